@@ -1,0 +1,37 @@
+"""The errors that certify raises on purpose. Any other exception is a defect of ours."""
+
+
+class CertifyError(Exception):
+    """Base of all our errors. The message names the place, the cause and the way out."""
+
+    exit_code = 2
+
+
+class InputError(CertifyError):
+    """A file, a setting or a model cannot be used as given."""
+
+
+class SettingError(InputError):
+    """A setting is at fault. Whoever read the settings adds the file and the line."""
+
+    def __init__(self, message: str, *keys: str | int) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
+class DoesNotFit(CertifyError):
+    """A requirement cannot be measured on this target, so its finding is inconclusive."""
+
+    exit_code = 3
+
+
+class Refused(CertifyError):
+    """A run cannot be signed."""
+
+    exit_code = 1
+
+
+class InvalidCertificate(CertifyError):
+    """A certificate does not hold, or does not cover what it was checked against."""
+
+    exit_code = 1

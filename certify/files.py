@@ -1,0 +1,186 @@
+"""Digests, writes that happen whole or not at all, and the files that ship with certify."""
+
+import hashlib
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from certify.errors import InputError
+from certify.text import listed
+
+StrPath = str | os.PathLike[str]
+
+
+def shipped(folder: str) -> Path:
+    """`properties`, `schemes` or `templates`: inside the wheel, or beside a checkout's package."""
+    package = Path(__file__).parent
+    installed = package / "_shipped" / folder
+    return installed if installed.is_dir() else package.parent / folder
+
+
+def require_file(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder, but a file is needed here.")
+    if not path.exists():
+        raise InputError(f"{path}: no such file. Check the path.")
+    if not path.is_file():
+        raise InputError(f"{path}: this is not a regular file. Save its content to one.")
+
+
+@contextmanager
+def file_errors(path: Path, action: str) -> Iterator[None]:
+    """Turn the operating system's refusals into errors that name the path."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot {action}: {error.strerror or error}.") from error
+
+
+def read_bytes(path: Path, most: int | None = None) -> bytes:
+    with file_errors(path, "read it"):
+        require_file(path)
+        if most is not None and path.stat().st_size > most:
+            raise InputError(
+                f"{path}: a file of this kind has at most {most:,} bytes. Check the path."
+            )
+        return path.read_bytes()
+
+
+def digest_bytes(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def digest_json(value: object) -> str:
+    """SHA-256 of the value as ASCII JSON with sorted keys and no spaces."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return digest_bytes(text.encode())
+
+
+def digest_file(path: Path) -> str:
+    with file_errors(path, "read it"):
+        require_file(path)
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def list_files(folder: Path) -> list[str]:
+    """Every file under the folder by its relative name, sorted by path components."""
+    names = []
+    pending = [folder]
+    with file_errors(folder, "read it"):
+        while pending:
+            for path in pending.pop().iterdir():
+                if not path.is_dir():
+                    names.append(path.relative_to(folder).parts)
+                elif path.is_symlink():
+                    raise InputError(f"{path}: this links to a folder. Put a copy in its place.")
+                else:
+                    pending.append(path)
+    return ["/".join(parts) for parts in sorted(names)]
+
+
+def digest_files(folder: Path) -> dict[str, str]:
+    return {name: digest_file(folder / name) for name in list_files(folder)}
+
+
+def digest_listing(digests: Mapping[str, str]) -> str:
+    """A folder's digest as OpenSSF model-signing takes it. It does not cover the files' names."""
+    names = sorted(digests, key=lambda name: name.split("/"))
+    return digest_bytes(b"".join(bytes.fromhex(digests[name]) for name in names))
+
+
+def listing_changes(expected: Mapping[str, str], found: Mapping[str, str]) -> str:
+    """The files that were changed, are missing or were added; empty if there are none."""
+    kinds = {
+        "changed": [name for name in expected if found.get(name, expected[name]) != expected[name]],
+        "missing": [name for name in expected if name not in found],
+        "added": [name for name in found if name not in expected],
+    }
+    return "; ".join(f"{kind}: {listed(names)}" for kind, names in kinds.items() if names)
+
+
+def _beside(path: Path, purpose: str) -> Path:
+    return path.with_name(f".{path.name[:40]}.{purpose}-{secrets.token_hex(4)}")
+
+
+def _sync(path: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def require_absent(path: Path) -> None:
+    if os.path.lexists(path):
+        raise InputError(f"{path}: this already exists. Move it away, or name another with --out.")
+
+
+def write_file(path: Path, content: bytes, *, replace: bool = False, mode: int = 0o666) -> None:
+    """Write a file whole. Unless `replace` is set, one that exists stays as it is."""
+    with file_errors(path, "write it"):
+        if not replace:
+            require_absent(path)
+        partial = _beside(path, "partial")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with open(partial, "xb", opener=lambda at, flags: os.open(at, flags, mode)) as stream:
+                stream.write(content)
+                stream.flush()
+                os.fsync(stream.fileno())
+            if replace:
+                partial.replace(path)
+            else:
+                _place_new(partial, path)
+            _sync(path.parent)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _place_new(partial: Path, path: Path) -> None:
+    try:
+        path.hardlink_to(partial)  # Unlike a rename, this fails if another writer came first.
+    except OSError:
+        require_absent(path)
+        partial.rename(path)  # The file system has no hard links.
+
+
+@contextmanager
+def new_folder(path: Path, may_replace: Callable[[Path], None] = require_absent) -> Iterator[Path]:
+    """Yield a hidden folder that becomes `path` once the block ends without an error.
+
+    If something other than an empty folder is there, `may_replace` raises unless it may go.
+    """
+
+    def occupied() -> bool:
+        return place.exists() and (not place.is_dir() or any(place.iterdir()))
+
+    place = path.resolve()
+    with file_errors(path, "write there"):
+        if occupied():
+            may_replace(path)
+        if place == Path.cwd():
+            raise InputError(f"{path}: this is the working folder. Name a new one with --out.")
+        partial, earlier = _beside(place, "partial"), _beside(place, "replaced")
+        partial.mkdir(parents=True)
+        try:
+            yield partial
+            for written in [*partial.rglob("*"), partial]:
+                _sync(written)
+            if occupied():
+                may_replace(path)
+                place.rename(earlier)
+            elif place.exists():
+                place.rmdir()
+            partial.rename(place)
+            _sync(place.parent)
+        finally:
+            if earlier.exists() and partial.exists():
+                earlier.rename(place)
+            shutil.rmtree(partial, ignore_errors=True)
+            shutil.rmtree(earlier, ignore_errors=True)

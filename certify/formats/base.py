@@ -1,0 +1,101 @@
+"""What all formats share: strict keys, a version, and the kinds of field that recur."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, NoReturn
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from certify.text import joined, quoted, suggestion
+
+
+def reject(message: str, *keys: str | int) -> NoReturn:
+    """Fail validation with a whole sentence. `keys` lead from the validated value to the fault."""
+    raise PydanticCustomError("certify", "{message}", {"message": message, "keys": keys})
+
+
+def reject_repeats(values: Iterable[str], what: str, *keys: str | int) -> None:
+    seen = set()
+    for index, value in enumerate(values):
+        if value.casefold() in seen:
+            reject(f"The {what} {quoted(value)} occurs twice. Remove or rename one.", *keys, index)
+        seen.add(value.casefold())
+
+
+class Format(BaseModel):
+    """Unknown keys are errors, so that a misspelt one can never switch a check off."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        serialize_by_alias=True,
+        protected_namespaces=(),
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        version = data.get("format", 1)
+        if "format" in known and isinstance(version, int) and version > 1:
+            reject(f"This file has format {version}. Upgrade certify to read it.", "format")
+        for key in data:
+            if key not in known:
+                hint = suggestion(key, known) or f" The keys here are {joined(known, 30)}."
+                reject(f"Unknown key {quoted(key)}.{hint}", str(key))
+        return data
+
+    def to_json(self) -> bytes:
+        return (self.model_dump_json(indent=2) + "\n").encode()
+
+
+def _as_text(value: object) -> object:
+    return str(value) if isinstance(value, bool | int | float) else value
+
+
+def _not_blank(value: str) -> str:
+    if not value.strip():
+        raise ValueError("must not be empty.")
+    return value
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"must be a number, not {str(value).lower()}.")
+    return value
+
+
+def as_list(value: object) -> object:
+    """Let one value stand for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Text = Annotated[str, BeforeValidator(_as_text), AfterValidator(_not_blank)]
+_SCALAR = {"type": ["string", "number", "boolean"]}
+Texts = Annotated[
+    list[Text],
+    BeforeValidator(as_list),
+    WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]}),
+]
+Number = Annotated[float, BeforeValidator(_not_boolean)]
+Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_boolean)]
+Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+
+# An id also names a file, so it holds nothing that a file system could read as a path.
+ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,79}$"
+Id = Annotated[str, StringConstraints(pattern=ID_PATTERN), BeforeValidator(_as_text)]

@@ -1,0 +1,204 @@
+"""A certificate: our claim, in an in-toto statement, in a DSSE envelope, in a Sigstore bundle."""
+
+from datetime import date
+from typing import Final, Literal, Self
+
+from pydantic import AwareDatetime, Field, model_validator
+
+from certify.formats.base import Digest, Format, Text, reject
+from certify.formats.report import Finding, ModelFacts, Outcomes, TableFacts
+from certify.formats.scheme import ResolvedScheme
+from certify.formats.target import Target
+from certify.stats.verdicts import overall
+from certify.text import folded
+
+BUNDLE_TYPE: Final = "application/vnd.dev.sigstore.bundle.v0.3+json"
+PAYLOAD_TYPE: Final = "application/vnd.in-toto+json"
+STATEMENT_TYPE: Final = "https://in-toto.io/Statement/v1"
+CLAIM_TYPE: Final = "urn:ml-certify:certificate:v1"
+
+Role = Literal["vendor", "body"]
+Kind = Literal["certificate", "declaration", "audit report"]
+Supplier = Literal["vendor", "body", "third party"]
+
+
+def kind_of(role: Role, verdict: str) -> Kind:
+    if verdict == "reported":
+        return "audit report"
+    return "certificate" if role == "body" else "declaration"
+
+
+class Details(Format):
+    """What ISO/IEC 17065 asks a body's certificate to state, besides the issuer's name."""
+
+    format: Literal[1] = 1
+    """The version of this file's layout."""
+    body_address: Text
+    """The certification body's address."""
+    client_name: Text | None = None
+    """Who the certificate is granted to. The target's vendor if left out."""
+    client_address: Text
+    """The client's address."""
+    scope: Text
+    """What is certified, and for which use."""
+    data_supplied_by: Supplier = "vendor"
+    """Who chose the test data."""
+
+
+class Decision(Format):
+    """Who stands behind a body's signature."""
+
+    evaluator: Text
+    """Who evaluated the model."""
+    decided_by: Text
+    """Who reviewed the evaluation and decided."""
+    details: Details
+    """Names, addresses and scope."""
+
+    @model_validator(mode="after")
+    def _two_people(self) -> Self:
+        if same_person(self.evaluator, self.decided_by):
+            reject("The evaluator must not be the one who decides.", "decided_by")
+        return self
+
+
+def same_person(first: str, second: str) -> bool:
+    """Whether two names have the same words, whatever their case, order and punctuation."""
+
+    def words(name: str) -> list[str]:
+        return sorted("".join(c if c.isalnum() else " " for c in folded(name)).split())
+
+    return words(first) == words(second)
+
+
+class Basis(Format):
+    """What the issuer had and did."""
+
+    data_supplied_by: Supplier
+    """Who chose the test data, by the issuer's word."""
+    outputs: Literal["model file", "recorded outputs"]
+    """Where the model's answers came from."""
+    reproduced: Literal["no", "every row"]
+    """Whether the evidence was computed again from model and data at signing."""
+    issuer_seed: int | None = None
+    """The seed of the issuer's own second assessment, where the run drew rows at random."""
+
+
+class Claim(Format):
+    """What is signed."""
+
+    format: Literal[1] = 1
+    """The version of this layout."""
+    id: Text
+    """A random UUID."""
+    kind: Kind
+    """A body's certificate, a vendor's declaration, or an audit report that judges nothing."""
+    role: Role
+    """The role that the issuer claims."""
+    issuer: Text
+    """The name that the issuer claims."""
+    decision: Decision | None
+    """Present exactly for a body."""
+    assessed_at: AwareDatetime
+    """When the model was assessed."""
+    issued_at: AwareDatetime
+    """When this was signed."""
+    valid_from: date
+    """The first day of validity, in UTC."""
+    valid_until: date
+    """The last one."""
+    verdict: Literal["pass", "reported"]
+    """Nothing else is ever signed."""
+    basis: Basis
+    """What the issuer had and did."""
+    target: Target
+    """The resolved target."""
+    outcomes: Outcomes
+    """What the model's answers can be."""
+    model: ModelFacts | None
+    """None for recorded outputs."""
+    data: TableFacts
+    """The test data."""
+    train_data: TableFacts | None
+    """The training data, if it was given."""
+    scheme: ResolvedScheme
+    """The scheme with its specs."""
+    scheme_sha256: Digest
+    """Its digest."""
+    seed: int
+    """The run's seed."""
+    software: dict[str, str]
+    """What computed the run."""
+    findings: list[Finding] = Field(min_length=1)
+    """The report's findings, without anything about single rows."""
+    warnings: list[str]
+    """The report's warnings."""
+    run_files: dict[str, Digest]
+    """The digests of the report, the evidence and the dossier."""
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        asked = [(item.id, item.limit is not None) for item in self.scheme.requirements]
+        found = [(item.requirement, item.verdict == "pass") for item in self.findings]
+        if found != asked or overall(item.verdict for item in self.findings) != self.verdict:
+            reject("The verdict does not follow from the findings.")
+        if self.kind != kind_of(self.role, self.verdict):
+            reject("The kind does not follow from the role and the verdict.")
+        if (self.role == "body") != (self.decision is not None):
+            reject("A body, and only a body, names an evaluator and a decision maker.")
+        if self.scheme.digest != self.scheme_sha256:
+            reject("The scheme does not have the stated digest.")
+        if (self.valid_until - self.assessed_at.date()).days > self.scheme.valid_for_days:
+            reject("The validity is longer than the scheme allows.")
+        return self
+
+    @property
+    def subject(self) -> ModelFacts | TableFacts:
+        return self.model or self.data
+
+
+class Subject(Format):
+    """The model, or the file of recorded outputs."""
+
+    name: str
+    """Its file's name."""
+    digest: dict[Literal["sha256"], Digest]
+    """Its digest."""
+
+
+class Statement(Format):
+    """An in-toto Statement v1. Other tools accept a match with any subject, so it has one."""
+
+    type: Literal["https://in-toto.io/Statement/v1"] = Field(alias="_type")
+    subject: list[Subject] = Field(min_length=1, max_length=1)
+    predicateType: Literal["urn:ml-certify:certificate:v1"]
+    predicate: Claim
+
+    @model_validator(mode="after")
+    def _subject_is_the_claims(self) -> Self:
+        if self.subject[0].digest != {"sha256": self.predicate.subject.sha256}:
+            reject("The subject is not what the claim is about.")
+        return self
+
+
+class Signature(Format):
+    """ECDSA P-256 with SHA-256, in DER and base64, with the key's OpenSSH fingerprint."""
+
+    keyid: str
+    sig: str
+
+
+class Envelope(Format):
+    """A DSSE envelope. cosign accepts exactly one signature and no further fields."""
+
+    payload: str
+    payloadType: Literal["application/vnd.in-toto+json"]
+    signatures: list[Signature] = Field(min_length=1, max_length=1)
+
+
+class Bundle(Format):
+    """The file `certificate.json`."""
+
+    mediaType: Literal["application/vnd.dev.sigstore.bundle.v0.3+json"]
+    verificationMaterial: dict[Literal["publicKey"], dict[Literal["hint"], str]]
+    dsseEnvelope: Envelope

@@ -1,0 +1,250 @@
+"""What a run stores: `report.json`, and the `manifest.json` that lists its files.
+
+A report has two halves. The `Setup` says what was assessed and what was noticed on the way; only
+a replay can confirm it. The rest follows from the setup and the evidence alone.
+"""
+
+from typing import Literal, Self
+
+from pydantic import AwareDatetime, Field, model_validator
+
+from certify.formats.base import Digest, Format, Id, reject
+from certify.formats.scheme import ResolvedScheme
+from certify.formats.spec import Task
+from certify.formats.target import Reading, Target
+from certify.stats.verdicts import Verdict
+
+GroupValues = dict[str, str | None]
+
+
+class ModelFacts(Format):
+    """The model that was run."""
+
+    name: str
+    """Its file's or folder's name."""
+    kind: str
+    """How it was stored: `skops`, `pickle` or `in memory`."""
+    sha256: Digest | None
+    """Its digest; none for a model in memory."""
+    files: dict[str, Digest] = Field(default_factory=dict)
+    """For a folder, the digest of each file."""
+    inputs: list[str]
+    """The columns that it received."""
+    saved_with: dict[str, str] = Field(default_factory=dict)
+    """The versions of the libraries that saved it, where the file tells."""
+
+
+class TableFacts(Format):
+    """A table that was read."""
+
+    name: str
+    """Its file's name."""
+    kind: str
+    """`csv`, `parquet` or `in memory`."""
+    sha256: Digest | None
+    """The file's digest; none for a table in memory."""
+    rows: int = Field(ge=1)
+    """How many rows it has."""
+    read: Reading | None = None
+    """How a CSV file was read."""
+
+
+class Independence(Format):
+    """How far the rows are fresh and separate observations."""
+
+    drawn: int = Field(ge=1)
+    """The rows in use: all of them, or one for each `unit`."""
+    duplicates: int = Field(ge=0)
+    """An estimate of the repeated rows among them that the columns do not explain."""
+    in_training: int | None = Field(ge=0)
+    """An estimate of those that are in the training data beyond chance; none if not checked."""
+
+
+class Outcomes(Format):
+    """What the model's answers can be."""
+
+    task: Task
+    """Whether they are classes or numbers."""
+    classes: list[str]
+    """The classes that the model or the data have."""
+    favorable: list[str]
+    """Those that benefit the person."""
+
+
+class Scoring(Format):
+    """How the scoring of one requirement went."""
+
+    problem: str | None = None
+    """Why it could not be measured."""
+    notes: list[str] = Field(default_factory=list)
+    """What its reader needs to know."""
+
+
+class Setup(Format):
+    """Everything about a run, besides its evidence, that its findings are derived from."""
+
+    assessed_at: AwareDatetime
+    """When it started."""
+    software: dict[str, str]
+    """The versions of certify and of the libraries that computed it."""
+    device: Literal["cpu", "cuda"]
+    """Where the model ran."""
+    seed: int = Field(ge=0)
+    """The seed of every random draw."""
+    seeded: bool
+    """Whether anything was drawn, so that another seed could give other findings."""
+    target: Target
+    """The target, with file names in place of paths."""
+    scheme: ResolvedScheme
+    """The scheme with its specs."""
+    model: ModelFacts | None
+    """None for recorded outputs."""
+    data: TableFacts
+    """The test data."""
+    train_data: TableFacts | None
+    """The training data, if it was given."""
+    outcomes: Outcomes
+    """What the answers can be."""
+    independence: Independence
+    """Duplicates and overlap."""
+    notes: list[str]
+    """What was noticed while reading the model and the data."""
+    scoring: dict[str, Scoring]
+    """For each requirement, how its scoring went."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if set(self.scoring) != {requirement.id for requirement in self.scheme.requirements}:
+            reject("scoring must have one entry for each requirement.", "scoring")
+        if (self.model is None) != (self.target.model is None):
+            reject("model must be described exactly if the target has one.", "model")
+        return self
+
+
+class Group(Format):
+    """One group or class of a finding."""
+
+    group: GroupValues
+    """Its value for each attribute, as text; null where the data has none."""
+    n: int
+    """Its rows that were scored."""
+    count: int
+    """Those of them that the spec counts."""
+    rate: float | None
+    """`count` over `n`."""
+    lower: float
+    """A one-sided bound on this group's own rate."""
+    upper: float
+    """The other one."""
+    failed: int = 0
+    """Its further rows, on which the model gave no answer."""
+    excluded: bool = False
+    """Whether the scheme leaves it out of the comparison."""
+
+
+class RowCounts(Format):
+    """What became of the data's rows. The numbers add up to all of them."""
+
+    scored: int = 0
+    """They enter the estimate."""
+    failed: int = 0
+    """The model gave no answer. They widen the bounds."""
+    unlabelled: int = 0
+    """They lack the true outcome that the spec needs."""
+    not_applicable: int = 0
+    """The spec asks nothing about them."""
+    excluded: int = 0
+    """They were not drawn, or served to prepare the score."""
+
+
+class Case(Format):
+    """A row that counts against the model."""
+
+    row: int
+    """Its number, from 0."""
+    score: float
+    """Its score."""
+    prediction: str | None
+    """The model's answer."""
+    label: str | None
+    """The true outcome."""
+    severity: float | None
+    """What the cases are ranked by, as the score function measures it."""
+
+
+class Finding(Format):
+    """The result for one requirement."""
+
+    requirement: Id
+    """The requirement's id."""
+    spec: str
+    """Its spec's id."""
+    verdict: Verdict
+    """Decided on the bounds."""
+    estimate: float | None = None
+    """The figure on the scored rows; null where it is undefined."""
+    lower: float | None = None
+    """A one-sided bound at the scheme's confidence."""
+    upper: float | None = None
+    """The other one."""
+    n: int = 0
+    """The rows behind the estimate."""
+    rows_needed: int | None = None
+    """The size of a fresh sample that would settle an inconclusive finding four times in five."""
+    short_group: GroupValues | None = None
+    """The group whose size holds the verdict back most."""
+    groups: list[Group] = Field(default_factory=list)
+    """Every group or class that occurs."""
+    lowest: GroupValues | None = None
+    """The group or class with the lowest rate, among those behind the estimate."""
+    highest: GroupValues | None = None
+    """The group with the highest."""
+    row_counts: RowCounts = RowCounts()
+    """What became of the rows."""
+    reasons: list[str] = Field(default_factory=list)
+    """Why the finding cannot stand on its bounds alone."""
+    notes: list[str] = Field(default_factory=list)
+    """Caveats. The report's warnings repeat them."""
+    failed_rows: list[int] = Field(default_factory=list)
+    """The first rows on which the model gave no answer. The evidence has them all."""
+    cases: list[Case] = Field(default_factory=list)
+    """The worst rows."""
+
+
+class Report(Format):
+    """The result of an assessment."""
+
+    format: Literal[1] = 1
+    """The version of this file's layout, and of the evidence's."""
+    verdict: Verdict
+    """The worst of the findings' verdicts."""
+    rows: int
+    """The rows in the data."""
+    warnings: list[str]
+    """Every caveat and exclusion."""
+    findings: list[Finding]
+    """One for each requirement, in the scheme's order."""
+    setup: Setup
+    """What was assessed."""
+    evidence: dict[str, Digest]
+    """The digest of each evidence file."""
+    values: dict[int, dict[str, str | None]] | None = None
+    """The data's values for the worst rows, if they were asked for."""
+
+    @model_validator(mode="after")
+    def _one_finding_each(self) -> Self:
+        asked = [(item.id, item.spec) for item in self.setup.scheme.requirements]
+        if [(item.requirement, item.spec) for item in self.findings] != asked:
+            reject("findings must follow the scheme's requirements, one for each.", "findings")
+        return self
+
+
+class Manifest(Format):
+    """The files of a run, and where its inputs were. It is not signed, and nothing trusts it."""
+
+    format: Literal[1] = 1
+    """The version of this file's layout."""
+    files: dict[str, Digest]
+    """The digest of each file that the assessment wrote."""
+    sources: dict[str, list[str]]
+    """Where to look for `model`, `data` and `train_data`: relative to the run, then absolute."""

@@ -1,0 +1,34 @@
+"""JSON Schemas for editors and other tools, generated from the models."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel
+
+from certify.formats import catalog
+from certify.formats.certificate import Details, Statement
+from certify.formats.report import Report
+from certify.formats.scheme import Scheme
+from certify.formats.spec import Spec
+from certify.formats.target import Target
+
+MODELS: dict[str, type[BaseModel]] = {
+    "target": Target,
+    "scheme": Scheme,
+    "spec": Spec,
+    "details": Details,
+    "report": Report,
+    "statement": Statement,
+}
+
+
+def json_schema(kind: str) -> str:
+    schema: dict[str, Any] = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **MODELS[kind].model_json_schema(),
+    }
+    if kind == "scheme":
+        schema["$defs"]["Requirement"]["properties"]["spec"]["examples"] = list(catalog.specs())
+    if kind == "spec":
+        schema["properties"]["property"]["enum"] = catalog.taxonomy().names()
+    return json.dumps(schema, indent=2) + "\n"

@@ -1,0 +1,185 @@
+"""Schemes: the requirements that a model is held to."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from certify.errors import SettingError
+from certify.files import digest_json
+from certify.formats.base import (
+    Format,
+    Id,
+    Number,
+    Share,
+    Text,
+    Texts,
+    Whole,
+    reject,
+    reject_repeats,
+)
+from certify.formats.documents import percent_hint
+from certify.formats.spec import Spec
+from certify.stats.verdicts import Limit
+from certify.text import joined, quoted, suggestion
+
+FIVE_YEARS = 1826
+
+
+class Requirement(Format):
+    """A spec with its parameters and, unless it is only reported, a limit."""
+
+    id: Id
+    """A name that is unique in the scheme. It also names the evidence file."""
+    spec: Text
+    """The id of a spec; `certify list specs` shows them."""
+    at_least: Number | None = None
+    """The limit, for a spec where higher is better."""
+    at_most: Number | None = None
+    """The limit, for a spec where lower is better."""
+    parameters: dict[str, JsonValue] = Field(default_factory=dict, alias="with")
+    """Values for the spec's parameters."""
+    clause: Text | None = None
+    """The rule, standard or policy that this requirement serves."""
+
+    @model_validator(mode="after")
+    def _one_limit(self) -> Self:
+        if self.at_least is not None and self.at_most is not None:
+            reject("A requirement has one limit. Remove at_least or at_most.", "at_most")
+        return self
+
+    @property
+    def limit(self) -> Limit | None:
+        if self.at_least is not None:
+            return Limit("at_least", self.at_least)
+        return None if self.at_most is None else Limit("at_most", self.at_most)
+
+    @property
+    def by(self) -> list[str]:
+        """The protected attributes that the requirement names, if any."""
+        names = self.parameters.get("by")
+        return [str(name) for name in names] if isinstance(names, list) else []
+
+    def resolved(self, spec: Spec) -> Self:
+        """This requirement with the spec's defaults filled in, if it suits the spec."""
+        self._check_limit(spec)
+        values = {
+            name: parameter.accept(name, parameter.default)
+            for name, parameter in spec.parameters.items()
+            if parameter.default is not None
+        }
+        for name, value in self.parameters.items():
+            if name not in spec.parameters:
+                hint = suggestion(name, spec.parameters) or f" It takes {joined(spec.parameters)}."
+                raise SettingError(f"{spec.id} has no parameter {quoted(name)}.{hint}", "with", name)
+            try:
+                values[name] = spec.parameters[name].accept(name, value)
+            except SettingError as error:
+                raise SettingError(str(error), "with", name) from error
+        return self.model_copy(update={"parameters": values})
+
+    def _check_limit(self, spec: Spec) -> None:
+        if self.limit is None:
+            return
+        side, value = self.limit
+        right = "at_least" if spec.better == "higher" else "at_most"
+        if side != right:
+            raise SettingError(f"For {spec.id}, {spec.better} is better. Use {right}.", side)
+        if value < 0:
+            raise SettingError(f"{side} is {value:g}, but must be 0 or more.", side)
+        if value > 1 and spec.statistic != "check":
+            hint = percent_hint(value, 1)
+            raise SettingError(f"{side} is {value:g}, but must be from 0 to 1.{hint}", side)
+
+
+class Conditions(Format):
+    """What the data must be like for a finding to stand."""
+
+    min_rows: Whole = Field(default=1, ge=1)
+    """Fewer rows than this make findings inconclusive."""
+    max_unlabelled: Share = 0.05
+    """A greater share of rows without a true outcome makes findings that need one inconclusive."""
+    max_train_overlap: Share = 0.01
+    """A greater share of rows that are in `train_data`, beyond chance, does so for all."""
+    max_duplicates: Share | None = None
+    """Likewise for repeated rows that the columns do not explain. Without it, they only warn."""
+    attributes: Texts = Field(default_factory=list)
+    """Protected attributes that the target must have, wherever a requirement has no `by`."""
+    required_groups: dict[str, Texts] = Field(default_factory=dict)
+    """For an attribute, the groups that must occur. These are never excluded."""
+    exclude_groups_under_rows: Whole = Field(default=0, ge=0)
+    """Groups with fewer rows are listed, but not compared."""
+    exclude_groups_under_share: Share = 0.0
+    """Groups with a smaller share of the rows are listed, but not compared."""
+    exclude_unknown_groups: bool = False
+    """Whether rows with no value for the attribute are listed, but not compared."""
+
+
+class _SchemeFields(Format):
+    format: Literal[1] = 1
+    """The version of this file's layout."""
+    id: Id
+    """A short name. Those of the shipped schemes are reserved."""
+    version: Whole = Field(ge=1)
+    """Goes up whenever anything else in the scheme changes."""
+    title: Text
+    """The scheme's name for readers."""
+    description: Text | None = None
+    """What it is for, where its limits come from and what it leaves out."""
+    confidence: Annotated[Number, Field(ge=0.9, lt=1)] = 0.95
+    """A model that misses a limit passes with a chance of at most 1 minus this."""
+    valid_for_days: Whole = Field(default=365, ge=1, le=FIVE_YEARS)
+    """How long a signed statement lasts, counted from the assessment. At most five years."""
+    conditions: Conditions = Conditions()
+    """What the data must be like."""
+    requirements: list[Requirement] = Field(min_length=1, max_length=200)
+    """Each gives one finding."""
+
+    @model_validator(mode="after")
+    def _distinct_ids(self) -> Self:
+        reject_repeats((item.id for item in self.requirements), "id", "requirements")
+        return self
+
+
+class Scheme(_SchemeFields):
+    """Requirements, conditions on the data, a confidence level and a validity period."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_empty_limit(cls, data: Any) -> Any:
+        requirements = data.get("requirements") if isinstance(data, dict) else None
+        for index, item in enumerate(requirements if isinstance(requirements, list) else []):
+            for side in ("at_least", "at_most"):
+                if isinstance(item, dict) and item.get(side, 0) is None:
+                    message = f"{side} has no value. Give the limit, or remove the line."
+                    reject(message, "requirements", index, side)
+        return data
+
+
+class ResolvedScheme(_SchemeFields):
+    """A scheme with every spec that it uses, so that it can be read without them."""
+
+    specs: dict[str, Spec]
+    """The specs by id."""
+    shipped: bool = False
+    """Whether this is one of the schemes that come with certify."""
+
+    @model_validator(mode="after")
+    def _suits_its_specs(self) -> Self:
+        for index, requirement in enumerate(self.requirements):
+            spec = self.specs.get(requirement.spec)
+            if spec is None or spec.id != requirement.spec:
+                reject(f"The spec {quoted(requirement.spec)} is not included.", "specs")
+            try:
+                requirement.resolved(spec)
+            except SettingError as error:
+                reject(str(error), "requirements", index)
+        return self
+
+    @property
+    def alpha(self) -> float:
+        return round(1 - self.confidence, 15)
+
+    @property
+    def digest(self) -> str:
+        """Defaults are left out, so that a field added later does not change old digests."""
+        return digest_json(self.model_dump(mode="json", exclude_defaults=True, exclude={"shipped"}))

@@ -1,0 +1,130 @@
+"""Targets: what is assessed, and what the data's columns mean."""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from certify.formats.base import (
+    Format,
+    Number,
+    Share,
+    Text,
+    Texts,
+    as_list,
+    reject,
+    reject_repeats,
+)
+from certify.formats.spec import Task
+from certify.text import quoted
+
+
+class Protected(Format):
+    """A protected attribute, and where the data holds it."""
+
+    name: Text | None = None
+    """What schemes call it. The column's name if left out."""
+    column: Text | None = None
+    """The column that holds it. The attribute's name if left out."""
+    cuts: Annotated[list[Number], BeforeValidator(as_list)] = Field(default_factory=list)
+    """Splits a number into bands. A cut opens the upper band."""
+    one_hot: Texts = Field(default_factory=list)
+    """Columns of 0 and 1, one for each group, in place of `column`."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.one_hot and (self.column or self.cuts):
+            reject("one_hot stands in place of column and cuts. Remove those.", "one_hot")
+        if not self.name and not self.column:
+            reject('A protected attribute needs a name. Add "name: ...".')
+        if any(low >= high for low, high in pairwise(self.cuts)):
+            reject("cuts must go up. Sort them, and remove any repeats.", "cuts")
+        return self
+
+    @property
+    def attribute(self) -> str:
+        return self.name or self.column or ""
+
+    @property
+    def columns(self) -> list[str]:
+        return self.one_hot or [self.column or self.attribute]
+
+
+def _attributes(value: object) -> object:
+    items = value if isinstance(value, list | tuple) else [value]
+    return [item if isinstance(item, dict | Protected) else {"column": item} for item in items]
+
+
+class Reading(Format):
+    """How to read a CSV file, where that cannot be told from the file."""
+
+    separator: Literal[",", ";", "\t", "|"] | None = None
+    """The character between fields."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark."""
+    encoding: Literal["utf-8", "utf-16", "windows-1252"] | None = None
+    """How the text is encoded."""
+
+
+class Target(Format):
+    """A model, its test data and their meaning. Paths are relative to this file."""
+
+    format: Literal[1] = 1
+    """The version of this file's layout."""
+    name: Text
+    """The model's name for readers."""
+    vendor: Text | None = None
+    """Who supplies the model. Needed for signing."""
+    intended_use: Text | None = None
+    """What the model is for. Needed for signing."""
+    model: Text | None = None
+    """The model's file, or a folder that holds it."""
+    prediction: Text | None = None
+    """The column of recorded outputs, in place of `model`."""
+    data: Text
+    """The test table: CSV or Parquet, gzipped or not."""
+    label: Text | None = None
+    """The column of true outcomes."""
+    favorable: Texts = Field(default_factory=list)
+    """The outcome, or outcomes, that benefit the person. Never guessed."""
+    protected: Annotated[
+        list[Protected],
+        BeforeValidator(_attributes, json_schema_input_type=str | list[str | Protected]),
+    ] = Field(default_factory=list)
+    """The protected attributes."""
+    task: Task | None = None
+    """Needed only where it cannot be told."""
+    decision_threshold: Share | None = None
+    """A decision is favorable when its probability is at least this."""
+    unit: Text | None = None
+    """Rows with one value in this column are not independent, so one of them is drawn."""
+    train_data: Text | None = None
+    """The table that the model was trained on, to check for overlap."""
+    features: Texts = Field(default_factory=list)
+    """The model's input columns in order, if it was fitted without column names."""
+    read: Reading = Reading()
+    """How to read the CSV files."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.model and self.prediction:
+            reject("Give either model or prediction, not both. Remove one.", "prediction")
+        if not self.model and not self.prediction:
+            reject('Add "model: FILE", or "prediction: COLUMN" for recorded outputs.')
+        if self.label and self.label == self.prediction:
+            reject(
+                f"label and prediction are both {quoted(self.label)}, so no prediction could be "
+                "wrong. Name the column of true outcomes as label, or remove it.",
+                "label",
+            )
+        if self.decision_threshold is not None and not self.favorable:
+            reject('decision_threshold needs "favorable: ...". Add it.', "decision_threshold")
+        if self.features and self.prediction:
+            reject("features applies to a model, not to recorded outputs. Remove it.", "features")
+        reject_repeats((item.attribute for item in self.protected), "attribute", "protected")
+        reject_repeats(self.features, "column", "features")
+        columns = [column for item in self.protected for column in item.columns]
+        for column in columns:
+            if columns.count(column) > 1 or column in (self.label, self.prediction):
+                reject(f"The column {quoted(column)} has two meanings. Remove one.", "protected")
+        return self

@@ -1,0 +1,67 @@
+"""Small pieces of wording that every layer's messages share."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+# Control characters, lone surrogates, and the marks that reorder text on screen.
+_UNSAFE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def visible(text: str) -> str:
+    """The text with anything that could steer a terminal or fake a line written as an escape."""
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def shortened(text: str, most: int = 80) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def quoted(value: object) -> str:
+    return f'"{visible(shortened(str(value)))}"'
+
+
+def joined(items: Iterable[object], most: int = 10, word: str = "and") -> str:
+    """`a, b and c`, with those past `most` only counted."""
+    texts = [str(item) for item in items]
+    if len(texts) > most:
+        texts = [*texts[:most], f"{len(texts) - most:,} more"]
+    if len(texts) < 2:
+        return "".join(texts) or "nothing"
+    return f"{', '.join(texts[:-1])} {word} {texts[-1]}"
+
+
+def listed(values: Iterable[object], most: int = 10, word: str = "and") -> str:
+    return joined(map(quoted, values), most, word)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def folded(text: str) -> str:
+    """The form in which spellings that differ only in case, spacing or Unicode form are equal."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def suggestion(wrong: object, known: Iterable[str]) -> str:
+    """` Did you mean "x"?` if one of the known words is close, or else nothing."""
+    by_fold = {folded(word): word for word in known}
+    close = difflib.get_close_matches(folded(str(wrong)), by_fold, n=1)
+    return f" Did you mean {quoted(by_fold[close[0]])}?" if close else ""
+
+
+def group_name(group: Mapping[str, str | None]) -> str:
+    """`Female, Asian`. A value that says little alone, such as `1`, gets its attribute's name."""
+    parts = []
+    for attribute, value in group.items():
+        if value is None:
+            parts.append(f"{attribute} not recorded")
+        elif re.search(r"\d|^(yes|no|true|false)$", value, re.I) and attribute not in value:
+            parts.append(f"{attribute} {shortened(value)}")
+        else:
+            parts.append(shortened(value))
+    return ", ".join(parts)

@@ -1,0 +1,25 @@
+id: fairness/protected-variance
+version: 1
+property: fairness.individual
+title: Same answer when only protected attributes change
+question: >-
+  If a case is put to the model again with every combination of protected values, and all else
+  unchanged, how often does the answer change?
+score: protected_variance
+statistic: share
+better: lower
+counts: get another answer when only protected attributes change
+needs: [model, protected]
+parameters:
+  by:
+    type: attributes
+    description: The attributes to change. All of the target's if left out.
+  threshold:
+    type: number
+    above: 0
+    description: >-
+      For regression, and then required. A row counts when the population variance of its
+      predictions is this or more. For classes, any change of decision counts.
+does_not_show: >-
+  That the model ignores proxies: other inputs, such as an address or an occupation, can carry the
+  same information as a protected attribute.

@@ -1,0 +1,15 @@
+id: performance/worst-class-recall
+version: 1
+property: performance
+title: Every outcome is recognized
+question: >-
+  For the true outcome that the model is worst at, how often does it predict that outcome? A model
+  that always gives one answer scores 0. Numbers count as two outcomes, up to the median and above it.
+score: class_recall
+statistic: worst_share
+better: higher
+counts: are recognized
+needs: [label]
+does_not_show: >-
+  That the model is good enough for its use. This is a floor: guessing between two outcomes already
+  reaches 50%.
