@@ -35,3 +35,7 @@ class InvalidCertificate(CertifyError):
     """A certificate does not hold, or does not cover what it was checked against."""
 
     exit_code = 1
+    id: str | None = None
+    """The certificate's id, if its signature held."""
+    role: str | None = None
+    """Its issuer's role, likewise."""

@@ -42,6 +42,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def amount(value: float) -> str:
+    """A number to six digits, and a large one in full rather than with an exponent."""
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e18 else f"{value:,.6g}"
+
+
 def folded(text: str) -> str:
     """The form in which spellings that differ only in case, spacing or Unicode form are equal."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())

@@ -87,7 +87,9 @@ def parse_json(content: bytes) -> Any:
         raise ValueError(f"{word} is not a JSON number")
 
     try:
-        return json.loads(content.decode("utf-8-sig"), object_pairs_hook=unique, parse_constant=refuse)
+        return json.loads(
+            content.decode("utf-8-sig"), object_pairs_hook=unique, parse_constant=refuse
+        )
     except RecursionError as error:
         raise ValueError("it is nested too deeply") from error
 

@@ -70,7 +70,9 @@ class Requirement(Format):
         for name, value in self.parameters.items():
             if name not in spec.parameters:
                 hint = suggestion(name, spec.parameters) or f" It takes {joined(spec.parameters)}."
-                raise SettingError(f"{spec.id} has no parameter {quoted(name)}.{hint}", "with", name)
+                raise SettingError(
+                    f"{spec.id} has no parameter {quoted(name)}.{hint}", "with", name
+                )
             try:
                 values[name] = spec.parameters[name].accept(name, value)
             except SettingError as error:

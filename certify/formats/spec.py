@@ -69,8 +69,12 @@ class Parameter(Format):
                 raise SettingError(f"{name} must list protected attributes, like [sex, race].")
             if len(set(map(str, names))) < len(names):
                 raise SettingError(f"{name} lists an attribute twice. Remove one.")
-            return names
-        if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+            return list(names)
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, int | float)
+            or not math.isfinite(value)
+        ):
             raise SettingError(f"{name} is {quoted(value)}, but must be a number, like 0.5.")
         if self.above is not None and value <= self.above:
             raise SettingError(f"{name} is {value:g}, but must be above {self.above:g}.")
@@ -104,6 +108,8 @@ class Spec(Format):
     """Completes "7% of cases ...". For a `check`, a plural noun for what is counted."""
     among: Text | None = None
     """Completes "among ...", if only some rows qualify."""
+    severity: dict[Task, Text] = Field(default_factory=dict)
+    """For each task, a heading for what ranks the worst cases: a share, or an amount."""
     tasks: list[Task] = Field(default=["classification", "regression"], min_length=1)
     """The kinds of model that it fits."""
     needs: list[Need] = Field(default_factory=list)

@@ -42,7 +42,9 @@ def read_yaml(path: Path) -> tuple[object, dict[Keys, int]]:
 
 def _decode(path: Path, content: bytes) -> str:
     try:
-        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return content.decode(
+            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        )
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: this is not UTF-8 text. Save it as UTF-8.") from error

@@ -69,7 +69,10 @@ def _chance_shown_above(rate: float, n: int, limit: float, alpha: float) -> floa
     return float(betainc(enough, n - enough + 1, rate)) if enough <= n else 0.0
 
 
-def share_outlook(count: Count, rows: int, limit: Limit, alpha: float) -> Outlook | None:
+def share_outlook(
+    count: Count, rows: int, limit: Limit, alpha: float, parts: int = 1
+) -> Outlook | None:
+    """`parts` is the number of shares that divide α among them to declare a failure."""
     if not count.n:
         return None
     level = limit.value
@@ -77,13 +80,13 @@ def share_outlook(count: Count, rows: int, limit: Limit, alpha: float) -> Outloo
         count, level = count.complement(), 1 - level
     least, most = count.events / count.total, (count.events + count.unknown) / count.total
 
-    def chance(rate: float, above: float) -> Callable[[int], float]:
-        return lambda size: _chance_shown_above(rate, size * count.total // rows, above, alpha)
+    def chance(rate: float, above: float, risk: float) -> Callable[[int], float]:
+        return lambda size: _chance_shown_above(rate, size * count.total // rows, above, risk)
 
     if least > level:
-        return Outlook("pass", chance(least, level))
+        return Outlook("pass", chance(least, level, alpha))
     if most < level:
-        return Outlook("fail", chance(1 - most, 1 - level))
+        return Outlook("fail", chance(1 - most, 1 - level, alpha / parts))
     return None
 
 
@@ -95,7 +98,9 @@ def _moments(a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
     return mean, variance, 2 * variance * (1 - 2 * mean) / (size + 2)
 
 
-def _quantiles(first: tuple[Floats, Floats], second: tuple[Floats, Floats], scale: float, z: float) -> Floats:
+def _quantiles(
+    first: tuple[Floats, Floats], second: tuple[Floats, Floats], scale: float, z: float
+) -> Floats:
     """The quantile of first − scale × second for each simulation and pair (Cornish-Fisher).
 
     This stands in for the melded bound, which is too slow for thousands of simulated samples.
@@ -121,7 +126,9 @@ def groups_outlook(
     totals = np.array([count.total for count in counts], dtype=float)
     least = np.array([count.events for count in counts]) / totals
     most = least + np.array([count.unknown for count in counts]) / totals
-    kept = np.unique([np.argsort(by, kind="stable")[:_MOST_GROUPS] for by in (least, -most, totals)])
+    kept = np.unique(
+        [np.argsort(by, kind="stable")[:_MOST_GROUPS] for by in (least, -most, totals)]
+    )
     totals, least, most = totals[kept], least[kept], most[kept]
     draws = uniform(0, "rows needed", np.arange(_SIMULATIONS * len(kept)))
     noise = ndtri(draws).reshape(_SIMULATIONS, len(kept))

@@ -9,6 +9,9 @@ score: protected_variance
 statistic: share
 better: lower
 counts: get another answer when only protected attributes change
+severity:
+  classification: Combinations with another answer
+  regression: Variance
 needs: [model, protected]
 parameters:
   by:

@@ -7,6 +7,9 @@ score: right_prediction
 statistic: share
 better: higher
 counts: get the right prediction
+severity:
+  classification: Model’s own certainty
+  regression: Off by
 needs: [label]
 parameters:
   tolerance:

@@ -9,6 +9,9 @@ score: class_recall
 statistic: worst_share
 better: higher
 counts: are recognized
+severity:
+  classification: Model’s own certainty
+  regression: Off by
 needs: [label]
 does_not_show: >-
   That the model is good enough for its use. This is a floor: guessing between two outcomes already

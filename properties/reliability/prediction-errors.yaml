@@ -7,6 +7,9 @@ score: wrong_prediction
 statistic: share
 better: lower
 counts: get a wrong prediction
+severity:
+  classification: Model’s own certainty
+  regression: Off by
 needs: [label]
 parameters:
   tolerance:

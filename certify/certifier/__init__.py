@@ -1,0 +1,1 @@
+"""Keys, signatures and their verification. Nothing here imports numpy, pandas or torch."""

@@ -1,0 +1,103 @@
+"""From a checked report to the statement that is signed."""
+
+import uuid
+from collections.abc import Mapping
+from datetime import UTC, date, datetime, timedelta
+
+from certify.errors import Refused
+from certify.formats.certificate import (
+    CLAIM_TYPE,
+    STATEMENT_TYPE,
+    Basis,
+    Claim,
+    Decision,
+    Role,
+    Statement,
+    kind_of,
+)
+from certify.formats.report import Report
+from certify.text import joined, listed
+
+_CLOCK_SKEW = timedelta(minutes=10)
+
+
+def last_valid_day(report: Report) -> date:
+    """Validity runs from the assessment, so that waiting to sign gains nothing."""
+    setup = report.setup
+    return setup.assessed_at.astimezone(UTC).date() + timedelta(days=setup.scheme.valid_for_days)
+
+
+def require_signable(report: Report, now: datetime) -> None:
+    setup = report.setup
+    if report.verdict in ("fail", "inconclusive"):
+        culprits = [item.requirement for item in report.findings if item.verdict == report.verdict]
+        state = "failed" if report.verdict == "fail" else "is inconclusive"
+        raise Refused(f"The run {state} on {listed(culprits)}, so there is nothing to sign.")
+    for what, facts in (
+        ("model", setup.model),
+        ("data", setup.data),
+        ("training data", setup.train_data),
+    ):
+        if facts is not None and facts.sha256 is None:
+            raise Refused(
+                f"The {what} was in memory, so nobody could check what was assessed. Save it to a "
+                "file, and assess that."
+            )
+    if missing := [key for key in ("vendor", "intended_use") if not getattr(setup.target, key)]:
+        raise Refused(f"Signing needs {joined(missing)} in the target. Add that, and assess again.")
+    if setup.assessed_at > now + _CLOCK_SKEW:
+        raise Refused(
+            f"The run is dated {setup.assessed_at:%Y-%m-%d %H:%M}, in the future. Check the clocks."
+        )
+    if last_valid_day(report) < now.date():
+        raise Refused(f"The assessment expired on {last_valid_day(report)}. Assess again.")
+
+
+def make_statement(
+    report: Report,
+    *,
+    issuer: str,
+    decision: Decision | None,
+    basis: Basis,
+    run_files: Mapping[str, str],
+    now: datetime,
+) -> Statement:
+    require_signable(report, now)
+    setup = report.setup
+    role: Role = "body" if decision else "vendor"
+    claim = Claim(
+        id=str(uuid.uuid4()),
+        kind=kind_of(role, report.verdict),
+        role=role,
+        issuer=issuer,
+        decision=decision,
+        assessed_at=setup.assessed_at.astimezone(UTC),
+        issued_at=now,
+        valid_from=now.date(),
+        valid_until=last_valid_day(report),
+        verdict="pass" if report.verdict == "pass" else "reported",
+        basis=basis,
+        target=setup.target,
+        outcomes=setup.outcomes,
+        model=setup.model,
+        data=setup.data,
+        train_data=setup.train_data,
+        scheme=setup.scheme,
+        scheme_sha256=setup.scheme.digest,
+        seed=setup.seed,
+        software=setup.software,
+        findings=[
+            item.model_copy(update={"cases": [], "failed_rows": []}) for item in report.findings
+        ],
+        warnings=report.warnings,
+        run_files=dict(run_files),
+    )
+    subject = {"name": claim.subject.name, "digest": {"sha256": claim.subject.sha256}}
+    return Statement.model_validate(
+        {
+            "_type": STATEMENT_TYPE,
+            "subject": [subject],
+            "predicateType": CLAIM_TYPE,
+            "predicate": claim,
+        }
+    )

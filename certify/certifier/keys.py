@@ -1,0 +1,104 @@
+"""ECDSA P-256 keys in PEM. Other tools verify that curve most widely."""
+
+import base64
+import hashlib
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from certify.errors import InputError
+from certify.files import read_bytes, require_absent, write_file
+
+PublicKey = ec.EllipticCurvePublicKey
+PrivateKey = ec.EllipticCurvePrivateKey
+Passphrase = str | Callable[[], str] | None
+"""The passphrase, or a way to ask for it. None takes it from the environment."""
+
+PASSPHRASE_VARIABLE = "CERTIFY_KEY_PASSPHRASE"
+_MOST_BYTES = 100_000
+
+log = logging.getLogger("certify")
+
+
+def _secret(passphrase: Passphrase) -> bytes:
+    text = passphrase if isinstance(passphrase, str) else os.environ.get(PASSPHRASE_VARIABLE)
+    if not text and callable(passphrase):
+        text = passphrase()
+    if not text:
+        raise InputError(f"The key needs a passphrase. Set {PASSPHRASE_VARIABLE} to it.")
+    secret = text.encode(errors="surrogateescape")
+    if len(secret) > 1000:
+        raise InputError("The passphrase is longer than 1,000 bytes. Use a shorter one.")
+    return secret
+
+
+def generate(name: Path, passphrase: Passphrase) -> tuple[Path, Path]:
+    """Write NAME.key, encrypted and readable by its owner only, and NAME.pub."""
+    stem = name.name.removesuffix(".key").removesuffix(".pub")
+    if not stem:
+        raise InputError(f"{name}: this is no name for a key. Give one, as in --out vendor.")
+    private, public = name.with_name(f"{stem}.key"), name.with_name(f"{stem}.pub")
+    require_absent(private)
+    require_absent(public)
+    encryption = serialization.BestAvailableEncryption(_secret(passphrase))
+    key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
+    write_file(
+        private, key.private_bytes(pem, serialization.PrivateFormat.PKCS8, encryption), mode=0o600
+    )
+    write_file(
+        public, key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
+    )
+    return private, public
+
+
+def load_private(path: Path, passphrase: Passphrase) -> PrivateKey:
+    content = read_bytes(path, _MOST_BYTES)
+    if b"PRIVATE KEY" not in content:
+        raise InputError(f"{path}: this is no private key. Use the .key file from certify keygen.")
+    encrypted = b"ENCRYPTED" in content
+    try:
+        key = serialization.load_pem_private_key(
+            content, _secret(passphrase) if encrypted else None
+        )
+    except (ValueError, TypeError, UnsupportedAlgorithm) as error:
+        raise InputError(
+            f"{path}: the passphrase is wrong, or the key is damaged. Try again."
+        ) from error
+    if not isinstance(key, PrivateKey) or not isinstance(key.curve, ec.SECP256R1):
+        raise InputError(f"{path}: this is no ECDSA P-256 key. Make one with certify keygen.")
+    if not encrypted:
+        log.warning("%s is not encrypted. Whoever copies it can sign in your name.", path)
+    if os.name == "posix" and path.stat().st_mode & 0o077:
+        log.warning("Other users can read %s. Run chmod 600 on it.", path)
+    return key
+
+
+def load_public(path: Path) -> PublicKey:
+    try:
+        key = serialization.load_pem_public_key(read_bytes(path, _MOST_BYTES))
+    except (ValueError, UnsupportedAlgorithm) as error:
+        raise InputError(
+            f"{path}: this is no public key in PEM. Use the issuer's .pub file."
+        ) from error
+    if not isinstance(key, PublicKey) or not isinstance(key.curve, ec.SECP256R1):
+        raise InputError(f"{path}: this is no ECDSA P-256 key. Use the issuer's .pub file.")
+    return key
+
+
+def fingerprint(key: PublicKey) -> str:
+    """As OpenSSH writes it, which is what cosign expects for `keyid`."""
+    line = key.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
+    digest = hashlib.sha256(base64.b64decode(line.split()[1])).digest()
+    return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
+
+
+def hint(key: PublicKey) -> str:
+    der = key.public_bytes(
+        serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
+    )
+    return base64.b64encode(hashlib.sha256(der).digest()).decode()

@@ -1,0 +1,85 @@
+"""Gathers what the verifier has, and holds a certificate to the rules with it."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from certify.certifier import keys, rules
+from certify.errors import InputError, InvalidCertificate
+from certify.files import StrPath, digest_file, digest_files, read_bytes
+from certify.formats import runs
+from certify.formats.catalog import SchemeSource, load_scheme
+from certify.formats.certificate import Claim
+
+MOST_BYTES = 64_000_000
+CHECKS = ("model", "run", "dossier", "scheme", "status", "issuer")
+
+
+@dataclass(frozen=True)
+class Verification:
+    """A certificate that holds, and how far it was checked."""
+
+    claim: Claim
+    """What was signed."""
+    fingerprint: str
+    """The key that signed it."""
+    checked: tuple[str, ...]
+    """What was checked besides the signature and the dates."""
+    on: date
+    """The day for which it holds."""
+
+    @property
+    def not_checked(self) -> tuple[str, ...]:
+        covered = {*self.checked, *(["dossier"] if "run" in self.checked else [])}
+        return tuple(name for name in CHECKS if name not in covered)
+
+
+def verify(
+    certificate: StrPath,
+    *,
+    key: StrPath,
+    model: StrPath | None = None,
+    run: StrPath | None = None,
+    dossier: StrPath | None = None,
+    scheme: SchemeSource | None = None,
+    at: date | str | None = None,
+) -> Verification:
+    """Check a certificate's signature and dates, and whatever else is given.
+
+    Raises `InvalidCertificate` unless it holds, and `InputError` if a file cannot be used.
+    """
+    day = _day(at)
+    public = keys.load_public(Path(key))
+    claim = rules.open_claim(read_bytes(Path(certificate), MOST_BYTES), public)
+    checked = []
+    try:
+        rules.require_in_date(claim, day)
+        if model is not None:
+            path = Path(model)
+            rules.require_subject(claim, digest_files(path) if path.is_dir() else digest_file(path))
+            checked.append("model")
+        if run is not None:
+            rules.require_run(claim, runs.current_digests(Path(run)))
+            checked.append("run")
+        if dossier is not None:
+            rules.require_dossier(claim, digest_file(Path(dossier)))
+            checked.append("dossier")
+        if scheme is not None:
+            rules.require_scheme(claim, load_scheme(scheme))
+            checked.append("scheme")
+    except InvalidCertificate as error:
+        error.id, error.role = claim.id, claim.role
+        raise
+    return Verification(claim, keys.fingerprint(public), tuple(checked), day)
+
+
+def _day(at: date | str | None) -> date:
+    try:
+        moment = datetime.fromisoformat(at) if isinstance(at, str) else at or datetime.now(UTC)
+        if not isinstance(moment, datetime):
+            return moment
+        return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+    except (ValueError, OverflowError) as error:
+        raise InputError(
+            f'"{at}" is no date. Write it as year-month-day, like 2030-01-31.'
+        ) from error

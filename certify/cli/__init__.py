@@ -1,0 +1,90 @@
+"""The command line: parse, call, print. Commands import their workflow only when they run."""
+
+import io
+import logging
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from certify.cli import assessing, authoring, signing
+from certify.cli.terminal import WarningHandler, complain, say
+from certify.errors import CertifyError, Refused
+from certify.version import VERSION
+
+DEFECT = 70
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    assessing.demo,
+    authoring.init,
+    authoring.check,
+    assessing.assess,
+    assessing.replay,
+    signing.keygen,
+    signing.issue,
+    signing.verify,
+):
+    app.command()(command)
+app.command("list")(authoring.list_shipped)
+app.command()(authoring.schema)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"certify {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _certify(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Assess a machine-learning model, sign the result, and verify or replay it.
+
+    Exit codes: 0 pass or done, 1 fail or invalid, 2 bad input, 3 inconclusive, 70 our defect.
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit code."""
+    log, handler = logging.getLogger("certify"), WarningHandler()
+    log.addHandler(handler)
+    try:
+        app(list(arguments), prog_name="certify")
+    except SystemExit as done:
+        return done.code if isinstance(done.code, int) else DEFECT
+    except CertifyError as error:
+        complain(f"{'Refused to sign' if isinstance(error, Refused) else 'Error'}: {error}")
+        return error.exit_code
+    except OSError as error:
+        complain(f"Error: {error}")
+        return 2
+    except Exception:
+        complain(f"{traceback.format_exc()}This is a defect in certify. Please report it.")
+        return DEFECT
+    finally:
+        log.removeHandler(handler)
+    return 0
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = "utf-8" if stream.encoding.lower() in ("ascii", "ansi_x3.4-1968") else None
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    # Being told to stop unwinds like Ctrl-C, so that nothing half-written is left.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))

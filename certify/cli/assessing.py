@@ -1,0 +1,107 @@
+"""The commands that run a model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from certify.cli import options
+from certify.cli.terminal import progress_bar, say
+from certify.text import plural
+
+
+def demo(
+    out: Annotated[Path | None, Option(metavar="DIR", help="A new folder for its files.")] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    trust_model_code: options.TrustModelCode = False,
+) -> None:
+    """Assess, sign and verify two models on synthetic data."""
+    from certify.cli import views
+    from certify.formats.report import Report
+    from certify.workflows.demo import demo
+    from certify.workflows.measuring import Options
+
+    for step in demo(out, Options(seed, device, trust_model_code)):
+        if isinstance(step, str):
+            say(step)
+        elif isinstance(step, Report):
+            views.show_report(step)
+        else:
+            views.show_verification(step)
+        say()
+
+
+def assess(
+    target: Annotated[Path, Argument(help="The target file.")],
+    scheme: options.Scheme,
+    out: Annotated[Path, Option(metavar="RUN", help="A new folder for the run.")],
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run there.")] = False,
+    show_values: Annotated[
+        bool,
+        Option(
+            "--show-values", help="Put the worst rows' values in the dossier. They may be personal."
+        ),
+    ] = False,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    trust_model_code: options.TrustModelCode = False,
+    batch_size: options.BatchSize = None,
+) -> None:
+    """Measure a model, judge it by a scheme, and write the dossier."""
+    from certify.cli import views
+    from certify.formats.runs import DOSSIER
+    from certify.workflows.assess import assess
+
+    with progress_bar("Scoring rows") as progress:
+        report = assess(
+            target,
+            scheme,
+            out=out,
+            overwrite=overwrite,
+            show_values=show_values,
+            seed=seed,
+            device=device,
+            trust_model_code=trust_model_code,
+            batch_size=batch_size,
+            progress=progress,
+        )
+    views.show_report(report)
+    say(f"Dossier: {out / DOSSIER}")
+    raise Exit(options.EXIT_CODES[report.verdict])
+
+
+def replay(
+    run: Annotated[Path, Argument(help="The run's folder.")],
+    model: options.MovedModel = None,
+    data: options.MovedData = None,
+    train_data: options.MovedTrainData = None,
+    seed: options.OwnSeed = None,
+    device: options.Device = "auto",
+    trust_model_code: options.TrustModelCode = False,
+    batch_size: options.BatchSize = None,
+) -> None:
+    """Compute a run again from model and data, and compare row by row."""
+    from certify.workflows.replay import replay
+
+    with progress_bar("Replaying rows") as progress:
+        result = replay(
+            run,
+            model=model,
+            data=data,
+            train_data=train_data,
+            seed=seed,
+            device=device,
+            trust_model_code=trust_model_code,
+            batch_size=batch_size,
+            progress=progress,
+        )
+    if not result:
+        say("The replay differs from the run.")
+        for difference in result.differences:
+            say(f"- {difference}", "  ")
+        raise Exit(1)
+    say(
+        f"Reproduced. The evidence for {plural(result.compared, 'row')} is the same, and the "
+        "report follows from it."
+    )

@@ -1,0 +1,33 @@
+"""The options that several commands share, and the exit code of each verdict."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+EXIT_CODES = {"pass": 0, "reported": 0, "fail": 1, "inconclusive": 3}
+
+Scheme = Annotated[
+    str, Option(metavar="ID_OR_FILE", help="A shipped scheme's id, or a scheme file.")
+]
+Seed = Annotated[int, Option(metavar="N", help="The seed of every random draw.")]
+OwnSeed = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        help="If the run drew rows at random, its verdicts must also hold for this seed.",
+    ),
+]
+Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where torch computes.")]
+TrustModelCode = Annotated[
+    bool, Option("--trust-model-code", help="Load a model that can run code, such as a pickle.")
+]
+BatchSize = Annotated[
+    int | None, Option(metavar="ROWS", help="The most rows in one call of the model.")
+]
+MovedModel = Annotated[Path | None, Option("--model", help="The model, if it has moved.")]
+MovedData = Annotated[Path | None, Option("--data", help="The test data, if it has moved.")]
+MovedTrainData = Annotated[
+    Path | None, Option("--train-data", help="The training data, if it has moved.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]

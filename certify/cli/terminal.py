@@ -1,0 +1,82 @@
+"""Printing. Results go to standard output, the rest to standard error. Users' text stays text."""
+
+import logging
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TextIO
+
+from certify.text import visible
+
+_STYLES = {"Pass": "bold green", "Fail": "bold red", "Inconclusive": "bold yellow"}
+
+
+def _write(stream: TextIO, message: str, indent: str = "") -> None:
+    """Wraps for a person at a terminal, but never for a program that reads the output."""
+    for line in map(visible, message.split("\n")):
+        if stream.isatty() and not line.startswith("$"):
+            width = min(shutil.get_terminal_size().columns, 100)
+            line = textwrap.fill(
+                line,
+                width,
+                subsequent_indent=indent,
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+        print(line, file=stream, flush=True)
+
+
+def say(message: str = "", indent: str = "") -> None:
+    _write(sys.stdout, message, indent)
+
+
+def complain(message: str) -> None:
+    _write(sys.stderr, message)
+
+
+def warn(message: str) -> None:
+    _write(sys.stderr, f"Warning: {visible(message)}", "  ")
+
+
+class WarningHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(box=None, pad_edge=False)
+    for heading in headings:
+        grid.add_column(heading, overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(visible(cell), _STYLES.get(cell, "")) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    with console.capture() as drawn:
+        console.print(grid)
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()), flush=True)
+
+
+@contextmanager
+def progress_bar(activity: str) -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    bar = Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    )
+    task = bar.add_task("Reading", total=None)
+
+    def advance(done: int, total: int) -> None:
+        bar.update(task, description=activity, completed=done, total=total)
+
+    if bar.disable:
+        yield advance
+    else:
+        with bar:
+            yield advance

@@ -1,0 +1,1 @@
+"""A report in words and pictures, for a reader who is no statistician."""

@@ -1,0 +1,51 @@
+"""The dossier of an assessment: one HTML file that needs nothing else and stays under 1 MB."""
+
+from decimal import ROUND_CEILING, ROUND_FLOOR
+from itertools import groupby
+
+from certify.dossier import charts, sentences
+from certify.dossier.figures import figures_of, rounded
+from certify.dossier.pages import render
+from certify.formats.report import Finding, Group, Report
+
+MOST_BYTES = 1_000_000
+
+# Groups in a table, worst cases and warnings, for ever smaller dossiers.
+_DETAIL = ((60, 5, 100), (12, 3, 50), (4, 1, 20), (0, 0, 10))
+
+
+def render_dossier(report: Report) -> bytes:
+    """The same report always gives the same bytes."""
+    for groups, cases, warnings in _DETAIL:
+        page = render(
+            "dossier.html",
+            report=report,
+            setup=report.setup,
+            items=figures_of(report.findings, report.setup.scheme),
+            most={"groups": groups, "cases": cases, "warnings": warnings},
+            sentences=sentences,
+            charts=charts,
+            group_tables=_group_tables,
+            group_range=_group_range,
+        )
+        if len(page) < MOST_BYTES:
+            break
+    return page
+
+
+def _group_tables(finding: Finding, most: int) -> list[tuple[str, list[Group], int]]:
+    """For each attribute: its name, the groups to show, and the number of those left over."""
+    tables = []
+    for names, members in groupby(finding.groups, key=lambda group: list(group.group)):
+        groups = list(members)
+        by_rate = sorted(range(len(groups)), key=lambda index: groups[index].rate or 0)
+        named = (finding.lowest, finding.highest, finding.short_group)
+        order = [index for index, group in enumerate(groups) if group.group in named]
+        order += [index for pair in zip(by_rate, reversed(by_rate), strict=True) for index in pair]
+        shown = sorted(list(dict.fromkeys(order))[:most])
+        tables.append((" × ".join(names), [groups[i] for i in shown], len(groups) - len(shown)))
+    return tables
+
+
+def _group_range(group: Group) -> str:
+    return f"{rounded(group.lower, way=ROUND_FLOOR)} to {rounded(group.upper, way=ROUND_CEILING)}"

@@ -1,0 +1,47 @@
+"""Where things go in the picture of an estimate, its bounds and its limit."""
+
+import math
+from dataclasses import dataclass
+
+from certify.dossier.figures import Figures, exact
+
+_MARGIN = 4.0
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Positions are percentages of the picture's width, so that text keeps its size."""
+
+    low: float
+    high: float
+    step: float
+
+    def at(self, value: float) -> float:
+        share = (value - self.low) / (self.high - self.low)
+        return round(_MARGIN + share * (100 - 2 * _MARGIN), 2)
+
+    def anchor(self, value: float) -> str:
+        """How to align a label so that it stays inside the picture."""
+        return "start" if self.at(value) < 18 else "end" if self.at(value) > 82 else "middle"
+
+    @property
+    def ticks(self) -> list[float]:
+        count = round((self.high - self.low) / self.step)
+        return [round(self.low + index * self.step, 12) for index in range(count + 1)]
+
+
+def scale_for(item: Figures) -> Scale:
+    """From the ideal value to just past the worst one shown."""
+    finding, limit = item.finding, item.requirement.limit
+    values = [finding.lower, finding.upper, finding.estimate, limit.value if limit else None]
+    shown = [value for value in values if value is not None]
+    higher = item.spec.better == "higher"
+    reach = max(1.2 * (1 - min(shown) if higher else max(shown)), 1e-6)
+    power = 10.0 ** math.floor(math.log10(reach / 5))
+    step = min(next(m * power for m in (1, 2, 5, 10) if m * power * 5 >= reach), 0.2)
+    span = min(math.ceil(reach / step) * step, 1.0)
+    return Scale(1 - span, 1.0, step) if higher else Scale(0.0, span, step)
+
+
+def tick_label(value: float, item: Figures) -> str:
+    return exact(value, item.unit).removesuffix(" points")

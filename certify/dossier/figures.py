@@ -1,0 +1,110 @@
+"""A finding's numbers as text. Rounding never makes one seem to lie on the limit's other side."""
+
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
+from typing import NamedTuple
+
+from certify.formats.report import Finding
+from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.formats.spec import Spec
+
+VERDICT_WORDS = {
+    "pass": "Pass",
+    "fail": "Fail",
+    "inconclusive": "Inconclusive",
+    "reported": "Reported",
+}
+
+
+class Unit(NamedTuple):
+    scale: int
+    digits: int
+    suffix: str
+
+
+PERCENT = Unit(100, 1, "%")
+_UNITS = {
+    "group_ratio": Unit(1, 2, ""),
+    "group_gap": Unit(100, 1, " points"),
+    "check": Unit(1, 0, ""),
+}
+
+
+def exact(value: float, unit: Unit = PERCENT) -> str:
+    """A limit or a confidence level, with all the digits that its author gave it."""
+    number = (Decimal(f"{value:.12g}") * unit.scale).normalize()
+    if unit.scale == 1 and -int(number.as_tuple().exponent) < unit.digits:
+        return f"{number:.{unit.digits}f}{unit.suffix}"
+    return f"{number:f}{unit.suffix}"
+
+
+def rounded(
+    value: float, unit: Unit = PERCENT, way: str = ROUND_HALF_EVEN, limit: float | None = None
+) -> str:
+    number = Decimal(f"{value:.12g}") * unit.scale
+    marks = [Decimal(f"{limit:.12g}") * unit.scale] if limit is not None else []
+    if way == ROUND_HALF_EVEN and unit.digits:
+        marks += [Decimal(0), Decimal(unit.scale)]
+    for digits in range(unit.digits, unit.digits + 9):
+        shown = number.quantize(Decimal(10) ** -digits, way)
+        if all(shown.compare(mark) == number.compare(mark) for mark in marks):
+            break
+    return f"{shown:f}{unit.suffix}"
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A finding together with what it was held to."""
+
+    finding: Finding
+    requirement: Requirement
+    spec: Spec
+    confidence: float
+
+    @property
+    def unit(self) -> Unit:
+        return _UNITS.get(self.spec.statistic, PERCENT)
+
+    @property
+    def verdict(self) -> str:
+        return VERDICT_WORDS[self.finding.verdict]
+
+    def _show(self, value: float | None, way: str) -> str:
+        limit = self.requirement.limit
+        return "none" if value is None else rounded(value, self.unit, way, limit and limit.value)
+
+    @property
+    def estimate(self) -> str:
+        return self._show(self.finding.estimate, ROUND_HALF_EVEN)
+
+    @property
+    def lower(self) -> str:
+        return self._show(self.finding.lower, ROUND_FLOOR)
+
+    @property
+    def upper(self) -> str:
+        return self._show(self.finding.upper, ROUND_CEILING)
+
+    @property
+    def has_bounds(self) -> bool:
+        return self.finding.lower is not None and self.spec.statistic != "check"
+
+    @property
+    def bounds(self) -> str:
+        return (
+            f"{self.lower.removesuffix(' points')} to {self.upper}" if self.has_bounds else "none"
+        )
+
+    @property
+    def limit(self) -> str:
+        limit = self.requirement.limit
+        if limit is None:
+            return "no limit"
+        return f"{limit.side.replace('_', ' ')} {exact(limit.value, self.unit)}"
+
+
+def figures_of(findings: list[Finding], scheme: ResolvedScheme) -> list[Figures]:
+    return [
+        Figures(finding, requirement, scheme.specs[requirement.spec], scheme.confidence)
+        for finding, requirement in zip(findings, scheme.requirements, strict=True)
+    ]

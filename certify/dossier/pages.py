@@ -1,0 +1,46 @@
+"""The template engine that every page shares. Users' text is always escaped."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from certify import text
+from certify.dossier.figures import VERDICT_WORDS, exact, rounded
+from certify.files import shipped
+
+
+def _printable(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return text.visible(text.shortened(value.replace("\n", " "), 2000))
+    return value
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(shipped("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        amount=text.amount,
+        exact=exact,
+        group_name=text.group_name,
+        joined=text.joined,
+        listed=text.listed,
+        number="{:,}".format,
+        percent=rounded,
+        plural=text.plural,
+        shortened=text.shortened,
+        verdict=VERDICT_WORDS.__getitem__,
+    )
+    return environment
+
+
+def render(template: str, **values: Any) -> bytes:
+    return _environment().get_template(template).render(**values).encode()

@@ -1,0 +1,151 @@
+"""Evidence: one record for each row of the data, with all that a finding is derived from."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from certify.errors import InputError
+from certify.files import require_file
+from certify.inputs.tables import BATCH_ROWS
+from certify.stats.arrays import Floats, Mask
+from certify.text import quoted
+
+STATUSES = ("scored", "failed", "unlabelled", "not_applicable", "excluded")
+SCORED, FAILED, UNLABELLED, NOT_APPLICABLE, EXCLUDED = range(5)
+
+NO_RECORDS = pa.table(
+    {
+        "row": pa.array([], pa.int64()),
+        "status": pa.array([], pa.string()),
+        "score": pa.array([], pa.float64()),
+    }
+)
+
+
+class BadEvidence(InputError):
+    """An evidence file is not what an assessment writes."""
+
+
+def evidence_name(requirement: str) -> str:
+    return f"evidence/{requirement}.parquet"
+
+
+def group_column(attribute: str) -> str:
+    return f"group.{attribute}"
+
+
+def numbers(values: Floats) -> pa.Array:
+    return pa.array(values, pa.float64(), mask=np.isnan(values))
+
+
+def names(indices: Floats, known: Sequence[str]) -> pa.Array:
+    codes = pa.array(np.nan_to_num(indices).astype(np.int32), mask=np.isnan(indices))
+    return pa.DictionaryArray.from_arrays(codes, pa.array(known, pa.string()))
+
+
+def has_status(records: pa.Table, status: int) -> Mask:
+    return np.asarray(pc.equal(records["status"], STATUSES[status]).to_numpy(), dtype=bool)
+
+
+def scores(records: pa.Table) -> Floats:
+    return np.asarray(records["score"].to_numpy(), dtype=float)
+
+
+def counted(records: pa.Table) -> Mask:
+    """The scored rows that the statistic counts."""
+    if "counted" in records.column_names:
+        flags = np.asarray(records["counted"].fill_null(False).to_numpy(), dtype=bool)
+    else:
+        flags = scores(records) == 1
+    return np.asarray(flags & has_status(records, SCORED))
+
+
+class RecordWriter:
+    """Appends to each requirement's file. A file counts only once `close` has been called."""
+
+    def __init__(self, run: Path) -> None:
+        self._run = run
+        self._writers: dict[str, Any] = {}
+        (run / "evidence").mkdir()
+
+    def append(self, requirement: str, records: pa.Table) -> None:
+        if requirement not in self._writers:
+            self._writers[requirement] = pq.ParquetWriter(
+                self._run / evidence_name(requirement),
+                records.schema,
+                compression="zstd",
+                use_dictionary=[name for name in records.column_names if name != "row"],
+                column_encoding={"row": "DELTA_BINARY_PACKED"},
+                store_schema=False,
+            )
+        self._writers[requirement].write_table(records)
+
+    def discard(self, requirement: str) -> None:
+        """Leave a file with no records, as a requirement that could not be measured has."""
+        if requirement in self._writers:
+            self._writers.pop(requirement).close()
+        self.append(requirement, NO_RECORDS)
+
+    def close(self) -> None:
+        while self._writers:
+            self._writers.popitem()[1].close()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, KeyError, UnicodeError, pa.ArrowException) as error:
+        raise BadEvidence(f"{path}: this is not readable evidence ({quoted(error)}).") from error
+
+
+_TYPES: Mapping[str, Sequence[pa.DataType]] = {
+    "row": [pa.int64()],
+    "score": [pa.float64()],
+    "severity": [pa.float64()],
+    "counted": [pa.bool_()],
+    "prediction": [pa.float64(), pa.string()],
+    "label": [pa.float64(), pa.string()],
+}
+
+
+def read_records(path: Path, rows: int) -> Iterator[pa.Table]:
+    """The records in batches of one fixed size, checked to cover each row exactly once."""
+    require_file(path)
+    start = 0
+    with reading(path), pq.ParquetFile(path) as file:
+        for batch in file.iter_batches(BATCH_ROWS):
+            records = _plain(pa.Table.from_batches([batch]), path)
+            if not np.array_equal(records["row"].to_numpy(), np.arange(start, start + len(batch))):
+                raise BadEvidence(f"{path}: rows are missing or out of order after row {start}.")
+            _check(records, path)
+            start += len(batch)
+            yield records
+    if start != rows:
+        raise BadEvidence(f"{path}: it has {start:,} rows, but the data has {rows:,}.")
+
+
+def _plain(records: pa.Table, path: Path) -> pa.Table:
+    """Another program may have stored the same values in other types."""
+    columns = {}
+    for name, values in zip(records.column_names, records.columns, strict=True):
+        allowed = _TYPES.get(name, [pa.string()])
+        if name in columns:
+            raise BadEvidence(f"{path}: the column {quoted(name)} occurs twice.")
+        columns[name] = values if values.type in allowed else values.cast(allowed[-1])
+    return pa.table(columns)
+
+
+def _check(records: pa.Table, path: Path) -> None:
+    if not pc.all(pc.is_in(records["status"], pa.array(STATUSES))).as_py():
+        raise BadEvidence(f"{path}: a row has an unknown status.")
+    values = scores(records)[has_status(records, SCORED)]
+    valid = np.isfinite(values) if "counted" in records.column_names else np.isin(values, (0, 1))
+    if not valid.all():
+        raise BadEvidence(f"{path}: a scored row has no valid score.")

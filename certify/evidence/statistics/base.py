@@ -1,0 +1,95 @@
+"""What a statistic is, and how a spec finds one by its name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+import pyarrow as pa
+
+from certify.errors import SettingError
+from certify.formats.report import Group, GroupValues, Setup
+from certify.formats.scheme import Requirement
+from certify.formats.spec import Spec
+from certify.stats.sample_size import Outlook
+from certify.stats.share import Bounds
+from certify.text import joined, quoted, suggestion
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The requirement that is being judged, and the run that it belongs to."""
+
+    requirement: Requirement
+    setup: Setup
+
+    @property
+    def spec(self) -> Spec:
+        return self.setup.scheme.specs[self.requirement.spec]
+
+    @property
+    def alpha(self) -> float:
+        return self.setup.scheme.alpha
+
+    @property
+    def rows(self) -> int:
+        return self.setup.independence.drawn
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """An estimate with its bounds. A finding has one, or one for each attribute."""
+
+    estimate: float | None
+    bounds: Bounds | None
+    n: int
+    groups: Sequence[Group] = ()
+    lowest: GroupValues | None = None
+    highest: GroupValues | None = None
+    short_group: GroupValues | None = None
+    obstacles: Sequence[str] = ()
+    """What stands in the way of a pass, whatever the bounds say."""
+    notes: Sequence[str] = ()
+    outlooks: Sequence[Outlook | None] = ()
+    against: tuple[bool, Mapping[str, str | None]] | None = None
+    """The rows that count against the model: whether they are counted, and their columns."""
+
+
+Partial = TypeVar("Partial")
+
+
+class Statistic(ABC, Generic[Partial]):
+    """Partial results of batches merge, so no statistic needs all the evidence at once."""
+
+    name: str
+    better: Literal["lower", "higher"] | None = None
+    """The only direction that it can be judged in, if there is one."""
+    compares_groups = False
+    sampled = True
+    """False for a fact that does not depend on which rows were drawn."""
+
+    @abstractmethod
+    def accumulate(self, records: pa.Table, terms: Terms) -> Partial: ...
+
+    @abstractmethod
+    def merge(self, first: Partial, second: Partial) -> Partial: ...
+
+    @abstractmethod
+    def measure(self, partial: Partial, terms: Terms) -> list[Measurement]: ...
+
+
+REGISTERED: dict[str, Statistic[Any]] = {}
+
+Class = TypeVar("Class", bound=type[Statistic[Any]])
+
+
+def statistic(cls: Class) -> Class:
+    REGISTERED[cls.name] = cls()
+    return cls
+
+
+def find_statistic(name: str) -> Statistic[Any]:
+    if name not in REGISTERED:
+        hint = suggestion(name, REGISTERED) or f" There are {joined(REGISTERED)}."
+        raise SettingError(f"There is no statistic {quoted(name)}.{hint}", "statistic")
+    return REGISTERED[name]

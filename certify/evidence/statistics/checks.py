@@ -1,0 +1,35 @@
+"""A fact with no sampling error, such as whether a column is among the model's inputs."""
+
+import numpy as np
+import pyarrow as pa
+
+from certify.evidence import records as evidence
+from certify.evidence.statistics.base import Measurement, Statistic, Terms, statistic
+from certify.stats.share import Bounds
+
+Highest = tuple[float, int]
+
+
+@statistic
+class Check(Statistic[Highest]):
+    """The highest score of any row."""
+
+    name = "check"
+    better = "lower"
+    sampled = False
+
+    def accumulate(self, records: pa.Table, terms: Terms) -> Highest:
+        values = evidence.scores(records)[evidence.has_status(records, evidence.SCORED)]
+        highest = float(values.max(initial=-np.inf))
+        return np.inf if evidence.has_status(records, evidence.FAILED).any() else highest, len(
+            values
+        )
+
+    def merge(self, first: Highest, second: Highest) -> Highest:
+        return max(first[0], second[0]), first[1] + second[1]
+
+    def measure(self, partial: Highest, terms: Terms) -> list[Measurement]:
+        value, n = partial
+        if not np.isfinite(value):
+            return [Measurement(None, None, n, obstacles=["The check could not be completed."])]
+        return [Measurement(value, Bounds(value, value), n)]

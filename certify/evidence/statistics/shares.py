@@ -1,0 +1,76 @@
+"""The share of rows that are counted, and the worst such share among several parts."""
+
+from certify.evidence.statistics.base import Measurement, Terms, statistic
+from certify.evidence.statistics.tallies import Cell, Columns, Tally, Tallying, cells, least_known
+from certify.stats.sample_size import share_outlook
+from certify.stats.share import lowest_share_bounds, share_bounds
+from certify.text import listed
+
+_PART = "true outcome"
+
+
+@statistic
+class Share(Tallying):
+    name = "share"
+
+    def groupings(self, terms: Terms) -> list[Columns]:
+        return [()]
+
+    def measure(self, partial: Tally, terms: Terms) -> list[Measurement]:
+        count, limit = cells(partial, ()).get((), Cell()).count, terms.requirement.limit
+        if not count.n:
+            return [Measurement(None, None, 0, obstacles=["No row could be scored."])]
+        measurement = Measurement(
+            count.rate,
+            share_bounds(count, terms.alpha),
+            count.n,
+            outlooks=[limit and share_outlook(count, terms.rows, limit, terms.alpha)],
+            against=(terms.spec.better == "lower", {}),
+        )
+        return [measurement]
+
+
+@statistic
+class WorstShare(Tallying):
+    """The lowest share over the true outcomes. One that has no rows stands in the way of a pass."""
+
+    name = "worst_share"
+    better = "higher"
+
+    def groupings(self, terms: Terms) -> list[Columns]:
+        return [("part",)]
+
+    def measure(self, partial: Tally, terms: Terms) -> list[Measurement]:
+        parts = {name: Cell() for name in terms.setup.outcomes.classes}
+        parts |= {name: cell for (name,), cell in cells(partial, ("part",)).items() if name}
+        groups = [cell.describe({_PART: name}, terms.alpha) for name, cell in parts.items()]
+        scored = [group for group in groups if group.n]
+        if not scored:
+            return [Measurement(None, None, 0, groups, obstacles=["No row could be scored."])]
+        obstacles = []
+        if empty := [name for name, cell in parts.items() if not cell.scored]:
+            obstacles.append(f"No scored row has the true outcome {listed(empty, word='or')}.")
+        elif len(parts) < 2:
+            obstacles.append(
+                "All rows have one true outcome, which a constant model would get right."
+            )
+        counts, limit = [cell.count for cell in parts.values()], terms.requirement.limit
+        worst = min(scored, key=lambda group: group.count / group.n)
+        outlooks = [
+            limit and share_outlook(count, terms.rows, limit, terms.alpha, parts=len(counts))
+            for count in counts
+        ]
+        measurement = Measurement(
+            worst.rate,
+            lowest_share_bounds(counts, terms.alpha),
+            sum(group.n for group in groups),
+            groups,
+            lowest=worst.group,
+            short_group=least_known(
+                [g for g in groups if limit and g.lower < limit.value] or groups
+            ),
+            obstacles=obstacles,
+            outlooks=outlooks,
+            against=(False, {"part": worst.group[_PART]}),
+        )
+        return [measurement]

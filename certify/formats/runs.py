@@ -1,0 +1,68 @@
+"""A run's folder: its files, and the digests that show whether they are as they were written."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from certify.errors import InputError
+from certify.files import digest_file, digest_files, list_files, write_file
+from certify.formats.documents import Document
+from certify.formats.report import Manifest, Report
+from certify.text import listed
+
+REPORT = "report.json"
+DOSSIER = "dossier.html"
+MANIFEST = "manifest.json"
+CERTIFICATE = "certificate.json"
+
+
+def require_run(run: Path) -> None:
+    if not (run / REPORT).exists() and not (run / MANIFEST).exists():
+        raise InputError(f"{run}: this is not a run. Name a folder that certify assess wrote.")
+
+
+def read_report(run: Path) -> Report:
+    return Document.from_json(run / REPORT).parse(Report)
+
+
+def read_manifest(run: Path) -> Manifest:
+    return Document.from_json(run / MANIFEST).parse(Manifest)
+
+
+def current_digests(run: Path) -> dict[str, str]:
+    """The digests of the files that a run vouches for. Anything else may lie beside them."""
+    return {
+        name: digest_file(run / name)
+        for name in list_files(run)
+        if name in (REPORT, DOSSIER) or (name.startswith("evidence/") and not _is_litter(name))
+    }
+
+
+def _is_litter(name: str) -> bool:
+    return name.rpartition("/")[2] in (".DS_Store", "Thumbs.db", "desktop.ini")
+
+
+def write_manifest(folder: Path, run: Path, sources: Mapping[str, Path]) -> None:
+    """`folder` is about to become `run`."""
+    places = {key: _ways_to(path.absolute(), run.resolve()) for key, path in sources.items()}
+    write_file(folder / MANIFEST, Manifest(files=digest_files(folder), sources=places).to_json())
+
+
+def _ways_to(path: Path, run: Path) -> list[str]:
+    """Relative first, so that a project folder can be moved or sent as a whole."""
+    try:
+        return [Path(os.path.relpath(path.parent.resolve() / path.name, run)).as_posix(), str(path)]
+    except ValueError:  # They are on different drives.
+        return [str(path)]
+
+
+def require_replaceable(run: Path) -> None:
+    """Only an earlier run may be overwritten, and only if nothing else would be lost with it."""
+    if not (run / MANIFEST).is_file():
+        raise InputError(f"{run}: this is not a run, so it is not replaced. Choose another --out.")
+    own = {*read_manifest(run).files, MANIFEST}
+    if others := [name for name in list_files(run) if name not in own and not _is_litter(name)]:
+        raise InputError(
+            f"{run}: replacing this run would also delete {listed(others)}. Move that away, or "
+            "choose another --out."
+        )

@@ -1,0 +1,154 @@
+"""Turns a table's cells into the columns that a model was trained to receive."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from certify.errors import SettingError
+from certify.formats.target import Target
+from certify.inputs.columns import Column
+from certify.inputs.models import Signature
+from certify.inputs.spelling import MARKERS, Matcher
+from certify.inputs.tables import Table
+from certify.text import listed, plural, quoted, suggestion
+
+
+class Feature:
+    """One input of the model."""
+
+    def __init__(self, column: Column, typed: bool, categories: Sequence[object]) -> None:
+        self.column = column
+        self.categories = [value for value in categories if not pd.isna(np.array(value))]
+        self._typed = typed
+        self._textual = any(isinstance(value, str) for value in self.categories)
+        self._matcher = Matcher(map(str, self.categories))
+        self._absent = None if any(value is None for value in categories) else np.nan
+
+    def category(self, text: str) -> int | None:
+        found = self._matcher.find(text)
+        return self._matcher.find(self.column.tidy(text)) if found is None else found
+
+    def values(self, cells: pa.Table) -> "pd.Series[Any]":
+        column = self.column
+        if self._typed and not self._textual and not (self.categories and column.kind == "text"):
+            typed: pd.Series[Any] = cells[column.name].to_pandas()
+            return typed
+        as_code = column.codes and not self.categories
+        if self._textual or column.kind == "text" or as_code:
+            indices, texts = column.encode(cells)
+            return pd.Series(np.array(list(map(self._value, texts)), object)[indices], dtype=object)
+        numbers = column.numbers(cells)
+        if column.kind == "boolean" and not np.isnan(numbers).any():
+            return pd.Series(numbers.astype(bool))
+        return pd.Series(numbers.astype(np.int64) if column.integers else numbers)
+
+    def _value(self, text: str | None) -> object:
+        if text is None:
+            return self._absent
+        found = self.category(text)
+        if found is not None:
+            return self.categories[found]
+        return self._absent if self._stands_for_missing(text) else text
+
+    def _stands_for_missing(self, text: str) -> bool:
+        """pandas reads `NA` as missing, so a model trained from a CSV file never saw the word."""
+        known = bool(self.categories) or self.column.kind == "number"
+        return known and not self._typed and text.strip() in MARKERS
+
+    def notes(self) -> list[str]:
+        """Counts only: the values themselves could be personal."""
+        respelled = unseen = 0
+        for text, count in (self.column.counts or {}).items() if self.categories else ():
+            found = self.category(text)
+            if found is None:
+                unseen += 0 if self._stands_for_missing(text) else count
+            elif self._textual and self.categories[found] != text:
+                respelled += count
+        where = f"In column {quoted(self.column.name)},"
+        notes = []
+        if respelled:
+            notes.append(
+                f"{where} {plural(respelled, 'value')} had to be respelled to match the model's "
+                "categories."
+            )
+        if unseen:
+            notes.append(
+                f"{where} the model was not trained on the value of {plural(unseen, 'row')}."
+            )
+        return notes
+
+
+@dataclass(frozen=True)
+class Features:
+    """All the inputs, in the model's order."""
+
+    inputs: Mapping[str, Feature]
+    used: frozenset[str]
+    """The inputs that can reach the part of the model that predicts."""
+
+    def frame(self, cells: pa.Table) -> pd.DataFrame:
+        return pd.DataFrame({name: item.values(cells) for name, item in self.inputs.items()})
+
+
+def bind_features(
+    signature: Signature,
+    target: Target,
+    table: Table,
+    columns: Mapping[str, Column],
+    notes: list[str],
+) -> Features:
+    names = _input_names(signature, target, table, notes)
+    keys: Sequence[str | int] = signature.inputs or range(len(names))
+    used = frozenset(
+        name for name, key in zip(names, keys, strict=True) if key not in signature.ignored
+    )
+    if target.label in used:
+        raise SettingError(
+            f"The model takes the label {quoted(target.label)} as an input, so it is told the "
+            "answer. Train it without that column.",
+            "label",
+        )
+    inputs = {}
+    for name, key in zip(names, keys, strict=True):
+        columns[name].require_certain()
+        inputs[name] = Feature(columns[name], table.typed, signature.categories.get(key, ()))
+        notes.extend(inputs[name].notes())
+    return Features(inputs, used)
+
+
+def _input_names(signature: Signature, target: Target, table: Table, notes: list[str]) -> list[str]:
+    if signature.inputs is not None:
+        if target.features and target.features != list(signature.inputs):
+            raise SettingError(
+                f"The model names its own inputs, {listed(signature.inputs)}. Remove features.",
+                "features",
+            )
+        missing = [name for name in signature.inputs if name not in table.columns]
+        if missing:
+            spare = [name for name in table.columns if name not in signature.inputs]
+            hint = suggestion(missing[0], spare)
+            raise SettingError(
+                f"The model needs {listed(missing, 30)}, which {table.name} lacks.{hint} Add or "
+                "rename the columns.",
+                "data",
+            )
+        return list(signature.inputs)
+    for index, name in enumerate(target.features):
+        table.require(name, "features", index)
+    others = [name for name in table.columns if name not in (target.label, target.unit)]
+    names = target.features or others
+    if signature.width not in (None, len(names)):
+        raise SettingError(
+            f"The model takes {plural(signature.width or 0, 'column')} without names, not "
+            f'{len(names)}. List them in the order of training, as "features: [a, b]".',
+            "features" if target.features else "model",
+        )
+    if not target.features:
+        notes.append(
+            f"The model does not name its inputs. It was given {listed(names, 30)}, in that order."
+        )
+    return names

@@ -1,0 +1,93 @@
+"""Binds a target to its table and model: which cells mean what, checked before any scoring."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from certify.formats.report import Outcomes
+from certify.formats.target import Target
+from certify.inputs.attributes import Attribute, bind_attribute
+from certify.inputs.columns import Column, profile
+from certify.inputs.features import Features, bind_features
+from certify.inputs.models import Model
+from certify.inputs.outcomes import Vocabulary, bind_outcomes
+from certify.inputs.tables import Rows, Table
+from certify.stats.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Plain data, so that it can be sent to wherever a batch is scored."""
+
+    target: Target
+    rows: int
+    columns: Mapping[str, Column]
+    vocabulary: Vocabulary
+    attributes: Mapping[str, Attribute]
+    features: Features | None
+    """None for recorded outputs."""
+    examples: Mapping[str, Rows]
+    """For each attribute that the model takes, one row of each group."""
+    notes: list[str]
+
+    @property
+    def outcomes(self) -> Outcomes:
+        return self.vocabulary.outcomes
+
+    @cached_property
+    def favorable(self) -> list[int]:
+        return [self.outcomes.classes.index(name) for name in self.outcomes.favorable]
+
+    @property
+    def needed_columns(self) -> list[str]:
+        names = [name for name in (self.target.label, self.target.prediction) if name]
+        names += [name for item in self.attributes.values() for name in item.column_names]
+        return list(dict.fromkeys([*names, *(self.features.inputs if self.features else ())]))
+
+    def is_input(self, attribute: str) -> bool:
+        used = self.features.used if self.features else frozenset()
+        return not used.isdisjoint(self.attributes[attribute].column_names)
+
+    def decide(self, model: Model, frame: pd.DataFrame) -> Floats:
+        """The model's answers, under the target's decision threshold if it has one."""
+        threshold = self.target.decision_threshold
+        if threshold is None:
+            return model.predict(frame)
+        chances = model.probabilities(frame)
+        good = np.isin(np.arange(chances.shape[1]), self.favorable)
+        granted = chances[:, good].sum(axis=1) >= threshold
+        likeliest = np.where(good == granted[:, None], chances, -1).argmax(axis=1)
+        return np.where(np.isfinite(chances).all(axis=1), likeliest, np.nan)
+
+    def recorded_decisions(self, rows: Rows) -> Floats:
+        assert self.vocabulary.recorded is not None
+        outputs = self.vocabulary.recorded.read(rows.cells)
+        if self.target.decision_threshold is None:
+            return outputs
+        good = self.favorable[0]
+        decisions = np.where(outputs >= self.target.decision_threshold, good, 1 - good)
+        return np.where(np.isnan(outputs), np.nan, decisions)
+
+
+def bind(target: Target, table: Table, model: Model | None) -> Layout:
+    for key in ("label", "prediction", "unit"):
+        if name := getattr(target, key):
+            table.require(name, key)
+    columns, count = profile(table)
+    notes = list(table.notes)
+    signature = model.signature if model else None
+    features = bind_features(signature, target, table, columns, notes) if signature else None
+    vocabulary = bind_outcomes(target, signature, columns, notes)
+    attributes = {
+        item.attribute: bind_attribute(item, index, table, columns, notes)
+        for index, item in enumerate(target.protected)
+    }
+    examples = {
+        name: attribute.examples(table)
+        for name, attribute in attributes.items()
+        if features and any(column in features.inputs for column in attribute.column_names)
+    }
+    return Layout(target, count, columns, vocabulary, attributes, features, examples, notes)

@@ -1,0 +1,104 @@
+"""The narrow interface through which the engine sees any model: rows in, numbers out."""
+
+import contextlib
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from certify.errors import InputError
+from certify.formats.spec import Task
+from certify.stats.arrays import Floats
+from certify.text import quoted, shortened, visible
+
+_PROBES = 16
+
+
+class Signature(NamedTuple):
+    """What a model takes and gives, as far as it can be read from the model."""
+
+    task: Task
+    classes: Sequence[str] = ()
+    inputs: Sequence[str] | None = None
+    """The columns in order; None if it was fitted without names."""
+    width: int | None = None
+    categories: Mapping[str | int, Sequence[object]] = {}
+    """For an input, by its name or else its position, the values that it was trained on."""
+    ignored: frozenset[str | int] = frozenset()
+    """Inputs that provably never reach the part that predicts."""
+    has_probabilities: bool = False
+
+
+class Model(ABC):
+    """An adapter writes `predict`, and `probabilities` if it can. Both may raise."""
+
+    signature: Signature
+
+    @abstractmethod
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        """For each row its number, or the index of its class; NaN for no answer."""
+
+    def probabilities(self, frame: pd.DataFrame) -> Floats:
+        """For each row, one probability for each class of the signature."""
+        raise NotImplementedError
+
+
+class NoAnswers(Exception):
+    """The model raised on a whole batch, and again on each row that was tried alone."""
+
+
+def call(
+    method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame, *, may_give_up: bool = False
+) -> Floats:
+    """One number for each row, and NaN for each row on which the model raises."""
+    if not len(frame):
+        return np.zeros(0)
+    answers = _attempt(method, frame)
+    if not isinstance(answers, Exception):
+        return answers
+    if may_give_up and len(frame) > 4 * _PROBES:
+        probe(method, frame)
+    return _halves(method, frame)
+
+
+def probe(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> None:
+    """Raise `NoAnswers` if the model refuses every one of a few rows spread over the frame.
+
+    That points to a fault in the setup, and spares a search through all rows, one by one.
+    """
+    cause = "its answers are not numbers"
+    for row in np.unique(np.linspace(0, len(frame) - 1, _PROBES).astype(int)):
+        answers = _attempt(method, frame.iloc[row : row + 1])
+        if isinstance(answers, Exception):
+            cause = f"{type(answers).__name__}: {visible(shortened(str(answers), 300))}"
+        elif not np.isnan(answers).all():
+            return
+    raise NoAnswers(cause)
+
+
+def _halves(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Floats:
+    if len(frame) == 1:
+        return np.full(1, np.nan)
+    middle = len(frame) // 2
+    return np.concatenate([call(method, frame.iloc[:middle]), call(method, frame.iloc[middle:])])
+
+
+def _attempt(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Floats | Exception:
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # Standard output is for results.
+            answers = np.asarray(method(frame.copy()), dtype=float)
+    except SystemExit as error:
+        raise InputError(
+            f"The model tried to end the process, with status {quoted(error.code)}. Ask its "
+            "vendor for one that raises an exception instead."
+        ) from error
+    except MemoryError as error:
+        raise InputError("The model ran out of memory. Use a smaller --batch-size.") from error
+    except Exception as error:
+        return error
+    if answers.shape != (len(frame),):
+        return ValueError(f"it gave answers of shape {answers.shape} for {len(frame)} rows")
+    return np.where(np.isfinite(answers), answers, np.nan)

@@ -1,0 +1,73 @@
+"""When two spellings mean the same value."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
+
+from certify.text import folded, listed, quoted
+
+NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?"
+TRUTH = {"true": "1", "false": "0"}
+
+# What other software writes for "no value". Among numbers these are missing; among groups, text.
+MARKERS = frozenset({"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "<NA>", "#N/A"})
+
+
+def plain_number(text: str) -> str:
+    """`1.0` and `+1e0` as `1`. Anything that is no number stays as it is."""
+    if not re.fullmatch(NUMBER, text):
+        return text
+    digits = f"{Decimal(text):f}"
+    digits = digits.rstrip("0").rstrip(".") if "." in digits else digits
+    return "0" if digits == "-0" else digits
+
+
+def value_key(text: str) -> str:
+    """Equal for `1`, `1.0` and `TRUE`, but not for `yes` and `Yes`."""
+    text = unicodedata.normalize("NFC", text.strip())
+    return TRUTH.get(text.lower()) or plain_number(text)
+
+
+def loose_key(text: str) -> str:
+    return folded(value_key(text))
+
+
+class Matcher:
+    """Finds a value among known ones, loosening the match only while it stays unambiguous."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self._known = list(known)
+        self._levels: list[tuple[Callable[[str], str], dict[str, list[int]]]] = []
+        for key in (str, value_key, loose_key):
+            indices = defaultdict(list)
+            for index, value in enumerate(self._known):
+                indices[key(value)].append(index)
+            self._levels.append((key, dict(indices)))
+
+    def find(self, text: str) -> int | None:
+        for key, indices in self._levels:
+            if found := indices.get(key(text)):
+                return found[0] if len(found) == 1 else None
+        return None
+
+
+def merge_spellings(counts: Mapping[str, int], key: Callable[[str], str]) -> list[list[str]]:
+    """The spellings of each value, its most common one first."""
+    merged = defaultdict(list)
+    for text in sorted(counts, key=lambda text: (-counts[text], text != text.strip(), text)):
+        merged[key(text)].append(text)
+    return list(merged.values())
+
+
+def merge_note(column: str, spellings: list[str], name: str) -> str:
+    return (
+        f"In column {quoted(column)}, {listed(spellings)} were taken as one value, {quoted(name)}."
+    )
+
+
+def natural(text: str) -> tuple[bool, Decimal, str]:
+    """A sort key that puts 9 before 10."""
+    number = re.fullmatch(NUMBER, text)
+    return not number, Decimal(text) if number else Decimal(0), text

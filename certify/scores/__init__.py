@@ -1,0 +1,5 @@
+"""Score functions, one module for each property. Importing this package registers them."""
+
+from certify.scores import fairness, performance, reliability
+
+__all__ = ["fairness", "performance", "reliability"]

@@ -1,0 +1,89 @@
+"""The same rows with other protected values, taken from rows of the data so that all are valid."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from certify.errors import DoesNotFit
+from certify.inputs.attributes import UNKNOWN
+from certify.inputs.layout import Layout
+from certify.inputs.models import NoAnswers
+from certify.inputs.tables import Rows
+from certify.stats.arrays import Floats, Ints
+from certify.text import joined, listed
+
+MOST_COMBINATIONS = 1000
+
+
+class Substitution:
+    """Gives rows another group of one attribute. A row that is in that group keeps its value."""
+
+    def __init__(self, layout: Layout, name: str, rows: Rows, frame: pd.DataFrame) -> None:
+        assert layout.features is not None
+        attribute, examples = layout.attributes[name], layout.examples[name]
+        self.own = attribute.codes(rows)
+        self.groups = attribute.codes(examples)
+        self.names = [attribute.groups[code] if code != UNKNOWN else "none" for code in self.groups]
+        self._pools = {
+            column: pd.concat([frame[column], feature.values(examples.cells)], ignore_index=True)
+            for column, feature in layout.features.inputs.items()
+            if column in attribute.column_names
+        }
+
+    def apply(self, frame: pd.DataFrame, positions: Ints, choice: int) -> None:
+        """`frame` holds the rows at `positions`, and is changed in place."""
+        keeps = self.own[positions] == self.groups[choice]
+        taken = np.where(keeps, positions, len(self.own) + choice)
+        for column, pool in self._pools.items():
+            frame[column] = pool.take(taken).set_axis(frame.index)
+
+
+def require_few_combinations(layout: Layout, names: Sequence[str]) -> None:
+    count = math.prod(len(layout.examples[n].numbers) for n in names if n in layout.examples)
+    if count > MOST_COMBINATIONS:
+        raise DoesNotFit(
+            f"The values of {joined(names)} have {count:,} combinations, and at most "
+            f"{MOST_COMBINATIONS:,} can be tried. Cut numbers into bands with cuts, or name fewer "
+            "attributes with by."
+        )
+
+
+def predict_combinations(
+    layout: Layout,
+    names: Sequence[str],
+    rows: Rows,
+    frame: pd.DataFrame,
+    own: Floats,
+    predict: Callable[[pd.DataFrame], Floats],
+) -> np.ma.MaskedArray:
+    """One column for each combination, and a last one with the row's own prediction.
+
+    That last is masked unless the row's own values, being blank, are not among the combinations.
+    """
+    substitutions = [Substitution(layout, n, rows, frame) for n in names if n in layout.examples]
+    combinations = list(itertools.product(*(range(len(item.groups)) for item in substitutions)))
+    answers = np.repeat(own[:, None], len(combinations) + 1, axis=1)
+    mask = np.zeros(answers.shape, dtype=bool)
+    answered = ~np.isnan(own)
+    for index, choices in enumerate(combinations):
+        unchanged = np.ones(len(own), dtype=bool)
+        for item, choice in zip(substitutions, choices, strict=True):
+            unchanged &= item.own == item.groups[choice]
+        mask[:, -1] |= unchanged
+        positions = np.flatnonzero(answered & ~unchanged)
+        changed = frame.take(positions)
+        for item, choice in zip(substitutions, choices, strict=True):
+            item.apply(changed, positions, choice)
+        try:
+            answers[positions, index] = predict(changed)
+        except NoAnswers as error:
+            values = [item.names[at] for item, at in zip(substitutions, choices, strict=True)]
+            raise DoesNotFit(
+                f"The model gives no answer for rows that are changed to {listed(values)}. It may "
+                "never have been trained on such a value."
+            ) from error
+        answered &= ~np.isnan(answers[:, index])
+    return np.ma.MaskedArray(answers, mask)

@@ -1,0 +1,110 @@
+"""Scores for fairness."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from certify.errors import DoesNotFit
+from certify.inputs.layout import Layout
+from certify.scores.batch import Batch
+from certify.scores.counterfactuals import require_few_combinations
+from certify.scores.registry import Scores, score
+from certify.text import folded, listed, quoted
+
+
+@score()
+def favorable_decision(batch: Batch, *, by: Sequence[str] = ()) -> Scores:
+    """1 where the decision is favorable. The statistic compares the groups."""
+    merited = batch.is_favorable(batch.labels)
+    return Scores(batch.is_favorable(batch.predictions), severity=np.where(merited, 1.0, np.nan))
+
+
+@score()
+def merited_favorable_decision(batch: Batch, *, by: Sequence[str] = ()) -> Scores:
+    """The same, among the rows whose true outcome is favorable."""
+    return Scores(batch.is_favorable(batch.predictions), among=batch.is_favorable(batch.labels))
+
+
+def _review_variance(
+    layout: Layout, *, by: Sequence[str] = (), threshold: float | None = None
+) -> Iterator[str]:
+    names = list(by or layout.attributes)
+    if layout.outcomes.task == "regression" and threshold is None:
+        raise DoesNotFit(
+            "The answers are numbers, so the scheme must say how much variance is too much. Add "
+            '"with: {threshold: ...}" to the requirement.'
+        )
+    require_few_combinations(layout, names)
+    for name in filter(layout.is_input, names):
+        if len(layout.examples[name].numbers) < 2:
+            raise DoesNotFit(
+                f"The data has fewer than two values of {quoted(name)}, so there is nothing to "
+                "change it to. Supply rows of the other groups."
+            )
+        yield from _untried_values(layout, name)
+    if absent := [name for name in names if not layout.is_input(name)]:
+        yield (
+            f"The model does not use {listed(absent, word='or')}, so changing that cannot change "
+            "an answer. That much holds by construction, and shows nothing about proxies."
+        )
+    yield from _lookalikes(layout, names)
+
+
+def _untried_values(layout: Layout, name: str) -> Iterator[str]:
+    assert layout.features is not None
+    for column in layout.attributes[name].columns:
+        feature = layout.features.inputs.get(column.name)
+        if feature is not None and column.counts is not None:
+            tried = set(map(feature.category, column.counts))
+            if untried := [v for index, v in enumerate(feature.categories) if index not in tried]:
+                yield (
+                    f"The model also knows {listed(untried)} for {quoted(name)}. The data has no "
+                    "such rows, so that was not tried."
+                )
+
+
+def _lookalikes(layout: Layout, names: Sequence[str]) -> Iterator[str]:
+    """Inputs such as `sex_Male` that the target does not map to the attribute `sex`."""
+    assert layout.features is not None
+    for name in names:
+        columns = layout.attributes[name].column_names
+        words = "|".join(re.escape(folded(word)) for word in (name, *columns))
+        pattern = rf"(^|[\W_])({words})($|[\W_])"
+        others = sorted(layout.features.used - set(columns))
+        if alike := [other for other in others if re.search(pattern, folded(other))]:
+            yield (
+                f"The model uses {listed(alike)}, which by its name may encode {quoted(name)}. "
+                "The target does not list it under that attribute."
+            )
+
+
+@score(review=_review_variance)
+def protected_variance(
+    batch: Batch, *, by: Sequence[str] = (), threshold: float | None = None
+) -> Scores:
+    """Variance of each row's prediction over all combinations of protected values.
+
+    For classes, 1 where any combination changes the decision.
+    """
+    answers = batch.predict_counterfactuals(by)
+    if batch.is_regression and threshold is not None:
+        # Centered on the row's own answer, so that equal predictions give exactly 0.
+        variance = np.ma.filled((answers - batch.predictions[:, None]).var(axis=1), np.nan)
+        return Scores(variance, counted=variance >= threshold, severity=variance)
+    changed = np.ma.filled((answers != batch.predictions[:, None]).mean(axis=1), np.nan)
+    return Scores(changed > 0, severity=changed)
+
+
+def _review_inputs(layout: Layout, *, by: Sequence[str] = ()) -> Iterable[str]:
+    names = list(by or layout.attributes)
+    used = list(filter(layout.is_input, names))
+    notes = [f"The model takes {listed(used)} as input."] if used else []
+    return [*notes, *_lookalikes(layout, names)]
+
+
+@score(review=_review_inputs)
+def protected_inputs(batch: Batch, *, by: Sequence[str] = ()) -> Scores:
+    """How many protected attributes reach the model. It is the same for every row."""
+    count = sum(map(batch.layout.is_input, by or batch.layout.attributes))
+    return Scores(np.full(batch.size, count), counted=np.full(batch.size, count > 0))

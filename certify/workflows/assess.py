@@ -1,0 +1,55 @@
+"""Assess a target against a scheme."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from certify.dossier.assessment import render_dossier
+from certify.errors import InputError
+from certify.evidence.engine import Progress
+from certify.files import StrPath, new_folder, write_file
+from certify.formats import runs
+from certify.formats.catalog import SchemeSource, load_scheme
+from certify.formats.report import Report
+from certify.inputs.tables import BATCH_ROWS
+from certify.workflows.measuring import Options, measure
+from certify.workflows.results import shown
+from certify.workflows.targets import TargetSource, locate
+
+
+def assess(
+    target: TargetSource = None,
+    scheme: SchemeSource = "general",
+    *,
+    out: StrPath | None = None,
+    overwrite: bool = False,
+    show_values: bool = False,
+    seed: int = 0,
+    device: str = "auto",
+    trust_model_code: bool = False,
+    batch_size: int | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Report:
+    """Measure a model, and judge it by a scheme.
+
+    `target` is a target file or a mapping. Any of its keys can also be given here by name, and
+    then `model` may be a fitted estimator and `data` a DataFrame. `scheme` is a shipped scheme's
+    id, a file or a mapping. With `out`, the run is stored in that folder.
+    """
+    size = BATCH_ROWS if batch_size is None else batch_size
+    options = Options(seed, device, trust_model_code, size, progress)
+    located, resolved = locate(target, settings), load_scheme(scheme)
+    if out is None:
+        with tempfile.TemporaryDirectory() as scratch:
+            return shown(measure(located, resolved, Path(scratch), options, show_values))
+    with new_folder(Path(out), runs.require_replaceable if overwrite else _refuse) as folder:
+        report = measure(located, resolved, folder, options, show_values)
+        write_file(folder / runs.REPORT, report.to_json())
+        write_file(folder / runs.DOSSIER, render_dossier(report))
+        runs.write_manifest(folder, Path(out), located.paths)
+    return shown(report)
+
+
+def _refuse(out: Path) -> None:
+    raise InputError(f"{out}: this already exists. Choose another --out, or add --overwrite.")

@@ -1,0 +1,129 @@
+"""The measurement that assessing and replaying share: inputs in, evidence and a report out."""
+
+import logging
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from certify.errors import InputError
+from certify.evidence.engine import Progress, collect_evidence
+from certify.evidence.independence import draw_units, measure_independence
+from certify.evidence.plan import make_plan
+from certify.evidence.reports import derive_report
+from certify.files import digest_file
+from certify.formats.report import Report, Scoring, Setup, TableFacts
+from certify.formats.scheme import ResolvedScheme
+from certify.inputs.columns import profile
+from certify.inputs.devices import choose_device
+from certify.inputs.readers import open_table
+from certify.inputs.tables import BATCH_ROWS, Table
+from certify.version import VERSION
+from certify.workflows.targets import Located, Opened, open_target
+
+_LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
+
+log = logging.getLogger("certify")
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to compute. Of these, only the seed can change a result."""
+
+    seed: int = 0
+    device: str = "auto"
+    trust_model_code: bool = False
+    batch_size: int = BATCH_ROWS
+    progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**53:
+            raise InputError(f"The seed is {self.seed}, but must be from 0 to 2^53 − 1.")
+        if self.batch_size < 1:
+            raise InputError(f"The batch size is {self.batch_size}, but must be at least 1.")
+        if self.device != "auto":  # Only torch can tell, and it is slow to import.
+            choose_device(self.device)
+
+
+def software() -> dict[str, str]:
+    return {"certify": VERSION, **{name: version(name) for name in _LIBRARIES}}
+
+
+def measure(
+    located: Located,
+    scheme: ResolvedScheme,
+    folder: Path,
+    options: Options,
+    show_values: bool = False,
+) -> Report:
+    """Write the evidence into `folder`, and derive the report from it."""
+    started = datetime.now(UTC).replace(microsecond=0)
+    with located.document.locating():
+        opened = open_target(located, trust_model_code=options.trust_model_code)
+        table, layout = opened.table, opened.layout
+        if options.device == "cuda":
+            log.warning("This target has no torch model, so it is measured on the CPU.")
+        notes = list(layout.notes)
+        drawn = draw_units(layout, table, options.seed, notes)
+        plan, scoring = make_plan(scheme, layout, opened.model, table, drawn, options.seed)
+        training, training_facts = None, None
+        if "train_data" in located.sources:
+            other = open_table(located.sources["train_data"], layout.target.read)
+            columns, rows = profile(other)
+            training, training_facts = (
+                (other, columns),
+                table_facts(other, located.target.train_data, rows),
+            )
+        independence = measure_independence(layout, table, drawn, training)
+        problems = collect_evidence(
+            plan,
+            opened.model,
+            table,
+            drawn,
+            folder,
+            unmeasured=[name for name, item in scoring.items() if item.problem],
+            batch_size=options.batch_size,
+            progress=options.progress,
+        )
+    setup = Setup(
+        assessed_at=started,
+        software=software(),
+        device="cpu",
+        seed=options.seed,
+        seeded=not drawn.all() or any(job.held_out for job in plan.jobs),
+        target=located.target,
+        scheme=scheme,
+        model=opened.model_facts,
+        data=table_facts(table, located.target.data, layout.rows),
+        train_data=training_facts,
+        outcomes=layout.outcomes,
+        independence=independence,
+        notes=notes,
+        scoring=scoring | {name: Scoring(problem=text) for name, text in problems.items()},
+    )
+    report = derive_report(folder, setup)
+    if show_values:
+        report = report.model_copy(update={"values": _case_values(report, opened)})
+    if (path := located.paths.get("data")) and digest_file(path) != table.sha256:
+        raise InputError(f"{path}: the file changed while it was being read. Assess it again.")
+    return report
+
+
+def table_facts(table: Table, name: str | None, rows: int) -> TableFacts:
+    return TableFacts(
+        name=name or "", kind=table.kind, sha256=table.sha256, rows=rows, read=table.reading
+    )
+
+
+def _case_values(report: Report, opened: Opened) -> dict[int, dict[str, str | None]]:
+    """Only the columns that the assessment used, so never a name that merely stood beside them."""
+    wanted = np.array([case.row for item in report.findings for case in item.cases], dtype=np.int64)
+    rows = opened.table.pick(wanted, opened.layout.needed_columns)
+    values: dict[int, dict[str, str | None]] = {int(number): {} for number in rows.numbers}
+    for name in rows.cells.column_names:
+        indices, texts = opened.layout.columns[name].encode(rows.cells)
+        for number, index in zip(rows.numbers, indices, strict=True):
+            values[int(number)][name] = texts[index]
+    return values

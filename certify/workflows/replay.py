@@ -1,0 +1,176 @@
+"""Compute a stored run again from the model and the data, and compare row by row."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from certify.errors import InputError
+from certify.evidence.differences import differing_rows, differing_values
+from certify.evidence.engine import Progress
+from certify.evidence.records import evidence_name
+from certify.files import StrPath, digest_file, digest_files, digest_listing, listing_changes
+from certify.formats import runs
+from certify.formats.documents import Document
+from certify.formats.report import ModelFacts, Report
+from certify.inputs.model_files import NeedsTrust
+from certify.inputs.tables import BATCH_ROWS
+from certify.workflows.measuring import Options, measure
+from certify.workflows.stored import MOST_NAMED, Altered, StoredRun, open_run
+from certify.workflows.targets import SOURCE_KEYS, Located
+
+# What may differ between two true runs. The digests of model and data are compared by themselves.
+_INCIDENTAL: dict[str, Any] = {
+    **dict.fromkeys(("assessed_at", "software", "device"), True),
+    **{key: {"sha256", "files", "name"} for key in SOURCE_KEYS},
+}
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The result of a replay. It is true if the run was reproduced."""
+
+    differences: list[str]
+    """Everything that differs, in words."""
+    rows: dict[str, list[int]]
+    """For each requirement whose evidence differs, the first such rows."""
+    compared: int
+    """The rows of the data that were compared."""
+
+    @property
+    def reproduced(self) -> bool:
+        return not self.differences
+
+    def __bool__(self) -> bool:
+        return self.reproduced
+
+
+def replay(
+    run: StrPath,
+    *,
+    model: StrPath | None = None,
+    data: StrPath | None = None,
+    train_data: StrPath | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    trust_model_code: bool = False,
+    batch_size: int | None = None,
+    progress: Progress | None = None,
+) -> Replay:
+    """Rerun a run. The model and the data are looked for where they were, unless they are given.
+
+    The run's own seed is always used. With another `seed`, its verdicts must hold for that too.
+    """
+    options = Options(seed or 0, device, trust_model_code, batch_size or BATCH_ROWS, progress)
+    try:
+        stored = open_run(Path(run))
+    except Altered as error:
+        return Replay([str(error)], {}, 0)
+    given = {"model": model, "data": data, "train_data": train_data}
+    return replay_run(stored, given, options, second_seed=seed)
+
+
+def replay_run(
+    stored: StoredRun,
+    given: Mapping[str, StrPath | None],
+    options: Options,
+    second_seed: int | None,
+) -> Replay:
+    setup = stored.report.setup
+    paths = _find_sources(stored, given)
+    swapped = list(_other_sources(stored.report, paths))
+    located = Located(setup.target, paths, Document(str(stored.path / runs.REPORT), None))
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, with_values = Path(scratch), stored.report.values is not None
+        try:
+            fresh = measure(
+                located, setup.scheme, folder, replace(options, seed=setup.seed), with_values
+            )
+        except InputError as error:
+            if not swapped:
+                raise
+            cause = [] if isinstance(error, NeedsTrust) else [str(error)]
+            return Replay([*swapped, *cause, *stored.alterations], {}, 0)
+        found = []
+        for name, scoring in setup.scoring.items():
+            if scoring.problem is None and fresh.setup.scoring[name].problem is None:
+                old, new = (place / evidence_name(name) for place in (stored.path, folder))
+                found.append(differing_rows(name, old, setup.data.rows, new, fresh.rows))
+    rows = [difference for difference in found if difference]
+    differences = [*swapped, *map(str, rows), *stored.alterations]
+    differences += islice(_other_differences(stored.report, fresh, bool(swapped)), MOST_NAMED)
+    if not differences and setup.seeded and second_seed not in (None, setup.seed):
+        differences += _under_another_seed(
+            located, stored.report, replace(options, seed=second_seed or 0)
+        )
+    first_rows = {difference.requirement: difference.rows for difference in rows}
+    return Replay(differences, first_rows, min(setup.data.rows, fresh.rows))
+
+
+def _find_sources(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dict[str, Path]:
+    paths = {}
+    for key in SOURCE_KEYS:
+        facts, flag, path = getattr(stored.report.setup, key), key.replace("_", "-"), given.get(key)
+        if facts is None:
+            if path is not None:
+                raise InputError(f"{stored.path}: this run has no {key}. Leave out --{flag}.")
+            continue
+        if facts.sha256 is None:
+            raise InputError(
+                f"{stored.path}: the {key} was in memory, so the run cannot be replayed. Save it "
+                "to a file, and assess that."
+            )
+        places = [stored.path / place for place in stored.manifest.sources.get(key, [])]
+        found = path or next((place for place in places if place.exists()), None)
+        if found is None:
+            raise InputError(
+                f"{stored.path}: {facts.name} is no longer where it was. Give it with --{flag}."
+            )
+        paths[key] = Path(found)
+    return paths
+
+
+def _other_sources(report: Report, paths: Mapping[str, Path]) -> Iterator[str]:
+    for key, path in paths.items():
+        facts = getattr(report.setup, key)
+        is_folder = isinstance(facts, ModelFacts) and path.is_dir()
+        files = digest_files(path) if is_folder else {}
+        digest = digest_listing(files) if is_folder else digest_file(path)
+        changes = listing_changes(getattr(facts, "files", {}), files)
+        if changes or digest != facts.sha256:
+            detail = changes or f"its digest is {digest}, not {facts.sha256}"
+            yield f"{path} is not the {key.replace('_', ' ')} that was assessed ({detail})."
+
+
+def _other_differences(stored: Report, fresh: Report, swapped: bool) -> Iterator[str]:
+    for key in () if swapped else SOURCE_KEYS:  # The files could have changed after the first look.
+        old, new = getattr(stored.setup, key), getattr(fresh.setup, key)
+        if (old and old.sha256) != (new and new.sha256):
+            yield f"The {key.replace('_', ' ')} that was replayed is not the one that was assessed."
+    for was, now in zip(stored.findings, fresh.findings, strict=True):
+        if was.verdict != now.verdict:
+            yield (
+                f"{was.requirement}: the run says {was.verdict}, but the replay says {now.verdict}."
+            )
+    old, new = (
+        {
+            "setup": report.setup.model_dump(mode="json", exclude=_INCIDENTAL),
+            "values": report.values,
+        }
+        for report in (stored, fresh)
+    )
+    for difference in differing_values(old, new):
+        yield f"In the report, {difference}."
+
+
+def _under_another_seed(located: Located, stored: Report, options: Options) -> list[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        fresh = measure(located, stored.setup.scheme, Path(scratch), options)
+    return [
+        f"{was.requirement}: the verdict depends on the seed. It is {was.verdict} with seed "
+        f"{stored.setup.seed}, and {now.verdict} with seed {options.seed}."
+        for was, now in zip(stored.findings, fresh.findings, strict=True)
+        if was.verdict != now.verdict
+    ]

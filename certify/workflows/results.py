@@ -1,0 +1,51 @@
+"""The report as Python users get it: it prints as sentences, and shows in a notebook."""
+
+import html
+from pathlib import Path
+
+from certify.dossier import sentences
+from certify.dossier.assessment import render_dossier
+from certify.dossier.figures import VERDICT_WORDS, figures_of
+from certify.files import StrPath
+from certify.formats import runs
+from certify.formats.report import Report
+
+
+def framed(page: bytes) -> str:
+    """A whole page for a notebook's output cell, with its styles kept apart from the notebook's."""
+    return (
+        f'<iframe title="Dossier" sandbox srcdoc="{html.escape(_without_jumps(page.decode()))}" '
+        'style="width:100%;height:44rem;border:1px solid #d5dae1"></iframe>'
+    )
+
+
+def _without_jumps(page: str) -> str:
+    """Inside a frame, `#name` would load the notebook itself."""
+    return page.replace('<a href="#', '<a href="about:srcdoc#')
+
+
+class ShownReport(Report):
+    def __repr__(self) -> str:
+        lines = [f"{VERDICT_WORDS[self.verdict]}. {sentences.headline(self)}"]
+        for item in figures_of(self.findings, self.setup.scheme):
+            said = [
+                sentences.finding_sentence(item),
+                *sentences.way_forward(item, self.setup.target.unit),
+            ]
+            lines.append(f"- {item.requirement.id}: {item.verdict}. {' '.join(said)}")
+        return "\n".join([*lines, *(f"Warning: {text}" for text in self.warnings)])
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return framed(render_dossier(self))
+
+
+def shown(report: Report) -> Report:
+    return ShownReport(**dict(report))
+
+
+def load_report(run: StrPath) -> Report:
+    """The report of a stored run, as it stands. `replay` tells whether it is true."""
+    runs.require_run(Path(run))
+    return shown(runs.read_report(Path(run)))

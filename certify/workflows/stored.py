@@ -1,0 +1,64 @@
+"""Opens a run that anyone may have edited, and checks all that can be checked without the data."""
+
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from certify.errors import InputError, SettingError
+from certify.evidence.differences import differing_values
+from certify.evidence.reports import derive_report
+from certify.files import listing_changes
+from certify.formats import catalog, runs
+from certify.formats.report import Manifest, Report
+from certify.text import listed
+
+MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    path: Path
+    report: Report
+    manifest: Manifest
+    digests: dict[str, str]
+    """Of the files as they were when the run was opened."""
+    alterations: list[str]
+
+
+class Altered(InputError):
+    """A run is damaged so far that it cannot be opened."""
+
+
+def open_run(path: Path) -> StoredRun:
+    runs.require_run(path)
+    digests = runs.current_digests(path)
+    try:
+        report, manifest = runs.read_report(path), runs.read_manifest(path)
+    except InputError as error:
+        raise Altered(str(error)) from error
+    alterations = []
+    if changes := listing_changes(manifest.files, digests):
+        alterations.append(f"The run's files are not as they were written ({changes}).")
+    if strays := set(digests) - {runs.REPORT, runs.DOSSIER, *report.evidence}:
+        alterations.append(
+            f"The run holds {listed(sorted(strays))}, which its report does not list."
+        )
+    try:
+        _check_scheme(report)
+        derived = derive_report(path, report.setup)
+    except InputError as error:
+        raise Altered(" ".join([*alterations, str(error)])) from error
+    stored, fresh = (item.model_dump(mode="json", exclude={"values"}) for item in (report, derived))
+    alterations += [
+        f"The report does not follow from the evidence: {difference}."
+        for difference in islice(differing_values(stored, fresh), MOST_NAMED)
+    ]
+    return StoredRun(path, report, manifest, digests, alterations)
+
+
+def _check_scheme(report: Report) -> None:
+    scheme = report.setup.scheme
+    if unknown := [name for name in scheme.specs if name not in catalog.specs()]:
+        raise SettingError(f"The run's scheme uses {listed(unknown)}, which this release lacks.")
+    if not catalog.vetted(scheme).shipped and scheme.shipped:
+        raise SettingError("The run's scheme is marked as shipped with certify, but is not.")
