@@ -148,8 +148,8 @@ class _Sample:
         weights = np.zeros(len(matches))
         order = np.argsort(-matches, kind="stable")
         heavy = order[: min(_MOST_REPEATED, np.count_nonzero(matches))]
-        rest = np.setdiff1d(order, heavy)  # In the order of their hashes, which is a random one.
         weights[heavy] = 1
+        rest = np.flatnonzero(weights == 0)  # In the order of their hashes, which is a random one.
         weights[rest[:_SAMPLE]] = max(1, len(rest) / _SAMPLE)
         chosen = np.flatnonzero(weights)
         chosen = chosen[np.argsort(self._first[chosen])]

@@ -11,7 +11,9 @@ from certify.formats.report import Report, Setup
 from certify.stats.verdicts import overall
 from certify.text import plural, quoted
 
+# Real data has a few repeats that the columns do not explain. Shares under these are not flagged.
 _NOTABLE_DUPLICATES = 0.01
+_NOTABLE_OVERLAP = 0.005
 
 
 def derive_report(run: Path, setup: Setup) -> Report:
@@ -51,7 +53,8 @@ def _warnings(setup: Setup) -> Iterator[str]:
             "columns explain. Copies make the bounds narrower than they should be. Remove them, "
             "or name the column that identifies a person as unit."
         )
-    if independence.in_training:
+    notable = min(_NOTABLE_OVERLAP, setup.scheme.conditions.max_train_overlap)
+    if independence.in_training and independence.in_training > notable * independence.drawn:
         yield (
             f"The test data overlaps the training data by about "
             f"{plural(independence.in_training, 'row')} beyond chance."

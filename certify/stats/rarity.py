@@ -20,6 +20,22 @@ def _occurrences(values: Hashes) -> Ints:
     return np.asarray(counts[index])
 
 
+def _one_hot_joined(columns: Sequence[Hashes]) -> list[Hashes]:
+    """Neighboring yes-or-no columns that exclude each other are one column in truth."""
+    joined: list[Hashes] = []
+    kinds = 0  # Of the last column, while it is made of yes-or-no ones.
+    for values in columns:
+        own = len(np.unique(values))
+        if kinds and own <= 2:
+            both = mix(joined[-1]) ^ values
+            if (together := len(np.unique(both))) <= kinds + 1:
+                joined[-1], kinds = both, together
+                continue
+        joined.append(values)
+        kinds = own if own <= 2 else 0
+    return joined
+
+
 def chance_of_each(columns: Sequence[Hashes]) -> Floats:
     """For each of some distinct rows, the chance that a fresh row equals it.
 
@@ -28,7 +44,7 @@ def chance_of_each(columns: Sequence[Hashes]) -> Floats:
     each other in more ways than this sees.
     """
     size = len(columns[0])
-    counted = [(values, _occurrences(values)) for values in columns]
+    counted = [(values, _occurrences(values)) for values in _one_hot_joined(columns)]
     counted.sort(key=lambda pair: -(1 / pair[1]).sum())
     chance = np.ones(size)
     for position, (values, counts) in enumerate(counted):
@@ -36,11 +52,12 @@ def chance_of_each(columns: Sequence[Hashes]) -> Floats:
         if kinds <= _CATEGORY and (kinds < size or size <= _CATEGORY):
             alone = counts / size
         else:  # Good and Turing's estimate for the values that occur once.
-            once = (np.count_nonzero(counts == 2) + 1) / (np.count_nonzero(counts == 1) + 1)
+            once = (np.count_nonzero(counts == 2) + 0.1) / (np.count_nonzero(counts == 1) + 1)
             alone = np.where(counts == 1, min(once, 1), counts - 1) / size
-        best = alone
+        candidates = [alone]
         for parent, parent_counts in counted[max(0, position - _PARENTS) : position]:
             together = _occurrences(mix(parent) ^ values)
-            best = np.maximum(best, (together - 1 + alone) / parent_counts)
-        chance *= best
+            candidates.append((together - 1 + alone) / parent_counts)
+        best = max(candidates, key=lambda chances: np.log(chances).sum())
+        chance *= np.maximum(best, alone)
     return chance

@@ -1,7 +1,7 @@
 id: fairness/equal-opportunity
 version: 1
 property: fairness.opportunity
-title: Those who merit the favorable outcome get it in every group
+title: Qualified cases fare equally well in every group
 question: >-
   Among cases whose true outcome is favorable, how far apart are the groups in how often the model
   gives it to them? A gap of 0 means equally often.

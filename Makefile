@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench schemas install
+
+demo: install
+	$(BIN)/certify demo
+
+test: install
+	$(BIN)/pytest -q -n auto
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m benchmarks.error_rates
+
+schemas: install
+	for kind in $(basename $(notdir $(wildcard schemas/*.json))); do \
+		$(BIN)/certify schema $$kind > schemas/$$kind.json || exit 1; done
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
