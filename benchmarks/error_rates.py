@@ -1,6 +1,6 @@
 """How often a verdict is wrong: wrong passes just past a limit, and wrong failures of a fair model.
 
-python -m benchmarks.error_rates [--runs 2000]
+python -m benchmarks.error_rates [--runs 20000]
 """
 
 import argparse
@@ -55,8 +55,9 @@ def wrong_failures(measure: str, runs: int, limit: Limit | None = None) -> float
 
 
 def main() -> None:
+    """Some rates lie just under 5%, and telling them from 5% takes more than 2,000 runs."""
     parser = argparse.ArgumentParser(description="Simulate wrong passes and wrong failures.")
-    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument("--runs", type=int, default=20_000)
     runs = parser.parse_args().runs
     print(f"Wrong passes just past the limit, of {runs:,} runs\n")
     print("| Statistic | Other group |", " | ".join(f"{size:,}" for size in SIZES), "|")
@@ -66,11 +67,11 @@ def main() -> None:
             rates = [wrong_passes(measure, n, 5000 if other == "5,000" else n, runs) for n in SIZES]
             name = "none" if measure == "share" else other
             print(f"| `{measure}` | {name} |", " | ".join(f"{rate:.1%}" for rate in rates), "|")
-    print("\nWrong failures of a perfectly fair model, on Adult's ten groups\n")
+    print(f"\nWrong failures of a fair model on Adult's ten groups, of {runs // 10:,} runs\n")
     for measure, strictest in (("group_ratio", 1.0), ("group_gap", 0.0)):
         usual = MEASURES[measure][1]
         for limit in (usual, Limit(usual.side, strictest)):
-            print(f"{measure} {limit.side} {limit.value}: {wrong_failures(measure, runs, limit):.2%}")
+            print(f"{measure} {limit.side} {limit.value}: {wrong_failures(measure, runs // 10, limit):.2%}")
 
 
 if __name__ == "__main__":

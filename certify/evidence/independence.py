@@ -146,11 +146,11 @@ class _Sample:
         if not matches.any():
             return 0
         weights = np.zeros(len(matches))
-        order = np.argsort(-matches, kind="stable")
-        heavy = order[: min(_MOST_REPEATED, np.count_nonzero(matches))]
-        weights[heavy] = 1
-        rest = np.flatnonzero(weights == 0)  # In the order of their hashes, which is a random one.
-        weights[rest[:_SAMPLE]] = max(1, len(rest) / _SAMPLE)
+        most = np.argsort(-matches, kind="stable")[:_MOST_REPEATED]
+        weights[most] = 1
+        for stratum in (matches > 0, matches == 0):
+            rest = np.flatnonzero(stratum & (weights == 0))  # In hash order, which is a random one.
+            weights[rest[:_SAMPLE]] = max(1, len(rest) / _SAMPLE)
         chosen = np.flatnonzero(weights)
         chosen = chosen[np.argsort(self._first[chosen])]
         cells = self._table.pick(self._first[chosen], [c.name for c in self._columns]).cells
