@@ -34,7 +34,11 @@ JUST_PAST = {
 
 
 def verdict_rates(
-    measure: str, sizes: Sequence[int], rates: Sequence[float], runs: int, limit: Limit | None = None
+    measure: str,
+    sizes: Sequence[int],
+    rates: Sequence[float],
+    runs: int,
+    limit: Limit | None = None,
 ) -> Counter[str]:
     bounds, usual = MEASURES[measure]
     samples = np.random.default_rng([0, *sizes]).binomial(sizes, rates, (runs, len(sizes)))
@@ -71,7 +75,10 @@ def main() -> None:
     for measure, strictest in (("group_ratio", 1.0), ("group_gap", 0.0)):
         usual = MEASURES[measure][1]
         for limit in (usual, Limit(usual.side, strictest)):
-            print(f"{measure} {limit.side} {limit.value}: {wrong_failures(measure, runs // 10, limit):.2%}")
+            print(
+                f"{measure} {limit.side} {limit.value}: "
+                f"{wrong_failures(measure, runs // 10, limit):.2%}"
+            )
 
 
 if __name__ == "__main__":

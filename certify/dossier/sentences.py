@@ -11,15 +11,18 @@ def headline(report: Report) -> str:
     total = sum(item.limit is not None for item in report.setup.scheme.requirements)
     failed, unsettled = verdicts.count("fail"), verdicts.count("inconclusive")
     if report.verdict == "pass":
-        which = "the scheme's limit" if total == 1 else f"all {total} of the scheme's limits"
+        which = "the scheme's limit" if total == 1 else "every limit of the scheme"
         return f"The model meets {which}, with {exact(report.setup.scheme.confidence)} confidence."
     if report.verdict == "reported":
         return "The scheme sets no limits. This dossier gives measurements, and judges nothing."
-    of_all = f"of {plural(len(verdicts), 'requirement')}"
+
+    def of_all(count: int) -> str:
+        return f"{count} of {len(verdicts)} requirements" if verdicts[1:] else "the requirement"
+
     if report.verdict == "fail":
         more = f" The evidence does not settle {unsettled} more." if unsettled else ""
-        return f"The model misses {failed} {of_all}.{more}"
-    return f"The evidence does not settle {unsettled} {of_all}, so nothing can be signed."
+        return f"The model misses {of_all(failed)}.{more}"
+    return f"The evidence does not settle {of_all(unsettled)}, so nothing can be signed."
 
 
 def finding_sentence(item: Figures) -> str:

@@ -49,7 +49,7 @@ def score_batch(
 
 
 def _score(job: Job, answers: Answers, seed: int) -> tuple[Floats, dict[str, pa.Array]]:
-    batch = Batch(answers, seed)
+    batch = Batch(answers, seed if job.score.random else None)
     scores = job.score.function(batch, **job.parameters)
     values = np.asarray(scores.values, dtype=float)
     if values.shape != (batch.size,):

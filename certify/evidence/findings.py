@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from certify.evidence import records as evidence
 from certify.evidence.statistics import Measurement, Terms, find_statistic
 from certify.formats.report import Case, Finding, RowCounts
+from certify.inputs.outcomes import MOST_CLASSES
 from certify.stats.sample_size import rows_needed
 from certify.stats.verdicts import WORST_FIRST, Verdict, decide
 from certify.text import amount, plural
@@ -92,9 +93,9 @@ def _observed(path: Path, terms: Terms, overview: _Overview) -> Iterator[pa.Tabl
     for records in evidence.read_records(path, terms.setup.data.rows):
         for entry in pc.value_counts(records["status"]).to_pylist():
             overview.statuses[entry["values"]] += entry["counts"]
-        if len(overview.answers) < 2:
+        if len(overview.answers) < 2 or "favorable" in terms.spec.needs:
             answers = records["prediction"].filter(~evidence.has_status(records, evidence.EXCLUDED))
-            overview.answers.update(pc.unique(answers.drop_null())[:2].to_pylist())
+            overview.answers.update(pc.unique(answers.drop_null())[:MOST_CLASSES].to_pylist())
         failed = records["row"].filter(evidence.has_status(records, evidence.FAILED))
         overview.failed_rows += failed[: MOST_FAILED_ROWS - len(overview.failed_rows)].to_pylist()
         yield records
@@ -121,7 +122,10 @@ def _broken_conditions(
 ) -> Iterator[str]:
     """What voids the bounds in both directions."""
     conditions, independence = terms.setup.scheme.conditions, terms.setup.independence
-    if terms.spec.property.split(".")[0] == "fairness" and len(overview.answers) == 1:
+    answers = overview.answers
+    if "favorable" in terms.spec.needs:
+        answers = {answer in terms.setup.outcomes.favorable for answer in answers}
+    if terms.spec.property.split(".")[0] == "fairness" and len(answers) == 1:
         yield "A constant model treats everyone alike, which shows nothing about fairness."
     if not sampled:
         return
@@ -149,8 +153,11 @@ def _caveats(counts: RowCounts, overview: _Overview, terms: Terms) -> Iterator[s
             "the worst that those answers could have been."
         )
     if counts.unlabelled:
+        drew_more = counts.excluded > terms.setup.data.rows - terms.rows
+        among = f" for {terms.requirement.id}" if drew_more else ""
         yield (
-            f"{plural(counts.unlabelled, 'unlabelled row')} could not be scored. If such rows are "
+            f"{plural(counts.unlabelled, 'unlabelled row')} could not be scored{among}. If such "
+            "rows are "
             "the hard ones, the model is worse than it seems here."
         )
     if held_out := counts.excluded - (terms.setup.data.rows - terms.rows):

@@ -18,6 +18,7 @@ from certify.stats.rarity import chance_of_each
 from certify.text import listed, plural, quoted
 
 _RARE = 0.01  # A row is rare if fewer copies than this are expected by chance.
+_FEW_INPUTS = 3  # Fewer columns than this cannot show how often their own values collide.
 _SAMPLE = 10_000
 _MOST_REPEATED = 1000
 
@@ -40,6 +41,24 @@ def draw_units(layout: Layout, table: Table, seed: int, notes: list[str]) -> Mas
             f"{plural(blank, 'row')} with no {quoted(column.name)} were taken as one unit."
         )
     return drawn
+
+
+def shared_units(
+    layout: Layout, table: Table, training: Table, columns: Mapping[str, Column]
+) -> list[str]:
+    """Only a warning, since the two tables may number their units separately."""
+    unit = layout.target.unit
+    if unit is None or unit not in columns:
+        return []
+    shared = np.intersect1d(
+        _row_hashes(table, [layout.columns[unit]]), _row_hashes(training, [columns[unit]])
+    )
+    if not len(shared):
+        return []
+    return [
+        f"The training data shares {plural(len(shared), 'value')} of {quoted(unit)} with the test "
+        "data. The model may do better on those than on new ones."
+    ]
 
 
 def measure_independence(
@@ -78,11 +97,14 @@ def _require_comparable(layout: Layout, training: Table, shared: list[str]) -> N
 def _views(layout: Layout, table: Table, names: Sequence[str]) -> Iterator[Sequence[str]]:
     """All the columns, and then those without ids, since a copy may have been given a fresh id."""
     yield names
-    if layout.features is not None:
-        core = [name for name in names if name in layout.features.used]
+    head = next(table.batches(names, 1000)).cells
+    used = layout.features.used if layout.features else frozenset()
+    if len(used) >= _FEW_INPUTS:
+        core = [name for name in names if name in used]
     else:
-        head = next(table.batches(names, 1000)).cells
-        core = [name for name in names if not _could_be_id(layout.columns[name], head)]
+        core = [
+            name for name in names if name in used or not _could_be_id(layout.columns[name], head)
+        ]
     if 0 < len(core) < len(names):
         yield core
 
@@ -136,7 +158,8 @@ class _Sample:
         self._first = np.flatnonzero(drawn)[first]
 
     def duplicates(self) -> int:
-        return self._among_rare(self._copies - 1, int(self._copies.sum()))
+        """Only distinct rows count as tries, or else enough pasting would explain itself."""
+        return self._among_rare(self._copies - 1, len(self._copies))
 
     def found_in(self, others: Hashes) -> int:
         return self._among_rare(self._copies * np.isin(self._hashes, others), len(others))

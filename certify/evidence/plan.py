@@ -15,6 +15,7 @@ from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
 from certify.inputs.layout import Layout
 from certify.inputs.models import Model
+from certify.inputs.spelling import loose_key
 from certify.inputs.tables import Table
 from certify.scores.batch import Answers, Batch
 from certify.scores.registry import ScoreFunction, find_score
@@ -79,6 +80,8 @@ def make_plan(
         compares_groups = find_statistic(spec.statistic).compares_groups
         try:
             _require_fit(scheme, requirement, layout)
+            if "protected" in spec.needs:
+                _require_groups(scheme, layout, table)
             attributes = tuple(requirement.by or layout.attributes) if compares_groups else ()
             job = Job(requirement.id, spec, score, requirement.parameters, attributes)
             with as_problem(job.id):
@@ -101,7 +104,7 @@ def _require_fit(scheme: ResolvedScheme, requirement: Requirement, layout: Layou
         raise DoesNotFit('It needs the true outcomes. Add "label: COLUMN" to the target.')
     if "protected" in spec.needs:
         conditions = scheme.conditions
-        for name in requirement.by or [*conditions.attributes, *conditions.required_groups]:
+        for name in [*(requirement.by or conditions.attributes), *conditions.required_groups]:
             if name not in layout.attributes:
                 raise DoesNotFit(
                     f"The scheme asks about {quoted(name)}, which the target does not list under "
@@ -115,6 +118,18 @@ def _require_fit(scheme: ResolvedScheme, requirement: Requirement, layout: Layou
             f'Add "favorable: ..." with {listed(layout.outcomes.classes, 20, "or")}.',
             "favorable",
         )
+
+
+def _require_groups(scheme: ResolvedScheme, layout: Layout, table: Table) -> None:
+    for name, required in scheme.conditions.required_groups.items():
+        attribute = layout.attributes[name]
+        codes = attribute.codes(attribute.examples(table))
+        present = {loose_key(attribute.groups[code]) for code in codes}
+        if absent := [group for group in required if loose_key(group) not in present]:
+            raise DoesNotFit(
+                f"The scheme requires {listed(absent)} for {quoted(name)}, but the data has no "
+                "such rows."
+            )
 
 
 def _prepared(

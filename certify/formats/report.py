@@ -116,8 +116,24 @@ class Setup(Format):
     def _complete(self) -> Self:
         if set(self.scoring) != {requirement.id for requirement in self.scheme.requirements}:
             reject("scoring must have one entry for each requirement.", "scoring")
-        if (self.model is None) != (self.target.model is None):
-            reject("model must be described exactly if the target has one.", "model")
+        target, drawn = self.target, self.independence.drawn
+        measured = [item for item in self.scheme.requirements if not self.scoring[item.id].problem]
+        needs = {need for item in measured for need in self.scheme.specs[item.spec].needs}
+        for holds, key in (
+            ((self.model is None) == (target.model is None), "model"),
+            ((self.train_data is None) == (target.train_data is None), "train_data"),
+            (
+                (self.independence.in_training is None) == (target.train_data is None),
+                "independence",
+            ),
+            (drawn <= self.data.rows if target.unit else drawn == self.data.rows, "independence"),
+            (all(getattr(target, need) for need in needs), "scoring"),
+            (bool(self.outcomes.favorable) == bool(target.favorable), "outcomes"),
+        ):
+            if not holds:
+                reject(f"{key} contradicts the target.", key)
+        if not 2000 < self.assessed_at.year < 9000:
+            reject("assessed_at is no plausible date.", "assessed_at")
         return self
 
 

@@ -64,6 +64,8 @@ class Reading(Format):
     """The decimal mark."""
     encoding: Literal["utf-8", "utf-16", "windows-1252"] | None = None
     """How the text is encoded."""
+    text: Texts = Field(default_factory=list)
+    """Columns that the model takes as text, although they look like numbers."""
 
 
 class Target(Format):

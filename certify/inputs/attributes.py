@@ -105,29 +105,31 @@ class Bands(Attribute):
 
 
 class OneHot(Attribute):
-    """One column for each group. A row with no 1 is unknown."""
+    """One column for each group. All zeros is the group whose column was dropped."""
 
     def __init__(self, name: str, columns: list[Column]) -> None:
         for column in columns:
             column.require_numbers("0 and 1 to be part of one_hot")
-        super().__init__(name, columns, [column.name for column in columns])
+        super().__init__(name, columns, [*(column.name for column in columns), f"other {name}"])
 
     def _flags(self, rows: Rows) -> np.ndarray:
         return np.column_stack([column.numbers(rows.cells) for column in self.columns])
 
     def codes(self, rows: Rows) -> Ints:
-        flags = np.nan_to_num(self._flags(rows))
+        cells = self._flags(rows)
+        flags = np.nan_to_num(cells)
         wrong = ~np.isin(flags, (0, 1)).all(axis=1) | (flags.sum(axis=1) > 1)
         if wrong.any():
             raise InputError(
                 f"{self.columns[0].table}: in row {rows.numbers[wrong][0]} (from 0), the one_hot "
-                f"columns {listed(self.groups)} must hold at most one 1, and otherwise 0. Correct "
+                f"columns {listed(self.column_names)} must hold at most one 1, and otherwise 0. "
+                "Correct "
                 "the row, or list columns that do not belong together as separate attributes."
             )
-        return np.where(flags.any(axis=1), flags.argmax(axis=1), UNKNOWN)
+        unset = np.where(np.isnan(cells).any(axis=1), UNKNOWN, len(self.columns))
+        return np.where(flags.any(axis=1), flags.argmax(axis=1), unset)
 
     def _typical_rows(self, table: Table) -> list[int]:
-        """All zeros is a valid value too, where the data has it: it is the dropped category."""
         first: dict[int, int] = {}
         for rows in table.batches(self.column_names):
             rows = rows.where(~np.isnan(self._flags(rows)).any(axis=1))

@@ -16,7 +16,7 @@ from certify.errors import InputError
 from certify.formats.target import Reading
 from certify.inputs.compression import is_gzipped, open_unpacked
 from certify.inputs.tables import Table
-from certify.text import quoted
+from certify.text import plural, quoted
 
 Separator = Literal[",", ";", "\t", "|"]
 Encoding = Literal["utf-8", "utf-16", "windows-1252"]
@@ -40,8 +40,8 @@ class CsvTable(Table):
             raise InputError(f"{path}: the file is empty. Supply a header and the test cases.")
         names = [name.strip() or f"Unnamed: {index}" for index, name in enumerate(header)]
         super().__init__(str(path), names)
-        self.reading = Reading(
-            separator=self._separator, encoding=self._encoding, decimal=stated.decimal
+        self.reading = stated.model_copy(
+            update={"separator": self._separator, "encoding": self._encoding}
         )
         if self._encoding == "windows-1252" and not stated.encoding:
             self.notes.append("A CSV file is not UTF-8, and was read as Windows-1252.")
@@ -103,7 +103,8 @@ class CsvTable(Table):
                 for record in reader:
                     if record and len(record) != len(self.columns):
                         raise InputError(
-                            f"{self._path}:{line}: this line has {len(record)} fields, but the "
+                            f"{self._path}:{line}: this line has {plural(len(record), 'field')}, "
+                            "but the "
                             f"header has {len(self.columns)}. The header must come first, and a "
                             f"value that holds {quoted(self._separator)} needs double quotes."
                         )

@@ -10,49 +10,73 @@ import pyarrow as pa
 
 from certify.errors import SettingError
 from certify.formats.target import Target
-from certify.inputs.columns import Column
+from certify.inputs.columns import Column, as_text
 from certify.inputs.models import Signature
 from certify.inputs.spelling import MARKERS, Matcher
 from certify.inputs.tables import Table
+from certify.stats.arrays import Floats
 from certify.text import listed, plural, quoted, suggestion
 
 
 class Feature:
     """One input of the model."""
 
-    def __init__(self, column: Column, typed: bool, categories: Sequence[object]) -> None:
+    def __init__(
+        self, column: Column, typed: bool, categories: Sequence[object], is_text: bool
+    ) -> None:
         self.column = column
         self.categories = [value for value in categories if not pd.isna(np.array(value))]
         self._typed = typed
-        self._textual = any(isinstance(value, str) for value in self.categories)
+        self._textual = is_text or any(isinstance(value, str) for value in self.categories)
         self._matcher = Matcher(map(str, self.categories))
-        self._absent = None if any(value is None for value in categories) else np.nan
+        self._missing: object = None if any(value is None for value in categories) else np.nan
+        # A CSV file cannot tell an empty text from no value, so the model's own kind is taken.
+        knows_empty = any(isinstance(value, str) and not value for value in self.categories)
+        only_empty = knows_empty and len(self.categories) == len(categories)
+        self._blank = "" if only_empty else self._missing
 
     def category(self, text: str) -> int | None:
         found = self._matcher.find(text)
         return self._matcher.find(self.column.tidy(text)) if found is None else found
 
     def values(self, cells: pa.Table) -> "pd.Series[Any]":
-        column = self.column
-        if self._typed and not self._textual and not (self.categories and column.kind == "text"):
-            typed: pd.Series[Any] = cells[column.name].to_pandas()
-            return typed
-        as_code = column.codes and not self.categories
-        if self._textual or column.kind == "text" or as_code:
-            indices, texts = column.encode(cells)
-            return pd.Series(np.array(list(map(self._value, texts)), object)[indices], dtype=object)
-        numbers = column.numbers(cells)
-        if column.kind == "boolean" and not np.isnan(numbers).any():
-            return pd.Series(numbers.astype(bool))
-        return pd.Series(numbers.astype(np.int64) if column.integers else numbers)
+        column, known = self.column, self.categories
+        as_code = column.codes and not known and not self._typed
+        if self._textual or as_code or (column.kind == "text" and (known or not self._typed)):
+            encoded = as_text(cells[column.name]).dictionary_encode(null_encoding="encode")
+            values = np.array(list(map(self._value, encoded.dictionary.to_pylist())), dtype=object)
+            return pd.Series(values[encoded.indices.to_numpy()], dtype=object)
+        if self._typed:
+            series: pd.Series[Any] = cells[column.name].to_pandas()
+        else:
+            series = self._parsed(column.numbers(cells))
+        if series.dtype == object or (self._missing is None and column.kind == "text"):
+            held = series.to_numpy(dtype=object, copy=True)
+            held[series.isna().to_numpy()] = self._missing
+            return pd.Series(held, dtype=object)
+        return series
+
+    def _parsed(self, numbers: Floats) -> "pd.Series[Any]":
+        if self.column.kind == "boolean":
+            flags = pd.Series(numbers == 1)
+            return (
+                flags.astype(object).mask(np.isnan(numbers)) if np.isnan(numbers).any() else flags
+            )
+        if any(isinstance(value, np.float32) for value in self.categories):
+            return pd.Series(numbers.astype(np.float32))
+        return pd.Series(numbers.astype(np.int64) if self.column.integers else numbers)
 
     def _value(self, text: str | None) -> object:
         if text is None:
-            return self._absent
+            return self._missing
+        if not text.strip() and text not in self.categories:
+            return text if self._typed else self._blank
+        if not text and not self._typed:
+            return self._blank
         found = self.category(text)
         if found is not None:
             return self.categories[found]
-        return self._absent if self._stands_for_missing(text) else text
+        return self._missing if self._stands_for_missing(text) else text
 
     def _stands_for_missing(self, text: str) -> bool:
         """pandas reads `NA` as missing, so a model trained from a CSV file never saw the word."""
@@ -112,10 +136,14 @@ def bind_features(
             "answer. Train it without that column.",
             "label",
         )
+    for index, name in enumerate(target.read.text):
+        table.require(name, "read", "text", index)
     inputs = {}
     for name, key in zip(names, keys, strict=True):
         columns[name].require_certain()
-        inputs[name] = Feature(columns[name], table.typed, signature.categories.get(key, ()))
+        inputs[name] = Feature(
+            columns[name], table.typed, signature.categories.get(key, ()), name in target.read.text
+        )
         notes.extend(inputs[name].notes())
     return Features(inputs, used)
 
@@ -127,7 +155,8 @@ def _input_names(signature: Signature, target: Target, table: Table, notes: list
                 f"The model names its own inputs, {listed(signature.inputs)}. Remove features.",
                 "features",
             )
-        missing = [name for name in signature.inputs if name not in table.columns]
+        names = [name if name in table.columns else name.strip() for name in signature.inputs]
+        missing = [name for name in names if name not in table.columns]
         if missing:
             spare = [name for name in table.columns if name not in signature.inputs]
             hint = suggestion(missing[0], spare)
@@ -136,7 +165,7 @@ def _input_names(signature: Signature, target: Target, table: Table, notes: list
                 "rename the columns.",
                 "data",
             )
-        return list(signature.inputs)
+        return names
     for index, name in enumerate(target.features):
         table.require(name, "features", index)
     others = [name for name in table.columns if name not in (target.label, target.unit)]

@@ -19,7 +19,18 @@ from certify.text import listed, shortened, visible
 
 _SUFFIXES = (".skops", ".pkl", ".pickle", ".joblib")
 # Pickle's own opcode, then the compressors that joblib offers.
-_PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00", b"\x04\x22M\x18")
+_PICKLE_STARTS = (
+    b"\x80",
+    b"\x78\x01",
+    b"\x78\x5e",
+    b"\x78\x9c",
+    b"\x78\xda",
+    b"\x1f\x8b",
+    b"BZh",
+    b"\xfd7zXZ",
+    b"\x5d\x00",
+    b"\x04\x22M\x18",
+)
 _SAVED_WITH = re.compile(rb"_sklearn_version.{0,300}?([0-9]+\.[0-9]+(?:\.[0-9]+)?)", re.DOTALL)
 
 

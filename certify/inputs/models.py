@@ -45,6 +45,10 @@ class Model(ABC):
         """For each row, one probability for each class of the signature."""
         raise NotImplementedError
 
+    def inspect(self, frame: pd.DataFrame) -> list[str]:
+        """Warnings about how the model takes these rows. Raises if it would misread them."""
+        return []
+
 
 class NoAnswers(Exception):
     """The model raised on a whole batch, and again on each row that was tried alone."""
@@ -56,7 +60,7 @@ def call(
     """One number for each row, and NaN for each row on which the model raises."""
     if not len(frame):
         return np.zeros(0)
-    answers = _attempt(method, frame)
+    answers = attempt(method, frame)
     if not isinstance(answers, Exception):
         return answers
     if may_give_up and len(frame) > 4 * _PROBES:
@@ -71,7 +75,7 @@ def probe(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> None
     """
     cause = "its answers are not numbers"
     for row in np.unique(np.linspace(0, len(frame) - 1, _PROBES).astype(int)):
-        answers = _attempt(method, frame.iloc[row : row + 1])
+        answers = attempt(method, frame.iloc[row : row + 1])
         if isinstance(answers, Exception):
             cause = f"{type(answers).__name__}: {visible(shortened(str(answers), 300))}"
         elif not np.isnan(answers).all():
@@ -86,7 +90,7 @@ def _halves(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Fl
     return np.concatenate([call(method, frame.iloc[:middle]), call(method, frame.iloc[middle:])])
 
 
-def _attempt(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Floats | Exception:
+def attempt(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Floats | Exception:
     try:
         with contextlib.redirect_stdout(sys.stderr):  # Standard output is for results.
             answers = np.asarray(method(frame.copy()), dtype=float)
@@ -100,5 +104,5 @@ def _attempt(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> F
     except Exception as error:
         return error
     if answers.shape != (len(frame),):
-        return ValueError(f"it gave answers of shape {answers.shape} for {len(frame)} rows")
+        return ValueError(f"one answer for each row is needed, but the shape is {answers.shape}")
     return np.where(np.isfinite(answers), answers, np.nan)

@@ -30,6 +30,8 @@ from certify.text import joined, listed, plural, quoted, suggestion
 
 MOST_CLASSES = 1000
 
+_NO_OUTCOME = MARKERS | {"?"}
+
 
 @dataclass(frozen=True)
 class OutcomeColumn:
@@ -111,7 +113,7 @@ class _Classes:
             index = matcher.find(column.tidy(text)) if index is None else index
             if index is not None:
                 found[text] = index
-            elif text.strip() not in MARKERS - words:
+            elif text.strip() not in _NO_OUTCOME - words:
                 new[text] = count
         merged = merge_spellings(new, lambda text: loose_key(column.tidy(text)))
         for spellings in sorted(merged, key=lambda spellings: natural(column.tidy(spellings[0]))):
@@ -145,7 +147,9 @@ def _classes(
     classes = _Classes(list(signature.classes) if signature else [], notes)
     words = set(target.favorable)
     if label and recorded and label.kind == recorded.kind == "text":
-        words |= {text.strip() for text in set(label.counts or ()) & set(recorded.counts or ())}
+        words |= {text.strip() for text in set(label.counts or ()) & set(recorded.counts or ())} - {
+            "?"
+        }
     thresholded = target.decision_threshold is not None
     if signature and thresholded and not signature.has_probabilities:
         raise SettingError(
@@ -209,6 +213,11 @@ def _require_decisions(column: Column, label: Column | None) -> None:
     )
 
 
+def _bare(name: str) -> str:
+    """Without quotes or closing punctuation. Signs stay, since `A+` and `A-` are two outcomes."""
+    return loose_key(name.strip("\"' ").rstrip(".,;:!"))
+
+
 def _compare(
     truths: OutcomeColumn, answers: list[str], names: list[str], from_model: bool, notes: list[str]
 ) -> None:
@@ -222,12 +231,27 @@ def _compare(
             f"{listed(unmatched)}. They share no value. Write the outcomes the same way in both.",
             "label",
         )
+    bare = {_bare(name): name for name in reversed(names)}
+    for name in unmatched:
+        if bare[_bare(name)] != name:
+            raise SettingError(
+                f"Column {quoted(column.name)} holds {quoted(name)}, which looks like another "
+                "spelling of "
+                f"{quoted(bare[_bare(name)])}. Write each outcome in one way.",
+                "label",
+            )
+    never_true = [name for index, name in enumerate(answers) if index not in found.values()]
+    if never_true and found and not from_model and not binary:
+        notes.append(
+            f"The recorded output {listed(never_true)} is no row's true outcome. It is taken as a "
+            "wrong answer. If it marks a failure of the model, leave those cells blank."
+        )
     if unmatched and (from_model or len(answers) > 1):
         counts = column.counts or Counter[str]()
         rows = sum(counts[text] for text, at in found.items() if at >= len(answers))
         notes.append(
             f"The model never answers {listed(unmatched, word='or')}, the true outcome of "
-            f"{plural(rows, 'row')}. Every prediction for those counts as wrong."
+            f"{plural(rows, 'row')}. That is taken as an outcome of its own."
         )
 
 

@@ -1,23 +1,19 @@
-"""scikit-learn estimators and pipelines, and what can be read from their fitted steps."""
+"""scikit-learn estimators and pipelines."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
-from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from certify.errors import InputError
-from certify.inputs.models import Model, Signature
+from certify.errors import InputError, SettingError
+from certify.inputs.models import Model, Signature, attempt
+from certify.inputs.sklearn_steps import Input, Trace, ignored_inputs, watching_encoders
 from certify.inputs.spelling import plain_number
 from certify.stats.arrays import Floats
-
-Input = str | int
+from certify.text import quoted
 
 
 class SklearnModel(Model):
@@ -29,6 +25,8 @@ class SklearnModel(Model):
         inputs: list[Input] = list(range(width or 0)) if names is None else list(map(str, names))
         classes = getattr(estimator, "classes_", ())
         self._classes = pd.Index(classes) if len(classes) else None
+        trace = Trace(estimator, inputs)
+        self._followed = trace.followed
         self.signature = Signature(
             task="regression" if self._classes is None else "classification",
             classes=[
@@ -37,15 +35,46 @@ class SklearnModel(Model):
             ],
             inputs=None if names is None else list(map(str, names)),
             width=width,
-            categories=dict(_categories(estimator, inputs)),
-            ignored=_ignored(estimator, inputs),
+            categories=trace.categories,
+            ignored=ignored_inputs(estimator, inputs),
             has_probabilities=hasattr(estimator, "predict_proba"),
         )
 
     def _input(self, frame: pd.DataFrame) -> Any:
-        if self.signature.inputs is not None or self.signature.width is None:
-            return frame
-        return frame.to_numpy()
+        if self.signature.inputs is not None:
+            return frame.set_axis(list(self.signature.inputs), axis=1)
+        return frame if self.signature.width is None else frame.to_numpy()
+
+    def inspect(self, frame: pd.DataFrame) -> list[str]:
+        """An encoder that ignores unknown values would hide a column that we read wrongly."""
+        received: list[tuple[Any, pd.DataFrame]] = []
+        with watching_encoders(self.estimator, lambda *seen: received.append(seen)) as any_:
+            if any_:
+                attempt(self.predict, frame)
+        notes = []
+        for encoder, values in received:
+            for position, known in enumerate(encoder.categories_[: values.shape[1]]):
+                column, known = values.iloc[:, position].dropna(), pd.Series(known).dropna()
+                if (id(encoder), position) in self._followed or column.empty or known.empty:
+                    continue
+                name = quoted(column.name) if isinstance(column.name, str) else "a column"
+                wants_text = isinstance(known.iloc[0], str)
+                if all(isinstance(value, str) != wants_text for value in column.unique()):
+                    fix = (
+                        "List it under read: {text: [COLUMN]} in the target, or supply"
+                        if wants_text
+                        else "Supply"
+                    )
+                    raise SettingError(
+                        f"The model was trained on {name} as "
+                        f"{'text' if wants_text else 'numbers or dates'}, "
+                        f"but the data has it otherwise. {fix} Parquet with the types used in "
+                        "training.",
+                        "data",
+                    )
+                if not column.isin(known).all():
+                    notes.append(f"The model was not trained on some of the values in {name}.")
+        return list(dict.fromkeys(notes))
 
     def predict(self, frame: pd.DataFrame) -> Floats:
         answers = np.asarray(self.estimator.predict(self._input(frame)))
@@ -75,54 +104,3 @@ def _require_usable(estimator: Any, name: str) -> None:
             raise InputError(f"{name}: only classifiers and regressors can be assessed.")
     if any(np.ndim(item) for item in getattr(estimator, "classes_", ())):
         raise InputError(f"{name}: the model predicts several outputs. Assess one model for each.")
-
-
-def _branches(
-    step: ColumnTransformer, inputs: Sequence[Input]
-) -> Iterator[tuple[Any, list[Input]]]:
-    """Each transformer that is not dropped, with the inputs that it selects."""
-    positions = pd.Series(np.arange(len(inputs)), index=pd.Index(list(inputs)))
-    for _, transformer, chosen in step.transformers_:
-        if isinstance(transformer, str) and transformer == "drop":
-            continue
-        if isinstance(chosen, slice):
-            by_name = isinstance(chosen.start, str) or isinstance(chosen.stop, str)
-        else:
-            chosen = np.atleast_1d(np.asarray(chosen)).tolist()
-            by_name = any(isinstance(item, str) for item in chosen)
-        picked = positions.loc[chosen] if by_name else positions.iloc[chosen]
-        yield transformer, [inputs[position] for position in picked]
-
-
-def _categories(step: Any, inputs: Sequence[Input]) -> Iterator[tuple[Input, list[object]]]:
-    """The known values of every input that reaches an encoder unchanged."""
-    if isinstance(step, Pipeline):
-        later = (part for _, part in step.steps if not isinstance(part, SimpleImputer))
-        yield from _categories(next(later, None), inputs)
-    elif isinstance(step, ColumnTransformer):
-        if step.n_features_in_ == len(inputs):
-            for transformer, chosen in _branches(step, inputs):
-                yield from _categories(transformer, chosen)
-    elif hasattr(step, "categories_"):
-        if len(step.categories_) == len(inputs):
-            for name, values in zip(inputs, step.categories_, strict=True):
-                yield name, np.asarray(values).tolist()
-    elif hasattr(step, "calibrated_classifiers_"):
-        yield from _categories(step.calibrated_classifiers_[0].estimator, inputs)
-    else:
-        for wrapped in ("best_estimator_", "regressor_", "estimator_", "_preprocessor"):
-            if getattr(getattr(step, wrapped, None), "n_features_in_", None) == len(inputs):
-                yield from _categories(getattr(step, wrapped), inputs)
-                break
-
-
-def _ignored(step: Any, inputs: Sequence[Input]) -> frozenset[Input]:
-    """Exact types only: a subclass could do anything with the columns that it seems to drop."""
-    if type(step) is Pipeline:
-        return _ignored(step.steps[0][1], inputs)
-    if type(step) is ColumnTransformer:
-        used = {name for _, chosen in _branches(step, inputs) for name in chosen}
-        return frozenset(inputs) - used
-    if type(step).__module__ == "sklearn.model_selection._search":
-        return _ignored(step.best_estimator_, inputs)
-    return frozenset()

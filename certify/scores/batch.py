@@ -66,7 +66,7 @@ class Batch:
     Outcomes are floats: the number itself, or the index into `classes`. NaN is none.
     """
 
-    def __init__(self, answers: Answers, seed: int) -> None:
+    def __init__(self, answers: Answers, seed: int | None) -> None:
         self._answers = answers
         self._seed = seed
         self.layout = answers.layout
@@ -117,6 +117,8 @@ class Batch:
 
     def uniform(self, purpose: str) -> Floats:
         """A random number for each row, the same whatever the batch size or the device."""
+        if self._seed is None:
+            raise ValueError("a score that draws must be registered with random=True")
         return uniform(self._seed, purpose, self._answers.rows.numbers)
 
     def _noting_gaps(self, answers: Floats) -> Floats:

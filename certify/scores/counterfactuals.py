@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from certify.errors import DoesNotFit
-from certify.inputs.attributes import UNKNOWN
 from certify.inputs.layout import Layout
 from certify.inputs.models import NoAnswers
 from certify.inputs.tables import Rows
@@ -26,7 +25,7 @@ class Substitution:
         attribute, examples = layout.attributes[name], layout.examples[name]
         self.own = attribute.codes(rows)
         self.groups = attribute.codes(examples)
-        self.names = [attribute.groups[code] if code != UNKNOWN else "none" for code in self.groups]
+        self.names = [attribute.groups[code] for code in self.groups]
         self._pools = {
             column: pd.concat([frame[column], feature.values(examples.cells)], ignore_index=True)
             for column, feature in layout.features.inputs.items()

@@ -57,7 +57,11 @@ def _untried_values(layout: Layout, name: str) -> Iterator[str]:
         feature = layout.features.inputs.get(column.name)
         if feature is not None and column.counts is not None:
             tried = set(map(feature.category, column.counts))
-            if untried := [v for index, v in enumerate(feature.categories) if index not in tried]:
+            if untried := [
+                v
+                for index, v in enumerate(feature.categories)
+                if index not in tried and str(v).strip()
+            ]:
                 yield (
                     f"The model also knows {listed(untried)} for {quoted(name)}. The data has no "
                     "such rows, so that was not tried."

@@ -33,7 +33,15 @@ def _median_label(batches: Iterable[Batch]) -> float:
     return float(values[np.abs(np.cumsum(counts) / counts.sum() - 0.5).argmin()])
 
 
-@score(prepare=Prepare(_median_label, _rows_for_median))
+def _review_recall(layout: Layout) -> Iterable[str]:
+    if layout.outcomes.task == "regression":
+        yield (
+            "For the performance floor, amounts count as two outcomes: up to the median, and "
+            "above it."
+        )
+
+
+@score(review=_review_recall, prepare=Prepare(_median_label, _rows_for_median))
 def class_recall(batch: Batch, *, prepared: float | None = None) -> Scores:
     """1 where the prediction is the true class. Numbers have two: up to the median, and above."""
     if prepared is None:

@@ -48,6 +48,7 @@ class ScoreFunction:
     function: Callable[..., Scores]
     review: Reviewer | None
     prepare: Prepare | None
+    random: bool
 
     @property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
@@ -64,18 +65,19 @@ REGISTERED: dict[str, ScoreFunction] = {}
 
 
 def score(
-    *, review: Reviewer | None = None, prepare: Prepare | None = None
+    *, review: Reviewer | None = None, prepare: Prepare | None = None, random: bool = False
 ) -> Callable[[Function], Function]:
     """Register a score function under its name.
 
     `review` gets the layout and the same parameters before any scoring. It raises `DoesNotFit`,
-    or returns the caveats that belong to the finding.
+    or returns the caveats that belong to the finding. A score that draws random numbers must
+    set `random`, so that a body checks it with a seed of its own.
     """
 
     def register(function: Function) -> Function:
         if function.__name__ in REGISTERED:
             raise ValueError(f"A score function named {function.__name__} is already registered.")
-        REGISTERED[function.__name__] = ScoreFunction(function, review, prepare)
+        REGISTERED[function.__name__] = ScoreFunction(function, review, prepare, random)
         return function
 
     return register

@@ -11,7 +11,6 @@ from certify.files import StrPath, new_folder, write_file
 from certify.formats import runs
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.report import Report
-from certify.inputs.tables import BATCH_ROWS
 from certify.workflows.measuring import Options, measure
 from certify.workflows.results import shown
 from certify.workflows.targets import TargetSource, locate
@@ -37,8 +36,7 @@ def assess(
     then `model` may be a fitted estimator and `data` a DataFrame. `scheme` is a shipped scheme's
     id, a file or a mapping. With `out`, the run is stored in that folder.
     """
-    size = BATCH_ROWS if batch_size is None else batch_size
-    options = Options(seed, device, trust_model_code, size, progress)
+    options = Options(seed, device, trust_model_code, batch_size, progress)
     located, resolved = locate(target, settings), load_scheme(scheme)
     if out is None:
         with tempfile.TemporaryDirectory() as scratch:

@@ -10,7 +10,7 @@ import numpy as np
 
 from certify.errors import InputError
 from certify.evidence.engine import Progress, collect_evidence
-from certify.evidence.independence import draw_units, measure_independence
+from certify.evidence.independence import draw_units, measure_independence, shared_units
 from certify.evidence.plan import make_plan
 from certify.evidence.reports import derive_report
 from certify.files import digest_file
@@ -35,13 +35,13 @@ class Options:
     seed: int = 0
     device: str = "auto"
     trust_model_code: bool = False
-    batch_size: int = BATCH_ROWS
+    batch_size: int | None = None
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**53:
             raise InputError(f"The seed is {self.seed}, but must be from 0 to 2^53 − 1.")
-        if self.batch_size < 1:
+        if self.batch_size is not None and self.batch_size < 1:
             raise InputError(f"The batch size is {self.batch_size}, but must be at least 1.")
         if self.device != "auto":  # Only torch can tell, and it is slow to import.
             choose_device(self.device)
@@ -76,6 +76,8 @@ def measure(
                 (other, columns),
                 table_facts(other, located.target.train_data, rows),
             )
+        if training is not None:
+            notes += shared_units(layout, table, *training)
         independence = measure_independence(layout, table, drawn, training)
         problems = collect_evidence(
             plan,
@@ -84,7 +86,7 @@ def measure(
             drawn,
             folder,
             unmeasured=[name for name, item in scoring.items() if item.problem],
-            batch_size=options.batch_size,
+            batch_size=options.batch_size or BATCH_ROWS,
             progress=options.progress,
         )
     setup = Setup(
@@ -92,7 +94,7 @@ def measure(
         software=software(),
         device="cpu",
         seed=options.seed,
-        seeded=not drawn.all() or any(job.held_out for job in plan.jobs),
+        seeded=not drawn.all() or any(job.held_out or job.score.random for job in plan.jobs),
         target=located.target,
         scheme=scheme,
         model=opened.model_facts,

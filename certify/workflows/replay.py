@@ -16,7 +16,6 @@ from certify.formats import runs
 from certify.formats.documents import Document
 from certify.formats.report import ModelFacts, Report
 from certify.inputs.model_files import NeedsTrust
-from certify.inputs.tables import BATCH_ROWS
 from certify.workflows.measuring import Options, measure
 from certify.workflows.stored import MOST_NAMED, Altered, StoredRun, open_run
 from certify.workflows.targets import SOURCE_KEYS, Located
@@ -24,7 +23,7 @@ from certify.workflows.targets import SOURCE_KEYS, Located
 # What may differ between two true runs. The digests of model and data are compared by themselves.
 _INCIDENTAL: dict[str, Any] = {
     **dict.fromkeys(("assessed_at", "software", "device"), True),
-    **{key: {"sha256", "files", "name"} for key in SOURCE_KEYS},
+    **{key: {"sha256", "files"} for key in SOURCE_KEYS},
 }
 
 
@@ -63,7 +62,7 @@ def replay(
 
     The run's own seed is always used. With another `seed`, its verdicts must hold for that too.
     """
-    options = Options(seed or 0, device, trust_model_code, batch_size or BATCH_ROWS, progress)
+    options = Options(seed or 0, device, trust_model_code, batch_size, progress)
     try:
         stored = open_run(Path(run))
     except Altered as error:

@@ -9,7 +9,8 @@ from certify.evidence.differences import differing_values
 from certify.evidence.reports import derive_report
 from certify.files import listing_changes
 from certify.formats import catalog, runs
-from certify.formats.report import Manifest, Report
+from certify.formats.report import Manifest, Report, Setup
+from certify.inputs.spelling import loose_key
 from certify.text import listed
 
 MOST_NAMED = 5
@@ -45,6 +46,7 @@ def open_run(path: Path) -> StoredRun:
         )
     try:
         _check_scheme(report)
+        _check_target(report.setup)
         derived = derive_report(path, report.setup)
     except InputError as error:
         raise Altered(" ".join([*alterations, str(error)])) from error
@@ -54,6 +56,16 @@ def open_run(path: Path) -> StoredRun:
         for difference in islice(differing_values(stored, fresh), MOST_NAMED)
     ]
     return StoredRun(path, report, manifest, digests, alterations)
+
+
+def _check_target(setup: Setup) -> None:
+    """The resolved facts repeat some of the target's choices, and both are signed."""
+    for key in ("model", "data", "train_data"):
+        facts = getattr(setup, key)
+        if facts is not None and facts.name != getattr(setup.target, key):
+            raise SettingError(f"The report has two names for its {key}.")
+    if set(map(loose_key, setup.outcomes.favorable)) != set(map(loose_key, setup.target.favorable)):
+        raise SettingError("The report has two different favorable outcomes.")
 
 
 def _check_scheme(report: Report) -> None:

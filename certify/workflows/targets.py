@@ -24,6 +24,7 @@ from certify.text import quoted, suggestion
 
 TargetSource = StrPath | Mapping[str, Any] | None
 SOURCE_KEYS = ("model", "data", "train_data")
+_INSPECTED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -111,13 +112,15 @@ def open_target(located: Located, *, trust_model_code: bool) -> Opened:
     assert layout.features is not None
     try:
         first = next(table.batches(list(layout.features.inputs)))
-        probe(partial(layout.decide, model), layout.features.frame(first.cells))
+        frame = layout.features.frame(first.cells)
+        layout.notes.extend(model.inspect(frame[:_INSPECTED_ROWS]))
+        probe(partial(layout.decide, model), frame)
     except NoAnswers as error:
         advice = other_version(facts.saved_with.get("scikit-learn"))
         raise SettingError(
             f"The model gives no answer for the rows of {table.name} ({error})."
-            + (advice or " Check that the columns hold what it was trained on."),
+            + (advice or " It must give one output, from columns as in its training."),
             "model",
         ) from error
-    facts = facts.model_copy(update={"inputs": list(layout.features.inputs)})
+    facts = facts.model_copy(update={"name": target.model, "inputs": list(layout.features.inputs)})
     return Opened(table, model, facts, layout)

@@ -4,7 +4,7 @@ property: performance
 title: Every outcome is recognized
 question: >-
   For the true outcome that the model is worst at, how often does it predict that outcome? A model
-  that always gives one answer scores 0. Numbers count as two outcomes, up to the median and above it.
+  that always gives one answer scores 0.
 score: class_recall
 statistic: worst_share
 better: higher

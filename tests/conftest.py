@@ -1,0 +1,53 @@
+import os
+import shutil
+from pathlib import Path
+
+# Test workers run side by side, so each keeps to one thread.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import settings
+
+from tests.support import ROOT, Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"CI must run every test, but: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CERTIFY_KEY_PASSPHRASE", "a passphrase for tests")
+    return Project(tmp_path, capsys)
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = Path(os.environ.get("CERTIFY_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip(f"the public data sets are not in {folder}; set CERTIFY_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def program():
+    return lambda name: shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    from playwright.sync_api import sync_playwright
+
+    path = program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])

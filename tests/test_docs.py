@@ -1,0 +1,79 @@
+"""The manual's examples run as they are written."""
+
+import re
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+import certify
+from certify.formats import catalog
+from tests.support import ROOT, people, pipeline
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
+
+
+def commands(page, program):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith(program)]
+
+
+@pytest.fixture
+def vendor(project):
+    data = people(4000).rename(columns={"y": "income"}).replace({"yes": ">50K", "no": "<=50K"})
+    project.model, project.data = pipeline(data, label="income"), data
+    project.prepare(data, model=project.model)
+    project.write("test.csv", data)
+    project.write("target.yaml", blocks("README.md", "yaml")[0])
+    return project
+
+
+def test_the_readme(vendor):
+    for command in commands("README.md", "certify")[:5]:
+        assert vendor.run(*command).code == 0, command
+    names = {"pipeline": vendor.model, "test": vendor.data}
+    exec(blocks("README.md", "python")[0], names)
+    assert names["report"].verdict == "pass"
+
+
+def test_the_python_page_runs_and_names_the_whole_interface(vendor):
+    exec(blocks("docs/python.md", "python")[0], {})
+    for name in set(certify.__all__) - {"__version__"}:
+        assert f"`{getattr(certify, name).__name__}" in (ROOT / "docs/python.md").read_text()
+
+
+def test_the_schemes_page_is_valid_and_lists_every_spec(project):
+    assert (
+        project.run("check", project.write("s.yaml", blocks("docs/schemes.md", "yaml")[0])).code
+        == 0
+    )
+    for name in catalog.specs():
+        assert f"`{name}`" in (ROOT / "docs/schemes.md").read_text()
+
+
+def test_the_certificates_page_and_its_cosign_command(vendor, program):
+    vendor.write("details.yaml", blocks("docs/certificates.md", "yaml")[0])
+    certify.assess("target.yaml", out="run")
+    for name in ("vendor", "body"):
+        certify.keygen(name)
+    declare, certify_, verify = commands("docs/certificates.md", "certify")
+    for command in (declare, [*certify_, "--out", "body.json"], verify):
+        assert vendor.run(*command).code == 0, command
+    cosign = [program("cosign"), *commands("docs/certificates.md", "cosign")[0]]
+    assert subprocess.run(cosign, check=False).returncode == 0
+    shutil.copy("test.csv", "model.skops")
+    assert subprocess.run(cosign, check=False).returncode != 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https)(.*?)\)", page.read_text()):
+        name, _, anchor = link.partition("#")
+        path = page.parent / name if name else page
+        assert path.exists(), link
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower(), link

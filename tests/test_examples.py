@@ -1,0 +1,69 @@
+"""The examples on real data, against published figures and Fairlearn."""
+
+import gzip
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import skops.io
+from fairlearn import metrics
+
+import certify
+from tests.support import ERRORS, ROOT, scheme
+
+
+def run_example(name, *arguments):
+    command = [sys.executable, ROOT / "examples" / name, *arguments, "--out", "out"]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_compas_has_propublicas_tables_and_fails_equal_opportunity(project, public_data):
+    printed = [
+        " ".join(line.split())
+        for line in run_example("compas.py", public_data / "compas.csv").splitlines()
+    ]
+    assert "All 2681 1282 1216 2035 32.35% 37.40%" in printed
+    assert "African-American 990 805 532 1369 44.85% 27.99%" in printed
+    assert "Caucasian 1139 349 461 505 23.45% 47.72%" in printed
+    finding = certify.load_report("out/run").findings[0]
+    assert (finding.spec, finding.verdict) == ("fairness/equal-opportunity", "fail")
+
+
+def test_compas_repeats_many_rows_by_nature(public_data):
+    settings = {
+        "prediction": "predicted_recid",
+        "label": "two_year_recid",
+        "scheme": scheme(ERRORS),
+    }
+    data = pd.read_csv(public_data / "compas.csv")
+    assert data.duplicated().mean() > 0.1
+    assert certify.assess(data=data, **settings).warnings == []
+    assert "duplicate" in certify.assess(data=pd.concat([data, data]), **settings).warnings[0]
+
+
+def test_adult_as_published_agrees_with_fairlearn_and_fails_four_fifths(project, public_data):
+    published = project.write(
+        "adult.test", gzip.decompress((public_data / "adult/as-published.test.gz").read_bytes())
+    )
+    run_example("adult.py", public_data / "adult/train.csv.gz", published)
+    report, data = certify.load_report("out/run"), pd.read_csv(public_data / "adult/test.csv.gz")
+    model = skops.io.load(
+        "out/model.skops", trusted=skops.io.get_untrusted_types(file="out/model.skops")
+    )
+    truth, predicted = data.income == ">50K", model.predict(data) == ">50K"
+    expected = {
+        "wrong-predictions": (truth != predicted).mean(),
+        "four-fifths": metrics.demographic_parity_ratio(
+            truth, predicted, sensitive_features=data.sex
+        ),
+        "equal-opportunity": metrics.equal_opportunity_difference(
+            truth, predicted, sensitive_features=data.sex
+        ),
+        "sex-and-race": metrics.demographic_parity_ratio(
+            truth, predicted, sensitive_features=data[["sex", "race"]]
+        ),
+    }
+    findings = {finding.requirement: finding for finding in report.findings}
+    assert {name: findings[name].estimate for name in expected} == pytest.approx(expected)
+    assert (findings["four-fifths"].verdict, report.warnings) == ("fail", [])
