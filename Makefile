@@ -18,6 +18,8 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks.error_rates
+	$(BIN)/python -m benchmarks.comparing
+	$(BIN)/python -m benchmarks.monitoring
 
 schemas: install
 	for kind in $(basename $(notdir $(wildcard schemas/*.json))); do \

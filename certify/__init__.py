@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from certify.certifier.verification import verify
     from certify.errors import CertifyError, InputError, InvalidCertificate, Refused
     from certify.workflows.assess import assess
+    from certify.workflows.compare import compare
     from certify.workflows.issue import issue
     from certify.workflows.keygen import keygen
     from certify.workflows.replay import replay
@@ -25,6 +26,7 @@ __all__ = [
     "Refused",
     "__version__",
     "assess",
+    "compare",
     "issue",
     "keygen",
     "load_report",
@@ -38,6 +40,7 @@ _HOMES = {
     "InvalidCertificate": "errors",
     "Refused": "errors",
     "assess": "workflows.assess",
+    "compare": "workflows.compare",
     "issue": "workflows.issue",
     "keygen": "workflows.keygen",
     "load_report": "workflows.results",

@@ -87,6 +87,10 @@ def digest_files(folder: Path) -> dict[str, str]:
     return {name: digest_file(folder / name) for name in list_files(folder)}
 
 
+def digest_path(path: Path) -> str:
+    return digest_listing(digest_files(path)) if path.is_dir() else digest_file(path)
+
+
 def digest_listing(digests: Mapping[str, str]) -> str:
     """A folder's digest as OpenSSF model-signing takes it. It does not cover the files' names."""
     names = sorted(digests, key=lambda name: name.split("/"))
@@ -101,6 +105,15 @@ def listing_changes(expected: Mapping[str, str], found: Mapping[str, str]) -> st
         "added": [name for name in found if name not in expected],
     }
     return "; ".join(f"{kind}: {listed(names)}" for kind, names in kinds.items() if names)
+
+
+def path_from(folder: Path, path: Path) -> str:
+    """How a file in `folder` refers to `path`: relatively, unless they are on different drives."""
+    place = path.absolute().parent.resolve() / path.absolute().name
+    try:
+        return Path(os.path.relpath(place, folder.resolve())).as_posix()
+    except ValueError:
+        return str(place)
 
 
 def _beside(path: Path, purpose: str) -> Path:
@@ -148,6 +161,24 @@ def _place_new(partial: Path, path: Path) -> None:
     except OSError:
         require_absent(path)
         partial.rename(path)  # The file system has no hard links.
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Wait until no other process works in the folder. A kill releases the lock by itself."""
+    from filelock import FileLock
+
+    with file_errors(folder, "write there"):
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / ".lock")
+        lock.acquire()
+    try:
+        for leftover in folder.glob(".*.partial-*"):
+            if leftover.is_file():
+                leftover.unlink()
+        yield
+    finally:
+        lock.release()
 
 
 @contextmanager

@@ -1,9 +1,12 @@
 """The examples on real data, against published figures and Fairlearn."""
 
 import gzip
+import itertools
+import json
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 import skops.io
@@ -67,3 +70,17 @@ def test_adult_as_published_agrees_with_fairlearn_and_fails_four_fifths(project,
     findings = {finding.requirement: finding for finding in report.findings}
     assert {name: findings[name].estimate for name in expected} == pytest.approx(expected)
     assert (findings["four-fifths"].verdict, report.warnings) == ("fail", [])
+
+
+def test_the_connecticut_winner_agrees_with_scoring_every_row(project, public_data):
+    run_example("connecticut.py", public_data / "connecticut-bail.csv.gz")
+    rows, unfair = pd.read_csv("out/test.csv"), {}
+    values = list(itertools.product(rows.race.unique(), rows.gender.unique()))
+    rows = rows.drop_duplicates("person")
+    for path in (project / "out").glob("*.skops"):
+        model = skops.io.load(path, trusted=skops.io.get_untrusted_types(file=path))
+        bails = [model.predict(rows.assign(race=race, gender=gender)) for race, gender in values]
+        unfair[f"out/{path.name}"] = (np.var(bails, axis=0) >= 200).mean()
+    for method in ("thompson", "elimination"):
+        stored = json.loads((project / f"out/{method}/comparison.json").read_text())
+        assert stored["winner"] == min(unfair, key=unfair.get)

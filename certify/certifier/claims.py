@@ -90,6 +90,7 @@ def make_statement(
             item.model_copy(update={"cases": [], "failed_rows": []}) for item in report.findings
         ],
         warnings=report.warnings,
+        attachments=setup.attachments,
         run_files=dict(run_files),
     )
     subject = {"name": claim.subject.name, "digest": {"sha256": claim.subject.sha256}}

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from certify.cli import assessing, authoring, signing
+from certify.cli import assessing, authoring, comparing, monitoring, signing
 from certify.cli.terminal import WarningHandler, complain, say
 from certify.errors import CertifyError, Refused
 from certify.version import VERSION
@@ -30,6 +30,8 @@ for command in (
     authoring.check,
     assessing.assess,
     assessing.replay,
+    comparing.compare,
+    monitoring.monitor,
     signing.keygen,
     signing.issue,
     signing.verify,
@@ -54,7 +56,7 @@ def _certify(
 ) -> None:
     """Assess a machine-learning model, sign the result, and verify or replay it.
 
-    Exit codes: 0 pass or done, 1 fail or invalid, 2 bad input, 3 inconclusive, 70 our defect.
+    Exit codes: 0 pass, 1 fail, invalid or alarm, 2 bad input, 3 inconclusive, 70 our defect.
     """
 
 

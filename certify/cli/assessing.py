@@ -16,8 +16,9 @@ def demo(
     device: options.Device = "auto",
     trust_model_code: options.TrustModelCode = False,
 ) -> None:
-    """Assess, sign and verify two models on synthetic data."""
-    from certify.cli import views
+    """Compare, assess, sign and verify two models on synthetic data."""
+    from certify.cli import comparing, views
+    from certify.formats.comparison import Comparison
     from certify.formats.report import Report
     from certify.workflows.demo import demo
     from certify.workflows.measuring import Options
@@ -27,6 +28,8 @@ def demo(
             say(step)
         elif isinstance(step, Report):
             views.show_report(step)
+        elif isinstance(step, Comparison):
+            comparing.show_comparison(step)
         else:
             views.show_verification(step)
         say()
@@ -36,13 +39,12 @@ def assess(
     target: Annotated[Path, Argument(help="The target file.")],
     scheme: options.Scheme,
     out: Annotated[Path, Option(metavar="RUN", help="A new folder for the run.")],
+    attach: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="Bind a comparison of this model. May be repeated."),
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run there.")] = False,
-    show_values: Annotated[
-        bool,
-        Option(
-            "--show-values", help="Put the worst rows' values in the dossier. They may be personal."
-        ),
-    ] = False,
+    show_values: options.ShowValues = False,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     trust_model_code: options.TrustModelCode = False,
@@ -58,6 +60,7 @@ def assess(
             target,
             scheme,
             out=out,
+            attach=attach or (),
             overwrite=overwrite,
             show_values=show_values,
             seed=seed,

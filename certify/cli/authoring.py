@@ -68,7 +68,7 @@ def list_shipped(kind: Shipped, as_json: options.Json = False) -> None:
 
 
 def schema(
-    kind: Annotated[str, Argument(help="target, scheme, spec, details, report or statement.")],
+    kind: Annotated[str, Argument(help="A format, such as target, scheme, spec or report.")],
 ) -> None:
     """Print a file format's JSON Schema, for an editor to use."""
     from certify.formats.schemas import MODELS, json_schema

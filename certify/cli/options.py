@@ -30,4 +30,10 @@ MovedData = Annotated[Path | None, Option("--data", help="The test data, if it h
 MovedTrainData = Annotated[
     Path | None, Option("--train-data", help="The training data, if it has moved.")
 ]
+ShowValues = Annotated[
+    bool,
+    Option(
+        "--show-values", help="Put the example rows' values in the dossier. They may be personal."
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -16,7 +16,7 @@ _STYLES = {"Pass": "bold green", "Fail": "bold red", "Inconclusive": "bold yello
 def _write(stream: TextIO, message: str, indent: str = "") -> None:
     """Wraps for a person at a terminal, but never for a program that reads the output."""
     for line in map(visible, message.split("\n")):
-        if stream.isatty() and not line.startswith("$"):
+        if stream.isatty() and not line.startswith(("$", "  certify ")):
             width = min(shutil.get_terminal_size().columns, 100)
             line = textwrap.fill(
                 line,

@@ -84,6 +84,10 @@ def _facts(claim: Claim, fingerprint: str) -> list[tuple[str, str | None]]:
         ("Basis", f"{outputs}; {replayed}"),
         ("Seed", f"{claim.seed}{own_seed}"),
     ]
+    facts += [
+        (item.kind.capitalize(), f"{item.summary[0]} (attached, not replayed)")
+        for item in claim.attachments
+    ]
     if decision:
         details = decision.details
         facts += [

@@ -18,6 +18,7 @@ from certify.stats.sample_size import rows_needed
 from certify.stats.verdicts import WORST_FIRST, Verdict, decide
 from certify.text import amount, plural
 
+CONSTANT = "The model is constant: it gives every row the same answer."
 MOST_CASES = 5
 MOST_FAILED_ROWS = 20
 
@@ -166,7 +167,7 @@ def _caveats(counts: RowCounts, overview: _Overview, terms: Terms) -> Iterator[s
             "went unscored."
         )
     if len(overview.answers) == 1:
-        yield "The model is constant: it gives every row the same answer."
+        yield CONSTANT
 
 
 def _worst_cases(path: Path, measurement: Measurement, terms: Terms) -> list[Case]:

@@ -51,7 +51,7 @@ def shared_units(
     if unit is None or unit not in columns:
         return []
     shared = np.intersect1d(
-        _row_hashes(table, [layout.columns[unit]]), _row_hashes(training, [columns[unit]])
+        row_hashes(table, [layout.columns[unit]]), row_hashes(training, [columns[unit]])
     )
     if not len(shared):
         return []
@@ -76,7 +76,7 @@ def measure_independence(
         _require_comparable(layout, other, shared)
         in_training = max(
             _Sample(table, [layout.columns[name] for name in names], drawn).found_in(
-                _row_hashes(other, [described[name] for name in names])
+                row_hashes(other, [described[name] for name in names])
             )
             for names in _views(layout, table, shared)
         )
@@ -138,7 +138,7 @@ def _hash_numbers(numbers: np.ndarray) -> Hashes:
     return mix(((bits + np.uint64(1 << 11)) >> np.uint64(12)) + np.uint64(1))
 
 
-def _row_hashes(table: Table, columns: list[Column]) -> Hashes:
+def row_hashes(table: Table, columns: list[Column]) -> Hashes:
     parts = []
     for rows in table.batches([column.name for column in columns]):
         hashes = np.zeros(len(rows.numbers), dtype=np.uint64)
@@ -153,7 +153,7 @@ class _Sample:
 
     def __init__(self, table: Table, columns: list[Column], drawn: Mask) -> None:
         self._table, self._columns = table, columns
-        hashes = _row_hashes(table, columns)[drawn]
+        hashes = row_hashes(table, columns)[drawn]
         self._hashes, first, self._copies = np.unique(hashes, return_index=True, return_counts=True)
         self._first = np.flatnonzero(drawn)[first]
 

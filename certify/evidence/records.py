@@ -66,6 +66,17 @@ def counted(records: pa.Table) -> Mask:
     return np.asarray(flags & has_status(records, SCORED))
 
 
+def asked(records: pa.Table) -> Mask:
+    """The rows that the spec asks about, whether or not the model answered."""
+    return has_status(records, SCORED) | has_status(records, FAILED)
+
+
+def successes(records: pa.Table, better: str) -> Floats:
+    """1 for a row that went well, 0 for one that did not or got no answer, and else NaN."""
+    well = has_status(records, SCORED) & (counted(records) == (better == "higher"))
+    return np.where(asked(records), well, np.nan)
+
+
 class RecordWriter:
     """Appends to each requirement's file. A file counts only once `close` has been called."""
 

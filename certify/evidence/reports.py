@@ -36,6 +36,8 @@ def derive_report(run: Path, setup: Setup) -> Report:
 
 def _warnings(setup: Setup) -> Iterator[str]:
     independence = setup.independence
+    for attachment in setup.attachments:
+        yield from attachment.warnings
     for library, saved in setup.model.saved_with.items() if setup.model else ():
         if (used := setup.software.get(library)) != saved:
             yield (

@@ -6,7 +6,7 @@ from typing import Final, Literal, Self
 from pydantic import AwareDatetime, Field, model_validator
 
 from certify.formats.base import Digest, Format, Text, reject
-from certify.formats.report import Finding, ModelFacts, Outcomes, TableFacts
+from certify.formats.report import Attachment, Finding, ModelFacts, Outcomes, TableFacts
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import Target
 from certify.stats.verdicts import overall
@@ -133,8 +133,10 @@ class Claim(Format):
     """The report's findings, without anything about single rows."""
     warnings: list[str]
     """The report's warnings."""
+    attachments: list[Attachment] = Field(default_factory=list)
+    """The comparisons and audits that were attached."""
     run_files: dict[str, Digest]
-    """The digests of the report, the evidence and the dossier."""
+    """The digests of the report, the evidence, the attachments and the dossier."""
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

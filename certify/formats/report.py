@@ -80,6 +80,21 @@ class Scoring(Format):
     """What its reader needs to know."""
 
 
+class Attachment(Format):
+    """Other work on the same model, bound to the run by its digest. It is not replayed."""
+
+    kind: Literal["comparison", "audit"]
+    """What it is."""
+    file: str = Field(pattern=r"^attachments/[0-9]+-[a-z]+\.json$")
+    """Its copy in the run."""
+    sha256: Digest
+    """That file's digest."""
+    summary: list[str]
+    """What it found, in sentences."""
+    warnings: list[str]
+    """What it means for this assessment. The report's warnings repeat them."""
+
+
 class Setup(Format):
     """Everything about a run, besides its evidence, that its findings are derived from."""
 
@@ -111,6 +126,8 @@ class Setup(Format):
     """What was noticed while reading the model and the data."""
     scoring: dict[str, Scoring]
     """For each requirement, how its scoring went."""
+    attachments: list[Attachment] = Field(default_factory=list)
+    """The comparisons and audits that were attached."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

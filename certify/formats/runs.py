@@ -1,11 +1,10 @@
 """A run's folder: its files, and the digests that show whether they are as they were written."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from certify.errors import InputError
-from certify.files import digest_file, digest_files, list_files, write_file
+from certify.files import digest_file, digest_files, list_files, path_from, write_file
 from certify.formats.documents import Document
 from certify.formats.report import Manifest, Report
 from certify.text import listed
@@ -14,6 +13,7 @@ REPORT = "report.json"
 DOSSIER = "dossier.html"
 MANIFEST = "manifest.json"
 CERTIFICATE = "certificate.json"
+BOUND_FOLDERS = ("evidence/", "attachments/")
 
 
 def require_run(run: Path) -> None:
@@ -34,7 +34,7 @@ def current_digests(run: Path) -> dict[str, str]:
     return {
         name: digest_file(run / name)
         for name in list_files(run)
-        if name in (REPORT, DOSSIER) or (name.startswith("evidence/") and not _is_litter(name))
+        if name in (REPORT, DOSSIER) or (name.startswith(BOUND_FOLDERS) and not _is_litter(name))
     }
 
 
@@ -43,17 +43,9 @@ def _is_litter(name: str) -> bool:
 
 
 def write_manifest(folder: Path, run: Path, sources: Mapping[str, Path]) -> None:
-    """`folder` is about to become `run`."""
-    places = {key: _ways_to(path.absolute(), run.resolve()) for key, path in sources.items()}
+    """`folder` is about to become `run`. Relative paths come first, so a project can be moved."""
+    places = {key: [path_from(run, path), str(path.absolute())] for key, path in sources.items()}
     write_file(folder / MANIFEST, Manifest(files=digest_files(folder), sources=places).to_json())
-
-
-def _ways_to(path: Path, run: Path) -> list[str]:
-    """Relative first, so that a project folder can be moved or sent as a whole."""
-    try:
-        return [Path(os.path.relpath(path.parent.resolve() / path.name, run)).as_posix(), str(path)]
-    except ValueError:  # They are on different drives.
-        return [str(path)]
 
 
 def require_replaceable(run: Path) -> None:

@@ -7,6 +7,8 @@ from pydantic import BaseModel
 
 from certify.formats import catalog
 from certify.formats.certificate import Details, Statement
+from certify.formats.comparison import Comparison
+from certify.formats.monitor import Monitor
 from certify.formats.report import Report
 from certify.formats.scheme import Scheme
 from certify.formats.spec import Spec
@@ -19,6 +21,8 @@ MODELS: dict[str, type[BaseModel]] = {
     "details": Details,
     "report": Report,
     "statement": Statement,
+    "comparison": Comparison,
+    "monitor": Monitor,
 }
 
 

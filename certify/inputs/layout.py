@@ -19,6 +19,17 @@ from certify.stats.arrays import Floats
 
 
 @dataclass(frozen=True)
+class Examples:
+    """One real value for each group of an attribute, as the model receives it."""
+
+    groups: list[str]
+    inputs: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+
+@dataclass(frozen=True)
 class Layout:
     """Plain data, so that it can be sent to wherever a batch is scored."""
 
@@ -29,8 +40,8 @@ class Layout:
     attributes: Mapping[str, Attribute]
     features: Features | None
     """None for recorded outputs."""
-    examples: Mapping[str, Rows]
-    """For each attribute that the model takes, one row of each group."""
+    examples: Mapping[str, Examples]
+    """For each attribute that the model takes, the values that a counterfactual gets."""
     notes: list[str]
 
     @property
@@ -72,7 +83,20 @@ class Layout:
         return np.where(np.isnan(outputs), np.nan, decisions)
 
 
-def bind(target: Target, table: Table, model: Model | None) -> Layout:
+def _examples(attribute: Attribute, table: Table, features: Features) -> Examples:
+    rows = attribute.examples(table)
+    inputs = {
+        name: features.inputs[name].values(rows.cells)
+        for name in attribute.column_names
+        if name in features.inputs
+    }
+    return Examples(
+        [attribute.groups[code] for code in attribute.codes(rows)], pd.DataFrame(inputs)
+    )
+
+
+def bind(target: Target, table: Table, model: Model | None, like: Layout | None = None) -> Layout:
+    """`like` is the layout of a fuller table, with the classes and groups that this lacks."""
     for key in ("label", "prediction", "unit"):
         if name := getattr(target, key):
             table.require(name, key)
@@ -80,13 +104,13 @@ def bind(target: Target, table: Table, model: Model | None) -> Layout:
     notes = list(table.notes)
     signature = model.signature if model else None
     features = bind_features(signature, target, table, columns, notes) if signature else None
-    vocabulary = bind_outcomes(target, signature, columns, notes)
+    vocabulary = bind_outcomes(target, signature, columns, notes, like.outcomes if like else None)
     attributes = {
         item.attribute: bind_attribute(item, index, table, columns, notes)
         for index, item in enumerate(target.protected)
     }
     examples = {
-        name: attribute.examples(table)
+        name: like.examples[name] if like else _examples(attribute, table, features)
         for name, attribute in attributes.items()
         if features and any(column in features.inputs for column in attribute.column_names)
     }

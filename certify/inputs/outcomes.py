@@ -55,7 +55,11 @@ class Vocabulary:
 
 
 def bind_outcomes(
-    target: Target, signature: Signature | None, columns: Mapping[str, Column], notes: list[str]
+    target: Target,
+    signature: Signature | None,
+    columns: Mapping[str, Column],
+    notes: list[str],
+    known: Outcomes | None = None,
 ) -> Vocabulary:
     label = columns[target.label] if target.label else None
     recorded = columns[target.prediction] if target.prediction else None
@@ -71,9 +75,9 @@ def bind_outcomes(
             )
     else:
         assert recorded is not None
-        task = recorded_task(target, recorded, label)
+        task = known.task if known else recorded_task(target, recorded, label)
     if task == "classification":
-        return _classes(target, signature, label, recorded, notes)
+        return _classes(target, signature, label, recorded, notes, known)
     if target.favorable:
         raise SettingError(
             "favorable names a class, but the answers are numbers. Remove it.", "favorable"
@@ -143,8 +147,10 @@ def _classes(
     label: Column | None,
     recorded: Column | None,
     notes: list[str],
+    known: Outcomes | None,
 ) -> Vocabulary:
-    classes = _Classes(list(signature.classes) if signature else [], notes)
+    source = known or signature
+    classes = _Classes(list(source.classes) if source else [], notes)
     words = set(target.favorable)
     if label and recorded and label.kind == recorded.kind == "text":
         words |= {text.strip() for text in set(label.counts or ()) & set(recorded.counts or ())} - {
@@ -164,7 +170,7 @@ def _classes(
     answers = list(classes.names)
     truths = classes.take(label, "label", words) if label else None
     if truths and answers:
-        _compare(truths, answers, classes.names, signature is not None, notes)
+        _compare(truths, answers, classes.names, signature is not None, known is None, notes)
     # Recorded outputs need not show every class: they may be constant, or probabilities.
     open_ended = recorded is not None and len(classes.names) < 2
     favorable = [_favorable(wanted, classes, open_ended, target) for wanted in target.favorable]
@@ -219,7 +225,12 @@ def _bare(name: str) -> str:
 
 
 def _compare(
-    truths: OutcomeColumn, answers: list[str], names: list[str], from_model: bool, notes: list[str]
+    truths: OutcomeColumn,
+    answers: list[str],
+    names: list[str],
+    from_model: bool,
+    whole: bool,
+    notes: list[str],
 ) -> None:
     column, found = truths.column, truths.classes or {}
     unmatched = names[len(answers) :]
@@ -241,7 +252,7 @@ def _compare(
                 "label",
             )
     never_true = [name for index, name in enumerate(answers) if index not in found.values()]
-    if never_true and found and not from_model and not binary:
+    if never_true and found and not from_model and not binary and whole:
         notes.append(
             f"The recorded output {listed(never_true)} is no row's true outcome. It is taken as a "
             "wrong answer. If it marks a failure of the model, leave those cells blank."

@@ -20,10 +20,12 @@ from certify.inputs.csv_tables import CsvTable
 from certify.inputs.tables import BATCH_ROWS, Table
 from certify.text import quoted
 
-TableSource = Path | pd.DataFrame
+TableSource = Path | pd.DataFrame | Table
 
 
 def open_table(source: TableSource, reading: Reading) -> Table:
+    if isinstance(source, Table):
+        return source
     if isinstance(source, pd.DataFrame):
         return FrameTable(source)
     digest = digest_file(source)

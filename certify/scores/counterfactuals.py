@@ -12,7 +12,7 @@ from certify.inputs.layout import Layout
 from certify.inputs.models import NoAnswers
 from certify.inputs.tables import Rows
 from certify.stats.arrays import Floats, Ints
-from certify.text import joined, listed
+from certify.text import folded, joined, listed
 
 MOST_COMBINATIONS = 1000
 
@@ -21,33 +21,39 @@ class Substitution:
     """Gives rows another group of one attribute. A row that is in that group keeps its value."""
 
     def __init__(self, layout: Layout, name: str, rows: Rows, frame: pd.DataFrame) -> None:
-        assert layout.features is not None
         attribute, examples = layout.attributes[name], layout.examples[name]
-        self.own = attribute.codes(rows)
-        self.groups = attribute.codes(examples)
-        self.names = [attribute.groups[code] for code in self.groups]
+        self.names = examples.groups
+        index = {folded(group): at for at, group in enumerate(examples.groups)}
+        choices = [index.get(folded(group), -1) for group in attribute.groups]
+        self.own = np.array([*choices, -1])[attribute.codes(rows)]
         self._pools = {
-            column: pd.concat([frame[column], feature.values(examples.cells)], ignore_index=True)
-            for column, feature in layout.features.inputs.items()
-            if column in attribute.column_names
+            str(column): pd.concat([frame[column], values], ignore_index=True)
+            for column, values in examples.inputs.items()
         }
 
     def apply(self, frame: pd.DataFrame, positions: Ints, choice: int) -> None:
         """`frame` holds the rows at `positions`, and is changed in place."""
-        keeps = self.own[positions] == self.groups[choice]
+        keeps = self.own[positions] == choice
         taken = np.where(keeps, positions, len(self.own) + choice)
         for column, pool in self._pools.items():
             frame[column] = pool.take(taken).set_axis(frame.index)
 
 
 def require_few_combinations(layout: Layout, names: Sequence[str]) -> None:
-    count = math.prod(len(layout.examples[n].numbers) for n in names if n in layout.examples)
+    count = math.prod(len(layout.examples[n]) for n in names if n in layout.examples)
     if count > MOST_COMBINATIONS:
         raise DoesNotFit(
             f"The values of {joined(names)} have {count:,} combinations, and at most "
             f"{MOST_COMBINATIONS:,} can be tried. Cut numbers into bands with cuts, or name fewer "
             "attributes with by."
         )
+
+
+def combinations_of(layout: Layout, names: Sequence[str]) -> list[dict[str, str | None]]:
+    """What the columns of `predict_combinations` stand for, all but the last."""
+    varied = [name for name in names if name in layout.examples]
+    choices = itertools.product(*(layout.examples[name].groups for name in varied))
+    return [dict(zip(varied, values, strict=True)) for values in choices]
 
 
 def predict_combinations(
@@ -63,14 +69,14 @@ def predict_combinations(
     That last is masked unless the row's own values, being blank, are not among the combinations.
     """
     substitutions = [Substitution(layout, n, rows, frame) for n in names if n in layout.examples]
-    combinations = list(itertools.product(*(range(len(item.groups)) for item in substitutions)))
+    combinations = list(itertools.product(*(range(len(item.names)) for item in substitutions)))
     answers = np.repeat(own[:, None], len(combinations) + 1, axis=1)
     mask = np.zeros(answers.shape, dtype=bool)
     answered = ~np.isnan(own)
     for index, choices in enumerate(combinations):
         unchanged = np.ones(len(own), dtype=bool)
         for item, choice in zip(substitutions, choices, strict=True):
-            unchanged &= item.own == item.groups[choice]
+            unchanged &= item.own == choice
         mask[:, -1] |= unchanged
         positions = np.flatnonzero(answered & ~unchanged)
         changed = frame.take(positions)

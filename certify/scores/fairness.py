@@ -37,7 +37,7 @@ def _review_variance(
         )
     require_few_combinations(layout, names)
     for name in filter(layout.is_input, names):
-        if len(layout.examples[name].numbers) < 2:
+        if len(layout.examples[name]) < 2:
             raise DoesNotFit(
                 f"The data has fewer than two values of {quoted(name)}, so there is nothing to "
                 "change it to. Supply rows of the other groups."

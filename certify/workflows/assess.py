@@ -1,6 +1,7 @@
 """Assess a target against a scheme."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from certify.files import StrPath, new_folder, write_file
 from certify.formats import runs
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.report import Report
+from certify.workflows.attachments import copy_attachments
 from certify.workflows.measuring import Options, measure
 from certify.workflows.results import shown
 from certify.workflows.targets import TargetSource, locate
@@ -21,6 +23,7 @@ def assess(
     scheme: SchemeSource = "general",
     *,
     out: StrPath | None = None,
+    attach: Sequence[StrPath] | StrPath = (),
     overwrite: bool = False,
     show_values: bool = False,
     seed: int = 0,
@@ -34,15 +37,21 @@ def assess(
 
     `target` is a target file or a mapping. Any of its keys can also be given here by name, and
     then `model` may be a fitted estimator and `data` a DataFrame. `scheme` is a shipped scheme's
-    id, a file or a mapping. With `out`, the run is stored in that folder.
+    id, a file or a mapping. With `out`, the run is stored in that folder. `attach` names the
+    folders of comparisons that include this model.
     """
     options = Options(seed, device, trust_model_code, batch_size, progress)
     located, resolved = locate(target, settings), load_scheme(scheme)
+
+    def measured(folder: Path) -> Report:
+        attached = copy_attachments(attach, folder, located.paths.get("model"))
+        return measure(located, resolved, folder, options, show_values, attached)
+
     if out is None:
         with tempfile.TemporaryDirectory() as scratch:
-            return shown(measure(located, resolved, Path(scratch), options, show_values))
+            return shown(measured(Path(scratch)))
     with new_folder(Path(out), runs.require_replaceable if overwrite else _refuse) as folder:
-        report = measure(located, resolved, folder, options, show_values)
+        report = measured(folder)
         write_file(folder / runs.REPORT, report.to_json())
         write_file(folder / runs.DOSSIER, render_dossier(report))
         runs.write_manifest(folder, Path(out), located.paths)

@@ -1,11 +1,10 @@
 """Write a commented target file to start from."""
 
 import json
-import os
 from pathlib import Path
 
 from certify.errors import InputError
-from certify.files import require_absent, write_file
+from certify.files import path_from, require_absent, write_file
 from certify.formats.target import Reading
 from certify.inputs.columns import Column, profile
 from certify.inputs.readers import open_table
@@ -48,8 +47,8 @@ def init(data: Path, model: Path | None, out: Path) -> None:
     columns, rows = profile(open_table(data, Reading()))
     text = _TEMPLATE.format(
         name=_scalar((model or data).resolve().name.split(".")[0] or "Unnamed model"),
-        data=_relative(data, out),
-        model=f"model: {_relative(model, out)}" if model else _NO_MODEL,
+        data=_scalar(path_from(out.parent, data)),
+        model=f"model: {_scalar(path_from(out.parent, model))}" if model else _NO_MODEL,
         rows=plural(rows, "row"),
         columns="\n".join(
             f"#   {visible(name)}: {_content(item)}" for name, item in columns.items()
@@ -60,14 +59,6 @@ def init(data: Path, model: Path | None, out: Path) -> None:
 
 def _scalar(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
-
-
-def _relative(path: Path, target: Path) -> str:
-    place = path.parent.resolve() / path.name
-    try:
-        return _scalar(Path(os.path.relpath(place, target.parent.resolve())).as_posix())
-    except ValueError:  # They are on different drives.
-        return _scalar(str(place))
 
 
 def _content(column: Column) -> str:

@@ -58,7 +58,9 @@ def issue(
     require_signable(stored.report, datetime.now(UTC))
     path = Path(out) if out else Path(run) / runs.CERTIFICATE
     require_absent(path)
-    if path.resolve().is_relative_to(Path(run).resolve() / "evidence"):
+    if any(
+        path.resolve().is_relative_to(Path(run).resolve() / name) for name in runs.BOUND_FOLDERS
+    ):
         raise InputError(f"{path}: this would change the run's evidence. Choose another --out.")
     private = keys.load_private(Path(key), passphrase)
 

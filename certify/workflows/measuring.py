@@ -1,12 +1,11 @@
 """The measurement that assessing and replaying share: inputs in, evidence and a report out."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-
-import numpy as np
 
 from certify.errors import InputError
 from certify.evidence.engine import Progress, collect_evidence
@@ -21,7 +20,8 @@ from certify.inputs.devices import choose_device
 from certify.inputs.readers import open_table
 from certify.inputs.tables import BATCH_ROWS, Table
 from certify.version import VERSION
-from certify.workflows.targets import Located, Opened, open_target
+from certify.workflows.attachments import describe_attachments
+from certify.workflows.targets import Located, open_target
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
 
@@ -57,8 +57,12 @@ def measure(
     folder: Path,
     options: Options,
     show_values: bool = False,
+    attached: Sequence[str] = (),
 ) -> Report:
-    """Write the evidence into `folder`, and derive the report from it."""
+    """Write the evidence into `folder`, and derive the report from it.
+
+    `attached` names the attachments that are in the folder already.
+    """
     started = datetime.now(UTC).replace(microsecond=0)
     with located.document.locating():
         opened = open_target(located, trust_model_code=options.trust_model_code)
@@ -105,9 +109,11 @@ def measure(
         notes=notes,
         scoring=scoring | {name: Scoring(problem=text) for name, text in problems.items()},
     )
+    setup = setup.model_copy(update={"attachments": describe_attachments(folder, attached, setup)})
     report = derive_report(folder, setup)
     if show_values:
-        report = report.model_copy(update={"values": _case_values(report, opened)})
+        cases = [case.row for finding in report.findings for case in finding.cases]
+        report = report.model_copy(update={"values": opened.values_of(cases)})
     if (path := located.paths.get("data")) and digest_file(path) != table.sha256:
         raise InputError(f"{path}: the file changed while it was being read. Assess it again.")
     return report
@@ -117,15 +123,3 @@ def table_facts(table: Table, name: str | None, rows: int) -> TableFacts:
     return TableFacts(
         name=name or "", kind=table.kind, sha256=table.sha256, rows=rows, read=table.reading
     )
-
-
-def _case_values(report: Report, opened: Opened) -> dict[int, dict[str, str | None]]:
-    """Only the columns that the assessment used, so never a name that merely stood beside them."""
-    wanted = np.array([case.row for item in report.findings for case in item.cases], dtype=np.int64)
-    rows = opened.table.pick(wanted, opened.layout.needed_columns)
-    values: dict[int, dict[str, str | None]] = {int(number): {} for number in rows.numbers}
-    for name in rows.cells.column_names:
-        indices, texts = opened.layout.columns[name].encode(rows.cells)
-        for number, index in zip(rows.numbers, indices, strict=True):
-            values[int(number)][name] = texts[index]
-    return values

@@ -20,9 +20,9 @@ from certify.workflows.measuring import Options, measure
 from certify.workflows.stored import MOST_NAMED, Altered, StoredRun, open_run
 from certify.workflows.targets import SOURCE_KEYS, Located
 
-# What may differ between two true runs. The digests of model and data are compared by themselves.
+# What may differ between two true runs. Digests and attachments are compared by themselves.
 _INCIDENTAL: dict[str, Any] = {
-    **dict.fromkeys(("assessed_at", "software", "device"), True),
+    **dict.fromkeys(("assessed_at", "software", "device", "attachments"), True),
     **{key: {"sha256", "files"} for key in SOURCE_KEYS},
 }
 

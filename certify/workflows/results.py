@@ -1,13 +1,15 @@
-"""The report as Python users get it: it prints as sentences, and shows in a notebook."""
+"""Results as Python users get them: they print as sentences, and show in a notebook."""
 
 import html
 from pathlib import Path
 
-from certify.dossier import sentences
+from certify.dossier import comparison_sentences, sentences
 from certify.dossier.assessment import render_dossier
+from certify.dossier.comparison import render_comparison
 from certify.dossier.figures import VERDICT_WORDS, figures_of
 from certify.files import StrPath
 from certify.formats import runs
+from certify.formats.comparison import Comparison
 from certify.formats.report import Report
 
 
@@ -39,6 +41,16 @@ class ShownReport(Report):
 
     def _repr_html_(self) -> str:
         return framed(render_dossier(self))
+
+
+class ShownComparison(Comparison):
+    def __repr__(self) -> str:
+        return "\n".join(comparison_sentences.summary(self))
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return framed(render_comparison(self))
 
 
 def shown(report: Report) -> Report:

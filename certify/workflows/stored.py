@@ -12,6 +12,7 @@ from certify.formats import catalog, runs
 from certify.formats.report import Manifest, Report, Setup
 from certify.inputs.spelling import loose_key
 from certify.text import listed
+from certify.workflows.attachments import describe_attachments
 
 MOST_NAMED = 5
 
@@ -37,17 +38,18 @@ def open_run(path: Path) -> StoredRun:
         report, manifest = runs.read_report(path), runs.read_manifest(path)
     except InputError as error:
         raise Altered(str(error)) from error
-    alterations = []
+    alterations, attached = [], [item.file for item in report.setup.attachments]
     if changes := listing_changes(manifest.files, digests):
         alterations.append(f"The run's files are not as they were written ({changes}).")
-    if strays := set(digests) - {runs.REPORT, runs.DOSSIER, *report.evidence}:
+    if strays := set(digests) - {runs.REPORT, runs.DOSSIER, *report.evidence, *attached}:
         alterations.append(
             f"The run holds {listed(sorted(strays))}, which its report does not list."
         )
     try:
         _check_scheme(report)
         _check_target(report.setup)
-        derived = derive_report(path, report.setup)
+        attachments = describe_attachments(path, attached, report.setup)
+        derived = derive_report(path, report.setup.model_copy(update={"attachments": attachments}))
     except InputError as error:
         raise Altered(" ".join([*alterations, str(error)])) from error
     stored, fresh = (item.model_dump(mode="json", exclude={"values"}) for item in (report, derived))

@@ -1,7 +1,7 @@
 """From a target file, or its settings in Python, to the opened model and data."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,8 +15,9 @@ from certify.files import StrPath, file_errors
 from certify.formats.documents import Document
 from certify.formats.report import ModelFacts
 from certify.formats.target import Target
+from certify.inputs.amounts import as_amounts
 from certify.inputs.layout import Layout, bind
-from certify.inputs.model_files import load_model, other_version
+from certify.inputs.model_files import LoadedModel, load_model, other_version
 from certify.inputs.models import Model, NoAnswers, probe
 from certify.inputs.readers import open_table
 from certify.inputs.tables import Table
@@ -33,7 +34,7 @@ class Located:
 
     target: Target
     sources: Mapping[str, Any]
-    """Each a path, or an object in memory."""
+    """Each a path, an object in memory, or what has been opened from one of those."""
     document: Document
 
     @property
@@ -47,6 +48,16 @@ class Opened:
     model: Model | None
     model_facts: ModelFacts | None
     layout: Layout
+
+    def values_of(self, wanted: Sequence[int]) -> dict[int, dict[str, str | None]]:
+        """Only the columns in use, so never a name that merely stood beside them."""
+        rows = self.table.pick(np.array(wanted, dtype=np.int64), self.layout.needed_columns)
+        values: dict[int, dict[str, str | None]] = {int(number): {} for number in rows.numbers}
+        for name in rows.cells.column_names:
+            indices, texts = self.layout.columns[name].encode(rows.cells)
+            for number, index in zip(rows.numbers, indices, strict=True):
+                values[int(number)][name] = texts[index]
+        return values
 
 
 def locate(source: TargetSource, overrides: Mapping[str, Any] | None = None) -> Located:
@@ -83,6 +94,13 @@ def locate(source: TargetSource, overrides: Mapping[str, Any] | None = None) -> 
     return Located(target.model_copy(update=names), sources, document)
 
 
+def with_model(
+    source: TargetSource, model: object, settings: Mapping[str, Any] | None = None
+) -> Located:
+    """The target with another model in place of its own, or of its recorded outputs."""
+    return locate(source, {**(settings or {}), "model": model, "prediction": None})
+
+
 def _plain(value: Any) -> Any:
     """numpy's and pandas' values as Python's, as in `favorable=model.classes_[1]`."""
     if isinstance(value, np.generic | np.ndarray | pd.Index) and np.ndim(value) < 2:
@@ -103,11 +121,14 @@ def _path(text: str, base: Path, key: str) -> Path:
 
 
 def open_target(located: Located, *, trust_model_code: bool) -> Opened:
-    target = located.target
+    target, loaded = located.target, located.sources.get("model")
+    loaded = loaded if isinstance(loaded, LoadedModel) else None
     table = open_table(located.sources["data"], target.read)
     if target.model is None:
         return Opened(table, None, None, bind(target, table, None))
-    model, facts = load_model(located.sources["model"], trust_code=trust_model_code)
+    model, facts = loaded or load_model(located.sources["model"], trust_code=trust_model_code)
+    if target.task == "regression":
+        model = as_amounts(model)
     layout = bind(target, table, model)
     assert layout.features is not None
     try:

@@ -67,6 +67,8 @@ class Statistic(ABC, Generic[Partial]):
     compares_groups = False
     sampled = True
     """False for a fact that does not depend on which rows were drawn."""
+    row_by_row: Literal["share", "parts", "ratio", "gap", "fact"] | None = None
+    """How it reads as rows arrive. Any of these can be monitored, and a share can be compared."""
 
     @abstractmethod
     def accumulate(self, records: pa.Table, terms: Terms) -> Partial: ...

@@ -17,6 +17,7 @@ class Check(Statistic[Highest]):
     name = "check"
     better = "lower"
     sampled = False
+    row_by_row = "fact"
 
     def accumulate(self, records: pa.Table, terms: Terms) -> Highest:
         values = evidence.scores(records)[evidence.has_status(records, evidence.SCORED)]

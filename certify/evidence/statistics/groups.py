@@ -41,7 +41,9 @@ class _Groups(Tallying):
             return Measurement(None, None, 0, obstacles=[obstacle])
         conditions = terms.setup.scheme.conditions
         groups = [
-            cell.describe(values, terms.alpha, _is_excluded(values, cell, conditions, terms.rows))
+            cell.describe(
+                values, terms.alpha, is_excluded(values, cell.rows, conditions, terms.rows)
+            )
             for values, cell in members
         ]
         kept = [member for member, group in zip(members, groups, strict=True) if not group.excluded]
@@ -79,6 +81,7 @@ class _Groups(Tallying):
 class GroupRatio(_Groups):
     name = "group_ratio"
     contrast = "ratio"
+    row_by_row = "ratio"
     better = "higher"
 
 
@@ -86,6 +89,7 @@ class GroupRatio(_Groups):
 class GroupGap(_Groups):
     name = "group_gap"
     contrast = "gap"
+    row_by_row = "gap"
     better = "lower"
 
 
@@ -94,7 +98,7 @@ def _attribute_sets(terms: Terms) -> list[list[str]]:
     return [by] if by else [[item.attribute] for item in terms.setup.target.protected]
 
 
-def _is_excluded(values: GroupValues, cell: Cell, conditions: Conditions, rows: int) -> bool:
+def is_excluded(values: GroupValues, size: int, conditions: Conditions, rows: int) -> bool:
     if None in values.values() and conditions.exclude_unknown_groups:
         return True
     required = all(
@@ -102,8 +106,8 @@ def _is_excluded(values: GroupValues, cell: Cell, conditions: Conditions, rows: 
         and loose_key(value) in map(loose_key, conditions.required_groups.get(name, ()))
         for name, value in values.items()
     )
-    small = cell.rows < conditions.exclude_groups_under_rows
-    return not required and (small or cell.rows / rows < conditions.exclude_groups_under_share)
+    small = size < conditions.exclude_groups_under_rows
+    return not required and (small or size / rows < conditions.exclude_groups_under_share)
 
 
 def _obstacles(names: Sequence[str], kept: Members, terms: Terms) -> Iterator[str]:

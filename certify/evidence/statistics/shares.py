@@ -12,6 +12,7 @@ _PART = "true outcome"
 @statistic
 class Share(Tallying):
     name = "share"
+    row_by_row = "share"
 
     def groupings(self, terms: Terms) -> list[Columns]:
         return [()]
@@ -35,6 +36,7 @@ class WorstShare(Tallying):
     """The lowest share over the true outcomes. One that has no rows stands in the way of a pass."""
 
     name = "worst_share"
+    row_by_row = "parts"
     better = "higher"
 
     def groupings(self, terms: Terms) -> list[Columns]:

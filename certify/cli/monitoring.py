@@ -1,0 +1,57 @@
+"""The command that watches a deployed model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from certify.cli import options
+from certify.cli.terminal import complain, say, table
+from certify.text import visible
+
+
+def monitor(
+    target: Annotated[Path, Argument(help="The deployed model's target file.")],
+    batches: Annotated[list[Path], Argument(help="Files of production rows, the oldest first.")],
+    scheme: options.Scheme,
+    state: Annotated[
+        Path, Option(metavar="DIR", help="The folder that carries the evidence from call to call.")
+    ],
+    candidates: Annotated[
+        list[str] | None,
+        Option("--candidate", metavar="MODEL", help="A possible substitute. May be repeated."),
+    ] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    trust_model_code: options.TrustModelCode = False,
+) -> None:
+    """Raise an alarm when production rows show that a limit no longer holds."""
+    from certify.dossier import timeline
+    from certify.formats.monitor import TIMELINE
+    from certify.workflows.measuring import Options
+    from certify.workflows.monitor import monitor
+
+    settings = Options(seed, device, trust_model_code)
+    result = monitor(target, batches, scheme, state, candidates or (), settings, complain)
+    rows = [
+        [
+            track.latest.requirement.id,
+            track.status + (f" at row {track.alarm.row:,}" if track.alarm else ""),
+            track.latest.estimate,
+            track.latest.limit,
+            f"{track.rows:,}",
+        ]
+        for track in timeline.tracks(result)
+    ]
+    table(["Requirement", "State", "Latest batch", "Limit", "Rows used"], rows)
+    say()
+    lines = [f"{name}: {reason}" for name, reason in result.unwatched.items()]
+    lines += [
+        f"Candidate {item.model}: {timeline.standing(item)}."
+        for item in result.candidates
+        if item.active
+    ]
+    for line in (*lines, *timeline.advice(result), timeline.headline(result)):
+        say(visible(line))
+    say(f"Timeline: {state / TIMELINE}")
+    raise Exit(1 if result.alarms else 3 if result.unwatched else 0)

@@ -1,0 +1,87 @@
+"""A comparison's result as plain sentences and figures."""
+
+from certify.dossier.figures import Figures, Unit, exact, rounded
+from certify.formats.comparison import Arm, Comparison, Elimination
+from certify.formats.report import Finding
+from certify.text import plural, quoted
+
+POINTS = Unit(100, 1, "")
+
+
+def arm_figures(comparison: Comparison, arm: Arm) -> list[Figures]:
+    """The compared requirement first, then the others."""
+    scheme, compared = comparison.scheme, comparison.compared
+    own = Finding(
+        requirement=compared.id,
+        spec=compared.spec,
+        verdict=arm.verdict,
+        estimate=arm.estimate,
+        lower=arm.lower,
+        upper=arm.upper,
+        n=arm.draws,
+    )
+    asked = {item.id: item for item in scheme.requirements}
+    return [
+        Figures(item, asked[item.requirement], scheme.specs[item.spec], scheme.confidence)
+        for item in (own, *arm.others)
+    ]
+
+
+def headline(comparison: Comparison) -> str:
+    winner, on = comparison.winning_arm, quoted(comparison.requirement)
+    if winner is None:
+        return (
+            f"The {plural(comparison.pool, 'row')} ran out before one of the "
+            f"{len(comparison.arms)} models could be named the best on {on}."
+        )
+    return f"Of {len(comparison.arms)} models, {winner.name} wins on {on}."
+
+
+def assurance(comparison: Comparison) -> str:
+    rule, simulated = comparison.rule, comparison.reliability
+    if isinstance(rule, Elimination):
+        if comparison.winner is None:
+            return (
+                "The best may be about equally good. More rows, or a larger --epsilon, would "
+                "settle it."
+            )
+        points = exact(rule.epsilon, POINTS)
+        return (
+            f"With {exact(rule.confidence)} confidence, it is at most {points} percentage "
+            f"point{'' if points == '1' else 's'} worse than the best."
+        )
+    text = "Thompson sampling gives no guarantee."
+    if comparison.winner is None and comparison.pool <= rule.burn_in:
+        text = (
+            f"It may not stop within its burn-in of {rule.burn_in:,} draws, which --burn-in sets."
+        )
+    elif simulated:
+        text += (
+            f" Of {simulated.experiments:,} simulated experiments like this one, "
+            f"{rounded(simulated.not_best / simulated.experiments)} named a model that was not "
+            "the best."
+        )
+    return text
+
+
+def effort(comparison: Comparison) -> str:
+    arms = comparison.arms
+    draws, scored, everything = (
+        sum(a.draws for a in arms),
+        sum(a.scored for a in arms),
+        comparison.pool * len(arms),
+    )
+    ahead = f" ({scored:,} rows were scored, to fill batches)" if scored != draws else ""
+    return (
+        f"The comparison took {plural(draws, 'evaluation')}{ahead}, against {everything:,} for "
+        "scoring every model on every row."
+    )
+
+
+def summary(comparison: Comparison) -> list[str]:
+    cautions = (
+        [f"Caution about the winner: {' '.join(comparison.cautions)}"]
+        if comparison.cautions
+        else []
+    )
+    return [headline(comparison), assurance(comparison), *cautions, effort(comparison)]

@@ -1,0 +1,110 @@
+"""The monitor's state as sentences, and as its timeline page."""
+
+import math
+from dataclasses import dataclass
+
+from certify.dossier.figures import Figures, exact
+from certify.dossier.lines import Line
+from certify.dossier.pages import render
+from certify.formats.monitor import Alarm, Monitor, Watched
+from certify.formats.report import Finding
+from certify.text import listed, plural
+
+
+@dataclass(frozen=True)
+class Track:
+    """One requirement over all batches."""
+
+    latest: Figures
+    status: str
+    rows: int
+    alarm: Alarm | None
+    estimates: Line
+    evidence: Line
+
+    @property
+    def top(self) -> str:
+        return exact(self.estimates.y_range[1], self.latest.unit)
+
+
+def tracks(state: Monitor) -> list[Track]:
+    found = []
+    for item in state.scheme.requirements:
+        seen = [
+            (b.start + b.rows, b.readings[item.id]) for b in state.batches if item.id in b.readings
+        ]
+        points = [(row, reading.estimate) for row, reading in seen if reading.estimate is not None]
+        rows, estimates = [row for row, _ in points], [estimate for _, estimate in points]
+        alarm = next((alarm for alarm in state.alarms if alarm.requirement == item.id), None)
+        used = sum(reading.n for _, reading in seen)
+        if alarm or item.id in state.unwatched:
+            status = "Alarm" if alarm else "Not monitored"
+        else:
+            status = "No rows yet" if not used else "No alarm" if item.limit else "Reported"
+        spec = state.scheme.specs[item.spec]
+        finding = Finding(
+            requirement=item.id,
+            spec=item.spec,
+            verdict="reported",
+            estimate=estimates[-1] if estimates else None,
+        )
+        highest = max([*estimates, item.limit.value if item.limit else 0])
+        top = max(highest, min(1.0, math.ceil(highest * 12 + 1e-9) / 10))
+        logs = [math.log10(max(reading.evidence, 1e-3)) for _, reading in seen]
+        found.append(
+            Track(
+                Figures(finding, item, spec, state.scheme.confidence),
+                status,
+                used,
+                alarm,
+                Line(rows, estimates, (0, state.rows), (0, top)),
+                Line([row for row, _ in seen], logs, (0, state.rows), (-3, 0)),
+            )
+        )
+    return found
+
+
+def headline(state: Monitor) -> str:
+    after = f"after {plural(state.rows, 'row')}"
+    if state.alarms:
+        return (
+            f"The deployed model no longer meets {listed(a.requirement for a in state.alarms)}, "
+            f"{after}."
+        )
+    if state.unwatched:
+        return f"No alarm {after}, but {listed(state.unwatched)} cannot be monitored."
+    return f"No limit has been shown to be broken {after}. That is no proof that the limits hold."
+
+
+def advice(state: Monitor) -> list[str]:
+    return [
+        f"Recommended substitute: {item.model}, shown to be better on {listed(item.better_on)}. "
+        + "".join(f"{text} " for text in item.cautions)
+        + "No certificate covers it yet, so assess it before you deploy it."
+        for item in state.recommendations
+    ]
+
+
+def standing(candidate: Watched) -> str:
+    parts = [
+        f"{way} on {listed(names)}"
+        for way, names in (("better", candidate.better), ("worse", candidate.worse))
+        if names
+    ]
+    parts = parts or ["no difference shown yet"]
+    if candidate.alarms:
+        parts.append(
+            f"misses the limit of {listed(alarm.requirement for alarm in candidate.alarms)}"
+        )
+    return "; ".join(parts) + ("" if candidate.active else " (not named in the latest call)")
+
+
+def render_timeline(state: Monitor) -> bytes:
+    return render(
+        "timeline.html",
+        state=state,
+        tracks=tracks(state),
+        headline=headline(state),
+        advice=advice(state),
+        standing=standing,
+    )

@@ -1,0 +1,110 @@
+"""Scores candidates on shuffled rows as a comparison asks for them, and on no others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from certify.errors import DoesNotFit
+from certify.evidence import records as evidence
+from certify.evidence.engine import Progress, score_batch
+from certify.evidence.plan import Plan
+from certify.formats.comparison import Example
+from certify.formats.report import GroupValues
+from certify.inputs.models import Model
+from certify.inputs.tables import BATCH_ROWS, Rows, Table
+from certify.scores.batch import Answers, Batch
+from certify.scores.counterfactuals import combinations_of
+from certify.stats.arrays import Floats, Ints
+from certify.text import amount
+
+
+@dataclass
+class Candidate:
+    """A model with a plan of one job, and what has been seen of it."""
+
+    model: Model | None
+    plan: Plan
+    notes: Sequence[str] = ()
+    scored: int = 0
+    unanswered: int = 0
+    answers: set[object] = field(default_factory=set)
+    worst: dict[str, object] | None = None
+    """The record of the worst row so far."""
+
+
+class Arena:
+    def __init__(
+        self, table: Table, order: Ints, candidates: Sequence[Candidate], progress: Progress | None
+    ) -> None:
+        self._table, self._order, self._candidates = table, order, candidates
+        self._progress = progress
+        self._columns = [name for item in candidates for name in item.plan.layout.needed_columns]
+        self._window = range(0)
+        self._held: Rows | None = None
+
+    def _rows(self, start: int, stop: int) -> Rows:
+        """A stretch of the shuffled rows. One window of them is in memory at a time."""
+        if self._held is None or start not in self._window or stop > self._window.stop:
+            self._window = range(start, start + max(stop - start, 2 * BATCH_ROWS))
+            self._held = self._table.pick(self._order[start : self._window.stop], self._columns)
+        numbers = self._order[start:stop]
+        return Rows(numbers, self._held.cells.take(np.searchsorted(self._held.numbers, numbers)))
+
+    def pull(self, arm: int, start: int, stop: int) -> Floats:
+        candidate, rows = self._candidates[arm], self._rows(start, stop)
+        job = candidate.plan.jobs[0]
+        records = score_batch(
+            candidate.plan, candidate.model, rows, np.ones(stop - start, dtype=bool)
+        )[job.id]
+        if isinstance(records, DoesNotFit):
+            raise records
+        outcomes = evidence.successes(records, job.spec.better)
+        failed = evidence.has_status(records, evidence.FAILED)
+        candidate.scored += stop - start
+        candidate.unanswered += int(failed.sum())
+        candidate.answers.update(pc.unique(records["prediction"].drop_null())[:2].to_pylist())
+        candidate.worst = _worst(candidate.worst, records.filter((outcomes == 0) & ~failed))
+        if self._progress:
+            self._progress(stop, len(self._order))
+        return outcomes
+
+    def example(self, arm: int) -> Example | None:
+        candidate = self._candidates[arm]
+        if candidate.worst is None:
+            return None
+        layout, job, worst = candidate.plan.layout, candidate.plan.jobs[0], candidate.worst
+        answers: list[tuple[GroupValues, object]] = [({}, worst["prediction"])]
+        if {"model", "protected"} <= set(job.spec.needs):
+            rows = self._table.pick(np.array([worst["row"]], dtype=np.int64), layout.needed_columns)
+            names = job.parameters.get("by") or list(layout.attributes)
+            outcomes = Batch(Answers(layout, candidate.model, rows), None).predict_counterfactuals(
+                names
+            )
+            classes = layout.outcomes.classes
+            said = [
+                classes[int(x)] if classes and x == x else float(x) for x in outcomes.data[0, :-1]
+            ]
+            answers = list(zip(combinations_of(layout, names), said, strict=True))
+        return Example.model_validate(
+            {
+                "arm": arm,
+                "row": worst["row"],
+                "score": worst["score"],
+                "label": _shown(worst["label"]),
+                "answers": [(values, _shown(answer)) for values, answer in answers],
+            }
+        )
+
+
+def _worst(so_far: dict[str, object] | None, bad: pa.Table) -> dict[str, object] | None:
+    if "severity" in bad.column_names:
+        bad = bad.take(pc.sort_indices(bad["severity"], sort_keys=[("", "descending")]))
+    found = [record for record in (so_far, *bad.slice(0, 1).to_pylist()) if record]
+    return max(found, key=lambda record: float(str(record.get("severity") or 0)), default=None)
+
+
+def _shown(outcome: object) -> object:
+    return amount(outcome) if isinstance(outcome, float) else outcome

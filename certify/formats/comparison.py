@@ -1,0 +1,184 @@
+"""What `compare` stores: `comparison.json`."""
+
+from typing import Literal, Self
+
+from pydantic import AwareDatetime, Field, model_validator
+
+from certify.formats.base import Digest, Format, Id, reject
+from certify.formats.report import Finding, GroupValues, TableFacts
+from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.stats.verdicts import Verdict
+
+COMPARISON = "comparison.json"
+
+
+class Arm(Format):
+    """One candidate. A success is a row that went well by the compared requirement."""
+
+    model: str
+    """As it was given."""
+    name: str
+    """Without its folders, for readers."""
+    sha256: Digest | None
+    """Its digest; none for a model in memory."""
+    draws: int = Field(ge=0)
+    """The rows on which the comparison evaluated it."""
+    successes: int = Field(ge=0)
+    """Those that went well. A row without an answer did not."""
+    scored: int
+    """The rows that it was really run on, with those scored ahead to fill a batch."""
+    estimate: float | None
+    """The requirement's own figure on the drawn rows."""
+    lower: float
+    """A one-sided bound on it that holds wherever the comparison stopped."""
+    upper: float
+    """The other one."""
+    verdict: Verdict
+    """How those bounds stand to the requirement's limit."""
+    others: list[Finding]
+    """How it stands on the scheme's other requirements."""
+    warnings: list[str]
+    """What was noticed about it."""
+
+
+class Elimination(Format):
+    """The settings of paired elimination."""
+
+    method: Literal["elimination"] = "elimination"
+    epsilon: float = Field(ge=0, lt=0.25)
+    """How much worse than the best the winner may be."""
+    confidence: float = Field(ge=0.9, lt=1)
+    """The chance, at least, that it is no worse than that."""
+
+
+class Thompson(Format):
+    """The settings of Thompson sampling."""
+
+    method: Literal["thompson"] = "thompson"
+    burn_in: int = Field(ge=0)
+    """No stop until more draws than this have been made."""
+    monte_carlo_draws: int = Field(ge=1, le=10_000)
+    """The samples from each posterior."""
+    value_remaining: float = Field(gt=0, lt=1)
+    """It stops when the value remaining is under this share of the leader's rate."""
+    percentile: float = Field(ge=50, le=100)
+    """Which percentile of the value remaining is judged."""
+    prior_successes: float = Field(ge=1, le=10**6)
+    """The first parameter of each arm's Beta distribution at the start."""
+    prior_failures: float = Field(ge=1, le=10**6)
+    """The second."""
+
+
+class Reliability(Format):
+    """Simulated Thompson experiments, each with true rates drawn from the final posteriors."""
+
+    experiments: int
+    """How many were run."""
+    rows: int
+    """The most draws that each could make."""
+    not_best: int
+    """Those whose winner was not the best."""
+    clearly_worse: int
+    """Those whose winner was more than one percentage point worse than the best."""
+    undecided: int
+    """Those that ran out of rows."""
+    device: Literal["cpu", "cuda"]
+    """Where they ran."""
+
+
+class Step(Format):
+    """The state of the comparison at one moment."""
+
+    rows: int
+    """The rows gone through."""
+    draws: list[int]
+    """Each arm's draws."""
+    figure: float
+    """Thompson's value remaining, or the share of the needed proof that the leader has."""
+
+
+class Example(Format):
+    """A row that went badly for one candidate."""
+
+    arm: int
+    """The candidate's index."""
+    row: int
+    """The row's number in the data, from 0."""
+    score: float
+    """Its score."""
+    label: str | None
+    """The true outcome."""
+    answers: list[tuple[GroupValues, str]]
+    """The answer, or one for each combination of protected values."""
+    values: dict[str, str | None] | None = None
+    """The data's values, if they were asked for."""
+
+
+class Holdout(Format):
+    """The rows that were set aside, which no candidate has seen."""
+
+    rows: int
+    """How many."""
+    file: str | None
+    """Their file in the comparison's folder, if that was stored."""
+    sha256: Digest | None
+    """Its digest."""
+
+
+class Comparison(Format):
+    """The result of comparing models on one requirement."""
+
+    format: Literal[1] = 1
+    """The version of this file's layout."""
+    winner: str | None
+    """A candidate as it was given; null if the rows ran out first."""
+    cautions: list[str]
+    """Why the winner may be no good choice after all."""
+    arms: list[Arm] = Field(min_length=2)
+    """The candidates, in the order given."""
+    requirement: Id
+    """What they were compared on."""
+    rule: Elimination | Thompson = Field(discriminator="method")
+    """How."""
+    name: str
+    """The target's name."""
+    compared_at: AwareDatetime
+    """When."""
+    seed: int
+    """The seed of every random draw."""
+    software: dict[str, str]
+    """What computed it."""
+    scheme: ResolvedScheme
+    """The scheme with its specs."""
+    data: TableFacts
+    """The whole table."""
+    pool: int = Field(ge=1)
+    """Its rows that the comparison could draw on."""
+    standing_rows: int
+    """Those of them on which each candidate was held to the other requirements."""
+    holdout: Holdout
+    """The rows that were set aside."""
+    command: str | None = None
+    """The command that assesses the winner on those."""
+    reliability: Reliability | None
+    """For Thompson sampling, how far its result can be trusted."""
+    history: list[Step]
+    """How the comparison went."""
+    examples: list[Example]
+    """Rows that went badly."""
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.winner not in (None, *(arm.model for arm in self.arms)):
+            reject("The winner is none of the arms.", "winner")
+        if self.requirement not in (item.id for item in self.scheme.requirements):
+            reject("The requirement is not in the scheme.", "requirement")
+        return self
+
+    @property
+    def compared(self) -> Requirement:
+        return next(item for item in self.scheme.requirements if item.id == self.requirement)
+
+    @property
+    def winning_arm(self) -> Arm | None:
+        return next((arm for arm in self.arms if arm.model == self.winner), None)

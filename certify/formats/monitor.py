@@ -1,0 +1,142 @@
+"""What `monitor` keeps between calls: `monitor.json`. Rows are counted from 0 over all batches."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime, Field
+
+from certify.formats.base import Digest, Format, Id
+from certify.formats.scheme import ResolvedScheme
+from certify.formats.target import Target
+
+MONITOR = "monitor.json"
+TIMELINE = "timeline.html"
+
+
+class Capital(Format):
+    """The memory of one sequential test."""
+
+    rows: int = Field(default=0, ge=0)
+    """The rows that it has used."""
+    held: dict[str, list[float]] = Field(default_factory=dict)
+    """For each of its streams, what each bet holds."""
+    group_rows: dict[str, int] = Field(default_factory=dict)
+    """The rows so far of each group or class."""
+    unused: dict[str, tuple[bool, list[float]]] = Field(default_factory=dict)
+    """For two groups, the rows that wait for a partner, and whether they are the first's."""
+
+
+class Alarm(Format):
+    """A requirement no longer holds."""
+
+    requirement: Id
+    """Its id."""
+    row: int
+    """The row at which the evidence became sufficient."""
+    batch: str
+    """That row's file."""
+    detail: str = ""
+    """The groups or the class that the evidence is strongest for."""
+
+
+class Watched(Format):
+    """The deployed model, or a candidate to replace it."""
+
+    model: str
+    """Its path as it was given, or the column of recorded outputs."""
+    sha256: Digest | None
+    """Its digest; none for recorded outputs."""
+    since: int
+    """The first row that this version of it saw."""
+    tests: dict[str, Capital] = Field(default_factory=dict)
+    """For each requirement, the test of its limit."""
+    alarms: list[Alarm] = Field(default_factory=list)
+    """Those that have been rejected."""
+    better: dict[str, int] = Field(default_factory=dict)
+    """The requirements on which a candidate has been shown better, with the row."""
+    worse: dict[str, int] = Field(default_factory=dict)
+    """Likewise for worse."""
+    active: bool = True
+    """Whether the latest call named it."""
+
+
+class Reading(Format):
+    """One requirement in one batch, for the deployed model."""
+
+    n: int
+    """The rows that could be used."""
+    estimate: float | None
+    """The figure on this batch alone. It has no bounds, and decides nothing."""
+    evidence: float
+    """The test's highest capital in the batch, as a share of what raises an alarm."""
+
+
+class SeenBatch(Format):
+    """A batch that has been counted."""
+
+    name: str
+    """Its file's name."""
+    content: Digest
+    """A digest of its values, whatever the file's format."""
+    unlabelled_content: Digest | None
+    """The same without the label column, if it first came with no labels at all."""
+    start: int
+    """Its first row."""
+    rows: int
+    """How many it has."""
+    seen_at: AwareDatetime
+    """When it was counted."""
+    readings: dict[str, Reading]
+    """By requirement."""
+
+
+class Event(Format):
+    """Something for the timeline."""
+
+    row: int
+    """Where."""
+    at: AwareDatetime
+    """When."""
+    text: str
+    """What."""
+
+
+class Recommendation(Format):
+    """A candidate that has been shown to be better. No certificate covers it."""
+
+    model: str
+    """As it was given."""
+    better_on: list[str]
+    """The requirements."""
+    cautions: list[str]
+    """What speaks against it."""
+
+
+class Monitor(Format):
+    """The state of one deployment's monitoring."""
+
+    format: Literal[1] = 1
+    """The version of this file's layout."""
+    rows: int = 0
+    """The rows seen."""
+    alarms: list[Alarm] = Field(default_factory=list)
+    """The alarms that stand against the deployed model."""
+    recommendations: list[Recommendation] = Field(default_factory=list)
+    """The substitutes that are recommended now."""
+    unwatched: dict[str, str] = Field(default_factory=dict)
+    """The requirements that could not be monitored in the latest batch, with the reason."""
+    warnings: list[str] = Field(default_factory=list)
+    """What was noticed in the latest batch."""
+    target: Target
+    """The target."""
+    scheme: ResolvedScheme
+    """The scheme with its specs."""
+    deployed: Watched
+    """The model in use."""
+    candidates: list[Watched] = Field(default_factory=list)
+    """Every candidate that has been named."""
+    contests: dict[Literal["better", "worse"], Capital] = Field(default_factory=dict)
+    """The tests of the candidates against the deployed model."""
+    batches: list[SeenBatch] = Field(default_factory=list)
+    """In the order counted."""
+    events: list[Event] = Field(default_factory=list)
+    """In the order in which they happened."""

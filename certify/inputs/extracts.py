@@ -1,0 +1,42 @@
+"""Some of a table's rows as a table of their own, and as a file of the same kind."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from certify.formats.target import Reading
+from certify.inputs.tables import Table
+from certify.stats.arrays import Mask
+
+
+class Extract(Table):
+    kind = "in memory"
+
+    def __init__(self, table: Table, chosen: Mask) -> None:
+        super().__init__(table.name, table.columns)
+        self.typed, self.reading = table.typed, table.reading
+        self._table, self._chosen = table, chosen
+
+    def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
+        for rows in self._table.batches(columns):
+            yield rows.cells.filter(self._chosen[rows.numbers])
+
+    def save(self, folder: Path, stem: str) -> tuple[Path, Reading | None]:
+        """Cells stay exactly as they are. Returns the file, and how to read it if it is CSV."""
+        pieces = (rows.cells for rows in self.batches())
+        first = next(pieces)
+        reading = self.reading and self.reading.model_copy(update={"encoding": "utf-8"})
+        path = folder / f"{stem}.{'csv' if reading else 'parquet'}"
+        if reading:
+            options = pyarrow.csv.WriteOptions(delimiter=reading.separator)
+            writer = pyarrow.csv.CSVWriter(str(path), first.schema, write_options=options)
+        else:
+            writer = pq.ParquetWriter(path, first.schema)
+        with writer:
+            writer.write_table(first)
+            for piece in pieces:
+                writer.write_table(piece)
+        return path, reading

@@ -1,0 +1,132 @@
+"""The candidates of a comparison, and the work on them that gives its result."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+
+from certify.errors import DoesNotFit, InputError
+from certify.evidence.comparator import Arena, Candidate
+from certify.evidence.independence import draw_units
+from certify.evidence.plan import make_plan
+from certify.formats.comparison import Comparison, Elimination, Step, Thompson
+from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.inputs.extracts import Extract
+from certify.stats.arrays import Ints, Mask
+from certify.workflows import holdout, racing, standings
+from certify.workflows.measuring import Options, software, table_facts
+from certify.workflows.targets import Located, Opened, open_target
+
+STANDING_ROWS = 20_000
+
+
+class Field:
+    """The candidates, opened on one table, and the rows that they may be compared on."""
+
+    def __init__(
+        self,
+        located: Mapping[str, Located],
+        scheme: ResolvedScheme,
+        chosen: Requirement,
+        share: float,
+        options: Options,
+    ) -> None:
+        self._located, self._scheme, self._options = located, scheme, options
+        self._own = standings.only(scheme, [chosen])
+        self._rest = standings.only(
+            scheme, [item for item in scheme.requirements if item is not chosen]
+        )
+        self.opened: dict[str, Opened] = {}
+        for name, item in located.items():
+            shared = {"data": next(iter(self.opened.values())).table} if self.opened else {}
+            self.opened[name] = open_target(
+                replace(item, sources={**item.sources, **shared}),
+                trust_model_code=options.trust_model_code,
+            )
+        first = next(iter(self.opened.values()))
+        if len({item.layout.outcomes.task for item in self.opened.values()}) > 1:
+            raise InputError(
+                "The models mix classifiers and regressors. Compare one kind at a time."
+            )
+        self.table, self._layout = first.table, first.layout
+        self._order, self.aside = holdout.split(
+            draw_units(first.layout, first.table, options.seed, []), share, options.seed
+        )
+
+    def _among(self, rows: Ints) -> Mask:
+        return np.isin(np.arange(self._layout.rows), rows)
+
+    def _candidate(self, name: str) -> Candidate:
+        opened, pool = self.opened[name], self._among(self._order)
+        plan, scoring = make_plan(
+            self._own, opened.layout, opened.model, self.table, pool, self._options.seed
+        )
+        (result,) = scoring.values()
+        if result.problem:
+            raise DoesNotFit(f"{name} cannot be compared on this requirement. {result.problem}")
+        return Candidate(opened.model, plan, notes=result.notes)
+
+    def compare(
+        self, rule: Elimination | Thompson, simulations: int, show_values: bool
+    ) -> Comparison:
+        options, pool, started = (
+            self._options,
+            len(self._order),
+            datetime.now(UTC).replace(microsecond=0),
+        )
+        candidates = list(map(self._candidate, self.opened))
+        arena = Arena(self.table, self._order, candidates, options.progress)
+        race = racing.run_race(rule, arena.pull, len(candidates), pool, options.seed)
+
+        sample = Extract(self.table, self._among(self._order[:STANDING_ROWS]))
+        arms = []
+        for index, (name, opened) in enumerate(self.opened.items()):
+            standing = standings.other_findings(
+                self._located[name], opened, sample, self._rest, options
+            )
+            tally = int(race.successes[index]), int(race.draws[index])
+            arms.append(
+                standings.describe_arm(name, opened, candidates[index], tally, self._own, standing)
+            )
+        if len({arm.name for arm in arms}) < len(arms):
+            arms = [
+                arm.model_copy(update={"name": f"{arm.name} ({n})"})
+                for n, arm in enumerate(arms, 1)
+            ]
+        examples = list(filter(None, map(arena.example, range(len(arms)))))
+        if show_values:
+            values = [list(self.opened.values())[e.arm].values_of([e.row])[e.row] for e in examples]
+            examples = [
+                e.model_copy(update={"values": v}) for e, v in zip(examples, values, strict=True)
+            ]
+        reliability = None
+        if isinstance(rule, Thompson) and simulations:
+            reliability = racing.reliability(
+                rule, race, pool, simulations, options.seed, options.device
+            )
+        winner, requirement = (
+            None if race.winner is None else arms[race.winner],
+            self._own.requirements[0].id,
+        )
+        return Comparison(
+            winner=winner.model if winner else None,
+            cautions=standings.cautions(winner, arms, requirement) if winner else [],
+            arms=arms,
+            requirement=requirement,
+            rule=rule,
+            name=self._layout.target.name,
+            compared_at=started,
+            seed=options.seed,
+            software=software(),
+            scheme=self._scheme,
+            data=table_facts(self.table, self._layout.target.data, self._layout.rows),
+            pool=pool,
+            standing_rows=min(pool, STANDING_ROWS) if self._rest.requirements else 0,
+            holdout=holdout.store_holdout(self.table, self.aside, None)[0],
+            reliability=reliability,
+            history=[
+                Step(rows=rows, draws=draws, figure=figure) for rows, draws, figure in race.history
+            ],
+            examples=examples,
+        )

@@ -1,0 +1,85 @@
+"""Keeps some rows from a comparison, so that its winner is not certified on those that chose it."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from certify.errors import InputError
+from certify.files import digest_file, path_from, write_file
+from certify.formats.catalog import SchemeSource
+from certify.formats.comparison import Holdout
+from certify.formats.target import Reading
+from certify.inputs.extracts import Extract
+from certify.inputs.tables import Table
+from certify.stats.arrays import Ints, Mask
+from certify.stats.draws import uniform
+from certify.workflows.targets import Located
+
+WINNER = "winner.yaml"
+
+
+def split(drawn: Mask, share: float, seed: int) -> tuple[Ints, Mask]:
+    """The comparison's rows in a random order, and the rows that are set aside."""
+    if not 0 <= share < 1:
+        raise InputError(
+            f"--set-aside is {share:g}, but must be a share from 0 to under 1, like 0.3."
+        )
+    rows = np.flatnonzero(drawn)
+    rows = rows[np.argsort(uniform(seed, "compare", rows), kind="stable")]
+    count = int(share * len(rows))
+    aside = np.zeros(len(drawn), dtype=bool)
+    aside[rows[:count]] = True
+    return rows[count:], aside
+
+
+def store_holdout(table: Table, aside: Mask, folder: Path | None) -> tuple[Holdout, Reading | None]:
+    if folder is None or not aside.any():
+        return Holdout(rows=int(aside.sum()), file=None, sha256=None), None
+    path, reading = Extract(table, aside).save(folder, "set-aside")
+    return Holdout(rows=int(aside.sum()), file=path.name, sha256=digest_file(path)), reading
+
+
+def write_winner(
+    winner: Located,
+    data: str,
+    reading: Reading | None,
+    scheme: SchemeSource,
+    folder: Path,
+    out: Path,
+    trust: bool,
+) -> str:
+    """Write a target for the winner on the rows set aside, and return the command to assess it."""
+    settings = winner.target.model_copy(update={"read": reading or Reading()}).model_dump(
+        exclude_defaults=True
+    )
+    settings |= {key: path_from(out, path) for key, path in winner.paths.items()} | {"data": data}
+    if "train_data" in settings:  # The training file need not share the test file's encoding.
+        settings["read"] = winner.target.read.model_dump(
+            exclude_defaults=True, exclude={"encoding"}
+        )
+    if "train_data" not in winner.paths:
+        settings.pop("train_data", None)
+    write_file(
+        folder / WINNER, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).encode()
+    )
+    if isinstance(scheme, Mapping):
+        write_file(
+            folder / "scheme.yaml",
+            yaml.safe_dump(dict(scheme), sort_keys=False, allow_unicode=True).encode(),
+        )
+        scheme = out / "scheme.yaml"
+    words = [
+        "certify",
+        "assess",
+        out / WINNER,
+        "--scheme",
+        scheme,
+        "--attach",
+        out,
+        "--out",
+        f"{out}-run",
+    ]
+    return shlex.join(map(str, [*words, *(["--trust-model-code"] if trust else [])]))

@@ -1,0 +1,79 @@
+"""Runs either method of comparison with the user's settings."""
+
+import numpy as np
+
+from certify.errors import InputError
+from certify.formats.comparison import Elimination, Reliability, Thompson
+from certify.formats.documents import Document
+from certify.inputs.devices import choose_device
+from certify.stats.arms import Pull, Race
+from certify.stats.elimination import eliminate
+from certify.stats.thompson import Rule, thompson
+from certify.text import joined, quoted
+
+EPSILON = 0.01
+_SIMULATED_ROWS = 20_000
+
+
+def choose_rule(
+    method: str, confidence: float, given: dict[str, float | None]
+) -> Elimination | Thompson:
+    paper = Rule()
+    defaults: dict[str, dict[str, float]] = {
+        "elimination": {"epsilon": EPSILON, "confidence": confidence},
+        "thompson": {
+            "burn_in": paper.burn_in,
+            "monte_carlo_draws": paper.samples,
+            "value_remaining": paper.remaining,
+            "percentile": paper.percentile,
+            "prior_successes": paper.prior[0],
+            "prior_failures": paper.prior[1],
+        },
+    }
+    if method not in defaults:
+        raise InputError(f"The method is {quoted(method)}, but must be elimination or thompson.")
+    values = {name: value for name, value in given.items() if value is not None}
+    if foreign := [
+        f"--{name.replace('_', '-')}" for name in values if name not in defaults[method]
+    ]:
+        raise InputError(
+            f"The method {method} does not take {joined(foreign)}. Leave that out, or change "
+            "--method."
+        )
+    document = Document("compare", {**defaults[method], **values})
+    return document.parse(Thompson) if method == "thompson" else document.parse(Elimination)
+
+
+def _plain(rule: Thompson) -> Rule:
+    prior = rule.prior_successes, rule.prior_failures
+    return Rule(rule.burn_in, rule.monte_carlo_draws, rule.percentile, rule.value_remaining, prior)
+
+
+def run_race(rule: Elimination | Thompson, pull: Pull, arms: int, rows: int, seed: int) -> Race:
+    if isinstance(rule, Thompson):
+        return thompson(pull, arms, rows, _plain(rule), seed)
+    return eliminate(pull, arms, rows, epsilon=rule.epsilon, alpha=1 - rule.confidence)
+
+
+def reliability(
+    rule: Thompson, race: Race, rows: int, experiments: int, seed: int, device: str
+) -> Reliability:
+    """True rates come from the posteriors, since the observed ones would hide what is unknown."""
+    from certify.stats.thompson_replays import UNDECIDED, replay_experiments
+
+    wins, losses = (
+        rule.prior_successes + race.successes,
+        rule.prior_failures + race.draws - race.successes,
+    )
+    rates = np.random.default_rng([seed, 2]).beta(wins, losses, (experiments, len(wins)))
+    rows, chosen = min(rows, max(_SIMULATED_ROWS, 2 * rule.burn_in)), choose_device(device)
+    winners, _ = replay_experiments(rates, rows, _plain(rule), seed, chosen)
+    shortfall = (rates.max(axis=1) - rates[np.arange(experiments), winners])[winners != UNDECIDED]
+    return Reliability(
+        experiments=experiments,
+        rows=rows,
+        not_best=int((shortfall > 0).sum()),
+        clearly_worse=int((shortfall > EPSILON).sum()),
+        undecided=experiments - len(shortfall),
+        device=chosen,
+    )

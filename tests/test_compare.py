@@ -1,0 +1,229 @@
+import json
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from sklearn.dummy import DummyClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+import certify
+from tests.support import (
+    BODY,
+    ERRORS,
+    FLOOR,
+    RATIO,
+    VARIANCE,
+    Rule,
+    given,
+    people,
+    pipeline,
+    scheme,
+)
+from tests.test_sequential import plain_thompson
+
+TARGET = {"label": "y", "favorable": "yes", "protected": ["sex"]}
+
+
+@pytest.fixture
+def field(project):
+    train = people(seed=1)
+    biased = train.assign(y=train.y.where((train.sex == "Male") | (train.x > 0.5), "no"))
+    for name, model in (
+        ("good", pipeline(train)),
+        ("biased", pipeline(biased, ("x", "sex"))),
+        ("constant", DummyClassifier().fit(train[["x"]], train.y)),
+    ):
+        project.write(f"models/{name}.skops", skops.io.dumps(model))
+    project.prepare(
+        people(5000).assign(id=range(5000)),
+        VARIANCE,
+        ERRORS,
+        FLOOR,
+        RATIO,
+        model="models/good.skops",
+        **TARGET,
+    )
+    return project
+
+
+def compare(project, *names, requirement="variance", flags=()):
+    models = [word for name in names for word in ("--model", f"./models/{name}.skops")]
+    arguments = [
+        "target.yaml",
+        "--scheme",
+        "scheme.yaml",
+        "--requirement",
+        requirement,
+        "--out",
+        "c",
+    ]
+    result = project.run("compare", *arguments, *models, *flags)
+    if result.code in (0, 3) and (project / "c").exists():
+        result.stored = json.loads((project / "c/comparison.json").read_text())
+        result.page = (project / "c/dossier.html").read_text("utf-8")
+    return result
+
+
+@pytest.mark.parametrize("flags", [[], ["--method", "thompson", "--simulations", 20]])
+def test_the_fairer_model_wins_and_the_printed_command_certifies_it_on_unseen_rows(field, flags):
+    result = compare(field, "biased", "good", flags=flags)
+    stored = result.stored
+    assert (result.code, stored["winner"], stored["cautions"]) == (0, "./models/good.skops", [])
+    assert (
+        sum(arm["draws"] for arm in stored["arms"]) == 1401
+        if flags
+        else stored["arms"][0]["draws"] < 200
+    )
+    assert ("simulated 20 times" in result.page) == bool(flags)
+    assert [values for values, _ in stored["examples"][0]["answers"]] == [
+        {"sex": "Female"},
+        {"sex": "Male"},
+    ]
+
+    assert field.run(*shlex.split(stored["command"])[1:]).code == 0
+    assert stored["command"] in result.out
+    (field / "c-run").rename(field / "run")
+    assert field.report["rows"] == 1500
+    assert "rows that the comparison set aside, which had no part" in field.dossier
+    assert field.issue(*BODY).code == 0
+    assert "good.skops wins" in field.verify("--run", "run").out
+    field.write("run/attachments/1-comparison.json", json.dumps({**stored, "winner": None}))
+    assert field.verify("--run", "run").code == 1
+    field.redigest()
+    assert field.issue("--out", "again.json").code == 1
+
+
+@pytest.mark.parametrize("saved", ["csv", "parquet"])
+def test_no_candidate_ever_sees_a_row_or_a_person_that_is_set_aside(project, saved):
+    data, seen = people(1200).assign(person=np.arange(1200) // 2), set()
+    getattr(data, f"to_{saved}")(project / "data", index=False)
+
+    def model(cut):
+        def predict(frame):
+            seen.update(frame.person if len(frame) > 1 else ())  # One row tries whether it loads.
+            return np.where(frame.x > cut, "yes", "no")
+
+        return Rule(["x", "person"], predict, ["no", "yes"])
+
+    models = {"a": model(-0.5), "b": model(1)}
+    result = certify.compare(
+        None,
+        scheme(ERRORS, FLOOR),
+        requirement="errors",
+        models=models,
+        data="data",
+        unit="person",
+        out="c",
+        **TARGET,
+    )
+    aside = getattr(pd, f"read_{saved}")(project / f"c/set-aside.{saved}")
+    assert (result.winner, len(aside), len(seen)) == ("a", 180, 420)
+    assert seen.isdisjoint(aside.person)
+    assert list(aside) == list(data)
+    assert "a wins" in result._repr_html_()
+
+
+def test_thompson_on_real_models_makes_the_plain_versions_draws():
+    from certify.workflows.holdout import split
+
+    data, cuts = people(700), (-0.5, -0.2, 0.2)
+    models = {
+        str(cut): Rule(["x"], lambda f, cut=cut: np.where(f.x > cut, "yes", "no"), ["no", "yes"])
+        for cut in cuts
+    }
+    settings = {
+        "method": "thompson",
+        "burn_in": 200,
+        "simulations": 0,
+        "seed": 5,
+        "data": data,
+        "label": "y",
+    }
+    result = certify.compare(None, scheme(ERRORS), requirement="errors", models=models, **settings)
+    rows = data.iloc[split(np.ones(700, dtype=bool), 0.3, 5)[0]]
+    _, drawn = plain_thompson(
+        lambda arm, at: (rows.x.iloc[at] > cuts[arm]) == (rows.y.iloc[at] == "yes"),
+        3,
+        len(rows),
+        200,
+        5,
+    )
+    assert [arm.draws for arm in result.arms] == np.bincount(drawn).tolist()
+
+
+def test_a_useless_winner_is_never_recommended_in_silence(field):
+    result = compare(field, "constant", "biased")
+    assert result.stored["winner"] == "./models/constant.skops"
+    for place in (result.out, result.page):
+        assert "same answer, so it is of no use" in place
+        assert "cannot be certified" in place
+
+
+@pytest.mark.parametrize("flags", [[], ["--method", "thompson", "--simulations", 5]])
+def test_when_the_rows_run_out_it_is_undecided(field, flags):
+    field.write("data.csv", people(300))
+    result = compare(field, "good", "constant", flags=flags)
+    assert (result.code, result.stored["winner"], result.stored["command"]) == (3, None, None)
+    assert "Undecided" in result.page
+
+
+def test_a_row_without_an_answer_counts_against_a_model_and_an_unlabelled_one_against_none():
+    data = people(2000).assign(y=lambda frame: frame.x.gt(0).astype(float).mask(frame.age > 60))
+    shy = Rule(["x"], lambda f: np.where(f.x.abs() < 1, np.nan, f.x > 0), [0, 1])
+    models = {"shy": shy, "fair": Rule(["x"], lambda f: (f.x > 0.1).astype(int), [0, 1])}
+    result = certify.compare(
+        None, scheme(ERRORS), requirement="errors", models=models, data=data, label="y"
+    )
+    assert result.winner == "fair"
+    assert result.arms[0].draws < result.arms[0].scored
+    assert "gave no answer" in result.arms[0].warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("names", "requirement", "flags", "says"),
+    [
+        (["good", "biased"], "ratio", [], 'Compare on "variance" or "errors"'),
+        (["good", "biased"], "varience", [], 'Did you mean "variance"'),
+        (["good"], "errors", [], "from 2 to"),
+        (["good", "good"], "errors", [], "twice"),
+        (["good", "god"], "errors", [], 'Did you mean "good.skops"'),
+        (["good", "biased"], "errors", ["--burn-in", 5], "does not take --burn-in"),
+        (["good", "biased"], "errors", ["--epsilon", -1], "at least 0"),
+        (["good", "biased"], "errors", ["--set-aside", 30], "like 0.3"),
+    ],
+)
+def test_bad_usage_is_refused_and_leaves_nothing(field, names, requirement, flags, says):
+    result = compare(field, *names, requirement=requirement, flags=flags)
+    assert result.code == 2
+    assert says in result.err
+    assert not (field / "c").exists()
+
+
+def test_attaching_needs_the_same_model_and_warns_about_the_same_rows(field):
+    compare(field, "biased", "constant", requirement="errors")
+    arguments = [
+        "assess",
+        "target.yaml",
+        "--scheme",
+        "scheme.yaml",
+        "--attach",
+        "c",
+        "--out",
+        "run",
+    ]
+    assert "none is the model file" in field.run(*arguments).err
+    (field / "c").rename(field / "earlier")
+    compare(field, "biased", "good")
+    assert field.run(*arguments).code == 0
+    assert "on these same rows" in field.warnings
+
+
+def test_a_classifier_of_amounts_has_a_variance_when_the_task_is_regression(project):
+    data = pd.DataFrame({"sex": ["f", "m"], "bail": [100, 300]})
+    model = pipeline(data, ["sex"], "bail", DecisionTreeClassifier())
+    project.assess(
+        data, given(VARIANCE, threshold=200), model=model, protected=["sex"], task="regression"
+    )
+    assert project.evidence("variance").score.tolist() == [10_000, 10_000]

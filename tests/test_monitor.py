@@ -1,0 +1,240 @@
+import gzip
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from sklearn.dummy import DummyClassifier
+
+from tests.support import ERRORS, FLOOR, GAP, RATIO, UNAWARE, VARIANCE, people, pipeline
+
+ARGUMENTS = ["--scheme", "scheme.yaml", "--state", "state"]
+RECORDED = {"label": "y", "favorable": 1, "protected": ["g"]}
+STRICT = {**ERRORS, "at_most": 0.15}
+
+
+def log(rows, errors=0.05, seed=0, denied=0.0):
+    """Recorded decisions. A share of group b's favorable ones can be turned into refusals."""
+    random = np.random.default_rng(seed)
+    g, y = random.choice(["a", "b"], rows), random.integers(0, 2, rows)
+    p = np.where(random.random(rows) < errors, 1 - y, y)
+    return pd.DataFrame({"g": g, "y": y, "p": p * ~((g == "b") & (random.random(rows) < denied))})
+
+
+def monitor(project, *batches, candidates=()):
+    start = len(list(project.folder.glob("batch*")))
+    paths = [project.write(f"batch{start + n}.csv", batch) for n, batch in enumerate(batches)]
+    flags = [word for name in candidates for word in ("--candidate", name)]
+    result = project.run("monitor", "target.yaml", *paths, *ARGUMENTS, *flags)
+    result.state = state_of(project) if (project / "state/monitor.json").exists() else None
+    return result
+
+
+def state_of(project):
+    return json.loads((project / "state/monitor.json").read_text())
+
+
+def alarmed(result):
+    return [alarm["requirement"] for alarm in result.state["alarms"]]
+
+
+def test_an_alarm_comes_soon_after_a_jump_and_then_stands(project):
+    project.prepare(log(100), STRICT, **RECORDED)
+    assert monitor(project, log(40_000, 0.1, 1), log(10_000, 0.1, 2)).code == 0
+    result = monitor(project, log(2000, 0.25, 3))
+    assert (result.code, result.state["rows"]) == (1, 52_000)
+    assert 50_000 < result.state["alarms"][0]["row"] < 51_000
+    later = monitor(project, log(9000, 0.0, 4))
+    assert (later.code, later.state["alarms"]) == (1, result.state["alarms"])
+    assert f"at row {result.state['alarms'][0]['row']:,}" in (
+        project / "state/timeline.html"
+    ).read_text("utf-8")
+
+
+def test_how_rows_are_split_into_batches_does_not_move_an_alarm(project):
+    project.prepare(log(100), STRICT, RATIO, **RECORDED)
+    rows = log(4000, 0.1, denied=0.5)
+    whole = monitor(project, rows).state["alarms"]
+    (project / "state").rename(project / "earlier")
+    parts = monitor(project, *(rows[start : start + 700] for start in range(0, 4000, 700))).state[
+        "alarms"
+    ]
+    assert len(whole) == 2
+    assert [alarm["row"] for alarm in parts] == [alarm["row"] for alarm in whole]
+
+
+@pytest.mark.parametrize("by_group", [False, True])
+def test_group_requirements_and_the_floor_alarm_and_name_who_is_affected(project, by_group):
+    project.prepare(log(100), RATIO, GAP, FLOOR, **RECORDED)
+    assert monitor(project, log(5000, seed=1)).code == 0
+    rows = log(4000, seed=2, denied=0.95)
+    details = {
+        alarm["requirement"]: alarm["detail"]
+        for alarm in monitor(project, rows.sort_values("g") if by_group else rows).state["alarms"]
+    }
+    assert details == {
+        "ratio": "for b against a",
+        "gap": "for b against a",
+        "floor": "where the true outcome is 1",
+    }
+
+
+def test_a_group_that_first_appears_in_production_is_watched(project):
+    project.prepare(log(100), RATIO, **RECORDED)
+    monitor(project, log(3000, seed=1))
+    assert alarmed(monitor(project, log(2000, seed=2, denied=0.9).replace({"b": "new"}))) == [
+        "ratio"
+    ]
+
+
+def test_a_batch_given_twice_counts_once_whatever_its_name_or_format(project):
+    project.prepare(log(100), STRICT, **RECORDED)
+    rows = log(500, seed=1)
+    before = monitor(project, rows).state
+    rows.to_parquet(project / "again.parquet")
+    assert (
+        monitor(project, gzip.compress(rows.to_csv(index=False).encode()), rows.iloc[:, ::-1]).state
+        == before
+    )
+    assert (
+        "already counted" in project.run("monitor", "target.yaml", "again.parquet", *ARGUMENTS).err
+    )
+
+
+def test_labels_are_used_where_rows_have_them_and_may_come_later(project):
+    project.prepare(log(100), STRICT, RATIO, **RECORDED)
+    rows, some = log(1000, 0.4, 1), log(300, seed=2).astype({"y": "Int64"})
+    some.loc[100:, "y"] = None
+    first = monitor(project, rows.drop(columns="y"), some)
+    assert (first.code, first.state["deployed"]["tests"]["errors"]["rows"]) == (0, 100)
+    late = monitor(project, rows, rows, rows.drop(columns="y"))
+    tests = late.state["deployed"]["tests"]
+    assert (late.state["rows"], tests["ratio"]["rows"], tests["errors"]["rows"]) == (
+        1300,
+        1300,
+        1100,
+    )
+    assert late.state["alarms"][0]["row"] < 1000
+
+
+def test_a_tiny_batch_need_not_show_every_class_or_group(project):
+    train = people(seed=1)
+    biased = pipeline(train.assign(y=np.where(train.sex == "Male", "yes", "no")), ("x", "sex"))
+    project.prepare(
+        people(200), VARIANCE, UNAWARE, model=biased, favorable="yes", protected=["sex"]
+    )
+    assert sorted(alarmed(monitor(project, people(200).query("sex == 'Male'")))) == [
+        "unaware",
+        "variance",
+    ]
+    (project / "state").rename(project / "earlier")
+    project.prepare(
+        "g,y,p\na,x,x\nb,z,z\nb,w,w\n", ERRORS, RATIO, label="y", favorable="w", protected=["g"]
+    )
+    assert monitor(project, "g,y,p\na,x,z\n").code == 0
+
+
+def test_what_cannot_be_monitored_is_inconclusive_and_bad_input_loses_nothing(project):
+    project.prepare(log(100), STRICT, VARIANCE, **RECORDED)
+    assert monitor(project, log(100, seed=1)).code == 3
+    result = monitor(project, log(50, seed=2), "g,y\na,1\n")
+    assert (result.code, result.state["rows"]) == (2, 150)
+    project.prepare(log(100), ERRORS, **RECORDED)
+    assert "another scheme" in monitor(project, log(9)).err
+
+
+@pytest.mark.parametrize("moment", ["fsync", "replace"])
+def test_a_kill_while_writing_loses_no_counted_batch_and_counts_none_twice(project, moment):
+    project.prepare(log(100), STRICT, **RECORDED)
+    batches = [project.write(f"day{n}.csv", log(300, 0.2, n)) for n in range(3)]
+    program = (
+        f"import os, certify.cli; real, calls = os.{moment}, []\n"
+        "def dying(*arguments):\n"
+        "    calls.append(1)\n"
+        "    return os.kill(os.getpid(), 9) if len(calls) == 3 else real(*arguments)\n"
+        f"os.{moment} = dying; certify.cli.main()"
+    )
+    command = ["monitor", "target.yaml", *batches, *ARGUMENTS]
+    assert subprocess.run([sys.executable, "-c", program, *command], check=False).returncode == -9
+    assert state_of(project)["rows"] in (300, 600)
+    project.run(*command)
+    resumed = state_of(project)
+    assert not list(project.folder.glob("state/.*partial*"))
+    (project / "state").rename(project / "earlier")
+    project.run(*command)
+    assert (resumed["rows"], resumed["deployed"]) == (900, state_of(project)["deployed"])
+
+
+def test_calls_at_the_same_time_lose_nothing(project):
+    project.prepare(log(100), STRICT, **RECORDED)
+    command = [sys.executable, "-m", "certify", "monitor", "target.yaml", *ARGUMENTS]
+    days = [
+        [project.write(f"day{n}-{k}.csv", log(100, seed=10 * n + k)) for k in range(8)]
+        for n in (1, 2)
+    ]
+    assert [process.wait() for process in [subprocess.Popen([*command, *day]) for day in days]] == [
+        0,
+        0,
+    ]
+    assert state_of(project)["rows"] == 1600
+
+
+@pytest.fixture
+def deployed(project):
+    train = people(seed=1)
+    project.weak, project.strong = pipeline(train.assign(x=train.x - 0.6)), pipeline(train)
+    project.prepare(
+        people(200),
+        ERRORS,
+        FLOOR,
+        VARIANCE,
+        model=project.weak,
+        label="y",
+        favorable="yes",
+        protected=["sex"],
+    )
+    project.write("scheme.yaml", (project / "scheme.yaml").read_text().replace("0.6", "0.3"))
+    return project
+
+
+def test_a_candidate_can_join_and_be_retrained_and_is_recommended_once_shown_better(deployed):
+    monitor(deployed, people(3000, 2))
+    deployed.write("new.skops", skops.io.dumps(pipeline(people(seed=1), ["city"])))
+    assert (
+        monitor(deployed, people(20_000, 3), candidates=["new.skops"]).state["recommendations"]
+        == []
+    )
+    deployed.write("new.skops", skops.io.dumps(deployed.strong))
+    result = monitor(deployed, people(3000, 4), candidates=["new.skops"])
+    assert result.state["recommendations"] == [
+        {"model": "new.skops", "better_on": ["errors"], "cautions": []}
+    ]
+    assert result.state["candidates"][0]["since"] == 23_000
+    assert "No certificate covers it yet" in result.out
+    assert monitor(deployed, people(100, 5)).state["recommendations"] == []
+
+
+def test_an_equal_candidate_or_a_useless_fair_one_is_not_recommended(deployed):
+    train = people(seed=1)
+    deployed.write(
+        "model.skops",
+        skops.io.dumps(
+            pipeline(train.assign(x=train.x + 0.4 * (train.sex == "Male")), ("x", "sex"))
+        ),
+    )
+    deployed.write("same.skops", (deployed / "model.skops").read_bytes())
+    deployed.write("constant.skops", skops.io.dumps(DummyClassifier().fit(train[["x"]], train.y)))
+    state = monitor(deployed, people(4000, 2), candidates=["same.skops", "constant.skops"]).state
+    assert [list(item["better"]) for item in state["candidates"]] == [[], ["variance"]]
+    assert state["recommendations"] == []
+
+
+def test_a_new_deployed_model_starts_afresh_and_the_timeline_keeps_the_alarm(deployed):
+    deployed.write("model.skops", skops.io.dumps(pipeline(people(seed=1), ["city"])))
+    assert monitor(deployed, people(2000, 2)).code == 1
+    deployed.write("model.skops", skops.io.dumps(deployed.strong))
+    assert monitor(deployed, people(2000, 3)).code == 0
+    assert "Alarm on floor" in (deployed / "state/timeline.html").read_text("utf-8")
