@@ -40,7 +40,8 @@ class SklearnModel(Model):
             has_probabilities=hasattr(estimator, "predict_proba"),
         )
 
-    def _input(self, frame: pd.DataFrame) -> Any:
+    def arguments(self, frame: pd.DataFrame) -> Any:
+        """The rows in the form that the estimator was fitted on."""
         if self.signature.inputs is not None:
             return frame.set_axis(list(self.signature.inputs), axis=1)
         return frame if self.signature.width is None else frame.to_numpy()
@@ -77,7 +78,7 @@ class SklearnModel(Model):
         return list(dict.fromkeys(notes))
 
     def predict(self, frame: pd.DataFrame) -> Floats:
-        answers = np.asarray(self.estimator.predict(self._input(frame)))
+        answers = np.asarray(self.estimator.predict(self.arguments(frame)))
         if answers.ndim == 2 and answers.shape[1] == 1:
             answers = answers[:, 0]
         if self._classes is None:
@@ -86,7 +87,7 @@ class SklearnModel(Model):
         return np.where(indices < 0, np.nan, indices)
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
-        return np.asarray(self.estimator.predict_proba(self._input(frame)), dtype=float)
+        return np.asarray(self.estimator.predict_proba(self.arguments(frame)), dtype=float)
 
 
 def _require_usable(estimator: Any, name: str) -> None:

@@ -19,7 +19,7 @@ Origins = Sequence[Input | None]
 _WRAPPED = ("best_estimator_", "regressor_", "estimator_", "_preprocessor")
 
 
-def _branches(step: ColumnTransformer) -> Iterator[tuple[str, Any, list[int]]]:
+def branches(step: ColumnTransformer) -> Iterator[tuple[str, Any, list[int]]]:
     """Each transformer that is not dropped, with the positions of the columns that it selects."""
     positions = pd.Series(np.arange(step.n_features_in_), getattr(step, "feature_names_in_", None))
     for name, transformer, chosen in step.transformers_:
@@ -79,7 +79,7 @@ class Trace:
         output: list[Input | None] = [None] * max(
             part.stop for part in step.output_indices_.values()
         )
-        for name, transformer, positions in _branches(step):
+        for name, transformer, positions in branches(step):
             place = step.output_indices_[name]
             passed = self._follow(transformer, [origins[position] for position in positions])
             if len(passed) == place.stop - place.start:
@@ -103,7 +103,7 @@ def ignored_inputs(step: Any, inputs: Sequence[Input]) -> frozenset[Input]:
     if type(step) is Pipeline:
         return ignored_inputs(step.steps[0][1], inputs)
     if type(step) is ColumnTransformer:
-        return frozenset(inputs) - {inputs[at] for _, _, chosen in _branches(step) for at in chosen}
+        return frozenset(inputs) - {inputs[at] for _, _, chosen in branches(step) for at in chosen}
     if type(step).__module__ == "sklearn.model_selection._search":
         return ignored_inputs(step.best_estimator_, inputs)
     return frozenset()

@@ -1,0 +1,183 @@
+"""Exact SHAP values of a final linear or tree step, added up over each input's encoded parts.
+
+Each row's values must add up to the step's own output. Where they do not, the step was misread,
+and the row is left to the method that needs no reading.
+"""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import ensemble, tree
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.pipeline import Pipeline
+from sklearn.svm import LinearSVC, LinearSVR
+
+from certify.inputs.models import Model
+from certify.inputs.sklearn_models import SklearnModel
+from certify.inputs.sklearn_parts import owners_after
+from certify.stats.arrays import Floats
+
+_LINEAR = (LinearDiscriminantAnalysis, LinearSVC, LinearSVR)
+_TREES = (
+    tree.DecisionTreeClassifier,
+    tree.DecisionTreeRegressor,
+    tree.ExtraTreeClassifier,
+    tree.ExtraTreeRegressor,
+    ensemble.ExtraTreesClassifier,
+    ensemble.ExtraTreesRegressor,
+    ensemble.GradientBoostingClassifier,
+    ensemble.GradientBoostingRegressor,
+    ensemble.HistGradientBoostingClassifier,
+    ensemble.HistGradientBoostingRegressor,
+    ensemble.RandomForestClassifier,
+    ensemble.RandomForestRegressor,
+)
+_MOST_NODES = 32_767  # shap numbers a tree's nodes and columns with 16 bits.
+_CELLS_AT_ONCE = 2_000_000
+_MOST_REMEMBERED = 100_000
+_ADDS_UP = 1e-4  # shap holds leaves in single precision.
+
+Parts = Callable[[Floats], Floats]
+"""From encoded rows to their values, of shape (rows, encoded columns, outputs)."""
+
+
+def _steps(estimator: Any) -> list[Any]:
+    if type(estimator).__module__ == "sklearn.model_selection._search":
+        return _steps(estimator.best_estimator_)
+    if type(estimator) is Pipeline:
+        return [*(step for _, step in estimator.steps[:-1]), *_steps(estimator.steps[-1][1])]
+    return [estimator]
+
+
+def answers_from_probabilities(model: Model) -> bool:
+    """Whether the model's answers surely turn on nothing that its probabilities do not show."""
+    if not isinstance(model, SklearnModel):
+        return False
+    return type(_steps(model.estimator)[-1]).__module__.startswith("sklearn.")
+
+
+def _linear(step: Any, background: Floats) -> Parts:
+    weights = step.coef_.toarray() if sparse.issparse(step.coef_) else np.atleast_2d(step.coef_)
+    usual = background.mean(axis=0)
+    return lambda encoded: (encoded - usual)[:, :, None] * weights.T
+
+
+def _trees(step: Any, background: Floats) -> Parts:
+    import shap
+
+    def single(values: Floats) -> Floats:
+        """Rounded as shap rounds thresholds, so that a value on a threshold stays on it."""
+        return values.astype(np.float32).astype(float)
+
+    masker = shap.maskers.Independent(single(background), max_samples=len(background))
+    explainer = shap.TreeExplainer(step, masker, feature_perturbation="interventional")
+    if max(explainer.model.values.shape[1], background.shape[1]) > _MOST_NODES:
+        raise ValueError("too large for shap")
+
+    def parts(encoded: Floats) -> Floats:
+        values = explainer.shap_values(single(encoded), check_additivity=False)
+        return np.asarray(values, dtype=float).reshape(*encoded.shape, -1)
+
+    return parts
+
+
+class FinalStep:
+    def __init__(
+        self, model: SklearnModel, background: pd.DataFrame, method: Callable[[Any, Floats], Parts]
+    ) -> None:
+        *encoders, self._last = _steps(model.estimator)
+        self._model = model
+        self._encoders = [step for step in encoders if not isinstance(step, str | None)]
+        owners = list(range(background.shape[1]))
+        for step in self._encoders:
+            owners = owners_after(step, owners)
+        self._owners = np.array(owners)
+        encoded, outputs = self._through(background)
+        self._usual, self._spread = outputs.mean(axis=0), np.ptp(outputs, axis=0).max()
+        self._parts = method(self._last, encoded)
+        self._remembered: dict[bytes, Floats] = {}
+
+    def explain(self, frame: pd.DataFrame, answers: Floats) -> Floats:
+        step = max(1, _CELLS_AT_ONCE // (len(self._owners) * len(self._usual)))
+        values = np.concatenate(
+            [self._by_input(frame.iloc[at : at + step]) for at in range(0, len(frame), step)]
+        )
+        if self._model.signature.task == "regression":
+            return values[..., 0]
+        if values.shape[2] == 1:
+            return np.asarray(values[..., 0] * np.where(answers == 1, 1, -1)[:, None])
+        own: Floats = values[np.arange(len(frame)), :, answers.astype(int)]
+        if not hasattr(self._last, "decision_function"):
+            return own
+        # A class also wins through what lowers the others' scores.
+        return np.asarray(own - (values.sum(axis=2) - own) / (values.shape[2] - 1))
+
+    def _through(self, frame: pd.DataFrame) -> tuple[Floats, Floats]:
+        """What the final step gets, and what it gives."""
+        data = self._model.arguments(frame.copy())
+        for step in self._encoders:
+            data = step.transform(data)
+        methods = ("decision_function", "predict_proba", "predict")
+        method = next(getattr(self._last, name) for name in methods if hasattr(self._last, name))
+        outputs = np.asarray(method(data), dtype=float).reshape(len(frame), -1)
+        encoded = np.ascontiguousarray(data.toarray() if sparse.issparse(data) else data, float)
+        return encoded.reshape(len(frame), len(self._owners)), outputs
+
+    def _by_input(self, frame: pd.DataFrame) -> Floats:
+        try:
+            encoded, outputs = self._through(frame)
+            values = self._summed(encoded, frame.shape[1])
+        except Exception:
+            if len(frame) == 1:
+                return np.full((*frame.shape, len(self._usual)), np.nan)
+            middle = len(frame) // 2
+            return np.concatenate(
+                [self._by_input(frame.iloc[:middle]), self._by_input(frame.iloc[middle:])]
+            )
+        missing = np.abs(outputs - self._usual - values.sum(axis=1)).max(axis=1)
+        allowed = _ADDS_UP * (self._spread + np.abs(values).sum(axis=(1, 2)))
+        return np.where((missing <= allowed)[:, None, None], values, np.nan)
+
+    def _summed(self, encoded: Floats, inputs: int) -> Floats:
+        """Rows that are the same once encoded are worked out once."""
+        if len(self._remembered) > _MOST_REMEMBERED:
+            self._remembered.clear()
+        keys = [hashlib.sha256(row.tobytes()).digest() for row in encoded]
+        if new := {key: at for at, key in enumerate(keys) if key not in self._remembered}:
+            parts = self._parts(encoded[list(new.values())])
+            sums = np.zeros((len(new), inputs, len(self._usual)))
+            for column, owner in enumerate(self._owners):
+                sums[:, owner] += parts[:, column]
+            self._remembered.update(zip(new, sums, strict=True))
+        return np.array([self._remembered[key] for key in keys])
+
+
+def exact_explainer(model: Model, background: pd.DataFrame) -> FinalStep | None:
+    """None unless the model ends in a step that can be read, behind encoders that mix nothing."""
+    if not isinstance(model, SklearnModel):
+        return None
+    last = _steps(model.estimator)[-1]
+    if type(last) in _LINEAR or type(last).__module__.startswith("sklearn.linear_model."):
+        method = _linear
+    elif type(last) in _TREES and _splits_only(last):
+        method = _trees
+    else:
+        return None
+    try:
+        explainer = FinalStep(model, background, method)
+        trial = explainer.explain(background, np.zeros(len(background)))
+    except (ImportError, MemoryError):
+        raise  # What is installed must never decide the method.
+    except Exception:
+        return None
+    return explainer if np.isfinite(trial).all(axis=1).mean() > 0.5 else None
+
+
+def _splits_only(step: Any) -> bool:
+    """shap reads neither splits on sets of categories nor a model that boosting starts from."""
+    by_category = getattr(step, "is_categorical_", None) is not None
+    return not by_category and getattr(step, "init", None) is None
