@@ -2,7 +2,7 @@
 
 from certify.dossier.figures import Figures, exact, rounded
 from certify.formats.report import Finding, GroupValues, Report
-from certify.formats.target import Protected
+from certify.formats.target import Protected, Reasoning
 from certify.text import amount, group_name, joined, plural, quoted
 
 
@@ -108,10 +108,21 @@ def attribute_words(item: Protected) -> str:
     return f"{item.attribute} ({', '.join(details)})" if details else item.attribute
 
 
+def reasoning_words(rule: Reasoning) -> str:
+    parts = []
+    if names := rule.irrelevant:
+        place = f"among the top {rule.top_k} reasons" if rule.top_k > 1 else "as the top reason"
+        parts.append(f"{joined(names, len(names), 'or')} {place}")
+    if names := rule.forbidden:
+        parts.append(f"any influence of {joined(names, len(names), 'or')}")
+    return "; ".join(parts)
+
+
 def parameter_words(item: Figures) -> str:
     words = [f"by {' × '.join(item.requirement.by)}"] if item.requirement.by else []
     for name, value in item.requirement.parameters.items():
         if name != "by":
             shown = amount(value) if isinstance(value, float) else value
+            shown = joined(shown, len(shown)) if isinstance(shown, list) else shown
             words.append(f"{name.replace('_', ' ')} {shown}")
     return ", ".join(words)

@@ -29,7 +29,7 @@ def score_batch(
     """
     # Where no row is drawn, one is still scored and dropped, so that the columns are the same.
     kept = drawn if drawn.any() else np.arange(len(drawn)) == 0
-    answers = Answers(plan.layout, model, rows.where(kept))
+    answers = Answers(plan.layout, model, rows.where(kept), plan.background)
     places = pa.array(np.cumsum(kept) - 1, mask=~drawn)
     results: dict[str, pa.Table | DoesNotFit] = {}
     for job in plan.jobs:

@@ -13,6 +13,7 @@ from certify.evidence.statistics import find_statistic
 from certify.formats.report import Scoring
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
+from certify.inputs.explanations import Background
 from certify.inputs.layout import Layout
 from certify.inputs.models import Model
 from certify.inputs.spelling import loose_key
@@ -50,6 +51,8 @@ class Plan:
     layout: Layout
     seed: int
     jobs: tuple[Job, ...]
+    background: Background | None = None
+    """What explanations are measured against, if a job needs them."""
 
 
 @contextmanager
@@ -91,7 +94,9 @@ def make_plan(
         except DoesNotFit as problem:
             log.warning("%s cannot be measured: %s", requirement.id, problem)
             scoring[requirement.id] = Scoring(problem=str(problem))
-    return Plan(layout, seed, tuple(jobs)), scoring
+    explains = model is not None and any(job.score.explains for job in jobs)
+    background = Background(layout, table, seed) if explains else None
+    return Plan(layout, seed, tuple(jobs), background), scoring
 
 
 def _require_fit(scheme: ResolvedScheme, requirement: Requirement, layout: Layout) -> None:

@@ -50,8 +50,8 @@ class Taxonomy(Format):
 class Parameter(Format):
     """A setting that a requirement passes to the score function through `with`."""
 
-    type: Literal["number", "attributes"]
-    """A number, or a list of protected attributes."""
+    type: Literal["number", "whole", "attributes", "columns"]
+    """A number, a whole number, a list of protected attributes, or a list of those and columns."""
     description: Text
     """What it means, for whoever writes a scheme."""
     default: JsonValue = None
@@ -70,17 +70,25 @@ class Parameter(Format):
             if len(set(map(str, names))) < len(names):
                 raise SettingError(f"{name} lists an attribute twice. Remove one.")
             return list(names)
+        if self.type == "columns":
+            names = value if isinstance(value, list) else [value]
+            if not names or not all(isinstance(i, str | int) and str(i).strip() for i in names):
+                raise SettingError(f"{name} must list columns or attributes, like [zip, sex].")
+            return list(dict.fromkeys(map(str, names)))
         if (
             isinstance(value, bool)
             or not isinstance(value, int | float)
             or not math.isfinite(value)
         ):
-            raise SettingError(f"{name} is {quoted(value)}, but must be a number, like 0.5.")
+            like = 3 if self.type == "whole" else 0.5
+            raise SettingError(f"{name} is {quoted(value)}, but must be a number, like {like}.")
         if self.above is not None and value <= self.above:
             raise SettingError(f"{name} is {value:g}, but must be above {self.above:g}.")
         if self.at_least is not None and value < self.at_least:
             raise SettingError(f"{name} is {value:g}, but must be at least {self.at_least:g}.")
-        return float(value)
+        if self.type == "whole" and value != int(value):
+            raise SettingError(f"{name} is {value:g}, but must be a whole number, like 3.")
+        return int(value) if self.type == "whole" else float(value)
 
 
 class Spec(Format):

@@ -11,12 +11,15 @@ from certify.formats.base import (
     Share,
     Text,
     Texts,
+    Whole,
     as_list,
     reject,
     reject_repeats,
 )
 from certify.formats.spec import Task
 from certify.text import quoted
+
+TOP_K = 3
 
 
 class Protected(Format):
@@ -68,6 +71,23 @@ class Reading(Format):
     """Columns that the model takes as text, although they look like numbers."""
 
 
+class Reasoning(Format):
+    """Which reasons for an answer are wrong. Names are columns or protected attributes."""
+
+    irrelevant: Texts = Field(default_factory=list)
+    """These must not be among a row's `top_k` reasons."""
+    top_k: Whole = Field(default=TOP_K, ge=1)
+    """How many of a row's largest non-zero attributions are its main reasons."""
+    forbidden: Texts = Field(default_factory=list)
+    """These must have no influence at all."""
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not self.irrelevant and not self.forbidden:
+            reject('reasoning names no column. Add "irrelevant: [...]" or "forbidden: [...]".')
+        return self
+
+
 class Target(Format):
     """A model, its test data and their meaning. Paths are relative to this file."""
 
@@ -102,6 +122,8 @@ class Target(Format):
     """Rows with one value in this column are not independent, so one of them is drawn."""
     train_data: Text | None = None
     """The table that the model was trained on, to check for overlap."""
+    reasoning: Reasoning | None = None
+    """Which reasons for an answer are wrong. A scheme's own rule adds to this."""
     features: Texts = Field(default_factory=list)
     """The model's input columns in order, if it was fitted without column names."""
     read: Reading = Reading()

@@ -14,6 +14,7 @@ from certify.inputs.columns import Column, profile
 from certify.inputs.features import Features, bind_features
 from certify.inputs.models import Model
 from certify.inputs.outcomes import Vocabulary, bind_outcomes
+from certify.inputs.reasoning import require_reasoning_columns
 from certify.inputs.tables import Rows, Table
 from certify.stats.arrays import Floats
 
@@ -76,6 +77,7 @@ def bind(target: Target, table: Table, model: Model | None) -> Layout:
     for key in ("label", "prediction", "unit"):
         if name := getattr(target, key):
             table.require(name, key)
+    require_reasoning_columns(target, table)
     columns, count = profile(table)
     notes = list(table.notes)
     signature = model.signature if model else None

@@ -93,7 +93,7 @@ class Permutations:
         return np.mean(numbers, axis=0) if len(numbers) == len(results) else None
 
     def _chance(self, own: Floats, frame: pd.DataFrame) -> Floats:
-        return self._model.probabilities(frame)[np.arange(len(frame)), own.astype(int)]
+        return np.asarray(self._model.probabilities(frame)[np.arange(len(frame)), own.astype(int)])
 
     def _agrees(self, own: Floats, frame: pd.DataFrame) -> Floats:
         answers = self._model.predict(frame)

@@ -4,7 +4,9 @@ Each row's values must add up to the step's own output. Where they do not, the s
 and the row is left to the method that needs no reading.
 """
 
+import contextlib
 import hashlib
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -119,8 +121,9 @@ class FinalStep:
     def _through(self, frame: pd.DataFrame) -> tuple[Floats, Floats]:
         """What the final step gets, and what it gives."""
         data = self._model.arguments(frame.copy())
-        for step in self._encoders:
-            data = step.transform(data)
+        with contextlib.redirect_stdout(sys.stderr):  # Standard output is for results.
+            for step in self._encoders:
+                data = step.transform(data)
         methods = ("decision_function", "predict_proba", "predict")
         method = next(getattr(self._last, name) for name in methods if hasattr(self._last, name))
         outputs = np.asarray(method(data), dtype=float).reshape(len(frame), -1)

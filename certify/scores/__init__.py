@@ -1,5 +1,5 @@
 """Score functions, one module for each property. Importing this package registers them."""
 
-from certify.scores import fairness, performance, reliability
+from certify.scores import fairness, performance, reliability, transparency
 
-__all__ = ["fairness", "performance", "reliability"]
+__all__ = ["fairness", "performance", "reliability", "transparency"]

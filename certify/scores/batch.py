@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
+from certify.inputs.explanations import Background
 from certify.inputs.layout import Layout
 from certify.inputs.models import Model, call
 from certify.inputs.tables import Rows
@@ -17,7 +18,10 @@ from certify.stats.draws import uniform
 class Answers:
     """The work on one batch that all requirements share."""
 
-    def __init__(self, layout: Layout, model: Model | None, rows: Rows) -> None:
+    def __init__(
+        self, layout: Layout, model: Model | None, rows: Rows, background: Background | None = None
+    ) -> None:
+        self._background = background
         self.layout = layout
         self.model = model
         self.rows = rows
@@ -39,6 +43,13 @@ class Answers:
         if self.model is None:
             return self.layout.recorded_decisions(self.rows)
         return self.predict(self.frame)
+
+    @cached_property
+    def attributions(self) -> Floats:
+        if self._background is None or self.model is None:
+            raise ValueError("a score that explains must be registered with explains=True")
+        explainer = self._background.explainer(self.model)
+        return explainer.explain(self.frame, self.predictions, self.rows.numbers)
 
     def predict(self, frame: pd.DataFrame, *, may_give_up: bool = False) -> Floats:
         assert self.model is not None
@@ -88,6 +99,13 @@ class Batch:
     def predictions(self) -> Floats:
         """Computed once for all requirements."""
         return self._noting_gaps(self._answers.predictions.copy())
+
+    @property
+    def attributions(self) -> Floats:
+        """Each input's SHAP value for the row's own answer. Computed once for all requirements."""
+        values = self._answers.attributions.copy()
+        self.unanswered |= np.isnan(values).any(axis=1)
+        return values
 
     def predict(self, inputs: pd.DataFrame) -> Floats:
         """A fresh call of the model, never cached, with one row of inputs for each row here."""

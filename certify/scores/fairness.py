@@ -1,6 +1,5 @@
 """Scores for fairness."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -9,8 +8,9 @@ from certify.errors import DoesNotFit
 from certify.inputs.layout import Layout
 from certify.scores.batch import Batch
 from certify.scores.counterfactuals import require_few_combinations
+from certify.scores.lookalikes import lookalikes
 from certify.scores.registry import Scores, score
-from certify.text import folded, listed, quoted
+from certify.text import listed, quoted
 
 
 @score()
@@ -69,18 +69,8 @@ def _untried_values(layout: Layout, name: str) -> Iterator[str]:
 
 
 def _lookalikes(layout: Layout, names: Sequence[str]) -> Iterator[str]:
-    """Inputs such as `sex_Male` that the target does not map to the attribute `sex`."""
-    assert layout.features is not None
     for name in names:
-        columns = layout.attributes[name].column_names
-        words = "|".join(re.escape(folded(word)) for word in (name, *columns))
-        pattern = rf"(^|[\W_])({words})($|[\W_])"
-        others = sorted(layout.features.used - set(columns))
-        if alike := [other for other in others if re.search(pattern, folded(other))]:
-            yield (
-                f"The model uses {listed(alike)}, which by its name may encode {quoted(name)}. "
-                "The target does not list it under that attribute."
-            )
+        yield from lookalikes(layout, name, layout.attributes[name].column_names)
 
 
 @score(review=_review_variance)

@@ -49,6 +49,7 @@ class ScoreFunction:
     review: Reviewer | None
     prepare: Prepare | None
     random: bool
+    explains: bool = False
 
     @property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
@@ -65,19 +66,26 @@ REGISTERED: dict[str, ScoreFunction] = {}
 
 
 def score(
-    *, review: Reviewer | None = None, prepare: Prepare | None = None, random: bool = False
+    *,
+    review: Reviewer | None = None,
+    prepare: Prepare | None = None,
+    random: bool = False,
+    explains: bool = False,
 ) -> Callable[[Function], Function]:
     """Register a score function under its name.
 
     `review` gets the layout and the same parameters before any scoring. It raises `DoesNotFit`,
     or returns the caveats that belong to the finding. A score that draws random numbers must
-    set `random`, so that a body checks it with a seed of its own.
+    set `random`, so that a body checks it with a seed of its own. One that reads
+    `Batch.attributions` must set `explains`, which implies `random`.
     """
 
     def register(function: Function) -> Function:
         if function.__name__ in REGISTERED:
             raise ValueError(f"A score function named {function.__name__} is already registered.")
-        REGISTERED[function.__name__] = ScoreFunction(function, review, prepare, random)
+        REGISTERED[function.__name__] = ScoreFunction(
+            function, review, prepare, random or explains, explains
+        )
         return function
 
     return register

@@ -1,0 +1,38 @@
+id: transparency/reasoning-errors
+version: 1
+property: transparency.explainability
+title: Answers given for the wrong reasons
+question: >-
+  How often is an irrelevant input among the main reasons for an answer, or a forbidden input a
+  reason at all, whether or not the answer is right?
+score: wrong_reasons
+statistic: share
+better: lower
+counts: are decided for the wrong reasons
+severity:
+  classification: Weight of the named inputs
+  regression: Weight of the named inputs, from 0 to 1
+needs: [model]
+parameters:
+  irrelevant:
+    type: columns
+    description: >-
+      Columns or protected attributes that must not be among a row's top_k reasons. They add to the
+      target's.
+  forbidden:
+    type: columns
+    description: >-
+      Columns or protected attributes that must have no influence at all. They add to the target's.
+  top_k:
+    type: whole
+    at_least: 1
+    description: >-
+      How many of a row's largest reasons are its main ones; 3 if left out. If given, it is also the
+      least that applies to the target's irrelevant columns.
+does_not_show: >-
+  That the other reasons are good ones, or that the model ignores proxies of the named inputs.
+  Reasons are SHAP values against 64 test rows drawn with the seed. The bounds hold for that draw,
+  and another can rank close reasons differently. An influence that only rare values bring out may
+  show on their own rows alone, and one that needs values absent from the data not at all. For
+  models other than trees and linear ones the values are sampled, which can swap close reasons and
+  miss a rare influence.
