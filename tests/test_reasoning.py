@@ -66,7 +66,7 @@ def test_spreading_an_attribute_over_columns_does_not_lower_its_rank():
 
 
 def test_the_share_is_that_of_rows_whose_largest_term_is_the_irrelevant_one(project):
-    data = people(60)  # Under 64 rows, so all of them are the background.
+    data = people(60)  # So few that all of them are the background.
     terms = pd.DataFrame({"x": data.x, "city": 0.1 * (data.city == "B"), "age": 0.001 * data.age})
     expected = (terms - terms.mean()).abs().idxmax(axis=1) == "city"
     project.assess(data, REASONS, model=model_for(), reasoning={"irrelevant": "city", "top_k": 1})
@@ -143,7 +143,7 @@ def test_rows_without_an_answer_count_against_a_pass(project):
 @pytest.mark.parametrize("last", [LinearRegression(), KNeighborsRegressor()], ids=str)
 def test_a_run_replays_at_another_batch_size_and_is_signed(project, last):
     requirement = {**given(REASONS, irrelevant="city", top_k=1), "at_most": 0.5}
-    assert project.assess(people(80), requirement, model=model_for(last)).code == 0
+    assert project.assess(people(130), requirement, model=model_for(last)).code == 0
     assert project.report["setup"]["seeded"]
     assert project.run("replay", "run", "--batch-size", 7).code == 0
     assert project.issue().code == 0
@@ -151,7 +151,7 @@ def test_a_run_replays_at_another_batch_size_and_is_signed(project, last):
 
 
 def test_requirements_share_attributions_and_the_plan_still_pickles(monkeypatch):
-    target, drawn, calls = opened(people(100)), np.ones(100, dtype=bool), []
+    target, drawn, calls = opened(people(200)), np.ones(200, dtype=bool), []
     table, model, layout = target.table, target.model, target.layout
     two = scheme(given(REASONS, forbidden="age"), given({**REASONS, "id": "b"}, irrelevant="x"))
     plan, _ = make_plan(load_scheme(two), layout, model, table, drawn, 5)
@@ -165,3 +165,26 @@ def test_requirements_share_attributions_and_the_plan_still_pickles(monkeypatch)
         explainer = explainer_for(layout, model, table, seed)
         values = explainer.explain(frame, model.predict(frame), rows.numbers)
         assert (values == calls[0]).all() == (seed == 5)
+
+
+def test_the_seed_moves_the_share_less_than_the_bounds_allow_for():
+    data = people(3000).assign(y=lambda rows: rows.x + 2 * (rows.city == "B"))
+    target = opened(data, pipeline(data, last=LinearRegression()))
+    frame, layout, model = data[["x", "city"]], target.layout, target.model
+    terms = pd.DataFrame({"x": data.x, "city": data.y - data.x})
+    expected = ((terms - terms.mean()).abs().idxmax(axis=1) == "city").mean()
+    for seed in range(3):
+        explainer = explainer_for(layout, model, target.table, seed)
+        values = explainer.explain(frame, model.predict(frame), np.arange(3000))
+        share = wrong_reasoning(layout, values, irrelevant=["city"], top_k=1).mean()
+        assert share == pytest.approx(expected, abs=1.645 * (0.25 / 3000) ** 0.5)
+
+
+@pytest.mark.parametrize("last", [LinearRegression(), KNeighborsRegressor()], ids=str)
+def test_parquet_categories_give_the_same_evidence_as_csv(project, last):
+    requirement, data = given(REASONS, irrelevant="city", top_k=2), people(40)
+    project.assess(data, requirement, model=model_for(last))
+    expected = project.evidence("reasons").score
+    data.astype({"city": "category"}).to_parquet(project / "data.parquet")
+    project.assess(project / "data.parquet", requirement, model=model_for(last))
+    assert project.evidence("reasons").score.tolist() == expected.tolist()

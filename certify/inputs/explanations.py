@@ -2,6 +2,9 @@
 
 They are interventional: a column that is left out takes its values from the background rows. So
 an input that the model does not use gets 0, however closely it follows one that it does use.
+
+One small background would shift every row's ranking the same way, by more than the bounds allow
+for. So a table supplies many, and each row draws one: their noise is then mostly the rows' own.
 """
 
 from typing import Any, Protocol
@@ -19,17 +22,22 @@ from certify.stats.draws import uniform
 
 # Stored runs are replayed with these, so they must never change.
 BACKGROUND_ROWS = 64
+MOST_BACKGROUNDS = 256
 ROUNDING = 1e-9
 """An attribution under this share of all the row's attributions together is rounding."""
 
 
 class Exact(Protocol):
-    def explain(self, frame: pd.DataFrame, answers: Floats) -> Floats:
+    def explain(self, frame: pd.DataFrame, answers: Floats, background: pd.DataFrame) -> Floats:
         """NaN for each row that this method cannot vouch for."""
 
 
 class Explainer:
-    def __init__(self, exact: Exact | None, sampled: Permutations) -> None:
+    def __init__(
+        self, exact: Exact | None, sampled: Permutations, backgrounds: list[pd.DataFrame], seed: int
+    ) -> None:
+        self._backgrounds = backgrounds
+        self._seed = seed
         self._exact = exact
         self._sampled = sampled
         self.is_exact = exact is not None
@@ -42,30 +50,42 @@ class Explainer:
         """
         answers, rows = np.asarray(answers, dtype=float), np.asarray(rows)
         values = np.full(frame.shape, np.nan)
-        wanted = np.isfinite(answers)
-        if self._exact is not None and wanted.any():
-            values[wanted] = self._exact.explain(frame[wanted], answers[wanted])
-            wanted &= ~np.isfinite(values).all(axis=1)
-        if wanted.any():
-            values[wanted] = self._sampled.explain(frame[wanted], answers[wanted], rows[wanted])
+        drawn = (uniform(self._seed, "which background", rows) * len(self._backgrounds)).astype(int)
+        for index in np.unique(drawn):
+            background, wanted = self._backgrounds[index], (drawn == index) & np.isfinite(answers)
+            if self._exact is not None and wanted.any():
+                values[wanted] = self._exact.explain(frame[wanted], answers[wanted], background)
+                wanted &= ~np.isfinite(values).all(axis=1)
+            if wanted.any():
+                values[wanted] = self._sampled.explain(
+                    frame[wanted], answers[wanted], rows[wanted], background
+                )
         values[~np.isfinite(values).all(axis=1)] = np.nan
         sizes = np.abs(values)
         values[sizes <= ROUNDING * sizes.sum(axis=1, keepdims=True)] = 0.0
         return values
 
 
-def make_explainer(model: Model, background: pd.DataFrame, seed: int) -> Explainer:
-    """`background` holds the model's inputs in its order. The cost grows with its rows."""
+def make_explainer(
+    model: Model, background: pd.DataFrame, seed: int, *, split: bool = False
+) -> Explainer:
+    """`background` holds the model's inputs in its order, and the cost grows with its rows.
+
+    With `split`, its rows are in random order and are dealt into many small backgrounds.
+    """
     from certify.inputs.sklearn_explanations import answers_from_probabilities, exact_explainer
 
-    background = background[~np.isnan(call(model.predict, background))].reset_index(drop=True)
+    background = background.reset_index(drop=True)
+    background = background[~np.isnan(call(model.predict, background))]
     if not len(background):
         raise DoesNotFit(
             "The model gives no answer for any of the rows that explanations are measured against. "
             "Supply rows that it can answer."
         )
-    sampled = Permutations(model, background, seed, answers_from_probabilities(model))
-    return Explainer(exact_explainer(model, background), sampled)
+    count = max(1, len(background) // BACKGROUND_ROWS) if split else 1
+    backgrounds = [background.iloc[first::count] for first in range(count)]
+    sampled = Permutations(model, seed, answers_from_probabilities(model))
+    return Explainer(exact_explainer(model, backgrounds[0]), sampled, backgrounds, seed)
 
 
 class Background:
@@ -77,14 +97,15 @@ class Background:
                 "Explanations need the model itself, but the target has only recorded outputs."
             )
         draws = uniform(seed, "background", np.arange(layout.rows))
-        numbers = np.argpartition(draws, min(BACKGROUND_ROWS, layout.rows) - 1)[:BACKGROUND_ROWS]
-        self.frame = layout.features.frame(table.pick(numbers, list(layout.features.inputs)).cells)
+        numbers = np.argsort(draws, kind="stable")[: BACKGROUND_ROWS * MOST_BACKGROUNDS]
+        rows = table.pick(numbers, list(layout.features.inputs))
+        self.frame = layout.features.frame(rows.cells).take(np.searchsorted(rows.numbers, numbers))
         self._seed = seed
         self._built: tuple[Model, Explainer] | None = None
 
     def explainer(self, model: Model) -> Explainer:
         if self._built is None or self._built[0] is not model:
-            self._built = model, make_explainer(model, self.frame, self._seed)
+            self._built = model, make_explainer(model, self.frame, self._seed, split=True)
         return self._built[1]
 
     def __getstate__(self) -> dict[str, Any]:

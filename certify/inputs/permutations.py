@@ -5,6 +5,7 @@ in its reverse. A column is credited with the change that its turn makes. That i
 more than two columns act together, and otherwise unbiased.
 """
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -20,60 +21,42 @@ _SAME = 1e-13
 
 
 class Permutations:
-    def __init__(
-        self, model: Model, background: pd.DataFrame, seed: int, trust_probabilities: bool
-    ) -> None:
+    def __init__(self, model: Model, seed: int, trust_probabilities: bool) -> None:
         self._model = model
-        self._background = background
         self._seed = seed
         self._trust_probabilities = trust_probabilities
-        signature = model.signature
-        keys = signature.inputs or range(background.shape[1])
-        self._used = [at for at, key in enumerate(keys) if key not in signature.ignored]
 
-    def explain(self, frame: pd.DataFrame, answers: Floats, rows: Ints) -> Floats:
-        cells = 2 * self._background.size * (len(self._used) + 1)
-        step = max(1, _CELLS_AT_ONCE // cells)
-        parts = (slice(start, start + step) for start in range(0, len(frame), step))
-        return np.concatenate([self._explain(frame.iloc[p], answers[p], rows[p]) for p in parts])
+    def explain(
+        self, frame: pd.DataFrame, answers: Floats, rows: Ints, background: pd.DataFrame
+    ) -> Floats:
+        signature = self._model.signature
+        keys = signature.inputs or range(frame.shape[1])
+        used = [at for at, key in enumerate(keys) if key not in signature.ignored]
 
-    def _explain(self, frame: pd.DataFrame, answers: Floats, rows: Ints) -> Floats:
-        turns = self._turns(rows)
-        support = self._support(self._mixtures(frame, turns), answers)
-        if support is None and len(frame) > 1:
-            alone = (slice(at, at + 1) for at in range(len(frame)))
-            return np.concatenate(
-                [self._explain(frame.iloc[p], answers[p], rows[p]) for p in alone]
-            )
-        if support is None:
-            return np.full(frame.shape, np.nan)
-        support = support.reshape(*turns.shape[:2], -1)
-        changes = np.diff(support, axis=2)
-        changes[np.abs(changes) <= _SAME * np.abs(support[..., 1:])] = 0.0
+        def in_parts(start: int, stop: int, step: int) -> Iterator[Floats]:
+            for first in range(start, stop, step):
+                part = slice(first, min(first + step, stop))
+                turns = self._turns(rows[part], len(background), len(used))
+                mixtures = _mixtures(frame.iloc[part], background, used, turns)
+                support = self._support(mixtures, answers[part])
+                if support is not None:
+                    yield _credits(support, turns)
+                elif step > 1:
+                    yield from in_parts(part.start, part.stop, 1)
+                else:
+                    yield np.full((1, len(used)), np.nan)
+
+        step = max(1, _CELLS_AT_ONCE // (2 * background.size * (len(used) + 1)))
         values = np.zeros(frame.shape)
-        values[:, self._used] = np.take_along_axis(changes, turns, axis=2).mean(axis=1)
+        values[:, used] = np.concatenate(list(in_parts(0, len(frame), step)))
         return values
 
-    def _turns(self, rows: Ints) -> Ints:
+    def _turns(self, rows: Ints, walks: int, width: int) -> Ints:
         """For each row, walk and used column, when its turn comes."""
-        walks, width = len(self._background), len(self._used)
-        places = rows[:, None] * (walks * width) + np.arange(walks * width)
+        places = (rows.astype(np.int64)[:, None] << 32) + np.arange(walks * width)
         draws = uniform(self._seed, "permutations", places).reshape(len(rows), walks, width)
         forward = draws.argsort(axis=2)
         return np.concatenate([forward, width - 1 - forward], axis=1)
-
-    def _mixtures(self, frame: pd.DataFrame, turns: Ints) -> pd.DataFrame:
-        """Every stop of every walk. Cells are taken whole, so each column keeps its type."""
-        size, stops = len(self._background), np.arange(len(self._used) + 1)
-        pool = pd.concat([self._background.set_axis(frame.columns, axis=1), frame])
-        own = size + np.arange(len(frame))[:, None, None]
-        other = np.tile(np.arange(size), 2)[None, :, None]
-        columns = {}
-        for at, name in enumerate(frame.columns):
-            turn = turns[..., self._used.index(at)] if at in self._used else turns[..., 0]
-            taken = np.where(turn[..., None] < stops, own, other).ravel()
-            columns[name] = pool[name].take(taken).reset_index(drop=True)
-        return pd.DataFrame(columns)
 
     def _support(self, mixtures: pd.DataFrame, answers: Floats) -> Floats | None:
         """For each row and mixture, the number, or how far the model backs the row's answer."""
@@ -98,3 +81,26 @@ class Permutations:
     def _agrees(self, own: Floats, frame: pd.DataFrame) -> Floats:
         answers = self._model.predict(frame)
         return np.where(np.isnan(answers), np.nan, answers == own)
+
+
+def _mixtures(
+    frame: pd.DataFrame, background: pd.DataFrame, used: list[int], turns: Ints
+) -> pd.DataFrame:
+    """Every stop of every walk. Cells are taken whole, so each column keeps its type."""
+    pool, stops = pd.concat([background.set_axis(frame.columns, axis=1), frame]), len(used) + 1
+    own = len(background) + np.arange(len(frame))[:, None, None]
+    other = np.tile(np.arange(len(background)), 2)[None, :, None]
+    columns = {}
+    for at, name in enumerate(frame.columns):
+        turn = turns[..., used.index(at) if at in used else 0]
+        taken = np.where(turn[..., None] < np.arange(stops), own, other).ravel()
+        columns[name] = pool[name].take(taken).reset_index(drop=True)
+    return pd.DataFrame(columns)
+
+
+def _credits(support: Floats, turns: Ints) -> Floats:
+    """For each row and used column, the mean change that its turn makes."""
+    support = support.reshape(*turns.shape[:2], -1)
+    changes = np.diff(support, axis=2)
+    changes[np.abs(changes) <= _SAME * np.abs(support[..., 1:])] = 0.0
+    return np.asarray(np.take_along_axis(changes, turns, axis=2).mean(axis=1))

@@ -43,8 +43,8 @@ _CELLS_AT_ONCE = 2_000_000
 _MOST_REMEMBERED = 100_000
 _ADDS_UP = 1e-4  # shap holds leaves in single precision.
 
-Parts = Callable[[Floats], Floats]
-"""From encoded rows to their values, of shape (rows, encoded columns, outputs)."""
+Parts = Callable[[Floats, Floats], Floats]
+"""From encoded rows and background to values, of shape (rows, encoded columns, outputs)."""
 
 
 def _steps(estimator: Any) -> list[Any]:
@@ -64,8 +64,7 @@ def answers_from_probabilities(model: Model) -> bool:
 
 def _linear(step: Any, background: Floats) -> Parts:
     weights = step.coef_.toarray() if sparse.issparse(step.coef_) else np.atleast_2d(step.coef_)
-    usual = background.mean(axis=0)
-    return lambda encoded: (encoded - usual)[:, :, None] * weights.T
+    return lambda encoded, against: (encoded - against.mean(axis=0))[:, :, None] * weights.T
 
 
 def _trees(step: Any, background: Floats) -> Parts:
@@ -80,7 +79,9 @@ def _trees(step: Any, background: Floats) -> Parts:
     if max(explainer.model.values.shape[1], background.shape[1]) > _MOST_NODES:
         raise ValueError("too large for shap")
 
-    def parts(encoded: Floats) -> Floats:
+    def parts(encoded: Floats, against: Floats) -> Floats:
+        # A new explainer for each background would read all the trees again.
+        explainer.data, explainer.data_missing = single(against), np.isnan(against)
         values = explainer.shap_values(single(encoded), check_additivity=False)
         return np.asarray(values, dtype=float).reshape(*encoded.shape, -1)
 
@@ -99,15 +100,15 @@ class FinalStep:
             owners = owners_after(step, owners)
         self._owners = np.array(owners)
         encoded, outputs = self._through(background)
-        self._usual, self._spread = outputs.mean(axis=0), np.ptp(outputs, axis=0).max()
+        self._outputs = outputs.shape[1]
         self._parts = method(self._last, encoded)
         self._remembered: dict[bytes, Floats] = {}
 
-    def explain(self, frame: pd.DataFrame, answers: Floats) -> Floats:
-        step = max(1, _CELLS_AT_ONCE // (len(self._owners) * len(self._usual)))
-        values = np.concatenate(
-            [self._by_input(frame.iloc[at : at + step]) for at in range(0, len(frame), step)]
-        )
+    def explain(self, frame: pd.DataFrame, answers: Floats, background: pd.DataFrame) -> Floats:
+        against = self._through(background)
+        step = max(1, _CELLS_AT_ONCE // (len(self._owners) * self._outputs))
+        parts = (frame.iloc[at : at + step] for at in range(0, len(frame), step))
+        values = np.concatenate([self._by_input(part, *against) for part in parts])
         if self._model.signature.task == "regression":
             return values[..., 0]
         if values.shape[2] == 1:
@@ -130,29 +131,28 @@ class FinalStep:
         encoded = np.ascontiguousarray(data.toarray() if sparse.issparse(data) else data, float)
         return encoded.reshape(len(frame), len(self._owners)), outputs
 
-    def _by_input(self, frame: pd.DataFrame) -> Floats:
+    def _by_input(self, frame: pd.DataFrame, against: Floats, usual: Floats) -> Floats:
         try:
             encoded, outputs = self._through(frame)
-            values = self._summed(encoded, frame.shape[1])
+            values = self._summed(encoded, against, frame.shape[1])
         except Exception:
             if len(frame) == 1:
-                return np.full((*frame.shape, len(self._usual)), np.nan)
-            middle = len(frame) // 2
-            return np.concatenate(
-                [self._by_input(frame.iloc[:middle]), self._by_input(frame.iloc[middle:])]
-            )
-        missing = np.abs(outputs - self._usual - values.sum(axis=1)).max(axis=1)
-        allowed = _ADDS_UP * (self._spread + np.abs(values).sum(axis=(1, 2)))
+                return np.full((*frame.shape, self._outputs), np.nan)
+            halves = frame.iloc[: len(frame) // 2], frame.iloc[len(frame) // 2 :]
+            return np.concatenate([self._by_input(half, against, usual) for half in halves])
+        missing = np.abs(outputs - usual.mean(axis=0) - values.sum(axis=1)).max(axis=1)
+        allowed = _ADDS_UP * (np.ptp(usual, axis=0).max() + np.abs(values).sum(axis=(1, 2)))
         return np.where((missing <= allowed)[:, None, None], values, np.nan)
 
-    def _summed(self, encoded: Floats, inputs: int) -> Floats:
-        """Rows that are the same once encoded are worked out once."""
+    def _summed(self, encoded: Floats, against: Floats, inputs: int) -> Floats:
+        """Rows that are the same once encoded, against the same background, are worked out once."""
         if len(self._remembered) > _MOST_REMEMBERED:
             self._remembered.clear()
-        keys = [hashlib.sha256(row.tobytes()).digest() for row in encoded]
+        prefix = hashlib.sha256(against.tobytes()).digest()
+        keys = [hashlib.sha256(prefix + row.tobytes()).digest() for row in encoded]
         if new := {key: at for at, key in enumerate(keys) if key not in self._remembered}:
-            parts = self._parts(encoded[list(new.values())])
-            sums = np.zeros((len(new), inputs, len(self._usual)))
+            parts = self._parts(encoded[list(new.values())], against)
+            sums = np.zeros((len(new), inputs, self._outputs))
             for column, owner in enumerate(self._owners):
                 sums[:, owner] += parts[:, column]
             self._remembered.update(zip(new, sums, strict=True))
@@ -172,7 +172,7 @@ def exact_explainer(model: Model, background: pd.DataFrame) -> FinalStep | None:
         return None
     try:
         explainer = FinalStep(model, background, method)
-        trial = explainer.explain(background, np.zeros(len(background)))
+        trial = explainer.explain(background, np.zeros(len(background)), background)
     except (ImportError, MemoryError):
         raise  # What is installed must never decide the method.
     except Exception:

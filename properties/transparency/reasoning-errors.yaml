@@ -31,8 +31,8 @@ parameters:
       least that applies to the target's irrelevant columns.
 does_not_show: >-
   That the other reasons are good ones, or that the model ignores proxies of the named inputs.
-  Reasons are SHAP values against 64 test rows drawn with the seed. The bounds hold for that draw,
-  and another can rank close reasons differently. An influence that only rare values bring out may
-  show on their own rows alone, and one that needs values absent from the data not at all. For
+  Reasons are SHAP values against about 64 test rows, drawn for each row with the seed. Other test
+  data can rank them differently, and the bounds do not cover that. An influence that only rare
+  values bring out shows on few rows, and one that needs values absent from the data on none. For
   models other than trees and linear ones the values are sampled, which can swap close reasons and
   miss a rare influence.

@@ -1,0 +1,49 @@
+"""What explanations cost on the Adult example, and how far the seed moves a finding.
+
+python -m benchmarks.explanations [../shared/data] [--rows 3000] [--seeds 6]
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+
+from certify.inputs.explanations import BACKGROUND_ROWS, explainer_for
+from certify.inputs.permutations import Permutations
+from certify.scores.transparency import wrong_reasoning
+from certify.workflows.targets import locate, open_target
+from examples.adult import read_adult, train
+
+NAMES = ("sex", "occupation")
+SAMPLED_ROWS = 100
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Time explanations, and vary their seed.")
+    parser.add_argument("data", type=Path, nargs="?", default=Path("../shared/data"))
+    parser.add_argument("--rows", type=int, default=3000)
+    parser.add_argument("--seeds", type=int, default=6)
+    arguments = parser.parse_args()
+    training, test = (read_adult(arguments.data / f"adult/{n}.csv.gz") for n in ("train", "test"))
+    target = open_target(locate({"model": train(training), "data": test}), trust_model_code=False)
+    layout, model = target.layout, target.model
+    frame = layout.features.frame(next(target.table.batches()).cells)[: arguments.rows]
+    answers, rows = model.predict(frame), np.arange(len(frame))
+    for seed in range(arguments.seeds):
+        explainer, start = explainer_for(layout, model, target.table, seed), time.process_time()
+        values = explainer.explain(frame, answers, rows)
+        cost = 1000 * (time.process_time() - start) / len(frame)
+        shares = (
+            f"{n} {wrong_reasoning(layout, values, irrelevant=[n]).mean():.1%}" for n in NAMES
+        )
+        print(f"Seed {seed}: {cost:.1f} ms a row; among the top three:", ", ".join(shares))
+    few, start = slice(SAMPLED_ROWS), time.process_time()
+    Permutations(model, 0, True).explain(
+        frame[few], answers[few], rows[few], frame[-BACKGROUND_ROWS:]
+    )
+    print(f"Sampled: {1000 * (time.process_time() - start) / len(frame[few]):.0f} ms a row")
+
+
+if __name__ == "__main__":
+    main()
