@@ -20,6 +20,9 @@ bench: install
 	$(BIN)/python -m benchmarks.error_rates
 	$(BIN)/python -m benchmarks.comparing
 	$(BIN)/python -m benchmarks.monitoring
+	$(BIN)/python -m benchmarks.explanations
+	$(BIN)/python -m benchmarks.few_labels
+	$(BIN)/python -m benchmarks.auditor
 
 schemas: install
 	for kind in $(basename $(notdir $(wildcard schemas/*.json))); do \

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from certify.cli import assessing, authoring, comparing, monitoring, signing
+from certify.cli import assessing, auditing, authoring, comparing, monitoring, signing
 from certify.cli.terminal import WarningHandler, complain, say
 from certify.errors import CertifyError, Refused
 from certify.version import VERSION
@@ -37,6 +37,7 @@ for command in (
     signing.verify,
 ):
     app.command()(command)
+app.add_typer(auditing.app, name="audit")
 app.command("list")(authoring.list_shipped)
 app.command()(authoring.schema)
 

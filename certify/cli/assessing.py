@@ -16,8 +16,9 @@ def demo(
     device: options.Device = "auto",
     trust_model_code: options.TrustModelCode = False,
 ) -> None:
-    """Compare, assess, sign and verify two models on synthetic data."""
-    from certify.cli import comparing, views
+    """Compare, audit, assess, sign and verify two models on synthetic data."""
+    from certify.cli import auditing, comparing, views
+    from certify.formats.audit import Auditor
     from certify.formats.comparison import Comparison
     from certify.formats.report import Report
     from certify.workflows.demo import demo
@@ -30,6 +31,8 @@ def demo(
             views.show_report(step)
         elif isinstance(step, Comparison):
             comparing.show_comparison(step)
+        elif isinstance(step, Auditor):
+            auditing.show_auditor(step)
         else:
             views.show_verification(step)
         say()
@@ -41,7 +44,7 @@ def assess(
     out: Annotated[Path, Option(metavar="RUN", help="A new folder for the run.")],
     attach: Annotated[
         list[Path] | None,
-        Option(metavar="DIR", help="Bind a comparison of this model. May be repeated."),
+        Option(metavar="DIR", help="Bind a comparison or an audit of this model. May be repeated."),
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run there.")] = False,
     show_values: options.ShowValues = False,

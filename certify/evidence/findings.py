@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from certify.evidence import records as evidence
 from certify.evidence.statistics import Measurement, Terms, find_statistic
+from certify.evidence.statistics.judged import JudgedShare
 from certify.formats.report import Case, Finding, RowCounts
 from certify.inputs.outcomes import MOST_CLASSES
 from certify.stats.sample_size import rows_needed
@@ -45,7 +46,8 @@ def derive_finding(run: Path, terms: Terms) -> Finding:
             row_counts=RowCounts(excluded=terms.setup.data.rows),
         )
     path = run / evidence.evidence_name(requirement.id)
-    statistic, overview = find_statistic(terms.spec.statistic), _Overview()
+    statistic = JudgedShare() if scoring.judged_at_rate else find_statistic(terms.spec.statistic)
+    overview = _Overview()
     with evidence.reading(path):
         partials = (statistic.accumulate(part, terms) for part in _observed(path, terms, overview))
         measurements = statistic.measure(reduce(statistic.merge, partials), terms)
@@ -128,6 +130,12 @@ def _broken_conditions(
         answers = {answer in terms.setup.outcomes.favorable for answer in answers}
     if terms.spec.property.split(".")[0] == "fairness" and len(answers) == 1:
         yield "A constant model treats everyone alike, which shows nothing about fairness."
+    audited = max((item.judged for item in terms.setup.attachments), default=0)
+    if audited < conditions.min_audited:
+        yield (
+            f"The scheme asks for an audit with {conditions.min_audited:,} judged picks, but "
+            f"{audited:,} are attached. Give one with --attach."
+        )
     if not sampled:
         return
     if terms.rows < conditions.min_rows:
@@ -158,10 +166,9 @@ def _caveats(counts: RowCounts, overview: _Overview, terms: Terms) -> Iterator[s
         among = f" for {terms.requirement.id}" if drew_more else ""
         yield (
             f"{plural(counts.unlabelled, 'unlabelled row')} could not be scored{among}. If such "
-            "rows are "
-            "the hard ones, the model is worse than it seems here."
+            "rows are the hard ones, the model is worse than it seems here."
         )
-    if held_out := counts.excluded - (terms.setup.data.rows - terms.rows):
+    if (held_out := counts.excluded - (terms.setup.data.rows - terms.rows)) > 0:
         yield (
             f"{plural(held_out, 'row')}, drawn at random, served to prepare the measure and so "
             "went unscored."

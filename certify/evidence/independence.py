@@ -103,13 +103,13 @@ def _views(layout: Layout, table: Table, names: Sequence[str]) -> Iterator[Seque
         core = [name for name in names if name in used]
     else:
         core = [
-            name for name in names if name in used or not _could_be_id(layout.columns[name], head)
+            name for name in names if name in used or not could_be_id(layout.columns[name], head)
         ]
     if 0 < len(core) < len(names):
         yield core
 
 
-def _could_be_id(column: Column, head: pa.Table) -> bool:
+def could_be_id(column: Column, head: pa.Table) -> bool:
     distinct = len(column.encode(head)[1]) == head.num_rows
     if column.counts is not None:
         distinct = distinct and max(column.counts.values(), default=1) == 1

@@ -1,7 +1,7 @@
 """Decides, before any row is scored, which requirements can be measured and how."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -75,7 +75,9 @@ def make_plan(
     table: Table,
     drawn: Mask,
     seed: int,
+    judged: Collection[str] = (),
 ) -> tuple[Plan, dict[str, Scoring]]:
+    """`judged` names the requirements for which people supply what the target may lack."""
     jobs, scoring = [], {}
     for requirement in scheme.requirements:
         spec = scheme.specs[requirement.spec]
@@ -92,7 +94,8 @@ def make_plan(
                 jobs.append(_prepared(job, layout, model, table, drawn, seed))
             scoring[job.id] = Scoring(notes=notes)
         except DoesNotFit as problem:
-            log.warning("%s cannot be measured: %s", requirement.id, problem)
+            if requirement.id not in judged:
+                log.warning("%s cannot be measured: %s", requirement.id, problem)
             scoring[requirement.id] = Scoring(problem=str(problem))
     explains = model is not None and any(job.score.explains for job in jobs)
     background = Background(layout, table, seed) if explains else None

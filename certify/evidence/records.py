@@ -83,7 +83,7 @@ class RecordWriter:
     def __init__(self, run: Path) -> None:
         self._run = run
         self._writers: dict[str, Any] = {}
-        (run / "evidence").mkdir()
+        (run / "evidence").mkdir(exist_ok=True)
 
     def append(self, requirement: str, records: pa.Table) -> None:
         if requirement not in self._writers:
@@ -121,6 +121,10 @@ _TYPES: Mapping[str, Sequence[pa.DataType]] = {
     "score": [pa.float64()],
     "severity": [pa.float64()],
     "counted": [pa.bool_()],
+    "turn": [pa.int64()],
+    "risk": [pa.float64()],
+    "probability": [pa.float64()],
+    "asked": [pa.bool_()],
     "prediction": [pa.float64(), pa.string()],
     "label": [pa.float64(), pa.string()],
 }

@@ -78,6 +78,8 @@ class Scoring(Format):
     """Why it could not be measured."""
     notes: list[str] = Field(default_factory=list)
     """What its reader needs to know."""
+    judged_at_rate: float | None = Field(default=None, ge=0.01, le=1)
+    """If an attached audit supplies the evidence, the share of rows that it sent to a person."""
 
 
 class Attachment(Format):
@@ -93,6 +95,8 @@ class Attachment(Format):
     """What it found, in sentences."""
     warnings: list[str]
     """What it means for this assessment. The report's warnings repeat them."""
+    judged: int = 0
+    """For an audit, the picks that have been judged."""
 
 
 class Setup(Format):
@@ -134,7 +138,11 @@ class Setup(Format):
         if set(self.scoring) != {requirement.id for requirement in self.scheme.requirements}:
             reject("scoring must have one entry for each requirement.", "scoring")
         target, drawn = self.target, self.independence.drawn
-        measured = [item for item in self.scheme.requirements if not self.scoring[item.id].problem]
+        measured = [
+            item
+            for item in self.scheme.requirements
+            if not (self.scoring[item.id].problem or self.scoring[item.id].judged_at_rate)
+        ]
         needs = {need for item in measured for need in self.scheme.specs[item.spec].needs}
         for holds, key in (
             ((self.model is None) == (target.model is None), "model"),

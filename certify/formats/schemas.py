@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from certify.formats import catalog
+from certify.formats.audit import Audit
 from certify.formats.certificate import Details, Statement
 from certify.formats.comparison import Comparison
 from certify.formats.monitor import Monitor
@@ -23,6 +24,7 @@ MODELS: dict[str, type[BaseModel]] = {
     "statement": Statement,
     "comparison": Comparison,
     "monitor": Monitor,
+    "audit": Audit,
 }
 
 

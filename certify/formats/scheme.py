@@ -104,6 +104,8 @@ class Conditions(Format):
     """A greater share of rows that are in `train_data`, beyond chance, does so for all."""
     max_duplicates: Share | None = None
     """Likewise for repeated rows that the columns do not explain. Without it, they only warn."""
+    min_audited: Whole = Field(default=0, ge=0)
+    """Findings are inconclusive unless an attached audit has at least this many judged picks."""
     attributes: Texts = Field(default_factory=list)
     """Protected attributes that the target must have, wherever a requirement has no `by`."""
     required_groups: dict[str, Texts] = Field(default_factory=dict)

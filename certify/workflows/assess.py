@@ -38,13 +38,15 @@ def assess(
     `target` is a target file or a mapping. Any of its keys can also be given here by name, and
     then `model` may be a fitted estimator and `data` a DataFrame. `scheme` is a shipped scheme's
     id, a file or a mapping. With `out`, the run is stored in that folder. `attach` names the
-    folders of comparisons that include this model.
+    folders of comparisons and audits of this model.
     """
     options = Options(seed, device, trust_model_code, batch_size, progress)
     located, resolved = locate(target, settings), load_scheme(scheme)
 
     def measured(folder: Path) -> Report:
-        attached = copy_attachments(attach, folder, located.paths.get("model"))
+        attached = copy_attachments(
+            attach, folder, located.paths.get("model" if located.target.model else "data")
+        )
         return measure(located, resolved, folder, options, show_values, attached)
 
     if out is None:

@@ -4,38 +4,79 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from certify.dossier.audit import summary as audit_summary
 from certify.dossier.comparison_sentences import summary
 from certify.errors import InputError
 from certify.files import StrPath, digest_file, digest_path, read_bytes, write_file
+from certify.formats.audit import AUDIT, JudgedAudit
 from certify.formats.comparison import COMPARISON, Arm, Comparison
 from certify.formats.documents import Document
 from certify.formats.report import Attachment, Setup
-from certify.text import listed
+from certify.text import joined, listed
+from certify.workflows.audit.store import read_audit
 
 
 def copy_attachments(
-    folders: Sequence[StrPath] | StrPath, run: Path, model: Path | None
+    folders: Sequence[StrPath] | StrPath, run: Path, subject: Path | None
 ) -> list[str]:
-    """Check each before any row is scored. Returns the copies' names in the run."""
+    """Returns the copies' names in the run. `subject` is the model, or the recorded outputs."""
     names: list[str] = []
     for folder in dict.fromkeys(
         map(Path, [folders] if isinstance(folders, str | os.PathLike) else folders)
     ):
-        path = folder / COMPARISON
-        if not path.is_file():
+        if (folder / AUDIT).is_file():
+            kind, judged = "audit", read_audit(folder)
+            _require_same(folder, judged, digest_path(subject) if subject else None)
+            content = judged.to_json()
+        elif (folder / COMPARISON).is_file():
+            kind, content = "comparison", read_bytes(folder / COMPARISON)
+            comparison = Document.from_json(folder / COMPARISON).parse(Comparison)
+            _own_arm(folder / COMPARISON, comparison, digest_path(subject) if subject else None)
+        else:
             raise InputError(
-                f"{folder}: this holds no {COMPARISON}. Attach a folder that certify compare wrote."
+                f"{folder}: this is neither a comparison nor an audit. Attach a folder that "
+                "certify compare or certify audit wrote."
             )
-        _own_arm(
-            path, Document.from_json(path).parse(Comparison), digest_path(model) if model else None
-        )
-        names.append(f"attachments/{len(names) + 1}-comparison.json")
-        write_file(run / names[-1], read_bytes(path))
+        names.append(f"attachments/{len(names) + 1}-{kind}.json")
+        write_file(run / names[-1], content)
     return names
 
 
+def _is_audit(name: str) -> bool:
+    return name.endswith("-audit.json")
+
+
+def attached_audits(run: Path, names: Sequence[str]) -> list[JudgedAudit]:
+    return [Document.from_json(run / name).parse(JudgedAudit) for name in filter(_is_audit, names)]
+
+
 def describe_attachments(run: Path, names: Sequence[str], setup: Setup) -> list[Attachment]:
-    return [_comparison(run, name, setup) for name in names]
+    return [(_audit if _is_audit(name) else _comparison)(run, name, setup) for name in names]
+
+
+def _require_same(path: Path, judged: JudgedAudit, subject: str | None) -> None:
+    if subject is None or judged.audit.subject != subject:
+        was = (judged.audit.model or judged.audit.data).name
+        raise InputError(
+            f"{path}: this is an audit of {was}, and by its digest that is not what is assessed. "
+            "Attach an audit of the same model."
+        )
+
+
+def _audit(run: Path, name: str, setup: Setup) -> Attachment:
+    (judged,) = attached_audits(run, [name])
+    _require_same(run / name, judged, (setup.model or setup.data).sha256)
+    sentences = audit_summary(judged)
+    if reviewers := list(dict.fromkeys(item.reviewer for item in judged.standing)):
+        sentences.append(f"The judgements are by {joined(reviewers)}.")
+    return Attachment(
+        kind="audit",
+        file=name,
+        sha256=digest_file(run / name),
+        summary=sentences,
+        warnings=[],
+        judged=len(judged.judged - judged.rows_called(["unsure"])),
+    )
 
 
 def _own_arm(path: Path, comparison: Comparison, digest: str | None) -> Arm:

@@ -9,12 +9,18 @@ from typing import Any
 
 from certify.certifier.keys import PASSPHRASE_VARIABLE
 from certify.certifier.verification import Verification, verify
+from certify.dossier.audit import summary
 from certify.errors import Refused
+from certify.evidence.auditor.settings import PRESETS
 from certify.files import new_folder
 from certify.formats import runs
+from certify.formats.audit import Auditor
 from certify.formats.comparison import Comparison
 from certify.formats.report import Report
 from certify.workflows.assess import assess
+from certify.workflows.audit.judge import judge
+from certify.workflows.audit.run import run_audit
+from certify.workflows.audit.train import train_auditor
 from certify.workflows.compare import compare
 from certify.workflows.demo_data import ROWS, write_project
 from certify.workflows.holdout import WINNER
@@ -23,7 +29,9 @@ from certify.workflows.keygen import keygen
 from certify.workflows.measuring import Options
 
 
-def demo(out: Path | None, options: Options) -> Iterator[str | Comparison | Report | Verification]:
+def demo(
+    out: Path | None, options: Options
+) -> Iterator[str | Auditor | Comparison | Report | Verification]:
     """Yields what there is to show, step by step."""
     names = (Path(f"certify-demo-{n}" if n > 1 else "certify-demo") for n in itertools.count(1))
     out = out or next(name for name in names if not name.exists())
@@ -35,8 +43,13 @@ def demo(out: Path | None, options: Options) -> Iterator[str | Comparison | Repo
     )
     settings: dict[str, Any] = {"seed": options.seed, "device": options.device}
     biased, sound = out / "past-decisions.skops", out / "repayments.skops"
-    runs_made = out / "run-past-decisions", out / "comparison", out / "run-repayments"
-    failing, compared, passing = runs_made
+    runs_made = (
+        out / "run-past-decisions",
+        out / "comparison",
+        out / "audit",
+        out / "run-repayments",
+    )
+    failing, compared, audited, passing = runs_made
     passphrase = os.environ.get(PASSPHRASE_VARIABLE) or secrets.token_urlsafe()
     private, public = keygen(out / "vendor", passphrase=passphrase)
 
@@ -74,10 +87,43 @@ def demo(out: Path | None, options: Options) -> Iterator[str | Comparison | Repo
         **settings,
     )
 
+    auditor, winner = out / "auditor.json", compared / WINNER
     yield (
-        f"$ certify assess {compared / WINNER} --scheme general --attach {compared} --out {passing}"
+        "An auditor learns where the second model errs.\n$ certify audit train "
+        f"{out / 'learning.yaml'} --out {auditor}"
     )
-    yield assess(compared / WINNER, "general", out=passing, attach=compared, **settings)
+    yield train_auditor(
+        out / "learning.yaml",
+        auditor,
+        strategy="agent",
+        settings=PRESETS["default"],
+        tolerance=None,
+        audits=(),
+        options=options,
+    )
+    run_audit(
+        winner,
+        audited,
+        budget=50,
+        auditor=auditor,
+        strategy=None,
+        show_values=True,
+        options=options,
+    )
+    yield (
+        "It picks 50 test rows without seeing a label. Here the labels then stand in for a "
+        "person.\n"
+        f"$ certify audit run {winner} --auditor {auditor} --budget 50 --show-values --out "
+        f"{audited}\n"
+        f"$ certify audit judge {audited} --labels {winner}\n"
+        + " ".join(summary(judge(audited, None, None, winner)[1]))
+    )
+
+    yield (
+        f"$ certify assess {winner} --scheme general --attach {compared} --attach {audited} --out "
+        f"{passing}"
+    )
+    yield assess(winner, "general", out=passing, attach=[compared, audited], **settings)
     yield from signing(passing)
     dossiers = [f"  {(folder / runs.DOSSIER).absolute()}" for folder in runs_made]
     if not os.environ.get(PASSPHRASE_VARIABLE):

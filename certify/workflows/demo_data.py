@@ -56,7 +56,7 @@ def _fit(train: pd.DataFrame, categories: list[str], label: str) -> Pipeline:
 
 
 def write_project(folder: Path, seed: int) -> None:
-    """The data, and for `past-decisions` and `repayments` a model and a target each."""
+    """The data, two models with a target each, and a target on the training rows for an auditor."""
     random = np.random.default_rng(seed)
     train, test = applications(random), applications(random)
     for name, frame in (("train", train), ("test", test)):
@@ -72,3 +72,7 @@ def write_project(folder: Path, seed: int) -> None:
     ):
         write_file(folder / f"{model}.skops", skops.io.dumps(_fit(train, categories, label)))
         write_file(folder / f"{model}.yaml", _TARGET.format(name=name, model=model).encode())
+    target = _TARGET.format(name=name, model=model).replace("train_data: synthetic-train.csv\n", "")
+    write_file(
+        folder / "learning.yaml", target.replace("synthetic-test", "synthetic-train").encode()
+    )

@@ -28,6 +28,7 @@ data: {data}
 
 # decision_threshold: 0.5       # favorable when its probability is at least this
 # unit: COLUMN                  # if one person can fill several rows
+# reasoning: {{irrelevant: [COLUMN]}}  # inputs that must not be among an answer's main reasons
 # train_data: FILE              # to check that the model was not trained on the test rows
 
 # The data has {rows} and these columns:

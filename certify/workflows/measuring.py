@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -20,7 +20,8 @@ from certify.inputs.devices import choose_device
 from certify.inputs.readers import open_table
 from certify.inputs.tables import BATCH_ROWS, Table
 from certify.version import VERSION
-from certify.workflows.attachments import describe_attachments
+from certify.workflows.attachments import attached_audits, describe_attachments
+from certify.workflows.audit.certifying import settling, write_evidence
 from certify.workflows.targets import Located, open_target
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
@@ -71,7 +72,10 @@ def measure(
             log.warning("This target has no torch model, so it is measured on the CPU.")
         notes = list(layout.notes)
         drawn = draw_units(layout, table, options.seed, notes)
-        plan, scoring = make_plan(scheme, layout, opened.model, table, drawn, options.seed)
+        audits = settling(attached_audits(folder, attached), scheme)
+        plan, scoring = make_plan(scheme, layout, opened.model, table, drawn, options.seed, audits)
+        for name, audit in audits.items():
+            scoring[name] = write_evidence(audit, located, opened, plan, scoring[name], folder)
         training, training_facts = None, None
         if "train_data" in located.sources:
             other = open_table(located.sources["train_data"], layout.target.read)
@@ -80,11 +84,10 @@ def measure(
                 (other, columns),
                 table_facts(other, located.target.train_data, rows),
             )
-        if training is not None:
-            notes += shared_units(layout, table, *training)
+            notes += shared_units(layout, table, other, columns)
         independence = measure_independence(layout, table, drawn, training)
         problems = collect_evidence(
-            plan,
+            replace(plan, jobs=tuple(job for job in plan.jobs if job.id not in audits)),
             opened.model,
             table,
             drawn,

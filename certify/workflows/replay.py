@@ -11,11 +11,20 @@ from certify.errors import InputError
 from certify.evidence.differences import differing_rows, differing_values
 from certify.evidence.engine import Progress
 from certify.evidence.records import evidence_name
-from certify.files import StrPath, digest_file, digest_files, digest_listing, listing_changes
+from certify.files import (
+    StrPath,
+    digest_file,
+    digest_files,
+    digest_listing,
+    listing_changes,
+    read_bytes,
+    write_file,
+)
 from certify.formats import runs
 from certify.formats.documents import Document
 from certify.formats.report import ModelFacts, Report
 from certify.inputs.model_files import NeedsTrust
+from certify.workflows.audit.certifying import AuditDiffers
 from certify.workflows.measuring import Options, measure
 from certify.workflows.stored import MOST_NAMED, Altered, StoredRun, open_run
 from certify.workflows.targets import SOURCE_KEYS, Located
@@ -85,10 +94,15 @@ def replay_run(
         folder, with_values = Path(scratch), stored.report.values is not None
         try:
             fresh = measure(
-                located, setup.scheme, folder, replace(options, seed=setup.seed), with_values
+                located,
+                setup.scheme,
+                folder,
+                replace(options, seed=setup.seed),
+                with_values,
+                _attached(stored, folder),
             )
         except InputError as error:
-            if not swapped:
+            if not swapped and not isinstance(error, AuditDiffers):
                 raise
             cause = [] if isinstance(error, NeedsTrust) else [str(error)]
             return Replay([*swapped, *cause, *stored.alterations], {}, 0)
@@ -101,9 +115,7 @@ def replay_run(
     differences = [*swapped, *map(str, rows), *stored.alterations]
     differences += islice(_other_differences(stored.report, fresh, bool(swapped)), MOST_NAMED)
     if not differences and setup.seeded and second_seed not in (None, setup.seed):
-        differences += _under_another_seed(
-            located, stored.report, replace(options, seed=second_seed or 0)
-        )
+        differences += _under_another_seed(located, stored, replace(options, seed=second_seed or 0))
     first_rows = {difference.requirement: difference.rows for difference in rows}
     return Replay(differences, first_rows, min(setup.data.rows, fresh.rows))
 
@@ -164,9 +176,24 @@ def _other_differences(stored: Report, fresh: Report, swapped: bool) -> Iterator
         yield f"In the report, {difference}."
 
 
-def _under_another_seed(located: Located, stored: Report, options: Options) -> list[str]:
+def _attached(stored: StoredRun, folder: Path) -> list[str]:
+    """Copy the run's attachments to where it is computed again."""
+    names = [item.file for item in stored.report.setup.attachments]
+    for name in names:
+        write_file(folder / name, read_bytes(stored.path / name))
+    return names
+
+
+def _under_another_seed(located: Located, run: StoredRun, options: Options) -> list[str]:
+    stored = run.report
     with tempfile.TemporaryDirectory() as scratch:
-        fresh = measure(located, stored.setup.scheme, Path(scratch), options)
+        fresh = measure(
+            located,
+            stored.setup.scheme,
+            Path(scratch),
+            options,
+            attached=_attached(run, Path(scratch)),
+        )
     return [
         f"{was.requirement}: the verdict depends on the seed. It is {was.verdict} with seed "
         f"{stored.setup.seed}, and {now.verdict} with seed {options.seed}."

@@ -1,0 +1,194 @@
+"""The commands of the auditor."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from certify.cli import options
+from certify.cli.terminal import progress_bar, say, table, warn
+from certify.text import plural, visible
+
+if TYPE_CHECKING:
+    from certify.formats.audit import Audit, Auditor
+
+app = Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Find errors with little of a person's time."
+)
+
+Target = Annotated[Path, Argument(help="The target file.")]
+Out = Annotated[Path, Option(metavar="DIR", help="A new folder for the audit.")]
+Trained = Annotated[Path | None, Option(help="The file from certify audit train.")]
+
+
+@app.command()
+def train(
+    target: Target,
+    out: Annotated[Path, Option(metavar="AUDITOR", help="A new file for the auditor.")],
+    strategy: Annotated[
+        str, Option(metavar="agent|network|ranker", help="What to train.")
+    ] = "agent",
+    judgements: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="Also learn from this audit of the same table."),
+    ] = None,
+    tolerance: Annotated[float | None, Option(help="For regression: how far off is wrong.")] = None,
+    budget: Annotated[int, Option(metavar="K", help="The picks to train for.")] = 50,
+    preset: Annotated[
+        str, Option(metavar="default|paper", help="The agent's settings.")
+    ] = "default",
+    state: Annotated[
+        str | None, Option(metavar="confidence|confusion|static", help="The agent's state design.")
+    ] = None,
+    explanations: Annotated[bool, Option(help="Whether it may look at explanations.")] = True,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    trust_model_code: options.TrustModelCode = False,
+) -> None:
+    """Learn from judged rows where the model errs."""
+    from certify.workflows.audit.train import choose_settings, train_auditor
+    from certify.workflows.measuring import Options
+
+    with progress_bar("Training"):
+        auditor = train_auditor(
+            target,
+            out,
+            strategy=strategy,
+            settings=choose_settings(preset, state, budget, explanations),
+            tolerance=tolerance,
+            audits=judgements or (),
+            options=Options(seed, device, trust_model_code),
+        )
+    show_auditor(auditor)
+    say(f"Auditor: {out}")
+
+
+def show_auditor(auditor: "Auditor") -> None:
+    from certify.dossier.audit import trial_sentence
+
+    errors, reasoning = auditor.errors
+    say(
+        f"It learned from {plural(auditor.judged, 'row')} with {plural(errors, 'error')}, "
+        f"{reasoning:,} of them wrong reasoning only."
+    )
+    for pattern in auditor.patterns:
+        say(f"- {visible(pattern)}", "  ")
+    if auditor.trial.found:
+        say()
+        table(
+            ["Strategy", "Errors found", "Wrong reasoning only"],
+            [[name, *map(str, found)] for name, found in auditor.trial.found.items()],
+        )
+        say()
+    say(trial_sentence(auditor))
+
+
+def _show_picks(audit: "Audit", out: Path) -> None:
+    from certify.formats.audit import SHEET
+    from certify.formats.runs import DOSSIER
+
+    for text in audit.warnings:
+        warn(text)
+    order = ", from the top and skipping none" if audit.certifying else ""
+    say(f"Picked {len(audit.picks):,} of {plural(audit.data.rows, 'row')}, by {audit.strategy}.")
+    say(
+        f'In {out / SHEET}, fill in "judgement"{order}: right, wrong prediction, wrong reasoning, '
+        "both or unsure. Then run:"
+    )
+    say(f"  certify audit judge {out} {out / SHEET} --reviewer NAME")
+    say(f"Dossier: {out / DOSSIER}")
+
+
+@app.command()
+def run(
+    target: Target,
+    budget: Annotated[int, Option(metavar="K", help="How many rows to pick.")],
+    out: Out,
+    auditor: Trained = None,
+    strategy: Annotated[
+        str | None,
+        Option(
+            help="Without an auditor: least-confidence (the default), gradient-length or random."
+        ),
+    ] = None,
+    show_values: options.ShowValues = False,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    trust_model_code: options.TrustModelCode = False,
+) -> None:
+    """Pick the rows that are likeliest to be errors. No label is read."""
+    from certify.workflows.audit.run import run_audit
+    from certify.workflows.measuring import Options
+
+    with progress_bar("Looking at rows") as progress:
+        settings = Options(seed, device, trust_model_code, progress=progress)
+        audit = run_audit(
+            target,
+            out,
+            budget=budget,
+            auditor=auditor,
+            strategy=strategy,
+            show_values=show_values,
+            options=settings,
+        )
+    _show_picks(audit, out)
+
+
+@app.command()
+def draw(
+    target: Target,
+    scheme: options.Scheme,
+    requirement: Annotated[
+        str, Option(metavar="ID", help="A limit on wrong predictions or wrong reasoning.")
+    ],
+    out: Out,
+    auditor: Trained = None,
+    rate: Annotated[float, Option(help="The share of rows that goes to a person.")] = 0.2,
+    budget: Annotated[
+        int, Option(metavar="K", help="About how many rows the sheet holds at most.")
+    ] = 5000,
+    show_values: options.ShowValues = False,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    trust_model_code: options.TrustModelCode = False,
+) -> None:
+    """Draw rows with known probabilities, to certify an error rate."""
+    from certify.workflows.audit.run import start_certifying
+    from certify.workflows.measuring import Options
+
+    with progress_bar("Drawing"):
+        audit = start_certifying(
+            target,
+            out,
+            scheme=scheme,
+            requirement=requirement,
+            rate=rate,
+            budget=budget,
+            auditor=auditor,
+            show_values=show_values,
+            options=Options(seed, device, trust_model_code),
+        )
+    _show_picks(audit, out)
+
+
+@app.command()
+def judge(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The audit's folder.")],
+    sheet: Annotated[Path | None, Argument(help="The sheet, filled in wholly or partly.")] = None,
+    reviewer: Annotated[str | None, Option(help="Who filled it in.")] = None,
+    labels: Annotated[
+        Path | None,
+        Option(metavar="TARGET", help="In place of a sheet, take this target's labels."),
+    ] = None,
+) -> None:
+    """Store judgements, and bring the audit's dossier up to date."""
+    from certify.dossier.audit import progress, summary
+    from certify.formats.runs import DOSSIER
+    from certify.workflows.audit.judge import judge
+
+    new, judged, finding = judge(folder, sheet, reviewer, labels)
+    say(f"Stored {plural(new, 'new judgement')}.")
+    for sentence in (*summary(judged), *(progress(judged, finding) if finding else ())):
+        say(visible(sentence))
+    say(f"Dossier: {folder / DOSSIER}")
+    raise Exit(options.EXIT_CODES[finding.verdict] if finding else 0)

@@ -1,0 +1,131 @@
+"""An audit as sentences, and its dossier. Picked rows are a biased sample, so it gives no rate."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+
+from certify.dossier import charts, sentences
+from certify.dossier.figures import Figures
+from certify.dossier.lines import Line
+from certify.dossier.pages import render
+from certify.formats import catalog
+from certify.formats.audit import ERRORS_AT, Auditor, JudgedAudit
+from certify.formats.report import Finding
+from certify.text import joined, plural
+
+NO_RATE = "The rows were picked for being likely errors, so this is no error rate."
+
+
+@dataclass(frozen=True)
+class Errors:
+    predictions: set[int]
+    reasoning: set[int]
+    """By a person's word or by the rule."""
+
+    @classmethod
+    def of(cls, judged: JudgedAudit) -> "Errors":
+        by_rule = {pick.row for pick in judged.audit.picks if pick.breaks_rule}
+        return cls(judged.rows_called(ERRORS_AT[1]), judged.rows_called(ERRORS_AT[2]) | by_rule)
+
+    @property
+    def rows(self) -> set[int]:
+        return self.predictions | self.reasoning
+
+
+def summary(judged: JudgedAudit) -> list[str]:
+    audit, errors, done = judged.audit, Errors.of(judged), len(judged.judged)
+    if mode := audit.certifying:
+        return [
+            f"To settle {mode.requirement.id}, {plural(len(audit.picks), 'row')} were drawn with "
+            f"known probabilities, and {done:,} have been judged."
+        ]
+    picked = (
+        f"Of {plural(audit.data.rows, 'row')}, the strategy {audit.strategy} picked "
+        f"{len(audit.picks):,}"
+    )
+    if not done and not errors.rows:
+        return [f"{picked}. None has been judged yet."]
+    return [
+        f"{picked}, and {done:,} have been judged. They show {plural(len(errors.rows), 'error')}: "
+        f"{plural(len(errors.predictions), 'wrong prediction')}, and "
+        f"{len(errors.reasoning - errors.predictions):,} more with wrong reasoning.",
+        NO_RATE,
+    ]
+
+
+def trial_sentence(auditor: Auditor) -> str:
+    trial, own = auditor.trial, auditor.strategy
+    if trial.why_not or own not in trial.found:
+        return f"It was not compared with the baselines. {trial.why_not or ''}"
+    where = (
+        f"On {plural(trial.held_out, 'held-out row')}, the {own} found "
+        f"{plural(trial.found[own][0], 'error')} in {plural(trial.picks, 'pick')}"
+    )
+    better = [
+        f"{name} ({found})"
+        for name, (found, _) in trial.found.items()
+        if found > trial.found[own][0]
+    ]
+    return (
+        f"{where}, and loses to {joined(better)}."
+        if better
+        else f"{where}, and no other strategy found more."
+    )
+
+
+def figures(judged: JudgedAudit, finding: Finding) -> Figures:
+    mode = judged.audit.certifying
+    assert mode is not None
+    return Figures(finding, mode.requirement, catalog.specs()[finding.spec], mode.confidence)
+
+
+def progress(judged: JudgedAudit, finding: Finding) -> list[str]:
+    """How a certifying audit stands, and what to do next."""
+    item = figures(judged, finding)
+    said = [] if finding.estimate is None else [sentences.finding_sentence(item)]
+    if finding.verdict != "inconclusive":
+        return [
+            *said,
+            f"It is settled: {finding.verdict}. Stop judging, and give this folder to certify "
+            "assess --attach.",
+        ]
+    waiting = next((pick.row for pick in judged.audit.picks if pick.row not in judged.judged), None)
+    if waiting is None:
+        return [
+            *said,
+            "The sheet is used up, and it is not settled. That would take a larger --budget, or "
+            "more rows.",
+        ]
+    return [
+        *said,
+        f"It is not settled yet. Go on from row {waiting} of the data, and skip none: only an "
+        "unbroken run from the top of the sheet counts.",
+    ]
+
+
+def render_audit(
+    judged: JudgedAudit,
+    patterns: list[str],
+    finding: Finding | None,
+    values: Mapping[Hashable, Mapping[Hashable, object]],
+) -> bytes:
+    picks, errors = judged.audit.picks, Errors.of(judged)
+    found = [0, *accumulate(int(pick.row in errors.rows) for pick in picks)]
+    standing = {
+        item.row: item
+        for item in sorted(judged.standing, key=lambda item: item.judgement != "right")
+    }
+    return render(
+        "audit.html",
+        audit=judged.audit,
+        summary=progress(judged, finding) if finding else summary(judged),
+        item=finding and figures(judged, finding),
+        charts=charts,
+        errors=errors,
+        curve=Line(range(len(found)), found, (0, len(picks)), (0, len(picks))),
+        judgements=standing,
+        reviewers=list(dict.fromkeys(item.reviewer for item in judged.standing)),
+        patterns=patterns,
+        trial=judged.audit.auditor and trial_sentence(judged.audit.auditor),
+        values=values,
+    )

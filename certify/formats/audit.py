@@ -1,0 +1,223 @@
+"""What auditing stores: an auditor, `audit.json`, and the lines of `judgements.jsonl`."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import AwareDatetime, Field, JsonValue, model_validator
+
+from certify.formats.base import Digest, Format, Text, reject
+from certify.formats.report import ModelFacts, TableFacts
+from certify.formats.scheme import Requirement
+from certify.formats.spec import Task
+
+AUDIT = "audit.json"
+JUDGEMENTS = "judgements.jsonl"
+SHEET = "sheet.csv"
+CASES = "cases.parquet"
+
+Call = Literal["right", "wrong prediction", "wrong reasoning", "both", "unsure"]
+Level = Literal[1, 2]
+LEVELS: dict[str, Level] = {"reliability/prediction-errors": 1, "transparency/reasoning-errors": 2}
+ERRORS_AT: dict[Level, tuple[Call, ...]] = {
+    1: ("wrong prediction", "both"),
+    2: ("wrong reasoning", "both"),
+}
+
+
+class Array(Format):
+    """Numbers, and never objects."""
+
+    dtype: str = Field(pattern=r"^[<|][biuf][1248]$")
+    """As numpy writes it."""
+    shape: list[int]
+    """The size of each axis."""
+    base64: str
+    """The bytes, row by row."""
+
+
+class Learner(Format):
+    """A trained strategy."""
+
+    header: dict[str, JsonValue]
+    """Its name and settings."""
+    arrays: dict[str, Array]
+    """What it learned."""
+
+
+class Trial(Format):
+    """How the strategies did on judged rows that none was trained on."""
+
+    held_out: int
+    """Those rows."""
+    picks: int
+    """What each strategy could pick."""
+    found: dict[str, tuple[int, int]]
+    """For each, the errors that it found, and those of Level 2 only."""
+    why_not: str | None
+    """Why there was no trial."""
+
+
+class Auditor(Format):
+    """What `audit train` writes. It is plain JSON, so loading it can run no code."""
+
+    format: Literal[1] = 1
+    """The version of this file's layout."""
+    strategy: str
+    """How it picks."""
+    model: ModelFacts | None
+    """The model that it was trained for; none for recorded outputs."""
+    data: TableFacts
+    """The table that it learned from."""
+    task: Task
+    """What the model's answers are."""
+    classes: list[str]
+    """The order of its outputs."""
+    tolerance: float | None
+    """For regression, how far off was wrong."""
+    explains: bool
+    """Whether it looks at explanations."""
+    trained_at: AwareDatetime
+    """When."""
+    seed: int
+    """The seed of every random draw."""
+    device: Literal["cpu", "cuda"]
+    """Where."""
+    judged: int
+    """The rows that it learned from."""
+    errors: tuple[int, int]
+    """The errors among them, and those of Level 2 only."""
+    trial: Trial
+    """How it compares with the baselines."""
+    patterns: list[str]
+    """Where the errors among those rows gather."""
+    embedding: dict[str, JsonValue]
+    """How a row becomes numbers."""
+    picker: Learner | None
+    """The strategy. An audit's copy of its auditor leaves it out."""
+    screen: Learner | None
+    """A ranker that needs no explanations. It shortlists large pools, and gives risks."""
+
+
+class Pick(Format):
+    """A row for a person to judge."""
+
+    row: int = Field(ge=0)
+    """Its number in the data, from 0."""
+    prediction: str
+    """The model's answer."""
+    confidence: float | None = None
+    """The probability that the model gives that answer."""
+    reasons: list[tuple[str, float]] = Field(default_factory=list)
+    """The inputs that weigh most, each with its signed share of the explanation."""
+    breaks_rule: bool | None = None
+    """Whether the rule on reasoning calls it a Level 2 error; null if there is none."""
+
+
+class Certifying(Format):
+    """How rows were drawn with known probabilities."""
+
+    requirement: Requirement
+    """What they are to settle."""
+    confidence: float = Field(ge=0.9, lt=1)
+    """The scheme's."""
+    rate: float = Field(gt=0, le=1)
+    """About this share of the rows goes to a person."""
+    rows: int = Field(ge=1)
+    """How many rows of the random order were gone through."""
+
+    @model_validator(mode="after")
+    def _judgeable(self) -> Self:
+        if self.requirement.spec not in LEVELS or self.requirement.at_most is None:
+            reject("Only a limit on Level 1 or Level 2 errors can be settled by judging.")
+        return self
+
+    @property
+    def level(self) -> Level:
+        return LEVELS[self.requirement.spec]
+
+
+class Audit(Format):
+    """The rows that were picked from one pool."""
+
+    format: Literal[1] = 1
+    """The version of this file's layout."""
+    id: str
+    """Ties a sheet to this audit."""
+    name: str
+    """The target's name."""
+    strategy: str
+    """How the rows were picked."""
+    picks: list[Pick]
+    """In the order chosen."""
+    certifying: Certifying | None = None
+    """Present if they were drawn to give an error rate."""
+    model: ModelFacts | None
+    """None for recorded outputs."""
+    data: TableFacts
+    """The pool."""
+    task: Task
+    """What the model's answers are."""
+    classes: list[str]
+    """The classes that are known without labels."""
+    tolerance: float | None
+    """For regression, how far off is wrong."""
+    auditor: Auditor | None
+    """The trained auditor, if there was one."""
+    picked_at: AwareDatetime
+    """When."""
+    seed: int = Field(ge=0)
+    """The seed of every random draw."""
+    device: Literal["cpu", "cuda"]
+    """Where the strategy ran."""
+    show_values: bool
+    """Whether the dossier shows the rows' values."""
+    warnings: list[str]
+    """What was noticed."""
+
+    @property
+    def subject(self) -> Digest | None:
+        return (self.model or self.data).sha256
+
+
+class Judgement(Format):
+    """One line of the store. Lines are only ever added; a reviewer's latest on a row counts."""
+
+    format: Literal[1] = 1
+    """The version of this line's layout."""
+    row: int
+    """The row's number in the data."""
+    judgement: Call
+    """What the reviewer found."""
+    label: str | None = None
+    """The true outcome, if it was given."""
+    note: str | None = None
+    """Anything else."""
+    reviewer: Text
+    """Who."""
+    at: AwareDatetime
+    """When it was stored."""
+
+
+class JudgedAudit(Format):
+    """An audit with its judgements, as it is attached to a run."""
+
+    format: Literal[1] = 1
+    """The version of this file's layout."""
+    audit: Audit
+    """The picks."""
+    judgements: list[Judgement]
+    """Every line of the store."""
+
+    @property
+    def standing(self) -> list[Judgement]:
+        picked = {pick.row for pick in self.audit.picks}
+        return list({(j.row, j.reviewer): j for j in self.judgements if j.row in picked}.values())
+
+    def rows_called(self, calls: Iterable[Call]) -> set[int]:
+        """The rows on which any reviewer's standing judgement is one of these."""
+        wanted = set(calls)
+        return {item.row for item in self.standing if item.judgement in wanted}
+
+    @property
+    def judged(self) -> set[int]:
+        return {item.row for item in self.standing}

@@ -1,0 +1,1 @@
+"""Training an auditor, picking rows, taking judgements back, and certifying from them."""

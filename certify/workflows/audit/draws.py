@@ -1,0 +1,103 @@
+"""Draws rows with known probabilities, so that judging them gives an error rate."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+
+from certify.evidence import records as evidence
+from certify.evidence.auditor.tables import Number, TableEmbedding
+from certify.evidence.independence import draw_units
+from certify.files import digest_json
+from certify.formats.audit import ERRORS_AT, Auditor, Certifying, JudgedAudit
+from certify.stats.draws import uniform
+from certify.stats.few_labels import inclusion_probabilities
+from certify.workflows.audit.auditors import restored
+from certify.workflows.audit.pool import Pool
+
+NO_COLUMNS = TableEmbedding((Number("", 0.0, 1.0),))
+"""For the strategies that look at the model's outputs alone."""
+
+
+def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int) -> pa.Table:
+    """The first rows of a random order, each with its risk and whether a person is asked.
+
+    Risks that knew who will be asked could fake any rate. So the draws depend on everything that
+    the risks depend on, and none of that can be fitted to them.
+    """
+    facts = pool.opened.model_facts
+    learned = auditor and auditor.model_dump(
+        mode="json", include={"screen", "embedding", "classes"}
+    )
+    target = pool.layout.target.model_dump(
+        mode="json",
+        include={"decision_threshold", "favorable", "features", "read", "unit"},
+        exclude_defaults=True,
+    )
+    seed = int(
+        digest_json(
+            [
+                seed,
+                facts and facts.sha256,
+                pool.table.sha256,
+                learned,
+                target,
+                mode.rate,
+                mode.requirement.at_most,
+            ]
+        )[:13],
+        16,
+    )
+    rows = np.flatnonzero(draw_units(pool.layout, pool.table, seed, []))
+    order = rows[np.argsort(uniform(seed, "audit/order", rows), kind="stable")][: mode.rows]
+
+    screen = restored(auditor, auditor.screen) if auditor else None
+    if screen:
+        pool.also_show(screen[1])
+    in_order, risks = np.isin(np.arange(pool.layout.rows), order), np.ones(pool.layout.rows)
+    answers: dict[int, str] = {}
+    for part in pool.table.batches():
+        if in_order[part.numbers].any():
+            seen = pool.look(part.where(in_order[part.numbers]), explain=False)
+            if auditor and screen:
+                risk = screen[0].risk(pool.cases(seen, screen[1], auditor.classes))
+            elif mode.level == 1 and pool.has_probabilities:
+                risk = 1 - pool.cases(seen, NO_COLUMNS, pool.classes).confidence
+            else:
+                risk = np.full(len(seen.answers), mode.requirement.at_most)
+            risks[seen.rows.numbers] = risk
+            answers.update(
+                zip(seen.rows.numbers.tolist(), map(pool.answer_text, seen.answers), strict=True)
+            )
+    probabilities = inclusion_probabilities(risks[order], mode.rate)
+    predictions = [answers.get(row) for row in order.tolist()]
+    return pa.table(
+        {
+            "row": order,
+            "status": ["failed" if answer is None else "not_applicable" for answer in predictions],
+            "turn": np.arange(len(order)),
+            "risk": risks[order],
+            "probability": probabilities,
+            "asked": uniform(seed, "audit/ask", order) < probabilities,
+            "prediction": pa.array(predictions, pa.string()),
+        }
+    )
+
+
+def with_judgements(
+    turns: pa.Table, judged: JudgedAudit, wrong_anyway: Collection[int]
+) -> pa.Table:
+    """Doubt counts against the model: "unsure" is an error, and so is one reviewer's word."""
+    assert judged.audit.certifying is not None
+    rows, failed = turns["row"].to_numpy(), evidence.has_status(turns, evidence.FAILED)
+    scored = turns["asked"].to_numpy() & ~failed & np.isin(rows, list(judged.judged))
+    wrong = judged.rows_called([*ERRORS_AT[judged.audit.certifying.level], "unsure"]) | set(
+        wrong_anyway
+    )
+    status = pa.array(
+        np.where(scored, "scored", np.where(failed, "failed", "not_applicable")), pa.string()
+    )
+    turns = turns.set_column(turns.column_names.index("status"), "status", status)
+    return turns.append_column(
+        "score", evidence.numbers(np.where(scored, np.isin(rows, list(wrong)), np.nan))
+    )

@@ -1,0 +1,74 @@
+"""Take judgements into an audit's store."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from certify.errors import InputError, SettingError
+from certify.files import locked
+from certify.formats.audit import Audit, JudgedAudit, Judgement
+from certify.formats.report import Finding
+from certify.inputs.columns import as_text
+from certify.inputs.readers import open_table
+from certify.inputs.spelling import MARKERS
+from certify.text import quoted
+from certify.workflows.audit import store
+from certify.workflows.audit.sheets import judgement_of, read_sheet
+from certify.workflows.targets import locate
+
+
+def judge(
+    folder: Path, sheet: Path | None, reviewer: str | None, labels: Path | None
+) -> tuple[int, JudgedAudit, Finding | None]:
+    """Returns how many judgements were new, the audit with all of them, and how it stands."""
+    audit, now = store.read_audit(folder).audit, datetime.now(UTC).replace(microsecond=0)
+    if sheet and reviewer and reviewer.strip() and not labels:
+        given = read_sheet(sheet, audit, reviewer.strip(), now)
+    elif labels and not sheet and not reviewer:
+        given = _from_labels(labels, audit, now)
+    else:
+        raise InputError("Give either a sheet with --reviewer NAME, or --labels TARGET.")
+    if not given:
+        raise InputError(f"{sheet or labels}: no pick is judged there. Fill in at least one.")
+    with locked(folder):
+        known = {item.model_copy(update={"at": now}) for item in store.read_audit(folder).standing}
+        new = [item for item in given if item not in known]
+        store.append(folder, new)
+        judged = store.read_audit(folder)
+        return len(new), judged, store.refresh(folder, judged)
+
+
+def _from_labels(path: Path, audit: Audit, now: datetime) -> list[Judgement]:
+    """The store then names the column as the reviewer, since no person looked."""
+    located = locate(path)
+    table, column = open_table(located.sources["data"], located.target.read), located.target.label
+    if column is None or table.sha256 != audit.data.sha256:
+        raise InputError(
+            f"{path}: --labels needs a target with a label, on the table that was audited."
+        )
+    with located.document.locating():
+        table.require(column, "label")
+    rows = table.pick(np.array([pick.row for pick in audit.picks], dtype=np.int64), [column])
+    labels, found = (
+        dict(zip(rows.numbers.tolist(), as_text(rows.cells[column]).to_pylist(), strict=True)),
+        [],
+    )
+    for pick in audit.picks:
+        label = (labels[pick.row] or "").strip()
+        if label and (label in audit.classes or label not in MARKERS | {"?"}):
+            try:
+                call = judgement_of(pick, audit, "", label)
+            except SettingError as error:
+                raise InputError(f"{table.name}: for row {pick.row}, {error}") from error
+            assert call is not None
+            found.append(
+                Judgement(
+                    row=pick.row,
+                    judgement=call,
+                    label=label,
+                    reviewer=f"the label column {quoted(column)}",
+                    at=now,
+                )
+            )
+    return found

@@ -1,0 +1,218 @@
+"""Pick the rows of an unlabelled pool that a person should look at."""
+
+import math
+import secrets
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from certify.errors import InputError
+from certify.evidence import records as evidence
+from certify.evidence.auditor import strategies
+from certify.evidence.auditor.cases import Cases
+from certify.evidence.auditor.tables import TableEmbedding
+from certify.evidence.independence import draw_units
+from certify.files import new_folder
+from certify.formats.audit import LEVELS, Audit, Auditor, Certifying, Pick
+from certify.formats.catalog import SchemeSource, load_scheme
+from certify.inputs.devices import choose_device
+from certify.scores.reliability import review_tolerance
+from certify.stats.arrays import Ints
+from certify.text import listed, plural, quoted
+from certify.workflows.audit.auditors import read_auditor, restored
+from certify.workflows.audit.draws import NO_COLUMNS, draw_turns
+from certify.workflows.audit.pool import Pool
+from certify.workflows.audit.store import write_audit
+from certify.workflows.measuring import Options, table_facts
+from certify.workflows.targets import locate
+
+MOST_PICKS = 20_000
+
+
+def _open(
+    target: Path, auditor: Path | None, budget: int, options: Options
+) -> tuple[Pool, Auditor | None, list[str]]:
+    if not 1 <= budget <= MOST_PICKS:
+        raise InputError(f"--budget is {budget}, but must be from 1 to {MOST_PICKS:,}.")
+    located = locate(target)
+    with located.document.locating():
+        pool = Pool(located, options.seed, options.trust_model_code)
+    warnings = list(pool.layout.notes)
+    return pool, read_auditor(auditor, pool, warnings) if auditor else None, warnings
+
+
+def _audit(pool: Pool, picks: list[Pick], options: Options, **fields: Any) -> Audit:
+    return Audit(
+        id=f"audit-{secrets.token_hex(4)}",
+        name=pool.layout.target.name,
+        picks=picks,
+        model=pool.opened.model_facts,
+        data=table_facts(pool.table, pool.layout.target.data, pool.layout.rows),
+        task=pool.layout.outcomes.task,
+        classes=pool.classes,
+        picked_at=datetime.now(UTC).replace(microsecond=0),
+        seed=options.seed,
+        **fields,
+    )
+
+
+def run_audit(
+    target: Path,
+    out: Path,
+    *,
+    budget: int,
+    auditor: Path | None,
+    strategy: str | None,
+    show_values: bool,
+    options: Options,
+) -> Audit:
+    with new_folder(out) as folder:
+        pool, trained, warnings = _open(target, auditor, budget, options)
+        strategy = strategy or (trained.strategy if trained else "least-confidence")
+        if not strategies.needs_training(strategy):
+            trained = None
+        elif trained is None or trained.strategy != strategy:
+            raise InputError(
+                f"The strategy {strategy} must be trained first: certify audit train --strategy "
+                f"{strategy}, then --auditor."
+            )
+        if trained is None and strategy != "random" and not pool.has_probabilities:
+            raise InputError(
+                f"The strategy {strategy} needs the probabilities of classes. Use --auditor, or "
+                "--strategy random."
+            )
+        device = choose_device(options.device) if strategy in ("agent", "network") else "cpu"
+        numbers = _pick(pool, trained, strategy, budget, device, options, warnings)
+        picks, values = pool.describe(numbers, explain=True)
+        if len(picks) < budget:
+            warnings.append(f"The pool has only {plural(len(picks), 'row')} to pick.")
+        audit = _audit(
+            pool,
+            picks,
+            options,
+            strategy=strategy,
+            auditor=trained and trained.model_copy(update={"picker": None, "screen": None}),
+            tolerance=trained and trained.tolerance,
+            device=device,
+            show_values=show_values,
+            warnings=warnings,
+        )
+        write_audit(folder, audit, values)
+    return audit
+
+
+def _pick(
+    pool: Pool,
+    auditor: Auditor | None,
+    strategy: str,
+    budget: int,
+    device: str,
+    options: Options,
+    warnings: list[str],
+) -> Ints:
+    """Where explaining every row would take too long, a cheap strategy shortlists them first."""
+    seed, classes = options.seed, auditor.classes if auditor else pool.classes
+    explains = pool.model is not None and (
+        auditor.explains if auditor else strategy == "gradient-length"
+    )
+    if auditor:
+        (picker, embedding), screen = (
+            restored(auditor, auditor.picker),
+            restored(auditor, auditor.screen)[0],
+        )
+    else:
+        picker, screen = (
+            strategies.train(name, None, None, seed=seed) for name in (strategy, "least-confidence")
+        )
+        head = pool.look(next(pool.table.batches()), explain=False).context
+        embedding = (
+            TableEmbedding.fit(head)
+            if strategy == "gradient-length" and len(head.columns)
+            else NO_COLUMNS
+        )
+    drawn, pool.unanswered = draw_units(pool.layout, pool.table, seed, warnings), 0
+
+    def batches(chosen: np.ndarray, explain: bool) -> Iterator[tuple[Ints, Cases]]:
+        for rows in pool.table.batches():
+            if chosen[rows.numbers].any():
+                seen = pool.look(rows.where(chosen[rows.numbers]), explain=explain)
+                yield seen.rows.numbers, pool.cases(seen, embedding, classes)
+            if options.progress:
+                options.progress(int(rows.numbers[-1]) + 1, pool.layout.rows)
+
+    if explains and drawn.sum() > (most := max(pool.most_explained, 2 * budget)):
+        drawn = np.isin(np.arange(len(drawn)), screen.pick(batches(drawn, False), most, seed=seed))
+        warnings.append(
+            f"The pool was shortlisted to {most:,} rows without explanations, and the picks made "
+            "from those."
+        )
+    numbers = picker.pick(batches(drawn, explains), budget, seed=seed, device=device)
+    if pool.unanswered:
+        warnings.append(
+            f"The model gave no answer for {plural(pool.unanswered, 'row')}. They were not "
+            "picked; certify assess lists them."
+        )
+    return numbers
+
+
+def start_certifying(
+    target: Path,
+    out: Path,
+    *,
+    scheme: SchemeSource,
+    requirement: str,
+    rate: float,
+    budget: int,
+    auditor: Path | None,
+    show_values: bool,
+    options: Options,
+) -> Audit:
+    resolved = load_scheme(scheme)
+    fit = {item.id: item for item in resolved.requirements if item.spec in LEVELS and item.limit}
+    if requirement not in fit:
+        choice = f"Use {listed(fit, word='or')}." if fit else "The scheme has none."
+        raise InputError(
+            f"{quoted(requirement)} is no limit on {listed(LEVELS, word='or')}. {choice}"
+        )
+    if not 0.01 <= rate <= 1:
+        raise InputError(f"--rate is {rate:g}, but must be from 0.01 to 1.")
+    with new_folder(out) as folder:
+        pool, trained, warnings = _open(target, auditor, budget, options)
+        mode = Certifying(
+            requirement=fit[requirement],
+            confidence=resolved.confidence,
+            rate=rate,
+            rows=math.ceil(budget / rate),
+        )
+        rule: dict[str, Any] = dict(mode.requirement.parameters)
+        if mode.level == 1:
+            review_tolerance(pool.layout, **rule)
+        elif pool.model is None:
+            raise InputError(
+                "Judging reasons needs the model itself, but the target has only recorded outputs."
+            )
+        trained = trained and trained.model_copy(update={"picker": None})
+        turns = draw_turns(pool, mode, trained, options.seed)
+        wanted = turns["row"].to_numpy()[
+            turns["asked"].to_numpy() & ~evidence.has_status(turns, evidence.FAILED)
+        ]
+        picks, values = pool.describe(
+            wanted, explain=mode.level == 2, **(rule if mode.level == 2 else {})
+        )
+        audit = _audit(
+            pool,
+            picks,
+            options,
+            strategy="known probabilities",
+            certifying=mode,
+            auditor=trained,
+            tolerance=rule.get("tolerance"),
+            device="cpu",
+            show_values=show_values,
+            warnings=warnings,
+        )
+        write_audit(folder, audit, values, turns)
+    return audit

@@ -1,0 +1,133 @@
+"""An audit's folder: the picks, their values, the sheet, the judgements and the dossier."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from certify.dossier.audit import render_audit
+from certify.errors import InputError
+from certify.evidence.patterns import find_patterns
+from certify.evidence.records import reading
+from certify.evidence.statistics.judged import judgements_so_far
+from certify.files import read_bytes, write_file
+from certify.formats.audit import (
+    AUDIT,
+    CASES,
+    ERRORS_AT,
+    JUDGEMENTS,
+    SHEET,
+    Audit,
+    JudgedAudit,
+    Judgement,
+)
+from certify.formats.documents import Document, parse_json
+from certify.formats.report import Finding
+from certify.formats.runs import DOSSIER
+from certify.inputs.readers import FrameTable
+from certify.workflows.audit.draws import with_judgements
+from certify.workflows.audit.sheets import write_sheet
+
+TURNS = "turns.parquet"
+
+
+def read_audit(folder: Path) -> JudgedAudit:
+    if not (folder / AUDIT).is_file():
+        raise InputError(
+            f"{folder}: this holds no {AUDIT}. Name a folder that certify audit wrote."
+        )
+    audit, path, judgements = (
+        Document.from_json(folder / AUDIT).parse(Audit),
+        folder / JUDGEMENTS,
+        [],
+    )
+    for number, line in enumerate(read_bytes(path).splitlines(), 1):
+        try:
+            judgements.append(Document(f"{path}:{number}", parse_json(line)).parse(Judgement))
+        except ValueError as error:
+            raise InputError(
+                f"{path}:{number}: this line is damaged. Restore the file from a copy."
+            ) from error
+    return JudgedAudit(audit=audit, judgements=judgements)
+
+
+def append(folder: Path, judgements: Sequence[Judgement]) -> None:
+    """The earlier lines stay byte for byte, and a kill leaves all of the new ones or none."""
+    earlier = read_bytes(folder / JUDGEMENTS)
+    lines = b"".join(item.model_dump_json().encode() + b"\n" for item in judgements)
+    write_file(
+        folder / JUDGEMENTS,
+        earlier + b"\n" * (earlier[-1:] not in (b"", b"\n")) + lines,
+        replace=True,
+    )
+
+
+def write_audit(
+    folder: Path, audit: Audit, values: pd.DataFrame, turns: pa.Table | None = None
+) -> None:
+    values = (
+        values if len(values.columns) else pd.DataFrame({"row": [pick.row for pick in audit.picks]})
+    )
+    for name, table in (
+        (CASES, next(FrameTable(values).batches(size=len(values))).cells),
+        (TURNS, turns),
+    ):
+        if table is not None:
+            pq.write_table(table, buffer := io.BytesIO(), store_schema=False)
+            write_file(folder / name, buffer.getvalue())
+    write_file(folder / AUDIT, audit.to_json())
+    write_file(folder / JUDGEMENTS, b"")
+    write_file(folder / SHEET, write_sheet(audit, values))
+    refresh(folder, JudgedAudit(audit=audit, judgements=[]))
+
+
+def refresh(folder: Path, judged: JudgedAudit) -> Finding | None:
+    """Render the dossier again. Returns how a certifying audit stands."""
+    audit = judged.audit
+    with reading(folder / CASES):
+        values = (
+            pq.read_table(folder / CASES).to_pandas().set_axis([pick.row for pick in audit.picks])
+        )
+    sure = sorted(judged.rows_called(["right", *ERRORS_AT[1], *ERRORS_AT[2]]))
+    wrong = judged.rows_called([*ERRORS_AT[1], *ERRORS_AT[2]]) | {
+        p.row for p in audit.picks if p.breaks_rule
+    }
+    patterns = find_patterns(values.loc[sure], pd.Index(sure).isin(wrong)) if sure else []
+    finding = _standing(folder, judged)
+    shown = (
+        {row: cells.dropna().to_dict() for row, cells in values[:200].astype(object).iterrows()}
+        if audit.show_values
+        else {}
+    )
+    write_file(
+        folder / DOSSIER,
+        render_audit(judged, list(map(str, patterns)), finding, shown),
+        replace=True,
+    )
+    return finding
+
+
+def _standing(folder: Path, judged: JudgedAudit) -> Finding | None:
+    """A guide for whoever judges. An assessment draws the rows again, and trusts none of this."""
+    mode = judged.audit.certifying
+    if mode is None:
+        return None
+    by_rule = {pick.row for pick in judged.audit.picks if pick.breaks_rule and mode.level == 2}
+    limit, alpha = mode.requirement.at_most or 0.0, round(1 - mode.confidence, 15)
+    with reading(folder / TURNS):
+        so_far = judgements_so_far(
+            with_judgements(pq.read_table(folder / TURNS), judged, by_rule), mode.rate
+        )
+    lower, upper = so_far.bounds(alpha, limit)
+    return Finding(
+        requirement=mode.requirement.id,
+        spec=mode.requirement.spec,
+        verdict=so_far.settle(limit, alpha).verdict,
+        estimate=so_far.estimate,
+        lower=lower,
+        upper=upper,
+        n=so_far.labels,
+    )

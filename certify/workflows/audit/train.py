@@ -1,0 +1,182 @@
+"""Train an auditor on the rows that have a label, a verdict by rule, or a person's judgement."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from certify.errors import InputError
+from certify.evidence.auditor import strategies
+from certify.evidence.auditor.cases import Judged
+from certify.evidence.auditor.evaluation import compare_on_held_out
+from certify.evidence.auditor.settings import PRESETS, Settings
+from certify.evidence.auditor.tables import TableEmbedding
+from certify.evidence.independence import draw_units
+from certify.evidence.patterns import find_patterns
+from certify.files import require_absent, write_file
+from certify.formats.audit import ERRORS_AT, Auditor, JudgedAudit, Trial
+from certify.inputs.devices import choose_device
+from certify.inputs.spelling import Matcher
+from certify.scores.transparency import review_reasoning
+from certify.stats.arrays import Floats
+from certify.stats.draws import uniform
+from certify.text import joined, quoted
+from certify.workflows.audit.auditors import stored
+from certify.workflows.audit.pool import Pool, Seen
+from certify.workflows.audit.store import read_audit
+from certify.workflows.measuring import Options, table_facts
+from certify.workflows.targets import Opened, locate, open_target
+
+MOST_ROWS = 20_000
+
+
+def choose_settings(preset: str, state: str | None, budget: int, explanation: bool) -> Settings:
+    if preset not in PRESETS:
+        raise InputError(
+            f"The preset is {quoted(preset)}, but must be {joined(PRESETS, word='or')}."
+        )
+    changes = {
+        "budget": budget,
+        "explanation": explanation,
+        "state": state or PRESETS[preset].state,
+    }
+    return Settings(**{**vars(PRESETS[preset]), **changes})
+
+
+def train_auditor(
+    target: Path,
+    out: Path,
+    *,
+    strategy: str,
+    settings: Settings,
+    tolerance: float | None,
+    audits: Sequence[Path],
+    options: Options,
+) -> Auditor:
+    require_absent(out)
+    if not strategies.needs_training(strategy):
+        raise InputError(
+            f"The strategy {strategy} needs no training. Give it to certify audit run."
+        )
+    located, seed = locate(target), options.seed
+    with located.document.locating():
+        opened = open_target(located, trust_model_code=options.trust_model_code)
+        pool = Pool(located, seed, options.trust_model_code, like=opened)
+    if (
+        pool.is_regression
+        and located.target.label
+        and not (tolerance is not None and 0 <= tolerance < np.inf)
+    ):
+        raise InputError(
+            "The answers are numbers. Say how far off is wrong with --tolerance, from 0 up."
+        )
+    people = [_judged_here(folder, pool) for folder in audits]
+    has_rule = located.target.reasoning is not None and pool.model is not None
+    if has_rule:
+        review_reasoning(pool.layout)
+    on_reasons = (
+        has_rule or not settings.unmasked or any(item.rows_called(ERRORS_AT[2]) for item in people)
+    )
+    explains = settings.explanation and on_reasons and pool.model is not None
+    settings = replace(settings, explanation=explains)
+
+    labels = _labels(opened, pool)
+    known = ~np.isnan(labels) & draw_units(opened.layout, opened.table, seed, [])
+    by_people = np.isin(np.arange(len(known)), [row for item in people for row in item.judged])
+    worth = 2 * by_people + known + uniform(seed, "audit/train", np.arange(len(known)))
+    most = pool.most_explained if explains or has_rule else MOST_ROWS
+    numbers = np.argsort(-worth, kind="stable")[: len(known) if has_rule else (worth > 1).sum()][
+        :most
+    ]
+    if not len(numbers):
+        raise InputError(
+            f"{target}: no row is judged, so there is nothing to learn from. Add label or "
+            "reasoning "
+            "to the target, or give --judgements."
+        )
+    seen = pool.look(pool.table.pick(numbers), explain=explains or has_rule)
+    judged = _judged(seen, pool, labels[seen.rows.numbers], tolerance, people)
+    embedding = TableEmbedding.fit(seen.context)
+    cases, plain = (
+        pool.cases(part, embedding, pool.classes)
+        for part in (seen, replace(seen, attributions=None))
+    )
+    cases, device = cases if explains else plain, choose_device(options.device)
+
+    picker = strategies.train(strategy, cases, judged, settings=settings, seed=seed, device=device)
+    screen = strategies.train(
+        "ranker", plain, judged, settings=replace(PRESETS["default"], explanation=False), seed=seed
+    )
+    trial = compare_on_held_out(cases, judged, settings=settings, seed=seed, device=device)
+    found = {name: (item.errors, item.level2_only) for name, item in trial.found.items()}
+    auditor = Auditor(
+        strategy=strategy,
+        model=pool.opened.model_facts,
+        data=table_facts(pool.table, located.target.data, pool.layout.rows),
+        task=pool.layout.outcomes.task,
+        classes=pool.classes,
+        tolerance=tolerance if pool.is_regression else None,
+        explains=explains,
+        trained_at=datetime.now(UTC).replace(microsecond=0),
+        seed=seed,
+        device=device,
+        judged=int(judged.known.sum()),
+        errors=(int(judged.errors.sum()), int(judged.level2_only.sum())),
+        trial=Trial(
+            held_out=trial.held_out, picks=trial.budget, found=found, why_not=trial.why_not
+        ),
+        patterns=list(
+            map(str, find_patterns(seen.context[judged.known], judged.errors[judged.known]))
+        ),
+        embedding=embedding.to_json(),
+        picker=stored(picker),
+        screen=stored(screen),
+    )
+    write_file(out, auditor.to_json())
+    return auditor
+
+
+def _judged_here(folder: Path, pool: Pool) -> JudgedAudit:
+    judged, facts = read_audit(folder), pool.opened.model_facts
+    same_model = (judged.audit.model and judged.audit.model.sha256) == (facts and facts.sha256)
+    if not same_model or judged.audit.data.sha256 != pool.table.sha256:
+        raise InputError(
+            f"{folder}: these judgements are about another model or table than the target's."
+        )
+    return judged
+
+
+def _labels(opened: Opened, pool: Pool) -> Floats:
+    """In the pool's terms. A true class that the model never answers is −1."""
+    label = opened.layout.vocabulary.label
+    if label is None:
+        return np.full(opened.layout.rows, np.nan)
+    labels = np.concatenate(
+        [label.read(rows.cells) for rows in opened.table.batches([label.column.name])]
+    )
+    if pool.is_regression:
+        return labels
+    found = [Matcher(pool.classes).find(name) for name in opened.layout.outcomes.classes]
+    other = 1 if pool.model is None and pool.has_probabilities else -1  # "not favorable"
+    places = np.array([*(other if at is None else at for at in found), np.nan], dtype=float)
+    return np.asarray(places[np.nan_to_num(labels, nan=-1).astype(int)])
+
+
+def _judged(
+    seen: Seen, pool: Pool, labels: Floats, tolerance: float | None, people: Sequence[JudgedAudit]
+) -> Judged:
+    """An error by any source is an error."""
+    off = np.abs(seen.answers - labels) > ((tolerance or 0) if pool.is_regression else 0)
+    levels = {1: np.where(np.isnan(labels), np.nan, off), 2: pool.breaks_rule(seen)}
+    for item in people:
+        sure = np.isin(
+            seen.rows.numbers, list(item.rows_called(["right", *ERRORS_AT[1], *ERRORS_AT[2]]))
+        )
+        for level, calls in ERRORS_AT.items():
+            wrong = np.isin(seen.rows.numbers, list(item.rows_called(calls)))
+            levels[level] = np.fmax(levels[level], np.where(sure, wrong, np.nan))
+    return Judged(
+        levels[1], levels[2], labels if pool.is_regression else np.where(labels < 0, np.nan, labels)
+    )

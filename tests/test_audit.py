@@ -1,0 +1,333 @@
+"""The audit commands, from training to a signed error rate."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from sklearn.linear_model import LinearRegression
+
+from tests.support import BODY, ERRORS, RATIO, given, people, pipeline
+
+REASONS = {"id": "reasons", "spec": "transparency/reasoning-errors", "at_most": 0.3}
+RANKER = ["--strategy", "ranker"]
+
+
+def sliced(rows, seed):
+    """The model cannot see that the outcome is reversed for the old in city C."""
+    data = people(rows, seed)
+    reversed_ = (data.age > 60) & (data.city == "C")
+    return data.assign(y=np.where(reversed_, data.y.map({"yes": "no", "no": "yes"}), data.y))
+
+
+@pytest.fixture
+def audited(project):
+    project.model, project.data = pipeline(people(seed=1), ["x"]), sliced(3000, 2)
+    project.prepare(sliced(3000, 3), ERRORS, model=project.model, label="y")
+    project.write("train.csv", sliced(3000, 3))
+    project.write(
+        "train.yaml", (project / "target.yaml").read_text().replace("data.csv", "train.csv")
+    )
+    project.write("data.csv", project.data)
+    project.wrong = project.model.predict(project.data) != project.data.y
+    return project
+
+
+def picks(project, folder="a"):
+    return [
+        pick["row"] for pick in json.loads((project / folder / "audit.json").read_text())["picks"]
+    ]
+
+
+def pick(project, *flags, out="a", budget=50):
+    return project.run("audit", "run", "target.yaml", "--budget", budget, "--out", out, *flags)
+
+
+def sheet(project):
+    return pd.read_csv(
+        project / "a/sheet.csv", dtype=str, keep_default_na=False, encoding="utf-8-sig"
+    )
+
+
+def judge(project, calls, reviewer="Team A", column="judgement", **saving):
+    filled = sheet(project)
+    filled.loc[: len(calls) - 1, column] = list(calls)
+    path = project.write("filled.csv", filled.to_csv(index=False, **saving))
+    return project.run("audit", "judge", "a", path, "--reviewer", reviewer)
+
+
+def stored(project):
+    return [json.loads(line) for line in (project / "a/judgements.jsonl").read_text().splitlines()]
+
+
+def draw(project, *flags, requirement="errors"):
+    arguments = [
+        "target.yaml",
+        "--scheme",
+        "scheme.yaml",
+        "--requirement",
+        requirement,
+        "--out",
+        "a",
+    ]
+    return project.run("audit", "draw", *arguments, *flags)
+
+
+def attach(project):
+    return project.run(
+        "assess",
+        "target.yaml",
+        "--scheme",
+        "scheme.yaml",
+        "--attach",
+        "a",
+        "--out",
+        "run",
+        "--overwrite",
+    )
+
+
+def truthfully(project, count=None):
+    return np.where(project.wrong[picks(project)[:count]], "wrong prediction", "right")
+
+
+def test_the_agent_finds_a_confidently_wrong_slice_names_it_and_never_reads_a_label(audited):
+    trained = audited.run("audit", "train", "train.yaml", "--out", "auditor")
+    assert "age over 60" in trained.out
+    assert "least-confidence" in trained.out
+    assert pick(audited, "--auditor", "auditor").code == pick(audited, out="plain").code == 0
+    assert len(set(picks(audited))) == 50
+    assert audited.wrong[picks(audited)].sum() >= 1.5 * audited.wrong[picks(audited, "plain")].sum()
+    doubt = audited.model.predict_proba(audited.data).max(axis=1)
+    assert picks(audited, "plain") == np.argsort(doubt)[:50].tolist()
+    for name, data in (
+        ("none", audited.data.drop(columns="y")),
+        ("junk", audited.data.assign(y="?!")),
+    ):
+        audited.write("data.csv", data)
+        pick(audited, "--auditor", "auditor", out=name)
+        assert picks(audited, name) == picks(audited)
+    assert "data: y" not in sheet(audited)
+
+
+def test_an_auditor_is_plain_json_and_is_refused_for_another_model_or_when_damaged(audited):
+    audited.run("audit", "train", "train.yaml", "--out", "auditor", *RANKER)
+    content = json.loads((audited / "auditor").read_text())
+    next(iter(content["picker"]["arrays"].values()))["base64"] = "AAAA"
+    audited.write("damaged", json.dumps(content))
+    assert "damaged" in pick(audited, "--auditor", "damaged").err
+    assert "trained first" in pick(audited, "--auditor", "auditor", "--strategy", "network").err
+    audited.write("model.skops", skops.io.dumps(pipeline(people(seed=9), ["x"])))
+    result = pick(audited, "--auditor", "auditor")
+    assert result.code == 2
+    assert "trained for another model" in result.err
+    assert not (audited / "a").exists()
+
+
+@pytest.mark.parametrize("strategy", ["random", "least-confidence", "gradient-length"])
+def test_a_small_pool_is_picked_whole_but_for_rows_without_an_answer(project, strategy):
+    data = people(30)
+    data.loc[4, "city"] = "unseen"
+    project.prepare(data, ERRORS, model=pipeline(people()))
+    assert "no answer for 1 row" in pick(project, "--strategy", strategy).err
+    assert sorted(picks(project)) == [row for row in range(30) if row != 4]
+
+
+def test_a_rule_alone_trains_an_auditor_for_level_2_and_a_large_pool_is_shortlisted(
+    project, monkeypatch
+):
+    monkeypatch.setattr("certify.workflows.audit.pool._MOST_EXPLAINED", {True: 300})
+    leaning = people(seed=1).assign(y=lambda frame: frame.x + (frame.age - 45) / 40 > 0)
+    rule = {"irrelevant": ["age"], "top_k": 1}
+    project.prepare(people(1000), ERRORS, model=pipeline(leaning, ["x", "age"]), reasoning=rule)
+    assert project.run("audit", "train", "target.yaml", "--out", "auditor", *RANKER).code == 0
+    assert "shortlisted to 300" in pick(project, "--auditor", "auditor").err
+    chosen = json.loads((project / "a/audit.json").read_text())["picks"]
+    assert sum(item["reasons"][0][0] == "age" for item in chosen) >= 45
+    assert all(item["breaks_rule"] == (item["reasons"][0][0] == "age") for item in chosen)
+
+
+def test_regression_and_recorded_outputs_can_be_audited(project):
+    data = people(1500).assign(y=lambda frame: frame.x + 5 * (frame.city == "C") * (frame.age > 55))
+    project.prepare(data, ERRORS, model=LinearRegression().fit(data[["x"]], data.x), label="y")
+    assert "--tolerance" in project.run("audit", "train", "target.yaml", "--out", "one").err
+    assert "needs the probabilities" in pick(project).err
+    project.run("audit", "train", "target.yaml", "--out", "one", "--tolerance", 1, *RANKER)
+    pick(project, "--auditor", "one")
+    assert (
+        "50 wrong predictions" in project.run("audit", "judge", "a", "--labels", "target.yaml").out
+    )
+
+    data = people(1500).assign(p=0.9, y=lambda frame: np.where(frame.age > 60, "no", "yes"))
+    project.prepare(data, ERRORS, label="y", favorable="yes", decision_threshold=0.5)
+    project.run("audit", "train", "target.yaml", "--out", "two", *RANKER)
+    pick(project, "--auditor", "two", out="b")
+    assert (
+        "50 wrong predictions" in project.run("audit", "judge", "b", "--labels", "target.yaml").out
+    )
+
+
+def test_judgements_are_only_ever_added_and_can_be_trained_on(audited):
+    audited.write("target.yaml", (audited / "target.yaml").read_text().replace("label: y\n", ""))
+    assert "nothing to learn from" in audited.run("audit", "train", "target.yaml", "--out", "x").err
+    pick(audited)
+    judge(audited, ["Right ", "wrong prediction"], sep=";")
+    first = (audited / "a/judgements.jsonl").read_bytes()
+    assert "Stored 0 new" in judge(audited, ["right", "wrong prediction"]).out
+    assert (
+        "2 errors: 1 wrong prediction, and 1 more"
+        in judge(audited, ["wrong reasoning"], "Team B").out
+    )
+    assert "1 error" in judge(audited, ["right", "right"]).out
+    assert (audited / "a/judgements.jsonl").read_bytes().startswith(first)
+    assert [line["reviewer"] for line in stored(audited)] == [
+        "Team A",
+        "Team A",
+        "Team B",
+        "Team A",
+    ]
+    result = judge(audited, audited.data.y[picks(audited)], "Team C", "true outcome")
+    assert "this is no error rate" in result.out
+    assert [line["judgement"] for line in stored(audited)[4:]] == list(truthfully(audited))
+    learned = audited.run(
+        "audit", "train", "target.yaml", "--out", "x", "--judgements", "a", *RANKER
+    )
+    assert "learned from 50 rows" in learned.out
+
+
+@pytest.mark.parametrize(
+    ("cells", "says"),
+    [
+        ({"judgement": "rihgt"}, 'Did you mean "right"'),
+        ({"judgement": "right", "model's answer": "", "true outcome": "yse"}, 'Did you mean "yes"'),
+        ({"judgement": "right", "true outcome": "never"}, "contradicts"),
+        ({"judgement": "right", "audit": "audit-other"}, "no pick of this audit"),
+        ({"judgement": "right", "row": "99999"}, "no pick of this audit"),
+        ({"note": "odd"}, "no judgement"),
+    ],
+)
+def test_a_faulty_sheet_stores_nothing(audited, cells, says):
+    pick(audited)
+    filled = sheet(audited)
+    filled.loc[0, "judgement"] = "unsure"
+    filled.loc[1, list(cells)] = list(cells.values())
+    result = audited.run(
+        "audit", "judge", "a", audited.write("filled.csv", filled), "--reviewer", "R"
+    )
+    assert (result.code, stored(audited)) == (2, [])
+    assert says in result.err
+
+
+def test_text_stays_text_in_the_sheet_and_values_stay_out_of_the_dossier(project):
+    data = people(20).assign(note="=1+1", remark="<b>Łódź</b>")
+    project.prepare(data, ERRORS, model=pipeline(people()))
+    pick(project)
+    assert set(sheet(project)["data: note"]) == {"'=1+1"}
+    assert sheet(project)["data: x"].astype(float).tolist() == data.x[picks(project)].tolist()
+    assert "Łódź" not in (project / "a/dossier.html").read_text("utf-8")
+    pick(project, "--show-values", out="b")
+    assert "&lt;b&gt;Łódź" in (project / "b/dossier.html").read_text("utf-8")
+
+
+def test_a_scheme_can_require_an_audit_of_the_same_model(audited):
+    audited.prepare(
+        audited.data, ERRORS, model="model.skops", label="y", conditions={"min_audited": 20}
+    )
+    pick(audited)
+    judge(audited, truthfully(audited, 19))
+    assert attach(audited).code == 3
+    judge(audited, truthfully(audited, 20))
+    assert attach(audited).code == 0
+    assert audited.finding["n"] == 3000
+    assert "this is no error rate" in audited.dossier
+    audited.write("model.skops", skops.io.dumps(pipeline(people(seed=9))))
+    assert "not what is assessed" in attach(audited).err
+
+
+@pytest.fixture
+def unlabelled(audited):
+    settings = {"model": "model.skops", "favorable": "yes", "protected": ["sex"]}
+    audited.prepare(audited.data.drop(columns="y"), ERRORS, RATIO, **settings)
+    return audited
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_a_few_judgements_certify_an_error_rate_without_any_label(unlabelled, trained):
+    project = unlabelled
+    if trained:
+        project.run("audit", "train", "train.yaml", "--out", "auditor", *RANKER)
+    assert draw(project, *(["--auditor", "auditor"] if trained else [])).code == 0
+    assert 500 < len(picks(project)) < 700
+    assert (judge(project, truthfully(project, 10)).code, attach(project).code) == (3, 3)
+    assert judge(project, truthfully(project, 400)).code == attach(project).code == 0
+    finding = project.finding
+    assert finding["n"] == 400
+    assert finding["lower"] < project.wrong.mean() < finding["upper"] <= 0.3
+    turns = project.evidence("errors").dropna(subset="turn").sort_values("turn")
+    turns = turns[turns.asked.astype(bool).cumsum() <= 400]
+    assert finding["estimate"] == pytest.approx(
+        (turns.risk + ((turns.score - turns.risk) / turns.probability).fillna(0)).mean()
+    )
+    assert project.issue(*BODY).code == 0
+    assert "judgements by Team A (400 rows)" in project.verify("--run", "run").out
+
+
+def test_skipping_a_row_stops_the_count_and_doubt_goes_against_the_model(unlabelled):
+    draw(unlabelled)
+    calls = list(truthfully(unlabelled, 400))
+    assert judge(unlabelled, [*calls[:5], "", *calls[6:]]).code == 3
+    attach(unlabelled)
+    assert unlabelled.finding["n"] == 5
+    assert judge(unlabelled, ["unsure"] * 400).code == attach(unlabelled).code == 1
+    judge(unlabelled, calls)
+    attach(unlabelled)
+    assert (
+        f"of {calls.count('right')} rows was later changed in the model's favor"
+        in unlabelled.warnings
+    )
+
+
+def test_a_judgement_does_not_overrule_a_label(audited):
+    audited.prepare(audited.data, {**ERRORS, "at_most": 0.08}, model="model.skops", label="y")
+    draw(audited)
+    assert judge(audited, ["right"] * len(picks(audited))).code == 0
+    assert attach(audited).code == 1
+
+
+def test_people_can_settle_level_2_where_there_is_no_rule_but_not_overrule_one(project):
+    model = pipeline(people(seed=1), ["x", "age"])
+    for requirement, code in ((REASONS, 0), (given(REASONS, forbidden=["age"]), 1)):
+        project.prepare(people(600), requirement, model=model)
+        draw(project, "--rate", 1, "--budget", 60, requirement="reasons")
+        assert sheet(project).reasons.str.contains("x").all()
+        assert judge(project, ["wrong prediction"] * len(picks(project))).code == code
+        assert attach(project).code == code
+        (project / "a").rename(project / f"done{code}")
+
+
+def test_an_audit_whose_rows_were_chosen_by_hand_is_refused(unlabelled):
+    draw(unlabelled)
+    judge(unlabelled, truthfully(unlabelled))
+    audit = json.loads((unlabelled / "a/audit.json").read_text())
+    audit["picks"] = [item for item in audit["picks"] if not unlabelled.wrong[item["row"]]]
+    unlabelled.write("a/audit.json", json.dumps(audit))
+    result = attach(unlabelled)
+    assert result.code == 2
+    assert "does not have the rows" in result.err
+
+
+def test_forged_risks_are_caught_by_replay(unlabelled):
+    unlabelled.prepare(
+        unlabelled.data.drop(columns="y"), {**ERRORS, "at_most": 0.12}, model="model.skops"
+    )
+    draw(unlabelled)
+    judge(unlabelled, truthfully(unlabelled))
+    assert attach(unlabelled).code != 0
+    evidence = unlabelled.evidence("errors")
+    evidence.assign(risk=evidence.score.fillna(0)).to_parquet(
+        unlabelled / "run/evidence/errors.parquet"
+    )
+    unlabelled.forge()
+    assert unlabelled.report["verdict"] == "pass"
+    assert (unlabelled.run("replay", "run").code, unlabelled.issue(*BODY).code) == (1, 1)
