@@ -1,6 +1,7 @@
 """The audit commands, from training to a signed error rate."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -94,7 +95,7 @@ def truthfully(project, count=None):
 
 def test_the_agent_finds_a_confidently_wrong_slice_names_it_and_never_reads_a_label(audited):
     trained = audited.run("audit", "train", "train.yaml", "--out", "auditor")
-    assert "age over 60" in trained.out
+    assert re.search("city is C and age over (59|60)", trained.out)  # Cuts fall on quantiles.
     assert "least-confidence" in trained.out
     assert pick(audited, "--auditor", "auditor").code == pick(audited, out="plain").code == 0
     assert len(set(picks(audited))) == 50
