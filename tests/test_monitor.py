@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 import skops.io
 from sklearn.dummy import DummyClassifier
+from sklearn.tree import DecisionTreeClassifier
 
-from tests.support import ERRORS, FLOOR, GAP, RATIO, UNAWARE, VARIANCE, people, pipeline
+from tests.support import ERRORS, FLOOR, GAP, RATIO, UNAWARE, VARIANCE, given, people, pipeline
 
 ARGUMENTS = ["--scheme", "scheme.yaml", "--state", "state"]
 RECORDED = {"label": "y", "favorable": 1, "protected": ["g"]}
@@ -120,6 +121,91 @@ def test_labels_are_used_where_rows_have_them_and_may_come_later(project):
     assert late.state["alarms"][0]["row"] < 1000
 
 
+def used(result, requirement):
+    return result.state["deployed"]["tests"][requirement]["rows"]
+
+
+@pytest.mark.parametrize("with_ids", [False, True])
+def test_labels_that_arrive_little_by_little_count_once_each(project, with_ids):
+    project.prepare(log(100), STRICT, RATIO, **RECORDED)
+    rows = log(200, errors=0).astype({"y": "Int64"})
+    rows.loc[:9, "y"] = 1 - rows.p[:10]
+    rows = rows.assign(id=range(200)) if with_ids else rows
+    first, second = (rows.assign(y=rows.y.where(rows.index < n)) for n in (50, 120))
+    assert used(monitor(project, first, second), "errors") == 120
+    last = rows.sample(frac=1, random_state=0) if with_ids else rows
+    result = monitor(project, last, first, rows, rows.drop(columns="y"))
+    assert (result.state["rows"], used(result, "errors"), used(result, "ratio")) == (200, 200, 200)
+    (batch,) = result.state["batches"]
+    assert (batch["readings"]["errors"]["n"], batch["readings"]["errors"]["estimate"]) == (
+        200,
+        0.05,
+    )
+
+
+def test_a_model_that_has_gone_constant_does_not_make_its_batches_look_alike(project):
+    project.prepare(log(100), STRICT, label="y")
+    result = monitor(project, *(log(100, seed=n)[["y"]].assign(p=1) for n in range(3)))
+    assert (result.code, used(result, "errors")) == (1, 300)
+    assert "in its labels alone" in result.err
+
+
+def test_a_quiet_day_is_skipped_and_a_bad_batch_hides_no_alarm(project):
+    project.prepare(log(100), STRICT, **RECORDED)
+    assert (result := monitor(project, log(0))).code == 0
+    assert 'No rows have tested "errors" yet' in result.out
+    result = monitor(project, log(500, 0.9), "g,y\na,1\n")
+    assert (result.code, result.state["rows"]) == (2, 500)
+    assert 'no longer meets "errors"' in result.err
+
+
+def test_a_limit_that_nothing_can_test_does_not_look_as_if_it_held(project):
+    project.prepare(log(100), STRICT, RATIO, **RECORDED)
+    result = monitor(project, log(500).assign(g=None).rename(columns={"y": "Y"}))
+    assert result.out.count("Not tested yet") == 2
+    assert 'No two groups of "g"' in result.err
+    assert 'no column "y"' in result.err
+
+
+def test_a_group_is_excluded_by_all_its_rows_as_in_an_assessment(project):
+    """Group b has 50% of the rows, but only 1/11 of those that merit the favorable outcome."""
+    project.prepare(log(100), GAP, conditions={"exclude_groups_under_share": 0.2}, **RECORDED)
+    rows = [("a", 1, 1)] * 10 + [("b", 1, 0)] + [("b", 0, 0)] * 9
+    assert alarmed(monitor(project, pd.DataFrame(rows * 100, columns=["g", "y", "p"]))) == ["gap"]
+
+
+def test_two_spellings_of_a_group_lose_no_rows(project):
+    project.prepare(log(100), RATIO, **RECORDED)
+    result = monitor(project, "g,y,p\n1,1,1\n1.0,1,0\nother,1,1\n")
+    assert result.state["batches"][0]["readings"]["ratio"]["estimate"] == 0.5
+
+
+def test_wrong_reasons_raise_an_alarm(project):
+    reasons = {"id": "reasons", "spec": "transparency/reasoning-errors", "at_most": 0.05}
+    project.prepare(people(200), given(reasons, forbidden=["x"]), model=pipeline(people()))
+    result = monitor(project, people(100, 1))
+    assert alarmed(result) == ["reasons"]
+    assert result.state["batches"][0]["readings"]["reasons"]["estimate"] == 1
+
+
+def test_a_model_without_column_names_gets_its_inputs_in_the_targets_order(project):
+    rows = people(300)[["x", "age"]].assign(y=lambda frame: frame.x.gt(0).astype(int))
+    model = DecisionTreeClassifier().fit(rows[["x", "age"]].to_numpy(), rows.y)
+    project.prepare(rows, STRICT, model=model, label="y")
+    result = monitor(project, rows[["age", "y", "x"]], rows.assign(id=range(300)))
+    assert [batch["readings"]["errors"]["estimate"] for batch in result.state["batches"]] == [0, 0]
+
+
+@pytest.mark.parametrize("held", [[-1e9] * 6, [0.5]])
+def test_a_damaged_state_is_refused(project, held):
+    project.prepare(log(100), STRICT, **RECORDED)
+    state = monitor(project, log(100, seed=1)).state
+    state["deployed"]["tests"]["errors"]["held"][""] = held
+    project.write("state/monitor.json", json.dumps(state))
+    result = monitor(project, log(500, 0.9))
+    assert (result.code, result.state) == (2, state)
+
+
 def test_a_tiny_batch_need_not_show_every_class_or_group(project):
     train = people(seed=1)
     biased = pipeline(train.assign(y=np.where(train.sex == "Male", "yes", "no")), ("x", "sex"))
@@ -215,6 +301,26 @@ def test_a_candidate_can_join_and_be_retrained_and_is_recommended_once_shown_bet
     assert result.state["candidates"][0]["since"] == 23_000
     assert "No certificate covers it yet" in result.out
     assert monitor(deployed, people(100, 5)).state["recommendations"] == []
+
+
+def test_late_labels_say_nothing_about_a_model_that_may_have_been_trained_on_them(deployed):
+    rows, more = people(1500, 2), people(100, 3)
+    monitor(deployed, rows.drop(columns="y"), more.drop(columns="y"))
+    memory = pipeline(rows, last=DecisionTreeClassifier())
+    deployed.write("new.skops", skops.io.dumps(memory))
+    result = monitor(deployed, rows, candidates=["new.skops"])
+    assert (used(result, "errors"), result.state["candidates"][0]["tests"]) == (1500, {})
+    assert result.state["recommendations"] == []
+    deployed.write("model.skops", skops.io.dumps(memory))
+    result = monitor(deployed, more)
+    assert result.state["deployed"]["tests"] == {}
+    assert result.out.count("Not tested yet") == 3
+
+
+def test_a_candidate_that_cannot_be_used_is_named(deployed):
+    deployed.write("other.skops", skops.io.dumps(pipeline(people().assign(z=1), ["z"])))
+    assert "With other.skops" in monitor(deployed, people(9), candidates=["other.skops"]).err
+    assert "not valid UTF-8" in monitor(deployed, people(9), candidates=["caf\udce9"]).err
 
 
 def test_an_equal_candidate_or_a_useless_fair_one_is_not_recommended(deployed):

@@ -43,7 +43,7 @@ def monitor(
         ]
         for track in timeline.tracks(result)
     ]
-    table(["Requirement", "State", "Latest batch", "Limit", "Rows used"], rows)
+    table(["Requirement", "State", "Latest figure", "Limit", "Rows used"], rows)
     say()
     lines = [f"{name}: {reason}" for name, reason in result.unwatched.items()]
     lines += [

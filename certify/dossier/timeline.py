@@ -28,7 +28,7 @@ class Track:
 
 
 def tracks(state: Monitor) -> list[Track]:
-    found = []
+    found, untested = [], state.deployed.untested(state.scheme)
     for item in state.scheme.requirements:
         seen = [
             (b.start + b.rows, b.readings[item.id]) for b in state.batches if item.id in b.readings
@@ -36,17 +36,21 @@ def tracks(state: Monitor) -> list[Track]:
         points = [(row, reading.estimate) for row, reading in seen if reading.estimate is not None]
         rows, estimates = [row for row, _ in points], [estimate for _, estimate in points]
         alarm = next((alarm for alarm in state.alarms if alarm.requirement == item.id), None)
-        used = sum(reading.n for _, reading in seen)
+        own = [(row, reading) for row, reading in seen if row > state.deployed.since]
+        used = sum(reading.n for _, reading in own)
+        figures = [reading.estimate for _, reading in own if reading.n]
         if alarm or item.id in state.unwatched:
             status = "Alarm" if alarm else "Not monitored"
+        elif not used or item.id in untested:
+            status = "Not tested yet"
         else:
-            status = "No rows yet" if not used else "No alarm" if item.limit else "Reported"
+            status = "No alarm" if item.limit else "Reported"
         spec = state.scheme.specs[item.spec]
         finding = Finding(
             requirement=item.id,
             spec=item.spec,
             verdict="reported",
-            estimate=estimates[-1] if estimates else None,
+            estimate=figures[-1] if figures else None,
         )
         highest = max([*estimates, item.limit.value if item.limit else 0])
         top = max(highest, min(1.0, math.ceil(highest * 12 + 1e-9) / 10))
@@ -73,7 +77,11 @@ def headline(state: Monitor) -> str:
         )
     if state.unwatched:
         return f"No alarm {after}, but {listed(state.unwatched)} cannot be monitored."
-    return f"No limit has been shown to be broken {after}. That is no proof that the limits hold."
+    untested = state.deployed.untested(state.scheme)
+    return (
+        f"No limit has been shown to be broken {after}. That is no proof that the limits hold."
+        + (f" No rows have tested {listed(untested)} yet." if untested else "")
+    )
 
 
 def advice(state: Monitor) -> list[str]:

@@ -58,6 +58,11 @@ class Watched(Format):
     active: bool = True
     """Whether the latest call named it."""
 
+    def untested(self, scheme: ResolvedScheme) -> list[str]:
+        """The limits that no row has borne on so far."""
+        limited = [item.id for item in scheme.requirements if item.limit]
+        return [name for name in limited if not self.tests.get(name, Capital()).rows]
+
 
 class Reading(Format):
     """One requirement in one batch, for the deployed model."""
@@ -76,9 +81,11 @@ class SeenBatch(Format):
     name: str
     """Its file's name."""
     content: Digest
-    """A digest of its values, whatever the file's format."""
-    unlabelled_content: Digest | None
-    """The same without the label column, if it first came with no labels at all."""
+    """A digest of its values other than the labels, whatever the file's format."""
+    labels: list[Digest]
+    """A digest of the labelled rows, for each time that it brought any."""
+    labelled: str
+    """One bit for each row whose label has been used; packed by zlib, in Base64."""
     start: int
     """Its first row."""
     rows: int
@@ -140,3 +147,5 @@ class Monitor(Format):
     """In the order counted."""
     events: list[Event] = Field(default_factory=list)
     """In the order in which they happened."""
+    digest: Digest | None = None
+    """Of all the rest. Damage could otherwise silence an alarm."""

@@ -12,6 +12,10 @@ from certify.inputs.tables import Table
 from certify.stats.arrays import Mask
 
 
+def has_rows(table: Table) -> bool:
+    return any(piece.num_rows for piece in table._pieces(table.columns))
+
+
 class Extract(Table):
     kind = "in memory"
 

@@ -4,25 +4,31 @@ The whole state is one file that is replaced after each batch. So after a kill, 
 counted either wholly or not at all, and giving it again is always safe.
 """
 
+import json
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from certify.dossier.timeline import render_timeline
+from certify.dossier.timeline import headline, render_timeline
 from certify.errors import InputError
-from certify.files import locked, require_file, write_file
+from certify.files import digest_json, locked, require_file, write_file
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.documents import Document
 from certify.formats.monitor import MONITOR, TIMELINE, Monitor, SeenBatch, Watched
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import Target
+from certify.inputs.extracts import has_rows
+from certify.inputs.layout import Layout
 from certify.inputs.readers import open_table
-from certify.text import joined
+from certify.inputs.tables import Table
+from certify.stats.arrays import Mask
+from certify.text import joined, plural
 from certify.workflows.measuring import Options
-from certify.workflows.production import Runner, identify
-from certify.workflows.standings import unrepeated_warnings
+from certify.workflows.production import Identity, Runner, identify
+from certify.workflows.standings import naming, require_text, unrepeated_warnings
 from certify.workflows.targets import locate, with_model
-from certify.workflows.watching import advance, enroll, now
+from certify.workflows.watching import Outcome, advance, enroll, estimates, now
 
 _MEANING = (
     "label",
@@ -47,29 +53,49 @@ def monitor(
     tell: Callable[[str], None],
 ) -> Monitor:
     located, resolved = locate(target), load_scheme(scheme)
+    require_text([*batches, *candidates])
     for path in batches:
         require_file(path)
     with unrepeated_warnings():
         name = located.target.model or f"the outputs in column {located.target.prediction}"
         runners = [Runner(name, located, resolved, options)]
-        runners += [
-            Runner(path, with_model(target, path), resolved, options)
-            for path in dict.fromkeys(candidates)
-        ]
+        for candidate in dict.fromkeys(candidates):
+            with naming(candidate):
+                runners.append(Runner(candidate, with_model(target, candidate), resolved, options))
     with locked(folder):
         state = enroll(_open(folder, located.target, resolved, runners[0]), runners[0], runners[1:])
         try:
             for path in batches:
                 state = _take(state, runners, path, tell)
-                write_file(folder / MONITOR, state.to_json(), replace=True)
+                _write(folder, state)
+        except InputError:
+            if state.alarms:
+                log.warning("%s", headline(state))
+            raise
         finally:
             if (folder / MONITOR).exists():
                 write_file(folder / TIMELINE, render_timeline(_read(folder)), replace=True)
     return state
 
 
+def _digest(data: dict[str, object]) -> str:
+    return digest_json({key: value for key, value in data.items() if key != "digest"})
+
+
+def _write(folder: Path, state: Monitor) -> None:
+    sealed = state.model_copy(update={"digest": _digest(json.loads(state.to_json()))})
+    write_file(folder / MONITOR, sealed.to_json(), replace=True)
+
+
 def _read(folder: Path) -> Monitor:
-    return Document.from_json(folder / MONITOR).parse(Monitor)
+    document = Document.from_json(folder / MONITOR)
+    state = document.parse(Monitor)
+    if state.digest != _digest(document.data):
+        raise InputError(
+            f"{folder / MONITOR}: this was changed or damaged. Restore it from a copy, or name a "
+            "new --state."
+        )
+    return state
 
 
 def _open(folder: Path, target: Target, scheme: ResolvedScheme, deployed: Runner) -> Monitor:
@@ -85,8 +111,7 @@ def _open(folder: Path, target: Target, scheme: ResolvedScheme, deployed: Runner
     if changed:
         raise InputError(
             f"{folder}: its evidence was gathered under another {joined(changed)}. Go back to "
-            "that, "
-            "or name a new --state."
+            "that, or name a new --state."
         )
     return state.model_copy(update={"target": target})
 
@@ -95,51 +120,100 @@ def _take(
     state: Monitor, runners: Sequence[Runner], path: Path, tell: Callable[[str], None]
 ) -> Monitor:
     table = open_table(path, state.target.read)
-    layouts = [runner.bind(table) for runner in runners]
-    identity, batches = identify(table, layouts[0]), list(state.batches)
-    for seen in batches:
-        if identity.content in (seen.content, seen.unlabelled_content):
-            tell(f"{path}: skipped, since these rows were already counted as {seen.name}.")
-            return state
-    waiting = next(
-        (
-            seen
-            for seen in batches
-            if seen.content == seen.unlabelled_content == identity.without_labels
-        ),
-        None,
-    )
-    start, rows = waiting.start if waiting else state.rows, layouts[0].rows
-    parts = zip(
-        *(
-            runner.records(table, layout, start, waiting is not None)
-            for runner, layout in zip(runners, layouts, strict=True)
-        ),
-        strict=True,
-    )
-    state = state.model_copy(update={"rows": max(state.rows, start + rows)})
-    state, readings = advance(state, runners, parts, path.name, start + rows - 1)
-    if waiting:
-        readings = waiting.readings | {name: item for name, item in readings.items() if item.n}
-        batches[batches.index(waiting)] = waiting.model_copy(
-            update={"content": identity.content, "readings": readings}
+    if not has_rows(table):
+        tell(f"{path}: skipped, since it has no rows.")
+        return state
+    layouts = [runners[0].bind(table)]
+    for runner in runners[1:]:
+        with naming(runner.name):
+            layouts.append(runner.bind(table))
+    batch = _Batch(path, table, runners, layouts, identify(table, layouts[0]))
+    alike = [seen for seen in state.batches if seen.content == batch.identity.content]
+    same = [seen for seen in alike if batch.identity.labels() in seen.labels]
+    same += [seen for seen in alike if batch.identity.agrees_with(seen)]
+    if same:
+        return _take_labels(state, batch, same[0], tell)
+    start, rows, identity = state.rows, layouts[0].rows, batch.identity
+    state, readings, notes = batch.feed(state.model_copy(update={"rows": start + rows}), start)
+    if alike:
+        notes.append(
+            f"It differs from {alike[-1].name} in its labels alone, and was taken as new rows."
         )
-        tell(f"{path}: counted the labels for the {rows:,} rows of {waiting.name}.")
-    else:
-        unlabelled = None if identity.has_labels else identity.without_labels
-        batches.append(
-            SeenBatch(
-                name=path.name,
-                content=identity.content,
-                unlabelled_content=unlabelled,
-                start=start,
-                rows=rows,
-                seen_at=now(),
-                readings=readings,
-            )
+    seen = SeenBatch(
+        name=path.name,
+        content=identity.content,
+        labels=[identity.labels()] if identity.labelled.any() else [],
+        labelled=identity.packed(identity.labelled),
+        start=start,
+        rows=rows,
+        seen_at=now(),
+        readings=readings,
+    )
+    tell(f"{path}: counted as rows {start:,} to {start + rows - 1:,}.")
+    return state.model_copy(
+        update={"batches": [*state.batches, seen], "warnings": batch.warn(notes)}
+    )
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """One file, with a layout for each model. The deployed one comes first."""
+
+    path: Path
+    table: Table
+    runners: Sequence[Runner]
+    layouts: Sequence[Layout]
+    identity: Identity
+
+    def feed(self, state: Monitor, start: int, late: Mask | None = None) -> Outcome:
+        """A candidate that came after these rows may have been trained on them, so it sits out."""
+        since = {item.model: item.since for item in state.candidates}
+        taking = [0, *(n for n, r in enumerate(self.runners) if n and since[r.name] <= start)]
+        records = (
+            self.runners[n].records(self.table, self.layouts[n], start, late) for n in taking
         )
-        tell(f"{path}: counted as rows {start:,} to {start + rows - 1:,}.")
-    warnings = list(dict.fromkeys(layouts[0].notes))
-    for text in warnings:
-        log.warning("%s: %s", path, text)
-    return state.model_copy(update={"batches": batches, "warnings": warnings})
+        runners, last = [self.runners[n] for n in taking], start + self.layouts[0].rows - 1
+        return advance(state, runners, zip(*records, strict=True), self.path.name, last)
+
+    def warn(self, notes: list[str]) -> list[str]:
+        warnings = list(dict.fromkeys([*self.layouts[0].notes, *notes]))
+        for text in warnings:
+            log.warning("%s: %s", self.path, text)
+        return warnings
+
+
+def _take_labels(
+    state: Monitor, batch: _Batch, seen: SeenBatch, tell: Callable[[str], None]
+) -> Monitor:
+    """Of a batch that has been counted, only the labels that it did not have before are new."""
+    identity, counted = batch.identity, batch.identity.counted(seen)
+    late = identity.labelled & ~counted
+    if identity.labels() in seen.labels or not late.any():
+        tell(f"{batch.path}: skipped, since these rows were already counted as {seen.name}.")
+        return state
+    if seen.start < state.deployed.since:
+        tell(
+            f"{batch.path}: skipped, since another model was deployed for the rows of {seen.name}."
+        )
+        return state
+    before, (state, fresh, notes) = state, batch.feed(state, seen.start, late)
+    figures = {name: item.estimate for name, item in fresh.items()}
+    if counted.any():
+        deployed = batch.runners[0]
+        records = deployed.records(batch.table, batch.layouts[0], seen.start, identity.labelled)
+        figures = estimates(before, deployed, records)
+    readings = dict(seen.readings)
+    for name, item in fresh.items():
+        if item.n:
+            n = item.n + (readings[name].n if name in readings else 0)
+            readings[name] = item.model_copy(update={"n": n, "estimate": figures.get(name)})
+    updated = seen.model_copy(
+        update={
+            "labels": [*seen.labels, identity.labels()],
+            "labelled": identity.packed(counted | late),
+            "readings": readings,
+        }
+    )
+    tell(f"{batch.path}: counted {plural(int(late.sum()), 'new label')} for {seen.name}.")
+    batches = [updated if item is seen else item for item in state.batches]
+    return state.model_copy(update={"batches": batches, "warnings": batch.warn(notes)})

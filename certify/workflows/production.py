@@ -1,5 +1,7 @@
 """A deployed model or a candidate, and how it is scored on a batch of production rows."""
 
+import base64
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -11,13 +13,19 @@ from certify.evidence.engine import score_batch
 from certify.evidence.independence import draw_units, row_hashes
 from certify.evidence.plan import Plan, make_plan
 from certify.files import digest_bytes
+from certify.formats.monitor import SeenBatch
 from certify.formats.scheme import ResolvedScheme
 from certify.inputs.layout import Layout, bind
 from certify.inputs.tables import Table
+from certify.stats.arrays import Hashes, Ints, Mask
+from certify.stats.draws import mix
+from certify.text import quoted
 from certify.workflows.measuring import Options
 from certify.workflows.targets import Located, open_target
 
 Records = dict[str, pa.Table | DoesNotFit]
+
+_VARIED = 20  # With fewer kinds of row, two batches could differ in their order alone.
 
 
 class Runner:
@@ -35,12 +43,16 @@ class Runner:
             )
         self.sha256 = opened.model_facts.sha256 if opened.model_facts else None
         self.jobs = {job.id: replace(job, held_out=0.0) for job in plan.jobs}
+        self._background = plan.background
         self.problems = {name: item.problem for name, item in scoring.items() if item.problem}
 
     def bind(self, table: Table) -> Layout:
-        """A batch may come without the label column."""
-        target = self._located.target
-        if target.label not in table.columns:
+        """A batch may come without the label column, and with its columns in any order."""
+        target, features = self._located.target, self._opened.layout.features
+        if features and self._opened.model and self._opened.model.signature.inputs is None:
+            target = target.model_copy(update={"features": list(features.inputs)})
+        if target.label and target.label not in table.columns:
+            table.notes.append(f"It has no column {quoted(target.label)} of true outcomes.")
             target = target.model_copy(update={"label": None})
         with self._located.document.locating():
             layout = bind(target, table, self._opened.model, like=self._opened.layout)
@@ -50,16 +62,16 @@ class Runner:
         return layout
 
     def records(
-        self, table: Table, layout: Layout, start: int, labelled_only: bool
+        self, table: Table, layout: Layout, start: int, late: Mask | None
     ) -> Iterator[Records]:
-        """Rows are numbered from `start`, so that no two batches share their random draws."""
-        jobs = tuple(
-            job for job in self.jobs.values() if not labelled_only or "label" in job.spec.needs
-        )
-        plan, drawn = (
-            Plan(layout, self._seed, jobs),
-            draw_units(layout, table, self._seed, layout.notes),
-        )
+        """Rows are numbered from `start`, so that no two batches share their random draws.
+
+        With `late`, only those rows are scored, and only for the requirements that need labels.
+        """
+        jobs = tuple(job for job in self.jobs.values() if late is None or "label" in job.spec.needs)
+        plan = Plan(layout, self._seed, jobs, self._background)
+        drawn = draw_units(layout, table, self._seed, layout.notes)
+        drawn = drawn if late is None else drawn & late
         for rows in table.batches(layout.needed_columns):
             counted_on = rows._replace(numbers=rows.numbers + start)
             yield score_batch(plan, self._opened.model, counted_on, drawn[rows.numbers])
@@ -67,22 +79,47 @@ class Runner:
 
 @dataclass(frozen=True)
 class Identity:
-    """What a batch holds, whatever its file's name, format or order of columns."""
+    """What a batch holds, whatever its file's name and format, or the order of rows and columns."""
 
     content: str
-    without_labels: str
-    has_labels: bool
+    """The digest of all but the labels."""
+    labelled: Mask
+    _order: Ints
+    _whole_rows: Hashes
+    _is_varied: bool
+
+    def labels(self, among: Mask | None = None) -> str:
+        """The digest of the labelled rows, or of these."""
+        return _digest(self._whole_rows[self.labelled if among is None else among], self._is_varied)
+
+    def counted(self, seen: SeenBatch) -> Mask:
+        """The rows whose labels have been used already."""
+        packed = np.frombuffer(zlib.decompress(base64.b64decode(seen.labelled)), dtype=np.uint8)
+        counted = np.zeros(len(self._order), dtype=bool)
+        counted[self._order] = np.unpackbits(packed, count=len(counted))
+        return counted
+
+    def packed(self, rows: Mask) -> str:
+        return base64.b64encode(zlib.compress(np.packbits(rows[self._order]).tobytes())).decode()
+
+    def agrees_with(self, seen: SeenBatch) -> bool:
+        """Whether the labels that both have are the same."""
+        both = self.counted(seen) & self.labelled
+        return not both.any() or self.labels(both) in seen.labels
+
+
+def _digest(hashes: Hashes, in_any_order: bool) -> str:
+    return digest_bytes((np.sort(hashes) if in_any_order else hashes).astype("<u8").tobytes())
 
 
 def identify(table: Table, layout: Layout) -> Identity:
-    def digest(names: list[str]) -> str:
-        hashes = row_hashes(table, [layout.columns[name] for name in sorted(names)])
-        return digest_bytes(hashes.astype("<u8").tobytes())
-
-    label = layout.vocabulary.label
-    others = digest([name for name in table.columns if name != layout.target.label])
-    if label is None or label.column.kind == "empty":
-        return Identity(others, others, has_labels=False)
-    return Identity(
-        digest_bytes((others + digest([label.column.name])).encode()), others, has_labels=True
-    )
+    names = sorted(name for name in table.columns if name != layout.target.label)
+    others = row_hashes(table, [layout.columns[name] for name in names])
+    varied = len(np.unique(others)) >= _VARIED
+    order = np.argsort(others, kind="stable") if varied else np.arange(len(others))
+    labelled, whole = np.zeros(len(others), dtype=bool), others
+    if label := layout.vocabulary.label:
+        parts = [label.read(rows.cells) for rows in table.batches([label.column.name])]
+        labelled = ~np.isnan(np.concatenate(parts))
+        whole = mix(others) ^ row_hashes(table, [label.column])
+    return Identity(_digest(others, varied), labelled, order, whole, varied)

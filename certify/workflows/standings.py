@@ -2,11 +2,12 @@
 
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from certify.errors import InputError, SettingError
 from certify.evidence.comparator import Candidate
 from certify.evidence.findings import CONSTANT
 from certify.formats.comparison import Arm
@@ -21,6 +22,26 @@ from certify.workflows.measuring import Options, measure
 from certify.workflows.targets import Located, Opened
 
 _ROWS_TO_SEEM_CONSTANT = 100
+
+
+def require_text(paths: Iterable[object]) -> None:
+    """These names go into JSON, which cannot hold the bytes of another encoding."""
+    for name in map(str, paths):
+        if name != name.encode(errors="replace").decode():
+            raise InputError(f"{name}: this name is not valid UTF-8. Use another.")
+
+
+@contextmanager
+def naming(model: str) -> Iterator[None]:
+    """With several models, an error has to say which one it is about."""
+    try:
+        yield
+    except SettingError as error:
+        raise SettingError(f"With {model}: {error}", *error.keys) from error
+    except InputError as error:
+        if model in str(error):
+            raise
+        raise InputError(f"With {model}: {error}") from error
 
 
 def only(scheme: ResolvedScheme, requirements: list[Requirement]) -> ResolvedScheme:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from certify.errors import DoesNotFit
 from certify.evidence import records as evidence
@@ -10,7 +10,7 @@ from certify.evidence.monitor.contests import Contest
 from certify.evidence.monitor.limits import LimitWatch
 from certify.evidence.statistics import find_statistic
 from certify.formats.monitor import Alarm, Capital, Event, Monitor, Reading, Recommendation, Watched
-from certify.text import listed
+from certify.text import listed, quoted
 from certify.workflows.production import Records, Runner
 
 Direction = Literal["better", "worse"]
@@ -69,6 +69,7 @@ def enroll(state: Monitor, deployed: Runner, candidates: Sequence[Runner]) -> Mo
             known[name] = item.model_copy(update={"better": {}, "worse": {}})
             for contest in contests.values():
                 contest.forget(name)
+    current = current.model_copy(update={"model": deployed.name})
     for runner in candidates:
         earlier = known.get(runner.name)
         if earlier and earlier.sha256 == runner.sha256:
@@ -124,13 +125,29 @@ class _Limits:
         return self._watched.model_copy(update={"tests": tests, "alarms": alarms})
 
 
+class Outcome(NamedTuple):
+    state: Monitor
+    readings: dict[str, Reading]
+    notes: list[str]
+
+
+def estimates(
+    state: Monitor, deployed: Runner, parts: Iterator[Records]
+) -> dict[str, float | None]:
+    """The figures on these records, which count for no test."""
+    limits = _Limits(state, state.deployed, deployed, "")
+    for records in parts:
+        limits.observe(records)
+    return {name: watch.estimate for name, watch in limits.watches.items()}
+
+
 def advance(
     state: Monitor,
     runners: Sequence[Runner],
     parts: Iterator[Sequence[Records]],
     batch: str,
     last_row: int,
-) -> tuple[Monitor, dict[str, Reading]]:
+) -> Outcome:
     """Take in one batch. `parts` has each runner's records, the deployed model's first."""
     known = {item.model: item for item in state.candidates}
     watched = [state.deployed, *(known[runner.name] for runner in runners[1:])]
@@ -185,7 +202,12 @@ def advance(
         for name, watch in limits[0].watches.items()
     }
     state = state.model_copy(update={"unwatched": limits[0].problems})
-    return _updated(state, deployed, list(known.values()), contests, news), readings
+    notes = [
+        f"No two groups of {attributes} could be compared for {quoted(name)}."
+        for name, watch in limits[0].watches.items()
+        for attributes in watch.unpaired
+    ]
+    return Outcome(_updated(state, deployed, list(known.values()), contests, news), readings, notes)
 
 
 def _recommend(
@@ -198,7 +220,6 @@ def _recommend(
         if item.active and item.better and standing.issuperset(broken):
             cautions = [f"It is worse on {listed(item.worse)}."] if item.worse else []
             cautions += [f"It also misses the limit of {listed(broken)}."] if broken else []
-            limited = [r.id for r in state.scheme.requirements if r.limit]
-            if untested := [name for name in limited if not item.tests.get(name, Capital()).rows]:
+            if untested := item.untested(state.scheme):
                 cautions.append(f"No rows have tested it on {listed(untested)}.")
             yield Recommendation(model=item.model, better_on=list(item.better), cautions=cautions)

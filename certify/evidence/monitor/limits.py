@@ -22,7 +22,7 @@ from certify.inputs.spelling import loose_key
 from certify.stats.alarms import Bank, Stream, Unused, pair_up
 from certify.stats.arrays import Ints
 from certify.stats.verdicts import Limit
-from certify.text import group_name, joined
+from certify.text import group_name, joined, listed
 
 MOST_GROUPS = 60
 
@@ -51,6 +51,7 @@ class LimitWatch:
         self._unused = {name: Unused(*rest) for name, rest in stored.unused.items()}
         self._details: dict[str, str] = {}
         self._tallies: dict[tuple[str, str], list[float]] = {}
+        self._paired: set[str] = set()
         self.n = 0
         self.evidence = self._bank.total / self._needed if self._limit else 0.0
 
@@ -69,6 +70,13 @@ class LimitWatch:
         )
 
     @property
+    def unpaired(self) -> list[str]:
+        """The attributes for which these records had rows, but gave no pair to bet on."""
+        if self._kind not in ("ratio", "gap") or not self._limit or not self.n:
+            return []
+        return [listed(names) for names in self._groupings if str(names) not in self._paired]
+
+    @property
     def estimate(self) -> float | None:
         """The requirement's figure on the records that this object has seen."""
         rates: dict[str, list[float]] = {}
@@ -83,7 +91,12 @@ class LimitWatch:
 
     def observe(self, records: pa.Table) -> Crossing | None:
         """The first row, if any, at which the evidence suffices for an alarm."""
-        records = records.filter(evidence.asked(records))
+        asked = evidence.asked(records)
+        if self._kind in ("ratio", "gap"):
+            self._count(
+                records.filter(asked | evidence.has_status(records, evidence.NOT_APPLICABLE))
+            )
+        records = records.filter(asked)
         if not len(records):
             return None
         self.n += len(records)
@@ -91,6 +104,7 @@ class LimitWatch:
         if self._kind == "fact":
             value = float(np.nan_to_num(evidence.scores(records)).max())
             self._tallies["", ""] = [value, 1]
+            self._bank.rows += len(records)
             self.evidence = float(self._limit is not None and not self._limit.holds(value))
             return Crossing(int(rows[0]), "") if self.evidence else None
         streams = self._pairs(records) if self._kind in ("ratio", "gap") else self._shares(records)
@@ -102,6 +116,12 @@ class LimitWatch:
             return None
         strongest = max(self._bank.capital, key=lambda name: sum(self._bank.capital[name]))
         return Crossing(int(rows[np.argmax(totals >= 1)]), self._details.get(strongest, ""))
+
+    def _count(self, records: pa.Table) -> None:
+        """As in an assessment, a group's size includes rows that the spec does not ask about."""
+        for names in self._groupings:
+            members = self._members(records, list(map(evidence.group_column, names)))
+            self._group_rows.update({key: len(at) for key, (_, at) in members.items()})
 
     def _tally(self, grouping: str, key: str, values: np.ndarray) -> None:
         if len(values):
@@ -133,11 +153,14 @@ class LimitWatch:
         keys = pa.table({name: pc.cast(records[name], pa.string()) for name in columns})
         keys = keys.append_column("at", pa.array(np.arange(len(records))))
         found = keys.group_by(columns, use_threads=False).aggregate([("at", "list")])
-        members = {}
+        members: dict[str, tuple[list[str | None], Ints]] = {}
         for index in range(len(found)):
             values = [found[name][index].as_py() for name in columns]
             key = json.dumps([columns, [value and loose_key(value) for value in values]])
-            members[key] = values, np.sort(found["at_list"][index].values.to_numpy())
+            positions = found["at_list"][index].values.to_numpy()
+            if key in members:  # Another spelling, such as 1.0 beside 1.
+                positions = np.concatenate([members[key][1], positions])
+            members[key] = values, np.sort(positions)
         return dict(sorted(members.items()))
 
     def _pairs(self, records: pa.Table) -> dict[str, Stream]:
@@ -154,6 +177,8 @@ class LimitWatch:
                 at, pairs, self._unused[both] = pair_up(
                     is_first, favorable[positions], self._unused.get(both, Unused())
                 )
+                if len(at):
+                    self._paired.add(str(names))
                 for low, high, column in ((first, second, 0), (second, first, 1)):
                     gains = scale * pairs[:, 1 - column] - pairs[:, column] - slack
                     streams[low + high] = Stream(positions[at], gains, 1 + slack)
@@ -167,7 +192,6 @@ class LimitWatch:
         """
         columns = list(map(evidence.group_column, names))
         members = self._members(records, columns)
-        self._group_rows.update({key: len(positions) for key, (_, positions) in members.items()})
         known = {
             key: rows
             for key, rows in sorted(self._group_rows.items())
