@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+import yaml
 from sklearn.dummy import DummyClassifier
 from sklearn.tree import DecisionTreeClassifier
 
@@ -218,6 +219,83 @@ def test_attaching_needs_the_same_model_and_warns_about_the_same_rows(field):
     compare(field, "biased", "good")
     assert field.run(*arguments).code == 0
     assert "on these same rows" in field.warnings
+
+
+def cut_at(cut):
+    return Rule(["x"], lambda f: np.where(f.x > cut, "yes", "no"), ["no", "yes"])
+
+
+def on_errors(models, data, limit=0.3, **settings):
+    alone = scheme({**ERRORS, "at_most": limit})
+    return certify.compare(
+        None, alone, requirement="errors", models=models, data=data, label="y", **settings
+    )
+
+
+def test_a_winner_that_was_trained_on_these_rows_gets_a_caution_and_no_pass():
+    data = people(1000)
+    models = {"memory": pipeline(data, last=DecisionTreeClassifier()), "honest": cut_at(-0.5)}
+    result = on_errors(models, data, train_data=data)
+    assert (result.winner, result.arms[0].verdict) == ("memory", "inconclusive")
+    assert "100.0% of the comparison's rows are also in the training data" in result.cautions[0]
+
+
+def test_too_few_labels_give_a_caution_and_none_give_no_false_advice():
+    from certify.dossier.comparison_sentences import assurance
+
+    data, models = people(2000), {"a": cut_at(-0.5), "b": cut_at(0.5)}
+    result = on_errors(models, data.assign(y=data.y.where(data.index < 1000)), set_aside=0)
+    assert "50.0% of the comparison's rows are unlabelled" in result.cautions[0]
+    assert "No row could be scored" in assurance(on_errors(models, data.assign(y=None)))
+
+
+def test_a_winner_beyond_its_own_limit_gets_a_caution_however_few_rows_chose_it():
+    data = pd.DataFrame({"x": np.arange(2000) % 10, "y": "yes"})
+    result = on_errors({"a": cut_at(3.5), "b": cut_at(9)}, data, limit=0.2)
+    assert result.arms[0].estimate > 0.2
+    assert result.cautions == ['The comparison\'s rows do not show that it meets "errors".']
+
+
+@pytest.mark.parametrize(("cut", "constant"), [(np.inf, True), (1998.5, False)])
+def test_whether_a_winner_is_constant_does_not_depend_on_the_rows_drawn(cut, constant):
+    data = pd.DataFrame({"x": range(2000), "sex": ["f", "m"] * 1000})
+    models = {
+        "quiet": cut_at(cut),
+        "biased": Rule(["sex"], lambda f: np.where(f.sex == "m", "yes", "no"), ["no", "yes"]),
+    }
+    result = certify.compare(
+        None,
+        scheme({**VARIANCE, "at_most": 0.5}),
+        requirement="variance",
+        models=models,
+        data=data,
+        protected=["sex"],
+        set_aside=0,
+    )
+    assert (result.winner, bool(result.cautions)) == ("quiet", constant)
+    assert result.arms[0].verdict == ("inconclusive" if constant else "pass")
+
+
+def test_the_winners_target_reads_parquet_as_the_comparison_did(field):
+    people(1000).to_parquet(field / "data.parquet")
+    field.prepare(field / "data.parquet", VARIANCE, **TARGET, read={"text": ["city"]})
+    assert compare(field, "good", "biased").code == 0
+    assert yaml.safe_load((field / "c/winner.yaml").read_text())["read"] == {"text": ["city"]}
+
+
+def test_models_are_told_apart_by_their_folders_and_named_in_errors(field):
+    for folder, name in (("v1", "good"), ("v2", "biased")):
+        field.write(f"models/{folder}/m.skops", (field / f"models/{name}.skops").read_bytes())
+    field.write("models/other.skops", skops.io.dumps(pipeline(people().assign(z=1), ["z"])))
+    assert "With ./models/other.skops" in compare(field, "good", "other").err
+    assert "not valid UTF-8" in compare(field, "good", "caf\udce9").err
+    result = compare(field, "v1/m", "v2/m", "biased")
+    assert [arm["name"] for arm in result.stored["arms"]] == [
+        "v1/m.skops",
+        "v2/m.skops",
+        "biased.skops",
+    ]
+    assert "other requirements took 10,500 more" in result.out
 
 
 def test_a_classifier_of_amounts_has_a_variance_when_the_task_is_regression(project):

@@ -92,11 +92,10 @@ def compare(
 
 
 def show_comparison(comparison: "Comparison") -> None:
-    from certify.dossier.comparison_sentences import arm_figures, summary
-    from certify.text import joined
+    from certify.dossier.comparison_sentences import arm_figures, summary, warnings
 
-    for text in dict.fromkeys(text for arm in comparison.arms for text in arm.warnings):
-        warn(f"{joined(arm.name for arm in comparison.arms if text in arm.warnings)}: {text}")
+    for text in warnings(comparison):
+        warn(text)
     rows = []
     for arm in comparison.arms:
         own, *others = arm_figures(comparison, arm)
@@ -113,3 +112,5 @@ def show_comparison(comparison: "Comparison") -> None:
     if comparison.command:
         say(f"To certify the winner on the {comparison.holdout.rows:,} rows that were set aside:")
         say(f"  {comparison.command}")
+    elif comparison.winner and not comparison.holdout.rows:
+        say("No rows were set aside, so certify the winner on fresh ones.")

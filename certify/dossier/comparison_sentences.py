@@ -3,7 +3,7 @@
 from certify.dossier.figures import Figures, Unit, exact, rounded
 from certify.formats.comparison import Arm, Comparison, Elimination
 from certify.formats.report import Finding
-from certify.text import plural, quoted
+from certify.text import joined, plural, quoted
 
 POINTS = Unit(100, 1, "")
 
@@ -39,10 +39,13 @@ def headline(comparison: Comparison) -> str:
 
 def assurance(comparison: Comparison) -> str:
     rule, simulated = comparison.rule, comparison.reliability
+    draws = sum(arm.draws for arm in comparison.arms)
+    if not draws:
+        return "No row could be scored. Supply rows that the requirement applies to."
     if isinstance(rule, Elimination):
         if comparison.winner is None:
             return (
-                "The best may be about equally good. More rows, or a larger --epsilon, would "
+                "The best may be about equally good. More rows, or a larger --epsilon, may "
                 "settle it."
             )
         points = exact(rule.epsilon, POINTS)
@@ -51,7 +54,7 @@ def assurance(comparison: Comparison) -> str:
             f"point{'' if points == '1' else 's'} worse than the best."
         )
     text = "Thompson sampling gives no guarantee."
-    if comparison.winner is None and comparison.pool <= rule.burn_in:
+    if comparison.winner is None and draws <= rule.burn_in:
         text = (
             f"It may not stop within its burn-in of {rule.burn_in:,} draws, which --burn-in sets."
         )
@@ -71,11 +74,22 @@ def effort(comparison: Comparison) -> str:
         sum(a.scored for a in arms),
         comparison.pool * len(arms),
     )
-    ahead = f" ({scored:,} rows were scored, to fill batches)" if scored != draws else ""
+    ahead = f" (the models were run on {scored:,} rows)" if scored != draws else ""
+    besides = comparison.standing_rows * len(arms)
     return (
         f"The comparison took {plural(draws, 'evaluation')}{ahead}, against {everything:,} for "
         "scoring every model on every row."
+        + (f" Checking the other requirements took {besides:,} more." if besides else "")
     )
+
+
+def warnings(comparison: Comparison) -> list[str]:
+    """Each is said once, with the models that it is about."""
+    arms, found = comparison.arms, []
+    for text in dict.fromkeys(text for arm in arms for text in arm.warnings):
+        names = [arm.name for arm in arms if text in arm.warnings]
+        found.append(f"{'All models' if len(names) == len(arms) else joined(names, 50)}: {text}")
+    return found
 
 
 def summary(comparison: Comparison) -> list[str]:

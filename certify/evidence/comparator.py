@@ -30,6 +30,7 @@ class Candidate:
     notes: Sequence[str] = ()
     scored: int = 0
     unanswered: int = 0
+    constant: bool = False
     answers: set[object] = field(default_factory=set)
     worst: dict[str, object] | None = None
     """The record of the worst row so far."""
@@ -70,6 +71,21 @@ class Arena:
         if self._progress:
             self._progress(stop, len(self._order))
         return outcomes
+
+    def is_constant(self, arm: int, rows: int) -> bool:
+        """Whether its first answers are all alike. A few draws cannot tell, so this looks on."""
+        candidate, start, rows = self._candidates[arm], 0, min(rows, len(self._order))
+        if len(candidate.answers) > 1:
+            return False
+        seen: set[float] = set()
+        while start < rows and len(seen) < 2:
+            stop = min(rows, 2 * start + 16)
+            said = Answers(
+                candidate.plan.layout, candidate.model, self._rows(start, stop)
+            ).predictions
+            seen.update(said[~np.isnan(said)].tolist())
+            start = stop
+        return len(seen) == 1
 
     def example(self, arm: int) -> Example | None:
         candidate = self._candidates[arm]

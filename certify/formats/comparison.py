@@ -18,7 +18,7 @@ class Arm(Format):
     model: str
     """As it was given."""
     name: str
-    """Without its folders, for readers."""
+    """For readers: with only the folders that tell it from the others."""
     sha256: Digest | None
     """Its digest; none for a model in memory."""
     draws: int = Field(ge=0)

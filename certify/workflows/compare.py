@@ -73,7 +73,9 @@ def compare(
     rule = racing.choose_rule(method, resolved.confidence, given)
     if not 0 <= simulations <= 100_000:
         raise InputError(f"--simulations is {simulations}, but must be from 0 to 100,000.")
-    located = {name: with_model(target, model, settings) for name, model in _named(models).items()}
+    named = _named(models)
+    standings.require_text([*named, out, scheme])
+    located = {name: with_model(target, model, settings) for name, model in named.items()}
     with new_folder(Path(out)) if out else nullcontext() as folder, standings.unrepeated_warnings():
         with next(iter(located.values())).document.locating():
             field = Field(located, resolved, chosen, set_aside, options)
@@ -134,8 +136,8 @@ def _comparable(scheme: ResolvedScheme, wanted: str) -> Requirement:
         )
         raise InputError(
             f"Models cannot be compared on {quoted(wanted)}: its statistic, {spec.statistic}, "
-            "describes "
-            "groups of rows or the model as a whole, so no single row is a success or a failure. "
+            "describes groups of rows or the model as a whole, so no single row is a success or a "
+            "failure. "
             f"Compare on {choice}. The result shows how each model stands on {quoted(wanted)} too."
         )
     return by_id[wanted]

@@ -40,10 +40,11 @@ class Field:
         self.opened: dict[str, Opened] = {}
         for name, item in located.items():
             shared = {"data": next(iter(self.opened.values())).table} if self.opened else {}
-            self.opened[name] = open_target(
-                replace(item, sources={**item.sources, **shared}),
-                trust_model_code=options.trust_model_code,
-            )
+            with standings.naming(name):
+                self.opened[name] = open_target(
+                    replace(item, sources={**item.sources, **shared}),
+                    trust_model_code=options.trust_model_code,
+                )
         first = next(iter(self.opened.values()))
         if len({item.layout.outcomes.task for item in self.opened.values()}) > 1:
             raise InputError(
@@ -76,24 +77,28 @@ class Field:
             datetime.now(UTC).replace(microsecond=0),
         )
         candidates = list(map(self._candidate, self.opened))
+        first = next(iter(self.opened))
+        doubts = standings.doubts(
+            self._located[first], self.opened[first], self._among(self._order), self._own
+        )
+        is_void = bool(doubts) or pool < self._scheme.conditions.min_rows
         arena = Arena(self.table, self._order, candidates, options.progress)
         race = racing.run_race(rule, arena.pull, len(candidates), pool, options.seed)
 
         sample = Extract(self.table, self._among(self._order[:STANDING_ROWS]))
-        arms = []
+        arms, names = [], standings.short_names(list(self.opened))
         for index, (name, opened) in enumerate(self.opened.items()):
             standing = standings.other_findings(
                 self._located[name], opened, sample, self._rest, options
             )
             tally = int(race.successes[index]), int(race.draws[index])
+            candidate = candidates[index]
+            candidate.constant = arena.is_constant(index, STANDING_ROWS)
             arms.append(
-                standings.describe_arm(name, opened, candidates[index], tally, self._own, standing)
+                standings.describe_arm(
+                    name, names[index], opened, candidate, tally, self._own, standing, is_void
+                )
             )
-        if len({arm.name for arm in arms}) < len(arms):
-            arms = [
-                arm.model_copy(update={"name": f"{arm.name} ({n})"})
-                for n, arm in enumerate(arms, 1)
-            ]
         examples = list(filter(None, map(arena.example, range(len(arms)))))
         if show_values:
             values = [list(self.opened.values())[e.arm].values_of([e.row])[e.row] for e in examples]
@@ -111,7 +116,7 @@ class Field:
         )
         return Comparison(
             winner=winner.model if winner else None,
-            cautions=standings.cautions(winner, arms, requirement) if winner else [],
+            cautions=[*doubts, *standings.cautions(winner, arms, self._own)] if winner else [],
             arms=arms,
             requirement=requirement,
             rule=rule,

@@ -52,11 +52,11 @@ def write_winner(
     trust: bool,
 ) -> str:
     """Write a target for the winner on the rows set aside, and return the command to assess it."""
-    settings = winner.target.model_copy(update={"read": reading or Reading()}).model_dump(
+    settings = winner.target.model_copy(update={"read": reading or winner.target.read}).model_dump(
         exclude_defaults=True
     )
     settings |= {key: path_from(out, path) for key, path in winner.paths.items()} | {"data": data}
-    if "train_data" in settings:  # The training file need not share the test file's encoding.
+    if reading and "train_data" in winner.paths:  # That need not share this file's encoding.
         settings["read"] = winner.target.read.model_dump(
             exclude_defaults=True, exclude={"encoding"}
         )

@@ -2,26 +2,30 @@
 
 import logging
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from certify.errors import InputError, SettingError
 from certify.evidence.comparator import Candidate
 from certify.evidence.findings import CONSTANT
+from certify.evidence.independence import measure_independence
 from certify.formats.comparison import Arm
 from certify.formats.report import Finding
 from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.inputs.columns import profile
 from certify.inputs.model_files import LoadedModel
+from certify.inputs.readers import open_table
 from certify.inputs.tables import Table
+from certify.stats.arrays import Mask
 from certify.stats.betting import anytime_share_bounds
 from certify.stats.verdicts import decide
-from certify.text import listed, plural
+from certify.text import listed, plural, quoted
 from certify.workflows.measuring import Options, measure
 from certify.workflows.targets import Located, Opened
-
-_ROWS_TO_SEEM_CONSTANT = 100
 
 
 def require_text(paths: Iterable[object]) -> None:
@@ -91,13 +95,55 @@ def other_findings(
     return findings, report.warnings
 
 
+def doubts(located: Located, opened: Opened, pool: Mask, scheme: ResolvedScheme) -> list[str]:
+    """The scheme's conditions that these rows break, which would void a finding too."""
+    conditions, layout, rows = scheme.conditions, opened.layout, int(pool.sum())
+    shares, found = [], []
+    label = layout.vocabulary.label
+    if label and "label" in scheme.specs[scheme.requirements[0].spec].needs:
+        parts = [label.read(part.cells) for part in opened.table.batches([label.column.name])]
+        blank = int(np.isnan(np.concatenate(parts))[pool].sum())
+        shares.append((blank, conditions.max_unlabelled, "are unlabelled"))
+    training = None
+    if "train_data" in located.sources:
+        other = open_table(located.sources["train_data"], layout.target.read)
+        training = other, profile(other)[0]
+    if training or conditions.max_duplicates is not None:
+        copies = measure_independence(layout, opened.table, pool, training)
+        shares.append(
+            (copies.in_training or 0, conditions.max_train_overlap, "are also in the training data")
+        )
+        if conditions.max_duplicates is not None:
+            shares.append((copies.duplicates, conditions.max_duplicates, "are duplicates"))
+    for count, most, what in shares:
+        if count / rows > most:
+            found.append(
+                f"{count / rows:.1%} of the comparison's rows {what}, and the scheme allows "
+                f"{most * 100:g}%, so the result may not hold for new rows."
+            )
+    return found
+
+
+def short_names(models: Sequence[str]) -> list[str]:
+    """Each file's name, with as many of its folders as tell it from the others."""
+    paths = [Path(model).parts for model in models]
+    names = []
+    for model, parts in zip(models, paths, strict=True):
+        endings = (parts[-n:] for n in range(1, len(parts) + 1))
+        own = (end for end in endings if sum(other[-len(end) :] == end for other in paths) == 1)
+        names.append(str(Path(*found)) if (found := next(own, None)) else model)
+    return names
+
+
 def describe_arm(
     model: str,
+    name: str,
     opened: Opened,
     candidate: Candidate,
     tally: tuple[int, int],
     scheme: ResolvedScheme,
     standing: tuple[list[Finding], list[str]],
+    is_void: bool,
 ) -> Arm:
     """`scheme` has the compared requirement alone, and `tally` the successes and the draws."""
     assert opened.model_facts is not None
@@ -105,8 +151,12 @@ def describe_arm(
     counted = successes if candidate.plan.jobs[0].spec.better == "higher" else draws - successes
     lower, upper = anytime_share_bounds(counted, draws, scheme.alpha)
     others, warnings = standing[0], [*standing[1], *candidate.notes]
-    if len(candidate.answers) == 1 and candidate.scored >= _ROWS_TO_SEEM_CONSTANT:
+    if candidate.constant:
         warnings = [*warnings, CONSTANT]
+    about_fairness = candidate.plan.jobs[0].spec.property.split(".")[0] == "fairness"
+    verdict = decide(lower, upper, limit) if limit else "reported"
+    if limit and (is_void or (candidate.constant and about_fairness)):
+        verdict = "inconclusive"
     if candidate.unanswered:
         warnings = [
             *warnings,
@@ -114,7 +164,7 @@ def describe_arm(
         ]
     return Arm(
         model=model,
-        name=Path(model).name or model,
+        name=name,
         sha256=opened.model_facts.sha256,
         draws=draws,
         successes=successes,
@@ -122,13 +172,16 @@ def describe_arm(
         estimate=counted / draws if draws else None,
         lower=lower,
         upper=upper,
-        verdict=decide(lower, upper, limit) if limit else "reported",
+        verdict=verdict,
         others=others,
         warnings=list(dict.fromkeys(warnings)),
     )
 
 
-def cautions(winner: Arm, arms: list[Arm], requirement: str) -> list[str]:
+def cautions(winner: Arm, arms: list[Arm], scheme: ResolvedScheme) -> list[str]:
+    """These are quoted in assessments, so they say which rows and which scheme they are about."""
+    requirement, limit = scheme.requirements[0].id, scheme.requirements[0].limit
+
     def with_verdict(arm: Arm, verdict: str) -> list[str]:
         own = [requirement] if arm.verdict == verdict else []
         return own + [item.requirement for item in arm.others if item.verdict == verdict]
@@ -137,13 +190,20 @@ def cautions(winner: Arm, arms: list[Arm], requirement: str) -> list[str]:
     if CONSTANT in winner.warnings:
         found.append("It gives every row the same answer, so it is of no use.")
     if failed := with_verdict(winner, "fail"):
-        found.append(f"It fails {listed(failed)}, so it cannot be certified under this scheme.")
+        found.append(
+            f"In the comparison it fails {listed(failed)}, so it cannot be certified under the "
+            f"scheme {quoted(scheme.id)}."
+        )
         if sound := [
             arm.name
             for arm in arms
             if not with_verdict(arm, "fail") and CONSTANT not in arm.warnings
         ]:
             found.append(f"No failure was shown for {listed(sound)}.")
-    if unsettled := [item.requirement for item in winner.others if item.verdict == "inconclusive"]:
-        found.append(f"These rows do not show that it meets {listed(unsettled)}.")
+    unsettled = [item.requirement for item in winner.others if item.verdict == "inconclusive"]
+    beyond = limit and winner.estimate is not None and not limit.holds(winner.estimate)
+    if beyond and winner.verdict == "inconclusive":
+        unsettled.insert(0, requirement)
+    if unsettled:
+        found.append(f"The comparison's rows do not show that it meets {listed(unsettled)}.")
     return found
