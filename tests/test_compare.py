@@ -298,6 +298,32 @@ def test_models_are_told_apart_by_their_folders_and_named_in_errors(field):
     assert "other requirements took 10,500 more" in result.out
 
 
+def test_explanations_do_not_rest_on_rows_that_are_set_aside():
+    from certify.workflows.holdout import split
+
+    data, seen = pd.DataFrame({"x": np.arange(100.0), "z": np.arange(100) % 2}), set()
+
+    def predict(frame):
+        seen.update(frame.x if len(frame) > 1 else ())  # One row tries whether it loads.
+        return frame.x + frame.z
+
+    reasons = {"id": "reasons", "spec": "transparency/reasoning-errors", "at_most": 0.05}
+    models = {"a": Rule(["x", "z"], predict), "b": Rule(["x", "z"], lambda frame: frame.x)}
+    alone = scheme(given(reasons, forbidden=["z"]))
+    assert (
+        certify.compare(None, alone, requirement="reasons", models=models, data=data).winner == "b"
+    )
+    assert seen == set(split(np.ones(100, dtype=bool), 0.3, 0)[0])
+
+
+def test_the_printed_command_runs_from_a_folder_that_looks_like_an_option(field):
+    models = ["models/good.skops", "models/biased.skops"]
+    result = certify.compare(
+        "target.yaml", "scheme.yaml", requirement="variance", models=models, out="-c"
+    )
+    assert field.run(*shlex.split(result.command)[1:]).code == 0
+
+
 def test_a_classifier_of_amounts_has_a_variance_when_the_task_is_regression(project):
     data = pd.DataFrame({"sex": ["f", "m"], "bail": [100, 300]})
     model = pipeline(data, ["sex"], "bail", DecisionTreeClassifier())

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import skops.io
 from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from tests.support import ERRORS, FLOOR, GAP, RATIO, UNAWARE, VARIANCE, given, people, pipeline
@@ -157,6 +158,7 @@ def test_a_quiet_day_is_skipped_and_a_bad_batch_hides_no_alarm(project):
     result = monitor(project, log(500, 0.9), "g,y\na,1\n")
     assert (result.code, result.state["rows"]) == (2, 500)
     assert 'no longer meets "errors"' in result.err
+    assert "With " + str(project / "batch3.csv") in monitor(project, "g,y,p\na,no,1\n").err
 
 
 def test_a_limit_that_nothing_can_test_does_not_look_as_if_it_held(project):
@@ -321,6 +323,15 @@ def test_a_candidate_that_cannot_be_used_is_named(deployed):
     deployed.write("other.skops", skops.io.dumps(pipeline(people().assign(z=1), ["z"])))
     assert "With other.skops" in monitor(deployed, people(9), candidates=["other.skops"]).err
     assert "not valid UTF-8" in monitor(deployed, people(9), candidates=["caf\udce9"]).err
+
+
+def test_a_regressor_is_no_substitute_for_a_classifier(project):
+    rows = people(200)
+    project.prepare(rows, given(VARIANCE, threshold=1), model=pipeline(rows), protected=["sex"])
+    project.write("new.skops", skops.io.dumps(LinearRegression().fit(rows[["x"]], rows.x)))
+    result = monitor(project, rows, candidates=["new.skops"])
+    assert (result.code, result.state) == (2, None)
+    assert "does regression" in result.err
 
 
 def test_an_equal_candidate_or_a_useless_fair_one_is_not_recommended(deployed):

@@ -12,6 +12,7 @@ from certify.evidence.independence import draw_units
 from certify.evidence.plan import make_plan
 from certify.formats.comparison import Comparison, Elimination, Step, Thompson
 from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.inputs.explanations import Background
 from certify.inputs.extracts import Extract
 from certify.stats.arrays import Ints, Mask
 from certify.workflows import holdout, racing, standings
@@ -66,6 +67,10 @@ class Field:
         (result,) = scoring.values()
         if result.problem:
             raise DoesNotFit(f"{name} cannot be compared on this requirement. {result.problem}")
+        if plan.background:  # Explanations must not rest on the rows set aside either.
+            layout = replace(opened.layout, rows=len(self._order))
+            background = Background(layout, Extract(self.table, pool), self._options.seed)
+            plan = replace(plan, background=background)
         return Candidate(opened.model, plan, notes=result.notes)
 
     def compare(

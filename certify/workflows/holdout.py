@@ -71,10 +71,12 @@ def write_winner(
             yaml.safe_dump(dict(scheme), sort_keys=False, allow_unicode=True).encode(),
         )
         scheme = out / "scheme.yaml"
+    # A bare name that starts with a dash would be read as an option.
+    target = f"./{out / WINNER}" if str(out).startswith("-") else out / WINNER
     words = [
         "certify",
         "assess",
-        out / WINNER,
+        target,
         "--scheme",
         scheme,
         "--attach",

@@ -62,6 +62,12 @@ def monitor(
         for candidate in dict.fromkeys(candidates):
             with naming(candidate):
                 runners.append(Runner(candidate, with_model(target, candidate), resolved, options))
+    for runner in runners:
+        if runner.task != runners[0].task:
+            raise InputError(
+                f"{runner.name} does {runner.task}, but the deployed model does {runners[0].task}. "
+                "Name a candidate of the same kind."
+            )
     with locked(folder):
         state = enroll(_open(folder, located.target, resolved, runners[0]), runners[0], runners[1:])
         try:
@@ -123,10 +129,11 @@ def _take(
     if not has_rows(table):
         tell(f"{path}: skipped, since it has no rows.")
         return state
-    layouts = [runners[0].bind(table)]
-    for runner in runners[1:]:
-        with naming(runner.name):
-            layouts.append(runner.bind(table))
+    with naming(str(path)):
+        layouts = [runners[0].bind(table)]
+        for runner in runners[1:]:
+            with naming(runner.name):
+                layouts.append(runner.bind(table))
     batch = _Batch(path, table, runners, layouts, identify(table, layouts[0]))
     alike = [seen for seen in state.batches if seen.content == batch.identity.content]
     same = [seen for seen in alike if batch.identity.labels() in seen.labels]

@@ -43,6 +43,7 @@ class Runner:
             )
         self.sha256 = opened.model_facts.sha256 if opened.model_facts else None
         self.jobs = {job.id: replace(job, held_out=0.0) for job in plan.jobs}
+        self.task = opened.layout.outcomes.task
         self._background = plan.background
         self.problems = {name: item.problem for name, item in scoring.items() if item.problem}
 

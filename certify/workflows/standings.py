@@ -36,16 +36,16 @@ def require_text(paths: Iterable[object]) -> None:
 
 
 @contextmanager
-def naming(model: str) -> Iterator[None]:
-    """With several models, an error has to say which one it is about."""
+def naming(name: str) -> Iterator[None]:
+    """With several models or batches, an error has to say which one it is about."""
     try:
         yield
     except SettingError as error:
-        raise SettingError(f"With {model}: {error}", *error.keys) from error
+        raise SettingError(f"With {name}: {error}", *error.keys) from error
     except InputError as error:
-        if model in str(error):
+        if name in str(error):
             raise
-        raise InputError(f"With {model}: {error}") from error
+        raise InputError(f"With {name}: {error}") from error
 
 
 def only(scheme: ResolvedScheme, requirements: list[Requirement]) -> ResolvedScheme:
