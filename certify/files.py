@@ -23,6 +23,8 @@ def shipped(folder: str) -> Path:
 
 
 def require_file(path: Path) -> None:
+    if any("\ud800" <= letter <= "\udfff" for letter in str(path)):
+        raise InputError(f"{path}: this name is not valid UTF-8. Rename the file or its folder.")
     if path.is_dir():
         raise InputError(f"{path}: this is a folder, but a file is needed here.")
     if not path.exists():

@@ -355,3 +355,8 @@ def test_a_new_deployed_model_starts_afresh_and_the_timeline_keeps_the_alarm(dep
     deployed.write("model.skops", skops.io.dumps(deployed.strong))
     assert monitor(deployed, people(2000, 3)).code == 0
     assert "Alarm on floor" in (deployed / "state/timeline.html").read_text("utf-8")
+
+
+def test_an_outage_with_no_outputs_at_all_counts_as_errors(project):
+    project.prepare(log(100), STRICT, **RECORDED)
+    assert alarmed(monitor(project, log(300, seed=1).assign(p=None))) == ["errors"]

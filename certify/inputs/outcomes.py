@@ -63,7 +63,7 @@ def bind_outcomes(
 ) -> Vocabulary:
     label = columns[target.label] if target.label else None
     recorded = columns[target.prediction] if target.prediction else None
-    if recorded is not None and recorded.kind == "empty" and not recorded.counts:
+    if recorded is not None and recorded.kind == "empty" and not recorded.counts and not known:
         raise SettingError(
             f"Column {quoted(recorded.name)} is blank in every row. Fill it in.", "prediction"
         )
