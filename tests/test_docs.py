@@ -5,7 +5,9 @@ import shlex
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
+import skops.io
 
 import certify
 from certify.formats import catalog
@@ -68,6 +70,21 @@ def test_the_certificates_page_and_its_cosign_command(vendor, program):
     assert subprocess.run(cosign, check=False).returncode == 0
     shutil.copy("test.csv", "model.skops")
     assert subprocess.run(cosign, check=False).returncode != 0
+
+
+def test_the_pages_on_comparing_monitoring_and_auditing(vendor):
+    vendor.write("judged.yaml", (vendor / "target.yaml").read_bytes())
+    vendor.write("a.skops", (vendor / "model.skops").read_bytes())
+    vendor.write("b.skops", skops.io.dumps(pipeline(vendor.data, ["city"], "income")))
+    vendor.write("monday.csv", vendor.data[:500])
+    vendor.write("tuesday.csv", vendor.data[500:1000])
+    for page in ("comparing", "monitoring", "auditing"):
+        for command in commands(f"docs/{page}.md", "certify"):
+            if command[:2] == ["audit", "judge"]:
+                sheet = pd.read_csv(command[3], encoding="utf-8-sig")
+                sheet["true outcome"] = vendor.data.income[sheet.row].tolist()
+                vendor.write(command[3], sheet)
+            assert vendor.run(*command).code == 0, command
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

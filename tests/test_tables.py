@@ -121,14 +121,14 @@ def test_na_and_none_are_groups_and_codes_keep_their_zeros(project, save):
 
 def test_spellings_of_one_group_are_merged_with_a_warning(project):
     project.assess(
-        "g,p\nFemale,1\nfemale,0\nFemale ,1\nFemale,1\nMale,1\n",
+        "g,p\nFemale,1\nfemale,0\nFemale ,1\nFemale,1\nMale,1\nMale,1\nMale.,1\n\uff2dale,1\n",
         RATIO,
         favorable=1,
         protected=["g"],
     )
     assert [(g["group"]["g"], g["n"]) for g in project.finding["groups"]] == [
         ("Female", 4),
-        ("Male", 1),
+        ("Male", 4),
     ]
     assert '"female"' in project.warnings
 

@@ -10,10 +10,10 @@ import pyarrow as pa
 from certify.errors import InputError, SettingError
 from certify.formats.target import Protected
 from certify.inputs.columns import Column
-from certify.inputs.spelling import merge_note, merge_spellings, natural, plain_number
+from certify.inputs.spelling import group_key, merge_note, merge_spellings, natural, plain_number
 from certify.inputs.tables import Rows, Table
 from certify.stats.arrays import Ints
-from certify.text import folded, listed, quoted
+from certify.text import listed, quoted
 
 MOST_GROUPS = 1000
 UNKNOWN = -1
@@ -52,17 +52,17 @@ class Categories(Attribute):
     """One group for each value. Only a blank is unknown: `NA` and `None` are groups."""
 
     def __init__(self, name: str, column: Column, notes: list[str]) -> None:
-        merged = merge_spellings(column.counts or {}, lambda text: folded(column.tidy(text)))
+        merged = merge_spellings(column.counts or {}, lambda text: group_key(column.tidy(text)))
         merged.sort(key=lambda spellings: natural(column.tidy(spellings[0])))
         super().__init__(name, [column], [column.tidy(spellings[0]) for spellings in merged])
         self._usual = {spellings[0] for spellings in merged}
-        self._index = {folded(group): index for index, group in enumerate(self.groups)}
+        self._index = {group_key(group): index for index, group in enumerate(self.groups)}
         for spellings, group in zip(merged, self.groups, strict=True):
             if len(spellings) > 1:
                 notes.append(merge_note(column.name, spellings, group))
 
     def _code(self, text: str) -> int:
-        return self._index[folded(self.columns[0].tidy(text))]
+        return self._index[group_key(self.columns[0].tidy(text))]
 
     def codes(self, rows: Rows) -> Ints:
         codes = self.columns[0].translate(rows.cells, self._code)

@@ -34,6 +34,12 @@ def loose_key(text: str) -> str:
     return folded(value_key(text))
 
 
+def group_key(text: str) -> str:
+    """Also equal for full-width letters, and with or without closing punctuation."""
+    text = folded(unicodedata.normalize("NFKC", text))
+    return text.rstrip(".,;: ") or text
+
+
 class Matcher:
     """Finds a value among known ones, loosening the match only while it stays unambiguous."""
 

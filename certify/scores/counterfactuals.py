@@ -10,9 +10,10 @@ import pandas as pd
 from certify.errors import DoesNotFit
 from certify.inputs.layout import Layout
 from certify.inputs.models import NoAnswers
+from certify.inputs.spelling import group_key
 from certify.inputs.tables import Rows
 from certify.stats.arrays import Floats, Ints
-from certify.text import folded, joined, listed
+from certify.text import joined, listed
 
 MOST_COMBINATIONS = 1000
 
@@ -23,8 +24,8 @@ class Substitution:
     def __init__(self, layout: Layout, name: str, rows: Rows, frame: pd.DataFrame) -> None:
         attribute, examples = layout.attributes[name], layout.examples[name]
         self.names = examples.groups
-        index = {folded(group): at for at, group in enumerate(examples.groups)}
-        choices = [index.get(folded(group), -1) for group in attribute.groups]
+        index = {group_key(group): at for at, group in enumerate(examples.groups)}
+        choices = [index.get(group_key(group), -1) for group in attribute.groups]
         self.own = np.array([*choices, -1])[attribute.codes(rows)]
         self._pools = {
             str(column): pd.concat([frame[column], values], ignore_index=True)
