@@ -22,10 +22,12 @@ from certify.stats.arrays import Floats
 
 FOLDS, HIDDEN, BATCH_SIZE = 5, 32, 128
 LEARNING_RATE, DECAY = 0.01, 0.1
-SPARSITY = 0.1
+SPARSITY = 0.3
 """The pull of each input's weights towards zero, over the square root of the number of cases."""
 ROUNDS, STEPS, PATIENCE = 40, 25, 8
 """Rounds of so many steps, until so many rounds bring no gain on the held-out folds."""
+AVERAGING = 0.03
+"""What is kept is a running average of the weights, which moves this far at each step."""
 MOST_HELD_OUT = 2000
 
 
@@ -97,7 +99,7 @@ def _correct(
     count = len(wrong)
     if count < 2 * FOLDS:
         return best
-    weights = layers.on_device(best, device, learning=True)
+    weights, average = layers.on_device(best, device, learning=True), layers.on_device(best, device)
     optimizer = layers.adam(weights, LEARNING_RATE, DECAY)
     x, offset, y = (layers.tensor(values, device) for values in (inputs, base, wrong))
     seen = [np.flatnonzero(np.arange(count) % FOLDS != fold) for fold in range(FOLDS)]
@@ -105,21 +107,22 @@ def _correct(
     starts = count - FOLDS * (1 + rng.permutation(count // FOLDS)[:MOST_HELD_OUT])
     held_out = layers.tensor(starts + (np.arange(FOLDS)[:, None] - count) % FOLDS, device)
 
-    def loss(rows: Tensor) -> Tensor:
-        odds = offset[rows] + _corrections(weights, x[rows])
+    def loss(network: layers.Weights, rows: Tensor) -> Tensor:
+        odds = offset[rows] + _corrections(network, x[rows])
         return binary_cross_entropy_with_logits(odds, y[rows])
 
-    least, waited = loss(held_out).item(), 0
+    least, waited = loss(average, held_out).item(), 0
     for _ in range(ROUNDS):
         draws = np.stack([rng.choice(rows, (STEPS, BATCH_SIZE)) for rows in seen], axis=1)
         for rows in layers.tensor(draws, device):
             size = torch.linalg.vector_norm(weights["first.weight"], dim=2).sum() / FOLDS
-            layers.descend(optimizer, loss(rows) + SPARSITY * count**-0.5 * size)
-        with torch.no_grad():
-            current = loss(held_out).item()
+            layers.descend(optimizer, loss(weights, rows) + SPARSITY * count**-0.5 * size)
+            for name, values in weights.items():
+                average[name].lerp_(values.detach(), AVERAGING)
+        current = loss(average, held_out).item()
         waited += 1
         if current < least:
-            best, least, waited = layers.stored(weights), current, 0
+            best, least, waited = layers.stored(average), current, 0
         if waited == PATIENCE:
             break
     return best
