@@ -2,13 +2,19 @@
 
 import json
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import skops.io
-from sklearn.linear_model import LinearRegression
+import yaml
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
 
+from certify.evidence.statistics.judged import standing
 from tests.support import BODY, ERRORS, RATIO, given, people, pipeline
 
 REASONS = {"id": "reasons", "spec": "transparency/reasoning-errors", "at_most": 0.3}
@@ -205,6 +211,7 @@ def test_judgements_are_only_ever_added_and_can_be_trained_on(audited):
         ({"judgement": "right", "true outcome": "never"}, "contradicts"),
         ({"judgement": "right", "audit": "audit-other"}, "no pick of this audit"),
         ({"judgement": "right", "row": "99999"}, "no pick of this audit"),
+        ({"true outcome": "N/A"}, "is no true outcome"),
         ({"note": "odd"}, "no judgement"),
     ],
 )
@@ -332,3 +339,123 @@ def test_forged_risks_are_caught_by_replay(unlabelled):
     unlabelled.forge()
     assert unlabelled.report["verdict"] == "pass"
     assert (unlabelled.run("replay", "run").code, unlabelled.issue(*BODY).code) == (1, 1)
+
+
+def retarget(project, **changes):
+    project.write("target.yaml", yaml.safe_load((project / "target.yaml").read_text()) | changes)
+
+
+def test_a_lucky_draw_does_not_pass_what_the_labels_put_over_the_limit(project, monkeypatch):
+    """The draw is held still, and the labels call only rows outside the sheet wrong."""
+    data = pd.DataFrame({"x": np.arange(400), "p": "yes", "y": "yes"})
+    project.prepare(data, ERRORS, label="y")
+    monkeypatch.setattr("certify.workflows.audit.draws.digest_json", lambda parts: "0")
+    draw(project, "--rate", 1, "--budget", 100)
+    others = data.index.difference(picks(project))
+    for wrong, code, n in ((120, 0, 100), (121, 3, 400)):  # The limit is 120 of 400.
+        shutil.rmtree(project / "a")
+        project.write("data.csv", data.assign(y=data.y.mask(data.x.isin(others[:wrong]), "no")))
+        draw(project, "--rate", 1, "--budget", 100)
+        assert project.run("audit", "judge", "a", "--labels", "target.yaml").code == 0
+        assert (attach(project).code, project.finding["n"]) == (code, n)
+        assert project.run("replay", "run").code == 0
+    assert "121 of 400 rows count against the model" in project.warnings
+
+
+def in_turn(*statuses):
+    """Every row is asked about. "wrong" and "right" are judged."""
+    count = len(statuses)
+    return pa.table(
+        {
+            "turn": np.arange(count),
+            "risk": np.zeros(count),
+            "probability": np.ones(count),
+            "asked": np.ones(count, dtype=bool),
+            "status": [name if name == "failed" else "scored" for name in statuses],
+            "score": [float(name == "wrong") for name in statuses],
+        }
+    )
+
+
+def test_an_early_pass_does_not_stand_once_the_estimate_is_over_the_limit():
+    assert standing(in_turn(*["right"] * 100), 1, 0.05, 0.3).bounds.upper <= 0.3
+    later = standing(in_turn(*["right"] * 100, *["wrong"] * 50), 1, 0.05, 0.3)
+    assert later.bounds.upper == later.estimate == pytest.approx(50 / 150)
+
+
+def test_rows_without_an_answer_stop_a_pass_but_are_no_judgements_and_prove_no_failure():
+    found = standing(in_turn(*["right", "failed"] * 200), 1, 0.05, 0.3)
+    assert (found.estimate, found.judgements) == (0, 200)
+    assert found.bounds.lower == pytest.approx(0, abs=1e-6)
+    assert found.bounds.upper > 200 / 400
+
+
+@pytest.mark.parametrize("change", [{"prediction": "q"}, {"decision_threshold": 0.95}])
+def test_an_audit_of_other_answers_from_the_same_file_is_refused(project, change):
+    data = people(60).assign(p=0.9, q=0.1)
+    project.prepare(data, ERRORS, label="y", favorable="yes", decision_threshold=0.5)
+    pick(project)
+    retarget(project, **change)
+    assert "is of other answers" in attach(project).err
+
+
+def test_a_misspelt_outcome_does_not_confirm_an_unfavorable_answer(project):
+    project.prepare(people(9).assign(p=0.1), ERRORS, favorable=">50K", decision_threshold=0.5)
+    pick(project)
+    result = judge(project, ["<=50K", ">50K."], column="true outcome")
+    assert (result.code, stored(project)) == (2, [])
+    assert "1 wrong prediction" in judge(project, ["<=50K", ">50K"], column="true outcome").out
+
+
+def test_outcomes_that_differ_only_in_case_are_told_apart(project):
+    data = people(60).assign(y=lambda frame: np.where(frame.x > 0, "a", "A"))
+    project.prepare(data.assign(y=data.y.str.swapcase()), ERRORS, model=pipeline(data), label="y")
+    pick(project, budget=60)
+    wrong = (pipeline(data).predict(data) == data.y).sum()
+    assert (
+        f"{wrong} wrong predictions"
+        in project.run("audit", "judge", "a", "--labels", "target.yaml").out
+    )
+
+
+def test_amounts_are_judged_as_written_and_need_their_task_where_only_labels_tell(project):
+    project.prepare("x;p;y\n1;1;1,1\n2;1;1,2\n3;2;1,9\n", given(ERRORS, tolerance=0.1), label="y")
+    assert "task: regression" in draw(project).err
+    assert "task: regression" in project.run("audit", "train", "target.yaml", "--out", "x").err
+    retarget(project, task="regression")
+    pick(project, "--strategy", "random", "--tolerance", 0.1)
+    project.run("audit", "judge", "a", "--labels", "target.yaml")
+    assert [line["row"] for line in stored(project) if line["judgement"] != "right"] == [1]
+
+
+def test_a_pipeline_that_names_the_label_and_drops_it_is_audited_without_it(project):
+    data = people(40).assign(case=[f"c{row}" for row in range(40)])
+    model = make_pipeline(make_column_transformer(("passthrough", ["x"])), LogisticRegression())
+    project.prepare(data.assign(id=range(40)), ERRORS, model=model.fit(data, data.y), label="y")
+    assert pick(project).code == 0
+    assert "data: y" not in sheet(project)
+    assert sheet(project)["data: id"].tolist() == sheet(project).row.tolist()
+
+
+def test_naming_the_favorable_outcome_later_keeps_the_judgements_and_notes_stay_behind(project):
+    project.prepare(people(600).drop(columns="y"), ERRORS, model=pipeline(people(seed=1)))
+    draw(project)
+    filled = sheet(project).assign(judgement="right", note="Phoned Mrs Kowalska")
+    project.run("audit", "judge", "a", project.write("filled.csv", filled), "--reviewer", "R")
+    retarget(project, favorable="yes", protected=["sex"])
+    assert (attach(project).code, project.run("replay", "run").code) == (0, 0)
+    assert "Kowalska" not in (project / "run/attachments/1-audit.json").read_text()
+
+
+def test_a_rule_that_does_not_fit_is_refused_before_anyone_judges(project):
+    project.prepare(people(60), given(REASONS, forbidden=["zip"]), model=pipeline(people()))
+    assert "neither a column" in draw(project, requirement="reasons").err
+
+
+@pytest.mark.parametrize("name", ["cases.parquet", "turns.parquet"])
+def test_a_damaged_folder_takes_no_judgements(project, name):
+    project.prepare(people(60), ERRORS, model=pipeline(people()))
+    draw(project)
+    pd.read_parquet(project / "a" / name)[1:].to_parquet(project / "a" / name)
+    assert "damaged" in judge(project, ["right"]).err
+    assert stored(project) == []

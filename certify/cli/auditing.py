@@ -84,13 +84,18 @@ def show_auditor(auditor: "Auditor") -> None:
 
 
 def _show_picks(audit: "Audit", out: Path) -> None:
+    from certify.dossier.audit import how_picked
     from certify.formats.audit import SHEET
     from certify.formats.runs import DOSSIER
 
     for text in audit.warnings:
         warn(text)
     order = ", from the top and skipping none" if audit.certifying else ""
-    say(f"Picked {len(audit.picks):,} of {plural(audit.data.rows, 'row')}, by {audit.strategy}.")
+    say(f"Picked {len(audit.picks):,} of {plural(audit.data.rows, 'row')}, {how_picked(audit)}.")
+    if audit.task == "regression" and audit.tolerance is not None:
+        say(f"An answer is wrong if it is off by more than {audit.tolerance:.10g}.")
+    if audit.certifying and audit.certifying.level == 2:
+        say('This audit is about the reasons: only "wrong reasoning", "both" and "unsure" count.')
     say(
         f'In {out / SHEET}, fill in "judgement"{order}: right, wrong prediction, wrong reasoning, '
         "both or unsure. Then run:"
@@ -111,6 +116,10 @@ def run(
             help="Without an auditor: least-confidence (the default), gradient-length or random."
         ),
     ] = None,
+    tolerance: Annotated[
+        float | None,
+        Option(help="For regression: how far off is wrong. The auditor's if left out."),
+    ] = None,
     show_values: options.ShowValues = False,
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -130,6 +139,7 @@ def run(
             strategy=strategy,
             show_values=show_values,
             options=settings,
+            tolerance=tolerance,
         )
     _show_picks(audit, out)
 

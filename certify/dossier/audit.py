@@ -9,7 +9,7 @@ from certify.dossier.figures import Figures
 from certify.dossier.lines import Line
 from certify.dossier.pages import render
 from certify.formats import catalog
-from certify.formats.audit import ERRORS_AT, Auditor, JudgedAudit
+from certify.formats.audit import ERRORS_AT, Audit, Auditor, JudgedAudit, Judgement
 from certify.formats.report import Finding
 from certify.text import joined, plural
 
@@ -32,25 +32,61 @@ class Errors:
         return self.predictions | self.reasoning
 
 
+def _has_been(count: int) -> str:
+    return f"{count:,} {'has' if count == 1 else 'have'} been judged"
+
+
+def how_picked(audit: Audit) -> str:
+    return "with known probabilities" if audit.certifying else f"by the strategy {audit.strategy}"
+
+
 def summary(judged: JudgedAudit) -> list[str]:
     audit, errors, done = judged.audit, Errors.of(judged), len(judged.judged)
+    unsure = len(judged.rows_called(["unsure"]))
+    state = _has_been(done) + (f" ({unsure:,} as unsure)" if unsure else "")
     if mode := audit.certifying:
         return [
-            f"To settle {mode.requirement.id}, {plural(len(audit.picks), 'row')} were drawn with "
-            f"known probabilities, and {done:,} have been judged."
+            f"To settle {mode.requirement.id}, the audit drew {plural(len(audit.picks), 'row')} "
+            f"with known probabilities, and {state}."
         ]
     picked = (
         f"Of {plural(audit.data.rows, 'row')}, the strategy {audit.strategy} picked "
         f"{len(audit.picks):,}"
     )
-    if not done and not errors.rows:
-        return [f"{picked}. None has been judged yet."]
-    return [
-        f"{picked}, and {done:,} have been judged. They show {plural(len(errors.rows), 'error')}: "
-        f"{plural(len(errors.predictions), 'wrong prediction')}, and "
-        f"{len(errors.reasoning - errors.predictions):,} more with wrong reasoning.",
-        NO_RATE,
-    ]
+    said = [f"{picked}, and {state}." if done else f"{picked}. None has been judged yet."]
+    if done:
+        wrong, reasons = (
+            rows & judged.judged for rows in (errors.predictions, errors.rows - errors.predictions)
+        )
+        said.append(
+            f"They show {plural(len(wrong | reasons), 'error')}: "
+            f"{plural(len(wrong), 'wrong prediction')}, and {len(reasons):,} more with wrong "
+            "reasoning."
+        )
+    if by_rule := len(errors.rows - judged.judged):
+        said.append(
+            f"The rule on reasoning finds {plural(by_rule, 'error')} among the picks that nobody "
+            "has judged."
+        )
+    if done or by_rule:
+        said.append(
+            "No bound is put on this, so it is no error rate."
+            if audit.strategy == "random"
+            else NO_RATE
+        )
+    return said
+
+
+def _gravest(judged: JudgedAudit) -> dict[int, Judgement]:
+    """One judgement for each row. Where reviewers differ, it is what counts against the model."""
+    order = ["right", "unsure", "wrong reasoning", "wrong prediction", "both"]
+    found = {
+        item.row: item
+        for item in sorted(judged.standing, key=lambda item: order.index(item.judgement))
+    }
+    for row in judged.rows_called(ERRORS_AT[1]) & judged.rows_called(ERRORS_AT[2]):
+        found[row] = found[row].model_copy(update={"judgement": "both"})
+    return found
 
 
 def trial_sentence(auditor: Auditor) -> str:
@@ -111,10 +147,6 @@ def render_audit(
 ) -> bytes:
     picks, errors = judged.audit.picks, Errors.of(judged)
     found = [0, *accumulate(int(pick.row in errors.rows) for pick in picks)]
-    standing = {
-        item.row: item
-        for item in sorted(judged.standing, key=lambda item: item.judgement != "right")
-    }
     return render(
         "audit.html",
         audit=judged.audit,
@@ -123,7 +155,8 @@ def render_audit(
         charts=charts,
         errors=errors,
         curve=Line(range(len(found)), found, (0, len(picks)), (0, len(picks))),
-        judgements=standing,
+        judgements=_gravest(judged),
+        how_picked=how_picked(judged.audit),
         reviewers=list(dict.fromkeys(item.reviewer for item in judged.standing)),
         patterns=patterns,
         trial=judged.audit.auditor and trial_sentence(judged.audit.auditor),

@@ -9,6 +9,7 @@ from certify.formats.base import Digest, Format, Text, reject
 from certify.formats.report import ModelFacts, TableFacts
 from certify.formats.scheme import Requirement
 from certify.formats.spec import Task
+from certify.formats.target import Target
 
 AUDIT = "audit.json"
 JUDGEMENTS = "judgements.jsonl"
@@ -120,7 +121,7 @@ class Certifying(Format):
     """What they are to settle."""
     confidence: float = Field(ge=0.9, lt=1)
     """The scheme's."""
-    rate: float = Field(gt=0, le=1)
+    rate: float = Field(ge=0.01, le=1)
     """About this share of the rows goes to a person."""
     rows: int = Field(ge=1)
     """How many rows of the random order were gone through."""
@@ -136,6 +137,26 @@ class Certifying(Format):
         return LEVELS[self.requirement.spec]
 
 
+class Deciding(Format):
+    """What makes a model's answers, besides the file that a digest covers."""
+
+    prediction: str | None
+    """The column of recorded outputs."""
+    decision_threshold: float | None
+    """The target's."""
+    favorable: list[str]
+    """The outcomes that the threshold applies to."""
+
+    @classmethod
+    def of(cls, target: Target) -> Self:
+        threshold = target.decision_threshold
+        return cls(
+            prediction=target.prediction,
+            decision_threshold=threshold,
+            favorable=[] if threshold is None else sorted(target.favorable),
+        )
+
+
 class Audit(Format):
     """The rows that were picked from one pool."""
 
@@ -147,7 +168,7 @@ class Audit(Format):
     """The target's name."""
     strategy: str
     """How the rows were picked."""
-    picks: list[Pick]
+    picks: list[Pick] = Field(min_length=1)
     """In the order chosen."""
     certifying: Certifying | None = None
     """Present if they were drawn to give an error rate."""
@@ -155,6 +176,8 @@ class Audit(Format):
     """None for recorded outputs."""
     data: TableFacts
     """The pool."""
+    deciding: Deciding
+    """How the answers were come by."""
     task: Task
     """What the model's answers are."""
     classes: list[str]
@@ -173,6 +196,13 @@ class Audit(Format):
     """Whether the dossier shows the rows' values."""
     warnings: list[str]
     """What was noticed."""
+
+    @model_validator(mode="after")
+    def _picks_are_rows(self) -> Self:
+        rows = {pick.row for pick in self.picks}
+        if len(rows) < len(self.picks) or max(rows) >= self.data.rows:
+            reject("The picks must be distinct rows of the pool. Restore the file.", "picks")
+        return self
 
     @property
     def subject(self) -> Digest | None:

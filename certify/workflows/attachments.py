@@ -8,7 +8,7 @@ from certify.dossier.audit import summary as audit_summary
 from certify.dossier.comparison_sentences import summary
 from certify.errors import InputError
 from certify.files import StrPath, digest_file, digest_path, read_bytes, write_file
-from certify.formats.audit import AUDIT, JudgedAudit
+from certify.formats.audit import AUDIT, Deciding, JudgedAudit
 from certify.formats.comparison import COMPARISON, Arm, Comparison
 from certify.formats.documents import Document
 from certify.formats.report import Attachment, Setup
@@ -27,7 +27,7 @@ def copy_attachments(
         if (folder / AUDIT).is_file():
             kind, judged = "audit", read_audit(folder)
             _require_same(folder, judged, digest_path(subject) if subject else None)
-            content = judged.to_json()
+            content = _without_values(judged).to_json()
         elif (folder / COMPARISON).is_file():
             kind, content = "comparison", read_bytes(folder / COMPARISON)
             comparison = Document.from_json(folder / COMPARISON).parse(Comparison)
@@ -40,6 +40,17 @@ def copy_attachments(
         names.append(f"attachments/{len(names) + 1}-{kind}.json")
         write_file(run / names[-1], content)
     return names
+
+
+def _without_values(judged: JudgedAudit) -> JudgedAudit:
+    """A run goes to other people. No finding needs the notes, the outcomes or the patterns."""
+    auditor = judged.audit.auditor and judged.audit.auditor.model_copy(update={"patterns": []})
+    return JudgedAudit(
+        audit=judged.audit.model_copy(update={"auditor": auditor}),
+        judgements=[
+            item.model_copy(update={"note": None, "label": None}) for item in judged.judgements
+        ],
+    )
 
 
 def _is_audit(name: str) -> bool:
@@ -66,7 +77,18 @@ def _require_same(path: Path, judged: JudgedAudit, subject: str | None) -> None:
 def _audit(run: Path, name: str, setup: Setup) -> Attachment:
     (judged,) = attached_audits(run, [name])
     _require_same(run / name, judged, (setup.model or setup.data).sha256)
+    if (judged.audit.deciding, judged.audit.task) != (
+        Deciding.of(setup.target),
+        setup.outcomes.task,
+    ):
+        raise InputError(
+            f"The attached {judged.audit.id} is of other answers than those assessed: its target "
+            "had another prediction, decision_threshold, favorable or task. Attach an audit of "
+            "the same ones."
+        )
     sentences = audit_summary(judged)
+    if judged.audit.data.sha256 != setup.data.sha256:
+        sentences.append("Its rows are from another table than the one assessed.")
     if reviewers := list(dict.fromkeys(item.reviewer for item in judged.standing)):
         sentences.append(f"The judgements are by {joined(reviewers)}.")
     return Attachment(

@@ -1,5 +1,7 @@
 """An error rate from a few judged rows, which were drawn with known probabilities."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,17 +15,44 @@ from certify.text import plural
 _COLUMNS = ["turn", "risk", "probability", "asked", "status", "score"]
 
 
-def judgements_so_far(turns: pa.Table, rate: float) -> FewLabels:
-    """A row that the model gave no answer for is an error without anyone's judgement."""
+class Standing(NamedTuple):
+    """What the unbroken run of judgements shows."""
+
+    estimate: float | None
+    bounds: Bounds
+    judgements: int
+    used_up: bool
+
+
+def standing(turns: pa.Table, rate: float, alpha: float, limit: float | None) -> Standing:
+    """A row without an answer is an error for the upper bound, and none for the lower.
+
+    The bounds are the tightest ever reached, so later judgements can carry the estimate past one.
+    It then moves with the estimate: no rate passes a limit that it is seen to exceed.
+    """
     turns = turns.sort_by("turn")
     if not np.array_equal(turns["turn"].to_numpy(), np.arange(len(turns))):
         raise ValueError("the turns have gaps or repeats")
+    failed = evidence.has_status(turns, evidence.FAILED)
     errors = np.where(evidence.has_status(turns, evidence.SCORED), evidence.scores(turns), np.nan)
-    errors[evidence.has_status(turns, evidence.FAILED)] = 1
-    arrays = (turns[name].to_numpy() for name in ("risk", "probability", "asked"))
-    return FewLabels(
-        next(arrays), next(arrays), next(arrays), errors, floor=lowest_probability(rate)
+    risks, chances, asked = (turns[name].to_numpy() for name in ("risk", "probability", "asked"))
+    floor = lowest_probability(rate)
+    answered = FewLabels(*(part[~failed] for part in (risks, chances, asked, errors)), floor=floor)
+    used_up, estimate = answered.rows == (~failed).sum(), answered.estimate
+    if estimate is None:
+        return Standing(None, Bounds(0.0, 1.0), 0, bool(used_up))
+    best, worst = (
+        FewLabels(
+            np.where(failed, taken, risks),
+            chances,
+            asked,
+            np.where(failed, taken, errors),
+            floor=floor,
+        ).bounds(alpha, limit)
+        for taken in (0, 1)
     )
+    bounds = Bounds(min(best.lower, estimate), max(worst.upper, estimate))
+    return Standing(estimate, bounds, answered.labels, bool(used_up))
 
 
 class JudgedShare(Statistic[pa.Table]):
@@ -44,7 +73,7 @@ class JudgedShare(Statistic[pa.Table]):
         )
         assert rate is not None
         try:
-            so_far = judgements_so_far(partial, rate)
+            so_far = standing(partial, rate, terms.alpha, limit)
         except (ValueError, TypeError) as error:
             raise evidence.BadEvidence(
                 f"The evidence of {terms.requirement.id} is malformed: {error}."
@@ -56,19 +85,22 @@ class JudgedShare(Statistic[pa.Table]):
                 )
             ]
         obstacles = []
-        if limit is not None and so_far.settle(limit, terms.alpha).verdict == "inconclusive":
+        if limit is not None and so_far.bounds.lower <= limit < so_far.bounds.upper:
             way = (
-                "Judge more of the sheet, from the top."
-                if so_far.rows < len(partial)
-                else "The sheet is used up."
+                "The sheet is used up."
+                if so_far.used_up
+                else "Judge more of the sheet, from the top."
             )
             obstacles.append(
-                f"After {plural(so_far.labels, 'judgement')} in an unbroken run, it is not "
+                f"After {plural(so_far.judgements, 'judgement')} in an unbroken run, it is not "
                 f"settled. {way}"
             )
-        bounds = Bounds(*so_far.bounds(terms.alpha, limit))
         return [
             Measurement(
-                so_far.estimate, bounds, so_far.labels, obstacles=obstacles, against=(True, {})
+                so_far.estimate,
+                so_far.bounds,
+                so_far.judgements,
+                obstacles=obstacles,
+                against=(True, {}),
             )
         ]

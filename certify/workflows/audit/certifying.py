@@ -5,7 +5,7 @@ and so again in every replay.
 """
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +13,16 @@ import pyarrow as pa
 
 from certify.errors import DoesNotFit, InputError
 from certify.evidence import records as evidence
-from certify.evidence.engine import score_batch
+from certify.evidence.engine import collect_evidence, score_batch
+from certify.evidence.independence import draw_units
 from certify.evidence.plan import Plan
+from certify.evidence.statistics.judged import standing
 from certify.formats.audit import ERRORS_AT, Certifying, JudgedAudit
 from certify.formats.report import Scoring
 from certify.formats.scheme import ResolvedScheme
 from certify.inputs.tables import BATCH_ROWS
 from certify.text import joined, plural, quoted
-from certify.workflows.audit.draws import draw_turns, with_judgements
+from certify.workflows.audit.draws import draw_turns, has_rule, require_judgeable, with_judgements
 from certify.workflows.audit.pool import Pool
 from certify.workflows.targets import Located, Opened
 
@@ -29,9 +31,18 @@ class AuditDiffers(InputError):
     """An attached audit is not one that this target and scheme give."""
 
 
-def settling(audits: list[JudgedAudit], scheme: ResolvedScheme) -> dict[str, JudgedAudit]:
+@dataclass(frozen=True)
+class Settling:
+    """An audit with the limit and the level of the scheme that it is assessed under."""
+
+    judged: JudgedAudit
+    limit: float | None
+    alpha: float
+
+
+def settling(audits: list[JudgedAudit], scheme: ResolvedScheme) -> dict[str, Settling]:
     """The certifying audits, by the requirement that each is to settle."""
-    found: dict[str, JudgedAudit] = {}
+    found: dict[str, Settling] = {}
     for judged in audits:
         if mode := judged.audit.certifying:
             drawn_for, name = mode.requirement, mode.requirement.id
@@ -41,15 +52,16 @@ def settling(audits: list[JudgedAudit], scheme: ResolvedScheme) -> dict[str, Jud
                     f"An attached audit was drawn for {quoted(name)} of another scheme. Assess "
                     "under that scheme."
                 )
-            if found.setdefault(name, judged) is not judged:
+            if name in found:
                 raise AuditDiffers(
                     f"Two attached audits were drawn for {quoted(name)}. Attach one."
                 )
+            found[name] = Settling(judged, own.at_most, round(1 - scheme.confidence, 15))
     return found
 
 
 def write_evidence(
-    judged: JudgedAudit,
+    attached: Settling,
     located: Located,
     opened: Opened,
     plan: Plan,
@@ -57,6 +69,7 @@ def write_evidence(
     folder: Path,
 ) -> Scoring:
     """`plan` and `scoring` are what the requirement would have had without the audit."""
+    judged, limit = attached.judged, attached.limit
     audit, mode = judged.audit, judged.audit.certifying
     assert mode is not None
     name = mode.requirement.id
@@ -65,26 +78,44 @@ def write_evidence(
             f"The audit for {quoted(name)} drew its rows from another table, {audit.data.name}. "
             "Assess that one."
         )
-    has_own_rule = mode.level == 2 and (
-        located.target.reasoning or {"irrelevant", "forbidden"} & set(mode.requirement.parameters)
-    )
-    if has_own_rule and scoring.problem:
-        return (
-            scoring  # People's word adds to a rule, and cannot stand in for one that does not fit.
-        )
     turns = draw_turns(
         Pool(located, audit.seed, False, like=opened), mode, audit.auditor, audit.seed
     )
     asked = turns.filter(turns["asked"].to_numpy() & ~evidence.has_status(turns, evidence.FAILED))
-    if not _same_picks(judged, asked):
+    same_terms = (audit.task, audit.tolerance) == (
+        opened.layout.outcomes.task,
+        mode.requirement.parameters.get("tolerance"),
+    )
+    if not same_terms or not _same_picks(judged, asked):
         raise AuditDiffers(
             f"The audit for {quoted(name)} does not have the rows and answers that this target "
             "gives. "
             "Assess with the target that it was drawn from."
         )
-    turns = with_judgements(
-        turns, judged, _wrong_by_score(name, sorted(judged.judged), opened, plan)
-    )
+    try:
+        require_judgeable(opened.layout, mode)
+    except DoesNotFit as problem:
+        return Scoring(problem=str(problem))
+    if scoring.problem and (
+        located.target.label if mode.level == 1 else has_rule(opened.layout, mode)
+    ):
+        return scoring
+    plan = replace(plan, jobs=tuple(job for job in plan.jobs if job.id == name))
+    turns = with_judgements(turns, judged, _wrong_by_score(sorted(judged.judged), opened, plan))
+    if (
+        plan.jobs
+        and limit is not None
+        and standing(turns, mode.rate, attached.alpha, limit).bounds.upper <= limit
+    ):
+        wrong, rows = _score_every_row(opened, plan, folder)
+        if wrong / rows > limit:
+            note = (
+                f"The audit for {name} was set aside. It would pass, but by the "
+                f"{'labels' if mode.level == 1 else 'rule'} alone {wrong:,} of "
+                f"{plural(rows, 'row')} "
+                "count against the model, which is over the limit."
+            )
+            return Scoring(notes=[*scoring.notes, note])
     _write(turns, opened.layout.rows, name, folder)
     return Scoring(notes=[*scoring.notes, *_notes(judged, mode)], judged_at_rate=mode.rate)
 
@@ -103,15 +134,36 @@ def _same_picks(judged: JudgedAudit, asked: pa.Table) -> bool:
         return False
 
 
-def _wrong_by_score(name: str, rows: list[int], opened: Opened, plan: Plan) -> list[int]:
+def _score_every_row(opened: Opened, plan: Plan, folder: Path) -> tuple[int, int]:
+    """Write the evidence that there would be without an audit. Returns its errors and its rows.
+
+    Whoever has the labels could draw again until a draw passes by luck.
+    """
+    drawn = draw_units(opened.layout, opened.table, plan.seed, [])
+    if problems := collect_evidence(
+        plan,
+        opened.model,
+        opened.table,
+        drawn,
+        folder,
+        unmeasured=[],
+        batch_size=BATCH_ROWS,
+        progress=None,
+    ):
+        raise DoesNotFit(" ".join(problems.values()))
+    path = folder / evidence.evidence_name(plan.jobs[0].id)
+    parts = evidence.read_records(path, opened.layout.rows)
+    return sum(int((evidence.successes(part, "lower") == 0).sum()) for part in parts), int(
+        drawn.sum()
+    )
+
+
+def _wrong_by_score(rows: list[int], opened: Opened, plan: Plan) -> list[int]:
     """A label or a rule that calls a row wrong is not overruled by a judgement."""
-    jobs = tuple(job for job in plan.jobs if job.id == name)
-    if not jobs or not rows:
+    if not plan.jobs or not rows:
         return []
     picked = opened.table.pick(np.array(rows, dtype=np.int64), opened.layout.needed_columns)
-    records = score_batch(
-        replace(plan, jobs=jobs), opened.model, picked, np.ones(len(rows), dtype=bool)
-    )[name]
+    (records,) = score_batch(plan, opened.model, picked, np.ones(len(rows), dtype=bool)).values()
     if isinstance(records, DoesNotFit):
         return rows
     return list(picked.numbers[evidence.successes(records, "lower") == 0].tolist())
@@ -136,10 +188,12 @@ def _write(turns: pa.Table, rows: int, name: str, folder: Path) -> None:
 def _notes(judged: JudgedAudit, mode: Certifying) -> list[str]:
     counts = Counter(item.reviewer for item in judged.standing)
     who = joined(f"{reviewer} ({plural(count, 'row')})" for reviewer, count in counts.items())
+    if not counts:
+        return []
     notes = [
-        f"{mode.requirement.id} rests on judgements by {who if counts else 'nobody'}, of rows "
-        "drawn with "
-        f"the audit's seed {judged.audit.seed}. A replay takes the judgements as given."
+        f"{mode.requirement.id} rests on judgements by {who}, of rows drawn with the audit's seed "
+        f"{judged.audit.seed}. A replay takes the judgements as given, and cannot tell whether "
+        "other draws were tried."
     ]
     against = (*ERRORS_AT[mode.level], "unsure")
     once = {item.row for item in judged.judgements if item.judgement in against}

@@ -1,22 +1,55 @@
 """Draws rows with known probabilities, so that judging them gives an error rate."""
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from certify.errors import DoesNotFit, SettingError
 from certify.evidence import records as evidence
 from certify.evidence.auditor.tables import Number, TableEmbedding
 from certify.evidence.independence import draw_units
 from certify.files import digest_json
-from certify.formats.audit import ERRORS_AT, Auditor, Certifying, JudgedAudit
+from certify.formats.audit import ERRORS_AT, Auditor, Certifying, Deciding, JudgedAudit
+from certify.inputs.layout import Layout
+from certify.scores.reliability import review_tolerance
+from certify.scores.transparency import review_reasoning
 from certify.stats.draws import uniform
 from certify.stats.few_labels import inclusion_probabilities
 from certify.workflows.audit.auditors import restored
-from certify.workflows.audit.pool import Pool
+from certify.workflows.audit.pool import UNTOLD_TASK, Pool
 
 NO_COLUMNS = TableEmbedding((Number("", 0.0, 1.0),))
 """For the strategies that look at the model's outputs alone."""
+
+
+def has_rule(layout: Layout, mode: Certifying) -> bool:
+    given = mode.requirement.parameters
+    return mode.level == 2 and bool(
+        layout.target.reasoning or given.get("irrelevant") or given.get("forbidden")
+    )
+
+
+def require_judgeable(layout: Layout, mode: Certifying) -> None:
+    """People stand in for a missing label or rule, but for nothing else that does not fit."""
+    given: dict[str, Any] = dict(mode.requirement.parameters)
+    target = layout.target
+    if mode.level == 1:
+        has_no_use = list(review_tolerance(layout, **given))
+        if (
+            has_no_use
+            and target.prediction
+            and not (target.task or target.favorable)
+            and layout.columns[target.prediction].kind == "number"
+        ):
+            raise SettingError(UNTOLD_TASK, "prediction")
+    elif layout.features is None:
+        raise DoesNotFit(
+            "Judging reasons needs the model itself, but the target has only recorded outputs."
+        )
+    elif has_rule(layout, mode):
+        review_reasoning(layout, **given)
 
 
 def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int) -> pa.Table:
@@ -30,18 +63,19 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
         mode="json", include={"screen", "embedding", "classes"}
     )
     target = pool.layout.target.model_dump(
-        mode="json",
-        include={"decision_threshold", "favorable", "features", "read", "unit"},
-        exclude_defaults=True,
+        mode="json", include={"read", "unit"}, exclude_defaults=True
     )
     seed = int(
         digest_json(
             [
                 seed,
-                facts and facts.sha256,
+                facts and [facts.sha256, facts.inputs],
                 pool.table.sha256,
                 learned,
                 target,
+                Deciding.of(pool.layout.target).model_dump(mode="json"),
+                pool.layout.outcomes.task,
+                mode.level,
                 mode.rate,
                 mode.requirement.at_most,
             ]
@@ -59,13 +93,15 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
     for part in pool.table.batches():
         if in_order[part.numbers].any():
             seen = pool.look(part.where(in_order[part.numbers]), explain=False)
+            if not len(seen.answers):
+                continue
             if auditor and screen:
                 risk = screen[0].risk(pool.cases(seen, screen[1], auditor.classes))
             elif mode.level == 1 and pool.has_probabilities:
                 risk = 1 - pool.cases(seen, NO_COLUMNS, pool.classes).confidence
             else:
                 risk = np.full(len(seen.answers), mode.requirement.at_most)
-            risks[seen.rows.numbers] = risk
+            risks[seen.rows.numbers] = np.nan_to_num(risk, nan=0.5).clip(0, 1)
             answers.update(
                 zip(seen.rows.numbers.tolist(), map(pool.answer_text, seen.answers), strict=True)
             )

@@ -9,12 +9,18 @@ from certify.errors import InputError, SettingError
 from certify.files import locked
 from certify.formats.audit import Audit, JudgedAudit, Judgement
 from certify.formats.report import Finding
-from certify.inputs.columns import as_text
+from certify.inputs.columns import as_text, profile
 from certify.inputs.readers import open_table
-from certify.inputs.spelling import MARKERS
+from certify.inputs.tasks import recorded_task
 from certify.text import quoted
 from certify.workflows.audit import store
-from certify.workflows.audit.sheets import judgement_of, read_sheet
+from certify.workflows.audit.pool import UNTOLD_TASK
+from certify.workflows.audit.sheets import (
+    is_outcome,
+    judgement_of,
+    read_sheet,
+    require_two_outcomes,
+)
 from certify.workflows.targets import locate
 
 
@@ -32,10 +38,13 @@ def judge(
     if not given:
         raise InputError(f"{sheet or labels}: no pick is judged there. Fill in at least one.")
     with locked(folder):
-        known = {item.model_copy(update={"at": now}) for item in store.read_audit(folder).standing}
+        earlier = store.read_audit(folder)
+        known = {item.model_copy(update={"at": now}) for item in earlier.standing}
         new = [item for item in given if item not in known]
+        judged = JudgedAudit(audit=audit, judgements=[*earlier.judgements, *new])
+        require_two_outcomes(audit, judged.standing)
+        store.refresh(folder, earlier)  # A damaged folder takes no judgements.
         store.append(folder, new)
-        judged = store.read_audit(folder)
         return len(new), judged, store.refresh(folder, judged)
 
 
@@ -43,12 +52,17 @@ def _from_labels(path: Path, audit: Audit, now: datetime) -> list[Judgement]:
     """The store then names the column as the reviewer, since no person looked."""
     located = locate(path)
     table, column = open_table(located.sources["data"], located.target.read), located.target.label
-    if column is None or table.sha256 != audit.data.sha256:
+    if column is None or column == audit.deciding.prediction or table.sha256 != audit.data.sha256:
         raise InputError(
             f"{path}: --labels needs a target with a label, on the table that was audited."
         )
     with located.document.locating():
         table.require(column, "label")
+    columns = profile(table)[0]
+    columns[column].require_certain()
+    recorded = columns.get(audit.deciding.prediction or "")
+    if recorded and recorded_task(located.target, recorded, columns[column]) != audit.task:
+        raise InputError(f"{path}: {UNTOLD_TASK} Then pick again.")
     rows = table.pick(np.array([pick.row for pick in audit.picks], dtype=np.int64), [column])
     labels, found = (
         dict(zip(rows.numbers.tolist(), as_text(rows.cells[column]).to_pylist(), strict=True)),
@@ -56,7 +70,8 @@ def _from_labels(path: Path, audit: Audit, now: datetime) -> list[Judgement]:
     )
     for pick in audit.picks:
         label = (labels[pick.row] or "").strip()
-        if label and (label in audit.classes or label not in MARKERS | {"?"}):
+        if is_outcome(label, audit):
+            label = label if label in audit.classes else columns[column].tidy(label)
             try:
                 call = judgement_of(pick, audit, "", label)
             except SettingError as error:

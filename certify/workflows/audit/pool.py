@@ -10,22 +10,28 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from certify.errors import DoesNotFit, InputError
+from certify.errors import DoesNotFit, InputError, SettingError
 from certify.evidence.auditor.cases import Cases
 from certify.evidence.auditor.tables import TableEmbedding
 from certify.evidence.independence import could_be_id
 from certify.formats.audit import Pick
+from certify.inputs.columns import as_text
 from certify.inputs.explanations import Explainer, explainer_for
 from certify.inputs.features import Feature
-from certify.inputs.model_files import LoadedModel
+from certify.inputs.model_files import LoadedModel, load_model
 from certify.inputs.readers import open_table
 from certify.inputs.spelling import Matcher
 from certify.inputs.tables import Rows, Table
 from certify.scores.batch import Answers
 from certify.scores.transparency import wrong_reasoning
 from certify.stats.arrays import Floats, Ints, Mask
-from certify.text import listed, quoted
+from certify.text import folded, listed, quoted
 from certify.workflows.targets import Located, Opened, open_target
+
+UNTOLD_TASK = (
+    "Without labels it cannot be told whether the recorded outputs are classes or amounts. Add "
+    '"task: classification" or "task: regression" to the target.'
+)
 
 _REASONS = 5
 # Explaining takes milliseconds a row where it is exact, and ten times that where it is sampled.
@@ -33,8 +39,11 @@ _MOST_EXPLAINED = {True: 4000, False: 1000}
 
 
 class _Without(Table):
-    def __init__(self, table: Table, hidden: str | None) -> None:
-        super().__init__(table.name, [name for name in table.columns if name != hidden])
+    """A table without its labels. A model that insists on the column gets it blank."""
+
+    def __init__(self, table: Table, hidden: str | None, *, blank: bool) -> None:
+        super().__init__(table.name, [name for name in table.columns if blank or name != hidden])
+        self._hidden = hidden
         self.kind, self.typed, self.reading, self.sha256 = (
             table.kind,
             table.typed,
@@ -44,7 +53,25 @@ class _Without(Table):
         self.notes, self._table = table.notes, table
 
     def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
-        return (rows.cells for rows in self._table.batches(columns))
+        shown = [name for name in columns if name != self._hidden]
+        for rows in self._table.batches(
+            shown or [name for name in self.columns if name != self._hidden]
+        ):
+            blank = pa.nulls(len(rows.numbers), pa.string())
+            yield pa.table({name: rows.cells[name] if name in shown else blank for name in columns})
+
+
+def _insists_on(label: str | None, loaded: LoadedModel | None) -> bool:
+    """A pipeline that was fitted on a whole table names the label, and then drops it."""
+    if loaded is None or label not in (loaded.model.signature.inputs or ()):
+        return False
+    if label not in loaded.model.signature.ignored:
+        raise SettingError(
+            f"The model takes the label {quoted(label)} as an input, so it is told the answer. "
+            "Train it without that column.",
+            "label",
+        )
+    return True
 
 
 @dataclass(frozen=True)
@@ -67,8 +94,20 @@ class Pool:
         target, sources = located.target, dict(located.sources)
         if like and like.model and like.model_facts:
             sources["model"] = LoadedModel(like.model, like.model_facts)
+        elif target.model:
+            sources["model"] = load_model(sources["model"], trust_code=trust_model_code)
+        table = like.table if like else open_table(sources["data"], target.read)
+        if target.label not in (None, *table.columns) and (
+            near := [name for name in table.columns if folded(name) == folded(target.label or "")]
+        ):
+            raise SettingError(
+                f"{table.name} has no column {quoted(target.label)}. Did you mean "
+                f"{quoted(near[0])}?",
+                "label",
+            )
+        self._label = target.label
         sources["data"] = _Without(
-            like.table if like else open_table(sources["data"], target.read), target.label
+            table, target.label, blank=_insists_on(target.label, sources.get("model"))
         )
         self.opened = open_target(
             replace(located, target=target.model_copy(update={"label": None}), sources=sources),
@@ -79,6 +118,8 @@ class Pool:
             self.opened.layout,
             self.opened.model,
         )
+        if like and like.layout.outcomes.task != self.layout.outcomes.task:
+            raise SettingError(UNTOLD_TASK, "prediction")
         self.is_regression = self.layout.outcomes.task == "regression"
         self.classes = list(self.layout.outcomes.classes)
         self.unanswered = 0
@@ -90,7 +131,7 @@ class Pool:
         return [
             name
             for name, column in self.layout.columns.items()
-            if name not in (target.prediction, target.unit)
+            if name not in (target.prediction, target.unit, self._label)
             and (
                 name in self.layout.needed_columns
                 or not (column.kind == "other" or column.doubt or could_be_id(column, head))
@@ -189,6 +230,20 @@ class Pool:
                 )
         return np.full(len(seen.answers), np.nan)
 
+    def identifiers(self, numbers: Ints) -> pd.DataFrame:
+        """The ids that the auditor does not look at, by which a person finds the case."""
+        known = {self._label, self.layout.target.prediction, *self.context_columns}
+        names = [
+            c.name
+            for c in self.layout.columns.values()
+            if c.name not in known and c.kind != "other"
+        ]
+        if not names:
+            return pd.DataFrame(index=pd.RangeIndex(len(numbers)))
+        rows = self.table.pick(numbers, names)
+        cells = rows.cells.take(np.searchsorted(rows.numbers, numbers))
+        return pd.DataFrame({name: as_text(cells[name]).to_pylist() for name in names})
+
     def answer_text(self, answer: float) -> str:
         return f"{answer:.10g}" if self.is_regression else self.classes[int(answer)]
 
@@ -197,7 +252,10 @@ class Pool:
     ) -> tuple[list[Pick], pd.DataFrame]:
         """These rows for a person, in this order, with their values."""
         if not len(numbers):
-            raise InputError(f"{self.table.name}: no row was drawn. Supply more rows.")
+            raise InputError(
+                f"{self.table.name}: no row with an answer was drawn. Supply more rows, or raise "
+                "--rate."
+            )
         seen = self.look(self.table.pick(numbers), explain=explain)
         broken, order, picks = (
             self.breaks_rule(seen, **rule),

@@ -16,14 +16,13 @@ from certify.evidence.auditor.cases import Cases
 from certify.evidence.auditor.tables import TableEmbedding
 from certify.evidence.independence import draw_units
 from certify.files import new_folder
-from certify.formats.audit import LEVELS, Audit, Auditor, Certifying, Pick
+from certify.formats.audit import LEVELS, Audit, Auditor, Certifying, Deciding, Pick
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.inputs.devices import choose_device
-from certify.scores.reliability import review_tolerance
 from certify.stats.arrays import Ints
 from certify.text import listed, plural, quoted
 from certify.workflows.audit.auditors import read_auditor, restored
-from certify.workflows.audit.draws import NO_COLUMNS, draw_turns
+from certify.workflows.audit.draws import NO_COLUMNS, draw_turns, require_judgeable
 from certify.workflows.audit.pool import Pool
 from certify.workflows.audit.store import write_audit
 from certify.workflows.measuring import Options, table_facts
@@ -51,6 +50,7 @@ def _audit(pool: Pool, picks: list[Pick], options: Options, **fields: Any) -> Au
         picks=picks,
         model=pool.opened.model_facts,
         data=table_facts(pool.table, pool.layout.target.data, pool.layout.rows),
+        deciding=Deciding.of(pool.layout.target),
         task=pool.layout.outcomes.task,
         classes=pool.classes,
         picked_at=datetime.now(UTC).replace(microsecond=0),
@@ -68,9 +68,14 @@ def run_audit(
     strategy: str | None,
     show_values: bool,
     options: Options,
+    tolerance: float | None = None,
 ) -> Audit:
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise InputError(f"--tolerance is {tolerance:g}, but must be from 0 up.")
     with new_folder(out) as folder:
         pool, trained, warnings = _open(target, auditor, budget, options)
+        if tolerance is None and trained:
+            tolerance = trained.tolerance
         strategy = strategy or (trained.strategy if trained else "least-confidence")
         if not strategies.needs_training(strategy):
             trained = None
@@ -94,13 +99,14 @@ def run_audit(
             picks,
             options,
             strategy=strategy,
-            auditor=trained and trained.model_copy(update={"picker": None, "screen": None}),
-            tolerance=trained and trained.tolerance,
+            auditor=trained
+            and trained.model_copy(update={"picker": None, "screen": None, "embedding": {}}),
+            tolerance=tolerance if pool.is_regression else None,
             device=device,
             show_values=show_values,
             warnings=warnings,
         )
-        write_audit(folder, audit, values)
+        write_audit(folder, audit, values, pool.identifiers(numbers))
     return audit
 
 
@@ -139,7 +145,8 @@ def _pick(
         for rows in pool.table.batches():
             if chosen[rows.numbers].any():
                 seen = pool.look(rows.where(chosen[rows.numbers]), explain=explain)
-                yield seen.rows.numbers, pool.cases(seen, embedding, classes)
+                if len(seen.answers):
+                    yield seen.rows.numbers, pool.cases(seen, embedding, classes)
             if options.progress:
                 options.progress(int(rows.numbers[-1]) + 1, pool.layout.rows)
 
@@ -188,12 +195,7 @@ def start_certifying(
             rows=math.ceil(budget / rate),
         )
         rule: dict[str, Any] = dict(mode.requirement.parameters)
-        if mode.level == 1:
-            review_tolerance(pool.layout, **rule)
-        elif pool.model is None:
-            raise InputError(
-                "Judging reasons needs the model itself, but the target has only recorded outputs."
-            )
+        require_judgeable(pool.layout, mode)
         trained = trained and trained.model_copy(update={"picker": None})
         turns = draw_turns(pool, mode, trained, options.seed)
         wanted = turns["row"].to_numpy()[
@@ -214,5 +216,5 @@ def start_certifying(
             show_values=show_values,
             warnings=warnings,
         )
-        write_audit(folder, audit, values, turns)
+        write_audit(folder, audit, values, pool.identifiers(wanted), turns)
     return audit

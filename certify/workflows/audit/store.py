@@ -1,7 +1,8 @@
 """An audit's folder: the picks, their values, the sheet, the judgements and the dossier."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -11,8 +12,7 @@ import pyarrow.parquet as pq
 from certify.dossier.audit import render_audit
 from certify.errors import InputError
 from certify.evidence.patterns import find_patterns
-from certify.evidence.records import reading
-from certify.evidence.statistics.judged import judgements_so_far
+from certify.evidence.statistics.judged import standing
 from certify.files import read_bytes, write_file
 from certify.formats.audit import (
     AUDIT,
@@ -28,6 +28,7 @@ from certify.formats.documents import Document, parse_json
 from certify.formats.report import Finding
 from certify.formats.runs import DOSSIER
 from certify.inputs.readers import FrameTable
+from certify.stats.verdicts import Limit, decide
 from certify.workflows.audit.draws import with_judgements
 from certify.workflows.audit.sheets import write_sheet
 
@@ -66,8 +67,13 @@ def append(folder: Path, judgements: Sequence[Judgement]) -> None:
 
 
 def write_audit(
-    folder: Path, audit: Audit, values: pd.DataFrame, turns: pa.Table | None = None
+    folder: Path,
+    audit: Audit,
+    values: pd.DataFrame,
+    ids: pd.DataFrame,
+    turns: pa.Table | None = None,
 ) -> None:
+    write_file(folder / SHEET, write_sheet(audit, pd.concat([ids, values], axis=1)))
     values = (
         values if len(values.columns) else pd.DataFrame({"row": [pick.row for pick in audit.picks]})
     )
@@ -80,14 +86,21 @@ def write_audit(
             write_file(folder / name, buffer.getvalue())
     write_file(folder / AUDIT, audit.to_json())
     write_file(folder / JUDGEMENTS, b"")
-    write_file(folder / SHEET, write_sheet(audit, values))
     refresh(folder, JudgedAudit(audit=audit, judgements=[]))
+
+
+@contextmanager
+def _intact(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, KeyError, ValueError, TypeError, pa.ArrowException) as error:
+        raise InputError(f"{path}: this is missing or damaged. Restore it from a copy.") from error
 
 
 def refresh(folder: Path, judged: JudgedAudit) -> Finding | None:
     """Render the dossier again. Returns how a certifying audit stands."""
     audit = judged.audit
-    with reading(folder / CASES):
+    with _intact(folder / CASES):
         values = (
             pq.read_table(folder / CASES).to_pandas().set_axis([pick.row for pick in audit.picks])
         )
@@ -117,17 +130,16 @@ def _standing(folder: Path, judged: JudgedAudit) -> Finding | None:
         return None
     by_rule = {pick.row for pick in judged.audit.picks if pick.breaks_rule and mode.level == 2}
     limit, alpha = mode.requirement.at_most or 0.0, round(1 - mode.confidence, 15)
-    with reading(folder / TURNS):
-        so_far = judgements_so_far(
-            with_judgements(pq.read_table(folder / TURNS), judged, by_rule), mode.rate
-        )
-    lower, upper = so_far.bounds(alpha, limit)
+    with _intact(folder / TURNS):
+        turns = with_judgements(pq.read_table(folder / TURNS), judged, by_rule)
+        so_far = standing(turns, mode.rate, alpha, limit)
+    lower, upper = so_far.bounds
     return Finding(
         requirement=mode.requirement.id,
         spec=mode.requirement.spec,
-        verdict=so_far.settle(limit, alpha).verdict,
+        verdict=decide(lower, upper, Limit("at_most", limit)),
         estimate=so_far.estimate,
         lower=lower,
         upper=upper,
-        n=so_far.labels,
+        n=so_far.judgements,
     )

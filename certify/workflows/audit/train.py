@@ -16,7 +16,7 @@ from certify.evidence.auditor.tables import TableEmbedding
 from certify.evidence.independence import draw_units
 from certify.evidence.patterns import find_patterns
 from certify.files import require_absent, write_file
-from certify.formats.audit import ERRORS_AT, Auditor, JudgedAudit, Trial
+from certify.formats.audit import ERRORS_AT, Auditor, Deciding, JudgedAudit, Trial
 from certify.inputs.devices import choose_device
 from certify.inputs.spelling import Matcher
 from certify.scores.transparency import review_reasoning
@@ -64,10 +64,8 @@ def train_auditor(
     with located.document.locating():
         opened = open_target(located, trust_model_code=options.trust_model_code)
         pool = Pool(located, seed, options.trust_model_code, like=opened)
-    if (
-        pool.is_regression
-        and located.target.label
-        and not (tolerance is not None and 0 <= tolerance < np.inf)
+    if pool.is_regression and (
+        located.target.label if tolerance is None else not 0 <= tolerance < np.inf
     ):
         raise InputError(
             "The answers are numbers. Say how far off is wrong with --tolerance, from 0 up."
@@ -98,6 +96,11 @@ def train_auditor(
         )
     seen = pool.look(pool.table.pick(numbers), explain=explains or has_rule)
     judged = _judged(seen, pool, labels[seen.rows.numbers], tolerance, people)
+    if not judged.known.any():
+        raise InputError(
+            f"{target}: no row has both an answer and a sure judgement, so there is nothing to "
+            "learn from."
+        )
     embedding = TableEmbedding.fit(seen.context)
     cases, plain = (
         pool.cases(part, embedding, pool.classes)
@@ -141,6 +144,7 @@ def train_auditor(
 def _judged_here(folder: Path, pool: Pool) -> JudgedAudit:
     judged, facts = read_audit(folder), pool.opened.model_facts
     same_model = (judged.audit.model and judged.audit.model.sha256) == (facts and facts.sha256)
+    same_model &= judged.audit.deciding == Deciding.of(pool.layout.target)
     if not same_model or judged.audit.data.sha256 != pool.table.sha256:
         raise InputError(
             f"{folder}: these judgements are about another model or table than the target's."
@@ -168,7 +172,8 @@ def _judged(
     seen: Seen, pool: Pool, labels: Floats, tolerance: float | None, people: Sequence[JudgedAudit]
 ) -> Judged:
     """An error by any source is an error."""
-    off = np.abs(seen.answers - labels) > ((tolerance or 0) if pool.is_regression else 0)
+    rounding = 2 * np.spacing(np.maximum(np.abs(seen.answers), np.abs(labels)))
+    off = np.abs(seen.answers - labels) > ((tolerance or 0) + rounding if pool.is_regression else 0)
     levels = {1: np.where(np.isnan(labels), np.nan, off), 2: pool.breaks_rule(seen)}
     for item in people:
         sure = np.isin(
