@@ -459,3 +459,18 @@ def test_a_damaged_folder_takes_no_judgements(project, name):
     pd.read_parquet(project / "a" / name)[1:].to_parquet(project / "a" / name)
     assert "damaged" in judge(project, ["right"]).err
     assert stored(project) == []
+
+
+def test_the_dossier_tells_a_rule_from_a_person_and_the_sheet_has_the_dates(project):
+    data = people(5).assign(day=pd.date_range("2020-01-01", periods=5).date)
+    data.to_parquet(project / "data.parquet")
+    model = pipeline(people(), ["x", "age"])
+    project.prepare(project / "data.parquet", ERRORS, model=model, reasoning={"forbidden": ["x"]})
+    pick(project)
+    assert list(sheet(project)["data: day"]) == [f"2020-01-0{row + 1}" for row in picks(project)]
+    judge(project, ["right", "wrong prediction"])
+    said = " ".join(judge(project, ["right", "unsure"], "Team B").out.split())
+    assert "2 errors: 1 wrong prediction, and 1 more" in said
+    assert "finds 3 errors among the picks that nobody has judged" in said
+    page = (project / "a/dossier.html").read_text("utf-8")
+    assert (page.count("Right answer, wrong reasons"), page.count("Wrong prediction")) == (1, 1)

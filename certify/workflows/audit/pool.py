@@ -231,18 +231,19 @@ class Pool:
         return np.full(len(seen.answers), np.nan)
 
     def identifiers(self, numbers: Ints) -> pd.DataFrame:
-        """The ids that the auditor does not look at, by which a person finds the case."""
+        """The ids and dates that the auditor does not look at, by which a person finds the case."""
         known = {self._label, self.layout.target.prediction, *self.context_columns}
-        names = [
-            c.name
-            for c in self.layout.columns.values()
-            if c.name not in known and c.kind != "other"
-        ]
-        if not names:
-            return pd.DataFrame(index=pd.RangeIndex(len(numbers)))
-        rows = self.table.pick(numbers, names)
-        cells = rows.cells.take(np.searchsorted(rows.numbers, numbers))
-        return pd.DataFrame({name: as_text(cells[name]).to_pylist() for name in names})
+        names = [name for name in self.layout.columns if name not in known]
+        found = pd.DataFrame(index=pd.RangeIndex(len(numbers)))
+        if names:
+            rows = self.table.pick(numbers, names)
+            cells = rows.cells.take(np.searchsorted(rows.numbers, numbers))
+            for name in names:
+                if pa.types.is_timestamp(cells[name].type) or pa.types.is_date(cells[name].type):
+                    found[name] = cells[name].cast(pa.string()).to_pylist()
+                elif self.layout.columns[name].kind != "other":
+                    found[name] = as_text(cells[name]).to_pylist()
+        return found
 
     def answer_text(self, answer: float) -> str:
         return f"{answer:.10g}" if self.is_regression else self.classes[int(answer)]
