@@ -139,6 +139,8 @@ def test_a_small_pool_is_picked_whole_but_for_rows_without_an_answer(project, st
     project.prepare(data, ERRORS, model=pipeline(people()))
     assert "no answer for 1 row" in pick(project, "--strategy", strategy).err
     assert sorted(picks(project)) == [row for row in range(30) if row != 4]
+    shutil.rmtree(project / "a")
+    assert "no answer for 1 of the 30 rows" in draw(project, "--rate", 1).err
 
 
 def test_a_rule_alone_trains_an_auditor_for_level_2_and_a_large_pool_is_shortlisted(

@@ -1,6 +1,6 @@
 """A target's rows as the auditor sees them. The label column is not there to be read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,11 +21,12 @@ from certify.inputs.features import Feature
 from certify.inputs.model_files import LoadedModel, load_model
 from certify.inputs.readers import open_table
 from certify.inputs.spelling import Matcher
-from certify.inputs.tables import Rows, Table
+from certify.inputs.tables import Rows
 from certify.scores.batch import Answers
 from certify.scores.transparency import wrong_reasoning
 from certify.stats.arrays import Floats, Ints, Mask
 from certify.text import folded, listed, quoted
+from certify.workflows.audit.hiding import WithoutLabels, insists_on
 from certify.workflows.targets import Located, Opened, open_target
 
 UNTOLD_TASK = (
@@ -36,42 +37,6 @@ UNTOLD_TASK = (
 _REASONS = 5
 # Explaining takes milliseconds a row where it is exact, and ten times that where it is sampled.
 _MOST_EXPLAINED = {True: 4000, False: 1000}
-
-
-class _Without(Table):
-    """A table without its labels. A model that insists on the column gets it blank."""
-
-    def __init__(self, table: Table, hidden: str | None, *, blank: bool) -> None:
-        super().__init__(table.name, [name for name in table.columns if blank or name != hidden])
-        self._hidden = hidden
-        self.kind, self.typed, self.reading, self.sha256 = (
-            table.kind,
-            table.typed,
-            table.reading,
-            table.sha256,
-        )
-        self.notes, self._table = table.notes, table
-
-    def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
-        shown = [name for name in columns if name != self._hidden]
-        for rows in self._table.batches(
-            shown or [name for name in self.columns if name != self._hidden]
-        ):
-            blank = pa.nulls(len(rows.numbers), pa.string())
-            yield pa.table({name: rows.cells[name] if name in shown else blank for name in columns})
-
-
-def _insists_on(label: str | None, loaded: LoadedModel | None) -> bool:
-    """A pipeline that was fitted on a whole table names the label, and then drops it."""
-    if loaded is None or label not in (loaded.model.signature.inputs or ()):
-        return False
-    if label not in loaded.model.signature.ignored:
-        raise SettingError(
-            f"The model takes the label {quoted(label)} as an input, so it is told the answer. "
-            "Train it without that column.",
-            "label",
-        )
-    return True
 
 
 @dataclass(frozen=True)
@@ -106,8 +71,8 @@ class Pool:
                 "label",
             )
         self._label = target.label
-        sources["data"] = _Without(
-            table, target.label, blank=_insists_on(target.label, sources.get("model"))
+        sources["data"] = WithoutLabels(
+            table, target.label, blank=insists_on(target.label, sources.get("model"))
         )
         self.opened = open_target(
             replace(located, target=target.model_copy(update={"label": None}), sources=sources),

@@ -198,6 +198,11 @@ def start_certifying(
         require_judgeable(pool.layout, mode)
         trained = trained and trained.model_copy(update={"picker": None})
         turns = draw_turns(pool, mode, trained, options.seed)
+        if pool.unanswered:
+            warnings.append(
+                f"The model gave no answer for {pool.unanswered:,} of the {len(turns):,} rows gone "
+                "through. They count against a pass, whatever the judgements."
+            )
         wanted = turns["row"].to_numpy()[
             turns["asked"].to_numpy() & ~evidence.has_status(turns, evidence.FAILED)
         ]
