@@ -85,7 +85,7 @@ def _facts(claim: Claim, fingerprint: str) -> list[tuple[str, str | None]]:
         ("Seed", f"{claim.seed}{own_seed}"),
     ]
     facts += [
-        (item.kind.capitalize(), f"{' '.join(item.summary)} (attached, not replayed)")
+        (item.kind.capitalize(), f"{' '.join(item.summary)} (as it was supplied)")
         for item in claim.attachments
     ]
     if decision:
