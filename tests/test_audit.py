@@ -15,10 +15,20 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from certify.evidence.statistics.judged import standing
+from certify.files import digest_json
 from tests.support import BODY, ERRORS, RATIO, given, people, pipeline
 
 REASONS = {"id": "reasons", "spec": "transparency/reasoning-errors", "at_most": 0.3}
 RANKER = ["--strategy", "ranker"]
+
+
+@pytest.fixture(autouse=True)
+def seeded_draws(monkeypatch):
+    """A draw depends on the model's digest, and skops never writes the same bytes twice."""
+    monkeypatch.setattr(
+        "certify.workflows.audit.draws.digest_json",
+        lambda parts: digest_json([parts[0], *parts[2:]]),
+    )
 
 
 def sliced(rows, seed):
