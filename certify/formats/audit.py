@@ -23,6 +23,7 @@ ERRORS_AT: dict[Level, tuple[Call, ...]] = {
     1: ("wrong prediction", "both"),
     2: ("wrong reasoning", "both"),
 }
+SURE: tuple[Call, ...] = ("right", "wrong prediction", "wrong reasoning", "both")
 
 
 class Array(Format):

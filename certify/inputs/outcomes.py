@@ -24,13 +24,14 @@ from certify.inputs.spelling import (
     natural,
     value_key,
 )
+from certify.inputs.tables import Table
 from certify.inputs.tasks import recorded_task
 from certify.stats.arrays import Floats
 from certify.text import joined, listed, plural, quoted, suggestion
 
 MOST_CLASSES = 1000
 
-_NO_OUTCOME = MARKERS | {"?"}
+NO_OUTCOME = MARKERS | {"?"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class OutcomeColumn:
             return self.column.translate(cells, self.classes.get)
         numbers = self.column.numbers(cells)
         return np.where(np.isfinite(numbers), numbers, np.nan)
+
+    def read_all(self, table: Table) -> Floats:
+        return np.concatenate([self.read(rows.cells) for rows in table.batches([self.column.name])])
 
 
 @dataclass(frozen=True)
@@ -117,7 +121,7 @@ class _Classes:
             index = matcher.find(column.tidy(text)) if index is None else index
             if index is not None:
                 found[text] = index
-            elif text.strip() not in _NO_OUTCOME - words:
+            elif text.strip() not in NO_OUTCOME - words:
                 new[text] = count
         merged = merge_spellings(new, lambda text: loose_key(column.tidy(text)))
         for spellings in sorted(merged, key=lambda spellings: natural(column.tidy(spellings[0]))):

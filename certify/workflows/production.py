@@ -21,7 +21,7 @@ from certify.stats.arrays import Hashes, Ints, Mask
 from certify.stats.draws import mix
 from certify.text import quoted
 from certify.workflows.measuring import Options
-from certify.workflows.targets import Located, open_target
+from certify.workflows.targets import INSPECTED_ROWS, Located, open_target
 
 Records = dict[str, pa.Table | DoesNotFit]
 
@@ -58,7 +58,7 @@ class Runner:
         with self._located.document.locating():
             layout = bind(target, table, self._opened.model, like=self._opened.layout)
             if self._opened.model and layout.features:
-                head = next(table.batches(list(layout.features.inputs), 2000))
+                head = next(table.batches(list(layout.features.inputs), INSPECTED_ROWS))
                 layout.notes.extend(self._opened.model.inspect(layout.features.frame(head.cells)))
         return layout
 
@@ -120,7 +120,6 @@ def identify(table: Table, layout: Layout) -> Identity:
     order = np.argsort(others, kind="stable") if varied else np.arange(len(others))
     labelled, whole = np.zeros(len(others), dtype=bool), others
     if label := layout.vocabulary.label:
-        parts = [label.read(rows.cells) for rows in table.batches([label.column.name])]
-        labelled = ~np.isnan(np.concatenate(parts))
+        labelled = ~np.isnan(label.read_all(table))
         whole = mix(others) ^ row_hashes(table, [label.column])
     return Identity(_digest(others, varied), labelled, order, whole, varied)

@@ -101,8 +101,7 @@ def doubts(located: Located, opened: Opened, pool: Mask, scheme: ResolvedScheme)
     shares, found = [], []
     label = layout.vocabulary.label
     if label and "label" in scheme.specs[scheme.requirements[0].spec].needs:
-        parts = [label.read(part.cells) for part in opened.table.batches([label.column.name])]
-        blank = int(np.isnan(np.concatenate(parts))[pool].sum())
+        blank = int(np.isnan(label.read_all(opened.table))[pool].sum())
         shares.append((blank, conditions.max_unlabelled, "are unlabelled"))
     training = None
     if "train_data" in located.sources:

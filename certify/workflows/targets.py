@@ -25,7 +25,7 @@ from certify.text import quoted, suggestion
 
 TargetSource = StrPath | Mapping[str, Any] | None
 SOURCE_KEYS = ("model", "data", "train_data")
-_INSPECTED_ROWS = 2000
+INSPECTED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def open_target(located: Located, *, trust_model_code: bool) -> Opened:
     try:
         first = next(table.batches(list(layout.features.inputs)))
         frame = layout.features.frame(first.cells)
-        layout.notes.extend(model.inspect(frame[:_INSPECTED_ROWS]))
+        layout.notes.extend(model.inspect(frame[:INSPECTED_ROWS]))
         probe(partial(layout.decide, model), frame)
     except NoAnswers as error:
         advice = other_version(facts.saved_with.get("scikit-learn"))

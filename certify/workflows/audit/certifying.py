@@ -56,7 +56,7 @@ def settling(audits: list[JudgedAudit], scheme: ResolvedScheme) -> dict[str, Set
                 raise AuditDiffers(
                     f"Two attached audits were drawn for {quoted(name)}. Attach one."
                 )
-            found[name] = Settling(judged, own.at_most, round(1 - scheme.confidence, 15))
+            found[name] = Settling(judged, own.at_most, scheme.alpha)
     return found
 
 

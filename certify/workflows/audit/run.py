@@ -133,12 +133,10 @@ def _pick(
         picker, screen = (
             strategies.train(name, None, None, seed=seed) for name in (strategy, "least-confidence")
         )
-        head = pool.look(next(pool.table.batches()), explain=False).context
-        embedding = (
-            TableEmbedding.fit(head)
-            if strategy == "gradient-length" and len(head.columns)
-            else NO_COLUMNS
-        )
+        embedding = NO_COLUMNS
+        if strategy == "gradient-length" and pool.context_columns:
+            head = pool.look(next(pool.table.batches()), explain=False)
+            embedding = TableEmbedding.fit(head.context)
     drawn, pool.unanswered = draw_units(pool.layout, pool.table, seed, warnings), 0
 
     def batches(chosen: np.ndarray, explain: bool) -> Iterator[tuple[Ints, Cases]]:

@@ -15,14 +15,14 @@ from certify.errors import InputError, SettingError
 from certify.formats.audit import ERRORS_AT, Audit, Call, Judgement, Pick
 from certify.formats.target import Reading
 from certify.inputs.columns import as_text
+from certify.inputs.outcomes import NO_OUTCOME
 from certify.inputs.readers import open_table
-from certify.inputs.spelling import MARKERS, NUMBER, Matcher, loose_key, plain_number
+from certify.inputs.spelling import NUMBER, Matcher, loose_key, plain_number
 from certify.text import folded, joined, listed, quoted, suggestion
 
 CALLS: tuple[Call, ...] = get_args(Call)
 _OWN = ["row", "judgement", "true outcome", "note", "model's answer", "confidence", "reasons"]
 _ID = "audit"
-_NO_OUTCOME = MARKERS | {"?"}
 
 
 def _inert(value: object) -> str:
@@ -99,7 +99,7 @@ def _records(path: Path) -> Iterator[dict[str, str]]:
 
 
 def is_outcome(label: str, audit: Audit) -> bool:
-    return bool(label) and (label in audit.classes or label not in _NO_OUTCOME)
+    return bool(label) and (label in audit.classes or label not in NO_OUTCOME)
 
 
 def _require_known(label: str | None, audit: Audit, typed: str) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from certify.dossier.audit import render_audit
+from certify.dossier.audit import Errors, render_audit
 from certify.errors import InputError
 from certify.evidence.patterns import find_patterns
 from certify.evidence.statistics.judged import standing
@@ -17,9 +17,9 @@ from certify.files import read_bytes, write_file
 from certify.formats.audit import (
     AUDIT,
     CASES,
-    ERRORS_AT,
     JUDGEMENTS,
     SHEET,
+    SURE,
     Audit,
     JudgedAudit,
     Judgement,
@@ -104,10 +104,8 @@ def refresh(folder: Path, judged: JudgedAudit) -> Finding | None:
         values = (
             pq.read_table(folder / CASES).to_pandas().set_axis([pick.row for pick in audit.picks])
         )
-    sure = sorted(judged.rows_called(["right", *ERRORS_AT[1], *ERRORS_AT[2]]))
-    wrong = judged.rows_called([*ERRORS_AT[1], *ERRORS_AT[2]]) | {
-        p.row for p in audit.picks if p.breaks_rule
-    }
+    sure = sorted(judged.rows_called(SURE))
+    wrong = Errors.of(judged).rows
     patterns = find_patterns(values.loc[sure], pd.Index(sure).isin(wrong)) if sure else []
     finding = _standing(folder, judged)
     shown = (

@@ -16,9 +16,10 @@ from certify.evidence.auditor.tables import TableEmbedding
 from certify.evidence.independence import draw_units
 from certify.evidence.patterns import find_patterns
 from certify.files import require_absent, write_file
-from certify.formats.audit import ERRORS_AT, Auditor, Deciding, JudgedAudit, Trial
+from certify.formats.audit import ERRORS_AT, SURE, Auditor, Deciding, JudgedAudit, Trial
 from certify.inputs.devices import choose_device
 from certify.inputs.spelling import Matcher
+from certify.scores.reliability import beyond_tolerance
 from certify.scores.transparency import review_reasoning
 from certify.stats.arrays import Floats
 from certify.stats.draws import uniform
@@ -157,9 +158,7 @@ def _labels(opened: Opened, pool: Pool) -> Floats:
     label = opened.layout.vocabulary.label
     if label is None:
         return np.full(opened.layout.rows, np.nan)
-    labels = np.concatenate(
-        [label.read(rows.cells) for rows in opened.table.batches([label.column.name])]
-    )
+    labels = label.read_all(opened.table)
     if pool.is_regression:
         return labels
     found = [Matcher(pool.classes).find(name) for name in opened.layout.outcomes.classes]
@@ -172,13 +171,13 @@ def _judged(
     seen: Seen, pool: Pool, labels: Floats, tolerance: float | None, people: Sequence[JudgedAudit]
 ) -> Judged:
     """An error by any source is an error."""
-    rounding = 2 * np.spacing(np.maximum(np.abs(seen.answers), np.abs(labels)))
-    off = np.abs(seen.answers - labels) > ((tolerance or 0) + rounding if pool.is_regression else 0)
+    if pool.is_regression:
+        off = beyond_tolerance(seen.answers, labels, tolerance or 0)
+    else:
+        off = seen.answers != labels
     levels = {1: np.where(np.isnan(labels), np.nan, off), 2: pool.breaks_rule(seen)}
     for item in people:
-        sure = np.isin(
-            seen.rows.numbers, list(item.rows_called(["right", *ERRORS_AT[1], *ERRORS_AT[2]]))
-        )
+        sure = np.isin(seen.rows.numbers, list(item.rows_called(SURE)))
         for level, calls in ERRORS_AT.items():
             wrong = np.isin(seen.rows.numbers, list(item.rows_called(calls)))
             levels[level] = np.fmax(levels[level], np.where(sure, wrong, np.nan))
