@@ -11,8 +11,9 @@ import numpy as np
 
 from certify.inputs.explanations import BACKGROUND_ROWS, explainer_for
 from certify.inputs.permutations import Permutations
-from certify.scores.transparency import wrong_reasoning
-from certify.workflows.targets import locate, open_target
+from certify.scores.reasoning import wrong_reasoning
+from certify.workflows.locating import locate
+from certify.workflows.targets import open_target
 from examples.adult import read_adult, train
 
 NAMES = ("sex", "occupation")

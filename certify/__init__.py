@@ -11,7 +11,9 @@ from certify.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from certify.certifier.verification import verify
-    from certify.errors import CertifyError, InputError, InvalidCertificate, Refused
+    from certify.errors import CertifyError, DoesNotFit, InputError, InvalidCertificate, Refused
+    from certify.scores.batch import Batch
+    from certify.scores.registry import Scores, score
     from certify.workflows.assess import assess
     from certify.workflows.compare import compare
     from certify.workflows.issue import issue
@@ -20,10 +22,13 @@ if TYPE_CHECKING:
     from certify.workflows.results import load_report
 
 __all__ = [
+    "Batch",
     "CertifyError",
+    "DoesNotFit",
     "InputError",
     "InvalidCertificate",
     "Refused",
+    "Scores",
     "__version__",
     "assess",
     "compare",
@@ -31,20 +36,25 @@ __all__ = [
     "keygen",
     "load_report",
     "replay",
+    "score",
     "verify",
 ]
 
 _HOMES = {
+    "Batch": "scores.batch",
     "CertifyError": "errors",
+    "DoesNotFit": "errors",
     "InputError": "errors",
     "InvalidCertificate": "errors",
     "Refused": "errors",
+    "Scores": "scores.registry",
     "assess": "workflows.assess",
     "compare": "workflows.compare",
     "issue": "workflows.issue",
     "keygen": "workflows.keygen",
     "load_report": "workflows.results",
     "replay": "workflows.replay",
+    "score": "scores.registry",
     "verify": "certifier.verification",
 }
 

@@ -15,7 +15,8 @@ from certify.evidence.engine import score_batch
 from certify.evidence.plan import make_plan
 from certify.formats.catalog import load_scheme
 from certify.scores.registry import REGISTERED, Scores
-from certify.workflows.targets import locate, open_target
+from certify.workflows.locating import locate
+from certify.workflows.targets import open_target
 from tests.support import (
     ACCURACY,
     ERRORS,
@@ -60,7 +61,7 @@ def test_a_batch_scores_the_same_in_another_process():
     data = people(200)
     located = locate(None, {"model": pipeline(data, ("x", "sex")), "data": data, **TARGET})
     opened, drawn = open_target(located, trust_model_code=False), np.ones(200, dtype=bool)
-    plan, _ = make_plan(load_scheme("general"), opened.layout, opened.model, opened.table, drawn, 0)
+    plan, _ = make_plan(load_scheme("general"), opened.subject, drawn, 0)
     arguments = plan, opened.model, next(opened.table.batches()), drawn
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         assert pool.submit(score_batch, *arguments).result() == score_batch(*arguments)
@@ -221,7 +222,7 @@ def test_a_failure_midway_leaves_the_earlier_run_and_nothing_else(project, monke
     def full_disk(report):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("certify.workflows.assess.render_dossier", full_disk)
+    monkeypatch.setattr("certify.workflows.assess.render_pages", full_disk)
     result = project.run(*ASSESS, "--overwrite", "--seed", 5)
     assert (result.code, project.report, set(project.folder.iterdir())) == (2, before, names)
     assert "No space left" in result.err
@@ -232,7 +233,7 @@ def test_an_interrupted_assessment_leaves_no_run(project, sent, code):
     project.prepare("y,p\n1,1\n", ERRORS, label="y")
     program = (
         "import os, certify.workflows.assess as a, certify.cli as c;"
-        f"a.render_dossier = lambda report: os.kill(os.getpid(), {int(sent)}); c.main()"
+        f"a.render_pages = lambda report: os.kill(os.getpid(), {int(sent)}); c.main()"
     )
     assert subprocess.run([sys.executable, "-c", program, *ASSESS], check=False).returncode == code
     assert not os.path.lexists("run")

@@ -13,8 +13,9 @@ from certify.evidence.engine import score_batch
 from certify.evidence.plan import make_plan
 from certify.formats.catalog import load_scheme
 from certify.inputs.explanations import Explainer, explainer_for
-from certify.scores.transparency import wrong_reasoning
-from certify.workflows.targets import locate, open_target
+from certify.scores.reasoning import wrong_reasoning
+from certify.workflows.locating import locate
+from certify.workflows.targets import open_target
 from tests.support import given, people, pipeline, scheme
 
 REASONS = {"id": "reasons", "spec": "transparency/reasoning-errors", "at_most": 0.1}

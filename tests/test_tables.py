@@ -6,7 +6,7 @@ import io
 import pandas as pd
 import pytest
 
-from certify.formats.target import Reading
+from certify.formats.reading import Reading
 from certify.inputs.columns import profile
 from certify.inputs.readers import open_table
 from tests.support import ACCURACY, ERRORS, RATIO, given, people, pipeline

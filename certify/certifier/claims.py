@@ -37,6 +37,7 @@ def require_signable(report: Report, now: datetime) -> None:
         ("model", setup.model),
         ("data", setup.data),
         ("training data", setup.train_data),
+        *((key.replace("_", " "), file) for key, file in setup.files.items()),
     ):
         if facts is not None and facts.sha256 is None:
             raise Refused(
@@ -82,6 +83,8 @@ def make_statement(
         model=setup.model,
         data=setup.data,
         train_data=setup.train_data,
+        files=setup.files,
+        plugins={name: item.plugin for name, item in setup.scoring.items() if item.plugin},
         scheme=setup.scheme,
         scheme_sha256=setup.scheme.digest,
         seed=setup.seed,

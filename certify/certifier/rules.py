@@ -15,7 +15,7 @@ from certify.errors import InputError, InvalidCertificate
 from certify.files import digest_listing, listing_changes
 from certify.formats.certificate import Claim, Statement
 from certify.formats.documents import Document, parse_json
-from certify.formats.runs import DOSSIER
+from certify.formats.runs import PAGES
 from certify.formats.scheme import ResolvedScheme
 from certify.text import quoted
 
@@ -39,7 +39,7 @@ def require_in_date(claim: Claim, day: date) -> None:
 def require_subject(claim: Claim, found: str | Mapping[str, str]) -> None:
     """`found` is a file's digest, or the digests of a folder's files."""
     what = "model" if claim.model else "file of recorded outputs, which stands in for a model"
-    signed = claim.model.files if claim.model else {}
+    signed = claim.subject.files
     if isinstance(found, str) == bool(signed):
         kind = "a folder" if signed else "a single file"
         raise InvalidCertificate(f"This is not the signed {what}, which is {kind}.")
@@ -58,7 +58,7 @@ def require_run(claim: Claim, found: Mapping[str, str]) -> None:
 
 
 def require_dossier(claim: Claim, digest: str) -> None:
-    if digest != claim.run_files.get(DOSSIER):
+    if digest not in map(claim.run_files.get, PAGES):
         raise InvalidCertificate("This is not the signed dossier: its digest differs.")
 
 

@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from certify.cli import options
 from certify.cli.terminal import progress_bar, say
-from certify.text import plural
+from certify.text import joined, plural
 
 
 def demo(
@@ -111,3 +111,5 @@ def replay(
         f"Reproduced. The evidence for {plural(result.compared, 'row')} is the same, and the "
         "report follows from it."
     )
+    if result.skipped:
+        say(f"Not compared, since it depends on the machine: {joined(result.skipped, 200)}.")

@@ -4,7 +4,7 @@ from typing import Any
 
 from certify.certifier.verification import Verification
 from certify.cli.terminal import say, table, warn
-from certify.dossier import sentences
+from certify.dossier import declarations, sentences
 from certify.dossier.figures import VERDICT_WORDS, Figures, exact, figures_of
 from certify.errors import InvalidCertificate
 from certify.formats.certificate import Claim
@@ -22,8 +22,11 @@ _UNCHECKED = {
 
 
 def _findings_table(items: list[Figures]) -> None:
-    rows = [[i.requirement.id, i.verdict, i.estimate, i.bounds, i.limit] for i in items]
-    table(["Requirement", "Verdict", "Measured", "Plausible range", "Limit"], rows)
+    rows = [
+        [i.requirement.id, i.verdict, i.estimate, i.bounds, i.demand, f"{i.finding.n:,}"]
+        for i in items
+    ]
+    table(["Requirement", "Verdict", "Measured", "Plausible range", "Limit", "Rows"], rows)
 
 
 def show_report(report: Report) -> None:
@@ -36,7 +39,7 @@ def show_report(report: Report) -> None:
         if item.finding.verdict in ("fail", "inconclusive"):
             said = [
                 sentences.finding_sentence(item),
-                *sentences.way_forward(item, report.setup.target.unit),
+                *sentences.way_forward(item, report.setup),
             ]
             say(visible(f"{item.requirement.id}: {' '.join(said)}"), "  ")
     say(f"{VERDICT_WORDS[report.verdict]}. {sentences.headline(report)}")
@@ -49,6 +52,8 @@ def _facts(claim: Claim, fingerprint: str) -> list[tuple[str, str | None]]:
         if basis.reproduced != "no"
         else "not replayed at signing"
     )
+    if basis.not_replayed:
+        replayed += f", but for {joined(basis.not_replayed, 200)}, which depends on the machine"
     outputs = (
         "answers from the model file"
         if claim.model
@@ -75,7 +80,7 @@ def _facts(claim: Claim, fingerprint: str) -> list[tuple[str, str | None]]:
             f"{basis.data_supplied_by}",
         ),
         ("Favorable", listed(claim.outcomes.favorable) + threshold if target.favorable else None),
-        ("Protected", "; ".join(map(sentences.attribute_words, target.protected))),
+        ("Protected", "; ".join(map(declarations.attribute_words, target.protected))),
         (
             "Scheme",
             f"{scheme.title} ({scheme.id}, version {scheme.version}), at "
@@ -84,6 +89,8 @@ def _facts(claim: Claim, fingerprint: str) -> list[tuple[str, str | None]]:
         ("Basis", f"{outputs}; {replayed}"),
         ("Seed", f"{claim.seed}{own_seed}"),
     ]
+    facts += [(heading, "; ".join(entries)) for heading, entries in declarations.of_target(target)]
+    facts += [("File", f"{key}: {f.name}, SHA-256 {f.sha256}") for key, f in claim.files.items()]
     facts += [
         (item.kind.capitalize(), f"{' '.join(item.summary)} (as it was supplied)")
         for item in claim.attachments
@@ -110,7 +117,7 @@ def show_verification(result: Verification) -> None:
     say(f"Valid {claim.kind}. {outcome}\n")
     for name, value in _facts(claim, result.fingerprint):
         if value:
-            say(f"{name:<16}{visible(', '.join(value.strip().splitlines()))}", " " * 16)
+            say(f"{name:<15} {visible(', '.join(value.strip().splitlines()))}", " " * 16)
     say()
     _findings_table(figures_of(claim.findings, claim.scheme))
     if claim.warnings:

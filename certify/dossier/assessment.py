@@ -1,17 +1,22 @@
 """The dossier of an assessment: one HTML file that needs nothing else and stays under 1 MB."""
 
-from decimal import ROUND_CEILING, ROUND_FLOOR
 from itertools import groupby
 
 from certify.dossier import charts, sentences
-from certify.dossier.figures import figures_of, rounded
+from certify.dossier.figures import figures_of
 from certify.dossier.pages import render
 from certify.formats.report import Finding, Group, Report
+from certify.formats.runs import DOSSIER
 
 MOST_BYTES = 1_000_000
 
 # Groups in a table, worst cases and warnings, for ever smaller dossiers.
 _DETAIL = ((60, 5, 100), (12, 3, 50), (4, 1, 20), (0, 0, 10))
+
+
+def render_pages(report: Report) -> dict[str, bytes]:
+    """All that a run has for readers, by file name."""
+    return {DOSSIER: render_dossier(report)}
 
 
 def render_dossier(report: Report) -> bytes:
@@ -26,7 +31,6 @@ def render_dossier(report: Report) -> bytes:
             sentences=sentences,
             charts=charts,
             group_tables=_group_tables,
-            group_range=_group_range,
         )
         if len(page) < MOST_BYTES:
             break
@@ -45,7 +49,3 @@ def _group_tables(finding: Finding, most: int) -> list[tuple[str, list[Group], i
         shown = sorted(list(dict.fromkeys(order))[:most])
         tables.append((" × ".join(names), [groups[i] for i in shown], len(groups) - len(shown)))
     return tables
-
-
-def _group_range(group: Group) -> str:
-    return f"{rounded(group.lower, way=ROUND_FLOOR)} to {rounded(group.upper, way=ROUND_CEILING)}"

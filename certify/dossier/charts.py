@@ -35,12 +35,21 @@ def scale_for(item: Figures) -> Scale:
     finding, limit = item.finding, item.requirement.limit
     values = [finding.lower, finding.upper, finding.estimate, limit.value if limit else None]
     shown = [value for value in values if value is not None]
+    if item.span != (0, 1):
+        low, high = min(0, *shown), max(0, *shown)
+        step = _round_step(max(1.1 * (high - low), 1e-6))
+        return Scale(math.floor(low / step) * step, (math.floor(high / step) + 1) * step, step)
     higher = item.spec.better == "higher"
     reach = max(1.2 * (1 - min(shown) if higher else max(shown)), 1e-6)
-    power = 10.0 ** math.floor(math.log10(reach / 5))
-    step = min(next(m * power for m in (1, 2, 5, 10) if m * power * 5 >= reach), 0.2)
+    step = min(_round_step(reach), 0.2)
     span = min(math.ceil(reach / step) * step, 1.0)
     return Scale(1 - span, 1.0, step) if higher else Scale(0.0, span, step)
+
+
+def _round_step(reach: float) -> float:
+    """Five of them cover the reach."""
+    power = 10.0 ** math.floor(math.log10(reach / 5))
+    return next(m * power for m in (1, 2, 5, 10) if m * power * 5 >= reach)
 
 
 def tick_label(value: float, item: Figures) -> str:

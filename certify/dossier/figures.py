@@ -1,10 +1,11 @@
 """A finding's numbers as text. Rounding never makes one seem to lie on the limit's other side."""
 
+import math
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import NamedTuple
 
-from certify.formats.report import Finding
+from certify.formats.report import Finding, Group
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
 
@@ -23,9 +24,17 @@ class Unit(NamedTuple):
 
 
 PERCENT = Unit(100, 1, "%")
+_POINTS = Unit(100, 1, " points")
+_NUMBER = Unit(1, 2, "")
 _UNITS = {
-    "group_ratio": Unit(1, 2, ""),
-    "group_gap": Unit(100, 1, " points"),
+    "percent": PERCENT,
+    "points": _POINTS,
+    "number": _NUMBER,
+    "group_ratio": _NUMBER,
+    "group_gap": _POINTS,
+    "group_gaps": _POINTS,
+    "concordance": _NUMBER,
+    "mean": _NUMBER,
     "check": Unit(1, 0, ""),
 }
 
@@ -35,7 +44,7 @@ def exact(value: float, unit: Unit = PERCENT) -> str:
     number = (Decimal(f"{value:.12g}") * unit.scale).normalize()
     if unit.scale == 1 and -int(number.as_tuple().exponent) < unit.digits:
         return f"{number:.{unit.digits}f}{unit.suffix}"
-    return f"{number:f}{unit.suffix}"
+    return f"{number:,f}{unit.suffix}"
 
 
 def rounded(
@@ -49,7 +58,7 @@ def rounded(
         shown = number.quantize(Decimal(10) ** -digits, way)
         if all(shown.compare(mark) == number.compare(mark) for mark in marks):
             break
-    return f"{shown:f}{unit.suffix}"
+    return f"{shown + 0:,f}{unit.suffix}"
 
 
 @dataclass(frozen=True)
@@ -63,7 +72,24 @@ class Figures:
 
     @property
     def unit(self) -> Unit:
-        return _UNITS.get(self.spec.statistic, PERCENT)
+        unit = _UNITS.get(self.spec.shown_as or self.spec.statistic, PERCENT)
+        if unit is _NUMBER and self.span != (0, 1):  # Three digits of the largest figure.
+            largest = max(abs(self.finding.upper or 0), abs(self.finding.lower or 0), 1e-9)
+            return unit._replace(digits=min(9, max(0, 2 - math.floor(math.log10(largest)))))
+        return unit
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return self.spec.span(self.requirement.parameters)
+
+    def group_figure(self, value: float | None, way: str = ROUND_HALF_EVEN) -> str:
+        """A group's rate, or its mean."""
+        is_mean = any(group.count is None for group in self.finding.groups)
+        return "none" if value is None else rounded(value, self.unit if is_mean else PERCENT, way)
+
+    def group_range(self, group: Group) -> str:
+        lower = self.group_figure(group.lower, ROUND_FLOOR).removesuffix(" points")
+        return f"{lower} to {self.group_figure(group.upper, ROUND_CEILING)}"
 
     @property
     def verdict(self) -> str:
@@ -101,6 +127,12 @@ class Figures:
         if limit is None:
             return "no limit"
         return f"{limit.side.replace('_', ' ')} {exact(limit.value, self.unit)}"
+
+    @property
+    def demand(self) -> str:
+        """The limit, with what a strict spec adds to it."""
+        strict = self.spec.strict and self.requirement.limit
+        return f"none found, and {self.limit}" if strict else self.limit
 
 
 def figures_of(findings: list[Finding], scheme: ResolvedScheme) -> list[Figures]:

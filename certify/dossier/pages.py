@@ -7,6 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from certify import text
+from certify.dossier import declarations
 from certify.dossier.figures import VERDICT_WORDS, exact, rounded
 from certify.files import shipped
 
@@ -39,6 +40,7 @@ def _environment() -> jinja2.Environment:
         shortened=text.shortened,
         verdict=VERDICT_WORDS.__getitem__,
     )
+    environment.globals["declarations"] = declarations
     return environment
 
 

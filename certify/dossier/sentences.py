@@ -1,9 +1,10 @@
 """Findings and verdicts as plain sentences."""
 
+from collections.abc import Callable
+
 from certify.dossier.figures import Figures, exact, rounded
-from certify.formats.report import Finding, GroupValues, Report
-from certify.formats.target import Protected, Reasoning
-from certify.text import amount, group_name, joined, plural, quoted
+from certify.formats.report import Finding, GroupValues, Report, Setup
+from certify.text import group_name, plural, quoted
 
 
 def headline(report: Report) -> str:
@@ -28,35 +29,100 @@ def headline(report: Report) -> str:
 def finding_sentence(item: Figures) -> str:
     if item.finding.estimate is None:
         return "This could not be measured."
-    limit = f"asks for {item.limit}" if item.requirement.limit else "sets no limit"
-    return f"{_measured(item)}{_bound(item)}. The scheme {limit}."
+    rule = (
+        f"The scheme asks for {item.limit}"
+        if item.requirement.limit
+        else "The scheme sets no limit"
+    )
+    if item.spec.strict and item.requirement.limit:
+        if item.finding.verdict == "fail":
+            return f"{_measured(item)}. One such case is enough to fail."
+        rule = f"The scheme asks that none is found, and for a bound of {item.limit}"
+    return f"{_measured(item)}{_bound(item)}. {rule}."
 
 
 def _measured(item: Figures) -> str:
-    finding, spec = item.finding, item.spec
-    if spec.statistic == "check":
-        return f"The number of {spec.counts} is {item.estimate}"
-    lowest, highest = (group_name(values or {}) for values in (finding.lowest, finding.highest))
-    if spec.statistic == "group_ratio":
-        text = (
-            f"cases in the group {lowest} {spec.counts} {item.estimate} times as often as cases "
-            f"in the group {highest}"
-        )
-    elif spec.statistic == "group_gap":
-        text = (
-            f"{_rate(finding, finding.lowest)} in the group {lowest} {spec.counts}, against "
-            f"{_rate(finding, finding.highest)} in the group {highest}. That is a gap of "
-            f"{item.estimate.replace('points', 'percentage points')}"
-        )
-    elif spec.statistic == "worst_share":
-        part, value = next(iter((finding.lowest or {}).items()))
-        text = (
-            f"the model does worst where the {part} is {quoted(value)}: {item.estimate} of those "
-            f"cases {spec.counts}"
-        )
-    else:
-        text = f"{item.estimate} of cases {spec.counts}"
-    return f"Among {spec.among}, {text}" if spec.among else text[0].upper() + text[1:]
+    text, among = _WORDING.get(item.spec.statistic, _share)(item), item.spec.among
+    return f"Among {among}, {text}" if among else text[0].upper() + text[1:]
+
+
+def _share(item: Figures) -> str:
+    return f"{item.estimate} of cases {item.spec.counts}"
+
+
+def _in_full(item: Figures) -> str:
+    return item.estimate.replace("points", "percentage points")
+
+
+def _ends(item: Figures, without: str | None = None) -> list[str]:
+    return [
+        group_name({name: value for name, value in (values or {}).items() if name != without})
+        for values in (item.finding.lowest, item.finding.highest)
+    ]
+
+
+def _ratio(item: Figures) -> str:
+    lowest, highest = _ends(item)
+    return (
+        f"cases in the group {lowest} {item.spec.counts} {item.estimate} times as often as cases "
+        f"in the group {highest}"
+    )
+
+
+def _gap(item: Figures, without: str | None = None) -> str:
+    finding, (lowest, highest) = item.finding, _ends(item, without)
+    return (
+        f"{_rate(finding, finding.lowest)} in the group {lowest} {item.spec.counts}, against "
+        f"{_rate(finding, finding.highest)} in the group {highest}. That is a gap of "
+        f"{_in_full(item)}"
+    )
+
+
+def _gaps(item: Figures) -> str:
+    part = item.spec.part
+    return (
+        f"among cases whose {part} is {(item.finding.lowest or {}).get(part)}, {_gap(item, part)}"
+    )
+
+
+def _worst_part(item: Figures) -> tuple[str, str]:
+    part, value = next(iter((item.finding.lowest or item.finding.highest or {}).items()))
+    return part, quoted(value)
+
+
+def _worst_class(item: Figures) -> str:
+    part, value = _worst_part(item)
+    return (
+        f"the model does worst where the {part} is {value}: {item.estimate} of those cases "
+        f"{item.spec.counts}"
+    )
+
+
+def _for_part(item: Figures) -> str:
+    part, value = _worst_part(item)
+    count = len(item.finding.groups)
+    if count > 1 and len({group.rate for group in item.finding.groups}) == 1:
+        return f"for every {part}"
+    return f"for the {part} {value}{f', the worst of {count}' if count > 1 else ''}"
+
+
+def _mean(item: Figures) -> str:
+    return f"the {item.spec.counts} is {_in_full(item)}"
+
+
+_WORDING: dict[str, Callable[[Figures], str]] = {
+    "check": lambda item: f"the number of {item.spec.counts} is {item.estimate}",
+    "group_ratio": _ratio,
+    "group_gap": _gap,
+    "group_gaps": _gaps,
+    "worst_share": _worst_class,
+    "each_share": lambda item: f"{_for_part(item)}, {_share(item)}",
+    "mean": _mean,
+    "concordance": _mean,
+    "each_mean": lambda item: f"{_for_part(item)}, {_mean(item)}",
+    "each_bias": lambda item: f"{_for_part(item)}, {_mean(item)}",
+    "projected_share": lambda item: f"in real use, a projected {_share(item)}",
+}
 
 
 def _rate(finding: Finding, values: GroupValues | None) -> str:
@@ -77,13 +143,19 @@ def _bound(item: Figures) -> str:
     )
 
 
-def way_forward(item: Figures, unit: str | None) -> list[str]:
+def way_forward(item: Figures, setup: Setup) -> list[str]:
     """Why a finding is inconclusive, and what would settle it."""
     finding = item.finding
     if finding.verdict != "inconclusive" or finding.reasons:
         return finding.reasons
     text = "The data cannot tell on which side of the limit the model lies."
-    if finding.rows_needed is not None:
+    unit, sample = setup.target.unit, setup.scoring[finding.requirement].sample
+    if finding.rows_needed is not None and sample:
+        text += (
+            f" The scheme has {plural(sample, 'row')} scored. With its sample raised to about "
+            f"{finding.rows_needed:,}, a fresh assessment would probably settle it."
+        )
+    elif finding.rows_needed is not None:
         each = f", each with another {quoted(unit)}," if unit else ""
         text += (
             f" A fresh sample of about {plural(finding.rows_needed, 'row')}{each} would probably "
@@ -95,34 +167,8 @@ def way_forward(item: Figures, unit: str | None) -> list[str]:
         text += " It is so near the limit that more rows would probably not help."
     for group in finding.groups:
         if group.group == finding.short_group:
-            text += f" The group most short of rows is {group_name(group.group)}, with {group.n:,}."
+            kind = item.spec.part if item.spec.statistic.startswith("each_") else "group"
+            text += (
+                f" The {kind} most short of rows is {group_name(group.group)}, with {group.n:,}."
+            )
     return [text]
-
-
-def attribute_words(item: Protected) -> str:
-    details = []
-    if item.columns != [item.attribute]:
-        details.append(f"column{'s' if len(item.columns) > 1 else ''} {joined(item.columns)}")
-    if item.cuts:
-        details.append(f"split at {joined(map(amount, item.cuts))}")
-    return f"{item.attribute} ({', '.join(details)})" if details else item.attribute
-
-
-def reasoning_words(rule: Reasoning) -> str:
-    parts = []
-    if names := rule.irrelevant:
-        place = f"among the top {rule.top_k} reasons" if rule.top_k > 1 else "as the top reason"
-        parts.append(f"{joined(names, len(names), 'or')} {place}")
-    if names := rule.forbidden:
-        parts.append(f"any influence of {joined(names, len(names), 'or')}")
-    return "; ".join(parts)
-
-
-def parameter_words(item: Figures) -> str:
-    words = [f"by {' × '.join(item.requirement.by)}"] if item.requirement.by else []
-    for name, value in item.requirement.parameters.items():
-        if name != "by":
-            shown = amount(value) if isinstance(value, float) else value
-            shown = joined(shown, len(shown)) if isinstance(shown, list) else shown
-            words.append(f"{name.replace('_', ' ')} {shown}")
-    return ", ".join(words)

@@ -15,8 +15,10 @@ from certify.formats.comparison import Example
 from certify.formats.report import GroupValues
 from certify.inputs.models import Model
 from certify.inputs.tables import BATCH_ROWS, Rows, Table
-from certify.scores.batch import Answers, Batch
+from certify.scores.answers import Answers
+from certify.scores.batch import Batch
 from certify.scores.counterfactuals import combinations_of
+from certify.scores.fairness import protected_variance
 from certify.stats.arrays import Floats, Ints
 from certify.text import amount
 
@@ -42,7 +44,7 @@ class Arena:
     ) -> None:
         self._table, self._order, self._candidates = table, order, candidates
         self._progress = progress
-        self._columns = [name for item in candidates for name in item.plan.layout.needed_columns]
+        self._columns = [name for item in candidates for name in item.plan.columns]
         self._window = range(0)
         self._held: Rows | None = None
 
@@ -93,7 +95,7 @@ class Arena:
             return None
         layout, job, worst = candidate.plan.layout, candidate.plan.jobs[0], candidate.worst
         answers: list[tuple[GroupValues, object]] = [({}, worst["prediction"])]
-        if {"model", "protected"} <= set(job.spec.needs):
+        if job.score.function is protected_variance:
             rows = self._table.pick(np.array([worst["row"]], dtype=np.int64), layout.needed_columns)
             names = job.parameters.get("by") or list(layout.attributes)
             outcomes = Batch(Answers(layout, candidate.model, rows), None).predict_counterfactuals(

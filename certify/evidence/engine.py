@@ -11,9 +11,12 @@ import pyarrow as pa
 from certify.errors import DoesNotFit
 from certify.evidence import records
 from certify.evidence.plan import Job, Plan, as_problem
+from certify.evidence.statistics import find_statistic
 from certify.inputs.models import Model
 from certify.inputs.tables import Rows, Table
-from certify.scores.batch import Answers, Batch
+from certify.scores.answers import Answers
+from certify.scores.batch import Batch
+from certify.scores.registry import Scores, with_own
 from certify.stats.arrays import Floats, Mask
 
 Progress = Callable[[int, int], None]
@@ -27,30 +30,41 @@ def score_batch(
 
     The result depends on the arguments alone, so this can run in any process.
     """
-    # Where no row is drawn, one is still scored and dropped, so that the columns are the same.
-    kept = drawn if drawn.any() else np.arange(len(drawn)) == 0
+    # Where no row is wanted, one is still scored and dropped, so that the columns are the same.
+    kept = _or_first(drawn)
     answers = Answers(plan.layout, model, rows.where(kept), plan.background)
-    places = pa.array(np.cumsum(kept) - 1, mask=~drawn)
     results: dict[str, pa.Table | DoesNotFit] = {}
     for job in plan.jobs:
+        wanted = drawn & job.is_scored(plan.seed, rows.numbers)
+        scored = kept.copy()
+        scored[kept] = _or_first(wanted[kept])
         try:
             with as_problem(job.id):
-                status, columns = _score(job, answers, plan.seed)
+                status, columns = _score(job, answers, scored[kept], plan.seed)
         except DoesNotFit as problem:
             results[job.id] = problem
             continue
         statuses = np.full(len(drawn), float(records.EXCLUDED))
-        statuses[drawn] = status[drawn[kept]]
-        if not drawn.all():
+        statuses[wanted] = status[wanted[scored]]
+        if not wanted.all():
+            places = pa.array(np.cumsum(scored) - 1, mask=~wanted)
             columns = {name: values.take(places) for name, values in columns.items()}
         head = {"row": rows.numbers, "status": records.names(statuses, records.STATUSES)}
         results[job.id] = pa.table({**head, **columns})
     return results
 
 
-def _score(job: Job, answers: Answers, seed: int) -> tuple[Floats, dict[str, pa.Array]]:
-    batch = Batch(answers, seed if job.score.random else None)
-    scores = job.score.function(batch, **job.parameters)
+def _or_first(rows: Mask) -> Mask:
+    return rows if rows.any() else np.arange(len(rows)) == 0
+
+
+def _score(
+    job: Job, answers: Answers, wanted: Mask, seed: int
+) -> tuple[Floats, dict[str, pa.Array]]:
+    batch = Batch(answers, seed if job.score.random else None, wanted)
+    scores = with_own(job.score.function, batch, job.parameters)
+    if not isinstance(scores, Scores):
+        raise TypeError(f"it returned {type(scores).__name__}, not Scores")
     values = np.asarray(scores.values, dtype=float)
     if values.shape != (batch.size,):
         raise ValueError(f"it gave scores of shape {values.shape} for {batch.size} rows")
@@ -58,31 +72,52 @@ def _score(job: Job, answers: Answers, seed: int) -> tuple[Floats, dict[str, pa.
     status = np.full(batch.size, float(records.SCORED))
     status[batch.unanswered | ~np.isfinite(values)] = records.FAILED
     if scores.among is not None:
-        status[~scores.among] = records.NOT_APPLICABLE
-    if "label" in job.spec.needs:
-        status[np.isnan(answers.labels)] = records.UNLABELLED
-    status[job.is_held_out(seed, answers.rows.numbers)] = records.EXCLUDED
-    scored = status == records.SCORED
-    if scores.counted is None and not np.isin(values[scored], (0, 1)).all():
-        raise ValueError("scores other than 0 and 1 must say which rows are counted")
-
-    columns = {"score": records.numbers(np.where(scored, values, np.nan))}
-    if scores.counted is not None:
-        columns["counted"] = pa.array(scores.counted, pa.bool_(), mask=~scored)
-    if scores.severity is not None:
-        known = scored & np.isfinite(scores.severity)
-        columns["severity"] = records.numbers(np.where(known, scores.severity, np.nan))
-    if scores.parts is not None:
-        columns["part"] = records.names(*scores.parts)
+        status[~np.asarray(scores.among, dtype=bool) & ~_doubted(job, batch)] = (
+            records.NOT_APPLICABLE
+        )
+    if batch.read_labels or "label" in job.spec.needs:
+        status[np.isnan(batch.known_labels)] = records.UNLABELLED
+    columns = _score_columns(job, scores, values, status == records.SCORED)
     for name, outcomes in (("prediction", answers.predictions), ("label", answers.labels)):
         columns[name] = (
-            records.numbers(outcomes)
+            records.numbers(outcomes[wanted])
             if batch.is_regression
-            else records.names(outcomes, batch.classes)
+            else records.names(outcomes[wanted], batch.classes)
         )
     for name in job.attributes:
-        columns[records.group_column(name)] = batch.layout.attributes[name].names(answers.rows)
+        columns[records.group_column(name)] = batch.layout.attributes[name].names(batch.rows)
     return status, columns
+
+
+def _doubted(job: Job, batch: Batch) -> Mask:
+    """A plug-in's `among` may rest on an answer that is missing. Our own scores see to that."""
+    return batch.unanswered & (job.score.plugin is not None)
+
+
+def _score_columns(job: Job, scores: Scores, values: Floats, scored: Mask) -> dict[str, pa.Array]:
+    counted = scores.counted
+    if not find_statistic(job.spec.statistic).counts_rows:
+        counted = scored if counted is None else counted
+    elif counted is None and not np.isin(values[scored], (0, 1)).all():
+        raise ValueError("scores other than 0 and 1 must say which rows are counted")
+    if find_statistic(job.spec.statistic).averages:
+        low, high = job.spec.span(job.parameters)
+        if ((values[scored] < low) | (values[scored] > high)).any():
+            raise ValueError(f"a score lies outside the spec's range of {low:g} to {high:g}")
+    columns = {"score": records.numbers(np.where(scored, values, np.nan))}
+    if counted is not None:
+        columns["counted"] = pa.array(np.asarray(counted, dtype=bool), mask=~scored)
+    if scores.severity is not None:
+        severity = np.asarray(scores.severity, dtype=float)
+        known = scored & np.isfinite(severity)
+        columns["severity"] = records.numbers(np.where(known, severity, np.nan))
+    if scores.parts is not None:
+        columns["part"] = records.names(*scores.parts)
+    for name, own in (scores.each or {}).items():
+        columns[records.EACH + name] = records.numbers(own)
+    if scores.details is not None:
+        columns["detail"] = pa.array(scores.details, pa.string())
+    return columns
 
 
 def collect_evidence(
@@ -101,7 +136,7 @@ def collect_evidence(
     with closing(records.RecordWriter(run)) as writer:
         for requirement in unmeasured:
             writer.discard(requirement)
-        for rows in table.batches(plan.layout.needed_columns, batch_size):
+        for rows in table.batches(plan.columns, batch_size):
             if progress:
                 progress(int(rows.numbers[0]), plan.layout.rows)
             for requirement, result in score_batch(plan, model, rows, drawn[rows.numbers]).items():

@@ -30,6 +30,7 @@ class _Overview:
 
     statuses: Counter[str] = field(default_factory=Counter)
     answers: set[object] = field(default_factory=set)
+    counted: int = 0
     failed_rows: list[int] = field(default_factory=list)
 
 
@@ -60,6 +61,12 @@ def derive_finding(run: Path, terms: Terms) -> Finding:
     counts = RowCounts(**overview.statuses)
     voiding = list(_broken_conditions(counts, overview, terms, statistic.sampled))
     obstacles = [text for item in measurements for text in item.obstacles]
+    if terms.spec.strict and requirement.limit is not None:
+        if overview.counted:
+            verdict = "fail"
+        elif counts.failed:
+            verdict = "inconclusive"
+            obstacles.append("One case would fail this, and any row without an answer may be one.")
     notes = [*scoring.notes, *(text for item in measurements for text in item.notes)]
     notes += _caveats(counts, overview, terms)
     reasons = voiding + obstacles
@@ -99,6 +106,7 @@ def _observed(path: Path, terms: Terms, overview: _Overview) -> Iterator[pa.Tabl
         if len(overview.answers) < 2 or "favorable" in terms.spec.needs:
             answers = records["prediction"].filter(~evidence.has_status(records, evidence.EXCLUDED))
             overview.answers.update(pc.unique(answers.drop_null())[:MOST_CLASSES].to_pylist())
+        overview.counted += int(evidence.counted(records).sum())
         failed = records["row"].filter(evidence.has_status(records, evidence.FAILED))
         overview.failed_rows += failed[: MOST_FAILED_ROWS - len(overview.failed_rows)].to_pylist()
         yield records
@@ -168,12 +176,17 @@ def _caveats(counts: RowCounts, overview: _Overview, terms: Terms) -> Iterator[s
             f"{plural(counts.unlabelled, 'unlabelled row')} could not be scored{among}. If such "
             "rows are the hard ones, the model is worse than it seems here."
         )
-    if (held_out := counts.excluded - (terms.setup.data.rows - terms.rows)) > 0:
+    if plugin := terms.scoring.plugin:
+        source = f"{plugin.name} {plugin.version}" if plugin.version else f"module {plugin.name}"
         yield (
-            f"{plural(held_out, 'row')}, drawn at random, served to prepare the measure and so "
-            "went unscored."
+            f"The score function of {terms.requirement.id} is not certify's own. It comes from "
+            f"the {'plug-in ' if plugin.version else ''}{source}."
         )
-    if len(overview.answers) == 1:
+    if terms.spec.basis == "machine":
+        yield "Timings depend on the machine and on what else ran on it. A replay skips them."
+    if terms.spec.basis == "supplied":
+        yield f"What {terms.requirement.id} finds was supplied by the vendor, not measured."
+    if len(overview.answers) == 1 and not terms.scoring.sample:
         yield CONSTANT
 
 

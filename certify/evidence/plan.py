@@ -1,28 +1,27 @@
 """Decides, before any row is scored, which requirements can be measured and how."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from certify.errors import DoesNotFit, InputError, SettingError
+from certify.evidence.fit import check_spec, require_fit, require_groups, settings_for
 from certify.evidence.statistics import find_statistic
+from certify.formats.parameters import SAMPLE
 from certify.formats.report import Scoring
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
 from certify.inputs.explanations import Background
 from certify.inputs.layout import Layout
-from certify.inputs.models import Model
-from certify.inputs.spelling import loose_key
-from certify.inputs.tables import Table
-from certify.scores.batch import Answers, Batch
-from certify.scores.registry import ScoreFunction, find_score
+from certify.scores.registry import ScoreFunction, find_score, with_own
+from certify.scores.study import Study, Subject
 from certify.stats.arrays import Ints, Mask
 from certify.stats.draws import uniform
-from certify.text import listed, quoted
 
 log = logging.getLogger("certify")
 
@@ -37,11 +36,25 @@ class Job:
     parameters: Mapping[str, Any]
     attributes: tuple[str, ...]
     """Those whose groups the statistic compares."""
+    columns: tuple[str, ...] = ()
+    """Those that it reads besides the model's inputs, the outcomes and the attributes."""
     held_out: float = 0.0
     """The share of rows that went to the score's `prepare` step."""
+    sampled: float = 1.0
+    """The share of the others that is scored. Jobs share one draw, and so their work."""
+
+    @property
+    def is_seeded(self) -> bool:
+        return self.score.random or self.held_out > 0 or self.sampled < 1
 
     def is_held_out(self, seed: int, rows: Ints) -> Mask:
         return uniform(seed, f"prepare/{self.id}", rows) < self.held_out
+
+    def is_scored(self, seed: int, rows: Ints) -> Mask:
+        scored = ~self.is_held_out(seed, rows) if self.held_out else np.ones(len(rows), dtype=bool)
+        return (
+            scored & (uniform(seed, SAMPLE, rows) <= self.sampled) if self.sampled < 1 else scored
+        )
 
 
 @dataclass(frozen=True)
@@ -52,7 +65,12 @@ class Plan:
     seed: int
     jobs: tuple[Job, ...]
     background: Background | None = None
-    """What explanations are measured against, if a job needs them."""
+    """The rows that explanations and altered rows draw on, if a job needs them."""
+
+    @property
+    def columns(self) -> list[str]:
+        further = (name for job in self.jobs for name in job.columns if name in self.layout.columns)
+        return list(dict.fromkeys([*self.layout.needed_columns, *further]))
 
 
 @contextmanager
@@ -69,88 +87,79 @@ def as_problem(requirement: str) -> Iterator[None]:
 
 
 def make_plan(
-    scheme: ResolvedScheme,
-    layout: Layout,
-    model: Model | None,
-    table: Table,
-    drawn: Mask,
-    seed: int,
-    judged: Collection[str] = (),
+    scheme: ResolvedScheme, subject: Subject, drawn: Mask, seed: int, judged: Collection[str] = ()
 ) -> tuple[Plan, dict[str, Scoring]]:
     """`judged` names the requirements for which people supply what the target may lack."""
-    jobs, scoring = [], {}
-    for requirement in scheme.requirements:
-        spec = scheme.specs[requirement.spec]
-        score = find_score(spec.score)
-        compares_groups = find_statistic(spec.statistic).compares_groups
+    background = cache(lambda: Background(subject.layout, subject.table, seed))
+    scoring: dict[str, Scoring] = {}
+
+    @contextmanager
+    def planning(name: str) -> Iterator[None]:
         try:
-            _require_fit(scheme, requirement, layout)
-            if "protected" in spec.needs:
-                _require_groups(scheme, layout, table)
-            attributes = tuple(requirement.by or layout.attributes) if compares_groups else ()
-            job = Job(requirement.id, spec, score, requirement.parameters, attributes)
-            with as_problem(job.id):
-                notes = score.notes(layout, job.parameters)
-                jobs.append(_prepared(job, layout, model, table, drawn, seed))
-            scoring[job.id] = Scoring(notes=notes)
+            with as_problem(name):
+                yield
         except DoesNotFit as problem:
-            if requirement.id not in judged:
-                log.warning("%s cannot be measured: %s", requirement.id, problem)
-            scoring[requirement.id] = Scoring(problem=str(problem))
-    explains = model is not None and any(job.score.explains for job in jobs)
-    background = Background(layout, table, seed) if explains else None
-    return Plan(layout, seed, tuple(jobs), background), scoring
+            if name not in judged:
+                log.warning("%s cannot be measured: %s", name, problem)
+            scoring[name] = Scoring(problem=str(problem))
+
+    fitting, jobs = [], []
+    for requirement in scheme.requirements:  # All that is missing is said before any long work.
+        with planning(requirement.id):
+            job = _job(scheme, requirement, subject)
+            notes = job.score.notes(subject.layout, job.parameters)
+            scoring[job.id] = Scoring(notes=notes, plugin=job.score.plugin)
+            fitting.append(job)
+    for job in fitting:
+        with planning(job.id):
+            job, scoring[job.id] = _prepared(job, scoring[job.id], subject, drawn, seed, background)
+            jobs.append(job)
+    needed = subject.model is not None and any(job.score.needs_background for job in jobs)
+    return Plan(subject.layout, seed, tuple(jobs), background() if needed else None), scoring
 
 
-def _require_fit(scheme: ResolvedScheme, requirement: Requirement, layout: Layout) -> None:
-    spec, target = scheme.specs[requirement.spec], layout.target
-    if layout.outcomes.task not in spec.tasks:
-        raise DoesNotFit(f"{spec.id} is for {spec.tasks[0]}, but this is {layout.outcomes.task}.")
-    if "model" in spec.needs and layout.features is None:
-        raise DoesNotFit("It needs the model itself, but the target has only recorded outputs.")
-    if "label" in spec.needs and target.label is None:
-        raise DoesNotFit('It needs the true outcomes. Add "label: COLUMN" to the target.')
+def _job(scheme: ResolvedScheme, requirement: Requirement, subject: Subject) -> Job:
+    spec, layout = scheme.specs[requirement.spec], subject.layout
+    try:
+        check_spec(spec)
+    except SettingError as error:
+        raise InputError(f"In the spec {spec.id}: {error}") from error
+    require_fit(scheme, requirement, layout)
     if "protected" in spec.needs:
-        conditions = scheme.conditions
-        for name in [*(requirement.by or conditions.attributes), *conditions.required_groups]:
-            if name not in layout.attributes:
-                raise DoesNotFit(
-                    f"The scheme asks about {quoted(name)}, which the target does not list under "
-                    f"protected. Add it there, as {{name: {name}, column: COLUMN}}."
-                )
-        if not layout.attributes:
-            raise DoesNotFit('It needs protected attributes. Add "protected: [...]" to the target.')
-    if "favorable" in spec.needs and not layout.favorable:
-        raise SettingError(
-            f"The requirement {quoted(requirement.id)} needs the outcome that benefits the person. "
-            f'Add "favorable: ..." with {listed(layout.outcomes.classes, 20, "or")}.',
-            "favorable",
-        )
-
-
-def _require_groups(scheme: ResolvedScheme, layout: Layout, table: Table) -> None:
-    for name, required in scheme.conditions.required_groups.items():
-        attribute = layout.attributes[name]
-        codes = attribute.codes(attribute.examples(table))
-        present = {loose_key(attribute.groups[code]) for code in codes}
-        if absent := [group for group in required if loose_key(group) not in present]:
-            raise DoesNotFit(
-                f"The scheme requires {listed(absent)} for {quoted(name)}, but the data has no "
-                "such rows."
-            )
+        require_groups(scheme, layout, subject.table)
+    compares_groups = find_statistic(spec.statistic).compares_groups
+    attributes = tuple(requirement.by or layout.attributes) if compares_groups else ()
+    settings, columns = settings_for(spec, requirement, layout)
+    return Job(requirement.id, spec, find_score(spec.score), settings, attributes, tuple(columns))
 
 
 def _prepared(
-    job: Job, layout: Layout, model: Model | None, table: Table, drawn: Mask, seed: int
-) -> Job:
-    prepare = job.score.prepare
-    wanted = prepare.rows(layout) if prepare else 0
-    if prepare is None or not wanted:
-        return job
+    job: Job,
+    scoring: Scoring,
+    subject: Subject,
+    drawn: Mask,
+    seed: int,
+    background: Callable[[], Background],
+) -> tuple[Job, Scoring]:
+    prepare, sample = job.score.prepare, job.parameters.get(SAMPLE)
+    if prepare is None and sample is None:
+        return job, scoring
+    rows = np.arange(len(drawn))
+    wanted = prepare.rows(subject.layout) if prepare else 0
     job = replace(job, held_out=min(0.5, wanted / int(np.count_nonzero(drawn))))
-    held = (
-        rows.where(drawn[rows.numbers] & job.is_held_out(seed, rows.numbers))
-        for rows in table.batches(layout.needed_columns)
-    )
-    batches = (Batch(Answers(layout, model, rows), seed) for rows in held if len(rows.numbers))
-    return replace(job, parameters={**job.parameters, "prepared": prepare.function(batches)})
+    held_out = drawn & job.is_held_out(seed, rows)
+    facts: dict[str, Any] = {"held_out": int(held_out.sum())}
+    if sample is not None and sample < np.count_nonzero(drawn & ~held_out):
+        draws = uniform(seed, SAMPLE, rows)[drawn & ~held_out]
+        job = replace(job, sampled=float(np.partition(draws, sample - 1)[sample - 1]))
+        facts["sample"] = sample
+    if prepare is not None:
+        study = Study(subject, seed, held_out, drawn & job.is_scored(seed, rows), background)
+        prepared = with_own(prepare.function, study, job.parameters)
+        job = replace(
+            job,
+            parameters={**job.parameters, "prepared": prepared},
+            columns=(*job.columns, *study.columns),
+        )
+        facts |= {"notes": [*scoring.notes, *study.notes], "weights": study.weights}
+    return job, scoring.model_copy(update=facts)

@@ -18,6 +18,7 @@ from certify.text import quoted
 
 STATUSES = ("scored", "failed", "unlabelled", "not_applicable", "excluded")
 SCORED, FAILED, UNLABELLED, NOT_APPLICABLE, EXCLUDED = range(5)
+EACH = "score."
 
 NO_RECORDS = pa.table(
     {
@@ -55,6 +56,13 @@ def has_status(records: pa.Table, status: int) -> Mask:
 
 def scores(records: pa.Table) -> Floats:
     return np.asarray(records["score"].to_numpy(), dtype=float)
+
+
+def each(records: pa.Table) -> Iterator[tuple[str, Floats]]:
+    """Each part's name and its scores, with NaN for the rows that are not in it."""
+    for name in records.column_names:
+        if name.startswith(EACH):
+            yield name.removeprefix(EACH), np.asarray(records[name].to_numpy(), dtype=float)
 
 
 def counted(records: pa.Table) -> Mask:
@@ -150,7 +158,7 @@ def _plain(records: pa.Table, path: Path) -> pa.Table:
     """Another program may have stored the same values in other types."""
     columns = {}
     for name, values in zip(records.column_names, records.columns, strict=True):
-        allowed = _TYPES.get(name, [pa.string()])
+        allowed = _TYPES.get("score" if name.startswith(EACH) else name, [pa.string()])
         if name in columns:
             raise BadEvidence(f"{path}: the column {quoted(name)} occurs twice.")
         columns[name] = values if values.type in allowed else values.cast(allowed[-1])

@@ -6,7 +6,15 @@ from typing import Final, Literal, Self
 from pydantic import AwareDatetime, Field, model_validator
 
 from certify.formats.base import Digest, Format, Text, reject
-from certify.formats.report import Attachment, Finding, ModelFacts, Outcomes, TableFacts
+from certify.formats.report import (
+    Attachment,
+    FileFacts,
+    Finding,
+    ModelFacts,
+    Outcomes,
+    Plugin,
+    TableFacts,
+)
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import Target
 from certify.stats.verdicts import overall
@@ -80,6 +88,8 @@ class Basis(Format):
     """Where the model's answers came from."""
     reproduced: Literal["no", "every row"]
     """Whether the evidence was computed again from model and data at signing."""
+    not_replayed: list[str] = Field(default_factory=list)
+    """The requirements that a replay skipped, because they depend on the machine."""
     issuer_seed: int | None = None
     """The seed of the issuer's own second assessment, where the run drew rows at random."""
 
@@ -121,6 +131,10 @@ class Claim(Format):
     """The test data."""
     train_data: TableFacts | None
     """The training data, if it was given."""
+    files: dict[str, FileFacts] = Field(default_factory=dict)
+    """The target's further files, such as documents, by key."""
+    plugins: dict[str, Plugin] = Field(default_factory=dict)
+    """For each requirement whose score function is not certify's own, where it comes from."""
     scheme: ResolvedScheme
     """The scheme with its specs."""
     scheme_sha256: Digest

@@ -61,7 +61,7 @@ class Document:
         try:
             return model.model_validate(self.data)
         except ValidationError as error:
-            problems = [_describe(details) for details in error.errors()[:10]]
+            problems = [describe(details) for details in error.errors()[:10]]
             lines = [f"{self.place(keys)}: {message}" for keys, message in problems]
             raise InputError("\n".join(dict.fromkeys(lines))) from error
 
@@ -94,7 +94,7 @@ def parse_json(content: bytes) -> Any:
         raise ValueError("it is nested too deeply") from error
 
 
-def _describe(details: ErrorDetails) -> tuple[Keys, str]:
+def describe(details: ErrorDetails) -> tuple[Keys, str]:
     keys, kind, value = details["loc"], details["type"], details["input"]
     context = details.get("ctx", {})
     if kind == "certify":

@@ -8,10 +8,11 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from certify.formats.base import Digest, Format, Id, reject
+from certify.formats.base import Digest, Format, Id, Share, reject
+from certify.formats.reading import Reading
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.spec import Task
-from certify.formats.target import Reading, Target
+from certify.formats.target import Target
 from certify.stats.verdicts import Verdict
 
 GroupValues = dict[str, str | None]
@@ -23,7 +24,7 @@ class ModelFacts(Format):
     name: str
     """Its file's or folder's name."""
     kind: str
-    """How it was stored: `skops`, `pickle` or `in memory`."""
+    """Its format, such as `skops`, or `in memory`."""
     sha256: Digest | None
     """Its digest; none for a model in memory."""
     files: dict[str, Digest] = Field(default_factory=dict)
@@ -40,13 +41,33 @@ class TableFacts(Format):
     name: str
     """Its file's name."""
     kind: str
-    """`csv`, `parquet` or `in memory`."""
+    """Its format, such as `csv`, or `in memory`."""
     sha256: Digest | None
     """The file's digest; none for a table in memory."""
+    files: dict[str, Digest] = Field(default_factory=dict)
+    """For a folder, the digest of each file."""
     rows: int = Field(ge=1)
     """How many rows it has."""
     read: Reading | None = None
-    """How a CSV file was read."""
+    """How the file was read."""
+
+
+class FileFacts(Format):
+    """A further file that the target names, such as a document."""
+
+    name: str
+    """Its name."""
+    sha256: Digest | None
+    """Its digest; none for a model or a table in memory."""
+
+
+class Plugin(Format):
+    """Where a score function comes from that is not certify's own."""
+
+    name: str
+    """The installed distribution, or else the module."""
+    version: str | None
+    """None if no installed distribution provides it."""
 
 
 class Independence(Format):
@@ -78,6 +99,14 @@ class Scoring(Format):
     """Why it could not be measured."""
     notes: list[str] = Field(default_factory=list)
     """What its reader needs to know."""
+    held_out: int = Field(default=0, ge=0)
+    """The random rows that served to prepare the measure, and so went unscored."""
+    sample: int | None = Field(default=None, ge=1)
+    """If only some random rows were scored, how many."""
+    weights: dict[str, Share] = Field(default_factory=dict)
+    """For a projection, each part's share in real use. The rest is what no test row covers."""
+    plugin: Plugin | None = None
+    """Where the score function comes from, if it is not certify's own."""
     judged_at_rate: float | None = Field(default=None, ge=0.01, le=1)
     """If an attached audit supplies the evidence, the share of rows that it sent to a person."""
 
@@ -122,6 +151,8 @@ class Setup(Format):
     """The test data."""
     train_data: TableFacts | None
     """The training data, if it was given."""
+    files: dict[str, FileFacts] = Field(default_factory=dict)
+    """The target's further files, by key."""
     outcomes: Outcomes
     """What the answers can be."""
     independence: Independence
@@ -151,6 +182,7 @@ class Setup(Format):
                 (self.independence.in_training is None) == (target.train_data is None),
                 "independence",
             ),
+            ({key: file.name for key, file in self.files.items()} == target.further_files, "files"),
             (drawn <= self.data.rows if target.unit else drawn == self.data.rows, "independence"),
             (all(getattr(target, need) for need in needs), "scoring"),
             (bool(self.outcomes.favorable) == bool(target.favorable), "outcomes"),
@@ -169,10 +201,10 @@ class Group(Format):
     """Its value for each attribute, as text; null where the data has none."""
     n: int
     """Its rows that were scored."""
-    count: int
-    """Those of them that the spec counts."""
+    count: int | None
+    """Those of them that the spec counts; null for a mean."""
     rate: float | None
-    """`count` over `n`."""
+    """`count` over `n`, or the mean."""
     lower: float
     """A one-sided bound on this group's own rate."""
     upper: float
@@ -181,6 +213,8 @@ class Group(Format):
     """Its further rows, on which the model gave no answer."""
     excluded: bool = False
     """Whether the scheme leaves it out of the comparison."""
+    weight: float | None = None
+    """For a projection, its share in real use."""
 
 
 class RowCounts(Format):
@@ -195,7 +229,7 @@ class RowCounts(Format):
     not_applicable: int = 0
     """The spec asks nothing about them."""
     excluded: int = 0
-    """They were not drawn, or served to prepare the score."""
+    """They were not drawn or sampled, or served to prepare the score."""
 
 
 class Case(Format):
@@ -288,4 +322,4 @@ class Manifest(Format):
     files: dict[str, Digest]
     """The digest of each file that the assessment wrote."""
     sources: dict[str, list[str]]
-    """Where to look for `model`, `data` and `train_data`: relative to the run, then absolute."""
+    """Where to look for each of the target's files: relative to the run, then absolute."""

@@ -11,6 +11,8 @@ from certify.text import listed
 
 REPORT = "report.json"
 DOSSIER = "dossier.html"
+SUMMARY = "summary.html"
+PAGES = (DOSSIER, SUMMARY)
 MANIFEST = "manifest.json"
 CERTIFICATE = "certificate.json"
 BOUND_FOLDERS = ("evidence/", "attachments/")
@@ -34,7 +36,7 @@ def current_digests(run: Path) -> dict[str, str]:
     return {
         name: digest_file(run / name)
         for name in list_files(run)
-        if name in (REPORT, DOSSIER) or (name.startswith(BOUND_FOLDERS) and not _is_litter(name))
+        if name in (REPORT, *PAGES) or (name.startswith(BOUND_FOLDERS) and not _is_litter(name))
     }
 
 

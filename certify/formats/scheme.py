@@ -61,7 +61,6 @@ class Requirement(Format):
 
     def resolved(self, spec: Spec) -> Self:
         """This requirement with the spec's defaults filled in, if it suits the spec."""
-        self._check_limit(spec)
         values = {
             name: parameter.accept(name, parameter.default)
             for name, parameter in spec.parameters.items()
@@ -76,21 +75,29 @@ class Requirement(Format):
             try:
                 values[name] = spec.parameters[name].accept(name, value)
             except SettingError as error:
-                raise SettingError(str(error), "with", name) from error
+                raise SettingError(str(error), "with", name, *error.keys) from error
+        for name, parameter in spec.parameters.items():
+            if parameter.required and name not in values:
+                raise SettingError(f'{spec.id} needs {name}. Add "with: {{{name}: ...}}".', "spec")
+        self._check_limit(spec, *spec.span(values))
         return self.model_copy(update={"parameters": values})
 
-    def _check_limit(self, spec: Spec) -> None:
+    def _check_limit(self, spec: Spec, low: float, high: float) -> None:
+        if low >= high:
+            raise SettingError(f"The range of {spec.id} is empty: {low:g} to {high:g}.", "with")
         if self.limit is None:
             return
         side, value = self.limit
         right = "at_least" if spec.better == "higher" else "at_most"
         if side != right:
             raise SettingError(f"For {spec.id}, {spec.better} is better. Use {right}.", side)
-        if value < 0:
-            raise SettingError(f"{side} is {value:g}, but must be 0 or more.", side)
-        if value > 1 and spec.statistic != "check":
-            hint = percent_hint(value, 1)
-            raise SettingError(f"{side} is {value:g}, but must be from 0 to 1.{hint}", side)
+        if value < low:
+            raise SettingError(f"{side} is {value:g}, but must be {low:g} or more.", side)
+        if value > high and spec.statistic != "check":
+            hint = percent_hint(value, high)
+            raise SettingError(
+                f"{side} is {value:g}, but must be from {low:g} to {high:g}.{hint}", side
+            )
 
 
 class Conditions(Format):

@@ -1,18 +1,19 @@
 """The taxonomy of properties, and specs: one measurable reading of a property each."""
 
-import math
-from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
-from certify.errors import SettingError
-from certify.formats.base import Format, Id, Number, Text, Whole, reject
+from certify.formats.base import Format, Id, Text, Whole, reject
+from certify.formats.parameters import SAMPLE, Parameter
 from certify.text import quoted
 
 Task = Literal["classification", "regression"]
-Need = Literal["label", "favorable", "protected", "model"]
+Need = Literal["label", "favorable", "protected", "model", "train_data", "test_cases"]
 SpecId = Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]+/[a-z0-9-]+$")]
+
+_COUNTING = ("share", "each_share")
 
 
 class Property(Format):
@@ -47,50 +48,6 @@ class Taxonomy(Format):
         return list(walk(self.properties, ""))
 
 
-class Parameter(Format):
-    """A setting that a requirement passes to the score function through `with`."""
-
-    type: Literal["number", "whole", "attributes", "columns"]
-    """A number, a whole number, a list of protected attributes, or a list of those and columns."""
-    description: Text
-    """What it means, for whoever writes a scheme."""
-    default: JsonValue = None
-    """The value when a requirement gives none."""
-    above: Number | None = None
-    """A number must be greater than this."""
-    at_least: Number | None = None
-    """A number must be this or greater."""
-
-    def accept(self, name: str, value: JsonValue) -> JsonValue:
-        """The value in its one canonical form."""
-        if self.type == "attributes":
-            names = value if isinstance(value, list) else [value]
-            if not names or not all(isinstance(item, str) and item for item in names):
-                raise SettingError(f"{name} must list protected attributes, like [sex, race].")
-            if len(set(map(str, names))) < len(names):
-                raise SettingError(f"{name} lists an attribute twice. Remove one.")
-            return list(names)
-        if self.type == "columns":
-            names = value if isinstance(value, list) else [value]
-            if not names or not all(isinstance(i, str | int) and str(i).strip() for i in names):
-                raise SettingError(f"{name} must list columns or attributes, like [zip, sex].")
-            return list(dict.fromkeys(map(str, names)))
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, int | float)
-            or not math.isfinite(value)
-        ):
-            like = 3 if self.type == "whole" else 0.5
-            raise SettingError(f"{name} is {quoted(value)}, but must be a number, like {like}.")
-        if self.above is not None and value <= self.above:
-            raise SettingError(f"{name} is {value:g}, but must be above {self.above:g}.")
-        if self.at_least is not None and value < self.at_least:
-            raise SettingError(f"{name} is {value:g}, but must be at least {self.at_least:g}.")
-        if self.type == "whole" and value != int(value):
-            raise SettingError(f"{name} is {value:g}, but must be a whole number, like 3.")
-        return int(value) if self.type == "whole" else float(value)
-
-
 class Spec(Format):
     """One measurable reading of a property."""
 
@@ -106,6 +63,8 @@ class Spec(Format):
     """A headline for a reader who is no statistician."""
     question: Text
     """What is asked, in plain words."""
+    method: Text | None = None
+    """How it is measured, for an assessor."""
     score: Text
     """The registered function that gives each row a score."""
     statistic: Text
@@ -113,7 +72,17 @@ class Spec(Format):
     better: Literal["lower", "higher"]
     """`lower` takes an `at_most` limit, and `higher` an `at_least` one."""
     counts: Text = "are counted by the score"
-    """Completes "7% of cases ...". For a `check`, a plural noun for what is counted."""
+    """Completes "7% of cases ...". For a `check` or a `mean`, a noun for the figure."""
+    part: Text = "part"
+    """For a statistic over several parts, what one of them is called."""
+    range: tuple[float | str, float | str] = (0.0, 1.0)
+    """For a `mean`, the lowest and the highest score: numbers, or the names of parameters."""
+    shown_as: Literal["percent", "points", "number"] | None = None
+    """How the figure is written, if not as is usual for its statistic."""
+    strict: bool = False
+    """One counted row fails it. The limit then says how rare an unseen one must be shown to be."""
+    basis: Literal["measured", "machine", "supplied"] = "measured"
+    """`machine`: it depends on the computer, so replay skips it. `supplied`: the vendor's word."""
     among: Text | None = None
     """Completes "among ...", if only some rows qualify."""
     severity: dict[Task, Text] = Field(default_factory=dict)
@@ -128,11 +97,22 @@ class Spec(Format):
     """What a reader must not conclude from a pass."""
 
     @model_validator(mode="after")
-    def _defaults_are_valid(self) -> Self:
-        for name, parameter in self.parameters.items():
-            if parameter.default is not None:
-                try:
-                    parameter.accept("default", parameter.default)
-                except SettingError as error:
-                    reject(str(error), "parameters", name, "default")
+    def _coherent(self) -> Self:
+        for end in self.range:
+            parameter = self.parameters.get(end) if isinstance(end, str) else None
+            if isinstance(end, str) and not (
+                parameter
+                and parameter.type in ("number", "whole")
+                and (parameter.required or parameter.default is not None)
+            ):
+                reject(f"{quoted(end)} must be a number, or a required parameter.", "range")
+        if SAMPLE in self.parameters and self.parameters[SAMPLE].type != "whole":
+            reject(f"{SAMPLE} counts rows, so its type must be whole.", "parameters", SAMPLE)
+        if self.strict and (self.better != "lower" or self.statistic not in _COUNTING):
+            reject("strict applies to a share where lower is better. Remove it.", "strict")
         return self
+
+    def span(self, parameters: Mapping[str, Any]) -> tuple[float, float]:
+        """The lowest and the highest score that a row can have."""
+        low, high = (float(parameters[end] if isinstance(end, str) else end) for end in self.range)
+        return low, high

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from certify.formats.base import (
     Format,
+    Id,
     Number,
     Share,
     Text,
@@ -16,10 +17,14 @@ from certify.formats.base import (
     reject,
     reject_repeats,
 )
+from certify.formats.declarations import Directions, FeatureGroups, Hazards, Rules, Slices
+from certify.formats.reading import Reading
 from certify.formats.spec import Task
 from certify.text import quoted
 
 TOP_K = 3
+FURTHER_FILES = ("previous_model", "deployment_data", "test_cases")
+DOCUMENT = "documents."
 
 
 class Protected(Format):
@@ -58,19 +63,6 @@ def _attributes(value: object) -> object:
     return [item if isinstance(item, dict | Protected) else {"column": item} for item in items]
 
 
-class Reading(Format):
-    """How to read a CSV file, where that cannot be told from the file."""
-
-    separator: Literal[",", ";", "\t", "|"] | None = None
-    """The character between fields."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark."""
-    encoding: Literal["utf-8", "utf-16", "windows-1252"] | None = None
-    """How the text is encoded."""
-    text: Texts = Field(default_factory=list)
-    """Columns that the model takes as text, although they look like numbers."""
-
-
 class Reasoning(Format):
     """Which reasons for an answer are wrong. Names are columns or protected attributes."""
 
@@ -99,12 +91,16 @@ class Target(Format):
     """Who supplies the model. Needed for signing."""
     intended_use: Text | None = None
     """What the model is for. Needed for signing."""
+    in_use_since: Text | None = None
+    """When the model was first put to use. A published bias audit states this."""
     model: Text | None = None
     """The model's file, or a folder that holds it."""
     prediction: Text | None = None
     """The column of recorded outputs, in place of `model`."""
     data: Text
     """The test table: CSV or Parquet, gzipped or not."""
+    data_description: Text | None = None
+    """Where the test data comes from, and why it was chosen."""
     label: Text | None = None
     """The column of true outcomes."""
     favorable: Texts = Field(default_factory=list)
@@ -121,7 +117,29 @@ class Target(Format):
     unit: Text | None = None
     """Rows with one value in this column are not independent, so one of them is drawn."""
     train_data: Text | None = None
-    """The table that the model was trained on, to check for overlap."""
+    """The table that the model was trained on, for overlap, privacy and retraining."""
+    previous_model: Text | None = None
+    """The version that this model replaces."""
+    deployment_data: Text | None = None
+    """A table of the model's inputs from real use. It needs no true outcomes."""
+    deployment_mix: dict[Text, dict[Text, Share]] = Field(default_factory=dict, max_length=1)
+    """In its place: for one protected attribute, each group's share in real use."""
+    test_cases: Text | None = None
+    """A table of inputs, each with the answer to `expect` or the case that it is the `same_as`."""
+    documents: dict[Id, Text] = Field(default_factory=dict)
+    """Files that the vendor supplies, by the names that a scheme asks for."""
+    prohibited: Texts = Field(default_factory=list)
+    """Columns or attributes that must have no influence."""
+    directions: Directions = Field(default_factory=dict)
+    """`up` where more of an input must never hurt, and `down` where it must never help."""
+    feature_groups: FeatureGroups = Field(default_factory=dict)
+    """Inputs that come from one source, and so become unavailable together."""
+    slices: Slices = Field(default_factory=dict)
+    """Kinds of row on which the model must do well, each given by conditions on columns."""
+    hazards: Hazards = Field(default_factory=dict)
+    """Outcomes that do harm."""
+    rules: Rules = Field(default_factory=dict)
+    """What the model must answer for certain inputs."""
     reasoning: Reasoning | None = None
     """Which reasons for an answer are wrong. A scheme's own rule adds to this."""
     features: Texts = Field(default_factory=list)
@@ -145,6 +163,13 @@ class Target(Format):
             reject('decision_threshold needs "favorable: ...". Add it.', "decision_threshold")
         if self.features and self.prediction:
             reject("features applies to a model, not to recorded outputs. Remove it.", "features")
+        if self.deployment_data and self.deployment_mix:
+            reject("Give deployment_data or deployment_mix, not both.", "deployment_mix")
+        for name, shares in self.deployment_mix.items():
+            if name not in (item.attribute for item in self.protected):
+                reject(f"{quoted(name)} is not under protected. Add it there.", "deployment_mix")
+            if abs((total := sum(shares.values())) - 1) > 0.005:
+                reject(f"The shares add up to {total:g}, but must to 1.", "deployment_mix", name)
         reject_repeats((item.attribute for item in self.protected), "attribute", "protected")
         reject_repeats(self.features, "column", "features")
         columns = [column for item in self.protected for column in item.columns]
@@ -152,3 +177,9 @@ class Target(Format):
             if columns.count(column) > 1 or column in (self.label, self.prediction):
                 reject(f"The column {quoted(column)} has two meanings. Remove one.", "protected")
         return self
+
+    @property
+    def further_files(self) -> dict[str, str]:
+        """The files besides model, data and training data, by key, such as `documents.card`."""
+        named = {key: getattr(self, key) for key in FURTHER_FILES if getattr(self, key)}
+        return named | {DOCUMENT + name: file for name, file in self.documents.items()}

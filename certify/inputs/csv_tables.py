@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from certify.errors import InputError
-from certify.formats.target import Reading
+from certify.formats.reading import Reading
 from certify.inputs.compression import is_gzipped, open_unpacked
 from certify.inputs.tables import Table
 from certify.text import plural, quoted

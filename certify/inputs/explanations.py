@@ -7,6 +7,7 @@ One small background would shift every row's ranking the same way, by more than 
 for. So a table supplies many, and each row draws one: their noise is then mostly the rows' own.
 """
 
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,6 +17,7 @@ from certify.errors import DoesNotFit
 from certify.inputs.layout import Layout
 from certify.inputs.models import Model, call
 from certify.inputs.permutations import Permutations
+from certify.inputs.space import Space
 from certify.inputs.tables import Table
 from certify.stats.arrays import Floats, Ints
 from certify.stats.draws import uniform
@@ -100,8 +102,12 @@ class Background:
         numbers = np.argsort(draws, kind="stable")[: BACKGROUND_ROWS * MOST_BACKGROUNDS]
         rows = table.pick(numbers, list(layout.features.inputs))
         self.frame = layout.features.frame(rows.cells).take(np.searchsorted(rows.numbers, numbers))
-        self._seed = seed
+        self._layout, self._seed = layout, seed
         self._built: tuple[Model, Explainer] | None = None
+
+    @cached_property
+    def space(self) -> Space:
+        return Space(self._layout, self.frame)
 
     def explainer(self, model: Model) -> Explainer:
         if self._built is None or self._built[0] is not model:

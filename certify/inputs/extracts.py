@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from certify.formats.target import Reading
+from certify.formats.reading import Reading
 from certify.inputs.tables import Table
 from certify.stats.arrays import Mask
 

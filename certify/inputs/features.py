@@ -1,6 +1,6 @@
 """Turns a table's cells into the columns that a model was trained to receive."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,6 +82,28 @@ class Feature:
         """pandas reads `NA` as missing, so a model trained from a CSV file never saw the word."""
         known = bool(self.categories) or self.column.kind == "number"
         return known and not self._typed and text.strip() in MARKERS
+
+    def varies(self, rows: int) -> bool:
+        """Whether the data has two values that the model can tell apart."""
+        column = self.column
+        if column.counts is None:
+            return True
+        seen = set(map(self.category if self.categories else column.tidy, column.counts))
+        return len(seen | ({None} if column.counts.total() < rows else set())) > 1
+
+    def untried(self, rows: int) -> Iterator[str]:
+        """Caveats for a measure of this input's influence."""
+        name, counts = quoted(self.column.name), self.column.counts
+        if not self.varies(rows):
+            yield f"Column {name} is the same in every row, so its influence cannot show."
+        elif counts is not None:
+            tried = set(map(self.category, counts))
+            known = enumerate(self.categories)
+            if untried := sum(at not in tried and bool(str(value).strip()) for at, value in known):
+                yield (
+                    f"The data lacks {untried:,} of the values that the model knows for {name}, so "
+                    "their influence cannot show."
+                )
 
     def notes(self) -> list[str]:
         """Counts only: the values themselves could be personal."""

@@ -11,10 +11,10 @@ from certify.formats.report import Outcomes
 from certify.formats.target import Target
 from certify.inputs.attributes import Attribute, bind_attribute
 from certify.inputs.columns import Column, profile
+from certify.inputs.declared import require_declared_columns
 from certify.inputs.features import Features, bind_features
 from certify.inputs.models import Model
 from certify.inputs.outcomes import Vocabulary, bind_outcomes
-from certify.inputs.reasoning import require_reasoning_columns
 from certify.inputs.tables import Rows, Table
 from certify.stats.arrays import Floats
 
@@ -44,6 +44,7 @@ class Layout:
     examples: Mapping[str, Examples]
     """For each attribute that the model takes, the values that a counterfactual gets."""
     notes: list[str]
+    has_probabilities: bool
 
     @property
     def outcomes(self) -> Outcomes:
@@ -101,7 +102,8 @@ def bind(target: Target, table: Table, model: Model | None, like: Layout | None 
     for key in ("label", "prediction", "unit"):
         if name := getattr(target, key):
             table.require(name, key)
-    require_reasoning_columns(target, table)
+    if like is None:
+        require_declared_columns(target, table)
     columns, count = profile(table)
     notes = list(table.notes)
     signature = model.signature if model else None
@@ -116,4 +118,7 @@ def bind(target: Target, table: Table, model: Model | None, like: Layout | None 
         for name, attribute in attributes.items()
         if features and any(column in features.inputs for column in attribute.column_names)
     }
-    return Layout(target, count, columns, vocabulary, attributes, features, examples, notes)
+    chances = signature.has_probabilities if signature else target.decision_threshold is not None
+    return Layout(
+        target, count, columns, vocabulary, attributes, features, examples, notes, chances
+    )

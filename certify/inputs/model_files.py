@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from certify.errors import CertifyError, InputError
 from certify.files import digest_bytes, digest_files, digest_listing, read_bytes
 from certify.formats.report import ModelFacts
+from certify.formats.target import Target
 from certify.inputs.models import Model
 from certify.inputs.skops_types import REVIEWED
 from certify.text import listed, shortened, visible
@@ -44,7 +45,7 @@ class NeedsTrust(InputError):
     """Loading this model could run code, and the user has not allowed that."""
 
 
-def load_model(source: object, *, trust_code: bool) -> LoadedModel:
+def load_model(source: object, target: Target, *, trust_code: bool) -> LoadedModel:
     """`source` is a path, or a fitted estimator in memory."""
     from certify.inputs.sklearn_models import SklearnModel
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -30,6 +31,7 @@ class Signature(NamedTuple):
     ignored: frozenset[str | int] = frozenset()
     """Inputs that provably never reach the part that predicts."""
     has_probabilities: bool = False
+    can_retrain: bool = False
 
 
 class Model(ABC):
@@ -43,6 +45,16 @@ class Model(ABC):
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
         """For each row, one probability for each class of the signature."""
+        raise NotImplementedError
+
+    def seconds(self, frame: pd.DataFrame) -> float:
+        """How long one call of `predict` takes."""
+        start = time.perf_counter()
+        self.predict(frame)
+        return time.perf_counter() - start
+
+    def retrained(self, frame: pd.DataFrame, labels: Floats, seed: int) -> "Model":
+        """A new model from the same recipe. `labels` are like answers, and the classes stay."""
         raise NotImplementedError
 
     def inspect(self, frame: pd.DataFrame) -> list[str]:
@@ -104,5 +116,5 @@ def attempt(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Fl
     except Exception as error:
         return error
     if answers.shape != (len(frame),):
-        return ValueError(f"one answer for each row is needed, but the shape is {answers.shape}")
+        return TypeError(f"one answer for each row is needed, but the shape is {answers.shape}")
     return np.where(np.isfinite(answers), answers, np.nan)

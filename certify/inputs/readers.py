@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from certify.errors import InputError
 from certify.files import digest_file
-from certify.formats.target import Reading
+from certify.formats.reading import Reading
 from certify.inputs.compression import is_gzipped, open_unpacked
 from certify.inputs.csv_tables import CsvTable
 from certify.inputs.tables import BATCH_ROWS, Table

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
@@ -38,6 +38,7 @@ class SklearnModel(Model):
             categories=trace.categories,
             ignored=ignored_inputs(estimator, inputs),
             has_probabilities=hasattr(estimator, "predict_proba"),
+            can_retrain=hasattr(estimator, "fit") and hasattr(estimator, "get_params"),
         )
 
     def arguments(self, frame: pd.DataFrame) -> Any:
@@ -88,6 +89,16 @@ class SklearnModel(Model):
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
         return np.asarray(self.estimator.predict_proba(self.arguments(frame)), dtype=float)
+
+    def retrained(self, frame: pd.DataFrame, labels: Floats, seed: int) -> Model:
+        fresh = clone(self.estimator)
+        seeds = [name for name in fresh.get_params() if name.split("__")[-1] == "random_state"]
+        fresh.set_params(**dict.fromkeys(seeds, seed % 2**32))
+        truths = labels if self._classes is None else self._classes[labels.astype(int)].to_numpy()
+        model = SklearnModel(fresh.fit(self.arguments(frame), truths), "the retrained model")
+        if model.signature.classes != self.signature.classes:
+            raise ValueError("the training data lacks one of the model's classes")
+        return model
 
 
 def _require_usable(estimator: Any, name: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from certify.errors import InputError, SettingError
-from certify.formats.target import Reading
+from certify.formats.reading import Reading
 from certify.stats.arrays import Ints, Mask
 from certify.text import listed, quoted, suggestion
 
@@ -38,6 +38,7 @@ class Table(ABC):
         self.name = name
         self.columns = list(columns)
         self.notes: list[str] = []
+        self.files: dict[str, str] = {}
         seen = set()
         for column in columns:
             if column in seen:

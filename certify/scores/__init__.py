@@ -1,5 +1,43 @@
-"""Score functions, one module for each property. Importing this package registers them."""
+"""Score functions, in modules by property. Importing this package registers them."""
 
-from certify.scores import fairness, performance, reliability, transparency
+from certify.scores import (
+    calibration,
+    explainability,
+    fairness,
+    interpretability,
+    legality,
+    maintainability,
+    modularity,
+    performance,
+    privacy,
+    projection,
+    proxies,
+    reasoning,
+    reliability,
+    safety,
+    scalability,
+    security,
+    testability,
+    usability,
+)
 
-__all__ = ["fairness", "performance", "reliability", "transparency"]
+__all__ = [
+    "calibration",
+    "explainability",
+    "fairness",
+    "interpretability",
+    "legality",
+    "maintainability",
+    "modularity",
+    "performance",
+    "privacy",
+    "projection",
+    "proxies",
+    "reasoning",
+    "reliability",
+    "safety",
+    "scalability",
+    "security",
+    "testability",
+    "usability",
+]

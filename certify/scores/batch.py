@@ -1,144 +1,166 @@
 """What a score function sees: some rows, and the ways to put them to the model."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from certify.inputs.explanations import Background
-from certify.inputs.layout import Layout
-from certify.inputs.models import Model, call
-from certify.inputs.tables import Rows
+from certify.errors import DoesNotFit
+from certify.inputs.declared import one_column
+from certify.inputs.models import Model, NoAnswers, call
+from certify.inputs.space import Space
+from certify.scores.answers import Answers
 from certify.scores.counterfactuals import predict_combinations
-from certify.stats.arrays import Floats, Mask
+from certify.stats.arrays import Floats, Ints, Mask
 from certify.stats.draws import uniform
 
 
-class Answers:
-    """The work on one batch that all requirements share."""
-
-    def __init__(
-        self, layout: Layout, model: Model | None, rows: Rows, background: Background | None = None
-    ) -> None:
-        self._background = background
-        self.layout = layout
-        self.model = model
-        self.rows = rows
-        self.counterfactuals: dict[tuple[str, ...], np.ma.MaskedArray] = {}
-        self._confidence = np.full(len(rows.numbers), np.nan)
-
-    @cached_property
-    def labels(self) -> Floats:
-        label = self.layout.vocabulary.label
-        return label.read(self.rows.cells) if label else np.full(len(self.rows.numbers), np.nan)
-
-    @cached_property
-    def frame(self) -> pd.DataFrame:
-        assert self.layout.features is not None
-        return self.layout.features.frame(self.rows.cells)
-
-    @cached_property
-    def predictions(self) -> Floats:
-        if self.model is None:
-            return self.layout.recorded_decisions(self.rows)
-        return self.predict(self.frame)
-
-    @cached_property
-    def attributions(self) -> Floats:
-        if self._background is None or self.model is None:
-            raise ValueError("a score that explains must be registered with explains=True")
-        explainer = self._background.explainer(self.model)
-        return explainer.explain(self.frame, self.predictions, self.rows.numbers)
-
-    def predict(self, frame: pd.DataFrame, *, may_give_up: bool = False) -> Floats:
-        assert self.model is not None
-        return call(partial(self.layout.decide, self.model), frame, may_give_up=may_give_up)
-
-    def confidence(self, wanted: Mask) -> Floats:
-        layout, model = self.layout, self.model
-        if layout.vocabulary.recorded and layout.target.decision_threshold is not None:
-            chance = layout.vocabulary.recorded.read(self.rows.cells)
-            self._confidence = np.where(self.predictions == layout.favorable[0], chance, 1 - chance)
-        elif model is not None and model.signature.has_probabilities:
-
-            def of_own_answer(frame: pd.DataFrame) -> Floats:
-                answers = self.predictions[frame.index].astype(int)
-                return np.asarray(model.probabilities(frame)[np.arange(len(frame)), answers])
-
-            new = wanted & np.isnan(self._confidence) & ~np.isnan(self.predictions)
-            self._confidence[new] = call(of_own_answer, self.frame[new])
-        return np.where(wanted, self._confidence, np.nan)
-
-
 class Batch:
-    """One requirement's view of a batch. It notes each row for which an answer was missing.
+    """One requirement's view of some rows. It notes each one that lacked an answer or a label.
 
     Outcomes are floats: the number itself, or the index into `classes`. NaN is none.
     """
 
-    def __init__(self, answers: Answers, seed: int | None) -> None:
+    def __init__(self, answers: Answers, seed: int | None, wanted: Mask | None = None) -> None:
         self._answers = answers
         self._seed = seed
+        self._wanted = np.ones(len(answers.rows.numbers), dtype=bool) if wanted is None else wanted
+        self.rows = answers.rows.where(self._wanted)
         self.layout = answers.layout
-        self.size = len(answers.rows.numbers)
+        self.size = len(self.rows.numbers)
         self.classes = self.layout.outcomes.classes
         self.is_regression = self.layout.outcomes.task == "regression"
         self.unanswered = np.zeros(self.size, dtype=bool)
+        self.read_labels = False
 
     @property
     def labels(self) -> Floats:
-        return self._answers.labels.copy()
+        """The true outcomes. A score that reads them leaves the rows without one unscored."""
+        self.read_labels = True
+        return self.known_labels
+
+    @property
+    def known_labels(self) -> Floats:
+        """The same, for a score that does not depend on them."""
+        return self._answers.labels[self._wanted]
 
     @property
     def inputs(self) -> pd.DataFrame:
-        """The rows as the model receives them."""
-        return self._answers.frame.copy()
+        """The rows as the model receives them, indexed from 0."""
+        return self._answers.frame[self._wanted].reset_index(drop=True)
 
     @property
     def predictions(self) -> Floats:
         """Computed once for all requirements."""
-        return self._noting_gaps(self._answers.predictions.copy())
+        return self._noting_gaps(self._answers.predictions[self._wanted])
 
     @property
     def attributions(self) -> Floats:
         """Each input's SHAP value for the row's own answer. Computed once for all requirements."""
-        values = self._answers.attributions.copy()
+        values = self._answers.attributions(self._wanted)
         self.unanswered |= np.isnan(values).any(axis=1)
         return values
 
+    @property
+    def model(self) -> Model:
+        return self._answers.own_model
+
+    @property
+    def space(self) -> Space:
+        return self._answers.space
+
+    def column(self, name: str) -> "pd.Series[Any]":
+        """A column that a parameter names, input or not: numbers, or else text."""
+        column = self.layout.columns[one_column(self.layout.target, name, self.layout.columns)]
+        if column.kind in ("number", "boolean") and not column.codes:
+            column.require_certain()
+            return pd.Series(column.numbers(self.rows.cells))
+        indices, texts = column.encode(self.rows.cells)
+        return pd.Series(np.array([text and text.strip() for text in texts], dtype=object)[indices])
+
     def predict(self, inputs: pd.DataFrame) -> Floats:
-        """A fresh call of the model, never cached, with one row of inputs for each row here."""
-        return self._noting_gaps(self._answers.predict(inputs))
+        """A fresh call of the model. The index says which of these rows each one was made from."""
+        try:
+            answers = self._answers.predict(inputs, may_give_up=True)
+        except NoAnswers as error:
+            raise DoesNotFit(
+                "The model gives no answer for the altered rows that this measure puts to it."
+            ) from error
+        return self._noting_gaps(answers, inputs.index.to_numpy())
+
+    def try_to_predict(self, inputs: pd.DataFrame) -> Floats:
+        """The same, for a score to which a missing answer is a result in itself."""
+        try:
+            return self._answers.predict(inputs, may_give_up=True)
+        except NoAnswers:
+            return np.full(len(inputs), np.nan)
+
+    def support(self, inputs: pd.DataFrame, classes: Mask | None = None) -> Floats:
+        """How strongly the model leans to some classes: by default each row's own answer.
+
+        That is their probability, if it gives any, and else 0 or 1. For numbers it is the number.
+        `inputs` is as for `predict`, and `classes` has one flag for each class.
+        """
+        if self.is_regression:
+            return self.predict(inputs)
+        owners = inputs.index.to_numpy()
+        if classes is None:
+            chosen = self.predictions[:, None] == np.arange(len(self.classes))
+        else:
+            chosen = np.broadcast_to(classes, (self.size, len(classes)))
+        if not self.model.signature.has_probabilities:
+            answers = self.predict(inputs)
+            picked = chosen[owners, np.nan_to_num(answers).astype(int)]
+            return np.where(np.isnan(answers), np.nan, picked)
+
+        def chance(frame: pd.DataFrame) -> Floats:
+            chances = self.model.probabilities(frame.reset_index(drop=True))
+            return np.asarray((chances * chosen[frame.index, : chances.shape[1]]).sum(axis=1))
+
+        return self._noting_gaps(call(chance, inputs), owners)
+
+    def probability(self, classes: Sequence[int]) -> Floats:
+        """The probability that the model gives these classes together."""
+        vocabulary, flags = self.layout.vocabulary, np.isin(np.arange(len(self.classes)), classes)
+        if not self.layout.has_probabilities:
+            raise DoesNotFit("It needs probabilities, and the model gives none.")
+        if vocabulary.recorded is None:
+            return self.support(self.inputs, flags)
+        chance, good = vocabulary.recorded.read(self.rows.cells), self.layout.favorable[0]
+        return self._noting_gaps(chance * flags[good] + (1 - chance) * flags[1 - good])
 
     def predict_counterfactuals(self, attributes: Sequence[str] = ()) -> np.ma.MaskedArray:
         """Each row's predictions over all combinations of these protected attributes' values."""
-        answers, names = self._answers, tuple(attributes or self.layout.attributes)
-        if names not in answers.counterfactuals:
-            answers.counterfactuals[names] = predict_combinations(
-                self.layout,
-                names,
-                answers.rows,
-                answers.frame,
-                answers.predictions,
-                partial(answers.predict, may_give_up=True),
+        names = tuple(attributes or self.layout.attributes)
+        key, known = (names, self._wanted.tobytes()), self._answers.counterfactuals
+        if key not in known:
+            predict = partial(self._answers.predict, may_give_up=True)
+            known[key] = predict_combinations(
+                self.layout, names, self.rows, self.inputs, self.predictions, predict
             )
-        self.unanswered |= np.isnan(answers.counterfactuals[names].data).any(axis=1)
-        return answers.counterfactuals[names].copy()
+        self.unanswered |= np.isnan(known[key].data).any(axis=1)
+        return known[key].copy()
 
     def confidence(self, wanted: Mask) -> Floats:
         """For the wanted rows, the probability that the model gives its own answer, if any."""
-        return self._answers.confidence(wanted)
+        among_all = self._wanted.copy()
+        among_all[self._wanted] = wanted
+        return self._answers.confidence(among_all)[self._wanted]
 
     def is_favorable(self, outcomes: Floats) -> Mask:
+        if not self.layout.favorable:
+            raise DoesNotFit('It needs the favorable outcome. Add "favorable: ..." to the target.')
         return np.isin(outcomes, self.layout.favorable)
 
     def uniform(self, purpose: str) -> Floats:
         """A random number for each row, the same whatever the batch size or the device."""
         if self._seed is None:
             raise ValueError("a score that draws must be registered with random=True")
-        return uniform(self._seed, purpose, self._answers.rows.numbers)
+        return uniform(self._seed, purpose, self.rows.numbers)
 
-    def _noting_gaps(self, answers: Floats) -> Floats:
-        self.unanswered |= np.isnan(answers)
+    def _noting_gaps(self, answers: Floats, owners: Ints | None = None) -> Floats:
+        owners = np.arange(self.size) if owners is None else owners
+        self.unanswered[owners[np.isnan(answers)]] = True
         return answers

@@ -9,21 +9,62 @@ from certify.inputs.layout import Layout
 from certify.scores.batch import Batch
 from certify.scores.counterfactuals import require_few_combinations
 from certify.scores.lookalikes import lookalikes
-from certify.scores.registry import Scores, score
-from certify.text import listed, quoted
+from certify.scores.outcomes import chosen_classes, require_probabilities
+from certify.scores.registry import Prepare, Scores, register
+from certify.scores.study import Study
+from certify.stats.arrays import Floats
+from certify.text import amount, listed, quoted
 
 
-@score()
-def favorable_decision(batch: Batch, *, by: Sequence[str] = ()) -> Scores:
+@register()
+def favorable_decision(batch: Batch) -> Scores:
     """1 where the decision is favorable. The statistic compares the groups."""
-    merited = batch.is_favorable(batch.labels)
+    merited = batch.is_favorable(batch.known_labels)
     return Scores(batch.is_favorable(batch.predictions), severity=np.where(merited, 1.0, np.nan))
 
 
-@score()
-def merited_favorable_decision(batch: Batch, *, by: Sequence[str] = ()) -> Scores:
+@register()
+def merited_favorable_decision(batch: Batch) -> Scores:
     """The same, among the rows whose true outcome is favorable."""
     return Scores(batch.is_favorable(batch.predictions), among=batch.is_favorable(batch.labels))
+
+
+@register()
+def favorable_decision_by_truth(batch: Batch) -> Scores:
+    """The same, apart for the rows whose true outcome is favorable and for the others."""
+    merited = np.where(np.isnan(batch.labels), np.nan, batch.is_favorable(batch.labels))
+    return Scores(
+        batch.is_favorable(batch.predictions), parts=(merited, ["unfavorable", "favorable"])
+    )
+
+
+def _ratings(batch: Batch) -> Floats:
+    return batch.predictions if batch.is_regression else batch.probability(batch.layout.favorable)
+
+
+def _review_ratings(layout: Layout) -> Iterable[str]:
+    if layout.outcomes.task == "classification":
+        require_probabilities(layout)
+        chosen_classes(layout, None)
+    return []
+
+
+def _median_rating(study: Study, *, best: str) -> float:
+    ratings = np.concatenate([_ratings(batch) for batch in study.scored_batches()])
+    if np.isnan(ratings).all():
+        raise DoesNotFit("No row has a score.")
+    median, side = float(np.nanmedian(ratings)), "above" if best == "high" else "below"
+    study.notes.append(
+        f"A good score is one {side} {amount(median)}, the median of the whole sample. The bounds "
+        "treat that as fixed."
+    )
+    return median
+
+
+@register(review=_review_ratings, prepare=Prepare(_median_rating))
+def good_score(batch: Batch, *, prepared: float, best: str) -> Scores:
+    """1 where the number, or the chance of the favorable outcome, is better than the median."""
+    return Scores(_ratings(batch) > prepared if best == "high" else _ratings(batch) < prepared)
 
 
 def _review_variance(
@@ -73,7 +114,7 @@ def _lookalikes(layout: Layout, names: Sequence[str]) -> Iterator[str]:
         yield from lookalikes(layout, name, layout.attributes[name].column_names)
 
 
-@score(review=_review_variance)
+@register(review=_review_variance)
 def protected_variance(
     batch: Batch, *, by: Sequence[str] = (), threshold: float | None = None
 ) -> Scores:
@@ -97,7 +138,7 @@ def _review_inputs(layout: Layout, *, by: Sequence[str] = ()) -> Iterable[str]:
     return [*notes, *_lookalikes(layout, names)]
 
 
-@score(review=_review_inputs)
+@register(review=_review_inputs)
 def protected_inputs(batch: Batch, *, by: Sequence[str] = ()) -> Scores:
     """How many protected attributes reach the model. It is the same for every row."""
     count = sum(map(batch.layout.is_input, by or batch.layout.attributes))

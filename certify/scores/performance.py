@@ -1,19 +1,23 @@
 """Scores for performance."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from certify.errors import DoesNotFit
+from certify.formats.declarations import When
 from certify.inputs.layout import Layout
 from certify.scores.batch import Batch
-from certify.scores.registry import Prepare, Scores, score
-from certify.scores.reliability import review_tolerance, wrong_prediction
+from certify.scores.conditions import review_when, rows_meeting
+from certify.scores.outcomes import SIDES, chosen_classes, require_probabilities, review_tolerance
+from certify.scores.registry import Prepare, Scores, each_of, register
+from certify.scores.reliability import wrong_prediction
+from certify.scores.study import Study
 from certify.text import amount
 
 
-@score(review=review_tolerance)
+@register(review=review_tolerance)
 def right_prediction(batch: Batch, *, tolerance: float | None = None) -> Scores:
     """1 where the prediction is the true class, or near enough to the true number."""
     wrong = wrong_prediction(batch, tolerance=tolerance)
@@ -24,9 +28,11 @@ def _rows_for_median(layout: Layout) -> int:
     return min(500, max(1, layout.rows // 5)) if layout.outcomes.task == "regression" else 0
 
 
-def _median_label(batches: Iterable[Batch]) -> float:
+def _median_label(study: Study) -> float | None:
     """The point that splits the true outcomes most evenly, which matters where many are equal."""
-    labels = np.concatenate([[], *(batch.labels for batch in batches)])
+    if study.layout.outcomes.task != "regression":
+        return None
+    labels = study.held_out_batch(fewest=1).labels
     values, counts = np.unique(labels[~np.isnan(labels)], return_counts=True)
     if not len(values):
         raise DoesNotFit("There are too few true outcomes to find their median. Supply more rows.")
@@ -41,7 +47,7 @@ def _review_recall(layout: Layout) -> Iterable[str]:
         )
 
 
-@score(review=_review_recall, prepare=Prepare(_median_label, _rows_for_median))
+@register(review=_review_recall, prepare=Prepare(_median_label, _rows_for_median))
 def class_recall(batch: Batch, *, prepared: float | None = None) -> Scores:
     """1 where the prediction is the true class. Numbers have two: up to the median, and above."""
     if prepared is None:
@@ -52,3 +58,66 @@ def class_recall(batch: Batch, *, prepared: float | None = None) -> Scores:
         parts=(high.astype(float), [f"up to {amount(prepared)}", f"above {amount(prepared)}"]),
         severity=np.abs(batch.predictions - batch.labels),
     )
+
+
+def _review_outcome(layout: Layout, *, outcome: str | None = None) -> Iterable[str]:
+    chosen_classes(layout, outcome)
+    return []
+
+
+@register(review=_review_outcome)
+def outcome_came_true(batch: Batch, *, outcome: str | None = None) -> Scores:
+    """Precision: among the rows that are given the outcome, or no answer, 1 where it is true."""
+    classes, answers = chosen_classes(batch.layout, outcome), batch.predictions
+    return Scores(
+        np.isin(batch.labels, classes), among=np.isin(answers, classes) | np.isnan(answers)
+    )
+
+
+@register(review=_review_outcome)
+def outcome_found(batch: Batch, *, outcome: str | None = None) -> Scores:
+    """Recall: among the rows that truly have the outcome, 1 where they are given it."""
+    classes = chosen_classes(batch.layout, outcome)
+    return Scores(np.isin(batch.predictions, classes), among=np.isin(batch.labels, classes))
+
+
+def _review_ranking(layout: Layout, *, outcome: str | None = None) -> Iterable[str]:
+    require_probabilities(layout)
+    chosen_classes(layout, outcome, symmetric=True)
+    return []
+
+
+@register(review=_review_ranking)
+def outcome_probability(batch: Batch, *, outcome: str | None = None) -> Scores:
+    """The outcome's probability. The statistic ranks the rows that have it against the others."""
+    classes = chosen_classes(batch.layout, outcome, symmetric=True)
+    sides = np.isin(batch.labels, classes).astype(float)
+    return Scores(batch.probability(classes), parts=(sides, SIDES))
+
+
+@register()
+def absolute_error(batch: Batch, *, cap: float) -> Scores:
+    """How far the prediction is off, and at most `cap`."""
+    error = np.abs(batch.predictions - batch.labels)
+    return Scores(np.minimum(error, cap), severity=error)
+
+
+def _review_slices(
+    layout: Layout, *, slices: Mapping[str, When], tolerance: float | None = None
+) -> Iterable[str]:
+    for title, when in slices.items():
+        review_when(layout, title, when)
+    return review_tolerance(layout, tolerance=tolerance)
+
+
+@register(review=_review_slices)
+def right_in_slice(
+    batch: Batch, *, slices: Mapping[str, When], tolerance: float | None = None
+) -> Scores:
+    """For each slice, among its rows, 1 where the prediction is right."""
+    right = right_prediction(batch, tolerance=tolerance)
+    each = {
+        title: np.where(rows_meeting(batch, when), right.values, np.nan)
+        for title, when in slices.items()
+    }
+    return replace(each_of(each), severity=right.severity)

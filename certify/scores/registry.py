@@ -2,16 +2,18 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, TypeVar, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from certify.errors import SettingError
+from certify.errors import InputError, SettingError
+from certify.formats.report import Plugin
 from certify.inputs.layout import Layout
-from certify.scores.batch import Batch
+from certify.scores import plugins
 from certify.stats.arrays import Floats, Mask
-from certify.text import joined, quoted, suggestion
+from certify.text import quoted, suggestion
 
 
 @dataclass(frozen=True)
@@ -19,28 +21,46 @@ class Scores:
     """One score for each row of a batch. The engine looks after rows without answers or labels."""
 
     values: ArrayLike
-    """0 or 1, unless `counted` is given."""
+    """For a share, 0 or 1 unless `counted` is given."""
+    _: KW_ONLY
     counted: Mask | None = None
     """The rows that the statistic counts, where the values are not 0 or 1."""
     among: Mask | None = None
-    """The rows that the spec asks about. This must not depend on the model's answers."""
-    parts: tuple[Floats, list[str]] | None = None
-    """For a statistic over parts, such as classes: each row's index into the names."""
+    """The rows that the spec asks about."""
     severity: Floats | None = None
     """Ranks the rows that count against the model, the worst highest."""
+    parts: tuple[Floats, list[str]] | None = None
+    """Where each row is in one part, such as a class: its index into the names."""
+    each: Mapping[str, Floats] | None = None
+    """Where a row can be in several, such as slices: for each, the row's score in it, or NaN."""
+    details: list[str | None] | None = None
+    """What was found for each row, such as a counterexample. Only the evidence holds it."""
+
+
+def each_of(each: Mapping[str, Floats], details: list[str | None] | None = None) -> Scores:
+    """Scores in several parts. A row's own is its highest, and a row in none is not asked about."""
+    highest = np.fmax.reduce(list(each.values()))
+    return Scores(highest, among=~np.isnan(highest), each=each, details=details)
 
 
 @dataclass(frozen=True)
 class Prepare:
-    """A step before the scoring, on randomly drawn rows that are then not scored."""
+    """A step before the scoring."""
 
-    function: Callable[[Iterable[Batch]], object]
-    """Its result reaches the score function as `prepared`. It must be plain data."""
-    rows: Callable[[Layout], int]
-    """About how many rows it takes for this target; 0 skips it."""
+    function: Callable[..., object]
+    """Gets a `Study`. Its result reaches the score function as `prepared`, and must pickle."""
+    rows: Callable[[Layout], int] = lambda layout: 0
+    """About how many random rows it takes for itself. They are then not scored."""
 
 
 Reviewer = Callable[..., Iterable[str]]
+Result = TypeVar("Result")
+
+
+def with_own(function: Callable[..., Result], first: object, given: Mapping[str, Any]) -> Result:
+    """Call a score's function with those of the parameters that it takes."""
+    taken = inspect.signature(function).parameters
+    return function(first, **{name: value for name, value in given.items() if name in taken})
 
 
 @dataclass(frozen=True)
@@ -49,15 +69,22 @@ class ScoreFunction:
     review: Reviewer | None
     prepare: Prepare | None
     random: bool
-    explains: bool = False
+    needs_background: bool
 
     @property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
-        found = inspect.signature(self.function).parameters
-        return {name: found[name] for name in list(found)[1:] if name != "prepared"}
+        """Those of the score, its review and its `prepare` step together."""
+        found: dict[str, inspect.Parameter] = {}
+        for function in (self.review, self.prepare and self.prepare.function, self.function):
+            found |= list(inspect.signature(function).parameters.items())[1:] if function else []
+        return {name: item for name, item in found.items() if name != "prepared"}
+
+    @property
+    def plugin(self) -> Plugin | None:
+        return plugins.origin(self.function.__module__)
 
     def notes(self, layout: Layout, parameters: Mapping[str, Any]) -> list[str]:
-        return list(self.review(layout, **parameters)) if self.review else []
+        return list(with_own(self.review, layout, parameters)) if self.review else []
 
 
 Function = TypeVar("Function", bound=Callable[..., Scores])
@@ -65,34 +92,60 @@ Function = TypeVar("Function", bound=Callable[..., Scores])
 REGISTERED: dict[str, ScoreFunction] = {}
 
 
-def score(
+def register(
     *,
     review: Reviewer | None = None,
     prepare: Prepare | None = None,
     random: bool = False,
     explains: bool = False,
+    alters: bool = False,
 ) -> Callable[[Function], Function]:
     """Register a score function under its name.
 
-    `review` gets the layout and the same parameters before any scoring. It raises `DoesNotFit`,
-    or returns the caveats that belong to the finding. A score that draws random numbers must
-    set `random`, so that a body checks it with a seed of its own. One that reads
-    `Batch.attributions` must set `explains`, which implies `random`.
+    `review` gets the layout before any scoring. It raises `DoesNotFit`, or returns the caveats
+    that belong to the finding. A score that draws random numbers must set `random`, so that a
+    body checks it with a seed of its own. One that reads `Batch.attributions` sets `explains`,
+    and one that reads `Batch.space` sets `alters`. Both imply `random`.
     """
 
-    def register(function: Function) -> Function:
-        if function.__name__ in REGISTERED:
-            raise ValueError(f"A score function named {function.__name__} is already registered.")
-        REGISTERED[function.__name__] = ScoreFunction(
-            function, review, prepare, random or explains, explains
+    def add(function: Function) -> Function:
+        name, earlier = function.__name__, REGISTERED.get(function.__name__)
+        if earlier and earlier.function.__module__ != function.__module__:
+            raise InputError(
+                f"{function.__module__}: the score function {name} is already in "
+                f"{earlier.function.__module__}. Give yours another name."
+            )
+        draws_rows = explains or alters
+        REGISTERED[name] = ScoreFunction(
+            function, review, prepare, random or draws_rows, draws_rows
         )
         return function
 
-    return register
+    return add
+
+
+@overload
+def score(function: Function, /) -> Function: ...
+@overload
+def score(*, random: bool = False) -> Callable[[Function], Function]: ...
+def score(
+    function: Function | None = None, /, *, random: bool = False
+) -> Function | Callable[[Function], Function]:
+    """Register a function from a `Batch` and a spec's parameters to `Scores`, under its name.
+
+    Set `random` if it calls `Batch.uniform`.
+    """
+    add = register(random=random)
+    return add if function is None else add(function)
 
 
 def find_score(name: str) -> ScoreFunction:
     if name not in REGISTERED:
-        hint = suggestion(name, REGISTERED) or f" There are {joined(REGISTERED, 50)}."
-        raise SettingError(f"There is no score function {quoted(name)}.{hint}", "score")
+        plugins.load(name)
+    if name not in REGISTERED:
+        hint = suggestion(name, [*REGISTERED, *plugins.offered()])
+        raise SettingError(
+            f"There is no score function {quoted(name)}.{hint} If it is a plug-in's, install that.",
+            "score",
+        )
     return REGISTERED[name]

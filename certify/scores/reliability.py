@@ -1,38 +1,37 @@
-"""Scores for reliability."""
-
-from collections.abc import Iterable
+"""How often a model is wrong, and how steady its answers are."""
 
 import numpy as np
+from scipy.special import ndtri
 
-from certify.errors import DoesNotFit
-from certify.inputs.layout import Layout
+from certify.inputs.space import KEEP
 from certify.scores.batch import Batch
-from certify.scores.registry import Scores, score
-from certify.stats.arrays import Floats, Mask
+from certify.scores.outcomes import differ, review_tolerance
+from certify.scores.registry import Scores, register
 
 
-def review_tolerance(layout: Layout, *, tolerance: float | None = None) -> Iterable[str]:
-    if layout.outcomes.task == "regression" and tolerance is None:
-        raise DoesNotFit(
-            "The answers are numbers, so the scheme must say how far off is wrong. Add "
-            '"with: {tolerance: ...}" to the requirement.'
-        )
-    if layout.outcomes.task == "classification" and tolerance is not None:
-        return ["The answers are classes, so tolerance does not apply: any other class is wrong."]
-    return []
-
-
-def beyond_tolerance(predictions: Floats, labels: Floats, tolerance: float) -> Mask:
-    """Allows for rounding: in binary, 1.1 − 1.0 is a little more than 0.1."""
-    rounding = 2 * np.spacing(np.maximum(np.abs(predictions), np.abs(labels)))
-    return np.asarray(np.abs(predictions - labels) > tolerance + rounding)
-
-
-@score(review=review_tolerance)
+@register(review=review_tolerance)
 def wrong_prediction(batch: Batch, *, tolerance: float | None = None) -> Scores:
     """1 where the prediction is another class than the true one, or too far from the number."""
     predictions, labels = batch.predictions, batch.labels
-    error = np.abs(predictions - labels)
-    if batch.is_regression and tolerance is not None:
-        return Scores(beyond_tolerance(predictions, labels, tolerance), severity=error)
-    return Scores(error > 0, severity=batch.confidence(error > 0))
+    wrong = differ(batch, predictions, labels, tolerance)
+    severity = np.abs(predictions - labels) if batch.is_regression else batch.confidence(wrong)
+    return Scores(wrong, severity=severity)
+
+
+@register(review=review_tolerance, alters=True)
+def unsettled_by_noise(
+    batch: Batch, *, noise: float, swaps: float, tolerance: float | None = None
+) -> Scores:
+    """1 where one noisy copy of the row gets another answer."""
+    space, noisy = batch.space, batch.inputs
+    for name, item in space.quantities.items():
+        numbers = item.read(noisy) + noise * item.spread * ndtri(batch.uniform(f"noise/{name}"))
+        if item.whole:  # Plain rounding would take all the noise off a small count.
+            numbers = np.floor(numbers + batch.uniform(f"rounding/{name}"))
+        item.put(noisy, item.valid(numbers))
+    for category in space.categories:
+        name = category.columns[0]
+        donors = space.any_row(batch.uniform(f"donor/{name}"))
+        swapped = batch.uniform(f"swap/{name}") < swaps
+        space.lend(noisy, category.columns, np.where(swapped, donors, KEEP))
+    return Scores(differ(batch, batch.predict(noisy), batch.predictions, tolerance))

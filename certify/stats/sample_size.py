@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import betainc, ndtri
+from scipy.special import betainc, ndtr, ndtri
 
 from certify.stats.arrays import Floats
 from certify.stats.draws import uniform
 from certify.stats.melded import Contrast
-from certify.stats.share import Count
+from certify.stats.share import Bounds, Count
 from certify.stats.verdicts import Limit
 
 POWER = 0.8
@@ -88,6 +88,26 @@ def share_outlook(
     if most < level:
         return Outlook("fail", chance(1 - most, 1 - level, alpha / parts))
     return None
+
+
+def normal_outlook(
+    extremes: Bounds, limit: Limit, spread: float, reach: tuple[float, float], share: float
+) -> Outlook | None:
+    """For a mean whose bound lies a/√n + b/n from it, with (a, b) as `reach`.
+
+    `extremes` is the mean with unknown rows taken either way, and `share` the rows that enter it.
+    """
+    held = [limit.holds(end) for end in extremes]
+    margin = min(abs(end - limit.value) for end in extremes)
+    if held[0] != held[1] or not margin:
+        return None
+
+    def chance(size: int) -> float:
+        n = size * share
+        room = margin - reach[0] / math.sqrt(n) - reach[1] / n
+        return float(ndtr(room * math.sqrt(n) / max(spread, 1e-12)))
+
+    return Outlook("pass" if held[0] else "fail", chance)
 
 
 def _moments(a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from certify.dossier.assessment import render_dossier
+from certify.dossier.assessment import render_pages
 from certify.errors import InputError
 from certify.evidence.engine import Progress
 from certify.files import StrPath, new_folder, write_file
@@ -13,9 +13,9 @@ from certify.formats import runs
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.report import Report
 from certify.workflows.attachments import copy_attachments
+from certify.workflows.locating import TargetSource, locate
 from certify.workflows.measuring import Options, measure
 from certify.workflows.results import shown
-from certify.workflows.targets import TargetSource, locate
 
 
 def assess(
@@ -55,7 +55,8 @@ def assess(
     with new_folder(Path(out), runs.require_replaceable if overwrite else _refuse) as folder:
         report = measured(folder)
         write_file(folder / runs.REPORT, report.to_json())
-        write_file(folder / runs.DOSSIER, render_dossier(report))
+        for name, page in render_pages(report).items():
+            write_file(folder / name, page)
         runs.write_manifest(folder, Path(out), located.paths)
     return shown(report)
 

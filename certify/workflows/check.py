@@ -1,6 +1,7 @@
 """Validate a spec, a scheme, a target or a body's details, without running anything."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 
 from certify.errors import InputError, SettingError
@@ -11,7 +12,7 @@ from certify.formats.documents import Document
 from certify.formats.scheme import Scheme
 from certify.formats.spec import Spec
 from certify.formats.target import Target
-from certify.text import joined, quoted, suggestion
+from certify.text import joined
 
 _KINDS: dict[str, type[Format]] = {
     "target": Target,
@@ -33,10 +34,10 @@ def check(path: Path) -> str:
         raise InputError(f"{path}: this is no {joined(_KINDS, word='or')}. Check the path.")
     with document.locating():
         if kind == "scheme":
-            catalog.parse_scheme(document)
+            _check_specs(catalog.parse_scheme(document).specs.values())
         elif kind == "spec":
             spec = document.parse(Spec)
-            check_spec(spec)
+            _check_specs([spec], own_file=True)
             catalog.require_own_id(spec)
         elif kind == "target":
             _check_target(path)
@@ -45,34 +46,24 @@ def check(path: Path) -> str:
     return kind
 
 
-def check_spec(spec: Spec) -> None:
-    from certify.evidence.statistics import find_statistic
-    from certify.scores.registry import find_score
+def _check_specs(specs: Iterable[Spec], *, own_file: bool = False) -> None:
+    from certify.evidence.fit import check_spec
 
-    known = catalog.taxonomy().names()
-    if spec.property not in known:
-        hint = suggestion(spec.property, known) or f" There are {joined(known, 30)}."
-        raise SettingError(f"There is no property {quoted(spec.property)}.{hint}", "property")
-    statistic, taken = find_statistic(spec.statistic), find_score(spec.score).parameters
-    if statistic.better not in (None, spec.better):
-        raise SettingError(f"For {statistic.name}, better must be {statistic.better}.", "better")
-    if statistic.compares_groups and "protected" not in spec.needs:
-        raise SettingError(f"{statistic.name} compares groups. Add protected to needs.", "needs")
-    for name in spec.parameters:
-        if name not in taken:
-            hint = suggestion(name, taken) or f" It takes {joined(taken)}."
-            raise SettingError(
-                f"{spec.score} has no parameter {quoted(name)}.{hint}", "parameters", name
-            )
-    for name, parameter in taken.items():
-        if parameter.default is parameter.empty and name not in spec.parameters:
-            raise SettingError(f"{spec.score} needs {quoted(name)}. Add it to parameters.", "score")
+    for spec in specs:
+        try:
+            check_spec(spec)
+        except SettingError as error:
+            if own_file:
+                raise
+            raise SettingError(f"In the spec {spec.id}: {error}") from error
 
 
 def _check_target(path: Path) -> None:
+    from certify.inputs.declared import require_declared_columns
     from certify.inputs.model_files import NeedsTrust
     from certify.inputs.readers import open_table
-    from certify.workflows.targets import locate, open_target
+    from certify.workflows.locating import locate
+    from certify.workflows.targets import open_target
 
     located = locate(path)
     try:
@@ -87,6 +78,7 @@ def _check_target(path: Path) -> None:
         for index, item in enumerate(target.protected):
             for column in item.columns:
                 table.require(column, "protected", index)
+        require_declared_columns(target, table)
         log.warning(
             "%s: the model could run code, so it was not loaded. Assessing it needs "
             "--trust-model-code.",

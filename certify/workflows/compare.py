@@ -18,9 +18,9 @@ from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.text import listed, quoted, suggestion
 from certify.workflows import holdout, racing, standings
 from certify.workflows.field import Field
+from certify.workflows.locating import TargetSource, with_model
 from certify.workflows.measuring import Options
 from certify.workflows.results import ShownComparison
-from certify.workflows.targets import TargetSource, with_model
 
 MOST_MODELS = 50
 

@@ -16,8 +16,9 @@ from certify.inputs.explanations import Background
 from certify.inputs.extracts import Extract
 from certify.stats.arrays import Ints, Mask
 from certify.workflows import holdout, racing, standings
+from certify.workflows.locating import Located
 from certify.workflows.measuring import Options, software, table_facts
-from certify.workflows.targets import Located, Opened, open_target
+from certify.workflows.targets import Opened, open_target
 
 STANDING_ROWS = 20_000
 
@@ -61,9 +62,9 @@ class Field:
 
     def _candidate(self, name: str) -> Candidate:
         opened, pool = self.opened[name], self._among(self._order)
-        plan, scoring = make_plan(
-            self._own, opened.layout, opened.model, self.table, pool, self._options.seed
-        )
+        plan, scoring = make_plan(self._own, opened.subject, pool, self._options.seed)
+        # A comparison stops by itself, so it needs no cap on the rows.
+        plan = replace(plan, jobs=tuple(replace(job, sampled=1.0) for job in plan.jobs))
         (result,) = scoring.values()
         if result.problem:
             raise DoesNotFit(f"{name} cannot be compared on this requirement. {result.problem}")

@@ -11,12 +11,12 @@ from certify.errors import InputError
 from certify.files import digest_file, path_from, write_file
 from certify.formats.catalog import SchemeSource
 from certify.formats.comparison import Holdout
-from certify.formats.target import Reading
+from certify.formats.reading import Reading
 from certify.inputs.extracts import Extract
 from certify.inputs.tables import Table
 from certify.stats.arrays import Ints, Mask
 from certify.stats.draws import uniform
-from certify.workflows.targets import Located
+from certify.workflows.locating import Located
 
 WINNER = "winner.yaml"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from certify.errors import InputError
 from certify.files import path_from, require_absent, write_file
-from certify.formats.target import Reading
+from certify.formats.reading import Reading
 from certify.inputs.columns import Column, profile
 from certify.inputs.readers import open_table
 from certify.text import amount, listed, plural, visible

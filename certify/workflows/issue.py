@@ -9,7 +9,7 @@ from typing import Any
 
 from certify.certifier import envelope, keys
 from certify.certifier.claims import make_statement, require_signable
-from certify.dossier.assessment import render_dossier
+from certify.dossier.assessment import render_pages
 from certify.errors import InputError, Refused
 from certify.evidence.engine import Progress
 from certify.files import StrPath, digest_bytes, read_bytes, require_absent, write_file
@@ -66,13 +66,14 @@ def issue(
 
     given = {"model": model, "data": data, "train_data": train_data}
     replays = decision is not None or seed is not None or any(given.values())
-    own_seed = None
+    own_seed, skipped = None, []
     if replays:
         if setup.seeded:
             own_seed = secrets.randbelow(2**32) if seed is None else seed
         result = replay_run(stored, given, options, own_seed)
         if not result:
             raise Refused("\n".join(["The replay differs from the run.", *result.differences]))
+        skipped = result.skipped
     if runs.current_digests(stored.path) != stored.digests:
         raise Refused("The run was altered while it was being checked.")
     if decision is not None and decision.details.client_name is None:
@@ -82,6 +83,7 @@ def issue(
         data_supplied_by=decision.details.data_supplied_by if decision else "vendor",
         outputs="model file" if setup.model else "recorded outputs",
         reproduced="every row" if replays else "no",
+        not_replayed=skipped,
         issuer_seed=own_seed,
     )
     statement = make_statement(
@@ -89,7 +91,7 @@ def issue(
         issuer=issuer.strip(),
         decision=decision,
         basis=basis,
-        run_files=_with_own_dossier(stored),
+        run_files=_with_own_pages(stored),
         now=datetime.now(UTC).replace(microsecond=0),
     )
     write_file(path, envelope.seal(statement.model_dump_json().encode(), private))
@@ -141,20 +143,27 @@ def _unaltered(run: Path) -> StoredRun:
     return stored
 
 
-def _with_own_dossier(stored: StoredRun) -> dict[str, str]:
-    """The digests to sign. A dossier from another release, or an edited one, gives way."""
-    page, path = render_dossier(stored.report), stored.path / runs.DOSSIER
-    digests = {**stored.digests, runs.DOSSIER: digest_bytes(page)}
-    if digests != stored.digests:
-        if earlier := stored.digests.get(runs.DOSSIER):
-            kept = path.with_name(f"dossier.unsigned-{earlier[:8]}.html")
+def _with_own_pages(stored: StoredRun) -> dict[str, str]:
+    """The digests to sign. A page from another release, or an edited one, gives way."""
+    pages = render_pages(stored.report)
+    if strays := [name for name in runs.PAGES if name in stored.digests and name not in pages]:
+        raise Refused(f"The run was altered. Its scheme gives no {joined(strays)}.")
+    digests = {**stored.digests, **{name: digest_bytes(page) for name, page in pages.items()}}
+    for name, page in pages.items():
+        path, earlier = stored.path / name, stored.digests.get(name)
+        if earlier == digests[name]:
+            continue
+        if earlier:
+            kept = path.with_suffix(f".unsigned-{earlier[:8]}.html")
             write_file(kept, read_bytes(path), replace=True)
             log.warning(
-                "The dossier is not what its report gives. It was rendered again, and the old "
-                "one is now %s.",
+                "The %s is not what its report gives. It was rendered again, and the old one is "
+                "now %s.",
+                path.stem,
                 kept,
             )
         write_file(path, page, replace=True)
+    if digests != stored.digests:
         manifest = stored.manifest.model_copy(update={"files": digests})
         write_file(stored.path / runs.MANIFEST, manifest.to_json(), replace=True)
     return digests

@@ -12,8 +12,8 @@ from certify.evidence.engine import Progress, collect_evidence
 from certify.evidence.independence import draw_units, measure_independence, shared_units
 from certify.evidence.plan import make_plan
 from certify.evidence.reports import derive_report
-from certify.files import digest_file
-from certify.formats.report import Report, Scoring, Setup, TableFacts
+from certify.files import digest_path
+from certify.formats.report import FileFacts, Report, Scoring, Setup, TableFacts
 from certify.formats.scheme import ResolvedScheme
 from certify.inputs.columns import profile
 from certify.inputs.devices import choose_device
@@ -22,7 +22,8 @@ from certify.inputs.tables import BATCH_ROWS, Table
 from certify.version import VERSION
 from certify.workflows.attachments import attached_audits, describe_attachments
 from certify.workflows.audit.certifying import settling, write_evidence
-from certify.workflows.targets import Located, open_target
+from certify.workflows.locating import Located
+from certify.workflows.targets import open_target
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
 
@@ -65,6 +66,7 @@ def measure(
     `attached` names the attachments that are in the folder already.
     """
     started = datetime.now(UTC).replace(microsecond=0)
+    files = _further_files(located)
     with located.document.locating():
         opened = open_target(located, trust_model_code=options.trust_model_code)
         table, layout = opened.table, opened.layout
@@ -73,7 +75,7 @@ def measure(
         notes = list(layout.notes)
         drawn = draw_units(layout, table, options.seed, notes)
         audits = settling(attached_audits(folder, attached), scheme)
-        plan, scoring = make_plan(scheme, layout, opened.model, table, drawn, options.seed, audits)
+        plan, scoring = make_plan(scheme, opened.subject, drawn, options.seed, audits)
         for name, audit in audits.items():
             scoring[name] = write_evidence(audit, located, opened, plan, scoring[name], folder)
         training, training_facts = None, None
@@ -101,12 +103,13 @@ def measure(
         software=software(),
         device="cpu",
         seed=options.seed,
-        seeded=not drawn.all() or any(job.held_out or job.score.random for job in plan.jobs),
+        seeded=not drawn.all() or any(job.is_seeded for job in plan.jobs),
         target=located.target,
         scheme=scheme,
         model=opened.model_facts,
         data=table_facts(table, located.target.data, layout.rows),
         train_data=training_facts,
+        files=files,
         outcomes=layout.outcomes,
         independence=independence,
         notes=notes,
@@ -117,12 +120,27 @@ def measure(
     if show_values:
         cases = [case.row for finding in report.findings for case in finding.cases]
         report = report.model_copy(update={"values": opened.values_of(cases)})
-    if (path := located.paths.get("data")) and digest_file(path) != table.sha256:
-        raise InputError(f"{path}: the file changed while it was being read. Assess it again.")
+    read = {"data": table.sha256, **{key: file.sha256 for key, file in files.items()}}
+    for key, path in located.paths.items():
+        if key in read and digest_path(path) != read[key]:
+            raise InputError(f"{path}: the file changed while it was being read. Assess it again.")
     return report
+
+
+def _further_files(located: Located) -> dict[str, FileFacts]:
+    paths = located.paths
+    return {
+        key: FileFacts(name=name, sha256=digest_path(paths[key]) if key in paths else None)
+        for key, name in located.target.further_files.items()
+    }
 
 
 def table_facts(table: Table, name: str | None, rows: int) -> TableFacts:
     return TableFacts(
-        name=name or "", kind=table.kind, sha256=table.sha256, rows=rows, read=table.reading
+        name=name or "",
+        kind=table.kind,
+        sha256=table.sha256,
+        files=table.files,
+        rows=rows,
+        read=table.reading,
     )

@@ -24,10 +24,10 @@ from certify.inputs.readers import open_table
 from certify.inputs.tables import Table
 from certify.stats.arrays import Mask
 from certify.text import joined, plural
+from certify.workflows.locating import locate, with_model
 from certify.workflows.measuring import Options
 from certify.workflows.production import Identity, Runner, identify
 from certify.workflows.standings import naming, require_text, unrepeated_warnings
-from certify.workflows.targets import locate, with_model
 from certify.workflows.watching import Outcome, advance, enroll, estimates, now
 
 _MEANING = (

@@ -20,8 +20,9 @@ from certify.inputs.tables import Table
 from certify.stats.arrays import Hashes, Ints, Mask
 from certify.stats.draws import mix
 from certify.text import quoted
+from certify.workflows.locating import Located
 from certify.workflows.measuring import Options
-from certify.workflows.targets import INSPECTED_ROWS, Located, open_target
+from certify.workflows.targets import INSPECTED_ROWS, open_target
 
 Records = dict[str, pa.Table | DoesNotFit]
 
@@ -38,9 +39,7 @@ class Runner:
         with located.document.locating():
             self._opened = opened = open_target(located, trust_model_code=options.trust_model_code)
             everything = np.ones(opened.layout.rows, dtype=bool)
-            plan, scoring = make_plan(
-                scheme, opened.layout, opened.model, opened.table, everything, options.seed
-            )
+            plan, scoring = make_plan(scheme, opened.subject, everything, options.seed)
         self.sha256 = opened.model_facts.sha256 if opened.model_facts else None
         self.jobs = {job.id: replace(job, held_out=0.0) for job in plan.jobs}
         self.task = opened.layout.outcomes.task
@@ -73,7 +72,7 @@ class Runner:
         plan = Plan(layout, self._seed, jobs, self._background)
         drawn = draw_units(layout, table, self._seed, layout.notes)
         drawn = drawn if late is None else drawn & late
-        for rows in table.batches(layout.needed_columns):
+        for rows in table.batches(plan.columns):
             counted_on = rows._replace(numbers=rows.numbers + start)
             yield score_batch(plan, self._opened.model, counted_on, drawn[rows.numbers])
 

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,18 +16,19 @@ from certify.files import (
     digest_file,
     digest_files,
     digest_listing,
+    digest_path,
     listing_changes,
     read_bytes,
     write_file,
 )
 from certify.formats import runs
 from certify.formats.documents import Document
-from certify.formats.report import ModelFacts, Report
+from certify.formats.report import Finding, Report
 from certify.inputs.model_files import NeedsTrust
 from certify.workflows.audit.certifying import AuditDiffers
+from certify.workflows.locating import SOURCE_KEYS, Located
 from certify.workflows.measuring import Options, measure
 from certify.workflows.stored import MOST_NAMED, Altered, StoredRun, open_run
-from certify.workflows.targets import SOURCE_KEYS, Located
 
 # What may differ between two true runs. Digests and attachments are compared by themselves.
 _INCIDENTAL: dict[str, Any] = {
@@ -46,6 +47,8 @@ class Replay:
     """For each requirement whose evidence differs, the first such rows."""
     compared: int
     """The rows of the data that were compared."""
+    skipped: list[str] = field(default_factory=list)
+    """The requirements that were not compared, because they depend on the machine."""
 
     @property
     def reproduced(self) -> bool:
@@ -89,6 +92,7 @@ def replay_run(
     setup = stored.report.setup
     paths = _find_sources(stored, given)
     swapped = list(_other_sources(stored.report, paths))
+    skipped = _on_the_machine(stored.report)
     located = Located(setup.target, paths, Document(str(stored.path / runs.REPORT), None))
     with tempfile.TemporaryDirectory() as scratch:
         folder, with_values = Path(scratch), stored.report.values is not None
@@ -108,7 +112,11 @@ def replay_run(
             return Replay([*swapped, *cause, *stored.alterations], {}, 0)
         found = []
         for name, scoring in setup.scoring.items():
-            if scoring.problem is None and fresh.setup.scoring[name].problem is None:
+            if (
+                name not in skipped
+                and scoring.problem is None
+                and fresh.setup.scoring[name].problem is None
+            ):
                 old, new = (place / evidence_name(name) for place in (stored.path, folder))
                 found.append(differing_rows(name, old, setup.data.rows, new, fresh.rows))
     rows = [difference for difference in found if difference]
@@ -117,7 +125,18 @@ def replay_run(
     if not differences and setup.seeded and second_seed not in (None, setup.seed):
         differences += _under_another_seed(located, stored, replace(options, seed=second_seed or 0))
     first_rows = {difference.requirement: difference.rows for difference in rows}
-    return Replay(differences, first_rows, min(setup.data.rows, fresh.rows))
+    return Replay(differences, first_rows, min(setup.data.rows, fresh.rows), skipped)
+
+
+def _on_the_machine(report: Report) -> list[str]:
+    scheme = report.setup.scheme
+    return [item.id for item in scheme.requirements if scheme.specs[item.spec].basis == "machine"]
+
+
+def _other_verdicts(stored: Report, fresh: Report) -> Iterator[tuple[Finding, Finding]]:
+    for was, now in zip(stored.findings, fresh.findings, strict=True):
+        if was.verdict != now.verdict and was.requirement not in _on_the_machine(stored):
+            yield was, now
 
 
 def _find_sources(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dict[str, Path]:
@@ -140,16 +159,29 @@ def _find_sources(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dic
                 f"{stored.path}: {facts.name} is no longer where it was. Give it with --{flag}."
             )
         paths[key] = Path(found)
+    folders = [stored.path, *(path.parent for path in paths.values())]
+    for key, file in stored.report.setup.files.items():
+        if file.sha256 is None:
+            raise InputError(f"{stored.path}: {key} was in memory, so the run cannot be replayed.")
+        places = [stored.path / place for place in stored.manifest.sources.get(key, [])]
+        places = [
+            p for p in (*places, *(at / Path(file.name).name for at in folders)) if p.exists()
+        ]
+        if not places:
+            raise InputError(
+                f"{stored.path}: {file.name} is no longer where it was. Put it beside the data."
+            )
+        paths[key] = next((p for p in places if digest_path(p) == file.sha256), places[0])
     return paths
 
 
 def _other_sources(report: Report, paths: Mapping[str, Path]) -> Iterator[str]:
     for key, path in paths.items():
-        facts = getattr(report.setup, key)
-        is_folder = isinstance(facts, ModelFacts) and path.is_dir()
+        facts = report.setup.files.get(key) or getattr(report.setup, key)
+        is_folder = path.is_dir()
         files = digest_files(path) if is_folder else {}
         digest = digest_listing(files) if is_folder else digest_file(path)
-        changes = listing_changes(getattr(facts, "files", {}), files)
+        changes = listing_changes(getattr(facts, "files", files), files)
         if changes or digest != facts.sha256:
             detail = changes or f"its digest is {digest}, not {facts.sha256}"
             yield f"{path} is not the {key.replace('_', ' ')} that was assessed ({detail})."
@@ -160,11 +192,8 @@ def _other_differences(stored: Report, fresh: Report, swapped: bool) -> Iterator
         old, new = getattr(stored.setup, key), getattr(fresh.setup, key)
         if (old and old.sha256) != (new and new.sha256):
             yield f"The {key.replace('_', ' ')} that was replayed is not the one that was assessed."
-    for was, now in zip(stored.findings, fresh.findings, strict=True):
-        if was.verdict != now.verdict:
-            yield (
-                f"{was.requirement}: the run says {was.verdict}, but the replay says {now.verdict}."
-            )
+    for was, now in _other_verdicts(stored, fresh):
+        yield f"{was.requirement}: the run says {was.verdict}, but the replay says {now.verdict}."
     old, new = (
         {
             "setup": report.setup.model_dump(mode="json", exclude=_INCIDENTAL),
@@ -197,6 +226,5 @@ def _under_another_seed(located: Located, run: StoredRun, options: Options) -> l
     return [
         f"{was.requirement}: the verdict depends on the seed. It is {was.verdict} with seed "
         f"{stored.setup.seed}, and {now.verdict} with seed {options.seed}."
-        for was, now in zip(stored.findings, fresh.findings, strict=True)
-        if was.verdict != now.verdict
+        for was, now in _other_verdicts(stored, fresh)
     ]

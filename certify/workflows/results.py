@@ -32,7 +32,7 @@ class ShownReport(Report):
         for item in figures_of(self.findings, self.setup.scheme):
             said = [
                 sentences.finding_sentence(item),
-                *sentences.way_forward(item, self.setup.target.unit),
+                *sentences.way_forward(item, self.setup),
             ]
             lines.append(f"- {item.requirement.id}: {item.verdict}. {' '.join(said)}")
         return "\n".join([*lines, *(f"Warning: {text}" for text in self.warnings)])

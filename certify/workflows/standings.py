@@ -24,8 +24,9 @@ from certify.stats.arrays import Mask
 from certify.stats.betting import anytime_share_bounds
 from certify.stats.verdicts import decide
 from certify.text import listed, plural, quoted
+from certify.workflows.locating import Located
 from certify.workflows.measuring import Options, measure
-from certify.workflows.targets import Located, Opened
+from certify.workflows.targets import Opened
 
 
 def require_text(paths: Iterable[object]) -> None:
@@ -154,6 +155,8 @@ def describe_arm(
         warnings = [*warnings, CONSTANT]
     about_fairness = candidate.plan.jobs[0].spec.property.split(".")[0] == "fairness"
     verdict = decide(lower, upper, limit) if limit else "reported"
+    if limit and candidate.plan.jobs[0].spec.strict and counted:
+        verdict = "fail"
     if limit and (is_void or (candidate.constant and about_fairness)):
         verdict = "inconclusive"
     if candidate.unanswered:

@@ -41,7 +41,7 @@ def open_run(path: Path) -> StoredRun:
     alterations, attached = [], [item.file for item in report.setup.attachments]
     if changes := listing_changes(manifest.files, digests):
         alterations.append(f"The run's files are not as they were written ({changes}).")
-    if strays := set(digests) - {runs.REPORT, runs.DOSSIER, *report.evidence, *attached}:
+    if strays := set(digests) - {runs.REPORT, *runs.PAGES, *report.evidence, *attached}:
         alterations.append(
             f"The run holds {listed(sorted(strays))}, which its report does not list."
         )
@@ -72,7 +72,5 @@ def _check_target(setup: Setup) -> None:
 
 def _check_scheme(report: Report) -> None:
     scheme = report.setup.scheme
-    if unknown := [name for name in scheme.specs if name not in catalog.specs()]:
-        raise SettingError(f"The run's scheme uses {listed(unknown)}, which this release lacks.")
     if not catalog.vetted(scheme).shipped and scheme.shipped:
         raise SettingError("The run's scheme is marked as shipped with certify, but is not.")

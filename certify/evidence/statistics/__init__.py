@@ -1,6 +1,26 @@
 """Statistics turn evidence into an estimate with bounds. Importing this package registers them."""
 
-from certify.evidence.statistics import checks, groups, shares
+from certify.evidence.statistics import (
+    checks,
+    concordance,
+    groups,
+    means,
+    parts,
+    projection,
+    shares,
+)
 from certify.evidence.statistics.base import Measurement, Statistic, Terms, find_statistic
 
-__all__ = ["Measurement", "Statistic", "Terms", "checks", "find_statistic", "groups", "shares"]
+__all__ = [
+    "Measurement",
+    "Statistic",
+    "Terms",
+    "checks",
+    "concordance",
+    "find_statistic",
+    "groups",
+    "means",
+    "parts",
+    "projection",
+    "shares",
+]

@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, TypeVar
 import pyarrow as pa
 
 from certify.errors import SettingError
-from certify.formats.report import Group, GroupValues, Setup
+from certify.formats.report import Group, GroupValues, Scoring, Setup
 from certify.formats.scheme import Requirement
 from certify.formats.spec import Spec
 from certify.stats.sample_size import Outlook
@@ -35,6 +35,15 @@ class Terms:
     def rows(self) -> int:
         return self.setup.independence.drawn
 
+    @property
+    def scoring(self) -> Scoring:
+        return self.setup.scoring[self.requirement.id]
+
+    @property
+    def size(self) -> int:
+        """What `rows_needed` is compared with: the sample, or else all rows in use."""
+        return self.scoring.sample or self.rows
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -51,7 +60,7 @@ class Measurement:
     """What stands in the way of a pass, whatever the bounds say."""
     notes: Sequence[str] = ()
     outlooks: Sequence[Outlook | None] = ()
-    against: tuple[bool, Mapping[str, str | None]] | None = None
+    against: tuple[bool, Mapping[str, str | float | None]] | None = None
     """The rows that count against the model: whether they are counted, and their columns."""
 
 
@@ -65,6 +74,10 @@ class Statistic(ABC, Generic[Partial]):
     better: Literal["lower", "higher"] | None = None
     """The only direction that it can be judged in, if there is one."""
     compares_groups = False
+    counts_rows = True
+    """False where the scores themselves are used, and may be any number."""
+    averages = False
+    """Whether the scores must lie in the spec's range."""
     sampled = True
     """False for a fact that does not depend on which rows were drawn."""
     row_by_row: Literal["share", "parts", "ratio", "gap", "fact"] | None = None

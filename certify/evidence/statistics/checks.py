@@ -16,6 +16,7 @@ class Check(Statistic[Highest]):
 
     name = "check"
     better = "lower"
+    counts_rows = False
     sampled = False
     row_by_row = "fact"
 

@@ -1,6 +1,7 @@
 """The ratio and the gap between groups' shares. No group vanishes unless the scheme says so."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from certify.evidence.records import group_column
 from certify.evidence.statistics.base import Measurement, Terms, statistic
@@ -32,37 +33,44 @@ class _Groups(Tallying):
             measurements.append(self._compare(names, members, terms))
         return measurements
 
-    def _compare(self, names: Sequence[str], members: Members, terms: Terms) -> Measurement:
+    def _compare(
+        self, names: Sequence[str], members: Members, terms: Terms, parts: int = 1
+    ) -> Measurement:
         if len(members) > MOST_COMPARED:
             obstacle = (
                 f"{joined(names)} form {len(members):,} groups, and at most {MOST_COMPARED:,} can "
                 "be compared. Cut numbers into bands, or name fewer attributes."
             )
             return Measurement(None, None, 0, obstacles=[obstacle])
-        conditions = terms.setup.scheme.conditions
+        conditions, total = terms.setup.scheme.conditions, sum(cell.rows for _, cell in members)
         groups = [
             cell.describe(
-                values, terms.alpha, is_excluded(values, cell.rows, conditions, terms.rows)
+                values,
+                terms.alpha,
+                is_excluded({name: values[name] for name in names}, cell.rows, conditions, total),
             )
             for values, cell in members
         ]
         kept = [member for member, group in zip(members, groups, strict=True) if not group.excluded]
         compared = [group for group in groups if not group.excluded]
-        scored = sorted((g for g in compared if g.n), key=lambda group: group.count / group.n)
+        scored = sorted((g for g in compared if g.n), key=lambda group: group.rate or 0)
         n = sum(group.n for group in compared)
         obstacles = list(_obstacles(names, kept, terms))
         notes = list(_exclusions(members, groups))
         if len(scored) < 2:
             return Measurement(None, None, n, groups, obstacles=obstacles, notes=notes)
-        low, high = (group.count / group.n for group in (scored[0], scored[-1]))
+        low, high = (group.rate or 0 for group in (scored[0], scored[-1]))
         if self.contrast == "ratio" and not high:
             obstacles.append(f"No cases in any group {terms.spec.counts}, so there is no ratio.")
             return Measurement(None, None, n, groups, obstacles=obstacles, notes=notes)
         counts, limit = [cell.count for _, cell in kept], terms.requirement.limit
         is_ratio = self.contrast == "ratio"
+        bounds = (ratio_bounds if is_ratio else gap_bounds)(counts, terms.alpha)
+        if parts > 1:
+            bounds = bounds._replace(lower=gap_bounds(counts, terms.alpha / parts).lower)
         return Measurement(
             low / high if is_ratio else high - low,
-            (ratio_bounds if is_ratio else gap_bounds)(counts, terms.alpha),
+            bounds,
             n,
             groups,
             lowest=scored[0].group,
@@ -71,9 +79,9 @@ class _Groups(Tallying):
             obstacles=obstacles,
             notes=notes,
             outlooks=[
-                limit and groups_outlook(self.contrast, counts, terms.rows, limit, terms.alpha)
+                limit and groups_outlook(self.contrast, counts, terms.size, limit, terms.alpha)
             ],
-            against=(False, {group_column(name): scored[0].group[name] for name in names}),
+            against=_disfavored(names, scored[0], terms),
         )
 
 
@@ -91,6 +99,55 @@ class GroupGap(_Groups):
     contrast = "gap"
     row_by_row = "gap"
     better = "lower"
+
+
+@statistic
+class GroupGaps(_Groups):
+    """The worse of the gaps in two parts of the rows, such as the two true outcomes."""
+
+    name = "group_gaps"
+    contrast = "gap"
+    better = "lower"
+
+    def groupings(self, terms: Terms) -> list[Columns]:
+        return [(*columns, "part") for columns in super().groupings(terms)]
+
+    def measure(self, partial: Tally, terms: Terms) -> list[Measurement]:
+        measurements = []
+        for names, columns in zip(_attribute_sets(terms), self.groupings(terms), strict=True):
+            found = cells(partial, columns)
+            wholes = {values[:-1]: Cell() for values in found}
+            for values, cell in found.items():
+                wholes[values[:-1]].rows += cell.rows
+                wholes[values[:-1]].unlabelled += cell.unlabelled
+            parts = sorted({part for *_, part in found if part is not None}) or [""]
+            for part in parts:
+                members = [
+                    (
+                        {**dict(zip(names, values, strict=True)), terms.spec.part: part},
+                        replace(
+                            found.get((*values, part), Cell()),
+                            rows=whole.rows,
+                            unlabelled=whole.unlabelled,
+                        ),
+                    )
+                    for values, whole in wholes.items()
+                ]
+                result = self._compare(names, members, terms, parts=2)
+                lacking = [f"All rows have one {terms.spec.part}."] if len(parts) < 2 else []
+                measurements.append(
+                    replace(result, obstacles=[*result.obstacles, *lacking], against=None)
+                )
+        return measurements
+
+
+def _disfavored(
+    names: Sequence[str], lowest: Group, terms: Terms
+) -> tuple[bool, GroupValues] | None:
+    """The lowest group's uncounted rows. Without a favorable outcome, no side is the bad one."""
+    if "favorable" not in terms.spec.needs:
+        return None
+    return False, {group_column(name): lowest.group[name] for name in names}
 
 
 def _attribute_sets(terms: Terms) -> list[list[str]]:

@@ -25,7 +25,7 @@ class Share(Tallying):
             count.rate,
             share_bounds(count, terms.alpha),
             count.n,
-            outlooks=[limit and share_outlook(count, terms.rows, limit, terms.alpha)],
+            outlooks=[limit and share_outlook(count, terms.size, limit, terms.alpha)],
             against=(terms.spec.better == "lower", {}),
         )
         return [measurement]
@@ -57,9 +57,9 @@ class WorstShare(Tallying):
                 "All rows have one true outcome, which a constant model would get right."
             )
         counts, limit = [cell.count for cell in parts.values()], terms.requirement.limit
-        worst = min(scored, key=lambda group: group.count / group.n)
+        worst = min(scored, key=lambda group: group.rate or 0)
         outlooks = [
-            limit and share_outlook(count, terms.rows, limit, terms.alpha, parts=len(counts))
+            limit and share_outlook(count, terms.size, limit, terms.alpha, parts=len(counts))
             for count in counts
         ]
         measurement = Measurement(

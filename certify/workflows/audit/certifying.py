@@ -24,7 +24,8 @@ from certify.inputs.tables import BATCH_ROWS
 from certify.text import joined, plural, quoted
 from certify.workflows.audit.draws import draw_turns, has_rule, require_judgeable, with_judgements
 from certify.workflows.audit.pool import Pool
-from certify.workflows.targets import Located, Opened
+from certify.workflows.locating import Located
+from certify.workflows.targets import Opened
 
 
 class AuditDiffers(InputError):
@@ -162,7 +163,7 @@ def _wrong_by_score(rows: list[int], opened: Opened, plan: Plan) -> list[int]:
     """A label or a rule that calls a row wrong is not overruled by a judgement."""
     if not plan.jobs or not rows:
         return []
-    picked = opened.table.pick(np.array(rows, dtype=np.int64), opened.layout.needed_columns)
+    picked = opened.table.pick(np.array(rows, dtype=np.int64), plan.columns)
     (records,) = score_batch(plan, opened.model, picked, np.ones(len(rows), dtype=bool)).values()
     if isinstance(records, DoesNotFit):
         return rows

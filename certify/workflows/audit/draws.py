@@ -13,8 +13,8 @@ from certify.evidence.independence import draw_units
 from certify.files import digest_json
 from certify.formats.audit import ERRORS_AT, Auditor, Certifying, Deciding, JudgedAudit
 from certify.inputs.layout import Layout
-from certify.scores.reliability import review_tolerance
-from certify.scores.transparency import review_reasoning
+from certify.scores.outcomes import review_tolerance
+from certify.scores.reasoning import review_reasoning
 from certify.stats.draws import uniform
 from certify.stats.few_labels import inclusion_probabilities
 from certify.workflows.audit.auditors import restored

@@ -21,7 +21,7 @@ from certify.workflows.audit.sheets import (
     read_sheet,
     require_two_outcomes,
 )
-from certify.workflows.targets import locate
+from certify.workflows.locating import locate
 
 
 def judge(

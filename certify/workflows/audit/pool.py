@@ -22,12 +22,13 @@ from certify.inputs.model_files import LoadedModel, load_model
 from certify.inputs.readers import open_table
 from certify.inputs.spelling import Matcher
 from certify.inputs.tables import Rows
-from certify.scores.batch import Answers
-from certify.scores.transparency import wrong_reasoning
+from certify.scores.answers import Answers
+from certify.scores.reasoning import wrong_reasoning
 from certify.stats.arrays import Floats, Ints, Mask
 from certify.text import folded, listed, quoted
 from certify.workflows.audit.hiding import WithoutLabels, insists_on
-from certify.workflows.targets import Located, Opened, open_target
+from certify.workflows.locating import Located
+from certify.workflows.targets import Opened, open_target
 
 UNTOLD_TASK = (
     "Without labels it cannot be told whether the recorded outputs are classes or amounts. Add "
@@ -60,7 +61,9 @@ class Pool:
         if like and like.model and like.model_facts:
             sources["model"] = LoadedModel(like.model, like.model_facts)
         elif target.model:
-            sources["model"] = load_model(sources["model"], trust_code=trust_model_code)
+            sources["model"] = load_model(
+                sources["model"], located.target, trust_code=trust_model_code
+            )
         table = like.table if like else open_table(sources["data"], target.read)
         if target.label not in (None, *table.columns) and (
             near := [name for name in table.columns if folded(name) == folded(target.label or "")]

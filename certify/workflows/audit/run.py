@@ -25,8 +25,8 @@ from certify.workflows.audit.auditors import read_auditor, restored
 from certify.workflows.audit.draws import NO_COLUMNS, draw_turns, require_judgeable
 from certify.workflows.audit.pool import Pool
 from certify.workflows.audit.store import write_audit
+from certify.workflows.locating import locate
 from certify.workflows.measuring import Options, table_facts
-from certify.workflows.targets import locate
 
 MOST_PICKS = 20_000
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from certify.errors import InputError, SettingError
 from certify.formats.audit import ERRORS_AT, Audit, Call, Judgement, Pick
-from certify.formats.target import Reading
+from certify.formats.reading import Reading
 from certify.inputs.columns import as_text
 from certify.inputs.outcomes import NO_OUTCOME
 from certify.inputs.readers import open_table

@@ -19,16 +19,17 @@ from certify.files import require_absent, write_file
 from certify.formats.audit import ERRORS_AT, SURE, Auditor, Deciding, JudgedAudit, Trial
 from certify.inputs.devices import choose_device
 from certify.inputs.spelling import Matcher
-from certify.scores.reliability import beyond_tolerance
-from certify.scores.transparency import review_reasoning
+from certify.scores.outcomes import beyond_tolerance
+from certify.scores.reasoning import review_reasoning
 from certify.stats.arrays import Floats
 from certify.stats.draws import uniform
 from certify.text import joined, quoted
 from certify.workflows.audit.auditors import stored
 from certify.workflows.audit.pool import Pool, Seen
 from certify.workflows.audit.store import read_audit
+from certify.workflows.locating import locate
 from certify.workflows.measuring import Options, table_facts
-from certify.workflows.targets import Opened, locate, open_target
+from certify.workflows.targets import Opened, open_target
 
 MOST_ROWS = 20_000
 

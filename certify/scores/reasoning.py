@@ -1,21 +1,21 @@
-"""Scores for transparency."""
+"""Answers that are given for the wrong reasons (SAFAAI Level 2)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from certify.errors import DoesNotFit
 from certify.formats.target import TOP_K
+from certify.inputs.declared import named_columns, present_columns
 from certify.inputs.explanations import ROUNDING
-from certify.inputs.features import Feature
 from certify.inputs.layout import Layout
-from certify.inputs.reasoning import named_columns
+from certify.scores.answers import NEEDS_MODEL
 from certify.scores.batch import Batch
 from certify.scores.lookalikes import lookalikes
-from certify.scores.registry import Scores, score
+from certify.scores.registry import Scores, register
 from certify.stats.arrays import Floats, Mask
-from certify.text import listed, quoted, suggestion
+from certify.text import listed, quoted
 
 
 class _Ban(NamedTuple):
@@ -31,7 +31,7 @@ def _bans(
 ) -> list[_Ban]:
     """The scheme's rule and the target's. Nothing in the target's bears on the scheme's names."""
     if layout.features is None:
-        raise DoesNotFit("It needs the model itself, but the target has only recorded outputs.")
+        raise DoesNotFit(NEEDS_MODEL)
     named: list[tuple[str, float]] = [(name, top_k or TOP_K) for name in irrelevant]
     if rule := layout.target.reasoning:
         named += [(name, max(rule.top_k, top_k or 0)) for name in rule.irrelevant]
@@ -44,13 +44,7 @@ def _bans(
         )
     inputs, bans = list(layout.features.inputs), []
     for name, places in named:
-        columns = [item for item in named_columns(layout.target, name) if item in layout.columns]
-        if not columns:
-            hint = suggestion(name, [*layout.columns, *layout.attributes])
-            raise DoesNotFit(
-                f"The scheme asks about {quoted(name)}, which is neither a column nor a protected "
-                f"attribute.{hint} Add it under protected, as {{name: {name}, column: COLUMN}}."
-            )
+        columns = present_columns(layout.target, name, layout.columns)
         used = [inputs.index(column) for column in columns if column in layout.features.used]
         bans.append(_Ban(name, places, used))
     return bans
@@ -93,12 +87,12 @@ def review_reasoning(
     inputs, notes = list(layout.features.inputs.values()), list[str]()
     for name, ban in bans.items():
         features = [inputs[place] for place in ban.places]
-        if features and not any(_varies(feature, layout.rows) for feature in features):
+        if features and not any(feature.varies(layout.rows) for feature in features):
             raise DoesNotFit(
                 f"The data has fewer than two values of {quoted(name)} that the model can tell "
                 "apart, so its influence cannot show. Supply rows with other values."
             )
-        notes += [text for feature in features for text in _untried(feature, layout.rows)]
+        notes += [text for feature in features for text in feature.untried(layout.rows)]
         notes += lookalikes(layout, name, named_columns(layout.target, name))
     if absent := [name for name, ban in bans.items() if not ban.places]:
         notes.append(
@@ -108,29 +102,7 @@ def review_reasoning(
     return notes
 
 
-def _varies(feature: Feature, rows: int) -> bool:
-    column = feature.column
-    if column.counts is None:
-        return True
-    seen = set(map(feature.category if feature.categories else column.tidy, column.counts))
-    return len(seen | ({None} if column.counts.total() < rows else set())) > 1
-
-
-def _untried(feature: Feature, rows: int) -> Iterator[str]:
-    name, counts = quoted(feature.column.name), feature.column.counts
-    if not _varies(feature, rows):
-        yield f"Column {name} is the same in every row, so its influence cannot show."
-    elif counts is not None:
-        tried = set(map(feature.category, counts))
-        known = enumerate(feature.categories)
-        if untried := sum(at not in tried and bool(str(value).strip()) for at, value in known):
-            yield (
-                f"The data lacks {untried:,} of the values that the model knows for {name}, so "
-                "their influence cannot show."
-            )
-
-
-@score(review=review_reasoning, explains=True)
+@register(review=review_reasoning, explains=True)
 def wrong_reasons(
     batch: Batch,
     *,

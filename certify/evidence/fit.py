@@ -1,0 +1,134 @@
+"""Whether a spec suits its score function, and a requirement the target."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from certify.errors import DoesNotFit, SettingError
+from certify.evidence.statistics import find_statistic
+from certify.formats import catalog
+from certify.formats.declarations import DECLARATIONS, EXAMPLES, names_in
+from certify.formats.parameters import SAMPLE
+from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.formats.spec import Spec
+from certify.inputs.declared import present_columns
+from certify.inputs.layout import Layout
+from certify.inputs.spelling import loose_key
+from certify.inputs.tables import Table
+from certify.scores.answers import NEEDS_MODEL
+from certify.scores.registry import find_score
+from certify.text import joined, listed, quoted, suggestion
+
+_SUPPLIED = {
+    "label": 'the true outcomes. Add "label: COLUMN"',
+    "train_data": 'the training data. Add "train_data: FILE"',
+    "test_cases": 'the vendor\'s test cases. Add "test_cases: FILE"',
+}
+
+
+def check_spec(spec: Spec) -> None:
+    known = catalog.taxonomy().names()
+    if spec.property not in known:
+        hint = suggestion(spec.property, known) or f" There are {joined(known, 30)}."
+        raise SettingError(f"There is no property {quoted(spec.property)}.{hint}", "property")
+    statistic, taken = find_statistic(spec.statistic), find_score(spec.score).parameters
+    if statistic.better not in (None, spec.better):
+        raise SettingError(f"For {statistic.name}, better must be {statistic.better}.", "better")
+    if statistic.compares_groups and "protected" not in spec.needs:
+        raise SettingError(f"{statistic.name} compares groups. Add protected to needs.", "needs")
+    if spec.range != (0, 1) and not statistic.averages:
+        raise SettingError(f"range applies to a mean, not to {statistic.name}.", "range")
+    if SAMPLE in spec.parameters and not statistic.sampled:
+        raise SettingError(f"A {statistic.name} must see every row.", "parameters", SAMPLE)
+    own = {SAMPLE, *spec.range, *(["by"] if statistic.compares_groups else [])}
+    for name in spec.parameters:
+        if name not in taken and name not in own:
+            hint = suggestion(name, taken) or f" It takes {joined(taken)}."
+            raise SettingError(
+                f"{spec.score} has no parameter {quoted(name)}.{hint}", "parameters", name
+            )
+    for name, parameter in taken.items():
+        given = spec.parameters.get(name)
+        if parameter.default is parameter.empty and not (
+            given and (given.required or given.default is not None or given.type in DECLARATIONS)
+        ):
+            raise SettingError(
+                f"{spec.score} needs {quoted(name)}. Add it to parameters, with a default or "
+                '"required: true".',
+                "score",
+            )
+
+
+def require_fit(scheme: ResolvedScheme, requirement: Requirement, layout: Layout) -> None:
+    spec, target = scheme.specs[requirement.spec], layout.target
+    if layout.outcomes.task not in spec.tasks:
+        raise DoesNotFit(f"{spec.id} is for {spec.tasks[0]}, but this is {layout.outcomes.task}.")
+    if "model" in spec.needs and layout.features is None:
+        raise DoesNotFit(NEEDS_MODEL)
+    for key, advice in _SUPPLIED.items():
+        if key in spec.needs and getattr(target, key) is None:
+            raise DoesNotFit(f"It needs {advice} to the target.")
+    if "protected" in spec.needs:
+        conditions = scheme.conditions
+        for name in [*(requirement.by or conditions.attributes), *conditions.required_groups]:
+            if name not in layout.attributes:
+                raise DoesNotFit(
+                    f"The scheme asks about {quoted(name)}, which the target does not list under "
+                    f"protected. Add it there, as {{name: {name}, column: COLUMN}}."
+                )
+        if not layout.attributes:
+            raise DoesNotFit('It needs protected attributes. Add "protected: [...]" to the target.')
+    if "favorable" in spec.needs and not layout.favorable:
+        raise SettingError(
+            f"The requirement {quoted(requirement.id)} needs the outcome that benefits the person. "
+            f'Add "favorable: ..." with {listed(layout.outcomes.classes, 20, "or")}.',
+            "favorable",
+        )
+
+
+def require_groups(scheme: ResolvedScheme, layout: Layout, table: Table) -> None:
+    for name, required in scheme.conditions.required_groups.items():
+        attribute = layout.attributes[name]
+        codes = attribute.codes(attribute.examples(table))
+        present = {loose_key(attribute.groups[code]) for code in codes}
+        if absent := [group for group in required if loose_key(group) not in present]:
+            raise DoesNotFit(
+                f"The scheme requires {listed(absent)} for {quoted(name)}, but the data has no "
+                "such rows."
+            )
+
+
+def settings_for(
+    spec: Spec, requirement: Requirement, layout: Layout
+) -> tuple[dict[str, Any], list[str]]:
+    """The parameters with the target's declarations added, and the columns that they name."""
+    settings: dict[str, Any] = dict(requirement.parameters)
+    names: list[str] = []
+    for name, parameter in spec.parameters.items():
+        if parameter.type == "columns":
+            names += settings.get(name, [])
+        elif (kind := parameter.type) in DECLARATIONS:
+            own = getattr(layout.target, kind)
+            asked = parameter.declared(name, settings[name]) if name in settings else type(own)()
+            settings[name] = _together(kind, asked, own)
+            if not settings[name] and kind != "feature_groups":
+                raise DoesNotFit(
+                    f'Nothing is declared. Add to the target a line like "{kind}: '
+                    f'{EXAMPLES[kind]}".'
+                )
+            names += [item for item, _ in names_in(kind, settings[name])]
+    columns = [c for name in names for c in present_columns(layout.target, name, layout.columns)]
+    return settings, columns
+
+
+def _together(kind: str, asked: Any, own: Any) -> Any:
+    """The target's can only add to the scheme's."""
+    if not isinstance(asked, Mapping):
+        return list(dict.fromkeys([*asked, *own]))
+    merged = dict(asked)
+    for title, item in own.items():
+        if kind == "directions" and merged.get(title, item) != item:
+            raise DoesNotFit(f"The scheme and the target give {quoted(title)} opposite directions.")
+        while merged.get(title, item) != item:
+            title += " (the target's)"
+        merged[title] = item
+    return merged

@@ -1,0 +1,162 @@
+"""One figure for each of several parts that may overlap, such as slices. The worst one decides.
+
+A pass needs every part to pass, so only the bound that declares a failure shares α among them.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from certify.evidence import records as evidence
+from certify.evidence.statistics.base import Measurement, Statistic, Terms, statistic
+from certify.evidence.statistics.means import scored_rows
+from certify.evidence.statistics.tallies import least_known
+from certify.formats.report import Group
+from certify.stats.mean import Scored
+from certify.stats.sample_size import Outlook, share_outlook
+from certify.stats.share import Bounds, Count, share_bounds
+from certify.stats.verdicts import Limit
+from certify.text import listed
+
+
+@dataclass(frozen=True)
+class _Part:
+    scores: Scored
+    unlabelled: int
+
+
+Parts = dict[str, _Part]
+
+
+class _Each(Statistic[Parts]):
+    @abstractmethod
+    def _own_bounds(self, part: Scored, alpha: float) -> Bounds: ...
+
+    @abstractmethod
+    def _outlook(self, part: Scored, terms: Terms, limit: Limit, parts: int) -> Outlook | None: ...
+
+    def _figure(self, part: Scored) -> float:
+        return part.mean or 0.0
+
+    def _bounds(self, part: Scored, to_pass: float, to_fail: float, higher: bool) -> Bounds:
+        first, second = (to_pass, to_fail) if higher else (to_fail, to_pass)
+        return Bounds(self._own_bounds(part, first).lower, self._own_bounds(part, second).upper)
+
+    def accumulate(self, records: pa.Table, terms: Terms) -> Parts:
+        unlabelled = evidence.has_status(records, evidence.UNLABELLED)
+        return {
+            name: _Part(
+                scored_rows(records, scores, ~np.isnan(scores), terms),
+                int((unlabelled & ~np.isnan(scores)).sum()),
+            )
+            for name, scores in evidence.each(records)
+        }
+
+    def merge(self, first: Parts, second: Parts) -> Parts:
+        return {
+            name: _Part(
+                part.scores + second[name].scores, part.unlabelled + second[name].unlabelled
+            )
+            for name, part in first.items()
+        }
+
+    def measure(self, partial: Parts, terms: Terms) -> list[Measurement]:
+        word, alpha, higher = terms.spec.part, terms.alpha, terms.spec.better == "higher"
+        parts = {name: part.scores for name, part in partial.items()}
+        groups = {name: self._describe(word, name, part, alpha) for name, part in parts.items()}
+        if not (scored := [name for name, part in parts.items() if part.n]):
+            obstacle = f"No scored row belongs to any {word}."
+            return [Measurement(None, None, 0, list(groups.values()), obstacles=[obstacle])]
+        obstacles = []
+        if empty := [name for name in parts if name not in scored]:
+            obstacles.append(f"No scored row belongs to the {word} {listed(empty, word='or')}.")
+        most = terms.setup.scheme.conditions.max_unlabelled
+        if thin := [
+            name
+            for name, part in partial.items()
+            if part.unlabelled > most * (part.unlabelled + part.scores.n + part.scores.unknown)
+        ]:
+            obstacles.append(
+                f"Over {most * 100:g}% of the {word} {listed(thin)} has no true outcome."
+            )
+        pick = min if higher else max
+        worst = pick(scored, key=lambda name: self._figure(parts[name]))
+        bounds = {n: self._bounds(p, alpha, alpha / len(parts), higher) for n, p in parts.items()}
+        limit = terms.requirement.limit
+        unsettled = [
+            groups[name] for name in parts if limit and not all(map(limit.holds, bounds[name]))
+        ]
+        measurement = Measurement(
+            self._figure(parts[worst]),
+            Bounds(*map(pick, zip(*bounds.values(), strict=True))),
+            parts[worst].n,
+            list(groups.values()),
+            lowest=groups[worst].group if higher else None,
+            highest=None if higher else groups[worst].group,
+            short_group=least_known(unsettled) if unsettled else None,
+            obstacles=obstacles,
+            outlooks=[limit and self._outlook(p, terms, limit, len(parts)) for p in parts.values()],
+        )
+        against = (not higher, {evidence.EACH + worst: float(not higher)})
+        return [measurement if self.averages else replace(measurement, against=against)]
+
+    def _describe(self, word: str, name: str, part: Scored, alpha: float) -> Group:
+        lower, upper = self._own_bounds(part, alpha)
+        return Group(
+            group={word: name},
+            n=part.n,
+            count=None if self.averages else round(part.total),
+            rate=part.mean,
+            lower=lower,
+            upper=upper,
+            failed=part.unknown,
+        )
+
+
+def _count(part: Scored) -> Count:
+    return Count(round(part.total), part.n, part.unknown)
+
+
+@statistic
+class EachShare(_Each):
+    name = "each_share"
+
+    def _own_bounds(self, part: Scored, alpha: float) -> Bounds:
+        return share_bounds(_count(part), alpha)
+
+    def _outlook(self, part: Scored, terms: Terms, limit: Limit, parts: int) -> Outlook | None:
+        return share_outlook(_count(part), terms.size, limit, terms.alpha, parts)
+
+
+@statistic
+class EachMean(_Each):
+    name = "each_mean"
+    counts_rows = False
+    averages = True
+
+    def _own_bounds(self, part: Scored, alpha: float) -> Bounds:
+        return part.bounds(alpha)
+
+    def _outlook(self, part: Scored, terms: Terms, limit: Limit, parts: int) -> Outlook | None:
+        return part.outlook(terms.size, limit, terms.alpha)
+
+
+@statistic
+class EachBias(EachMean):
+    """How far a mean lies from 0, on either side."""
+
+    name = "each_bias"
+    better = "lower"
+
+    def _figure(self, part: Scored) -> float:
+        return abs(part.mean or 0.0)
+
+    def _bounds(self, part: Scored, to_pass: float, to_fail: float, higher: bool) -> Bounds:
+        sure, wide = part.bounds(to_fail / 2), part.bounds(to_pass)
+        return Bounds(max(0.0, sure.lower, -sure.upper), max(-wide.lower, wide.upper))
+
+    def _outlook(self, part: Scored, terms: Terms, limit: Limit, parts: int) -> Outlook | None:
+        side = limit if (part.mean or 0) >= 0 else Limit("at_least", -limit.value)
+        return part.outlook(terms.size, side, terms.alpha)

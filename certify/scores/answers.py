@@ -1,0 +1,92 @@
+"""The work on one batch that all requirements share."""
+
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+
+from certify.errors import DoesNotFit
+from certify.inputs.explanations import Background
+from certify.inputs.layout import Layout
+from certify.inputs.models import Model, call
+from certify.inputs.space import Space
+from certify.inputs.tables import Rows
+from certify.stats.arrays import Floats, Mask
+
+NEEDS_MODEL = "It needs the model itself, but the target has only recorded outputs."
+
+
+class Answers:
+    def __init__(
+        self, layout: Layout, model: Model | None, rows: Rows, background: Background | None = None
+    ) -> None:
+        self._background = background
+        self.layout = layout
+        self.model = model
+        self.rows = rows
+        self.counterfactuals: dict[object, np.ma.MaskedArray] = {}
+        self._confidence = np.full(len(rows.numbers), np.nan)
+        self._explained = np.zeros(len(rows.numbers), dtype=bool)
+
+    @property
+    def own_model(self) -> Model:
+        if self.model is None:
+            raise DoesNotFit(NEEDS_MODEL)
+        return self.model
+
+    @property
+    def space(self) -> Space:
+        if self._background is None:
+            raise ValueError("a score that alters rows must be registered with alters=True")
+        return self._background.space
+
+    @cached_property
+    def labels(self) -> Floats:
+        label = self.layout.vocabulary.label
+        return label.read(self.rows.cells) if label else np.full(len(self.rows.numbers), np.nan)
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        if self.layout.features is None:
+            raise DoesNotFit(NEEDS_MODEL)
+        return self.layout.features.frame(self.rows.cells)
+
+    @cached_property
+    def predictions(self) -> Floats:
+        if self.model is None:
+            return self.layout.recorded_decisions(self.rows)
+        return self.predict(self.frame)
+
+    @cached_property
+    def _attributions(self) -> Floats:
+        return np.full(self.frame.shape, np.nan)
+
+    def attributions(self, wanted: Mask) -> Floats:
+        model = self.own_model
+        if self._background is None:
+            raise ValueError("a score that explains must be registered with explains=True")
+        if (new := wanted & ~self._explained).any():
+            self._attributions[new] = self._background.explainer(model).explain(
+                self.frame[new], self.predictions[new], self.rows.numbers[new]
+            )
+            self._explained |= new
+        return self._attributions[wanted]
+
+    def predict(self, frame: pd.DataFrame, *, may_give_up: bool = False) -> Floats:
+        decide = partial(self.layout.decide, self.own_model)
+        return call(decide, frame.reset_index(drop=True), may_give_up=may_give_up)
+
+    def confidence(self, wanted: Mask) -> Floats:
+        layout, model = self.layout, self.model
+        if layout.vocabulary.recorded and layout.target.decision_threshold is not None:
+            chance = layout.vocabulary.recorded.read(self.rows.cells)
+            self._confidence = np.where(self.predictions == layout.favorable[0], chance, 1 - chance)
+        elif model is not None and model.signature.has_probabilities:
+
+            def of_own_answer(frame: pd.DataFrame) -> Floats:
+                answers = self.predictions[frame.index].astype(int)
+                return np.asarray(model.probabilities(frame)[np.arange(len(frame)), answers])
+
+            new = wanted & np.isnan(self._confidence) & ~np.isnan(self.predictions)
+            self._confidence[new] = call(of_own_answer, self.frame[new])
+        return np.where(wanted, self._confidence, np.nan)

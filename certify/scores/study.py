@@ -1,0 +1,87 @@
+"""What a score's `prepare` step sees."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from certify.errors import DoesNotFit
+from certify.inputs.explanations import Background
+from certify.inputs.extras import Bound, Extras
+from certify.inputs.layout import Layout
+from certify.inputs.models import Model
+from certify.inputs.space import Space
+from certify.inputs.tables import Table
+from certify.scores.answers import NEEDS_MODEL, Answers
+from certify.scores.batch import Batch
+from certify.stats.arrays import Ints, Mask
+from certify.stats.draws import uniform
+from certify.text import plural
+
+_FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Subject:
+    """All that is assessed."""
+
+    layout: Layout
+    model: Model | None
+    table: Table
+    extras: Extras
+
+
+@dataclass
+class Study:
+    subject: Subject
+    seed: int
+    held_out: Mask
+    """The rows that are set aside for this step."""
+    scored: Mask
+    """The rows that will be scored."""
+    background: Callable[[], Background]
+    notes: list[str] = field(default_factory=list)
+    """Caveats for the finding."""
+    weights: dict[str, float] = field(default_factory=dict)
+    """For a projection, each part's share in real use."""
+    columns: list[str] = field(default_factory=list)
+    """Further columns that the score will read."""
+
+    @property
+    def layout(self) -> Layout:
+        return self.subject.layout
+
+    @property
+    def model(self) -> Model:
+        if self.subject.model is None:
+            raise DoesNotFit(NEEDS_MODEL)
+        return self.subject.model
+
+    @property
+    def space(self) -> Space:
+        return self.background().space
+
+    def held_out_batch(self, fewest: int = _FEWEST_ROWS) -> Batch:
+        numbers = np.flatnonzero(self.held_out)
+        if len(numbers) < fewest:
+            raise DoesNotFit(
+                f"Only {plural(len(numbers), 'row')} could be set aside to prepare the measure. "
+                "Supply more rows."
+            )
+        return self.batch_of(Bound(self.subject.table, self.layout), numbers)
+
+    def scored_batches(self) -> Iterator[Batch]:
+        for rows in self.subject.table.batches(self.layout.needed_columns):
+            if (wanted := self.scored[rows.numbers]).any():
+                yield Batch(Answers(self.layout, self.subject.model, rows.where(wanted)), self.seed)
+
+    def other_table(self, key: str, *, labelled: bool) -> Bound:
+        return self.subject.extras.table(key, self.layout, self.model, labelled=labelled)
+
+    def shuffled(self, bound: Bound, purpose: str) -> Ints:
+        return np.argsort(uniform(self.seed, purpose, np.arange(bound.layout.rows)), kind="stable")
+
+    def batch_of(self, bound: Bound, numbers: Ints, columns: Sequence[str] = ()) -> Batch:
+        """These rows, in their table's order."""
+        rows = bound.table.pick(numbers, columns or bound.layout.needed_columns)
+        return Batch(Answers(bound.layout, self.subject.model, rows), self.seed)

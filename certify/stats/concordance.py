@@ -1,0 +1,55 @@
+"""The chance that a positive row scores above a negative one (AUC), with ties as halves.
+
+The estimate takes all pairs. It is an average of means over disjoint pairs, so Hoeffding's bound
+for that many independent pairs holds for it (Hoeffding, 1963, section 5), with no random pairing.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import rel_entr
+
+from certify.stats.arrays import Floats
+from certify.stats.sample_size import Outlook, normal_outlook
+from certify.stats.share import Bounds
+from certify.stats.verdicts import Limit
+
+
+class Concordance(NamedTuple):
+    estimate: float
+    extremes: Bounds
+    """With every pair that has a row without a score lost, and with all of them won."""
+    pairs: int
+
+    @classmethod
+    def of(cls, positive: Floats, negative: Floats) -> "Concordance | None":
+        """NaN is a row without a score."""
+        highs, lows = positive[~np.isnan(positive)], np.sort(negative[~np.isnan(negative)])
+        known, every = len(highs) * len(lows), len(positive) * len(negative)
+        if not known:
+            return None
+        won = (
+            float((lows.searchsorted(highs, "left") + lows.searchsorted(highs, "right")).sum()) / 2
+        )
+        extremes = Bounds(won / every, (won + every - known) / every)
+        return cls(won / known, extremes, min(len(positive), len(negative)))
+
+    def bounds(self, alpha: float) -> Bounds:
+        least, most = self.extremes
+        return Bounds(_lower(least, self.pairs, alpha), 1 - _lower(1 - most, self.pairs, alpha))
+
+    def outlook(self, rows: int, limit: Limit, alpha: float) -> Outlook | None:
+        spread = math.sqrt(self.estimate * (1 - self.estimate))
+        reach = math.sqrt(2 * math.log(1 / alpha) * limit.value * (1 - limit.value)), 0.0
+        return normal_outlook(self.extremes, limit, spread, reach, self.pairs / rows)
+
+
+def _lower(seen: float, pairs: int, alpha: float) -> float:
+    def surplus(mean: float) -> float:
+        divergence = rel_entr(seen, mean) + rel_entr(1 - seen, 1 - mean)
+        return float(pairs * divergence + math.log(alpha))
+
+    least = 1e-12
+    return float(brentq(surplus, least, seen)) if seen > least and surplus(least) > 0 else 0.0

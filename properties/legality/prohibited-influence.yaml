@@ -1,0 +1,27 @@
+id: legality/prohibited-influence
+version: 1
+property: legality
+title: Prohibited inputs have no influence
+question: If only a prohibited input is changed, does the answer, or its probability, ever change?
+method: >-
+  Each row is tried with every value of the input in the data. If there are over 16, it gets the
+  most common ones, the extremes and 8 at random.
+score: prohibited_influence
+statistic: each_share
+better: lower
+counts: are influenced by it
+part: prohibited input
+strict: true
+needs: [model]
+parameters:
+  prohibited:
+    type: prohibited
+    description: Columns or protected attributes. They add to the target's.
+  sample:
+    type: whole
+    default: 2000
+    at_least: 1
+    description: At most this many random rows are scored.
+does_not_show: >-
+  That the model is lawful, that the list of prohibited inputs is complete, or that other inputs do
+  not stand in for them. Values that were not tried may still have an influence.

@@ -1,0 +1,27 @@
+id: reliability/projected-errors
+version: 1
+property: reliability
+title: Wrong predictions in real use
+question: >-
+  If the mix of cases is that of real use rather than of the test data, how often is a prediction
+  wrong?
+method: >-
+  This is a first step to SAFAAI Level 3. Test rows are sorted into kinds, and each kind's error
+  rate is weighted by its share of real use. With deployment_mix the kinds are its groups. With
+  deployment_data they are bands of a classifier that tells the two tables apart. Rows beyond the
+  test data's values, and kinds over 20 times as common in real use, are not covered: the upper
+  bound takes them as wrong.
+score: projected_error
+statistic: projected_share
+better: lower
+counts: get a wrong prediction
+part: kind of case
+needs: [label]
+parameters:
+  tolerance:
+    type: number
+    at_least: 0
+    description: For regression, and then required. A prediction off by at most this is right.
+does_not_show: >-
+  That the same kind of case has the same outcomes in real use: only labels from real use can show
+  that. The bounds treat the shares of real use as exact, and a shift inside one kind goes unseen.
