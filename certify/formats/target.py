@@ -18,6 +18,7 @@ from certify.formats.base import (
     reject_repeats,
 )
 from certify.formats.declarations import Directions, FeatureGroups, Hazards, Rules, Slices
+from certify.formats.endpoint import Endpoint
 from certify.formats.reading import Reading
 from certify.formats.spec import Task
 from certify.text import quoted
@@ -144,6 +145,10 @@ class Target(Format):
     """Which reasons for an answer are wrong. A scheme's own rule adds to this."""
     features: Texts = Field(default_factory=list)
     """The model's input columns in order, if it was fitted without column names."""
+    classes: Texts = Field(default_factory=list)
+    """The outcomes in the model's order, for a format that does not name them."""
+    endpoint: Endpoint | None = None
+    """How to call a `model` that is a URL."""
     read: Reading = Reading()
     """How to read the CSV files."""
 
