@@ -1,9 +1,10 @@
 """Targets: what is assessed, and what the data's columns mean."""
 
+import re
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from certify.formats.base import (
     Format,
@@ -26,6 +27,30 @@ from certify.text import quoted
 TOP_K = 3
 FURTHER_FILES = ("previous_model", "deployment_data", "test_cases")
 DOCUMENT = "documents."
+
+_NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
+
+
+def split_function(model: str) -> tuple[str, str | None]:
+    """`code.py:predict` as the file and the function."""
+    found = re.fullmatch(rf"(.+\.py)::?({_NAME})(?:\(\))?", model)
+    return (found[1], found[2]) if found and "://" not in model else (model, None)
+
+
+def _with_slashes(path: str) -> str:
+    """A path that was typed on Windows then works everywhere."""
+    return path if "://" in path else path.replace("\\", "/")
+
+
+def _function(text: str) -> str:
+    module, colon, name = text.removesuffix("()").rpartition(":")
+    module = re.sub(r"[/\\]", ".", module.removesuffix(".py").removeprefix("./"))
+    if not re.fullmatch(_NAME, name) or (colon and not re.fullmatch(r"[\w-]+(\.[\w-]+)*", module)):
+        raise ValueError(f"is {quoted(text)}, but must have the form module:name.")
+    return module + colon + name
+
+
+File = Annotated[Text, AfterValidator(_with_slashes)]
 
 
 class Protected(Format):
@@ -94,11 +119,15 @@ class Target(Format):
     """What the model is for. Needed for signing."""
     in_use_since: Text | None = None
     """When the model was first put to use. A published bias audit states this."""
-    model: Text | None = None
-    """The model's file, or a folder that holds it."""
+    model: File | None = None
+    """The model's file, or a folder that holds it. `code.py:predict` also names a function."""
+    function: Annotated[Text, AfterValidator(_function)] | None = None
+    """For a model that is Python code: `module:name` in its folder, or the name in its file."""
+    returns: Literal["answers", "probabilities"] = "answers"
+    """What a function gives for each row: its answer, or one probability for each class."""
     prediction: Text | None = None
     """The column of recorded outputs, in place of `model`."""
-    data: Text
+    data: File
     """The test table: CSV or Parquet, gzipped or not."""
     data_description: Text | None = None
     """Where the test data comes from, and why it was chosen."""
@@ -117,17 +146,17 @@ class Target(Format):
     """A decision is favorable when its probability is at least this."""
     unit: Text | None = None
     """Rows with one value in this column are not independent, so one of them is drawn."""
-    train_data: Text | None = None
+    train_data: File | None = None
     """The table that the model was trained on, for overlap, privacy and retraining."""
-    previous_model: Text | None = None
+    previous_model: File | None = None
     """The version that this model replaces."""
-    deployment_data: Text | None = None
+    deployment_data: File | None = None
     """A table of the model's inputs from real use. It needs no true outcomes."""
     deployment_mix: dict[Text, dict[Text, Share]] = Field(default_factory=dict, max_length=1)
     """In its place: for one protected attribute, each group's share in real use."""
-    test_cases: Text | None = None
+    test_cases: File | None = None
     """A table of inputs, each with the answer to `expect` or the case that it is the `same_as`."""
-    documents: dict[Id, Text] = Field(default_factory=dict)
+    documents: dict[Id, File] = Field(default_factory=dict)
     """Files that the vendor supplies, by the names that a scheme asks for."""
     prohibited: Texts = Field(default_factory=list)
     """Columns or attributes that must have no influence."""
@@ -147,10 +176,43 @@ class Target(Format):
     """The model's input columns in order, if it was fitted without column names."""
     classes: Texts = Field(default_factory=list)
     """The outcomes in the model's order, for a format that does not name them."""
+    categories: dict[Text, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)
+    """For a booster whose file does not tell: a column's values in the order of their codes."""
+    zero_is_missing: bool | None = None
+    """Whether an XGBoost model was trained on a sparse matrix, where zeros are missing values."""
+    missing_value: Number | None = None
+    """The number that XGBoost was told is `missing`, which its file does not keep."""
+    early_stopping: bool | None = None
+    """Whether an XGBoost file is used up to its best round, as is the default, or with all."""
     endpoint: Endpoint | None = None
     """How to call a `model` that is a URL."""
     read: Reading = Reading()
     """How to read the CSV files."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _function_in_model(cls, data: Any) -> Any:
+        model = data.get("model") if isinstance(data, dict) else None
+        file, function = split_function(model) if isinstance(model, str) else (model, None)
+        if function is None:
+            return data
+        if data.get("function") not in (None, function):
+            reject("model names a function already. Remove one of the two.", "function")
+        return {**data, "model": file, "function": function}
+
+    @model_validator(mode="after")
+    def _describes_a_model(self) -> Self:
+        for key in ("function", "categories", "zero_is_missing", "missing_value", "early_stopping"):
+            if self.prediction and getattr(self, key) not in (None, {}):
+                reject(f"{key} applies to a model, not to recorded outputs. Remove it.", key)
+        if len(self.classes) == 1:
+            reject('classes needs every outcome, as in "classes: [no, yes]".', "classes")
+        lists: dict[tuple[str, ...], list[str]] = {("classes",): self.classes}
+        lists |= {("categories", name): values for name, values in self.categories.items()}
+        for keys, values in lists.items():
+            if len(set(values)) < len(values):
+                reject(f"{keys[-1]} lists a value twice. Remove one.", *keys)
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

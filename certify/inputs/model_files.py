@@ -1,38 +1,36 @@
 """Loads a model from a file or a folder. The bytes that are loaded are the bytes digested."""
 
+import codecs
 import contextlib
 import io
+import posixpath
 import re
 import sys
 import warnings
-import zipfile
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from certify.errors import CertifyError, InputError
-from certify.files import digest_bytes, digest_files, digest_listing, read_bytes
+from certify.errors import CertifyError, InputError, SettingError
+from certify.files import digest_bytes, digest_files, digest_listing, listing_changes, read_bytes
 from certify.formats.report import ModelFacts
 from certify.formats.target import Target
+from certify.inputs.libraries import library
+from certify.inputs.model_kinds import identify, model_in
 from certify.inputs.models import Model
-from certify.inputs.skops_types import REVIEWED
-from certify.text import listed, shortened, visible
+from certify.inputs.skops_types import BOOSTERS, unreviewed
+from certify.text import listed, quoted, shortened, visible
 
-_SUFFIXES = (".skops", ".pkl", ".pickle", ".joblib")
-# Pickle's own opcode, then the compressors that joblib offers.
-_PICKLE_STARTS = (
-    b"\x80",
-    b"\x78\x01",
-    b"\x78\x5e",
-    b"\x78\x9c",
-    b"\x78\xda",
-    b"\x1f\x8b",
-    b"BZh",
-    b"\xfd7zXZ",
-    b"\x5d\x00",
-    b"\x04\x22M\x18",
-)
 _SAVED_WITH = re.compile(rb"_sklearn_version.{0,300}?([0-9]+\.[0-9]+(?:\.[0-9]+)?)", re.DOTALL)
+_SETTINGS = {
+    "returns": ("function",),
+    "categories": ("xgboost", "lightgbm"),
+    "zero_is_missing": ("xgboost",),
+    "missing_value": ("xgboost",),
+    "early_stopping": ("xgboost",),
+}
+"""The target's keys that only some kinds of model heed."""
 
 
 class LoadedModel(NamedTuple):
@@ -45,40 +43,43 @@ class NeedsTrust(InputError):
     """Loading this model could run code, and the user has not allowed that."""
 
 
-def load_model(source: object, target: Target, *, trust_code: bool) -> LoadedModel:
-    """`source` is a path, or a fitted estimator in memory."""
-    from certify.inputs.sklearn_models import SklearnModel
+class _Stored(NamedTuple):
+    """A model's file or folder, as it was digested."""
 
+    source: Path
+    files: dict[str, str]
+    path: Path
+    """The file that holds the model, or the folder of its code."""
+    content: bytes
+    kind: str
+    description: bytes
+
+
+def load_model(source: object, target: Target, *, trust_code: bool) -> LoadedModel:
+    """`source` is a path, or in memory a fitted estimator, a booster or a function."""
     if not isinstance(source, Path):
         name = type(source).__name__
         facts = ModelFacts(name=name, kind="in memory", sha256=None, inputs=[])
-        return LoadedModel(SklearnModel(source, "model"), facts)
-    files = digest_files(source) if source.is_dir() else {}
-    path = source / _model_in(source, files) if source.is_dir() else source
-    content = read_bytes(path)
-    digest = digest_bytes(content)
-    if files:
-        files[path.relative_to(source).as_posix()] = digest
-    kind, description = _identify(path, content)
-    found = _SAVED_WITH.search(description)
+        return LoadedModel(_adapt(source, "model", target), facts)
+    stored = _read(source, target)
+    found = _SAVED_WITH.search(stored.description)
     saved_with = {"scikit-learn": found[1].decode()} if found else {}
     try:
         with warnings.catch_warnings(record=True) as caught, contextlib.redirect_stdout(sys.stderr):
             warnings.simplefilter("always")
-            load = _load_skops if kind == "skops" else _load_pickle
-            model = SklearnModel(load(path, content, trust_code), str(path))
+            model = _load(stored, target, trust_code)
     except CertifyError:
         raise
     except (Exception, SystemExit) as error:
-        raise _load_failure(path, error, saved_with.get("scikit-learn")) from error
+        raise _load_failure(stored.path, error, saved_with.get("scikit-learn")) from error
     for warning in caught:
         if earlier := getattr(warning.message, "original_sklearn_version", None):
             saved_with = {"scikit-learn": str(earlier)}
     facts = ModelFacts(
         name=source.resolve().name,
-        kind=kind,
-        sha256=digest_listing(files) if files else digest,
-        files=files,
+        kind=stored.kind,
+        sha256=digest_listing(stored.files) if stored.files else digest_bytes(stored.content),
+        files=stored.files,
         inputs=[],
         saved_with=saved_with,
     )
@@ -96,41 +97,136 @@ def other_version(saved_with: str | None) -> str:
     )
 
 
-def _model_in(folder: Path, files: dict[str, str]) -> str:
-    names = [name for name in files if name.lower().endswith(_SUFFIXES)]
-    if len(names) != 1:
-        holds = listed(names) if names else "no model" if files else "nothing"
+def _read(source: Path, target: Target) -> _Stored:
+    files = digest_files(source) if source.is_dir() else {}
+    has_code = any(name.endswith(".py") for name in files)
+    if target.function and has_code:
+        return _Stored(source, files, source, b"", "function", b"")
+    path = source / model_in(source, files) if source.is_dir() else source
+    content = read_bytes(path)
+    if files:
+        files[path.relative_to(source).as_posix()] = digest_bytes(content)
+    stored = _Stored(source, files, path, content, *identify(path, content))
+    if target.function and stored.kind != "function" and not _is_previous(target):
+        raise SettingError(f"{source} holds no Python code. Remove function.", "function")
+    return stored
+
+
+def _is_previous(target: Target) -> bool:
+    """The previous model shares the target's settings, though it may be of another kind."""
+    return target.previous_model is not None and target.model == target.previous_model
+
+
+def _require_heeded(kind: str, target: Target) -> None:
+    for key, kinds in _SETTINGS.items():
+        default = Target.model_fields[key].get_default(call_default_factory=True)
+        if kind not in kinds and getattr(target, key) != default and not _is_previous(target):
+            raise SettingError(f"{key} has no effect on this kind of model. Remove it.", key)
+
+
+def _load(stored: _Stored, target: Target, trust_code: bool) -> Model:
+    name = str(stored.path)
+    if stored.kind == "function":
+        return _adapt(_load_function(stored, target, trust_code), name, target)
+    if stored.kind == "pickle":
+        return _adapt(_load_pickle(stored.path, stored.content, trust_code), name, target)
+    if stored.kind == "skops":
+        model = _adapt(_load_skops(stored, trust_code), name, target)
+        if b'"lightgbm.' in stored.description:  # Its training parameters can name hosts and files.
+            model.signature = model.signature._replace(can_retrain=False)
+        return model
+    _require_heeded(stored.kind, target)
+    if stored.kind == "onnx":
+        from certify.inputs.onnx_models import OnnxModel
+
+        return OnnxModel(stored.content, name, target, partial(_beside, stored))
+    return _booster(stored.kind, stored.content, name, target)
+
+
+def _booster(kind: str, content: bytes, name: str, target: Target) -> Model:
+    from certify.inputs.lightgbm_models import LightGBMModel
+    from certify.inputs.xgboost_models import XGBoostModel
+
+    if kind == "lightgbm":
+        return LightGBMModel(content, name, target)
+    return XGBoostModel(content.removeprefix(codecs.BOM_UTF8).lstrip(), name, target)
+
+
+def _adapt(item: Any, name: str, target: Target) -> Model:
+    """An object in memory as a model."""
+    from certify.inputs.function_models import FunctionModel
+    from certify.inputs.sklearn_models import SklearnModel
+
+    if type(item).__name__ == "Booster" and type(item).__module__.startswith(("xgb", "lightgbm")):
+        kind = type(item).__module__.partition(".")[0]
+        _require_heeded(kind, target)
+        content = bytes(item.save_raw()) if kind == "xgboost" else item.model_to_string().encode()
+        return _booster(kind, content, name, target)
+    if callable(item) and not hasattr(item, "predict") and not isinstance(item, type):
+        _require_heeded("function", target)
+        return FunctionModel(item, target)
+    model = SklearnModel(item, name, target)
+    _require_heeded(model.library, target)
+    return model
+
+
+def _beside(stored: _Stored, location: str) -> bytes:
+    """A file that the model's own file refers to."""
+    if not stored.files:
         raise InputError(
-            f"{folder}: the folder holds {holds}. It needs exactly one file that ends in "
-            f"{listed(_SUFFIXES, word='or')}."
+            f"{stored.path}: the model keeps weights in {quoted(location)}, which its digest "
+            'would miss. Put both in a folder of their own, and write "model: FOLDER".'
         )
-    return names[0]
+    start = stored.path.parent.relative_to(stored.source).as_posix()
+    name = posixpath.normpath(posixpath.join(start, location))
+    path = stored.source / name
+    if name not in stored.files or not path.resolve().is_relative_to(stored.source.resolve()):
+        raise InputError(
+            f"{stored.path}: the model keeps weights in {quoted(location)}, which is no file "
+            f"inside {stored.source}. Save the model again with its weights beside it."
+        )
+    content = read_bytes(path)
+    if digest_bytes(content) != stored.files[name]:
+        raise InputError(f"{path}: the file changed while it was being read. Assess it again.")
+    return content
 
 
-def _identify(path: Path, content: bytes) -> tuple[str, bytes]:
-    """The format, by content and never by name, and the bytes that describe the model."""
-    if content.startswith(b"PK"):
-        with contextlib.suppress(Exception), zipfile.ZipFile(io.BytesIO(content)) as archive:
-            return "skops", archive.read("schema.json")
-    elif content.startswith(_PICKLE_STARTS):
-        return "pickle", content
-    raise InputError(
-        f"{path}: this is damaged, or no skops, pickle or joblib file. Save the fitted pipeline "
-        'with skops.io.dump(model, "model.skops").'
-    )
+def _load_function(stored: _Stored, target: Target, trust_code: bool) -> Any:
+    from certify.inputs.model_code import Code
+
+    source, files = stored.source, stored.files
+    if not target.function:
+        raise SettingError(
+            f'Name the function in {source}, as in "model: {source.name}:predict".', "model"
+        )
+    if not trust_code:
+        raise NeedsTrust(
+            f"{source}: a function can run any code on this machine. If you trust its source, add "
+            "--trust-model-code."
+        )
+    digests = {source / name: digest for name, digest in files.items()}
+    code = Code(source, digests or {source: digest_bytes(stored.content)})
+    function = code.function(target.function)
+    if files and (changes := listing_changes(files, digest_files(source))):
+        raise InputError(
+            f"{source}: the code changes its own folder ({changes}), so no digest can cover it. "
+            "Make it write elsewhere."
+        )
+    return function
 
 
-def _load_skops(path: Path, content: bytes, trust_code: bool) -> Any:
+def _load_skops(stored: _Stored, trust_code: bool) -> Any:
     import skops.io
 
-    types = skops.io.get_untrusted_types(data=content)
-    unknown = [name for name in types if name not in REVIEWED]
-    if unknown and not trust_code:
+    types = skops.io.get_untrusted_types(data=stored.content)
+    if not trust_code and (unknown := unreviewed(types, stored.description)):
         raise NeedsTrust(
-            f"{path}: the model holds {listed(unknown)}, which could run code on this machine. "
-            "If you trust its source, add --trust-model-code."
+            f"{stored.path}: the model holds {listed(unknown)}, which could run code on this "
+            "machine. If you trust its source, add --trust-model-code."
         )
-    return skops.io.loads(content, trusted=types)
+    for name in BOOSTERS.intersection(types):
+        library(name.partition(".")[0], str(stored.path))
+    return skops.io.loads(stored.content, trusted=types)
 
 
 def _load_pickle(path: Path, content: bytes, trust_code: bool) -> Any:
@@ -146,5 +242,7 @@ def _load_pickle(path: Path, content: bytes, trust_code: bool) -> Any:
 
 def _load_failure(path: Path, error: BaseException, saved_with: str | None) -> InputError:
     advice = other_version(saved_with) or " Install what it needs, or save it again."
+    if isinstance(error, ImportError) and (module := str(error.name)) in ("xgboost", "lightgbm"):
+        library(module, str(path))
     cause = visible(shortened(f"{type(error).__name__}: {error}", 300))
     return InputError(f"{path}: the model does not load ({cause}).{advice}")

@@ -1,41 +1,49 @@
 """scikit-learn estimators and pipelines."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from certify.errors import InputError, SettingError
+from certify.formats.target import Target
+from certify.inputs.booster_steps import as_category, category_columns, library_of
+from certify.inputs.model_names import class_name, class_names, input_names
 from certify.inputs.models import Model, Signature, attempt
 from certify.inputs.sklearn_steps import Input, Trace, ignored_inputs, watching_encoders
-from certify.inputs.spelling import plain_number
+from certify.inputs.xgboost_models import missing_values
 from certify.stats.arrays import Floats
 from certify.text import quoted
 
 
 class SklearnModel(Model):
-    def __init__(self, estimator: Any, name: str) -> None:
+    def __init__(self, estimator: Any, name: str, target: Target | None = None) -> None:
         self.estimator = estimator
+        self._target = target = target or Target(name=name, data=name, model=name)
         _require_usable(estimator, name)
-        names = getattr(estimator, "feature_names_in_", None)
+        own = getattr(estimator, "feature_names_in_", None)
+        self._names = None if own is None else list(map(str, own))
+        names = input_names(self._names, target) if _renames(estimator) else self._names
         width = getattr(estimator, "n_features_in_", None)
-        inputs: list[Input] = list(range(width or 0)) if names is None else list(map(str, names))
+        inputs: list[Input] = list(range(width or 0) if names is None else names)
         classes = getattr(estimator, "classes_", ())
         self._classes = pd.Index(classes) if len(classes) else None
         trace = Trace(estimator, inputs)
         self._followed = trace.followed
+        self._as_categories = _booster_categories(trace, target)
+        self.library = next(filter(None, (library_of(step) for step, _ in trace.last)), "sklearn")
+        self._missing = _missing_values(estimator, target)
         self.signature = Signature(
             task="regression" if self._classes is None else "classification",
-            classes=[
-                plain_number(str(c)) if isinstance(c, float | np.floating) else str(c)
-                for c in classes
-            ],
-            inputs=None if names is None else list(map(str, names)),
+            classes=class_names(list(map(class_name, classes)), target),
+            inputs=names,
             width=width,
-            categories=trace.categories,
+            categories={**trace.categories, **self._as_categories},
             ignored=ignored_inputs(estimator, inputs),
             has_probabilities=hasattr(estimator, "predict_proba"),
             can_retrain=hasattr(estimator, "fit") and hasattr(estimator, "get_params"),
@@ -43,9 +51,14 @@ class SklearnModel(Model):
 
     def arguments(self, frame: pd.DataFrame) -> Any:
         """The rows in the form that the estimator was fitted on."""
-        if self.signature.inputs is not None:
-            return frame.set_axis(list(self.signature.inputs), axis=1)
-        return frame if self.signature.width is None else frame.to_numpy()
+        if self._missing:
+            frame = frame.mask(frame.isin(self._missing))
+        if self.signature.inputs is None:
+            return frame if self.signature.width is None else frame.to_numpy()
+        frame = frame.set_axis(list(self.signature.inputs), axis=1)
+        for name, known in self._as_categories.items():
+            frame[name] = as_category(frame[name], known)
+        return frame.set_axis(self._names or [], axis=1)
 
     def inspect(self, frame: pd.DataFrame) -> list[str]:
         """An encoder that ignores unknown values would hide a column that we read wrongly."""
@@ -95,10 +108,40 @@ class SklearnModel(Model):
         seeds = [name for name in fresh.get_params() if name.split("__")[-1] == "random_state"]
         fresh.set_params(**dict.fromkeys(seeds, seed % 2**32))
         truths = labels if self._classes is None else self._classes[labels.astype(int)].to_numpy()
-        model = SklearnModel(fresh.fit(self.arguments(frame), truths), "the retrained model")
+        fresh.fit(self.arguments(frame), truths)
+        model = SklearnModel(fresh, "the retrained model", self._target)
         if model.signature.classes != self.signature.classes:
             raise ValueError("the training data lacks one of the model's classes")
         return model
+
+
+def _renames(estimator: Any) -> bool:
+    """LightGBM writes spaces in names as underscores, and makes names up where it had none."""
+    first = estimator.steps[0][1] if isinstance(estimator, Pipeline) else estimator
+    return library_of(first) == "lightgbm"
+
+
+def _booster_categories(trace: Trace, target: Target) -> dict[Input, Sequence[object]]:
+    found = {
+        name: values
+        for step, origins in trace.last
+        for at, values in category_columns(step, origins, target).items()
+        if (name := origins[at]) is not None
+    }
+    if target.categories and not found:
+        raise SettingError("The model takes no category columns. Remove categories.", "categories")
+    return found
+
+
+def _missing_values(estimator: Any, target: Target) -> list[float]:
+    """Behind other steps, XGBoost gets a sparse matrix just as it did in training."""
+    alone = isinstance(estimator, Pipeline) and len(estimator) == 1
+    step = estimator[0] if alone else estimator
+    bare = library_of(step) == "xgboost"
+    for key in ("early_stopping", *(() if bare else ("zero_is_missing", "missing_value"))):
+        if getattr(target, key) is not None and target.model != target.previous_model:
+            raise SettingError(f"{key} has no effect on this kind of model. Remove it.", key)
+    return missing_values(step.get_booster(), target) if bare else []
 
 
 def _require_usable(estimator: Any, name: str) -> None:
@@ -107,7 +150,7 @@ def _require_usable(estimator: Any, name: str) -> None:
             f"{name}: this is a {type(estimator).__name__}, which cannot predict. "
             "Supply the fitted pipeline itself."
         )
-    if type(estimator).__module__.startswith("sklearn."):
+    if type(estimator).__module__.startswith("sklearn.") or library_of(estimator):
         try:
             check_is_fitted(estimator)
         except NotFittedError as error:

@@ -40,6 +40,8 @@ class Trace:
         self.categories: dict[Input, list[object]] = {}
         self.followed: set[tuple[int, int]] = set()
         """The encoders, by `id`, and their columns that an input was followed to."""
+        self.last: list[tuple[Any, Origins]] = []
+        """The steps past which the inputs are lost, with the origins of what they get."""
         self._missing: dict[Input, object] = {}
         self._follow(estimator, inputs)
         for name, marker in self._missing.items():
@@ -71,6 +73,7 @@ class Trace:
             if (name := origins[position]) is not None and np.asarray(values).dtype.kind != "M":
                 self.categories[name] = list(values)
                 self.followed.add((id(step), position))
+        self.last.append((step, origins))
         for member in _members(step):
             self._follow(member, origins)
         return []

@@ -4,9 +4,17 @@ skops distrusts the insides of trees, imputers and searches, so ordinary pipelin
 the flag. Each entry here is data or numerical code: none imports, evaluates, or touches files or
 the network. `functools.partial` can only wrap a function that is itself trusted. Trees are not
 checked for consistency, so a malformed file can still crash the process.
+
+The boosters rebuild themselves from bytes, with the parsers of their own formats. Their
+constructors can open files, so they pass only as saved objects, never as something to call.
 """
 
+import json
+from collections.abc import Iterable
+from typing import Any
+
 _BY_MODULE = {
+    "collections": "OrderedDict",
     "functools": "partial",
     "numpy": "dtype mean median",
     "scipy._lib.array_api_compat.numpy._aliases": "asarray",
@@ -51,3 +59,32 @@ _BY_MODULE = {
 REVIEWED = frozenset(
     f"{module}.{name}" for module, names in _BY_MODULE.items() for name in names.split()
 )
+
+BOOSTERS = frozenset(
+    {
+        "lightgbm.basic.Booster",
+        "lightgbm.sklearn.LGBMClassifier",
+        "lightgbm.sklearn.LGBMRegressor",
+        "xgboost.core.Booster",
+        "xgboost.sklearn.XGBClassifier",
+        "xgboost.sklearn.XGBRFClassifier",
+        "xgboost.sklearn.XGBRFRegressor",
+        "xgboost.sklearn.XGBRegressor",
+    }
+)
+
+
+def unreviewed(types: Iterable[str], schema: bytes) -> list[str]:
+    """Those of a file's types that need the user's trust. `schema` is its `schema.json`."""
+    objects: set[str] = set()
+    otherwise: set[str] = set()
+
+    def note(node: dict[str, Any]) -> dict[str, Any]:
+        name = f"{node.get('__module__')}.{node.get('__class__')}"
+        (objects if node.get("__loader__") == "ObjectNode" else otherwise).add(name)
+        otherwise.add(f"{node.get('module_path')}.{node.get('function')}")
+        return node
+
+    json.loads(schema, object_hook=note)
+    reviewed = REVIEWED | (BOOSTERS & objects - otherwise)
+    return [name for name in types if name not in reviewed]

@@ -1,0 +1,22 @@
+"""The libraries that only some model formats need."""
+
+import importlib
+import os
+from typing import Any
+
+from certify.errors import InputError
+
+_EXTRAS = {"onnx": "onnx", "onnxruntime": "onnx", "xgboost": "xgboost", "lightgbm": "lightgbm"}
+
+
+def library(module: str, model: str) -> Any:
+    """The module, or an error that says how to install it for the model of this name."""
+    if module == "onnxruntime":
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read once, on import.
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{model}: this model needs {module}, which does not import ({error}). In certify's "
+            f'clone, run: pip install ".[{_EXTRAS[module]}]"'
+        ) from error
