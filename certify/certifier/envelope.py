@@ -12,6 +12,10 @@ from certify.formats.certificate import BUNDLE_TYPE, PAYLOAD_TYPE, Bundle, Envel
 from certify.formats.documents import Document, parse_json
 from certify.text import quoted
 
+MOST_BYTES = 64_000_000
+_MOST_VALUES = 10_000
+"""In the bundle, which anyone can write. The payload is only parsed once its signature holds."""
+
 
 def _signed_bytes(payload: bytes) -> bytes:
     """DSSE's pre-authentication encoding."""
@@ -27,14 +31,22 @@ def seal(payload: bytes, key: PrivateKey) -> bytes:
         signatures=[Signature(keyid=fingerprint(public), sig=base64.b64encode(signature).decode())],
     )
     material = {"publicKey": {"hint": hint(public)}}
-    return Bundle.model_validate(
+    content = Bundle.model_validate(
         {"mediaType": BUNDLE_TYPE, "verificationMaterial": material, "dsseEnvelope": envelope}
     ).to_json()
+    if len(content) > MOST_BYTES:
+        raise InputError(
+            f"The certificate would have more than {MOST_BYTES:,} bytes, too many to be verified. "
+            "Put fewer files in the model's and the data's folders."
+        )
+    return content
 
 
 def unseal(content: bytes, key: PublicKey) -> bytes:
     try:
-        envelope = Document("the file", parse_json(content)).parse(Bundle).dsseEnvelope
+        envelope = (
+            Document("the file", parse_json(content, _MOST_VALUES)).parse(Bundle).dsseEnvelope
+        )
         payload = base64.b64decode(envelope.payload, validate=True)
         signature = base64.b64decode(envelope.signatures[0].sig, validate=True)
     except (ValueError, InputError) as error:

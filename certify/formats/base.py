@@ -1,6 +1,8 @@
 """What all formats share: strict keys, a version, and the kinds of field that recur."""
 
+import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Annotated, Any, NoReturn
 
 from pydantic import (
@@ -15,7 +17,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from certify.text import joined, quoted, suggestion
+from certify.text import joined, quoted, shortened, suggestion
 
 
 def reject(message: str, *keys: str | int) -> NoReturn:
@@ -55,7 +57,8 @@ class Format(BaseModel):
             reject(f"This file has format {version}. Upgrade certify to read it.", "format")
         for key in data:
             if key not in known:
-                hint = suggestion(key, known) or f" The keys here are {joined(known, 30)}."
+                hint = suggestion(shortened(str(key)), known)
+                hint = hint or f" The keys here are {joined(known, 50)}."
                 reject(f"Unknown key {quoted(key)}.{hint}", str(key))
         return data
 
@@ -79,6 +82,23 @@ def _not_boolean(value: object) -> object:
     return value
 
 
+def percentage(value: object) -> float | None:
+    """`80%` as 0.8, and None for anything else."""
+    found = isinstance(value, str) and re.fullmatch(r"([0-9]{1,3}([.,][0-9]{1,2})?)\s?%", value)
+    return float(Decimal(found[1].replace(",", ".")) / 100) if found else None
+
+
+def _as_share(value: object) -> object:
+    share = percentage(value)
+    return _not_boolean(value) if share is None else share
+
+
+def _as_whole(value: object) -> object:
+    if isinstance(value, float | str) and re.fullmatch(r"[1-9][0-9]{0,2}\.000", str(value)):
+        raise ValueError(f"is {value}, which could mean thousands. Write it without the point.")
+    return _not_boolean(value)
+
+
 def as_list(value: object) -> object:
     """Let one value stand for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
@@ -92,8 +112,10 @@ Texts = Annotated[
     WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]}),
 ]
 Number = Annotated[float, BeforeValidator(_not_boolean)]
-Whole = Annotated[int, BeforeValidator(_not_boolean)]
-Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_boolean)]
+Whole = Annotated[int, BeforeValidator(_as_whole)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_as_share)]
+NumberOrPercent = Annotated[float, BeforeValidator(_as_share)]
+"""Only for a number that is a share wherever it is written with `%`."""
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 # An id also names a file, so it holds nothing that a file system could read as a path.

@@ -12,11 +12,15 @@ from pydantic_core import ErrorDetails
 
 from certify.errors import InputError, SettingError
 from certify.files import read_bytes
-from certify.formats.base import ID_PATTERN
+from certify.formats.base import ID_PATTERN, percentage
+from certify.formats.respelling import key_form, respelled
 from certify.formats.yaml_text import Keys, read_yaml
 from certify.text import quoted, suggestion, visible
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
+
+_MOST_JSON_BYTES = 500_000_000
+_MOST_JSON_VALUES = 10_000_000
 
 _KINDS = {
     "string": "text",
@@ -46,20 +50,24 @@ class Document:
     @classmethod
     def from_json(cls, path: Path) -> "Document":
         try:
-            return cls(str(path), parse_json(read_bytes(path)))
+            return cls(str(path), parse_json(read_bytes(path, _MOST_JSON_BYTES)))
         except ValueError as error:
             raise InputError(
                 f"{path}: this is not valid JSON ({error}). Restore the file from a copy."
             ) from error
 
     def place(self, keys: Keys) -> str:
-        while keys and keys not in self.lines:
-            keys = keys[:-1]
-        return f"{self.name}:{self.lines[keys]}" if keys in self.lines else self.name
+        loosely = {tuple(map(key_form, at)): line for at, line in self.lines.items()}
+        for end in range(len(keys), -1, -1):
+            if line := self.lines.get(keys[:end]) or loosely.get(tuple(map(key_form, keys[:end]))):
+                return f"{self.name}:{line}"
+        return self.name
 
     def parse(self, model: type[Parsed]) -> Parsed:
+        with self.locating():
+            data = respelled(self.data, model, self.lines) if self.lines else self.data
         try:
-            return model.model_validate(self.data)
+            return model.model_validate(data)
         except ValidationError as error:
             problems = [describe(details) for details in error.errors()[:10]]
             lines = [f"{self.place(keys)}: {message}" for keys, message in problems]
@@ -74,8 +82,10 @@ class Document:
             raise InputError(f"{self.place(error.keys)}: {error}") from error
 
 
-def parse_json(content: bytes) -> Any:
+def parse_json(content: bytes, most_values: int = _MOST_JSON_VALUES) -> Any:
     """JSON that every reader reads alike: UTF-8, no repeated key, no NaN."""
+    if sum(map(content.count, (b",", b"[", b"{"))) > most_values:
+        raise ValueError(f"it has more than {most_values:,} values")
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         mapping = dict(pairs)
@@ -113,7 +123,8 @@ def describe(details: ErrorDetails) -> tuple[Keys, str]:
         problem += suggestion(value, choices)
     elif comparison:
         problem = f"is {value}, but must be {_COMPARISONS[comparison]} {context[comparison]:g}."
-        problem += percent_hint(float(value), context[comparison])
+        if isinstance(value, int | float) and abs(value) <= 100:
+            problem += percent_hint(value, context[comparison])
     elif kind == "too_short":
         problem = f"needs {context['min_length']} or more entries. Add them."
     elif context.get("pattern") == ID_PATTERN:
@@ -122,9 +133,16 @@ def describe(details: ErrorDetails) -> tuple[Keys, str]:
         problem = f"is {quoted(value)}, but must have the form {context['pattern']}."
     elif kind.split("_")[0] in _KINDS:
         problem = f"is {quoted(value)}, but must be {_KINDS[kind.split('_')[0]]}."
+        problem += _number_hint(value) if kind == "float_parsing" else ""
     else:
         problem = f"is not valid: {details['msg']}."
     return keys, f"{name} {problem}"
+
+
+def _number_hint(text: str) -> str:
+    if share := percentage(text):
+        return f" If it is a share, write {share:g}."
+    return " Use a point for decimals, and nothing between thousands." if "," in text else ""
 
 
 def percent_hint(value: float, most: float) -> str:

@@ -5,91 +5,176 @@ dates stay as they were typed, which YAML 1.1 would silently turn into something
 """
 
 import re
+import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
 
 from certify.errors import InputError
 from certify.files import read_bytes
-from certify.text import quoted
+from certify.formats.yaml_scanner import BLANKS, MOST_DEPTH, MOST_VALUES, Loader, Refusal
+from certify.text import quoted, shortened, visible
 
 Keys = tuple[str | int, ...]
+Read = tuple[object, dict[Keys, int]]
 
-_MOST_BYTES = 1_000_000
-_MOST_VALUES = 100_000
-_MOST_DEPTH = 30
+MOST_BYTES = 250_000
+_MOST_LETTERS = 1_000_000
+"""In all values together, once aliases are expanded."""
+_MOST_BYTES_WITH_TABS = 50_000
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
 _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_INVISIBLE = {**dict.fromkeys(map(ord, BLANKS), " "), **dict.fromkeys((0x200B, 0x2060, 0xFEFF))}
+_INDENT = re.compile(f"^[ {BLANKS}]+", re.MULTILINE)
 
 
-def read_yaml(path: Path) -> tuple[object, dict[Keys, int]]:
-    text = _decode(path, read_bytes(path, _MOST_BYTES))
-    try:
-        root = yaml.compose(text, Loader=yaml.BaseLoader)
-    except yaml.MarkedYAMLError as error:
-        raise _syntax_error(path, text, error) from error
-    except yaml.reader.ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
-        raise InputError(f"{path}:{line}: there is a control character. Remove it.") from error
-    except (RecursionError, ValueError, OverflowError) as error:
-        raise InputError(f"{path}: this is nested too deeply or has a bad \\ escape.") from error
-    if root is None:
-        raise InputError(f"{path}: the file is empty. Add its settings.")
-    lines: dict[Keys, int] = {}
-    return _build(path, root, (), lines), lines
+class Typed(float):
+    """A number that remembers its spelling, since `clause: 7.10` is not clause 7.1."""
+
+    text = ""
+
+    def __str__(self) -> str:
+        return self.text or super().__repr__()
+
+
+def read_yaml(path: Path) -> Read:
+    text = _decode(path, read_bytes(path, MOST_BYTES))
+    text = _without_fence(re.sub("\r\n?|[\x85\u2028\u2029]", "\n", text))
+    tab = re.search(r"^ *\t[ \t]*[^\s#]", text, re.MULTILINE)
+    if tab is None:
+        return _parse(path, text)
+    readings = []
+    for width in range(1, 9) if len(text) <= _MOST_BYTES_WITH_TABS else ():
+        with suppress(InputError):
+            readings.append(_parse(path, _with_tab_width(text, width)))
+    if readings and all(reading[0] == readings[0][0] for reading in readings):
+        return readings[0]
+    line = text.count("\n", 0, tab.end()) + 1
+    raise InputError(
+        f"{path}:{line}: it is unclear how far this line is indented. Use spaces, not tabs."
+    )
 
 
 def _decode(path: Path, content: bytes) -> str:
+    wide = content[:2] in (b"\xff\xfe", b"\xfe\xff")
     try:
-        return content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
+        return content.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
+        # Western text has no UTF-8 sequence, and no long run of accents as other code pages have.
+        if not wide and not re.search(rb"[\xc2-\xef][\x80-\xbf]|[\xc0-\xff]{3}", content):
+            with suppress(UnicodeDecodeError):
+                return content.decode("windows-1252")
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: this is not UTF-8 text. Save it as UTF-8.") from error
 
 
+def _without_fence(text: str) -> str:
+    """Text copied from a README, with its lines still numbered as in the file."""
+    lines = text.rstrip().split("\n")
+    first = next((at for at, line in enumerate(lines) if line.strip()), 0)
+    if re.fullmatch(r"```\w*", lines[first].strip()) and lines[-1].strip() == "```":
+        return "\n".join([*lines[:first], "", *lines[first + 1 : -1], ""])
+    return text
+
+
+def _with_tab_width(text: str, width: int) -> str:
+    return _INDENT.sub(lambda indent: indent[0].expandtabs(width), text)
+
+
+def _parse(path: Path, text: str) -> Read:
+    try:
+        root = yaml.compose(text, Loader=Loader)
+        if root is None:
+            raise InputError(f"{path}: the file is empty. Add its settings.")
+        builder = _Builder()
+        return builder.build(root, ()), builder.lines
+    except Refusal as error:
+        raise InputError(f"{path}:{error.line}: {error}") from error
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(path, text, error) from error
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise InputError(
+            f"{path}:{line}: there is a control character. Remove it, and save the file as UTF-8."
+        ) from error
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{path}: a \\ escape is no character. Use single quotes.") from error
+
+
 def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> InputError:
+    escape = "escape" in (error.problem or "")
     unclosed = any(word in (error.context or "") for word in ("quoted", "flow", "simple key"))
     mark = error.context_mark if unclosed else error.problem_mark
     line = mark.line if mark else 0
-    source = "".join(text.split("\n")[line : line + 1])
-    if "\t" in source:
-        fix = "Use spaces, not tabs."
+    source = "".join(text.split("\n")[line : line + 1])[:1000]
+    if escape:
+        fix = "Use single quotes around a value with a backslash."
+    elif "single document" in (error.context or ""):
+        fix = "Remove this line, and keep one set of settings in a file."
+    elif re.match(r"\s*[–—•−]\s", source):
+        fix = 'Start each entry of a list with a plain "- ".'
     elif unclosed:
         fix = 'Close each quote and bracket, and write a key as "key: value".'
     elif re.search(r":\s+([>|*&!%@`]|.*: )", source):
         fix = "Put the value in double quotes."
     else:
-        fix = "Check the indentation here and on the line before."
-    return InputError(f"{path}:{line + 1}: this is not valid YAML ({error.problem}). {fix}")
+        fix = 'Check the indentation here and on the line before, and write keys as "key: value".'
+    problem = visible(shortened(error.problem or ""))
+    return InputError(f"{path}:{line + 1}: this is not valid YAML ({problem}). {fix}")
 
 
-def _build(path: Path, node: yaml.Node, keys: Keys, lines: dict[Keys, int]) -> object:
-    line = lines.setdefault(keys, node.start_mark.line + 1)
-    if len(keys) > _MOST_DEPTH or len(lines) > _MOST_VALUES:
-        raise InputError(f"{path}:{line}: too many or too deeply nested values. Simplify the file.")
-    if isinstance(node, yaml.SequenceNode):
-        return [_build(path, item, (*keys, index), lines) for index, item in enumerate(node.value)]
-    if isinstance(node, yaml.ScalarNode):
-        if re.search("[\ud800-\udfff]", node.value):
-            raise InputError(f"{path}:{line}: a \\u escape is no character. Type the character.")
-        return _plain(node.value) if node.style is None else node.value
-    mapping = {}
-    for key, value in node.value:
-        line = key.start_mark.line + 1
-        if not isinstance(key, yaml.ScalarNode):
-            raise InputError(f'{path}:{line}: a key must be plain text, as in "key: value".')
-        place = (*keys, key.value)
-        if key.value in mapping:
-            raise InputError(
-                f"{path}:{line}: the key {quoted(key.value)} is already on line {lines[place]}. "
-                "Remove one of them."
-            )
-        lines[place] = line
-        mapping[key.value] = _build(path, value, place, lines)
-    return mapping
+class _Builder:
+    """Counts what it builds, since a few aliases can stand for any amount."""
+
+    def __init__(self) -> None:
+        self.lines: dict[Keys, int] = {}
+        self._letters = 0
+
+    def build(self, node: yaml.Node, keys: Keys) -> object:
+        line = self.lines.setdefault(keys, node.start_mark.line + 1)
+        if len(keys) > MOST_DEPTH or len(self.lines) > MOST_VALUES:
+            raise Refusal(line, "too many or too deeply nested values. Simplify the file.")
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item, (*keys, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.ScalarNode):
+            text = self._text(node, line)
+            return _plain(text) if node.style is None else text
+        return self._mapping(node, keys)
+
+    def _mapping(self, node: yaml.Node, keys: Keys) -> dict[str, object]:
+        mapping: dict[str, object] = {}
+        for key, value in node.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key, yaml.ScalarNode):
+                raise Refusal(line, 'a key must be plain text, as in "key: value".')
+            name = self._text(key, line)
+            if name in mapping:
+                earlier = self.lines[(*keys, name)]
+                raise Refusal(
+                    line,
+                    f"the key {quoted(name)} is already on line {earlier}. Remove one of them.",
+                )
+            if isinstance(value, yaml.ScalarNode) and value.style is None and not value.value:
+                raise Refusal(
+                    line, f"{visible(shortened(name))} has no value. Give it one, or remove it."
+                )
+            self.lines[(*keys, name)] = line
+            mapping[name] = self.build(value, (*keys, name))
+        return mapping
+
+    def _text(self, node: yaml.ScalarNode, line: int) -> str:
+        """Only a value in quotes is kept to the letter."""
+        text: str = node.value
+        self._letters += len(text)
+        if self._letters > _MOST_LETTERS:
+            raise Refusal(line, "the aliases stand for too much text. Simplify the file.")
+        if re.search("[\ud800-\udfff]", text):
+            raise Refusal(line, "a \\u escape is no character. Type the character.")
+        if node.style in ("'", '"'):
+            return text
+        return unicodedata.normalize("NFC", text.translate(_INVISIBLE))
 
 
 def _plain(text: str) -> object:
@@ -97,4 +182,8 @@ def _plain(text: str) -> object:
         return _WORDS[text.lower()]
     if _WHOLE.fullmatch(text):
         return int(text)
-    return float(text) if _NUMBER.fullmatch(text) else text
+    if not _NUMBER.fullmatch(text):
+        return text
+    number = Typed(text)
+    number.text = text
+    return number

@@ -9,6 +9,7 @@ from certify.formats import catalog
 from certify.formats.base import Format
 from certify.formats.certificate import Details
 from certify.formats.documents import Document
+from certify.formats.respelling import key_form
 from certify.formats.scheme import Scheme
 from certify.formats.spec import Spec
 from certify.formats.target import Target
@@ -27,8 +28,11 @@ log = logging.getLogger("certify")
 def check(path: Path) -> str:
     """Returns the kind of file that it is, which is the one whose keys it shares most."""
     document = Document.from_yaml(path)
-    keys = set(document.data) - {"format"} if isinstance(document.data, dict) else set()
-    shared = {kind: len(keys & set(model.model_fields)) for kind, model in _KINDS.items()}
+    keys = set(map(key_form, document.data if isinstance(document.data, dict) else ())) - {"format"}
+    shared = {
+        kind: len(keys.intersection(map(key_form, model.model_fields)))
+        for kind, model in _KINDS.items()
+    }
     kind = max(shared, key=shared.__getitem__)
     if not shared[kind]:
         raise InputError(f"{path}: this is no {joined(_KINDS, word='or')}. Check the path.")
