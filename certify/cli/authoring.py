@@ -20,14 +20,16 @@ class Shipped(StrEnum):
 
 def init(
     data: Annotated[Path, Argument(help="The test table.")],
-    model: Annotated[Path | None, Option(help="The model's file.")] = None,
+    model: Annotated[
+        Path | None, Option(help="The model's file or folder. No code is run.")
+    ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="Where to write it.")] = Path("target.yaml"),
 ) -> None:
-    """Write a commented target file for a table."""
+    """Write a target file for a table, with guesses as comments to confirm."""
     from certify.workflows.init import init
 
     init(data, model, out)
-    say(f"Wrote {out}. Fill in its commented lines, then run: certify check {out}")
+    say(f"Wrote {out}. Confirm its commented lines, then run: certify check {out}")
 
 
 def check(files: Annotated[list[Path], Argument(help="The YAML files.")]) -> None:

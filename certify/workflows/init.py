@@ -1,20 +1,28 @@
-"""Write a commented target file to start from."""
+"""Write a target file to start from. Whatever is a guess stays a comment."""
 
 import json
+import re
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from certify.errors import InputError
 from certify.files import path_from, require_absent, write_file
 from certify.formats.reading import Reading
+from certify.formats.target import split_function
 from certify.inputs.columns import Column, profile
+from certify.inputs.model_names import source_column
 from certify.inputs.readers import open_table
-from certify.text import amount, listed, plural, visible
+from certify.text import amount, joined, listed, plural, visible
+from certify.workflows import proposals
+from certify.workflows.previews import Preview, preview
 
 _FEW_VALUES = 12
 
 _TEMPLATE = """\
 # What certify assesses. Paths are relative to this file.
-# Fill in the commented lines that apply, then run certify check on this file.
+# Commented lines are guesses or examples. Confirm or correct those that apply, remove their "# ",
+# then run certify check on this file.
 name: {name}
 # vendor: YOUR COMPANY          # needed for signing
 # intended_use: WHAT IT IS FOR  # likewise
@@ -22,12 +30,9 @@ name: {name}
 data: {data}
 {model}
 
-# label: COLUMN                 # the true outcomes, if you have them
-# favorable: "VALUE"            # the outcome that benefits the person; never guessed
-# protected: [COLUMN, COLUMN]   # cut a number into bands with {{column: age, cuts: [40]}}
+{meanings}
 
 # decision_threshold: 0.5       # favorable when its probability is at least this
-# unit: COLUMN                  # if one person can fill several rows
 # reasoning: {{irrelevant: [COLUMN]}}  # inputs that must not be among an answer's main reasons
 # train_data: FILE              # to check that the model was not trained on the test rows
 
@@ -35,21 +40,35 @@ data: {data}
 {columns}
 """
 
-_NO_MODEL = """\
-# Choose one of these two:
-# model: model.skops            # a fitted scikit-learn pipeline
-# prediction: COLUMN            # or the model's recorded outputs"""
+Columns = Mapping[str, Column]
 
 
 def init(data: Path, model: Path | None, out: Path) -> None:
     require_absent(out)
-    if model is not None and not model.exists():
-        raise InputError(f"{model}: no such file. Check the path.")
+    function = None
+    if model is not None:
+        file, function = split_function(str(model))
+        model = Path(file)
+        if not model.exists():
+            raise InputError(f"{model}: no such file. Check the path.")
     columns, rows = profile(open_table(data, Reading()))
+    seen = preview(model) if model else Preview()
+    own = (seen.signature.inputs if seen.signature else None) or ()
+    inputs = [name if name in columns else source_column(name, own, columns) for name in own]
+    classes = seen.signature.classes if seen.signature and not seen.unnamed_classes else ()
+    label, reason = proposals.label(columns, inputs, classes) or (None, "")
+    if model is None:
+        source = list(_without_a_model(columns))
+    else:
+        path = path_from(out.parent, model) + (f":{function}" if function else "")
+        seen = seen._replace(functions=()) if function else seen
+        needs = _needs(seen, bool(function or seen.functions), columns, inputs, label)
+        source = [f"model: {_yaml(path)}", *needs]
     text = _TEMPLATE.format(
-        name=_scalar((model or data).resolve().name.split(".")[0] or "Unnamed model"),
-        data=_scalar(path_from(out.parent, data)),
-        model=f"model: {_scalar(path_from(out.parent, model))}" if model else _NO_MODEL,
+        name=_yaml((model or data).resolve().name.split(".")[0] or "Unnamed model"),
+        data=_yaml(path_from(out.parent, data)),
+        model="\n".join(source),
+        meanings="\n".join(_meanings(columns, label, reason, seen)),
         rows=plural(rows, "row"),
         columns="\n".join(
             f"#   {visible(name)}: {_content(item)}" for name, item in columns.items()
@@ -58,8 +77,93 @@ def init(data: Path, model: Path | None, out: Path) -> None:
     write_file(out, text.encode())
 
 
-def _scalar(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+def _yaml(value: object) -> str:
+    return visible(json.dumps(value, ensure_ascii=False))
+
+
+def _proposal(key: str, value: object, remark: str) -> str:
+    return _example(f"{key}: {_flow(value)}", remark)
+
+
+def _flow(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    is_word = isinstance(value, str) and re.fullmatch(r"[a-z][a-z0-9_]*", value)
+    return str(value) if is_word and value not in ("true", "false", "null") else _yaml(value)
+
+
+def _example(setting: str, remark: str) -> str:
+    return f"# {setting:<28}  # {remark}"
+
+
+def _remark(text: str) -> list[str]:
+    return [f"# {line}" for line in textwrap.wrap(visible(text), 96)]
+
+
+def _without_a_model(columns: Columns) -> Iterator[str]:
+    yield "# Choose one of these two:"
+    yield _example("model: FILE", "skops, ONNX, XGBoost, LightGBM, or code.py:predict")
+    if name := proposals.prediction(columns):
+        yield _proposal("prediction", name, "or the model's recorded outputs; going by its name")
+    else:
+        yield _example("prediction: COLUMN", "or the model's recorded outputs")
+
+
+def _needs(
+    seen: Preview, is_code: bool, columns: Columns, inputs: Sequence[str], label: str | None
+) -> Iterator[str]:
+    """The settings that this model's format asks for."""
+    yield from _remark(seen.remark)
+    outcomes = proposals.values_of(columns[label]) if label else []
+    if seen.functions:
+        defined = joined(map(visible, seen.functions))
+        yield _proposal("function", seen.functions[0], f"needed; the code defines {defined}")
+    if is_code and label and not outcomes and columns[label].kind == "number":
+        yield _example("task: regression", "needed if the function gives amounts")
+    elif is_code:
+        yield _proposal("classes", outcomes or ["A", "B"], "needed: all that it can answer")
+        yield _example("returns: probabilities", "if it gives one for each of those, in order")
+    if count := seen.unnamed_classes:
+        names = outcomes if len(outcomes) == count else list(range(count))
+        yield _proposal("classes", names, "needed: as coded 0, 1, ... in training; check the order")
+    if seen.asks_about_zeros:
+        yield _example("zero_is_missing: CHOOSE", "needed: true if trained on a sparse matrix")
+    if seen.signature and (width := seen.signature.width) and not inputs:
+        others = [name for name in columns if name != label]
+        remark = f"its {plural(width, 'input')}, in the order of training"
+        yield _proposal("features", others if len(others) == width else ["COLUMN"], remark)
+    if missing := [name for name in inputs if name not in columns]:
+        yield from _remark(f"The model takes {listed(missing)}, which the data lacks.")
+
+
+def _meanings(columns: Columns, label: str | None, reason: str, seen: Preview) -> Iterator[str]:
+    if label:
+        yield _proposal("label", label, f"the true outcomes? A guess: {reason}")
+    else:
+        yield _example("label: COLUMN", "the true outcomes, if you have them")
+    if not seen.signature or seen.signature.task == "classification":
+        yield from _favorable(columns[label] if label else None)
+    if entries := proposals.protected(columns, label):
+        yield _proposal("protected", entries, "a guess from their names")
+    else:
+        yield _example("protected: [COLUMN, COLUMN]", "for bands: {column: age, cuts: [40]}")
+    if unit := proposals.unit(columns):
+        yield _proposal("unit", unit, "a guess: one person seems to fill several rows")
+    else:
+        yield _example("unit: COLUMN", "if one person can fill several rows")
+
+
+def _favorable(label: Column | None) -> Iterator[str]:
+    remark = "the outcome that benefits the person"
+    values = proposals.values_of(label) if label else []
+    if label and (guess := proposals.favorable(label.name, values)):
+        yield _proposal("favorable", guess, f"{remark}? A guess among {listed(values)}")
+    elif values:
+        yield _example("favorable: CHOOSE", f"{remark}: {listed(values, word='or')}")
+    elif not label or label.kind != "number":
+        yield _example("favorable: CHOOSE", remark)
 
 
 def _content(column: Column) -> str:
