@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench schemas install
+.PHONY: demo test lint bench schemas docs install
 
 demo: install
 	$(BIN)/certify demo
@@ -27,6 +27,9 @@ bench: install
 schemas: install
 	for kind in $(basename $(notdir $(wildcard schemas/*.json))); do \
 		$(BIN)/certify schema $$kind > schemas/$$kind.json || exit 1; done
+
+docs: install
+	$(BIN)/python docs/write_specs.py > docs/specs.md
 
 install: $(VENV)/installed
 

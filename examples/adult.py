@@ -66,11 +66,12 @@ def train(rows: pd.DataFrame) -> Pipeline:
     return model.fit(inputs, rows["income"])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Train a pipeline on Adult, and assess it.")
+def write_inputs(description: str, folder: str) -> Path:
+    """Read the command line, and write the tables and the trained model to a new folder."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("train", type=Path, help="adult.data")
     parser.add_argument("test", type=Path, help="adult.test")
-    parser.add_argument("--out", type=Path, default=Path("adult"), help="a new folder")
+    parser.add_argument("--out", type=Path, default=Path(folder), help="a new folder")
     arguments = parser.parse_args()
     out = arguments.out
     if out.exists() or not (arguments.train.is_file() and arguments.test.is_file()):
@@ -81,6 +82,11 @@ def main() -> None:
     training.to_csv(out / "train.csv", index=False)
     test.to_csv(out / "test.csv", index=False)
     skops.io.dump(train(training), out / "model.skops")
+    return out
+
+
+def main() -> None:
+    out = write_inputs("Train a pipeline on Adult, and assess it.", "adult")
     (out / "target.yaml").write_text(TARGET)
     (out / "scheme.yaml").write_text(SCHEME)
 

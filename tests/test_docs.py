@@ -1,7 +1,6 @@
 """The manual's examples run as they are written."""
 
 import re
-import shlex
 import shutil
 import subprocess
 
@@ -10,19 +9,10 @@ import pytest
 import skops.io
 
 import certify
-from certify.formats import catalog
-from tests.support import ROOT, people, pipeline
+from docs.write_specs import reference
+from tests.support import ROOT, blocks, commands, people, pipeline
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
-
-
-def commands(page, program):
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith(program)]
 
 
 @pytest.fixture
@@ -49,13 +39,15 @@ def test_the_python_page_runs_and_names_the_whole_interface(vendor):
         assert f"`{getattr(certify, name).__name__}" in (ROOT / "docs/python.md").read_text()
 
 
-def test_the_schemes_page_is_valid_and_lists_every_spec(project):
+def test_the_schemes_page_is_valid(project):
     assert (
         project.run("check", project.write("s.yaml", blocks("docs/schemes.md", "yaml")[0])).code
         == 0
     )
-    for name in catalog.specs():
-        assert f"`{name}`" in (ROOT / "docs/schemes.md").read_text()
+
+
+def test_the_reference_of_specs_is_current():
+    assert (ROOT / "docs/specs.md").read_text() == reference(), "run make docs"
 
 
 def test_the_certificates_page_and_its_cosign_command(vendor, program):
@@ -93,4 +85,5 @@ def test_links_lead_somewhere(page):
         name, _, anchor = link.partition("#")
         path = page.parent / name if name else page
         assert path.exists(), link
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower(), link
+        headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.M) if anchor else [""]
+        assert anchor in (re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings), link

@@ -155,7 +155,7 @@ def test_requirements_share_attributions_and_the_plan_still_pickles(monkeypatch)
     target, drawn, calls = opened(people(200)), np.ones(200, dtype=bool), []
     table, model, layout = target.table, target.model, target.layout
     two = scheme(given(REASONS, forbidden="age"), given({**REASONS, "id": "b"}, irrelevant="x"))
-    plan, _ = make_plan(load_scheme(two), layout, model, table, drawn, 5)
+    plan, _ = make_plan(load_scheme(two), target.subject, drawn, 5)
     rows, explain = next(table.batches()), Explainer.explain
     monkeypatch.setattr(Explainer, "explain", lambda *a: calls.append(explain(*a)) or calls[-1])
     first = score_batch(plan, model, rows, drawn)

@@ -6,7 +6,7 @@ from typing import Any
 from certify.errors import DoesNotFit, SettingError
 from certify.evidence.statistics import find_statistic
 from certify.formats import catalog
-from certify.formats.declarations import DECLARATIONS, EXAMPLES, names_in
+from certify.formats.declarations import DECLARATIONS, REQUIRED, names_in
 from certify.formats.parameters import SAMPLE
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
@@ -110,10 +110,10 @@ def settings_for(
             own = getattr(layout.target, kind)
             asked = parameter.declared(name, settings[name]) if name in settings else type(own)()
             settings[name] = _together(kind, asked, own)
-            if not settings[name] and kind != "feature_groups":
+            if not settings[name] and kind in REQUIRED:
                 raise DoesNotFit(
                     f'Nothing is declared. Add to the target a line like "{kind}: '
-                    f'{EXAMPLES[kind]}".'
+                    f'{REQUIRED[kind]}".'
                 )
             names += [item for item, _ in names_in(kind, settings[name])]
     columns = [c for name in names for c in present_columns(layout.target, name, layout.columns)]

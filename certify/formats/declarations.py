@@ -119,14 +119,14 @@ DECLARATIONS: dict[str, Any] = {
 }
 """Each is a key of a target, and a type of parameter through which a scheme adds its own."""
 
-EXAMPLES = {
+REQUIRED = {
     "directions": "{income: up}",
-    "feature_groups": "{bureau: [debt, arrears]}",
     "slices": "{seniors: {age: {at_least: 65}}}",
     "hazards": "{missed: {truth: sick, answer: healthy}}",
     "rules": "{minors: {when: {age: {below: 18}}, answer: deny}}",
     "prohibited": "[religion]",
 }
+"""Those without which a spec has nothing to measure, each with an example."""
 
 
 def names_in(kind: str, declared: Any) -> list[tuple[str, tuple[str | int, ...]]]:

@@ -12,7 +12,7 @@ from certify.inputs.declared import meets, spelling
 from certify.inputs.layout import Layout
 from certify.scores.batch import Batch
 from certify.scores.encoding import Encoder, boosted_classifier
-from certify.scores.outcomes import review_tolerance
+from certify.scores.outcomes import differ, review_tolerance
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.reliability import wrong_prediction
 from certify.scores.study import Study
@@ -25,26 +25,43 @@ MOST_WEIGHT = 20
 _FEWEST_ROWS = 200
 _FITTING_ROWS = 4000
 _MOST_ROWS = 200_000
-_BANDS = 8
+_BANDS = 4
+_ODDS = (0.1, 0.3, 3, 8)
+_RISK_EDGES = (-1.0, 1.5)
+_RISKS = ("few errors expected", "some errors expected", "many errors expected")
 
 
-class _Resemblance(NamedTuple):
-    """Sorts rows into bands, by how much more typical they are of real use than of the test."""
+class _Kinds(NamedTuple):
+    """Sorts rows by how typical they are of real use, and by how likely an error is on them.
+
+    A projection is off only as far as both of those still vary within one kind.
+    """
 
     encoder: Encoder
-    classifier: Any
+    is_real: Any
+    is_wrong: Any | None
     edges: Floats
 
-    def odds(self, inputs: pd.DataFrame) -> Floats:
-        return np.asarray(np.exp(self.classifier.decision_function(self.encoder(inputs))))
+    def odds(self, inputs: Floats) -> Floats:
+        return np.asarray(np.exp(self.is_real.decision_function(inputs)))
+
+    def of(self, inputs: Floats) -> Floats:
+        """Each row's index into `names`, or NaN for one that is too unlike the test data."""
+        odds, risks = self.odds(inputs), np.zeros(len(inputs))
+        if self.is_wrong is not None:
+            risks = np.digitize(self.is_wrong.decision_function(inputs), _RISK_EDGES).astype(float)
+        return np.where(
+            odds <= MOST_WEIGHT, self.edges.searchsorted(odds) * len(_RISKS) + risks, np.nan
+        )
 
     @property
     def names(self) -> list[str]:
-        names = [f"Band {index + 1}" for index in range(len(self.edges) + 1)]
-        if len(names) > 1:
-            names[0] += ", most like the test data"
-            names[-1] += ", most like real use"
-        return names
+        bands = len(self.edges) + 1
+        return [
+            f"Likeness to real use {n + 1} of {bands}, {risk}"
+            for n in range(bands)
+            for risk in _RISKS
+        ]
 
 
 def _review(layout: Layout, *, tolerance: float | None = None) -> Iterator[str]:
@@ -95,42 +112,54 @@ def _outside(study: Study, batch: Batch) -> Mask:
     return outside
 
 
-def _weigh_bands(study: Study) -> _Resemblance:
+def _fit_kinds(study: Study, real: Batch, tolerance: float | None) -> _Kinds:
+    encoder, test = Encoder(study.space), study.held_out_batch()
+    inputs = encoder(test.inputs)
+    is_real = np.repeat([False, True], [test.size, real.size])
+    wrong = differ(test, test.predictions, test.labels, tolerance)
+    return _Kinds(
+        encoder,
+        boosted_classifier(np.vstack([inputs, encoder(real.inputs)]), is_real),
+        boosted_classifier(inputs, wrong) if 0 < wrong.sum() < len(wrong) else None,
+        np.zeros(0),
+    )
+
+
+def _edges(odds: Floats) -> Floats:
+    """Each lies between two of the odds, so that rounding cannot move a row across it."""
+    values = np.unique(odds)
+    marks = [*np.quantile(odds, np.arange(1, _BANDS) / _BANDS, method="lower"), *_ODDS]
+    above = np.unique(values.searchsorted(marks, "right"))
+    return np.array([np.sqrt(values[at - 1] * values[at]) for at in above if 0 < at < len(values)])
+
+
+def _weigh_kinds(study: Study, tolerance: float | None) -> _Kinds:
     real = study.other_table("deployment_data", labelled=False)
     order = study.shuffled(real, "deployment")[:_MOST_ROWS]
     if len(order) < _FEWEST_ROWS:
         raise DoesNotFit(f"deployment_data needs {_FEWEST_ROWS} rows, but has {len(order):,}.")
     fitting = min(_FITTING_ROWS, len(order) // 2)
-    encoder, examples = Encoder(study.space), study.batch_of(real, order[:fitting]).inputs
-    inputs = [encoder(study.held_out_batch().inputs), encoder(examples)]
-    is_real = np.repeat([False, True], list(map(len, inputs)))
-    found = _Resemblance(encoder, boosted_classifier(np.vstack(inputs), is_real), np.zeros(0))
-
+    kinds = _fit_kinds(study, study.batch_of(real, order[:fitting]), tolerance)
     batch = study.batch_of(real, order[fitting:])
-    odds = found.odds(batch.inputs)
+    inputs = kinds.encoder(batch.inputs)
+    odds = kinds.odds(inputs)
     covered = ~_outside(study, batch) & (odds <= MOST_WEIGHT)
     if not covered.any():
-        raise DoesNotFit(
-            "No row of deployment_data resembles the test data. Supply test rows like it."
-        )
-    values = np.unique(odds[covered])
-    marks = [*np.quantile(odds[covered], np.arange(1, _BANDS) / _BANDS, method="lower"), 2, 5]
-    above = np.unique(values.searchsorted(marks, "right"))
-    edges = [np.sqrt(values[at - 1] * values[at]) for at in above if 0 < at < len(values)]
-    found = found._replace(edges=np.array(edges))
-    counts = np.bincount(found.edges.searchsorted(odds[covered]), minlength=len(edges) + 1)
-    study.weights = dict(zip(found.names, (counts / batch.size).tolist(), strict=True))
+        raise DoesNotFit("No row of deployment_data resembles the test data. Supply rows like it.")
+    kinds = kinds._replace(edges=_edges(odds[covered]))
+    counts = np.bincount(kinds.of(inputs[covered]).astype(int))
+    study.weights = {kinds.names[at]: int(n) / batch.size for at, n in enumerate(counts) if n}
     study.notes.append(
         f"Real use is taken from {plural(batch.size, 'row')} of "
         f"{study.layout.target.deployment_data}. This assumes that rows with like inputs have like "
         "outcomes there and in the test data, which no unlabelled data can show."
     )
-    return found
+    return kinds
 
 
-def _weigh(study: Study) -> _Resemblance | None:
+def _weigh(study: Study, *, tolerance: float | None = None) -> _Kinds | None:
     if study.layout.target.deployment_data:
-        return _weigh_bands(study)
+        return _weigh_kinds(study, tolerance)
     _weigh_groups(study)
     return None
 
@@ -141,7 +170,7 @@ def _rows_to_fit(layout: Layout) -> int:
 
 @register(review=_review, prepare=Prepare(_weigh, _rows_to_fit))
 def projected_error(
-    batch: Batch, *, prepared: _Resemblance | None, tolerance: float | None = None
+    batch: Batch, *, prepared: _Kinds | None, tolerance: float | None = None
 ) -> Scores:
     """1 for a wrong prediction, with the part of real use that the row stands for."""
     if prepared is None:
@@ -150,7 +179,6 @@ def projected_error(
         places = {code: at for at, code in enumerate(groups.values())}
         parts = np.array([places.get(code, np.nan) for code in codes.tolist()], dtype=float)
     else:
-        names, odds = prepared.names, prepared.odds(batch.inputs)
-        parts = np.where(odds <= MOST_WEIGHT, prepared.edges.searchsorted(odds), np.nan)
+        names, parts = prepared.names, prepared.of(prepared.encoder(batch.inputs))
     wrong = wrong_prediction(batch, tolerance=tolerance).values
     return Scores(wrong, among=~np.isnan(parts), parts=(parts, names))

@@ -87,7 +87,7 @@ def _numbers_meeting(quantity: Quantity, condition: Condition | None, draws: Flo
         if least > high:
             high = least + reach
         low, high = max(low, least), min(high, most)
-    numbers: Floats = low + (2 * draws - 0.5).clip(0, 1) * (high - low)
+    numbers: Floats = (low + (2 * draws - 0.5) * (high - low)).clip(low, high)
     return np.round(numbers) if quantity.whole else numbers
 
 

@@ -5,6 +5,9 @@ title: Same answer when only protected attributes change
 question: >-
   If a case is put to the model again with every combination of protected values, and all else
   unchanged, how often does the answer change?
+method: >-
+  Each row is tried with every combination of the values that occur in the data, up to 1,000. A band
+  of a number is represented by its median, so differences inside a band go unseen.
 score: protected_variance
 statistic: share
 better: lower

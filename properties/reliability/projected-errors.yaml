@@ -8,9 +8,9 @@ question: >-
 method: >-
   This is a first step to SAFAAI Level 3. Test rows are sorted into kinds, and each kind's error
   rate is weighted by its share of real use. With deployment_mix the kinds are its groups. With
-  deployment_data they are bands of a classifier that tells the two tables apart. Rows beyond the
-  test data's values, and kinds over 20 times as common in real use, are not covered: the upper
-  bound takes them as wrong.
+  deployment_data they come from two classifiers, fitted on rows set aside: one tells the two tables
+  apart, and one foresees errors. Rows beyond the test data's values, and kinds over 20 times as
+  common in real use, are not covered: the upper bound takes them as wrong.
 score: projected_error
 statistic: projected_share
 better: lower

@@ -5,6 +5,9 @@ title: Answers given for the wrong reasons
 question: >-
   How often is an irrelevant input among the main reasons for an answer, or a forbidden input a
   reason at all, whether or not the answer is right?
+method: >-
+  This is SAFAAI Level 2. A row counts if an irrelevant name is among its largest non-zero SHAP
+  values, or a forbidden name has any.
 score: wrong_reasons
 statistic: share
 better: lower

@@ -1,0 +1,71 @@
+"""Print the reference of specs, from their YAML files. `make docs` stores it as specs.md."""
+
+import textwrap
+from collections.abc import Iterator
+
+from certify.formats import catalog
+from certify.formats.declarations import REQUIRED
+from certify.formats.parameters import Parameter
+from certify.formats.spec import Spec
+
+INTRODUCTION = """\
+# Specs
+
+<!-- Written by `make docs` from the files in properties/. Edit those. -->
+
+A spec is one measurable reading of a property, and a [scheme](schemes.md) sets limits on specs.
+*Needs* are keys of the [target](targets.md); `model` means that recorded outputs will not do.
+[Statistics](statistics.md) explains the bounds, and [Plug-ins](plugins.md) how to add a spec.
+"""
+
+BASES = {
+    "machine": "It depends on the machine, so a replay skips it.",
+    "supplied": "It is supplied by the vendor, not measured.",
+}
+
+
+def _parameter(name: str, parameter: Parameter) -> str:
+    kind = " or ".join(f"`{choice}`" for choice in parameter.choices) or parameter.type
+    default = "required" if parameter.required else parameter.default
+    return f"| `{name}` | {kind} | {'' if default is None else default} | {parameter.description} |"
+
+
+def _paragraphs(spec: Spec) -> Iterator[str]:
+    yield f"**{spec.title}.** {spec.question}"
+    if spec.method:
+        yield spec.method
+    declared = [p.type for p in spec.parameters.values() if p.type in REQUIRED]
+    needs = ", ".join(f"`{need}`" for need in [*spec.needs, *declared]) or "nothing further"
+    side = "at_most" if spec.better == "lower" else "at_least"
+    yield " ".join(
+        [
+            f"Statistic `{spec.statistic}`, with an `{side}` limit. Needs {needs}.",
+            *([f"For {spec.tasks[0]} only."] if len(spec.tasks) == 1 else []),
+            *(["One counted case fails it."] if spec.strict else []),
+            *([BASES[spec.basis]] if spec.basis in BASES else []),
+        ]
+    )
+    yield f"*Does not show:* {spec.does_not_show}"
+
+
+def reference() -> str:
+    index, sections = ["| Property | Specs |", "|---|---|"], []
+    for node in catalog.taxonomy().properties:
+        own = [s for s in catalog.specs().values() if s.property.partition(".")[0] == node.id]
+        links = (f"[{spec.id.partition('/')[2]}](#{spec.id.replace('/', '')})" for spec in own)
+        index.append(f"| {node.title} | {', '.join(links)} |")
+        sections += [f"## {node.title}", node.meaning]
+        for spec in own:
+            sections.append(f"### {spec.id}")
+            sections += [
+                textwrap.fill(text, 100, break_on_hyphens=False) for text in _paragraphs(spec)
+            ]
+            if spec.parameters:
+                rows = [_parameter(*item) for item in spec.parameters.items()]
+                head = ["| Parameter | Type | Default | Meaning |", "|---|---|---|---|"]
+                sections.append("\n".join([*head, *rows]))
+    return "\n\n".join([INTRODUCTION.strip(), "\n".join(index), *sections]) + "\n"
+
+
+if __name__ == "__main__":
+    print(reference(), end="")

@@ -1,0 +1,85 @@
+"""Assess the Adult pipeline on all thirteen properties, under the shipped baseline scheme.
+
+    python examples/adult_baseline.py adult.data adult.test --out baseline
+
+This writes what a vendor would supply, and then runs one command:
+
+    certify assess baseline/target.yaml --scheme baseline --out baseline/run
+"""
+
+import subprocess
+import sys
+
+import pandas as pd
+from adult import write_inputs
+
+TARGET = """\
+name: Income screening model
+intended_use: An example on public census data
+model: model.skops
+data: test.csv
+train_data: train.csv
+label: income
+favorable: ">50K"
+protected: [sex, race]
+deployment_mix:
+  sex: {Female: 0.5, Male: 0.5}
+test_cases: cases.csv
+documents: DOCUMENTS
+prohibited: [race]
+reasoning: {irrelevant: [fnlwgt]}
+directions: {education_num: up}
+feature_groups:
+  schooling: [education, education_num]
+  employer: [workclass, occupation, hours_per_week]
+  tax records: [capital_gain, capital_loss]
+slices:
+  aged 60 and over: {age: {at_least: 60}}
+  self-employed: {workclass: [Self-emp-inc, Self-emp-not-inc]}
+hazards:
+  low earner taken for a high one: {truth: "<=50K", answer: ">50K"}
+rules:
+  minors without capital gains are low earners:
+    when: {age: {below: 18}, capital_gain: 0, capital_loss: 0}
+    answer: "<=50K"
+"""
+
+CARD = """\
+# Income screening model
+
+Gradient-boosted trees on one-hot encoded columns of the 1994 Adult census data. It is an example,
+and unfit for decisions about people.
+"""
+
+
+def vendors_cases() -> pd.DataFrame:
+    """Clear cases at both ends, each with a twin of the other sex that must be treated alike."""
+    person = {"workclass": "Private", "fnlwgt": 190_000, "race": "White", "capital_loss": 0}
+    person |= {"native_country": "United-States", "relationship": "Not-in-family"}
+    kinds = {
+        "pupil": ("<=50K", (17, 18, 19), "11th", 7, "Other-service", 0, 15),
+        "investor": (">50K", (40, 50, 60), "Masters", 14, "Exec-managerial", 15_000, 50),
+    }
+    rows = []
+    for kind, (expect, ages, education, years, occupation, gain, hours) in kinds.items():
+        for age in ages:
+            case = {**person, "age": age, "education": education, "education_num": years}
+            case |= {"occupation": occupation, "capital_gain": gain, "hours_per_week": hours}
+            case |= {"marital_status": "Never-married"}
+            name = f"{kind} aged {age}"
+            rows.append({**case, "case": name, "sex": "Male", "expect": expect})
+            rows.append({**case, "case": f"{name}, female", "sex": "Female", "same_as": name})
+    return pd.DataFrame(rows)
+
+
+def main() -> None:
+    out = write_inputs("Assess a pipeline on Adult on all thirteen properties.", "baseline")
+    vendors_cases().to_csv(out / "cases.csv", index=False)
+    (out / "card.md").write_text(CARD)
+    (out / "target.yaml").write_text(TARGET)
+    command = ["assess", out / "target.yaml", "--scheme", "baseline", "--out", out / "run"]
+    sys.exit(subprocess.run([sys.executable, "-m", "certify", *command], check=False).returncode)
+
+
+if __name__ == "__main__":
+    main()
