@@ -25,7 +25,7 @@ protected: [sex, race]
 deployment_mix:
   sex: {Female: 0.5, Male: 0.5}
 test_cases: cases.csv
-documents: DOCUMENTS
+documents: {model-card: card.md}
 prohibited: [race]
 reasoning: {irrelevant: [fnlwgt]}
 directions: {education_num: up}
