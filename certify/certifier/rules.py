@@ -15,6 +15,7 @@ from certify.errors import InputError, InvalidCertificate
 from certify.files import digest_listing, listing_changes
 from certify.formats.certificate import Claim, Statement
 from certify.formats.documents import Document, parse_json
+from certify.formats.extending import loosenings
 from certify.formats.runs import PAGES
 from certify.formats.scheme import ResolvedScheme
 from certify.text import quoted
@@ -63,8 +64,19 @@ def require_dossier(claim: Claim, digest: str) -> None:
 
 
 def require_scheme(claim: Claim, scheme: ResolvedScheme) -> None:
-    if scheme.digest != claim.scheme_sha256:
-        signed = claim.scheme
+    """A scheme that extends the expected one will do. Its own word for that is not taken."""
+    signed = claim.scheme
+    if scheme.as_ancestor in signed.ancestry:
+        for loosening in loosenings(signed, scheme):
+            raise InvalidCertificate(
+                f"Its scheme claims to extend {quoted(scheme.id)}, but loosens it. {loosening}"
+            )
+        if claim.verdict == "pass" and not any(item.limit for item in scheme.requirements):
+            raise InvalidCertificate(
+                f"It passes the limits of {quoted(signed.id)}, which extends {quoted(scheme.id)}. "
+                "That has none, so nothing passes it. Check against the extending scheme."
+            )
+    elif scheme.digest != claim.scheme_sha256:
         same = (signed.id, signed.version) == (scheme.id, scheme.version)
         raise InvalidCertificate(
             f"It was issued under another scheme: {quoted(signed.id)} version {signed.version}"

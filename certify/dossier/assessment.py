@@ -1,12 +1,15 @@
 """The dossier of an assessment: one HTML file that needs nothing else and stays under 1 MB."""
 
 from itertools import groupby
+from typing import NamedTuple
 
-from certify.dossier import charts, sentences
+from certify.dossier import charts, scope, sentences
+from certify.dossier.bias_audit import render_summary
 from certify.dossier.figures import figures_of
 from certify.dossier.pages import render
+from certify.dossier.ratios import impact_ratio, reference
 from certify.formats.report import Finding, Group, Report
-from certify.formats.runs import DOSSIER
+from certify.formats.runs import DOSSIER, SUMMARY
 
 MOST_BYTES = 1_000_000
 
@@ -14,9 +17,18 @@ MOST_BYTES = 1_000_000
 _DETAIL = ((60, 5, 100), (12, 3, 50), (4, 1, 20), (0, 0, 10))
 
 
+class _GroupTable(NamedTuple):
+    names: str
+    groups: list[Group]
+    left_over: int
+    best: Group | None
+    """The group that impact ratios are taken against, whether or not it is shown."""
+
+
 def render_pages(report: Report) -> dict[str, bytes]:
     """All that a run has for readers, by file name."""
-    return {DOSSIER: render_dossier(report)}
+    summary = {SUMMARY: render_summary(report)} if report.setup.scheme.summary else {}
+    return {DOSSIER: render_dossier(report), **summary}
 
 
 def render_dossier(report: Report) -> bytes:
@@ -30,6 +42,8 @@ def render_dossier(report: Report) -> bytes:
             most={"groups": groups, "cases": cases, "warnings": warnings},
             sentences=sentences,
             charts=charts,
+            scope=scope,
+            impact_ratio=impact_ratio,
             group_tables=_group_tables,
         )
         if len(page) < MOST_BYTES:
@@ -37,8 +51,8 @@ def render_dossier(report: Report) -> bytes:
     return page
 
 
-def _group_tables(finding: Finding, most: int) -> list[tuple[str, list[Group], int]]:
-    """For each attribute: its name, the groups to show, and the number of those left over."""
+def _group_tables(finding: Finding, most: int) -> list[_GroupTable]:
+    """One for each attribute, or combination of attributes."""
     tables = []
     for names, members in groupby(finding.groups, key=lambda group: list(group.group)):
         groups = list(members)
@@ -47,5 +61,6 @@ def _group_tables(finding: Finding, most: int) -> list[tuple[str, list[Group], i
         order = [index for index, group in enumerate(groups) if group.group in named]
         order += [index for pair in zip(by_rate, reversed(by_rate), strict=True) for index in pair]
         shown = sorted(list(dict.fromkeys(order))[:most])
-        tables.append((" × ".join(names), [groups[i] for i in shown], len(groups) - len(shown)))
+        kept, left_over = [groups[index] for index in shown], len(groups) - len(shown)
+        tables.append(_GroupTable(" × ".join(names), kept, left_over, reference(groups)))
     return tables

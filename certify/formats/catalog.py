@@ -1,6 +1,7 @@
 """The taxonomy, specs and schemes that ship with certify, and users' schemes resolved on them."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -9,11 +10,24 @@ from typing import Any
 from certify.errors import InputError, SettingError
 from certify.files import StrPath, shipped
 from certify.formats.documents import Document
-from certify.formats.scheme import ResolvedScheme, Scheme
+from certify.formats.extending import inherited_settings, loosenings, restated
+from certify.formats.scheme import (
+    AUDITED_CATEGORIES,
+    MOST_ANCESTORS,
+    Requirement,
+    ResolvedScheme,
+    Scheme,
+)
 from certify.formats.spec import Spec, Taxonomy
 from certify.text import folded, joined, quoted, suggestion
 
 SchemeSource = StrPath | Mapping[str, Any]
+
+# Digits, and Cyrillic and Greek letters, that pass for Latin ones.
+_LOOKALIKES = str.maketrans(
+    "01i\u0430\u0435\u043e\u0440\u0441\u0443\u0445\u0455\u0456\u03b1\u03b9\u03bf",
+    "ollaeopcyxslalo",
+)
 
 
 @cache
@@ -29,41 +43,129 @@ def specs() -> dict[str, Spec]:
 
 @cache
 def schemes() -> dict[str, ResolvedScheme]:
-    paths = sorted(shipped("schemes").glob("*.yaml"))
-    resolved = (_resolve(Document.from_yaml(path).parse(Scheme)) for path in paths)
-    return {scheme.id: scheme.model_copy(update={"shipped": True}) for scheme in resolved}
+    return {name: _shipped_scheme(name) for name in _shipped_files()}
+
+
+@cache
+def _shipped_files() -> dict[str, Path]:
+    return dict(sorted((path.stem, path) for path in shipped("schemes").glob("*.yaml")))
+
+
+@cache
+def _shipped_scheme(name: str) -> ResolvedScheme:
+    return _resolve(Document.from_yaml(_shipped_files()[name])).model_copy(update={"shipped": True})
 
 
 def load_scheme(source: SchemeSource) -> ResolvedScheme:
     """A shipped scheme by its id, or the user's own from a file or a mapping."""
     if isinstance(source, Mapping):
         return parse_scheme(Document("scheme", dict(source)))
-    if str(source) in schemes():
-        return schemes()[str(source)]
+    if str(source) in _shipped_files():
+        return _shipped_scheme(str(source))
     if not Path(source).exists():
-        hint = suggestion(source, schemes()) or f" The shipped ones are: {joined(schemes())}."
-        raise InputError(f"{source}: this is neither a file nor a shipped scheme.{hint}")
+        raise InputError(f"{source}: this is neither a file nor a shipped scheme.{_hint(source)}")
     return parse_scheme(Document.from_yaml(Path(source)))
 
 
-def parse_scheme(document: Document) -> ResolvedScheme:
+def anchored(scheme: Mapping[str, Any]) -> dict[str, Any]:
+    """A scheme given as a mapping, in a form that means the same in a file in any folder."""
+    given, plain = Document("scheme", dict(scheme)).parse(Scheme), dict(scheme)
+    if given.extends and given.extends not in _shipped_files():
+        plain["extends"] = str(Path(given.extends).absolute())
+    if given.specs:
+        plain["specs"] = [str(Path(name).absolute()) for name in given.specs]
+    return plain
+
+
+def parse_scheme(document: Document, children: tuple[str, ...] = ()) -> ResolvedScheme:
+    """`children` are the files that extend this one, the nearest last."""
     with document.locating():
-        return vetted(_resolve(document.parse(Scheme)))
+        return vetted(_resolve(document, children))
 
 
-def _resolve(scheme: Scheme) -> ResolvedScheme:
-    requirements = []
-    for index, requirement in enumerate(scheme.requirements):
-        if requirement.spec not in specs():
-            hint = suggestion(requirement.spec, specs()) or " See certify list specs."
-            message = f"There is no spec {quoted(requirement.spec)}.{hint}"
-            raise SettingError(message, "requirements", index, "spec")
+def _hint(name: StrPath) -> str:
+    return suggestion(name, schemes()) or f" The shipped ones are: {joined(schemes())}."
+
+
+def _resolve(document: Document, children: tuple[str, ...] = ()) -> ResolvedScheme:
+    scheme = document.parse(Scheme)
+    parent = _parent(scheme.extends, (*children, document.name)) if scheme.extends else None
+    known = _known_specs(scheme, Path(document.name).parent, parent.specs if parent else {})
+    requirements = {item.id: item for item in parent.requirements} if parent else {}
+    for index, entry in enumerate(scheme.requirements):
         try:
-            requirements.append(requirement.resolved(specs()[requirement.spec]))
+            requirements[entry.id] = _requirement(entry, requirements, known)
         except SettingError as error:
             raise SettingError(str(error), "requirements", index, *error.keys) from error
-    used = {requirement.spec: specs()[requirement.spec] for requirement in requirements}
-    return ResolvedScheme(**{**dict(scheme), "requirements": requirements, "specs": used})
+    fields = {key: value for key, value in scheme if key != "extends"}
+    fields |= inherited_settings(scheme, parent) if parent else {}
+    fields["requirements"] = list(requirements.values())
+    fields["specs"] = {item.spec: known[item.spec] for item in requirements.values()}
+    resolved = Document(document.name, fields).parse(ResolvedScheme)
+    for loosening in loosenings(resolved, parent) if parent else ():
+        raise loosening
+    return resolved
+
+
+def _parent(name: str, children: tuple[str, ...]) -> ResolvedScheme:
+    if name in _shipped_files():
+        return _shipped_scheme(name)
+    path = Path(children[-1]).parent / name
+    if not _is_file(path):
+        message = f"extends is {quoted(name)}, which is neither a file nor a shipped scheme."
+        raise SettingError(message + _hint(name), "extends")
+    if any(_is_file(Path(child)) and path.samefile(child) for child in children):
+        circle = " extends ".join([*children, str(path)])
+        raise SettingError(f"The schemes form a circle: {circle}. Remove one extends.", "extends")
+    if len(children) > MOST_ANCESTORS:
+        message = f"Over {MOST_ANCESTORS} schemes extend one another. Merge some."
+        raise SettingError(message, "extends")
+    return parse_scheme(Document.from_yaml(path), children)
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:
+        return False
+
+
+def _known_specs(scheme: Scheme, folder: Path, inherited: Mapping[str, Spec]) -> dict[str, Spec]:
+    known = {**specs(), **inherited}
+    for index, name in enumerate(scheme.specs):
+        if not _is_file(folder / name):
+            message = f"There is no file {quoted(name)}. Give its path from the scheme's folder."
+            raise SettingError(message, "specs", index)
+        document = Document.from_yaml(folder / name)
+        spec = document.parse(Spec)
+        with document.locating():
+            require_own_id(spec)
+        if known.setdefault(spec.id, spec).model_dump() != spec.model_dump():
+            raise SettingError(
+                f"{quoted(name)} has the id {quoted(spec.id)}, and so has another spec of this "
+                "scheme or of the one that it extends. Choose another id.",
+                "specs",
+                index,
+            )
+    return known
+
+
+def _requirement(
+    entry: Requirement, earlier: Mapping[str, Requirement], known: Mapping[str, Spec]
+) -> Requirement:
+    if inherited := earlier.get(entry.id):
+        return restated(entry, inherited, known[inherited.spec])
+    hint = suggestion(entry.id, earlier)
+    if entry.id.casefold() in map(str.casefold, earlier):
+        raise SettingError(f"The id {quoted(entry.id)} is all but an inherited one.{hint}", "id")
+    if not entry.spec:
+        hint = hint and f" Or is this an inherited requirement?{hint}"
+        raise SettingError(f'spec is missing. Add a line "spec: ...".{hint}', "spec")
+    if entry.spec not in known:
+        hint = suggestion(entry.spec, known)
+        hint = hint or ' See certify list specs, or name your own file under "specs: [FILE]".'
+        raise SettingError(f"There is no spec {quoted(entry.spec)}.{hint}", "spec")
+    return entry.resolved(known[entry.spec])
 
 
 def vetted(scheme: ResolvedScheme) -> ResolvedScheme:
@@ -73,6 +175,7 @@ def vetted(scheme: ResolvedScheme) -> ResolvedScheme:
     for ours in schemes().values():
         if scheme.digest == ours.digest:
             return ours
+    for ours in schemes().values():
         for key in ("id", "title"):
             if _letters(getattr(scheme, key)) == _letters(getattr(ours, key)):
                 raise SettingError(
@@ -80,11 +183,42 @@ def vetted(scheme: ResolvedScheme) -> ResolvedScheme:
                     f"and this one differs from it. Choose another {key}.",
                     key,
                 )
+        _require_true_descent(scheme, ours)
+    if scheme.summary:
+        _require_whole_audit(scheme)
     return scheme.model_copy(update={"shipped": False})
 
 
+def _require_true_descent(scheme: ResolvedScheme, ours: ResolvedScheme) -> None:
+    claim = f"The scheme claims to extend the shipped scheme {quoted(ours.id)}"
+    for ancestor in scheme.ancestry:
+        if _letters(ancestor.id) == _letters(ours.id) or ancestor.sha256 == ours.digest:
+            if ancestor != ours.as_ancestor:
+                raise SettingError(f"{claim}, but not as this release has it. Assess again.")
+            for loosening in loosenings(scheme, ours):
+                raise SettingError(f"{claim}, but loosens it. {loosening}")
+
+
+def _require_whole_audit(scheme: ResolvedScheme) -> None:
+    """The summary says that it follows the rule, so the scheme must."""
+    conditions, rates = scheme.conditions, {spec for spec, _ in scheme.audited}
+    complete = rates and len(scheme.audited) == len(rates) * len(AUDITED_CATEGORIES)
+    allowed = schemes()["nyc-ll144"].conditions.exclude_groups_under_share
+    excludes_more = (
+        conditions.exclude_groups_under_rows or conditions.exclude_groups_under_share > allowed
+    )
+    if not complete or excludes_more or not conditions.exclude_unknown_groups:
+        raise SettingError(
+            "This summary needs impact ratios by sex, by race and by both, with unknown groups "
+            f"excluded and otherwise only those under {allowed:.0%}. Keep to that, as nyc-ll144 "
+            "and nyc-ll144-scoring do, or write a scheme without the summary.",
+            "summary" if not complete else "conditions",
+        )
+
+
 def require_own_id(spec: Spec) -> None:
-    if specs().get(spec.id, spec).model_dump() != spec.model_dump():
+    ours = _reserved_specs().get(_letters(spec.id), spec)
+    if ours.model_dump() != spec.model_dump():
         raise SettingError(
             f"The id {quoted(spec.id)} is reserved for a shipped spec, and this one differs from "
             "it. Choose another id.",
@@ -92,5 +226,11 @@ def require_own_id(spec: Spec) -> None:
         )
 
 
+@cache
+def _reserved_specs() -> dict[str, Spec]:
+    return {_letters(name): spec for name, spec in specs().items()}
+
+
 def _letters(name: str) -> str:
-    return re.sub(r"[\W_]", "", folded(name))
+    plain = unicodedata.normalize("NFKD", folded(unicodedata.normalize("NFKC", name)))
+    return re.sub(r"[\W_]", "", plain).translate(_LOOKALIKES)

@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue, model_validator
 from certify.errors import SettingError
 from certify.files import digest_json
 from certify.formats.base import (
+    Digest,
     Format,
     Id,
     Number,
@@ -23,6 +24,15 @@ from certify.stats.verdicts import Limit
 from certify.text import joined, quoted, suggestion
 
 FIVE_YEARS = 1826
+MOST_REQUIREMENTS = 200
+MOST_ANCESTORS = 20
+
+AUDITED_RATES = {"fairness/impact-ratio": "selection", "fairness/scoring-rate-ratio": "scoring"}
+AUDITED_CATEGORIES = {
+    ("sex",): "Sex categories",
+    ("race",): "Race/ethnicity categories",
+    ("sex", "race"): "Intersectional categories",
+}
 
 
 class Requirement(Format):
@@ -30,8 +40,8 @@ class Requirement(Format):
 
     id: Id
     """A name that is unique in the scheme. It also names the evidence file."""
-    spec: Text
-    """The id of a spec; `certify list specs` shows them."""
+    spec: Text = ""
+    """The id of a spec; `certify list specs` shows ours. An inherited requirement needs none."""
     at_least: Number | None = None
     """The limit, for a spec where higher is better."""
     at_most: Number | None = None
@@ -40,6 +50,8 @@ class Requirement(Format):
     """Values for the spec's parameters."""
     clause: Text | None = None
     """The rule, standard or policy that this requirement serves."""
+    limit_from: Literal["default", "guideline", "law"] | None = None
+    """Who set the number. `default`: the scheme's author chose it, and no rule asks for it."""
 
     @model_validator(mode="after")
     def _one_limit(self) -> Self:
@@ -100,6 +112,17 @@ class Requirement(Format):
             )
 
 
+class Ancestor(Format):
+    """A scheme that another extends."""
+
+    id: Id
+    """Its id."""
+    version: Whole = Field(ge=1)
+    """Its version."""
+    sha256: Digest
+    """Its digest."""
+
+
 class Conditions(Format):
     """What the data must be like for a finding to stand."""
 
@@ -135,28 +158,43 @@ class _SchemeFields(Format):
     title: Text
     """The scheme's name for readers."""
     description: Text | None = None
-    """What it is for, where its limits come from and what it leaves out."""
+    """What it is for."""
+    not_law: Texts = Field(default_factory=list, max_length=100)
+    """Statements of which limits and conditions are the author's defaults rather than law."""
+    not_covered: dict[Text, Text] = Field(default_factory=dict, max_length=100)
+    """For each clause or topic that the scheme leaves out, what is left out."""
+    summary: Literal["nyc-ll144"] | None = None
+    """A page for publishing that each run gets besides its dossier."""
     confidence: Annotated[Number, Field(ge=0.9, lt=1)] = 0.95
     """A model that misses a limit passes with a chance of at most 1 minus this."""
     valid_for_days: Whole = Field(default=365, ge=1, le=FIVE_YEARS)
     """How long a signed statement lasts, counted from the assessment. At most five years."""
     conditions: Conditions = Conditions()
     """What the data must be like."""
-    requirements: list[Requirement] = Field(min_length=1, max_length=200)
-    """Each gives one finding."""
-
-    @model_validator(mode="after")
-    def _distinct_ids(self) -> Self:
-        reject_repeats((item.id for item in self.requirements), "id", "requirements")
-        return self
 
 
 class Scheme(_SchemeFields):
     """Requirements, conditions on the data, a confidence level and a validity period."""
 
+    extends: Text | None = None
+    """A shipped scheme's id, or a file relative to this one. All of it holds here too."""
+    specs: Texts = Field(default_factory=list, max_length=MOST_REQUIREMENTS)
+    """Files with specs of your own, relative to this one."""
+    requirements: list[Requirement] = Field(default=[], min_length=1, max_length=MOST_REQUIREMENTS)
+    """Each gives one finding. One with the id of an inherited requirement tightens that."""
+
+    @model_validator(mode="after")
+    def _has_requirements(self) -> Self:
+        if not self.requirements and not self.extends:
+            reject('requirements is missing. Add a line "requirements: ...".', "requirements")
+        reject_repeats((item.id for item in self.requirements), "id", "requirements")
+        return self
+
     @model_validator(mode="before")
     @classmethod
     def _no_empty_limit(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("extends", "") is None:
+            reject("extends has no value. Name a scheme, or remove the line.", "extends")
         requirements = data.get("requirements") if isinstance(data, dict) else None
         for index, item in enumerate(requirements if isinstance(requirements, list) else []):
             for side in ("at_least", "at_most"):
@@ -169,13 +207,18 @@ class Scheme(_SchemeFields):
 class ResolvedScheme(_SchemeFields):
     """A scheme with every spec that it uses, so that it can be read without them."""
 
+    requirements: list[Requirement] = Field(min_length=1, max_length=MOST_REQUIREMENTS)
+    """Each gives one finding. Inherited ones come first."""
     specs: dict[str, Spec]
     """The specs by id."""
+    ancestry: list[Ancestor] = Field(default_factory=list, max_length=MOST_ANCESTORS)
+    """The scheme that this one extends, then the one that that extends, and so on."""
     shipped: bool = False
     """Whether this is one of the schemes that come with certify."""
 
     @model_validator(mode="after")
     def _suits_its_specs(self) -> Self:
+        reject_repeats((item.id for item in self.requirements), "id", "requirements")
         for index, requirement in enumerate(self.requirements):
             spec = self.specs.get(requirement.spec)
             if spec is None or spec.id != requirement.spec:
@@ -194,3 +237,17 @@ class ResolvedScheme(_SchemeFields):
     def digest(self) -> str:
         """Defaults are left out, so that a field added later does not change old digests."""
         return digest_json(self.model_dump(mode="json", exclude_defaults=True, exclude={"shipped"}))
+
+    @property
+    def as_ancestor(self) -> Ancestor:
+        return Ancestor(id=self.id, version=self.version, sha256=self.digest)
+
+    @property
+    def audited(self) -> dict[tuple[str, tuple[str, ...]], Requirement]:
+        """The requirements that give a bias audit's tables, by their spec and attributes."""
+        found: dict[tuple[str, tuple[str, ...]], Requirement] = {}
+        for item in self.requirements:
+            by = tuple(sorted(item.by, reverse=True))
+            if item.spec in AUDITED_RATES and by in AUDITED_CATEGORIES:
+                found.setdefault((item.spec, by), item)
+        return found

@@ -1,0 +1,64 @@
+"""The summary of a bias audit that 6 RCNY 5-303 asks to be published. It names no single row."""
+
+import re
+from dataclasses import dataclass
+
+from certify.dossier import scope
+from certify.dossier.pages import render
+from certify.dossier.ratios import impact_ratio, reference
+from certify.formats.report import Finding, Group, Report
+from certify.formats.scheme import AUDITED_CATEGORIES, AUDITED_RATES, Requirement
+
+_SOUNDS_UNKNOWN = re.compile(
+    r"unknown|unspecified|undisclosed|decline|prefer not|^not (stated|specified|disclosed)|^\?$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class _Table:
+    """One rate, for one set of categories."""
+
+    rate: str
+    by: tuple[str, ...]
+    requirement: Requirement
+    finding: Finding
+
+    @property
+    def title(self) -> str:
+        return AUDITED_CATEGORIES[self.by]
+
+    @property
+    def categories(self) -> list[Group]:
+        return [group for group in self.finding.groups if None not in group.group.values()]
+
+    @property
+    def unknown(self) -> int:
+        return self.individuals - sum(group.n + group.failed for group in self.categories)
+
+    @property
+    def individuals(self) -> int:
+        return sum(group.n + group.failed for group in self.finding.groups)
+
+    @property
+    def doubtful(self) -> list[str]:
+        """Values that count as categories, but read as if they stood for an unknown one."""
+        values = {str(value) for group in self.categories for value in group.group.values()}
+        return sorted(filter(_SOUNDS_UNKNOWN.search, values))
+
+    @property
+    def rows(self) -> list[tuple[Group, str]]:
+        best = reference(self.categories)
+        return [(group, impact_ratio(group, best, self.requirement)) for group in self.categories]
+
+
+def render_summary(report: Report) -> bytes:
+    scheme = report.setup.scheme
+    findings = {finding.requirement: finding for finding in report.findings}
+    tables = [
+        _Table(AUDITED_RATES[spec], by, requirement, findings[requirement.id])
+        for (spec, by), requirement in scheme.audited.items()
+    ]
+    shown = {note for table in tables for note in table.finding.notes}
+    further = sum(warning not in shown for warning in report.warnings)
+    return render("summary.html", setup=report.setup, tables=tables, further=further, scope=scope)

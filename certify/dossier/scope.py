@@ -1,0 +1,71 @@
+"""What a scheme covers, what it extends and where its limits come from, in words."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from certify.dossier.figures import Figures
+from certify.formats import catalog
+from certify.formats.scheme import ResolvedScheme
+from certify.formats.spec import Spec
+from certify.text import joined
+
+LIMIT_SOURCES = {
+    "default": "a default of the scheme, not law",
+    "guideline": "taken from a guideline, not law",
+    "law": "set by law, according to the scheme",
+}
+_MOST_UNGROUPED = 8
+
+
+class Section(NamedTuple):
+    title: str | None
+    items: list[tuple[int, Figures]]
+    """Each with its number among the findings."""
+
+
+def by_property(items: Sequence[Figures]) -> list[Section]:
+    """A short scheme has one section, without a title."""
+    numbered = list(enumerate(items, 1))
+    if len(items) <= _MOST_UNGROUPED:
+        return [Section(None, numbered)]
+    titles = {node.id: node.title for node in catalog.taxonomy().properties}
+    sections: dict[str, Section] = {}
+    for number, item in numbered:
+        name = item.spec.property.split(".")[0]
+        sections.setdefault(name, Section(titles.get(name, name), [])).items.append((number, item))
+    return list(sections.values())
+
+
+def is_own(spec: Spec) -> bool:
+    return spec.id not in catalog.specs()
+
+
+def ancestry_words(scheme: ResolvedScheme) -> str:
+    ours = [item.as_ancestor for item in catalog.schemes().values()]
+    return ", which extends ".join(
+        f"{item.id} version {item.version} "
+        f"({'ships with certify' if item in ours else 'as claimed'})"
+        for item in scheme.ancestry
+    )
+
+
+def limit_sources(scheme: ResolvedScheme) -> list[str]:
+    """For each source, a sentence that names the requirements whose limits come from it."""
+    limited, sentences = [item for item in scheme.requirements if item.limit], []
+    for source, words in LIMIT_SOURCES.items():
+        names = [item.id for item in limited if item.limit_from == source]
+        if len(names) == 1:
+            sentences.append(f"The limit of {names[0]} is {words}.")
+        elif names:
+            which = "" if len(names) == len(limited) else f" of {joined(names, len(names))}"
+            sentences.append(f"Each limit{which} is {words}.")
+    return sentences
+
+
+def facts(scheme: ResolvedScheme) -> list[tuple[str, str]]:
+    """All of this as headings with texts, for the terminal."""
+    return [
+        ("Extends", ancestry_words(scheme)),
+        ("Limits", " ".join([*limit_sources(scheme), *scheme.not_law])),
+        *(("Not covered", f"{clause}: {what}") for clause, what in scheme.not_covered.items()),
+    ]
