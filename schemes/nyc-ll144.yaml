@@ -6,7 +6,7 @@ description: >-
   classifies applicants, and the summary that 5-303 asks to be published. The target must name the
   attributes sex and race, the second for race/ethnicity.
 not_law:
-  - The law sets no limit and no pass mark, and neither does this scheme.
+  - The law sets no limit and no pass mark.
   - >-
     The rule allows, but does not require, leaving a category under 2% of the data out of the impact
     ratios. Doing so, and counting individuals of unknown category as part of that data, are

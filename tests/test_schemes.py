@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 import certify
 from certify.certifier import rules
+from certify.dossier import scope
 from certify.errors import InputError, InvalidCertificate
 from certify.formats import catalog
 from certify.formats.extending import loosenings
@@ -213,12 +214,16 @@ def test_small_and_unknown_categories_are_counted_but_not_compared(project):
     assert "requires an independent auditor" in page
     assert "Incomplete" not in page
     assert "from 0" not in page
+    assert "not recorded" not in page
 
 
 def test_scoring_rates_are_shares_above_the_whole_samples_median(project):
     data = pd.DataFrame({"p": np.arange(100) + 0.5, "race": ["A", "B"] * 50})
     data["sex"] = ["F"] * 30 + ["M"] * 50 + ["F"] * 20
-    stated = {"data_description": "Applicants of 2030", "in_use_since": "2029-03-01"}
+    stated = {
+        "data_description": "Applicants of 2030. " * 150 + "End",
+        "in_use_since": "2029-03-01",
+    }
     target = {"protected": ["sex", "race"], "task": "regression", **stated}
     assert assess(project, "nyc-ll144-scoring", data, **target).code == 0
     page = summary(project)
@@ -455,6 +460,27 @@ def test_an_own_spec_travels_with_the_run_and_the_certificate(project):
     assert [project.run("replay", "run").code, project.issue().code, project.verify().code] == [
         0
     ] * 3
+
+
+def test_a_monitor_resumes_under_an_extended_scheme_with_an_own_spec(project):
+    project.write("specs/own.yaml", OWN)
+    project.write("parent.yaml", USES_OWN)
+    project.write("child.yaml", child("parent.yaml"))
+    project.prepare(groups(A=(50, 100)), label="y")
+    for name, rows in (("monday.csv", 60), ("tuesday.csv", 70)):
+        project.write(name, groups(A=(30, rows)))
+        command = ["monitor", "target.yaml", name, "--scheme", "child.yaml", "--state", "state"]
+        assert project.run(*command).code == 0
+    assert json.loads((project / "state/monitor.json").read_text())["rows"] == 60 + 70
+
+
+def test_a_schemes_scope_reads_as_facts(project):
+    project.write("parent.yaml", PARENT)
+    facts = dict(scope.facts(catalog.load_scheme(child("parent.yaml"))))
+    assert facts["Extends"] == "test version 1 (as claimed)"
+    assert facts["Limits"].startswith("The limit of ratio is taken from a guideline, not law.")
+    assert facts["Limits"].endswith("Ours.")
+    assert facts["Not covered"] == "Policy 5: All of it."
 
 
 def test_a_scheme_given_as_a_mapping_can_be_written_to_another_folder(project):

@@ -1,6 +1,7 @@
 """The summary of a bias audit that 6 RCNY 5-303 asks to be published. It names no single row."""
 
 import re
+import textwrap
 from dataclasses import dataclass
 
 from certify.dossier import scope
@@ -47,6 +48,11 @@ class _Table:
         return sorted(filter(_SOUNDS_UNKNOWN.search, values))
 
     @property
+    def notes(self) -> list[str]:
+        """The table shows its exclusions itself, without splitting up the unknown categories."""
+        return [note for note in self.finding.notes if not note.startswith("The scheme leaves ")]
+
+    @property
     def rows(self) -> list[tuple[Group, str]]:
         best = reference(self.categories)
         return [(group, impact_ratio(group, best, self.requirement)) for group in self.categories]
@@ -61,4 +67,15 @@ def render_summary(report: Report) -> bytes:
     ]
     shown = {note for table in tables for note in table.finding.notes}
     further = sum(warning not in shown for warning in report.warnings)
-    return render("summary.html", setup=report.setup, tables=tables, further=further, scope=scope)
+    # A page cuts each long text short, and this one must appear in full.
+    about_data = textwrap.wrap(
+        report.setup.target.data_description or "", 1000, break_on_hyphens=False
+    )
+    return render(
+        "summary.html",
+        setup=report.setup,
+        tables=tables,
+        further=further,
+        about_data=about_data,
+        scope=scope,
+    )

@@ -49,7 +49,7 @@ def ancestry_words(scheme: ResolvedScheme) -> str:
     )
 
 
-def limit_sources(scheme: ResolvedScheme) -> list[str]:
+def _limit_sources(scheme: ResolvedScheme) -> list[str]:
     """For each source, a sentence that names the requirements whose limits come from it."""
     limited, sentences = [item for item in scheme.requirements if item.limit], []
     for source, words in LIMIT_SOURCES.items():
@@ -62,10 +62,17 @@ def limit_sources(scheme: ResolvedScheme) -> list[str]:
     return sentences
 
 
+def statements(scheme: ResolvedScheme) -> list[str]:
+    """Which of the scheme's numbers are not law."""
+    inherited = ["Inherited statements speak of the scheme that this one extends."]
+    caution = inherited if scheme.ancestry and (scheme.not_law or scheme.not_covered) else []
+    return [*_limit_sources(scheme), *caution, *scheme.not_law]
+
+
 def facts(scheme: ResolvedScheme) -> list[tuple[str, str]]:
     """All of this as headings with texts, for the terminal."""
     return [
         ("Extends", ancestry_words(scheme)),
-        ("Limits", " ".join([*limit_sources(scheme), *scheme.not_law])),
+        ("Limits", " ".join(statements(scheme))),
         *(("Not covered", f"{clause}: {what}") for clause, what in scheme.not_covered.items()),
     ]
