@@ -1,5 +1,6 @@
 """ONNX, XGBoost and LightGBM answer as they do in their own libraries."""
 
+import json
 import os
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from onnx import TensorProto, helper, numpy_helper
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -333,11 +335,38 @@ def test_a_booster_class_that_a_skops_file_would_call_needs_the_flag(project):
     assert "--trust-model-code" in refusal(project, people(9), model)
 
 
-def test_a_setting_that_the_model_would_ignore_is_an_error(project):
+def test_a_setting_that_the_model_ignores_is_a_warning_and_other_classes_an_error(project):
     data = people(50)
     fitted(data, "lgb.txt")
-    assert "no effect" in refusal(project, data, "lgb.txt", classes=ANSWERS, zero_is_missing=True)
-    assert "own classes" in refusal(project, data, pipeline(data), classes=["yes", "no"])
+    settings = {"label": "y", "classes": ANSWERS, "zero_is_missing": True}
+    assert "no effect" in project.assess(data, ERRORS, model="lgb.txt", **settings).err
+    assert "own classes" in refusal(project, data, pipeline(data), classes=["deny", "grant"])
+
+
+def test_models_of_different_formats_can_be_compared(project):
+    data = people(1500)
+    fitted(data, "xgb.json")
+    fitted(data, "lgb.txt", ["age"])
+    fitted(data, "m.onnx", ["city"])
+    project.prepare(data, ERRORS, model="xgb.json", label="y", classes=ANSWERS)
+    models = [part for name in FILES for part in ("--model", name)]
+    flags = ["--scheme", "scheme.yaml", "--requirement", "errors", "--out", "c"]
+    assert project.run("compare", "target.yaml", *flags, *models).code == 0
+    assert json.loads((project / "c/comparison.json").read_text())["winner"] == "xgb.json"
+
+
+def test_blanks_reach_an_onnx_imputer_and_its_encoders_values_are_known(project):
+    data = people(200).astype({"city": object})
+    data.loc[::5, "city"], data.loc[::7, "x"] = "", np.nan
+    text = make_pipeline(
+        SimpleImputer(missing_values="", strategy="most_frequent"), OneHotEncoder()
+    )
+    encode = make_column_transformer((SimpleImputer(), ["x"]), (text, ["city"]))
+    inputs = data[["x", "city"]]
+    labels = as_onnx(make_pipeline(encode, LogisticRegression()).fit(inputs, data.y), inputs)[0]
+    assert answers(project, data.replace({"A": "a"}), "m.onnx") == labels.tolist()
+    assert "respelled" in project.warnings
+    assert "not trained" not in project.warnings
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -352,6 +381,7 @@ def test_onnx_probabilities_are_found_by_class_in_maps_and_tensors(project, last
     assert found == named(~refused)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_onnx_margins_are_not_taken_as_probabilities(project):
     data = people(200)
     labels = as_onnx(pipeline(data, last=SVC()), data[["x", "city"]])[0]

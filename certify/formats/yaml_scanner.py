@@ -112,7 +112,7 @@ class Loader(yaml.BaseLoader):
         return super().scan_flow_scalar(style)
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        event = self.peek_event()
+        event = self.peek_event()  # type: ignore[no-untyped-call]
         self._depth, self._values = self._depth + 1, self._values + 1
         if self._depth > MOST_DEPTH or self._values > MOST_VALUES:
             self._refuse("too many or too deeply nested values. Simplify the file.")

@@ -176,7 +176,7 @@ class Code:
     def _is_of_a_library(self, path: Path) -> bool:
         if _is_of_the_machine(path):
             return True
-        modules = [module for name, module in sys.modules.items() if name not in self._names]
+        modules = [module for name, module in sys.modules.copy().items() if name not in self._names]
         files = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
         return any(
             path == Path(file)
@@ -196,6 +196,7 @@ class Code:
 @cache
 def _machine_folders() -> list[Path]:
     python = [Path(os.__file__).parent, *site.getsitepackages(), site.getusersitepackages()]
+    python += [Path(sys.prefix, name) for name in ("etc", "lib", "share", "ssl")]
     settings = [Path.home() / name for name in (".config", ".cache/matplotlib", ".keras")]
     windows = [os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ]
     return [Path(str(place)).resolve() for place in (*python, *settings, *windows, *_SYSTEM)]

@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import io
+import logging
 import posixpath
 import re
 import sys
@@ -24,13 +25,16 @@ from certify.text import listed, quoted, shortened, visible
 
 _SAVED_WITH = re.compile(rb"_sklearn_version.{0,300}?([0-9]+\.[0-9]+(?:\.[0-9]+)?)", re.DOTALL)
 _SETTINGS = {
+    "function": ("function",),
     "returns": ("function",),
-    "categories": ("xgboost", "lightgbm"),
-    "zero_is_missing": ("xgboost",),
-    "missing_value": ("xgboost",),
+    "categories": ("xgboost", "lightgbm", "xgboost wrapper", "category columns"),
+    "zero_is_missing": ("xgboost", "xgboost wrapper"),
+    "missing_value": ("xgboost", "xgboost wrapper"),
     "early_stopping": ("xgboost",),
 }
 """The target's keys that only some kinds of model heed."""
+
+log = logging.getLogger("certify")
 
 
 class LoadedModel(NamedTuple):
@@ -106,22 +110,15 @@ def _read(source: Path, target: Target) -> _Stored:
     content = read_bytes(path)
     if files:
         files[path.relative_to(source).as_posix()] = digest_bytes(content)
-    stored = _Stored(source, files, path, content, *identify(path, content))
-    if target.function and stored.kind != "function" and not _is_previous(target):
-        raise SettingError(f"{source} holds no Python code. Remove function.", "function")
-    return stored
+    return _Stored(source, files, path, content, *identify(path, content))
 
 
-def _is_previous(target: Target) -> bool:
-    """The previous model shares the target's settings, though it may be of another kind."""
-    return target.previous_model is not None and target.model == target.previous_model
-
-
-def _require_heeded(kind: str, target: Target) -> None:
+def _warn_of_unheeded(kind: str, name: str, target: Target) -> None:
+    """No error, since a previous model or a rival of another kind shares the target."""
     for key, kinds in _SETTINGS.items():
         default = Target.model_fields[key].get_default(call_default_factory=True)
-        if kind not in kinds and getattr(target, key) != default and not _is_previous(target):
-            raise SettingError(f"{key} has no effect on this kind of model. Remove it.", key)
+        if kind not in kinds and getattr(target, key) != default:
+            log.warning("%s: the target's %s has no effect on this kind of model.", name, key)
 
 
 def _load(stored: _Stored, target: Target, trust_code: bool) -> Model:
@@ -135,7 +132,7 @@ def _load(stored: _Stored, target: Target, trust_code: bool) -> Model:
         if b'"lightgbm.' in stored.description:  # Its training parameters can name hosts and files.
             model.signature = model.signature._replace(can_retrain=False)
         return model
-    _require_heeded(stored.kind, target)
+    _warn_of_unheeded(stored.kind, name, target)
     if stored.kind == "onnx":
         from certify.inputs.onnx_models import OnnxModel
 
@@ -159,14 +156,14 @@ def _adapt(item: Any, name: str, target: Target) -> Model:
 
     if type(item).__name__ == "Booster" and type(item).__module__.startswith(("xgb", "lightgbm")):
         kind = type(item).__module__.partition(".")[0]
-        _require_heeded(kind, target)
+        _warn_of_unheeded(kind, name, target)
         content = bytes(item.save_raw()) if kind == "xgboost" else item.model_to_string().encode()
         return _booster(kind, content, name, target)
     if callable(item) and not hasattr(item, "predict") and not isinstance(item, type):
-        _require_heeded("function", target)
+        _warn_of_unheeded("function", name, target)
         return FunctionModel(item, target)
     model = SklearnModel(item, name, target)
-    _require_heeded(model.library, target)
+    _warn_of_unheeded(model.kind, name, target)
     return model
 
 

@@ -41,11 +41,13 @@ def class_name(value: object) -> str:
 
 def class_names(own: Sequence[str], target: Target) -> list[str]:
     """The model's own classes. The target may name those that are only numbered from 0."""
-    if not target.classes or target.classes == list(own):
+    numbered = list(own) == [str(at) for at in range(len(own))]
+    same = set(target.classes) == set(own)
+    if not target.classes or target.classes == list(own) or (same and not numbered):
         return list(own)
     if not own:
         raise SettingError("The model answers with numbers. Remove classes.", "classes")
-    if list(own) != [str(at) for at in range(len(own))] or set(target.classes) == set(own):
+    if same or not numbered:
         raise SettingError(
             f"The model names its own classes, {listed(own)}. Remove classes.", "classes"
         )

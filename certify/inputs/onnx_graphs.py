@@ -35,10 +35,10 @@ class Graph:
             node = self._makers.get(node.input[0])
         return node
 
-    def classes(self, output: str) -> list[Any]:
+    def classes(self, output: str, is_label: bool) -> list[Any]:
         """The classes that this output chooses among, in the order of their scores."""
         node = self.maker(output)
-        if node is not None and node.op_type in ("ArrayFeatureExtractor", "Gather"):
+        if is_label and node is not None and node.op_type in ("ArrayFeatureExtractor", "Gather"):
             return self._constant(node.input[0])
         return self._attribute(node, _CLASSES) if node is not None else []
 
@@ -47,10 +47,11 @@ class Graph:
         origins = {name: list(columns) for name, columns in inputs.items()}
         known: dict[int, list[Any]] = {}
         for node in self.proto.graph.node:
-            columns = origins.get(node.input[0]) if node.input else None
+            source = node.input[2:] if node.op_type == "Where" else node.input  # An imputer's way.
+            columns = origins.get(source[0]) if source else None
             if columns is None:
                 continue
-            if node.op_type in _UNCHANGED:
+            if node.op_type in (*_UNCHANGED, "Where", "Imputer"):
                 origins[node.output[0]] = columns
             elif node.op_type == "Concat" and all(name in origins for name in node.input):
                 origins[node.output[0]] = [at for name in node.input for at in origins[name]]
@@ -58,9 +59,7 @@ class Graph:
                 chosen = self._constant(node.input[1])
                 if chosen and all(0 <= at < len(columns) for at in chosen):
                     origins[node.output[0]] = [columns[at] for at in chosen]
-            elif self._attribute(node, ["values_strings"]):
-                origins[node.output[0]] = columns  # An imputer of text, which encodes nothing.
-            elif len(columns) == 1 and (values := self._attribute(node, _KNOWN)):
+            elif _encodes(node) and len(columns) == 1 and (values := self._attribute(node, _KNOWN)):
                 known[columns[0]] = list(dict.fromkeys([*known.get(columns[0], ()), *values]))
         return known
 
@@ -72,6 +71,12 @@ class Graph:
     def _attribute(self, node: Any, names: Sequence[str]) -> list[Any]:
         found = (item.strings or item.ints for item in node.attribute if item.name in names)
         return _decoded(next(filter(None, found), []))
+
+
+def _encodes(node: Any) -> bool:
+    """A table of one key only tests for that value, as an imputer of text does."""
+    keys = (item.strings or item.ints for item in node.attribute if item.name in _KNOWN)
+    return bool(node.op_type == "OneHotEncoder" or len(next(keys, ())) > 1)
 
 
 def _decoded(values: Sequence[Any]) -> list[Any]:

@@ -42,10 +42,11 @@ class OnnxModel(Model):
                 "Export it with inputs, and with one label, one set of scores, or one of each."
             )
         self._label, self._scores = (found[0].name if found else None for found in (labels, scores))
-        self._own = graph.classes(self._label or self._scores or "")
+        self._own = graph.classes(self._label or self._scores or "", bool(labels))
         self._squashed = getattr(graph.maker(self._scores or ""), "op_type", "") == "Sigmoid"
         classes = self._classes(scores[0] if scores else None, target)
-        self._own = self._own or list(range(len(classes)))
+        in_words = any(item.type == "tensor(string)" for item in labels)
+        self._own = self._own or list(classes if in_words else range(len(classes)))
         inputs = self._inputs(target)
         self.signature = Signature(
             task="classification" if classes else "regression",

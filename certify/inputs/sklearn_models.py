@@ -36,8 +36,13 @@ class SklearnModel(Model):
         trace = Trace(estimator, inputs)
         self._followed = trace.followed
         self._as_categories = _booster_categories(trace, target)
-        self.library = next(filter(None, (library_of(step) for step, _ in trace.last)), "sklearn")
-        self._missing = _missing_values(estimator, target)
+        alone = (
+            estimator[0] if isinstance(estimator, Pipeline) and len(estimator) == 1 else estimator
+        )
+        # Behind other steps, XGBoost gets a sparse matrix just as it did in training.
+        bare = library_of(alone) == "xgboost"
+        self._missing = missing_values(alone.get_booster(), target) if bare else []
+        self.kind = "xgboost wrapper" if bare else "category columns" if self._as_categories else ""
         self.signature = Signature(
             task="regression" if self._classes is None else "classification",
             classes=class_names(list(map(class_name, classes)), target),
@@ -122,26 +127,12 @@ def _renames(estimator: Any) -> bool:
 
 
 def _booster_categories(trace: Trace, target: Target) -> dict[Input, Sequence[object]]:
-    found = {
+    return {
         name: values
         for step, origins in trace.last
         for at, values in category_columns(step, origins, target).items()
         if (name := origins[at]) is not None
     }
-    if target.categories and not found:
-        raise SettingError("The model takes no category columns. Remove categories.", "categories")
-    return found
-
-
-def _missing_values(estimator: Any, target: Target) -> list[float]:
-    """Behind other steps, XGBoost gets a sparse matrix just as it did in training."""
-    alone = isinstance(estimator, Pipeline) and len(estimator) == 1
-    step = estimator[0] if alone else estimator
-    bare = library_of(step) == "xgboost"
-    for key in ("early_stopping", *(() if bare else ("zero_is_missing", "missing_value"))):
-        if getattr(target, key) is not None and target.model != target.previous_model:
-            raise SettingError(f"{key} has no effect on this kind of model. Remove it.", key)
-    return missing_values(step.get_booster(), target) if bare else []
 
 
 def _require_usable(estimator: Any, name: str) -> None:

@@ -67,7 +67,7 @@ class XGBoostModel(Booster):
         return "probabilities" if self._objective == "reg:logistic" and decides else "number"
 
     def scores(self, matrix: Floats) -> Floats:
-        unseen = (matrix[:, list(self._categories)] < 0).any(axis=1)
+        unseen = np.asarray((matrix[:, list(self._categories)] < 0).any(axis=1))
         matrix[np.isin(matrix, self._missing) | unseen[:, None]] = np.nan
         rows = library("xgboost", self._name).DMatrix(
             matrix, feature_types=self._booster.feature_types, enable_categorical=True

@@ -18,6 +18,7 @@ from certify.workflows import proposals
 from certify.workflows.previews import Preview, preview
 
 _FEW_VALUES = 12
+_SPECIAL = ("true", "false", "null", "yes", "no", "on", "off")
 
 _TEMPLATE = """\
 # What certify assesses. Paths are relative to this file.
@@ -91,7 +92,7 @@ def _flow(value: object) -> str:
     if isinstance(value, list):
         return "[" + ", ".join(map(_flow, value)) + "]"
     is_word = isinstance(value, str) and re.fullmatch(r"[a-z][a-z0-9_]*", value)
-    return str(value) if is_word and value not in ("true", "false", "null") else _yaml(value)
+    return str(value) if is_word and value not in _SPECIAL else _yaml(value)
 
 
 def _example(setting: str, remark: str) -> str:
