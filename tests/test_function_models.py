@@ -1,6 +1,7 @@
 """A Python function as the model: what runs is what the digest covers."""
 
 import os
+import pickle
 import py_compile
 import sys
 
@@ -160,6 +161,11 @@ def test_code_and_files_outside_the_digest_are_refused(project, monkeypatch, sta
     error = refusal(project, model="code.py:predict")
     assert f"the code {says} {project.folder.resolve()}{os.sep}" in error
     assert "model: FOLDER" in error
+
+
+def test_a_pickled_function_is_refused_since_it_holds_only_a_name(project):
+    project.write("m.pkl", pickle.dumps(expected))
+    assert "digest would miss" in refusal(project, model="m.pkl")
 
 
 def test_code_may_import_libraries_and_use_scratch_files(project):

@@ -126,9 +126,9 @@ def _load(stored: _Stored, target: Target, trust_code: bool) -> Model:
     if stored.kind == "function":
         return _adapt(_load_function(stored, target, trust_code), name, target)
     if stored.kind == "pickle":
-        return _adapt(_load_pickle(stored.path, stored.content, trust_code), name, target)
+        return _adapt_saved(_load_pickle(stored.path, stored.content, trust_code), name, target)
     if stored.kind == "skops":
-        model = _adapt(_load_skops(stored, trust_code), name, target)
+        model = _adapt_saved(_load_skops(stored, trust_code), name, target)
         if b'"lightgbm.' in stored.description:  # Its training parameters can name hosts and files.
             model.signature = model.signature._replace(can_retrain=False)
         return model
@@ -147,6 +147,15 @@ def _booster(kind: str, content: bytes, name: str, target: Target) -> Model:
     if kind == "lightgbm":
         return LightGBMModel(content, name, target)
     return XGBoostModel(content.removeprefix(codecs.BOM_UTF8).lstrip(), name, target)
+
+
+def _adapt_saved(item: Any, name: str, target: Target) -> Model:
+    if callable(item) and not hasattr(item, "predict"):
+        raise InputError(
+            f"{name}: this holds a function, whose code the file's digest would miss. Supply its "
+            'source, as "model: code.py:predict".'
+        )
+    return _adapt(item, name, target)
 
 
 def _adapt(item: Any, name: str, target: Target) -> Model:
