@@ -18,6 +18,7 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks.error_rates
+	$(BIN)/python -m benchmarks.mean_bounds
 	$(BIN)/python -m benchmarks.comparing
 	$(BIN)/python -m benchmarks.monitoring
 	$(BIN)/python -m benchmarks.explanations

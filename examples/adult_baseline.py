@@ -22,8 +22,6 @@ train_data: train.csv
 label: income
 favorable: ">50K"
 protected: [sex, race]
-deployment_mix:
-  sex: {Female: 0.5, Male: 0.5}
 test_cases: cases.csv
 documents: {model-card: card.md}
 prohibited: [race]
@@ -33,9 +31,6 @@ feature_groups:
   schooling: [education, education_num]
   employer: [workclass, occupation, hours_per_week]
   tax records: [capital_gain, capital_loss]
-slices:
-  aged 60 and over: {age: {at_least: 60}}
-  self-employed: {workclass: [Self-emp-inc, Self-emp-not-inc]}
 hazards:
   low earner taken for a high one: {truth: "<=50K", answer: ">50K"}
 rules:

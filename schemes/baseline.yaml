@@ -69,6 +69,7 @@ requirements:
   - id: wrong-reasons
     spec: transparency/reasoning-errors
     at_most: 0.05
+    with: {sample: 3000}
     limit_from: default
     clause: certify's taxonomy, explainability (SAFAAI Level 2)
   - id: faithful-reasons

@@ -16,9 +16,11 @@ import certify
 from tests.support import ERRORS, ROOT, scheme
 
 
-def run_example(name, *arguments):
+def run_example(name, *arguments, code=0):
     command = [sys.executable, ROOT / "examples" / name, *arguments, "--out", "out"]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == code, result.stderr
+    return result.stdout
 
 
 def test_compas_has_propublicas_tables_and_fails_equal_opportunity(project, public_data):
@@ -84,3 +86,16 @@ def test_the_connecticut_winner_agrees_with_scoring_every_row(project, public_da
     for method in ("thompson", "elimination"):
         stored = json.loads((project / f"out/{method}/comparison.json").read_text())
         assert stored["winner"] == min(unfair, key=unfair.get)
+
+
+def test_adult_is_assessed_on_all_thirteen_properties(project, public_data):
+    adult = public_data / "adult"
+    run_example("adult_baseline.py", adult / "train.csv.gz", adult / "test.csv.gz", code=1)
+    report = certify.load_report("out/run")
+    specs = report.setup.scheme.specs
+    settled = [item for item in report.findings if item.verdict in ("pass", "fail")]
+    assert len({specs[item.spec].property.partition(".")[0] for item in settled}) == 13
+    verdicts = {item.requirement: item.verdict for item in report.findings}
+    # The pipeline takes race as an input, and nothing in its training keeps it to the rule.
+    assert (verdicts["prohibited-inputs"], verdicts["rules"]) == ("fail", "fail")
+    assert (verdicts["repeatability"], verdicts["test-cases"]) == ("pass", "pass")

@@ -360,3 +360,25 @@ def test_a_new_deployed_model_starts_afresh_and_the_timeline_keeps_the_alarm(dep
 def test_an_outage_with_no_outputs_at_all_counts_as_errors(project):
     project.prepare(log(100), STRICT, **RECORDED)
     assert alarmed(monitor(project, log(300, seed=1).assign(p=None))) == ["errors"]
+
+
+def test_each_hazard_is_watched_also_when_its_labels_come_late(project):
+    hazards = {"in a": {"when": {"g": "a"}, "truth": 1, "answer": 0}}
+    hazards["in b"] = {**hazards["in a"], "when": {"g": "b"}}
+    requirement = {"id": "harm", "spec": "safety/hazards", "at_most": 0.15}
+    project.prepare(log(100), requirement, hazards=hazards, **RECORDED)
+    batch = log(4000, seed=1, denied=0.3).assign(id=range(4000))
+    assert monitor(project, log(4000, seed=2), batch.drop(columns="y")).code == 0
+    (alarm,) = monitor(project, batch).state["alarms"]
+    assert alarm["detail"] == 'for the hazard "in b"'
+
+
+def test_one_case_raises_an_alarm_on_a_strict_spec(project):
+    requirement = {"id": "banned", "spec": "legality/prohibited-influence", "at_most": 0.9}
+    tree = pipeline(people(), ["x", "age"], last=DecisionTreeClassifier(random_state=0))
+    project.prepare(people(), requirement, model=tree, prohibited=["age"])
+    result = monitor(project, people(200, seed=1))
+    assert (
+        alarmed(result),
+        result.state["batches"][0]["readings"]["banned"]["estimate"] < 0.5,
+    ) == (["banned"], True)

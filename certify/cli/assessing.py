@@ -55,7 +55,7 @@ def assess(
 ) -> None:
     """Measure a model, judge it by a scheme, and write the dossier."""
     from certify.cli import views
-    from certify.formats.runs import DOSSIER
+    from certify.formats.runs import DOSSIER, SUMMARY
     from certify.workflows.assess import assess
 
     with progress_bar("Scoring rows") as progress:
@@ -74,6 +74,8 @@ def assess(
         )
     views.show_report(report)
     say(f"Dossier: {out / DOSSIER}")
+    if report.setup.scheme.summary:
+        say(f"Summary for publishing: {out / SUMMARY}")
     raise Exit(options.EXIT_CODES[report.verdict])
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from certify.certifier.verification import Verification
 from certify.cli.terminal import say, table, warn
-from certify.dossier import declarations, sentences
+from certify.dossier import declarations, scope, sentences
 from certify.dossier.figures import VERDICT_WORDS, Figures, exact, figures_of
 from certify.errors import InvalidCertificate
 from certify.formats.certificate import Claim
@@ -23,7 +23,14 @@ _UNCHECKED = {
 
 def _findings_table(items: list[Figures]) -> None:
     rows = [
-        [i.requirement.id, i.verdict, i.estimate, i.bounds, i.demand, f"{i.finding.n:,}"]
+        [
+            i.requirement.id,
+            i.verdict,
+            i.estimate,
+            i.bounds,
+            i.demand,
+            f"{i.finding.n:,}" * i.has_bounds,
+        ]
         for i in items
     ]
     table(["Requirement", "Verdict", "Measured", "Plausible range", "Limit", "Rows"], rows)
@@ -37,11 +44,7 @@ def show_report(report: Report) -> None:
     say()
     for item in items:
         if item.finding.verdict in ("fail", "inconclusive"):
-            said = [
-                sentences.finding_sentence(item),
-                *sentences.way_forward(item, report.setup),
-            ]
-            say(visible(f"{item.requirement.id}: {' '.join(said)}"), "  ")
+            say(visible(f"{item.requirement.id}: {sentences.in_full(item, report.setup)}"), "  ")
     say(f"{VERDICT_WORDS[report.verdict]}. {sentences.headline(report)}")
 
 
@@ -86,6 +89,7 @@ def _facts(claim: Claim, fingerprint: str) -> list[tuple[str, str | None]]:
             f"{scheme.title} ({scheme.id}, version {scheme.version}), at "
             f"{exact(scheme.confidence)} confidence per attempt",
         ),
+        *scope.facts(scheme),
         ("Basis", f"{outputs}; {replayed}"),
         ("Seed", f"{claim.seed}{own_seed}"),
     ]

@@ -38,7 +38,9 @@ def scale_for(item: Figures) -> Scale:
     if item.span != (0, 1):
         low, high = min(0, *shown), max(0, *shown)
         step = _round_step(max(1.1 * (high - low), 1e-6))
-        return Scale(math.floor(low / step) * step, (math.floor(high / step) + 1) * step, step)
+        return Scale(
+            math.floor(low / step) * step, (math.floor(high / step + 1e-9) + 1) * step, step
+        )
     higher = item.spec.better == "higher"
     reach = max(1.2 * (1 - min(shown) if higher else max(shown)), 1e-6)
     step = min(_round_step(reach), 0.2)

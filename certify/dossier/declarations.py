@@ -88,11 +88,12 @@ def _entries(kind: str, declared: Any) -> list[str]:
     return [f"{title}: {words[kind](item)}" for title, item in declared.items()]
 
 
-def of_target(target: Target) -> Iterator[tuple[str, list[str]]]:
-    """Each heading with its entries."""
+def of_target(target: Target, *, briefly: bool = False) -> Iterator[tuple[str, list[str]]]:
+    """Each heading with its entries, or `briefly` with their titles alone."""
     for kind, heading in _HEADINGS.items():
         if declared := getattr(target, kind):
-            yield heading, _entries(kind, declared)
+            titles = briefly and kind not in ("prohibited", "directions")
+            yield heading, list(declared) if titles else _entries(kind, declared)
     for name, shares in target.deployment_mix.items():
         yield "Mix in real use", [f"{name}: {_all(f'{g} {exact(s)}' for g, s in shares.items())}"]
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from certify.formats.report import Finding, Group
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
+from certify.text import amount
 
 VERDICT_WORDS = {
     "pass": "Pass",
@@ -77,6 +78,16 @@ class Figures:
             largest = max(abs(self.finding.upper or 0), abs(self.finding.lower or 0), 1e-9)
             return unit._replace(digits=min(9, max(0, 2 - math.floor(math.log10(largest)))))
         return unit
+
+    @property
+    def counts(self) -> str:
+        """The spec's words, with each `{parameter}` filled in."""
+        text = self.spec.counts
+        for name, value in self.requirement.parameters.items():
+            text = text.replace(
+                f"{{{name}}}", amount(value) if isinstance(value, float) else str(value)
+            )
+        return text
 
     @property
     def span(self) -> tuple[float, float]:

@@ -41,7 +41,7 @@ def is_own(spec: Spec) -> bool:
 
 
 def ancestry_words(scheme: ResolvedScheme) -> str:
-    ours = [item.as_ancestor for item in catalog.schemes().values()]
+    ours = [item.as_ancestor for item in catalog.schemes().values()] if scheme.ancestry else []
     return ", which extends ".join(
         f"{item.id} version {item.version} "
         f"({'ships with certify' if item in ours else 'as claimed'})"
@@ -51,14 +51,22 @@ def ancestry_words(scheme: ResolvedScheme) -> str:
 
 def _limit_sources(scheme: ResolvedScheme) -> list[str]:
     """For each source, a sentence that names the requirements whose limits come from it."""
-    limited, sentences = [item for item in scheme.requirements if item.limit], []
-    for source, words in LIMIT_SOURCES.items():
-        names = [item.id for item in limited if item.limit_from == source]
+    limited, sentences, named = [item for item in scheme.requirements if item.limit], [], 0
+    by_source = {
+        key: [item.id for item in limited if item.limit_from == key] for key in LIMIT_SOURCES
+    }
+    for source, names in sorted(by_source.items(), key=lambda pair: len(pair[1])):
         if len(names) == 1:
-            sentences.append(f"The limit of {names[0]} is {words}.")
+            sentences.append(f"The limit of {names[0]} is {LIMIT_SOURCES[source]}.")
         elif names:
-            which = "" if len(names) == len(limited) else f" of {joined(names, len(names))}"
-            sentences.append(f"Each limit{which} is {words}.")
+            rest = "other limit" if named else "limit"
+            which = (
+                rest
+                if named + len(names) == len(limited)
+                else f"limit of {joined(names, len(names))}"
+            )
+            sentences.append(f"Each {which} is {LIMIT_SOURCES[source]}.")
+        named += len(names)
     return sentences
 
 

@@ -41,16 +41,26 @@ def finding_sentence(item: Figures) -> str:
     return f"{_measured(item)}{_bound(item)}. {rule}."
 
 
+def remarks(item: Figures, setup: Setup) -> list[str]:
+    sample = setup.scoring[item.requirement.id].sample
+    sampled = [f"This is from a random sample of {plural(sample, 'row')}."] if sample else []
+    return [*sampled, *item.finding.remarks]
+
+
+def in_full(item: Figures, setup: Setup) -> str:
+    return " ".join([finding_sentence(item), *remarks(item, setup), *way_forward(item, setup)])
+
+
 def _measured(item: Figures) -> str:
     text, among = _WORDING.get(item.spec.statistic, _share)(item), item.spec.among
     return f"Among {among}, {text}" if among else text[0].upper() + text[1:]
 
 
 def _share(item: Figures) -> str:
-    return f"{item.estimate} of cases {item.spec.counts}"
+    return f"{item.estimate} {'' if item.spec.among else 'of cases '}{item.counts}"
 
 
-def _in_full(item: Figures) -> str:
+def _spelled_out(item: Figures) -> str:
     return item.estimate.replace("points", "percentage points")
 
 
@@ -64,7 +74,7 @@ def _ends(item: Figures, without: str | None = None) -> list[str]:
 def _ratio(item: Figures) -> str:
     lowest, highest = _ends(item)
     return (
-        f"cases in the group {lowest} {item.spec.counts} {item.estimate} times as often as cases "
+        f"cases in the group {lowest} {item.counts} {item.estimate} times as often as cases "
         f"in the group {highest}"
     )
 
@@ -72,9 +82,9 @@ def _ratio(item: Figures) -> str:
 def _gap(item: Figures, without: str | None = None) -> str:
     finding, (lowest, highest) = item.finding, _ends(item, without)
     return (
-        f"{_rate(finding, finding.lowest)} in the group {lowest} {item.spec.counts}, against "
+        f"{_rate(finding, finding.lowest)} in the group {lowest} {item.counts}, against "
         f"{_rate(finding, finding.highest)} in the group {highest}. That is a gap of "
-        f"{_in_full(item)}"
+        f"{_spelled_out(item)}"
     )
 
 
@@ -94,7 +104,7 @@ def _worst_class(item: Figures) -> str:
     part, value = _worst_part(item)
     return (
         f"the model does worst where the {part} is {value}: {item.estimate} of those cases "
-        f"{item.spec.counts}"
+        f"{item.counts}"
     )
 
 
@@ -107,11 +117,11 @@ def _for_part(item: Figures) -> str:
 
 
 def _mean(item: Figures) -> str:
-    return f"the {item.spec.counts} is {_in_full(item)}"
+    return f"the {item.counts} is {_spelled_out(item)}"
 
 
 _WORDING: dict[str, Callable[[Figures], str]] = {
-    "check": lambda item: f"the number of {item.spec.counts} is {item.estimate}",
+    "check": lambda item: f"the number of {item.counts} is {item.estimate}",
     "group_ratio": _ratio,
     "group_gap": _gap,
     "group_gaps": _gaps,

@@ -17,7 +17,7 @@ from certify.formats.report import Case, Finding, RowCounts
 from certify.inputs.outcomes import MOST_CLASSES
 from certify.stats.sample_size import rows_needed
 from certify.stats.verdicts import WORST_FIRST, Verdict, decide
-from certify.text import amount, plural
+from certify.text import amount, plural, quoted
 
 CONSTANT = "The model is constant: it gives every row the same answer."
 MOST_CASES = 5
@@ -94,6 +94,7 @@ def derive_finding(run: Path, terms: Terms) -> Finding:
         row_counts=counts,
         reasons=list(dict.fromkeys(reasons)),
         notes=list(dict.fromkeys(notes)),
+        remarks=[*scoring.remarks, *worst.remarks],
         failed_rows=overview.failed_rows,
         cases=cases,
     )
@@ -185,7 +186,10 @@ def _caveats(counts: RowCounts, overview: _Overview, terms: Terms) -> Iterator[s
     if terms.spec.basis == "machine":
         yield "Timings depend on the machine and on what else ran on it. A replay skips them."
     if terms.spec.basis == "supplied":
-        yield f"What {terms.requirement.id} finds was supplied by the vendor, not measured."
+        yield (
+            f"The requirement {quoted(terms.requirement.id)} rests on what the vendor supplied, "
+            "not on a measurement."
+        )
     if len(overview.answers) == 1 and not terms.scoring.sample:
         yield CONSTANT
 

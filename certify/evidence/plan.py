@@ -47,6 +47,11 @@ class Job:
     def is_seeded(self) -> bool:
         return self.score.random or self.held_out > 0 or self.sampled < 1
 
+    @property
+    def reads_labels(self) -> bool:
+        hazards = self.parameters.get("hazards", {}).values()
+        return "label" in self.spec.needs or any(item.needs_truth for item in hazards)
+
     def is_held_out(self, seed: int, rows: Ints) -> Mask:
         return uniform(seed, f"prepare/{self.id}", rows) < self.held_out
 
@@ -66,6 +71,10 @@ class Plan:
     jobs: tuple[Job, ...]
     background: Background | None = None
     """The rows that explanations and altered rows draw on, if a job needs them."""
+
+    def unsampled(self) -> "Plan":
+        """For a caller that chooses the rows itself."""
+        return replace(self, jobs=tuple(replace(job, sampled=1.0) for job in self.jobs))
 
     @property
     def columns(self) -> list[str]:
@@ -161,5 +170,9 @@ def _prepared(
             parameters={**job.parameters, "prepared": prepared},
             columns=(*job.columns, *study.columns),
         )
-        facts |= {"notes": [*scoring.notes, *study.notes], "weights": study.weights}
+        facts |= {
+            "notes": [*scoring.notes, *study.notes],
+            "remarks": study.remarks,
+            "weights": study.weights,
+        }
     return job, scoring.model_copy(update=facts)

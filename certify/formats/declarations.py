@@ -92,6 +92,10 @@ class Hazard(Format):
             reject("Rows without an answer count against the model anyway. Name answers.", "answer")
         return self
 
+    @property
+    def needs_truth(self) -> bool:
+        return self.truth is not None or self.answer is None
+
 
 class Rule(Format):
     """What the model must answer for every input that meets the conditions."""

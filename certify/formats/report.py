@@ -99,6 +99,8 @@ class Scoring(Format):
     """Why it could not be measured."""
     notes: list[str] = Field(default_factory=list)
     """What its reader needs to know."""
+    remarks: list[str] = Field(default_factory=list)
+    """What else it found, which is no caveat."""
     held_out: int = Field(default=0, ge=0)
     """The random rows that served to prepare the measure, and so went unscored."""
     sample: int | None = Field(default=None, ge=1)
@@ -280,6 +282,8 @@ class Finding(Format):
     """Why the finding cannot stand on its bounds alone."""
     notes: list[str] = Field(default_factory=list)
     """Caveats. The report's warnings repeat them."""
+    remarks: list[str] = Field(default_factory=list)
+    """What else the measure found, such as which test cases fail."""
     failed_rows: list[int] = Field(default_factory=list)
     """The first rows on which the model gave no answer. The evidence has them all."""
     cases: list[Case] = Field(default_factory=list)

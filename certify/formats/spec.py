@@ -72,7 +72,7 @@ class Spec(Format):
     better: Literal["lower", "higher"]
     """`lower` takes an `at_most` limit, and `higher` an `at_least` one."""
     counts: Text = "are counted by the score"
-    """Completes "7% of cases ...". For a `check` or a `mean`, a noun for the figure."""
+    """Completes "7% of cases ...". For a `check` or a `mean`, a noun. It may hold `{parameter}`."""
     part: Text = "part"
     """For a statistic over several parts, what one of them is called."""
     range: tuple[float | str, float | str] = (0.0, 1.0)

@@ -83,7 +83,7 @@ def prohibited_influence(batch: Batch, *, prohibited: Sequence[str]) -> Scores:
 def _find_documents(study: Study, *, required: Sequence[str]) -> int:
     paths = {name: study.subject.extras.document(name) for name in required}
     if missing := [name for name, path in paths.items() if not (path and path.stat().st_size)]:
-        study.notes.append(
+        study.remarks.append(
             f"Missing or empty: {joined(missing, 50)}. List each in the target, as "
             f'"documents: {{{missing[0]}: FILE}}".'
         )

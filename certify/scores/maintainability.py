@@ -40,7 +40,7 @@ def _previous(study: Study) -> Version:
     if version.layout.outcomes.task != study.layout.outcomes.task:
         raise DoesNotFit("One version gives classes and the other numbers.")
     study.columns += version.layout.needed_columns
-    study.notes.append(f"The earlier version is {facts.name}, and the later is this model.")
+    study.remarks.append(f"The earlier version is {facts.name}, and the later is this model.")
     return version
 
 
@@ -57,7 +57,7 @@ def _retrained(study: Study) -> Version:
     if not batch.is_regression:
         known &= batch.labels < len(study.model.signature.classes)
     model = study.model.retrained(batch.inputs[known], batch.labels[known], study.seed)
-    study.notes.append(
+    study.remarks.append(
         "The earlier version is this model. The later was trained by the same recipe on "
         f"{plural(int(known.sum()), 'random row')} of the training data's {len(order):,}."
     )

@@ -25,7 +25,7 @@ def _groups(study: Study, *, feature_groups: Mapping[str, Sequence[str]]) -> Gro
                 f"The model uses {len(space.units):,} inputs. Say which belong together, as "
                 '"feature_groups: {bureau: [debt, arrears]}" in the target.'
             )
-        study.notes.append("No groups are declared, so each input is a group of its own.")
+        study.remarks.append("No groups are declared, so each input is a group of its own.")
         return {joined(unit, 1000): list(unit) for unit in space.units}
     groups = {
         title: space.together(

@@ -87,11 +87,11 @@ def _fit_guesser(study: Study, *, by: Sequence[str] = ()) -> _Guesser:
     if not tried:
         raise DoesNotFit("No group has enough rows to learn from. Supply more rows.")
     _, name, group, member = max(tried, key=lambda item: item[0])
-    study.notes.append(
-        f"Of the groups tried, the inputs reveal {quoted(group_name({name: group}))} best, so the "
-        "figure is for telling that group from the rest."
-        + (f" Too few rows belong to {joined(untried)} to try that." if untried else "")
-    )
+    study.remarks.append(f"The group that the inputs reveal best is {group_name({name: group})}.")
+    if untried:
+        study.notes.append(
+            f"It was not tried whether the inputs reveal {joined(untried)}, which few rows have."
+        )
     known = ~np.isnan(member)
     return _Guesser(name, group, encoder, boosted_classifier(inputs[known], member[known]))
 

@@ -28,6 +28,8 @@ def unsettled_by_noise(
         numbers = item.read(noisy) + noise * item.spread * ndtri(batch.uniform(f"noise/{name}"))
         if item.whole:  # Plain rounding would take all the noise off a small count.
             numbers = np.floor(numbers + batch.uniform(f"rounding/{name}"))
+        if item.low == 0 == space.median(item):  # Here 0 says "none", and is no measurement.
+            numbers[item.read(noisy) == 0] = 0
         item.put(noisy, item.valid(numbers))
     for category in space.categories:
         name = category.columns[0]

@@ -24,7 +24,7 @@ def _review_hazards(layout: Layout, *, hazards: Mapping[str, Hazard]) -> Iterabl
         review_when(layout, title, hazard.when)
         if hazard.answer is None and layout.outcomes.task != "regression":
             raise DoesNotFit(f"The outcomes are classes, so {quoted(title)} must name an answer.")
-        if (hazard.truth or hazard.answer is None) and layout.target.label is None:
+        if hazard.needs_truth and layout.target.label is None:
             raise DoesNotFit(
                 f'{quoted(title)} needs the true outcomes. Add "label: COLUMN" to the target.'
             )

@@ -42,6 +42,8 @@ class Study:
     background: Callable[[], Background]
     notes: list[str] = field(default_factory=list)
     """Caveats for the finding."""
+    remarks: list[str] = field(default_factory=list)
+    """What else its reader may want to know."""
     weights: dict[str, float] = field(default_factory=dict)
     """For a projection, each part's share in real use."""
     columns: list[str] = field(default_factory=list)

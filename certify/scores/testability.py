@@ -103,7 +103,7 @@ def _run_cases(study: Study, *, min_cases: int, tolerance: float | None = None) 
         )
     names = [name for name, fails in zip(cases.names, failing, strict=True) if fails]
     outcome = f"the model fails {listed(names)}" if names else "the model passes all"
-    study.notes.append(
+    study.remarks.append(
         f"Of {plural(int(cases.tests.sum()), 'test case')} by the vendor, {outcome}."
     )
     if len(np.unique(answers)) == 1 and not names:

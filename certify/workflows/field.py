@@ -63,8 +63,6 @@ class Field:
     def _candidate(self, name: str) -> Candidate:
         opened, pool = self.opened[name], self._among(self._order)
         plan, scoring = make_plan(self._own, opened.subject, pool, self._options.seed)
-        # A comparison stops by itself, so it needs no cap on the rows.
-        plan = replace(plan, jobs=tuple(replace(job, sampled=1.0) for job in plan.jobs))
         (result,) = scoring.values()
         if result.problem:
             raise DoesNotFit(f"{name} cannot be compared on this requirement. {result.problem}")
@@ -72,7 +70,7 @@ class Field:
             layout = replace(opened.layout, rows=len(self._order))
             background = Background(layout, Extract(self.table, pool), self._options.seed)
             plan = replace(plan, background=background)
-        return Candidate(opened.model, plan, notes=result.notes)
+        return Candidate(opened.model, plan.unsampled(), notes=result.notes)
 
     def compare(
         self, rule: Elimination | Thompson, simulations: int, show_values: bool

@@ -9,7 +9,7 @@ import yaml
 
 from certify.errors import InputError
 from certify.files import digest_file, path_from, write_file
-from certify.formats.catalog import SchemeSource
+from certify.formats.catalog import SchemeSource, anchored
 from certify.formats.comparison import Holdout
 from certify.formats.reading import Reading
 from certify.inputs.extracts import Extract
@@ -68,7 +68,7 @@ def write_winner(
     if isinstance(scheme, Mapping):
         write_file(
             folder / "scheme.yaml",
-            yaml.safe_dump(dict(scheme), sort_keys=False, allow_unicode=True).encode(),
+            yaml.safe_dump(anchored(scheme), sort_keys=False, allow_unicode=True).encode(),
         )
         scheme = out / "scheme.yaml"
     # A bare name that starts with a dash would be read as an option.

@@ -12,6 +12,7 @@ from certify.errors import DoesNotFit
 from certify.evidence.engine import score_batch
 from certify.evidence.independence import draw_units, row_hashes
 from certify.evidence.plan import Plan, make_plan
+from certify.evidence.statistics import find_statistic
 from certify.files import digest_bytes
 from certify.formats.monitor import SeenBatch
 from certify.formats.scheme import ResolvedScheme
@@ -68,7 +69,11 @@ class Runner:
 
         With `late`, only those rows are scored, and only for the requirements that need labels.
         """
-        jobs = tuple(job for job in self.jobs.values() if late is None or "label" in job.spec.needs)
+        jobs = tuple(
+            job
+            for job in self.jobs.values()
+            if find_statistic(job.spec.statistic).row_by_row and (late is None or job.reads_labels)
+        )
         plan = Plan(layout, self._seed, jobs, self._background)
         drawn = draw_units(layout, table, self._seed, layout.notes)
         drawn = drawn if late is None else drawn & late

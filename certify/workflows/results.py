@@ -30,11 +30,8 @@ class ShownReport(Report):
     def __repr__(self) -> str:
         lines = [f"{VERDICT_WORDS[self.verdict]}. {sentences.headline(self)}"]
         for item in figures_of(self.findings, self.setup.scheme):
-            said = [
-                sentences.finding_sentence(item),
-                *sentences.way_forward(item, self.setup),
-            ]
-            lines.append(f"- {item.requirement.id}: {item.verdict}. {' '.join(said)}")
+            said = sentences.in_full(item, self.setup)
+            lines.append(f"- {item.requirement.id}: {item.verdict}. {said}")
         return "\n".join([*lines, *(f"Warning: {text}" for text in self.warnings)])
 
     __str__ = __repr__

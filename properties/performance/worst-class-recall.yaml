@@ -6,8 +6,8 @@ question: >-
   For the true outcome that the model is worst at, how often does it predict that outcome? A model
   that always gives one answer scores 0.
 method: >-
-  For regression there are two outcomes: up to the median true one, and above it. That median comes
-  from a random fifth of the rows, at most about 500.
+  This is the lowest recall of any class. For regression there are two: up to the median true
+  outcome, and above it. That median comes from a random fifth of the rows, at most about 500.
 score: class_recall
 statistic: worst_share
 better: higher

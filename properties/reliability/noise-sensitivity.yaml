@@ -5,7 +5,8 @@ title: Small errors in the input leave the answer alone
 question: If a case is entered again with small random errors, how often does the answer change?
 method: >-
   Each row gets one noisy copy. Numbers get normal noise and stay within the data's range, whole
-  ones stay whole, and a category may take another row's value.
+  ones stay whole, and a category may take another row's value. A 0 stays in a column that
+  is mostly 0.
 score: unsettled_by_noise
 statistic: share
 better: lower

@@ -11,7 +11,8 @@ method: >-
 score: slower_in_bulk
 statistic: share
 better: lower
-counts: (timed trials) slow down in bulk by more than allowed
+counts: take over {factor} times as long for each case at {times} times the volume
+among: timed trials
 basis: machine
 needs: [model]
 parameters:

@@ -7,7 +7,7 @@ method: Each row is put to the model alone, after it has warmed up, and the wall
 score: slow_call
 statistic: share
 better: lower
-counts: take longer than allowed
+counts: take longer than {seconds} seconds
 basis: machine
 needs: [model]
 parameters:

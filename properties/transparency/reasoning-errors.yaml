@@ -32,6 +32,10 @@ parameters:
     description: >-
       How many of a row's largest reasons are its main ones; 3 if left out. If given, it is also the
       least that applies to the target's irrelevant columns.
+  sample:
+    type: whole
+    at_least: 1
+    description: At most this many random rows are scored. All if left out.
 does_not_show: >-
   That the other reasons are good ones, or that the model ignores proxies of the named inputs.
   Reasons are SHAP values against about 64 test rows, drawn for each row with the seed. Other test

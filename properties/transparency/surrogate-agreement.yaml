@@ -10,7 +10,7 @@ method: >-
 score: agrees_with_surrogate
 statistic: share
 better: higher
-counts: get the same answer from a small decision tree
+counts: get the same answer from a decision tree with {leaves} leaves
 needs: [model]
 parameters:
   leaves:

@@ -7,7 +7,7 @@ method: Reasons are SHAP values, and their weight is their size.
 score: explained_briefly
 statistic: share
 better: higher
-counts: are mostly explained by a few reasons
+counts: are mostly explained by {reasons} reasons or fewer
 needs: [model]
 parameters:
   reasons:

@@ -5,6 +5,7 @@ it holds: one for a share, one for each class, or one for each ordered pair of g
 import itertools
 import json
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +21,9 @@ from certify.formats.monitor import Capital
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.inputs.spelling import loose_key
 from certify.stats.alarms import Bank, Stream, Unused, pair_up
-from certify.stats.arrays import Ints
+from certify.stats.arrays import Floats, Ints
 from certify.stats.verdicts import Limit
-from certify.text import group_name, joined, listed
+from certify.text import group_name, joined, listed, quoted
 
 MOST_GROUPS = 60
 
@@ -87,7 +88,8 @@ class LimitWatch:
             return min((min(each) / max(each) for each in defined), default=None)
         if self._kind == "gap":
             return max((max(r) - min(r) for r in rates.values() if r[1:]), default=None)
-        return min((min(r) for r in rates.values()), default=None)
+        worst = min if self._job.spec.better == "higher" else max
+        return worst((worst(r) for r in rates.values()), default=None)
 
     def observe(self, records: pa.Table) -> Crossing | None:
         """The first row, if any, at which the evidence suffices for an alarm."""
@@ -111,6 +113,9 @@ class LimitWatch:
         if self._limit is None:
             return None
         totals = self._bank.feed(len(records), streams) / self._needed
+        if self._job.spec.strict and (counted := evidence.counted(records)).any():
+            self.evidence = 1.0
+            return Crossing(int(rows[counted][0]), "")
         self.evidence = max(self.evidence, float(totals.max()))
         if totals.max() < 1:
             return None
@@ -129,20 +134,29 @@ class LimitWatch:
             self._tallies[grouping, key] = [total + float(values.sum()), n + len(values)]
 
     def _shares(self, records: pa.Table) -> dict[str, Stream]:
-        bad, higher = (
-            1 - evidence.successes(records, self._job.spec.better),
-            self._job.spec.better == "higher",
-        )
-        level = self._limit.value if self._limit else 0.0
+        higher, level = self._job.spec.better == "higher", self._limit.value if self._limit else 0.0
         level = 1 - level if higher else level
         streams = {}
-        for key, (values, positions) in self._members(
-            records, ["part"] if self._kind == "parts" else []
-        ).items():
-            self._tally("", key, 1 - bad[positions] if higher else bad[positions])
-            self._details[key] = f"where the true outcome is {values[0]}" if values else ""
-            streams[key] = Stream(positions, bad[positions] - level, level)
+        for key, detail, positions, bad in self._parts(records):
+            self._details[key] = detail
+            self._tally("", key, 1 - bad if higher else bad)
+            streams[key] = Stream(positions, bad - level, level)
         return streams
+
+    def _parts(self, records: pa.Table) -> Iterator[tuple[str, str, Ints, Floats]]:
+        """Each share's key, its name in words, its rows, and 1 for those that went badly."""
+        spec = self._job.spec
+        if self._kind == "each":
+            failed = evidence.has_status(records, evidence.FAILED)
+            for name, scores in evidence.each(records):
+                bad = np.where(failed, 1.0, 1 - scores if spec.better == "higher" else scores)
+                if len(at := np.flatnonzero(~np.isnan(scores))):
+                    yield name, f"for the {spec.part} {quoted(name)}", at, bad[at]
+            return
+        bad = 1 - evidence.successes(records, spec.better)
+        columns = ["part"] if self._kind == "parts" else []
+        for key, (values, at) in self._members(records, columns).items():
+            yield key, f"where the true outcome is {values[0]}" if values else "", at, bad[at]
 
     def _members(
         self, records: pa.Table, columns: list[str]

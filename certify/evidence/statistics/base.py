@@ -59,6 +59,7 @@ class Measurement:
     obstacles: Sequence[str] = ()
     """What stands in the way of a pass, whatever the bounds say."""
     notes: Sequence[str] = ()
+    remarks: Sequence[str] = ()
     outlooks: Sequence[Outlook | None] = ()
     against: tuple[bool, Mapping[str, str | float | None]] | None = None
     """The rows that count against the model: whether they are counted, and their columns."""
@@ -80,7 +81,7 @@ class Statistic(ABC, Generic[Partial]):
     """Whether the scores must lie in the spec's range."""
     sampled = True
     """False for a fact that does not depend on which rows were drawn."""
-    row_by_row: Literal["share", "parts", "ratio", "gap", "fact"] | None = None
+    row_by_row: Literal["share", "parts", "each", "ratio", "gap", "fact"] | None = None
     """How it reads as rows arrive. Any of these can be monitored, and a share can be compared."""
 
     @abstractmethod

@@ -122,6 +122,7 @@ def _count(part: Scored) -> Count:
 @statistic
 class EachShare(_Each):
     name = "each_share"
+    row_by_row = "each"
 
     def _own_bounds(self, part: Scored, alpha: float) -> Bounds:
         return share_bounds(_count(part), alpha)

@@ -36,7 +36,7 @@ class ProjectedShare(Tallying):
         ]
         share = min(1.0, sum(shares[name] for name in covered))
         if not share:
-            return [Measurement(None, None, 0, groups, obstacles=[_coverage(1.0)])]
+            return [Measurement(None, None, 0, groups, obstacles=[_uncovered(1.0)])]
         totals = np.array([cell.count.total for cell in covered.values()], dtype=float)
         weights = np.array([shares[name] for name in covered]) * totals.sum() / totals
 
@@ -56,6 +56,7 @@ class ProjectedShare(Tallying):
         obstacles = [f"Over {most * 100:g}% of one {terms.spec.part} has no true outcome."] * thin
         if limit and outlook and outlook.verdict == "fail" and limit.holds(best.mean or 0):
             obstacles.append("Too much of real use is not covered. Supply test rows like it.")
+        is_whole = share > 1 - 1e-9
         measurement = Measurement(
             estimate / share,
             Bounds(
@@ -64,15 +65,14 @@ class ProjectedShare(Tallying):
             sum(cell.scored for cell in covered.values()),
             groups,
             obstacles=obstacles,
-            notes=[_coverage(1 - share)],
+            notes=[] if is_whole else [_uncovered(1 - share)],
+            remarks=["The test data covers all of real use."] if is_whole else [],
             outlooks=[outlook],
         )
         return [measurement]
 
 
-def _coverage(missing: float) -> str:
-    if missing < 1e-9:
-        return "The test data covers every kind of row in the projection."
+def _uncovered(missing: float) -> str:
     shown = "under 0.1%" if missing < 0.001 else f"{missing:.1%}"
     return (
         f"The test data does not cover {shown} of real use. The upper bound takes all of that as "

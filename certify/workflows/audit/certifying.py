@@ -101,7 +101,7 @@ def write_evidence(
         located.target.label if mode.level == 1 else has_rule(opened.layout, mode)
     ):
         return scoring
-    plan = replace(plan, jobs=tuple(job for job in plan.jobs if job.id == name))
+    plan = replace(plan, jobs=tuple(job for job in plan.jobs if job.id == name)).unsampled()
     turns = with_judgements(turns, judged, _wrong_by_score(sorted(judged.judged), opened, plan))
     if (
         plan.jobs
