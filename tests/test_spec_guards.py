@@ -222,7 +222,7 @@ CASES = "case,x,a,expect,same_as\nlow,-2,0,no,\nhigh,2,0,YES,\nbase,1,0,,\ntwin,
 @pytest.mark.parametrize(
     ("old", "new", "code", "said"),
     [
-        ("", "", 0, "Of 3 test cases"),
+        ("", "", 0, "Pass"),
         ("twin,1,", "twin,-1,", 1, 'fails "twin"'),
         ("low,-2,", "low,,", 1, 'fails "low"'),
         ("high,2,0,YES", "high,-2,0,no", 3, "there are 2"),
