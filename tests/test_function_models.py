@@ -255,3 +255,15 @@ def test_probabilities_must_be_declared_and_are_found_by_class(function):
 def test_unclear_probabilities_are_refused(function, favorable, says):
     with pytest.raises(certify.InputError, match=says):
         in_memory(function, people(50), returns="probabilities", favorable=favorable)
+
+
+def test_the_shorthand_works_in_python_and_for_rivals(project):
+    write(project, {"a.py": RULE, "b.py": RULE.replace("-0.5", "2")})
+    data = people(1000)
+    found = in_memory("a.py:predict", data, trust_model_code=True)
+    assert found == pytest.approx((data.y != expected(data)).mean())
+    project.prepare(data, ERRORS, model="a.py:predict", **CLASSES)
+    flags = ["--scheme", "scheme.yaml", "--requirement", "errors", "--out", "c", *TRUST]
+    rivals = ["--model", "a.py:predict", "--model", "b.py:predict"]
+    assert project.run("compare", "target.yaml", *flags, *rivals).code == 0
+    assert '"winner": "a.py:predict"' in (project / "c/comparison.json").read_text()

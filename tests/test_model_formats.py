@@ -298,10 +298,11 @@ def test_unseen_categories_are_counted_and_treated_as_the_library_does(project, 
 
 
 @pytest.mark.parametrize("name", ["m.onnx", "lgb.txt", "lgb.skops"])
-def test_inputs_that_an_exporter_renamed_can_be_listed(project, name):
+def test_inputs_that_an_exporter_renamed_are_found_or_listed(project, name):
     data, columns = people(200).rename(columns={"x": "hours a week"}), ["hours a week", "city"]
     expected = named(fitted(data, name, columns))
     assert answers(project, data, name, classes=ANSWERS, features=columns) == expected
+    assert answers(project, data, name, classes=ANSWERS) == expected
     assert "own inputs" in refusal(project, data, name, classes=ANSWERS, features=columns[::-1])
 
 

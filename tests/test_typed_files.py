@@ -67,7 +67,7 @@ FORMS = {
     "hyphens": lambda text: re.sub(KEY, lambda found: found[0].replace("_", "-"), text),
     "word case": lambda text: text.replace(": classi", ": Classi").replace(": lower", ": LOWER"),
     "smart quotes": lambda text: re.sub('"(.*)"', r"“\1”", text),
-    "percent": lambda text: text.replace("0.35", "35 %"),
+    "percent": lambda text: text.replace("0.35", "35 %").replace("0.15", "15%"),
     "backslashes": lambda text: text.replace("files/", "files\\").replace("models/", "models\\"),
     "unquoted": lambda text: text.replace('"7.10"', "7.10"),
 }

@@ -9,8 +9,10 @@ from typing import Any
 
 from certify.errors import InputError, SettingError
 from certify.files import StrPath, shipped
+from certify.formats.base import percentage
 from certify.formats.documents import Document
 from certify.formats.extending import inherited_settings, loosenings, restated
+from certify.formats.respelling import respelled
 from certify.formats.scheme import (
     AUDITED_CATEGORIES,
     MOST_ANCESTORS,
@@ -92,9 +94,11 @@ def _resolve(document: Document, children: tuple[str, ...] = ()) -> ResolvedSche
     parent = _parent(scheme.extends, (*children, document.name)) if scheme.extends else None
     known = _known_specs(scheme, Path(document.name).parent, parent.specs if parent else {})
     requirements = {item.id: item for item in parent.requirements} if parent else {}
+    typed = respelled(document.data, Scheme, document.lines).get("requirements")
     for index, entry in enumerate(scheme.requirements):
         try:
             requirements[entry.id] = _requirement(entry, requirements, known)
+            _require_no_percent(dict(typed[index]), known[requirements[entry.id].spec])
         except SettingError as error:
             raise SettingError(str(error), "requirements", index, *error.keys) from error
     fields = {key: value for key, value in scheme if key != "extends"}
@@ -105,6 +109,12 @@ def _resolve(document: Document, children: tuple[str, ...] = ()) -> ResolvedSche
     for loosening in loosenings(resolved, parent) if parent else ():
         raise loosening
     return resolved
+
+
+def _require_no_percent(typed: Mapping[str, Any], spec: Spec) -> None:
+    for side in ("at_least", "at_most"):
+        if spec.statistic in ("mean", "check") and percentage(typed.get(side)) is not None:
+            raise SettingError(f'The limit of {spec.id} is no share. Write it without "%".', side)
 
 
 def _parent(name: str, children: tuple[str, ...]) -> ResolvedScheme:

@@ -10,7 +10,7 @@ from certify.formats.base import (
     Digest,
     Format,
     Id,
-    Number,
+    NumberOrPercent,
     Share,
     Text,
     Texts,
@@ -42,9 +42,9 @@ class Requirement(Format):
     """A name that is unique in the scheme. It also names the evidence file."""
     spec: Text = ""
     """The id of a spec; `certify list specs` shows ours. An inherited requirement needs none."""
-    at_least: Number | None = None
+    at_least: NumberOrPercent | None = None
     """The limit, for a spec where higher is better."""
-    at_most: Number | None = None
+    at_most: NumberOrPercent | None = None
     """The limit, for a spec where lower is better."""
     parameters: dict[str, JsonValue] = Field(default_factory=dict, alias="with")
     """Values for the spec's parameters."""
@@ -165,7 +165,7 @@ class _SchemeFields(Format):
     """For each clause or topic that the scheme leaves out, what is left out."""
     summary: Literal["nyc-ll144"] | None = None
     """A page for publishing that each run gets besides its dossier."""
-    confidence: Annotated[Number, Field(ge=0.9, lt=1)] = 0.95
+    confidence: Annotated[NumberOrPercent, Field(ge=0.9, lt=1)] = 0.95
     """A model that misses a limit passes with a chance of at most 1 minus this."""
     valid_for_days: Whole = Field(default=365, ge=1, le=FIVE_YEARS)
     """How long a signed statement lasts, counted from the assessment. At most five years."""

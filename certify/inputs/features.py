@@ -11,6 +11,7 @@ import pyarrow as pa
 from certify.errors import SettingError
 from certify.formats.target import Target
 from certify.inputs.columns import Column, as_text
+from certify.inputs.model_names import source_column
 from certify.inputs.models import Signature
 from certify.inputs.spelling import MARKERS, Matcher
 from certify.inputs.tables import Table
@@ -178,6 +179,10 @@ def _input_names(signature: Signature, target: Target, table: Table, notes: list
                 "features",
             )
         names = [name if name in table.columns else name.strip() for name in signature.inputs]
+        names = [
+            name if name in table.columns else source_column(name, names, table.columns)
+            for name in names
+        ]
         missing = [name for name in names if name not in table.columns]
         if missing:
             spare = [name for name in table.columns if name not in signature.inputs]

@@ -12,7 +12,7 @@ import pandas as pd
 from certify.errors import InputError, SettingError
 from certify.files import StrPath, file_errors
 from certify.formats.documents import Document
-from certify.formats.target import DOCUMENT, FURTHER_FILES, Target
+from certify.formats.target import DOCUMENT, FURTHER_FILES, Target, split_function
 from certify.text import quoted, suggestion
 
 TargetSource = StrPath | Mapping[str, Any] | None
@@ -90,6 +90,7 @@ def _plain(value: Any) -> Any:
 
 def _path(text: str, base: Path, *keys: str) -> Path:
     key = keys[-1]
+    text = split_function(text)[0] if keys == ("model",) else text
     if "://" in text:
         raise SettingError(f"{key} is a URL. Download it, and give the file's path.", *keys)
     path = Path(text).expanduser() if text.startswith("~/") else base / text
