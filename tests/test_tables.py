@@ -50,7 +50,15 @@ def test_decimal_commas_are_read_and_recorded(project):
     columns, _ = profile(table)
     assert list(columns) == ["grp", "income", "y"]
     assert columns["income"].numbers(next(table.batches()).cells).tolist() == [1200.5]
-    assert table.reading == Reading(separator=";", decimal=",", encoding="utf-8")
+    assert table.reading.model_dump(exclude_defaults=True) == {
+        "separator": ";",
+        "decimal": ",",
+        "encoding": "utf-8",
+        "title_lines": 0,
+        "units_row": False,
+        "footer_rows": 0,
+        "blank_rows": "skip",
+    }
 
 
 def test_a_number_that_could_mean_two_things_needs_the_targets_word(project):
@@ -143,7 +151,8 @@ def test_spellings_of_one_group_are_merged_with_a_warning(project):
         ('y,p,note\n1,1,"open\n0,1,b\n0,1,c\n', "data.csv:2: a double quote is not closed"),
         ("y,p\n1,\n0,\n", "blank in every row"),
         ("y,p\n1.5,2.5\n2.5,3.5\nten,4.5\n", "decision_threshold"),
-        (b"PK\x03\x04rest", "Save it as CSV"),
+        (b"PK\x03\x04rest", "damaged"),
+        (b"\xd0\xcf\x11\xe0rest", "Save it as CSV or .xlsx"),
         (b"PAR1rest", "damaged"),
         (b"\x00\x01\x02", "not text"),
         (gzip.compress(b"y,p\n" + b"1,1\n" * 999, mtime=0)[:-12], "data.csv"),

@@ -13,16 +13,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from certify.errors import InputError
-from certify.inputs.spelling import MARKERS, NUMBER, TRUTH, plain_number
+from certify.inputs.cells import all_match, is_text, plain
+from certify.inputs.cells import as_text as as_text
+from certify.inputs.dates import DateSpelling
+from certify.inputs.notation import Notation
+from certify.inputs.spelling import MARKERS, TRUTH, plain_number
 from certify.inputs.tables import Rows, Table
 from certify.stats.arrays import Floats, Ints
 from certify.text import quoted
 
 MOST_VALUES = 10_000
 
+_INTEGER = r"^-?[0-9]{1,15}$"
 _ABSENT = pa.array(["", *sorted(MARKERS)])
-_POINT_NUMBER = f"^({NUMBER}|[-+]?[iI]nf(inity)?)$"
-_COMMA_NUMBER = "^" + NUMBER.replace(r"\.", ",") + "$"
 
 
 @dataclass
@@ -41,10 +44,10 @@ class Column:
     """Whether some numbers have leading zeros, as postal codes do."""
     first_text: tuple[int, str] | None = None
     """The row and the value that first showed this to be no column of numbers."""
-    marks: dict[str, str] = field(default_factory=dict)
-    """For each decimal mark that occurs, a value that has it."""
-    sure_marks: set[str] = field(default_factory=set)
-    """The marks that occur in a value where they cannot separate thousands."""
+    mixed: bool = False
+    """Whether it is text although it began as, or mostly holds, numbers."""
+    notation: Notation = field(default_factory=Notation)
+    dates: DateSpelling = field(default_factory=DateSpelling)
     doubt: str | None = None
     """Why its numbers cannot be read with certainty."""
 
@@ -62,19 +65,19 @@ class Column:
     def tidy(self, text: str) -> str:
         """A spelling without its spaces, and a number in its one plain form."""
         text = text.strip()
-        if self.kind == "number" and not self.codes:
-            return plain_number(text.replace(",", "."))
+        if self.kind == "number" and not self.codes and not self.doubt:
+            return plain_number(self.notation.plain_text(text))
         return text
 
     def numbers(self, cells: pa.Table) -> Floats:
-        values = _plain(cells[self.name])
-        if _is_text(values):
+        values = plain(cells[self.name])
+        if is_text(values):
             values = pc.utf8_trim_whitespace(values)
             values = pc.if_else(pc.is_in(values, _ABSENT), None, values)
             if self.kind == "boolean":
                 values = pc.equal(pc.utf8_lower(values), "true")
-            elif "," in self.marks:
-                values = pc.replace_substring(values, ",", ".")
+            else:
+                values = self.notation.plain(values)
         floats = pc.cast(values, pa.float64(), safe=False)
         return np.array(floats.to_numpy(zero_copy_only=False), dtype=float)
 
@@ -91,8 +94,8 @@ class Column:
                 f"{row} (from 0) holds {quoted(value)}. Correct it, or leave it blank."
             )
 
-    def _observe(self, rows: Rows, commas: bool) -> None:
-        values = _plain(rows.cells[self.name])
+    def _observe(self, rows: Rows, typed: bool) -> None:
+        values = plain(rows.cells[self.name])
         if pa.types.is_nested(values.type) or "binary" in str(values.type):
             self.kind, self.counts = "other", None
             return
@@ -105,9 +108,11 @@ class Column:
                         self.counts[text] += count
             if max(len(tally), len(self.counts)) > MOST_VALUES:
                 self.counts = None
-        if _is_text(values):
+        if is_text(values):
             if self.kind != "text":
-                self._observe_text(values, int(rows.numbers[0]), commas)
+                self._observe_text(values, int(rows.numbers[0]), typed)
+            if self.kind == "text" or self.dates.stated:
+                self.dates.observe(values)
         elif pa.types.is_boolean(values.type):
             self.kind = "boolean"
         elif any(
@@ -117,33 +122,28 @@ class Column:
             self._observe_numbers(self.numbers(rows.cells))
         elif not pa.types.is_null(values.type):
             self.kind = "other"
+            self.dates.observe(values)
 
-    def _observe_text(self, values: pa.Array, start: int, commas: bool) -> None:
+    def _observe_text(self, values: pa.Array, start: int, typed: bool) -> None:
         distinct = pc.utf8_trim_whitespace(pc.unique(values).fill_null(""))
         present = distinct.filter(pc.invert(pc.is_in(distinct, _ABSENT)))
-        self.integers &= _all(distinct, r"^-?[0-9]{1,15}$")
+        self.integers &= all_match(distinct, _INTEGER)
         if not len(present):
             return
-        if self.kind != "number" and _all(present, f"(?i)^({'|'.join(TRUTH)})$"):
+        if self.kind != "number" and all_match(present, f"(?i)^({'|'.join(TRUTH)})$"):
             self.kind = "boolean"
             return
-        pattern = f"{_POINT_NUMBER}|{_COMMA_NUMBER}" if commas else _POINT_NUMBER
-        others = present.filter(pc.invert(pc.match_substring_regex(present, pattern)))
+        others = self.notation.observe(present, typed)
         if len(others) or self.kind == "boolean":
             value = (others if len(others) else present)[0]
             row = start + pc.index(pc.utf8_trim_whitespace(values), value).as_py()
+            self.mixed = self.kind == "number" or 2 * len(others) < len(present)
             self.kind, self.first_text = "text", (row, value.as_py())
             return
         self.codes |= pc.any(pc.match_substring_regex(present, r"^0[0-9]")).as_py()
-        for mark in ".," if commas else "":
-            marked = present.filter(pc.match_substring(present, mark))
-            if len(marked):
-                self.marks.setdefault(mark, marked[0].as_py())
-                if not _all(marked, rf"^[-+]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$"):
-                    self.sure_marks.add(mark)
-        self._observe_numbers(
-            pc.cast(pc.replace_substring(present, ",", "."), pa.float64()).to_numpy()
-        )
+        self.kind = "number"
+        if self.notation.is_plain:
+            self._observe_numbers(pc.cast(present, pa.float64()).to_numpy())
 
     def _observe_numbers(self, numbers: Floats) -> None:
         self.kind = "number"
@@ -155,59 +155,47 @@ class Column:
 
 def profile(table: Table) -> tuple[dict[str, Column], int]:
     """Every column's description, and the number of rows."""
-    reading = table.reading
-    commas = reading is not None and (reading.separator != "," or reading.decimal == ",")
     columns = {name: Column(name, table.name) for name in table.columns}
+    for name, spelling in table.stated.dates.items():
+        if found := table.find(name):
+            columns[found].dates = DateSpelling(spelling)
     count = 0
     for rows in table.batches():
         count += len(rows.numbers)
         for column in columns.values():
-            column._observe(rows, commas)
-    if reading is not None:
-        numeric = [column for column in columns.values() if column.kind == "number"]
-        sure = {mark for column in numeric for mark in column.sure_marks}
-        decimal: str | None = reading.decimal or (min(sure) if len(sure) == 1 else None)
-        for column in numeric:
-            column.doubt = _doubt(column, decimal, stated=reading.decimal is not None)
-        table.reading = reading.model_copy(update={"decimal": decimal if commas else "."})
+            column._observe(rows, table.typed)
+    if not table.typed:
+        _settle_marks(table, [column for column in columns.values() if column.kind == "number"])
+        _measure_again(table, [c for c in columns.values() if c.kind == "number"])
     return columns, count
 
 
-def _doubt(column: Column, decimal: str | None, stated: bool) -> str | None:
-    for mark, value in column.marks.items():
-        alone = len(column.marks) == 1 and mark in column.sure_marks and not stated
-        if mark != decimal and not alone:
-            fix = "Remove thousands separators, and use one decimal mark."
-            if decimal is None:
-                fix = f'If it is the decimal mark, add read: {{decimal: "{mark}"}} to the target.'
-            return f'holds {quoted(value)}, where "{mark}" could mean two things. {fix}'
-    return None
+def _measure_again(table: Table, numeric: list[Column]) -> None:
+    """The range of numbers with marks in them can be told only once those are settled."""
+    marked = [c for c in numeric if not c.notation.is_plain and not c.doubt]
+    for column in marked:
+        column.low, column.high, column.fractions = np.inf, -np.inf, False
+        column.integers = True
+    for rows in table.batches([column.name for column in marked]) if marked else ():
+        for column in marked:
+            column._observe_numbers(column.numbers(rows.cells))
+            texts = pc.utf8_trim_whitespace(as_text(rows.cells[column.name]))
+            column.integers &= all_match(column.notation.plain(texts), _INTEGER)
 
 
-def as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
-    values = _plain(cells)
-    if pa.types.is_boolean(values.type):
-        return pc.if_else(values, "True", "False")
-    if pa.types.is_floating(values.type):
-        values = pc.if_else(pc.is_nan(values), None, values)
-    try:
-        return pc.cast(values, pa.string())
-    except pa.ArrowException:
-        return pa.array([None if v is None else str(v) for v in values.to_pylist()], pa.string())
-
-
-def _plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
-    values = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
-    if pa.types.is_float16(values.type):
-        return values.cast(pa.float32())
-    return values.cast(pa.string()) if _is_text(values) else values
-
-
-def _is_text(values: pa.Array) -> bool:
-    return values.type in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def _all(values: pa.Array, pattern: str) -> bool:
-    return bool(pc.all(pc.match_substring_regex(values, pattern)).as_py())
+def _settle_marks(table: Table, numeric: list[Column]) -> None:
+    """Another column can show that a mark is decimal, but never that it separates thousands."""
+    reading = table.stated
+    sure = {column.notation.sure for column in numeric} - {None}
+    usual = min(sure, key=str) if len(sure) == 1 else None
+    if not sure and (table.reading or reading).separator in (",", None):
+        usual = "."
+    for column in numeric:
+        column.doubt = column.notation.settle(reading.decimal_mark, usual)
+        if len(column.notation.ruled_out) == 2:
+            column.kind = "text"
+    grouping = {column.notation.thousands for column in numeric if not column.doubt} - {None}
+    table.record(
+        decimal=reading.decimal_mark or usual,
+        thousands=reading.thousands or (grouping.pop() if len(grouping) == 1 else None),
+    )

@@ -1,154 +1,162 @@
-"""CSV files. Every cell is read as text, so that no value is changed before its role is known."""
+"""CSV files. Every cell is read as text, so that no value is changed before its role is known.
 
-import codecs
+Arrow reads a regular file. From the first line that it refuses, Python's slower reader takes over,
+which can tell a line of spaces from a broken row, and can name the line.
+"""
+
 import csv
-import io
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import get_args
 
 import pyarrow as pa
 import pyarrow.csv
 
 from certify.errors import InputError
-from certify.formats.reading import Reading
-from certify.inputs.compression import is_gzipped, open_unpacked
-from certify.inputs.tables import Table
+from certify.formats.reading import Reading, Separator
+from certify.inputs.compression import damage, is_gzipped
+from certify.inputs.grids import Grid, Line, head_of
+from certify.inputs.margins import find_header
+from certify.inputs.table_limits import MOST_LINE, require_length
+from certify.inputs.text_files import TextFile
 from certify.text import plural, quoted
 
-Separator = Literal[",", ";", "\t", "|"]
-Encoding = Literal["utf-8", "utf-16", "windows-1252"]
-
-_SEPARATORS: tuple[Separator, ...] = (",", ";", "\t", "|")
-_BLOCK_BYTES = 4 << 20
+_SEPARATORS: tuple[Separator, ...] = get_args(Separator)
+_HEAD_LINES = 1100
 
 
-class CsvTable(Table):
+class CsvTable(Grid):
     kind = "csv"
-    typed = False
 
     def __init__(self, path: Path, stated: Reading) -> None:
-        self._path = path
-        self._quotes_checked = False
-        with self._errors():
-            self._encoding = stated.encoding or self._find_encoding()
-            self._separator = stated.separator or self._find_separator()
-            header = next(iter(self._first_records(self._separator)), None)
-        if header is None:
-            raise InputError(f"{path}: the file is empty. Supply a header and the test cases.")
-        names = [name.strip() or f"Unnamed: {index}" for index, name in enumerate(header)]
-        super().__init__(str(path), names)
-        self.reading = stated.model_copy(
-            update={"separator": self._separator, "encoding": self._encoding}
+        csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE))
+        self._file = TextFile(path, stated.encoding)
+        lines = _first_lines(self._file)
+        hint = re.fullmatch(r'"?sep=([,;\t|])"?[,;\t|]*\s*', lines[0] if lines else "", re.I)
+        self._hinted = hint is not None
+        self._separator = stated.separator or (hint[1] if hint else _separator(lines, stated))
+        self._padded = _has_padded_quotes(lines, self._separator)
+        self._regular, self._quotes_checked = not self._padded, False
+        super().__init__(str(path), stated, self._file.notes)
+        self.record(separator=self._separator, encoding=self._file.encoding)
+
+    def _records(self) -> Iterator[Line]:
+        lines = self._file.lines()
+        title = max(self.stated.title_lines or 0, int(self._hinted))
+        reader = csv.reader(
+            islice(lines, title, None),
+            delimiter=self._separator,
+            strict=True,
+            skipinitialspace=self._padded,
         )
-        if self._encoding == "windows-1252" and not stated.encoding:
-            self.notes.append("A CSV file is not UTF-8, and was read as Windows-1252.")
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
+        line = title + 1
         try:
-            yield
-        except UnicodeError as error:
+            for record in reader:
+                yield line, record
+                line = title + reader.line_num + 1
+        except csv.Error as error:
             raise InputError(
-                f"{self._path}: this is not text in a known encoding. Save it as CSV in UTF-8."
-            ) from error
-        except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowException) as error:
-            raise InputError(
-                f"{self._path}: cannot read it as CSV ({quoted(error)}). Export the file again."
+                f"{self.name}:{line}: a double quote is not closed at the end of its value. "
+                'Close it, and write a quote inside a value as "".'
             ) from error
 
-    def _find_encoding(self) -> Encoding:
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        with open_unpacked(self._path) as stream:
-            block = stream.read(_BLOCK_BYTES)
-            if block[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-                return "utf-16"
-            if b"\0" in block:
-                raise UnicodeError
+    def _misfit_error(self, line: int, record: list[str]) -> InputError:
+        return InputError(
+            f"{self.name}:{line}: this line has {plural(len(record), 'field')}, but the table has "
+            f"{plural(len(self._names), 'column')}. A value that holds {quoted(self._separator)} "
+            "needs double quotes. For lines above or below the table, add read: {title_lines: N} "
+            "or read: {footer_rows: N}."
+        )
+
+    def _raw(self, columns: list[str], start: int = 0) -> Iterator[pa.Table]:
+        first = next(self._body(), None)
+        if first is None:
+            return
+        if self._regular:
             try:
-                while block:
-                    decoder.decode(block)
-                    block = stream.read(_BLOCK_BYTES)
-                decoder.decode(b"", final=True)
-            except UnicodeDecodeError:
-                return "windows-1252"
-        return "utf-8"
-
-    def _text(self) -> io.TextIOWrapper:
-        encoding = "utf-8-sig" if self._encoding == "utf-8" else self._encoding
-        return io.TextIOWrapper(open_unpacked(self._path), encoding=encoding, newline="")
-
-    def _first_records(self, separator: str) -> list[list[str]]:
-        with self._text() as text:
-            head = text.readlines(100_000)
-        return [record for record in csv.reader(head, delimiter=separator) if record][:20]
-
-    def _find_separator(self) -> Separator:
-        """The one that splits the header, and the first rows into as many fields."""
-
-        def merit(separator: str) -> tuple[bool, bool, int]:
-            widths = [len(record) for record in self._first_records(separator)] or [0]
-            return widths[0] > 1, len(set(widths)) == 1, widths[0]
-
-        return max(_SEPARATORS, key=merit)
-
-    def _check_records(self) -> None:
-        """Name the line that is at fault. The fast reader lets an open quote swallow rows."""
-        with self._text() as text:
-            reader, line = csv.reader(text, delimiter=self._separator, strict=True), 1
-            try:
-                for record in reader:
-                    if record and len(record) != len(self.columns):
-                        raise InputError(
-                            f"{self._path}:{line}: this line has {plural(len(record), 'field')}, "
-                            "but the "
-                            f"header has {len(self.columns)}. The header must come first, and a "
-                            f"value that holds {quoted(self._separator)} needs double quotes."
-                        )
-                    line = reader.line_num + 1
-            except csv.Error as error:
-                raise InputError(
-                    f"{self._path}:{line}: a double quote is not closed at the end of its value. "
-                    'Close it, and write a quote inside a value as "".'
-                ) from error
-        self._quotes_checked = True
-
-    def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
-        with self._errors():
-            # Arrow reads ahead on its own threads, so it gets a stream that needs no Python.
-            packing = "gzip" if is_gzipped(self._path) else None
-            stream = pa.input_stream(str(self._path), compression=packing)
-            try:
-                skip = 1  # The header is parsed as a row, since a name may hold a line break.
-                for batch in self._reader(stream, columns):
-                    piece, skip = pa.Table.from_batches([batch]).slice(skip), 0
-                    if not self._quotes_checked and any(map(_has_line_break, piece.columns)):
-                        self._check_records()
+                for piece in self._fast(columns, first[0] - 1):
                     yield piece
-            except pa.ArrowInvalid:
-                self._check_records()
-                raise
+                    start += piece.num_rows
+                return
+            except (pa.ArrowInvalid, UnicodeError):
+                self._regular = False
+        yield from super()._raw(columns, start)
 
-    def _reader(self, stream: object, columns: list[str]) -> pyarrow.csv.CSVStreamingReader:
+    def _fast(self, columns: list[str], skipped: int) -> Iterator[pa.Table]:
+        # Arrow reads ahead on its own threads, so it gets a stream that needs no Python.
+        with damage(self.name):
+            packing = "gzip" if is_gzipped(self._file.path) else None
+            stream = pa.input_stream(self.name, compression=packing)
+        for batch in self._reader(stream, columns, skipped):
+            piece = pa.Table.from_batches([batch])
+            if self._dropped is None:
+                self._check(piece)
+            yield piece
+
+    def _check(self, piece: pa.Table) -> None:
+        """Arrow lets an open quote swallow rows, which shows as a line break in a value."""
+        if not self._quotes_checked and any(map(_has_line_break, piece.columns)):
+            for line, record in self._records():
+                require_length(f"{self.name}:{line}", sum(map(len, record)), "this row")
+            self._quotes_checked = True
+
+    def _reader(
+        self, stream: object, columns: list[str], skipped: int
+    ) -> pyarrow.csv.CSVStreamingReader:
         return pyarrow.csv.open_csv(
             stream,
             pyarrow.csv.ReadOptions(
-                column_names=self.columns,
-                encoding=self._encoding.replace("utf-8", "utf8"),
-                block_size=_BLOCK_BYTES,
+                column_names=self._names,
+                skip_rows=skipped,
+                encoding=self._file.encoding.replace("utf-8", "utf8"),
+                block_size=MOST_LINE // 2,  # A line can span two blocks, and no more.
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self._separator,
-                newlines_in_values=True,
-                ignore_empty_lines=len(self.columns) > 1,
+                delimiter=self._separator, newlines_in_values=True, ignore_empty_lines=False
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(self.columns, pa.string()), include_columns=columns
+                column_types=dict.fromkeys(self._names, pa.string()), include_columns=columns
             ),
         )
+
+
+def _first_lines(file: TextFile) -> list[str]:
+    lines, size = [], 0
+    for line in islice(file.lines(), _HEAD_LINES):
+        lines.append(line)
+        if (size := size + len(line)) > MOST_LINE // 2:
+            break
+    return lines
+
+
+def _split(lines: Iterable[str], separator: str, padded: bool = False) -> Iterator[Line]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded)
+    try:
+        for record in reader:
+            yield reader.line_num, record
+    except csv.Error:
+        return
+
+
+def _separator(lines: list[str], stated: Reading) -> Separator:
+    """The one that splits the header, and most of the first rows into as many fields."""
+
+    def merit(separator: str) -> tuple[bool, float, int]:
+        head = head_of(_split(lines, separator, padded=True), stated.title_lines)
+        records = [record for _, record in head] or [[]]
+        width = len(stated.columns or records[find_header(records)])
+        fitting = sum(len(record) == width for record in records)
+        return width > 1, fitting / len(records), width
+
+    best = max(_SEPARATORS, key=merit)
+    return best if merit(best)[0] else ";" if stated.decimal == "," else ","
+
+
+def _has_padded_quotes(lines: list[str], separator: str) -> bool:
+    """Whether a space stands between a separator and an opening quote."""
+    return any(re.match(' +"', cell) for _, record in _split(lines, separator) for cell in record)
 
 
 def _has_line_break(cells: pa.ChunkedArray) -> bool:

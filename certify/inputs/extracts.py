@@ -13,7 +13,7 @@ from certify.stats.arrays import Mask
 
 
 def has_rows(table: Table) -> bool:
-    return any(piece.num_rows for piece in table._pieces(table.columns))
+    return any(piece.num_rows for piece in table._cells(table.columns))
 
 
 class Extract(Table):
@@ -29,10 +29,10 @@ class Extract(Table):
             yield rows.cells.filter(self._chosen[rows.numbers])
 
     def save(self, folder: Path, stem: str) -> tuple[Path, Reading | None]:
-        """Cells stay exactly as they are. Returns the file, and how to read it if it is CSV."""
+        """Cells stay as they were read. Returns the file, and how to read it if it is CSV."""
         pieces = (rows.cells for rows in self.batches())
         first = next(pieces)
-        reading = self.reading and self.reading.model_copy(update={"encoding": "utf-8"})
+        reading = None if self.typed else _as_written(self.reading or Reading())
         path = folder / f"{stem}.{'csv' if reading else 'parquet'}"
         if reading:
             options = pyarrow.csv.WriteOptions(delimiter=reading.separator)
@@ -44,3 +44,17 @@ class Extract(Table):
             for piece in pieces:
                 writer.write_table(piece)
         return path, reading
+
+
+def _as_written(source: Reading) -> Reading:
+    """The copy has a header, and every other row of it is a case."""
+    return Reading(
+        separator=source.separator or ",",
+        decimal=source.decimal,
+        encoding="utf-8",
+        title_lines=0,
+        units_row=False,
+        footer_rows=0,
+        blank_rows="keep",
+        dates=source.dates,
+    )

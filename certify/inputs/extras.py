@@ -10,7 +10,7 @@ from certify.formats.report import ModelFacts
 from certify.formats.target import DOCUMENT
 from certify.inputs.layout import Layout, bind
 from certify.inputs.models import Model
-from certify.inputs.readers import open_table
+from certify.inputs.readers import open_other
 from certify.inputs.tables import Table
 
 
@@ -44,7 +44,7 @@ class Extras:
                 "unit": None,
             }
         )
-        table = open_table(self.sources[key], target.read)
+        table = open_other(self.sources[key], target.read, key, layout.columns)
         try:
             return Bound(table, bind(target, table, model, like=layout))
         except SettingError as error:

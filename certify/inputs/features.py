@@ -1,21 +1,25 @@
 """Turns a table's cells into the columns that a model was trained to receive."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from certify.errors import SettingError
+from certify.errors import InputError, SettingError
 from certify.formats.target import Target
 from certify.inputs.columns import Column, as_text
+from certify.inputs.dates import ISO, DateSpelling, parse
 from certify.inputs.models import Signature
 from certify.inputs.spelling import MARKERS, Matcher
 from certify.inputs.tables import Table
 from certify.stats.arrays import Floats
 from certify.text import listed, plural, quoted, suggestion
+
+DateForm = Literal["as written", "dates", "iso text"]
 
 
 class Feature:
@@ -26,6 +30,9 @@ class Feature:
     ) -> None:
         self.column = column
         self.categories = [value for value in categories if not pd.isna(np.array(value))]
+        self.as_dates: DateForm = "as written"
+        self.is_text = is_text
+        self._by_date: dict[str, int] = {}
         self._typed = typed
         self._textual = is_text or any(isinstance(value, str) for value in self.categories)
         self._matcher = Matcher(map(str, self.categories))
@@ -36,10 +43,36 @@ class Feature:
         self._blank = "" if only_empty else self._missing
 
     def category(self, text: str) -> int | None:
+        if self._by_date:
+            return self._by_date.get(text)
         found = self._matcher.find(text)
         return self._matcher.find(self.column.tidy(text)) if found is None else found
 
+    def match_dates(self) -> bool:
+        """If the model knows dates as text in another spelling, match them as dates."""
+        texts = [text for text in self.column.counts or () if text.strip() not in MARKERS]
+        known = list(map(str, self.categories))
+        theirs = DateSpelling()
+        theirs.observe(pa.array(known, pa.string()))
+        if not theirs.spelling or theirs.doubt("") or set(texts) <= set(known):
+            return False
+        places = {day: at for at, day in enumerate(theirs.canonical([*known]))}
+        days = zip(texts, self.column.dates.canonical([*texts]), strict=True)
+        self._by_date = {text: places[day] for text, day in days if day in places}
+        return True
+
+    def _dates(self, cells: pa.Table) -> "pd.Series[Any]":
+        indices, texts = self.column.encode(cells)
+        if self.as_dates == "dates":
+            distinct = parse(texts, self.column.dates.spelling or ISO)
+        else:
+            days = self.column.dates.canonical(texts)
+            distinct = pd.Series([day or self._missing for day in days], dtype=object)
+        return distinct.iloc[indices].reset_index(drop=True)
+
     def values(self, cells: pa.Table) -> "pd.Series[Any]":
+        if self.as_dates != "as written":
+            return self._dates(cells)
         column, known = self.column, self.categories
         as_code = column.codes and not known and not self._typed
         if self._textual or as_code or (column.kind == "text" and (known or not self._typed)):
@@ -105,6 +138,22 @@ class Feature:
                     "their influence cannot show."
                 )
 
+    def _untidy(self, where: str) -> Iterator[str]:
+        """The model does not say which values it knows, so nothing can be matched to them."""
+        column = self.column
+        if column.kind != "text":
+            return
+        if column.mixed and column.first_text:
+            yield (
+                f"{where} row {column.first_text[0]} (from 0) holds no number, so the model was "
+                "given the whole column as text."
+            )
+        elif any(text != text.strip() for text in column.counts or ()):
+            yield (
+                f"{where} some values have spaces around them, which the model was given too. If "
+                "it was trained without them, add read: {trim: true}."
+            )
+
     def notes(self) -> list[str]:
         """Counts only: the values themselves could be personal."""
         respelled = unseen = 0
@@ -115,7 +164,7 @@ class Feature:
             elif self._textual and self.categories[found] != text:
                 respelled += count
         where = f"In column {quoted(self.column.name)},"
-        notes = []
+        notes = [] if self.categories or self.is_text else list(self._untidy(where))
         if respelled:
             notes.append(
                 f"{where} {plural(respelled, 'value')} had to be respelled to match the model's "
@@ -158,16 +207,29 @@ def bind_features(
             "answer. Train it without that column.",
             "label",
         )
+    texts = [table.find(name) for name in target.read.text]
     for index, name in enumerate(target.read.text):
-        table.require(name, "read", "text", index)
+        if texts[index] is None:
+            table.require(name, "read", "text", index)
     inputs = {}
     for name, key in zip(names, keys, strict=True):
-        columns[name].require_certain()
-        inputs[name] = Feature(
-            columns[name], table.typed, signature.categories.get(key, ()), name in target.read.text
-        )
+        categories = signature.categories.get(key, ())
+        inputs[name] = Feature(columns[name], table.typed, categories, name in texts)
+        if name not in texts and not any(isinstance(value, str) for value in categories):
+            columns[name].require_certain()
+        if categories and columns[name].dates.spelling and inputs[name].match_dates():
+            require_sure_dates(columns[name], table)
         notes.extend(inputs[name].notes())
     return Features(inputs, used)
+
+
+def require_sure_dates(column: Column, table: Table) -> None:
+    """Stop unless the column's dates can be read in one way only, and record that way."""
+    if doubt := column.dates.doubt(column.name):
+        raise InputError(f"{table.name}: column {quoted(column.name)} {doubt}")
+    if column.kind == "text" and not column.dates.stated:
+        recorded = table.reading.dates if table.reading else {}
+        table.record(dates={**recorded, column.name: column.dates.spelling})
 
 
 def _input_names(signature: Signature, target: Target, table: Table, notes: list[str]) -> list[str]:
@@ -177,8 +239,12 @@ def _input_names(signature: Signature, target: Target, table: Table, notes: list
                 f"The model names its own inputs, {listed(signature.inputs)}. Remove features.",
                 "features",
             )
-        names = [name if name in table.columns else name.strip() for name in signature.inputs]
-        missing = [name for name in names if name not in table.columns]
+        found = {name: table.find(name) for name in signature.inputs}
+        names = [column for column in found.values() if column]
+        uses = Counter(names)
+        missing = [
+            name for name, at in found.items() if at is None or (uses[at] > 1 and at != name)
+        ]
         if missing:
             spare = [name for name in table.columns if name not in signature.inputs]
             hint = suggestion(missing[0], spare)
@@ -189,9 +255,10 @@ def _input_names(signature: Signature, target: Target, table: Table, notes: list
             )
         return names
     for index, name in enumerate(target.features):
-        table.require(name, "features", index)
+        if table.find(name) is None:
+            table.require(name, "features", index)
     others = [name for name in table.columns if name not in (target.label, target.unit)]
-    names = target.features or others
+    names = [table.find(name) or name for name in target.features] or others
     if signature.width not in (None, len(names)):
         raise SettingError(
             f"The model takes {plural(signature.width or 0, 'column')} without names, not "

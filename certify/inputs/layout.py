@@ -11,6 +11,7 @@ from certify.formats.report import Outcomes
 from certify.formats.target import Target
 from certify.inputs.attributes import Attribute, bind_attribute
 from certify.inputs.columns import Column, profile
+from certify.inputs.date_inputs import settle_dates
 from certify.inputs.declared import require_declared_columns
 from certify.inputs.features import Features, bind_features
 from certify.inputs.models import Model
@@ -97,17 +98,33 @@ def _examples(attribute: Attribute, table: Table, features: Features) -> Example
     )
 
 
+def _named(target: Target) -> list[str]:
+    names = [name for name in (target.label, target.prediction, target.unit) if name]
+    return [*names, *(name for item in target.protected for name in item.columns)]
+
+
+def _require_read_columns(table: Table) -> None:
+    """A misspelt name would leave its column as it is."""
+    for key, name in table.unmatched:
+        table.require(name, "read", key, name)
+
+
 def bind(target: Target, table: Table, model: Model | None, like: Layout | None = None) -> Layout:
     """`like` is the layout of a fuller table, with the classes and groups that this lacks."""
+    table.adopt(_named(target))
     for key in ("label", "prediction", "unit"):
         if name := getattr(target, key):
             table.require(name, key)
     if like is None:
         require_declared_columns(target, table)
+        _require_read_columns(table)
+    signature = model.signature if model else None
+    table.adopt((signature and signature.inputs) or target.features)
     columns, count = profile(table)
     notes = list(table.notes)
-    signature = model.signature if model else None
     features = bind_features(signature, target, table, columns, notes) if signature else None
+    if model and features:
+        settle_dates(features, model, table, notes)
     vocabulary = bind_outcomes(target, signature, columns, notes, like.outcomes if like else None)
     attributes = {
         item.attribute: bind_attribute(item, index, table, columns, notes)

@@ -1,71 +1,84 @@
-"""Opens a table, whatever its format. The formats that carry their own types are read here."""
+"""Opens a table, whatever its format, which is told from its content."""
 
-import shutil
-import tempfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from certify.errors import InputError
-from certify.files import digest_file
-from certify.formats.reading import Reading
-from certify.inputs.compression import is_gzipped, open_unpacked
+from certify.files import digest_file, digest_listing, list_files
+from certify.formats.reading import OTHER_TABLES, Reading
+from certify.inputs.compression import damage, is_gzipped, open_unpacked
 from certify.inputs.csv_tables import CsvTable
-from certify.inputs.tables import BATCH_ROWS, Table
-from certify.text import quoted
+from certify.inputs.json_tables import JsonTable
+from certify.inputs.parquet_tables import ParquetTable
+from certify.inputs.table_limits import MOST_FILES, refuse
+from certify.inputs.tables import Table
 
 TableSource = Path | pd.DataFrame | Table
+
+_JSON = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*(\[\s*)?\{\s*["}]')
+_OTHER_PACKING = re.compile(rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")
 
 
 def open_table(source: TableSource, reading: Reading) -> Table:
     if isinstance(source, Table):
         return source
+    stated = reading.model_copy(update=dict.fromkeys(OTHER_TABLES))
     if isinstance(source, pd.DataFrame):
-        return FrameTable(source)
-    digest = digest_file(source)
-    with _damage(source), open_unpacked(source) as stream:
-        magic = stream.read(4)
-    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{source}: this is a workbook or a zip file. Save it as CSV or Parquet.")
-    table = ParquetTable(source) if magic == b"PAR1" else CsvTable(source, reading)
-    table.sha256 = digest
+        table: Table = FrameTable(source)
+    elif source.is_dir():
+        table = _open_folder(source)
+    else:
+        digest = digest_file(source)
+        table = _open_file(source, stated)
+        table.sha256 = digest
+    table.tidy_values(stated)
     return table
 
 
-@contextmanager
-def _damage(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, EOFError, zlib.error, UnicodeError, pa.ArrowException) as error:
+def open_other(source: TableSource, reading: Reading, key: str, names: Iterable[str]) -> Table:
+    """A table beside the test data, such as `train_data`, with its columns spelled as `names`."""
+    table = open_table(source, reading.of(key))
+    table.adopt(names)
+    return table
+
+
+def notes_on(table: Table, key: str) -> list[str]:
+    """How another table was read. They are complete once all its rows have been read."""
+    return [f"For {key}: {note}" for note in table.notes]
+
+
+def _open_folder(folder: Path) -> Table:
+    names = list_files(folder)
+    if len(names) > MOST_FILES:
+        refuse(folder, f"there are more than {MOST_FILES:,} files", "Write fewer, larger parts.")
+    files = {name: digest_file(folder / name) for name in names}
+    table = ParquetTable(folder, names)
+    table.files, table.sha256 = files, digest_listing(files)
+    return table
+
+
+def _open_file(path: Path, stated: Reading) -> Table:
+    with damage(path), open_unpacked(path) as stream:
+        start, packed = stream.read(1000), is_gzipped(path)
+    if start.startswith(b"PAR1"):
+        return ParquetTable(path)
+    if start.startswith(b"PK\x03\x04") and not packed:
+        from certify.inputs.workbooks import WorkbookTable  # openpyxl is slow to import.
+
+        return WorkbookTable(path, stated)
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(
-            f"{path}: the file is damaged or cut short ({quoted(error)}). Export it again."
-        ) from error
-
-
-class ParquetTable(Table):
-    kind = "parquet"
-
-    def __init__(self, path: Path) -> None:
-        self._path = self._plain = path
-        with _damage(path):
-            if is_gzipped(path):  # Parquet is read from its end, which gzip cannot do.
-                self._scratch = tempfile.TemporaryDirectory()
-                self._plain = Path(self._scratch.name) / "data.parquet"
-                with open_unpacked(path) as packed, self._plain.open("wb") as plain:
-                    shutil.copyfileobj(packed, plain)
-            super().__init__(str(path), pq.read_schema(self._plain).names)
-
-    def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
-        with _damage(self._path), pq.ParquetFile(self._plain) as file:
-            for batch in file.iter_batches(BATCH_ROWS, columns=columns):
-                batch.validate(full=True)
-                yield pa.Table.from_batches([batch]).replace_schema_metadata().select(columns)
+            f"{path}: this is an .xls workbook, or one with a password. Save it as CSV or .xlsx."
+        )
+    if start.startswith(b"PK\x03\x04") or _OTHER_PACKING.match(start):
+        raise InputError(f"{path}: this is packed in a way that cannot be read. Unpack it.")
+    is_json = _JSON.match(start.replace(b"\0", b""))
+    return JsonTable(path, stated) if is_json else CsvTable(path, stated)
 
 
 class FrameTable(Table):
@@ -73,10 +86,10 @@ class FrameTable(Table):
 
     def __init__(self, frame: pd.DataFrame) -> None:
         super().__init__("DataFrame", [str(name) for name in frame.columns])
-        self._cells = pa.table({str(name): _to_arrow(column) for name, column in frame.items()})
+        self._frame = pa.table({str(name): _to_arrow(column) for name, column in frame.items()})
 
     def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
-        yield self._cells.select(columns)
+        yield self._frame.select(columns)
 
 
 def _to_arrow(column: "pd.Series[Any]") -> pa.Array:

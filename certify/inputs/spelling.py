@@ -12,7 +12,10 @@ NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?"
 TRUTH = {"true": "1", "false": "0"}
 
 # What other software writes for "no value". Among numbers these are missing; among groups, text.
-MARKERS = frozenset({"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "<NA>", "#N/A"})
+ERROR_CELLS = frozenset(
+    {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
+)
+MARKERS = ERROR_CELLS | {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "<NA>"}
 
 
 def plain_number(text: str) -> str:
@@ -32,6 +35,11 @@ def value_key(text: str) -> str:
 
 def loose_key(text: str) -> str:
     return folded(value_key(text))
+
+
+def name_key(name: str) -> str:
+    """Equal for column names that differ only in letter case, spacing or Unicode form."""
+    return folded(unicodedata.normalize("NFKC", name).replace("\ufeff", "").replace("\u200b", ""))
 
 
 def group_key(text: str) -> str:

@@ -1,7 +1,7 @@
 """A table is a source of batches that can be read more than once. It need not fit in memory."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,9 @@ import pyarrow as pa
 
 from certify.errors import InputError, SettingError
 from certify.formats.reading import Reading
+from certify.inputs.cells import replaced, trimmed
+from certify.inputs.spelling import name_key
+from certify.inputs.table_limits import require_columns, require_rows
 from certify.stats.arrays import Ints, Mask
 from certify.text import listed, quoted, suggestion
 
@@ -32,13 +35,22 @@ class Table(ABC):
     typed = True
     """False where every cell is text, so that a column's type has to be worked out."""
     reading: Reading | None = None
+    """How it was read, with the choices that were told from the file."""
     sha256: str | None = None
+    _stated: Reading | None = None
 
     def __init__(self, name: str, columns: Sequence[str]) -> None:
         self.name = name
         self.columns = list(columns)
         self.notes: list[str] = []
         self.files: dict[str, str] = {}
+        self._sources = {column: column for column in columns}
+        self._settled: set[str] = set()
+        self._changes: dict[str, Mapping[str, str | None]] = {}
+        self._trim = False
+        self.unmatched: list[tuple[str, str]] = []
+        """The settings under `read` that name a column which the file lacks."""
+        require_columns(name, len(columns))
         seen = set()
         for column in columns:
             if column in seen:
@@ -51,11 +63,45 @@ class Table(ABC):
     @abstractmethod
     def _pieces(self, columns: list[str]) -> Iterator[pa.Table]: ...
 
+    @property
+    def stated(self) -> Reading:
+        """What the target says. A table drawn from another takes over how that was read."""
+        return self._stated or self.reading or Reading()
+
+    def record(self, **choices: object) -> None:
+        self.reading = (self.reading or Reading()).model_copy(update=choices)
+
+    def tidy_values(self, stated: Reading) -> None:
+        """Apply `trim` and `replace` to all that is read from now on."""
+        self._stated, self._trim = stated, stated.trim
+        named = ((key, name) for key in ("replace", "dates") for name in getattr(stated, key))
+        self.unmatched = [(key, name) for key, name in named if self.find(name) is None]
+        for name, changes in stated.replace.items():
+            if (column := self.find(name)) and changes:
+                self._changes[self._sources[column]] = changes
+                self.notes += [
+                    f"As the target asks, {quoted(old)} in column {quoted(column)} was read as "
+                    f"{quoted(new) if new else 'blank'}."
+                    for old, new in changes.items()
+                ]
+        if stated.trim or stated.replace or stated.dates:
+            self.record(trim=stated.trim, replace=stated.replace, dates=stated.dates)
+
+    def _cells(self, columns: list[str]) -> Iterator[pa.Table]:
+        sources = [self._sources[name] for name in columns]
+        for piece in self._pieces(sources):
+            cells = list(map(trimmed, piece.columns)) if self._trim else piece.columns
+            for index, source in enumerate(sources):
+                if source in self._changes:
+                    cells[index] = replaced(cells[index], self._changes[source], self.typed)
+            yield pa.table(cells, names=columns)
+
     def batches(self, columns: Sequence[str] = (), size: int = BATCH_ROWS) -> Iterator[Rows]:
         start = 0
         held = None
-        for piece in self._pieces(list(dict.fromkeys(columns)) or self.columns):
+        for piece in self._cells(list(dict.fromkeys(columns or self.columns))):
             held = piece if held is None else pa.concat_tables([held, piece])
+            require_rows(self.name, start + held.num_rows)
             while held.num_rows >= size:
                 yield Rows(np.arange(start, start + size), held.slice(0, size).combine_chunks())
                 start, held = start + size, held.slice(size)
@@ -74,8 +120,37 @@ class Table(ABC):
         cells = pa.concat_tables([part.cells for part in parts]).combine_chunks()
         return Rows(np.concatenate([part.numbers for part in parts]), cells)
 
+    def find(self, name: str) -> str | None:
+        """The column of this name, or else the one that differs only in how it is written."""
+        if name in self.columns:
+            return name
+        key = name_key(name)
+        near = [column for column in self.columns if name_key(column) == key]
+        if len(near) > 1:
+            raise InputError(
+                f"{self.name}: {quoted(name)} could be the column {listed(near, word='or')}. "
+                "Rename or remove one."
+            )
+        return near[0] if near else None
+
+    def adopt(self, names: Iterable[str]) -> None:
+        """Spell columns as these names do. A column that was asked for before keeps its name."""
+        wanted = list(names)
+        self._settled.update(set(wanted) & set(self.columns))
+        for name in wanted:
+            if (column := self.find(name)) and column not in self._settled:
+                self.columns[self.columns.index(column)] = name
+                self._sources[name] = self._sources[column]
+                self._settled.add(name)
+                if column.strip() != name.strip():
+                    self.notes.append(f"The column {quoted(column)} was taken as {quoted(name)}.")
+
+    def has(self, column: str) -> bool:
+        self.adopt([column])
+        return column in self.columns
+
     def require(self, column: str, *keys: str | int) -> None:
         """Raise, pointing at the setting under `keys`, unless the table has this column."""
-        if column not in self.columns:
+        if not self.has(column):
             hint = suggestion(column, self.columns) or f" It has {listed(self.columns, 20)}."
             raise SettingError(f"{self.name} has no column {quoted(column)}.{hint}", *keys)

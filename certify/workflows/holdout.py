@@ -11,7 +11,7 @@ from certify.errors import InputError
 from certify.files import digest_file, path_from, write_file
 from certify.formats.catalog import SchemeSource
 from certify.formats.comparison import Holdout
-from certify.formats.reading import Reading
+from certify.formats.reading import OTHER_TABLES, Reading, TableReading
 from certify.inputs.extracts import Extract
 from certify.inputs.tables import Table
 from certify.stats.arrays import Ints, Mask
@@ -42,6 +42,18 @@ def store_holdout(table: Table, aside: Mask, folder: Path | None) -> tuple[Holdo
     return Holdout(rows=int(aside.sum()), file=path.name, sha256=digest_file(path)), reading
 
 
+def _reading(winner: Located, copy: Reading | None) -> Reading:
+    """Values in the copy are replaced already. The other tables are read as they were before."""
+    was = winner.target.read
+    others = {
+        key: TableReading(**was.of(key).model_dump(exclude=set(OTHER_TABLES)))
+        for key in OTHER_TABLES
+        if key in winner.paths
+    }
+    own = copy or Reading()
+    return own.model_copy(update={"text": was.text, "dates": own.dates | was.dates, **others})
+
+
 def write_winner(
     winner: Located,
     data: str,
@@ -52,14 +64,9 @@ def write_winner(
     trust: bool,
 ) -> str:
     """Write a target for the winner on the rows set aside, and return the command to assess it."""
-    settings = winner.target.model_copy(update={"read": reading or winner.target.read}).model_dump(
-        exclude_defaults=True
-    )
+    read = _reading(winner, reading)
+    settings = winner.target.model_copy(update={"read": read}).model_dump(exclude_defaults=True)
     settings |= {key: path_from(out, path) for key, path in winner.paths.items()} | {"data": data}
-    if reading and "train_data" in winner.paths:  # That need not share this file's encoding.
-        settings["read"] = winner.target.read.model_dump(
-            exclude_defaults=True, exclude={"encoding"}
-        )
     if "train_data" not in winner.paths:
         settings.pop("train_data", None)
     write_file(

@@ -1,0 +1,52 @@
+"""A column's cells in one plain form, whichever of Arrow's types they came in."""
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    values = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if pa.types.is_float16(values.type):
+        return values.cast(pa.float32())
+    return values.cast(pa.string()) if is_text(values) else values
+
+
+def is_text(values: pa.Array) -> bool:
+    return values.type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    values = plain(cells)
+    if pa.types.is_boolean(values.type):
+        return pc.if_else(values, "True", "False")
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values)
+    try:
+        return pc.cast(values, pa.string())
+    except pa.ArrowException:
+        return pa.array([None if v is None else str(v) for v in values.to_pylist()], pa.string())
+
+
+def all_match(values: pa.Array, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(values, pattern), min_count=0).as_py())
+
+
+def trimmed(cells: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    values = plain(cells)
+    return pc.utf8_trim_whitespace(values) if is_text(values) else cells
+
+
+def replaced(cells: pa.ChunkedArray, changes: Mapping[str, str | None], typed: bool) -> pa.Array:
+    """All changes are made at once. A column of numbers stays one if the new values allow it."""
+    values, texts = plain(cells), as_text(cells)
+    old = pa.array([text.strip() for text in changes], pa.string())
+    found = pc.index_in(pc.utf8_trim_whitespace(texts), old)
+    new = pa.array([text if typed else text or "" for text in changes.values()], pa.string())
+    try:
+        return pc.if_else(pc.is_valid(found), new.cast(values.type).take(found), values)
+    except pa.ArrowException:
+        return pc.if_else(pc.is_valid(found), new.take(found), texts)

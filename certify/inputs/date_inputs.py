@@ -1,0 +1,77 @@
+"""Whether a model takes dates as dates or as text. Its file does not say, so both are tried."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from certify.errors import SettingError
+from certify.inputs.features import DateForm, Feature, Features, require_sure_dates
+from certify.inputs.models import Model, attempt
+from certify.inputs.tables import Table
+from certify.stats.arrays import Floats
+from certify.text import listed, quoted
+
+_TRIED_ROWS = 2000
+
+
+def settle_dates(features: Features, model: Model, table: Table, notes: list[str]) -> None:
+    dated = {
+        name: item
+        for name, item in features.inputs.items()
+        if (item.column.dates.spelling or item.column.dates.stated) and not item.categories
+    }
+    for item in dated.values():
+        if item.column.dates.stated:
+            item.as_dates = "iso text" if item.is_text else "dates"
+    undecided = {
+        name: item
+        for name, item in dated.items()
+        if not item.is_text and not item.column.dates.stated and name in features.used
+    }
+    if undecided:
+        _try_forms(undecided, features, model, table)
+    for name, item in dated.items():
+        if item.as_dates != "as written":
+            require_sure_dates(item.column, table)
+            form = "dates" if item.as_dates == "dates" else "text like 2024-01-31"
+            notes.append(f"The model was given column {quoted(name)} as {form}.")
+
+
+def _response(model: Model, frame: pd.DataFrame) -> Floats:
+    """A probability shows a difference that a decision could hide."""
+    if model.signature.has_probabilities:
+        return model.probabilities(frame)[:, 0]
+    return model.predict(frame)
+
+
+def _try_forms(
+    undecided: dict[str, Feature], features: Features, model: Model, table: Table
+) -> None:
+    cells = next(table.batches(list(features.inputs), _TRIED_ROWS)).cells
+    complete = ~features.frame(cells).isna().any(axis=1).to_numpy()
+    cells = cells.filter(complete) if complete.any() else cells
+
+    def answers(form: DateForm) -> Floats | None:
+        for item in undecided.values():
+            item.as_dates = form
+        found = attempt(partial(_response, model), features.frame(cells))
+        return None if isinstance(found, Exception) or np.isnan(found).all() else found
+
+    written = answers("as written")
+    if written is not None and all(item.column.kind == "other" for item in undecided.values()):
+        return  # The file has real dates, and the model takes them.
+    dates = answers("dates")
+    if dates is None:
+        if written is not None or answers("iso text") is None:
+            for item in undecided.values():
+                item.as_dates = "as written"
+    elif written is not None and not np.allclose(written, dates, equal_nan=True):
+        name, item = next(iter(undecided.items()))
+        require_sure_dates(item.column, table)
+        raise SettingError(
+            f"The model answers differently for {listed(undecided)} as text and as dates. Say how "
+            f"it was trained: read: {{text: [{name}]}}, or read: {{dates: {{{name}: "
+            f'"{item.column.dates.spelling}"}}}}.',
+            "data",
+        )

@@ -1,0 +1,228 @@
+"""Tables of text cells that people lay out by hand: CSV files and sheets.
+
+Whatever is no case is left out here, and each such row is counted in a note.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from certify.errors import InputError
+from certify.formats.reading import Reading
+from certify.inputs import margins
+from certify.inputs.margins import filled
+from certify.inputs.notation import is_number
+from certify.inputs.spelling import name_key
+from certify.inputs.table_limits import MOST_LINE, require_columns, require_rows
+from certify.inputs.tables import Table
+from certify.stats.arrays import Ints
+from certify.text import plural
+
+Line = tuple[int, list[str]]
+"""A record, with the number of the line on which it starts."""
+
+_HEAD_RECORDS = 100
+_PIECE_CELLS = 200_000
+
+
+def head_of(records: Iterator[Line], title_lines: int | None) -> list[Line]:
+    """The first records that are not blank, below any title that the target states."""
+    head: list[Line] = []
+    size = 0
+    for line, record in records:
+        if line > (title_lines or 0) and filled(record):
+            head.append((line, record))
+            size += sum(map(len, record)) + len(record)
+            if len(head) == _HEAD_RECORDS or (size > MOST_LINE // 8 and len(head) > 4):
+                break
+    return head
+
+
+class Grid(Table):
+    """A reader writes `_records`. The body is all that lies below the header and any units."""
+
+    typed = False
+
+    def __init__(self, name: str, stated: Reading, remarks: Sequence[str] = ()) -> None:
+        self.name, self._stated = name, stated
+        head = head_of(self._records(), stated.title_lines)
+        if not head:
+            raise InputError(f"{name}: the file is empty. Supply a header and the test cases.")
+        require_columns(name, max(len(record) for _, record in head))
+        names, titles, self._above = self._find_header(head)
+        below = [(line, record) for line, record in head if line > self._above]
+        units = self._find_units(below, has_header=self._above > titles)
+        self._above = below[0][0] if units else self._above
+        self._names = [name.strip() or f"Unnamed: {at}" for at, name in enumerate(names)]
+        super().__init__(name, self._names)
+        self._dropped: Ints | None = None
+        self._misfit: tuple[int, InputError] | None = None
+        self._skips_blanks = stated.blank_rows == "skip" or (
+            stated.blank_rows is None and len(names) > 1
+        )
+        self.reading = stated
+        self.record(
+            title_lines=titles, units_row=units, blank_rows="skip" if self._skips_blanks else "keep"
+        )
+        self.notes += [f"The table {remark}." for remark in remarks]
+        if titles:
+            self.notes.append(f"Skipped {plural(titles, 'line')} above the table.")
+        if units:
+            self.notes.append(f"Skipped line {self._above}, which holds units.")
+
+    @abstractmethod
+    def _records(self) -> Iterator[Line]: ...
+
+    def _misfit_error(self, line: int, record: list[str]) -> InputError:
+        return InputError(
+            f"{self.name}:{line}: this row has {plural(len(record), 'cell')}, but the table has "
+            f"{plural(len(self._names), 'column')}. Correct the row, or columns under read."
+        )
+
+    def _find_header(self, head: list[Line]) -> tuple[list[str], int, int]:
+        """The names, the number of title lines, and the line of the last record above the body."""
+        stated, records = self.stated, [record for _, record in head]
+        index = 0 if stated.title_lines is not None else margins.find_header(records)
+        if stated.columns:
+            known = set(map(name_key, stated.columns))
+            if 2 * len(known & set(map(name_key, records[index]))) <= len(known):
+                return stated.columns, stated.title_lines or 0, stated.title_lines or 0
+        line, names = head[index]
+        if stated.title_lines is None and margins.lacks_header(names, records[index + 1 :]):
+            raise InputError(
+                f"{self.name}:{line}: this looks like a case, not a header. Name the columns with "
+                f"read: {{columns: [a, b]}}. If it is the header, add read: {{title_lines: "
+                f"{line - 1}}}."
+            )
+        return names, line - 1, line
+
+    def _find_units(self, below: list[Line], has_header: bool) -> bool:
+        if self.stated.units_row is not None or not below or not has_header:
+            return bool(self.stated.units_row and below)
+        (line, first), *rest = below
+        answer = margins.is_units(first, [record for _, record in rest])
+        if answer == "unsure":
+            raise InputError(
+                f"{self.name}:{line}: this row has words where the others have numbers. If it "
+                "holds units, add read: {units_row: true}; if it is a case, units_row: false; if "
+                f"it is the header, title_lines: {line - 1}."
+            )
+        return answer == "yes"
+
+    def _body(self) -> Iterator[Line]:
+        return (item for item in self._records() if item[0] > self._above)
+
+    def _place(self, index: int) -> str:
+        return f"{self.name}:{next(islice(self._body(), index, None))[0]}"
+
+    def _raw(self, columns: list[str], start: int = 0) -> Iterator[pa.Table]:
+        """Each record of the body from `start`. One of another width must prove to be a footer."""
+        width, held, size = len(self._names), [], 0
+        places = {name: at for at, name in enumerate(self._names)}
+        for index, (line, record) in enumerate(islice(self._body(), start, None), start):
+            if len(record) != width:
+                fits = not filled(record) or (len(record) > width and not filled(record[width:]))
+                if not fits and self._misfit is None:
+                    self._misfit = index, self._misfit_error(line, record)
+                record = [*record, *[""] * (width - len(record))]
+            held.append(record)
+            size += width + len("".join(record)) // 100
+            if size >= _PIECE_CELLS:
+                yield _piece(held, columns, places)
+                held, size = [], 0
+        if held:
+            yield _piece(held, columns, places)
+
+    def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
+        if self._dropped is None:
+            yield from (piece.select(columns) for piece in self._first_pass())
+            return
+        start = 0
+        for piece in self._raw(columns):
+            low, high = np.searchsorted(self._dropped, [start, start + piece.num_rows])
+            yield _without(piece, self._dropped[low:high] - start)
+            start += piece.num_rows
+
+    def _unblank(self, dropped: list[Ints]) -> Iterator[tuple[Ints, pa.Table]]:
+        start = 0
+        for piece in self._raw(self._names):
+            blank = margins.blank_rows(piece) if self._skips_blanks else np.zeros(0, dtype=int)
+            dropped.append(blank + start)
+            yield np.delete(np.arange(piece.num_rows), blank) + start, _without(piece, blank)
+            start += piece.num_rows
+            require_rows(self.name, start)
+
+    def _first_pass(self) -> Iterator[pa.Table]:
+        """Reads every column, and holds the last rows back until it is known what they are."""
+        dropped: list[Ints] = [np.zeros(0, dtype=int)]
+        indices, held, passed = dropped[0], None, 0
+        for more, piece in self._unblank(dropped):
+            held = piece if held is None else pa.concat_tables([held, piece])
+            indices = np.concatenate([indices, more])
+            if (ready := len(indices) - (self.stated.footer_rows or 1)) > 0:
+                yield self._checked(indices[:ready], held.slice(0, ready))
+                indices, held, passed = indices[ready:], held.slice(ready), passed + ready
+        footer = self.stated.footer_rows or 0
+        if held is not None and held.num_rows and not footer:
+            footer = int(self.stated.footer_rows is None and self._is_total(indices, held, passed))
+            if not footer:
+                self._require_fit(int(indices[-1]))
+                yield held
+        if self._dropped is None:
+            self._report(sum(map(len, dropped)), footer)
+            self._dropped = np.sort(np.concatenate([*dropped, indices[:footer]]))
+
+    def _report(self, blanks: int, footer: int) -> None:
+        self.record(footer_rows=footer)
+        if blanks:
+            self.notes.append(f"Skipped {plural(blanks, 'blank row')}.")
+        if footer:
+            self.notes.append(f"Skipped {plural(footer, 'row')} of totals or remarks at the end.")
+
+    def _require_fit(self, up_to: int) -> None:
+        if self._misfit and self._misfit[0] <= up_to:
+            raise self._misfit[1]
+
+    def _checked(self, indices: Ints, cells: pa.Table) -> pa.Table:
+        self._require_fit(int(indices[-1]))
+        if self.stated.footer_rows is None and cells.num_columns > 1:
+            named = pc.match_substring_regex(cells.column(0), margins.TOTAL).to_numpy()
+            for at in np.flatnonzero(named)[:100]:
+                rest = _record(cells, at)[1:]
+                if len(filled(rest)) < len(rest) and all(map(is_number, filled(rest))):
+                    raise self._unsure(int(indices[at]))
+        return cells
+
+    def _is_total(self, indices: Ints, last: pa.Table, passed: int) -> bool:
+        record = _record(last, 0)
+        if not passed or not margins.could_be_footer(record):
+            return False
+        above = (cells.filter(at < indices[0]) for at, cells in self._unblank([]))
+        answer = margins.is_total(record, above)
+        if answer == "unsure":
+            raise self._unsure(int(indices[0]))
+        return answer == "yes"
+
+    def _unsure(self, index: int) -> InputError:
+        return InputError(
+            f"{self._place(index)}: this row could be a total or a remark. Remove it, or say how "
+            "many such rows end the table, as read: {footer_rows: 1}. If it is a case, add "
+            "read: {footer_rows: 0}."
+        )
+
+
+def _piece(records: list[list[str]], columns: list[str], places: dict[str, int]) -> pa.Table:
+    cells = ([record[at] for record in records] for at in map(places.__getitem__, columns))
+    return pa.table([pa.array(column, pa.string()) for column in cells], names=columns)
+
+
+def _record(cells: pa.Table, row: int) -> list[str]:
+    return [column[row].as_py() for column in cells.columns]
+
+
+def _without(cells: pa.Table, rows: Ints) -> pa.Table:
+    return cells.filter(~np.isin(np.arange(cells.num_rows), rows)) if len(rows) else cells

@@ -1,0 +1,184 @@
+"""Parquet: one file, or a folder of parts with partitions such as `sex=Female/`."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from certify.errors import InputError
+from certify.inputs import table_limits as limits
+from certify.inputs.compression import blocks, damage, is_gzipped
+from certify.inputs.tables import BATCH_ROWS, Table
+from certify.text import listed, plural, quoted
+
+_LITTER = re.compile(r"(?i)(^|/)[._][^/=]*(/|$)|(^|/)(thumbs\.db|desktop\.ini|readme[^/]*)$")
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_BATCH_CELLS = 8_000_000
+
+
+class _Part:
+    def __init__(self, path: Path, relative: str = "") -> None:
+        self.path = self._plain = path
+        pairs = (folder.partition("=") for folder in relative.split("/")[:-1])
+        self.partition = {
+            unquote(key): None if value == _NO_PARTITION else unquote(value)
+            for key, equals, value in pairs
+            if equals
+        }
+        with damage(path):
+            if is_gzipped(path):  # Parquet is read from its end, which gzip cannot do.
+                self._scratch = tempfile.TemporaryDirectory()
+                self._plain = Path(self._scratch.name) / "data.parquet"
+                with self._plain.open("wb") as plain:
+                    plain.writelines(blocks(path))
+            with pq.ParquetFile(self._plain) as file:
+                self.schema = file.schema_arrow.remove_metadata()
+                self.names = self.schema.names
+                self.rows, self.size = self._measure(file.metadata)
+
+    def _measure(self, metadata: pq.FileMetaData) -> tuple[int, int]:
+        limits.require_columns(self.path, metadata.num_columns)
+        rows = size = 0
+        for group in map(metadata.row_group, range(metadata.num_row_groups)):
+            rows, size = rows + group.num_rows, size + group.total_byte_size
+            limits.require_rows(self.path, rows)
+            for chunk in map(group.column, range(group.num_columns)):
+                in_lists = 8 * (chunk.num_values - group.num_rows) // max(1, _batches(group))
+                at_once = max(chunk.total_uncompressed_size // 2, in_lists)
+                limits.require_size(self.path, at_once, limits.MOST_AT_ONCE)
+                if chunk.total_uncompressed_size > 2 * limits.ANY_RATIO:
+                    limits.require_ratio(
+                        self.path, chunk.total_uncompressed_size, chunk.total_compressed_size
+                    )
+        if rows != metadata.num_rows:
+            raise InputError(f"{self.path}: its counts of rows disagree. Export it again.")
+        return rows, size
+
+    def pieces(self, schema: pa.Schema) -> Iterator[pa.Table]:
+        """Text is read as a dictionary, so that its size is known before it is unpacked."""
+        own = [name for name in schema.names if name in self.names]
+        texts = [name for name in own if _is_bytes(self.schema.field(name).type)]
+        size = max(1, min(BATCH_ROWS, _BATCH_CELLS // len(schema)))
+        with damage(self.path), pq.ParquetFile(self._plain, read_dictionary=texts) as file:
+            rows = 0
+            for batch in file.iter_batches(size, columns=own):
+                batch.validate(full=True)
+                unpacked = sum(map(self._unpacked_size, batch.columns))
+                limits.require_size(self.path, unpacked, limits.MOST_AT_ONCE)
+                cells = [self._column(batch, field) for field in schema]
+                rows += batch.num_rows
+                yield pa.table(cells, names=schema.names)
+        if rows != self.rows:
+            raise InputError(f"{self.path}: some of its rows cannot be read. Export it again.")
+
+    def _unpacked_size(self, cells: pa.Array) -> int:
+        if not pa.types.is_dictionary(cells.type) or not _is_bytes(cells.type.value_type):
+            return int(cells.nbytes)
+        lengths = pc.binary_length(cells.dictionary)
+        if "string" in str(cells.type.value_type):
+            limits.require_length(self.path, pc.max(lengths).as_py() or 0, "a cell")
+        return int(pc.sum(lengths.take(cells.indices)).as_py() or 0)
+
+    def _column(self, batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
+        if field.name in self.names:
+            cells = batch.column(field.name)
+        else:
+            cells = pa.repeat(pa.scalar(self.partition[field.name], pa.string()), batch.num_rows)
+        return cells if cells.type == field.type else cells.cast(field.type)
+
+
+class ParquetTable(Table):
+    kind = "parquet"
+
+    def __init__(self, path: Path, files: Sequence[str] | None = None) -> None:
+        names = [name for name in files or () if not _LITTER.search(name)]
+        self._parts = [_Part(path)] if files is None else _open_parts(path, names, files)
+        first = self._parts[0]
+        super().__init__(
+            str(path), [*first.names, *(k for k in first.partition if k not in first.names)]
+        )
+        if not self.columns:
+            raise InputError(f"{path}: the table has no columns. Supply the test cases.")
+        limits.require_rows(path, sum(part.rows for part in self._parts))
+        limits.require_size(path, sum(part.size for part in self._parts))
+        for part in self._parts:
+            if odd := {*part.names, *part.partition} ^ set(self.columns):
+                raise InputError(
+                    f"{part.path}: this part and {first.path} differ in {listed(sorted(odd))}. "
+                    "Give all parts the same columns."
+                )
+            if len(set(part.names)) < len(part.names):
+                raise InputError(f"{part.path}: a column name occurs twice. Rename or remove one.")
+        self._types = {name: self._common_type(name) for name in self.columns}
+        if skipped := [name for name in files or () if _LITTER.search(name)]:
+            self.notes.append(
+                f"Skipped {plural(len(skipped), 'file')} in the table's folder: {listed(skipped)}."
+            )
+
+    def _common_type(self, name: str) -> pa.DataType:
+        kinds = {part.schema.field(name).type: part for part in self._parts if name in part.names}
+        if not kinds:
+            return _partition_type([part.partition for part in self._parts], name)
+        if len(self._parts) == 1:
+            return next(iter(kinds))
+        plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds]
+        try:
+            schemas = [pa.schema({name: kind}) for kind in plain]
+            return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+        except pa.ArrowException as error:
+            where = " and ".join(f"{kind} in {part.path}" for kind, part in kinds.items())
+            raise InputError(
+                f"{self.name}: column {quoted(name)} is {where}. Give it one type in all parts."
+            ) from error
+
+    def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
+        schema, size = pa.schema({name: self._types[name] for name in columns}), 0
+        for part in self._parts:
+            for piece in part.pieces(schema):
+                limits.require_size(self.name, size := size + piece.nbytes)
+                yield piece
+
+
+def _open_parts(folder: Path, names: list[str], files: Sequence[str]) -> list[_Part]:
+    if any(re.search(r"(^|/)(_delta_log|\.hoodie|_temporary)/", name) for name in files):
+        raise InputError(
+            f"{folder}: this holds a log of changes or an unfinished write, so its files need not "
+            "be its rows. Export the table as plain Parquet."
+        )
+    if not names:
+        raise InputError(f"{folder}: this folder holds no Parquet files. Name the table's file.")
+    for name in names:
+        with damage(folder / name), (folder / name).open("rb") as file:
+            if file.read(4) != b"PAR1":
+                raise InputError(
+                    f"{folder / name}: this is no Parquet file, and a folder is read only as the "
+                    "parts of one Parquet table. Move it away, or name one file."
+                )
+    return [_Part(folder / name, name) for name in names]
+
+
+def _partition_type(partitions: Sequence[Mapping[str, str | None]], name: str) -> pa.DataType:
+    """A folder's name has no type. Codes such as `07` stay text."""
+    values = [value for partition in partitions if (value := partition[name]) is not None]
+    kinds = {
+        r"0|-?[1-9]\d{0,14}": pa.int64(),
+        r"-?(0|[1-9]\d{0,14})(\.\d+)?": pa.float64(),
+        "[Tt]rue|[Ff]alse": pa.bool_(),
+    }
+    for pattern, kind in kinds.items():
+        if all(re.fullmatch(pattern, value, re.ASCII) for value in values):
+            return kind
+    return pa.string()
+
+
+def _batches(group: pq.RowGroupMetaData) -> int:
+    return int(group.num_rows // BATCH_ROWS)
+
+
+def _is_bytes(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
