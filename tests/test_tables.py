@@ -1,7 +1,6 @@
 """The same data gives the same findings however it is saved, or else a clear error."""
 
 import gzip
-import io
 
 import pandas as pd
 import pytest
@@ -10,11 +9,7 @@ from certify.formats.reading import Reading
 from certify.inputs.columns import profile
 from certify.inputs.readers import open_table
 from tests.support import ACCURACY, ERRORS, RATIO, given, people, pipeline
-
-
-def parquet(frame):
-    frame.to_parquet(buffer := io.BytesIO(), row_group_size=70)
-    return buffer.getvalue()
+from tests.table_forms import jsonl, parquet, xlsx
 
 
 SAVED = {
@@ -31,6 +26,12 @@ SAVED = {
     ),
     "windows-1252": lambda frame: frame.to_csv(index=False).encode("cp1252"),
     "spaces": lambda frame: frame.to_csv(index=False).replace(",", ", "),
+    "xlsx": xlsx,
+    "json lines": jsonl,
+    "gzipped json lines": lambda frame: gzip.compress(jsonl(frame)),
+    "old mac lines": lambda frame: frame.to_csv(index=False, lineterminator="\r"),
+    "upper case": lambda frame: frame.rename(columns=lambda name: f" {name.upper()}"),
+    "title and blanks": lambda frame: f"Loans\n\n{frame.to_csv(index=False)}  \n,,,,\n",
     "an index": lambda frame: frame.to_csv(),
     "other order": lambda frame: frame.assign(note='a "b",\nc').iloc[:, ::-1].to_csv(index=False),
 }
@@ -114,7 +115,7 @@ def test_whole_numbers_that_could_be_classes_or_amounts_need_the_task(project):
     assert project.finding["estimate"] == 0.5
 
 
-@pytest.mark.parametrize("save", [lambda frame: frame, parquet])
+@pytest.mark.parametrize("save", [lambda frame: frame, parquet, xlsx, jsonl])
 def test_na_and_none_are_groups_and_codes_keep_their_zeros(project, save):
     data = pd.DataFrame({"g": ["NA", "None", None], "zip": ["07", "7", "7"], "p": [1, 0, 1]})
     project.assess(save(data), RATIO, favorable=1, protected=["g", "zip"])

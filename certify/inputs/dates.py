@@ -78,7 +78,10 @@ class DateSpelling:
                 f"holds {quoted(self.example)}, which is no date like {quoted(self.stated)}. "
                 "Correct the value, or dates under read."
             )
-        orders = {item.replace("%B", "%b") for item in self.fitting or ()}
+        orders = {
+            ISO if item.startswith("%Y") else item.replace("%B", "%b")
+            for item in self.fitting or ()
+        }
         if self.stated or (len(orders) < 2 and "%y" not in (self.spelling or "")):
             return None
         options = " or ".join(f'"{item}"' for item in self.fitting or ())
