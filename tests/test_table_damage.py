@@ -107,8 +107,10 @@ def test_no_row_of_a_plain_table_is_ever_lost(folder, rows):
     assert kept == [row[0] for row in rows]
 
 
-def repeated_text(length, rows):
+def repeated_text(length, rows, nested=False):
     cells = pa.DictionaryArray.from_arrays(np.zeros(rows, dtype=np.int32), ["x" * length])
+    if nested:
+        cells = pa.ListArray.from_arrays(np.arange(rows + 1, dtype=np.int32), cells)
     pq.write_table(pa.table({"a": cells}), buffer := io.BytesIO(), store_schema=False)
     return buffer.getvalue()
 
@@ -123,6 +125,7 @@ OVERSIZED = {
     "200 times its size": lambda: gzip.compress(b"a,b\n" + b"1,1\n" * (1 << 20)) * 40,
     "times its size": lambda: zipped({**unzipped(FORMS["xlsx"]), "pad": bytes(130 << 20)}),
     "more than 1 GiB": lambda: repeated_text(100_000, 30_000),
+    "1 GiB": lambda: repeated_text(100_000, 30_000, nested=True),
     "a cell is longer": lambda: repeated_text(5 << 20, 1),
     ":202: this line is longer": lambda: "a,b\n" + "1,2\n" * 200 + "1," + "x" * (5 << 20),
     ":2002: this line is longer": lambda: "a,b\n" + "1,2\n" * 2000 + "1," + "x" * (5 << 20),

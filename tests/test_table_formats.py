@@ -242,3 +242,28 @@ def test_dates_that_a_model_knows_as_categories_are_matched_as_dates(project, re
     model = pipeline(pd.concat([days("%F")] * 20), ["day"], unknown="ignore")
     project.assess(resaved, ACCURACY, model=model, label="y")
     assert np.array_equal(project.evidence("accuracy").prediction.astype(int), [1, 0, 1])
+
+
+def test_a_model_that_slices_text_is_not_given_another_spelling_unasked(project):
+    with pytest.raises(InputError, match="depend on the form"):
+        assess_days(project, days("%d/%m/%Y"), "iso text")
+    settings = {"dates": {"day": "%d/%m/%Y"}, "text": ["day"]}
+    assert assess_days(project, days("%d/%m/%Y"), "iso text", **settings).findings[0].estimate == 1
+
+
+def test_mixed_spellings_and_serial_numbers_are_not_taken_for_dates(project):
+    with pytest.raises(InputError, match='"01/02/2024" is not written like the first'):
+        assess_days(project, "day,y\n2024-01-02,1\n01/02/2024,0\n", "either")
+    model = pipeline(days("%F"), ["day"], unknown="ignore")
+    assert "as dates, but" in project.assess("day,y\n45293,1\n", ACCURACY, model=model).err
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"use_dictionary": False, "column_encoding": {"g": "DELTA_BYTE_ARRAY"}}],
+)
+def test_parquet_in_any_encoding_with_nested_columns(project, options):
+    nested = {"tags": [["x", "y"], []], "more": [{"k": "v", "n": 1}, None]}
+    pd.DataFrame({**VALUES, **nested}).to_parquet("t", row_group_size=1, **options)
+    values = read(project / "t")[1]
+    assert {name: values[name] for name in VALUES} == VALUES

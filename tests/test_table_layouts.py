@@ -51,6 +51,7 @@ def test_what_surrounds_a_table_is_skipped_and_noted(project, content, settings,
         (f"{HEADER}{BODY}d,4\n", r"csv:5: this line has 2 fields"),
         (f"{HEADER}d,4\n{BODY}", r"csv:2: this line has 2 fields"),
         (f"name,pay\n{BODY}", r"csv:2: this line has 3 fields"),
+        (f"{HEADER}{BODY}d,4,5,\n{BODY}", r"csv:5: this line has 4 fields"),
         (BODY, r"csv:1: .*columns"),
     ],
 )
@@ -67,6 +68,7 @@ def test_a_row_that_could_be_a_case_is_named_and_never_dropped(project, content,
         (f"{HEADER}z,NA,\n{BODY}", {}, ["z", "a", "b", "c"]),
         (f"{HEADER}z,,\n{BODY},,5\n", {}, ["z", "a", "b", "c", None]),
         (f"{HEADER}{BODY},,\n", {"blank_rows": "keep"}, ["a", "b", "c", None]),
+        (HEADER + BODY.replace("\n", ",\n"), {}, ["a", "b", "c"]),
         ("name\na\n\nb\n", {}, ["a", None, "b"]),
         ('name, pay\n"a", "1"\n"b, c", "2"\n', {}, ["a", "b, c"]),
     ],
@@ -179,3 +181,23 @@ def test_adult_as_published_gives_the_findings_of_the_clean_file(project, public
     assert project.report["rows"] == 16_281
     assert project.report["findings"] == clean["findings"]
     assert project.run("replay", "run").code == 0
+
+
+@pytest.mark.parametrize("value", ["(12)", "12-", "$12", "\uff11\uff12"])
+def test_a_number_in_an_unread_spelling_is_named_before_the_model_fails_on_it(project, value):
+    data = people(50).astype({"x": object})
+    data.loc[7, "x"] = value
+    result = project.assess(data, ERRORS, model=pipeline(people()), label="y")
+    assert f'row 7 (from 0) holds "{value}"' in result.err
+
+
+def test_spaces_reach_a_model_without_categories_unless_the_target_trims_them(project):
+    model = Rule(["g"], lambda frame: (frame.g == "a") * 1, [0, 1])
+    settings = {"name": "M", "model": model, "data": project.write("d.csv", "y, g\n1, a\n")}
+    report = certify.assess(None, scheme=scheme(ACCURACY), label="y", **settings)
+    assert report.findings[0].estimate == 0
+    assert "trim: true" in " ".join(report.warnings)
+    report = certify.assess(
+        None, scheme=scheme(ACCURACY), label="y", read={"trim": True}, **settings
+    )
+    assert report.findings[0].estimate == 1

@@ -11,7 +11,6 @@ from certify.inputs.readers import open_table
 from tests.support import ACCURACY, ERRORS, RATIO, given, people, pipeline
 from tests.table_forms import jsonl, parquet, xlsx
 
-
 SAVED = {
     "gzip": lambda frame: gzip.compress(frame.to_csv(index=False).encode()),
     "parquet": parquet,

@@ -45,7 +45,7 @@ class Column:
     first_text: tuple[int, str] | None = None
     """The row and the value that first showed this to be no column of numbers."""
     mixed: bool = False
-    """Whether it is text although it began as, or mostly holds, numbers."""
+    """Whether it is text although it began as, or largely holds, numbers."""
     notation: Notation = field(default_factory=Notation)
     dates: DateSpelling = field(default_factory=DateSpelling)
     doubt: str | None = None
@@ -137,7 +137,7 @@ class Column:
         if len(others) or self.kind == "boolean":
             value = (others if len(others) else present)[0]
             row = start + pc.index(pc.utf8_trim_whitespace(values), value).as_py()
-            self.mixed = self.kind == "number" or 2 * len(others) < len(present)
+            self.mixed = self.kind == "number" or 4 * len(others) < 3 * len(present)
             self.kind, self.first_text = "text", (row, value.as_py())
             return
         self.codes |= pc.any(pc.match_substring_regex(present, r"^0[0-9]")).as_py()

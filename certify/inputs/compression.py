@@ -1,6 +1,9 @@
 """Gzipped files, told by their content rather than their name."""
 
 import gzip
+import shutil
+import tempfile
+import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +38,13 @@ def blocks(path: Path) -> Iterator[bytes]:
             require_size(path, unpacked)
             require_ratio(path, unpacked, file.tell())
             yield block
+
+
+def scratch_file(owner: object) -> Path:
+    """A private place for an unpacked copy, which goes when its owner does."""
+    folder = tempfile.mkdtemp(prefix="certify-")
+    weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder) / "table"
 
 
 @contextmanager

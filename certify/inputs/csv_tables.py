@@ -40,6 +40,8 @@ class CsvTable(Grid):
         self._padded = _has_padded_quotes(lines, self._separator)
         self._regular, self._quotes_checked = not self._padded, False
         super().__init__(str(path), stated, self._file.notes)
+        if hint and self.reading and not self.reading.title_lines:
+            self.notes.append("Skipped line 1, which names the separator.")
         self.record(separator=self._separator, encoding=self._file.encoding)
 
     def _records(self) -> Iterator[Line]:

@@ -16,6 +16,10 @@ _TRIED_ROWS = 2000
 
 
 def settle_dates(features: Features, model: Model, table: Table, notes: list[str]) -> None:
+    for name, item in features.inputs.items():
+        unknown = name in features.used and not item.is_text and not item.categories
+        if unknown and item.column.dates.broken:
+            require_sure_dates(item.column, table)
     dated = {
         name: item
         for name, item in features.inputs.items()
@@ -61,17 +65,20 @@ def _try_forms(
     written = answers("as written")
     if written is not None and all(item.column.kind == "other" for item in undecided.values()):
         return  # The file has real dates, and the model takes them.
-    dates = answers("dates")
-    if dates is None:
-        if written is not None or answers("iso text") is None:
-            for item in undecided.values():
-                item.as_dates = "as written"
-    elif written is not None and not np.allclose(written, dates, equal_nan=True):
+    dates, iso = answers("dates"), answers("iso text")
+    others = [found for found in (dates, iso) if found is not None]
+    if written is not None and not all(np.allclose(written, b, equal_nan=True) for b in others):
         name, item = next(iter(undecided.items()))
         require_sure_dates(item.column, table)
         raise SettingError(
-            f"The model answers differently for {listed(undecided)} as text and as dates. Say how "
-            f"it was trained: read: {{text: [{name}]}}, or read: {{dates: {{{name}: "
-            f'"{item.column.dates.spelling}"}}}}.',
+            f"The model's answers depend on the form of the dates in {listed(undecided)}. Say what "
+            f"it was trained on: text as in this file, with read: {{text: [{name}]}}; dates, with "
+            f'read: {{dates: {{{name}: "{item.column.dates.spelling}"}}}}; or text like '
+            "2024-01-31, with both.",
             "data",
         )
+    for item in undecided.values():
+        if dates is not None:
+            item.as_dates = "dates"
+        elif written is not None or iso is None:
+            item.as_dates = "as written"

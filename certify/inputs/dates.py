@@ -45,7 +45,9 @@ class DateSpelling:
     fitting: Sequence[str] | None = None
     """The spellings that fit all values so far; None until one is seen."""
     example: str = ""
-    """The first value, or the first that does not fit the stated spelling."""
+    """The first value, or else one that does not fit."""
+    broken: bool = False
+    """Whether it began with a date, but has values that no one spelling fits."""
 
     @property
     def spelling(self) -> str | None:
@@ -69,7 +71,8 @@ class DateSpelling:
         texts = present.to_pylist() if self.fitting else []
         misfits = {item: _misfit(texts, item) for item in self.fitting}
         self.fitting = [item for item, misfit in misfits.items() if misfit is None]
-        self.example = misfits.get(self.stated or "") or self.example
+        if misfits and not self.fitting:
+            self.broken, self.example = True, next(iter(misfits.values())) or ""
 
     def doubt(self, column: str) -> str | None:
         """Why the values cannot be turned into dates with certainty."""
@@ -77,6 +80,11 @@ class DateSpelling:
             return (
                 f"holds {quoted(self.example)}, which is no date like {quoted(self.stated)}. "
                 "Correct the value, or dates under read."
+            )
+        if self.broken:
+            return (
+                f"holds dates, but {quoted(self.example)} is not written like the first. Correct "
+                f"it, or add read: {{text: [{column}]}} if the model takes them as they are."
             )
         orders = {
             ISO if item.startswith("%Y") else item.replace("%B", "%b")

@@ -56,5 +56,4 @@ def _as_written(source: Reading) -> Reading:
         units_row=False,
         footer_rows=0,
         blank_rows="keep",
-        dates=source.dates,
     )

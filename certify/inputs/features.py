@@ -14,6 +14,7 @@ from certify.formats.target import Target
 from certify.inputs.columns import Column, as_text
 from certify.inputs.dates import ISO, DateSpelling, parse
 from certify.inputs.models import Signature
+from certify.inputs.notation import is_decorated
 from certify.inputs.spelling import MARKERS, Matcher
 from certify.inputs.tables import Table
 from certify.stats.arrays import Floats
@@ -48,12 +49,17 @@ class Feature:
         found = self._matcher.find(text)
         return self._matcher.find(self.column.tidy(text)) if found is None else found
 
+    def known_dates(self) -> DateSpelling:
+        """How the model's categories are spelled, if they are dates."""
+        spelling = DateSpelling()
+        spelling.observe(pa.array(map(str, self.categories), pa.string()))
+        return spelling
+
     def match_dates(self) -> bool:
         """If the model knows dates as text in another spelling, match them as dates."""
         texts = [text for text in self.column.counts or () if text.strip() not in MARKERS]
         known = list(map(str, self.categories))
-        theirs = DateSpelling()
-        theirs.observe(pa.array(known, pa.string()))
+        theirs = self.known_dates()
         if not theirs.spelling or theirs.doubt("") or set(texts) <= set(known):
             return False
         places = {day: at for at, day in enumerate(theirs.canonical([*known]))}
@@ -215,12 +221,24 @@ def bind_features(
     for name, key in zip(names, keys, strict=True):
         categories = signature.categories.get(key, ())
         inputs[name] = Feature(columns[name], table.typed, categories, name in texts)
-        if name not in texts and not any(isinstance(value, str) for value in categories):
-            columns[name].require_certain()
-        if categories and columns[name].dates.spelling and inputs[name].match_dates():
-            require_sure_dates(columns[name], table)
+        _require_readable(inputs[name], table)
         notes.extend(inputs[name].notes())
     return Features(inputs, used)
+
+
+def _require_readable(feature: Feature, table: Table) -> None:
+    column = feature.column
+    if not feature.is_text and not any(isinstance(value, str) for value in feature.categories):
+        column.require_certain()
+        if column.mixed and column.first_text and is_decorated(column.first_text[1]):
+            column.require_numbers("written plainly, unless it is listed under read: {text: []}")
+    if feature.categories and column.dates.spelling and feature.match_dates():
+        require_sure_dates(column, table)
+    elif column.kind == "number" and feature.known_dates().spelling:
+        raise InputError(
+            f"{table.name}: the model knows column {quoted(column.name)} as dates, but it holds "
+            "numbers. Save them as dates, such as 2024-01-31."
+        )
 
 
 def require_sure_dates(column: Column, table: Table) -> None:

@@ -9,7 +9,6 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from certify.errors import InputError
 from certify.formats.reading import Reading
@@ -59,6 +58,9 @@ class Grid(Table):
         self._above = below[0][0] if units else self._above
         self._names = [name.strip() or f"Unnamed: {at}" for at, name in enumerate(names)]
         super().__init__(name, self._names)
+        widths = {len(record) for _, record in below}
+        self._fields = max(*widths, len(names)) if len(widths) == 1 else len(names)
+        """More than the columns where every row ends in a separator, but the header does not."""
         self._dropped: Ints | None = None
         self._misfit: tuple[int, InputError] | None = None
         self._skips_blanks = stated.blank_rows == "skip" or (
@@ -101,15 +103,16 @@ class Grid(Table):
         return names, line - 1, line
 
     def _find_units(self, below: list[Line], has_header: bool) -> bool:
-        if self.stated.units_row is not None or not below or not has_header:
+        if self.stated.units_row is not None or not below:
             return bool(self.stated.units_row and below)
         (line, first), *rest = below
         answer = margins.is_units(first, [record for _, record in rest])
         if answer == "unsure":
+            title = line - 1 if has_header else line
             raise InputError(
                 f"{self.name}:{line}: this row has words where the others have numbers. If it "
                 "holds units, add read: {units_row: true}; if it is a case, units_row: false; if "
-                f"it is the header, title_lines: {line - 1}."
+                f"it is the header, title_lines: {title}."
             )
         return answer == "yes"
 
@@ -124,9 +127,9 @@ class Grid(Table):
         width, held, size = len(self._names), [], 0
         places = {name: at for at, name in enumerate(self._names)}
         for index, (line, record) in enumerate(islice(self._body(), start, None), start):
-            if len(record) != width:
-                fits = not filled(record) or (len(record) > width and not filled(record[width:]))
-                if not fits and self._misfit is None:
+            if len(record) != self._fields or len(record) != width:
+                fits = len(record) == self._fields and not filled(record[width:])
+                if not fits and filled(record) and self._misfit is None:
                     self._misfit = index, self._misfit_error(line, record)
                 record = [*record, *[""] * (width - len(record))]
             held.append(record)
@@ -190,8 +193,7 @@ class Grid(Table):
     def _checked(self, indices: Ints, cells: pa.Table) -> pa.Table:
         self._require_fit(int(indices[-1]))
         if self.stated.footer_rows is None and cells.num_columns > 1:
-            named = pc.match_substring_regex(cells.column(0), margins.TOTAL).to_numpy()
-            for at in np.flatnonzero(named)[:100]:
+            for at in margins.named_totals(cells.column(0))[:100]:
                 rest = _record(cells, at)[1:]
                 if len(filled(rest)) < len(rest) and all(map(is_number, filled(rest))):
                     raise self._unsure(int(indices[at]))

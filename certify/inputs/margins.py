@@ -100,6 +100,12 @@ def blank_rows(cells: pa.Table) -> Ints:
     return rows
 
 
+def named_totals(cells: pa.ChunkedArray) -> Ints:
+    if (pc.max(cells).as_py() or "") < "A" and (pc.min(cells).as_py() or "") > "!":
+        return np.zeros(0, dtype=int)
+    return np.flatnonzero(pc.match_substring_regex(cells, TOTAL).to_numpy())
+
+
 def could_be_footer(record: Record) -> bool:
     cells = filled(record)
     if not cells or len(record) < 2:

@@ -30,6 +30,11 @@ _ANY = "|".join(_PATTERNS.values())
 _ANY_NUMBER = re.compile(_ANY)
 
 
+def is_decorated(text: str) -> bool:
+    """Whether it is a number in a spelling that is not read, such as `(12)`, `12-` or `$12`."""
+    return re.fullmatch(r"[-(]?[$€£¥]? ?\d[\d.,\uff0e ]*[$€£¥%]?[-)]?", text) is not None
+
+
 def is_number(text: str) -> bool:
     return _ANY_NUMBER.match(text.strip()) is not None
 
@@ -53,7 +58,9 @@ class Notation:
             self.is_plain = False
             if len(words := others.filter(pc.invert(pc.match_substring_regex(others, _ANY)))):
                 return words
-        marked = texts.filter(pc.match_substring_regex(texts, f"[.,{_SPACES}{_TICKS}]"))
+        marked = _matching(texts, f"[.,{_SPACES}{_TICKS}]")
+        if not len(marked):
+            return marked
         for mark, forms in {".": ".", ",": ",", " ": _SPACES, "'": _TICKS}.items():
             if mark not in self.marks and len(found := _matching(marked, f"[{forms}]")):
                 self.marks[mark] = found[0].as_py()

@@ -1,7 +1,7 @@
 """Parquet: one file, or a folder of parts with partitions such as `sex=Female/`."""
 
 import re
-import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import unquote
@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from certify.errors import InputError
 from certify.inputs import table_limits as limits
-from certify.inputs.compression import blocks, damage, is_gzipped
+from certify.inputs.compression import blocks, damage, is_gzipped, scratch_file
 from certify.inputs.tables import BATCH_ROWS, Table
 from certify.text import listed, plural, quoted
 
@@ -32,14 +32,15 @@ class _Part:
         }
         with damage(path):
             if is_gzipped(path):  # Parquet is read from its end, which gzip cannot do.
-                self._scratch = tempfile.TemporaryDirectory()
-                self._plain = Path(self._scratch.name) / "data.parquet"
+                self._plain = scratch_file(self)
                 with self._plain.open("wb") as plain:
                     plain.writelines(blocks(path))
             with pq.ParquetFile(self._plain) as file:
                 self.schema = file.schema_arrow.remove_metadata()
                 self.names = self.schema.names
                 self.rows, self.size = self._measure(file.metadata)
+                self._coded = _coded_texts(file.metadata)
+            self._check_nested()
 
     def _measure(self, metadata: pq.FileMetaData) -> tuple[int, int]:
         limits.require_columns(self.path, metadata.num_columns)
@@ -59,17 +60,28 @@ class _Part:
             raise InputError(f"{self.path}: its counts of rows disagree. Export it again.")
         return rows, size
 
+    def _check_nested(self) -> None:
+        """Text inside lists is measured in a pass of its own, one group of rows at a time."""
+        if leaves := sorted(self._coded - set(self.names)):
+            with pq.ParquetFile(self._plain, read_dictionary=leaves) as file:
+                for group in range(file.num_row_groups):
+                    for batch in file.iter_batches(BATCH_ROWS, [group], leaves):
+                        self._check_batch(batch)
+
+    def _check_batch(self, batch: pa.RecordBatch) -> None:
+        batch.validate(full=True)
+        unpacked = sum(map(self._unpacked_size, batch.columns))
+        limits.require_size(self.path, unpacked, limits.MOST_AT_ONCE)
+
     def pieces(self, schema: pa.Schema) -> Iterator[pa.Table]:
         """Text is read as a dictionary, so that its size is known before it is unpacked."""
         own = [name for name in schema.names if name in self.names]
-        texts = [name for name in own if _is_bytes(self.schema.field(name).type)]
+        texts = [n for n in own if n in self._coded and _is_bytes(self.schema.field(n).type)]
         size = max(1, min(BATCH_ROWS, _BATCH_CELLS // len(schema)))
         with damage(self.path), pq.ParquetFile(self._plain, read_dictionary=texts) as file:
             rows = 0
             for batch in file.iter_batches(size, columns=own):
-                batch.validate(full=True)
-                unpacked = sum(map(self._unpacked_size, batch.columns))
-                limits.require_size(self.path, unpacked, limits.MOST_AT_ONCE)
+                self._check_batch(batch)
                 cells = [self._column(batch, field) for field in schema]
                 rows += batch.num_rows
                 yield pa.table(cells, names=schema.names)
@@ -77,6 +89,12 @@ class _Part:
             raise InputError(f"{self.path}: some of its rows cannot be read. Export it again.")
 
     def _unpacked_size(self, cells: pa.Array) -> int:
+        if pa.types.is_struct(cells.type):
+            return sum(map(self._unpacked_size, cells.flatten()))
+        if pa.types.is_nested(cells.type):
+            return self._unpacked_size(cells.values)
+        if cells.type in (pa.string(), pa.large_string()):
+            limits.require_length(self.path, pc.max(pc.binary_length(cells)).as_py() or 0, "a cell")
         if not pa.types.is_dictionary(cells.type) or not _is_bytes(cells.type.value_type):
             return int(cells.nbytes)
         lengths = pc.binary_length(cells.dictionary)
@@ -174,6 +192,16 @@ def _partition_type(partitions: Sequence[Mapping[str, str | None]], name: str) -
         if all(re.fullmatch(pattern, value, re.ASCII) for value in values):
             return kind
     return pa.string()
+
+
+def _coded_texts(metadata: pq.FileMetaData) -> set[str]:
+    """The columns of text that use a dictionary, and no encoding that Arrow cannot keep as one."""
+    encodings: defaultdict[str, str] = defaultdict(str)
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            if chunk.physical_type == "BYTE_ARRAY":
+                encodings[chunk.path_in_schema] += " ".join(chunk.encodings)
+    return {path for path, used in encodings.items() if "DICT" in used and "DELTA" not in used}
 
 
 def _batches(group: pq.RowGroupMetaData) -> int:

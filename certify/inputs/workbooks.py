@@ -2,7 +2,6 @@
 
 import csv
 import re
-import tempfile
 import warnings
 import zipfile
 from collections import Counter
@@ -18,7 +17,7 @@ import openpyxl
 from certify.errors import CertifyError, InputError
 from certify.formats.reading import Reading
 from certify.inputs import table_limits as limits
-from certify.inputs.compression import damaged
+from certify.inputs.compression import damaged, scratch_file
 from certify.inputs.grids import Grid, Line
 from certify.inputs.margins import filled
 from certify.text import listed, plural, quoted, suggestion
@@ -33,8 +32,7 @@ class WorkbookTable(Grid):
 
     def __init__(self, path: Path, stated: Reading) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), limits.MOST_LINE))
-        self.name, self._scratch = str(path), tempfile.TemporaryDirectory()
-        self._copy = Path(self._scratch.name) / "sheet.csv"
+        self.name, self._copy = str(path), scratch_file(self)
         self._left, self._width = limits.MOST_COLUMNS, 0
         self._counts: Counter[str] = Counter()
         with _reading(path), path.open("rb") as file, path.open("rb") as again:

@@ -50,8 +50,7 @@ def _reading(winner: Located, copy: Reading | None) -> Reading:
         for key in OTHER_TABLES
         if key in winner.paths
     }
-    own = copy or Reading()
-    return own.model_copy(update={"text": was.text, "dates": own.dates | was.dates, **others})
+    return (copy or Reading()).model_copy(update={"text": was.text, "dates": was.dates, **others})
 
 
 def write_winner(
