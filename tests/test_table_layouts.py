@@ -52,6 +52,8 @@ def test_what_surrounds_a_table_is_skipped_and_noted(project, content, settings,
         (f"{HEADER}d,4\n{BODY}", r"csv:2: this line has 2 fields"),
         (f"name,pay\n{BODY}", r"csv:2: this line has 3 fields"),
         (f"{HEADER}{BODY}d,4,5,\n{BODY}", r"csv:5: this line has 4 fields"),
+        (f"{HEADER},(1.5),(2)\n{BODY}", r"csv:2: .*units_row"),
+        ("p\n-\n1\n0\n", r"csv:2: .*units_row"),
         (BODY, r"csv:1: .*columns"),
     ],
 )

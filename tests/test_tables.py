@@ -169,6 +169,26 @@ def test_an_unusable_table_is_refused_and_leaves_no_run(project, content, says):
     ]
 
 
+@pytest.mark.parametrize("save", [parquet, xlsx, jsonl])
+def test_spellings_of_a_group_are_merged_in_every_format(project, save):
+    data = pd.DataFrame({"g": ["Female", "female", "Female ", "Male"], "p": [1, 0, 1, 1]})
+    project.assess(save(data), RATIO, favorable=1, protected=["g"])
+    assert [group["n"] for group in project.finding["groups"]] == [3, 1]
+    assert '"female"' in project.warnings
+
+
+@pytest.mark.parametrize("save", [parquet, xlsx])
+def test_a_table_with_no_rows_is_refused_in_every_format(project, save):
+    assert "no rows" in project.assess(save(people(0).assign(p=1)), ERRORS, label="y").err
+
+
+def test_a_repeated_name_in_a_sheet_and_a_misspelt_setting_are_named(project):
+    data = xlsx(pd.DataFrame([[1, 1, 1]], columns=["y", "p", "y "]))
+    assert '"y" occurs twice' in project.assess(data, ERRORS, label="y").err
+    result = project.assess("y,p\n1,1\n", ERRORS, label="y", read={"train_data": {"sheeet": "A"}})
+    assert '"sheeet". Did you mean "sheet"?' in result.err
+
+
 def test_a_word_among_amounts_is_named_with_its_row(project):
     result = project.assess("y,p\n1.5,2.5\nten,4.5\n", ERRORS, label="y", task="regression")
     assert 'row 1 (from 0) holds "ten"' in result.err

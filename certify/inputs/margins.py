@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from certify.inputs.notation import Notation, is_number
+from certify.inputs.notation import Notation, is_decorated, is_number
 from certify.inputs.spelling import MARKERS, NUMBER
 from certify.stats.arrays import Floats, Ints
 
@@ -27,7 +27,7 @@ TOTAL = (
 )
 _DASHES = ("-", "–", "—")
 _UNIT = re.compile(
-    r"(?i)[-–—%$€£¥#]|\(.*\)|\[.*\]|(in )?(usd|eur|gbp|chf|jpy|[kmµ]?g|lbs?|[kcm]m|ml|years?|yrs?"
+    r"(?i)[%$€£¥#]|\(.*\)|\[.*\]|(in )?(usd|eur|gbp|chf|jpy|[kmµ]?g|lbs?|[kcm]m|ml|years?|yrs?"
     r"|months?|weeks?|days?|hours?|hrs?|min|sec|ms|°[cf]|percent|count|points|mmhg)(/\w+)?"
 )
 
@@ -82,8 +82,9 @@ def is_units(record: Record, below: Sequence[Record]) -> Answer:
     if not over_numbers:
         return "no"
     only_there = all(at in over_numbers or cell in _DASHES for at, cell in cells.items())
-    all_units = all(_UNIT.fullmatch(cell) for cell in filled(record))
-    return "yes" if only_there and all_units else "unsure"
+    units = [cell for cell in filled(record) if cell not in _DASHES]
+    all_units = all(_UNIT.fullmatch(cell) and not is_decorated(cell) for cell in units)
+    return "yes" if only_there and units and all_units else "unsure"
 
 
 def blank_rows(cells: pa.Table) -> Ints:
