@@ -94,6 +94,15 @@ def test_a_folder_with_a_damaged_part_is_read_or_refused_by_name(folder, edits):
     assert is_read_or_refused(folder / "parts")
 
 
+def test_no_byte_of_a_parquet_footer_can_end_the_process(project):
+    SAMPLE[["city"]].to_parquet("whole", row_group_size=4)
+    content = (project / "whole").read_bytes()
+    start = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
+    for at in range(start, content.index(b"pandas")):
+        changed = content[:at] + bytes([content[at] ^ 2]) + content[at + 1 :]
+        assert is_read_or_refused(project.write("table", changed))
+
+
 CELLS = st.sampled_from(["", " ", "1", "2.5", "07", "a", "NA", "-1", "b,c", "d\ne", "1e999"])
 
 

@@ -51,7 +51,7 @@ def scratch_file(owner: object) -> Path:
 def damage(place: object) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, zlib.error, UnicodeError, pa.ArrowException) as error:
+    except (OSError, EOFError, LookupError, zlib.error, UnicodeError, pa.ArrowException) as error:
         raise damaged(place, error) from error
 
 

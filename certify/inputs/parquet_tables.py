@@ -35,29 +35,29 @@ class _Part:
                 self._plain = scratch_file(self)
                 with self._plain.open("wb") as plain:
                     plain.writelines(blocks(path))
-            with pq.ParquetFile(self._plain) as file:
+            with pq.ParquetFile(self._plain, pre_buffer=True) as file:
                 self.schema = file.schema_arrow.remove_metadata()
                 self.names = self.schema.names
-                self.rows, self.size = self._measure(file.metadata)
+                self.rows, self.size = self._measure(file)
                 self._coded = _coded_texts(file.metadata)
             self._check_nested()
 
-    def _measure(self, metadata: pq.FileMetaData) -> tuple[int, int]:
+    def _measure(self, file: pq.ParquetFile) -> tuple[int, int]:
+        metadata = file.metadata
         limits.require_columns(self.path, metadata.num_columns)
-        rows = size = 0
-        for group in map(metadata.row_group, range(metadata.num_row_groups)):
-            rows, size = rows + group.num_rows, size + group.total_byte_size
-            limits.require_rows(self.path, rows)
-            for chunk in map(group.column, range(group.num_columns)):
-                in_lists = 8 * (chunk.num_values - group.num_rows) // max(1, _batches(group))
-                at_once = max(chunk.total_uncompressed_size // 2, in_lists)
-                limits.require_size(self.path, at_once, limits.MOST_AT_ONCE)
-                if chunk.total_uncompressed_size > 2 * limits.ANY_RATIO:
-                    limits.require_ratio(
-                        self.path, chunk.total_uncompressed_size, chunk.total_compressed_size
-                    )
+        groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+        rows = sum(group.num_rows for group in groups)
+        limits.require_rows(self.path, rows)
         if rows != metadata.num_rows:
             raise InputError(f"{self.path}: its counts of rows disagree. Export it again.")
+        size = sum(group.total_byte_size for group in groups)
+        limits.require_size(self.path, size)
+        limits.require_ratio(self.path, size, self._plain.stat().st_size)
+        _try_chunks(file)
+        for group in groups:
+            for chunk in map(group.column, range(group.num_columns)):
+                in_lists = 8 * (chunk.num_values - group.num_rows) // max(1, _batches(group))
+                limits.require_size(self.path, in_lists, limits.MOST_AT_ONCE)
         return rows, size
 
     def _check_nested(self) -> None:
@@ -194,13 +194,21 @@ def _partition_type(partitions: Sequence[Mapping[str, str | None]], name: str) -
     return pa.string()
 
 
+def _try_chunks(file: pq.ParquetFile) -> None:
+    """Arrow ends the process if Python asks about a damaged chunk, but raises if it reads one.
+
+    With `pre_buffer`, starting to read looks at the description of every chunk.
+    """
+    next(file.iter_batches(1), None)
+
+
 def _coded_texts(metadata: pq.FileMetaData) -> set[str]:
     """The columns of text that use a dictionary, and no encoding that Arrow cannot keep as one."""
     encodings: defaultdict[str, str] = defaultdict(str)
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        for chunk in map(group.column, range(group.num_columns)):
-            if chunk.physical_type == "BYTE_ARRAY":
-                encodings[chunk.path_in_schema] += " ".join(chunk.encodings)
+        for index, column in enumerate(metadata.schema):
+            if column.physical_type == "BYTE_ARRAY":
+                encodings[column.path] += " ".join(group.column(index).encodings)
     return {path for path, used in encodings.items() if "DICT" in used and "DELTA" not in used}
 
 
