@@ -1,7 +1,6 @@
 """The same data gives the same findings however it is saved, or else a clear error."""
 
 import gzip
-import io
 
 import pandas as pd
 import pytest
@@ -10,12 +9,7 @@ from certify.formats.reading import Reading
 from certify.inputs.columns import profile
 from certify.inputs.readers import open_table
 from tests.support import ACCURACY, ERRORS, RATIO, given, people, pipeline
-
-
-def parquet(frame):
-    frame.to_parquet(buffer := io.BytesIO(), row_group_size=70)
-    return buffer.getvalue()
-
+from tests.table_forms import jsonl, parquet, xlsx
 
 SAVED = {
     "gzip": lambda frame: gzip.compress(frame.to_csv(index=False).encode()),
@@ -31,6 +25,12 @@ SAVED = {
     ),
     "windows-1252": lambda frame: frame.to_csv(index=False).encode("cp1252"),
     "spaces": lambda frame: frame.to_csv(index=False).replace(",", ", "),
+    "xlsx": xlsx,
+    "json lines": jsonl,
+    "gzipped json lines": lambda frame: gzip.compress(jsonl(frame)),
+    "old mac lines": lambda frame: frame.to_csv(index=False, lineterminator="\r"),
+    "upper case": lambda frame: frame.rename(columns=lambda name: f" {name.upper()}"),
+    "title and blanks": lambda frame: f"Loans\n\n{frame.to_csv(index=False)}  \n,,,,\n",
     "an index": lambda frame: frame.to_csv(),
     "other order": lambda frame: frame.assign(note='a "b",\nc').iloc[:, ::-1].to_csv(index=False),
 }
@@ -50,7 +50,15 @@ def test_decimal_commas_are_read_and_recorded(project):
     columns, _ = profile(table)
     assert list(columns) == ["grp", "income", "y"]
     assert columns["income"].numbers(next(table.batches()).cells).tolist() == [1200.5]
-    assert table.reading == Reading(separator=";", decimal=",", encoding="utf-8")
+    assert table.reading.model_dump(exclude_defaults=True) == {
+        "separator": ";",
+        "decimal": ",",
+        "encoding": "utf-8",
+        "title_lines": 0,
+        "units_row": False,
+        "footer_rows": 0,
+        "blank_rows": "skip",
+    }
 
 
 def test_a_number_that_could_mean_two_things_needs_the_targets_word(project):
@@ -106,7 +114,7 @@ def test_whole_numbers_that_could_be_classes_or_amounts_need_the_task(project):
     assert project.finding["estimate"] == 0.5
 
 
-@pytest.mark.parametrize("save", [lambda frame: frame, parquet])
+@pytest.mark.parametrize("save", [lambda frame: frame, parquet, xlsx, jsonl])
 def test_na_and_none_are_groups_and_codes_keep_their_zeros(project, save):
     data = pd.DataFrame({"g": ["NA", "None", None], "zip": ["07", "7", "7"], "p": [1, 0, 1]})
     project.assess(save(data), RATIO, favorable=1, protected=["g", "zip"])
@@ -143,7 +151,8 @@ def test_spellings_of_one_group_are_merged_with_a_warning(project):
         ('y,p,note\n1,1,"open\n0,1,b\n0,1,c\n', "data.csv:2: a double quote is not closed"),
         ("y,p\n1,\n0,\n", "blank in every row"),
         ("y,p\n1.5,2.5\n2.5,3.5\nten,4.5\n", "decision_threshold"),
-        (b"PK\x03\x04rest", "Save it as CSV"),
+        (b"PK\x03\x04rest", "damaged"),
+        (b"\xd0\xcf\x11\xe0rest", "Save it as CSV or .xlsx"),
         (b"PAR1rest", "damaged"),
         (b"\x00\x01\x02", "not text"),
         (gzip.compress(b"y,p\n" + b"1,1\n" * 999, mtime=0)[:-12], "data.csv"),
@@ -158,6 +167,26 @@ def test_an_unusable_table_is_refused_and_leaves_no_run(project, content, says):
         "scheme.yaml",
         "target.yaml",
     ]
+
+
+@pytest.mark.parametrize("save", [parquet, xlsx, jsonl])
+def test_spellings_of_a_group_are_merged_in_every_format(project, save):
+    data = pd.DataFrame({"g": ["Female", "female", "Female ", "Male"], "p": [1, 0, 1, 1]})
+    project.assess(save(data), RATIO, favorable=1, protected=["g"])
+    assert [group["n"] for group in project.finding["groups"]] == [3, 1]
+    assert '"female"' in project.warnings
+
+
+@pytest.mark.parametrize("save", [parquet, xlsx])
+def test_a_table_with_no_rows_is_refused_in_every_format(project, save):
+    assert "no rows" in project.assess(save(people(0).assign(p=1)), ERRORS, label="y").err
+
+
+def test_a_repeated_name_in_a_sheet_and_a_misspelt_setting_are_named(project):
+    data = xlsx(pd.DataFrame([[1, 1, 1]], columns=["y", "p", "y "]))
+    assert '"y" occurs twice' in project.assess(data, ERRORS, label="y").err
+    result = project.assess("y,p\n1,1\n", ERRORS, label="y", read={"train_data": {"sheeet": "A"}})
+    assert '"sheeet". Did you mean "sheet"?' in result.err
 
 
 def test_a_word_among_amounts_is_named_with_its_row(project):
