@@ -3,16 +3,21 @@
 import hashlib
 import json
 import os
+import re
 import secrets
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from certify.errors import InputError
 from certify.text import listed
 
 StrPath = str | os.PathLike[str]
+
+_WORKSPACE = re.compile(r"\..+\.partial-[0-9a-f]{8}")
+_NEW, _EARLIER = "new", "earlier"
 
 
 def shipped(folder: str) -> Path:
@@ -118,10 +123,6 @@ def path_from(folder: Path, path: Path) -> str:
         return str(place)
 
 
-def _beside(path: Path, purpose: str) -> Path:
-    return path.with_name(f".{path.name[:40]}.{purpose}-{secrets.token_hex(4)}")
-
-
 def _sync(path: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(path, os.O_RDONLY)
@@ -141,9 +142,9 @@ def write_file(path: Path, content: bytes, *, replace: bool = False, mode: int =
     with file_errors(path, "write it"):
         if not replace:
             require_absent(path)
-        partial = _beside(path, "partial")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        clear_leftovers(path.parent)
+        with _workspace(path) as workspace:
+            partial = workspace / _NEW
             with open(partial, "xb", opener=lambda at, flags: os.open(at, flags, mode)) as stream:
                 stream.write(content)
                 stream.flush()
@@ -153,8 +154,6 @@ def write_file(path: Path, content: bytes, *, replace: bool = False, mode: int =
             else:
                 _place_new(partial, path)
             _sync(path.parent)
-        finally:
-            partial.unlink(missing_ok=True)
 
 
 def _place_new(partial: Path, path: Path) -> None:
@@ -175,9 +174,7 @@ def locked(folder: Path) -> Iterator[None]:
         lock = FileLock(folder / ".lock")
         lock.acquire()
     try:
-        for leftover in folder.glob(".*.partial-*"):
-            if leftover.is_file():
-                leftover.unlink()
+        clear_leftovers(folder)
         yield
     finally:
         lock.release()
@@ -195,25 +192,89 @@ def new_folder(path: Path, may_replace: Callable[[Path], None] = require_absent)
 
     place = path.resolve()
     with file_errors(path, "write there"):
+        clear_leftovers(place.parent)
         if occupied():
             may_replace(path)
         if place == Path.cwd():
             raise InputError(f"{path}: this is the working folder. Name a new one with --out.")
-        partial, earlier = _beside(place, "partial"), _beside(place, "replaced")
-        partial.mkdir(parents=True)
-        try:
-            yield partial
-            for written in [*partial.rglob("*"), partial]:
+        with _workspace(place) as workspace:
+            new = workspace / _NEW
+            new.mkdir()
+            yield new
+            for written in [*new.rglob("*"), new]:
                 _sync(written)
             if occupied():
                 may_replace(path)
-                place.rename(earlier)
+                (workspace / _EARLIER).mkdir()
+                place.rename(workspace / _EARLIER / place.name)
             elif place.exists():
                 place.rmdir()
-            partial.rename(place)
+            new.rename(place)
             _sync(place.parent)
-        finally:
-            if earlier.exists() and partial.exists():
-                earlier.rename(place)
-            shutil.rmtree(partial, ignore_errors=True)
-            shutil.rmtree(earlier, ignore_errors=True)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private temporary folder. Should a kill leave it behind, the next one clears it."""
+    place = Path(tempfile.gettempdir()).resolve() / "certify"
+    clear_leftovers(place.parent)
+    with _workspace(place, mode=0o700) as workspace:
+        (workspace / _NEW).mkdir()
+        yield workspace / _NEW
+
+
+@contextmanager
+def _workspace(path: Path, mode: int = 0o777) -> Iterator[Path]:
+    """A hidden folder beside `path`, locked for as long as this process works in it."""
+    while True:
+        workspace = path.with_name(f".{path.name[:40]}.partial-{secrets.token_hex(4)}")
+        workspace.mkdir(mode, parents=True)
+        with _claim(workspace, wait=True):
+            if not workspace.exists():  # It was taken for a leftover before it could be locked.
+                continue
+            try:
+                yield workspace
+            finally:
+                _discard(workspace)
+            return
+
+
+@contextmanager
+def _claim(path: Path, *, wait: bool) -> Iterator[bool]:
+    """Whether it is ours and could be locked. The system frees the lock of a killed process."""
+    with ExitStack() as stack:
+        try:
+            import fcntl
+
+            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            claimed = os.fstat(descriptor).st_uid == os.geteuid()
+        except (ImportError, OSError):
+            claimed = False
+        yield claimed
+
+
+def _discard(workspace: Path) -> None:
+    """If it was stopped halfway through a replacement, what it moved aside goes back first."""
+    for earlier in (workspace / _EARLIER).glob("*") if (workspace / _NEW).exists() else ():
+        place = workspace.parent / earlier.name
+        if os.path.lexists(place):
+            return
+        earlier.rename(place)
+    shutil.rmtree(workspace, ignore_errors=True)
+
+
+def is_unfinished(path: Path) -> bool:
+    return any(map(_WORKSPACE.fullmatch, path.resolve().parts))
+
+
+def clear_leftovers(folder: Path) -> None:
+    """Remove the workspaces of killed commands. Those of running ones are locked, and stay."""
+    with suppress(OSError):
+        for name in filter(_WORKSPACE.fullmatch, os.listdir(folder)):  # noqa: PTH208
+            with suppress(OSError), _claim(folder / name, wait=False) as abandoned:
+                if abandoned:
+                    _discard(folder / name)
+                    if (folder / name).is_file():
+                        (folder / name).unlink()

@@ -96,7 +96,7 @@ def make_statement(
         attachments=setup.attachments,
         run_files=dict(run_files),
     )
-    subject = {"name": claim.subject.name, "digest": {"sha256": claim.subject.sha256}}
+    subject = {"name": claim.subject_name, "digest": {"sha256": claim.subject.sha256}}
     return Statement.model_validate(
         {
             "_type": STATEMENT_TYPE,

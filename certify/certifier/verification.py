@@ -55,8 +55,7 @@ def verify(
     try:
         rules.require_in_date(claim, day)
         if model is not None:
-            path = Path(model)
-            rules.require_subject(claim, digest_files(path) if path.is_dir() else digest_file(path))
+            _require_subject(claim, Path(model))
             checked.append("model")
         if run is not None:
             rules.require_run(claim, runs.current_digests(Path(run)))
@@ -71,6 +70,16 @@ def verify(
         error.id, error.role = claim.id, claim.role
         raise
     return Verification(claim, keys.fingerprint(public), tuple(checked), day)
+
+
+def _require_subject(claim: Claim, path: Path) -> None:
+    found = digest_files(path) if path.is_dir() else digest_file(path)
+    if claim.model and claim.model.is_endpoint and found != claim.model.sha256:
+        raise InvalidCertificate(
+            "It binds an endpoint's responses and no model, and this is not the signed "
+            f"{runs.RESPONSES}."
+        )
+    rules.require_subject(claim, found)
 
 
 def _day(at: date | str | None) -> date:

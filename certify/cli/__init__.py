@@ -13,6 +13,7 @@ import typer
 from certify.cli import assessing, auditing, authoring, comparing, monitoring, signing
 from certify.cli.terminal import WarningHandler, complain, say
 from certify.errors import CertifyError, Refused
+from certify.inputs.hosting import Terms, hosting
 from certify.version import VERSION
 
 DEFECT = 70
@@ -66,7 +67,8 @@ def run(arguments: Sequence[str]) -> int:
     log, handler = logging.getLogger("certify"), WarningHandler()
     log.addHandler(handler)
     try:
-        app(list(arguments), prog_name="certify")
+        with hosting(Terms()):  # For a command that sets no terms of its own, such as check.
+            app(list(arguments), prog_name="certify")
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else DEFECT
     except CertifyError as error:

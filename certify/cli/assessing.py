@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 
 from certify.cli import options
 from certify.cli.terminal import progress_bar, say
+from certify.inputs.hosting import TIMEOUT, Terms
 from certify.text import joined, plural
 
 
@@ -15,6 +16,8 @@ def demo(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     trust_model_code: options.TrustModelCode = False,
+    model_memory: options.ModelMemory = None,
+    model_timeout: options.ModelTimeout = TIMEOUT,
 ) -> None:
     """Compare, audit, assess, sign and verify two models on synthetic data."""
     from certify.cli import auditing, comparing, views
@@ -24,7 +27,9 @@ def demo(
     from certify.workflows.demo import demo
     from certify.workflows.measuring import Options
 
-    for step in demo(out, Options(seed, device, trust_model_code)):
+    for step in demo(
+        out, Options(seed, device, trust_model_code, terms=Terms(model_memory, model_timeout))
+    ):
         if isinstance(step, str):
             say(step)
         elif isinstance(step, Report):
@@ -51,6 +56,9 @@ def assess(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     trust_model_code: options.TrustModelCode = False,
+    model_memory: options.ModelMemory = None,
+    model_timeout: options.ModelTimeout = TIMEOUT,
+    allow_host: options.AllowHost = None,
     batch_size: options.BatchSize = None,
 ) -> None:
     """Measure a model, judge it by a scheme, and write the dossier."""
@@ -69,6 +77,9 @@ def assess(
             seed=seed,
             device=device,
             trust_model_code=trust_model_code,
+            model_memory=model_memory,
+            model_timeout=model_timeout,
+            allow_host=allow_host,
             batch_size=batch_size,
             progress=progress,
         )
@@ -85,6 +96,9 @@ def replay(
     seed: options.OwnSeed = None,
     device: options.Device = "auto",
     trust_model_code: options.TrustModelCode = False,
+    model_memory: options.ModelMemory = None,
+    model_timeout: options.ModelTimeout = TIMEOUT,
+    allow_host: options.AllowHost = None,
     batch_size: options.BatchSize = None,
 ) -> None:
     """Compute a run again from model and data, and compare row by row."""
@@ -99,6 +113,9 @@ def replay(
             seed=seed,
             device=device,
             trust_model_code=trust_model_code,
+            model_memory=model_memory,
+            model_timeout=model_timeout,
+            allow_host=allow_host,
             batch_size=batch_size,
             progress=progress,
         )

@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option, Typer
 
 from certify.cli import options
 from certify.cli.terminal import progress_bar, say, table, warn
+from certify.inputs.hosting import TIMEOUT, Terms
 from certify.text import plural, visible
 
 if TYPE_CHECKING:
@@ -44,6 +45,9 @@ def train(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     trust_model_code: options.TrustModelCode = False,
+    model_memory: options.ModelMemory = None,
+    model_timeout: options.ModelTimeout = TIMEOUT,
+    allow_host: options.AllowHost = None,
 ) -> None:
     """Learn from judged rows where the model errs."""
     from certify.workflows.audit.train import choose_settings, train_auditor
@@ -57,7 +61,9 @@ def train(
             settings=choose_settings(preset, state, budget, explanations),
             tolerance=tolerance,
             audits=judgements or (),
-            options=Options(seed, device, trust_model_code),
+            options=Options(
+                seed, device, trust_model_code, terms=Terms(model_memory, model_timeout, allow_host)
+            ),
         )
     show_auditor(auditor)
     say(f"Auditor: {out}")
@@ -124,13 +130,22 @@ def run(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     trust_model_code: options.TrustModelCode = False,
+    model_memory: options.ModelMemory = None,
+    model_timeout: options.ModelTimeout = TIMEOUT,
+    allow_host: options.AllowHost = None,
 ) -> None:
     """Pick the rows that are likeliest to be errors. No label is read."""
     from certify.workflows.audit.run import run_audit
     from certify.workflows.measuring import Options
 
     with progress_bar("Looking at rows") as progress:
-        settings = Options(seed, device, trust_model_code, progress=progress)
+        settings = Options(
+            seed,
+            device,
+            trust_model_code,
+            progress=progress,
+            terms=Terms(model_memory, model_timeout, allow_host),
+        )
         audit = run_audit(
             target,
             out,
@@ -161,6 +176,9 @@ def draw(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     trust_model_code: options.TrustModelCode = False,
+    model_memory: options.ModelMemory = None,
+    model_timeout: options.ModelTimeout = TIMEOUT,
+    allow_host: options.AllowHost = None,
 ) -> None:
     """Draw rows with known probabilities, to certify an error rate."""
     from certify.workflows.audit.run import start_certifying
@@ -176,7 +194,9 @@ def draw(
             budget=budget,
             auditor=auditor,
             show_values=show_values,
-            options=Options(seed, device, trust_model_code),
+            options=Options(
+                seed, device, trust_model_code, terms=Terms(model_memory, model_timeout, allow_host)
+            ),
         )
     _show_picks(audit, out)
 

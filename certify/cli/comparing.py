@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 
 from certify.cli import options
 from certify.cli.terminal import progress_bar, say, table, warn
+from certify.inputs.hosting import TIMEOUT
 from certify.text import visible
 
 if TYPE_CHECKING:
@@ -57,6 +58,9 @@ def compare(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     trust_model_code: options.TrustModelCode = False,
+    model_memory: options.ModelMemory = None,
+    model_timeout: options.ModelTimeout = TIMEOUT,
+    allow_host: options.AllowHost = None,
 ) -> None:
     """Find the model that does best on one requirement."""
     from certify.formats.runs import DOSSIER
@@ -84,6 +88,9 @@ def compare(
             seed=seed,
             device=device,
             trust_model_code=trust_model_code,
+            model_memory=model_memory,
+            model_timeout=model_timeout,
+            allow_host=allow_host,
             progress=progress,
         )
     show_comparison(comparison)

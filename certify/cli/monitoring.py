@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 
 from certify.cli import options
 from certify.cli.terminal import complain, say, table
+from certify.inputs.hosting import TIMEOUT, Terms
 from certify.text import visible
 
 
@@ -24,6 +25,9 @@ def monitor(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     trust_model_code: options.TrustModelCode = False,
+    model_memory: options.ModelMemory = None,
+    model_timeout: options.ModelTimeout = TIMEOUT,
+    allow_host: options.AllowHost = None,
 ) -> None:
     """Raise an alarm when production rows show that a limit no longer holds."""
     from certify.dossier import timeline
@@ -31,7 +35,9 @@ def monitor(
     from certify.workflows.measuring import Options
     from certify.workflows.monitor import monitor
 
-    settings = Options(seed, device, trust_model_code)
+    settings = Options(
+        seed, device, trust_model_code, terms=Terms(model_memory, model_timeout, allow_host)
+    )
     result = monitor(target, batches, scheme, state, candidates or (), settings, complain)
     rows = [
         [

@@ -22,6 +22,16 @@ Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where torch comput
 TrustModelCode = Annotated[
     bool, Option("--trust-model-code", help="Load a model that can run code, such as a pickle.")
 ]
+ModelMemory = Annotated[
+    float | None,
+    Option(metavar="GB", help="Stop a model that uses more. By default 3/4 of this machine's."),
+]
+ModelTimeout = Annotated[
+    float, Option(metavar="SECONDS", help="Stop a model that takes longer to load, or for a call.")
+]
+AllowHost = Annotated[
+    str | None, Option(metavar="HOST", help="Send rows to a model's URL if it is on this host.")
+]
 BatchSize = Annotated[
     int | None, Option(metavar="ROWS", help="The most rows in one call of the model.")
 ]

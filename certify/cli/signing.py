@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option
 from certify.cli import options
 from certify.cli.terminal import say
 from certify.errors import InputError, InvalidCertificate
+from certify.inputs.hosting import TIMEOUT
 
 
 def _ask(prompt: str = "Passphrase of the key: ") -> str:
@@ -69,6 +70,9 @@ def issue(
     seed: options.OwnSeed = None,
     device: options.Device = "auto",
     trust_model_code: options.TrustModelCode = False,
+    model_memory: options.ModelMemory = None,
+    model_timeout: options.ModelTimeout = TIMEOUT,
+    allow_host: options.AllowHost = None,
 ) -> None:
     """Check a run and sign it.
 
@@ -94,6 +98,9 @@ def issue(
         seed=seed,
         device=device,
         trust_model_code=trust_model_code,
+        model_memory=model_memory,
+        model_timeout=model_timeout,
+        allow_host=allow_host,
     )
     kind = kind_of("body" if role == "body" else "vendor", read_report(run).verdict)
     say(f"Signed the {kind}: {path}")

@@ -54,11 +54,11 @@ def _facts(claim: Claim, fingerprint: str) -> list[tuple[str, str | None]]:
     )
     if basis.not_replayed:
         replayed += f", but for {joined(basis.not_replayed, 200)}, which depends on the machine"
-    outputs = (
-        "answers from the model file"
-        if claim.model
-        else "recorded outputs; the model itself was not examined"
-    )
+    outputs = {
+        "model file": "answers from the model file",
+        "endpoint responses": f"it binds the responses of {target.model}, not its model",
+        "recorded outputs": "recorded outputs; the model itself was not examined",
+    }[basis.outputs]
     role = "a certification body" if decision else "the vendor"
     own_seed = "" if basis.issuer_seed is None else f"; the issuer's own was {basis.issuer_seed}"
     threshold = (
@@ -73,7 +73,7 @@ def _facts(claim: Claim, fingerprint: str) -> list[tuple[str, str | None]]:
         ("Valid", f"{claim.valid_from} to {claim.valid_until}"),
         ("Model", f"{target.name}, from {target.vendor}"),
         ("Intended use", target.intended_use),
-        ("Subject", f"{claim.subject.name}, SHA-256 {claim.subject.sha256}"),
+        ("Subject", f"{claim.subject_name}, SHA-256 {claim.subject.sha256}"),
         (
             "Data",
             f"{claim.data.name}, {plural(claim.data.rows, 'row')}, supplied by the "
@@ -109,8 +109,10 @@ def _facts(claim: Claim, fingerprint: str) -> list[tuple[str, str | None]]:
 
 def show_verification(result: Verification) -> None:
     claim = result.claim
+    is_endpoint = claim.basis.outputs == "endpoint responses"
+    meets = "The endpoint's recorded responses meet" if is_endpoint else "The model meets"
     outcome = (
-        "The model meets the scheme's limits."
+        f"{meets} the scheme's limits."
         if claim.verdict == "pass"
         else "It gives measurements, and judges nothing."
     )
@@ -124,10 +126,14 @@ def show_verification(result: Verification) -> None:
         say("\nSigned warnings:")
         for text in claim.warnings:
             say(f"- {visible(text)}", "  ")
-    say(f"\nChecked: {joined(['signature', f'validity on {result.on}', *result.checked])}.")
+    checked = ["responses" if is_endpoint and name == "model" else name for name in result.checked]
+    say(f"\nChecked: {joined(['signature', f'validity on {result.on}', *checked])}.")
     say("Not checked:")
     for name in result.not_checked:
-        say(f"- {name}: {_UNCHECKED[name]}", "  ")
+        if not (is_endpoint and name == "model"):
+            say(f"- {name}: {_UNCHECKED[name]}", "  ")
+    if is_endpoint:
+        say("- model: which one is behind the endpoint, then or now; nothing can show that", "  ")
 
 
 def invalid_json(error: InvalidCertificate) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from certify.formats.report import (
     Plugin,
     TableFacts,
 )
+from certify.formats.runs import RESPONSES
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import Target
 from certify.stats.verdicts import overall
@@ -28,6 +29,13 @@ CLAIM_TYPE: Final = "urn:ml-certify:certificate:v1"
 Role = Literal["vendor", "body"]
 Kind = Literal["certificate", "declaration", "audit report"]
 Supplier = Literal["vendor", "body", "third party"]
+Outputs = Literal["model file", "endpoint responses", "recorded outputs"]
+
+
+def outputs_of(model: ModelFacts | None) -> Outputs:
+    if model is None:
+        return "recorded outputs"
+    return "endpoint responses" if model.is_endpoint else "model file"
 
 
 def kind_of(role: Role, verdict: str) -> Kind:
@@ -84,7 +92,7 @@ class Basis(Format):
 
     data_supplied_by: Supplier
     """Who chose the test data, by the issuer's word."""
-    outputs: Literal["model file", "recorded outputs"]
+    outputs: Outputs
     """Where the model's answers came from."""
     reproduced: Literal["no", "every row"]
     """Whether the evidence was computed again from model and data at signing."""
@@ -162,6 +170,14 @@ class Claim(Format):
             reject("The kind does not follow from the role and the verdict.")
         if (self.role == "body") != (self.decision is not None):
             reject("A body, and only a body, names an evaluator and a decision maker.")
+        if self.basis.outputs != outputs_of(self.model):
+            reject("The basis does not say where the answers came from.")
+        if (
+            self.model
+            and self.model.is_endpoint
+            and self.model.sha256 != self.run_files.get(RESPONSES)
+        ):
+            reject("The subject is not the run's recorded responses.")
         if self.scheme.digest != self.scheme_sha256:
             reject("The scheme does not have the stated digest.")
         if (self.valid_until - self.assessed_at.date()).days > self.scheme.valid_for_days:
@@ -172,9 +188,13 @@ class Claim(Format):
     def subject(self) -> ModelFacts | TableFacts:
         return self.model or self.data
 
+    @property
+    def subject_name(self) -> str:
+        return RESPONSES if self.model and self.model.is_endpoint else self.subject.name
+
 
 class Subject(Format):
-    """The model, or the file of recorded outputs."""
+    """The model, or the file of recorded outputs or of an endpoint's responses."""
 
     name: str
     """Its file's name."""

@@ -8,7 +8,9 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
+from certify.files import digest_bytes
 from certify.formats.base import Digest, Format, Id, Share, reject
+from certify.formats.endpoint import ENDPOINT, is_url
 from certify.formats.reading import Reading
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.spec import Task
@@ -22,17 +24,26 @@ class ModelFacts(Format):
     """The model that was run."""
 
     name: str
-    """Its file's or folder's name."""
+    """Its file's or folder's name, or its URL."""
     kind: str
-    """Its format, such as `skops`, or `in memory`."""
+    """Its format, such as `skops`, or `endpoint` or `in memory`."""
     sha256: Digest | None
-    """Its digest; none for a model in memory."""
+    """Its digest; for an endpoint, that of its recorded responses. None for a model in memory."""
     files: dict[str, Digest] = Field(default_factory=dict)
     """For a folder, the digest of each file."""
     inputs: list[str]
     """The columns that it received."""
     saved_with: dict[str, str] = Field(default_factory=dict)
     """The versions of the libraries that saved it, where the file tells."""
+
+    @property
+    def is_endpoint(self) -> bool:
+        return self.kind == ENDPOINT
+
+    @property
+    def identity(self) -> str | None:
+        """What tells it from other models. Of an endpoint, only the URL is known."""
+        return digest_bytes(self.name.encode()) if self.is_endpoint else self.sha256
 
 
 class TableFacts(Format):
@@ -177,6 +188,7 @@ class Setup(Format):
         needs = {need for item in measured for need in self.scheme.specs[item.spec].needs}
         for holds, key in (
             ((self.model is None) == (target.model is None), "model"),
+            (bool(self.model and self.model.is_endpoint) == is_url(target.model), "model"),
             ((self.train_data is None) == (target.train_data is None), "train_data"),
             (
                 (self.independence.in_training is None) == (target.train_data is None),

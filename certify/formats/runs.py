@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from certify.errors import InputError
-from certify.files import digest_file, digest_files, list_files, path_from, write_file
+from certify.files import (
+    clear_leftovers,
+    digest_file,
+    digest_files,
+    is_unfinished,
+    list_files,
+    path_from,
+    write_file,
+)
 from certify.formats.documents import Document
 from certify.formats.report import Manifest, Report
 from certify.text import listed
@@ -14,11 +22,16 @@ DOSSIER = "dossier.html"
 SUMMARY = "summary.html"
 PAGES = (DOSSIER, SUMMARY)
 MANIFEST = "manifest.json"
+RESPONSES = "responses.csv"
 CERTIFICATE = "certificate.json"
 BOUND_FOLDERS = ("evidence/", "attachments/")
 
 
 def require_run(run: Path) -> None:
+    if is_unfinished(run):
+        raise InputError(f"{run}: this is left from a command that did not finish. Assess again.")
+    if not run.exists():  # A kill during --overwrite may have left it moved aside.
+        clear_leftovers(run.resolve().parent)
     if not (run / REPORT).exists() and not (run / MANIFEST).exists():
         raise InputError(f"{run}: this is not a run. Name a folder that certify assess wrote.")
 
@@ -36,7 +49,8 @@ def current_digests(run: Path) -> dict[str, str]:
     return {
         name: digest_file(run / name)
         for name in list_files(run)
-        if name in (REPORT, *PAGES) or (name.startswith(BOUND_FOLDERS) and not _is_litter(name))
+        if name in (REPORT, RESPONSES, *PAGES)
+        or (name.startswith(BOUND_FOLDERS) and not _is_litter(name))
     }
 
 
@@ -54,6 +68,7 @@ def require_replaceable(run: Path) -> None:
     """Only an earlier run may be overwritten, and only if nothing else would be lost with it."""
     if not (run / MANIFEST).is_file():
         raise InputError(f"{run}: this is not a run, so it is not replaced. Choose another --out.")
+    clear_leftovers(run)
     own = {*read_manifest(run).files, MANIFEST}
     if others := [name for name in list_files(run) if name not in own and not _is_litter(name)]:
         raise InputError(

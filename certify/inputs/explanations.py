@@ -8,6 +8,7 @@ for. So a table supplies many, and each row draws one: their noise is then mostl
 """
 
 from functools import cached_property
+from operator import methodcaller
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,6 +20,8 @@ from certify.inputs.models import Model, call
 from certify.inputs.permutations import Permutations
 from certify.inputs.space import Space
 from certify.inputs.tables import Table
+from certify.inputs.workers.model import WorkerModel
+from certify.inputs.workers.worker import Kept
 from certify.stats.arrays import Floats, Ints
 from certify.stats.draws import uniform
 
@@ -27,11 +30,39 @@ BACKGROUND_ROWS = 64
 MOST_BACKGROUNDS = 256
 ROUNDING = 1e-9
 """An attribution under this share of all the row's attributions together is rounding."""
+_EXPLAINING = "being explained"
 
 
 class Exact(Protocol):
     def explain(self, frame: pd.DataFrame, answers: Floats, background: pd.DataFrame) -> Floats:
         """NaN for each row that this method cannot vouch for."""
+
+
+class _ExactInWorker:
+    def __init__(self, kept: Kept) -> None:
+        self._kept = kept
+
+    def explain(self, frame: pd.DataFrame, answers: Floats, background: pd.DataFrame) -> Floats:
+        explain = methodcaller("explain", frame, answers, background)
+        return np.asarray(self._kept.apply(_EXPLAINING, explain), dtype=float)
+
+
+def _exact(model: Model, background: pd.DataFrame) -> Exact | None:
+    """It reads the estimator itself, so it is built wherever that is."""
+    if isinstance(model, WorkerModel):
+        kept = model.kept.keep(_EXPLAINING, _exact, background)
+        return _ExactInWorker(kept) if kept else None
+    from certify.inputs.sklearn_explanations import exact_explainer
+
+    return exact_explainer(model, background)
+
+
+def _trusts_probabilities(model: Model) -> bool:
+    if isinstance(model, WorkerModel):
+        return bool(model.kept.apply(_EXPLAINING, _trusts_probabilities))
+    from certify.inputs.sklearn_explanations import answers_from_probabilities
+
+    return answers_from_probabilities(model)
 
 
 class Explainer:
@@ -75,8 +106,6 @@ def make_explainer(
 
     With `split`, its rows are in random order and are dealt into many small backgrounds.
     """
-    from certify.inputs.sklearn_explanations import answers_from_probabilities, exact_explainer
-
     background = background.reset_index(drop=True)
     background = background[~np.isnan(call(model.predict, background))]
     if not len(background):
@@ -86,8 +115,8 @@ def make_explainer(
         )
     count = max(1, len(background) // BACKGROUND_ROWS) if split else 1
     backgrounds = [background.iloc[first::count] for first in range(count)]
-    sampled = Permutations(model, seed, answers_from_probabilities(model))
-    return Explainer(exact_explainer(model, backgrounds[0]), sampled, backgrounds, seed)
+    sampled = Permutations(model, seed, _trusts_probabilities(model))
+    return Explainer(_exact(model, backgrounds[0]), sampled, backgrounds, seed)
 
 
 class Background:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from certify.errors import InputError
 from certify.formats.spec import Task
+from certify.inputs.hosting import ModelLost
 from certify.stats.arrays import Floats
 from certify.text import quoted, shortened, visible
 
@@ -106,6 +107,8 @@ def attempt(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Fl
     try:
         with contextlib.redirect_stdout(sys.stderr):  # Standard output is for results.
             answers = np.asarray(method(frame.copy()), dtype=float)
+    except ModelLost:
+        raise
     except SystemExit as error:
         raise InputError(
             f"The model tried to end the process, with status {quoted(error.code)}. Ask its "

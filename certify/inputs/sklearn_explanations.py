@@ -135,6 +135,8 @@ class FinalStep:
         try:
             encoded, outputs = self._through(frame)
             values = self._summed(encoded, against, frame.shape[1])
+        except MemoryError:
+            raise
         except Exception:
             if len(frame) == 1:
                 return np.full((*frame.shape, self._outputs), np.nan)

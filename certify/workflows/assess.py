@@ -1,6 +1,5 @@
 """Assess a target against a scheme."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,10 +7,12 @@ from typing import Any
 from certify.dossier.assessment import render_pages
 from certify.errors import InputError
 from certify.evidence.engine import Progress
-from certify.files import StrPath, new_folder, write_file
+from certify.files import StrPath, new_folder, scratch_folder, write_file
 from certify.formats import runs
 from certify.formats.catalog import SchemeSource, load_scheme
+from certify.formats.endpoint import is_url
 from certify.formats.report import Report
+from certify.inputs.hosting import TIMEOUT, Terms
 from certify.workflows.attachments import copy_attachments
 from certify.workflows.locating import TargetSource, locate
 from certify.workflows.measuring import Options, measure
@@ -29,6 +30,9 @@ def assess(
     seed: int = 0,
     device: str = "auto",
     trust_model_code: bool = False,
+    model_memory: float | None = None,
+    model_timeout: float = TIMEOUT,
+    allow_host: str | None = None,
     batch_size: int | None = None,
     progress: Progress | None = None,
     **settings: Any,
@@ -39,9 +43,19 @@ def assess(
     then `model` may be a fitted estimator and `data` a DataFrame. `scheme` is a shipped scheme's
     id, a file or a mapping. With `out`, the run is stored in that folder. `attach` names the
     folders of comparisons and audits of this model.
+
+    A model from a file runs in a process of its own, with at most `model_memory` gigabytes, and
+    `model_timeout` seconds for each call. A model at a URL is contacted only on `allow_host`.
     """
-    options = Options(seed, device, trust_model_code, batch_size, progress)
+    terms = Terms(model_memory, model_timeout, allow_host)
+    options = Options(seed, device, trust_model_code, batch_size, progress, terms)
     located, resolved = locate(target, settings), load_scheme(scheme)
+
+    if attach and is_url(located.target.model):
+        raise InputError(
+            "Nothing shows that earlier work on an endpoint was about the same model. Leave out "
+            "--attach."
+        )
 
     def measured(folder: Path) -> Report:
         attached = copy_attachments(
@@ -50,8 +64,8 @@ def assess(
         return measure(located, resolved, folder, options, show_values, attached)
 
     if out is None:
-        with tempfile.TemporaryDirectory() as scratch:
-            return shown(measured(Path(scratch)))
+        with scratch_folder() as scratch:
+            return shown(measured(scratch))
     with new_folder(Path(out), runs.require_replaceable if overwrite else _refuse) as folder:
         report = measured(folder)
         write_file(folder / runs.REPORT, report.to_json())

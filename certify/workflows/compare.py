@@ -15,6 +15,7 @@ from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.comparison import COMPARISON, Comparison
 from certify.formats.runs import DOSSIER
 from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.inputs.hosting import TIMEOUT, Terms, hosting
 from certify.text import listed, quoted, suggestion
 from certify.workflows import holdout, racing, standings
 from certify.workflows.field import Field
@@ -47,6 +48,9 @@ def compare(
     seed: int = 0,
     device: str = "auto",
     trust_model_code: bool = False,
+    model_memory: float | None = None,
+    model_timeout: float = TIMEOUT,
+    allow_host: str | None = None,
     progress: Progress | None = None,
     **settings: Any,
 ) -> Comparison:
@@ -55,10 +59,9 @@ def compare(
     `models` lists files, or maps names to files or fitted estimators. The target and the scheme are
     given as for `assess`. Read the result's `cautions` before you rely on its `winner`.
     """
-    options, resolved = (
-        Options(seed, device, trust_model_code, progress=progress),
-        load_scheme(scheme),
-    )
+    terms = Terms(model_memory, model_timeout, allow_host)
+    options = Options(seed, device, trust_model_code, progress=progress, terms=terms)
+    resolved = load_scheme(scheme)
     chosen = _comparable(resolved, requirement)
     given = {
         "epsilon": epsilon,
@@ -77,7 +80,7 @@ def compare(
     standings.require_text([*named, out, scheme])
     located = {name: with_model(target, model, settings) for name, model in named.items()}
     with new_folder(Path(out)) if out else nullcontext() as folder, standings.unrepeated_warnings():
-        with next(iter(located.values())).document.locating():
+        with next(iter(located.values())).document.locating(), hosting(terms):
             field = Field(located, resolved, chosen, set_aside, options)
             comparison = field.compare(rule, simulations, show_values)
         kept, reading = holdout.store_holdout(field.table, field.aside, folder)

@@ -41,7 +41,12 @@ def demo(
         f"The data is synthetic: {ROWS:,} made-up loan applications to train on, and as many to "
         f"test on. It is in {out}, with two models."
     )
-    settings: dict[str, Any] = {"seed": options.seed, "device": options.device}
+    settings: dict[str, Any] = {
+        "seed": options.seed,
+        "device": options.device,
+        "model_memory": options.terms.memory,
+        "model_timeout": options.terms.timeout,
+    }
     biased, sound = out / "past-decisions.skops", out / "repayments.skops"
     runs_made = (
         out / "run-past-decisions",

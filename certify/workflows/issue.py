@@ -14,12 +14,13 @@ from certify.errors import InputError, Refused
 from certify.evidence.engine import Progress
 from certify.files import StrPath, digest_bytes, read_bytes, require_absent, write_file
 from certify.formats import runs
-from certify.formats.certificate import Basis, Decision, Details, same_person
+from certify.formats.certificate import Basis, Decision, Details, outputs_of, same_person
 from certify.formats.documents import Document
+from certify.inputs.hosting import TIMEOUT, Terms
 from certify.text import joined, quoted
 from certify.workflows.measuring import Options
 from certify.workflows.replay import replay_run
-from certify.workflows.stored import Altered, StoredRun, open_run
+from certify.workflows.stored import Altered, StoredRun, kept_page, open_run
 
 log = logging.getLogger("certify")
 
@@ -41,18 +42,22 @@ def issue(
     seed: int | None = None,
     device: str = "auto",
     trust_model_code: bool = False,
+    model_memory: float | None = None,
+    model_timeout: float = TIMEOUT,
+    allow_host: str | None = None,
     progress: Progress | None = None,
 ) -> Path:
     """Sign a run, and return the certificate's path. Raises `Refused` if it must not be signed.
 
     Every figure is derived again from the evidence. A body also replays the run, as a vendor does
-    who gives `model`, `data` or `seed`. If the run drew rows at random, it must then hold for the
-    issuer's own `seed` as well, which is a random one unless it is given.
+    who gives `model`, `data`, `seed` or `allow_host`. If the run drew rows at random, it must
+    then hold for the issuer's own `seed` as well, which is a random one unless it is given.
     """
     if not issuer.strip():
         raise InputError("--issuer is empty. Give the name that the statement is signed in.")
     decision = _decision(role, evaluator, decided_by, details)
-    options = Options(seed or 0, device, trust_model_code, progress=progress)
+    terms = Terms(model_memory, model_timeout, allow_host)
+    options = Options(seed or 0, device, trust_model_code, progress=progress, terms=terms)
     stored = _unaltered(Path(run))
     setup = stored.report.setup
     require_signable(stored.report, datetime.now(UTC))
@@ -65,7 +70,7 @@ def issue(
     private = keys.load_private(Path(key), passphrase)
 
     given = {"model": model, "data": data, "train_data": train_data}
-    replays = decision is not None or seed is not None or any(given.values())
+    replays = decision is not None or seed is not None or any([*given.values(), allow_host])
     own_seed, skipped = None, []
     if replays:
         if setup.seeded:
@@ -81,7 +86,7 @@ def issue(
         decision = decision.model_copy(update={"details": named})
     basis = Basis(
         data_supplied_by=decision.details.data_supplied_by if decision else "vendor",
-        outputs="model file" if setup.model else "recorded outputs",
+        outputs=outputs_of(setup.model),
         reproduced="every row" if replays else "no",
         not_replayed=skipped,
         issuer_seed=own_seed,
@@ -154,7 +159,7 @@ def _with_own_pages(stored: StoredRun) -> dict[str, str]:
         if earlier == digests[name]:
             continue
         if earlier:
-            kept = path.with_suffix(f".unsigned-{earlier[:8]}.html")
+            kept = kept_page(stored.path, name, earlier)
             write_file(kept, read_bytes(path), replace=True)
             log.warning(
                 "The %s is not what its report gives. It was rendered again, and the old one is "
@@ -163,7 +168,7 @@ def _with_own_pages(stored: StoredRun) -> dict[str, str]:
                 kept,
             )
         write_file(path, page, replace=True)
-    if digests != stored.digests:
+    if digests != stored.manifest.files:
         manifest = stored.manifest.model_copy(update={"files": digests})
         write_file(stored.path / runs.MANIFEST, manifest.to_json(), replace=True)
     return digests

@@ -12,6 +12,7 @@ import pandas as pd
 from certify.errors import InputError, SettingError
 from certify.files import StrPath, file_errors
 from certify.formats.documents import Document
+from certify.formats.endpoint import Address, is_url
 from certify.formats.target import DOCUMENT, FURTHER_FILES, Target
 from certify.text import quoted, suggestion
 
@@ -26,7 +27,7 @@ class Located:
 
     target: Target
     sources: Mapping[str, Any]
-    """Each a path, an object in memory, or what has been opened from one of those."""
+    """Each a path, an address, an object in memory, or what has been opened from one of those."""
     document: Document
 
     @property
@@ -54,7 +55,7 @@ def locate(source: TargetSource, overrides: Mapping[str, Any] | None = None) -> 
                 raise InputError(
                     f"{key} must be a path or a pandas DataFrame, not {type(value).__name__}."
                 )
-            sources[key] = _path(os.fspath(value), Path(), key) if is_path else value
+            sources[key] = _source(os.fspath(value), Path(), key) if is_path else value
             given[key] = os.fspath(value) if is_path else type(value).__name__
     if isinstance(documents := given.get("documents"), Mapping):
         given["documents"] = {name: str(path) for name, path in documents.items()}
@@ -65,7 +66,7 @@ def locate(source: TargetSource, overrides: Mapping[str, Any] | None = None) -> 
     with document.locating():
         for key in (*SOURCE_KEYS, *FURTHER_FILES):
             if key not in sources and getattr(target, key):
-                sources[key] = _path(getattr(target, key), base, key)
+                sources[key] = _source(getattr(target, key), base, key)
         for name, file in target.documents.items():
             start = Path() if "documents" in given else base
             sources[DOCUMENT + name] = _path(file, start, "documents", name)
@@ -88,9 +89,13 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
+def _source(text: str, base: Path, key: str) -> Path | Address:
+    return Address.parse(text) if key == "model" and is_url(text) else _path(text, base, key)
+
+
 def _path(text: str, base: Path, *keys: str) -> Path:
     key = keys[-1]
-    if "://" in text:
+    if is_url(text):
         raise SettingError(f"{key} is a URL. Download it, and give the file's path.", *keys)
     path = Path(text).expanduser() if text.startswith("~/") else base / text
     with file_errors(path, "look for it"):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -12,17 +12,20 @@ from certify.evidence.engine import Progress, collect_evidence
 from certify.evidence.independence import draw_units, measure_independence, shared_units
 from certify.evidence.plan import make_plan
 from certify.evidence.reports import derive_report
-from certify.files import digest_path
+from certify.files import digest_bytes, digest_path, write_file
 from certify.formats.report import FileFacts, Report, Scoring, Setup, TableFacts
+from certify.formats.runs import RESPONSES
 from certify.formats.scheme import ResolvedScheme
 from certify.inputs.columns import profile
 from certify.inputs.devices import choose_device
+from certify.inputs.hosting import Terms, hosting
 from certify.inputs.readers import open_table
 from certify.inputs.tables import BATCH_ROWS, Table
 from certify.version import VERSION
 from certify.workflows.attachments import attached_audits, describe_attachments
 from certify.workflows.audit.certifying import settling, write_evidence
 from certify.workflows.locating import Located
+from certify.workflows.responses import recorded_responses
 from certify.workflows.targets import open_target
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
@@ -39,6 +42,7 @@ class Options:
     trust_model_code: bool = False
     batch_size: int | None = None
     progress: Progress | None = None
+    terms: Terms = field(default_factory=Terms)
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**53:
@@ -67,7 +71,7 @@ def measure(
     """
     started = datetime.now(UTC).replace(microsecond=0)
     files = _further_files(located)
-    with located.document.locating():
+    with located.document.locating(), hosting(options.terms):
         opened = open_target(located, trust_model_code=options.trust_model_code)
         table, layout = opened.table, opened.layout
         if options.device == "cuda":
@@ -98,6 +102,12 @@ def measure(
             batch_size=options.batch_size or BATCH_ROWS,
             progress=options.progress,
         )
+    scoring |= {name: Scoring(problem=text) for name, text in problems.items()}
+    model = opened.model_facts
+    if model and model.is_endpoint:
+        responses = recorded_responses(folder, scoring, layout.rows)
+        write_file(folder / RESPONSES, responses)
+        model = model.model_copy(update={"sha256": digest_bytes(responses)})
     setup = Setup(
         assessed_at=started,
         software=software(),
@@ -106,14 +116,14 @@ def measure(
         seeded=not drawn.all() or any(job.is_seeded for job in plan.jobs),
         target=located.target,
         scheme=scheme,
-        model=opened.model_facts,
+        model=model,
         data=table_facts(table, located.target.data, layout.rows),
         train_data=training_facts,
         files=files,
         outcomes=layout.outcomes,
         independence=independence,
         notes=notes,
-        scoring=scoring | {name: Scoring(problem=text) for name, text in problems.items()},
+        scoring=scoring,
     )
     setup = setup.model_copy(update={"attachments": describe_attachments(folder, attached, setup)})
     report = derive_report(folder, setup)

@@ -19,12 +19,13 @@ from certify.formats.monitor import MONITOR, TIMELINE, Monitor, SeenBatch, Watch
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import Target
 from certify.inputs.extracts import has_rows
+from certify.inputs.hosting import hosting, require_none_lost
 from certify.inputs.layout import Layout
 from certify.inputs.readers import open_table
 from certify.inputs.tables import Table
 from certify.stats.arrays import Mask
 from certify.text import joined, plural
-from certify.workflows.locating import locate, with_model
+from certify.workflows.locating import Located, locate, with_model
 from certify.workflows.measuring import Options
 from certify.workflows.production import Identity, Runner, identify
 from certify.workflows.standings import naming, require_text, unrepeated_warnings
@@ -56,6 +57,18 @@ def monitor(
     require_text([*batches, *candidates])
     for path in batches:
         require_file(path)
+    with hosting(options.terms):
+        runners = _runners(target, located, resolved, candidates, options)
+        return _watch(located.target, resolved, runners, batches, folder, tell)
+
+
+def _runners(
+    target: Path,
+    located: Located,
+    resolved: ResolvedScheme,
+    candidates: Sequence[str],
+    options: Options,
+) -> list[Runner]:
     with unrepeated_warnings():
         name = located.target.model or f"the outputs in column {located.target.prediction}"
         runners = [Runner(name, located, resolved, options)]
@@ -68,11 +81,23 @@ def monitor(
                 f"{runner.name} does {runner.task}, but the deployed model does {runners[0].task}. "
                 "Name a candidate of the same kind."
             )
+    return runners
+
+
+def _watch(
+    target: Target,
+    scheme: ResolvedScheme,
+    runners: Sequence[Runner],
+    batches: Sequence[Path],
+    folder: Path,
+    tell: Callable[[str], None],
+) -> Monitor:
     with locked(folder):
-        state = enroll(_open(folder, located.target, resolved, runners[0]), runners[0], runners[1:])
+        state = enroll(_open(folder, target, scheme, runners[0]), runners[0], runners[1:])
         try:
             for path in batches:
                 state = _take(state, runners, path, tell)
+                require_none_lost()
                 _write(folder, state)
         except InputError:
             if state.alarms:

@@ -40,7 +40,7 @@ class Runner:
             self._opened = opened = open_target(located, trust_model_code=options.trust_model_code)
             everything = np.ones(opened.layout.rows, dtype=bool)
             plan, scoring = make_plan(scheme, opened.subject, everything, options.seed)
-        self.sha256 = opened.model_facts.sha256 if opened.model_facts else None
+        self.sha256 = opened.model_facts.identity if opened.model_facts else None
         self.jobs = {job.id: replace(job, held_out=0.0) for job in plan.jobs}
         self.task = opened.layout.outcomes.task
         self._background = plan.background

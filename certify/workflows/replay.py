@@ -1,6 +1,5 @@
 """Compute a stored run again from the model and the data, and compare row by row."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -19,11 +18,14 @@ from certify.files import (
     digest_path,
     listing_changes,
     read_bytes,
+    scratch_folder,
     write_file,
 )
 from certify.formats import runs
 from certify.formats.documents import Document
+from certify.formats.endpoint import Address
 from certify.formats.report import Finding, Report
+from certify.inputs.hosting import TIMEOUT, ModelLost, Terms
 from certify.inputs.model_files import NeedsTrust
 from certify.workflows.audit.certifying import AuditDiffers
 from certify.workflows.locating import SOURCE_KEYS, Located
@@ -67,14 +69,19 @@ def replay(
     seed: int | None = None,
     device: str = "auto",
     trust_model_code: bool = False,
+    model_memory: float | None = None,
+    model_timeout: float = TIMEOUT,
+    allow_host: str | None = None,
     batch_size: int | None = None,
     progress: Progress | None = None,
 ) -> Replay:
     """Rerun a run. The model and the data are looked for where they were, unless they are given.
 
     The run's own seed is always used. With another `seed`, its verdicts must hold for that too.
+    An endpoint is asked again, which needs `allow_host`.
     """
-    options = Options(seed or 0, device, trust_model_code, batch_size, progress)
+    terms = Terms(model_memory, model_timeout, allow_host)
+    options = Options(seed or 0, device, trust_model_code, batch_size, progress, terms)
     try:
         stored = open_run(Path(run))
     except Altered as error:
@@ -93,9 +100,10 @@ def replay_run(
     paths = _find_sources(stored, given)
     swapped = list(_other_sources(stored.report, paths))
     skipped = _on_the_machine(stored.report)
-    located = Located(setup.target, paths, Document(str(stored.path / runs.REPORT), None))
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, with_values = Path(scratch), stored.report.values is not None
+    sources = {**paths, **_endpoint(stored, given)}
+    located = Located(setup.target, sources, Document(str(stored.path / runs.REPORT), None))
+    with scratch_folder() as scratch:
+        folder, with_values = scratch, stored.report.values is not None
         try:
             fresh = measure(
                 located,
@@ -106,6 +114,8 @@ def replay_run(
                 _attached(stored, folder),
             )
         except InputError as error:
+            if isinstance(error, ModelLost):
+                raise
             if not swapped and not isinstance(error, AuditDiffers):
                 raise
             cause = [] if isinstance(error, NeedsTrust) else [str(error)]
@@ -139,6 +149,19 @@ def _other_verdicts(stored: Report, fresh: Report) -> Iterator[tuple[Finding, Fi
             yield was, now
 
 
+def _endpoint(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dict[str, Address]:
+    """The run's own responses would only confirm themselves, so the endpoint is asked again."""
+    model = stored.report.setup.model
+    if model is None or not model.is_endpoint:
+        return {}
+    if given.get("model") is not None:
+        raise InputError(
+            f"{stored.path}: this run is of an endpoint, and nothing can stand in for it. Leave "
+            "out --model."
+        )
+    return {"model": Address.parse(model.name)}
+
+
 def _find_sources(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dict[str, Path]:
     paths = {}
     for key in SOURCE_KEYS:
@@ -146,6 +169,8 @@ def _find_sources(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dic
         if facts is None:
             if path is not None:
                 raise InputError(f"{stored.path}: this run has no {key}. Leave out --{flag}.")
+            continue
+        if key == "model" and facts.is_endpoint:
             continue
         if facts.sha256 is None:
             raise InputError(
@@ -190,6 +215,8 @@ def _other_sources(report: Report, paths: Mapping[str, Path]) -> Iterator[str]:
 def _other_differences(stored: Report, fresh: Report, swapped: bool) -> Iterator[str]:
     for key in () if swapped else SOURCE_KEYS:  # The files could have changed after the first look.
         old, new = getattr(stored.setup, key), getattr(fresh.setup, key)
+        if key == "model" and old and old.is_endpoint:
+            continue  # Its responses are compared as evidence, where floats have a tolerance.
         if (old and old.sha256) != (new and new.sha256):
             yield f"The {key.replace('_', ' ')} that was replayed is not the one that was assessed."
     for was, now in _other_verdicts(stored, fresh):
@@ -215,13 +242,13 @@ def _attached(stored: StoredRun, folder: Path) -> list[str]:
 
 def _under_another_seed(located: Located, run: StoredRun, options: Options) -> list[str]:
     stored = run.report
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         fresh = measure(
             located,
             stored.setup.scheme,
-            Path(scratch),
+            scratch,
             options,
-            attached=_attached(run, Path(scratch)),
+            attached=_attached(run, scratch),
         )
     return [
         f"{was.requirement}: the verdict depends on the seed. It is {was.verdict} with seed "

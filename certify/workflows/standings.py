@@ -1,7 +1,6 @@
 """How a candidate stands on a whole scheme, since the best on one requirement may be useless."""
 
 import logging
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,7 +12,9 @@ from certify.errors import InputError, SettingError
 from certify.evidence.comparator import Candidate
 from certify.evidence.findings import CONSTANT
 from certify.evidence.independence import measure_independence
+from certify.files import scratch_folder
 from certify.formats.comparison import Arm
+from certify.formats.endpoint import Address, is_url
 from certify.formats.report import Finding
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.inputs.columns import profile
@@ -39,6 +40,8 @@ def require_text(paths: Iterable[object]) -> None:
 @contextmanager
 def naming(name: str) -> Iterator[None]:
     """With several models or batches, an error has to say which one it is about."""
+    if is_url(name):
+        Address.parse(name)  # One that holds a secret must not be repeated.
     try:
         yield
     except SettingError as error:
@@ -83,11 +86,11 @@ def other_findings(
         "data": rows,
         "model": LoadedModel(opened.model, opened.model_facts),
     }
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         report = measure(
             replace(located, sources=sources),
             scheme,
-            Path(scratch),
+            scratch,
             replace(options, progress=None, device="auto"),
         )
     findings = [

@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from certify.dossier.assessment import render_pages
 from certify.errors import InputError, SettingError
 from certify.evidence.differences import differing_values
 from certify.evidence.reports import derive_report
-from certify.files import listing_changes
+from certify.files import digest_bytes, listing_changes
 from certify.formats import catalog, runs
+from certify.formats.endpoint import is_url
 from certify.formats.report import Manifest, Report, Setup
 from certify.inputs.spelling import loose_key
 from certify.text import listed
 from certify.workflows.attachments import describe_attachments
+from certify.workflows.responses import CAVEAT, recorded_responses
 
 MOST_NAMED = 5
 
@@ -39,9 +42,12 @@ def open_run(path: Path) -> StoredRun:
     except InputError as error:
         raise Altered(str(error)) from error
     alterations, attached = [], [item.file for item in report.setup.attachments]
-    if changes := listing_changes(manifest.files, digests):
+    if changes := listing_changes(
+        manifest.files | _pages_renewed(path, report, manifest, digests), digests
+    ):
         alterations.append(f"The run's files are not as they were written ({changes}).")
-    if strays := set(digests) - {runs.REPORT, *runs.PAGES, *report.evidence, *attached}:
+    responses = [runs.RESPONSES] if is_url(report.setup.target.model) else []
+    if strays := set(digests) - {runs.REPORT, *runs.PAGES, *report.evidence, *attached, *responses}:
         alterations.append(
             f"The run holds {listed(sorted(strays))}, which its report does not list."
         )
@@ -50,6 +56,7 @@ def open_run(path: Path) -> StoredRun:
         _check_target(report.setup)
         attachments = describe_attachments(path, attached, report.setup)
         derived = derive_report(path, report.setup.model_copy(update={"attachments": attachments}))
+        _check_responses(path, report.setup, digests)
     except InputError as error:
         raise Altered(" ".join([*alterations, str(error)])) from error
     stored, fresh = (item.model_dump(mode="json", exclude={"values"}) for item in (report, derived))
@@ -58,6 +65,38 @@ def open_run(path: Path) -> StoredRun:
         for difference in islice(differing_values(stored, fresh), MOST_NAMED)
     ]
     return StoredRun(path, report, manifest, digests, alterations)
+
+
+def kept_page(run: Path, name: str, digest: str) -> Path:
+    """Where `issue` keeps a page that it renders again."""
+    return (run / name).with_suffix(f".unsigned-{digest[:8]}.html")
+
+
+def _pages_renewed(
+    run: Path, report: Report, manifest: Manifest, digests: dict[str, str]
+) -> dict[str, str]:
+    """Pages that an `issue` rendered again, before it was stopped short of the manifest."""
+    written = manifest.files
+    names = [
+        name
+        for name in runs.PAGES
+        if name in written
+        and digests.get(name) != written[name]
+        and kept_page(run, name, written[name]).is_file()
+    ]
+    pages = (
+        render_pages(report) if names and digests[runs.REPORT] == written.get(runs.REPORT) else {}
+    )
+    return {name: digest_bytes(pages[name]) for name in names if name in pages}
+
+
+def _check_responses(run: Path, setup: Setup, digests: dict[str, str]) -> None:
+    if setup.model and setup.model.is_endpoint:
+        derived = digest_bytes(recorded_responses(run, setup.scoring, setup.data.rows))
+        if not derived == digests.get(runs.RESPONSES) == setup.model.sha256:
+            raise SettingError(f"{runs.RESPONSES} does not hold the responses in the evidence.")
+        if CAVEAT not in setup.notes:
+            raise SettingError("The report does not say that it binds an endpoint's responses.")
 
 
 def _check_target(setup: Setup) -> None:

@@ -11,12 +11,14 @@ from certify.formats.report import ModelFacts
 from certify.inputs.amounts import as_amounts
 from certify.inputs.extras import Extras, Version
 from certify.inputs.layout import Layout, bind
-from certify.inputs.model_files import LoadedModel, load_model, other_version
+from certify.inputs.model_files import other_version
 from certify.inputs.models import Model, NoAnswers, probe
+from certify.inputs.opening import open_model
 from certify.inputs.readers import open_table
 from certify.inputs.tables import Table
 from certify.scores.study import Subject
 from certify.workflows.locating import Located
+from certify.workflows.responses import CAVEAT
 
 INSPECTED_ROWS = 2000
 
@@ -57,16 +59,14 @@ def _open_previous(located: Located, table: Table, trust: bool) -> tuple[Version
 
 
 def open_target(located: Located, *, trust_model_code: bool) -> Opened:
-    target, loaded = located.target, located.sources.get("model")
-    loaded = loaded if isinstance(loaded, LoadedModel) else None
+    """Inside `hosting`, the model runs on its terms and is closed with it."""
+    target = located.target
     table = open_table(located.sources["data"], target.read)
     previous = cache(partial(_open_previous, located, table, trust_model_code))
     if target.model is None:
         extras = Extras(located.sources, None, previous)
         return Opened(table, None, None, bind(target, table, None), extras)
-    model, facts = loaded or load_model(
-        located.sources["model"], target, trust_code=trust_model_code
-    )
+    model, facts = open_model(located.sources["model"], target, trust_code=trust_model_code)
     if target.task == "regression":
         model = as_amounts(model)
     layout = bind(target, table, model)
@@ -83,5 +83,7 @@ def open_target(located: Located, *, trust_model_code: bool) -> Opened:
             + (advice or " It must give one output, from columns as in its training."),
             "model",
         ) from error
+    if facts.is_endpoint:
+        layout.notes.append(CAVEAT)
     facts = facts.model_copy(update={"name": target.model, "inputs": list(layout.features.inputs)})
     return Opened(table, model, facts, layout, Extras(located.sources, facts, previous))

@@ -50,11 +50,11 @@ def restored(auditor: Auditor, learner: Learner | None) -> tuple[Picker, TableEm
 
 def read_auditor(path: Path, pool: Pool, warnings: list[str]) -> Auditor:
     auditor, facts = Document.from_json(path).parse(Auditor), pool.opened.model_facts
-    if (auditor.model and auditor.model.sha256) != (
-        facts and facts.sha256
+    if (auditor.model and auditor.model.identity) != (
+        facts and facts.identity
     ) or auditor.task != pool.layout.outcomes.task:
         was = (
-            f"{quoted(auditor.model.name)} with digest {auditor.model.sha256}"
+            f"{quoted(auditor.model.name)} with digest {auditor.model.identity}"
             if auditor.model
             else f"recorded {auditor.task} outputs"
         )

@@ -18,7 +18,9 @@ from certify.formats.audit import Pick
 from certify.inputs.columns import as_text
 from certify.inputs.explanations import Explainer, explainer_for
 from certify.inputs.features import Feature
-from certify.inputs.model_files import LoadedModel, load_model
+from certify.inputs.hosting import require_none_lost
+from certify.inputs.model_files import LoadedModel
+from certify.inputs.opening import open_model
 from certify.inputs.readers import open_table
 from certify.inputs.spelling import Matcher
 from certify.inputs.tables import Rows
@@ -61,7 +63,7 @@ class Pool:
         if like and like.model and like.model_facts:
             sources["model"] = LoadedModel(like.model, like.model_facts)
         elif target.model:
-            sources["model"] = load_model(
+            sources["model"] = open_model(
                 sources["model"], located.target, trust_code=trust_model_code
             )
         table = like.table if like else open_table(sources["data"], target.read)
@@ -161,6 +163,7 @@ class Pool:
             return np.asarray(
                 np.where(np.isfinite(chances).all(axis=1, keepdims=True), chances, certain)
             )
+        require_none_lost()
         return np.asarray(certain)
 
     def cases(self, seen: Seen, embedding: TableEmbedding, classes: Sequence[str]) -> Cases:

@@ -19,6 +19,7 @@ from certify.files import new_folder
 from certify.formats.audit import LEVELS, Audit, Auditor, Certifying, Deciding, Pick
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.inputs.devices import choose_device
+from certify.inputs.hosting import hosting
 from certify.stats.arrays import Ints
 from certify.text import listed, plural, quoted
 from certify.workflows.audit.auditors import read_auditor, restored
@@ -72,7 +73,7 @@ def run_audit(
 ) -> Audit:
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise InputError(f"--tolerance is {tolerance:g}, but must be from 0 up.")
-    with new_folder(out) as folder:
+    with new_folder(out) as folder, hosting(options.terms):
         pool, trained, warnings = _open(target, auditor, budget, options)
         if tolerance is None and trained:
             tolerance = trained.tolerance
@@ -184,7 +185,7 @@ def start_certifying(
         )
     if not 0.01 <= rate <= 1:
         raise InputError(f"--rate is {rate:g}, but must be from 0.01 to 1.")
-    with new_folder(out) as folder:
+    with new_folder(out) as folder, hosting(options.terms):
         pool, trained, warnings = _open(target, auditor, budget, options)
         mode = Certifying(
             requirement=fit[requirement],

@@ -18,6 +18,7 @@ from certify.evidence.patterns import find_patterns
 from certify.files import require_absent, write_file
 from certify.formats.audit import ERRORS_AT, SURE, Auditor, Deciding, JudgedAudit, Trial
 from certify.inputs.devices import choose_device
+from certify.inputs.hosting import hosting
 from certify.inputs.spelling import Matcher
 from certify.scores.outcomes import beyond_tolerance
 from certify.scores.reasoning import review_reasoning
@@ -62,6 +63,20 @@ def train_auditor(
         raise InputError(
             f"The strategy {strategy} needs no training. Give it to certify audit run."
         )
+    with hosting(options.terms):
+        auditor = _train(target, strategy, settings, tolerance, audits, options)
+    write_file(out, auditor.to_json())
+    return auditor
+
+
+def _train(
+    target: Path,
+    strategy: str,
+    settings: Settings,
+    tolerance: float | None,
+    audits: Sequence[Path],
+    options: Options,
+) -> Auditor:
     located, seed = locate(target), options.seed
     with located.document.locating():
         opened = open_target(located, trust_model_code=options.trust_model_code)
@@ -116,7 +131,7 @@ def train_auditor(
     )
     trial = compare_on_held_out(cases, judged, settings=settings, seed=seed, device=device)
     found = {name: (item.errors, item.level2_only) for name, item in trial.found.items()}
-    auditor = Auditor(
+    return Auditor(
         strategy=strategy,
         model=pool.opened.model_facts,
         data=table_facts(pool.table, located.target.data, pool.layout.rows),
@@ -139,13 +154,11 @@ def train_auditor(
         picker=stored(picker),
         screen=stored(screen),
     )
-    write_file(out, auditor.to_json())
-    return auditor
 
 
 def _judged_here(folder: Path, pool: Pool) -> JudgedAudit:
     judged, facts = read_audit(folder), pool.opened.model_facts
-    same_model = (judged.audit.model and judged.audit.model.sha256) == (facts and facts.sha256)
+    same_model = (judged.audit.model and judged.audit.model.identity) == (facts and facts.identity)
     same_model &= judged.audit.deciding == Deciding.of(pool.layout.target)
     if not same_model or judged.audit.data.sha256 != pool.table.sha256:
         raise InputError(

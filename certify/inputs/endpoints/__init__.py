@@ -1,0 +1,1 @@
+"""A model that is served at a URL."""

@@ -1,0 +1,78 @@
+"""The terms on which a workflow runs models, and the closing of what it opened.
+
+The terms come from whoever runs the command, and never from a target.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Protocol
+
+from certify.errors import InputError
+
+TIMEOUT = 1800.0
+MEMORY_SHARE = 0.75
+
+
+class ModelLost(InputError):
+    """The model's process or endpoint failed. No row is to blame, so there can be no verdict."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    memory: float | None = None
+    """Gigabytes for each worker; None for `MEMORY_SHARE` of the machine's."""
+    timeout: float = TIMEOUT
+    """Seconds for loading, and for each call."""
+    host: str | None = None
+    """The one host that may be contacted."""
+
+    def __post_init__(self) -> None:
+        for flag, value in (("memory", self.memory), ("timeout", self.timeout)):
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"--model-{flag} is {value:g}, but must be a number above 0.")
+
+
+class Guest(Protocol):
+    lost: ModelLost | None
+
+    def close(self) -> None: ...
+
+
+_current: ContextVar[tuple[Terms, list[Guest]] | None] = ContextVar("hosting", default=None)
+
+
+@contextmanager
+def hosting(terms: Terms) -> Iterator[None]:
+    """Models that are opened in the block run on these terms, and are closed when it ends."""
+    guests: list[Guest] = []
+    token = _current.set((terms, guests))
+    try:
+        yield
+        require_none_lost()
+    finally:
+        _current.reset(token)
+        with ExitStack() as closing:
+            for guest in guests:
+                closing.callback(guest.close)
+
+
+def current_terms() -> Terms:
+    current = _current.get()
+    return current[0] if current else Terms()
+
+
+def admit(guest: Guest) -> None:
+    """Outside `hosting`, a guest stays open until it is garbage or the process ends."""
+    if current := _current.get():
+        current[1].append(guest)
+
+
+def require_none_lost() -> None:
+    """A plug-in's score may have caught the error, and gone on to invent a result."""
+    current = _current.get()
+    for guest in current[1] if current else ():
+        if guest.lost:
+            raise guest.lost

@@ -1,0 +1,84 @@
+"""A model that lives in a worker, behind the interface of any other.
+
+To pass on a further method that gives numbers, add it to `Model` and one line like `predict`'s.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from certify.errors import CertifyError, InputError
+from certify.formats.report import ModelFacts
+from certify.formats.target import Target
+from certify.inputs.amounts import as_amounts
+from certify.inputs.hosting import admit, current_terms
+from certify.inputs.model_files import LoadedModel, load_model
+from certify.inputs.models import Model, Signature
+from certify.inputs.workers.worker import Kept, Worker
+from certify.stats.arrays import Floats
+from certify.text import shortened, visible
+
+
+class WorkerModel(Model):
+    def __init__(self, kept: Kept | None) -> None:
+        assert kept is not None
+        self.kept = kept
+        self.signature = Signature(*kept.apply("loading", getattr, "signature"))
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        return self._numbers("predict", frame)
+
+    def probabilities(self, frame: pd.DataFrame) -> Floats:
+        return self._numbers("probabilities", frame)
+
+    def seconds(self, frame: pd.DataFrame) -> float:
+        return float(self._numbers("seconds", frame))
+
+    def inspect(self, frame: pd.DataFrame) -> list[str]:
+        return list(map(str, self.kept.apply("answering", _call, "inspect", frame)))
+
+    def retrained(self, frame: pd.DataFrame, labels: Floats, seed: int) -> Model:
+        return WorkerModel(self.kept.keep("retraining", _call, "retrained", frame, labels, seed))
+
+    def _numbers(self, method: str, *arguments: object) -> Floats:
+        return np.asarray(self.kept.apply("answering", _numbers, method, *arguments), dtype=float)
+
+
+def load_in_worker(source: Path, target: Target, trust_code: bool) -> LoadedModel:
+    worker = Worker(str(source), current_terms())
+    admit(worker)
+    try:
+        loaded = Kept(worker).keep("loading", _load, source, target, trust_code)
+        assert loaded is not None
+        facts = ModelFacts.model_validate_json(loaded.apply("loading", _facts))
+        return LoadedModel(WorkerModel(loaded.keep("loading", getattr, "model")), facts)
+    except Exception as error:
+        worker.close()
+        if isinstance(error, CertifyError):
+            raise
+        cause = visible(shortened(f"{type(error).__name__}: {error}", 300))
+        raise InputError(f"{source}: the model does not load ({cause}). Save it again.") from error
+
+
+# These run in the worker.
+
+
+def _load(_: None, source: Path, target: Target, trust_code: bool) -> LoadedModel:
+    loaded = load_model(source, target, trust_code=trust_code)
+    if target.task == "regression":  # Wrapped here, so that `seconds` times no round trip.
+        return loaded._replace(model=as_amounts(loaded.model))
+    return loaded
+
+
+def _facts(loaded: LoadedModel) -> str:
+    return loaded.facts.model_dump_json()
+
+
+def _call(model: Model, method: str, *arguments: object) -> Any:
+    return getattr(model, method)(*arguments)
+
+
+def _numbers(model: Model, method: str, *arguments: object) -> Floats:
+    return np.asarray(_call(model, method, *arguments), dtype=float)

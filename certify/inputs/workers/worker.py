@@ -1,0 +1,128 @@
+"""The caller's side of a worker: objects that are kept there, and the calls made on them."""
+
+import contextlib
+import os
+import pickle
+import signal
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from certify.files import scratch_folder
+from certify.inputs.hosting import ModelLost, Terms
+from certify.inputs.workers import processes, raised, serving, wire
+from certify.inputs.workers.watchdog import Watchdog
+from certify.text import quoted
+
+_ASK = "Check that the file is whole and the libraries are those it was saved with."
+
+
+class Worker:
+    def __init__(self, name: str, terms: Terms) -> None:
+        self.lost: ModelLost | None = None
+        self._name = name
+        with contextlib.ExitStack() as stack:
+            scratch = stack.enter_context(scratch_folder())
+            try:
+                self._process = process = processes.start()
+                stack.callback(_release, process)
+                self._watchdog = Watchdog(process.pid, terms)
+            except (OSError, psutil.Error) as error:
+                raise ModelLost(
+                    f"{name}: no process could be started for the model ({error}). Check this "
+                    "machine's free memory and its limit on processes."
+                ) from error
+            stack.callback(self._watchdog.stop)
+            self._finalizer = weakref.finalize(self, _close, stack.pop_all(), os.getpid())
+        surroundings = str(Path.cwd()), processes.import_path(), str(scratch)
+        self.ask("starting", (0, serving.settle, surroundings, False), timed=False)
+
+    def close(self) -> None:
+        self._finalizer()
+
+    def ask(self, doing: str, request: tuple[Any, ...], *, timed: bool = True) -> Any:
+        """Raises what the function raised, or `ModelLost` now and on every later call."""
+        if not self._finalizer.alive:
+            raise self.lost or self._lose(doing, "had been closed already. Open it again.")
+        content = pickle.dumps(request, pickle.HIGHEST_PROTOCOL)
+        self._watchdog.call = object() if timed else None
+        try:
+            result, error = self._exchange(content)
+        except (EOFError, OSError) as cause:
+            status = self._process.end()
+            raise self._lose(doing, self._watchdog.breach or _ending(status)) from cause
+        except Exception as cause:
+            raise self._lose(doing, f"sent something that is no answer. {_ASK}") from cause
+        except BaseException:  # Its answer would be taken for that of the next call.
+            self.close()
+            raise
+        finally:
+            self._watchdog.call = None
+        if isinstance(error, MemoryError):
+            raise self._lose(doing, "ran out of memory. Use a smaller --batch-size.")
+        if isinstance(error, SystemExit):
+            raise self._lose(
+                doing,
+                f"tried to end the process, with status {quoted(error.code)}. Ask its vendor for "
+                "one that raises an exception instead.",
+            )
+        if error:
+            raise error
+        return result
+
+    def _exchange(self, request: bytes) -> tuple[Any, BaseException | None]:
+        wire.send(self._process.requests, request)
+        result, error, imported = wire.decode(wire.receive(self._process.replies, wire.MOST_BYTES))
+        processes.imported.update(imported)
+        return result, raised.rebuild(*error) if error else None
+
+    def _lose(self, doing: str, what: str) -> ModelLost:
+        self.close()
+        self.lost = ModelLost(f"{self._name}: while {doing}, the model {what}")
+        return self.lost
+
+
+@dataclass(frozen=True)
+class Kept:
+    """An object in a worker. A function is sent by name, and gets it as its first argument."""
+
+    worker: Worker
+    number: int = 0
+    """0 stands for None, from which the first object is made."""
+
+    def apply(self, doing: str, function: Callable[..., object], *arguments: object) -> Any:
+        """The function's result, which must be plain data."""
+        return self.worker.ask(doing, (self.number, function, arguments, False))
+
+    def keep(
+        self, doing: str, function: Callable[..., object], *arguments: object
+    ) -> "Kept | None":
+        """The function's result stays in the worker, unless it is None."""
+        number = self.worker.ask(doing, (self.number, function, arguments, True))
+        return None if number is None else Kept(self.worker, number)
+
+
+def _close(stack: contextlib.ExitStack, owner: int) -> None:
+    if owner == os.getpid():  # A fork of the caller must leave the caller's workers alone.
+        stack.close()
+
+
+def _release(process: processes.Process) -> None:
+    process.end()
+    for stream in (process.requests, process.replies):
+        with contextlib.suppress(OSError):
+            stream.close()
+
+
+def _ending(status: int | None) -> str:
+    if status is None or status >= 0:
+        said = "" if status is None else f", with status {status}"
+        return f"ended its process{said}. {_ASK}"
+    name = next((item.name for item in signal.Signals if item == -status), f"signal {-status}")
+    if name == "SIGKILL":
+        return "was killed (SIGKILL), as happens when memory runs out. Free some, and try again."
+    return f"crashed ({name}). {_ASK}"
