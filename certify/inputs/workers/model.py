@@ -16,6 +16,7 @@ from certify.inputs.amounts import as_amounts
 from certify.inputs.hosting import admit, current_terms
 from certify.inputs.model_files import LoadedModel, load_model
 from certify.inputs.models import Model, Signature
+from certify.inputs.workers import processes
 from certify.inputs.workers.worker import Kept, Worker
 from certify.stats.arrays import Floats
 from certify.text import shortened, visible
@@ -47,6 +48,8 @@ class WorkerModel(Model):
 
 
 def load_in_worker(source: Path, target: Target, trust_code: bool) -> LoadedModel:
+    if source.suffix == ".skops":  # It takes seconds, which no later worker should pay again.
+        processes.imported.add("skops.io")
     worker = Worker(str(source), current_terms())
     admit(worker)
     try:

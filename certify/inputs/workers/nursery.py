@@ -10,6 +10,7 @@ the worker's process group. The worker need not cooperate, so it may hang in nat
 """
 
 import contextlib
+import gc
 import os
 import signal
 import socket
@@ -20,14 +21,12 @@ from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import NoReturn
 
-SLOW_IMPORTS = ("shap", "xgboost", "lightgbm")
+SLOW_IMPORTS = ("sklearn.pipeline", "skops.io", "shap", "xgboost", "lightgbm")
 """Once one worker has needed these, later ones find them imported. They must survive a fork."""
 _ALWAYS = (
     "certify.inputs.workers.serving",
     "certify.inputs.workers.model",
     "certify.inputs.explanations",
-    "certify.inputs.sklearn_explanations",
-    "skops.io",
 )
 
 
@@ -39,6 +38,7 @@ def main(descriptor: str) -> NoReturn:
         if not message:
             os._exit(0)
         _preload(name for at, name in enumerate(SLOW_IMPORTS) if message[0] >> at & 1)
+        gc.freeze()  # A collection in a worker would copy every page that they share.
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Keepers need no reaping.
         if not os.fork():
             control.close()

@@ -16,7 +16,7 @@ from certify.inputs.workers.nursery import SLOW_IMPORTS
 CAN_FORK = hasattr(os, "fork")
 
 imported: set[str] = set()
-"""The slow imports that workers have needed so far."""
+"""The slow imports that workers have needed so far, or are about to."""
 
 
 class Process(Protocol):
@@ -25,7 +25,7 @@ class Process(Protocol):
     replies: IO[bytes]
 
     def end(self) -> int | None:
-        """Kill it if it still runs, and wait for its exit status."""
+        """Kill it if it still runs, and wait. Only the first call need give the exit status."""
 
 
 def start() -> Process:
@@ -84,17 +84,18 @@ class _Nursery:
 
 
 _nursery: _Nursery | None = None
-_starting = threading.RLock()
+_starting = threading.Lock()
 
 
-def warm_up() -> None:
-    """Let the nursery do its imports while the caller does something else."""
+def _ask_nursery(descriptors: list[int]) -> None:
     global _nursery
+    wanted = sum(1 << at for at, name in enumerate(SLOW_IMPORTS) if name in imported)
     with _starting:
-        if CAN_FORK and not (_nursery and _nursery.is_current()):
+        if not (_nursery and _nursery.is_current()):
             if _nursery:
                 _nursery.close()
             _nursery = _Nursery()
+        socket.send_fds(_nursery.control, [bytes([wanted])], descriptors)
 
 
 class _Forked:
@@ -105,13 +106,8 @@ class _Forked:
         self._lifeline, theirs = socket.socketpair()
         self._lifeline.settimeout(None)
         self._news = self._lifeline.makefile("rb")
-        wanted = sum(1 << at for at, name in enumerate(SLOW_IMPORTS) if name in imported)
         try:
-            with _starting:
-                warm_up()
-                assert _nursery is not None
-                descriptors = [their_requests, their_replies, theirs.fileno(), 2]
-                socket.send_fds(_nursery.control, [bytes([wanted])], descriptors)
+            _ask_nursery([their_requests, their_replies, theirs.fileno(), 2])
         finally:
             os.close(their_requests)
             os.close(their_replies)
@@ -121,7 +117,7 @@ class _Forked:
         self.pid = int(line)
 
     def end(self) -> int | None:
-        with self._lifeline, self._news, contextlib.suppress(OSError, ValueError):
+        with contextlib.suppress(OSError, ValueError), self._lifeline, self._news:
             with contextlib.suppress(OSError):
                 self._lifeline.shutdown(socket.SHUT_WR)
             return int(self._news.readline())

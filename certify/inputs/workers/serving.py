@@ -1,6 +1,7 @@
 """The worker's side: applies each function that it is sent to an object that it keeps."""
 
 import contextlib
+import logging
 import os
 import pickle
 import sys
@@ -15,7 +16,19 @@ from certify.inputs.workers import raised, wire
 from certify.inputs.workers.nursery import SLOW_IMPORTS
 
 
+class _Warnings(logging.Handler):
+    """Holds certify's own warnings, which go with the next reply for the caller to show."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        _warnings.append(record.getMessage())
+
+
+_warnings: list[str] = []
+
+
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
+    logging.getLogger("certify").addHandler(_Warnings(logging.WARNING))
+    logging.getLogger("certify").propagate = False
     kept: list[object] = [None]
     while True:
         try:
@@ -42,7 +55,10 @@ def _answer(kept: list[object], request: bytes) -> bytes:
 
 
 def _reply(result: object, error: object) -> bytes:
-    return wire.encode([result, error, [name for name in SLOW_IMPORTS if name in sys.modules]])
+    imported = [name for name in SLOW_IMPORTS if name in sys.modules]
+    reply = wire.encode([result, error, imported, _warnings])
+    _warnings.clear()
+    return reply
 
 
 def settle(_: None, folder: str, path: list[str], scratch: str) -> None:

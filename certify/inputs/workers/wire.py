@@ -60,7 +60,7 @@ def _parts(value: Any) -> tuple[Any, ...]:
             return "scalar", np.asarray(value)
         case bytes():
             return "bytes", base64.b64encode(value).decode()
-        case tuple() | range() | pd.Index():
+        case tuple() | range() | pd.Index() | pd.Series() | pd.api.extensions.ExtensionArray():
             return "tuple", *value
         case set() | frozenset():
             return "set", *value

@@ -1,6 +1,7 @@
 """The caller's side of a worker: objects that are kept there, and the calls made on them."""
 
 import contextlib
+import logging
 import os
 import pickle
 import signal
@@ -19,6 +20,8 @@ from certify.inputs.workers.watchdog import Watchdog
 from certify.text import quoted
 
 _ASK = "Check that the file is whole and the libraries are those it was saved with."
+
+log = logging.getLogger("certify")
 
 
 class Worker:
@@ -76,13 +79,16 @@ class Worker:
 
     def _exchange(self, request: bytes) -> tuple[Any, BaseException | None]:
         wire.send(self._process.requests, request)
-        result, error, imported = wire.decode(wire.receive(self._process.replies, wire.MOST_BYTES))
+        reply = wire.receive(self._process.replies, wire.MOST_BYTES)
+        result, error, imported, warnings = wire.decode(reply)
+        for text in warnings:
+            log.warning("%s", text)
         processes.imported.update(imported)
         return result, raised.rebuild(*error) if error else None
 
     def _lose(self, doing: str, what: str) -> ModelLost:
-        self.close()
         self.lost = ModelLost(f"{self._name}: while {doing}, the model {what}")
+        self.close()
         return self.lost
 
 
