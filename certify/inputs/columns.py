@@ -133,7 +133,7 @@ class Column:
         if self.kind != "number" and all_match(present, f"(?i)^({'|'.join(TRUTH)})$"):
             self.kind = "boolean"
             return
-        others = self.notation.observe(present, typed)
+        others = present[:0] if self.integers else self.notation.observe(present, typed)
         if len(others) or self.kind == "boolean":
             value = (others if len(others) else present)[0]
             row = start + pc.index(pc.utf8_trim_whitespace(values), value).as_py()

@@ -102,7 +102,8 @@ def blank_rows(cells: pa.Table) -> Ints:
 
 
 def named_totals(cells: pa.ChunkedArray) -> Ints:
-    if (pc.max(cells).as_py() or "") < "A" and (pc.min(cells).as_py() or "") > "!":
+    ends = pc.min_max(cells).as_py()
+    if ends["min"] > "!" and ends["max"] < "A":  # No cell starts with a letter or a space.
         return np.zeros(0, dtype=int)
     return np.flatnonzero(pc.match_substring_regex(cells, TOTAL).to_numpy())
 
