@@ -231,7 +231,7 @@ def _require_readable(feature: Feature, table: Table) -> None:
     if not feature.is_text and not any(isinstance(value, str) for value in feature.categories):
         column.require_certain()
         if column.mixed and column.first_text and is_decorated(column.first_text[1]):
-            column.require_numbers("written plainly, unless it is listed under read: {text: []}")
+            column.require_numbers("written plainly (or be under read: {text: [COLUMN]})")
     if feature.categories and column.dates.spelling and feature.match_dates():
         require_sure_dates(column, table)
     elif column.kind == "number" and feature.known_dates().spelling:
