@@ -119,7 +119,7 @@ def test_a_faulty_scheme_gets_its_line_and_a_fix(project, old, new, line, says):
     [
         ("favorable: 1", "favorable: >50K", 5, "double quotes"),
         ("favorable: 1", "favorable:", 5, "no value"),
-        ("label: y", "label: Y", 4, 'Did you mean "y"?'),
+        ("label: y", "label: yy", 4, 'Did you mean "y"?'),
         ("label: y", "label: p", 4, "no prediction could be wrong"),
         ("data.csv", "date.csv", 2, 'Did you mean "data.csv"?'),
         ("data.csv", "https://example.org/d.csv", 2, "Download it"),

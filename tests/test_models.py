@@ -135,9 +135,9 @@ def test_an_empty_model_folder_is_refused(project):
 def test_missing_inputs_are_named_and_a_model_may_not_take_the_label(project):
     data = people(50)
     result = project.assess(
-        data.rename(columns={"city": "City"}), ERRORS, model=pipeline(data), label="y"
+        data.rename(columns={"city": "cty"}), ERRORS, model=pipeline(data), label="y"
     )
-    assert re.search('needs "city".*Did you mean "City"', result.err)
+    assert re.search('needs "city".*Did you mean "cty"', result.err)
     assert (
         "told the answer"
         in project.assess(data, ERRORS, model=pipeline(data, ("x", "y")), label="y").err

@@ -125,6 +125,7 @@ def _cell_hashes(column: Column, cells: pa.Table) -> Hashes:
     if column.kind in ("number", "boolean"):
         return _hash_numbers(column.numbers(cells))
     indices, texts = column.encode(cells)
+    texts = column.dates.canonical(texts)
     keys = ["nan" if text is None or text.strip() in MARKERS else loose_key(text) for text in texts]
     hashes = _hash_texts(keys)
     numbers = pd.to_numeric(np.array(keys, dtype=object), errors="coerce").astype(float)

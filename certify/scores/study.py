@@ -10,6 +10,7 @@ from certify.inputs.explanations import Background
 from certify.inputs.extras import Bound, Extras
 from certify.inputs.layout import Layout
 from certify.inputs.models import Model
+from certify.inputs.readers import notes_on
 from certify.inputs.space import Space
 from certify.inputs.tables import Table
 from certify.scores.answers import NEEDS_MODEL, Answers
@@ -78,7 +79,9 @@ class Study:
                 yield Batch(Answers(self.layout, self.subject.model, rows.where(wanted)), self.seed)
 
     def other_table(self, key: str, *, labelled: bool) -> Bound:
-        return self.subject.extras.table(key, self.layout, self.model, labelled=labelled)
+        bound = self.subject.extras.table(key, self.layout, self.model, labelled=labelled)
+        self.notes += notes_on(bound.table, key)
+        return bound
 
     def shuffled(self, bound: Bound, purpose: str) -> Ints:
         return np.argsort(uniform(self.seed, purpose, np.arange(bound.layout.rows)), kind="stable")

@@ -19,7 +19,7 @@ from certify.formats.scheme import ResolvedScheme
 from certify.inputs.columns import profile
 from certify.inputs.devices import choose_device
 from certify.inputs.hosting import Terms, hosting
-from certify.inputs.readers import open_table
+from certify.inputs.readers import notes_on, open_other
 from certify.inputs.tables import BATCH_ROWS, Table
 from certify.version import VERSION
 from certify.workflows.attachments import attached_audits, describe_attachments
@@ -84,13 +84,15 @@ def measure(
             scoring[name] = write_evidence(audit, located, opened, plan, scoring[name], folder)
         training, training_facts = None, None
         if "train_data" in located.sources:
-            other = open_table(located.sources["train_data"], layout.target.read)
+            other = open_other(
+                located.sources["train_data"], layout.target.read, "train_data", table.columns
+            )
             columns, rows = profile(other)
             training, training_facts = (
                 (other, columns),
                 table_facts(other, located.target.train_data, rows),
             )
-            notes += shared_units(layout, table, other, columns)
+            notes += notes_on(other, "train_data") + shared_units(layout, table, other, columns)
         independence = measure_independence(layout, table, drawn, training)
         problems = collect_evidence(
             replace(plan, jobs=tuple(job for job in plan.jobs if job.id not in audits)),

@@ -56,7 +56,8 @@ def monitor(
     located, resolved = locate(target), load_scheme(scheme)
     require_text([*batches, *candidates])
     for path in batches:
-        require_file(path)
+        if not path.is_dir():
+            require_file(path)
     with hosting(options.terms):
         runners = _runners(target, located, resolved, candidates, options)
         return _watch(located.target, resolved, runners, batches, folder, tell)
@@ -150,7 +151,7 @@ def _open(folder: Path, target: Target, scheme: ResolvedScheme, deployed: Runner
 def _take(
     state: Monitor, runners: Sequence[Runner], path: Path, tell: Callable[[str], None]
 ) -> Monitor:
-    table = open_table(path, state.target.read)
+    table = open_table(path, state.target.read.of("batches"))
     if not has_rows(table):
         tell(f"{path}: skipped, since it has no rows.")
         return state

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from certify.errors import InputError, SettingError
 from certify.files import list_files, read_bytes
 from certify.formats.target import Target
-from certify.inputs.model_files import NeedsTrust, load_model
+from certify.inputs.model_files import NeedsTrust
 from certify.inputs.model_names import UnnamedClasses
 from certify.inputs.models import Signature
+from certify.inputs.opening import open_model
 
 _USUAL_NAMES = ("predict", "score", "predict_proba")
 
@@ -31,7 +32,7 @@ def preview(model: Path) -> Preview:
     target, found = Target(name="model", data="data", model=model.name), Preview()
     while True:
         try:
-            signature = load_model(model, target, trust_code=False).model.signature
+            signature = open_model(model, target, trust_code=False).model.signature
             return found._replace(signature=signature)
         except UnnamedClasses as error:
             target = target.model_copy(update={"classes": list(map(str, range(error.count)))})

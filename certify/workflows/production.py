@@ -52,7 +52,7 @@ class Runner:
         target, features = self._located.target, self._opened.layout.features
         if features and self._opened.model and self._opened.model.signature.inputs is None:
             target = target.model_copy(update={"features": list(features.inputs)})
-        if target.label and target.label not in table.columns:
+        if target.label and not table.has(target.label):
             table.notes.append(f"It has no column {quoted(target.label)} of true outcomes.")
             target = target.model_copy(update={"label": None})
         with self._located.document.locating():

@@ -19,7 +19,7 @@ from certify.formats.report import Finding
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.inputs.columns import profile
 from certify.inputs.model_files import LoadedModel
-from certify.inputs.readers import open_table
+from certify.inputs.readers import open_other
 from certify.inputs.tables import Table
 from certify.stats.arrays import Mask
 from certify.stats.betting import anytime_share_bounds
@@ -109,7 +109,9 @@ def doubts(located: Located, opened: Opened, pool: Mask, scheme: ResolvedScheme)
         shares.append((blank, conditions.max_unlabelled, "are unlabelled"))
     training = None
     if "train_data" in located.sources:
-        other = open_table(located.sources["train_data"], layout.target.read)
+        other = open_other(
+            located.sources["train_data"], layout.target.read, "train_data", layout.columns
+        )
         training = other, profile(other)[0]
     if training or conditions.max_duplicates is not None:
         copies = measure_independence(layout, opened.table, pool, training)

@@ -22,7 +22,7 @@ class WithoutLabels(Table):
             table.reading,
             table.sha256,
         )
-        self.notes, self._table = table.notes, table
+        self.notes, self.files, self._table = table.notes, table.files, table
 
     def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
         shown = [name for name in columns if name != self._hidden]

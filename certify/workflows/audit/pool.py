@@ -27,7 +27,7 @@ from certify.inputs.tables import Rows
 from certify.scores.answers import Answers
 from certify.scores.reasoning import wrong_reasoning
 from certify.stats.arrays import Floats, Ints, Mask
-from certify.text import folded, listed, quoted
+from certify.text import listed, quoted
 from certify.workflows.audit.hiding import WithoutLabels, insists_on
 from certify.workflows.locating import Located
 from certify.workflows.targets import Opened, open_target
@@ -67,14 +67,7 @@ class Pool:
                 sources["model"], located.target, trust_code=trust_model_code
             )
         table = like.table if like else open_table(sources["data"], target.read)
-        if target.label not in (None, *table.columns) and (
-            near := [name for name in table.columns if folded(name) == folded(target.label or "")]
-        ):
-            raise SettingError(
-                f"{table.name} has no column {quoted(target.label)}. Did you mean "
-                f"{quoted(near[0])}?",
-                "label",
-            )
+        table.adopt([target.label] if target.label else [])
         self._label = target.label
         sources["data"] = WithoutLabels(
             table, target.label, blank=insists_on(target.label, sources.get("model"))
