@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import NoReturn
 
-SLOW_IMPORTS = ("sklearn.pipeline", "skops.io", "shap", "xgboost", "lightgbm")
+SLOW_IMPORTS = ("certify.inputs.sklearn_models", "skops.io", "shap", "xgboost", "lightgbm")
 """Once one worker has needed these, later ones find them imported. They must survive a fork."""
 _ALWAYS = (
     "certify.inputs.workers.serving",

@@ -1,33 +1,38 @@
 """Carries an exception out of a worker: its name, its message, and which of a few kinds it is."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from certify.errors import DoesNotFit, InputError, SettingError
-from certify.inputs.model_files import NeedsTrust
+from certify.errors import CertifyError, DoesNotFit, InputError
 from certify.text import shortened
 
-# The most specific come first.
-_KINDS: tuple[type[BaseException], ...] = (
-    NeedsTrust,
-    SettingError,
-    InputError,
-    DoesNotFit,
-    SystemExit,
-    MemoryError,
-    ImportError,
-    NotImplementedError,
-    ValueError,
-)
+_OURS = (InputError, DoesNotFit)
+_BUILT_IN = (SystemExit, MemoryError, ImportError, NotImplementedError, ValueError)
 
 
 def describe(error: BaseException) -> list[Any]:
-    kind = next((kind for kind in _KINDS if isinstance(error, kind)), Exception)
-    keys = error.keys if isinstance(error, SettingError) else ()
-    return [kind.__name__, type(error).__name__, shortened(str(error), 10_000), *keys]
+    known = {*_kinds()}
+    kinds = [kind.__name__ for kind in type(error).__mro__ if kind in known]
+    details = vars(error) if isinstance(error, CertifyError) else {}
+    plain = {key: item for key, item in details.items() if isinstance(item, int | str | tuple)}
+    return [kinds, type(error).__name__, shortened(str(error), 10_000), plain]
 
 
-def rebuild(kind: str, name: str, message: str, *keys: str | int) -> BaseException:
+def rebuild(kinds: list[str], name: str, message: str, details: dict[str, Any]) -> BaseException:
     """The exception's own class may be the model's code, so a namesake stands in for it."""
-    base = next((known for known in _KINDS if known.__name__ == kind), Exception)
-    namesake: type[BaseException] = base if name == kind else type(name, (base,), {})
-    return namesake(message, *keys)
+    known = {kind.__name__: kind for kind in _kinds()}
+    base = next((known[kind] for kind in kinds if kind in known), Exception)
+    namesake: type[BaseException] = base if name == base.__name__ else type(name, (base,), {})
+    error = namesake(message)
+    vars(error).update({key: item for key, item in details.items() if key != "exit_code"})
+    return error
+
+
+def _kinds() -> Iterator[type[BaseException]]:
+    pending: list[type[BaseException]] = list(_OURS)
+    while pending:
+        kind = pending.pop()
+        if kind.__module__.startswith("certify.") and kind.__module__ != __name__:
+            yield kind
+            pending += kind.__subclasses__()
+    yield from _BUILT_IN
