@@ -298,3 +298,12 @@ def test_a_model_is_not_its_own_previous_version(project):
     settings = {"model": fitted(LogisticRegression()), "label": "y"}
     assert project.assess(DATA, requirement, previous_model="model.skops", **settings).code == 3
     assert "the model itself" in project.finding["reasons"][0]
+
+
+def test_a_target_cannot_point_an_attribute_away_from_the_models_input():
+    biased = model(lambda rows: rows.x - (rows.sex == "Female"))
+    target = {"data": DATA.assign(g=TRAINING.sex), "protected": [{"name": "sex", "column": "g"}]}
+    found = finding("fairness/unawareness", biased, {"at_most": 0}, **target)
+    assert (found.verdict, found.estimate) == ("fail", 1)
+    found = finding("fairness/protected-variance", biased, {"at_most": 0.05}, **target)
+    assert 'uses the column "sex"' in found.reasons[0]

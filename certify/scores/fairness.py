@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from certify.errors import DoesNotFit
+from certify.inputs.declared import named_columns
 from certify.inputs.layout import Layout
 from certify.scores.batch import Batch
 from certify.scores.counterfactuals import require_few_combinations
@@ -67,6 +68,17 @@ def good_score(batch: Batch, *, prepared: float, best: str) -> Scores:
     return Scores(_ratings(batch) > prepared if best == "high" else _ratings(batch) < prepared)
 
 
+def _used(layout: Layout) -> frozenset[str]:
+    assert layout.features is not None
+    return layout.features.used
+
+
+def _taken(layout: Layout, by: Sequence[str]) -> list[str]:
+    """The attributes that reach the model, through their columns or through one of their name."""
+    names = by or layout.attributes
+    return [name for name in names if _used(layout) & set(named_columns(layout.target, name))]
+
+
 def _review_variance(
     layout: Layout, *, by: Sequence[str] = (), threshold: float | None = None
 ) -> Iterator[str]:
@@ -77,6 +89,12 @@ def _review_variance(
             '"with: {threshold: ...}" to the requirement.'
         )
     require_few_combinations(layout, names)
+    for name in names:
+        if name in _used(layout) and name not in layout.attributes[name].column_names:
+            raise DoesNotFit(
+                f"The model uses the column {quoted(name)}, but the target takes that attribute "
+                "from another, so it would stay unchanged. Map the attribute to this column."
+            )
     for name in filter(layout.is_input, names):
         if len(layout.examples[name]) < 2:
             raise DoesNotFit(
@@ -111,7 +129,7 @@ def _untried_values(layout: Layout, name: str) -> Iterator[str]:
 
 def _lookalikes(layout: Layout, names: Sequence[str]) -> Iterator[str]:
     for name in names:
-        yield from lookalikes(layout, name, layout.attributes[name].column_names)
+        yield from lookalikes(layout, name, named_columns(layout.target, name))
 
 
 @register(review=_review_variance)
@@ -133,7 +151,7 @@ def protected_variance(
 
 def _review_inputs(layout: Layout, *, by: Sequence[str] = ()) -> Iterable[str]:
     names = list(by or layout.attributes)
-    used = list(filter(layout.is_input, names))
+    used = _taken(layout, names)
     notes = [f"The model takes {listed(used)} as input."] if used else []
     return [*notes, *_lookalikes(layout, names)]
 
@@ -141,5 +159,5 @@ def _review_inputs(layout: Layout, *, by: Sequence[str] = ()) -> Iterable[str]:
 @register(review=_review_inputs)
 def protected_inputs(batch: Batch, *, by: Sequence[str] = ()) -> Scores:
     """How many protected attributes reach the model. It is the same for every row."""
-    count = sum(map(batch.layout.is_input, by or batch.layout.attributes))
+    count = len(_taken(batch.layout, by))
     return Scores(np.full(batch.size, count), counted=np.full(batch.size, count > 0))
