@@ -1,6 +1,7 @@
 """What keeps the specs from passing wrongly, and what they say when they do not fit."""
 
 import json
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -307,3 +308,12 @@ def test_a_target_cannot_point_an_attribute_away_from_the_models_input():
     assert (found.verdict, found.estimate) == ("fail", 1)
     found = finding("fairness/protected-variance", biased, {"at_most": 0.05}, **target)
     assert 'uses the column "sex"' in found.reasons[0]
+
+
+@pytest.mark.parametrize("spec", ["reliability/noise-sensitivity", "security/evasion"])
+def test_a_column_of_decimals_is_altered_as_one_of_numbers(spec):
+    floats = DATA[:300].assign(x=DATA.x.round(3).mask(DATA.index == 0))
+    decimals = floats.assign(x=floats.x.map(lambda x: Decimal(str(x)), na_action="ignore"))
+    chaotic = model(lambda rows: np.sin(1e3 * rows.x.astype(float).fillna(0)))
+    first, second = (finding(spec, chaotic, {"at_most": 0.05}, data=d) for d in (floats, decimals))
+    assert (second.verdict, second.estimate) == ("fail", first.estimate)

@@ -6,6 +6,7 @@ from real rows. Columns of 0 and 1 that exclude each other change together, as o
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,9 @@ class Quantity:
     def put(self, frame: pd.DataFrame, numbers: Floats) -> None:
         """In place, and in the column's own type wherever that holds the numbers."""
         kind, values = frame[self.column].dtype, pd.Series(numbers, index=frame.index)
+        if kind.kind == "O":
+            frame[self.column] = values.map(lambda n: Decimal(str(n)), na_action="ignore")
+            return
         try:
             with np.errstate(invalid="ignore"):
                 cast = values.astype(kind)
@@ -92,11 +96,12 @@ class Space:
         self.units += [item.columns for item in self.categories]
 
     def _is_number(self, feature: Feature) -> bool:
+        values = self.pool[feature.column.name].dropna()
         return bool(
             feature.column.kind in ("number", "boolean")
             and not feature.categories
-            and self.pool[feature.column.name].notna().any()
-            and (self.pool[feature.column.name].dtype.kind in "iufb")
+            and len(values)
+            and (values.dtype.kind in "iufb" or isinstance(values.iloc[0], Decimal))
         )
 
     @staticmethod
