@@ -317,3 +317,11 @@ def test_a_column_of_decimals_is_altered_as_one_of_numbers(spec):
     chaotic = model(lambda rows: np.sin(1e3 * rows.x.astype(float).fillna(0)))
     first, second = (finding(spec, chaotic, {"at_most": 0.05}, data=d) for d in (floats, decimals))
     assert (second.verdict, second.estimate) == ("fail", first.estimate)
+
+
+@pytest.mark.parametrize("values", [1 * (DATA.sex == "Male"), pd.Timestamp("2020-01-01")])
+def test_a_word_cannot_be_ruled_out_of_a_column_that_has_no_words(values):
+    slices = {"women": {"g": {"not": "Male"}}}
+    data = DATA.assign(g=values)
+    found = finding("performance/worst-slice", SOUND, {"at_least": 0}, data=data, slices=slices)
+    assert '"Male", which does not occur' in found.reasons[0]

@@ -1,5 +1,6 @@
 """Declared conditions, applied to a batch. One that can never hold is refused beforehand."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,6 +10,7 @@ from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition, When
 from certify.inputs.declared import in_range, meets, one_column, spelling
 from certify.inputs.layout import Layout
+from certify.inputs.spelling import NUMBER
 from certify.scores.batch import Batch
 from certify.stats.arrays import Floats, Mask
 from certify.text import listed, quoted, suggestion
@@ -33,8 +35,13 @@ def review_when(layout: Layout, title: str, when: When) -> None:
                 f"{quoted(title)} gives a range for {quoted(name)}, which does not hold numbers. "
                 "List its values instead."
             )
-        if column.counts is not None and (column.kind == "text" or column.codes):
-            _require_known(title, condition, f"column {quoted(column.name)}", column.counts)
+        known = list(column.counts or ())
+        if column.kind in ("number", "boolean") and not column.codes:  # Any number could occur.
+            values = (*condition.one_of, *condition.none_of)
+            known = [value for value in values if re.fullmatch(NUMBER, spelling(value))]
+        elif column.counts is None:
+            continue
+        _require_known(title, condition, f"column {quoted(column.name)}", known)
 
 
 def review_outcomes(layout: Layout, title: str, condition: Condition) -> None:
