@@ -325,3 +325,22 @@ def test_a_word_cannot_be_ruled_out_of_a_column_that_has_no_words(values):
     data = DATA.assign(g=values)
     found = finding("performance/worst-slice", SOUND, {"at_least": 0}, data=data, slices=slices)
     assert '"Male", which does not occur' in found.reasons[0]
+
+
+def test_small_batches_do_not_hide_that_an_answer_depends_on_the_other_rows():
+    centering = model(lambda rows: rows.x - rows.x.mean() / 100)
+    settings = {"data": DATA[:60], "options": {"batch_size": 1}}
+    assert (
+        finding("testability/repeatability", centering, {"at_most": 0.05}, **settings).verdict
+        == "fail"
+    )
+
+
+@pytest.mark.parametrize(("slip", "verdict"), [(1e-6, "pass"), (1e-3, "fail")])
+def test_rounding_in_an_answer_near_zero_is_no_other_answer(slip, verdict):
+    """The usual answer is about 7, and single precision rounds that to about 1e-6."""
+    single = pricer(lambda rows: 10 * (rows.x - DATA.x[0]) + slip * (len(rows) == 1))
+    found = finding(
+        "testability/repeatability", single, {"at_most": 0.05}, data=DATA[:60], **PRICES
+    )
+    assert found.verdict == verdict

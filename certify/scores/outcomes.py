@@ -39,9 +39,12 @@ def differ(batch: Batch, first: Floats, second: Floats, tolerance: float | None)
     return beyond_tolerance(first, second, (tolerance or 0) if batch.is_regression else 0)
 
 
-def moved(batch: Batch, first: Floats, second: Floats) -> Mask:
-    """Whether two numbers or probabilities differ by more than single precision can explain."""
-    size = np.maximum(np.abs(first), np.abs(second)) if batch.is_regression else 1.0
+def moved(batch: Batch, first: Floats, second: Floats, usual: float = 0.0) -> Mask:
+    """Whether two numbers or probabilities differ by more than single precision can explain.
+
+    A number near 0 is rounded like the terms that it sums, so give the `usual` size if known.
+    """
+    size = np.maximum(np.abs(first), np.abs(second)).clip(usual) if batch.is_regression else 1.0
     return np.asarray(np.abs(first - second) > _SINGLE_PRECISION * size + 1e-12)
 
 

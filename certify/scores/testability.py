@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from certify.errors import DoesNotFit, InputError
 from certify.inputs.extras import Bound
@@ -15,19 +16,32 @@ from certify.stats.arrays import Floats, Mask
 from certify.text import joined, listed, plural, quoted
 
 _MOST_CASES = 100_000
+_COMPANY = 64
 
 
-@register()
-def unrepeatable_answer(batch: Batch) -> Scores:
-    """1 where the answer or its probability changes on repeat, in another order, or alone."""
-    inputs, answers = batch.inputs, batch.predictions
+def _company(study: Study) -> tuple[pd.DataFrame, float]:
+    """Some rows that the model answers, all indexed 0, and the usual size of their answers."""
+    rows = np.flatnonzero(study.scored)[:_COMPANY]
+    batch = study.batch_of(Bound(study.subject.table, study.layout), rows)
+    known = ~np.isnan(batch.predictions)
+    usual = float(np.median(np.abs(batch.predictions[known]))) if known.any() else 0.0
+    return batch.inputs[known].rename(index=lambda _: 0), usual
+
+
+@register(prepare=Prepare(_company))
+def unrepeatable_answer(batch: Batch, *, prepared: tuple[pd.DataFrame, float]) -> Scores:
+    """1 where the answer or its probability changes on repeat, among other rows, or alone."""
+    inputs, answers, (company, usual) = batch.inputs, batch.predictions, prepared
     own = batch.support(inputs)
     changed = np.zeros(batch.size, dtype=bool)
-    for frame in (inputs, inputs[::-1], *(inputs[row : row + 1] for row in range(batch.size))):
-        rows, again = frame.index.to_numpy(), batch.try_to_predict(frame)
-        changed[rows] |= moved(batch, again, answers[rows]) | np.isnan(again)
+    alone = (inputs[row : row + 1] for row in range(batch.size))
+    # The company shows what a small batch would hide.
+    for frame in (inputs, inputs[::-1], pd.concat([inputs, company]), *alone):
+        rows = frame.index.to_numpy()[: batch.size]
+        again = batch.try_to_predict(frame)[: batch.size]
+        changed[rows] |= moved(batch, again, answers[rows], usual) | np.isnan(again)
         if batch.layout.has_probabilities and not changed[rows].all():
-            changed[rows] |= moved(batch, batch.support(frame), own[rows])
+            changed[rows] |= moved(batch, batch.support(frame)[: batch.size], own[rows])
     return Scores(changed)
 
 

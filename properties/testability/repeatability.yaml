@@ -3,9 +3,11 @@ version: 1
 property: testability
 title: The same case always gets the same answer
 question: >-
-  Does an answer, or its probability, ever change when the case is put again, in another order, or
-  alone?
-method: Differences under 1 in 100,000 are taken as rounding.
+  Does an answer, or its probability, ever change when the case is put again, in another order, with
+  other cases, or alone?
+method: >-
+  Differences under 1 in 100,000 are taken as rounding. For a number, that is of its own size or the
+  median answer's, whichever is larger.
 score: unrepeatable_answer
 statistic: share
 better: lower
