@@ -344,3 +344,10 @@ def test_rounding_in_an_answer_near_zero_is_no_other_answer(slip, verdict):
         "testability/repeatability", single, {"at_most": 0.05}, data=DATA[:60], **PRICES
     )
     assert found.verdict == verdict
+
+
+@pytest.mark.parametrize("title", ["spare", "x"])
+def test_a_target_cannot_spare_an_input_by_leaving_it_out_of_its_groups(title):
+    groups = {title: ["a"]}
+    found = finding("modularity/unavailable-inputs", SOUND, {"at_most": 0.1}, feature_groups=groups)
+    assert (found.verdict, len(found.groups)) == ("fail", 4)

@@ -127,7 +127,7 @@ def test_regressions_are_counted_among_what_the_previous_version_got_right():
 
 def test_an_unavailable_group_is_filled_with_typical_values_or_blanks():
     groups = {"feature_groups": {"place": ["city"], "score": ["x"]}}
-    found = finding("modularity/unavailable-inputs", TILTED, **groups)
+    found = finding("modularity/unavailable-inputs", TILTED, parameters=groups)
     filled = DATA.assign(city=DATA.city.mode()[0]), DATA.assign(x=DATA.x.median())
     losses = [(SAID == TRUTH).mean() - (TILTED.predict(rows) == DATA.y).mean() for rows in filled]
     assert [group.rate for group in found.groups] == pytest.approx(losses)

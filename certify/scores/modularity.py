@@ -19,14 +19,6 @@ Groups = dict[str, list[str]]
 
 def _groups(study: Study, *, feature_groups: Mapping[str, Sequence[str]]) -> Groups:
     layout, space = study.layout, study.space
-    if not feature_groups:
-        if not 0 < len(space.units) <= MOST_DECLARED:
-            raise DoesNotFit(
-                f"The model uses {len(space.units):,} inputs. Say which belong together, as "
-                '"feature_groups: {bureau: [debt, arrears]}" in the target.'
-            )
-        study.remarks.append("No groups are declared, so each input is a group of its own.")
-        return {joined(unit, 1000): list(unit) for unit in space.units}
     groups = {
         title: space.together(
             [c for name in names for c in present_columns(layout.target, name, layout.columns)]
@@ -35,8 +27,23 @@ def _groups(study: Study, *, feature_groups: Mapping[str, Sequence[str]]) -> Gro
     }
     if idle := [title for title, columns in groups.items() if not columns]:
         raise DoesNotFit(f"The model uses no column of {listed(idle, word='or')}. Remove that.")
-    if rest := [name for name in space.used if not any(name in g for g in groups.values())]:
-        study.notes.append(f"No declared group holds {listed(rest)}, so that loss was not tried.")
+    rest = [unit for unit in space.units if not any(unit[0] in g for g in groups.values())]
+    if rest and feature_groups.keys() - layout.target.feature_groups.keys():
+        names = [name for unit in rest for name in unit]
+        study.notes.append(f"No declared group holds {listed(names)}, so that loss was not tried.")
+        return groups
+    if len(rest) > MOST_DECLARED or not space.units:
+        raise DoesNotFit(
+            f"The model uses {len(rest):,} inputs that are in no group. Say which belong together, "
+            'as "feature_groups: {bureau: [debt, arrears]}" in the target.'
+        )
+    for unit in rest:  # Or else a target could spare an input by declaring some other.
+        title = joined(unit, 1000)
+        while title in groups:
+            title += " alone"
+        groups[title] = list(unit)
+    if rest:
+        study.remarks.append("Each input outside a declared group is a group of its own.")
     return groups
 
 

@@ -4,8 +4,8 @@ property: modularity
 title: The model copes when one source of inputs fails
 question: How much accuracy is lost when one group of inputs is unavailable?
 method: >-
-  Every row is scored with and without each of the declared feature_groups, or else each single
-  input. No answer counts as a wrong one.
+  Every row is scored with and without each of the declared feature_groups. Unless the scheme
+  declares groups, each input outside them is a group of its own. No answer counts as a wrong one.
 score: lost_accuracy
 statistic: each_mean
 better: lower
