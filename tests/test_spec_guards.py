@@ -351,3 +351,16 @@ def test_a_target_cannot_spare_an_input_by_leaving_it_out_of_its_groups(title):
     groups = {title: ["a"]}
     found = finding("modularity/unavailable-inputs", SOUND, {"at_most": 0.1}, feature_groups=groups)
     assert (found.verdict, len(found.groups)) == ("fail", 4)
+
+
+@pytest.mark.parametrize("kind", ["text", "number", "date"])
+def test_a_proxy_with_many_values_is_found(kind):
+    """Each of 300 codes belongs to one sex, and so does each half of 18,000 days."""
+    random, male = np.random.default_rng(0), DATA.sex == "Male"
+    codes = 2 * random.integers(0, 150, len(DATA)) + male
+    days = pd.to_datetime(random.integers(0, 9000, len(DATA)) + 9000 * male, unit="D")
+    data = DATA.assign(zone={"text": "z" + codes.astype(str), "number": codes, "date": days}[kind])
+    aware = model(lambda rows: rows.x, ["x", "zone"])
+    assert finding("fairness/proxy-strength", aware, {"at_most": 0.9}, data=data).verdict == "fail"
+    data = data.assign(sex=TRAINING.sex)
+    assert finding("fairness/proxy-strength", aware, {"at_most": 0.6}, data=data).verdict == "pass"

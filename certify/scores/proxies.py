@@ -10,7 +10,7 @@ from certify.inputs.attributes import UNKNOWN
 from certify.inputs.layout import Layout
 from certify.inputs.spelling import group_key
 from certify.scores.batch import Batch
-from certify.scores.encoding import Encoder, boosted_classifier
+from certify.scores.encoding import Encoder, RankedClassifier, RankingEncoder
 from certify.scores.outcomes import SIDES, differ, review_tolerance
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.study import Study
@@ -24,15 +24,14 @@ _MOST_GROUPS = 20
 _FEWEST_MEMBERS = 5
 
 
-def _unprotected(study: Study, by: Sequence[str]) -> Encoder:
-    attributes = study.layout.attributes
-    return Encoder(study.space, [c for n in by or attributes for c in attributes[n].column_names])
+def _protected(layout: Layout, by: Sequence[str]) -> list[str]:
+    return [c for name in by or layout.attributes for c in layout.attributes[name].column_names]
 
 
 def _index_neighbors(study: Study, *, by: Sequence[str] = ()) -> tuple[Encoder, Any, Floats]:
     from sklearn.neighbors import BallTree
 
-    batch, encoder = study.held_out_batch(), _unprotected(study, by)
+    batch, encoder = study.held_out_batch(), Encoder(study.space, _protected(study.layout, by))
     answers = batch.predictions
     known = ~np.isnan(answers)
     return encoder, BallTree(encoder(batch.inputs)[known]), answers[known]
@@ -55,7 +54,7 @@ class _Guesser(NamedTuple):
     attribute: str
     group: str
     encoder: Encoder
-    classifier: Any
+    classifier: RankedClassifier
 
 
 def _groups(layout: Layout, batch: Batch, by: Sequence[str]) -> Iterator[tuple[str, str, Floats]]:
@@ -71,7 +70,10 @@ def _groups(layout: Layout, batch: Batch, by: Sequence[str]) -> Iterator[tuple[s
 
 def _fit_guesser(study: Study, *, by: Sequence[str] = ()) -> _Guesser:
     """The group that is easiest to tell from the rest, judged on a third of the held-out rows."""
-    batch, encoder = study.held_out_batch(), _unprotected(study, by)
+    batch, encoder = (
+        study.held_out_batch(),
+        RankingEncoder(study.space, _protected(study.layout, by)),
+    )
     inputs, trial = encoder(batch.inputs), batch.uniform("proxy trial") < 1 / 3
     tried: list[tuple[float, str, str, Floats]] = []
     untried = []
@@ -81,7 +83,7 @@ def _fit_guesser(study: Study, *, by: Sequence[str] = ()) -> _Guesser:
             untried.append(quoted(group_name({name: group})))
             continue
         fitting = ~trial & ~np.isnan(member)
-        guess = boosted_classifier(inputs[fitting], member[fitting]).decision_function(inputs)
+        guess = RankedClassifier(encoder, inputs[fitting], member[fitting]).leaning(inputs)
         found = Concordance.of(guess[trial & (member == 1)], guess[trial & (member == 0)])
         tried.append((found.bounds(0.25).lower if found else 0.0, name, group, member))
     if not tried:
@@ -93,7 +95,7 @@ def _fit_guesser(study: Study, *, by: Sequence[str] = ()) -> _Guesser:
             f"It was not tried whether the inputs reveal {joined(untried)}, which few rows have."
         )
     known = ~np.isnan(member)
-    return _Guesser(name, group, encoder, boosted_classifier(inputs[known], member[known]))
+    return _Guesser(name, group, encoder, RankedClassifier(encoder, inputs[known], member[known]))
 
 
 @register(prepare=Prepare(_fit_guesser, lambda layout: min(_FITTING_ROWS, layout.rows // 2)))
@@ -103,7 +105,7 @@ def revealed_group(batch: Batch, *, prepared: _Guesser) -> Scores:
     codes = attribute.codes(batch.rows)
     own = [at for at, n in enumerate(attribute.groups) if group_key(n) == group_key(prepared.group)]
     return Scores(
-        prepared.classifier.decision_function(prepared.encoder(batch.inputs)),
+        prepared.classifier.leaning(prepared.encoder(batch.inputs)),
         among=codes != UNKNOWN,
         parts=(np.isin(codes, own).astype(float), SIDES),
     )
