@@ -364,3 +364,9 @@ def test_a_proxy_with_many_values_is_found(kind):
     assert finding("fairness/proxy-strength", aware, {"at_most": 0.9}, data=data).verdict == "fail"
     data = data.assign(sex=TRAINING.sex)
     assert finding("fairness/proxy-strength", aware, {"at_most": 0.6}, data=data).verdict == "pass"
+
+
+def test_training_data_that_the_recipe_refuses_gets_advice():
+    holed = TRAINING.assign(a=TRAINING.a.mask(TRAINING.a > 0))
+    found = finding("maintainability/regressions", fitted(LogisticRegression()), train_data=holed)
+    assert "could not be trained again" in found.reasons[0]

@@ -1,5 +1,6 @@
 """What a new version of a model breaks."""
 
+import logging
 from collections.abc import Iterable
 
 import numpy as np
@@ -56,7 +57,15 @@ def _retrained(study: Study) -> Version:
     known = ~np.isnan(batch.labels)
     if not batch.is_regression:
         known &= batch.labels < len(study.model.signature.classes)
-    model = study.model.retrained(batch.inputs[known], batch.labels[known], study.seed)
+    try:
+        model = study.model.retrained(batch.inputs[known], batch.labels[known], study.seed)
+    except ValueError as error:
+        # The message may quote the data, so it stays out of the report.
+        logging.getLogger("certify").warning("Training the model again failed: %s", error)
+        raise DoesNotFit(
+            "The model could not be trained again on train_data. Supply rows that it can learn "
+            'from, or add "previous_model: FILE" to the target.'
+        ) from error
     study.remarks.append(
         "The earlier version is this model. The later was trained by the same recipe on "
         f"{plural(int(known.sum()), 'random row')} of the training data's {len(order):,}."
