@@ -370,3 +370,9 @@ def test_training_data_that_the_recipe_refuses_gets_advice():
     holed = TRAINING.assign(a=TRAINING.a.mask(TRAINING.a > 0))
     found = finding("maintainability/regressions", fitted(LogisticRegression()), train_data=holed)
     assert "could not be trained again" in found.reasons[0]
+
+
+def test_the_part_that_is_short_of_rows_is_named_once():
+    slices = {"over 2": {"a": {"above": 2}}}
+    report = measure("performance/worst-slice", SOUND, {"at_least": 0.85}, slices=slices)
+    assert 'The slice most short of rows is "over 2"' in " ".join(str(report).split())

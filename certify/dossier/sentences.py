@@ -177,8 +177,8 @@ def way_forward(item: Figures, setup: Setup) -> list[str]:
         text += " It is so near the limit that more rows would probably not help."
     for group in finding.groups:
         if group.group == finding.short_group:
-            kind = item.spec.part if item.spec.statistic.startswith("each_") else "group"
-            text += (
-                f" The {kind} most short of rows is {group_name(group.group)}, with {group.n:,}."
-            )
+            kind, name = "group", group_name(group.group)
+            if item.spec.statistic.startswith("each_"):
+                kind, name = item.spec.part, quoted(group.group[item.spec.part])
+            text += f" The {kind} most short of rows is {name}, with {group.n:,}."
     return [text]

@@ -42,7 +42,7 @@ class LimitWatch:
         self._job, self._limit, self._conditions = job, requirement.limit, scheme.conditions
         self._kind = find_statistic(job.spec.statistic).row_by_row
         if self._kind is None:
-            raise DoesNotFit(f"Its statistic, {job.spec.statistic}, cannot be followed row by row.")
+            raise DoesNotFit("It cannot be followed row by row. Assess fresh data to check it.")
         self._groupings = (
             [requirement.by] if requirement.by else [[name] for name in job.attributes]
         )
