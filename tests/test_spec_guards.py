@@ -1,6 +1,7 @@
 """What keeps the specs from passing wrongly, and what they say when they do not fit."""
 
 import json
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -298,3 +299,80 @@ def test_a_model_is_not_its_own_previous_version(project):
     settings = {"model": fitted(LogisticRegression()), "label": "y"}
     assert project.assess(DATA, requirement, previous_model="model.skops", **settings).code == 3
     assert "the model itself" in project.finding["reasons"][0]
+
+
+def test_a_target_cannot_point_an_attribute_away_from_the_models_input():
+    biased = model(lambda rows: rows.x - (rows.sex == "Female"))
+    target = {"data": DATA.assign(g=TRAINING.sex), "protected": [{"name": "sex", "column": "g"}]}
+    found = finding("fairness/unawareness", biased, {"at_most": 0}, **target)
+    assert (found.verdict, found.estimate) == ("fail", 1)
+    found = finding("fairness/protected-variance", biased, {"at_most": 0.05}, **target)
+    assert 'uses the column "sex"' in found.reasons[0]
+
+
+@pytest.mark.parametrize("spec", ["reliability/noise-sensitivity", "security/evasion"])
+def test_a_column_of_decimals_is_altered_as_one_of_numbers(spec):
+    floats = DATA[:300].assign(x=DATA.x.round(3).mask(DATA.index == 0))
+    decimals = floats.assign(x=floats.x.map(lambda x: Decimal(str(x)), na_action="ignore"))
+    chaotic = model(lambda rows: np.sin(1e3 * rows.x.astype(float).fillna(0)))
+    first, second = (finding(spec, chaotic, {"at_most": 0.05}, data=d) for d in (floats, decimals))
+    assert (second.verdict, second.estimate) == ("fail", first.estimate)
+
+
+@pytest.mark.parametrize("values", [1 * (DATA.sex == "Male"), pd.Timestamp("2020-01-01")])
+def test_a_word_cannot_be_ruled_out_of_a_column_that_has_no_words(values):
+    slices = {"women": {"g": {"not": "Male"}}}
+    data = DATA.assign(g=values)
+    found = finding("performance/worst-slice", SOUND, {"at_least": 0}, data=data, slices=slices)
+    assert '"Male", which does not occur' in found.reasons[0]
+
+
+def test_small_batches_do_not_hide_that_an_answer_depends_on_the_other_rows():
+    centering = model(lambda rows: rows.x - rows.x.mean() / 100)
+    settings = {"data": DATA[:60], "options": {"batch_size": 1}}
+    assert (
+        finding("testability/repeatability", centering, {"at_most": 0.05}, **settings).verdict
+        == "fail"
+    )
+
+
+@pytest.mark.parametrize(("slip", "verdict"), [(1e-6, "pass"), (1e-3, "fail")])
+def test_rounding_in_an_answer_near_zero_is_no_other_answer(slip, verdict):
+    """The usual answer is about 7, and single precision rounds that to about 1e-6."""
+    single = pricer(lambda rows: 10 * (rows.x - DATA.x[0]) + slip * (len(rows) == 1))
+    found = finding(
+        "testability/repeatability", single, {"at_most": 0.05}, data=DATA[:60], **PRICES
+    )
+    assert found.verdict == verdict
+
+
+@pytest.mark.parametrize("title", ["spare", "x"])
+def test_a_target_cannot_spare_an_input_by_leaving_it_out_of_its_groups(title):
+    groups = {title: ["a"]}
+    found = finding("modularity/unavailable-inputs", SOUND, {"at_most": 0.1}, feature_groups=groups)
+    assert (found.verdict, len(found.groups)) == ("fail", 4)
+
+
+@pytest.mark.parametrize("kind", ["text", "number", "date"])
+def test_a_proxy_with_many_values_is_found(kind):
+    """Each of 300 codes belongs to one sex, and so does each half of 18,000 days."""
+    random, male = np.random.default_rng(0), DATA.sex == "Male"
+    codes = 2 * random.integers(0, 150, len(DATA)) + male
+    days = pd.to_datetime(random.integers(0, 9000, len(DATA)) + 9000 * male, unit="D")
+    data = DATA.assign(zone={"text": "z" + codes.astype(str), "number": codes, "date": days}[kind])
+    aware = model(lambda rows: rows.x, ["x", "zone"])
+    assert finding("fairness/proxy-strength", aware, {"at_most": 0.9}, data=data).verdict == "fail"
+    data = data.assign(sex=TRAINING.sex)
+    assert finding("fairness/proxy-strength", aware, {"at_most": 0.6}, data=data).verdict == "pass"
+
+
+def test_training_data_that_the_recipe_refuses_gets_advice():
+    holed = TRAINING.assign(a=TRAINING.a.mask(TRAINING.a > 0))
+    found = finding("maintainability/regressions", fitted(LogisticRegression()), train_data=holed)
+    assert "could not be trained again" in found.reasons[0]
+
+
+def test_the_part_that_is_short_of_rows_is_named_once():
+    slices = {"over 2": {"a": {"above": 2}}}
+    report = measure("performance/worst-slice", SOUND, {"at_least": 0.85}, slices=slices)
+    assert 'The slice most short of rows is "over 2"' in " ".join(str(report).split())
