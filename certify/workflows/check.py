@@ -9,6 +9,7 @@ from certify.formats import catalog
 from certify.formats.base import Format
 from certify.formats.certificate import Details
 from certify.formats.documents import Document
+from certify.formats.endpoint import is_url
 from certify.formats.respelling import key_form
 from certify.formats.scheme import Scheme
 from certify.formats.spec import Spec
@@ -83,8 +84,7 @@ def _check_target(path: Path) -> None:
             for column in item.columns:
                 table.require(column, "protected", index)
         require_declared_columns(target, table)
-        log.warning(
-            "%s: the model could run code, so it was not loaded. Assessing it needs "
-            "--trust-model-code.",
-            path,
-        )
+        why, flag = "the model could run code, so it was not loaded", "--trust-model-code"
+        if is_url(target.model):
+            why, flag = "the endpoint was not contacted", "--allow-host"
+        log.warning("%s: %s. Assessing it needs %s.", path, why, flag)
