@@ -200,3 +200,15 @@ def test_real_use_beyond_the_test_data_counts_against_the_projection():
     found = finding("reliability/projected-errors", SOUND, {"at_most": 0.3}, deployment_data=real)
     assert (found.verdict, found.rows_needed) == ("inconclusive", None)
     assert 1 - sum(group.weight for group in found.groups) == pytest.approx(1 / 3, abs=0.04)
+
+
+def test_few_rows_of_real_use_widen_the_projection():
+    """100 rows give the shares, and none of 100 still allows 1 − 0.05 ** 0.01 of another kind."""
+    data = DATA.assign(x=np.sign(DATA.x), y=np.where(DATA.x > 0, "yes", "no"))
+    right, real = model(lambda rows: rows.x, ["x"]), data[["x"]][:200]
+    found = finding(
+        "reliability/projected-errors", right, {"at_most": 0.02}, data=data, deployment_data=real
+    )
+    assert (found.verdict, found.estimate) == ("inconclusive", 0)
+    assert found.upper > 1 - 0.05**0.01
+    assert "too few to tell" in found.reasons[0]

@@ -174,5 +174,6 @@ def _prepared(
             "notes": [*scoring.notes, *study.notes],
             "remarks": study.remarks,
             "weights": study.weights,
+            "weighed_rows": study.weighed_rows,
         }
     return job, scoring.model_copy(update=facts)

@@ -118,6 +118,8 @@ class Scoring(Format):
     """If only some random rows were scored, how many."""
     weights: dict[str, Share] = Field(default_factory=dict)
     """For a projection, each part's share in real use. The rest is what no test row covers."""
+    weighed_rows: int | None = Field(default=None, ge=1)
+    """The rows of real use that those shares come from, unless they are declared."""
     plugin: Plugin | None = None
     """Where the score function comes from, if it is not certify's own."""
     judged_at_rate: float | None = Field(default=None, ge=0.01, le=1)

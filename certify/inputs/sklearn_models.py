@@ -112,6 +112,8 @@ class SklearnModel(Model):
         fresh = clone(self.estimator)
         seeds = [name for name in fresh.get_params() if name.split("__")[-1] == "random_state"]
         fresh.set_params(**dict.fromkeys(seeds, seed % 2**32))
+        if (kinds := getattr(self.estimator, "is_categorical_", None)) is not None:
+            fresh.set_params(categorical_features=kinds)  # Our rows lack the category dtype.
         truths = labels if self._classes is None else self._classes[labels.astype(int)].to_numpy()
         fresh.fit(self.arguments(frame), truths)
         model = SklearnModel(fresh, "the retrained model", self._target)

@@ -149,6 +149,7 @@ def _weigh_kinds(study: Study, tolerance: float | None) -> _Kinds:
     kinds = kinds._replace(edges=_edges(odds[covered]))
     counts = np.bincount(kinds.of(inputs[covered]).astype(int))
     study.weights = {kinds.names[at]: int(n) / batch.size for at, n in enumerate(counts) if n}
+    study.weighed_rows = batch.size
     study.notes.append(
         f"Real use is taken from {plural(batch.size, 'row')} of "
         f"{study.layout.target.deployment_data}. This assumes that rows with like inputs have like "

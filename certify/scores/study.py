@@ -47,6 +47,8 @@ class Study:
     """What else its reader may want to know."""
     weights: dict[str, float] = field(default_factory=dict)
     """For a projection, each part's share in real use."""
+    weighed_rows: int | None = None
+    """The rows that those shares come from, unless they are declared."""
     columns: list[str] = field(default_factory=list)
     """Further columns that the score will read."""
 

@@ -37,13 +37,17 @@ class Concordance(NamedTuple):
         return cls(won / known, extremes, min(len(positive), len(negative)))
 
     def bounds(self, alpha: float) -> Bounds:
-        least, most = self.extremes
-        return Bounds(_lower(least, self.pairs, alpha), 1 - _lower(1 - most, self.pairs, alpha))
+        return hoeffding_bounds(self.extremes, self.pairs, alpha)
 
     def outlook(self, rows: int, limit: Limit, alpha: float) -> Outlook | None:
         spread = math.sqrt(self.estimate * (1 - self.estimate))
         reach = math.sqrt(2 * math.log(1 / alpha) * limit.value * (1 - limit.value)), 0.0
         return normal_outlook(self.extremes, limit, spread, reach, self.pairs / rows)
+
+
+def hoeffding_bounds(seen: Bounds, rows: int, alpha: float) -> Bounds:
+    """On the mean of scores from 0 to 1, whose average over these rows lies within `seen`."""
+    return Bounds(_lower(seen.lower, rows, alpha), 1 - _lower(1 - seen.upper, rows, alpha))
 
 
 def _lower(seen: float, pairs: int, alpha: float) -> float:

@@ -24,4 +24,4 @@ parameters:
     description: For regression, and then required. A prediction off by at most this is right.
 does_not_show: >-
   That the same kind of case has the same outcomes in real use: only labels from real use can show
-  that. The bounds treat the shares of real use as exact, and a shift inside one kind goes unseen.
+  that. The bounds treat a declared mix as exact, and a shift inside one kind goes unseen.

@@ -5,6 +5,7 @@ import numpy as np
 from certify.evidence.statistics.base import Measurement, Terms, statistic
 from certify.evidence.statistics.tallies import Cell, Columns, Tally, Tallying, cells
 from certify.scores.projection import MOST_WEIGHT
+from certify.stats.concordance import hoeffding_bounds
 from certify.stats.mean import Scored
 from certify.stats.share import Bounds
 
@@ -47,21 +48,26 @@ class ProjectedShare(Tallying):
         best = scored([cell.events for cell in covered.values()])
         worst = scored([cell.events + cell.failed for cell in covered.values()])
         estimate = sum(shares[name] * cell.events / cell.scored for name, cell in covered.items())
-        upper = min(1.0, worst.bounds(terms.alpha).upper + 1 - share)
+        real = terms.scoring.weighed_rows
+        alpha = terms.alpha / 2 if real else terms.alpha  # The shares are then a sample too.
+        in_mix = Bounds(best.bounds(alpha).lower, min(1.0, worst.bounds(alpha).upper + 1 - share))
+        lower, upper = hoeffding_bounds(in_mix, real, alpha) if real else in_mix
         most = terms.setup.scheme.conditions.max_unlabelled
         thin = any(shares[n] and c.unlabelled > most * c.rows for n, c in covered.items())
         limit = terms.requirement.limit
-        room = limit and limit._replace(value=limit.value - (1 - share))
-        outlook = room and worst.outlook(terms.size, room, terms.alpha)
+        room = limit and limit._replace(value=limit.value - (1 - share) - (upper - in_mix.upper))
+        outlook = room and worst.outlook(terms.size, room, alpha)
         obstacles = [f"Over {most * 100:g}% of one {terms.spec.part} has no true outcome."] * thin
         if limit and outlook and outlook.verdict == "fail" and limit.holds(best.mean or 0):
-            obstacles.append("Too much of real use is not covered. Supply test rows like it.")
+            obstacles.append(
+                "The rows of real use are too few to tell. Supply more as deployment_data."
+                if upper - in_mix.upper > 1 - share
+                else "Too much of real use is not covered. Supply test rows like it."
+            )
         is_whole = share > 1 - 1e-9
         measurement = Measurement(
             estimate / share,
-            Bounds(
-                min(best.bounds(terms.alpha).lower, estimate / share), max(upper, estimate / share)
-            ),
+            Bounds(min(lower, estimate / share), max(upper, estimate / share)),
             sum(cell.scored for cell in covered.values()),
             groups,
             obstacles=obstacles,
