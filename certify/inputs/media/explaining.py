@@ -1,0 +1,143 @@
+"""Explanations of texts and images. They are computed where the model lives, and kept."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from certify.errors import CertifyError, DoesNotFit
+from certify.formats.target import Target
+from certify.inputs.media.pixels import read_image
+from certify.inputs.media.regions import Region, pixel_overlap
+from certify.inputs.media.text_shap import EVALUATIONS, text_embeddings, tokenized, word_attributions
+from certify.inputs.models import Model
+from certify.inputs.workers.model import WorkerModel
+from certify.stats.arrays import Floats, Ints
+
+_ROWS_IN_A_CALL = 32
+_MOST_KEPT = 50_000
+
+
+class Explanation(NamedTuple):
+    weights: Floats
+    """For a text, each word's SHAP value for the answer. For an image, its Grad-CAM map."""
+    embeddings: Floats | None
+    """Two vectors, if asked for: of the input, and of the input masked by its explanation."""
+
+
+def beside(model: Model, function: Callable[..., Any], *arguments: object) -> Any:
+    """Call a function of the model itself, in whichever process that is."""
+    if isinstance(model, WorkerModel):
+        return model.kept.apply("being examined", function, *arguments)
+    return function(model, *arguments)
+
+
+def require_gradients(model: Model) -> None:
+    if model.signature.device is None:
+        raise DoesNotFit(
+            "It needs gradients, which this model does not give. Supply a torch module or a "
+            "Hugging Face model."
+        )
+
+
+class MediaExplainer:
+    def __init__(
+        self, model: Model, target: Target, seed: int, evaluations: int = EVALUATIONS
+    ) -> None:
+        if target.image:
+            require_gradients(model)
+        self.model, self._is_text = model, bool(target.text)
+        self._layer = target.reasoning and target.reasoning.layer
+        self._seed, self._evaluations = seed, evaluations
+        self._kept: dict[tuple[object, ...], Explanation | None] = {}
+
+    def explain(
+        self, frame: pd.DataFrame, answers: Floats, rows: Ints, *, embed: bool = False
+    ) -> list[Explanation | None]:
+        """None for a row that has no answer or cannot be explained. `rows` seed the draws."""
+        inputs = map(tuple, frame.to_numpy().tolist())
+        keys = list(zip(rows.tolist(), answers.tolist(), inputs, strict=True))
+        if len(self._kept) > _MOST_KEPT:
+            self._kept.clear()
+        new = [
+            at
+            for at, key in enumerate(keys)
+            if not np.isnan(answers[at]) and not self._has(key, embed)
+        ]
+        for start in range(0, len(new), _ROWS_IN_A_CALL):
+            part = new[start : start + _ROWS_IN_A_CALL]
+            given = frame.iloc[part].reset_index(drop=True), answers[part], embed
+            if self._is_text:
+                found = beside(self.model, _texts, *given, rows[part], self._seed, self._evaluations)
+            else:
+                found = beside(self.model, _images, *given, self._layer)
+            for at, item in zip(part, found, strict=True):
+                usable = item and all(v is None or np.isfinite(v).all() for v in item)
+                self._kept[keys[at]] = Explanation(*item) if usable else None
+        return [self._kept.get(key) for key in keys]
+
+    def _has(self, key: tuple[object, ...], embed: bool) -> bool:
+        known = self._kept.get(key)
+        return key in self._kept and not (embed and known and known.embeddings is None)
+
+    def layer(self, frame: pd.DataFrame) -> str:
+        """The name of the layer that Grad-CAM reads."""
+        return str(beside(self.model, _layer, frame[:1], self._layer))
+
+    def overlaps(self, paths: Sequence[str], heats: Sequence[Floats], regions: Sequence[Region]) -> Floats:
+        """For each image, the intersection over union of its top pixels and its region."""
+        found: list[float] = []
+        for start in range(0, len(paths), _ROWS_IN_A_CALL):
+            part = slice(start, start + _ROWS_IN_A_CALL)
+            found += beside(self.model, _overlaps, paths[part], heats[part], regions[part])
+        return np.array(found, dtype=float)
+
+
+# These run beside the model.
+
+
+def _texts(
+    model: Model,
+    frame: pd.DataFrame,
+    answers: Floats,
+    embed: bool,
+    rows: Ints,
+    seed: int,
+    evaluations: int,
+) -> list[Explanation | None]:
+    found: list[Explanation | None] = []
+    for (_, texts), answer, row in zip(frame.iterrows(), answers, rows, strict=True):
+        output = int(answer) if model.signature.classes else 0
+        try:
+            text = tokenized(model, texts)
+            weights = word_attributions(text, output, seed, int(row), evaluations)
+            found.append(Explanation(weights, text_embeddings(text, weights) if embed else None))
+        except (CertifyError, MemoryError):
+            raise
+        except Exception:  # The model refuses some of the text's variants.
+            found.append(None)
+    return found
+
+
+def _images(model: Any, frame: pd.DataFrame, answers: Floats, embed: bool, layer: str | None) -> Any:
+    from certify.inputs.neural.grad_cam import heat_maps
+
+    found = dict(heat_maps(model, frame, answers, layer, embed))
+    return [found[at] for at in range(len(frame))]
+
+
+def _layer(model: Any, frame: pd.DataFrame, asked: str | None) -> str:
+    from certify.inputs.neural.grad_cam import layer_name
+
+    return layer_name(model, frame, asked)
+
+
+def _overlaps(
+    model: Any, paths: Sequence[str], heats: Sequence[Floats], regions: Sequence[Region]
+) -> list[float]:
+    return [
+        pixel_overlap(heat, model.follow(region.pixels(read_image(Path(path)).size)))
+        for path, heat, region in zip(paths, heats, regions, strict=True)
+    ]

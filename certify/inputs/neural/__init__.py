@@ -1,0 +1,1 @@
+"""Models that torch runs. Importing anything here imports torch."""

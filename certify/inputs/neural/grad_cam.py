@@ -1,0 +1,141 @@
+"""Grad-CAM (Selvaraju et al., 2017): where in an image the model found support for its answer."""
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from certify.errors import DoesNotFit, SettingError
+from certify.inputs.neural.base import Network, to_numpy
+from certify.inputs.neural.images import ImageNetwork
+from certify.stats.arrays import Floats
+from certify.text import quoted, suggestion
+
+_MOST_EXTRA_TOKENS = 5
+
+
+class Heat(NamedTuple):
+    map: Floats
+    """At the layer's resolution, from 0 to 1."""
+    embeddings: Floats | None
+    """Of the whole image, and of the image dimmed where the map is cold."""
+
+
+def _as_maps(values: Tensor) -> Tensor | None:
+    """Rows × channels × height × width. A transformer's last tokens are its patches."""
+    if values.ndim == 3:
+        side = math.isqrt(values.shape[1])
+        if values.shape[1] - side**2 > _MOST_EXTRA_TOKENS:
+            return None
+        values = values[:, -(side**2) :].transpose(1, 2).unflatten(2, (side, side))
+    return values if values.ndim == 4 and min(values.shape[2:]) > 1 else None
+
+
+def _through(network: Network, layer: nn.Module, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    """The scores, and the layer's output, from which gradients start."""
+    seen: list[Tensor] = []
+
+    def keep(_: nn.Module, __: object, output: Tensor) -> Tensor:
+        seen[:] = [output.detach().requires_grad_(torch.is_grad_enabled())]
+        return seen[0].clone()  # What follows may work in place.
+
+    with layer.register_forward_hook(keep):
+        return network.scores(network.raw(inputs)), seen[0]
+
+
+def lead(scores: Tensor, answers: Tensor) -> Tensor:
+    """Each row's score for its answer, less the mean of the others'. For a number, itself."""
+    if scores.shape[1] == 1:
+        return scores[:, 0]
+    own = scores.gather(1, answers[:, None])[:, 0]
+    return own - (scores.sum(dim=1) - own) / (scores.shape[1] - 1)
+
+
+def _maps(network: Network, layer: nn.Module, inputs: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
+    """The layer's output and its gradient, both as maps."""
+    with torch.enable_grad():
+        scores, output = _through(network, layer, inputs)
+        total = lead(scores, answers).sum()
+        found = torch.autograd.grad(total, output, allow_unused=True)[0] if total.requires_grad else None
+    maps, slopes = (_as_maps(v) for v in (output.detach(), 0 * output if found is None else found))
+    assert maps is not None
+    assert slopes is not None
+    return maps, slopes
+
+
+def _spatial_layers(network: Network, inputs: Tensor) -> dict[str, bool]:
+    """Those whose output is a map, in the order in which they last ran, and which are usual."""
+    found: dict[str, bool] = {}
+    with ExitStack() as hooks, torch.no_grad():
+        for name, module in network.module.named_modules():
+
+            def note(module: nn.Module, _: object, output: object, name: str = name) -> None:
+                found.pop(name, None)
+                if isinstance(output, Tensor) and _as_maps(output) is not None:
+                    found[name] = output.ndim == 4 or isinstance(module, nn.LayerNorm)
+
+            hooks.enter_context(module.register_forward_hook(note))
+        network.raw(inputs)
+    return found
+
+
+def _find_layer(network: Network, inputs: Tensor, asked: str | None) -> str:
+    """By default the last map that bears on the answer. A transformer's very last do not."""
+    if isinstance(network.module, torch.jit.ScriptModule | torch.fx.GraphModule):
+        raise DoesNotFit(
+            "Grad-CAM needs the module's layers, which a TorchScript or exported file hides. "
+            'Supply the module itself, as "model: code.py:network".'
+        )
+    layers, first = _spatial_layers(network, inputs), network.tensor(np.zeros(1, dtype=np.int64))
+    if asked is not None and asked not in layers:
+        hint = suggestion(asked, layers) or " Remove it, or name one as named_modules() does."
+        message = f"layer is {quoted(asked)}, but no layer of that name gives a map.{hint}"
+        raise SettingError(message, "reasoning", "layer")
+    for name in [asked] if asked else [name for name in reversed(layers) if layers[name]]:
+        if _maps(network, network.module.get_submodule(name), inputs, first)[1].any():
+            return name
+    raise DoesNotFit("Grad-CAM finds no layer of the model whose map bears on the answer.")
+
+
+def layer_name(model: ImageNetwork, frame: pd.DataFrame, asked: str | None) -> str:
+    if asked not in model.layers:
+        inputs = model.network.tensor(next(model.stacks(frame[:1]))[1])
+        model.layers[asked] = _find_layer(model.network, inputs, asked)
+    return model.layers[asked]
+
+
+def enlarged(heat: Tensor, size: tuple[int, ...]) -> Tensor:
+    return nn.functional.interpolate(heat[:, None], size, mode="bilinear")
+
+
+def _pooled(maps: Tensor | None) -> Tensor:
+    assert maps is not None
+    return torch.cat([maps.mean(dim=(2, 3)), maps.amax(dim=(2, 3))], dim=1)
+
+
+def heat_maps(
+    model: ImageNetwork, frame: pd.DataFrame, answers: Floats, asked: str | None, embed: bool
+) -> Iterator[tuple[int, Heat]]:
+    """Each row's place in the frame, and its heat."""
+    network = model.network
+    layer = network.module.get_submodule(layer_name(model, frame, asked))
+    black = network.tensor(model.extremes[0])
+    for places, stack in model.stacks(frame):
+        inputs = network.tensor(stack)
+        chosen = answers[places] if network.classes else np.zeros(len(places))
+        maps, slopes = _maps(network, layer, inputs, network.tensor(chosen.astype(np.int64)))
+        heat = (slopes.mean(dim=(2, 3), keepdim=True) * maps).sum(dim=1).relu()
+        heat = heat / heat.amax(dim=(1, 2), keepdim=True).clamp_min(1e-30)
+        both = None
+        if embed:
+            with torch.no_grad():
+                dimmed = black + (inputs - black) * enlarged(heat, stack.shape[2:])
+                masked = _pooled(_as_maps(_through(network, layer, dimmed)[1]))
+            both = to_numpy(torch.stack([_pooled(maps), masked], dim=1))
+        for at, (place, own) in enumerate(zip(places, to_numpy(heat), strict=True)):
+            yield place, Heat(own, None if both is None else both[at])
