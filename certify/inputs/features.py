@@ -13,6 +13,7 @@ from certify.errors import InputError, SettingError
 from certify.formats.target import Target
 from certify.inputs.columns import Column, as_text
 from certify.inputs.dates import ISO, DateSpelling, parse
+from certify.inputs.model_names import source_column
 from certify.inputs.models import Signature
 from certify.inputs.notation import is_decorated
 from certify.inputs.spelling import MARKERS, Matcher
@@ -257,7 +258,11 @@ def _input_names(signature: Signature, target: Target, table: Table, notes: list
                 f"The model names its own inputs, {listed(signature.inputs)}. Remove features.",
                 "features",
             )
-        found = {name: table.find(name) for name in signature.inputs}
+        found = {
+            name: table.find(name)
+            or table.find(source_column(name, signature.inputs, table.columns))
+            for name in signature.inputs
+        }
         names = [column for column in found.values() if column]
         uses = Counter(names)
         missing = [

@@ -13,7 +13,7 @@ from certify.errors import InputError, SettingError
 from certify.files import StrPath, file_errors
 from certify.formats.documents import Document
 from certify.formats.endpoint import Address, is_url
-from certify.formats.target import DOCUMENT, FURTHER_FILES, Target
+from certify.formats.target import DOCUMENT, FURTHER_FILES, Target, split_function
 from certify.text import quoted, suggestion
 
 TargetSource = StrPath | Mapping[str, Any] | None
@@ -95,6 +95,7 @@ def _source(text: str, base: Path, key: str) -> Path | Address:
 
 def _path(text: str, base: Path, *keys: str) -> Path:
     key = keys[-1]
+    text = split_function(text)[0] if keys == ("model",) else text
     if is_url(text):
         raise SettingError(f"{key} is a URL. Download it, and give the file's path.", *keys)
     path = Path(text).expanduser() if text.startswith("~/") else base / text
