@@ -41,6 +41,11 @@ def _paragraphs(spec: Spec) -> Iterator[str]:
         [
             f"Statistic `{spec.statistic}`, with an `{side}` limit. Needs {needs}.",
             *([f"For {spec.tasks[0]} only."] if len(spec.tasks) == 1 else []),
+            *(
+                [f"For {' and '.join(f'{kind}s' for kind in spec.inputs)}."]
+                if len(spec.inputs) < 3
+                else []
+            ),
             *(["One counted case fails it."] if spec.strict else []),
             *([BASES[spec.basis]] if spec.basis in BASES else []),
         ]

@@ -10,6 +10,7 @@ from certify.files import StrPath, digest_file, digest_files, read_bytes
 from certify.formats import runs
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.certificate import Claim
+from certify.hub import from_hub, is_hub_name
 
 MOST_BYTES = 64_000_000
 CHECKS = ("model", "run", "dossier", "scheme", "status", "issuer")
@@ -55,7 +56,7 @@ def verify(
     try:
         rules.require_in_date(claim, day)
         if model is not None:
-            _require_subject(claim, Path(model))
+            _require_subject(claim, from_hub(model) if is_hub_name(model) else Path(model))
             checked.append("model")
         if run is not None:
             rules.require_run(claim, runs.current_digests(Path(run)))

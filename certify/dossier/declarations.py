@@ -16,6 +16,7 @@ _HEADINGS = {
     "slices": "Slices",
     "hazards": "Hazards",
     "rules": "Rules",
+    "terms": "Protected terms",
 }
 
 
@@ -40,6 +41,16 @@ def reasoning_words(rule: Reasoning) -> str:
         parts.append(f"{_all(names, 'or')} {place}")
     if names := rule.forbidden:
         parts.append(f"any influence of {_all(names, 'or')}")
+    if rule.highlights:
+        parts.append(f"top words that miss those highlighted in {_all(rule.highlights)}")
+    if rule.boxes or rule.masks:
+        kinds = f" of {_all(rule.box_classes)}" if rule.box_classes else ""
+        marks = f"boxes{kinds} in {rule.boxes}" if rule.boxes else f"masks in {rule.masks}"
+        parts.append(f"top pixels that miss the {marks}")
+    if rule.min_overlap:
+        parts.append(f"an overlap under {rule.min_overlap:g}")
+    if rule.layer:
+        parts.append(f"read at the layer {rule.layer}")
     return "; ".join(parts)
 
 
@@ -84,6 +95,7 @@ def _entries(kind: str, declared: Any) -> list[str]:
         "slices": lambda when: " and ".join(_when(when)),
         "hazards": _hazard,
         "rules": _rule,
+        "terms": lambda lists: ", ".join("/".join(words) for words in lists),
     }
     return [f"{title}: {words[kind](item)}" for title, item in declared.items()]
 

@@ -17,6 +17,9 @@ from certify.text import joined, plural, quoted
 RELATIVE_TOLERANCE = 1e-6
 ABSOLUTE_TOLERANCE = 1e-9
 
+SINGLE_PRECISION = 1e-4
+"""Both tolerances for a torch model, which computes with 7 digits."""
+
 _FIRST = 10
 
 
@@ -36,7 +39,12 @@ class RowDifference:
 
 
 def differing_rows(
-    requirement: str, stored: Path, stored_rows: int, fresh: Path, fresh_rows: int
+    requirement: str,
+    stored: Path,
+    stored_rows: int,
+    fresh: Path,
+    fresh_rows: int,
+    rough: bool = False,
 ) -> RowDifference | None:
     """Compares as many rows as both have."""
     count, example = 0, ""
@@ -47,7 +55,7 @@ def differing_rows(
         size = min(len(old), len(new))
         old, new = old.slice(0, size), new.slice(0, size)
         names = dict.fromkeys([*new.column_names, *old.column_names])
-        masks = {name: _unequal(old, new, name) for name in names}
+        masks = {name: _unequal(old, new, name, rough) for name in names}
         positions = np.flatnonzero(np.logical_or.reduce(list(masks.values())))
         if len(positions) and not count:
             at = int(positions[0])
@@ -59,7 +67,7 @@ def differing_rows(
     return RowDifference(requirement, count, first, example) if count else None
 
 
-def _unequal(old: pa.Table, new: pa.Table, name: str) -> Mask:
+def _unequal(old: pa.Table, new: pa.Table, name: str, rough: bool) -> Mask:
     if (
         name not in old.column_names
         or name not in new.column_names
@@ -68,7 +76,8 @@ def _unequal(old: pa.Table, new: pa.Table, name: str) -> Mask:
         return np.ones(len(old), dtype=bool)
     if pa.types.is_floating(old[name].type):
         values = old[name].to_numpy(), new[name].to_numpy()
-        close = np.isclose(*values, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE, equal_nan=True)
+        tolerances = (SINGLE_PRECISION,) * 2 if rough else (RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE)
+        close = np.isclose(*values, rtol=tolerances[0], atol=tolerances[1], equal_nan=True)
         return ~np.asarray(close, dtype=bool)
     both_null = pc.and_(pc.is_null(old[name]), pc.is_null(new[name]))
     return ~np.asarray(pc.coalesce(pc.equal(old[name], new[name]), both_null).to_numpy())

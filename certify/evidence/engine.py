@@ -77,6 +77,8 @@ def _score(
         )
     if batch.read_labels or "label" in job.spec.needs:
         status[np.isnan(batch.known_labels)] = records.UNLABELLED
+    if scores.unlabelled is not None:
+        status[scores.unlabelled] = records.UNLABELLED
     columns = _score_columns(job, scores, values, status == records.SCORED)
     for name, outcomes in (("prediction", answers.predictions), ("label", answers.labels)):
         columns[name] = (

@@ -7,6 +7,7 @@ from certify.errors import DoesNotFit, SettingError
 from certify.evidence.statistics import find_statistic
 from certify.formats import catalog
 from certify.formats.declarations import DECLARATIONS, REQUIRED, names_in
+from certify.formats.media import MEDIA, Medium
 from certify.formats.parameters import SAMPLE
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
@@ -62,12 +63,14 @@ def require_fit(scheme: ResolvedScheme, requirement: Requirement, layout: Layout
     spec, target = scheme.specs[requirement.spec], layout.target
     if layout.outcomes.task not in spec.tasks:
         raise DoesNotFit(f"{spec.id} is for {spec.tasks[0]}, but this is {layout.outcomes.task}.")
+    if target.medium not in spec.inputs:
+        raise DoesNotFit(_other_medium(spec, target.medium))
     if "model" in spec.needs and layout.features is None:
         raise DoesNotFit(NEEDS_MODEL)
     for key, advice in _SUPPLIED.items():
         if key in spec.needs and getattr(target, key) is None:
             raise DoesNotFit(f"It needs {advice} to the target.")
-    if "protected" in spec.needs:
+    if "protected" in spec.needs_for(target.medium):
         conditions = scheme.conditions
         for name in [*(requirement.by or conditions.attributes), *conditions.required_groups]:
             if name not in layout.attributes:
@@ -83,6 +86,19 @@ def require_fit(scheme: ResolvedScheme, requirement: Requirement, layout: Layout
             f'Add "favorable: ..." with {listed(layout.outcomes.classes, 20, "or")}.',
             "favorable",
         )
+
+
+def _other_medium(spec: Spec, medium: Medium) -> str:
+    fitting = [
+        other.id
+        for other in catalog.specs().values()
+        if other.property == spec.property and other.inputs == [medium]
+    ]
+    return (
+        f"It examines {joined((MEDIA[item] for item in spec.inputs), word='or')}, but the model's "
+        f"input is {MEDIA[medium]}."
+        + (f" For that, there is {joined(fitting)}." if fitting else "")
+    )
 
 
 def require_groups(scheme: ResolvedScheme, layout: Layout, table: Table) -> None:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from certify.errors import SettingError
 from certify.formats.report import Independence
 from certify.inputs.columns import Column
+from certify.inputs.extras import Bound
 from certify.inputs.layout import Layout
 from certify.inputs.spelling import MARKERS, loose_key
 from certify.inputs.tables import Table
@@ -64,6 +65,8 @@ def shared_units(
 def measure_independence(
     layout: Layout, table: Table, drawn: Mask, training: tuple[Table, Mapping[str, Column]] | None
 ) -> Independence:
+    if layout.media is not None and training is None:
+        return copied_media(Bound(table, layout), drawn, None)
     duplicates = max(
         _Sample(table, [layout.columns[name] for name in names], drawn).duplicates()
         for names in _views(layout, table, table.columns)
@@ -81,6 +84,27 @@ def measure_independence(
             for names in _views(layout, table, shared)
         )
     return Independence(drawn=int(drawn.sum()), duplicates=duplicates, in_training=in_training)
+
+
+def copied_media(data: Bound, drawn: Mask, training: Bound | None) -> Independence:
+    """No image, and no text of some length, occurs twice by chance."""
+    hashes, telling = _contents(data)
+    hashes = hashes[telling & drawn]
+    return Independence(
+        drawn=int(drawn.sum()),
+        duplicates=len(hashes) - len(np.unique(hashes)),
+        in_training=int(np.isin(hashes, _contents(training)[0]).sum()) if training else None,
+    )
+
+
+def _contents(data: Bound) -> tuple[Hashes, Mask]:
+    media, hashes, telling = data.layout.media, [], list[bool]()
+    assert media is not None
+    for rows in data.table.batches(list(media.features.inputs)):
+        contents = media.contents(rows.cells)
+        hashes.append(_hash_texts([content or "" for content in contents]))
+        telling += map(bool, contents)
+    return np.concatenate(hashes), np.array(telling)
 
 
 def _require_comparable(layout: Layout, training: Table, shared: list[str]) -> None:

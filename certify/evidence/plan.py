@@ -134,11 +134,13 @@ def _job(scheme: ResolvedScheme, requirement: Requirement, subject: Subject) -> 
     except SettingError as error:
         raise InputError(f"In the spec {spec.id}: {error}") from error
     require_fit(scheme, requirement, layout)
-    if "protected" in spec.needs:
+    if "protected" in spec.needs_for(layout.target.medium):
         require_groups(scheme, layout, subject.table)
     compares_groups = find_statistic(spec.statistic).compares_groups
     attributes = tuple(requirement.by or layout.attributes) if compares_groups else ()
     settings, columns = settings_for(spec, requirement, layout)
+    if spec.needs != spec.needs_for(layout.target.medium):  # The scheme's attributes need terms.
+        settings.setdefault("by", scheme.conditions.attributes)
     return Job(requirement.id, spec, find_score(spec.score), settings, attributes, tuple(columns))
 
 

@@ -112,6 +112,9 @@ FeatureGroups = Annotated[dict[Text, Annotated[Texts, Field(min_length=1)]], _Fe
 Slices = Annotated[dict[Text, Annotated[When, Field(min_length=1)]], _Few]
 Hazards = Annotated[dict[Text, Hazard], _Few]
 Rules = Annotated[dict[Text, Rule], _Few]
+Terms = Annotated[
+    dict[Text, Annotated[list[Annotated[Texts, Field(min_length=2)]], Field(min_length=1)]], _Few
+]
 
 DECLARATIONS: dict[str, Any] = {
     "directions": Directions,
@@ -120,6 +123,7 @@ DECLARATIONS: dict[str, Any] = {
     "hazards": Hazards,
     "rules": Rules,
     "prohibited": Texts,
+    "terms": Terms,
 }
 """Each is a key of a target, and a type of parameter through which a scheme adds its own."""
 
@@ -135,6 +139,8 @@ REQUIRED = {
 
 def names_in(kind: str, declared: Any) -> list[tuple[str, tuple[str | int, ...]]]:
     """The columns or attributes that a declaration names, each with the keys that lead to it."""
+    if kind == "terms":
+        return []
     if kind == "prohibited":
         return [(name, (index,)) for index, name in enumerate(declared)]
     if kind == "directions":

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from certify.formats.base import Format, Number, Whole, as_list
 
 Medium = Literal["table", "text", "image"]
+MEDIA: dict[Medium, str] = {"table": "a table's row", "text": "a text", "image": "an image"}
 
 _Sides = Annotated[
     list[Annotated[Whole, Field(ge=1, le=4096)]],
@@ -31,3 +32,29 @@ class Preprocess(Format):
     """This is subtracted, for each channel or column."""
     std: Annotated[list[Annotated[Number, Field(gt=0)]], _PerChannel] = Field(default_factory=list)
     """It is divided by this."""
+
+
+class Span(Format):
+    """A word of a text."""
+
+    before: str
+    """The spaces and punctuation before it."""
+    word: str
+    """Empty at the text's end."""
+    weight: float = Field(default=0.0, ge=-1, le=1)
+    """Its SHAP value for the answer, over the largest in the row."""
+    marked: bool = False
+    """Whether a person highlighted it."""
+
+
+class Exhibit(Format):
+    """A row's texts or its image, for a reader."""
+
+    texts: list[list[Span]] = Field(default_factory=list)
+    """For each text, its first words."""
+    picture: str | None = Field(default=None, pattern=r"^[A-Za-z0-9+/]+=*$")
+    """A JPEG file in base64: the image as the model sees it, and beside it the heat map."""
+    explained: bool
+    """Whether it has an explanation."""
+    marked: bool
+    """Whether it has highlights, or a region's outline."""

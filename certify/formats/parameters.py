@@ -37,8 +37,9 @@ class Parameter(Format):
         "hazards",
         "rules",
         "prohibited",
+        "terms",
     ]
-    """`columns` may name protected attributes too. The last six add to the target's own."""
+    """`columns` may name protected attributes too. The last seven add to the target's own."""
     description: Text
     """What it means, for whoever writes a scheme."""
     default: JsonValue = None

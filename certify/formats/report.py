@@ -11,6 +11,7 @@ from pydantic import AwareDatetime, Field, model_validator
 from certify.files import digest_bytes
 from certify.formats.base import Digest, Format, Id, Share, reject
 from certify.formats.endpoint import ENDPOINT, is_url
+from certify.formats.media import Exhibit
 from certify.formats.reading import Reading
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.spec import Task
@@ -57,10 +58,16 @@ class TableFacts(Format):
     """The file's digest; none for a table in memory."""
     files: dict[str, Digest] = Field(default_factory=dict)
     """For a folder, the digest of each file."""
+    table_sha256: Digest | None = None
+    """If it names images, the digest of the table alone. `sha256` then covers their files too."""
     rows: int = Field(ge=1)
     """How many rows it has."""
     read: Reading | None = None
     """How the file was read."""
+
+    @property
+    def file_sha256(self) -> str | None:
+        return self.table_sha256 or self.sha256
 
 
 class FileFacts(Format):
@@ -187,7 +194,11 @@ class Setup(Format):
             for item in self.scheme.requirements
             if not (self.scoring[item.id].problem or self.scoring[item.id].judged_at_rate)
         ]
-        needs = {need for item in measured for need in self.scheme.specs[item.spec].needs}
+        needs = {
+            need
+            for item in measured
+            for need in self.scheme.specs[item.spec].needs_for(target.medium)
+        }
         for holds, key in (
             ((self.model is None) == (target.model is None), "model"),
             (bool(self.model and self.model.is_endpoint) == is_url(target.model), "model"),
@@ -321,6 +332,8 @@ class Report(Format):
     """The digest of each evidence file."""
     values: dict[int, dict[str, str | None]] | None = None
     """The data's values for the worst rows, if they were asked for."""
+    exhibits: dict[int, Exhibit] = Field(default_factory=dict)
+    """Likewise their texts or images, with explanations."""
 
     @model_validator(mode="after")
     def _one_finding_each(self) -> Self:

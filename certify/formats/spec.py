@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from certify.formats.base import Format, Id, Text, Whole, reject
+from certify.formats.media import Medium
 from certify.formats.parameters import SAMPLE, Parameter
 from certify.text import quoted
 
@@ -89,6 +90,8 @@ class Spec(Format):
     """For each task, a heading for what ranks the worst cases: a share, or an amount."""
     tasks: list[Task] = Field(default=["classification", "regression"], min_length=1)
     """The kinds of model that it fits."""
+    inputs: list[Medium] = Field(default=["table", "text", "image"], min_length=1)
+    """The kinds of input that it fits."""
     needs: list[Need] = Field(default_factory=list)
     """What the target must supply. `model` means that recorded outputs will not do."""
     parameters: dict[str, Parameter] = Field(default_factory=dict)
@@ -111,6 +114,11 @@ class Spec(Format):
         if self.strict and (self.better != "lower" or self.statistic not in _COUNTING):
             reject("strict applies to a share where lower is better. Remove it.", "strict")
         return self
+
+    def needs_for(self, medium: Medium) -> list[Need]:
+        """In a text, declared terms stand for the protected attributes."""
+        swaps = medium == "text" and any(p.type == "terms" for p in self.parameters.values())
+        return [need for need in self.needs if need != "protected" or not swaps]
 
     def span(self, parameters: Mapping[str, Any]) -> tuple[float, float]:
         """The lowest and the highest score that a row can have."""

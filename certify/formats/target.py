@@ -18,16 +18,26 @@ from certify.formats.base import (
     reject,
     reject_repeats,
 )
-from certify.formats.declarations import Directions, FeatureGroups, Hazards, Rules, Slices
+from certify.formats.declarations import Directions, FeatureGroups, Hazards, Rules, Slices, Terms
 from certify.formats.endpoint import Endpoint
+from certify.formats.media import MEDIA, Medium, Preprocess
 from certify.formats.reading import Reading
 from certify.formats.spec import Task
 from certify.text import quoted
 
 TOP_K = 3
 FURTHER_FILES = ("previous_model", "deployment_data", "test_cases")
+BOXES = "boxes"
 DOCUMENT = "documents."
 
+_FOR_ONE_MEDIUM: dict[tuple[str, ...], Medium] = {
+    ("terms",): "text",
+    ("image_folder",): "image",
+    ("reasoning", "irrelevant"): "table",
+    ("reasoning", "forbidden"): "table",
+    ("reasoning", "highlights"): "text",
+    **{("reasoning", key): "image" for key in ("boxes", "box_classes", "masks", "layer")},
+}
 _NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 
 
@@ -90,7 +100,7 @@ def _attributes(value: object) -> object:
 
 
 class Reasoning(Format):
-    """Which reasons for an answer are wrong. Names are columns or protected attributes."""
+    """Which reasons for an answer are wrong: by columns in a table, or by what people marked."""
 
     irrelevant: Texts = Field(default_factory=list)
     """These must not be among a row's `top_k` reasons."""
@@ -98,11 +108,33 @@ class Reasoning(Format):
     """How many of a row's largest non-zero attributions are its main reasons."""
     forbidden: Texts = Field(default_factory=list)
     """These must have no influence at all."""
+    highlights: Texts = Field(default_factory=list)
+    """For each text, the column that repeats it with the words that matter as `*word*`."""
+    boxes: File | None = None
+    """A table of boxes around what matters in each image."""
+    box_classes: Texts = Field(default_factory=list)
+    """Only boxes of these classes count. All if left out."""
+    masks: Text | None = None
+    """In place of boxes, a column of images that are black where nothing matters."""
+    min_overlap: Share | None = None
+    """A lower overlap with the marks is an error. This can only raise the scheme's."""
+    layer: Text | None = None
+    """The layer that Grad-CAM reads, if not the last with a map that bears on the answer."""
+
+    @property
+    def mark_columns(self) -> list[str]:
+        return [self.masks] if self.masks else self.highlights
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:
-        if not self.irrelevant and not self.forbidden:
-            reject('reasoning names no column. Add "irrelevant: [...]" or "forbidden: [...]".')
+        marks = self.mark_columns or self.boxes or self.layer
+        if not (self.irrelevant or self.forbidden or marks):
+            reject(
+                'reasoning names no column. Add "irrelevant: [...]" or "forbidden: [...]" for a '
+                "table, highlights for texts, or boxes or masks for images."
+            )
+        if self.masks and (self.boxes or self.box_classes):
+            reject("Give either boxes or masks, not both. Remove one.", "masks")
         return self
 
 
@@ -123,14 +155,22 @@ class Target(Format):
     """The model's file, or a folder that holds it. `code.py:predict` also names a function."""
     function: Annotated[Text, AfterValidator(_function)] | None = None
     """For a model that is Python code: `module:name` in its folder, or the name in its file."""
-    returns: Literal["answers", "probabilities"] = "answers"
-    """What a function gives for each row: its answer, or one probability for each class."""
+    returns: Literal["answers", "probabilities", "logits"] = "answers"
+    """What a function gives for each row. A torch module gives logits, or else probabilities."""
     prediction: Text | None = None
     """The column of recorded outputs, in place of `model`."""
     data: File
     """The test table: CSV or Parquet, gzipped or not."""
     data_description: Text | None = None
     """Where the test data comes from, and why it was chosen."""
+    text: Texts = Field(default_factory=list, max_length=2)
+    """If the model reads a text or a pair of texts, their columns."""
+    image: Text | None = None
+    """If it reads an image, the column of PNG or JPEG files."""
+    image_folder: File | None = None
+    """The folder that those are in. The data's if left out."""
+    preprocess: Preprocess = Preprocess()
+    """What is done to an input before a torch module gets it."""
     label: Text | None = None
     """The column of true outcomes."""
     favorable: Texts = Field(default_factory=list)
@@ -170,6 +210,8 @@ class Target(Format):
     """Outcomes that do harm."""
     rules: Rules = Field(default_factory=dict)
     """What the model must answer for certain inputs."""
+    terms: Terms = Field(default_factory=dict)
+    """For texts: for each protected attribute, lists of words that stand for its groups."""
     reasoning: Reasoning | None = None
     """Which reasons for an answer are wrong. A scheme's own rule adds to this."""
     features: Texts = Field(default_factory=list)
@@ -215,6 +257,26 @@ class Target(Format):
         return self
 
     @model_validator(mode="after")
+    def _suits_its_medium(self) -> Self:
+        rule = self.reasoning
+        if self.media_columns and (self.prediction or self.features or (self.text and self.image)):
+            key = "text" if self.text else "image"
+            reject(f"{key} goes with neither prediction, features nor the other medium.", key)
+        for keys, medium in _FOR_ONE_MEDIUM.items():
+            holder: Any = rule if keys[0] == "reasoning" else self
+            if holder and getattr(holder, keys[-1]) and medium != self.medium:
+                reject(
+                    f"{keys[-1]} is for a model whose input is {MEDIA[medium]}. Remove it.", *keys
+                )
+        if rule and rule.highlights and len(rule.highlights) != len(self.text):
+            reject("highlights needs one column for each text.", "reasoning", "highlights")
+        others = [self.label, *(rule.mark_columns if rule else ())]
+        for column in self.media_columns:
+            if [*self.media_columns, *others].count(column) > 1:
+                reject(f"The column {quoted(column)} has two meanings. Remove one.", self.medium)
+        return self
+
+    @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.model and self.prediction:
             reject("Give either model or prediction, not both. Remove one.", "prediction")
@@ -246,7 +308,16 @@ class Target(Format):
         return self
 
     @property
+    def medium(self) -> Medium:
+        return "text" if self.text else "image" if self.image else "table"
+
+    @property
+    def media_columns(self) -> list[str]:
+        return [self.image] if self.image else self.text
+
+    @property
     def further_files(self) -> dict[str, str]:
         """The files besides model, data and training data, by key, such as `documents.card`."""
         named = {key: getattr(self, key) for key in FURTHER_FILES if getattr(self, key)}
+        named |= {BOXES: self.reasoning.boxes} if self.reasoning and self.reasoning.boxes else {}
         return named | {DOCUMENT + name: file for name, file in self.documents.items()}

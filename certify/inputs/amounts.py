@@ -11,7 +11,7 @@ class Amounts(Model):
     def __init__(self, classifier: Model, amounts: Floats) -> None:
         self._classifier, self._amounts = classifier, np.append(amounts, np.nan)
         self.signature = classifier.signature._replace(
-            task="regression", classes=(), has_probabilities=False, can_retrain=False
+            task="regression", classes=(), has_probabilities=False, can_retrain=False, device=None
         )
 
     def predict(self, frame: pd.DataFrame) -> Floats:

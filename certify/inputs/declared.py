@@ -51,6 +51,8 @@ def require_declared_columns(target: Target, table: Table) -> None:
     for key in ("irrelevant", "forbidden") if target.reasoning else ():
         names = enumerate(getattr(target.reasoning, key))
         named += [(name, ("reasoning", key, index)) for index, name in names]
+    for name in target.reasoning.mark_columns if target.reasoning else ():
+        table.require(name, "reasoning", "masks" if target.image else "highlights")
     attributes = {item.attribute for item in target.protected}
     for name, keys in named:
         if name not in attributes:

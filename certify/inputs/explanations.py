@@ -16,6 +16,7 @@ import pandas as pd
 
 from certify.errors import DoesNotFit
 from certify.inputs.layout import Layout
+from certify.inputs.media.explaining import MediaExplainer
 from certify.inputs.models import Model, call
 from certify.inputs.permutations import Permutations
 from certify.inputs.space import Space
@@ -133,9 +134,12 @@ class Background:
         self.frame = layout.features.frame(rows.cells).take(np.searchsorted(rows.numbers, numbers))
         self._layout, self._seed = layout, seed
         self._built: tuple[Model, Explainer] | None = None
+        self._media: MediaExplainer | None = None
 
     @cached_property
     def space(self) -> Space:
+        if self._layout.media is not None:
+            raise DoesNotFit("It works on a table's columns, not on texts or images.")
         return Space(self._layout, self.frame)
 
     def explainer(self, model: Model) -> Explainer:
@@ -143,8 +147,13 @@ class Background:
             self._built = model, make_explainer(model, self.frame, self._seed, split=True)
         return self._built[1]
 
+    def media_explainer(self, model: Model) -> MediaExplainer:
+        if self._media is None or self._media.model is not model:
+            self._media = MediaExplainer(model, self._layout.target, self._seed)
+        return self._media
+
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_built": None}
+        return {**vars(self), "_built": None, "_media": None}
 
 
 def explainer_for(layout: Layout, model: Model, table: Table, seed: int) -> Explainer:

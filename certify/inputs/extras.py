@@ -39,7 +39,9 @@ class Extras:
         target = layout.target.model_copy(
             update={
                 "label": layout.target.label if labelled else None,
-                "features": [] if model.signature.inputs else list(layout.features.inputs),
+                "features": []
+                if model.signature.inputs or layout.media
+                else list(layout.features.inputs),
                 "protected": [],
                 "unit": None,
             }

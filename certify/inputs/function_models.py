@@ -24,6 +24,8 @@ class FunctionModel(Model):
                 'outcomes, or "task: regression" if it gives amounts.',
                 "model",
             )
+        if target.returns == "logits":
+            raise SettingError("A function must give answers or probabilities.", "returns")
         self._function = function
         self._matcher = Matcher(target.classes)
         # One probability could be that of the second class, or that of the favorable one.

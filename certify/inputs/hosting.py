@@ -28,6 +28,8 @@ class Terms:
     """Seconds for loading, and for each call."""
     host: str | None = None
     """The one host that may be contacted."""
+    device: str = "auto"
+    """Where a torch model runs."""
 
     def __post_init__(self) -> None:
         for flag, value in (("memory", self.memory), ("timeout", self.timeout)):

@@ -14,10 +14,13 @@ from certify.inputs.columns import Column, profile
 from certify.inputs.date_inputs import settle_dates
 from certify.inputs.declared import require_declared_columns
 from certify.inputs.features import Features, bind_features
-from certify.inputs.models import Model
+from certify.inputs.media.binding import Media, MediaSources, bind_media
+from certify.inputs.models import Model, Signature
 from certify.inputs.outcomes import Vocabulary, bind_outcomes
-from certify.inputs.tables import Rows, Table
+from certify.inputs.tables import BATCH_ROWS, Rows, Table
 from certify.stats.arrays import Floats
+
+_MEDIA_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,20 @@ class Layout:
     examples: Mapping[str, Examples]
     """For each attribute that the model takes, the values that a counterfactual gets."""
     notes: list[str]
-    has_probabilities: bool
+    signature: Signature | None
+    media: Media | None
+    """None unless the model reads texts or images."""
+
+    @property
+    def has_probabilities(self) -> bool:
+        if self.signature is None:
+            return self.target.decision_threshold is not None
+        return self.signature.has_probabilities
+
+    @property
+    def batch_rows(self) -> int:
+        """Few enough that a call of the model does not take long."""
+        return BATCH_ROWS if self.media is None else _MEDIA_ROWS
 
     @property
     def outcomes(self) -> Outcomes:
@@ -59,6 +75,7 @@ class Layout:
     def needed_columns(self) -> list[str]:
         names = [name for name in (self.target.label, self.target.prediction) if name]
         names += [name for item in self.attributes.values() for name in item.column_names]
+        names += [column.name for column in self.media.marks] if self.media else []
         return list(dict.fromkeys([*names, *(self.features.inputs if self.features else ())]))
 
     def is_input(self, attribute: str) -> bool:
@@ -100,6 +117,7 @@ def _examples(attribute: Attribute, table: Table, features: Features) -> Example
 
 def _named(target: Target) -> list[str]:
     names = [name for name in (target.label, target.prediction, target.unit) if name]
+    names += [*target.media_columns, *(target.reasoning.mark_columns if target.reasoning else ())]
     return [*names, *(name for item in target.protected for name in item.columns)]
 
 
@@ -109,7 +127,13 @@ def _require_read_columns(table: Table) -> None:
         table.require(name, "read", key, name)
 
 
-def bind(target: Target, table: Table, model: Model | None, like: Layout | None = None) -> Layout:
+def bind(
+    target: Target,
+    table: Table,
+    model: Model | None,
+    like: Layout | None = None,
+    sources: MediaSources | None = None,
+) -> Layout:
     """`like` is the layout of a fuller table, with the classes and groups that this lacks."""
     table.adopt(_named(target))
     for key in ("label", "prediction", "unit"):
@@ -122,8 +146,13 @@ def bind(target: Target, table: Table, model: Model | None, like: Layout | None 
     table.adopt((signature and signature.inputs) or target.features)
     columns, count = profile(table)
     notes = list(table.notes)
-    features = bind_features(signature, target, table, columns, notes) if signature else None
-    if model and features:
+    media = features = None
+    if signature and target.media_columns:
+        given = sources or (like and like.media and like.media.sources) or MediaSources()
+        media = bind_media(target, signature, table, columns, given, notes)
+        features = media.features
+    elif model:
+        features = bind_features(model.signature, target, table, columns, notes)
         settle_dates(features, model, table, notes)
     vocabulary = bind_outcomes(target, signature, columns, notes, like.outcomes if like else None)
     attributes = {
@@ -135,7 +164,6 @@ def bind(target: Target, table: Table, model: Model | None, like: Layout | None 
         for name, attribute in attributes.items()
         if features and any(column in features.inputs for column in attribute.column_names)
     }
-    chances = signature.has_probabilities if signature else target.decision_threshold is not None
     return Layout(
-        target, count, columns, vocabulary, attributes, features, examples, notes, chances
+        target, count, columns, vocabulary, attributes, features, examples, notes, signature, media
     )

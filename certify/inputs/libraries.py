@@ -6,7 +6,7 @@ from typing import Any
 
 from certify.errors import InputError
 
-_EXTRAS = {"onnx": "onnx", "onnxruntime": "onnx", "xgboost": "xgboost", "lightgbm": "lightgbm"}
+_EXTRAS = {"onnxruntime": "onnx", "transformers": "huggingface"}
 
 
 def library(module: str, model: str) -> Any:
@@ -18,5 +18,5 @@ def library(module: str, model: str) -> Any:
     except ImportError as error:
         raise InputError(
             f"{model}: this model needs {module}, which does not import ({error}). In certify's "
-            f'clone, run: pip install ".[{_EXTRAS[module]}]"'
+            f'clone, run: pip install ".[{_EXTRAS.get(module, module)}]"'
         ) from error

@@ -18,15 +18,15 @@ from certify.files import digest_bytes, digest_files, digest_listing, listing_ch
 from certify.formats.report import ModelFacts
 from certify.formats.target import Target
 from certify.inputs.libraries import library
-from certify.inputs.model_kinds import identify, model_in
+from certify.inputs.model_kinds import TORCH_FILES, identify, is_hugging_face, model_in
 from certify.inputs.models import Model
 from certify.inputs.skops_types import BOOSTERS, unreviewed
 from certify.text import listed, quoted, shortened, visible
 
 _SAVED_WITH = re.compile(rb"_sklearn_version.{0,300}?([0-9]+\.[0-9]+(?:\.[0-9]+)?)", re.DOTALL)
 _SETTINGS = {
-    "function": ("function",),
-    "returns": ("function",),
+    "function": ("function", "torch"),
+    "returns": ("function", *TORCH_FILES.values()),
     "categories": ("xgboost", "lightgbm", "xgboost wrapper", "category columns"),
     "zero_is_missing": ("xgboost", "xgboost wrapper"),
     "missing_value": ("xgboost", "xgboost wrapper"),
@@ -59,19 +59,21 @@ class _Stored(NamedTuple):
     description: bytes
 
 
-def load_model(source: object, target: Target, *, trust_code: bool) -> LoadedModel:
-    """`source` is a path, or in memory a fitted estimator, a booster or a function."""
+def load_model(
+    source: object, target: Target, *, trust_code: bool, device: str = "auto"
+) -> LoadedModel:
+    """`source` is a path, or in memory an estimator, a booster, a torch module or a function."""
     if not isinstance(source, Path):
         name = type(source).__name__
         facts = ModelFacts(name=name, kind="in memory", sha256=None, inputs=[])
-        return LoadedModel(_adapt(source, "model", target), facts)
+        return LoadedModel(_adapt(source, "model", target, device), facts)
     stored = _read(source, target)
     found = _SAVED_WITH.search(stored.description)
     saved_with = {"scikit-learn": found[1].decode()} if found else {}
     try:
         with warnings.catch_warnings(record=True) as caught, contextlib.redirect_stdout(sys.stderr):
             warnings.simplefilter("always")
-            model = _load(stored, target, trust_code)
+            model = _load(stored, target, trust_code, device)
     except CertifyError:
         raise
     except (Exception, SystemExit) as error:
@@ -106,6 +108,8 @@ def _read(source: Path, target: Target) -> _Stored:
     has_code = any(name.endswith(".py") for name in files)
     if target.function and has_code:
         return _Stored(source, files, source, b"", "function", b"")
+    if is_hugging_face(files):
+        return _Stored(source, files, source, b"", "hugging face", b"")
     path = source / model_in(source, files) if source.is_dir() else source
     content = read_bytes(path)
     if files:
@@ -121,23 +125,43 @@ def _warn_of_unheeded(kind: str, name: str, target: Target) -> None:
             log.warning("%s: the target's %s has no effect on this kind of model.", name, key)
 
 
-def _load(stored: _Stored, target: Target, trust_code: bool) -> Model:
+def _load(stored: _Stored, target: Target, trust_code: bool, device: str) -> Model:
     name = str(stored.path)
     if stored.kind == "function":
-        return _adapt(_load_function(stored, target, trust_code), name, target)
+        return _adapt(_load_function(stored, target, trust_code), name, target, device)
     if stored.kind == "pickle":
-        return _adapt_saved(_load_pickle(stored.path, stored.content, trust_code), name, target)
+        return _adapt_saved(
+            _load_pickle(stored.path, stored.content, trust_code), name, target, device
+        )
     if stored.kind == "skops":
-        model = _adapt_saved(_load_skops(stored, trust_code), name, target)
+        model = _adapt_saved(_load_skops(stored, trust_code), name, target, device)
         if b'"lightgbm.' in stored.description:  # Its training parameters can name hosts and files.
             model.signature = model.signature._replace(can_retrain=False)
         return model
     _warn_of_unheeded(stored.kind, name, target)
+    if stored.kind == "hugging face" or stored.kind in TORCH_FILES.values():
+        return _load_neural(stored, target, trust_code, device)
     if stored.kind == "onnx":
         from certify.inputs.onnx_models import OnnxModel
 
         return OnnxModel(stored.content, name, target, partial(_beside, stored))
     return _booster(stored.kind, stored.content, name, target)
+
+
+def _load_neural(stored: _Stored, target: Target, trust_code: bool, device: str) -> Model:
+    if stored.kind != "hugging face" and not trust_code:
+        raise NeedsTrust(
+            f"{stored.path}: loading a torch file can run any code on this machine. If you trust "
+            "its source, add --trust-model-code."
+        )
+    from certify.inputs.neural import loading
+
+    if stored.kind != "hugging face":
+        return loading.from_file(stored.kind, stored.path, stored.content, target, device)
+    model = loading.from_folder(stored.source, target, device)
+    if changes := listing_changes(stored.files, digest_files(stored.source)):
+        raise InputError(f"{stored.source}: it changed while it was being read ({changes}).")
+    return model
 
 
 def _booster(kind: str, content: bytes, name: str, target: Target) -> Model:
@@ -149,16 +173,21 @@ def _booster(kind: str, content: bytes, name: str, target: Target) -> Model:
     return XGBoostModel(content.removeprefix(codecs.BOM_UTF8).lstrip(), name, target)
 
 
-def _adapt_saved(item: Any, name: str, target: Target) -> Model:
+def _adapt_saved(item: Any, name: str, target: Target, device: str) -> Model:
+    if (torch := sys.modules.get("torch")) and isinstance(item, torch.nn.Module):
+        from certify.inputs.neural.loading import from_module
+
+        _warn_of_unheeded("torch", name, target)
+        return from_module(item, target, device)
     if callable(item) and not hasattr(item, "predict"):
         raise InputError(
             f"{name}: this holds a function, whose code the file's digest would miss. Supply its "
             'source, as "model: code.py:predict".'
         )
-    return _adapt(item, name, target)
+    return _adapt(item, name, target, device)
 
 
-def _adapt(item: Any, name: str, target: Target) -> Model:
+def _adapt(item: Any, name: str, target: Target, device: str) -> Model:
     """An object in memory as a model."""
     from certify.inputs.function_models import FunctionModel
     from certify.inputs.sklearn_models import SklearnModel
@@ -168,6 +197,11 @@ def _adapt(item: Any, name: str, target: Target) -> Model:
         _warn_of_unheeded(kind, name, target)
         content = bytes(item.save_raw()) if kind == "xgboost" else item.model_to_string().encode()
         return _booster(kind, content, name, target)
+    if (torch := sys.modules.get("torch")) and isinstance(item, torch.nn.Module):
+        from certify.inputs.neural.loading import from_module
+
+        _warn_of_unheeded("torch", name, target)
+        return from_module(item, target, device)
     if callable(item) and not hasattr(item, "predict") and not isinstance(item, type):
         _warn_of_unheeded("function", name, target)
         return FunctionModel(item, target)

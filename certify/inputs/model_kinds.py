@@ -5,15 +5,21 @@ import contextlib
 import io
 import re
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from certify.errors import InputError
 from certify.files import file_errors
 from certify.text import listed
 
-_SUFFIXES = (".skops", ".pkl", ".pickle", ".joblib", ".onnx", ".ubj")
+_SUFFIXES = (".skops", ".pkl", ".pickle", ".joblib", ".onnx", ".ubj", ".pt", ".pth", ".pt2")
 _SHARED_SUFFIXES = (".json", ".txt", ".model", ".bst", ".xgb", ".lgb", ".lgbm")
+TORCH_FILES = {
+    "archive_format": "torch export",
+    "constants.pkl": "torchscript",
+    "data.pkl": "torch",
+}
+"""By a file that its archive holds."""
 _HEAD = 4096
 # Pickle's own opcode, then the compressors that joblib offers.
 _PICKLE_STARTS = (
@@ -44,6 +50,9 @@ def identify(path: Path, content: bytes) -> tuple[str, bytes]:
         return "function", b""
     if content.startswith(b"PK"):
         with contextlib.suppress(Exception), zipfile.ZipFile(io.BytesIO(content)) as archive:
+            names = {name.partition("/")[2] for name in archive.namelist()}
+            if kind := next((kind for name, kind in TORCH_FILES.items() if name in names), None):
+                return kind, b""
             return "skops", archive.read("schema.json")
     elif content.startswith(_PICKLE_STARTS):
         return "pickle", content
@@ -55,8 +64,8 @@ def identify(path: Path, content: bytes) -> tuple[str, bytes]:
         if re.match(start, content):
             raise InputError(f"{path}: this is {what}.")
     raise InputError(
-        f"{path}: this is damaged, or no skops, pickle or joblib file, nor one of ONNX, XGBoost or "
-        'LightGBM. Save a fitted pipeline with skops.io.dump(model, "model.skops").'
+        f"{path}: this is damaged, or no skops, pickle or joblib file, nor one of ONNX, XGBoost, "
+        'LightGBM or torch. Save a fitted pipeline with skops.io.dump(model, "model.skops").'
     )
 
 
@@ -65,6 +74,11 @@ def _booster(head: bytes) -> str | None:
     if re.match(rb"tree\r?\nversion=", head):
         return "lightgbm"
     return "xgboost" if re.match(rb'\s*\{(\s*"learner"|.{1,9}learner\{)', head, re.DOTALL) else None
+
+
+def is_hugging_face(files: Collection[str]) -> bool:
+    weights = any(name.endswith((".safetensors", "pytorch_model.bin")) for name in files)
+    return weights and "config.json" in files
 
 
 def model_in(folder: Path, files: Iterable[str]) -> str:

@@ -33,6 +33,8 @@ class Signature(NamedTuple):
     """Inputs that provably never reach the part that predicts."""
     has_probabilities: bool = False
     can_retrain: bool = False
+    device: str | None = None
+    """Where torch runs it. Only such a model has gradients."""
 
 
 class Model(ABC):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from certify.formats.endpoint import Address
 from certify.formats.target import Target
+from certify.inputs.hosting import current_terms
 from certify.inputs.model_files import LoadedModel, load_model
 
 
@@ -18,4 +19,4 @@ def open_model(source: object, target: Target, *, trust_code: bool) -> LoadedMod
         from certify.inputs.workers.model import load_in_worker
 
         return load_in_worker(source, target, trust_code)
-    return load_model(source, target, trust_code=trust_code)
+    return load_model(source, target, trust_code=trust_code, device=current_terms().device)

@@ -59,6 +59,8 @@ class SklearnModel(Model):
         if self._missing:
             frame = frame.mask(frame.isin(self._missing))
         if self.signature.inputs is None:
+            if len(self._target.media_columns) == 1 and self.signature.width is None:
+                return frame.iloc[:, 0]  # A vectorizer would take a table's header for its text.
             return frame if self.signature.width is None else frame.to_numpy()
         frame = frame.set_axis(list(self.signature.inputs), axis=1)
         for name, known in self._as_categories.items():

@@ -4,6 +4,7 @@ from certify.scores import (
     calibration,
     explainability,
     fairness,
+    images,
     interpretability,
     legality,
     maintainability,
@@ -18,6 +19,7 @@ from certify.scores import (
     scalability,
     security,
     testability,
+    texts,
     usability,
 )
 
@@ -25,6 +27,7 @@ __all__ = [
     "calibration",
     "explainability",
     "fairness",
+    "images",
     "interpretability",
     "legality",
     "maintainability",
@@ -39,5 +42,6 @@ __all__ = [
     "scalability",
     "security",
     "testability",
+    "texts",
     "usability",
 ]

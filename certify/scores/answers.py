@@ -9,7 +9,6 @@ from certify.errors import DoesNotFit
 from certify.inputs.explanations import Background
 from certify.inputs.layout import Layout
 from certify.inputs.models import Model, call
-from certify.inputs.space import Space
 from certify.inputs.tables import Rows
 from certify.stats.arrays import Floats, Mask
 
@@ -35,10 +34,10 @@ class Answers:
         return self.model
 
     @property
-    def space(self) -> Space:
+    def background(self) -> Background:
         if self._background is None:
-            raise ValueError("a score that alters rows must be registered with alters=True")
-        return self._background.space
+            raise ValueError("this score must be registered with alters=True or explains=True")
+        return self._background
 
     @cached_property
     def labels(self) -> Floats:
@@ -63,10 +62,8 @@ class Answers:
 
     def attributions(self, wanted: Mask) -> Floats:
         model = self.own_model
-        if self._background is None:
-            raise ValueError("a score that explains must be registered with explains=True")
         if (new := wanted & ~self._explained).any():
-            self._attributions[new] = self._background.explainer(model).explain(
+            self._attributions[new] = self.background.explainer(model).explain(
                 self.frame[new], self.predictions[new], self.rows.numbers[new]
             )
             self._explained |= new

@@ -9,6 +9,7 @@ import pandas as pd
 
 from certify.errors import DoesNotFit
 from certify.inputs.declared import one_column
+from certify.inputs.explanations import Background
 from certify.inputs.models import Model, NoAnswers, call
 from certify.inputs.space import Space
 from certify.scores.answers import Answers
@@ -69,7 +70,11 @@ class Batch:
 
     @property
     def space(self) -> Space:
-        return self._answers.space
+        return self.background.space
+
+    @property
+    def background(self) -> Background:
+        return self._answers.background
 
     def column(self, name: str) -> "pd.Series[Any]":
         """A column that a parameter names, input or not: numbers, or else text."""
@@ -156,9 +161,16 @@ class Batch:
 
     def uniform(self, purpose: str) -> Floats:
         """A random number for each row, the same whatever the batch size or the device."""
+        return self._draw(purpose, self.rows.numbers)
+
+    def stream(self, purpose: str, row: int, count: int) -> Floats:
+        """So many random numbers for one of these rows."""
+        return self._draw(f"{purpose}/{self.rows.numbers[row]}", np.arange(count))
+
+    def _draw(self, purpose: str, places: Ints) -> Floats:
         if self._seed is None:
             raise ValueError("a score that draws must be registered with random=True")
-        return uniform(self._seed, purpose, self.rows.numbers)
+        return uniform(self._seed, purpose, places)
 
     def _noting_gaps(self, answers: Floats, owners: Ints | None = None) -> Floats:
         owners = np.arange(self.size) if owners is None else owners

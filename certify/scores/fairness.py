@@ -12,6 +12,7 @@ from certify.scores.lookalikes import lookalikes
 from certify.scores.outcomes import chosen_classes, require_probabilities
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.study import Study
+from certify.scores.texts import Terms, chosen_terms, predict_with_terms
 from certify.stats.arrays import Floats
 from certify.text import amount, listed, quoted
 
@@ -68,7 +69,11 @@ def good_score(batch: Batch, *, prepared: float, best: str) -> Scores:
 
 
 def _review_variance(
-    layout: Layout, *, by: Sequence[str] = (), threshold: float | None = None
+    layout: Layout,
+    *,
+    by: Sequence[str] = (),
+    threshold: float | None = None,
+    terms: Terms | None = None,
 ) -> Iterator[str]:
     names = list(by or layout.attributes)
     if layout.outcomes.task == "regression" and threshold is None:
@@ -76,6 +81,10 @@ def _review_variance(
             "The answers are numbers, so the scheme must say how much variance is too much. Add "
             '"with: {threshold: ...}" to the requirement.'
         )
+    if layout.target.text:
+        chosen_terms(terms or {}, by)
+        yield "Only the texts that hold one of the declared terms were tried."
+        return
     require_few_combinations(layout, names)
     for name in filter(layout.is_input, names):
         if len(layout.examples[name]) < 2:
@@ -116,19 +125,26 @@ def _lookalikes(layout: Layout, names: Sequence[str]) -> Iterator[str]:
 
 @register(review=_review_variance)
 def protected_variance(
-    batch: Batch, *, by: Sequence[str] = (), threshold: float | None = None
+    batch: Batch,
+    *,
+    by: Sequence[str] = (),
+    threshold: float | None = None,
+    terms: Terms | None = None,
 ) -> Scores:
     """Variance of each row's prediction over all combinations of protected values.
 
     For classes, 1 where any combination changes the decision.
     """
-    answers = batch.predict_counterfactuals(by)
+    if batch.layout.target.text:
+        answers, among = predict_with_terms(batch, chosen_terms(terms or {}, by))
+    else:
+        answers, among = batch.predict_counterfactuals(by), None
     if batch.is_regression and threshold is not None:
         # Centered on the row's own answer, so that equal predictions give exactly 0.
         variance = np.ma.filled((answers - batch.predictions[:, None]).var(axis=1), np.nan)
-        return Scores(variance, counted=variance >= threshold, severity=variance)
+        return Scores(variance, counted=variance >= threshold, among=among, severity=variance)
     changed = np.ma.filled((answers != batch.predictions[:, None]).mean(axis=1), np.nan)
-    return Scores(changed > 0, severity=changed)
+    return Scores(changed > 0, among=among, severity=changed)
 
 
 def _review_inputs(layout: Layout, *, by: Sequence[str] = ()) -> Iterable[str]:

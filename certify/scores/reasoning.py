@@ -13,6 +13,7 @@ from certify.inputs.layout import Layout
 from certify.scores.answers import NEEDS_MODEL
 from certify.scores.batch import Batch
 from certify.scores.lookalikes import lookalikes
+from certify.scores.marks import agreement, least_overlap, review_marks
 from certify.scores.registry import Scores, register
 from certify.stats.arrays import Floats, Mask
 from certify.text import listed, quoted
@@ -82,6 +83,12 @@ def review_reasoning(
     top_k: int | None = None,
 ) -> list[str]:
     """The caveats of a finding under this rule. Raises `DoesNotFit` if the data cannot test it."""
+    if layout.media is not None:
+        if names := [*irrelevant, *forbidden]:
+            raise DoesNotFit(
+                f"The scheme asks about the columns {listed(names)}, but the model reads none."
+            )
+        return list(review_marks(layout))
     bans = {ban.name: ban for ban in _bans(layout, irrelevant, forbidden, top_k)}
     assert layout.features is not None
     inputs, notes = list(layout.features.inputs.values()), list[str]()
@@ -109,8 +116,19 @@ def wrong_reasons(
     irrelevant: Sequence[str] = (),
     forbidden: Sequence[str] = (),
     top_k: int | None = None,
+    min_overlap: float | None = None,
 ) -> Scores:
-    """1 where the answer rests on a column that it should not, whether or not it is right."""
+    """1 where the answer rests on what it should not, whether or not it is right."""
+    if batch.layout.media is not None:
+        explainer = batch.background.media_explainer(batch.model)
+        found = agreement(batch.layout, explainer, batch.rows, batch.predictions)
+        return Scores(
+            found.overlap,
+            counted=found.overlap < least_overlap(batch.layout, min_overlap),
+            among=~found.empty,
+            unlabelled=found.unmarked,
+            severity=1 - found.overlap,
+        )
     places = {at for ban in _bans(batch.layout, irrelevant, forbidden, top_k) for at in ban.places}
     if not places:
         return Scores(batch.predictions * 0)

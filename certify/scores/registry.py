@@ -33,6 +33,8 @@ class Scores:
     """Where each row is in one part, such as a class: its index into the names."""
     each: Mapping[str, Floats] | None = None
     """Where a row can be in several, such as slices: for each, the row's score in it, or NaN."""
+    unlabelled: Mask | None = None
+    """The rows that lack something else which a person must supply, such as a box."""
     details: list[str | None] | None = None
     """What was found for each row, such as a counterexample. Only the evidence holds it."""
 

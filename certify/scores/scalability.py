@@ -26,10 +26,10 @@ def slow_call(batch: Batch, *, seconds: float) -> Scores:
 @register(alters=True)
 def slower_in_bulk(batch: Batch, *, rows: int, times: int, factor: float) -> Scores:
     """One trial for each row: the time per row in a large call, over that in a small one."""
-    pool, growth = batch.space.pool, np.zeros(batch.size)
+    pool, growth = batch.background.frame, np.zeros(batch.size)
     for trial, draw in enumerate(batch.uniform("bulk")):
         large = pool.take(
-            batch.space.any_row(uniform(int(draw * 2**52), "bulk", np.arange(rows * times)))
+            (len(pool) * uniform(int(draw * 2**52), "bulk", np.arange(rows * times))).astype(int)
         )
         small, many = (
             _seconds(batch, part.reset_index(drop=True)) for part in (large[:rows], large)

@@ -15,7 +15,7 @@ from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.comparison import COMPARISON, Comparison
 from certify.formats.runs import DOSSIER
 from certify.formats.scheme import Requirement, ResolvedScheme
-from certify.inputs.hosting import TIMEOUT, Terms, hosting
+from certify.inputs.hosting import TIMEOUT, Terms
 from certify.text import listed, quoted, suggestion
 from certify.workflows import holdout, racing, standings
 from certify.workflows.field import Field
@@ -80,7 +80,7 @@ def compare(
     standings.require_text([*named, out, scheme])
     located = {name: with_model(target, model, settings) for name, model in named.items()}
     with new_folder(Path(out)) if out else nullcontext() as folder, standings.unrepeated_warnings():
-        with next(iter(located.values())).document.locating(), hosting(terms):
+        with next(iter(located.values())).document.locating(), options.hosting():
             field = Field(located, resolved, chosen, set_aside, options)
             comparison = field.compare(rule, simulations, show_values)
         kept, reading = holdout.store_holdout(field.table, field.aside, folder)

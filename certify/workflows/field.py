@@ -17,7 +17,7 @@ from certify.inputs.extracts import Extract
 from certify.stats.arrays import Ints, Mask
 from certify.workflows import holdout, racing, standings
 from certify.workflows.locating import Located
-from certify.workflows.measuring import Options, software, table_facts
+from certify.workflows.measuring import Options, software
 from certify.workflows.targets import Opened, open_target
 
 STANDING_ROWS = 20_000
@@ -129,7 +129,7 @@ class Field:
             seed=options.seed,
             software=software(),
             scheme=self._scheme,
-            data=table_facts(self.table, self._layout.target.data, self._layout.rows),
+            data=self.opened[first].data_facts,
             pool=pool,
             standing_rows=min(pool, STANDING_ROWS) if self._rest.requirements else 0,
             holdout=holdout.store_holdout(self.table, self.aside, None)[0],

@@ -1,6 +1,7 @@
 """From a target file, or its settings in Python, to the files that it names."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,11 +14,13 @@ from certify.errors import InputError, SettingError
 from certify.files import StrPath, file_errors
 from certify.formats.documents import Document
 from certify.formats.endpoint import Address, is_url
-from certify.formats.target import DOCUMENT, FURTHER_FILES, Target, split_function
+from certify.formats.target import BOXES, DOCUMENT, FURTHER_FILES, Target, split_function
+from certify.hub import from_hub, hub_name, is_hub_name
 from certify.text import quoted, suggestion
 
 TargetSource = StrPath | Mapping[str, Any] | None
 SOURCE_KEYS = ("model", "data", "train_data")
+IMAGES = "image_folder"
 _MODEL_KEYS = ("model", "previous_model")
 
 
@@ -57,6 +60,10 @@ def locate(source: TargetSource, overrides: Mapping[str, Any] | None = None) -> 
                 )
             sources[key] = _source(os.fspath(value), Path(), key) if is_path else value
             given[key] = os.fspath(value) if is_path else type(value).__name__
+    if isinstance(given.get(IMAGES), os.PathLike):
+        given[IMAGES] = os.fspath(given[IMAGES])
+    if isinstance(rule := given.get("reasoning"), Mapping) and rule.get(BOXES):
+        given["reasoning"] = {**rule, BOXES: str(rule[BOXES])}
     if isinstance(documents := given.get("documents"), Mapping):
         given["documents"] = {name: str(path) for name, path in documents.items()}
     if given and isinstance(document.data, dict):
@@ -70,9 +77,38 @@ def locate(source: TargetSource, overrides: Mapping[str, Any] | None = None) -> 
         for name, file in target.documents.items():
             start = Path() if "documents" in given else base
             sources[DOCUMENT + name] = _path(file, start, "documents", name)
-    names = {key: path.resolve().name for key, path in sources.items() if isinstance(path, Path)}
-    documents = {name: names.pop(DOCUMENT + name) for name in target.documents}
-    return Located(target.model_copy(update={**names, "documents": documents}), sources, document)
+        sources |= _media_sources(target, sources["data"], base, given)
+    return Located(_with_names(target, sources), sources, document)
+
+
+def _media_sources(
+    target: Target, data: object, base: Path, given: Mapping[str, Any]
+) -> dict[str, Path]:
+    found = {}
+    if target.image_folder:
+        start = Path() if "image_folder" in given else base
+        found[IMAGES] = _path(target.image_folder, start, "image_folder")
+    elif target.image:
+        found[IMAGES] = data.parent if isinstance(data, Path) else Path()
+    if target.reasoning and target.reasoning.boxes:
+        start = Path() if "reasoning" in given else base
+        found[BOXES] = _path(target.reasoning.boxes, start, "reasoning", BOXES)
+    return found
+
+
+def _with_names(target: Target, sources: Mapping[str, Any]) -> Target:
+    """What is stored and signed holds no path of this machine."""
+    names: dict[str, Any] = {
+        key: hub_name(path) or path.resolve().name
+        for key, path in sources.items()
+        if isinstance(path, Path)
+    }
+    names["documents"] = {name: names.pop(DOCUMENT + name) for name in target.documents}
+    if not target.image_folder:
+        names.pop(IMAGES, None)
+    if target.reasoning and BOXES in names:
+        names["reasoning"] = target.reasoning.model_copy(update={BOXES: names.pop(BOXES)})
+    return target.model_copy(update=names)
 
 
 def with_model(
@@ -90,6 +126,8 @@ def _plain(value: Any) -> Any:
 
 
 def _source(text: str, base: Path, key: str) -> Path | Address:
+    if key in _MODEL_KEYS and is_hub_name(text):
+        return from_hub(text)
     return Address.parse(text) if key == "model" and is_url(text) else _path(text, base, key)
 
 
@@ -104,4 +142,6 @@ def _path(text: str, base: Path, *keys: str) -> Path:
             return path
         near = [item.name for item in path.parent.glob("*")]
     hint = suggestion(path.name, near) or " A path in a target file is relative to that file."
+    if key in _MODEL_KEYS and re.fullmatch(r"[\w-]+/[\w-]+", text):
+        hint += f" For a model on the Hugging Face hub, write hf://{text}."
     raise SettingError(f"{key} is {quoted(text)}, but there is no {path}.{hint}", *keys)

@@ -2,31 +2,42 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+
 from certify.errors import InputError
 from certify.evidence.engine import Progress, collect_evidence
-from certify.evidence.independence import draw_units, measure_independence, shared_units
+from certify.evidence.independence import (
+    copied_media,
+    draw_units,
+    measure_independence,
+    shared_units,
+)
 from certify.evidence.plan import make_plan
 from certify.evidence.reports import derive_report
 from certify.files import digest_bytes, digest_path, write_file
-from certify.formats.report import FileFacts, Report, Scoring, Setup, TableFacts
+from certify.formats.report import FileFacts, Independence, Report, Scoring, Setup, TableFacts
 from certify.formats.runs import RESPONSES
 from certify.formats.scheme import ResolvedScheme
 from certify.inputs.columns import profile
 from certify.inputs.devices import choose_device
+from certify.inputs.extras import Bound
 from certify.inputs.hosting import Terms, hosting
+from certify.inputs.layout import Layout
 from certify.inputs.readers import open_table
-from certify.inputs.tables import BATCH_ROWS, Table
+from certify.stats.arrays import Mask
 from certify.version import VERSION
 from certify.workflows.attachments import attached_audits, describe_attachments
 from certify.workflows.audit.certifying import settling, write_evidence
+from certify.workflows.exhibits import exhibits
 from certify.workflows.locating import Located
 from certify.workflows.responses import recorded_responses
-from certify.workflows.targets import open_target
+from certify.workflows.targets import Opened, open_target, table_facts
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
 
@@ -52,9 +63,16 @@ class Options:
         if self.device != "auto":  # Only torch can tell, and it is slow to import.
             choose_device(self.device)
 
+    def hosting(self) -> AbstractContextManager[None]:
+        return hosting(replace(self.terms, device=self.device))
 
-def software() -> dict[str, str]:
-    return {"certify": VERSION, **{name: version(name) for name in _LIBRARIES}}
+
+def software(layout: Layout | None = None, kind: str | None = None) -> dict[str, str]:
+    names = list(_LIBRARIES)
+    if layout and layout.signature and layout.signature.device:
+        names += ["torch", *(["transformers"] if kind == "hugging face" else [])]
+    names += ["pillow"] if layout and layout.target.image else []
+    return {"certify": VERSION, **{name: version(name) for name in names}}
 
 
 def measure(
@@ -71,10 +89,11 @@ def measure(
     """
     started = datetime.now(UTC).replace(microsecond=0)
     files = _further_files(located)
-    with located.document.locating(), hosting(options.terms):
+    with located.document.locating(), options.hosting():
         opened = open_target(located, trust_model_code=options.trust_model_code)
         table, layout = opened.table, opened.layout
-        if options.device == "cuda":
+        device = layout.signature and layout.signature.device
+        if options.device == "cuda" and not device:
             log.warning("This target has no torch model, so it is measured on the CPU.")
         notes = list(layout.notes)
         drawn = draw_units(layout, table, options.seed, notes)
@@ -82,16 +101,7 @@ def measure(
         plan, scoring = make_plan(scheme, opened.subject, drawn, options.seed, audits)
         for name, audit in audits.items():
             scoring[name] = write_evidence(audit, located, opened, plan, scoring[name], folder)
-        training, training_facts = None, None
-        if "train_data" in located.sources:
-            other = open_table(located.sources["train_data"], layout.target.read)
-            columns, rows = profile(other)
-            training, training_facts = (
-                (other, columns),
-                table_facts(other, located.target.train_data, rows),
-            )
-            notes += shared_units(layout, table, other, columns)
-        independence = measure_independence(layout, table, drawn, training)
+        independence, training_facts = _independence(located, opened, drawn, notes)
         problems = collect_evidence(
             replace(plan, jobs=tuple(job for job in plan.jobs if job.id not in audits)),
             opened.model,
@@ -99,42 +109,74 @@ def measure(
             drawn,
             folder,
             unmeasured=[name for name, item in scoring.items() if item.problem],
-            batch_size=options.batch_size or BATCH_ROWS,
+            batch_size=options.batch_size or layout.batch_rows,
             progress=options.progress,
         )
-    scoring |= {name: Scoring(problem=text) for name, text in problems.items()}
-    model = opened.model_facts
-    if model and model.is_endpoint:
-        responses = recorded_responses(folder, scoring, layout.rows)
-        write_file(folder / RESPONSES, responses)
-        model = model.model_copy(update={"sha256": digest_bytes(responses)})
-    setup = Setup(
-        assessed_at=started,
-        software=software(),
-        device="cpu",
-        seed=options.seed,
-        seeded=not drawn.all() or any(job.is_seeded for job in plan.jobs),
-        target=located.target,
-        scheme=scheme,
-        model=model,
-        data=table_facts(table, located.target.data, layout.rows),
-        train_data=training_facts,
-        files=files,
-        outcomes=layout.outcomes,
-        independence=independence,
-        notes=notes,
-        scoring=scoring,
-    )
-    setup = setup.model_copy(update={"attachments": describe_attachments(folder, attached, setup)})
-    report = derive_report(folder, setup)
-    if show_values:
-        cases = [case.row for finding in report.findings for case in finding.cases]
-        report = report.model_copy(update={"values": opened.values_of(cases)})
+        scoring |= {name: Scoring(problem=text) for name, text in problems.items()}
+        model = opened.model_facts
+        if model and model.is_endpoint:
+            responses = recorded_responses(folder, scoring, layout.rows)
+            write_file(folder / RESPONSES, responses)
+            model = model.model_copy(update={"sha256": digest_bytes(responses)})
+        setup = Setup(
+            assessed_at=started,
+            software=software(layout, model.kind if model else None),
+            device="cuda" if device == "cuda" else "cpu",
+            seed=options.seed,
+            seeded=not drawn.all() or any(job.is_seeded for job in plan.jobs),
+            target=located.target,
+            scheme=scheme,
+            model=model,
+            data=opened.data_facts,
+            train_data=training_facts,
+            files=files,
+            outcomes=layout.outcomes,
+            independence=independence,
+            notes=notes,
+            scoring=scoring,
+        )
+        setup = setup.model_copy(
+            update={"attachments": describe_attachments(folder, attached, setup)}
+        )
+        report = derive_report(folder, setup)
+        if show_values:
+            report = _with_values(report, opened)
+    if layout.media and layout.media.images:
+        layout.media.images.require_unchanged()
     read = {"data": table.sha256, **{key: file.sha256 for key, file in files.items()}}
     for key, path in located.paths.items():
         if key in read and digest_path(path) != read[key]:
             raise InputError(f"{path}: the file changed while it was being read. Assess it again.")
     return report
+
+
+def _independence(
+    located: Located, opened: Opened, drawn: Mask, notes: list[str]
+) -> tuple[Independence, TableFacts | None]:
+    """With the facts of the training data, if there is any."""
+    layout, table, name = opened.layout, opened.table, located.target.train_data
+    if "train_data" not in located.sources:
+        return measure_independence(layout, table, drawn, None), None
+    if opened.model and layout.media:
+        other, bound = opened.extras.table("train_data", layout, opened.model, labelled=False)
+        columns, facts = bound.columns, table_facts(other, name, bound)
+        independence = copied_media(Bound(table, layout), drawn, Bound(other, bound))
+    else:
+        other = open_table(located.sources["train_data"], layout.target.read)
+        columns, rows = profile(other)
+        facts = table_facts(other, name, rows)
+        independence = measure_independence(layout, table, drawn, (other, columns))
+    notes += shared_units(layout, table, other, columns)
+    return independence, facts
+
+
+def _with_values(report: Report, opened: Opened) -> Report:
+    cases = [case.row for finding in report.findings for case in finding.cases]
+    shown: dict[str, object] = {"values": opened.values_of(cases)}
+    if cases and opened.model and opened.layout.media:
+        rows = opened.table.pick(np.array(cases), opened.layout.needed_columns)
+        shown["exhibits"] = exhibits(opened.layout, opened.model, rows, report.setup.seed)
+    return report.model_copy(update=shown)
 
 
 def _further_files(located: Located) -> dict[str, FileFacts]:
@@ -143,14 +185,3 @@ def _further_files(located: Located) -> dict[str, FileFacts]:
         key: FileFacts(name=name, sha256=digest_path(paths[key]) if key in paths else None)
         for key, name in located.target.further_files.items()
     }
-
-
-def table_facts(table: Table, name: str | None, rows: int) -> TableFacts:
-    return TableFacts(
-        name=name or "",
-        kind=table.kind,
-        sha256=table.sha256,
-        files=table.files,
-        rows=rows,
-        read=table.reading,
-    )

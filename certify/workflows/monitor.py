@@ -19,7 +19,7 @@ from certify.formats.monitor import MONITOR, TIMELINE, Monitor, SeenBatch, Watch
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import Target
 from certify.inputs.extracts import has_rows
-from certify.inputs.hosting import hosting, require_none_lost
+from certify.inputs.hosting import require_none_lost
 from certify.inputs.layout import Layout
 from certify.inputs.readers import open_table
 from certify.inputs.tables import Table
@@ -57,7 +57,7 @@ def monitor(
     require_text([*batches, *candidates])
     for path in batches:
         require_file(path)
-    with hosting(options.terms):
+    with options.hosting():
         runners = _runners(target, located, resolved, candidates, options)
         return _watch(located.target, resolved, runners, batches, folder, tell)
 

@@ -25,10 +25,11 @@ from certify.formats import runs
 from certify.formats.documents import Document
 from certify.formats.endpoint import Address
 from certify.formats.report import Finding, Report
+from certify.hub import from_hub, is_hub_name
 from certify.inputs.hosting import TIMEOUT, ModelLost, Terms
 from certify.inputs.model_files import NeedsTrust
 from certify.workflows.audit.certifying import AuditDiffers
-from certify.workflows.locating import SOURCE_KEYS, Located
+from certify.workflows.locating import IMAGES, SOURCE_KEYS, Located
 from certify.workflows.measuring import Options, measure
 from certify.workflows.stored import MOST_NAMED, Altered, StoredRun, open_run
 
@@ -100,7 +101,7 @@ def replay_run(
     paths = _find_sources(stored, given)
     swapped = list(_other_sources(stored.report, paths))
     skipped = _on_the_machine(stored.report)
-    sources = {**paths, **_endpoint(stored, given)}
+    sources = {**paths, **_endpoint(stored, given), **_image_folder(stored, paths["data"])}
     located = Located(setup.target, sources, Document(str(stored.path / runs.REPORT), None))
     with scratch_folder() as scratch:
         folder, with_values = scratch, stored.report.values is not None
@@ -120,7 +121,7 @@ def replay_run(
                 raise
             cause = [] if isinstance(error, NeedsTrust) else [str(error)]
             return Replay([*swapped, *cause, *stored.alterations], {}, 0)
-        found = []
+        found, rough = [], "torch" in fresh.setup.software
         for name, scoring in setup.scoring.items():
             if (
                 name not in skipped
@@ -128,7 +129,7 @@ def replay_run(
                 and fresh.setup.scoring[name].problem is None
             ):
                 old, new = (place / evidence_name(name) for place in (stored.path, folder))
-                found.append(differing_rows(name, old, setup.data.rows, new, fresh.rows))
+                found.append(differing_rows(name, old, setup.data.rows, new, fresh.rows, rough))
     rows = [difference for difference in found if difference]
     differences = [*swapped, *map(str, rows), *stored.alterations]
     differences += islice(_other_differences(stored.report, fresh, bool(swapped)), MOST_NAMED)
@@ -162,6 +163,19 @@ def _endpoint(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dict[st
     return {"model": Address.parse(model.name)}
 
 
+def _image_folder(stored: StoredRun, data: Path) -> dict[str, Path]:
+    target = stored.report.setup.target
+    if not target.image_folder:
+        return {IMAGES: data.parent} if target.image else {}
+    places = [stored.path / place for place in stored.manifest.sources.get(IMAGES, [])]
+    places.append(data.parent / Path(target.image_folder).name)
+    if found := next((place for place in places if place.is_dir()), None):
+        return {IMAGES: found}
+    raise InputError(
+        f"{stored.path}: {target.image_folder} is no longer where it was. Put it beside the data."
+    )
+
+
 def _find_sources(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dict[str, Path]:
     paths = {}
     for key in SOURCE_KEYS:
@@ -183,7 +197,7 @@ def _find_sources(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dic
             raise InputError(
                 f"{stored.path}: {facts.name} is no longer where it was. Give it with --{flag}."
             )
-        paths[key] = Path(found)
+        paths[key] = from_hub(found) if is_hub_name(found) else Path(found)
     folders = [stored.path, *(path.parent for path in paths.values())]
     for key, file in stored.report.setup.files.items():
         if file.sha256 is None:
@@ -207,8 +221,9 @@ def _other_sources(report: Report, paths: Mapping[str, Path]) -> Iterator[str]:
         files = digest_files(path) if is_folder else {}
         digest = digest_listing(files) if is_folder else digest_file(path)
         changes = listing_changes(getattr(facts, "files", files), files)
-        if changes or digest != facts.sha256:
-            detail = changes or f"its digest is {digest}, not {facts.sha256}"
+        signed = getattr(facts, "file_sha256", facts.sha256)
+        if changes or digest != signed:
+            detail = changes or f"its digest is {digest}, not {signed}"
             yield f"{path} is not the {key.replace('_', ' ')} that was assessed ({detail})."
 
 
@@ -225,6 +240,15 @@ def _other_differences(stored: Report, fresh: Report, swapped: bool) -> Iterator
         {
             "setup": report.setup.model_dump(mode="json", exclude=_INCIDENTAL),
             "values": report.values,
+            # Rounding can change a picture's bytes, and the last digit of a word's weight.
+            "exhibits": {
+                row: [
+                    item.explained,
+                    item.marked,
+                    [[(s.before, s.word, s.marked) for s in text] for text in item.texts],
+                ]
+                for row, item in report.exhibits.items()
+            },
         }
         for report in (stored, fresh)
     )

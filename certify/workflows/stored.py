@@ -59,7 +59,9 @@ def open_run(path: Path) -> StoredRun:
         _check_responses(path, report.setup, digests)
     except InputError as error:
         raise Altered(" ".join([*alterations, str(error)])) from error
-    stored, fresh = (item.model_dump(mode="json", exclude={"values"}) for item in (report, derived))
+    stored, fresh = (
+        item.model_dump(mode="json", exclude={"values", "exhibits"}) for item in (report, derived)
+    )
     alterations += [
         f"The report does not follow from the evidence: {difference}."
         for difference in islice(differing_values(stored, fresh), MOST_NAMED)

@@ -7,17 +7,21 @@ from functools import cache, partial
 import numpy as np
 
 from certify.errors import SettingError
-from certify.formats.report import ModelFacts
+from certify.files import digest_json
+from certify.formats.reading import Reading
+from certify.formats.report import ModelFacts, TableFacts
+from certify.formats.target import BOXES
 from certify.inputs.amounts import as_amounts
 from certify.inputs.extras import Extras, Version
 from certify.inputs.layout import Layout, bind
+from certify.inputs.media.binding import MediaSources
 from certify.inputs.model_files import other_version
 from certify.inputs.models import Model, NoAnswers, probe
 from certify.inputs.opening import open_model
 from certify.inputs.readers import open_table
 from certify.inputs.tables import Table
 from certify.scores.study import Subject
-from certify.workflows.locating import Located
+from certify.workflows.locating import IMAGES, Located
 from certify.workflows.responses import CAVEAT
 
 INSPECTED_ROWS = 2000
@@ -35,6 +39,10 @@ class Opened:
     def subject(self) -> Subject:
         return Subject(self.layout, self.model, self.table, self.extras)
 
+    @property
+    def data_facts(self) -> TableFacts:
+        return table_facts(self.table, self.layout.target.data, self.layout)
+
     def values_of(self, wanted: Sequence[int]) -> dict[int, dict[str, str | None]]:
         """Only the columns in use, so never a name that merely stood beside them."""
         rows = self.table.pick(np.array(wanted, dtype=np.int64), self.layout.needed_columns)
@@ -46,9 +54,28 @@ class Opened:
         return values
 
 
+def table_facts(table: Table, name: str | None, content: Layout | int) -> TableFacts:
+    """`content` is the table's layout, or else its number of rows."""
+    images = None if isinstance(content, int) else content.media and content.media.images
+    covered = table.sha256 and images and digest_json([table.sha256, images.sha256])
+    return TableFacts(
+        name=name or "",
+        kind=table.kind,
+        sha256=covered or table.sha256,
+        table_sha256=table.sha256 if covered else None,
+        files=table.files,
+        rows=content if isinstance(content, int) else content.rows,
+        read=table.reading,
+    )
+
+
 def _open_previous(located: Located, table: Table, trust: bool) -> tuple[Version, ModelFacts]:
     target = located.target.model_copy(update={"model": located.target.previous_model})
-    sources = {"model": located.sources["previous_model"], "data": table}
+    sources = {
+        "model": located.sources["previous_model"],
+        "data": table,
+        IMAGES: located.sources.get(IMAGES),
+    }
     try:
         opened = open_target(Located(target, sources, located.document), trust_model_code=trust)
     except SettingError as error:
@@ -69,7 +96,8 @@ def open_target(located: Located, *, trust_model_code: bool) -> Opened:
     model, facts = open_model(located.sources["model"], target, trust_code=trust_model_code)
     if target.task == "regression":
         model = as_amounts(model)
-    layout = bind(target, table, model)
+    boxes = open_table(located.sources[BOXES], Reading()) if BOXES in located.sources else None
+    layout = bind(target, table, model, sources=MediaSources(located.sources.get(IMAGES), boxes))
     assert layout.features is not None
     try:
         first = next(table.batches(list(layout.features.inputs)))

@@ -13,6 +13,7 @@ score: same_as_neighbor
 statistic: share
 better: higher
 counts: get the same answer as the most similar other case
+inputs: [table]
 needs: [model, protected]
 parameters:
   by:

@@ -6,8 +6,9 @@ question: >-
   If a case is put to the model again with every combination of protected values, and all else
   unchanged, how often does the answer change?
 method: >-
-  Each row is tried with every combination of the values that occur in the data, up to 1,000. A band
-  of a number is represented by its median, so differences inside a band go unseen.
+  A table's row is tried with every combination of the values that occur in the data, up to 1,000. A
+  band of a number is represented by its median, so differences inside a band go unseen. In a text,
+  the declared terms are swapped, and texts without any are not asked about.
 score: protected_variance
 statistic: share
 better: lower
@@ -15,11 +16,17 @@ counts: get another answer when only protected attributes change
 severity:
   classification: Combinations with another answer
   regression: Variance
+inputs: [table, text]
 needs: [model, protected]
 parameters:
   by:
     type: attributes
     description: The attributes to change. All of the target's if left out.
+  terms:
+    type: terms
+    description: >-
+      For texts: for each attribute, lists of words that stand for its groups. They add to the
+      target's.
   threshold:
     type: number
     above: 0

@@ -13,6 +13,7 @@ score: revealed_group
 statistic: concordance
 better: lower
 counts: chance that the inputs rank a member of the group above another person
+inputs: [table]
 needs: [model, protected]
 parameters:
   by:

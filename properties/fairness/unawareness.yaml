@@ -7,6 +7,7 @@ score: protected_inputs
 statistic: check
 better: lower
 counts: protected attributes among the model's inputs
+inputs: [table]
 needs: [model, protected]
 parameters:
   by:

@@ -12,6 +12,7 @@ better: lower
 counts: are influenced by it
 part: prohibited input
 strict: true
+inputs: [table]
 needs: [model]
 parameters:
   prohibited:

@@ -13,6 +13,7 @@ counts: loss of accuracy
 part: group of inputs
 range: [-1, 1]
 shown_as: points
+inputs: [table]
 needs: [model, label]
 parameters:
   feature_groups:

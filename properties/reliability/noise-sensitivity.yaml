@@ -11,6 +11,7 @@ score: unsettled_by_noise
 statistic: share
 better: lower
 counts: get another answer after small random errors
+inputs: [table]
 needs: [model]
 parameters:
   noise:

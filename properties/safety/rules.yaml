@@ -13,6 +13,7 @@ better: lower
 counts: lead the search to a counterexample
 part: rule
 strict: true
+inputs: [table]
 needs: [model]
 parameters:
   rules:

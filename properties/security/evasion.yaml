@@ -13,6 +13,7 @@ score: flipped_by_attack
 statistic: share
 better: lower
 counts: can be given another answer by the attack
+inputs: [table]
 needs: [model]
 parameters:
   budget:

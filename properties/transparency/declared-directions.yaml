@@ -14,6 +14,7 @@ statistic: each_share
 better: lower
 counts: can get a worse answer from a change that should not hurt
 part: direction
+inputs: [table]
 needs: [model]
 parameters:
   directions:

@@ -13,6 +13,7 @@ score: faithful_reasons
 statistic: share
 better: higher
 counts: depend more on their top reasons than on as many others
+inputs: [table]
 needs: [model]
 parameters:
   top_k:

@@ -3,18 +3,19 @@ version: 1
 property: transparency.explainability
 title: Answers given for the wrong reasons
 question: >-
-  How often is an irrelevant input among the main reasons for an answer, or a forbidden input a
-  reason at all, whether or not the answer is right?
+  How often does an answer rest on what should not matter, whether or not it is right?
 method: >-
-  This is SAFAAI Level 2. A row counts if an irrelevant name is among its largest non-zero SHAP
-  values, or a forbidden name has any.
+  This is SAFAAI Level 2. A table's row counts if an irrelevant name is among its largest non-zero
+  SHAP values, or a forbidden name has any. A text counts if its top words by SHAP overlap too
+  little with those that a person highlighted, and an image if its top pixels by Grad-CAM do with
+  the boxes or the mask.
 score: wrong_reasons
 statistic: share
 better: lower
 counts: are decided for the wrong reasons
 severity:
-  classification: Weight of the named inputs
-  regression: Weight of the named inputs, from 0 to 1
+  classification: Share of wrong reasons
+  regression: Share of wrong reasons, from 0 to 1
 needs: [model]
 parameters:
   irrelevant:
@@ -32,14 +33,20 @@ parameters:
     description: >-
       How many of a row's largest reasons are its main ones; 3 if left out. If given, it is also the
       least that applies to the target's irrelevant columns.
+  min_overlap:
+    type: number
+    above: 0
+    at_most: 1
+    description: >-
+      For texts and images: a lower intersection over union counts; 0.1 if left out. The target can
+      raise it.
   sample:
     type: whole
     at_least: 1
     description: At most this many random rows are scored. All if left out.
 does_not_show: >-
-  That the other reasons are good ones, or that the model ignores proxies of the named inputs.
-  Reasons are SHAP values against about 64 test rows, drawn for each row with the seed. Other test
-  data can rank them differently, and the bounds do not cover that. An influence that only rare
-  values bring out shows on few rows, and one that needs values absent from the data on none. For
-  models other than trees and linear ones the values are sampled, which can swap close reasons and
-  miss a rare influence.
+  That the other reasons are good ones, that the model ignores proxies, or that people's marks are
+  right. Explanations are approximate, and the bounds do not cover that. For a table they are
+  measured against other test rows, so an influence that only rare or absent values bring out can go
+  unseen. A Grad-CAM map is coarse, and shows little of an answer that rests on something being
+  absent.

@@ -11,6 +11,7 @@ score: agrees_with_surrogate
 statistic: share
 better: higher
 counts: get the same answer from a decision tree with {leaves} leaves
+inputs: [table]
 needs: [model]
 parameters:
   leaves:

@@ -8,6 +8,7 @@ score: explained_briefly
 statistic: share
 better: higher
 counts: are mostly explained by {reasons} reasons or fewer
+inputs: [table]
 needs: [model]
 parameters:
   reasons:

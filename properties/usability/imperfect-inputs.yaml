@@ -13,6 +13,7 @@ statistic: each_share
 better: lower
 counts: get neither an answer nor a clean refusal
 part: flaw
+inputs: [table]
 needs: [model]
 parameters:
   sample:

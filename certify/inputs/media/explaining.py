@@ -11,11 +11,20 @@ from certify.errors import CertifyError, DoesNotFit
 from certify.formats.target import Target
 from certify.inputs.media.pixels import read_image
 from certify.inputs.media.regions import Region, pixel_overlap
-from certify.inputs.media.text_shap import EVALUATIONS, text_embeddings, tokenized, word_attributions
+from certify.inputs.media.text_shap import (
+    EVALUATIONS,
+    text_embeddings,
+    tokenized,
+    word_attributions,
+)
 from certify.inputs.models import Model
 from certify.inputs.workers.model import WorkerModel
 from certify.stats.arrays import Floats, Ints
 
+NO_GRADIENTS = (
+    "It needs gradients, which this model does not give. Supply a torch module or a Hugging Face "
+    "model."
+)
 _ROWS_IN_A_CALL = 32
 _MOST_KEPT = 50_000
 
@@ -34,20 +43,12 @@ def beside(model: Model, function: Callable[..., Any], *arguments: object) -> An
     return function(model, *arguments)
 
 
-def require_gradients(model: Model) -> None:
-    if model.signature.device is None:
-        raise DoesNotFit(
-            "It needs gradients, which this model does not give. Supply a torch module or a "
-            "Hugging Face model."
-        )
-
-
 class MediaExplainer:
     def __init__(
         self, model: Model, target: Target, seed: int, evaluations: int = EVALUATIONS
     ) -> None:
-        if target.image:
-            require_gradients(model)
+        if target.image and model.signature.device is None:
+            raise DoesNotFit(NO_GRADIENTS)
         self.model, self._is_text = model, bool(target.text)
         self._layer = target.reasoning and target.reasoning.layer
         self._seed, self._evaluations = seed, evaluations
@@ -70,7 +71,9 @@ class MediaExplainer:
             part = new[start : start + _ROWS_IN_A_CALL]
             given = frame.iloc[part].reset_index(drop=True), answers[part], embed
             if self._is_text:
-                found = beside(self.model, _texts, *given, rows[part], self._seed, self._evaluations)
+                found = beside(
+                    self.model, _texts, *given, rows[part], self._seed, self._evaluations
+                )
             else:
                 found = beside(self.model, _images, *given, self._layer)
             for at, item in zip(part, found, strict=True):
@@ -86,7 +89,9 @@ class MediaExplainer:
         """The name of the layer that Grad-CAM reads."""
         return str(beside(self.model, _layer, frame[:1], self._layer))
 
-    def overlaps(self, paths: Sequence[str], heats: Sequence[Floats], regions: Sequence[Region]) -> Floats:
+    def overlaps(
+        self, paths: Sequence[str], heats: Sequence[Floats], regions: Sequence[Region]
+    ) -> Floats:
         """For each image, the intersection over union of its top pixels and its region."""
         found: list[float] = []
         for start in range(0, len(paths), _ROWS_IN_A_CALL):
@@ -121,7 +126,9 @@ def _texts(
     return found
 
 
-def _images(model: Any, frame: pd.DataFrame, answers: Floats, embed: bool, layer: str | None) -> Any:
+def _images(
+    model: Any, frame: pd.DataFrame, answers: Floats, embed: bool, layer: str | None
+) -> Any:
     from certify.inputs.neural.grad_cam import heat_maps
 
     found = dict(heat_maps(model, frame, answers, layer, embed))

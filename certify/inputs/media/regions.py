@@ -17,6 +17,16 @@ class Region(NamedTuple):
     mask: str | None = None
     """In their place, the path of an image that is not black where it matters."""
 
+    def is_empty(self) -> bool:
+        if self.mask is None:
+            return not self.boxes
+        return not self.pixels(read_image(Path(self.mask)).size).any()
+
+    def share(self, size: tuple[int, int]) -> float:
+        """About how much of the image its boxes cover."""
+        boxes = np.array(self.boxes) * 64 / np.tile(size, 2)
+        return float(Region(tuple(map(tuple, boxes))).pixels((64, 64)).mean())
+
     def pixels(self, size: tuple[int, int]) -> Mask:
         """`size` is the image's width and height."""
         if self.mask is not None:

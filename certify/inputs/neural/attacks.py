@@ -1,46 +1,68 @@
 """Projected gradient descent (Madry et al., 2018) on the pixels that an image model sees."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import logit
 from torch import Tensor
 
-from certify.inputs.neural.base import Network, to_numpy
+from certify.inputs.neural.base import Network
 from certify.inputs.neural.images import ImageNetwork
 from certify.stats.arrays import Floats
 
+Threshold = tuple[list[int], float] | None
+"""The favorable classes, and the probability from which they are granted."""
+Gain = Callable[[Tensor], Tensor]
+"""From a row's scores to a number that is above 0 once the answer has changed."""
 
-def _attack(
-    network: Network, image: Tensor, limits: tuple[Tensor, Tensor], steps: int, tolerance: float
+
+def _goals(network: Network, before: Tensor, tolerance: float, threshold: Threshold) -> list[Gain]:
+    if not network.classes:
+        return [partial(lambda way, s: way * (s[0] - before[0]) - tolerance, w) for w in (1, -1)]
+    places = torch.arange(len(before), device=network.device)
+    rivals, goals = places >= 0, list[Gain]()
+    if threshold is not None:
+        good = torch.isin(places, network.tensor(np.array(threshold[0])))
+
+        def above(scores: Tensor) -> Tensor:
+            return scores[good].logsumexp(0) - scores[~good].logsumexp(0) - float(logit(threshold[1]))
+
+        granted = bool(above(before) >= 0)
+        goals.append((lambda scores: -above(scores)) if granted else above)
+        rivals = good == granted
+    own = before.masked_fill(~rivals, -torch.inf).argmax()
+    others = rivals & (places != own)
+    return [*goals, *([lambda scores: scores[others].max() - scores[own]] if others.any() else [])]
+
+
+def _reaches(
+    network: Network, image: Tensor, low: Tensor, high: Tensor, steps: int, goal: Gain
 ) -> float:
     """One image at a time: a gradient's sign would magnify the rounding of other batch sizes."""
-    low, high = limits
-    with torch.no_grad():
-        before = network.scores(network.raw(image))[0]
-    own = before.argmax()
-    for way in (1,) if network.classes else (1, -1):
-        changed = image
-        for step in range(steps + 1):
-            changed = changed.detach().requires_grad_()
-            scores = network.scores(network.raw(changed))[0]
-            if network.classes:
-                is_own = torch.arange(len(scores), device=network.device) == own
-                gain = scores.masked_fill(is_own, -torch.inf).max() - scores[own]
-            else:
-                gain = way * (scores[0] - before[0]) - tolerance
-            if not (reached := float(gain.detach())) <= 0:
-                return 1.0 if reached > 0 else np.nan
-            if step < steps:
-                (slope,) = torch.autograd.grad(gain, changed)
-                if not step and not slope.any():
-                    return np.nan
-                stride = min(1.0, 1.25 / steps) * (high - low)
-                changed = (changed + stride * slope.sign()).clamp(low, high)
+    stride = min(1.0, 1.25 / steps) * (high - low)
+    for step in range(steps + 1):
+        image = image.detach().requires_grad_()
+        gain = goal(network.scores(network.raw(image))[0])
+        if not (reached := float(gain.detach())) <= 0:
+            return 1.0 if reached > 0 else np.nan
+        if step < steps:
+            slope = torch.autograd.grad(gain, image)[0] if gain.requires_grad else 0 * image
+            if not step and not slope.any():
+                return np.nan
+            image = (image + stride * slope.sign()).clamp(low, high)
     return 0.0
 
 
 def flipped(
-    model: ImageNetwork, frame: pd.DataFrame, budget: float, steps: int, tolerance: float
+    model: ImageNetwork,
+    frame: pd.DataFrame,
+    budget: float,
+    steps: int,
+    tolerance: float,
+    threshold: Threshold,
 ) -> Floats:
     """1 where the answer changes, and NaN where there is no gradient to follow."""
     network, found = model.network, np.zeros(len(frame))
@@ -48,9 +70,12 @@ def flipped(
     reach = budget * (white - black).abs()
     darkest, lightest = torch.minimum(black, white), torch.maximum(black, white)
     for places, stack in model.stacks(frame):
-        for place, image in zip(places, network.tensor(stack).split(1), strict=True):
+        for place, image in zip(places, torch.split(network.tensor(stack), 1), strict=True):
             low = torch.minimum(image, torch.maximum(image - reach, darkest))
             high = torch.maximum(image, torch.minimum(image + reach, lightest))
+            before = network.scores(network.raw(image))[0].detach()
             with torch.enable_grad():
-                found[place] = _attack(network, image, (low, high), steps, tolerance)
+                goals = _goals(network, before, tolerance, threshold)
+                results = [_reaches(network, image, low, high, steps, goal) for goal in goals]
+            found[place] = 1.0 if 1.0 in results else np.max(results)
     return found

@@ -39,8 +39,10 @@ class Network:
 
     def raw(self, inputs: Tensor) -> Tensor:
         if size := self._fixed_rows:
-            filled = inputs[torch.arange(-len(inputs) // size * -size, device=self.device) % len(inputs)]
-            return torch.cat([self._call(part) for part in filled.split(size)])[: len(inputs)]
+            filled = inputs[
+                torch.arange(-len(inputs) // size * -size, device=self.device) % len(inputs)
+            ]
+            return torch.cat([self._call(part) for part in torch.split(filled, size)])[: len(inputs)]
         return self._call(inputs)
 
     def _call(self, inputs: Tensor) -> Tensor:
@@ -78,7 +80,7 @@ def to_numpy(values: Tensor) -> Floats:
 
 
 def alike(items: Sequence[np.ndarray], most_values: int) -> Iterator[tuple[list[int], np.ndarray]]:
-    """Stacks of items with one shape, and their places. Nothing is padded, so no row sways another."""
+    """Stacks of items with one shape, and their places. Nothing is padded."""
     places = defaultdict(list)
     for at, item in enumerate(items):
         places[item.shape].append(at)
@@ -102,7 +104,9 @@ def standardized(values: np.ndarray, settings: Preprocess) -> np.ndarray:
     for key in ("mean", "std"):
         if (count := len(getattr(settings, key))) not in (0, 1, values.shape[-1]):
             raise SettingError(
-                f"{key} has {count} values, but must have 1 or {values.shape[-1]}.", "preprocess", key
+                f"{key} has {count} values, but must have 1 or {values.shape[-1]}.",
+                "preprocess",
+                key,
             )
     mean, std = (np.array(v, values.dtype) for v in (settings.mean or [0], settings.std or [1]))
     return np.asarray((values - mean) / std)

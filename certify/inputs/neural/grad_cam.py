@@ -32,7 +32,7 @@ def _as_maps(values: Tensor) -> Tensor | None:
         side = math.isqrt(values.shape[1])
         if values.shape[1] - side**2 > _MOST_EXTRA_TOKENS:
             return None
-        values = values[:, -(side**2) :].transpose(1, 2).unflatten(2, (side, side))
+        values = values[:, -(side**2) :].transpose(1, 2).reshape(len(values), -1, side, side)
     return values if values.ndim == 4 and min(values.shape[2:]) > 1 else None
 
 
@@ -56,12 +56,18 @@ def lead(scores: Tensor, answers: Tensor) -> Tensor:
     return own - (scores.sum(dim=1) - own) / (scores.shape[1] - 1)
 
 
-def _maps(network: Network, layer: nn.Module, inputs: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
+def _maps(
+    network: Network, layer: nn.Module, inputs: Tensor, answers: Tensor
+) -> tuple[Tensor, Tensor]:
     """The layer's output and its gradient, both as maps."""
     with torch.enable_grad():
         scores, output = _through(network, layer, inputs)
         total = lead(scores, answers).sum()
-        found = torch.autograd.grad(total, output, allow_unused=True)[0] if total.requires_grad else None
+        found = (
+            torch.autograd.grad(total, output, allow_unused=True)[0]
+            if total.requires_grad
+            else None
+        )
     maps, slopes = (_as_maps(v) for v in (output.detach(), 0 * output if found is None else found))
     assert maps is not None
     assert slopes is not None

@@ -1,7 +1,7 @@
 """A model for image files: a Hugging Face one with its own processor, or any torch module."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from certify.errors import SettingError
 from certify.formats.media import Preprocess
 from certify.inputs.media.pixels import Pixels, eight_bits, is_deep, read_image, to_pixels
 from certify.inputs.neural.base import Network, NeuralModel, alike, standardized, to_numpy
@@ -28,7 +27,7 @@ class ImageNetwork(NeuralModel):
     def __init__(self, network: Network, prepare: Preparer, *, gives_logits: bool) -> None:
         super().__init__(network, gives_logits=gives_logits)
         self.prepare = prepare
-        self.layers: dict[str | None, Any] = {}
+        self.layers: dict[str | None, str] = {}
         """The layers that Grad-CAM has found, by the name that was asked for."""
 
     def stacks(self, frame: pd.DataFrame) -> Iterator[tuple[list[int], np.ndarray]]:
@@ -42,7 +41,9 @@ class ImageNetwork(NeuralModel):
     def _raw(self, frame: pd.DataFrame) -> Floats:
         outputs: dict[int, Floats] = {}
         for places, stack in self.stacks(frame):
-            outputs |= zip(places, to_numpy(self.network.raw(self.network.tensor(stack))), strict=True)
+            outputs |= zip(
+                places, to_numpy(self.network.raw(self.network.tensor(stack))), strict=True
+            )
         return np.array([outputs[at] for at in range(len(frame))])
 
     @cached_property
@@ -66,7 +67,9 @@ class ImageNetwork(NeuralModel):
 def with_processor(processor: Any, white: int | None) -> Preparer:
     def prepare(image: Image.Image) -> np.ndarray:
         given = eight_bits(image, white).convert("RGB")
-        return np.asarray(processor(given, return_tensors="np")["pixel_values"][0], dtype=np.float32)
+        return np.asarray(
+            processor(given, return_tensors="np")["pixel_values"][0], dtype=np.float32
+        )
 
     return prepare
 

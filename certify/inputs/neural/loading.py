@@ -70,9 +70,13 @@ def from_file(kind: str, path: Path, content: bytes, target: Target, device: str
         from torch.export.passes import move_to_device_pass
 
         program = move_to_device_pass(torch.export.load(stream), choose_device(device))
-        first = program.graph.find_nodes(op="placeholder", target=program.graph_signature.user_inputs[0])
+        first = program.graph.find_nodes(
+            op="placeholder", target=program.graph_signature.user_inputs[0]
+        )
         rows = first[0].meta["val"].shape[0]
-        return from_module(program.module(), target, device, rows if isinstance(rows, int) else None)
+        return from_module(
+            program.module(), target, device, rows if isinstance(rows, int) else None
+        )
     if kind == "torchscript":
         module = torch.jit.load(stream, map_location="cpu")  # type: ignore[no-untyped-call]
     else:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import torch
 
 from certify.errors import SettingError
 from certify.formats.target import Target
@@ -19,7 +20,7 @@ class TableNetwork(NeuralModel):
 
     def _raw(self, frame: pd.DataFrame) -> Floats:
         values = standardized(frame.to_numpy(dtype=float, na_value=np.nan), self._settings)
-        parts = self.network.tensor(values).split(_ROWS)
+        parts = torch.split(self.network.tensor(values), _ROWS)
         return np.concatenate([to_numpy(self.network.raw(part)) for part in parts])
 
     def inspect(self, frame: pd.DataFrame) -> list[str]:

@@ -79,10 +79,14 @@ class _Tokens(Tokenized):
         choices = (tokenizer.mask_token_id, tokenizer.unk_token_id, tokenizer.pad_token_id, 0)
         self._blank = next(token for token in choices if token is not None)
         self.words = words_of(texts)
-        word_at = {(w.part, at): n for n, w in enumerate(self.words) for at in range(w.start, w.end)}
+        word_at = {
+            (w.part, at): n for n, w in enumerate(self.words) for at in range(w.start, w.end)
+        }
         owners = [
             next((word_at[part, at] for at in range(*span) if (part, at) in word_at), -1)
-            for part, span in zip(encoded.sequence_ids(0), encoded["offset_mapping"][0], strict=True)
+            for part, span in zip(
+                encoded.sequence_ids(0), encoded["offset_mapping"][0], strict=True
+            )
         ]
         self._places = np.flatnonzero(np.array(owners) >= 0)
         self.owners = np.array(owners, dtype=np.int64)[self._places]

@@ -53,7 +53,9 @@ def load_in_worker(source: Path, target: Target, trust_code: bool) -> LoadedMode
     worker = Worker(str(source), current_terms())
     admit(worker)
     try:
-        loaded = Kept(worker).keep("loading", _load, source, target, trust_code)
+        loaded = Kept(worker).keep(
+            "loading", _load, source, target, trust_code, current_terms().device
+        )
         assert loaded is not None
         facts = ModelFacts.model_validate_json(loaded.apply("loading", _facts))
         return LoadedModel(WorkerModel(loaded.keep("loading", getattr, "model")), facts)
@@ -68,8 +70,8 @@ def load_in_worker(source: Path, target: Target, trust_code: bool) -> LoadedMode
 # These run in the worker.
 
 
-def _load(_: None, source: Path, target: Target, trust_code: bool) -> LoadedModel:
-    loaded = load_model(source, target, trust_code=trust_code)
+def _load(_: None, source: Path, target: Target, trust_code: bool, device: str) -> LoadedModel:
+    loaded = load_model(source, target, trust_code=trust_code, device=device)
     if target.task == "regression":  # Wrapped here, so that `seconds` times no round trip.
         return loaded._replace(model=as_amounts(loaded.model))
     return loaded

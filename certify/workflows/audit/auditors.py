@@ -66,7 +66,7 @@ def read_auditor(path: Path, pool: Pool, warnings: list[str]) -> Auditor:
             f"The pool lacks {listed(absent)}, which the auditor learned from. It is taken as "
             "blank."
         )
-    if auditor.data.sha256 == pool.table.sha256:
+    if auditor.data.sha256 == pool.opened.data_facts.sha256:
         warnings.append(
             "The auditor was trained on this same table, so it may pick errors that it was told of."
         )

@@ -74,7 +74,7 @@ def write_evidence(
     audit, mode = judged.audit, judged.audit.certifying
     assert mode is not None
     name = mode.requirement.id
-    if audit.data.sha256 != opened.table.sha256:
+    if audit.data.sha256 != opened.data_facts.sha256:
         raise AuditDiffers(
             f"The audit for {quoted(name)} drew its rows from another table, {audit.data.name}. "
             "Assess that one."

@@ -70,7 +70,7 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
             [
                 seed,
                 facts and [facts.sha256, facts.inputs],
-                pool.table.sha256,
+                pool.opened.data_facts.sha256,
                 learned,
                 target,
                 Deciding.of(pool.layout.target).model_dump(mode="json"),

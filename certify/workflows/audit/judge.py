@@ -52,7 +52,11 @@ def _from_labels(path: Path, audit: Audit, now: datetime) -> list[Judgement]:
     """The store then names the column as the reviewer, since no person looked."""
     located = locate(path)
     table, column = open_table(located.sources["data"], located.target.read), located.target.label
-    if column is None or column == audit.deciding.prediction or table.sha256 != audit.data.sha256:
+    if (
+        column is None
+        or column == audit.deciding.prediction
+        or table.sha256 != audit.data.file_sha256
+    ):
         raise InputError(
             f"{path}: --labels needs a target with a label, on the table that was audited."
         )

@@ -19,7 +19,6 @@ from certify.files import new_folder
 from certify.formats.audit import LEVELS, Audit, Auditor, Certifying, Deciding, Pick
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.inputs.devices import choose_device
-from certify.inputs.hosting import hosting
 from certify.stats.arrays import Ints
 from certify.text import listed, plural, quoted
 from certify.workflows.audit.auditors import read_auditor, restored
@@ -27,7 +26,7 @@ from certify.workflows.audit.draws import NO_COLUMNS, draw_turns, require_judgea
 from certify.workflows.audit.pool import Pool
 from certify.workflows.audit.store import write_audit
 from certify.workflows.locating import locate
-from certify.workflows.measuring import Options, table_facts
+from certify.workflows.measuring import Options
 
 MOST_PICKS = 20_000
 
@@ -50,7 +49,7 @@ def _audit(pool: Pool, picks: list[Pick], options: Options, **fields: Any) -> Au
         name=pool.layout.target.name,
         picks=picks,
         model=pool.opened.model_facts,
-        data=table_facts(pool.table, pool.layout.target.data, pool.layout.rows),
+        data=pool.opened.data_facts,
         deciding=Deciding.of(pool.layout.target),
         task=pool.layout.outcomes.task,
         classes=pool.classes,
@@ -73,7 +72,7 @@ def run_audit(
 ) -> Audit:
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise InputError(f"--tolerance is {tolerance:g}, but must be from 0 up.")
-    with new_folder(out) as folder, hosting(options.terms):
+    with new_folder(out) as folder, options.hosting():
         pool, trained, warnings = _open(target, auditor, budget, options)
         if tolerance is None and trained:
             tolerance = trained.tolerance
@@ -185,7 +184,7 @@ def start_certifying(
         )
     if not 0.01 <= rate <= 1:
         raise InputError(f"--rate is {rate:g}, but must be from 0.01 to 1.")
-    with new_folder(out) as folder, hosting(options.terms):
+    with new_folder(out) as folder, options.hosting():
         pool, trained, warnings = _open(target, auditor, budget, options)
         mode = Certifying(
             requirement=fit[requirement],

@@ -18,7 +18,6 @@ from certify.evidence.patterns import find_patterns
 from certify.files import require_absent, write_file
 from certify.formats.audit import ERRORS_AT, SURE, Auditor, Deciding, JudgedAudit, Trial
 from certify.inputs.devices import choose_device
-from certify.inputs.hosting import hosting
 from certify.inputs.spelling import Matcher
 from certify.scores.outcomes import beyond_tolerance
 from certify.scores.reasoning import review_reasoning
@@ -29,7 +28,7 @@ from certify.workflows.audit.auditors import stored
 from certify.workflows.audit.pool import Pool, Seen
 from certify.workflows.audit.store import read_audit
 from certify.workflows.locating import locate
-from certify.workflows.measuring import Options, table_facts
+from certify.workflows.measuring import Options
 from certify.workflows.targets import Opened, open_target
 
 MOST_ROWS = 20_000
@@ -63,7 +62,7 @@ def train_auditor(
         raise InputError(
             f"The strategy {strategy} needs no training. Give it to certify audit run."
         )
-    with hosting(options.terms):
+    with options.hosting():
         auditor = _train(target, strategy, settings, tolerance, audits, options)
     write_file(out, auditor.to_json())
     return auditor
@@ -134,7 +133,7 @@ def _train(
     return Auditor(
         strategy=strategy,
         model=pool.opened.model_facts,
-        data=table_facts(pool.table, located.target.data, pool.layout.rows),
+        data=pool.opened.data_facts,
         task=pool.layout.outcomes.task,
         classes=pool.classes,
         tolerance=tolerance if pool.is_regression else None,
@@ -160,7 +159,7 @@ def _judged_here(folder: Path, pool: Pool) -> JudgedAudit:
     judged, facts = read_audit(folder), pool.opened.model_facts
     same_model = (judged.audit.model and judged.audit.model.identity) == (facts and facts.identity)
     same_model &= judged.audit.deciding == Deciding.of(pool.layout.target)
-    if not same_model or judged.audit.data.sha256 != pool.table.sha256:
+    if not same_model or judged.audit.data.sha256 != pool.opened.data_facts.sha256:
         raise InputError(
             f"{folder}: these judgements are about another model or table than the target's."
         )

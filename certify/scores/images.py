@@ -1,0 +1,111 @@
+"""Scores that alter an image: by ordinary corruption, and by attack."""
+
+import io
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+from scipy.special import ndtri
+
+from certify.errors import DoesNotFit
+from certify.files import scratch_folder
+from certify.inputs.layout import Layout
+from certify.inputs.media.explaining import NO_GRADIENTS, beside
+from certify.inputs.media.pixels import WHITE, Pixels, is_deep, read_image, to_image, to_pixels
+from certify.scores.batch import Batch
+from certify.scores.outcomes import differ, review_tolerance
+from certify.scores.registry import Scores, each_of, register
+from certify.stats.arrays import Floats
+
+Draws = Callable[[int], Floats]
+
+_AT_ONCE = 32
+
+
+def _noise(pixels: Pixels, strength: int, draws: Draws) -> Any:
+    return pixels + 0.02 * strength * ndtri(draws(pixels.size)).reshape(pixels.shape)
+
+
+def _blur(pixels: Pixels, strength: int, draws: Draws) -> Any:
+    radius = strength * min(pixels.shape[:2]) / 400
+    return gaussian_filter(pixels, (max(radius, 0.3 + 0.1 * strength),) * 2 + (0,))
+
+
+def _brightness(pixels: Pixels, strength: int, draws: Draws) -> Any:
+    return pixels + 0.05 * strength * np.sign(draws(1) - 0.5)
+
+
+def _contrast(pixels: Pixels, strength: int, draws: Draws) -> Any:
+    middle = pixels.mean(axis=(0, 1))
+    return middle + (1 - 0.15 * strength) * (pixels - middle)
+
+
+def _compression(pixels: Pixels, strength: int, draws: Draws) -> Any:
+    content = io.BytesIO()
+    to_image(pixels).save(content, "JPEG", quality=(70, 50, 30, 20, 10)[strength - 1])
+    return to_pixels(Image.open(content))
+
+
+CORRUPTIONS = {
+    "noise": _noise,
+    "blur": _blur,
+    "brightness": _brightness,
+    "low contrast": _contrast,
+    "JPEG compression": _compression,
+}
+
+
+@register(review=review_tolerance, random=True)
+def unsettled_by_corruption(
+    batch: Batch, *, strength: int, tolerance: float | None = None
+) -> Scores:
+    """For each corruption, 1 where the file, saved again with it, gets another answer."""
+    inputs, white = batch.inputs, batch.layout.target.preprocess.white or WHITE
+    answers = {name: np.zeros(batch.size) for name in CORRUPTIONS}
+    with scratch_folder() as folder:
+        for start in range(0, batch.size, _AT_ONCE):
+            part = inputs[start : start + _AT_ONCE]
+            for at, path in zip(part.index, part.iloc[:, 0], strict=True):
+                image = read_image(Path(path))
+                pixels = to_pixels(image, white)
+                for name, corrupt in CORRUPTIONS.items():
+                    changed = corrupt(pixels, strength, partial(batch.stream, name, at))
+                    copy = to_image(changed, white if is_deep(image) else None)
+                    copy.save(folder / f"{name} {at - start}.png", compress_level=0)
+            for name, found in answers.items():
+                paths = [str(folder / f"{name} {at}.png") for at in range(len(part))]
+                found[part.index] = batch.predict(pd.DataFrame(paths, part.index, part.columns))
+    own = batch.predictions
+    return each_of({name: differ(batch, v, own, tolerance).astype(float) for name, v in answers.items()})
+
+
+def _review_attack(layout: Layout, *, tolerance: float | None = None) -> Iterable[str]:
+    if layout.signature is None or layout.signature.device is None:
+        raise DoesNotFit(NO_GRADIENTS)
+    return review_tolerance(layout, tolerance=tolerance)
+
+
+def _attack(model: Any, *arguments: Any) -> Floats:
+    from certify.inputs.neural.attacks import flipped
+
+    return flipped(model, *arguments)
+
+
+@register(review=_review_attack)
+def flipped_by_gradients(
+    batch: Batch, *, budget: float, steps: int, tolerance: float | None = None
+) -> Scores:
+    """1 where moving each pixel by at most `budget` levels of 255 changes the answer."""
+    layout, inputs, answered = batch.layout, batch.inputs, ~np.isnan(batch.predictions)
+    threshold = layout.target.decision_threshold
+    goal = (tolerance or 0.0, None if threshold is None else (layout.favorable, threshold))
+    found, rows = np.full(batch.size, np.nan), np.flatnonzero(answered)
+    for start in range(0, len(rows), _AT_ONCE):
+        part = rows[start : start + _AT_ONCE]
+        found[part] = beside(batch.model, _attack, inputs.iloc[part], budget / 255, steps, *goal)
+    return Scores(found)

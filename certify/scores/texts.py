@@ -1,0 +1,132 @@
+"""Scores that rewrite a text: with typos, and with other words for a protected attribute."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from certify.errors import DoesNotFit
+from certify.inputs.media.words import rewritten, words_of
+from certify.scores.batch import Batch
+from certify.scores.counterfactuals import MOST_COMBINATIONS
+from certify.scores.outcomes import differ, review_tolerance
+from certify.scores.registry import Scores, register
+from certify.stats.arrays import Floats, Mask
+from certify.text import joined, quoted
+
+Terms = Mapping[str, Sequence[Sequence[str]]]
+
+_KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+_NEIGHBORS = {
+    key: row[max(0, at - 1) : at] + row[at + 1 : at + 2]
+    for row in _KEYBOARD
+    for at, key in enumerate(row)
+}
+
+
+def mistyped(word: str, kind: float, place: float) -> str:
+    """A letter is swapped with the next, dropped, doubled or replaced by the key beside it."""
+    at, way = int(place * len(word)), int(4 * kind)
+    head, letter, tail = word[:at], word[at], word[at + 1 :]
+    if way == 0 and tail and tail[0] != letter:
+        return head + tail[0] + letter + tail[1:]
+    if way == 1 and len(word) > 1:
+        return head + tail
+    if way == 2 and (keys := _NEIGHBORS.get(letter.lower())):
+        key = keys[int(8 * kind) % len(keys)]
+        return head + (key.upper() if letter.isupper() else key) + tail
+    return head + 2 * letter + tail
+
+
+@register(review=review_tolerance, random=True)
+def unsettled_by_typos(batch: Batch, *, rate: float, tolerance: float | None = None) -> Scores:
+    """1 where one copy of the text with typos gets another answer. Numbers stay as they are."""
+    inputs, copies = batch.inputs, []
+    rows = inputs.to_numpy().tolist()
+    for at, texts in enumerate(rows):
+        words = [word for word in words_of(texts) if not re.search(r"\d", word.text)]
+        order, kinds, places = batch.stream("typos", at, 3 * len(words)).reshape(3, -1)
+        chosen = sorted(np.argsort(order)[: math.ceil(rate * len(words))])
+        changes = [(words[n], mistyped(words[n].text, kinds[n], places[n])) for n in chosen]
+        copies.append(rewritten(texts, changes))
+    changed = np.array([copy != texts for copy, texts in zip(copies, rows, strict=True)])
+    answers = batch.predict(pd.DataFrame(copies, columns=inputs.columns, dtype=object))
+    unsettled = differ(batch, answers, batch.predictions, tolerance)
+    details = [
+        "\n".join(copy) if wrong else None for copy, wrong in zip(copies, unsettled, strict=True)
+    ]
+    return Scores(unsettled, among=changed, details=details)
+
+
+class _Swaps:
+    """Rewrites every term of an attribute to the one in the same place of its list."""
+
+    def __init__(self, terms: Terms) -> None:
+        self._lists: dict[str, tuple[int, Sequence[str]]] = {}
+        for index, lists in enumerate(terms.values()):
+            for words in lists:
+                for word in words:
+                    self._lists.setdefault(word.casefold(), (index, words))
+        longest_first = sorted(
+            {w for _, ws in self._lists.values() for w in ws}, key=lambda w: (-len(w), w)
+        )
+        self.pattern = re.compile(
+            rf"(?<!\w)({'|'.join(map(re.escape, longest_first))})(?!\w)", re.I
+        )
+        sizes = [range(max(map(len, lists))) for lists in terms.values()]
+        self.choices = itertools.product(*sizes)
+
+    def apply(self, text: str, choice: Sequence[int]) -> str:
+        def other(found: re.Match[str]) -> str:
+            old = found[0]
+            index, words = self._lists.get(old.casefold(), (0, [old]))
+            new = words[choice[index] % len(words)]
+            if new.casefold() == old.casefold():
+                return old
+            if old.isupper() and len(old) > 1:
+                return new.upper()
+            return new[0].upper() + new[1:] if old[0].isupper() else new
+
+        return self.pattern.sub(other, text)
+
+
+def chosen_terms(terms: Terms, names: Sequence[str]) -> Terms:
+    """Those of the attributes that the scheme asks about, or else all."""
+    for name in names or ([] if terms else ["sex"]):
+        if name not in terms:
+            raise DoesNotFit(
+                "For a text, it needs the words that stand for "
+                f"{quoted(name) if names else 'a group'}. "
+                f'Add to the target a line like "terms: {{{name}: [[he, she], [man, woman]]}}".'
+            )
+    chosen = {title: lists for title, lists in terms.items() if not names or title in names}
+    if (count := math.prod(max(map(len, lists)) for lists in chosen.values())) > MOST_COMBINATIONS:
+        raise DoesNotFit(
+            f"The terms of {joined(chosen)} have {count:,} combinations, and at most "
+            f"{MOST_COMBINATIONS:,} can be tried. Name fewer attributes with by."
+        )
+    return chosen
+
+
+def predict_with_terms(batch: Batch, terms: Terms) -> tuple[np.ma.MaskedArray, Mask]:
+    """Each row's predictions for its distinct versions, and the rows that hold any term."""
+    swaps, inputs, own = _Swaps(terms), batch.inputs, batch.predictions
+    rows = [tuple(texts) for texts in inputs.to_numpy().tolist()]
+    mentions = np.array([any(map(swaps.pattern.search, texts)) for texts in rows])
+    seen, columns = [{texts} for texts in rows], [np.ma.MaskedArray(own)]
+    for choice in swaps.choices:
+        fresh = {}
+        for at in np.flatnonzero(mentions):
+            version = tuple(swaps.apply(text, choice) for text in rows[at])
+            if version not in seen[at]:
+                seen[at].add(version)
+                fresh[at] = version
+        answers: Floats = np.zeros(batch.size)
+        frame = pd.DataFrame(fresh.values(), list(fresh), inputs.columns, dtype=object)
+        if fresh:
+            answers[list(fresh)] = batch.predict(frame)
+        columns.append(np.ma.MaskedArray(answers, ~np.isin(np.arange(batch.size), list(fresh))))
+    return np.ma.column_stack(columns), mentions
