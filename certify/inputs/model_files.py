@@ -173,13 +173,12 @@ def _booster(kind: str, content: bytes, name: str, target: Target) -> Model:
     return XGBoostModel(content.removeprefix(codecs.BOM_UTF8).lstrip(), name, target)
 
 
-def _adapt_saved(item: Any, name: str, target: Target, device: str) -> Model:
-    if (torch := sys.modules.get("torch")) and isinstance(item, torch.nn.Module):
-        from certify.inputs.neural.loading import from_module
+def _is_module(item: object) -> bool:
+    return "torch" in sys.modules and isinstance(item, sys.modules["torch"].nn.Module)
 
-        _warn_of_unheeded("torch", name, target)
-        return from_module(item, target, device)
-    if callable(item) and not hasattr(item, "predict"):
+
+def _adapt_saved(item: Any, name: str, target: Target, device: str) -> Model:
+    if callable(item) and not hasattr(item, "predict") and not _is_module(item):
         raise InputError(
             f"{name}: this holds a function, whose code the file's digest would miss. Supply its "
             'source, as "model: code.py:predict".'
@@ -197,7 +196,7 @@ def _adapt(item: Any, name: str, target: Target, device: str) -> Model:
         _warn_of_unheeded(kind, name, target)
         content = bytes(item.save_raw()) if kind == "xgboost" else item.model_to_string().encode()
         return _booster(kind, content, name, target)
-    if (torch := sys.modules.get("torch")) and isinstance(item, torch.nn.Module):
+    if _is_module(item):
         from certify.inputs.neural.loading import from_module
 
         _warn_of_unheeded("torch", name, target)

@@ -81,7 +81,9 @@ def unsettled_by_corruption(
                 paths = [str(folder / f"{name} {at}.png") for at in range(len(part))]
                 found[part.index] = batch.predict(pd.DataFrame(paths, part.index, part.columns))
     own = batch.predictions
-    return each_of({name: differ(batch, v, own, tolerance).astype(float) for name, v in answers.items()})
+    return each_of(
+        {name: differ(batch, v, own, tolerance).astype(float) for name, v in answers.items()}
+    )
 
 
 def _review_attack(layout: Layout, *, tolerance: float | None = None) -> Iterable[str]:

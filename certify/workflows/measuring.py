@@ -29,7 +29,7 @@ from certify.inputs.devices import choose_device
 from certify.inputs.extras import Bound
 from certify.inputs.hosting import Terms, hosting
 from certify.inputs.layout import Layout
-from certify.inputs.readers import open_table
+from certify.inputs.readers import notes_on, open_other
 from certify.stats.arrays import Mask
 from certify.version import VERSION
 from certify.workflows.attachments import attached_audits, describe_attachments
@@ -162,11 +162,13 @@ def _independence(
         columns, facts = bound.columns, table_facts(other, name, bound)
         independence = copied_media(Bound(table, layout), drawn, Bound(other, bound))
     else:
-        other = open_table(located.sources["train_data"], layout.target.read)
+        other = open_other(
+            located.sources["train_data"], layout.target.read, "train_data", table.columns
+        )
         columns, rows = profile(other)
         facts = table_facts(other, name, rows)
         independence = measure_independence(layout, table, drawn, (other, columns))
-    notes += shared_units(layout, table, other, columns)
+    notes += notes_on(other, "train_data") + shared_units(layout, table, other, columns)
     return independence, facts
 
 

@@ -28,7 +28,9 @@ def _goals(network: Network, before: Tensor, tolerance: float, threshold: Thresh
         good = torch.isin(places, network.tensor(np.array(threshold[0])))
 
         def above(scores: Tensor) -> Tensor:
-            return scores[good].logsumexp(0) - scores[~good].logsumexp(0) - float(logit(threshold[1]))
+            return (
+                scores[good].logsumexp(0) - scores[~good].logsumexp(0) - float(logit(threshold[1]))
+            )
 
         granted = bool(above(before) >= 0)
         goals.append((lambda scores: -above(scores)) if granted else above)

@@ -42,7 +42,9 @@ class Network:
             filled = inputs[
                 torch.arange(-len(inputs) // size * -size, device=self.device) % len(inputs)
             ]
-            return torch.cat([self._call(part) for part in torch.split(filled, size)])[: len(inputs)]
+            return torch.cat([self._call(part) for part in torch.split(filled, size)])[
+                : len(inputs)
+            ]
         return self._call(inputs)
 
     def _call(self, inputs: Tensor) -> Tensor:
