@@ -24,6 +24,8 @@ class Cases:
     attributions: Floats
     """(n, d) each feature's part in the answer. Zeros where there is no explanation."""
     is_regression: bool = False
+    is_embedded: bool = False
+    """Whether `attributions` is instead the embedding of the input masked by its explanation."""
 
     def __post_init__(self) -> None:
         for name in ("outputs", "answers", "features", "attributions"):
@@ -61,6 +63,7 @@ class Cases:
             self.features[indices],
             self.attributions[indices],
             self.is_regression,
+            self.is_embedded,
         )
 
     @staticmethod
@@ -71,6 +74,7 @@ class Cases:
             np.concatenate([part.features for part in parts]),
             np.concatenate([part.attributions for part in parts]),
             parts[0].is_regression,
+            parts[0].is_embedded,
         )
 
 

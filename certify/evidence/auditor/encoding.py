@@ -39,6 +39,8 @@ def margin(cases: Cases) -> Floats:
 
 def masked(cases: Cases) -> Floats:
     """ψ(x, e): features weighted by the size of their attributions. Unexplained ones stay whole."""
+    if cases.is_embedded:
+        return cases.attributions
     size = np.abs(cases.attributions)
     largest = size.max(axis=1, keepdims=True, initial=0)
     mask: Floats = np.divide(size, largest, out=np.ones_like(size), where=largest > 0)
@@ -50,6 +52,8 @@ def prominence(cases: Cases) -> Floats:
 
     Level 2 rules ask what is among the top features, which sizes alone show poorly.
     """
+    if cases.is_embedded:
+        return np.zeros_like(cases.attributions)
     size = np.abs(cases.attributions)
     ranks = np.argsort(np.argsort(-size, axis=1, kind="stable"), axis=1)
     return np.where(size > 0, 0.8**ranks, 0)
