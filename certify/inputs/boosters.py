@@ -9,7 +9,7 @@ import pandas as pd
 
 from certify.errors import SettingError
 from certify.formats.target import Target
-from certify.inputs.model_names import class_names, exported, stated_classes
+from certify.inputs.model_names import class_names, same_input, stated_classes
 from certify.inputs.models import Model, Signature
 from certify.inputs.numeric_inputs import as_codes, as_numbers, require_numbers
 from certify.stats.arrays import Floats
@@ -89,7 +89,7 @@ def stated_categories(inputs: Sequence[str] | None, width: int, target: Target) 
     stated = {}
     for name, values in target.categories.items():
         found = [at for at, item in enumerate(names) if item == name]
-        found = found or [at for at, item in enumerate(names) if exported(item) == exported(name)]
+        found = found or [at for at, item in enumerate(names) if same_input(item, name)]
         if len(found) != 1:
             hint = suggestion(name, names) or f" Its inputs are {listed(names, 30)}."
             raise SettingError(f"The model has no input {quoted(name)}.{hint}", "categories", name)

@@ -9,7 +9,7 @@ import pandas as pd
 from certify.errors import SettingError
 from certify.formats.target import Target
 from certify.inputs.boosters import likeliest
-from certify.inputs.model_names import class_name
+from certify.inputs.model_names import as_stated, class_name
 from certify.inputs.models import Model, Signature, attempt
 from certify.inputs.spelling import Matcher
 from certify.stats.arrays import Floats
@@ -26,7 +26,7 @@ class FunctionModel(Model):
             )
         if target.returns == "logits":
             raise SettingError("A function must give answers or probabilities.", "returns")
-        self._function = function
+        self._function, self._target = function, target
         self._matcher = Matcher(target.classes)
         # One probability could be that of the second class, or that of the favorable one.
         self._second_is_favorable = len(target.classes) == 2 and (
@@ -40,7 +40,7 @@ class FunctionModel(Model):
 
     def _call(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The result as a table, with its rows in the order that they were given in."""
-        result = self._function(frame.reset_index(drop=True))
+        result = self._function(as_stated(frame, self._target).reset_index(drop=True))
         if not isinstance(result, pd.Series | pd.DataFrame):
             result = result.detach().cpu().numpy() if hasattr(result, "detach") else result
             result = result if isinstance(result, np.ndarray) else np.array(result, dtype=object)

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
+import pandas as pd
+
 from certify.errors import SettingError
 from certify.formats.target import Target
-from certify.inputs.spelling import plain_number
+from certify.inputs.spelling import name_key, plain_number
 from certify.text import listed
 
 
@@ -20,10 +22,15 @@ def exported(name: str) -> str:
     return re.sub(r"\W", "_", name).lstrip("_")
 
 
+def same_input(one: str, other: str) -> bool:
+    """Also where the two differ in letter case, spacing or Unicode form."""
+    return any(exported(key(one)) == exported(key(other)) for key in (str, name_key))
+
+
 def source_column(name: str, inputs: Sequence[str], columns: Iterable[str]) -> str:
     """The one column that an exporter would have renamed to this input, or else the name."""
-    found = [item for item in columns if item not in inputs and exported(item) == exported(name)]
-    rivals = [item for item in inputs if exported(item) == exported(name)]
+    found = [item for item in columns if item not in inputs and same_input(item, name)]
+    rivals = [item for item in inputs if same_input(item, name)]
     return found[0] if len(found) == len(rivals) == 1 and "_" in name else name
 
 
@@ -33,6 +40,11 @@ def input_names(own: Sequence[str] | None, target: Target) -> list[str] | None:
         return None
     same = list(map(exported, own)) == list(map(exported, target.features))
     return list(target.features if same else own)
+
+
+def as_stated(frame: pd.DataFrame, target: Target) -> pd.DataFrame:
+    """For code that picks columns by name. `protected` may have spelled them in another way."""
+    return frame.set_axis(target.features, axis=1) if target.features else frame
 
 
 def class_name(value: object) -> str:

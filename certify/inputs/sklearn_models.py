@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from certify.errors import InputError, SettingError
 from certify.formats.target import Target
 from certify.inputs.booster_steps import as_category, category_columns, library_of
-from certify.inputs.model_names import class_name, class_names, input_names
+from certify.inputs.model_names import as_stated, class_name, class_names, input_names
 from certify.inputs.models import Model, Signature, attempt
 from certify.inputs.sklearn_steps import Input, Trace, ignored_inputs, watching_encoders
 from certify.inputs.xgboost_models import missing_values
@@ -61,7 +61,8 @@ class SklearnModel(Model):
         if self.signature.inputs is None:
             if len(self._target.media_columns) == 1 and self.signature.width is None:
                 return frame.iloc[:, 0]  # A vectorizer would take a table's header for its text.
-            return frame if self.signature.width is None else frame.to_numpy()
+            by_name = self.signature.width is None
+            return as_stated(frame, self._target) if by_name else frame.to_numpy()
         frame = frame.set_axis(list(self.signature.inputs), axis=1)
         for name, known in self._as_categories.items():
             frame[name] = as_category(frame[name], known)

@@ -1,0 +1,55 @@
+"""Each kind of model on tables whose names, types and format differ from its training data's."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import certify
+from tests.stub_server import decisions, serving
+from tests.support import ACCURACY, ERRORS, VARIANCE, people, scheme
+from tests.table_forms import jsonl, parquet, xlsx
+from tests.test_model_formats import ANSWERS, FILES, answers, by_city, fitted, named
+
+FORMS = [lambda frame: frame, xlsx, jsonl]
+
+
+def untidy(data):
+    return data.rename(columns=lambda name: f" {name.title()}")
+
+
+def assess(model, data, requirement, **target):
+    return certify.assess(model=model, data=data, scheme=scheme(requirement), **target)
+
+
+@pytest.mark.parametrize("save", FORMS, ids=["csv", "xlsx", "jsonl"])
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_answers_as_its_library_whatever_the_tables_names_and_format(project, name, save):
+    data = people(150).rename(columns={"x": "hours a week"})
+    expected = named(fitted(data, name, ["hours a week", "city", "sex"]))
+    assert answers(project, save(untidy(data)), name, classes=ANSWERS) == expected
+    assert project.run("replay", "run").code == 0
+
+
+@pytest.mark.parametrize("save", FORMS[1:])
+def test_an_endpoint_is_sent_its_own_names(project, save):
+    with serving() as server:
+        settings = {"features": ["x"], "classes": ANSWERS, "flags": ["--allow-host", "127.0.0.1"]}
+        settings["protected"] = [{"column": "X", "cuts": [0]}]
+        data, url = people(40), f"{server.url}/invocations"
+        assert answers(project, save(untidy(data)), url, **settings) == decisions(data)
+        assert server.requests[0].body["dataframe_split"]["columns"] == ["x"]
+
+
+def by_sex(frame):
+    return np.where(frame.get("sex", pd.Series("", frame.index)) == "Male", "yes", "no")
+
+
+class BySex:
+    classes_ = np.array(ANSWERS)
+    predict = staticmethod(by_sex)
+
+
+@pytest.mark.parametrize("model", [by_sex, BySex()])
+def test_code_gets_the_names_under_features_however_protected_spells_them(model):
+    settings = {"features": ["x", "sex"], "classes": ANSWERS, "protected": ["Sex"]}
+    assert assess(model, people(100), VARIANCE, **settings).findings[0].estimate == 1
