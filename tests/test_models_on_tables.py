@@ -53,3 +53,44 @@ class BySex:
 def test_code_gets_the_names_under_features_however_protected_spells_them(model):
     settings = {"features": ["x", "sex"], "classes": ANSWERS, "protected": ["Sex"]}
     assert assess(model, people(100), VARIANCE, **settings).findings[0].estimate == 1
+
+
+@pytest.mark.parametrize("save", [jsonl, parquet])
+@pytest.mark.parametrize("name", ["xgb.json", "lgb.txt"])
+def test_categories_that_are_numbers_are_found_where_a_file_has_them_as_text(project, name, save):
+    data = by_city((30, 10, 20))
+    fitted(data, name, ("x", "city"))
+    assert answers(project, save(data.astype({"city": str})), name, classes=ANSWERS) == list(data.y)
+
+
+def is_one(frame):
+    return (frame.g == 1) * 1
+
+
+@pytest.mark.parametrize(
+    ("content", "read"),
+    [
+        ("g,y\n1,1\n0,0\n", {"text": ["g"]}),
+        ("g,y\n01,1\n00,0\n", {}),
+        ('{"g": 1, "y": 1}\n{"g": "0", "y": 0}\n', {}),
+    ],
+)
+def test_numbers_that_reach_a_model_as_text_are_a_warning(project, content, read):
+    report = assess(
+        is_one, project.write("d", content), ACCURACY, label="y", classes=[0, 1], read=read
+    )
+    assert 'column "g", the model was given numbers as text' in " ".join(report.warnings)
+
+
+@pytest.mark.parametrize(
+    ("content", "read"),
+    [
+        ('{"g": 1, "y": 1}\n{"g": "NA", "y": 0}\n{"g": "", "y": 0}\n', {}),
+        ('{"g": 1, "y": 1}\n{"g": -9, "y": 0}\n', {"replace": {"g": {-9: 0.5}}}),
+    ],
+)
+def test_a_marker_or_a_replacement_does_not_turn_numbers_into_text(project, content, read):
+    report = assess(
+        is_one, project.write("d", content), ACCURACY, label="y", classes=[0, 1], read=read
+    )
+    assert report.findings[0].estimate == 1

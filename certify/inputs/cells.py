@@ -1,6 +1,7 @@
 """A column's cells in one plain form, whichever of Arrow's types they came in."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -46,7 +47,7 @@ def replaced(cells: pa.ChunkedArray, changes: Mapping[str, str | None], typed: b
     old = pa.array([text.strip() for text in changes], pa.string())
     found = pc.index_in(pc.utf8_trim_whitespace(texts), old)
     new = pa.array([text if typed else text or "" for text in changes.values()], pa.string())
-    try:
-        return pc.if_else(pc.is_valid(found), new.cast(values.type).take(found), values)
-    except pa.ArrowException:
-        return pc.if_else(pc.is_valid(found), new.take(found), texts)
+    for kind in (values.type, *[pa.float64()] * pa.types.is_integer(values.type)):
+        with suppress(pa.ArrowException):
+            return pc.if_else(pc.is_valid(found), new.cast(kind).take(found), values.cast(kind))
+    return pc.if_else(pc.is_valid(found), new.take(found), texts)

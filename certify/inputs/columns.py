@@ -42,6 +42,8 @@ class Column:
     """Whether every cell is written as a whole number."""
     codes: bool = False
     """Whether some numbers have leading zeros, as postal codes do."""
+    is_written: bool = False
+    """Whether the file has its cells as text, whatever they stand for."""
     first_text: tuple[int, str] | None = None
     """The row and the value that first showed this to be no column of numbers."""
     mixed: bool = False
@@ -109,6 +111,7 @@ class Column:
             if max(len(tally), len(self.counts)) > MOST_VALUES:
                 self.counts = None
         if is_text(values):
+            self.is_written = True
             if self.kind != "text":
                 self._observe_text(values, int(rows.numbers[0]), typed)
             if self.kind == "text" or self.dates.stated:

@@ -77,12 +77,17 @@ class Feature:
             distinct = pd.Series([day or self._missing for day in days], dtype=object)
         return distinct.iloc[indices].reset_index(drop=True)
 
+    def _goes_by_spelling(self) -> bool:
+        column, known = self.column, bool(self.categories)
+        if self._typed:
+            return self._textual or (known and column.is_written)
+        return self._textual or column.kind == "text" or (column.codes and not known)
+
     def values(self, cells: pa.Table) -> "pd.Series[Any]":
         if self.as_dates != "as written":
             return self._dates(cells)
-        column, known = self.column, self.categories
-        as_code = column.codes and not known and not self._typed
-        if self._textual or as_code or (column.kind == "text" and (known or not self._typed)):
+        column = self.column
+        if self._goes_by_spelling():
             encoded = as_text(cells[column.name]).dictionary_encode(null_encoding="encode")
             values = np.array(list(map(self._value, encoded.dictionary.to_pylist())), dtype=object)
             return pd.Series(values[encoded.indices.to_numpy()], dtype=object)
@@ -148,7 +153,11 @@ class Feature:
     def _untidy(self, where: str) -> Iterator[str]:
         """The model does not say which values it knows, so nothing can be matched to them."""
         column = self.column
-        if column.kind != "text":
+        stays_text = self._goes_by_spelling() or (self._typed and column.is_written)
+        if stays_text and column.kind in ("number", "boolean"):
+            what = "numbers" if column.kind == "number" else "true and false"
+            yield f"{where} the model was given {what} as text."
+        if column.kind != "text" or self.is_text:
             return
         if column.mixed and column.first_text:
             yield (
@@ -171,7 +180,7 @@ class Feature:
             elif self._textual and self.categories[found] != text:
                 respelled += count
         where = f"In column {quoted(self.column.name)},"
-        notes = [] if self.categories or self.is_text else list(self._untidy(where))
+        notes = [] if self.categories else list(self._untidy(where))
         if respelled:
             notes.append(
                 f"{where} {plural(respelled, 'value')} had to be respelled to match the model's "

@@ -11,7 +11,7 @@ import pyarrow as pa
 from certify.errors import InputError
 from certify.formats.reading import Reading
 from certify.inputs.compression import damage
-from certify.inputs.spelling import name_key
+from certify.inputs.spelling import MARKERS, name_key
 from certify.inputs.table_limits import require_columns, require_rows
 from certify.inputs.tables import Table
 from certify.inputs.text_files import TextFile
@@ -31,8 +31,7 @@ class JsonTable(Table):
         for _, record in self._records():
             present.update(record.keys())
             for key, value in record.items():
-                is_huge = type(value) is int and abs(value) > 2**53
-                kinds[key].add(str if is_huge else type(value))
+                kinds[key].add(_kind(value))
             require_columns(path, len(kinds))
             require_rows(path, rows := rows + 1)
         if not kinds:
@@ -42,6 +41,11 @@ class JsonTable(Table):
         super().__init__(str(path), list(kinds))
         self.record(encoding=self._file.encoding)
         self.notes += [f"The table {remark}." for remark in self._file.notes]
+        self.notes += [
+            f"In column {quoted(key)}, text that stands for no value was read as blank."
+            for key, found in kinds.items()
+            if _Marker in found and _type(found) != pa.string()
+        ]
         self._check_gaps([key for key in kinds if present[key] < rows])
 
     def _check_gaps(self, partial: list[str]) -> None:
@@ -86,7 +90,7 @@ class JsonTable(Table):
         with damage(self.name):
             for name in columns:
                 kind, values = self._schema.field(name).type, [item.get(name) for item in records]
-                cells[name] = pa.array(map(_text, values) if kind == pa.string() else values, kind)
+                cells[name] = pa.array(map(_text if kind == pa.string() else _number, values), kind)
         return pa.table(cells)
 
 
@@ -98,8 +102,22 @@ def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
+class _Marker:
+    """The kind of a text such as `NA`, which does not turn the numbers around it into text."""
+
+
+def _kind(value: object) -> type:
+    if isinstance(value, str) and (not value or value in MARKERS):
+        return _Marker
+    return str if type(value) is int and abs(value) > 2**53 else type(value)
+
+
+def _number(value: object) -> object:
+    return None if isinstance(value, str) else value
+
+
 def _type(kinds: set[type]) -> pa.DataType:
-    kinds = kinds - {type(None)}
+    kinds = kinds - {type(None), _Marker} or kinds - {type(None)}
     if kinds == {bool}:
         return pa.bool_()
     if kinds == {int}:
