@@ -94,3 +94,14 @@ def test_a_marker_or_a_replacement_does_not_turn_numbers_into_text(project, cont
         is_one, project.write("d", content), ACCURACY, label="y", classes=[0, 1], read=read
     )
     assert report.findings[0].estimate == 1
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda frame: frame.dropna().x, lambda frame: frame.x.astype(object).fillna("error")],
+    ids=["drops the row", "answers a word"],
+)
+def test_our_complaint_about_a_functions_answer_is_not_its_clean_refusal(function):
+    flaws = {"id": "flaws", "spec": "usability/imperfect-inputs", "with": {"sample": 30}}
+    report = assess(function, people(50), flaws, features=["x"], task="regression")
+    assert report.findings[0].estimate == 1

@@ -46,7 +46,7 @@ class FunctionModel(Model):
             result = result if isinstance(result, np.ndarray) else np.array(result, dtype=object)
         table = pd.DataFrame(np.atleast_1d(result) if isinstance(result, np.ndarray) else result)
         if len(table) != len(frame):
-            raise ValueError(f"{len(frame)} rows gave {len(table)} answers")
+            raise TypeError(f"{len(frame)} rows gave {len(table)} answers")
         in_order = table.index.sort_values().equals(pd.RangeIndex(len(frame)))
         return table.sort_index() if in_order else table
 
@@ -61,7 +61,7 @@ class FunctionModel(Model):
                 "model",
             )
         if not self.signature.classes:
-            return np.asarray(table.iloc[:, 0].to_numpy(dtype=float, na_value=np.nan))
+            return _numbers(table)[:, 0]
         indices, values = pd.factorize(table.iloc[:, 0])
         return np.array([*map(self._index, values), np.nan], dtype=float)[indices]
 
@@ -78,7 +78,7 @@ class FunctionModel(Model):
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
         table, count = self._call(frame), len(self.signature.classes)
-        chances = table.to_numpy(dtype=float, na_value=np.nan)
+        chances = _numbers(table)
         named = [self._matcher.find(class_name(name)) for name in table.columns]
         if not isinstance(table.columns, pd.RangeIndex) and set(named) == set(range(count)):
             chances = chances[:, [named.index(at) for at in range(count)]]
@@ -101,6 +101,14 @@ class FunctionModel(Model):
         if isinstance(failure := attempt(self.predict, frame), SettingError):
             raise failure
         return []
+
+
+def _numbers(table: pd.DataFrame) -> Floats:
+    """A `ValueError` of ours would pass for the function's own clean refusal."""
+    try:
+        return np.asarray(table.to_numpy(dtype=float, na_value=np.nan))
+    except ValueError as error:
+        raise TypeError(f"its answers are not numbers ({error})") from error
 
 
 def _named(table: pd.DataFrame, classes: list[int | None], index: int) -> bool:

@@ -126,7 +126,7 @@ class OnnxModel(Model):
         if isinstance(result, list):
             result = np.array([[row[key] for key in self._own] for row in result])
         if result.shape[:1] != (rows,) and result.size != rows:
-            raise ValueError(f"{rows} rows gave an output of shape {result.shape}")
+            raise TypeError(f"{rows} rows gave an output of shape {result.shape}")
         return result.reshape(rows, -1)
 
     def _per_class(self, scores: Floats) -> Floats:
