@@ -105,3 +105,13 @@ def test_our_complaint_about_a_functions_answer_is_not_its_clean_refusal(functio
     flaws = {"id": "flaws", "spec": "usability/imperfect-inputs", "with": {"sample": 30}}
     report = assess(function, people(50), flaws, features=["x"], task="regression")
     assert report.findings[0].estimate == 1
+
+
+def test_two_forms_of_a_date_that_both_work_but_differ_are_not_chosen_between(project):
+    def takes_iso(frame):
+        pd.to_datetime(frame.day, format="ISO8601")
+        return frame.day.map(lambda day: day == "2024-01-31") * 1
+
+    data = project.write("d.csv", "day,y\n31/01/2024,1\n30/01/2024,0\n")
+    with pytest.raises(certify.InputError, match="depend on the form of the dates"):
+        assess(takes_iso, data, ERRORS, label="y", classes=[0, 1])

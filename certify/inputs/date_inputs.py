@@ -66,8 +66,8 @@ def _try_forms(
     if written is not None and all(item.column.kind == "other" for item in undecided.values()):
         return  # The file has real dates, and the model takes them.
     dates, iso = answers("dates"), answers("iso text")
-    others = [found for found in (dates, iso) if found is not None]
-    if written is not None and not all(np.allclose(written, b, equal_nan=True) for b in others):
+    taken = [found for found in (written, dates, iso) if found is not None]
+    if not all(np.allclose(taken[0], other, equal_nan=True) for other in taken[1:]):
         name, item = next(iter(undecided.items()))
         require_sure_dates(item.column, table)
         raise SettingError(
