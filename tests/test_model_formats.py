@@ -244,6 +244,9 @@ def test_a_number_that_xgboost_took_as_missing_can_be_stated(project):
     model = xgb(missing=-999).fit(data[["x"]], data.y == "yes")
     found = answers(project, data, save(model, "m.json"), classes=ANSWERS, missing_value=-999)
     assert found == named(model.predict(data[["x"]]))
+    assert "add missing_value" not in project.warnings
+    assert answers(project, data, "m.json", classes=ANSWERS) != found
+    assert "add missing_value: -999." in project.warnings
 
 
 def by_city(cities=("C", "A", "B")):

@@ -115,3 +115,18 @@ def test_two_forms_of_a_date_that_both_work_but_differ_are_not_chosen_between(pr
     data = project.write("d.csv", "day,y\n31/01/2024,1\n30/01/2024,0\n")
     with pytest.raises(certify.InputError, match="depend on the form of the dates"):
         assess(takes_iso, data, ERRORS, label="y", classes=[0, 1])
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "said"),
+    [
+        ("xgb.json", {"missing_value": 1}, "took 1 as a missing value"),
+        ("xgb.skops", {"zero_is_missing": True}, "took 0 as a missing value"),
+        ("lgb.txt", {"categories": {"Male": [1, 0]}}, 'codes of "Male"'),
+    ],
+)
+def test_a_setting_that_changes_what_a_booster_gets_is_a_warning(project, name, setting, said):
+    data = people(100).assign(male=lambda frame: (frame.sex == "Male") * 1)
+    fitted(data, name, ("x", "male"))
+    answers(project, data, name, classes=ANSWERS, **setting)
+    assert said in project.warnings

@@ -13,7 +13,7 @@ from certify.inputs.model_names import class_names, same_input, stated_classes
 from certify.inputs.models import Model, Signature
 from certify.inputs.numeric_inputs import as_codes, as_numbers, require_numbers
 from certify.stats.arrays import Floats
-from certify.text import listed, quoted, suggestion
+from certify.text import amount, listed, quoted, suggestion
 
 Categories = Mapping[int, Sequence[object]]
 """For each category column, by its position, its values in the order of their codes."""
@@ -24,6 +24,9 @@ CATEGORIES_FIX = 'as "categories: {COLUMN: [first, second]}", in the order of th
 
 
 class Booster(Model):
+    _missing: Sequence[float] = ()
+    """The numbers that stand for no value."""
+
     def __init__(
         self,
         target: Target,
@@ -33,7 +36,7 @@ class Booster(Model):
         output: Output,
         classes: int,
     ) -> None:
-        self._categories, self._output = categories, output
+        self._categories, self._output, self._target = categories, output, target
         numeric = output == "number"
         self.signature = Signature(
             task="regression" if numeric else "classification",
@@ -70,7 +73,15 @@ class Booster(Model):
                 require_numbers(
                     column, f"If they were coded for training, list them {CATEGORIES_FIX}."
                 )
-        return []
+        return stated_notes(self._target, self._missing)
+
+
+def stated_notes(target: Target, missing: Sequence[float] = ()) -> list[str]:
+    """A wrong setting could hide an input from the model, so readers are told of each."""
+    notes = [f"As the target asks, the model took {amount(n)} as a missing value." for n in missing]
+    if target.categories:
+        notes.append(f"The target states the model's codes of {listed(target.categories)}.")
+    return notes
 
 
 def likeliest(scores: Floats) -> Floats:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from certify.errors import InputError, SettingError
 from certify.formats.target import Target
 from certify.inputs.booster_steps import as_category, category_columns, library_of
+from certify.inputs.boosters import stated_notes
 from certify.inputs.model_names import as_stated, class_name, class_names, input_names
 from certify.inputs.models import Model, Signature, attempt
 from certify.inputs.sklearn_steps import Input, Trace, ignored_inputs, watching_encoders
@@ -74,7 +75,7 @@ class SklearnModel(Model):
         with watching_encoders(self.estimator, lambda *seen: received.append(seen)) as any_:
             if any_:
                 attempt(self.predict, frame)
-        notes = []
+        notes = stated_notes(self._target, self._missing) if self.kind else []
         for encoder, values in received:
             for position, known in enumerate(encoder.categories_[: values.shape[1]]):
                 column, known = values.iloc[:, position].dropna(), pd.Series(known).dropna()

@@ -24,6 +24,9 @@ from certify.inputs.model_names import input_names
 from certify.stats.arrays import Floats
 from certify.text import listed
 
+_PLACEHOLDERS = (-99, -999, -9999, -99_999, -999_999)
+"""What people commonly give XGBoost as `missing`, and is seldom a real amount."""
+
 
 class XGBoostModel(Booster):
     def __init__(self, content: bytes, name: str, target: Target) -> None:
@@ -88,7 +91,21 @@ class XGBoostModel(Booster):
                 "Booster.predict uses all unless told otherwise. Say which it is in use, with "
                 "early_stopping: true or false."
             )
+        if self._target.missing_value is None:
+            notes += [
+                f"The data holds {number}, and the model's answers depend on whether that stands "
+                f"for no value. If it was trained with missing={number}, add missing_value: "
+                f"{number}."
+                for number in _PLACEHOLDERS
+                if self._matters(frame, number)
+            ]
         return notes
+
+    def _matters(self, frame: pd.DataFrame, number: int) -> bool:
+        rows = frame[frame.isin([number]).any(axis=1)]
+        return bool(len(rows)) and not np.allclose(
+            self._scored(rows), self._scored(rows.mask(rows.isin([number]))), equal_nan=True
+        )
 
 
 def missing_values(booster: Any, target: Target) -> list[float]:
