@@ -157,9 +157,38 @@ def test_replacements_are_made_at_once_and_are_warnings(project, save):
     data = save(pd.DataFrame({"y": [1, 0, 1, -9], "p": [0, 1, 1, 1]}))
     project.assess(data, ACCURACY, label="y", read={"replace": {"y": {1: 0, 0: 1, -9: None}}})
     assert (project.finding["n"], project.finding["estimate"]) == (3, 2 / 3)
-    assert '"1" in column "y" was read as "0"' in project.warnings
+    assert '"1" in column "y" was read as "0" in 2 rows.' in project.warnings
     result = project.assess(data, ACCURACY, label="y", read={"replace": {"yy": {1: 0}}})
     assert 'no column "yy"' in result.err
+
+
+def test_a_replacement_finds_a_value_as_other_programs_write_it(project):
+    path = project.write("d.csv", "n,flag,code\n-9.0,TRUE,07\n-9,False,7\n-9.5,True,x\n")
+    changes = {"n": {-9: None, 3: 4}, "flag": {"true": "yes"}, "code": {7: "y"}}
+    table, values = read(path, replace=changes)
+    assert values == {
+        "n": [None, None, -9.5],
+        "flag": ["yes", "False", "yes"],
+        "code": ["07", "y", "x"],
+    }
+    counts = [note.rpartition(" in ")[2] for note in table.notes]
+    assert counts == ["2 rows.", "0 rows.", "2 rows.", "1 row."]
+    with pytest.raises(InputError, match="named twice"):
+        read(path, replace={"n": {1: 2}, "N": {3: 4}})
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"footer_rows": 2}, "cases may be left out"),
+        ({"units_row": True}, "cases may be left out"),
+        ({"title_lines": 2, "columns": list(VALUES)}, "cases may be left out"),
+        ({"title_lines": 1, "columns": ["name", "age", "pay"]}, "names that the target gives"),
+        ({"trim": True}, "spaces around texts were removed"),
+    ],
+)
+def test_a_setting_that_can_drop_or_alter_cases_says_so(project, settings, said):
+    assert said in " ".join(read(project.write("d.csv", HEADER + BODY), **settings)[0].notes)
 
 
 def test_adult_as_published_gives_the_findings_of_the_clean_file(project, public_data):

@@ -1,6 +1,6 @@
 """A column's cells in one plain form, whichever of Arrow's types they came in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 
 import pyarrow as pa
@@ -41,13 +41,30 @@ def trimmed(cells: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     return pc.utf8_trim_whitespace(values) if is_text(values) else cells
 
 
-def replaced(cells: pa.ChunkedArray, changes: Mapping[str, str | None], typed: bool) -> pa.Array:
+def positions_in(cells: pa.ChunkedArray, wanted: Iterable[str]) -> pa.Array:
+    """Where each cell stands among `wanted`. Files write `-9` also as `-9.0`, and `true` as `TRUE`.
+
+    `-9.000` is left alone, since its point may separate thousands.
+    """
+
+    def loosely(texts: pa.Array) -> pa.Array:
+        texts = pc.replace_substring_regex(texts, r"^(-?[0-9]+)[.,]00?$", r"\1")
+        return pc.if_else(
+            pc.match_substring_regex(texts, "(?i)^(true|false)$"), pc.utf8_lower(texts), texts
+        )
+
+    texts = pc.utf8_trim_whitespace(as_text(cells))
+    old = pa.array([text.strip() for text in wanted], pa.string())
+    return pc.coalesce(pc.index_in(texts, old), pc.index_in(loosely(texts), loosely(old)))
+
+
+def replaced(
+    cells: pa.ChunkedArray, found: pa.Array, by: Iterable[str | None], typed: bool
+) -> pa.Array:
     """All changes are made at once. A column of numbers stays one if the new values allow it."""
-    values, texts = plain(cells), as_text(cells)
-    old = pa.array([text.strip() for text in changes], pa.string())
-    found = pc.index_in(pc.utf8_trim_whitespace(texts), old)
-    new = pa.array([text if typed else text or "" for text in changes.values()], pa.string())
+    values = plain(cells)
+    new = pa.array([text if typed else text or "" for text in by], pa.string())
     for kind in (values.type, *[pa.float64()] * pa.types.is_integer(values.type)):
         with suppress(pa.ArrowException):
             return pc.if_else(pc.is_valid(found), new.cast(kind).take(found), values.cast(kind))
-    return pc.if_else(pc.is_valid(found), new.take(found), texts)
+    return pc.if_else(pc.is_valid(found), new.take(found), as_text(values))

@@ -72,9 +72,15 @@ class Grid(Table):
         )
         self.notes += [f"The table {remark}." for remark in remarks]
         if titles:
-            self.notes.append(f"Skipped {plural(titles, 'line')} above the table.")
+            self._skipped(f"{plural(titles, 'line')} above the table", stated.title_lines)
         if units:
-            self.notes.append(f"Skipped line {self._above}, which holds units.")
+            self._skipped(f"line {self._above}, which holds units", stated.units_row)
+        if names is stated.columns:
+            self.notes.append("The columns have the names that the target gives them.")
+
+    def _skipped(self, what: str, setting: int | None) -> None:
+        unchecked = " That is the target's word, and cases may be left out." if setting else ""
+        self.notes.append(f"Skipped {what}.{unchecked}")
 
     @abstractmethod
     def _records(self) -> Iterator[Line]: ...
@@ -184,7 +190,8 @@ class Grid(Table):
         if blanks:
             self.notes.append(f"Skipped {plural(blanks, 'blank row')}.")
         if footer:
-            self.notes.append(f"Skipped {plural(footer, 'row')} of totals or remarks at the end.")
+            what = f"{plural(footer, 'row')} of totals or remarks at the end"
+            self._skipped(what, self.stated.footer_rows)
 
     def _require_fit(self, up_to: int) -> None:
         if self._misfit and self._misfit[0] <= up_to:

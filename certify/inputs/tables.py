@@ -1,6 +1,7 @@
 """A table is a source of batches that can be read more than once. It need not fit in memory."""
 
 from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,11 +10,11 @@ import pyarrow as pa
 
 from certify.errors import InputError, SettingError
 from certify.formats.reading import Reading
-from certify.inputs.cells import replaced, trimmed
+from certify.inputs.cells import positions_in, replaced, trimmed
 from certify.inputs.spelling import name_key
 from certify.inputs.table_limits import require_columns, require_rows
 from certify.stats.arrays import Ints, Mask
-from certify.text import listed, quoted, suggestion
+from certify.text import listed, plural, quoted, suggestion
 
 BATCH_ROWS = 32_768
 
@@ -47,6 +48,8 @@ class Table(ABC):
         self._sources = {column: column for column in columns}
         self._settled: set[str] = set()
         self._changes: dict[str, Mapping[str, str | None]] = {}
+        self._uncounted: dict[str, int] = {}
+        """For a changed column that has not been read whole, where its notes start."""
         self._trim = False
         self.unmatched: list[tuple[str, str]] = []
         """The settings under `read` that name a column which the file lacks."""
@@ -78,23 +81,39 @@ class Table(ABC):
         self.unmatched = [(key, name) for key, name in named if self.find(name) is None]
         for name, changes in stated.replace.items():
             if (column := self.find(name)) and changes:
-                self._changes[self._sources[column]] = changes
+                if (source := self._sources[column]) in self._changes:
+                    raise SettingError(
+                        f"The column {quoted(column)} is named twice. Merge the two.",
+                        *("read", "replace", name),
+                    )
+                self._changes[source], self._uncounted[source] = changes, len(self.notes)
                 self.notes += [
                     f"As the target asks, {quoted(old)} in column {quoted(column)} was read as "
                     f"{quoted(new) if new else 'blank'}."
                     for old, new in changes.items()
                 ]
+        if stated.trim:
+            self.notes.append("As the target asks, spaces around texts were removed.")
         if stated.trim or stated.replace or stated.dates:
             self.record(trim=stated.trim, replace=stated.replace, dates=stated.dates)
 
     def _cells(self, columns: list[str]) -> Iterator[pa.Table]:
         sources = [self._sources[name] for name in columns]
+        counts: defaultdict[str, Counter[int]] = defaultdict(Counter)
         for piece in self._pieces(sources):
             cells = list(map(trimmed, piece.columns)) if self._trim else piece.columns
             for index, source in enumerate(sources):
-                if source in self._changes:
-                    cells[index] = replaced(cells[index], self._changes[source], self.typed)
+                if changes := self._changes.get(source):
+                    found = positions_in(cells[index], changes)
+                    cells[index] = replaced(cells[index], found, changes.values(), self.typed)
+                    if source in self._uncounted:
+                        counts[source].update(found.drop_null().to_pylist())
             yield pa.table(cells, names=columns)
+        for source in counts.keys() & self._uncounted.keys():
+            first = self._uncounted.pop(source)
+            for at in range(len(self._changes[source])):
+                rows = plural(counts[source][at], "row")
+                self.notes[first + at] = f"{self.notes[first + at][:-1]} in {rows}."
 
     def batches(self, columns: Sequence[str] = (), size: int = BATCH_ROWS) -> Iterator[Rows]:
         start = 0
