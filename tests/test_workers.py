@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import skops.io
 from sklearn.ensemble import RandomForestClassifier
@@ -18,6 +19,7 @@ from certify.inputs.explanations import make_explainer
 from certify.inputs.hosting import Terms, hosting
 from certify.inputs.sklearn_models import SklearnModel
 from certify.inputs.workers import wire
+from certify.inputs.workers.watchdog import memory_here
 from certify.scores.registry import REGISTERED, Scores
 from certify.workflows.locating import locate
 from certify.workflows.targets import open_target
@@ -230,6 +232,22 @@ def test_check_survives_a_file_that_crashes_its_library(project):
     project.prepare(people(50), model="bad.skops", label="y")
     result = project.run("check", "target.yaml")
     assert (result.code, "bad.skops" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("groups", "limits", "expected"),
+    [
+        ("0::/", {"memory.max": "5000"}, 5000),
+        ("0::/a/b", {"a/b/memory.max": "max", "a/memory.max": "7000"}, 7000),
+        ("3:cpu:/\n4:memory:/docker/1", {"memory/memory.limit_in_bytes": "6000"}, 6000),
+        ("0::/", {"memory.max": "max"}, psutil.virtual_memory().total),
+    ],
+)
+def test_the_default_limit_on_memory_heeds_a_container(project, groups, limits, expected):
+    project.write("proc/self/cgroup", f"{groups}\n")
+    for name, limit in limits.items():
+        project.write(f"sys/fs/cgroup/{name}", f"{limit}\n")
+    assert memory_here(project.folder) == expected
 
 
 @pytest.mark.parametrize("flags", [["--model-memory", 0], ["--model-timeout", "nan"]])

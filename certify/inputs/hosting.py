@@ -23,7 +23,7 @@ class ModelLost(InputError):
 @dataclass(frozen=True)
 class Terms:
     memory: float | None = None
-    """Gigabytes for each worker; None for `MEMORY_SHARE` of the machine's."""
+    """Gigabytes for each worker; None for `MEMORY_SHARE` of the machine's or container's."""
     timeout: float = TIMEOUT
     """Seconds for loading, and for each call."""
     host: str | None = None

@@ -8,6 +8,7 @@ import contextlib
 import itertools
 import threading
 import time
+from pathlib import Path
 
 import psutil
 
@@ -22,7 +23,7 @@ class Watchdog:
     def __init__(self, pid: int, terms: Terms) -> None:
         self._family = [psutil.Process(pid)]
         self._timeout = terms.timeout
-        self._memory = terms.memory or MEMORY_SHARE * psutil.virtual_memory().total / _GIGABYTE
+        self._memory = terms.memory or MEMORY_SHARE * memory_here() / _GIGABYTE
         self._done = threading.Event()
         self.call: object = None
         """A new object for each call that is timed, and None between them."""
@@ -68,6 +69,23 @@ class Watchdog:
     def _census(self) -> None:
         with contextlib.suppress(psutil.Error):
             self._family = [self._family[0], *self._family[0].children(recursive=True)]
+
+
+def memory_here(root: Path = Path("/")) -> int:
+    """The machine's bytes, or fewer if a control group, such as a container's, has a limit."""
+    limits = [int(psutil.virtual_memory().total)]
+    with contextlib.suppress(OSError, ValueError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if controllers and "memory" not in controllers.split(","):
+                continue
+            own = Path(group.lstrip("/"))
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            for level in (own, *own.parents):
+                with contextlib.suppress(OSError, ValueError):  # No limit is written "max".
+                    file = root / "sys/fs/cgroup" / controllers / level / name
+                    limits.append(int(file.read_text()))
+    return min(limits)
 
 
 def _resident(process: psutil.Process) -> int:
