@@ -224,6 +224,15 @@ def test_a_script_needs_no_main_guard_and_keeps_its_output(project, can_fork):
     assert "chatter" in done.stderr
 
 
+def test_a_pickle_of_a_scripts_own_class_says_what_to_do(project, monkeypatch):
+    own = type("Own", (), {"__module__": "__main__"})
+    monkeypatch.setattr(sys.modules["__main__"], "Own", own, raising=False)
+    with_model(project, own())
+    result = assess(project)
+    assert result.code == 2
+    assert all(words in result.err for words in ("'Own'", "into a module"))
+
+
 def test_check_survives_a_file_that_crashes_its_library(project):
     model = pipeline(people(), last=RandomForestClassifier(1, random_state=0))
     model[-1].estimators_[0].tree_.children_left[0] = 2**40

@@ -71,7 +71,18 @@ def load_in_worker(source: Path, target: Target, trust_code: bool) -> LoadedMode
 
 
 def _load(_: None, source: Path, target: Target, trust_code: bool, device: str) -> LoadedModel:
-    loaded = load_model(source, target, trust_code=trust_code, device=device)
+    try:
+        loaded = load_model(source, target, trust_code=trust_code, device=device)
+    except InputError as error:
+        cause = error.__cause__
+        if not isinstance(cause, AttributeError) or "'__main__'" not in str(cause):
+            raise
+        raise InputError(
+            f"{source}: the model needs code from the script or notebook that saved it "
+            f"({visible(shortened(str(cause), 300))}). Move that code into a module, import it "
+            "from there, and save the model again. To certify the code too, supply a folder with "
+            '"function: MODULE:predict".'
+        ) from error
     if target.task == "regression":  # Wrapped here, so that `seconds` times no round trip.
         return loaded._replace(model=as_amounts(loaded.model))
     return loaded
