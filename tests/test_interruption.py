@@ -168,6 +168,15 @@ def test_a_kill_while_issue_renews_the_dossier_does_not_spoil_the_run(project, s
     assert project.verify("--run", "run").code == project.run("replay", "run").code == 0
 
 
+def test_keygen_completes_a_pair_that_a_kill_left_half_written(project, start):
+    assert start("keygen", "--out", "k", before=placing("k.pub")).wait() == -9
+    private = (project / "k.key").read_bytes()
+    assert "no new key" in project.run("keygen", "--out", "k").err
+    assert ((project / "k.key").read_bytes(), hidden(project)) == (private, [])
+    recorded_run(project)
+    assert project.issue().code == project.verify().code == 0
+
+
 def test_the_work_of_a_running_command_is_no_leftover(project, start):
     project.prepare("y,p\n1,1\n", ERRORS, label="y")
     with new_folder(project / "slow") as folder:
