@@ -130,3 +130,21 @@ def test_a_setting_that_changes_what_a_booster_gets_is_a_warning(project, name, 
     fitted(data, name, ("x", "male"))
     answers(project, data, name, classes=ANSWERS, **setting)
     assert said in project.warnings
+
+
+UPDATE = {"id": "update", "spec": "maintainability/regressions", "at_most": 0.05}
+
+
+@pytest.mark.parametrize("save", FORMS, ids=["csv", "xlsx", "jsonl"])
+def test_a_previous_model_may_spell_columns_in_its_own_way(project, save):
+    data = people(200).rename(columns={"x": "hours a week"})
+    later = named(fitted(data, "m.onnx", ["hours a week", "city"])) == data.y
+    earlier = named(fitted(data, "xgb.json", ["hours a week", "age"])) == data.y
+    project.write("train.csv", people(50, seed=1).rename(columns={"x": "hours a week"}))
+    others = {"previous_model": "xgb.json", "train_data": "train.csv"}
+    result = project.assess(
+        save(untidy(data)), UPDATE, model="m.onnx", label="y", classes=ANSWERS, **others
+    )
+    assert result.code != 2, result.err
+    assert project.finding["estimate"] == pytest.approx((~later[earlier]).mean())
+    assert project.run("replay", "run").code == 0

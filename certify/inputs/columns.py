@@ -157,7 +157,8 @@ class Column:
 
 
 def profile(table: Table) -> tuple[dict[str, Column], int]:
-    """Every column's description, and the number of rows."""
+    """Every column's description, and the number of rows. Their names are final from here on."""
+    table.adopt(table.columns)
     columns = {name: Column(name, table.name) for name in table.columns}
     for name, spelling in table.stated.dates.items():
         if found := table.find(name):
