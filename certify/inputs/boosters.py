@@ -9,6 +9,7 @@ import pandas as pd
 
 from certify.errors import SettingError
 from certify.formats.target import Target
+from certify.inputs.chances import likeliest, per_class
 from certify.inputs.model_names import class_names, same_input, stated_classes
 from certify.inputs.models import Model, Signature
 from certify.inputs.numeric_inputs import as_codes, as_numbers, require_numbers
@@ -59,8 +60,7 @@ class Booster(Model):
         return self.scores(np.column_stack(columns)).reshape(len(frame), -1)
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
-        scores = self._scored(frame)
-        return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
+        return per_class(self._scored(frame))
 
     def predict(self, frame: pd.DataFrame) -> Floats:
         if self._output != "probabilities":
@@ -82,10 +82,6 @@ def stated_notes(target: Target, missing: Sequence[float] = ()) -> list[str]:
     if target.categories:
         notes.append(f"The target states the model's codes of {listed(target.categories)}.")
     return notes
-
-
-def likeliest(scores: Floats) -> Floats:
-    return np.where(np.isnan(scores).any(axis=1), np.nan, scores.argmax(axis=1))
 
 
 def stated_categories(inputs: Sequence[str] | None, width: int, target: Target) -> Categories:

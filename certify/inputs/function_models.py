@@ -8,7 +8,7 @@ import pandas as pd
 
 from certify.errors import SettingError
 from certify.formats.target import Target
-from certify.inputs.boosters import likeliest
+from certify.inputs.chances import improper, likeliest, per_class
 from certify.inputs.model_names import as_stated, class_name
 from certify.inputs.models import Model, Signature, attempt
 from certify.inputs.spelling import Matcher
@@ -83,14 +83,14 @@ class FunctionModel(Model):
         if not isinstance(table.columns, pd.RangeIndex) and set(named) == set(range(count)):
             chances = chances[:, [named.index(at) for at in range(count)]]
         elif chances.shape[1] == 1 and self._second_is_favorable and not _named(table, named, 0):
-            chances = np.hstack([1 - chances, chances])
+            chances = per_class(chances)
         if chances.shape[1] != count:
             raise SettingError(
                 f"The function must give one probability for each of the {count} classes. A "
                 "single one will do only for the second of two, if that is the favorable one.",
                 "returns",
             )
-        if (chances < -1e-6).any() or (np.abs(chances.sum(axis=1) - 1) > 5e-3).any():
+        if improper(chances).any():
             raise SettingError(
                 "The function's probabilities must be from 0 to 1, and add up to 1 in each row.",
                 "returns",

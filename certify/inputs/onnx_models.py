@@ -9,7 +9,7 @@ import pandas as pd
 
 from certify.errors import InputError, SettingError
 from certify.formats.target import Target
-from certify.inputs.boosters import likeliest
+from certify.inputs.chances import improper, likeliest, per_class
 from certify.inputs.libraries import library
 from certify.inputs.model_names import class_names, input_names, stated_classes
 from certify.inputs.models import Model, Signature
@@ -98,11 +98,11 @@ class OnnxModel(Model):
     def _gives_probabilities(self) -> bool:
         """Exporters also call the margins of a support vector machine probabilities."""
         try:
-            chances = self._per_class(self._trial())
+            chances = per_class(self._trial())
         except Exception:
             return True  # Each row's are checked anyway.
         return chances.shape[1] == len(self._own) and bool(
-            np.isnan(chances).any() or _add_up(chances).all()
+            np.isnan(chances).any() or not improper(chances).any()
         )
 
     def _run(self, frame: pd.DataFrame) -> tuple[Any, Floats]:
@@ -129,9 +129,6 @@ class OnnxModel(Model):
             raise TypeError(f"{rows} rows gave an output of shape {result.shape}")
         return result.reshape(rows, -1)
 
-    def _per_class(self, scores: Floats) -> Floats:
-        return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
-
     def predict(self, frame: pd.DataFrame) -> Floats:
         labels, scores = self._run(frame)
         if labels.shape[1] > 1:
@@ -139,24 +136,21 @@ class OnnxModel(Model):
         if not self.signature.classes:
             return np.asarray((labels if self._label else scores)[:, 0], dtype=float)
         if not self._label:
-            return likeliest(self._per_class(scores))
+            return likeliest(per_class(scores))
         known = pd.Index([*map(str, self._own)] if labels.dtype == object else self._own)
         found = known.get_indexer(pd.Index(labels[:, 0] * 1))
         return np.where((found < 0) | np.isnan(scores).any(axis=1), np.nan, found)
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
-        chances = self._per_class(self._run(frame)[1])
-        return np.where(_add_up(chances)[:, None], chances, np.nan)
+        chances = per_class(self._run(frame)[1])
+        return np.where(
+            (improper(chances) | np.isnan(chances).any(axis=1))[:, None], np.nan, chances
+        )
 
     def inspect(self, frame: pd.DataFrame) -> list[str]:
         for slot in self._slots:
             slot.require_suitable(frame)
         return []
-
-
-def _add_up(chances: Floats) -> Any:
-    """Within the rounding of single or half precision."""
-    return (chances >= -1e-5).all(axis=1) & (np.abs(chances.sum(axis=1) - 1) < 5e-3)
 
 
 def _start(runtime: Any, graph: bytes) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from certify.formats.endpoint import Endpoint
+from certify.inputs.chances import improper, likeliest, per_class
 from certify.inputs.endpoints.protocols import Cells, Mismatch
 from certify.inputs.spelling import Matcher
 from certify.stats.arrays import Floats
@@ -28,8 +29,7 @@ def read_answers(
     """For each row its answer, followed by its probabilities if there are any."""
     if settings.returns == "probabilities":
         chances = _probabilities(output, classes)
-        answers = np.where(np.isnan(chances).any(axis=1), np.nan, chances.argmax(axis=1))
-        return np.column_stack([answers, chances])
+        return np.column_stack([likeliest(chances), chances])
     if output.shape[1] != 1:
         raise Unexpected(
             output[0].tolist(),
@@ -82,9 +82,9 @@ def _probabilities(cells: Cells, classes: Sequence[str]) -> Floats:
     chances = _numbers(cells)
     if np.isnan(chances).all():
         return np.full((len(chances), len(classes)), np.nan)
-    if chances.shape[1] == 1 and len(classes) == 2:
-        chances = np.column_stack([1 - chances, chances])
-    odd = (chances < -1e-6).any(axis=1) | (np.abs(chances.sum(axis=1) - 1) > _ADDS_UP)
+    if len(classes) == 2:
+        chances = per_class(chances)
+    odd = improper(chances, _ADDS_UP)
     if chances.shape[1] != len(classes) or odd.any():
         raise Unexpected(
             cells[odd.argmax()].tolist(),
