@@ -73,7 +73,9 @@ def recorded_run(project):
 @pytest.mark.parametrize(
     ("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]
 )
-def test_a_hung_worker_ends_with_its_command_and_the_earlier_run_stays(project, start, sent, code):
+def test_a_hung_worker_ends_with_its_command_and_the_earlier_run_stays(
+    project, start, monkeypatch, sent, code
+):
     earlier = recorded_run(project)
     project.write("m.pkl", pickle.dumps(bad.Sign(bad.hang)))
     project.prepare(people(400).assign(x=9), ERRORS, model="m.pkl", label="y")
@@ -88,8 +90,9 @@ def test_a_hung_worker_ends_with_its_command_and_the_earlier_run_stays(project, 
     assert bool(hidden(project)) == (sent == signal.SIGKILL)
     if sent == signal.SIGKILL:
         project.prepare("y,p\n1,1\n", ERRORS, label="y")
-        assert start(*ASSESS[:-2], "other").wait() == 3
-        assert start("replay", "other").wait() == 0  # It needs a temporary folder.
+        monkeypatch.setattr("tempfile.tempdir", str(project / "tmp"))
+        assert project.run(*ASSESS[:-2], "other").code == 3
+        assert project.run("replay", "other").code == 0  # It needs a temporary folder.
         assert not hidden(project)
 
 
@@ -116,7 +119,7 @@ WRITERS = {
     "out": ["audit", "run", "target.yaml", "--budget", 5, "--strategy", "random", "--out", "out"],
     "compared": [
         *("compare", "target.yaml", "--scheme", "scheme.yaml", "--requirement", "errors"),
-        *("--model", "model.skops", "--model", "./model.skops", "--out", "compared"),
+        *("--model", "m.pkl", "--model", "./m.pkl", "--trust-model-code", "--out", "compared"),
     ],
     "state/monitor.json": [
         "monitor",
@@ -134,7 +137,8 @@ WRITERS = {
 @pytest.mark.parametrize("result", WRITERS)
 def test_other_commands_leave_no_result_and_can_be_run_again(project, start, result):
     if result == "compared":
-        project.passing_run()
+        project.write("m.pkl", pickle.dumps(bad.Sign()))
+        project.prepare(people(400), ERRORS, model="m.pkl", label="y")
     else:
         recorded_run(project)
     certify.keygen("k")

@@ -32,7 +32,7 @@ from tests.support import BODY, ERRORS, VARIANCE, given, people, pipeline, schem
 
 INCOMES = ["<=50K", ">50K"]
 ANSWERS = ["no", "yes"]
-SMALL = {"n_estimators": 8, "max_depth": 3}
+SMALL = {"n_estimators": 8, "max_depth": 3, "n_jobs": 1}
 
 
 def xgb(kind=xgboost.XGBClassifier, **more):

@@ -79,7 +79,7 @@ def assess(project, *flags):
         (bad.leave, [], "ended its process, with status 0"),
         (sys.exit, [], "m.pkl"),
         (bad.run_out, [], "emory"),
-        (bad.hang, ["--model-timeout", 5], "took more than 5 s"),
+        (bad.hang, ["--model-timeout", 3], "took more than 3 s"),
         (bad.eat, ["--model-memory", 1], "used more than 1 GB"),
     ],
     ids=["crash", "leave", "exit", "run out", "hang", "eat"],

@@ -11,6 +11,7 @@ the worker's process group. The worker need not cooperate, so it may hang in nat
 
 import contextlib
 import gc
+import itertools
 import os
 import signal
 import socket
@@ -27,6 +28,7 @@ SLOW_IMPORTS = (
     "shap",
     "xgboost",
     "lightgbm",
+    "onnx",
     "torch",
     "transformers.modeling_utils",
     "transformers.processing_utils",
@@ -43,10 +45,10 @@ def main(descriptor: str) -> NoReturn:
     control = socket.socket(fileno=int(descriptor))
     _preload(_ALWAYS)
     while True:
-        message, descriptors, _, _ = socket.recv_fds(control, 1, 4)
+        message, descriptors, _, _ = socket.recv_fds(control, len(SLOW_IMPORTS), 4)
         if not message:
             os._exit(0)
-        _preload(name for at, name in enumerate(SLOW_IMPORTS) if message[0] >> at & 1)
+        _preload(itertools.compress(SLOW_IMPORTS, message))
         gc.freeze()  # A collection in a worker would copy every page that they share.
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Keepers need no reaping.
         if not os.fork():

@@ -89,13 +89,13 @@ _starting = threading.Lock()
 
 def _ask_nursery(descriptors: list[int]) -> None:
     global _nursery
-    wanted = sum(1 << at for at, name in enumerate(SLOW_IMPORTS) if name in imported)
+    wanted = bytes(name in imported for name in SLOW_IMPORTS)
     with _starting:
         if not (_nursery and _nursery.is_current()):
             if _nursery:
                 _nursery.close()
             _nursery = _Nursery()
-        socket.send_fds(_nursery.control, [bytes([wanted])], descriptors)
+        socket.send_fds(_nursery.control, [wanted], descriptors)
 
 
 class _Forked:
