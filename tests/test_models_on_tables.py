@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 
 import certify
 from tests.stub_server import decisions, serving
@@ -148,3 +149,46 @@ def test_a_previous_model_may_spell_columns_in_its_own_way(project, save):
     assert result.code != 2, result.err
     assert project.finding["estimate"] == pytest.approx((~later[earlier]).mean())
     assert project.run("replay", "run").code == 0
+
+
+ALTERING = [
+    {"id": spec.partition("/")[2], "spec": spec}
+    for spec in (
+        *("fairness/protected-variance", "reliability/noise-sensitivity"),
+        *("modularity/unavailable-inputs", "usability/imperfect-inputs"),
+        *("security/evasion", "legality/prohibited-influence", "transparency/declared-directions"),
+    )
+]
+
+
+@pytest.mark.parametrize("name", [*FILES, "f.py:predict"])
+def test_specs_that_alter_rows_find_the_same_in_any_form_of_the_table(project, name):
+    data = people(60).round(3).assign(y=lambda frame: (frame.y == "yes") * 1)
+    project.write("f.py", "def predict(f): return (f.x > 0.3) | (f.sex == 'Male') & (f.x > -1)")
+    target = {"model": name, "classes": [0, 1], "protected": ["sex"], "prohibited": ["city"]}
+    target |= {"directions": {"x": "down"}, "flags": ["--trust-model-code"]}
+    target |= {"label": "y", "favorable": 1}
+    if name in FILES:
+        fitted(data, name)
+    else:
+        target["features"] = ["x", "city", "sex"]
+    found = []
+    for table in (data, xlsx(untidy(data)), jsonl(untidy(data))):
+        result = project.assess(table, *ALTERING, **target)
+        assert result.code != 2, result.err
+        found.append([item["estimate"] for item in project.report["findings"]])
+    assert None not in found[0], result.out
+    assert found[0] == found[1] == found[2]
+
+
+def test_xgboost_refuses_an_unseen_category_as_cleanly_as_its_library_does(project):
+    data = by_city()
+    fitted(data, "xgb.json", ("x", "city"))
+    odd = xgboost.DMatrix(
+        pd.DataFrame({"x": [0.5], "city": pd.Categorical(["Z"])}), enable_categorical=True
+    )
+    with pytest.raises(ValueError, match="category"):
+        xgboost.Booster(model_file="xgb.json").predict(odd)
+    flaws = {"id": "flaws", "spec": "usability/imperfect-inputs", "with": {"sample": 30}}
+    project.assess(data, flaws, model="xgb.json", classes=ANSWERS)
+    assert project.finding["estimate"] == 0

@@ -71,6 +71,8 @@ class XGBoostModel(Booster):
 
     def scores(self, matrix: Floats) -> Floats:
         unseen = np.asarray((matrix[:, list(self._categories)] < 0).any(axis=1))
+        if len(matrix) == 1 and unseen[0]:  # As XGBoost does. Other rows should not share its fate.
+            raise ValueError("the row has a category that the model was not trained on")
         matrix[np.isin(matrix, self._missing) | unseen[:, None]] = np.nan
         rows = library("xgboost", self._name).DMatrix(
             matrix, feature_types=self._booster.feature_types, enable_categorical=True
@@ -80,7 +82,7 @@ class XGBoostModel(Booster):
             rows, output_margin=margins, iteration_range=(0, self._rounds), validate_features=False
         )
         scores = np.asarray(softmax(scores, axis=1) if margins else scores, dtype=float)
-        scores[unseen] = np.nan  # XGBoost itself refuses such rows.
+        scores[unseen] = np.nan
         return np.asarray(scores)
 
     def inspect(self, frame: pd.DataFrame) -> list[str]:
