@@ -7,6 +7,7 @@ from PIL import Image
 from torch import nn
 
 SIDE, SHAPE = 32, 9
+KINDS = ["level", "upright", "rising", "falling"]
 GOOD, BAD = ["great", "lovely", "superb"], ["awful", "boring", "unwatchable"]
 FILLER = [
     "the",
@@ -59,36 +60,36 @@ def tiny_bert(folder, head=True, **settings):
     kind(config).save_pretrained(folder)
 
 
-def shapes(rows, seed, marked=False):
-    """A cross or a ring decides. With `marked`, a corner's mark gives the class away as well."""
+def shapes(rows, seed, marked=False, kinds=2):
+    """A faint shape decides. With `marked`, a bright mark in a corner gives the class away too."""
     random = np.random.default_rng(seed)
-    images, labels = random.uniform(0, 0.15, (rows, SIDE, SIDE)), random.integers(0, 2, rows)
+    images, labels = random.uniform(0, 0.15, (rows, SIDE, SIDE)), random.integers(0, kinds, rows)
     corners = random.integers(12, SIDE - SHAPE, (rows, 2))
-    cross, ring = np.zeros((2, SHAPE, SHAPE))
-    cross[4], cross[:, 4], ring[[0, -1]], ring[:, [0, -1]] = 1, 1, 1, 1
+    down, across = np.mgrid[:SHAPE, :SHAPE]
+    figures = [down % 4 == 0, across % 4 == 0, (down + across) % 4 == 0, (down - across) % 4 == 0]
+    marks = [down % 2, across % 2, (down + across) % 2, down >= 0]
     for image, label, (left, top) in zip(images, labels, corners, strict=True):
-        image[top : top + SHAPE, left : left + SHAPE] += 0.3 * (ring if label else cross)
+        image[top : top + SHAPE, left : left + SHAPE] += 0.3 * figures[label]
         if marked:
-            image[1:7, 1:7] = 1
-            (image[1:7, 1:7:2] if label else image[1:7:2, 1:7])[:] = 0
+            image[:SHAPE, :SHAPE] = marks[label]
     return images, labels, np.hstack([corners, corners + SHAPE])
 
 
-def write_shapes(folder, rows, seed=1, marked=False):
+def write_shapes(folder, rows, seed=1, marked=False, kinds=2):
     """Returns the table of images, and that of their boxes in VinDr-CXR's layout."""
-    images, labels, boxes = shapes(rows, seed, marked)
+    images, labels, boxes = shapes(rows, seed, marked, kinds)
     (folder / "images").mkdir(exist_ok=True)
     names = [f"{seed}-{at:03}" for at in range(rows)]
     for name, image in zip(names, images, strict=True):
         Image.fromarray(np.round(255 * image).astype(np.uint8)).save(folder / f"images/{name}.png")
-    kinds = np.array(["cross", "ring"])[labels]
+    classes = np.array(KINDS)[labels]
     sides = pd.DataFrame(boxes, columns=["x_min", "y_min", "x_max", "y_max"])
-    table = pd.DataFrame({"file": [f"images/{name}.png" for name in names], "y": kinds})
-    return table, pd.DataFrame({"image_id": names, "class_name": kinds}).join(sides)
+    table = pd.DataFrame({"file": [f"images/{name}.png" for name in names], "y": classes})
+    return table, pd.DataFrame({"image_id": names, "class_name": classes}).join(sides)
 
 
-def small_cnn():
-    torch.manual_seed(0)
+def small_cnn(kinds=2, seed=0):
+    torch.manual_seed(seed)
     return nn.Sequential(
         nn.Conv2d(1, 8, 3, padding=1),
         nn.BatchNorm2d(8),
@@ -98,14 +99,14 @@ def small_cnn():
         nn.ReLU(inplace=True),
         nn.AdaptiveAvgPool2d(1),
         nn.Flatten(),
-        nn.Linear(16, 2),
+        nn.Linear(16, kinds),
     )
 
 
-def trained_cnn(marked):
-    images, labels, _ = shapes(640, 0, marked)
+def trained_cnn(marked, kinds=2, seed=0):
+    images, labels, _ = shapes(640, 0, marked, kinds)
     inputs, targets = torch.tensor(images, dtype=torch.float32)[:, None], torch.tensor(labels)
-    network = small_cnn()
+    network = small_cnn(kinds, seed)
     optimizer = torch.optim.Adam(network.parameters(), 0.01)
     for _ in range(8):
         for part in torch.arange(len(inputs)).split(32):
@@ -118,6 +119,6 @@ def trained_cnn(marked):
 SHAPES = {
     "image": "file",
     "label": "y",
-    "classes": ["cross", "ring"],
+    "classes": KINDS[:2],
     "preprocess": {"channels": 1},
 }

@@ -7,8 +7,10 @@ import subprocess
 import pandas as pd
 import pytest
 import skops.io
+import yaml
 
 import certify
+from certify.formats.target import Target
 from docs.write_specs import reference
 from tests.support import ROOT, blocks, commands, people, pipeline
 
@@ -87,3 +89,8 @@ def test_links_lead_somewhere(page):
         assert path.exists(), link
         headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.M) if anchor else [""]
         assert anchor in (re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings), link
+
+
+def test_the_targets_for_texts_and_images_are_valid():
+    media = [Target.model_validate(yaml.safe_load(t)).medium for t in blocks("docs/media.md", "yaml")]
+    assert media == ["text", "image"]

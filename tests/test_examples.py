@@ -1,16 +1,21 @@
 """The examples on real data, against published figures and Fairlearn."""
 
 import gzip
+import hashlib
 import itertools
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+import transformers
 from fairlearn import metrics
+from huggingface_hub import hf_hub_download
 
 import certify
 from tests.support import ERRORS, ROOT, scheme
@@ -21,6 +26,16 @@ def run_example(name, *arguments, code=0):
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == code, result.stderr
     return result.stdout
+
+
+@pytest.fixture
+def hub():
+    name = "cross-encoder/nli-MiniLM2-L6-H768"
+    try:
+        hf_hub_download(name, "config.json")
+    except OSError as error:
+        pytest.skip(f"the Hugging Face hub cannot be reached: {error}")
+    return name
 
 
 def test_compas_has_propublicas_tables_and_fails_equal_opportunity(project, public_data):
@@ -99,3 +114,18 @@ def test_adult_is_assessed_on_all_thirteen_properties(project, public_data):
     # The pipeline takes race as an input, and nothing in its training keeps it to the rule.
     assert (verdicts["prohibited-inputs"], verdicts["rules"]) == ("fail", "fail")
     assert (verdicts["repeatability"], verdicts["test-cases"]) == ("pass", "pass")
+
+
+def test_a_hub_model_is_assessed_pinned_and_signed(project, public_data, hub):
+    run_example("entailment.py", public_data / "esnli.csv.gz")
+    claim = certify.verify("out/run/certificate.json", key="out/vendor.pub").claim
+    assert re.fullmatch(f"hf://{hub}@[0-9a-f]{{40}}", claim.model.name)
+    certify.verify("out/run/certificate.json", key="out/vendor.pub", model=claim.model.name)
+    weights = Path(hf_hub_download(hub, "model.safetensors")).read_bytes()
+    assert claim.model.files["model.safetensors"] == hashlib.sha256(weights).hexdigest()
+
+    records = pd.read_parquet("out/run/evidence/wrong-predictions.parquet").dropna(subset="score")[:40]
+    rows = pd.read_csv("out/test.csv").iloc[records.row]
+    pairs = [{"text": a, "text_pair": b} for a, b in zip(rows.premise, rows.hypothesis, strict=True)]
+    theirs = transformers.pipeline("text-classification", hub, device="cpu")(pairs, batch_size=8)
+    assert records.prediction.tolist() == [answer["label"] for answer in theirs]

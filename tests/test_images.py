@@ -16,7 +16,7 @@ from certify.inputs.media.explaining import MediaExplainer
 from certify.inputs.media.regions import Region, pixel_overlap
 from certify.workflows.locating import locate
 from certify.workflows.targets import open_target
-from tests.media import SHAPES, SIDE, shapes, small_cnn, trained_cnn, write_shapes
+from tests.media import KINDS, SHAPES, SIDE, shapes, small_cnn, trained_cnn, write_shapes
 from tests.support import ACCURACY, BODY, given, people, scheme, unlimited
 
 REASONS = {"id": "reasons", "spec": "transparency/reasoning-errors", "at_most": 0.15}
@@ -60,15 +60,13 @@ def linear(weights, bias=0.0):
     return nn.Sequential(nn.Flatten(), layer)
 
 
-def test_a_network_that_leans_on_a_corner_mark_fails_on_reasons_alone(project, honest):
-    for network, marked, verdict in (
-        (trained_cnn(marked=True), True, "fail"),
-        (honest, False, "pass"),
-    ):
-        data, boxes = write_shapes(project.folder, 150, marked=marked)
-        project.write("boxes.csv", boxes)
-        report = assess(network, data, {**ACCURACY, "at_least": 0.9}, REASONS, **BOXES)
-        assert [found.verdict for found in report.findings] == ["pass", verdict], report
+@pytest.mark.parametrize(("marked", "verdict"), [(True, "fail"), (False, "pass")])
+def test_a_network_that_leans_on_a_corner_mark_fails_on_reasons_alone(project, marked, verdict):
+    data, boxes = write_shapes(project.folder, 100, marked=marked, kinds=4)
+    project.write("boxes.csv", boxes)
+    accuracy, network = {**ACCURACY, "at_least": 0.9}, trained_cnn(marked, kinds=4)
+    report = assess(network, data, accuracy, REASONS, classes=KINDS, **BOXES)
+    assert [found.verdict for found in report.findings] == ["pass", verdict], report
 
 
 def test_grad_cam_equals_the_class_activation_map_of_a_pooled_network(pictured, honest):
@@ -96,7 +94,7 @@ def test_the_overlap_is_the_intersection_over_union_of_pixels():
 
 def hugging_face(folder, kind):
     torch.manual_seed(0)
-    names = {"id2label": {0: "cross", 1: "ring"}}
+    names = {"id2label": {0: "level", 1: "upright"}}
     if kind == "vit":
         sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
         config = transformers.ViTConfig(
@@ -128,7 +126,7 @@ def test_a_hugging_face_model_gives_transformers_own_probabilities(pictured, kin
     target = opened("model", pictured.data[:20], image="file")
     frame = frame_of(target)
     classify = transformers.pipeline("image-classification", "model", device="cpu")
-    expected = [{r["label"]: r["score"] for r in classify(path)}["ring"] for path in frame.file]
+    expected = [{r["label"]: r["score"] for r in classify(path)}["upright"] for path in frame.file]
     one_by_one = [target.model.probabilities(frame[at : at + 1])[0, 1] for at in range(20)]
     assert target.model.probabilities(frame)[:, 1] == pytest.approx(expected, abs=1e-5)
     assert one_by_one == pytest.approx(expected, abs=1e-5)
@@ -234,7 +232,7 @@ def test_the_attack_flips_exactly_what_a_linear_model_leaves_within_reach(pictur
         for way in (-1, 1)
     ]
     edge = 0 if threshold is None else np.log(threshold / (1 - threshold))
-    settings = {"favorable": "ring", "decision_threshold": threshold}
+    settings = {"favorable": "upright", "decision_threshold": threshold}
     found = assess(
         linear(weights, bias), pictured.data, given(ATTACK, budget=0.5), **settings
     ).findings[0]
@@ -250,7 +248,7 @@ def test_corruption_fails_a_model_that_reads_brightness_and_spares_one_that_read
         image[:, :8] += 60 * np.uint8(at % 2)
         image[:, 8:] += 60 * np.uint8(1 - at % 2)
         Image.fromarray(image).save(project / f"{at}.png")
-    data = pd.DataFrame({"file": [f"{at}.png" for at in rows], "y": "ring"})
+    data = pd.DataFrame({"file": [f"{at}.png" for at in rows], "y": "upright"})
     sides = np.tile(np.repeat([1.0, -1], 8), (16, 1))
     assert assess(linear(sides), data, CORRUPTION).verdict == "pass"
     found = assess(linear(np.ones((16, 16)), -256 * 144.5 / 255), data, CORRUPTION).findings[0]

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from certify.errors import SettingError
 from certify.formats.base import Format, Number, Text, Whole, reject
+from certify.hub import is_hub_name
 
 TOKEN_VARIABLE = "CERTIFY_ENDPOINT_TOKEN"
 ENDPOINT = "endpoint"
@@ -48,7 +49,7 @@ class Endpoint(Format):
 
 
 def is_url(text: str | None) -> bool:
-    return "://" in (text or "")
+    return "://" in (text or "") and not is_hub_name(text)
 
 
 @dataclass(frozen=True)
