@@ -92,5 +92,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_targets_for_texts_and_images_are_valid():
-    media = [Target.model_validate(yaml.safe_load(t)).medium for t in blocks("docs/media.md", "yaml")]
+    media = [
+        Target.model_validate(yaml.safe_load(t)).medium for t in blocks("docs/media.md", "yaml")
+    ]
     assert media == ["text", "image"]

@@ -124,8 +124,12 @@ def test_a_hub_model_is_assessed_pinned_and_signed(project, public_data, hub):
     weights = Path(hf_hub_download(hub, "model.safetensors")).read_bytes()
     assert claim.model.files["model.safetensors"] == hashlib.sha256(weights).hexdigest()
 
-    records = pd.read_parquet("out/run/evidence/wrong-predictions.parquet").dropna(subset="score")[:40]
+    records = pd.read_parquet("out/run/evidence/wrong-predictions.parquet").dropna(subset="score")[
+        :40
+    ]
     rows = pd.read_csv("out/test.csv").iloc[records.row]
-    pairs = [{"text": a, "text_pair": b} for a, b in zip(rows.premise, rows.hypothesis, strict=True)]
+    pairs = [
+        {"text": a, "text_pair": b} for a, b in zip(rows.premise, rows.hypothesis, strict=True)
+    ]
     theirs = transformers.pipeline("text-classification", hub, device="cpu")(pairs, batch_size=8)
     assert records.prediction.tolist() == [answer["label"] for answer in theirs]

@@ -209,7 +209,12 @@ def test_required_documents_must_be_there_and_not_empty(project):
 
 
 def test_every_spec_is_tried_and_every_property_has_one():
-    assert {*PLANTED, "legality/required-documents"} == set(catalog.specs())
+    in_other_files = {
+        "reliability/typos",
+        "reliability/image-corruption",
+        "security/gradient-attack",
+    }
+    assert {*PLANTED, "legality/required-documents", *in_other_files} == set(catalog.specs())
     measured = {spec.property for spec in catalog.specs().values()}
     measured |= {name.partition(".")[0] for name in measured}
     assert measured == set(catalog.taxonomy().names())

@@ -63,10 +63,10 @@ def require_fit(scheme: ResolvedScheme, requirement: Requirement, layout: Layout
     spec, target = scheme.specs[requirement.spec], layout.target
     if layout.outcomes.task not in spec.tasks:
         raise DoesNotFit(f"{spec.id} is for {spec.tasks[0]}, but this is {layout.outcomes.task}.")
-    if target.medium not in spec.inputs:
-        raise DoesNotFit(_other_medium(spec, target.medium))
     if "model" in spec.needs and layout.features is None:
         raise DoesNotFit(NEEDS_MODEL)
+    if target.medium not in spec.inputs:
+        raise DoesNotFit(_other_medium(spec, target.medium))
     for key, advice in _SUPPLIED.items():
         if key in spec.needs and getattr(target, key) is None:
             raise DoesNotFit(f"It needs {advice} to the target.")
