@@ -13,13 +13,7 @@ import pandas as pd
 
 import certify
 
-COLUMNS = {
-    "Sentence1": "premise",
-    "Sentence2": "hypothesis",
-    "gold_label": "label",
-    "Sentence1_marked_1": "premise_marked",
-    "Sentence2_marked_1": "hypothesis_marked",
-}
+COLUMNS = {"Sentence1": "premise", "Sentence2": "hypothesis", "gold_label": "label"}
 TARGET = {
     "name": "MiniLM for entailment",
     "vendor": "Example vendor",
@@ -27,11 +21,8 @@ TARGET = {
     "model": "hf://cross-encoder/nli-MiniLM2-L6-H768",
     "text": ["premise", "hypothesis"],
     "label": "label",
-    "unit": "premise",  # Each was written about three times.
-    "reasoning": {"highlights": ["premise_marked", "hypothesis_marked"]},
+    "unit": "premise",  # Several hypotheses were written for each.
 }
-REASONS = {"id": "reasons", "spec": "transparency/reasoning-errors", "with": {"sample": 10}}
-SCHEME = {"id": "entailment", "version": 1, "title": "Entailment", "extends": "text"}
 
 
 def main() -> None:
@@ -43,10 +34,9 @@ def main() -> None:
     out.mkdir()
     (rows[rows.split != "train"] if "split" in rows else rows).to_csv(out / "test.csv", index=False)
 
-    scheme, run = {**SCHEME, "requirements": [REASONS]}, out / "run"
-    print(certify.assess(TARGET, scheme, data=out / "test.csv", out=run, show_values=True))
+    print(certify.assess(TARGET, "text", data=out / "test.csv", out=out / "run"))
     key, _ = certify.keygen(out / "vendor")
-    print("Signed:", certify.issue(run, key=key, issuer="Example vendor"))
+    print("Signed:", certify.issue(out / "run", key=key, issuer="Example vendor"))
 
 
 if __name__ == "__main__":

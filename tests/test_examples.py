@@ -117,7 +117,10 @@ def test_adult_is_assessed_on_all_thirteen_properties(project, public_data):
 
 
 def test_a_hub_model_is_assessed_pinned_and_signed(project, public_data, hub):
-    run_example("entailment.py", public_data / "esnli.csv.gz")
+    project.write(
+        "esnli.csv", pd.read_csv(public_data / "esnli.csv.gz").query("split == 'dev'")[:200]
+    )
+    run_example("entailment.py", "esnli.csv")
     claim = certify.verify("out/run/certificate.json", key="out/vendor.pub").claim
     assert re.fullmatch(f"hf://{hub}@[0-9a-f]{{40}}", claim.model.name)
     certify.verify("out/run/certificate.json", key="out/vendor.pub", model=claim.model.name)

@@ -1,6 +1,7 @@
 """Models that read images, and torch modules on tables."""
 
 import base64
+import inspect
 import io
 
 import numpy as np
@@ -79,7 +80,9 @@ def test_grad_cam_equals_the_class_activation_map_of_a_pooled_network(pictured, 
     leads = (honest[-1].weight[1] - honest[-1].weight[0]) * torch.tensor(2 * answers - 1).float()[
         :, None
     ]
-    expected = torch.einsum("nc,nchw->nhw", leads, honest[:6](pixels[:, None])).relu().numpy()
+    expected = (
+        torch.einsum("nc,nchw->nhw", leads, honest[:6](pixels[:, None])).relu().detach().numpy()
+    )
     for found, own in zip(explainer.explain(frame, answers, np.arange(5)), expected, strict=True):
         assert found.weights == pytest.approx(own / own.max(), abs=1e-4)
     assert explainer.layer(frame) == "5"
@@ -152,10 +155,10 @@ def test_masks_give_the_same_finding_as_their_boxes(pictured, honest):
     data = pictured.data.assign(mask=[f"mask{at}.png" for at in range(100)])
     rules = ({"masks": "mask"}, BOXES["reasoning"])
     first, second = (
-        assess(honest, data, given(REASONS, min_overlap=0.4), reasoning=r).findings for r in rules
+        assess(honest, data, given(REASONS, min_overlap=1), reasoning=r).findings for r in rules
     )
     assert first == second
-    assert 0 < first[0].estimate < 1
+    assert 0 < first[0].cases[0].score < 1
 
 
 def test_images_without_a_box_are_counted_and_not_guessed(pictured, honest):
@@ -325,6 +328,59 @@ def test_an_image_run_covers_its_files_shows_them_on_request_and_is_signed(pictu
     path.write_bytes(path.read_bytes() + b" ")
     result = pictured.run("replay", "run", *TRUST)
     assert (result.code, "is not the one that was assessed" in result.out) == (1, True)
+
+
+def test_blank_and_sweeping_masks_are_signed_warnings(pictured, honest):
+    for name, value in (("none", 0), ("all", 255)):
+        Image.new("L", (SIDE, SIDE), value).save(pictured / f"{name}.png")
+    data = pictured.data[:10].assign(mask=["none.png"] * 3 + ["all.png"] * 7)
+    warnings = " ".join(assess(honest, data, REASONS, reasoning={"masks": "mask"}).warnings)
+    assert "In 3 images, nothing is marked" in warnings
+    assert "cover 100% of an image" in warnings
+
+
+def test_the_callers_module_stays_as_it_was(pictured):
+    network = small_cnn().train()
+    assess(network, pictured.data[:5], ACCURACY)
+    assert network.training
+    assert all(parameter.requires_grad for parameter in network.parameters())
+
+
+def test_a_module_that_code_builds_is_explained_like_one_in_memory(pictured, honest):
+    source = inspect.getsource(small_cnn)
+    weights = "torch.load(Path(__file__).with_name('weights.pt'))"
+    pictured.write(
+        "model/net.py",
+        f"from pathlib import Path\nimport torch\nfrom torch import nn\n{source}\n"
+        f"network = small_cnn()\nnetwork.load_state_dict({weights})\n",
+    )
+    torch.save(honest.state_dict(), pictured / "model/weights.pt")
+    data, requirement = pictured.data[:10], given(REASONS, min_overlap=1)
+    settings = {**SHAPES, **BOXES, "model": "model", "function": "net:network", "flags": TRUST}
+    assert pictured.assess(data, requirement, **settings).code == 1
+    expected = assess(honest, data, requirement, **BOXES).findings[0].cases
+    assert [case["score"] for case in pictured.finding["cases"]] == [
+        case.score for case in expected
+    ]
+
+
+def test_a_function_gets_paths_and_no_spec_that_needs_gradients(pictured):
+    pictured.write(
+        "code.py",
+        "import numpy as np\nfrom PIL import Image\n\n"
+        "def predict(rows):\n"
+        "    pixels = np.array([Image.open(path) for path in rows.file], dtype=float)\n"
+        "    down, across = (np.abs(np.diff(pixels, axis=a)).sum(axis=(1, 2)) for a in (1, 2))\n"
+        "    return np.where(down > across, 'level', 'upright')\n",
+    )
+    requirements = ACCURACY, given(unlimited(CORRUPTION), sample=5), ATTACK, REASONS
+    settings = {**SHAPES, **BOXES, "model": "code.py:predict", "flags": [*TRUST, "--show-values"]}
+    result = pictured.assess(pictured.data, *requirements, **settings)
+    assert result.code == 3, result.err
+    verdicts = [found["verdict"] for found in pictured.report["findings"]]
+    assert verdicts == ["pass", "reported", "inconclusive", "inconclusive"]
+    assert "needs gradients" in pictured.report["findings"][3]["reasons"][0]
+    assert "a file's name could sway it" in pictured.warnings
 
 
 def measures(network, data, device):

@@ -119,8 +119,9 @@ def test_the_overlap_is_the_intersection_over_union_of_words():
 
 
 def test_a_model_that_leans_on_a_shortcut_fails_on_reasons_alone():
-    leaky = DATA.assign(text=DATA.y.map({"good": "monday ", "bad": "friday "}) + DATA.text)
-    for training, verdict in ((DATA, "pass"), (leaky, "fail")):
+    day = DATA.y.map({"good": "monday ", "bad": "friday "})
+    leaky, days_alone = (DATA.assign(text=day + t) for t in (DATA.text, reviews(seed=1).text))
+    for training, verdict in ((DATA, "pass"), (days_alone, "fail")):
         model = bag_of_words(training)
         assert finding(ACCURACY, model, leaky, classes=[]).verdict == "pass"
         assert finding(REASONS, model, leaky, classes=[], **MARKED).verdict == verdict

@@ -19,7 +19,7 @@ from certify.formats.base import (
     reject_repeats,
 )
 from certify.formats.declarations import Directions, FeatureGroups, Hazards, Rules, Slices, Terms
-from certify.formats.endpoint import Endpoint
+from certify.formats.endpoint import Endpoint, is_url
 from certify.formats.media import MEDIA, Medium, Preprocess
 from certify.formats.reading import Reading
 from certify.formats.spec import Task
@@ -262,6 +262,8 @@ class Target(Format):
         if self.media_columns and (self.prediction or self.features or (self.text and self.image)):
             key = "text" if self.text else "image"
             reject(f"{key} goes with neither prediction, features nor the other medium.", key)
+        if self.image and is_url(self.model):
+            reject("Images cannot be sent to an endpoint. Supply the model's file.", "image")
         for keys, medium in _FOR_ONE_MEDIUM.items():
             holder: Any = rule if keys[0] == "reasoning" else self
             if holder and getattr(holder, keys[-1]) and medium != self.medium:

@@ -134,7 +134,7 @@ class Background:
         self.frame = layout.features.frame(rows.cells).take(np.searchsorted(rows.numbers, numbers))
         self._layout, self._seed = layout, seed
         self._built: tuple[Model, Explainer] | None = None
-        self._media: MediaExplainer | None = None
+        self.used_for_media: MediaExplainer | None = None
 
     @cached_property
     def space(self) -> Space:
@@ -148,12 +148,12 @@ class Background:
         return self._built[1]
 
     def media_explainer(self, model: Model) -> MediaExplainer:
-        if self._media is None or self._media.model is not model:
-            self._media = MediaExplainer(model, self._layout.target, self._seed)
-        return self._media
+        if self.used_for_media is None or self.used_for_media.model is not model:
+            self.used_for_media = MediaExplainer(model, self._layout.target, self._seed)
+        return self.used_for_media
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_built": None, "_media": None}
+        return {**vars(self), "_built": None, "used_for_media": None}
 
 
 def explainer_for(layout: Layout, model: Model, table: Table, seed: int) -> Explainer:

@@ -2,11 +2,17 @@
 
 import importlib
 import os
+import sys
 from typing import Any
 
 from certify.errors import InputError
 
 _EXTRAS = {"onnxruntime": "onnx", "transformers": "huggingface"}
+
+
+def is_torch_module(item: object) -> bool:
+    """Without importing torch, which is slow."""
+    return "torch" in sys.modules and isinstance(item, sys.modules["torch"].nn.Module)
 
 
 def library(module: str, model: str) -> Any:

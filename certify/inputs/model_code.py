@@ -22,6 +22,7 @@ from typing import Any, NoReturn
 
 from certify.errors import InputError, SettingError
 from certify.files import digest_bytes, read_bytes
+from certify.inputs.libraries import is_torch_module
 from certify.text import quoted, suggestion
 
 _SYSTEM = ("/dev", "/etc", "/lib", "/proc", "/sys", "/usr/lib", "/usr/share", "/System", "/Library")
@@ -50,9 +51,10 @@ class Code:
         self._names: set[str] = set()
         self._written: set[Path] = set()
         self._refusal: InputError | None = None
+        self._images: set[Path] = set()
         _watch_files()
 
-    def function(self, reference: str) -> Callable[..., Any]:
+    def function(self, reference: str, *, takes_images: bool = False) -> Callable[..., Any]:
         """`reference` is `module:name`, or for a single file just the name."""
         module_name, _, name = reference.rpartition(":")
         with self._active():
@@ -68,11 +70,13 @@ class Code:
                 f"{name} is no function. Name one, or a method as in {name}.predict.", "function"
             )
 
-        def call(*arguments: Any) -> Any:
+        def call(frame: Any) -> Any:
+            if takes_images:
+                self._images = {Path(path).resolve() for path in frame.iloc[:, 0]}
             with self._active():
-                return found(*arguments)
+                return found(frame)
 
-        return call
+        return found if is_torch_module(found) else call
 
     def _import(self, name: str) -> ModuleType:
         path = self._module_file(name)
@@ -170,6 +174,8 @@ class Code:
             self._written.add(path)
         elif path in self._digests or path in self._written or not path.is_file():
             return
+        elif path in self._images:
+            return  # The data's digest covers it.
         elif path.is_relative_to(self._root) or not self._is_of_a_library(path):
             self._refuse(f"reads {path}")
 

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import copy
 import io
 import logging
 import posixpath
@@ -17,7 +18,7 @@ from certify.errors import CertifyError, InputError, SettingError
 from certify.files import digest_bytes, digest_files, digest_listing, listing_changes, read_bytes
 from certify.formats.report import ModelFacts
 from certify.formats.target import Target
-from certify.inputs.libraries import library
+from certify.inputs.libraries import is_torch_module, library
 from certify.inputs.model_kinds import TORCH_FILES, identify, is_hugging_face, model_in
 from certify.inputs.models import Model
 from certify.inputs.skops_types import BOOSTERS, unreviewed
@@ -66,6 +67,8 @@ def load_model(
     if not isinstance(source, Path):
         name = type(source).__name__
         facts = ModelFacts(name=name, kind="in memory", sha256=None, inputs=[])
+        if is_torch_module(source):  # It will be frozen and moved, which the caller's must not be.
+            source = copy.deepcopy(source)
         return LoadedModel(_adapt(source, "model", target, device), facts)
     stored = _read(source, target)
     found = _SAVED_WITH.search(stored.description)
@@ -173,12 +176,8 @@ def _booster(kind: str, content: bytes, name: str, target: Target) -> Model:
     return XGBoostModel(content.removeprefix(codecs.BOM_UTF8).lstrip(), name, target)
 
 
-def _is_module(item: object) -> bool:
-    return "torch" in sys.modules and isinstance(item, sys.modules["torch"].nn.Module)
-
-
 def _adapt_saved(item: Any, name: str, target: Target, device: str) -> Model:
-    if callable(item) and not hasattr(item, "predict") and not _is_module(item):
+    if callable(item) and not hasattr(item, "predict") and not is_torch_module(item):
         raise InputError(
             f"{name}: this holds a function, whose code the file's digest would miss. Supply its "
             'source, as "model: code.py:predict".'
@@ -196,7 +195,7 @@ def _adapt(item: Any, name: str, target: Target, device: str) -> Model:
         _warn_of_unheeded(kind, name, target)
         content = bytes(item.save_raw()) if kind == "xgboost" else item.model_to_string().encode()
         return _booster(kind, content, name, target)
-    if _is_module(item):
+    if is_torch_module(item):
         from certify.inputs.neural.loading import from_module
 
         _warn_of_unheeded("torch", name, target)
@@ -245,7 +244,7 @@ def _load_function(stored: _Stored, target: Target, trust_code: bool) -> Any:
         )
     digests = {source / name: digest for name, digest in files.items()}
     code = Code(source, digests or {source: digest_bytes(stored.content)})
-    function = code.function(target.function)
+    function = code.function(target.function, takes_images=bool(target.image))
     if files and (changes := listing_changes(files, digest_files(source))):
         raise InputError(
             f"{source}: the code changes its own folder ({changes}), so no digest can cover it. "

@@ -41,21 +41,17 @@ def review_marks(layout: Layout) -> Iterator[str]:
         )
     if media.images is not None and layout.signature and layout.signature.device is None:
         raise DoesNotFit(NO_GRADIENTS)
-    if media.boxes is not None and media.images is not None:
-        sizes = {name: media.images.files[name].size for name in media.boxes}
-        if empty := sum(not region.boxes for region in media.boxes.values()):
-            yield (
-                f"The table of boxes lists {plural(empty, 'image')} with nothing to mark. The "
-                "reasons for those were not examined."
-            )
-        covered = [
-            region.share(sizes[name]) for name, region in media.boxes.items() if region.boxes
-        ]
-        if covered and np.mean(covered) > _LARGE:
-            yield (
-                f"The boxes cover {np.mean(covered):.0%} of an image on average, so almost any "
-                "explanation overlaps them."
-            )
+    shares = media.marked_shares()
+    if empty := shares.count(0):
+        yield (
+            f"In {plural(empty, 'image')}, nothing is marked as mattering. The reasons for those "
+            "were not examined."
+        )
+    if any(shares) and (mean := sum(shares) / (len(shares) - empty)) > _LARGE:
+        yield (
+            f"The marks cover {mean:.0%} of an image on average, so almost any explanation "
+            "overlaps them."
+        )
 
 
 def agreement(layout: Layout, explainer: MediaExplainer, rows: Rows, answers: Floats) -> Agreement:

@@ -18,7 +18,7 @@ from certify.evidence.independence import (
     measure_independence,
     shared_units,
 )
-from certify.evidence.plan import make_plan
+from certify.evidence.plan import Plan, make_plan
 from certify.evidence.reports import derive_report
 from certify.files import digest_bytes, digest_path, write_file
 from certify.formats.report import FileFacts, Independence, Report, Scoring, Setup, TableFacts
@@ -140,7 +140,7 @@ def measure(
         )
         report = derive_report(folder, setup)
         if show_values:
-            report = _with_values(report, opened)
+            report = _with_values(report, opened, plan)
     if layout.media and layout.media.images:
         layout.media.images.require_unchanged()
     read = {"data": table.sha256, **{key: file.sha256 for key, file in files.items()}}
@@ -172,12 +172,13 @@ def _independence(
     return independence, facts
 
 
-def _with_values(report: Report, opened: Opened) -> Report:
+def _with_values(report: Report, opened: Opened, plan: Plan) -> Report:
     cases = [case.row for finding in report.findings for case in finding.cases]
     shown: dict[str, object] = {"values": opened.values_of(cases)}
     if cases and opened.model and opened.layout.media:
         rows = opened.table.pick(np.array(cases), opened.layout.needed_columns)
-        shown["exhibits"] = exhibits(opened.layout, opened.model, rows, report.setup.seed)
+        explainer = plan.background and plan.background.used_for_media
+        shown["exhibits"] = exhibits(opened.layout, opened.model, rows, plan.seed, explainer)
     return report.model_copy(update=shown)
 
 

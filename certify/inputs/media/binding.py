@@ -64,6 +64,15 @@ class Media:
     def is_marked(self) -> bool:
         return bool(self.marks) or self.boxes is not None
 
+    def marked_shares(self) -> list[float]:
+        """For each image that somebody looked at, about how much of it they marked."""
+        if self.images is None:
+            return []
+        if self.boxes is None:
+            return [Region(mask=file.path).share(file.size) for file in self.images.masks]
+        files = self.images.files
+        return [r.share(files[name].size) if r.boxes else 0.0 for name, r in self.boxes.items()]
+
     def highlights(self, cells: pa.Table) -> list[Mask | None]:
         """For each row, a flag for each of its words; None where none is highlighted."""
         texts = self.features.frame(cells).to_numpy().tolist()
@@ -132,6 +141,8 @@ def bind_media(
             sources.folder or Path(), table, [feature.column, *marks]
         )
         notes.extend(images.notes(target.preprocess.white))
+        if signature.device is None:
+            notes.append("The model is given each image's path, so a file's name could sway it.")
         if rule and sources.boxes is not None:
             boxes = read_boxes(sources.boxes, rule.box_classes, images.files, notes)
     features = Features(inputs, frozenset(names))

@@ -32,6 +32,8 @@ class ImageFiles:
         """The first column has the model's inputs, and any other has masks."""
         self.folder = Path(os.path.abspath(folder))  # noqa: PTH100 - links inside it may lead out
         self.files: dict[str, ImageFile] = {}
+        self.masks: list[ImageFile] = []
+        """One for each row that names one."""
         for rows in table.batches([column.name for column in columns]):
             for column in columns:
                 for row, name in zip(rows.numbers, self.names(column, rows.cells), strict=True):
@@ -40,6 +42,8 @@ class ImageFiles:
                     if name not in self.files:
                         place = f"{table.name}: row {row} (from 0) of column {quoted(column.name)}"
                         self.files[str(name)] = self._examine(name, place)
+                    if column is not columns[0]:
+                        self.masks.append(self.files[str(name)])
 
     @staticmethod
     def names(column: Column, cells: pa.Table) -> list[str | None]:

@@ -23,7 +23,9 @@ class Region(NamedTuple):
         return not self.pixels(read_image(Path(self.mask)).size).any()
 
     def share(self, size: tuple[int, int]) -> float:
-        """About how much of the image its boxes cover."""
+        """About how much of the image its boxes or its mask cover."""
+        if self.mask is not None:
+            return float(self.pixels(size).mean())
         boxes = np.array(self.boxes) * 64 / np.tile(size, 2)
         return float(Region(tuple(map(tuple, boxes))).pixels((64, 64)).mean())
 
