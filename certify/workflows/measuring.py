@@ -177,7 +177,7 @@ def _with_values(report: Report, opened: Opened, plan: Plan) -> Report:
     shown: dict[str, object] = {"values": opened.values_of(cases)}
     if cases and opened.model and opened.layout.media:
         rows = opened.table.pick(np.array(cases), opened.layout.needed_columns)
-        explainer = plan.background and plan.background.used_for_media
+        explainer = plan.background.used_for_media if plan.background else None
         shown["exhibits"] = exhibits(opened.layout, opened.model, rows, plan.seed, explainer)
     return report.model_copy(update=shown)
 
