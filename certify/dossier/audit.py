@@ -9,7 +9,8 @@ from certify.dossier.figures import Figures
 from certify.dossier.lines import Line
 from certify.dossier.pages import render
 from certify.formats import catalog
-from certify.formats.audit import ERRORS_AT, Audit, Auditor, JudgedAudit, Judgement
+from certify.formats.audit import ERRORS_AT, SHOWN, Audit, Auditor, JudgedAudit, Judgement
+from certify.formats.media import Exhibit
 from certify.formats.report import Finding
 from certify.text import joined, plural
 
@@ -144,6 +145,7 @@ def render_audit(
     patterns: list[str],
     finding: Finding | None,
     values: Mapping[Hashable, Mapping[Hashable, object]],
+    exhibits: Mapping[int, Exhibit],
 ) -> bytes:
     picks, errors = judged.audit.picks, Errors.of(judged)
     found = [0, *accumulate(int(pick.row in errors.rows) for pick in picks)]
@@ -161,4 +163,8 @@ def render_audit(
         patterns=patterns,
         trial=judged.audit.auditor and trial_sentence(judged.audit.auditor),
         values=values,
+        exhibits=exhibits,
+        shown=SHOWN,
+        has_reasons=any(pick.reasons for pick in picks)
+        and (judged.audit.show_values or judged.audit.medium == "table"),
     )

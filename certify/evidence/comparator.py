@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from certify.errors import DoesNotFit
 from certify.evidence import records as evidence
+from certify.evidence.batching import in_batches
 from certify.evidence.engine import Progress, score_batch
 from certify.evidence.plan import Plan
 from certify.formats.comparison import Example
@@ -57,21 +58,25 @@ class Arena:
         return Rows(numbers, self._held.cells.take(np.searchsorted(self._held.numbers, numbers)))
 
     def pull(self, arm: int, start: int, stop: int) -> Floats:
-        candidate, rows = self._candidates[arm], self._rows(start, stop)
-        job = candidate.plan.jobs[0]
-        records = score_batch(
-            candidate.plan, candidate.model, rows, np.ones(stop - start, dtype=bool)
-        )[job.id]
+        candidate = self._candidates[arm]
+        parts = in_batches(self._rows(start, stop), candidate.plan.layout.batch_rows)
+        outcomes = np.concatenate([self._score(candidate, part) for part in parts])
+        if self._progress:
+            self._progress(stop, len(self._order))
+        return outcomes
+
+    @staticmethod
+    def _score(candidate: Candidate, rows: Rows) -> Floats:
+        job, every = candidate.plan.jobs[0], np.ones(len(rows.numbers), dtype=bool)
+        records = score_batch(candidate.plan, candidate.model, rows, every)[job.id]
         if isinstance(records, DoesNotFit):
             raise records
         outcomes = evidence.successes(records, job.spec.better)
         failed = evidence.has_status(records, evidence.FAILED)
-        candidate.scored += stop - start
+        candidate.scored += len(rows.numbers)
         candidate.unanswered += int(failed.sum())
         candidate.answers.update(pc.unique(records["prediction"].drop_null())[:2].to_pylist())
         candidate.worst = _worst(candidate.worst, records.filter((outcomes == 0) & ~failed))
-        if self._progress:
-            self._progress(stop, len(self._order))
         return outcomes
 
     def is_constant(self, arm: int, rows: int) -> bool:
@@ -81,7 +86,7 @@ class Arena:
             return False
         seen: set[float] = set()
         while start < rows and len(seen) < 2:
-            stop = min(rows, 2 * start + 16)
+            stop = min(rows, 2 * start + 16, start + candidate.plan.layout.batch_rows)
             said = Answers(
                 candidate.plan.layout, candidate.model, self._rows(start, stop)
             ).predictions
@@ -95,7 +100,7 @@ class Arena:
             return None
         layout, job, worst = candidate.plan.layout, candidate.plan.jobs[0], candidate.worst
         answers: list[tuple[GroupValues, object]] = [({}, worst["prediction"])]
-        if job.score.function is protected_variance:
+        if job.score.function is protected_variance and layout.media is None:
             rows = self._table.pick(np.array([worst["row"]], dtype=np.int64), layout.needed_columns)
             names = job.parameters.get("by") or list(layout.attributes)
             outcomes = Batch(Answers(layout, candidate.model, rows), None).predict_counterfactuals(

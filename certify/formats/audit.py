@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import AwareDatetime, Field, JsonValue, model_validator
 
 from certify.formats.base import Digest, Format, Text, reject
+from certify.formats.media import Exhibit, Medium, Preprocess
 from certify.formats.report import ModelFacts, TableFacts
 from certify.formats.scheme import Requirement
 from certify.formats.spec import Task
@@ -15,6 +16,10 @@ AUDIT = "audit.json"
 JUDGEMENTS = "judgements.jsonl"
 SHEET = "sheet.csv"
 CASES = "cases.parquet"
+EXHIBITS = "exhibits.json"
+HEAT_MAPS = "heat-maps"
+SHOWN = 100
+"""The picks that the dossier lists."""
 
 Call = Literal["right", "wrong prediction", "wrong reasoning", "both", "unsure"]
 Level = Literal[1, 2]
@@ -68,6 +73,10 @@ class Auditor(Format):
     """How it picks."""
     model: ModelFacts | None
     """The model that it was trained for; none for recorded outputs."""
+    medium: Medium = "table"
+    """What that model reads."""
+    layer: str | None = None
+    """For images, the layer that the target named for Grad-CAM."""
     data: TableFacts
     """The table that it learned from."""
     task: Task
@@ -93,7 +102,9 @@ class Auditor(Format):
     patterns: list[str]
     """Where the errors among those rows gather."""
     embedding: dict[str, JsonValue]
-    """How a row becomes numbers."""
+    """How a row's columns become numbers. No text, image or mark is among them."""
+    media_embedding: dict[str, JsonValue] | None = None
+    """How an explained text or image does. The strategy then sees these, and not the columns."""
     picker: Learner | None
     """The strategy. An audit's copy of its auditor leaves it out."""
     screen: Learner | None
@@ -110,7 +121,7 @@ class Pick(Format):
     confidence: float | None = None
     """The probability that the model gives that answer."""
     reasons: list[tuple[str, float]] = Field(default_factory=list)
-    """The inputs that weigh most, each with its signed share of the explanation."""
+    """The inputs or words that weigh most, each with its signed share of the explanation."""
     breaks_rule: bool | None = None
     """Whether the rule on reasoning calls it a Level 2 error; null if there is none."""
 
@@ -147,6 +158,8 @@ class Deciding(Format):
     """The target's."""
     favorable: list[str]
     """The outcomes that the threshold applies to."""
+    preprocess: Preprocess = Preprocess()
+    """The target's."""
 
     @classmethod
     def of(cls, target: Target) -> Self:
@@ -155,6 +168,7 @@ class Deciding(Format):
             prediction=target.prediction,
             decision_threshold=threshold,
             favorable=[] if threshold is None else sorted(target.favorable),
+            preprocess=target.preprocess,
         )
 
 
@@ -175,6 +189,8 @@ class Audit(Format):
     """Present if they were drawn to give an error rate."""
     model: ModelFacts | None
     """None for recorded outputs."""
+    medium: Medium = "table"
+    """What the model reads."""
     data: TableFacts
     """The pool."""
     deciding: Deciding
@@ -208,6 +224,13 @@ class Audit(Format):
     @property
     def subject(self) -> Digest | None:
         return (self.model or self.data).sha256
+
+
+class Exhibits(Format):
+    """The texts or images that the dossier shows. They never leave the audit's folder."""
+
+    rows: dict[int, Exhibit]
+    """By their number in the data."""
 
 
 class Judgement(Format):

@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import AwareDatetime, Field, model_validator
 
 from certify.formats.base import Digest, Format, Id, reject
+from certify.formats.media import Exhibit
 from certify.formats.report import Finding, GroupValues, TableFacts
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.stats.verdicts import Verdict
@@ -112,6 +113,8 @@ class Example(Format):
     """The answer, or one for each combination of protected values."""
     values: dict[str, str | None] | None = None
     """The data's values, if they were asked for."""
+    exhibit: Exhibit | None = None
+    """Likewise its texts or its image, with this candidate's explanation."""
 
 
 class Holdout(Format):
@@ -122,7 +125,7 @@ class Holdout(Format):
     file: str | None
     """Their file in the comparison's folder, if that was stored."""
     sha256: Digest | None
-    """Its digest."""
+    """Its digest, which also covers any images that it names."""
 
 
 class Comparison(Format):

@@ -43,10 +43,13 @@ def copy_attachments(
 
 
 def _without_values(judged: JudgedAudit) -> JudgedAudit:
-    """A run goes to other people. No finding needs the notes, the outcomes or the patterns."""
+    """A run goes to other people. No finding needs notes, outcomes, patterns or a text's words."""
     auditor = judged.audit.auditor and judged.audit.auditor.model_copy(update={"patterns": []})
+    picks = judged.audit.picks
+    if judged.audit.medium != "table":
+        picks = [pick.model_copy(update={"reasons": []}) for pick in picks]
     return JudgedAudit(
-        audit=judged.audit.model_copy(update={"auditor": auditor}),
+        audit=judged.audit.model_copy(update={"auditor": auditor, "picks": picks}),
         judgements=[
             item.model_copy(update={"note": None, "label": None}) for item in judged.judgements
         ],
@@ -83,8 +86,8 @@ def _audit(run: Path, name: str, setup: Setup) -> Attachment:
     ):
         raise InputError(
             f"The attached {judged.audit.id} is of other answers than those assessed: its target "
-            "had another prediction, decision_threshold, favorable or task. Attach an audit of "
-            "the same ones."
+            "had another prediction, decision_threshold, favorable, preprocess or task. Attach an "
+            "audit of the same ones."
         )
     sentences = audit_summary(judged)
     if judged.audit.data.sha256 != setup.data.sha256:
@@ -125,7 +128,7 @@ def _comparison(run: Path, name: str, setup: Setup) -> Attachment:
             "It is assessed on the rows that the comparison set aside, which had no part in the "
             "choice."
         )
-    elif data and data == comparison.data.sha256:
+    elif data and setup.data.file_sha256 == comparison.data.file_sha256:
         warnings.append(
             f"This model was compared with {len(comparison.arms) - 1} more on these same rows. If "
             "it was "

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from certify.errors import InputError, SettingError
 from certify.formats import catalog
@@ -10,11 +11,15 @@ from certify.formats.base import Format
 from certify.formats.certificate import Details
 from certify.formats.documents import Document
 from certify.formats.endpoint import is_url
+from certify.formats.reading import Reading
 from certify.formats.respelling import key_form
 from certify.formats.scheme import Scheme
 from certify.formats.spec import Spec
-from certify.formats.target import Target
+from certify.formats.target import BOXES, Target
 from certify.text import joined
+
+if TYPE_CHECKING:
+    from certify.workflows.locating import Located
 
 _KINDS: dict[str, type[Format]] = {
     "target": Target,
@@ -64,27 +69,43 @@ def _check_specs(specs: Iterable[Spec], *, own_file: bool = False) -> None:
 
 
 def _check_target(path: Path) -> None:
-    from certify.inputs.declared import require_declared_columns
     from certify.inputs.model_files import NeedsTrust
-    from certify.inputs.readers import open_table
     from certify.workflows.locating import locate
     from certify.workflows.targets import open_target
 
     located = locate(path)
     try:
-        for note in open_target(located, trust_model_code=False).layout.notes:
-            log.warning("%s: %s", path, note)
+        notes = open_target(located, trust_model_code=False).layout.notes
     except NeedsTrust:
-        target = located.target
-        table = open_table(located.sources["data"], target.read)
-        for key in ("label", "unit"):
-            if column := getattr(target, key):
-                table.require(column, key)
-        for index, item in enumerate(target.protected):
-            for column in item.columns:
-                table.require(column, "protected", index)
-        require_declared_columns(target, table)
         why, flag = "the model could run code, so it was not loaded", "--trust-model-code"
-        if is_url(target.model):
+        if is_url(located.target.model):
             why, flag = "the endpoint was not contacted", "--allow-host"
-        log.warning("%s: %s. Assessing it needs %s.", path, why, flag)
+        notes = [*_check_data(located), f"{why}. Assessing it needs {flag}."]
+    for note in notes:
+        log.warning("%s: %s", path, note)
+
+
+def _check_data(located: "Located") -> list[str]:
+    """All that can be checked without the model. Returns what it noticed."""
+    from certify.inputs.columns import profile
+    from certify.inputs.declared import require_declared_columns
+    from certify.inputs.media.binding import MediaSources, bind_media
+    from certify.inputs.models import Signature
+    from certify.inputs.readers import open_table
+    from certify.workflows.locating import IMAGES
+
+    target, sources, notes = located.target, located.sources, list[str]()
+    table = open_table(sources["data"], target.read)
+    for key in ("label", "unit"):
+        if column := getattr(target, key):
+            table.require(column, key)
+    for index, item in enumerate(target.protected):
+        for column in item.columns:
+            table.require(column, "protected", index)
+    require_declared_columns(target, table)
+    if target.media_columns:
+        table.adopt(target.media_columns)
+        boxes = open_table(sources[BOXES], Reading()) if BOXES in sources else None
+        given = MediaSources(sources.get(IMAGES), boxes)
+        bind_media(target, Signature("classification"), table, profile(table)[0], given, notes)
+    return notes

@@ -17,10 +17,11 @@ from certify.formats.runs import DOSSIER
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.inputs.hosting import TIMEOUT, Terms
 from certify.text import listed, quoted, suggestion
-from certify.workflows import holdout, racing, standings
+from certify.workflows import holdout, racing
 from certify.workflows.field import Field
 from certify.workflows.locating import TargetSource, with_model
 from certify.workflows.measuring import Options
+from certify.workflows.messages import require_text, unrepeated_warnings
 from certify.workflows.results import ShownComparison
 
 MOST_MODELS = 50
@@ -77,13 +78,13 @@ def compare(
     if not 0 <= simulations <= 100_000:
         raise InputError(f"--simulations is {simulations}, but must be from 0 to 100,000.")
     named = _named(models)
-    standings.require_text([*named, out, scheme])
+    require_text([*named, out, scheme])
     located = {name: with_model(target, model, settings) for name, model in named.items()}
-    with new_folder(Path(out)) if out else nullcontext() as folder, standings.unrepeated_warnings():
+    with new_folder(Path(out)) if out else nullcontext() as folder, unrepeated_warnings():
         with next(iter(located.values())).document.locating(), options.hosting():
             field = Field(located, resolved, chosen, set_aside, options)
             comparison = field.compare(rule, simulations, show_values)
-        kept, reading = holdout.store_holdout(field.table, field.aside, folder)
+        kept, reading = holdout.store_holdout(field.first, field.aside, folder)
         winner, command = comparison.winning_arm, None
         if out and folder and kept.file and winner and winner.sha256:
             command = holdout.write_winner(

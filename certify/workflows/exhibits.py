@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from certify.errors import DoesNotFit
+from certify.evidence.batching import in_batches
 from certify.formats.media import Exhibit, Span
 from certify.inputs.layout import Layout
 from certify.inputs.media.explaining import Explanation, MediaExplainer, beside
@@ -23,6 +24,15 @@ def exhibits(
     layout: Layout, model: Model, rows: Rows, seed: int, explainer: MediaExplainer | None = None
 ) -> dict[int, Exhibit]:
     """By row number. `explainer` is one that may have explained these rows already."""
+    shown: dict[int, Exhibit] = {}
+    for part in in_batches(rows, layout.batch_rows):
+        shown |= _of_batch(layout, model, part, seed, explainer)
+    return shown
+
+
+def _of_batch(
+    layout: Layout, model: Model, rows: Rows, seed: int, explainer: MediaExplainer | None
+) -> dict[int, Exhibit]:
     media, answers = layout.media, Answers(layout, model, rows)
     assert media is not None
     frame, nothing = answers.frame, [None] * len(rows.numbers)

@@ -10,14 +10,16 @@ from certify.errors import DoesNotFit, InputError
 from certify.evidence.comparator import Arena, Candidate
 from certify.evidence.independence import draw_units
 from certify.evidence.plan import make_plan
-from certify.formats.comparison import Comparison, Elimination, Step, Thompson
+from certify.formats.comparison import Comparison, Elimination, Example, Step, Thompson
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.inputs.explanations import Background
 from certify.inputs.extracts import Extract
 from certify.stats.arrays import Ints, Mask
 from certify.workflows import holdout, racing, standings
+from certify.workflows.exhibits import exhibits
 from certify.workflows.locating import Located
 from certify.workflows.measuring import Options, software
+from certify.workflows.messages import naming
 from certify.workflows.targets import Opened, open_target
 
 STANDING_ROWS = 20_000
@@ -42,7 +44,7 @@ class Field:
         self.opened: dict[str, Opened] = {}
         for name, item in located.items():
             shared = {"data": next(iter(self.opened.values())).table} if self.opened else {}
-            with standings.naming(name):
+            with naming(name):
                 self.opened[name] = open_target(
                     replace(item, sources={**item.sources, **shared}),
                     trust_model_code=options.trust_model_code,
@@ -52,7 +54,7 @@ class Field:
             raise InputError(
                 "The models mix classifiers and regressors. Compare one kind at a time."
             )
-        self.table, self._layout = first.table, first.layout
+        self.first, self.table, self._layout = first, first.table, first.layout
         self._order, self.aside = holdout.split(
             draw_units(first.layout, first.table, options.seed, []), share, options.seed
         )
@@ -71,6 +73,20 @@ class Field:
             background = Background(layout, Extract(self.table, pool), self._options.seed)
             plan = replace(plan, background=background)
         return Candidate(opened.model, plan.unsampled(), notes=result.notes)
+
+    def _with_values(self, example: Example) -> Example:
+        opened, row = list(self.opened.values())[example.arm], example.row
+        shown: dict[str, object] = {"values": opened.values_of([row])[row]}
+        if opened.model and opened.layout.media:
+            rows = self.table.pick(np.array([row]), opened.layout.needed_columns)
+            shown["exhibit"] = exhibits(opened.layout, opened.model, rows, self._options.seed)[row]
+        return example.model_copy(update=shown)
+
+    def _software(self) -> dict[str, str]:
+        used: dict[str, str] = {}
+        for item in self.opened.values():
+            used |= software(item.layout, item.model_facts.kind if item.model_facts else None)
+        return used
 
     def compare(
         self, rule: Elimination | Thompson, simulations: int, show_values: bool
@@ -105,10 +121,9 @@ class Field:
             )
         examples = list(filter(None, map(arena.example, range(len(arms)))))
         if show_values:
-            values = [list(self.opened.values())[e.arm].values_of([e.row])[e.row] for e in examples]
-            examples = [
-                e.model_copy(update={"values": v}) for e, v in zip(examples, values, strict=True)
-            ]
+            examples = [self._with_values(item) for item in examples]
+        if self._layout.media and self._layout.media.images:
+            self._layout.media.images.require_unchanged()
         reliability = None
         if isinstance(rule, Thompson) and simulations:
             reliability = racing.reliability(
@@ -127,12 +142,12 @@ class Field:
             name=self._layout.target.name,
             compared_at=started,
             seed=options.seed,
-            software=software(),
+            software=self._software(),
             scheme=self._scheme,
             data=self.opened[first].data_facts,
             pool=pool,
             standing_rows=min(pool, STANDING_ROWS) if self._rest.requirements else 0,
-            holdout=holdout.store_holdout(self.table, self.aside, None)[0],
+            holdout=holdout.store_holdout(self.first, self.aside, None)[0],
             reliability=reliability,
             history=[
                 Step(rows=rows, draws=draws, figure=figure) for rows, draws, figure in race.history

@@ -2,7 +2,9 @@
 
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
@@ -12,11 +14,14 @@ from certify.files import digest_file, path_from, write_file
 from certify.formats.catalog import SchemeSource, anchored
 from certify.formats.comparison import Holdout
 from certify.formats.reading import OTHER_TABLES, Reading, TableReading
+from certify.formats.target import BOXES, DOCUMENT
+from certify.hub import hub_name
 from certify.inputs.extracts import Extract
-from certify.inputs.tables import Table
+from certify.inputs.media.files import ImageFiles
 from certify.stats.arrays import Ints, Mask
 from certify.stats.draws import uniform
 from certify.workflows.locating import Located
+from certify.workflows.targets import Opened, table_facts
 
 WINNER = "winner.yaml"
 
@@ -35,11 +40,20 @@ def split(drawn: Mask, share: float, seed: int) -> tuple[Ints, Mask]:
     return rows[count:], aside
 
 
-def store_holdout(table: Table, aside: Mask, folder: Path | None) -> tuple[Holdout, Reading | None]:
+def store_holdout(
+    opened: Opened, aside: Mask, folder: Path | None
+) -> tuple[Holdout, Reading | None]:
     if folder is None or not aside.any():
         return Holdout(rows=int(aside.sum()), file=None, sha256=None), None
-    path, reading = Extract(table, aside).save(folder, "set-aside")
-    return Holdout(rows=int(aside.sum()), file=path.name, sha256=digest_file(path)), reading
+    rows, layout = Extract(opened.table, aside), opened.layout
+    path, reading = rows.save(folder, "set-aside")
+    rows.sha256 = digest_file(path)
+    if (media := layout.media) and media.images:
+        columns = [*(item.column for item in media.features.inputs.values()), *media.marks]
+        own = ImageFiles(media.images.folder, rows, columns)
+        layout = replace(layout, media=replace(media, images=own))
+    digest = table_facts(rows, path.name, layout).sha256
+    return Holdout(rows=int(aside.sum()), file=path.name, sha256=digest), reading
 
 
 def _reading(winner: Located, copy: Reading | None) -> Reading:
@@ -53,6 +67,23 @@ def _reading(winner: Located, copy: Reading | None) -> Reading:
     return (copy or Reading()).model_copy(update={"text": was.text, "dates": was.dates, **others})
 
 
+def _settings(winner: Located, reading: Reading | None, out: Path) -> dict[str, Any]:
+    """The target, with every file named as it is found from `out`."""
+    read = _reading(winner, reading)
+    settings = winner.target.model_copy(update={"read": read}).model_dump(exclude_defaults=True)
+    if "train_data" not in winner.paths:
+        settings.pop("train_data", None)
+    for key, path in winner.paths.items():
+        name = hub_name(path) or path_from(out, path)
+        if key == BOXES:
+            settings["reasoning"][BOXES] = name
+        elif key.startswith(DOCUMENT):
+            settings["documents"][key.removeprefix(DOCUMENT)] = name
+        else:
+            settings[key] = name
+    return settings
+
+
 def write_winner(
     winner: Located,
     data: str,
@@ -63,11 +94,7 @@ def write_winner(
     trust: bool,
 ) -> str:
     """Write a target for the winner on the rows set aside, and return the command to assess it."""
-    read = _reading(winner, reading)
-    settings = winner.target.model_copy(update={"read": read}).model_dump(exclude_defaults=True)
-    settings |= {key: path_from(out, path) for key, path in winner.paths.items()} | {"data": data}
-    if "train_data" not in winner.paths:
-        settings.pop("train_data", None)
+    settings = _settings(winner, reading, out) | {"data": data}
     write_file(
         folder / WINNER, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).encode()
     )

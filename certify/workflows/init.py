@@ -10,11 +10,13 @@ from certify.errors import InputError
 from certify.files import path_from, require_absent, write_file
 from certify.formats.reading import Reading
 from certify.formats.target import split_function
+from certify.hub import from_hub, hub_name, is_hub_name
 from certify.inputs.columns import Column, profile
 from certify.inputs.model_names import source_column
 from certify.inputs.readers import open_table
 from certify.text import amount, joined, listed, plural, visible
 from certify.workflows import proposals
+from certify.workflows.media_proposals import MediaGuess, folder_of, guess_media
 from certify.workflows.previews import Preview, preview
 
 _FEW_VALUES = 12
@@ -34,7 +36,7 @@ data: {data}
 {meanings}
 
 # decision_threshold: 0.5       # favorable when its probability is at least this
-# reasoning: {{irrelevant: [COLUMN]}}  # inputs that must not be among an answer's main reasons
+{reasoning}
 # train_data: FILE              # to check that the model was not trained on the test rows
 
 # The data has {rows} and these columns:
@@ -49,24 +51,33 @@ def init(data: Path, model: Path | None, out: Path) -> None:
     function = None
     if model is not None:
         file, function = split_function(str(model))
-        model = Path(file)
+        model = from_hub(file) if is_hub_name(file) else Path(file)
         if not model.exists():
             raise InputError(f"{model}: no such file. Check the path.")
-    columns, rows = profile(open_table(data, Reading()))
+    table = open_table(data, Reading())
+    columns, rows = profile(table)
     seen = preview(model) if model else Preview()
     own = (seen.signature.inputs if seen.signature else None) or ()
     inputs = [name if name in columns else source_column(name, own, columns) for name in own]
     classes = seen.signature.classes if seen.signature and not seen.unnamed_classes else ()
-    label, reason = proposals.label(columns, inputs, classes) or (None, "")
+    media = None if inputs else guess_media(table, columns, seen.medium)
+    if media and seen.signature and seen.signature.width:
+        media = None
+    taken = [*media.inputs, *media.marks] if media else inputs
+    label, reason = proposals.label(columns, taken, classes) or (None, "")
     if model is None:
         source = list(_without_a_model(columns))
     else:
-        path = path_from(out.parent, model) + (f":{function}" if function else "")
+        path = hub_name(model) or path_from(out.parent, model)
+        path += f":{function}" if function else ""
         seen = seen._replace(functions=()) if function else seen
         needs = _needs(seen, bool(function or seen.functions), columns, inputs, label)
         source = [f"model: {_yaml(path)}", *needs]
+    if media:
+        source += _media(media, seen, data, out)
     text = _TEMPLATE.format(
-        name=_yaml((model or data).resolve().name.split(".")[0] or "Unnamed model"),
+        name=_yaml(_name(model or data)),
+        reasoning=_reasoning(media),
         data=_yaml(path_from(out.parent, data)),
         model="\n".join(source),
         meanings="\n".join(_meanings(columns, label, reason, seen)),
@@ -76,6 +87,12 @@ def init(data: Path, model: Path | None, out: Path) -> None:
         ),
     )
     write_file(out, text.encode())
+
+
+def _name(path: Path) -> str:
+    if hub := hub_name(path):
+        return hub.partition("@")[0].rpartition("/")[2]
+    return path.resolve().name.split(".")[0] or "Unnamed model"
 
 
 def _yaml(value: object) -> str:
@@ -126,6 +143,9 @@ def _needs(
     elif is_code:
         yield _proposal("classes", outcomes or ["A", "B"], "needed: all that it can answer")
         yield _example("returns: probabilities", "if it gives one for each of those, in order")
+    if seen.is_torch:
+        remark = "needed, in the order of its outputs; or task: regression"
+        yield _proposal("classes", outcomes or ["A", "B"], remark)
     if count := seen.unnamed_classes:
         names = outcomes if len(outcomes) == count else list(range(count))
         yield _proposal("classes", names, "needed: as coded 0, 1, ... in training; check the order")
@@ -137,6 +157,35 @@ def _needs(
         yield _proposal("features", others if len(others) == width else ["COLUMN"], remark)
     if missing := [name for name in inputs if name not in columns]:
         yield from _remark(f"The model takes {listed(missing)}, which the data lacks.")
+
+
+def _media(media: MediaGuess, seen: Preview, data: Path, out: Path) -> Iterator[str]:
+    what = "a text, or a pair in order" if media.medium == "text" else "image files"
+    remark = f"{'needed: the' if seen.medium else 'if the'} model reads {what}"
+    names = media.inputs or ["COLUMN"]
+    yield _proposal(media.medium, names if names[1:] else names[0], remark)
+    if media.medium == "text":
+        return
+    folder = folder_of(media.first_file, data.parent)
+    if folder is None:
+        yield _example("image_folder: FOLDER", "needed: the files are not beside the data")
+    elif folder != data.parent:
+        yield _proposal("image_folder", path_from(out.parent, folder), "the first file is there")
+    if not seen.medium:
+        setting = "preprocess: {size: 256, crop: 224, mean: 0.5, std: 0.5}"
+        yield _example(setting, "for a torch module: as in training")
+
+
+def _reasoning(media: MediaGuess | None) -> str:
+    if media is None:
+        remark = "inputs that must not be among an answer's main reasons"
+        return _example("reasoning: {irrelevant: [COLUMN]}", remark)
+    if media.medium == "text":
+        remark = "the same texts, with the words that matter as *word*"
+        return _proposal("reasoning", {"highlights": media.marks or ["COLUMN"]}, remark)
+    if media.marks:
+        return _proposal("reasoning", {"masks": media.marks[0]}, "black where nothing matters")
+    return _example("reasoning: {boxes: FILE}", "a table of boxes around what matters")
 
 
 def _meanings(columns: Columns, label: str | None, reason: str, seen: Preview) -> Iterator[str]:

@@ -27,8 +27,8 @@ from certify.stats.arrays import Mask
 from certify.text import joined, plural
 from certify.workflows.locating import Located, locate, with_model
 from certify.workflows.measuring import Options
+from certify.workflows.messages import naming, require_text, unrepeated_warnings
 from certify.workflows.production import Identity, Runner, identify
-from certify.workflows.standings import naming, require_text, unrepeated_warnings
 from certify.workflows.watching import Outcome, advance, enroll, estimates, now
 
 _MEANING = (
@@ -39,6 +39,10 @@ _MEANING = (
     "prediction",
     "unit",
     "reasoning",
+    "text",
+    "image",
+    "preprocess",
+    "terms",
 )
 
 log = logging.getLogger("certify")
@@ -156,10 +160,10 @@ def _take(
         tell(f"{path}: skipped, since it has no rows.")
         return state
     with naming(str(path)):
-        layouts = [runners[0].bind(table)]
+        layouts = [runners[0].bind(table, path.parent)]
         for runner in runners[1:]:
             with naming(runner.name):
-                layouts.append(runner.bind(table))
+                layouts.append(runner.bind(table, path.parent))
     batch = _Batch(path, table, runners, layouts, identify(table, layouts[0]))
     alike = [seen for seen in state.batches if seen.content == batch.identity.content]
     same = [seen for seen in alike if batch.identity.labels() in seen.labels]

@@ -4,6 +4,7 @@ import base64
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,17 +12,19 @@ import pyarrow as pa
 from certify.errors import DoesNotFit
 from certify.evidence.engine import score_batch
 from certify.evidence.independence import draw_units, row_hashes
-from certify.evidence.plan import Plan, make_plan
+from certify.evidence.plan import Job, Plan, make_plan
 from certify.evidence.statistics import find_statistic
 from certify.files import digest_bytes
 from certify.formats.monitor import SeenBatch
 from certify.formats.scheme import ResolvedScheme
 from certify.inputs.layout import Layout, bind
+from certify.inputs.media.binding import Media, MediaSources
 from certify.inputs.tables import Table
+from certify.scores.reasoning import wrong_reasons
 from certify.stats.arrays import Hashes, Ints, Mask
 from certify.stats.draws import mix
 from certify.text import quoted
-from certify.workflows.locating import Located
+from certify.workflows.locating import IMAGES, Located
 from certify.workflows.measuring import Options
 from certify.workflows.targets import INSPECTED_ROWS, open_target
 
@@ -47,19 +50,29 @@ class Runner:
         self._background = plan.background
         self.problems = {name: item.problem for name, item in scoring.items() if item.problem}
 
-    def bind(self, table: Table) -> Layout:
-        """A batch may come without the label column, and with its columns in any order."""
+    def bind(self, table: Table, beside: Path) -> Layout:
+        """A batch may come without labels or marks, and with its columns in any order.
+
+        Its images are in the target's `image_folder`, or else `beside` it. The table of boxes is
+        about other images, which may have the same names.
+        """
         target, features = self._located.target, self._opened.layout.features
         if features and self._opened.model and self._opened.model.signature.inputs is None:
             target = target.model_copy(update={"features": list(features.inputs)})
         if target.label and not table.has(target.label):
             table.notes.append(f"It has no column {quoted(target.label)} of true outcomes.")
             target = target.model_copy(update={"label": None})
+        sources = MediaSources(self._located.sources[IMAGES] if target.image_folder else beside)
         with self._located.document.locating():
-            layout = bind(target, table, self._opened.model, like=self._opened.layout)
+            layout = bind(target, table, self._opened.model, self._opened.layout, sources)
             if self._opened.model and layout.features:
                 head = next(table.batches(list(layout.features.inputs), INSPECTED_ROWS))
                 layout.notes.extend(self._opened.model.inspect(layout.features.frame(head.cells)))
+        layout.notes.extend(
+            f"It has no highlights or masks, so it does not test {quoted(job.id)}."
+            for job in self.jobs.values()
+            if _lacks_marks(job, layout)
+        )
         return layout
 
     def records(
@@ -72,14 +85,20 @@ class Runner:
         jobs = tuple(
             job
             for job in self.jobs.values()
-            if find_statistic(job.spec.statistic).row_by_row and (late is None or job.reads_labels)
+            if find_statistic(job.spec.statistic).row_by_row
+            and (late is None or job.reads_labels)
+            and not _lacks_marks(job, layout)
         )
         plan = Plan(layout, self._seed, jobs, self._background)
         drawn = draw_units(layout, table, self._seed, layout.notes)
         drawn = drawn if late is None else drawn & late
-        for rows in table.batches(plan.columns):
+        for rows in table.batches(plan.columns, layout.batch_rows):
             counted_on = rows._replace(numbers=rows.numbers + start)
             yield score_batch(plan, self._opened.model, counted_on, drawn[rows.numbers])
+
+
+def _lacks_marks(job: Job, layout: Layout) -> bool:
+    return job.score.function is wrong_reasons and bool(layout.media and not layout.media.is_marked)
 
 
 @dataclass(frozen=True)
@@ -87,7 +106,7 @@ class Identity:
     """What a batch holds, whatever its file's name and format, or the order of rows and columns."""
 
     content: str
-    """The digest of all but the labels."""
+    """The digest of all but the labels and the marks."""
     labelled: Mask
     _order: Ints
     _whole_rows: Hashes
@@ -117,9 +136,29 @@ def _digest(hashes: Hashes, in_any_order: bool) -> str:
     return digest_bytes((np.sort(hashes) if in_any_order else hashes).astype("<u8").tobytes())
 
 
+def _image_hashes(table: Table, media: Media) -> Hashes:
+    parts = table.batches(list(media.features.inputs))
+    digests = [str(digest) for rows in parts for digest in media.contents(rows.cells)]
+    return np.array([int(digest[:16], 16) for digest in digests], dtype=np.uint64)
+
+
+def _content_hashes(table: Table, layout: Layout) -> Hashes:
+    """An image counts by its file's content, since names are used again and files renamed."""
+    target = layout.target
+    apart = [
+        target.label,
+        target.image,
+        *(target.reasoning.mark_columns if target.reasoning else ()),
+    ]
+    columns = [layout.columns[name] for name in sorted(table.columns) if name not in apart]
+    hashes = row_hashes(table, columns)
+    if layout.media and layout.media.images:
+        return mix(hashes) ^ _image_hashes(table, layout.media)
+    return hashes
+
+
 def identify(table: Table, layout: Layout) -> Identity:
-    names = sorted(name for name in table.columns if name != layout.target.label)
-    others = row_hashes(table, [layout.columns[name] for name in names])
+    others = _content_hashes(table, layout)
     varied = len(np.unique(others)) >= _VARIED
     order = np.argsort(others, kind="stable") if varied else np.arange(len(others))
     labelled, whole = np.zeros(len(others), dtype=bool), others

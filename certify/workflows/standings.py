@@ -1,76 +1,37 @@
 """How a candidate stands on a whole scheme, since the best on one requirement may be useless."""
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from certify.errors import InputError, SettingError
 from certify.evidence.comparator import Candidate
 from certify.evidence.findings import CONSTANT
-from certify.evidence.independence import measure_independence
+from certify.evidence.independence import copied_media, measure_independence
 from certify.files import scratch_folder
 from certify.formats.comparison import Arm
-from certify.formats.endpoint import Address, is_url
-from certify.formats.report import Finding
+from certify.formats.report import Finding, Independence
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.inputs.columns import profile
+from certify.inputs.extras import Bound
 from certify.inputs.model_files import LoadedModel
 from certify.inputs.readers import open_other
 from certify.inputs.tables import Table
+from certify.scores.reasoning import wrong_reasons
+from certify.scores.registry import find_score
 from certify.stats.arrays import Mask
 from certify.stats.betting import anytime_share_bounds
 from certify.stats.verdicts import decide
 from certify.text import listed, plural, quoted
 from certify.workflows.locating import Located
+from certify.workflows.marking import marked_rows
 from certify.workflows.measuring import Options, measure
 from certify.workflows.targets import Opened
 
 
-def require_text(paths: Iterable[object]) -> None:
-    """These names go into JSON, which cannot hold the bytes of another encoding."""
-    for name in map(str, paths):
-        if name != name.encode(errors="replace").decode():
-            raise InputError(f"{name}: this name is not valid UTF-8. Use another.")
-
-
-@contextmanager
-def naming(name: str) -> Iterator[None]:
-    """With several models or batches, an error has to say which one it is about."""
-    if is_url(name):
-        Address.parse(name)  # One that holds a secret must not be repeated.
-    try:
-        yield
-    except SettingError as error:
-        raise SettingError(f"With {name}: {error}", *error.keys) from error
-    except InputError as error:
-        if name in str(error):
-            raise
-        raise InputError(f"With {name}: {error}") from error
-
-
 def only(scheme: ResolvedScheme, requirements: list[Requirement]) -> ResolvedScheme:
     return scheme.model_copy(update={"requirements": requirements})
-
-
-@contextmanager
-def unrepeated_warnings() -> Iterator[None]:
-    """What is wrong with a target is wrong with it for every candidate, so it is said once."""
-    said: set[str] = set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        new = record.getMessage() not in said
-        said.add(record.getMessage())
-        return new
-
-    logging.getLogger("certify").addFilter(is_new)
-    try:
-        yield
-    finally:
-        logging.getLogger("certify").removeFilter(is_new)
 
 
 def other_findings(
@@ -86,12 +47,14 @@ def other_findings(
         "data": rows,
         "model": LoadedModel(opened.model, opened.model_facts),
     }
+    # Only the simulations use the GPU then, and an assessment would warn that it does not.
+    is_idle = options.device == "cuda" and not opened.model.signature.device
     with scratch_folder() as scratch:
         report = measure(
             replace(located, sources=sources),
             scheme,
             scratch,
-            replace(options, progress=None, device="auto"),
+            replace(options, progress=None, device="auto" if is_idle else options.device),
         )
     findings = [
         item.model_copy(update={"cases": [], "failed_rows": []}) for item in report.findings
@@ -103,18 +66,15 @@ def doubts(located: Located, opened: Opened, pool: Mask, scheme: ResolvedScheme)
     """The scheme's conditions that these rows break, which would void a finding too."""
     conditions, layout, rows = scheme.conditions, opened.layout, int(pool.sum())
     shares, found = [], []
-    label = layout.vocabulary.label
-    if label and "label" in scheme.specs[scheme.requirements[0].spec].needs:
+    label, spec = layout.vocabulary.label, scheme.specs[scheme.requirements[0].spec]
+    if label and "label" in spec.needs:
         blank = int(np.isnan(label.read_all(opened.table))[pool].sum())
         shares.append((blank, conditions.max_unlabelled, "are unlabelled"))
-    training = None
-    if "train_data" in located.sources:
-        other = open_other(
-            located.sources["train_data"], layout.target.read, "train_data", layout.columns
-        )
-        training = other, profile(other)[0]
-    if training or conditions.max_duplicates is not None:
-        copies = measure_independence(layout, opened.table, pool, training)
+    if layout.media and find_score(spec.score).function is wrong_reasons:
+        blank = int((~marked_rows(layout, opened.table).examined)[pool].sum())
+        shares.append((blank, conditions.max_unlabelled, "have no marks"))
+    if "train_data" in located.sources or conditions.max_duplicates is not None:
+        copies = _copies(located, opened, pool)
         shares.append(
             (copies.in_training or 0, conditions.max_train_overlap, "are also in the training data")
         )
@@ -127,6 +87,19 @@ def doubts(located: Located, opened: Opened, pool: Mask, scheme: ResolvedScheme)
                 f"{most * 100:g}%, so the result may not hold for new rows."
             )
     return found
+
+
+def _copies(located: Located, opened: Opened, pool: Mask) -> Independence:
+    layout, table = opened.layout, opened.table
+    if "train_data" not in located.sources:
+        return measure_independence(layout, table, pool, None)
+    if opened.model and layout.media:
+        training = opened.extras.table("train_data", layout, opened.model, labelled=False)
+        return copied_media(Bound(table, layout), pool, training)
+    other = open_other(
+        located.sources["train_data"], layout.target.read, "train_data", layout.columns
+    )
+    return measure_independence(layout, table, pool, (other, profile(other)[0]))
 
 
 def short_names(models: Sequence[str]) -> list[str]:

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from certify.errors import DoesNotFit, InputError
 from certify.evidence import records as evidence
+from certify.evidence.batching import in_batches
 from certify.evidence.engine import collect_evidence, score_batch
 from certify.evidence.independence import draw_units
 from certify.evidence.plan import Plan
@@ -74,14 +75,18 @@ def write_evidence(
     audit, mode = judged.audit, judged.audit.certifying
     assert mode is not None
     name = mode.requirement.id
-    if audit.data.sha256 != opened.data_facts.sha256:
+    if audit.data.file_sha256 != opened.data_facts.file_sha256:
         raise AuditDiffers(
             f"The audit for {quoted(name)} drew its rows from another table, {audit.data.name}. "
             "Assess that one."
         )
-    turns = draw_turns(
-        Pool(located, audit.seed, False, like=opened), mode, audit.auditor, audit.seed
-    )
+    if audit.data.sha256 != opened.data_facts.sha256:
+        raise AuditDiffers(
+            f"The audit for {quoted(name)} was drawn from other image or mask files than those "
+            f"that {audit.data.name} names now. Restore them, or draw again."
+        )
+    pool = Pool(located, audit.seed, False, like=opened)
+    turns = draw_turns(pool, mode, audit.auditor, audit.seed)
     asked = turns.filter(turns["asked"].to_numpy() & ~evidence.has_status(turns, evidence.FAILED))
     same_terms = (audit.task, audit.tolerance) == (
         opened.layout.outcomes.task,
@@ -94,7 +99,7 @@ def write_evidence(
             "Assess with the target that it was drawn from."
         )
     try:
-        require_judgeable(opened.layout, mode)
+        require_judgeable(pool, mode)
     except DoesNotFit as problem:
         return Scoring(problem=str(problem))
     if scoring.problem and (
@@ -109,7 +114,7 @@ def write_evidence(
         and standing(turns, mode.rate, attached.alpha, limit).bounds.upper <= limit
     ):
         wrong, rows = _score_every_row(opened, plan, folder)
-        if wrong / rows > limit:
+        if rows and wrong / rows > limit:
             note = (
                 f"The audit for {name} was set aside. It would pass, but by the "
                 f"{'labels' if mode.level == 1 else 'rule'} alone {wrong:,} of "
@@ -138,7 +143,8 @@ def _same_picks(judged: JudgedAudit, asked: pa.Table) -> bool:
 def _score_every_row(opened: Opened, plan: Plan, folder: Path) -> tuple[int, int]:
     """Write the evidence that there would be without an audit. Returns its errors and its rows.
 
-    Whoever has the labels could draw again until a draw passes by luck.
+    Whoever has the labels could draw again until a draw passes by luck. Images with nothing to
+    mark are no part of that evidence, so they cannot thin out its errors.
     """
     drawn = draw_units(opened.layout, opened.table, plan.seed, [])
     if problems := collect_evidence(
@@ -148,15 +154,16 @@ def _score_every_row(opened: Opened, plan: Plan, folder: Path) -> tuple[int, int
         drawn,
         folder,
         unmeasured=[],
-        batch_size=BATCH_ROWS,
+        batch_size=opened.layout.batch_rows,
         progress=None,
     ):
         raise DoesNotFit(" ".join(problems.values()))
     path = folder / evidence.evidence_name(plan.jobs[0].id)
-    parts = evidence.read_records(path, opened.layout.rows)
-    return sum(int((evidence.successes(part, "lower") == 0).sum()) for part in parts), int(
-        drawn.sum()
-    )
+    wrong, rows = 0, int(drawn.sum())
+    for part in evidence.read_records(path, opened.layout.rows):
+        wrong += int((evidence.successes(part, "lower") == 0).sum())
+        rows -= int(evidence.has_status(part, evidence.NOT_APPLICABLE).sum())
+    return wrong, rows
 
 
 def _wrong_by_score(rows: list[int], opened: Opened, plan: Plan) -> list[int]:
@@ -164,10 +171,14 @@ def _wrong_by_score(rows: list[int], opened: Opened, plan: Plan) -> list[int]:
     if not plan.jobs or not rows:
         return []
     picked = opened.table.pick(np.array(rows, dtype=np.int64), plan.columns)
-    (records,) = score_batch(plan, opened.model, picked, np.ones(len(rows), dtype=bool)).values()
-    if isinstance(records, DoesNotFit):
-        return rows
-    return list(picked.numbers[evidence.successes(records, "lower") == 0].tolist())
+    wrong: list[int] = []
+    for part in in_batches(picked, opened.layout.batch_rows):
+        every = np.ones(len(part.numbers), dtype=bool)
+        (records,) = score_batch(plan, opened.model, part, every).values()
+        if isinstance(records, DoesNotFit):
+            return rows
+        wrong += part.numbers[evidence.successes(records, "lower") == 0].tolist()
+    return wrong
 
 
 def _write(turns: pa.Table, rows: int, name: str, folder: Path) -> None:

@@ -8,33 +8,30 @@ import pyarrow as pa
 
 from certify.errors import DoesNotFit, SettingError
 from certify.evidence import records as evidence
-from certify.evidence.auditor.tables import Number, TableEmbedding
 from certify.evidence.independence import draw_units
 from certify.files import digest_json
 from certify.formats.audit import ERRORS_AT, Auditor, Certifying, Deciding, JudgedAudit
 from certify.inputs.layout import Layout
 from certify.scores.outcomes import review_tolerance
 from certify.scores.reasoning import review_reasoning
+from certify.scores.registry import with_own
 from certify.stats.draws import uniform
 from certify.stats.few_labels import inclusion_probabilities
-from certify.workflows.audit.auditors import restored
+from certify.workflows.audit.auditors import screen_of
+from certify.workflows.audit.lens import NO_COLUMNS
 from certify.workflows.audit.pool import UNTOLD_TASK, Pool
-
-NO_COLUMNS = TableEmbedding((Number("", 0.0, 1.0),))
-"""For the strategies that look at the model's outputs alone."""
 
 
 def has_rule(layout: Layout, mode: Certifying) -> bool:
     given = mode.requirement.parameters
-    return mode.level == 2 and bool(
-        layout.target.reasoning or given.get("irrelevant") or given.get("forbidden")
-    )
+    own = layout.media.is_marked if layout.media else layout.target.reasoning
+    return mode.level == 2 and bool(own or given.get("irrelevant") or given.get("forbidden"))
 
 
-def require_judgeable(layout: Layout, mode: Certifying) -> None:
+def require_judgeable(pool: Pool, mode: Certifying) -> None:
     """People stand in for a missing label or rule, but for nothing else that does not fit."""
     given: dict[str, Any] = dict(mode.requirement.parameters)
-    target = layout.target
+    layout, target = pool.layout, pool.layout.target
     if mode.level == 1:
         has_no_use = list(review_tolerance(layout, **given))
         if (
@@ -48,8 +45,13 @@ def require_judgeable(layout: Layout, mode: Certifying) -> None:
         raise DoesNotFit(
             "Judging reasons needs the model itself, but the target has only recorded outputs."
         )
+    elif not pool.lens.can_explain:
+        raise DoesNotFit(
+            "Judging reasons needs heat maps, which this model does not give. Supply the torch "
+            "module itself, or a Hugging Face model."
+        )
     elif has_rule(layout, mode):
-        review_reasoning(layout, **given)
+        with_own(review_reasoning, layout, given)
 
 
 def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int) -> pa.Table:
@@ -73,7 +75,7 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
                 pool.opened.data_facts.sha256,
                 learned,
                 target,
-                Deciding.of(pool.layout.target).model_dump(mode="json"),
+                Deciding.of(pool.layout.target).model_dump(mode="json", exclude_defaults=True),
                 pool.layout.outcomes.task,
                 mode.level,
                 mode.rate,
@@ -85,14 +87,14 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
     rows = np.flatnonzero(draw_units(pool.layout, pool.table, seed, []))
     order = rows[np.argsort(uniform(seed, "audit/order", rows), kind="stable")][: mode.rows]
 
-    screen = restored(auditor, auditor.screen) if auditor else None
+    screen = screen_of(auditor) if auditor else None
     if screen:
         pool.also_show(screen[1])
     in_order, risks = np.isin(np.arange(pool.layout.rows), order), np.ones(pool.layout.rows)
     answers: dict[int, str] = {}
     for part in pool.table.batches():
         if in_order[part.numbers].any():
-            seen = pool.look(part.where(in_order[part.numbers]), explain=False)
+            seen = pool.look(part.where(in_order[part.numbers]))
             if not len(seen.answers):
                 continue
             if auditor and screen:

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from certify.errors import InputError, SettingError
-from certify.files import locked
+from certify.files import locked, write_file
 from certify.formats.audit import Audit, JudgedAudit, Judgement
 from certify.formats.report import Finding
+from certify.formats.runs import DOSSIER
 from certify.inputs.columns import as_text, profile
 from certify.inputs.readers import open_table
 from certify.inputs.tasks import recorded_task
@@ -43,9 +44,10 @@ def judge(
         new = [item for item in given if item not in known]
         judged = JudgedAudit(audit=audit, judgements=[*earlier.judgements, *new])
         require_two_outcomes(audit, judged.standing)
-        store.refresh(folder, earlier)  # A damaged folder takes no judgements.
+        page, finding = store.render(folder, judged)  # A damaged folder takes no judgements.
         store.append(folder, new)
-        return len(new), judged, store.refresh(folder, judged)
+        write_file(folder / DOSSIER, page, replace=True)
+        return len(new), judged, finding
 
 
 def _from_labels(path: Path, audit: Audit, now: datetime) -> list[Judgement]:

@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from certify.errors import DoesNotFit, InputError, SettingError
+from certify.errors import InputError, SettingError
 from certify.evidence.auditor.cases import Cases
+from certify.evidence.auditor.media import MediaEmbedding
 from certify.evidence.auditor.tables import TableEmbedding
+from certify.evidence.batching import in_batches
 from certify.evidence.independence import could_be_id
-from certify.formats.audit import Pick
-from certify.inputs.columns import as_text
-from certify.inputs.explanations import Explainer, explainer_for
 from certify.inputs.features import Feature
 from certify.inputs.hosting import require_none_lost
 from certify.inputs.model_files import LoadedModel
@@ -25,10 +22,12 @@ from certify.inputs.readers import open_table
 from certify.inputs.spelling import Matcher
 from certify.inputs.tables import Rows
 from certify.scores.answers import Answers
-from certify.scores.reasoning import wrong_reasoning
-from certify.stats.arrays import Floats, Ints, Mask
-from certify.text import listed, quoted
+from certify.stats.arrays import Floats, Ints
+from certify.text import listed
 from certify.workflows.audit.hiding import WithoutLabels, insists_on
+from certify.workflows.audit.lens import NO_COLUMNS, Embedding, Lens, Seen
+from certify.workflows.audit.media_lens import MediaLens
+from certify.workflows.audit.table_lens import TableLens
 from certify.workflows.locating import Located
 from certify.workflows.targets import Opened, open_target
 
@@ -36,22 +35,6 @@ UNTOLD_TASK = (
     "Without labels it cannot be told whether the recorded outputs are classes or amounts. Add "
     '"task: classification" or "task: regression" to the target.'
 )
-
-_REASONS = 5
-# Explaining takes milliseconds a row where it is exact, and ten times that where it is sampled.
-_MOST_EXPLAINED = {True: 4000, False: 1000}
-
-
-@dataclass(frozen=True)
-class Seen:
-    """Rows that the model answered."""
-
-    rows: Rows
-    context: pd.DataFrame
-    """Every column that could mark a slice, whether or not the model reads it."""
-    answers: Floats
-    outputs: Floats
-    attributions: pd.DataFrame | None
 
 
 class Pool:
@@ -68,7 +51,7 @@ class Pool:
             )
         table = like.table if like else open_table(sources["data"], target.read)
         table.adopt([target.label] if target.label else [])
-        self._label = target.label
+        self.label = target.label
         sources["data"] = WithoutLabels(
             table, target.label, blank=insists_on(target.label, sources.get("model"))
         )
@@ -86,7 +69,9 @@ class Pool:
         self.is_regression = self.layout.outcomes.task == "regression"
         self.classes = list(self.layout.outcomes.classes)
         self.unanswered = 0
-        self._seed = seed
+        self.lens: Lens = (MediaLens if self.layout.media else TableLens)(self.opened, seed)
+        marks = target.reasoning.mark_columns if target.reasoning else []
+        self._no_features = {target.label, *target.media_columns, *marks}
 
     @cached_property
     def context_columns(self) -> list[str]:
@@ -94,7 +79,7 @@ class Pool:
         return [
             name
             for name, column in self.layout.columns.items()
-            if name not in (target.prediction, target.unit, self._label)
+            if name not in (target.prediction, target.unit, *self._no_features)
             and (
                 name in self.layout.needed_columns
                 or not (column.kind == "other" or column.doubt or could_be_id(column, head))
@@ -103,8 +88,9 @@ class Pool:
 
     def also_show(self, embedding: TableEmbedding) -> list[str]:
         """Add the columns that an auditor learned from. Returns those that this table lacks."""
-        known = [column.name for column in embedding.columns]
-        present = [name for name in known if name in self.layout.columns]
+        known = [column.name for column in embedding.columns if embedding != NO_COLUMNS]
+        usable = self.layout.columns.keys() - self._no_features
+        present = [name for name in known if name in usable]
         self.context_columns = list(dict.fromkeys([*self.context_columns, *present]))
         return [name for name in known if name not in present]
 
@@ -114,34 +100,25 @@ class Pool:
             return self.layout.target.decision_threshold is not None
         return self.model.signature.has_probabilities
 
-    @cached_property
-    def explainer(self) -> Explainer:
-        assert self.model is not None
-        return explainer_for(self.layout, self.model, self.table, self._seed)
-
-    @property
-    def most_explained(self) -> int:
-        return _MOST_EXPLAINED[self.explainer.is_exact]
-
-    def look(self, rows: Rows, *, explain: bool) -> Seen:
-        answers = Answers(self.layout, self.model, rows)
-        answered = ~np.isnan(answers.predictions)
-        decided, rows = answers.predictions[answered], rows.where(answered)
+    def look(self, rows: Rows) -> Seen:
+        parts = [
+            Answers(self.layout, self.model, part)
+            for part in in_batches(rows, self.layout.batch_rows)
+        ]
+        decided = np.concatenate([part.predictions for part in parts])
+        outputs = np.concatenate([self._outputs(part) for part in parts])
+        answered = ~np.isnan(decided)
+        self.unanswered += int((~answered).sum())
+        rows = rows.where(answered)
         columns = [self.layout.columns[name] for name in self.context_columns]
         context = pd.DataFrame(
             {c.name: Feature(c, self.table.typed, (), False).values(rows.cells) for c in columns},
-            index=pd.RangeIndex(len(decided)),
+            index=pd.RangeIndex(len(rows.numbers)),
         )
-        attributions = None
-        if explain and self.model is not None and answered.any():
-            inputs = answers.frame[answered].reset_index(drop=True)
-            attributions = pd.DataFrame(
-                self.explainer.explain(inputs, decided, rows.numbers), columns=inputs.columns
-            )
-        self.unanswered += int((~answered).sum())
-        return Seen(rows, context, decided, self._outputs(answers, answered), attributions)
+        return Seen(rows, context, decided[answered], outputs)
 
-    def _outputs(self, answers: Answers, answered: Mask) -> Floats:
+    def _outputs(self, answers: Answers) -> Floats:
+        answered = ~np.isnan(answers.predictions)
         decided = answers.predictions[answered]
         if self.is_regression:
             return decided[:, None]
@@ -159,7 +136,7 @@ class Pool:
         require_none_lost()
         return np.asarray(certain)
 
-    def cases(self, seen: Seen, embedding: TableEmbedding, classes: Sequence[str]) -> Cases:
+    def cases(self, seen: Seen, embedding: Embedding, classes: Sequence[str]) -> Cases:
         """`classes` is the order in which the auditor knows the outputs."""
         outputs, answers = seen.outputs, seen.answers
         if not self.is_regression:
@@ -169,6 +146,10 @@ class Pool:
                 seen.outputs[:, : len(places)],
                 places[answers.astype(int)].astype(float),
             )
+        if isinstance(embedding, MediaEmbedding):
+            unexplained = np.full((len(answers), *embedding.centers.shape), np.nan)
+            found = unexplained if seen.embeddings is None else seen.embeddings
+            return embedding.cases(found, outputs, answers, self.is_regression)
         context = seen.context.reindex(columns=[column.name for column in embedding.columns])
         attributions = None if seen.attributions is None else seen.attributions.fillna(0)
         return embedding.cases(context, outputs, answers, attributions, self.is_regression)
@@ -182,73 +163,5 @@ class Pool:
             )
         return np.array(found, dtype=np.int64)
 
-    def breaks_rule(self, seen: Seen, **rule: Any) -> Floats:
-        """1 or 0 by the rule on reasoning; NaN if there is none, or no explanation."""
-        if seen.attributions is not None:
-            with suppress(DoesNotFit):
-                values = seen.attributions.to_numpy()
-                return np.where(
-                    np.isnan(values).any(axis=1),
-                    np.nan,
-                    wrong_reasoning(self.layout, values, **rule),
-                )
-        return np.full(len(seen.answers), np.nan)
-
-    def identifiers(self, numbers: Ints) -> pd.DataFrame:
-        """The ids and dates that the auditor does not look at, by which a person finds the case."""
-        known = {self._label, self.layout.target.prediction, *self.context_columns}
-        names = [name for name in self.layout.columns if name not in known]
-        found = pd.DataFrame(index=pd.RangeIndex(len(numbers)))
-        if names:
-            rows = self.table.pick(numbers, names)
-            cells = rows.cells.take(np.searchsorted(rows.numbers, numbers))
-            for name in names:
-                if pa.types.is_timestamp(cells[name].type) or pa.types.is_date(cells[name].type):
-                    found[name] = cells[name].cast(pa.string()).to_pylist()
-                elif self.layout.columns[name].kind != "other":
-                    found[name] = as_text(cells[name]).to_pylist()
-        return found
-
     def answer_text(self, answer: float) -> str:
         return f"{answer:.10g}" if self.is_regression else self.classes[int(answer)]
-
-    def describe(
-        self, numbers: Ints, *, explain: bool, **rule: Any
-    ) -> tuple[list[Pick], pd.DataFrame]:
-        """These rows for a person, in this order, with their values."""
-        if not len(numbers):
-            raise InputError(
-                f"{self.table.name}: no row with an answer was drawn. Supply more rows, or raise "
-                "--rate."
-            )
-        seen = self.look(self.table.pick(numbers), explain=explain)
-        broken, order, picks = (
-            self.breaks_rule(seen, **rule),
-            np.searchsorted(seen.rows.numbers, numbers),
-            [],
-        )
-        if not np.isin(numbers, seen.rows.numbers).all():
-            raise InputError(
-                f"The model {quoted(self.layout.target.model)} answers a row only some of the "
-                "time. Make it repeatable."
-            )
-        for at in order:
-            weights = (
-                pd.Series(dtype=float)
-                if seen.attributions is None
-                else seen.attributions.iloc[at].dropna()
-            )
-            weights = weights[weights != 0] / weights.abs().sum()
-            main = weights.iloc[np.argsort(-weights.abs().to_numpy(), kind="stable")[:_REASONS]]
-            picks.append(
-                Pick(
-                    row=int(seen.rows.numbers[at]),
-                    prediction=self.answer_text(seen.answers[at]),
-                    confidence=seen.outputs[at, int(seen.answers[at])]
-                    if self.has_probabilities
-                    else None,
-                    reasons=[(str(name), round(float(share), 4)) for name, share in main.items()],
-                    breaks_rule=None if np.isnan(broken[at]) else bool(broken[at]),
-                )
-            )
-        return picks, seen.context.iloc[order].reset_index(drop=True)

@@ -2,27 +2,22 @@
 
 import math
 import secrets
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from certify.errors import InputError
 from certify.evidence import records as evidence
 from certify.evidence.auditor import strategies
-from certify.evidence.auditor.cases import Cases
-from certify.evidence.auditor.tables import TableEmbedding
-from certify.evidence.independence import draw_units
 from certify.files import new_folder
 from certify.formats.audit import LEVELS, Audit, Auditor, Certifying, Deciding, Pick
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.inputs.devices import choose_device
-from certify.stats.arrays import Ints
 from certify.text import listed, plural, quoted
-from certify.workflows.audit.auditors import read_auditor, restored
-from certify.workflows.audit.draws import NO_COLUMNS, draw_turns, require_judgeable
+from certify.workflows.audit.auditors import read_auditor
+from certify.workflows.audit.draws import draw_turns, require_judgeable
+from certify.workflows.audit.picking import pick
+from certify.workflows.audit.picks import describe
 from certify.workflows.audit.pool import Pool
 from certify.workflows.audit.store import write_audit
 from certify.workflows.locating import locate
@@ -44,11 +39,14 @@ def _open(
 
 
 def _audit(pool: Pool, picks: list[Pick], options: Options, **fields: Any) -> Audit:
+    if pool.layout.media and pool.layout.media.images:
+        pool.layout.media.images.require_unchanged()
     return Audit(
         id=f"audit-{secrets.token_hex(4)}",
         name=pool.layout.target.name,
         picks=picks,
         model=pool.opened.model_facts,
+        medium=pool.layout.target.medium,
         data=pool.opened.data_facts,
         deciding=Deciding.of(pool.layout.target),
         task=pool.layout.outcomes.task,
@@ -90,77 +88,24 @@ def run_audit(
                 "--strategy random."
             )
         device = choose_device(options.device) if strategy in ("agent", "network") else "cpu"
-        numbers = _pick(pool, trained, strategy, budget, device, options, warnings)
-        picks, values = pool.describe(numbers, explain=True)
-        if len(picks) < budget:
-            warnings.append(f"The pool has only {plural(len(picks), 'row')} to pick.")
+        numbers = pick(pool, trained, strategy, budget, device, options, warnings)
+        described = describe(pool, numbers, {}, show_values=show_values)
+        if len(numbers) < budget:
+            warnings.append(f"The pool has only {plural(len(numbers), 'row')} to pick.")
+        unlearned = {"picker": None, "screen": None, "embedding": {}, "media_embedding": None}
         audit = _audit(
             pool,
-            picks,
+            described.picks,
             options,
             strategy=strategy,
-            auditor=trained
-            and trained.model_copy(update={"picker": None, "screen": None, "embedding": {}}),
+            auditor=trained and trained.model_copy(update=unlearned),
             tolerance=tolerance if pool.is_regression else None,
             device=device,
             show_values=show_values,
             warnings=warnings,
         )
-        write_audit(folder, audit, values, pool.identifiers(numbers))
+        write_audit(folder, audit, described)
     return audit
-
-
-def _pick(
-    pool: Pool,
-    auditor: Auditor | None,
-    strategy: str,
-    budget: int,
-    device: str,
-    options: Options,
-    warnings: list[str],
-) -> Ints:
-    """Where explaining every row would take too long, a cheap strategy shortlists them first."""
-    seed, classes = options.seed, auditor.classes if auditor else pool.classes
-    explains = pool.model is not None and (
-        auditor.explains if auditor else strategy == "gradient-length"
-    )
-    if auditor:
-        (picker, embedding), screen = (
-            restored(auditor, auditor.picker),
-            restored(auditor, auditor.screen)[0],
-        )
-    else:
-        picker, screen = (
-            strategies.train(name, None, None, seed=seed) for name in (strategy, "least-confidence")
-        )
-        embedding = NO_COLUMNS
-        if strategy == "gradient-length" and pool.context_columns:
-            head = pool.look(next(pool.table.batches()), explain=False)
-            embedding = TableEmbedding.fit(head.context)
-    drawn, pool.unanswered = draw_units(pool.layout, pool.table, seed, warnings), 0
-
-    def batches(chosen: np.ndarray, explain: bool) -> Iterator[tuple[Ints, Cases]]:
-        for rows in pool.table.batches():
-            if chosen[rows.numbers].any():
-                seen = pool.look(rows.where(chosen[rows.numbers]), explain=explain)
-                if len(seen.answers):
-                    yield seen.rows.numbers, pool.cases(seen, embedding, classes)
-            if options.progress:
-                options.progress(int(rows.numbers[-1]) + 1, pool.layout.rows)
-
-    if explains and drawn.sum() > (most := max(pool.most_explained, 2 * budget)):
-        drawn = np.isin(np.arange(len(drawn)), screen.pick(batches(drawn, False), most, seed=seed))
-        warnings.append(
-            f"The pool was shortlisted to {most:,} rows without explanations, and the picks made "
-            "from those."
-        )
-    numbers = picker.pick(batches(drawn, explains), budget, seed=seed, device=device)
-    if pool.unanswered:
-        warnings.append(
-            f"The model gave no answer for {plural(pool.unanswered, 'row')}. They were not "
-            "picked; certify assess lists them."
-        )
-    return numbers
 
 
 def start_certifying(
@@ -193,8 +138,8 @@ def start_certifying(
             rows=math.ceil(budget / rate),
         )
         rule: dict[str, Any] = dict(mode.requirement.parameters)
-        require_judgeable(pool.layout, mode)
-        trained = trained and trained.model_copy(update={"picker": None})
+        require_judgeable(pool, mode)
+        trained = trained and trained.model_copy(update={"picker": None, "media_embedding": None})
         turns = draw_turns(pool, mode, trained, options.seed)
         if pool.unanswered:
             warnings.append(
@@ -204,12 +149,12 @@ def start_certifying(
         wanted = turns["row"].to_numpy()[
             turns["asked"].to_numpy() & ~evidence.has_status(turns, evidence.FAILED)
         ]
-        picks, values = pool.describe(
-            wanted, explain=mode.level == 2, **(rule if mode.level == 2 else {})
+        described = describe(
+            pool, wanted, rule if mode.level == 2 else None, show_values=show_values
         )
         audit = _audit(
             pool,
-            picks,
+            described.picks,
             options,
             strategy="known probabilities",
             certifying=mode,
@@ -219,5 +164,5 @@ def start_certifying(
             show_values=show_values,
             warnings=warnings,
         )
-        write_audit(folder, audit, values, pool.identifiers(wanted), turns)
+        write_audit(folder, audit, described, turns)
     return audit

@@ -17,19 +17,25 @@ from certify.files import read_bytes, write_file
 from certify.formats.audit import (
     AUDIT,
     CASES,
+    EXHIBITS,
+    HEAT_MAPS,
     JUDGEMENTS,
     SHEET,
+    SHOWN,
     SURE,
     Audit,
+    Exhibits,
     JudgedAudit,
     Judgement,
 )
 from certify.formats.documents import Document, parse_json
+from certify.formats.media import Exhibit
 from certify.formats.report import Finding
 from certify.formats.runs import DOSSIER
 from certify.inputs.readers import FrameTable
 from certify.stats.verdicts import Limit, decide
 from certify.workflows.audit.draws import with_judgements
+from certify.workflows.audit.picks import Described
 from certify.workflows.audit.sheets import write_sheet
 
 TURNS = "turns.parquet"
@@ -67,26 +73,25 @@ def append(folder: Path, judgements: Sequence[Judgement]) -> None:
 
 
 def write_audit(
-    folder: Path,
-    audit: Audit,
-    values: pd.DataFrame,
-    ids: pd.DataFrame,
-    turns: pa.Table | None = None,
+    folder: Path, audit: Audit, described: Described, turns: pa.Table | None = None
 ) -> None:
-    write_file(folder / SHEET, write_sheet(audit, pd.concat([ids, values], axis=1)))
-    values = (
-        values if len(values.columns) else pd.DataFrame({"row": [pick.row for pick in audit.picks]})
+    values, maps = described.values, {row: f"{HEAT_MAPS}/{row}.jpg" for row in described.heat_maps}
+    cells = pd.concat([described.identifiers, values], axis=1)
+    write_file(folder / SHEET, write_sheet(audit, cells, maps))
+    for row, name in maps.items():
+        write_file(folder / name, described.heat_maps[row])
+    if described.exhibits:
+        write_file(folder / EXHIBITS, Exhibits(rows=described.exhibits).to_json())
+    cases = (
+        pa.table({}) if values.empty else next(FrameTable(values).batches(size=len(values))).cells
     )
-    for name, table in (
-        (CASES, next(FrameTable(values).batches(size=len(values))).cells),
-        (TURNS, turns),
-    ):
+    for name, table in ((CASES, cases), (TURNS, turns)):
         if table is not None:
             pq.write_table(table, buffer := io.BytesIO(), store_schema=False)
             write_file(folder / name, buffer.getvalue())
     write_file(folder / AUDIT, audit.to_json())
     write_file(folder / JUDGEMENTS, b"")
-    refresh(folder, JudgedAudit(audit=audit, judgements=[]))
+    write_file(folder / DOSSIER, render(folder, JudgedAudit(audit=audit, judgements=[]))[0])
 
 
 @contextmanager
@@ -97,28 +102,29 @@ def _intact(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: this is missing or damaged. Restore it from a copy.") from error
 
 
-def refresh(folder: Path, judged: JudgedAudit) -> Finding | None:
-    """Render the dossier again. Returns how a certifying audit stands."""
-    audit = judged.audit
+def render(folder: Path, judged: JudgedAudit) -> tuple[bytes, Finding | None]:
+    """The dossier, and how a certifying audit stands."""
+    audit, rows = judged.audit, [pick.row for pick in judged.audit.picks]
     with _intact(folder / CASES):
-        values = (
-            pq.read_table(folder / CASES).to_pandas().set_axis([pick.row for pick in audit.picks])
-        )
+        cases = pq.read_table(folder / CASES)
+        values = cases.to_pandas().set_axis(rows) if cases.num_columns else pd.DataFrame(index=rows)
     sure = sorted(judged.rows_called(SURE))
     wrong = Errors.of(judged).rows
     patterns = find_patterns(values.loc[sure], pd.Index(sure).isin(wrong)) if sure else []
     finding = _standing(folder, judged)
     shown = (
-        {row: cells.dropna().to_dict() for row, cells in values[:200].astype(object).iterrows()}
+        {row: cells.dropna().to_dict() for row, cells in values[:SHOWN].astype(object).iterrows()}
         if audit.show_values
         else {}
     )
-    write_file(
-        folder / DOSSIER,
-        render_audit(judged, list(map(str, patterns)), finding, shown),
-        replace=True,
-    )
-    return finding
+    page = render_audit(judged, list(map(str, patterns)), finding, shown, _exhibits(folder, audit))
+    return page, finding
+
+
+def _exhibits(folder: Path, audit: Audit) -> dict[int, Exhibit]:
+    if not audit.show_values or audit.medium == "table":
+        return {}
+    return Document.from_json(folder / EXHIBITS).parse(Exhibits).rows
 
 
 def _standing(folder: Path, judged: JudgedAudit) -> Finding | None:

@@ -11,6 +11,7 @@ from certify.errors import InputError
 from certify.evidence.auditor import strategies
 from certify.evidence.auditor.cases import Judged
 from certify.evidence.auditor.evaluation import compare_on_held_out
+from certify.evidence.auditor.media import MediaEmbedding
 from certify.evidence.auditor.settings import PRESETS, Settings
 from certify.evidence.auditor.tables import TableEmbedding
 from certify.evidence.independence import draw_units
@@ -20,12 +21,12 @@ from certify.formats.audit import ERRORS_AT, SURE, Auditor, Deciding, JudgedAudi
 from certify.inputs.devices import choose_device
 from certify.inputs.spelling import Matcher
 from certify.scores.outcomes import beyond_tolerance
-from certify.scores.reasoning import review_reasoning
 from certify.stats.arrays import Floats
 from certify.stats.draws import uniform
 from certify.text import joined, quoted
 from certify.workflows.audit.auditors import stored
-from certify.workflows.audit.pool import Pool, Seen
+from certify.workflows.audit.lens import NO_COLUMNS, Seen
+from certify.workflows.audit.pool import Pool
 from certify.workflows.audit.store import read_audit
 from certify.workflows.locating import locate
 from certify.workflows.measuring import Options
@@ -87,52 +88,56 @@ def _train(
             "The answers are numbers. Say how far off is wrong with --tolerance, from 0 up."
         )
     people = [_judged_here(folder, pool) for folder in audits]
-    has_rule = located.target.reasoning is not None and pool.model is not None
-    if has_rule:
-        review_reasoning(pool.layout)
+    lens, is_media = pool.lens, pool.layout.media is not None
+    ruled = lens.ruled_rows()
+    has_rule = bool(ruled.any())
     on_reasons = (
         has_rule or not settings.unmasked or any(item.rows_called(ERRORS_AT[2]) for item in people)
     )
-    explains = settings.explanation and on_reasons and pool.model is not None
-    settings = replace(settings, explanation=explains)
+    # A text's or an image's embeddings come with its explanation, even where the mask is not used.
+    explains = lens.can_explain and (is_media or (settings.explanation and on_reasons))
+    settings = replace(settings, explanation=explains and settings.explanation)
 
     labels = _labels(opened, pool)
     known = ~np.isnan(labels) & draw_units(opened.layout, opened.table, seed, [])
     by_people = np.isin(np.arange(len(known)), [row for item in people for row in item.judged])
-    worth = 2 * by_people + known + uniform(seed, "audit/train", np.arange(len(known)))
-    most = pool.most_explained if explains or has_rule else MOST_ROWS
-    numbers = np.argsort(-worth, kind="stable")[: len(known) if has_rule else (worth > 1).sum()][
-        :most
-    ]
+    worth = 3 * by_people + known + ruled
+    most = min(lens.most_explained if explains or has_rule else MOST_ROWS, int((worth > 0).sum()))
+    lots = uniform(seed, "audit/train", np.arange(len(known)))
+    numbers = np.argsort(-(worth + lots), kind="stable")[:most]
     if not len(numbers):
         raise InputError(
             f"{target}: no row is judged, so there is nothing to learn from. Add label or "
             "reasoning "
             "to the target, or give --judgements."
         )
-    seen = pool.look(pool.table.pick(numbers), explain=explains or has_rule)
-    judged = _judged(seen, pool, labels[seen.rows.numbers], tolerance, people)
+    plain = pool.look(pool.table.pick(numbers))
+    seen = lens.explain(plain) if explains and len(plain.answers) else plain
+    judged = _judged(seen, pool, labels[seen.rows.numbers], tolerance, people, has_rule)
     if not judged.known.any():
         raise InputError(
             f"{target}: no row has both an answer and a sure judgement, so there is nothing to "
             "learn from."
         )
-    embedding = TableEmbedding.fit(seen.context)
-    cases, plain = (
-        pool.cases(part, embedding, pool.classes)
-        for part in (seen, replace(seen, attributions=None))
-    )
-    cases, device = cases if explains else plain, choose_device(options.device)
+    columns = NO_COLUMNS if is_media and seen.context.empty else TableEmbedding.fit(seen.context)
+    embedding = lens.fit(seen) if explains else columns
+    cases, device = pool.cases(seen, embedding, pool.classes), choose_device(options.device)
 
     picker = strategies.train(strategy, cases, judged, settings=settings, seed=seed, device=device)
     screen = strategies.train(
-        "ranker", plain, judged, settings=replace(PRESETS["default"], explanation=False), seed=seed
+        "ranker",
+        pool.cases(plain, columns, pool.classes),
+        judged,
+        settings=replace(PRESETS["default"], explanation=False),
+        seed=seed,
     )
     trial = compare_on_held_out(cases, judged, settings=settings, seed=seed, device=device)
     found = {name: (item.errors, item.level2_only) for name, item in trial.found.items()}
     return Auditor(
         strategy=strategy,
         model=pool.opened.model_facts,
+        medium=located.target.medium,
+        layer=located.target.reasoning.layer if located.target.reasoning else None,
         data=pool.opened.data_facts,
         task=pool.layout.outcomes.task,
         classes=pool.classes,
@@ -149,7 +154,8 @@ def _train(
         patterns=list(
             map(str, find_patterns(seen.context[judged.known], judged.errors[judged.known]))
         ),
-        embedding=embedding.to_json(),
+        embedding=columns.to_json(),
+        media_embedding=embedding.to_json() if isinstance(embedding, MediaEmbedding) else None,
         picker=stored(picker),
         screen=stored(screen),
     )
@@ -181,14 +187,21 @@ def _labels(opened: Opened, pool: Pool) -> Floats:
 
 
 def _judged(
-    seen: Seen, pool: Pool, labels: Floats, tolerance: float | None, people: Sequence[JudgedAudit]
+    seen: Seen,
+    pool: Pool,
+    labels: Floats,
+    tolerance: float | None,
+    people: Sequence[JudgedAudit],
+    has_rule: bool,
 ) -> Judged:
     """An error by any source is an error."""
     if pool.is_regression:
         off = beyond_tolerance(seen.answers, labels, tolerance or 0)
     else:
         off = seen.answers != labels
-    levels = {1: np.where(np.isnan(labels), np.nan, off), 2: pool.breaks_rule(seen)}
+    levels = {1: np.where(np.isnan(labels), np.nan, off), 2: np.full(len(labels), np.nan)}
+    if has_rule and len(labels):
+        levels[2] = pool.lens.grounds(seen, {}).broken
     for item in people:
         sure = np.isin(seen.rows.numbers, list(item.rows_called(SURE)))
         for level, calls in ERRORS_AT.items():
