@@ -92,7 +92,12 @@ def run_audit(
         described = describe(pool, numbers, {}, show_values=show_values)
         if len(numbers) < budget:
             warnings.append(f"The pool has only {plural(len(numbers), 'row')} to pick.")
-        unlearned = {"picker": None, "screen": None, "embedding": {}, "media_embedding": None}
+        unlearned: dict[str, object] = {
+            "picker": None,
+            "screen": None,
+            "embedding": {},
+            "media_embedding": None,
+        }
         audit = _audit(
             pool,
             described.picks,
