@@ -289,6 +289,7 @@ def test_the_winner_finds_its_images_and_boxes_among_the_rows_set_aside(images):
     images.run(*command)
     assert [found["n"] for found in read(images, "c-run/report.json")["findings"]] == [24, 24]
     assert "had no part in the choice" in page(images, "c-run/dossier.html")
+    assert "picture" not in page(images, "c-run/attachments/1-comparison.json")
     chosen_on = min(set(images.data.file) - set(aside := pd.read_csv("c/set-aside.csv").file))
     shutil.copy(chosen_on, aside[0])
     images.run(*command)

@@ -7,7 +7,7 @@ from pathlib import Path
 from certify.dossier.audit import summary as audit_summary
 from certify.dossier.comparison_sentences import summary
 from certify.errors import InputError
-from certify.files import StrPath, digest_file, digest_path, read_bytes, write_file
+from certify.files import StrPath, digest_file, digest_path, write_file
 from certify.formats.audit import AUDIT, Deciding, JudgedAudit
 from certify.formats.comparison import COMPARISON, Arm, Comparison
 from certify.formats.documents import Document
@@ -29,9 +29,12 @@ def copy_attachments(
             _require_same(folder, judged, digest_path(subject) if subject else None)
             content = _without_values(judged).to_json()
         elif (folder / COMPARISON).is_file():
-            kind, content = "comparison", read_bytes(folder / COMPARISON)
+            kind = "comparison"
             comparison = Document.from_json(folder / COMPARISON).parse(Comparison)
             _own_arm(folder / COMPARISON, comparison, digest_path(subject) if subject else None)
+            hidden = {"values": None, "exhibit": None}
+            examples = [item.model_copy(update=hidden) for item in comparison.examples]
+            content = comparison.model_copy(update={"examples": examples}).to_json()
         else:
             raise InputError(
                 f"{folder}: this is neither a comparison nor an audit. Attach a folder that "

@@ -60,9 +60,10 @@ def init(data: Path, model: Path | None, out: Path) -> None:
     own = (seen.signature.inputs if seen.signature else None) or ()
     inputs = [name if name in columns else source_column(name, own, columns) for name in own]
     classes = seen.signature.classes if seen.signature and not seen.unnamed_classes else ()
-    media = None if inputs else guess_media(table, columns, seen.medium)
-    if media and seen.signature and seen.signature.width:
-        media = None
+    media = guess_media(table, columns, seen.medium)
+    width = seen.signature.width if seen.signature else None
+    if media and (inputs or width) and set(inputs) != set(media.inputs):
+        media = None  # The model reads a table, in which there happens to be such a column.
     taken = [*media.inputs, *media.marks] if media else inputs
     label, reason = proposals.label(columns, taken, classes) or (None, "")
     if model is None:

@@ -69,7 +69,7 @@ class Runner:
                 head = next(table.batches(list(layout.features.inputs), INSPECTED_ROWS))
                 layout.notes.extend(self._opened.model.inspect(layout.features.frame(head.cells)))
         layout.notes.extend(
-            f"It has no highlights or masks, so it does not test {quoted(job.id)}."
+            f"The batch has no highlights or masks, so it does not test {quoted(job.id)}."
             for job in self.jobs.values()
             if _lacks_marks(job, layout)
         )
