@@ -7,7 +7,7 @@ from pathlib import Path
 from certify.dossier.audit import summary as audit_summary
 from certify.dossier.comparison_sentences import summary
 from certify.errors import InputError
-from certify.files import StrPath, digest_file, digest_path, read_bytes, write_file
+from certify.files import StrPath, digest_file, digest_path, write_file
 from certify.formats.audit import AUDIT, Deciding, JudgedAudit
 from certify.formats.comparison import COMPARISON, Arm, Comparison
 from certify.formats.documents import Document
@@ -29,9 +29,12 @@ def copy_attachments(
             _require_same(folder, judged, digest_path(subject) if subject else None)
             content = _without_values(judged).to_json()
         elif (folder / COMPARISON).is_file():
-            kind, content = "comparison", read_bytes(folder / COMPARISON)
+            kind = "comparison"
             comparison = Document.from_json(folder / COMPARISON).parse(Comparison)
             _own_arm(folder / COMPARISON, comparison, digest_path(subject) if subject else None)
+            hidden = {"values": None, "exhibit": None}
+            examples = [item.model_copy(update=hidden) for item in comparison.examples]
+            content = comparison.model_copy(update={"examples": examples}).to_json()
         else:
             raise InputError(
                 f"{folder}: this is neither a comparison nor an audit. Attach a folder that "
@@ -43,10 +46,13 @@ def copy_attachments(
 
 
 def _without_values(judged: JudgedAudit) -> JudgedAudit:
-    """A run goes to other people. No finding needs the notes, the outcomes or the patterns."""
+    """A run goes to other people. No finding needs notes, outcomes, patterns or a text's words."""
     auditor = judged.audit.auditor and judged.audit.auditor.model_copy(update={"patterns": []})
+    picks = judged.audit.picks
+    if judged.audit.medium != "table":
+        picks = [pick.model_copy(update={"reasons": []}) for pick in picks]
     return JudgedAudit(
-        audit=judged.audit.model_copy(update={"auditor": auditor}),
+        audit=judged.audit.model_copy(update={"auditor": auditor, "picks": picks}),
         judgements=[
             item.model_copy(update={"note": None, "label": None}) for item in judged.judgements
         ],
@@ -83,8 +89,8 @@ def _audit(run: Path, name: str, setup: Setup) -> Attachment:
     ):
         raise InputError(
             f"The attached {judged.audit.id} is of other answers than those assessed: its target "
-            "had another prediction, decision_threshold, favorable or task. Attach an audit of "
-            "the same ones."
+            "had another prediction, decision_threshold, favorable, preprocess or task. Attach an "
+            "audit of the same ones."
         )
     sentences = audit_summary(judged)
     if judged.audit.data.sha256 != setup.data.sha256:
@@ -125,7 +131,7 @@ def _comparison(run: Path, name: str, setup: Setup) -> Attachment:
             "It is assessed on the rows that the comparison set aside, which had no part in the "
             "choice."
         )
-    elif data and data == comparison.data.sha256:
+    elif data and setup.data.file_sha256 == comparison.data.file_sha256:
         warnings.append(
             f"This model was compared with {len(comparison.arms) - 1} more on these same rows. If "
             "it was "
