@@ -50,8 +50,15 @@ def written(project, *arguments):
             {"label": "credit", "protected": ["status_sex", AGE, "foreign_worker"]},
         ),
         ("california-housing.csv.gz", {"label": "median_house_value"}),
-        ("snips.csv.gz", {"label": "intent"}),
-        ("esnli.csv.gz", {"label": "label"}),
+        ("snips.csv.gz", {"label": "intent", "text": "text"}),
+        (
+            "esnli.csv.gz",
+            {
+                "label": "label",
+                "text": ["premise", "hypothesis"],
+                "reasoning": {"highlights": ["premise_marked", "hypothesis_marked"]},
+            },
+        ),
     ],
 )
 def test_the_public_tables_get_their_documented_meanings_as_comments(

@@ -33,8 +33,10 @@ TRUST, RANKER = "--trust-model-code", ("--strategy", "ranker")
 SCHEME = ("--scheme", "scheme.yaml")
 
 
-def by_brightness(rows):
-    return np.array(["ring" if np.mean(Image.open(p)) > 20.8 else "cross" for p in rows.file])
+def by_stripes(rows):
+    pixels = np.array([Image.open(path) for path in rows.file], dtype=float)
+    down, across = (np.abs(np.diff(pixels, axis=axis)).sum(axis=(1, 2)) for axis in (1, 2))
+    return np.where(down > across, "level", "upright")
 
 
 @pytest.fixture(autouse=True)
@@ -210,8 +212,8 @@ def test_picked_images_have_their_files_heat_maps_and_verdicts_in_a_worker(image
     assert read(images, "auditor.json")["medium"] == "image"
     pick(images, "--auditor", "auditor.json", "--show-values", "--device", "cpu", budget=80)
     broken = {item["row"]: item["breaks_rule"] for item in read(images, "a/audit.json")["picks"]}
-    rings = np.flatnonzero(images.data.y[:60] == "ring")
-    assert [broken[row] for row in rings] == list(rings < 20)
+    uprights = np.flatnonzero(images.data.y[:60] == "upright")
+    assert [broken[row] for row in uprights] == list(uprights < 20)
     assert {broken[row] for row in range(60, 80)} == {None}
     listed = sheet(images)
     assert listed["data: file"].tolist() == images.data.file[listed.row].tolist()
@@ -252,7 +254,7 @@ def test_images_with_nothing_to_mark_do_not_thin_out_the_rules_errors(images):
 
 
 def test_a_model_without_gradients_gets_the_strategies_that_need_none(images):
-    images.write("rule.pkl", pickle.dumps(Rule(["file"], by_brightness, ["cross", "ring"])))
+    images.write("rule.pkl", pickle.dumps(Rule(["file"], by_stripes, ["level", "upright"])))
     retarget(images, model="rule.pkl", preprocess={})
     assert "cannot be explained" in train(images, *RANKER).err
     assert "lacks" not in pick(images, "--auditor", "auditor.json", "--show-values").err
@@ -369,7 +371,7 @@ def test_a_batch_of_images_is_known_by_its_files(images):
     images.write("monday/c.csv", monday.assign(file=monday.file.str.replace("images", "copies")))
     assert "already counted" in watch(images, "monday/c.csv").err
     images.write(
-        "tuesday/b.csv", tuesday.assign(y=tuesday.y.map({"ring": "cross", "cross": "ring"}))
+        "tuesday/b.csv", tuesday.assign(y=tuesday.y.map({"upright": "level", "level": "upright"}))
     )
     assert "40 new labels" in watch(images, "tuesday/b.csv", code=1).err
     assert "Not tested yet" in page(images, "m/timeline.html")
@@ -416,7 +418,7 @@ def test_init_and_check_look_at_images_without_loading_a_torch_file(images, monk
     done(images, "init", "data.csv", "--model", "net.pt", "--out", "new.yaml")
     target = confirmed(images, "image", "image_folder", "classes", "label")
     assert (target["image"], target["image_folder"]) == ("file", "images")
-    assert target["classes"] == ["cross", "ring"]
+    assert target["classes"] == ["level", "upright"]
     assert "not loaded" in done(images, "check", "new.yaml").err
     assert "no file in" in done(images, "check", "target.yaml", code=2).err
     images.write("data.csv", images.data)

@@ -13,31 +13,25 @@ import numpy as np
 from certify.errors import InputError
 from certify.evidence.engine import Progress, collect_evidence
 from certify.evidence.independence import (
-    copied_media,
     draw_units,
-    measure_independence,
-    shared_units,
 )
 from certify.evidence.plan import Plan, make_plan
 from certify.evidence.reports import derive_report
 from certify.files import digest_bytes, digest_path, write_file
-from certify.formats.report import FileFacts, Independence, Report, Scoring, Setup, TableFacts
+from certify.formats.report import FileFacts, Report, Scoring, Setup
 from certify.formats.runs import RESPONSES
 from certify.formats.scheme import ResolvedScheme
-from certify.inputs.columns import profile
 from certify.inputs.devices import choose_device
-from certify.inputs.extras import Bound
 from certify.inputs.hosting import Terms, hosting
 from certify.inputs.layout import Layout
-from certify.inputs.readers import notes_on, open_other
-from certify.stats.arrays import Mask
 from certify.version import VERSION
 from certify.workflows.attachments import attached_audits, describe_attachments
 from certify.workflows.audit.certifying import settling, write_evidence
+from certify.workflows.copies import find_copies
 from certify.workflows.exhibits import exhibits
 from certify.workflows.locating import Located
 from certify.workflows.responses import recorded_responses
-from certify.workflows.targets import Opened, open_target, table_facts
+from certify.workflows.targets import Opened, open_target
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
 
@@ -101,7 +95,7 @@ def measure(
         plan, scoring = make_plan(scheme, opened.subject, drawn, options.seed, audits)
         for name, audit in audits.items():
             scoring[name] = write_evidence(audit, located, opened, plan, scoring[name], folder)
-        independence, training_facts = _independence(located, opened, drawn, notes)
+        independence, training_facts = find_copies(located, opened, drawn, notes)
         problems = collect_evidence(
             replace(plan, jobs=tuple(job for job in plan.jobs if job.id not in audits)),
             opened.model,
@@ -148,28 +142,6 @@ def measure(
         if key in read and digest_path(path) != read[key]:
             raise InputError(f"{path}: the file changed while it was being read. Assess it again.")
     return report
-
-
-def _independence(
-    located: Located, opened: Opened, drawn: Mask, notes: list[str]
-) -> tuple[Independence, TableFacts | None]:
-    """With the facts of the training data, if there is any."""
-    layout, table, name = opened.layout, opened.table, located.target.train_data
-    if "train_data" not in located.sources:
-        return measure_independence(layout, table, drawn, None), None
-    if opened.model and layout.media:
-        other, bound = opened.extras.table("train_data", layout, opened.model, labelled=False)
-        columns, facts = bound.columns, table_facts(other, name, bound)
-        independence = copied_media(Bound(table, layout), drawn, Bound(other, bound))
-    else:
-        other = open_other(
-            located.sources["train_data"], layout.target.read, "train_data", table.columns
-        )
-        columns, rows = profile(other)
-        facts = table_facts(other, name, rows)
-        independence = measure_independence(layout, table, drawn, (other, columns))
-    notes += notes_on(other, "train_data") + shared_units(layout, table, other, columns)
-    return independence, facts
 
 
 def _with_values(report: Report, opened: Opened, plan: Plan) -> Report:

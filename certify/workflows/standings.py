@@ -8,15 +8,11 @@ import numpy as np
 
 from certify.evidence.comparator import Candidate
 from certify.evidence.findings import CONSTANT
-from certify.evidence.independence import copied_media, measure_independence
 from certify.files import scratch_folder
 from certify.formats.comparison import Arm
-from certify.formats.report import Finding, Independence
+from certify.formats.report import Finding
 from certify.formats.scheme import Requirement, ResolvedScheme
-from certify.inputs.columns import profile
-from certify.inputs.extras import Bound
 from certify.inputs.model_files import LoadedModel
-from certify.inputs.readers import open_other
 from certify.inputs.tables import Table
 from certify.scores.reasoning import wrong_reasons
 from certify.scores.registry import find_score
@@ -24,6 +20,7 @@ from certify.stats.arrays import Mask
 from certify.stats.betting import anytime_share_bounds
 from certify.stats.verdicts import decide
 from certify.text import listed, plural, quoted
+from certify.workflows.copies import find_copies
 from certify.workflows.locating import Located
 from certify.workflows.marking import marked_rows
 from certify.workflows.measuring import Options, measure
@@ -74,7 +71,7 @@ def doubts(located: Located, opened: Opened, pool: Mask, scheme: ResolvedScheme)
         blank = int((~marked_rows(layout, opened.table).examined)[pool].sum())
         shares.append((blank, conditions.max_unlabelled, "have no marks"))
     if "train_data" in located.sources or conditions.max_duplicates is not None:
-        copies = _copies(located, opened, pool)
+        copies = find_copies(located, opened, pool, [])[0]
         shares.append(
             (copies.in_training or 0, conditions.max_train_overlap, "are also in the training data")
         )
@@ -87,19 +84,6 @@ def doubts(located: Located, opened: Opened, pool: Mask, scheme: ResolvedScheme)
                 f"{most * 100:g}%, so the result may not hold for new rows."
             )
     return found
-
-
-def _copies(located: Located, opened: Opened, pool: Mask) -> Independence:
-    layout, table = opened.layout, opened.table
-    if "train_data" not in located.sources:
-        return measure_independence(layout, table, pool, None)
-    if opened.model and layout.media:
-        training = opened.extras.table("train_data", layout, opened.model, labelled=False)
-        return copied_media(Bound(table, layout), pool, training)
-    other = open_other(
-        located.sources["train_data"], layout.target.read, "train_data", layout.columns
-    )
-    return measure_independence(layout, table, pool, (other, profile(other)[0]))
 
 
 def short_names(models: Sequence[str]) -> list[str]:
