@@ -1,6 +1,7 @@
 """Models that read images, and torch modules on tables."""
 
 import base64
+import inspect
 import io
 
 import numpy as np
@@ -16,7 +17,7 @@ from certify.inputs.media.explaining import MediaExplainer
 from certify.inputs.media.regions import Region, pixel_overlap
 from certify.workflows.locating import locate
 from certify.workflows.targets import open_target
-from tests.media import SHAPES, SIDE, shapes, small_cnn, trained_cnn, write_shapes
+from tests.media import KINDS, SHAPES, SIDE, shapes, small_cnn, trained_cnn, write_shapes
 from tests.support import ACCURACY, BODY, given, people, scheme, unlimited
 
 REASONS = {"id": "reasons", "spec": "transparency/reasoning-errors", "at_most": 0.15}
@@ -60,15 +61,13 @@ def linear(weights, bias=0.0):
     return nn.Sequential(nn.Flatten(), layer)
 
 
-def test_a_network_that_leans_on_a_corner_mark_fails_on_reasons_alone(project, honest):
-    for network, marked, verdict in (
-        (trained_cnn(marked=True), True, "fail"),
-        (honest, False, "pass"),
-    ):
-        data, boxes = write_shapes(project.folder, 150, marked=marked)
-        project.write("boxes.csv", boxes)
-        report = assess(network, data, {**ACCURACY, "at_least": 0.9}, REASONS, **BOXES)
-        assert [found.verdict for found in report.findings] == ["pass", verdict], report
+@pytest.mark.parametrize(("marked", "verdict"), [(True, "fail"), (False, "pass")])
+def test_a_network_that_leans_on_a_corner_mark_fails_on_reasons_alone(project, marked, verdict):
+    data, boxes = write_shapes(project.folder, 100, marked=marked, kinds=4)
+    project.write("boxes.csv", boxes)
+    accuracy, network = {**ACCURACY, "at_least": 0.9}, trained_cnn(marked, kinds=4)
+    report = assess(network, data, accuracy, REASONS, classes=KINDS, **BOXES)
+    assert [found.verdict for found in report.findings] == ["pass", verdict], report
 
 
 def test_grad_cam_equals_the_class_activation_map_of_a_pooled_network(pictured, honest):
@@ -81,7 +80,9 @@ def test_grad_cam_equals_the_class_activation_map_of_a_pooled_network(pictured, 
     leads = (honest[-1].weight[1] - honest[-1].weight[0]) * torch.tensor(2 * answers - 1).float()[
         :, None
     ]
-    expected = torch.einsum("nc,nchw->nhw", leads, honest[:6](pixels[:, None])).relu().numpy()
+    expected = (
+        torch.einsum("nc,nchw->nhw", leads, honest[:6](pixels[:, None])).relu().detach().numpy()
+    )
     for found, own in zip(explainer.explain(frame, answers, np.arange(5)), expected, strict=True):
         assert found.weights == pytest.approx(own / own.max(), abs=1e-4)
     assert explainer.layer(frame) == "5"
@@ -96,7 +97,7 @@ def test_the_overlap_is_the_intersection_over_union_of_pixels():
 
 def hugging_face(folder, kind):
     torch.manual_seed(0)
-    names = {"id2label": {0: "cross", 1: "ring"}}
+    names = {"id2label": {0: "level", 1: "upright"}}
     if kind == "vit":
         sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
         config = transformers.ViTConfig(
@@ -128,7 +129,7 @@ def test_a_hugging_face_model_gives_transformers_own_probabilities(pictured, kin
     target = opened("model", pictured.data[:20], image="file")
     frame = frame_of(target)
     classify = transformers.pipeline("image-classification", "model", device="cpu")
-    expected = [{r["label"]: r["score"] for r in classify(path)}["ring"] for path in frame.file]
+    expected = [{r["label"]: r["score"] for r in classify(path)}["upright"] for path in frame.file]
     one_by_one = [target.model.probabilities(frame[at : at + 1])[0, 1] for at in range(20)]
     assert target.model.probabilities(frame)[:, 1] == pytest.approx(expected, abs=1e-5)
     assert one_by_one == pytest.approx(expected, abs=1e-5)
@@ -154,10 +155,10 @@ def test_masks_give_the_same_finding_as_their_boxes(pictured, honest):
     data = pictured.data.assign(mask=[f"mask{at}.png" for at in range(100)])
     rules = ({"masks": "mask"}, BOXES["reasoning"])
     first, second = (
-        assess(honest, data, given(REASONS, min_overlap=0.4), reasoning=r).findings for r in rules
+        assess(honest, data, given(REASONS, min_overlap=1), reasoning=r).findings for r in rules
     )
     assert first == second
-    assert 0 < first[0].estimate < 1
+    assert 0 < first[0].cases[0].score < 1
 
 
 def test_images_without_a_box_are_counted_and_not_guessed(pictured, honest):
@@ -234,7 +235,7 @@ def test_the_attack_flips_exactly_what_a_linear_model_leaves_within_reach(pictur
         for way in (-1, 1)
     ]
     edge = 0 if threshold is None else np.log(threshold / (1 - threshold))
-    settings = {"favorable": "ring", "decision_threshold": threshold}
+    settings = {"favorable": "upright", "decision_threshold": threshold}
     found = assess(
         linear(weights, bias), pictured.data, given(ATTACK, budget=0.5), **settings
     ).findings[0]
@@ -250,7 +251,7 @@ def test_corruption_fails_a_model_that_reads_brightness_and_spares_one_that_read
         image[:, :8] += 60 * np.uint8(at % 2)
         image[:, 8:] += 60 * np.uint8(1 - at % 2)
         Image.fromarray(image).save(project / f"{at}.png")
-    data = pd.DataFrame({"file": [f"{at}.png" for at in rows], "y": "ring"})
+    data = pd.DataFrame({"file": [f"{at}.png" for at in rows], "y": "upright"})
     sides = np.tile(np.repeat([1.0, -1], 8), (16, 1))
     assert assess(linear(sides), data, CORRUPTION).verdict == "pass"
     found = assess(linear(np.ones((16, 16)), -256 * 144.5 / 255), data, CORRUPTION).findings[0]
@@ -327,6 +328,59 @@ def test_an_image_run_covers_its_files_shows_them_on_request_and_is_signed(pictu
     path.write_bytes(path.read_bytes() + b" ")
     result = pictured.run("replay", "run", *TRUST)
     assert (result.code, "is not the one that was assessed" in result.out) == (1, True)
+
+
+def test_blank_and_sweeping_masks_are_signed_warnings(pictured, honest):
+    for name, value in (("none", 0), ("all", 255)):
+        Image.new("L", (SIDE, SIDE), value).save(pictured / f"{name}.png")
+    data = pictured.data[:10].assign(mask=["none.png"] * 3 + ["all.png"] * 7)
+    warnings = " ".join(assess(honest, data, REASONS, reasoning={"masks": "mask"}).warnings)
+    assert "In 3 images, nothing is marked" in warnings
+    assert "cover 100% of an image" in warnings
+
+
+def test_the_callers_module_stays_as_it_was(pictured):
+    network = small_cnn().train()
+    assess(network, pictured.data[:5], ACCURACY)
+    assert network.training
+    assert all(parameter.requires_grad for parameter in network.parameters())
+
+
+def test_a_module_that_code_builds_is_explained_like_one_in_memory(pictured, honest):
+    source = inspect.getsource(small_cnn)
+    weights = "torch.load(Path(__file__).with_name('weights.pt'))"
+    pictured.write(
+        "model/net.py",
+        f"from pathlib import Path\nimport torch\nfrom torch import nn\n{source}\n"
+        f"network = small_cnn()\nnetwork.load_state_dict({weights})\n",
+    )
+    torch.save(honest.state_dict(), pictured / "model/weights.pt")
+    data, requirement = pictured.data[:10], given(REASONS, min_overlap=1)
+    settings = {**SHAPES, **BOXES, "model": "model", "function": "net:network", "flags": TRUST}
+    assert pictured.assess(data, requirement, **settings).code == 1
+    expected = assess(honest, data, requirement, **BOXES).findings[0].cases
+    assert [case["score"] for case in pictured.finding["cases"]] == [
+        case.score for case in expected
+    ]
+
+
+def test_a_function_gets_paths_and_no_spec_that_needs_gradients(pictured):
+    pictured.write(
+        "code.py",
+        "import numpy as np\nfrom PIL import Image\n\n"
+        "def predict(rows):\n"
+        "    pixels = np.array([Image.open(path) for path in rows.file], dtype=float)\n"
+        "    down, across = (np.abs(np.diff(pixels, axis=a)).sum(axis=(1, 2)) for a in (1, 2))\n"
+        "    return np.where(down > across, 'level', 'upright')\n",
+    )
+    requirements = ACCURACY, given(unlimited(CORRUPTION), sample=5), ATTACK, REASONS
+    settings = {**SHAPES, **BOXES, "model": "code.py:predict", "flags": [*TRUST, "--show-values"]}
+    result = pictured.assess(pictured.data, *requirements, **settings)
+    assert result.code == 3, result.err
+    verdicts = [found["verdict"] for found in pictured.report["findings"]]
+    assert verdicts == ["pass", "reported", "inconclusive", "inconclusive"]
+    assert "needs gradients" in pictured.report["findings"][3]["reasons"][0]
+    assert "a file's name could sway it" in pictured.warnings
 
 
 def measures(network, data, device):
