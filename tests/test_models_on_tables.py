@@ -192,3 +192,11 @@ def test_xgboost_refuses_an_unseen_category_as_cleanly_as_its_library_does(proje
     flaws = {"id": "flaws", "spec": "usability/imperfect-inputs", "with": {"sample": 30}}
     project.assess(data, flaws, model="xgb.json", classes=ANSWERS)
     assert project.finding["estimate"] == 0
+
+
+def test_what_the_previous_model_misreads_is_a_warning(project):
+    fitted(by_city(("C", "A")), "lgb.txt", ("x", "city"))
+    fitted(by_city(), "xgb.json", ("x", "city"))
+    settings = {"model": "xgb.json", "previous_model": "lgb.txt", "classes": ANSWERS}
+    project.assess(by_city(), UPDATE, label="y", **settings)
+    assert "not trained on the value of 40 rows" in str(project.report)

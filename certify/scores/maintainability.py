@@ -40,6 +40,8 @@ def _previous(study: Study) -> Version:
         raise DoesNotFit("previous_model is the model itself. Name the version before it.")
     if version.layout.outcomes.task != study.layout.outcomes.task:
         raise DoesNotFit("One version gives classes and the other numbers.")
+    known = study.layout.notes
+    study.notes += [f"For previous_model: {n}" for n in version.layout.notes if n not in known]
     study.columns += version.layout.needed_columns
     study.remarks.append(f"The earlier version is {facts.name}, and the later is this model.")
     return version

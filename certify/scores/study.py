@@ -10,7 +10,6 @@ from certify.inputs.explanations import Background
 from certify.inputs.extras import Bound, Extras
 from certify.inputs.layout import Layout
 from certify.inputs.models import Model
-from certify.inputs.readers import notes_on
 from certify.inputs.space import Space
 from certify.inputs.tables import Table
 from certify.scores.answers import NEEDS_MODEL, Answers
@@ -82,7 +81,7 @@ class Study:
 
     def other_table(self, key: str, *, labelled: bool) -> Bound:
         bound = self.subject.extras.table(key, self.layout, self.model, labelled=labelled)
-        self.notes += notes_on(bound.table, key)
+        self.notes += [f"For {key}: {note}" for note in bound.layout.notes]
         return bound
 
     def shuffled(self, bound: Bound, purpose: str) -> Ints:
