@@ -12,7 +12,7 @@ from benchmarks import syntab as generator
 from certify.evidence.auditor.cases import Cases, Judged
 from certify.evidence.auditor.tables import TableEmbedding
 from certify.inputs.explanations import make_explainer
-from certify.inputs.sklearn_models import SklearnModel
+from certify.inputs.model_formats.sklearn_models import SklearnModel
 from examples.adult import read_adult, train
 
 BACKGROUND_ROWS = 16

@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from certify.errors import DoesNotFit
 from certify.inputs.explanations import make_explainer
-from certify.inputs.sklearn_models import SklearnModel
+from certify.inputs.model_formats.sklearn_models import SklearnModel
 from tests.support import Rule, people, pipeline
 
 

@@ -491,7 +491,7 @@ def test_a_missing_library_gives_its_install_command(project, monkeypatch, name,
 def test_no_library_loads_unasked_and_telemetry_is_off_before_onnx_runtime_does():
     script = """if True:
         import os, sys
-        import certify.inputs.model_files, certify.inputs.sklearn_models
+        import certify.inputs.model_files, certify.inputs.model_formats.sklearn_models
         from certify.inputs.libraries import library
         print({"onnx", "onnxruntime", "xgboost", "lightgbm"} & set(sys.modules))
         class Finder:

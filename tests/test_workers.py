@@ -17,7 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import certify
 from certify.inputs.explanations import make_explainer
 from certify.inputs.hosting import Terms, hosting
-from certify.inputs.sklearn_models import SklearnModel
+from certify.inputs.model_formats.sklearn_models import SklearnModel
 from certify.inputs.workers import wire
 from certify.inputs.workers.watchdog import memory_here
 from certify.scores.registry import REGISTERED, Scores

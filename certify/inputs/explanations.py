@@ -53,7 +53,7 @@ def _exact(model: Model, background: pd.DataFrame) -> Exact | None:
     if isinstance(model, WorkerModel):
         kept = model.kept.keep(_EXPLAINING, _exact, background)
         return _ExactInWorker(kept) if kept else None
-    from certify.inputs.sklearn_explanations import exact_explainer
+    from certify.inputs.model_formats.sklearn_explanations import exact_explainer
 
     return exact_explainer(model, background)
 
@@ -61,7 +61,7 @@ def _exact(model: Model, background: pd.DataFrame) -> Exact | None:
 def _trusts_probabilities(model: Model) -> bool:
     if isinstance(model, WorkerModel):
         return bool(model.kept.apply(_EXPLAINING, _trusts_probabilities))
-    from certify.inputs.sklearn_explanations import answers_from_probabilities
+    from certify.inputs.model_formats.sklearn_explanations import answers_from_probabilities
 
     return answers_from_probabilities(model)
 

@@ -19,9 +19,9 @@ from certify.files import digest_bytes, digest_files, digest_listing, listing_ch
 from certify.formats.report import ModelFacts
 from certify.formats.target import Target
 from certify.inputs.libraries import is_torch_module, library
+from certify.inputs.model_formats.skops_types import BOOSTERS, unreviewed
 from certify.inputs.model_kinds import TORCH_FILES, identify, is_hugging_face, model_in
 from certify.inputs.models import Model
-from certify.inputs.skops_types import BOOSTERS, unreviewed
 from certify.text import listed, quoted, shortened, visible
 
 _SAVED_WITH = re.compile(rb"_sklearn_version.{0,300}?([0-9]+\.[0-9]+(?:\.[0-9]+)?)", re.DOTALL)
@@ -145,7 +145,7 @@ def _load(stored: _Stored, target: Target, trust_code: bool, device: str) -> Mod
     if stored.kind == "hugging face" or stored.kind in TORCH_FILES.values():
         return _load_neural(stored, target, trust_code, device)
     if stored.kind == "onnx":
-        from certify.inputs.onnx_models import OnnxModel
+        from certify.inputs.model_formats.onnx_models import OnnxModel
 
         return OnnxModel(stored.content, name, target, partial(_beside, stored))
     return _booster(stored.kind, stored.content, name, target)
@@ -168,8 +168,8 @@ def _load_neural(stored: _Stored, target: Target, trust_code: bool, device: str)
 
 
 def _booster(kind: str, content: bytes, name: str, target: Target) -> Model:
-    from certify.inputs.lightgbm_models import LightGBMModel
-    from certify.inputs.xgboost_models import XGBoostModel
+    from certify.inputs.model_formats.lightgbm_models import LightGBMModel
+    from certify.inputs.model_formats.xgboost_models import XGBoostModel
 
     if kind == "lightgbm":
         return LightGBMModel(content, name, target)
@@ -187,8 +187,8 @@ def _adapt_saved(item: Any, name: str, target: Target, device: str) -> Model:
 
 def _adapt(item: Any, name: str, target: Target, device: str) -> Model:
     """An object in memory as a model."""
-    from certify.inputs.function_models import FunctionModel
-    from certify.inputs.sklearn_models import SklearnModel
+    from certify.inputs.model_formats.function_models import FunctionModel
+    from certify.inputs.model_formats.sklearn_models import SklearnModel
 
     if type(item).__name__ == "Booster" and type(item).__module__.startswith(("xgb", "lightgbm")):
         kind = type(item).__module__.partition(".")[0]
@@ -230,7 +230,7 @@ def _beside(stored: _Stored, location: str) -> bytes:
 
 
 def _load_function(stored: _Stored, target: Target, trust_code: bool) -> Any:
-    from certify.inputs.model_code import Code
+    from certify.inputs.model_formats.model_code import Code
 
     source, files = stored.source, stored.files
     if not target.function:

@@ -11,10 +11,10 @@ import pyarrow as pa
 from certify.errors import InputError
 from certify.files import digest_file, digest_listing, list_files
 from certify.formats.reading import OTHER_TABLES, Reading
-from certify.inputs.compression import damage, is_gzipped, open_unpacked
-from certify.inputs.csv_tables import CsvTable
-from certify.inputs.json_tables import JsonTable
-from certify.inputs.parquet_tables import ParquetTable
+from certify.inputs.table_formats.compression import damage, is_gzipped, open_unpacked
+from certify.inputs.table_formats.csv_tables import CsvTable
+from certify.inputs.table_formats.json_tables import JsonTable
+from certify.inputs.table_formats.parquet_tables import ParquetTable
 from certify.inputs.table_limits import MOST_FILES, refuse
 from certify.inputs.tables import Table
 
@@ -68,7 +68,9 @@ def _open_file(path: Path, stated: Reading) -> Table:
     if start.startswith(b"PAR1"):
         return ParquetTable(path)
     if start.startswith(b"PK\x03\x04") and not packed:
-        from certify.inputs.workbooks import WorkbookTable  # openpyxl is slow to import.
+        from certify.inputs.table_formats.workbooks import (
+            WorkbookTable,
+        )  # openpyxl is slow to import.
 
         return WorkbookTable(path, stated)
     if start.startswith(b"\xd0\xcf\x11\xe0"):

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from certify.formats.endpoint import Endpoint
-from certify.inputs.chances import improper, likeliest, per_class
 from certify.inputs.endpoints.protocols import Cells, Mismatch
+from certify.inputs.model_formats.chances import improper, likeliest, per_class
 from certify.inputs.spelling import Matcher
 from certify.stats.arrays import Floats
 from certify.text import listed

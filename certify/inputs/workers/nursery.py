@@ -23,7 +23,7 @@ from importlib import import_module
 from typing import NoReturn
 
 SLOW_IMPORTS = (
-    "certify.inputs.sklearn_models",
+    "certify.inputs.model_formats.sklearn_models",
     "skops.io",
     "shap",
     "xgboost",

@@ -8,7 +8,8 @@ import numpy as np
 
 from certify.errors import InputError, SettingError
 from certify.formats.target import Target
-from certify.inputs.boosters import (
+from certify.inputs.libraries import library
+from certify.inputs.model_formats.boosters import (
     CATEGORIES_FIX,
     Booster,
     Categories,
@@ -16,7 +17,6 @@ from certify.inputs.boosters import (
     merged,
     stated_categories,
 )
-from certify.inputs.libraries import library
 from certify.inputs.model_names import input_names
 from certify.stats.arrays import Floats
 from certify.text import joined, listed

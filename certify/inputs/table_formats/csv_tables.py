@@ -16,11 +16,11 @@ import pyarrow.csv
 
 from certify.errors import InputError
 from certify.formats.reading import Reading, Separator
-from certify.inputs.compression import damage, is_gzipped
-from certify.inputs.grids import Grid, Line, head_of
-from certify.inputs.margins import find_header
+from certify.inputs.table_formats.compression import damage, is_gzipped
+from certify.inputs.table_formats.grids import Grid, Line, head_of
+from certify.inputs.table_formats.margins import find_header
+from certify.inputs.table_formats.text_files import TextFile
 from certify.inputs.table_limits import MOST_LINE, require_length
-from certify.inputs.text_files import TextFile
 from certify.text import plural, quoted
 
 _SEPARATORS: tuple[Separator, ...] = get_args(Separator)

@@ -18,9 +18,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC, LinearSVR
 
+from certify.inputs.model_formats.sklearn_models import SklearnModel
+from certify.inputs.model_formats.sklearn_parts import owners_after
 from certify.inputs.models import Model
-from certify.inputs.sklearn_models import SklearnModel
-from certify.inputs.sklearn_parts import owners_after
 from certify.stats.arrays import Floats
 
 _LINEAR = (LinearDiscriminantAnalysis, LinearSVC, LinearSVR)

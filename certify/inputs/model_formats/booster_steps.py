@@ -7,7 +7,7 @@ import pandas as pd
 
 from certify.formats.target import Target
 from certify.inputs import lightgbm_models, xgboost_models
-from certify.inputs.boosters import Categories
+from certify.inputs.model_formats.boosters import Categories
 
 
 def library_of(step: Any) -> str | None:

@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from certify.errors import InputError
 from certify.formats.reading import Reading
-from certify.inputs.compression import damage
 from certify.inputs.spelling import MARKERS, name_key
+from certify.inputs.table_formats.compression import damage
+from certify.inputs.table_formats.text_files import TextFile
 from certify.inputs.table_limits import require_columns, require_rows
 from certify.inputs.tables import Table
-from certify.inputs.text_files import TextFile
 from certify.text import listed, plural, quoted
 
 _PIECE_SIZE = 4 << 20

@@ -11,7 +11,8 @@ from scipy.special import softmax
 
 from certify.errors import InputError, SettingError
 from certify.formats.target import Target
-from certify.inputs.boosters import (
+from certify.inputs.libraries import library
+from certify.inputs.model_formats.boosters import (
     CATEGORIES_FIX,
     Booster,
     Categories,
@@ -19,7 +20,6 @@ from certify.inputs.boosters import (
     merged,
     stated_categories,
 )
-from certify.inputs.libraries import library
 from certify.inputs.model_names import input_names
 from certify.stats.arrays import Floats
 from certify.text import listed

@@ -11,7 +11,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
-from certify.inputs.sklearn_steps import branches
+from certify.inputs.model_formats.sklearn_steps import branches
 
 _ONE_TO_ONE = (
     preprocessing.Binarizer,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from certify.errors import InputError, SettingError
 from certify.formats.target import Target
-from certify.inputs.numeric_inputs import as_numbers, require_numbers
+from certify.inputs.model_formats.numeric_inputs import as_numbers, require_numbers
 from certify.text import quoted
 
 _TYPES = {"float": "float32", "double": "float64", "string": "object"} | {

@@ -9,10 +9,10 @@ import pandas as pd
 
 from certify.errors import SettingError
 from certify.formats.target import Target
-from certify.inputs.chances import likeliest, per_class
+from certify.inputs.model_formats.chances import likeliest, per_class
+from certify.inputs.model_formats.numeric_inputs import as_codes, as_numbers, require_numbers
 from certify.inputs.model_names import class_names, same_input, stated_classes
 from certify.inputs.models import Model, Signature
-from certify.inputs.numeric_inputs import as_codes, as_numbers, require_numbers
 from certify.stats.arrays import Floats
 from certify.text import amount, listed, quoted, suggestion
 

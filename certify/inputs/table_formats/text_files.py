@@ -8,7 +8,7 @@ from pathlib import Path
 
 from certify.errors import InputError
 from certify.formats.reading import Encoding
-from certify.inputs.compression import blocks, damage, open_unpacked
+from certify.inputs.table_formats.compression import blocks, damage, open_unpacked
 from certify.inputs.table_limits import MOST_LINE, require_length
 
 

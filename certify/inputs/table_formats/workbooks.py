@@ -17,9 +17,9 @@ import openpyxl
 from certify.errors import CertifyError, InputError
 from certify.formats.reading import Reading
 from certify.inputs import table_limits as limits
-from certify.inputs.compression import damaged, scratch_file
-from certify.inputs.grids import Grid, Line
-from certify.inputs.margins import filled
+from certify.inputs.table_formats.compression import damaged, scratch_file
+from certify.inputs.table_formats.grids import Grid, Line
+from certify.inputs.table_formats.margins import filled
 from certify.text import listed, plural, quoted, suggestion
 
 _SHEET_ROWS = 1_048_576

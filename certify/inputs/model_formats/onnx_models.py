@@ -9,12 +9,12 @@ import pandas as pd
 
 from certify.errors import InputError, SettingError
 from certify.formats.target import Target
-from certify.inputs.chances import improper, likeliest, per_class
 from certify.inputs.libraries import library
+from certify.inputs.model_formats.chances import improper, likeliest, per_class
+from certify.inputs.model_formats.onnx_graphs import Graph
+from certify.inputs.model_formats.onnx_inputs import slots_of
 from certify.inputs.model_names import class_names, input_names, stated_classes
 from certify.inputs.models import Model, Signature
-from certify.inputs.onnx_graphs import Graph
-from certify.inputs.onnx_inputs import slots_of
 from certify.stats.arrays import Floats
 from certify.text import listed
 

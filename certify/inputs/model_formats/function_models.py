@@ -8,7 +8,7 @@ import pandas as pd
 
 from certify.errors import SettingError
 from certify.formats.target import Target
-from certify.inputs.chances import improper, likeliest, per_class
+from certify.inputs.model_formats.chances import improper, likeliest, per_class
 from certify.inputs.model_names import as_stated, class_name
 from certify.inputs.models import Model, Signature, attempt
 from certify.inputs.spelling import Matcher

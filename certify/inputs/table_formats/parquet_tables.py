@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from certify.errors import InputError
 from certify.inputs import table_limits as limits
-from certify.inputs.compression import blocks, damage, is_gzipped, scratch_file
+from certify.inputs.table_formats.compression import blocks, damage, is_gzipped, scratch_file
 from certify.inputs.tables import BATCH_ROWS, Table
 from certify.text import listed, plural, quoted
 

@@ -12,12 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from certify.errors import InputError, SettingError
 from certify.formats.target import Target
-from certify.inputs.booster_steps import as_category, category_columns, library_of
-from certify.inputs.boosters import stated_notes
+from certify.inputs.model_formats.booster_steps import as_category, category_columns, library_of
+from certify.inputs.model_formats.boosters import stated_notes
+from certify.inputs.model_formats.sklearn_steps import (
+    Input,
+    Trace,
+    ignored_inputs,
+    watching_encoders,
+)
+from certify.inputs.model_formats.xgboost_models import missing_values
 from certify.inputs.model_names import as_stated, class_name, class_names, input_names
 from certify.inputs.models import Model, Signature, attempt
-from certify.inputs.sklearn_steps import Input, Trace, ignored_inputs, watching_encoders
-from certify.inputs.xgboost_models import missing_values
 from certify.stats.arrays import Floats
 from certify.text import quoted
 
