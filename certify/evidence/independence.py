@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from certify.errors import SettingError
-from certify.formats.report import Independence
+from certify.formats.setup import Independence
 from certify.inputs.columns import Column
 from certify.inputs.extras import Bound
 from certify.inputs.layout import Layout

@@ -13,8 +13,8 @@ from certify.errors import DoesNotFit, InputError, SettingError
 from certify.evidence.fit import check_spec, require_fit, require_groups, settings_for
 from certify.evidence.statistics import find_statistic
 from certify.formats.parameters import SAMPLE
-from certify.formats.report import Scoring
 from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.formats.setup import Scoring
 from certify.formats.spec import Spec
 from certify.inputs.explanations import Background
 from certify.inputs.layout import Layout

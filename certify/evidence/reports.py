@@ -7,7 +7,8 @@ from certify.evidence.findings import derive_finding
 from certify.evidence.records import evidence_name
 from certify.evidence.statistics import Terms
 from certify.files import digest_file
-from certify.formats.report import Report, Setup
+from certify.formats.report import Report
+from certify.formats.setup import Setup
 from certify.stats.verdicts import overall
 from certify.text import plural, quoted
 

@@ -7,8 +7,8 @@ from pydantic import AwareDatetime, Field, JsonValue, model_validator
 
 from certify.formats.base import Digest, Format, Text, reject
 from certify.formats.media import Exhibit, Medium, Preprocess
-from certify.formats.report import ModelFacts, TableFacts
 from certify.formats.scheme import Requirement
+from certify.formats.setup import ModelFacts, TableFacts
 from certify.formats.spec import Task
 from certify.formats.target import Target
 

@@ -6,17 +6,10 @@ from typing import Final, Literal, Self
 from pydantic import AwareDatetime, Field, model_validator
 
 from certify.formats.base import Digest, Format, Text, reject
-from certify.formats.report import (
-    Attachment,
-    FileFacts,
-    Finding,
-    ModelFacts,
-    Outcomes,
-    Plugin,
-    TableFacts,
-)
+from certify.formats.report import Finding
 from certify.formats.runs import RESPONSES
 from certify.formats.scheme import ResolvedScheme
+from certify.formats.setup import Attachment, FileFacts, ModelFacts, Outcomes, Plugin, TableFacts
 from certify.formats.target import Target
 from certify.stats.verdicts import overall
 from certify.text import folded

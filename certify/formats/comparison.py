@@ -6,8 +6,9 @@ from pydantic import AwareDatetime, Field, model_validator
 
 from certify.formats.base import Digest, Format, Id, reject
 from certify.formats.media import Exhibit
-from certify.formats.report import Finding, GroupValues, TableFacts
+from certify.formats.report import Finding, GroupValues
 from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.formats.setup import TableFacts
 from certify.stats.verdicts import Verdict
 
 COMPARISON = "comparison.json"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from certify.errors import InputError, SettingError
-from certify.formats.report import ModelFacts
+from certify.formats.setup import ModelFacts
 from certify.formats.target import DOCUMENT
 from certify.inputs.layout import Layout, bind
 from certify.inputs.models import Model

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from certify.formats.report import Outcomes
+from certify.formats.setup import Outcomes
 from certify.formats.target import Target
 from certify.inputs.attributes import Attribute, bind_attribute
 from certify.inputs.columns import Column, profile

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from certify.errors import CertifyError, InputError, SettingError
 from certify.files import digest_bytes, digest_files, digest_listing, listing_changes, read_bytes
-from certify.formats.report import ModelFacts
+from certify.formats.setup import ModelFacts
 from certify.formats.target import Target
 from certify.inputs.libraries import is_torch_module, library
 from certify.inputs.model_formats.skops_types import BOOSTERS, unreviewed

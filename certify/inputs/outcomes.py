@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from certify.errors import SettingError
-from certify.formats.report import Outcomes
+from certify.formats.setup import Outcomes
 from certify.formats.target import Target
 from certify.inputs.columns import Column
 from certify.inputs.models import Signature

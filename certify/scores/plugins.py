@@ -7,7 +7,7 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from certify.errors import InputError
-from certify.formats.report import Plugin
+from certify.formats.setup import Plugin
 from certify.text import joined, quoted, shortened, visible
 
 GROUP = "certify.scores"

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from certify.errors import InputError, SettingError
-from certify.formats.report import Plugin
+from certify.formats.setup import Plugin
 from certify.inputs.layout import Layout
 from certify.scores import plugins
 from certify.stats.arrays import Floats, Mask

@@ -11,7 +11,7 @@ from certify.files import StrPath, digest_file, digest_path, write_file
 from certify.formats.audit import AUDIT, Deciding, JudgedAudit
 from certify.formats.comparison import COMPARISON, Arm, Comparison
 from certify.formats.documents import Document
-from certify.formats.report import Attachment, Setup
+from certify.formats.setup import Attachment, Setup
 from certify.text import joined, listed
 from certify.workflows.audit.store import read_audit
 

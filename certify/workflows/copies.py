@@ -1,7 +1,7 @@
 """How far a target's rows are copies of each other, or of its training data."""
 
 from certify.evidence.independence import copied_media, measure_independence, shared_units
-from certify.formats.report import Independence, TableFacts
+from certify.formats.setup import Independence, TableFacts
 from certify.inputs.columns import profile
 from certify.inputs.extras import Bound
 from certify.inputs.readers import notes_on, open_other

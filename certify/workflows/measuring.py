@@ -18,9 +18,10 @@ from certify.evidence.independence import (
 from certify.evidence.plan import Plan, make_plan
 from certify.evidence.reports import derive_report
 from certify.files import digest_bytes, digest_path, write_file
-from certify.formats.report import FileFacts, Report, Scoring, Setup
+from certify.formats.report import Report
 from certify.formats.runs import RESPONSES
 from certify.formats.scheme import ResolvedScheme
+from certify.formats.setup import FileFacts, Scoring, Setup
 from certify.inputs.devices import choose_device
 from certify.inputs.hosting import Terms, hosting
 from certify.inputs.layout import Layout

@@ -12,25 +12,17 @@ from certify.evidence.engine import Progress
 from certify.evidence.records import evidence_name
 from certify.files import (
     StrPath,
-    digest_file,
-    digest_files,
-    digest_listing,
-    digest_path,
-    listing_changes,
     read_bytes,
     scratch_folder,
     write_file,
 )
-from certify.formats import runs
-from certify.formats.documents import Document
-from certify.formats.endpoint import Address
 from certify.formats.report import Finding, Report
-from certify.hub import from_hub, is_hub_name
 from certify.inputs.hosting import TIMEOUT, ModelLost, Terms
 from certify.inputs.model_files import NeedsTrust
 from certify.workflows.audit.certifying import AuditDiffers
-from certify.workflows.locating import IMAGES, SOURCE_KEYS, Located
+from certify.workflows.locating import SOURCE_KEYS, Located
 from certify.workflows.measuring import Options, measure
+from certify.workflows.sources import find_sources
 from certify.workflows.stored import MOST_NAMED, Altered, StoredRun, open_run
 
 # What may differ between two true runs. Digests and attachments are compared by themselves.
@@ -98,11 +90,8 @@ def replay_run(
     second_seed: int | None,
 ) -> Replay:
     setup = stored.report.setup
-    paths = _find_sources(stored, given)
-    swapped = list(_other_sources(stored.report, paths))
+    located, swapped = find_sources(stored, given)
     skipped = _on_the_machine(stored.report)
-    sources = {**paths, **_endpoint(stored, given), **_image_folder(stored, paths["data"])}
-    located = Located(setup.target, sources, Document(str(stored.path / runs.REPORT), None))
     with scratch_folder() as scratch:
         folder, with_values = scratch, stored.report.values is not None
         try:
@@ -148,83 +137,6 @@ def _other_verdicts(stored: Report, fresh: Report) -> Iterator[tuple[Finding, Fi
     for was, now in zip(stored.findings, fresh.findings, strict=True):
         if was.verdict != now.verdict and was.requirement not in _on_the_machine(stored):
             yield was, now
-
-
-def _endpoint(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dict[str, Address]:
-    """The run's own responses would only confirm themselves, so the endpoint is asked again."""
-    model = stored.report.setup.model
-    if model is None or not model.is_endpoint:
-        return {}
-    if given.get("model") is not None:
-        raise InputError(
-            f"{stored.path}: this run is of an endpoint, and nothing can stand in for it. Leave "
-            "out --model."
-        )
-    return {"model": Address.parse(model.name)}
-
-
-def _image_folder(stored: StoredRun, data: Path) -> dict[str, Path]:
-    target = stored.report.setup.target
-    if not target.image_folder:
-        return {IMAGES: data.parent} if target.image else {}
-    places = [stored.path / place for place in stored.manifest.sources.get(IMAGES, [])]
-    places.append(data.parent / Path(target.image_folder).name)
-    if found := next((place for place in places if place.is_dir()), None):
-        return {IMAGES: found}
-    raise InputError(
-        f"{stored.path}: {target.image_folder} is no longer where it was. Put it beside the data."
-    )
-
-
-def _find_sources(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dict[str, Path]:
-    paths = {}
-    for key in SOURCE_KEYS:
-        facts, flag, path = getattr(stored.report.setup, key), key.replace("_", "-"), given.get(key)
-        if facts is None:
-            if path is not None:
-                raise InputError(f"{stored.path}: this run has no {key}. Leave out --{flag}.")
-            continue
-        if key == "model" and facts.is_endpoint:
-            continue
-        if facts.sha256 is None:
-            raise InputError(
-                f"{stored.path}: the {key} was in memory, so the run cannot be replayed. Save it "
-                "to a file, and assess that."
-            )
-        places = [stored.path / place for place in stored.manifest.sources.get(key, [])]
-        found = path or next((place for place in places if place.exists()), None)
-        if found is None:
-            raise InputError(
-                f"{stored.path}: {facts.name} is no longer where it was. Give it with --{flag}."
-            )
-        paths[key] = from_hub(found) if is_hub_name(found) else Path(found)
-    folders = [stored.path, *(path.parent for path in paths.values())]
-    for key, file in stored.report.setup.files.items():
-        if file.sha256 is None:
-            raise InputError(f"{stored.path}: {key} was in memory, so the run cannot be replayed.")
-        places = [stored.path / place for place in stored.manifest.sources.get(key, [])]
-        places = [
-            p for p in (*places, *(at / Path(file.name).name for at in folders)) if p.exists()
-        ]
-        if not places:
-            raise InputError(
-                f"{stored.path}: {file.name} is no longer where it was. Put it beside the data."
-            )
-        paths[key] = next((p for p in places if digest_path(p) == file.sha256), places[0])
-    return paths
-
-
-def _other_sources(report: Report, paths: Mapping[str, Path]) -> Iterator[str]:
-    for key, path in paths.items():
-        facts = report.setup.files.get(key) or getattr(report.setup, key)
-        is_folder = path.is_dir()
-        files = digest_files(path) if is_folder else {}
-        digest = digest_listing(files) if is_folder else digest_file(path)
-        changes = listing_changes(getattr(facts, "files", files), files)
-        signed = getattr(facts, "file_sha256", facts.sha256)
-        if changes or digest != signed:
-            detail = changes or f"its digest is {digest}, not {signed}"
-            yield f"{path} is not the {key.replace('_', ' ')} that was assessed ({detail})."
 
 
 def _other_differences(stored: Report, fresh: Report, swapped: bool) -> Iterator[str]:

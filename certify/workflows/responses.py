@@ -11,7 +11,7 @@ import pandas as pd
 
 from certify.errors import InputError
 from certify.evidence.records import evidence_name, read_records
-from certify.formats.report import Scoring
+from certify.formats.setup import Scoring
 
 CAVEAT = (
     "The model was reached at an endpoint. This binds the responses that the endpoint gave, not "

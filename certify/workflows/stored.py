@@ -11,7 +11,8 @@ from certify.evidence.reports import derive_report
 from certify.files import digest_bytes, listing_changes
 from certify.formats import catalog, runs
 from certify.formats.endpoint import is_url
-from certify.formats.report import Manifest, Report, Setup
+from certify.formats.report import Manifest, Report
+from certify.formats.setup import Setup
 from certify.inputs.spelling import loose_key
 from certify.text import listed
 from certify.workflows.attachments import describe_attachments

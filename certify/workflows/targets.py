@@ -9,7 +9,7 @@ import numpy as np
 from certify.errors import SettingError
 from certify.files import digest_json
 from certify.formats.reading import Reading
-from certify.formats.report import ModelFacts, TableFacts
+from certify.formats.setup import ModelFacts, TableFacts
 from certify.formats.target import BOXES
 from certify.inputs.amounts import as_amounts
 from certify.inputs.extras import Extras, Version

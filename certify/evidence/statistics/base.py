@@ -8,8 +8,9 @@ from typing import Any, Generic, Literal, TypeVar
 import pyarrow as pa
 
 from certify.errors import SettingError
-from certify.formats.report import Group, GroupValues, Scoring, Setup
+from certify.formats.report import Group, GroupValues
 from certify.formats.scheme import Requirement
+from certify.formats.setup import Scoring, Setup
 from certify.formats.spec import Spec
 from certify.stats.sample_size import Outlook
 from certify.stats.share import Bounds

@@ -16,7 +16,7 @@ import pandas as pd
 
 from certify.errors import SettingError
 from certify.formats.endpoint import ENDPOINT, Address, Endpoint
-from certify.formats.report import ModelFacts
+from certify.formats.setup import ModelFacts
 from certify.formats.target import Target
 from certify.inputs.endpoints.answers import Unexpected, read_answers
 from certify.inputs.endpoints.client import Client, Reply

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from certify.formats.target import Target
-from certify.inputs import lightgbm_models, xgboost_models
+from certify.inputs.model_formats import lightgbm_models, xgboost_models
 from certify.inputs.model_formats.boosters import Categories
 
 

@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from certify.errors import InputError
 from certify.formats.reading import Reading
-from certify.inputs import margins
 from certify.inputs.notation import is_number
 from certify.inputs.spelling import name_key
+from certify.inputs.table_formats import margins
 from certify.inputs.table_formats.margins import filled
 from certify.inputs.table_limits import MOST_LINE, require_columns, require_rows
 from certify.inputs.tables import Table

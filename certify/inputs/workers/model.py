@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from certify.errors import CertifyError, InputError
-from certify.formats.report import ModelFacts
+from certify.formats.setup import ModelFacts
 from certify.formats.target import Target
 from certify.inputs.amounts import as_amounts
 from certify.inputs.hosting import admit, current_terms

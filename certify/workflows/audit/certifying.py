@@ -19,8 +19,8 @@ from certify.evidence.independence import draw_units
 from certify.evidence.plan import Plan
 from certify.evidence.statistics.judged import standing
 from certify.formats.audit import ERRORS_AT, Certifying, JudgedAudit
-from certify.formats.report import Scoring
 from certify.formats.scheme import ResolvedScheme
+from certify.formats.setup import Scoring
 from certify.inputs.tables import BATCH_ROWS
 from certify.text import joined, plural, quoted
 from certify.workflows.audit.draws import draw_turns, has_rule, require_judgeable, with_judgements
