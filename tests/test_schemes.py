@@ -22,9 +22,11 @@ SHIPPED = [
     "eu-ai-act",
     "four-fifths",
     "general",
+    "image",
     "nist-ai-rmf",
     "nyc-ll144",
     "nyc-ll144-scoring",
+    "text",
 ]
 AUDITED = {"favorable": 1, "protected": ["sex", "race"]}
 
