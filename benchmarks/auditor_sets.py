@@ -1,4 +1,4 @@
-"""The sets of the auditor benchmark. Each has one model; a seed draws the rows."""
+"""The tables of the auditor benchmark. Each has one model; a seed draws the rows."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -15,6 +15,7 @@ from certify.inputs.explanations import make_explainer
 from certify.inputs.sklearn_models import SklearnModel
 from examples.adult import read_adult, train
 
+K = 50
 BACKGROUND_ROWS = 16
 ADULT_IRRELEVANT, ADULT_TOP = ("sex", "race", "fnlwgt"), 3
 ADULT_JUDGED, ADULT_POOL = 3000, 5000
@@ -30,10 +31,25 @@ class Split:
     judged: Judged
     pool: Cases
     answer_key: Judged
+    budgets: tuple[int, ...]
+    """K, and any further numbers of picks to report."""
 
     @classmethod
-    def of(cls, cases: Cases, judged: Judged, training: np.ndarray, pool: np.ndarray) -> "Split":
-        return cls(cases.take(training), judged.take(training), cases.take(pool), judged.take(pool))
+    def of(
+        cls,
+        cases: Cases,
+        judged: Judged,
+        training: np.ndarray,
+        pool: np.ndarray,
+        budgets: tuple[int, ...] = (K,),
+    ) -> "Split":
+        return cls(
+            cases.take(training),
+            judged.take(training),
+            cases.take(pool),
+            judged.take(pool),
+            budgets,
+        )
 
 
 def syntab(data: Path, seed: int) -> Split:

@@ -24,7 +24,10 @@ class MediaEmbedding:
 
     @classmethod
     def fit(cls, embeddings: Floats) -> "MediaEmbedding":
-        """`embeddings` is (n, 2, d), as explanations give them."""
+        """`embeddings` is (n, 2, d), as explanations give them. Rows of NaN are left out."""
+        embeddings = embeddings[np.isfinite(embeddings).all(axis=(1, 2))]
+        if not len(embeddings):
+            raise InputError("No row could be explained, so the auditor has nothing to learn from.")
         centers = embeddings.mean(axis=0)
         directions = np.linalg.svd((embeddings - centers).swapaxes(0, 1), full_matrices=False)[2]
         return cls(centers, directions[:, :COMPONENTS].swapaxes(1, 2))
