@@ -11,7 +11,7 @@ from benchmarks.auditor_media_sets import MEDIA_SETS
 from benchmarks.examining import Examined, examine, kept
 from certify.errors import InputError
 from certify.evidence.auditor.encoding import masked
-from certify.evidence.auditor.media import COMPONENTS, MediaEmbedding
+from certify.evidence.auditor.media import MediaEmbedding
 from certify.evidence.auditor.strategies import train
 from tests.media import SHAPES, small_cnn, write_shapes
 
@@ -33,19 +33,19 @@ def examined(rows):
 
 
 def test_a_narrow_embedding_keeps_the_distances_of_each_kind():
-    values = embeddings(50, width=6)
+    values = embeddings(200, width=6)
     cases = cases_of(MediaEmbedding.fit(values), values)
     for kind, found in enumerate([cases.features, masked(cases)]):
         centered = values[:, kind] - values[:, kind].mean(axis=0)
         assert found @ found.T == pytest.approx(centered @ centered.T)
 
 
-@pytest.mark.parametrize("rows", [1, 5, 100])
-def test_an_embedding_survives_json(rows):
+@pytest.mark.parametrize(("rows", "components"), [(1, 1), (9, 4), (120, 6), (900, 32)])
+def test_an_embedding_grows_with_its_rows_and_survives_json(rows, components):
     fitted, values = MediaEmbedding.fit(embeddings(rows)), embeddings(9)
     loaded = MediaEmbedding.from_json(json.loads(json.dumps(fitted.to_json())))
     before, after = cases_of(fitted, values), cases_of(loaded, values)
-    assert after.features.shape[1] <= COMPONENTS
+    assert after.features.shape[1] == components
     assert after.features == pytest.approx(before.features)
     assert after.attributions == pytest.approx(before.attributions)
 

@@ -10,7 +10,9 @@ from certify.errors import InputError
 from certify.evidence.auditor.cases import Cases
 from certify.stats.arrays import Floats
 
-COMPONENTS = 32
+COMPONENTS, FEWEST_COMPONENTS = 32, 4
+ROWS_FOR_A_COMPONENT = 20
+"""With fewer, a strategy finds patterns in the judged cases that are only chance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,8 @@ class MediaEmbedding:
             raise InputError("No row could be explained, so the auditor has nothing to learn from.")
         centers = embeddings.mean(axis=0)
         directions = np.linalg.svd((embeddings - centers).swapaxes(0, 1), full_matrices=False)[2]
-        return cls(centers, directions[:, :COMPONENTS].swapaxes(1, 2))
+        count = min(COMPONENTS, max(FEWEST_COMPONENTS, len(embeddings) // ROWS_FOR_A_COMPONENT))
+        return cls(centers, directions[:, :count].swapaxes(1, 2))
 
     def cases(
         self, embeddings: Floats, outputs: ArrayLike, answers: ArrayLike, is_regression: bool

@@ -23,7 +23,7 @@ class Heat(NamedTuple):
     map: Floats
     """At the layer's resolution, from 0 to 1."""
     embeddings: Floats | None
-    """Of the whole image, and of the image dimmed where the map is cold."""
+    """Of the whole image, and of the image masked by the map."""
 
 
 def _as_maps(values: Tensor) -> Tensor | None:
@@ -119,9 +119,13 @@ def enlarged(heat: Tensor, size: tuple[int, ...]) -> Tensor:
     return nn.functional.interpolate(heat[:, None], size, mode="bilinear")
 
 
-def _pooled(maps: Tensor | None) -> Tensor:
-    assert maps is not None
-    return torch.cat([maps.mean(dim=(2, 3)), maps.amax(dim=(2, 3))], dim=1)
+def _embeddings(maps: Tensor, dimmed: Tensor | None, heat: Tensor) -> Tensor:
+    """Each channel's mean and peak. The masked mean is weighted by the heat: what lies under it."""
+    assert dimmed is not None
+    weights = heat / heat.sum(dim=(1, 2), keepdim=True).clamp_min(1)
+    whole = maps.mean(dim=(2, 3)), maps.amax(dim=(2, 3))
+    masked = (maps * weights[:, None]).sum(dim=(2, 3)), dimmed.amax(dim=(2, 3))
+    return torch.stack([torch.cat(whole, dim=1), torch.cat(masked, dim=1)], dim=1)
 
 
 def heat_maps(
@@ -141,7 +145,7 @@ def heat_maps(
         if embed:
             with torch.no_grad():
                 dimmed = black + (inputs - black) * enlarged(heat, stack.shape[2:])
-                masked = _pooled(_as_maps(_through(network, layer, dimmed)[1]))
-            both = to_numpy(torch.stack([_pooled(maps), masked], dim=1))
+                masked = _as_maps(_through(network, layer, dimmed)[1])
+            both = to_numpy(_embeddings(maps, masked, heat))
         for at, (place, own) in enumerate(zip(places, to_numpy(heat), strict=True)):
             yield place, Heat(own, None if both is None else both[at])
