@@ -22,7 +22,7 @@ class Examined(NamedTuple):
     truth: np.ndarray
     embeddings: np.ndarray
     overlap: np.ndarray
-    """With what is marked; NaN where nothing is."""
+    """With what is marked. NaN where nobody looked, and infinite where there is nothing to mark."""
 
 
 def examine(target: Mapping[str, Any], evaluations: int = EVALUATIONS) -> Examined:
@@ -42,7 +42,8 @@ def examine(target: Mapping[str, Any], evaluations: int = EVALUATIONS) -> Examin
         found = explainer.explain(frame, answers, rows.numbers, embed=True)
         overlap = np.full(len(frame), np.nan)
         if layout.media.is_marked:
-            overlap = agreement(layout, explainer, rows, answers).overlap
+            marks = agreement(layout, explainer, rows, answers)
+            overlap = np.where(marks.empty, np.inf, marks.overlap)
         parts.append((outputs, answers, np.array([item.embeddings for item in found]), overlap))
     outputs, answers, embeddings, overlap = map(np.concatenate, zip(*parts, strict=True))
     truth = target["data"][target["label"]].map(list(model.signature.classes).index)

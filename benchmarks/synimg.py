@@ -75,12 +75,14 @@ def draw(count: int, noise: float, rng: np.random.Generator) -> Rows:
 
 
 def boxes(rows: Rows) -> pd.DataFrame:
-    """Around each relevant shape. An image is named by its row."""
+    """Around each relevant shape. An image is named by its row, and listed even without one."""
     images, shapes = np.nonzero(rows.present[:, :RELEVANT])
     corners = rows.corners[images, shapes]
     sides = np.hstack([corners, corners + SHAPE])
     table = pd.DataFrame(sides, columns=["x_min", "y_min", "x_max", "y_max"])
-    return table.assign(image_id=[f"{row}.png" for row in images])
+    bare = np.setdiff1d(np.arange(len(rows.present)), images)
+    table = table.astype("Int64").reindex(range(len(images) + len(bare)))
+    return table.assign(image_id=[f"{row}.png" for row in (*images, *bare)])
 
 
 def _convolution(inputs: int, outputs: int) -> list[nn.Module]:

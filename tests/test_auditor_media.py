@@ -113,6 +113,6 @@ def test_synimg_draws_distinct_shapes_and_boxes_the_relevant_ones():
     boxes = synimg.boxes(rows)
     for row, (image, present) in enumerate(zip(rows.images > 0, rows.present, strict=True)):
         assert image.sum() == synimg.SHAPES[present].sum()
-        own = boxes[boxes.image_id == f"{row}.png"].itertuples()
+        own = boxes[boxes.image_id == f"{row}.png"].dropna().itertuples()
         inside = [image[box.y_min : box.y_max, box.x_min : box.x_max].tolist() for box in own]
         assert inside == synimg.SHAPES[:5][present[:5]].tolist()

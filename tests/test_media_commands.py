@@ -253,6 +253,16 @@ def test_images_with_nothing_to_mark_do_not_thin_out_the_rules_errors(images):
     assert "6 of 6 rows" in images.warnings
 
 
+def test_training_takes_nothing_to_mark_as_no_error_and_no_marks_as_unknown(images):
+    boxes = pd.read_csv(images / "boxes.csv")[5:40]
+    boxes.loc[boxes.index[:10], ["x_min", "y_min", "x_max", "y_max"]] = None
+    images.write("boxes.csv", boxes)
+    retarget(images, label=None, reasoning={"boxes": "boxes.csv", "min_overlap": 1})
+    train(images, *RANKER)
+    auditor = read(images, "auditor.json")
+    assert (auditor["judged"], auditor["errors"]) == (35, [25, 25])
+
+
 def test_a_model_without_gradients_gets_the_strategies_that_need_none(images):
     images.write("rule.pkl", pickle.dumps(Rule(["file"], by_stripes, ["level", "upright"])))
     retarget(images, model="rule.pkl", preprocess={})

@@ -68,7 +68,7 @@ def doubts(located: Located, opened: Opened, pool: Mask, scheme: ResolvedScheme)
         blank = int(np.isnan(label.read_all(opened.table))[pool].sum())
         shares.append((blank, conditions.max_unlabelled, "are unlabelled"))
     if layout.media and find_score(spec.score).function is wrong_reasons:
-        blank = int((~marked_rows(layout, opened.table).examined)[pool].sum())
+        blank = int((~marked_rows(layout, opened.table))[pool].sum())
         shares.append((blank, conditions.max_unlabelled, "have no marks"))
     if "train_data" in located.sources or conditions.max_duplicates is not None:
         copies = find_copies(located, opened, pool, [])[0]

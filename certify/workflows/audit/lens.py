@@ -44,6 +44,8 @@ class Grounds(NamedTuple):
     """For each row, the signed weight of each input or word."""
     broken: Floats
     """1 or 0 by the rule on reasoning; NaN where it says nothing."""
+    exempt: Mask | bool = False
+    """The rows that it can never fault, since there is nothing in them to mark."""
 
 
 class Lens(ABC):

@@ -52,7 +52,7 @@ class MediaLens(Lens):
         return _MOST_EXPLAINED[self._layout.target.medium]
 
     def ruled_rows(self) -> Mask:
-        return marked_rows(self._layout, self._table).found & self.can_explain
+        return marked_rows(self._layout, self._table) & self.can_explain
 
     def _explanations(self, seen: Seen, *, embed: bool) -> list[Explanation | None]:
         assert self._explainer is not None
@@ -74,11 +74,11 @@ class MediaLens(Lens):
         if self._layout.target.text:
             texts = self._inputs(seen.rows).to_numpy().tolist()
             weights = list(map(_by_word, texts, self._explanations(seen, embed=False)))
-        overlap = np.full(len(seen.answers), np.nan)
+        overlap, empty = np.full(len(weights), np.nan), np.zeros(len(weights), dtype=bool)
         if self._layout.media.is_marked:
-            overlap = agreement(self._layout, self._explainer, seen.rows, seen.answers).overlap
+            overlap, _, empty = agreement(self._layout, self._explainer, seen.rows, seen.answers)
         least = least_overlap(self._layout, rule.get("min_overlap"))
-        return Grounds(weights, np.where(np.isnan(overlap), np.nan, overlap < least))
+        return Grounds(weights, np.where(np.isnan(overlap), np.nan, overlap < least), empty)
 
     def fit(self, seen: Seen) -> MediaEmbedding:
         if seen.embeddings is None:

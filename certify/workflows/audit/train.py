@@ -201,7 +201,9 @@ def _judged(
         off = seen.answers != labels
     levels = {1: np.where(np.isnan(labels), np.nan, off), 2: np.full(len(labels), np.nan)}
     if has_rule and len(labels):
-        levels[2] = pool.lens.grounds(seen, {}).broken
+        grounds = pool.lens.grounds(seen, {})
+        # Left unknown, exempt rows would look like the worst errors, and fill the picks.
+        levels[2] = np.where(grounds.exempt, 0, grounds.broken)
     for item in people:
         sure = np.isin(seen.rows.numbers, list(item.rows_called(SURE)))
         for level, calls in ERRORS_AT.items():
