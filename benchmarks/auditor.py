@@ -124,7 +124,7 @@ def compare_media(name: str, data: Path, cache: Path | None, seeds: range) -> No
     print(
         f"Of {len(judged):,} rows, {1 - judged.level1.mean():.1%} are answered right, "
         f"{judged.errors.mean():.1%} are errors, {judged.level2_only.mean():.1%} on Level 2 only, "
-        f"and {np.isnan(judged.level2).mean():.1%} have nothing marked."
+        f"and {np.isnan(judged.level2).mean():.1%} are unknown on Level 2."
     )
 
 

@@ -94,7 +94,7 @@ def test_a_target_is_examined_once_and_then_read_back(tmp_path):
     files = {"image_folder": tmp_path, "reasoning": {"boxes": tmp_path / "boxes.csv"}}
     target = {"model": small_cnn(), "data": data, **SHAPES, **files}
     first = kept(tmp_path / "kept.npz", lambda: examine(target))
-    assert first.truth.tolist() == (data.y == "ring").tolist()
+    assert first.truth.tolist() == (data.y == "upright").tolist()
     assert np.isnan(first.overlap).tolist() == [True] + [False] * 5
     np.testing.assert_equal(kept(tmp_path / "kept.npz", pytest.fail), first)
 
