@@ -15,6 +15,21 @@ from certify.stats.arrays import Floats, Mask
 NEEDS_MODEL = "It needs the model itself, but the target has only recorded outputs."
 
 
+def require_probabilities(layout: Layout) -> None:
+    if not layout.has_probabilities:
+        fix = (
+            "Supply a model that does."
+            if layout.features
+            else "Record them as prediction, with a decision_threshold."
+        )
+        raise DoesNotFit(f"It needs probabilities, and the model gives none. {fix}")
+
+
+def require_favorable(layout: Layout) -> None:
+    if not layout.favorable:
+        raise DoesNotFit('It needs the favorable outcome. Add "favorable: ..." to the target.')
+
+
 class Answers:
     def __init__(
         self, layout: Layout, model: Model | None, rows: Rows, background: Background | None = None

@@ -12,7 +12,7 @@ from certify.inputs.declared import one_column
 from certify.inputs.explanations import Background
 from certify.inputs.models import Model, NoAnswers, call
 from certify.inputs.space import Space
-from certify.scores.answers import Answers
+from certify.scores.answers import Answers, require_favorable, require_probabilities
 from certify.scores.counterfactuals import predict_combinations
 from certify.stats.arrays import Floats, Ints, Mask
 from certify.stats.draws import uniform
@@ -129,8 +129,7 @@ class Batch:
     def probability(self, classes: Sequence[int]) -> Floats:
         """The probability that the model gives these classes together."""
         vocabulary, flags = self.layout.vocabulary, np.isin(np.arange(len(self.classes)), classes)
-        if not self.layout.has_probabilities:
-            raise DoesNotFit("It needs probabilities, and the model gives none.")
+        require_probabilities(self.layout)
         if vocabulary.recorded is None:
             return self.support(self.inputs, flags)
         chance, good = vocabulary.recorded.read(self.rows.cells), self.layout.favorable[0]
@@ -155,8 +154,7 @@ class Batch:
         return self._answers.confidence(among_all)[self._wanted]
 
     def is_favorable(self, outcomes: Floats) -> Mask:
-        if not self.layout.favorable:
-            raise DoesNotFit('It needs the favorable outcome. Add "favorable: ..." to the target.')
+        require_favorable(self.layout)
         return np.isin(outcomes, self.layout.favorable)
 
     def uniform(self, purpose: str) -> Floats:

@@ -7,8 +7,9 @@ import numpy as np
 
 from certify.errors import DoesNotFit
 from certify.inputs.layout import Layout
+from certify.scores.answers import require_probabilities
 from certify.scores.batch import Batch
-from certify.scores.outcomes import chosen_classes, require_probabilities
+from certify.scores.outcomes import chosen_classes
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.study import Study
 from certify.stats.arrays import Floats

@@ -7,10 +7,11 @@ import numpy as np
 from certify.errors import DoesNotFit
 from certify.inputs.declared import named_columns
 from certify.inputs.layout import Layout
+from certify.scores.answers import require_probabilities
 from certify.scores.batch import Batch
 from certify.scores.counterfactuals import require_few_combinations
 from certify.scores.lookalikes import lookalikes
-from certify.scores.outcomes import chosen_classes, require_probabilities
+from certify.scores.outcomes import chosen_classes
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.study import Study
 from certify.scores.texts import Terms, chosen_terms, predict_with_terms

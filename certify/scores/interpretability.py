@@ -9,6 +9,7 @@ import pandas as pd
 from certify.errors import DoesNotFit
 from certify.inputs.declared import one_column
 from certify.inputs.layout import Layout
+from certify.scores.answers import require_favorable
 from certify.scores.batch import Batch
 from certify.scores.encoding import Encoder
 from certify.scores.outcomes import differ, moved, review_tolerance
@@ -25,8 +26,8 @@ _SURROGATE_ROWS = 4000
 
 def _review_directions(layout: Layout, *, directions: Mapping[str, str]) -> Iterator[str]:
     assert layout.features is not None
-    if layout.outcomes.task == "classification" and not layout.favorable:
-        raise DoesNotFit('It needs the favorable outcome. Add "favorable: ..." to the target.')
+    if layout.outcomes.task == "classification":
+        require_favorable(layout)
     unused = []
     for name in directions:
         column = layout.columns[one_column(layout.target, name, layout.columns)]

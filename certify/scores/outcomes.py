@@ -64,13 +64,3 @@ def chosen_classes(layout: Layout, outcome: str | None, *, symmetric: bool = Fal
         'Nothing says which outcome is meant. Add "favorable: ..." to the target, or '
         '"with: {outcome: ...}" to the requirement.'
     )
-
-
-def require_probabilities(layout: Layout) -> None:
-    if not layout.has_probabilities:
-        fix = (
-            "Supply a model that does."
-            if layout.features
-            else "Record them as prediction, with a decision_threshold."
-        )
-        raise DoesNotFit(f"It needs probabilities, and the model gives none. {fix}")

@@ -8,9 +8,10 @@ import numpy as np
 from certify.errors import DoesNotFit
 from certify.formats.declarations import When
 from certify.inputs.layout import Layout
+from certify.scores.answers import require_probabilities
 from certify.scores.batch import Batch
 from certify.scores.conditions import review_when, rows_meeting
-from certify.scores.outcomes import SIDES, chosen_classes, require_probabilities, review_tolerance
+from certify.scores.outcomes import SIDES, chosen_classes, review_tolerance
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.reliability import wrong_prediction
 from certify.scores.study import Study

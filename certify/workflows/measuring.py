@@ -12,9 +12,7 @@ import numpy as np
 
 from certify.errors import InputError
 from certify.evidence.engine import Progress, collect_evidence
-from certify.evidence.independence import (
-    draw_units,
-)
+from certify.evidence.independence import draw_units
 from certify.evidence.plan import Plan, make_plan
 from certify.evidence.reports import derive_report
 from certify.files import digest_bytes, digest_path, write_file

@@ -58,7 +58,11 @@ class Media:
     """The columns of highlights, or the one of masks."""
     images: ImageFiles | None
     boxes: Mapping[str, Region] | None
-    sources: MediaSources
+
+    @property
+    def sources(self) -> MediaSources:
+        """For another table of the same target, to which the boxes do not apply."""
+        return MediaSources(self.images.folder if self.images else None)
 
     @property
     def is_marked(self) -> bool:
@@ -146,4 +150,4 @@ def bind_media(
         if rule and sources.boxes is not None:
             boxes = read_boxes(sources.boxes, rule.box_classes, images.files, notes)
     features = Features(inputs, frozenset(names))
-    return Media(features, marks, images, boxes, sources._replace(boxes=None))
+    return Media(features, marks, images, boxes)

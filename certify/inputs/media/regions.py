@@ -11,6 +11,12 @@ from certify.inputs.media.pixels import read_image
 from certify.stats.arrays import Floats, Mask
 
 
+def _read_mask(path: str) -> Mask:
+    values = np.atleast_3d(np.asarray(read_image(Path(path)))).max(axis=2)
+    # JPEG leaves faint noise around every edge.
+    return np.asarray(values > (127 if Path(path).suffix.lower() != ".png" else 0))
+
+
 class Region(NamedTuple):
     boxes: tuple[tuple[float, ...], ...] = ()
     """Each as left, top, right and bottom, in the original's pixels."""
@@ -18,9 +24,7 @@ class Region(NamedTuple):
     """In their place, the path of an image that is not black where it matters."""
 
     def is_empty(self) -> bool:
-        if self.mask is None:
-            return not self.boxes
-        return not self.pixels(read_image(Path(self.mask)).size).any()
+        return not (self.boxes if self.mask is None else _read_mask(self.mask).any())
 
     def share(self, size: tuple[int, int]) -> float:
         """About how much of the image its boxes or its mask cover."""
@@ -32,15 +36,14 @@ class Region(NamedTuple):
     def pixels(self, size: tuple[int, int]) -> Mask:
         """`size` is the image's width and height."""
         if self.mask is not None:
-            mask = read_image(Path(self.mask))
-            if mask.size != size:
+            mask = _read_mask(self.mask)
+            height, width = mask.shape
+            if (width, height) != size:
                 raise InputError(
-                    f"{self.mask}: the mask has {mask.width} × {mask.height} pixels, but its image "
+                    f"{self.mask}: the mask has {width} × {height} pixels, but its image "
                     f"{size[0]} × {size[1]}. Save it at the image's size."
                 )
-            values = np.atleast_3d(np.asarray(mask)).max(axis=2)
-            # JPEG leaves faint noise around every edge.
-            return np.asarray(values > (127 if Path(self.mask).suffix.lower() != ".png" else 0))
+            return mask
         inside = np.zeros(size[::-1], dtype=bool)
         for left, top, right, bottom in np.maximum(self.boxes, 0).reshape(-1, 4):
             inside[int(top) : int(np.ceil(bottom)), int(left) : int(np.ceil(right))] = True
