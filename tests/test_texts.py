@@ -236,3 +236,9 @@ def test_a_text_run_shows_its_words_on_request_and_is_replayed_and_signed(projec
     assert project.verify("--model", "bert").code == 0
     project.write("bert/config.json", (bert / "config.json").read_text() + " ")
     assert "config.json" in project.verify("--model", "bert").out
+
+
+def test_terms_that_change_no_text_cannot_pass():
+    biased = counting({**dict.fromkeys(GOOD, 1), "she": -9})
+    found = finding(VARIANCE, biased, terms={"sex": [["the", "The"]]})
+    assert (found.verdict, found.n) == ("inconclusive", 0)

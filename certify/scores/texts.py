@@ -112,7 +112,7 @@ def chosen_terms(terms: Terms, names: Sequence[str]) -> Terms:
 
 
 def predict_with_terms(batch: Batch, terms: Terms) -> tuple[np.ma.MaskedArray, Mask]:
-    """Each row's predictions for its distinct versions, and the rows that hold any term."""
+    """Each row's predictions for its distinct versions, and the rows that have another."""
     swaps, inputs, own = _Swaps(terms), batch.inputs, batch.predictions
     rows = [tuple(texts) for texts in inputs.to_numpy().tolist()]
     mentions = np.array([any(map(swaps.pattern.search, texts)) for texts in rows])
@@ -129,4 +129,4 @@ def predict_with_terms(batch: Batch, terms: Terms) -> tuple[np.ma.MaskedArray, M
         if fresh:
             answers[list(fresh)] = batch.predict(frame)
         columns.append(np.ma.MaskedArray(answers, ~np.isin(np.arange(batch.size), list(fresh))))
-    return np.ma.column_stack(columns), mentions
+    return np.ma.column_stack(columns), np.array([len(versions) > 1 for versions in seen])
