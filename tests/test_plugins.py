@@ -110,3 +110,14 @@ def test_a_shipped_score_cannot_be_replaced(own):
 
     with pytest.raises(certify.InputError, match="another name"):
         certify.score(wrong_prediction)
+
+
+def test_a_spec_cannot_exempt_a_shipped_score_from_replay(project):
+    changes = {"score": "wrong_prediction", "parameters": {}, "basis": "machine"}
+    project.write("own.yaml", yaml.safe_load(blocks(PAGE, "yaml")[0]) | changes)
+    exam = scheme(
+        {"id": "r", "spec": "reliability/close-calls", "at_most": 0.1}, specs=["own.yaml"]
+    )
+    data = people().assign(p=lambda rows: rows.y)
+    with pytest.raises(certify.InputError, match="no replay may skip it"):
+        certify.assess(None, exam, data=data, prediction="p", label="y")

@@ -31,7 +31,13 @@ def check_spec(spec: Spec) -> None:
     if spec.property not in known:
         hint = suggestion(spec.property, known) or f" There are {joined(known, 30)}."
         raise SettingError(f"There is no property {quoted(spec.property)}.{hint}", "property")
-    statistic, taken = find_statistic(spec.statistic), find_score(spec.score).parameters
+    statistic, score = find_statistic(spec.statistic), find_score(spec.score)
+    taken = score.parameters
+    if spec.basis == "machine" and not (score.timed or score.plugin):
+        raise SettingError(
+            f"{spec.score} does not depend on the machine, so no replay may skip it. Remove basis.",
+            "basis",
+        )
     if statistic.better not in (None, spec.better):
         raise SettingError(f"For {statistic.name}, better must be {statistic.better}.", "better")
     if statistic.compares_groups and "protected" not in spec.needs:

@@ -72,6 +72,7 @@ class ScoreFunction:
     prepare: Prepare | None
     random: bool
     needs_background: bool
+    timed: bool = False
 
     @property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
@@ -101,13 +102,15 @@ def register(
     random: bool = False,
     explains: bool = False,
     alters: bool = False,
+    timed: bool = False,
 ) -> Callable[[Function], Function]:
     """Register a score function under its name.
 
     `review` gets the layout before any scoring. It raises `DoesNotFit`, or returns the caveats
     that belong to the finding. A score that draws random numbers must set `random`, so that a
     body checks it with a seed of its own. One that reads `Batch.attributions` sets `explains`,
-    and one that reads `Batch.space` sets `alters`. Both imply `random`.
+    and one that reads `Batch.space` sets `alters`. Both imply `random`. One that reads the clock
+    sets `timed`, without which no spec may ask a replay to skip it.
     """
 
     def add(function: Function) -> Function:
@@ -119,7 +122,7 @@ def register(
             )
         draws_rows = explains or alters
         REGISTERED[name] = ScoreFunction(
-            function, review, prepare, random or draws_rows, draws_rows
+            function, review, prepare, random or draws_rows, draws_rows, timed
         )
         return function
 

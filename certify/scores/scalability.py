@@ -15,7 +15,7 @@ def _seconds(batch: Batch, frame: pd.DataFrame) -> float:
     return np.nan if isinstance(took, Exception) else float(took[0])
 
 
-@register()
+@register(timed=True)
 def slow_call(batch: Batch, *, seconds: float) -> Scores:
     """The time that the model takes for the row alone. It has answered before, so it is warm."""
     inputs, answers = batch.inputs, batch.predictions
@@ -23,7 +23,7 @@ def slow_call(batch: Batch, *, seconds: float) -> Scores:
     return Scores(np.where(np.isnan(answers), np.nan, took), counted=took > seconds, severity=took)
 
 
-@register(alters=True)
+@register(alters=True, timed=True)
 def slower_in_bulk(batch: Batch, *, rows: int, times: int, factor: float) -> Scores:
     """One trial for each row: the time per row in a large call, over that in a small one."""
     pool, growth = batch.background.frame, np.zeros(batch.size)
