@@ -275,7 +275,7 @@ def test_further_files_are_signed_and_timings_are_skipped_by_name(whole_run):
     assert "depends on the machine: speed" in whole_run.run("replay", "run").out
     assert whole_run.issue(*BODY).code == 0
     claim = certify.verify("run/certificate.json", key="k.pub").claim
-    assert claim.basis.not_replayed == ["speed"]
+    assert claim.basis.not_replayed == {"speed": "machine"}
     # sha256sum of "A model card"
     assert (
         claim.files["documents.card"].sha256

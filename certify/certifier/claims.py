@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta
 
 from certify.errors import Refused
+from certify.formats.bundle import STATEMENT_TYPE
 from certify.formats.certificate import (
     CLAIM_TYPE,
-    STATEMENT_TYPE,
     Basis,
     Claim,
     Decision,
@@ -62,6 +62,8 @@ def make_statement(
     basis: Basis,
     run_files: Mapping[str, str],
     now: datetime,
+    directory: str | None = None,
+    supersedes: str | None = None,
 ) -> Statement:
     require_signable(report, now)
     setup = report.setup
@@ -72,6 +74,8 @@ def make_statement(
         role=role,
         issuer=issuer,
         decision=decision,
+        directory=directory,
+        supersedes=supersedes,
         assessed_at=setup.assessed_at.astimezone(UTC),
         issued_at=now,
         valid_from=now.date(),

@@ -1,6 +1,8 @@
 """Signs bytes into a Sigstore bundle, and returns them only once the signature is checked."""
 
 import base64
+from collections.abc import Sequence
+from contextlib import suppress
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes
@@ -8,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from certify.certifier.keys import PrivateKey, PublicKey, fingerprint, hint
 from certify.errors import InputError, InvalidCertificate
-from certify.formats.certificate import BUNDLE_TYPE, PAYLOAD_TYPE, Bundle, Envelope, Signature
+from certify.formats.bundle import BUNDLE_TYPE, PAYLOAD_TYPE, Bundle, Envelope, Signature
 from certify.formats.documents import Document, parse_json
 from certify.text import quoted
 
@@ -42,7 +44,8 @@ def seal(payload: bytes, key: PrivateKey) -> bytes:
     return content
 
 
-def unseal(content: bytes, key: PublicKey) -> bytes:
+def unseal(content: bytes, keys: Sequence[PublicKey]) -> tuple[bytes, int]:
+    """The payload, and which of the keys signed it. `keyid` is unsigned, and only words errors."""
     try:
         envelope = (
             Document("the file", parse_json(content, _MOST_VALUES)).parse(Bundle).dsseEnvelope
@@ -51,17 +54,17 @@ def unseal(content: bytes, key: PublicKey) -> bytes:
         signature = base64.b64decode(envelope.signatures[0].sig, validate=True)
     except (ValueError, InputError) as error:
         cause = str(error).splitlines()[0].removeprefix("the file: ")
-        raise InvalidCertificate(f"This is damaged, or no certificate: {cause}") from error
-    try:
-        key.verify(signature, _signed_bytes(payload), ec.ECDSA(hashes.SHA256()))
-    except InvalidSignature as error:
-        named = envelope.signatures[0].keyid
-        if named != fingerprint(key):
-            raise InvalidCertificate(
-                f"The signature is not from this key, {fingerprint(key)}. The file names another "
-                f"key, {quoted(named)}."
-            ) from error
+        raise InvalidCertificate(f"This is damaged, or no signed file: {cause}") from error
+    for index, key in enumerate(keys):
+        with suppress(InvalidSignature):
+            key.verify(signature, _signed_bytes(payload), ec.ECDSA(hashes.SHA256()))
+            return payload, index
+    named, known = envelope.signatures[0].keyid, [fingerprint(key) for key in keys]
+    if named in known:
         raise InvalidCertificate(
             "The signature does not match the payload: the content was changed after signing."
-        ) from error
-    return payload
+        )
+    which = f"this key, {known[0]}" if len(known) == 1 else "any key that you trust"
+    raise InvalidCertificate(
+        f"The signature is not from {which}. The file names another key, {quoted(named)}."
+    )

@@ -50,9 +50,7 @@ def generate(name: Path, passphrase: Passphrase) -> tuple[Path, Path]:
     write_file(
         private, key.private_bytes(pem, serialization.PrivateFormat.PKCS8, encryption), mode=0o600
     )
-    write_file(
-        public, key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
-    )
+    write_file(public, public_pem(key.public_key()))
     return private, public
 
 
@@ -79,15 +77,25 @@ def load_private(path: Path, passphrase: Passphrase) -> PrivateKey:
 
 
 def load_public(path: Path) -> PublicKey:
+    return parse_public(read_bytes(path, _MOST_BYTES), str(path))
+
+
+def parse_public(content: bytes, name: str) -> PublicKey:
     try:
-        key = serialization.load_pem_public_key(read_bytes(path, _MOST_BYTES))
+        key = serialization.load_pem_public_key(content)
     except (ValueError, UnsupportedAlgorithm) as error:
         raise InputError(
-            f"{path}: this is no public key in PEM. Use the issuer's .pub file."
+            f"{name}: this is no public key in PEM. Use the issuer's .pub file."
         ) from error
     if not isinstance(key, PublicKey) or not isinstance(key.curve, ec.SECP256R1):
-        raise InputError(f"{path}: this is no ECDSA P-256 key. Use the issuer's .pub file.")
+        raise InputError(f"{name}: this is no ECDSA P-256 key. Use the issuer's .pub file.")
     return key
+
+
+def public_pem(key: PublicKey) -> bytes:
+    return key.public_bytes(
+        serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+    )
 
 
 def fingerprint(key: PublicKey) -> str:

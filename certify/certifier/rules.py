@@ -1,33 +1,119 @@
 """When a certificate holds. No file, network or clock is touched here.
 
 - Nothing in the payload is read before the signature has been checked.
-- Trust comes from the verifier's key alone, never from anything that the file says of itself.
+- Trust comes from the verifier's keys alone, never from anything that the file says of itself.
 - A payload that is not exactly a statement of a known format is invalid, whoever signed it.
+- A status list can only make a certificate invalid. One that cannot be relied on does so too.
 - Every rule raises, so that none can be ignored by accident.
 """
 
-from collections.abc import Mapping
-from datetime import date
+from collections.abc import Mapping, Sequence
+from datetime import UTC, date, datetime
+from typing import NamedTuple
 
 from certify.certifier.envelope import unseal
-from certify.certifier.keys import PublicKey
+from certify.certifier.trust import Anchor
 from certify.errors import InputError, InvalidCertificate
-from certify.files import digest_listing, listing_changes
-from certify.formats.certificate import Claim, Statement
-from certify.formats.documents import Document, parse_json
+from certify.files import digest_bytes, digest_listing, listing_changes
+from certify.formats.certificate import CLAIM_TYPE, Claim, Statement
+from certify.formats.documents import Document, Parsed, parse_json
 from certify.formats.extending import loosenings
 from certify.formats.runs import PAGES
 from certify.formats.scheme import ResolvedScheme
-from certify.text import quoted
+from certify.formats.status import STATUS_TYPE, Change, StatusList, StatusStatement
+from certify.text import quoted, visible
 
 
-def open_claim(content: bytes, key: PublicKey) -> Claim:
-    payload = unseal(content, key)
+class Signed(NamedTuple):
+    claim: Claim
+    anchor: Anchor
+    sha256: str
+    """Of the payload. The file around it can be rewritten without breaking the signature."""
+
+
+def open_claim(content: bytes, anchors: Sequence[Anchor]) -> Signed:
+    payload, index = unseal(content, [anchor.key for anchor in anchors])
+    return Signed(_parsed(payload, Statement).predicate, anchors[index], digest_bytes(payload))
+
+
+def _parsed(payload: bytes, statement: type[Parsed]) -> Parsed:
     try:
-        return Document("payload", parse_json(payload)).parse(Statement).predicate
+        data = parse_json(payload)
+        kind = data.get("predicateType") if isinstance(data, dict) else None
+        if statement is Statement and kind == STATUS_TYPE:
+            raise InvalidCertificate("This is a status list. Give it with --status.")
+        if statement is StatusStatement and kind == CLAIM_TYPE:
+            raise InvalidCertificate("This is a certificate, and no status list.")
+        return Document("payload", data).parse(statement)
     except (ValueError, InputError) as error:
         cause = str(error).splitlines()[0].removeprefix("payload: ")
         raise InvalidCertificate(f"What was signed is no valid statement: {cause}") from error
+
+
+def require_trusted(claim: Claim, anchor: Anchor) -> None:
+    _require_may_sign(anchor, claim.issuer, claim.issued_at)
+    if anchor.role not in (None, claim.role):
+        raise InvalidCertificate(
+            f"It is signed as a {claim.role}, but {quoted(anchor.holder)} is trusted as a "
+            f"{anchor.role}."
+        )
+
+
+def _require_may_sign(anchor: Anchor, issuer: str, signed_at: datetime) -> None:
+    if anchor.compromised:
+        raise InvalidCertificate(
+            f"Its key, {anchor.fingerprint}, is marked as compromised, so anyone could have signed."
+        )
+    if anchor.holder not in (None, issuer):
+        raise InvalidCertificate(
+            f"It is signed as {quoted(issuer)}, but with a key of {quoted(anchor.holder)}."
+        )
+    if anchor.retired and (day := signed_at.astimezone(UTC).date()) > anchor.retired:
+        raise InvalidCertificate(
+            f"It was signed on {day}, but its key was retired on {anchor.retired}."
+        )
+
+
+def open_status(content: bytes, anchors: Sequence[Anchor], claim: Claim, day: date) -> StatusList:
+    """A list that can be relied on for this claim's issuer, on this day."""
+    try:
+        payload, index = unseal(content, [anchor.key for anchor in anchors])
+        listed = _parsed(payload, StatusStatement).predicate
+        _require_may_sign(anchors[index], listed.issuer, listed.issued_at)
+        if listed.issuer != claim.issuer or anchors[index].role not in (None, claim.role):
+            raise InvalidCertificate(f"It is from another issuer, {quoted(listed.issuer)}.")
+        if day > listed.valid_until:
+            raise InvalidCertificate(
+                f"It is stale: its last day was {listed.valid_until}. Get the current one."
+            )
+    except InvalidCertificate as error:
+        raise InvalidCertificate(f"The status list cannot be relied on. {error}") from error
+    return listed
+
+
+def require_standing(signed: Signed, listed: StatusList, day: date) -> None:
+    """It must stand in the list's last word on it, and have stood at the end of the day."""
+    listing = listed.certificates.get(signed.claim.id)
+    if listing is None:
+        raise InvalidCertificate(
+            f"Status list {listed.number} is silent about it. Either the list is older than it, "
+            "or the issuer has no record of it."
+        )
+    if listing.sha256 != signed.sha256:
+        raise InvalidCertificate("The issuer's status list has another certificate under its id.")
+    if listing.current.status != "valid":
+        raise InvalidCertificate(f"It was {_change_words(listing.current)}")
+    until_then = [change for change in listing.changes if change.day <= day]
+    if until_then and until_then[-1].status != "valid":
+        raise InvalidCertificate(
+            f"It did not stand on {day}, having been {_change_words(until_then[-1])}"
+        )
+
+
+def _change_words(change: Change) -> str:
+    successor = f" by {change.successor}" if change.successor else ""
+    reason = f" The issuer's reason: {visible(change.reason)}" if change.reason else ""
+    return f"{change.status}{successor} on {change.day}.{reason}"
 
 
 def require_in_date(claim: Claim, day: date) -> None:

@@ -4,15 +4,17 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-from certify.certifier import keys, rules
+from certify.certifier import rules
+from certify.certifier.envelope import MOST_BYTES
+from certify.certifier.trust import load_anchors
 from certify.errors import InputError, InvalidCertificate
 from certify.files import StrPath, digest_file, digest_files, read_bytes
 from certify.formats import runs
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.certificate import Claim
+from certify.formats.status import StatusList
 from certify.hub import from_hub, is_hub_name
 
-MOST_BYTES = 64_000_000
 CHECKS = ("model", "run", "dossier", "scheme", "status", "issuer")
 
 
@@ -28,6 +30,8 @@ class Verification:
     """What was checked besides the signature and the dates."""
     on: date
     """The day for which it holds."""
+    status_list: StatusList | None = None
+    """The list in which it stands, if one was given."""
 
     @property
     def not_checked(self) -> tuple[str, ...]:
@@ -38,7 +42,9 @@ class Verification:
 def verify(
     certificate: StrPath,
     *,
-    key: StrPath,
+    key: StrPath | None = None,
+    trust: StrPath | None = None,
+    status: StrPath | None = None,
     model: StrPath | None = None,
     run: StrPath | None = None,
     dossier: StrPath | None = None,
@@ -47,13 +53,17 @@ def verify(
 ) -> Verification:
     """Check a certificate's signature and dates, and whatever else is given.
 
+    It needs either the issuer's public `key` or a `trust` file. Only a `status` list shows whether
+    it has been suspended or withdrawn.
+
     Raises `InvalidCertificate` unless it holds, and `InputError` if a file cannot be used.
     """
     day = _day(at)
-    public = keys.load_public(Path(key))
-    claim = rules.open_claim(read_bytes(Path(certificate), MOST_BYTES), public)
-    checked = []
+    anchors = load_anchors(key, trust)
+    signed = rules.open_claim(read_bytes(Path(certificate), MOST_BYTES), anchors)
+    claim, checked, listed = signed.claim, [], None
     try:
+        rules.require_trusted(claim, signed.anchor)
         rules.require_in_date(claim, day)
         if model is not None:
             _require_subject(claim, from_hub(model) if is_hub_name(model) else Path(model))
@@ -67,10 +77,16 @@ def verify(
         if scheme is not None:
             rules.require_scheme(claim, load_scheme(scheme))
             checked.append("scheme")
+        if status is not None:
+            listed = rules.open_status(read_bytes(Path(status), MOST_BYTES), anchors, claim, day)
+            rules.require_standing(signed, listed, day)
+            checked.append("status")
+        if trust is not None:
+            checked.append("issuer")
     except InvalidCertificate as error:
         error.id, error.role = claim.id, claim.role
         raise
-    return Verification(claim, keys.fingerprint(public), tuple(checked), day)
+    return Verification(claim, signed.anchor.fingerprint, tuple(checked), day, listed)
 
 
 def _require_subject(claim: Claim, path: Path) -> None:

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from certify.cli import assessing, auditing, authoring, comparing, monitoring, signing
+from certify.cli import assessing, auditing, authoring, comparing, monitoring, replaying, signing
 from certify.cli.terminal import WarningHandler, complain, say
 from certify.errors import CertifyError, Refused
 from certify.inputs.hosting import Terms, hosting
@@ -30,7 +30,7 @@ for command in (
     authoring.init,
     authoring.check,
     assessing.assess,
-    assessing.replay,
+    replaying.replay,
     comparing.compare,
     monitoring.monitor,
     signing.keygen,

@@ -46,4 +46,12 @@ ShowValues = Annotated[
         "--show-values", help="Put the example rows' values in the dossier. They may be personal."
     ),
 ]
+PublicKey = Annotated[
+    Path | None,
+    Option("--key", metavar="NAME.pub", help="The issuer's key, from a source that you trust."),
+]
+TrustFile = Annotated[
+    Path | None,
+    Option("--trust", metavar="FILE", help="In place of --key: the issuers that you trust."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

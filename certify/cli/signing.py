@@ -108,10 +108,12 @@ def issue(
 
 def verify(
     certificate: Annotated[Path, Argument(help="The signed file.")],
-    key: Annotated[
-        Path,
-        Option(metavar="NAME.pub", help="The issuer's public key, from a source that you trust."),
-    ],
+    key: options.PublicKey = None,
+    trust: options.TrustFile = None,
+    status: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The issuer's status list. Check that it still stands."),
+    ] = None,
     model: Annotated[Path | None, Option(help="Check that this is the signed model.")] = None,
     run: Annotated[Path | None, Option(help="Check that this is the signed run.")] = None,
     dossier: Annotated[Path | None, Option(help="Check that this is the signed dossier.")] = None,
@@ -127,7 +129,15 @@ def verify(
 
     try:
         result = verify(
-            certificate, key=key, model=model, run=run, dossier=dossier, scheme=scheme, at=at
+            certificate,
+            key=key,
+            trust=trust,
+            status=status,
+            model=model,
+            run=run,
+            dossier=dossier,
+            scheme=scheme,
+            at=at,
         )
     except InvalidCertificate as error:
         if as_json:

@@ -1,24 +1,31 @@
-"""A certificate: our claim, in an in-toto statement, in a DSSE envelope, in a Sigstore bundle."""
+"""A certificate: our claim about one model, as an in-toto statement."""
 
+import re
 from datetime import date
-from typing import Final, Literal, Self
+from typing import Annotated, Final, Literal, Self
 
-from pydantic import AwareDatetime, Field, model_validator
+from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
+from certify.errors import InputError
 from certify.formats.base import Digest, Format, Text, reject
+from certify.formats.bundle import Subject
+from certify.formats.replay import Dependence, Sample, Tolerance
 from certify.formats.report import Finding
 from certify.formats.runs import RESPONSES
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.setup import Attachment, FileFacts, ModelFacts, Outcomes, Plugin, TableFacts
 from certify.formats.target import Target
 from certify.stats.verdicts import overall
-from certify.text import folded
+from certify.text import folded, quoted
 
-BUNDLE_TYPE: Final = "application/vnd.dev.sigstore.bundle.v0.3+json"
-PAYLOAD_TYPE: Final = "application/vnd.in-toto+json"
-STATEMENT_TYPE: Final = "https://in-toto.io/Statement/v1"
 CLAIM_TYPE: Final = "urn:ml-certify:certificate:v1"
 
+DIRECTORY_PATTERN = r"^https?://[A-Za-z0-9.:\[\]-]{1,100}/([A-Za-z0-9._~%/-]{0,150}/)?$"
+
+CertificateId = Annotated[
+    str, StringConstraints(pattern=r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
+]
+DirectoryUrl = Annotated[str, StringConstraints(pattern=DIRECTORY_PATTERN)]
 Role = Literal["vendor", "body"]
 Kind = Literal["certificate", "declaration", "audit report"]
 Supplier = Literal["vendor", "body", "third party"]
@@ -35,6 +42,22 @@ def kind_of(role: Role, verdict: str) -> Kind:
     if verdict == "reported":
         return "audit report"
     return "certificate" if role == "body" else "declaration"
+
+
+def directory_url(text: str) -> str:
+    """The address of a public directory as it is signed: ending in a slash."""
+    url = text.strip().removesuffix("index.html").rstrip("/") + "/"
+    if not re.fullmatch(DIRECTORY_PATTERN, url):
+        raise InputError(
+            f"--directory is {quoted(text)}. Give the address of the published folder, in ASCII "
+            "and with no query, like https://example.org/certificates/."
+        )
+    return url
+
+
+def page_of(certificate_id: str) -> str:
+    """Where a certificate's page is in a public directory."""
+    return f"certificates/{certificate_id}.html"
 
 
 class Details(Format):
@@ -87,12 +110,26 @@ class Basis(Format):
     """Who chose the test data, by the issuer's word."""
     outputs: Outputs
     """Where the model's answers came from."""
-    reproduced: Literal["no", "every row"]
-    """Whether the evidence was computed again from model and data at signing."""
-    not_replayed: list[str] = Field(default_factory=list)
-    """The requirements that a replay skipped, because they depend on the machine."""
+    reproduced: Literal["no", "sample", "every row"]
+    """How much of the evidence was computed again from model and data at signing."""
+    sample: Sample | None = None
+    """Present exactly for a sample."""
+    tolerance: Tolerance | None = None
+    """How far the replay's floats could be from the run's."""
+    on_threshold: int = Field(default=0, ge=0)
+    """The rows that came out otherwise, but only because rounding decides them."""
+    not_replayed: dict[str, Dependence] = Field(default_factory=dict)
+    """The requirements that a replay could not confirm, with what each depends on."""
     issuer_seed: int | None = None
     """The seed of the issuer's own second assessment, where the run drew rows at random."""
+    earlier_refusals: int | None = Field(default=None, ge=0)
+    """The other runs of this model that the issuer's registry shows as refused; null with none."""
+
+    @model_validator(mode="after")
+    def _sample_is_stated(self) -> Self:
+        if (self.reproduced == "sample") != (self.sample is not None):
+            reject("A replay of a sample, and no other, states that sample.", "sample")
+        return self
 
 
 class Claim(Format):
@@ -100,7 +137,7 @@ class Claim(Format):
 
     format: Literal[1] = 1
     """The version of this layout."""
-    id: Text
+    id: CertificateId
     """A random UUID."""
     kind: Kind
     """A body's certificate, a vendor's declaration, or an audit report that judges nothing."""
@@ -110,6 +147,10 @@ class Claim(Format):
     """The name that the issuer claims."""
     decision: Decision | None
     """Present exactly for a body."""
+    directory: DirectoryUrl | None = None
+    """The issuer's public directory. Nothing fetches it."""
+    supersedes: CertificateId | None = None
+    """The issuer's earlier certificate that this one replaces."""
     assessed_at: AwareDatetime
     """When the model was assessed."""
     issued_at: AwareDatetime
@@ -186,15 +227,6 @@ class Claim(Format):
         return RESPONSES if self.model and self.model.is_endpoint else self.subject.name
 
 
-class Subject(Format):
-    """The model, or the file of recorded outputs or of an endpoint's responses."""
-
-    name: str
-    """Its file's name."""
-    digest: dict[Literal["sha256"], Digest]
-    """Its digest."""
-
-
 class Statement(Format):
     """An in-toto Statement v1. Other tools accept a match with any subject, so it has one."""
 
@@ -208,26 +240,3 @@ class Statement(Format):
         if self.subject[0].digest != {"sha256": self.predicate.subject.sha256}:
             reject("The subject is not what the claim is about.")
         return self
-
-
-class Signature(Format):
-    """ECDSA P-256 with SHA-256, in DER and base64, with the key's OpenSSH fingerprint."""
-
-    keyid: str
-    sig: str
-
-
-class Envelope(Format):
-    """A DSSE envelope. cosign accepts exactly one signature and no further fields."""
-
-    payload: str
-    payloadType: Literal["application/vnd.in-toto+json"]
-    signatures: list[Signature] = Field(min_length=1, max_length=1)
-
-
-class Bundle(Format):
-    """The file `certificate.json`."""
-
-    mediaType: Literal["application/vnd.dev.sigstore.bundle.v0.3+json"]
-    verificationMaterial: dict[Literal["publicKey"], dict[Literal["hint"], str]]
-    dsseEnvelope: Envelope

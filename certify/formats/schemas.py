@@ -13,7 +13,9 @@ from certify.formats.monitor import Monitor
 from certify.formats.report import Report
 from certify.formats.scheme import Scheme
 from certify.formats.spec import Spec
+from certify.formats.status import StatusStatement
 from certify.formats.target import Target
+from certify.formats.trust import Trust
 
 MODELS: dict[str, type[BaseModel]] = {
     "target": Target,
@@ -22,6 +24,8 @@ MODELS: dict[str, type[BaseModel]] = {
     "details": Details,
     "report": Report,
     "statement": Statement,
+    "status": StatusStatement,
+    "trust": Trust,
     "comparison": Comparison,
     "monitor": Monitor,
     "audit": Audit,

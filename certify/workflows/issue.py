@@ -88,7 +88,7 @@ def issue(
         data_supplied_by=decision.details.data_supplied_by if decision else "vendor",
         outputs=outputs_of(setup.model),
         reproduced="every row" if replays else "no",
-        not_replayed=skipped,
+        not_replayed=dict.fromkeys(skipped, "machine"),
         issuer_seed=own_seed,
     )
     statement = make_statement(
