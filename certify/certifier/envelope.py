@@ -8,7 +8,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from certify.certifier.keys import PrivateKey, PublicKey, fingerprint, hint
+from certify.certifier.keys import PublicKey, Signer, fingerprint, hint
 from certify.errors import InputError, InvalidCertificate
 from certify.formats.bundle import BUNDLE_TYPE, PAYLOAD_TYPE, Bundle, Envelope, Signature
 from certify.formats.documents import Document, parse_json
@@ -24,7 +24,7 @@ def _signed_bytes(payload: bytes) -> bytes:
     return b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
 
 
-def seal(payload: bytes, key: PrivateKey) -> bytes:
+def seal(payload: bytes, key: Signer) -> bytes:
     signature = key.sign(_signed_bytes(payload), ec.ECDSA(hashes.SHA256()))
     public = key.public_key()
     envelope = Envelope(
@@ -42,6 +42,11 @@ def seal(payload: bytes, key: PrivateKey) -> bytes:
             "Put fewer files in the model's and the data's folders."
         )
     return content
+
+
+def unchecked_payload(content: bytes) -> bytes:
+    """Only for a file that this very process has just signed."""
+    return base64.b64decode(Bundle.model_validate_json(content).dsseEnvelope.payload)
 
 
 def unseal(content: bytes, keys: Sequence[PublicKey]) -> tuple[bytes, int]:

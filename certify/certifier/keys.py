@@ -6,13 +6,14 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from certify.errors import InputError
-from certify.files import read_bytes, require_absent, write_file
+from certify.files import read_bytes
 
 PublicKey = ec.EllipticCurvePublicKey
 PrivateKey = ec.EllipticCurvePrivateKey
@@ -20,49 +21,45 @@ Passphrase = str | Callable[[], str] | None
 """The passphrase, or a way to ask for it. None takes it from the environment."""
 
 PASSPHRASE_VARIABLE = "CERTIFY_KEY_PASSPHRASE"
-_MOST_BYTES = 100_000
+MOST_BYTES = 100_000
 
 log = logging.getLogger("certify")
 
 
-def _secret(passphrase: Passphrase) -> bytes:
+class Signer(Protocol):
+    """A private key, in memory or in a token."""
+
+    def public_key(self) -> PublicKey: ...
+
+    def sign(self, data: bytes, signature_algorithm: ec.ECDSA) -> bytes: ...
+
+
+def secret(passphrase: Passphrase, need: str = "The key needs a passphrase") -> bytes:
     text = passphrase if isinstance(passphrase, str) else os.environ.get(PASSPHRASE_VARIABLE)
     if not text and callable(passphrase):
         text = passphrase()
     if not text:
-        raise InputError(f"The key needs a passphrase. Set {PASSPHRASE_VARIABLE} to it.")
-    secret = text.encode(errors="surrogateescape")
-    if len(secret) > 1000:
+        raise InputError(f"{need}. Set {PASSPHRASE_VARIABLE} to it.")
+    encoded = text.encode(errors="surrogateescape")
+    if len(encoded) > 1000:
         raise InputError("The passphrase is longer than 1,000 bytes. Use a shorter one.")
-    return secret
+    return encoded
 
 
-def generate(name: Path, passphrase: Passphrase) -> tuple[Path, Path]:
-    """Write NAME.key, encrypted and readable by its owner only, and NAME.pub."""
-    stem = name.name.removesuffix(".key").removesuffix(".pub")
-    if not stem:
-        raise InputError(f"{name}: this is no name for a key. Give one, as in --out vendor.")
-    private, public = name.with_name(f"{stem}.key"), name.with_name(f"{stem}.pub")
-    require_absent(private)
-    require_absent(public)
-    encryption = serialization.BestAvailableEncryption(_secret(passphrase))
+def generate(passphrase: Passphrase) -> tuple[Signer, bytes]:
+    """A new key, and its file's encrypted content."""
+    encryption = serialization.BestAvailableEncryption(secret(passphrase))
     key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
-    write_file(
-        private, key.private_bytes(pem, serialization.PrivateFormat.PKCS8, encryption), mode=0o600
-    )
-    write_file(public, public_pem(key.public_key()))
-    return private, public
+    return key, key.private_bytes(pem, serialization.PrivateFormat.PKCS8, encryption)
 
 
 def load_private(path: Path, passphrase: Passphrase) -> PrivateKey:
-    content = read_bytes(path, _MOST_BYTES)
+    content = read_bytes(path, MOST_BYTES)
     if b"PRIVATE KEY" not in content:
         raise InputError(f"{path}: this is no private key. Use the .key file from certify keygen.")
     encrypted = b"ENCRYPTED" in content
     try:
-        key = serialization.load_pem_private_key(
-            content, _secret(passphrase) if encrypted else None
-        )
+        key = serialization.load_pem_private_key(content, secret(passphrase) if encrypted else None)
     except (ValueError, TypeError, UnsupportedAlgorithm) as error:
         raise InputError(
             f"{path}: the passphrase is wrong, or the key is damaged. Try again."
@@ -77,7 +74,7 @@ def load_private(path: Path, passphrase: Passphrase) -> PrivateKey:
 
 
 def load_public(path: Path) -> PublicKey:
-    return parse_public(read_bytes(path, _MOST_BYTES), str(path))
+    return parse_public(read_bytes(path, MOST_BYTES), str(path))
 
 
 def parse_public(content: bytes, name: str) -> PublicKey:

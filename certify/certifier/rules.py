@@ -36,6 +36,11 @@ def open_claim(content: bytes, anchors: Sequence[Anchor]) -> Signed:
     return Signed(_parsed(payload, Statement).predicate, anchors[index], digest_bytes(payload))
 
 
+def open_list(content: bytes, anchors: Sequence[Anchor]) -> tuple[StatusStatement, Anchor]:
+    payload, index = unseal(content, [anchor.key for anchor in anchors])
+    return _parsed(payload, StatusStatement), anchors[index]
+
+
 def _parsed(payload: bytes, statement: type[Parsed]) -> Parsed:
     try:
         data = parse_json(payload)
@@ -77,10 +82,10 @@ def _require_may_sign(anchor: Anchor, issuer: str, signed_at: datetime) -> None:
 def open_status(content: bytes, anchors: Sequence[Anchor], claim: Claim, day: date) -> StatusList:
     """A list that can be relied on for this claim's issuer, on this day."""
     try:
-        payload, index = unseal(content, [anchor.key for anchor in anchors])
-        listed = _parsed(payload, StatusStatement).predicate
-        _require_may_sign(anchors[index], listed.issuer, listed.issued_at)
-        if listed.issuer != claim.issuer or anchors[index].role not in (None, claim.role):
+        statement, anchor = open_list(content, anchors)
+        listed = statement.predicate
+        _require_may_sign(anchor, listed.issuer, listed.issued_at)
+        if listed.issuer != claim.issuer or anchor.role not in (None, claim.role):
             raise InvalidCertificate(f"It is from another issuer, {quoted(listed.issuer)}.")
         if day > listed.valid_until:
             raise InvalidCertificate(

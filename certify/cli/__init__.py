@@ -10,7 +10,16 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from certify.cli import assessing, auditing, authoring, comparing, monitoring, replaying, signing
+from certify.cli import (
+    assessing,
+    auditing,
+    authoring,
+    comparing,
+    monitoring,
+    registry,
+    replaying,
+    signing,
+)
 from certify.cli.terminal import WarningHandler, complain, say
 from certify.errors import CertifyError, Refused
 from certify.inputs.hosting import Terms, hosting
@@ -39,6 +48,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(auditing.app, name="audit")
+app.add_typer(registry.app, name="registry")
 app.command("list")(authoring.list_shipped)
 app.command()(authoring.schema)
 

@@ -46,6 +46,16 @@ ShowValues = Annotated[
         "--show-values", help="Put the example rows' values in the dossier. They may be personal."
     ),
 ]
+PrivateKey = Annotated[
+    str, Option("--key", metavar="NAME.key", help="The private key, or a token's PKCS#11 URI.")
+]
+By = Annotated[
+    str | None, Option(metavar="TEXT", help="Who acts, for the history. By default your login.")
+]
+Sample = Annotated[
+    int | None,
+    Option(metavar="ROWS", help="Replay only so many random rows of each requirement."),
+]
 PublicKey = Annotated[
     Path | None,
     Option("--key", metavar="NAME.pub", help="The issuer's key, from a source that you trust."),

@@ -1,54 +1,45 @@
 """The commands for keys and certificates."""
 
-import getpass
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from certify.cli import options
+from certify.cli import options, prompts
 from certify.cli.terminal import say
-from certify.errors import InputError, InvalidCertificate
+from certify.errors import InvalidCertificate
 from certify.inputs.hosting import TIMEOUT
-
-
-def _ask(prompt: str = "Passphrase of the key: ") -> str:
-    try:
-        if sys.stdin is not None and not sys.stdin.isatty():
-            return ""
-        return getpass.getpass(prompt)
-    except EOFError:
-        return ""
-
-
-def _ask_twice() -> str:
-    passphrase = _ask("Passphrase for the new key: ")
-    if passphrase and passphrase != _ask("The same again: "):
-        raise InputError("The two passphrases differ. Try again.")
-    return passphrase
 
 
 def keygen(
     out: Annotated[Path, Option(metavar="NAME", help="Writes NAME.key and NAME.pub.")],
+    token: Annotated[
+        str | None,
+        Option(metavar="URI", help="Make the key in this PKCS#11 token, which it never leaves."),
+    ] = None,
 ) -> None:
     """Make a key pair for signing.
 
-    The passphrase comes from CERTIFY_KEY_PASSPHRASE or a prompt.
+    The passphrase, or the token's PIN, comes from CERTIFY_KEY_PASSPHRASE or a prompt.
     """
     from certify.certifier import keys
     from certify.workflows.keygen import keygen
 
-    private, public = keygen(out, passphrase=_ask_twice)
-    say(f"Private key: {private} (encrypted; keep it to yourself)")
+    private, public = keygen(
+        out, passphrase=prompts.ask if token else prompts.ask_twice, token=token
+    )
+    kept = (
+        "it only says where in the token the key is" if token else "encrypted; keep it to yourself"
+    )
+    say(f"Private key: {private} ({kept})")
     say(f"Public key:  {public} (give it to whoever verifies)")
     say(f"Fingerprint: {keys.fingerprint(keys.load_public(public))}")
 
 
 def issue(
     run: Annotated[Path, Argument(help="The run's folder.")],
-    key: Annotated[Path, Option(metavar="NAME.key", help="The private key.")],
+    key: options.PrivateKey,
     issuer: Annotated[str, Option(help="The name to sign in.")],
     out: Annotated[
         Path | None, Option(metavar="FILE", help="In place of RUN/certificate.json.")
@@ -64,6 +55,16 @@ def issue(
             metavar="FILE", help="For a body: YAML with body_address, client_address and scope."
         ),
     ] = None,
+    registry: Annotated[
+        Path | None, Option(metavar="FILE", help="Record the certificate, or the refusal, there.")
+    ] = None,
+    supersedes: Annotated[
+        str | None, Option(metavar="ID", help="A certificate in the registry that this replaces.")
+    ] = None,
+    directory: Annotated[
+        str | None, Option(metavar="URL", help="Where you publish the registry. It is signed.")
+    ] = None,
+    sample: options.Sample = None,
     model: options.MovedModel = None,
     data: options.MovedData = None,
     train_data: options.MovedTrainData = None,
@@ -78,8 +79,9 @@ def issue(
 
     The key's passphrase comes from CERTIFY_KEY_PASSPHRASE or a prompt.
     """
-    from certify.formats.certificate import kind_of
-    from certify.formats.runs import read_report
+    from certify.certifier.envelope import unchecked_payload
+    from certify.dossier.claims import basis_words
+    from certify.formats.certificate import Statement
     from certify.workflows.issue import issue
 
     path = issue(
@@ -91,7 +93,11 @@ def issue(
         evaluator=evaluator,
         decided_by=decided_by,
         details=details,
-        passphrase=_ask,
+        registry=registry,
+        supersedes=supersedes,
+        directory=directory,
+        sample=sample,
+        passphrase=prompts.ask,
         model=model,
         data=data,
         train_data=train_data,
@@ -102,8 +108,10 @@ def issue(
         model_timeout=model_timeout,
         allow_host=allow_host,
     )
-    kind = kind_of("body" if role == "body" else "vendor", read_report(run).verdict)
-    say(f"Signed the {kind}: {path}")
+    claim = Statement.model_validate_json(unchecked_payload(path.read_bytes())).predicate
+    say(f"Signed the {claim.kind}: {path}")
+    say(f"Id: {claim.id}")
+    say(f"Basis: {basis_words(claim)}", "  ")
 
 
 def verify(

@@ -45,14 +45,17 @@ class WarningHandler(logging.Handler):
         warn(record.getMessage())
 
 
-def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def table(
+    headings: Sequence[str], rows: Sequence[Sequence[str]], whole: Sequence[str] = ()
+) -> None:
+    """The columns named in `whole` are never broken, so that they can be copied."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     grid = Table(box=None, pad_edge=False)
     for heading in headings:
-        grid.add_column(heading, overflow="fold")
+        grid.add_column(heading, overflow="fold", no_wrap=heading in whole)
     for row in rows:
         grid.add_row(*(Text(visible(cell), _STYLES.get(cell, "")) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 1000)

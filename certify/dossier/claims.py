@@ -38,8 +38,8 @@ def attempts_words(basis: Basis) -> str | None:
     if not basis.earlier_refusals:
         return None
     return (
-        f"The issuer refused {plural(basis.earlier_refusals, 'earlier run')} of this model. The "
-        "confidence holds for one attempt."
+        f"The issuer refused {plural(basis.earlier_refusals, 'earlier attempt')} for this model. "
+        "The confidence holds for one attempt."
     )
 
 

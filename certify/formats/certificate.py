@@ -123,7 +123,7 @@ class Basis(Format):
     issuer_seed: int | None = None
     """The seed of the issuer's own second assessment, where the run drew rows at random."""
     earlier_refusals: int | None = Field(default=None, ge=0)
-    """The other runs of this model that the issuer's registry shows as refused; null with none."""
+    """The refused attempts for this model in the issuer's registry; null without a registry."""
 
     @model_validator(mode="after")
     def _sample_is_stated(self) -> Self:

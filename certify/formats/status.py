@@ -55,7 +55,7 @@ class StatusList(Format):
     issuer: Text
     """The name on its certificates."""
     number: int = Field(ge=1)
-    """Goes up by one with each list."""
+    """Higher in each later list."""
     issued_at: AwareDatetime
     """When it was signed."""
     valid_until: date

@@ -3,22 +3,34 @@
 import logging
 import secrets
 from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from certify.certifier import envelope, keys
 from certify.certifier.claims import make_statement, require_signable
+from certify.certifier.signers import load_signer
 from certify.dossier.assessment import render_pages
 from certify.errors import InputError, Refused
 from certify.evidence.engine import Progress
 from certify.files import StrPath, digest_bytes, read_bytes, require_absent, write_file
 from certify.formats import runs
-from certify.formats.certificate import Basis, Decision, Details, outputs_of, same_person
+from certify.formats.certificate import (
+    Basis,
+    Decision,
+    Details,
+    directory_url,
+    outputs_of,
+    same_person,
+)
 from certify.formats.documents import Document
 from certify.inputs.hosting import TIMEOUT, Terms
 from certify.text import joined, quoted
 from certify.workflows.measuring import Options
+from certify.workflows.recording import ClericalRefusal, Recorder
+from certify.workflows.registry import certificate_id, require_words
 from certify.workflows.replay import replay_run
 from certify.workflows.stored import Altered, StoredRun, kept_page, open_run
 
@@ -35,6 +47,10 @@ def issue(
     evaluator: str | None = None,
     decided_by: str | None = None,
     details: StrPath | Mapping[str, Any] | None = None,
+    registry: StrPath | None = None,
+    supersedes: str | None = None,
+    directory: str | None = None,
+    sample: int | None = None,
     passphrase: keys.Passphrase = None,
     model: StrPath | None = None,
     data: StrPath | None = None,
@@ -50,65 +66,127 @@ def issue(
     """Sign a run, and return the certificate's path. Raises `Refused` if it must not be signed.
 
     Every figure is derived again from the evidence. A body also replays the run, as a vendor does
-    who gives `model`, `data`, `seed` or `allow_host`. If the run drew rows at random, it must
-    then hold for the issuer's own `seed` as well, which is a random one unless it is given.
+    who gives `model`, `data`, `sample`, `seed` or `allow_host`. If the run drew rows at random, it
+    must then hold for the issuer's own `seed` as well, which is a random one unless it is given.
+    A `registry` records the certificate or the refusal.
     """
-    if not issuer.strip():
-        raise InputError("--issuer is empty. Give the name that the statement is signed in.")
-    decision = _decision(role, evaluator, decided_by, details)
+    folder, name = Path(run), require_words(issuer, "--issuer")
+    address = None if directory is None else directory_url(directory)
+    replaced = None if supersedes is None else certificate_id(supersedes)
     terms = Terms(model_memory, model_timeout, allow_host)
     options = Options(seed or 0, device, trust_model_code, progress=progress, terms=terms)
-    stored = _unaltered(Path(run))
-    setup = stored.report.setup
-    require_signable(stored.report, datetime.now(UTC))
-    path = Path(out) if out else Path(run) / runs.CERTIFICATE
-    require_absent(path)
-    if any(
-        path.resolve().is_relative_to(Path(run).resolve() / name) for name in runs.BOUND_FOLDERS
-    ):
-        raise InputError(f"{path}: this would change the run's evidence. Choose another --out.")
-    private = keys.load_private(Path(key), passphrase)
+    people = _people(role, evaluator, decided_by, details)
+    if supersedes is not None and (registry is None or not replaced):
+        raise InputError("--supersedes needs a certificate's id, and the --registry that has it.")
+    recorder = None
+    if registry is not None:
+        recorder = Recorder(
+            Path(registry), name, role, people.decided_by if people else None, replaced
+        )
+    with recorder.attempt(folder) if recorder else nullcontext():
+        if people and same_person(people.evaluator, people.decided_by):
+            raise ClericalRefusal(
+                f"{quoted(people.evaluator)} is both the evaluator and the decision maker. Whoever "
+                "decides must have taken no part in the evaluation."
+            )
+        stored = _unaltered(folder)
+        setup = stored.report.setup
+        require_signable(stored.report, datetime.now(UTC))
+        path = _free_place(folder, out)
+        signer = load_signer(key, passphrase)
+        if recorder:
+            recorder.require_usable(signer.public_key())
 
-    given = {"model": model, "data": data, "train_data": train_data}
-    replays = decision is not None or seed is not None or any([*given.values(), allow_host])
-    own_seed, skipped = None, []
-    if replays:
-        if setup.seeded:
-            own_seed = secrets.randbelow(2**32) if seed is None else seed
-        result = replay_run(stored, given, options, own_seed)
-        if not result:
-            raise Refused("\n".join(["The replay differs from the run.", *result.differences]))
-        skipped = result.skipped
-    if runs.current_digests(stored.path) != stored.digests:
-        raise Refused("The run was altered while it was being checked.")
-    if decision is not None and decision.details.client_name is None:
-        named = decision.details.model_copy(update={"client_name": setup.target.vendor})
-        decision = decision.model_copy(update={"details": named})
-    basis = Basis(
-        data_supplied_by=decision.details.data_supplied_by if decision else "vendor",
-        outputs=outputs_of(setup.model),
-        reproduced="every row" if replays else "no",
-        not_replayed=dict.fromkeys(skipped, "machine"),
-        issuer_seed=own_seed,
-    )
-    statement = make_statement(
-        stored.report,
-        issuer=issuer.strip(),
-        decision=decision,
-        basis=basis,
-        run_files=_with_own_pages(stored),
-        now=datetime.now(UTC).replace(microsecond=0),
-    )
-    write_file(path, envelope.seal(statement.model_dump_json().encode(), private))
+        given = {"model": model, "data": data, "train_data": train_data}
+        basis = Basis(
+            data_supplied_by=people.details.data_supplied_by if people else "vendor",
+            outputs=outputs_of(setup.model),
+            reproduced="no",
+        )
+        if people or any(item is not None for item in (*given.values(), sample, seed, allow_host)):
+            basis = _replayed(basis, stored, given, options, seed, sample)
+        if runs.current_digests(stored.path) != stored.digests:
+            raise Refused("The run was altered while it was being checked.")
+        run_files = _with_own_pages(stored)
+
+        def sign(refusals: int | None) -> bytes:
+            statement = make_statement(
+                stored.report,
+                issuer=name,
+                decision=people.decision(setup.target.vendor) if people else None,
+                basis=basis.model_copy(update={"earlier_refusals": refusals}),
+                run_files=run_files,
+                now=datetime.now(UTC).replace(microsecond=0),
+                directory=address,
+                supersedes=replaced,
+            )
+            return envelope.seal(statement.model_dump_json().encode(), signer)
+
+        content = recorder.record(setup, signer.public_key(), sign) if recorder else sign(None)
+    try:
+        write_file(path, content)
+    except InputError as error:
+        if recorder is None:
+            raise
+        raise InputError(
+            f"{error} It is in the registry all the same: get it with certify registry extract."
+        ) from error
     return path
 
 
-def _decision(
+def _free_place(run: Path, out: StrPath | None) -> Path:
+    path = Path(out) if out else run / runs.CERTIFICATE
+    require_absent(path)
+    if any(path.resolve().is_relative_to(run.resolve() / name) for name in runs.BOUND_FOLDERS):
+        raise InputError(f"{path}: this would change the run's evidence. Choose another --out.")
+    return path
+
+
+def _replayed(
+    basis: Basis,
+    stored: StoredRun,
+    given: Mapping[str, StrPath | None],
+    options: Options,
+    seed: int | None,
+    sample: int | None,
+) -> Basis:
+    own_seed = None
+    if stored.report.setup.seeded:
+        own_seed = secrets.randbelow(2**32) if seed is None else seed
+    result = replay_run(stored, given, options, own_seed)
+    if not result:
+        raise Refused("\n".join(["The replay differs from the run.", *result.differences]))
+    done = {
+        "reproduced": "every row",
+        "not_replayed": dict.fromkeys(result.skipped, "machine"),
+        "issuer_seed": own_seed,
+    }
+    return basis.model_copy(update=done)
+
+
+@dataclass(frozen=True)
+class _People:
+    """A body's part of a certificate, as it was given."""
+
+    evaluator: str
+    decided_by: str
+    details: Details
+
+    def decision(self, vendor: str | None) -> Decision:
+        client = {"client_name": self.details.client_name or vendor}
+        return Decision(
+            evaluator=self.evaluator,
+            decided_by=self.decided_by,
+            details=self.details.model_copy(update=client),
+        )
+
+
+def _people(
     role: str,
     evaluator: str | None,
     decided_by: str | None,
     details: StrPath | Mapping[str, Any] | None,
-) -> Decision | None:
+) -> _People | None:
     flags = {"--evaluator": evaluator, "--decided-by": decided_by, "--details": details}
     given = [flag for flag, value in flags.items() if value and str(value).strip()]
     if role == "vendor":
@@ -123,18 +201,15 @@ def _decision(
         raise InputError(
             f"A body's certificate needs {joined(f for f in flags if f not in given)}."
         )
-    if same_person(evaluator, decided_by):
-        raise Refused(
-            f"{quoted(evaluator)} is both the evaluator and the decision maker. Whoever decides "
-            "must have taken no part in the evaluation."
-        )
     document = (
         Document("details", dict(details))
         if isinstance(details, Mapping)
         else Document.from_yaml(Path(details))
     )
-    return Decision(
-        evaluator=evaluator.strip(), decided_by=decided_by.strip(), details=document.parse(Details)
+    return _People(
+        require_words(evaluator, "--evaluator"),
+        require_words(decided_by, "--decided-by"),
+        document.parse(Details),
     )
 
 

@@ -3,25 +3,38 @@
 import logging
 from pathlib import Path
 
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
-
-from certify.certifier import keys
-from certify.files import StrPath, write_file
+from certify.certifier import keys, tokens
+from certify.certifier.signers import load_signer
+from certify.errors import InputError
+from certify.files import StrPath, require_absent, write_file
 
 log = logging.getLogger("certify")
 
 
-def keygen(out: StrPath, *, passphrase: keys.Passphrase = None) -> tuple[Path, Path]:
+def keygen(
+    out: StrPath, *, passphrase: keys.Passphrase = None, token: str | None = None
+) -> tuple[Path, Path]:
     """Write `out`.key and `out`.pub, and return their paths. Neither is ever overwritten.
 
-    The passphrase comes from CERTIFY_KEY_PASSPHRASE unless it is given. A .key that stands alone,
-    as after a kill between the two writes, gets its .pub.
+    The passphrase comes from CERTIFY_KEY_PASSPHRASE unless it is given. With `token`, a PKCS#11
+    URI, the key is made in that token, the passphrase is its PIN, and the .key holds only the URI.
+    A .key that stands alone, as after a kill between the two writes, gets its .pub.
     """
-    stem = str(Path(out)).removesuffix(".key").removesuffix(".pub")
-    private, public = Path(f"{stem}.key"), Path(f"{stem}.pub")
-    if not private.is_file() or public.exists():
-        return keys.generate(Path(out), passphrase)
-    log.warning("%s exists already, so no new key is made. It only gets its public key.", private)
-    key = keys.load_private(private, passphrase).public_key()
-    write_file(public, key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
+    name = Path(out)
+    stem = name.name.removesuffix(".key").removesuffix(".pub")
+    if not stem:
+        raise InputError(f"{name}: this is no name for a key. Give one, as in --out vendor.")
+    private, public = name.with_name(f"{stem}.key"), name.with_name(f"{stem}.pub")
+    if private.is_file() and not public.exists():
+        log.warning("%s exists, so no new key is made. It only gets its public key.", private)
+        key = load_signer(private, passphrase)
+    else:
+        require_absent(private)
+        require_absent(public)
+        if token is None:
+            key, content = keys.generate(passphrase)
+        else:
+            key, content = tokens.open_key(token, passphrase, create=True), f"{token}\n".encode()
+        write_file(private, content, mode=0o600)
+    write_file(public, keys.public_pem(key.public_key()))
     return private, public

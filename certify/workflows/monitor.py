@@ -4,7 +4,6 @@ The whole state is one file that is replaced after each batch. So after a kill, 
 counted either wholly or not at all, and giving it again is always safe.
 """
 
-import json
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,9 +11,8 @@ from pathlib import Path
 
 from certify.dossier.timeline import headline, render_timeline
 from certify.errors import InputError
-from certify.files import digest_json, locked, require_file, write_file
+from certify.files import locked, require_file, write_file
 from certify.formats.catalog import SchemeSource, load_scheme
-from certify.formats.documents import Document
 from certify.formats.monitor import MONITOR, TIMELINE, Monitor, SeenBatch, Watched
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import Target
@@ -28,6 +26,7 @@ from certify.text import joined, plural
 from certify.workflows.locating import Located, locate, with_model
 from certify.workflows.measuring import Options
 from certify.workflows.messages import naming, require_text, unrepeated_warnings
+from certify.workflows.monitor_state import read_state, write_state
 from certify.workflows.production import Identity, Runner, identify
 from certify.workflows.watching import Outcome, advance, enroll, estimates, now
 
@@ -103,34 +102,14 @@ def _watch(
             for path in batches:
                 state = _take(state, runners, path, tell)
                 require_none_lost()
-                _write(folder, state)
+                write_state(folder, state)
         except InputError:
             if state.alarms:
                 log.warning("%s", headline(state))
             raise
         finally:
             if (folder / MONITOR).exists():
-                write_file(folder / TIMELINE, render_timeline(_read(folder)), replace=True)
-    return state
-
-
-def _digest(data: dict[str, object]) -> str:
-    return digest_json({key: value for key, value in data.items() if key != "digest"})
-
-
-def _write(folder: Path, state: Monitor) -> None:
-    sealed = state.model_copy(update={"digest": _digest(json.loads(state.to_json()))})
-    write_file(folder / MONITOR, sealed.to_json(), replace=True)
-
-
-def _read(folder: Path) -> Monitor:
-    document = Document.from_json(folder / MONITOR)
-    state = document.parse(Monitor)
-    if state.digest != _digest(document.data):
-        raise InputError(
-            f"{folder / MONITOR}: this was changed or damaged. Restore it from a copy, or name a "
-            "new --state."
-        )
+                write_file(folder / TIMELINE, render_timeline(read_state(folder)), replace=True)
     return state
 
 
@@ -140,7 +119,7 @@ def _open(folder: Path, target: Target, scheme: ResolvedScheme, deployed: Runner
             raise InputError(f"{folder}: {MONITOR} is missing. Restore it, or name a new --state.")
         watched = Watched(model=deployed.name, sha256=deployed.sha256, since=0)
         return Monitor(target=target, scheme=scheme, deployed=watched)
-    state = _read(folder)
+    state = read_state(folder)
     was, is_now = state.target.model_dump(), target.model_dump()
     changed = [key for key in _MEANING if was.get(key) != is_now.get(key)]
     changed += ["scheme"] if state.scheme.digest != scheme.digest else []

@@ -1,0 +1,191 @@
+"""What a registry's history adds up to, and what may follow it. No file or clock is touched here.
+
+- All state follows from the events. Nothing is kept beside them that could disagree.
+- Reading and writing apply the same rules, so a history that breaks one does not open.
+- A registry has one issuer, in one role. Withdrawal is final. A retired key signs nothing more.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date
+from functools import cache
+
+from certify.certifier import keys
+from certify.certifier.trust import Anchor
+from certify.errors import InputError
+from certify.formats.certificate import Role
+from certify.formats.history import (
+    Event,
+    Issued,
+    Move,
+    Moved,
+    Product,
+    Publication,
+    Refusal,
+    Retirement,
+)
+from certify.formats.status import Change, Listing, Status
+from certify.formats.trust import Trust, TrustedIssuer, TrustedKey
+from certify.text import joined, quoted, suggestion
+
+_MOVES: dict[Move, tuple[tuple[Status, ...], Status]] = {
+    "suspend": (("valid",), "suspended"),
+    "reinstate": (("suspended",), "valid"),
+    "supersede": (("valid", "suspended"), "superseded"),
+    "withdraw": (("valid", "suspended", "superseded"), "withdrawn"),
+}
+
+
+@dataclass
+class Entry:
+    """One certificate."""
+
+    issued: Issued
+    changes: list[Change]
+
+    @property
+    def status(self) -> Status:
+        return self.changes[-1].status
+
+    @property
+    def fingerprint(self) -> str:
+        return _anchor(self.issued.key).fingerprint
+
+    def standing(self, day: date) -> str:
+        expired = self.status == "valid" and day > self.issued.valid_until
+        return "expired" if expired else self.status
+
+
+@dataclass
+class Ledger:
+    events: list[Event] = field(default_factory=list)
+    entries: dict[str, Entry] = field(default_factory=dict)
+    anchors: dict[str, Anchor] = field(default_factory=dict)
+    """Every key that has signed, by fingerprint."""
+    lists: int = 0
+    """The number of the latest status list."""
+
+    @property
+    def issuer(self) -> tuple[str, Role]:
+        for entry in self.entries.values():
+            return entry.issued.issuer, entry.issued.role
+        raise InputError("it has no certificate yet. Add one with certify issue --registry.")
+
+    def add(self, event: Event) -> None:
+        """Raises, with nothing changed, unless the event may come next."""
+        match event:
+            case Issued():
+                self.require_issuer(event.issuer, event.role)
+                if event.certificate in self.entries:
+                    raise InputError(f"it has {event.certificate} already.")
+                self._use(event.key)
+                self.entries[event.certificate] = Entry(
+                    event, [Change(status="valid", at=event.at)]
+                )
+            case Moved():
+                status = self.after(event.action, event.certificate)
+                self.entries[event.certificate].changes.append(
+                    Change(
+                        status=status, at=event.at, reason=event.reason, successor=event.successor
+                    )
+                )
+            case Publication():
+                if event.number != self.lists + 1:
+                    raise InputError(f"list {event.number} cannot follow list {self.lists}.")
+                self._use(event.key)
+                self.lists = event.number
+            case Retirement():
+                self._retire(event)
+        self.events.append(event)
+
+    def entry(self, certificate: str) -> Entry:
+        if certificate not in self.entries:
+            hint = suggestion(certificate, self.entries) or " certify registry list shows the ids."
+            raise InputError(f"it has no certificate {quoted(certificate)}.{hint}")
+        return self.entries[certificate]
+
+    def after(self, move: Move, certificate: str) -> Status:
+        """The status that the move would lead to."""
+        status, (allowed, result) = self.entry(certificate).status, _MOVES[move]
+        if status == "withdrawn":
+            raise InputError(
+                f"{certificate} is withdrawn, and withdrawal is final. Issue a new certificate."
+            )
+        if status not in allowed:
+            raise InputError(
+                f"{certificate} is {status}. You can {move} only one that is "
+                f"{joined(allowed, word='or')}."
+            )
+        return result
+
+    def require_issuer(self, name: str, role: str) -> None:
+        if self.entries and self.issuer != (name, role):
+            raise InputError(
+                f"it belongs to {quoted(self.issuer[0])} as a {self.issuer[1]}, not to "
+                f"{quoted(name)} as a {role}. Use that --issuer and --role, or another --registry."
+            )
+
+    def require_usable(self, fingerprint: str) -> None:
+        if (anchor := self.anchors.get(fingerprint)) and anchor.retired:
+            raise InputError(
+                f"the key {fingerprint} was retired on {anchor.retired}. Sign with a new one."
+            )
+
+    def _use(self, pem: str) -> None:
+        anchor = _anchor(pem)
+        self.require_usable(anchor.fingerprint)
+        self.anchors.setdefault(anchor.fingerprint, anchor)
+
+    def _retire(self, event: Retirement) -> None:
+        anchor = self.anchors.get(event.fingerprint)
+        if anchor is None:
+            raise InputError(
+                f"the key {quoted(event.fingerprint)} has signed nothing in it. Its keys are "
+                f"{joined(self.anchors)}."
+            )
+        if anchor.compromised or (anchor.retired and not event.compromised):
+            raise InputError(f"the key {event.fingerprint} is already marked so.")
+        self.anchors[event.fingerprint] = replace(
+            anchor,
+            retired=anchor.retired or event.at.astimezone(UTC).date(),
+            compromised=event.compromised,
+        )
+
+    def refusals(self, product: Product) -> list[Refusal]:
+        return [
+            event
+            for event in self.events
+            if isinstance(event, Refusal) and event.product and event.product.is_same(product)
+        ]
+
+    def events_about(self, certificate: str) -> Iterator[Event]:
+        """Its own, and the refused attempts for its model."""
+        product = self.entry(certificate).issued.product
+        for event in self.events:
+            if isinstance(event, Issued | Moved) and event.certificate == certificate:
+                yield event
+            if isinstance(event, Refusal) and event.product and event.product.is_same(product):
+                yield event
+
+    def listings(self) -> dict[str, Listing]:
+        return {
+            name: Listing(sha256=entry.issued.payload, changes=entry.changes)
+            for name, entry in self.entries.items()
+        }
+
+    def trust(self) -> Trust:
+        name, role = self.issuer
+        own = [
+            TrustedKey(
+                key=keys.public_pem(item.key).decode(),
+                retired=item.retired,
+                compromised=item.compromised,
+            )
+            for item in self.anchors.values()
+        ]
+        return Trust(issuers=[TrustedIssuer(name=name, role=role, keys=own)])
+
+
+@cache
+def _anchor(pem: str) -> Anchor:
+    return Anchor(keys.parse_public(pem.encode(), "a key in the history"))

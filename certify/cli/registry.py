@@ -1,0 +1,230 @@
+"""The commands for an issuer's registry."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from certify.cli import options, prompts
+from certify.cli.terminal import say, table
+from certify.text import joined, plural
+
+if TYPE_CHECKING:
+    from certify.formats.history import Event, Move
+
+app = Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="List what was issued, take it back, and publish its status.",
+)
+
+File = Annotated[Path, Option("--registry", metavar="FILE", help="The registry.")]
+Id = Annotated[str, Argument(metavar="ID", help="The certificate's id.")]
+Reason = Annotated[str, Option(metavar="TEXT", help="Why. It is published with the status.")]
+
+_UNPUBLISHED = "Nobody else can see this until you run certify registry publish."
+
+
+@app.command("list")
+def list_certificates(registry: File, as_json: options.Json = False) -> None:
+    """List the certificates with their status."""
+    from certify.formats.history import Refusal
+    from certify.workflows.registry import read_ledger
+
+    ledger, today = read_ledger(registry), datetime.now(UTC).date()
+    rows = [
+        {
+            "id": name,
+            "status": entry.standing(today),
+            "kind": entry.issued.kind,
+            "model": entry.issued.product.name,
+            "vendor": entry.issued.product.vendor or "",
+            "scheme": entry.issued.scheme,
+            "issued": str(entry.changes[0].day),
+            "valid_until": str(entry.issued.valid_until),
+        }
+        for name, entry in ledger.entries.items()
+    ]
+    if as_json:
+        print(json.dumps(rows, indent=2))
+        return
+    if rows:
+        keys = ("id", "status", "model", "vendor", "scheme", "valid_until")
+        headings = [key.replace("_", " ").capitalize() for key in keys]
+        table(headings, [[row[key] for key in keys] for row in rows], whole=["Id"])
+    refusals = sum(isinstance(event, Refusal) for event in ledger.events)
+    say(
+        f"{plural(len(rows), 'certificate')} and {plural(refusals, 'refused attempt')}. "
+        "certify registry history has the details."
+    )
+
+
+@app.command()
+def history(
+    registry: File,
+    certificate: Annotated[
+        str | None,
+        Argument(metavar="[ID]", help="Only this certificate, and refusals of its model."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show who did what, when and why, with the refused attempts."""
+    from certify.workflows.registry import read_history
+
+    events = read_history(registry, certificate)
+    if as_json:
+        print(json.dumps([event.model_dump(mode="json") for event in events], indent=2))
+        return
+    for event in events:
+        say(f"{event.at:%Y-%m-%d %H:%M} UTC  {event.action}{_about(event)}, by {event.by}", "    ")
+        say(f"    {event.reason}", "    ")
+
+
+def _about(event: "Event") -> str:
+    from certify.formats.history import Issued, Moved, Refusal, Retirement
+    from certify.text import quoted
+
+    match event:
+        case Issued():
+            return f" {event.certificate} for {quoted(event.product.name)}"
+        case Moved():
+            return f" {event.certificate}" + (f" with {event.successor}" * bool(event.successor))
+        case Refusal() if event.product:
+            return f" {quoted(event.product.name)}"
+        case Retirement():
+            return f" {event.fingerprint}" + " as compromised" * event.compromised
+    return ""
+
+
+@app.command()
+def suspend(
+    certificate: Id,
+    registry: File,
+    reason: Annotated[
+        str | None, Option(metavar="TEXT", help="Why. It is published with the status.")
+    ] = None,
+    alarm: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="A monitor's state. Its alarm is the reason, or adds to it."),
+    ] = None,
+    by: options.By = None,
+) -> None:
+    """Make a certificate invalid until it is reinstated."""
+    _move(registry, "suspend", certificate, reason, by, alarm)
+
+
+@app.command()
+def reinstate(certificate: Id, registry: File, reason: Reason, by: options.By = None) -> None:
+    """End a suspension."""
+    _move(registry, "reinstate", certificate, reason, by)
+
+
+@app.command()
+def withdraw(certificate: Id, registry: File, reason: Reason, by: options.By = None) -> None:
+    """Make a certificate invalid for good."""
+    _move(registry, "withdraw", certificate, reason, by)
+
+
+def _move(
+    registry: Path,
+    action: "Move",
+    certificate: str,
+    reason: str | None,
+    by: str | None,
+    alarm: Path | None = None,
+) -> None:
+    from certify.workflows.registry import move
+
+    entry = move(registry, action, certificate, reason, by, alarm)
+    standing = entry.standing(datetime.now(UTC).date())
+    say(f"{entry.issued.certificate} is now {standing}. Reason: {entry.changes[-1].reason}")
+    say(_UNPUBLISHED)
+
+
+@app.command()
+def publish(
+    registry: File,
+    key: options.PrivateKey,
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder, or the one published before.")],
+    valid_days: Annotated[
+        int | None, Option(metavar="N", help="Until the list is stale: 7, or from 1 to 90.")
+    ] = None,
+    by: options.By = None,
+) -> None:
+    """Write the signed status list and the public pages, for any web host."""
+    from certify.formats.status import STATUS_FILE, USUAL_DAYS
+    from certify.workflows.publish import publish
+
+    days = USUAL_DAYS if valid_days is None else valid_days
+    listed, fingerprints = publish(registry, key, out, days, by, prompts.ask)
+    count = plural(len(listed.certificates), "certificate")
+    say(f"Status list {listed.number}, of {count}: {out / STATUS_FILE}")
+    say(f"Directory: {out / 'index.html'}")
+    say(f"Keys that it vouches for: {joined(fingerprints, len(fingerprints))}")
+    say(f"Publish again by {listed.valid_until}. After that day, verifiers reject this list.")
+
+
+@app.command("retire-key")
+def retire_key(
+    key: Annotated[str, Argument(metavar="NAME.pub", help="The public key, or its fingerprint.")],
+    registry: File,
+    reason: Annotated[str, Option(metavar="TEXT", help="Why.")],
+    compromised: Annotated[
+        bool,
+        Option("--compromised", help="Others may have it, so nothing that it signed verifies."),
+    ] = False,
+    by: options.By = None,
+) -> None:
+    """Stop signing with a key. What it has signed still verifies, unless it is compromised."""
+    from certify.workflows.registry import retire_key
+
+    entries, today = retire_key(registry, key, reason, by, compromised), datetime.now(UTC).date()
+    say(f"The key is {'marked as compromised' if compromised else 'retired'}. {_UNPUBLISHED}")
+    if compromised:
+        say("Tell everyone who verifies to update their trust file.")
+        if hit := [item.issued.certificate for item in entries if item.standing(today) == "valid"]:
+            say(f"Replace these with issue --supersedes: {joined(hit, len(hit))}")
+
+
+@app.command()
+def extract(
+    certificate: Id,
+    registry: File,
+    out: Annotated[Path, Option(metavar="FILE", help="A new file.")],
+    alarm: Annotated[
+        bool, Option("--alarm", help="In its place, the monitor's state last attached to it.")
+    ] = False,
+) -> None:
+    """Write out the registry's copy of a certificate."""
+    from certify.files import write_file
+    from certify.workflows.registry import stored_document
+
+    write_file(out, stored_document(registry, certificate, alarm=alarm))
+    say(f"Wrote {out}")
+
+
+@app.command()
+def check(
+    registry: File,
+    status: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A published list. Check that no history was cut off since."),
+    ] = None,
+) -> None:
+    """Check the history's chain and every stored certificate. Exits with 1 on damage."""
+    from certify.certifier.registry import Damaged
+    from certify.workflows.registry import check
+
+    try:
+        ledger = check(registry, status)
+    except Damaged as damage:
+        say(f"Damaged. {damage}")
+        raise Exit(1) from damage
+    say(
+        f"Whole: {plural(len(ledger.events), 'event')} and "
+        f"{plural(len(ledger.entries), 'certificate')}."
+    )
+    if status is None:
+        say("Not checked: that no events were cut off its end (--status).")
