@@ -1,0 +1,50 @@
+"""The formats as the browser's verifier takes them, so that it never lags behind the models."""
+
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from certify.formats.base import Text
+from certify.formats.bundle import Bundle
+from certify.formats.certificate import Statement
+from certify.formats.status import StatusStatement
+from certify.formats.trust import Trust
+
+_NOT_BLANK = Text.__metadata__[-1].func  # type: ignore[attr-defined]
+
+
+class _Complete(GenerateJsonSchema):
+    """It also gives empty defaults, which a scheme's digest leaves out, and marks `Text`."""
+
+    def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
+        factory: Any = schema.get("default_factory")
+        return factory() if factory else super().get_default_value(schema)
+
+    def function_after_schema(
+        self, schema: core_schema.AfterValidatorFunctionSchema
+    ) -> JsonSchemaValue:
+        text = {"pattern": r"[^\s\x1c-\x1f\x85]"}
+        is_text = schema["function"]["function"] is _NOT_BLANK
+        return {**super().function_after_schema(schema), **(text if is_text else {})}
+
+
+def _bare(node: Any) -> Any:
+    """Without the prose. A field that is called `title` holds a schema, and stays."""
+    if isinstance(node, list):
+        return [_bare(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: _bare(value)
+        for key, value in node.items()
+        if not (key in ("title", "description") and isinstance(value, str))
+    }
+
+
+def browser_schemas() -> dict[str, Any]:
+    models = {"bundle": Bundle, "statement": Statement, "status": StatusStatement, "trust": Trust}
+    return {
+        name: _bare(model.model_json_schema(schema_generator=_Complete))  # type: ignore[attr-defined]
+        for name, model in models.items()
+    }

@@ -1,0 +1,504 @@
+"""The public directory in Chromium, and its verifier beside `certify verify`."""
+
+import json
+import random
+import re
+from datetime import datetime
+
+import pytest
+import skops.io
+
+import certify
+from certify.certifier import keys
+from certify.dossier.directory_schemas import browser_schemas
+from certify.formats import catalog
+from certify.formats.scheme import ResolvedScheme
+from tests.directory_cases import CASES, ID, REINSTATED, SUSPENDED, WEIGHTS, WITHDRAWN, Case
+from tests.directory_site import (
+    DATES,
+    ISSUED,
+    ISSUER,
+    KEY,
+    TODAY,
+    change,
+    directory,
+    edited,
+    encoded,
+    hosting,
+    listing,
+    numbered,
+    payload_of,
+    sealed,
+    sha256,
+    status_statement,
+    trust_file,
+)
+from tests.support import (
+    BODY,
+    ERRORS,
+    RATIO,
+    Project,
+    groups,
+    people,
+    pipeline,
+    scheme,
+    unlimited,
+)
+
+PAGE = f"certificates/{ID}.html"
+MARKUP = '</title></script>"><img src=x onerror=alert(1)><b>{{7*7}}'
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """Two real statements, moved to fixed dates: a pass, and an audit of 40 groups."""
+    home = Project(tmp_path_factory.mktemp("runs"), None)
+    home.write("model.skops", skops.io.dumps(pipeline(people(seed=1))))
+    home.write("people.csv", people())
+    home.write("outputs.csv", groups(**{f"{'Long' * 15} {n}": (20 + n, 80) for n in range(40)}))
+    key, _ = certify.keygen(home / "k", passphrase="secret")
+    statements = {"home": home}
+    for name, requirements, target in (
+        (
+            "model",
+            [ERRORS, RATIO],
+            {"model": "model.skops", "data": "people.csv", "favorable": "yes", "protected": "sex"},
+        ),
+        (
+            "audit",
+            [unlimited(RATIO)],
+            {"prediction": "p", "data": "outputs.csv", "favorable": 1, "protected": "g"},
+        ),
+    ):
+        names = {"name": "Screening", "vendor": "Example Lending", "intended_use": "Tests"}
+        certify.assess(
+            home.write("target.yaml", {**names, **target, "label": "y"}),
+            scheme=home.write("scheme.yaml", scheme(*requirements)),
+            out=home / name,
+        )
+        path = certify.issue(
+            home / name,
+            key=key,
+            passphrase="secret",
+            issuer=ISSUER,
+            role="body",
+            evaluator="Team A",
+            decided_by="Panel B",
+            details={"body_address": "1 Road", "client_address": "2 Lane", "scope": "Loans"},
+        )
+        statements[name] = json.loads(payload_of(path.read_bytes()))
+        statements[name]["predicate"].update(DATES, id=ID)
+    return statements
+
+
+def variant(statement, changes=None, **fields):
+    return {**statement, "predicate": edited(statement["predicate"], (changes or {}) | fields)}
+
+
+@pytest.fixture(scope="module")
+def host():
+    with hosting() as server:
+        yield server
+
+
+class Visitor:
+    """A browser in a time zone where it is already tomorrow, with all its requests noted."""
+
+    def __init__(self, browser, host, **options):
+        self.host, self.requests, self.errors = host, [], []
+        self.page = browser.new_page(timezone_id="Pacific/Kiritimati", **options)
+        self.page.on("request", lambda request: self.requests.append(request))
+        self.page.on("pageerror", lambda error: self.errors.append(error))
+        self.page.on("console", self._note)
+
+    def _note(self, message):
+        if "Content Security Policy" in message.text:
+            self.errors.append(message.text)
+
+    def on(self, day):
+        self.page.clock.set_fixed_time(datetime.fromisoformat(f"{day}T23:30:00Z"))
+
+    def open(self, name, files=None, day=TODAY):
+        self.host.files = files or self.host.files
+        if day:
+            self.on(day)
+        self.page.goto(self.host.url + name)
+        return self.page
+
+    def answer(self):
+        box = self.page.locator("#result .status")
+        return box.get_attribute("data-state"), box.inner_text()
+
+    def check(self, content):
+        file = {"name": "c.json", "mimeType": "application/json", "buffer": encoded(content)}
+        self.page.set_input_files("#certificate", file)
+        return self.answer()
+
+    def leave(self):
+        self.page.close()
+        assert not self.errors
+        for request in self.requests:
+            assert (request.method, request.post_data) == ("GET", None)
+            assert request.url.startswith(self.host.url)
+
+
+@pytest.fixture
+def visitor(browser, host):
+    yield (visitor := Visitor(browser, host))
+    visitor.leave()
+
+
+@pytest.fixture(scope="module")
+def officer(browser, host):
+    """One visit to the page for all cases, so that an earlier answer that lingers would show."""
+    officer = Visitor(browser, host)
+    officer.open("verify.html", directory())
+    yield officer
+    officer.leave()
+
+
+def write_model(project, runs, model):
+    if isinstance(model, str):
+        return runs["home"] / model
+    if isinstance(model, bytes):
+        return project.write("model", model)
+    for name, content in model.items():
+        project.write(f"model/{name}", content)
+    return project / "model"
+
+
+def files_of(case, runs):
+    payload = case.payload(edited(variant(runs[case.run], case.claim), case.statement))
+    bundle = edited(sealed(payload, case.key), case.bundle)
+    listed = variant(status_statement({ID: listing(payload, *case.changes)}), case.listed)
+    status = sealed(listed, case.list_key)
+    return {
+        "c.json": encoded(case.file(bundle, status)),
+        "status.json": encoded(case.list_file(bundle, status)),
+        "trust.json": encoded(edited(trust_file(), case.trust)),
+    }
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_the_browser_and_verify_agree(case, runs, project, officer):
+    officer.host.files = files_of(case, runs)
+    for name, content in officer.host.files.items():
+        project.write(name, content)
+    model = case.model and write_model(project, runs, case.model)
+    flags = ["--trust", "trust.json", "--status", "status.json", "--at", case.day, "--json"]
+    result = project.run("verify", "c.json", *flags, *(["--model", model] if model else []))
+    printed = json.loads(result.out)
+
+    officer.on(case.day)
+    if model:
+        officer.page.set_input_files("#folder" if model.is_dir() else "#model", model)
+        officer.page.wait_for_selector("#forget")
+    state, words = officer.check(officer.host.files["c.json"])
+    checked = officer.page.locator("#checked").all_inner_texts()
+    if model:
+        officer.page.click("#forget")
+        officer.answer()
+
+    holds = case.state == "in-force"
+    assert (result.code, printed["valid"]) == (0 if holds else 1, holds)
+    assert (state, words.startswith("Valid")) == (case.state, holds), words
+    assert case.reason in printed.get("reason", "")
+    assert case.reason in words
+    if holds:
+        assert ("model" in printed["checked"]) == ("Your copy" in checked[0]) == bool(model)
+        assert ("No model was compared" in words) != bool(model)
+
+
+def test_what_the_registry_publishes_verifies_until_it_is_suspended(project, visitor):
+    def publish():
+        flags = ["--registry", "r.db", "--key", "k.key", "--out", "site"]
+        assert project.run("registry", "publish", *flags).code == 0
+        site = project / "site"
+        files = (path for path in site.rglob("*") if path.is_file())
+        return {path.relative_to(site).as_posix(): path.read_bytes() for path in files}
+
+    project.passing_run()
+    assert project.issue(*BODY, "--registry", "r.db").code == 0
+    page = visitor.open("index.html", publish(), day=None)
+    page.click(".entries a")
+    assert "checked its signature" in page.wait_for_selector("#live").inner_text()
+    with page.expect_download() as download:
+        page.click("#download")
+    content = download.value.path().read_bytes()
+    assert content == (project / "run/certificate.json").read_bytes()
+    page.click("text=Check a file or a model")
+    page.set_input_files("#model", project / "model.skops")
+    assert visitor.check(content)[0] == "in-force"
+    name = json.loads(payload_of(content))["predicate"]["id"]
+    project.run("registry", "suspend", name, "--registry", "r.db", "--reason", "Drift")
+    visitor.host.files = publish()
+    assert visitor.check(content)[0] == "suspended"
+
+
+def test_an_old_missing_or_unusable_file_on_the_site_confirms_nothing(runs, visitor):
+    files = directory([runs["model"]])
+    visitor.open("verify.html", files)
+    for name, content, reason in (
+        ("status.json", directory([runs["model"]], number=6)["status.json"], "number 7 has been"),
+        ("status.json", None, "did not deliver status.json"),
+        ("status.json", b"<html>Log in</html>", "damaged"),
+        ("trust.json", None, "did not deliver trust.json"),
+        ("trust.json", edited(trust_file(), {"issuers.0.keys.0.key": "k.pub"}), "not in PEM"),
+        ("trust.json", edited(trust_file(), {"issuers": lambda one: one * 2}), "occurs twice"),
+        ("trust.json", edited(trust_file(), {"issuers.0.keys.0.compromized": True}), "unknown key"),
+    ):
+        visitor.host.files = {**files, name: content and encoded(content)}
+        state, words = visitor.check(sealed(runs["model"]))
+        assert (state, reason in words) == ("unconfirmed", True), words
+        assert "suspended" in visitor.page.inner_text("#not-checked")
+    assert "attached" in visitor.check(b"%PDF-1.7")[1]
+
+
+def test_nothing_of_an_unsigned_claim_is_shown(runs, visitor):
+    page = visitor.open("verify.html", directory([runs["model"]]))
+    for name in ("altered payload", "other key", "borrowed name", "compromised key"):
+        visitor.host.files = files_of(CASES[name], runs)
+        visitor.check(visitor.host.files["c.json"])
+        assert "Screening" not in page.inner_text("main")
+
+
+def test_files_can_be_picked_by_keyboard_and_dropped(runs, project, visitor):
+    def drop(zone, *paths):
+        box = page.locator(zone).bounding_box()
+        data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+        for kind in ("dragEnter", "dragOver", "drop"):
+            event = {"type": kind, "x": box["x"] + 9, "y": box["y"] + 9, "data": data}
+            session.send("Input.dispatchDragEvent", event)
+        name = paths[0].name if len(paths) == 1 else "2 files"
+        page.wait_for_selector(f"{zone} .soft:has-text('{name}')")
+        return visitor.answer()
+
+    files = files_of(CASES["right folder"], runs)
+    page = visitor.open("verify.html", directory() | files)
+    session = page.context.new_cdp_session(page)
+    certificate, model = (
+        project.write("c.json", files["c.json"]),
+        write_model(project, runs, WEIGHTS),
+    )
+    with page.expect_file_chooser() as chooser:
+        for key in ("Tab", "Tab", "Tab", "Space"):
+            page.keyboard.press(key)
+    chooser.value.set_files(certificate)
+    assert visitor.answer()[0] == drop("#model-zone", model)[0] == "in-force"
+    assert "Your copy" in page.inner_text("#checked")
+    assert "this is a folder" in drop("#certificate-zone", model)[1]
+    assert "one file or folder" in drop("#certificate-zone", certificate, certificate)[1]
+    for number in range(120):  # A browser lists a dropped folder in batches of 100.
+        project.write(f"model/many/{number}", b"")
+    assert "and 110 more" in drop("#certificate-zone", certificate)[1]
+
+
+def test_a_large_model_is_hashed_in_chunks(runs, project, visitor):
+    weights = random.Random(0).randbytes(2**20) * 65 + b"end"
+    statement = variant(runs["model"], {"model.sha256": sha256(weights)})
+    statement = edited(statement, {"subject.0.digest.sha256": sha256(weights)})
+    page = visitor.open("verify.html", directory([statement]))
+    page.evaluate("() => { File.prototype.arrayBuffer = null }")  # Only its slices can be read.
+    page.set_input_files("#model", project.write("large", weights))
+    assert visitor.check(sealed(statement))[0] == "in-force"
+    found = page.evaluate(
+        """() => Promise.all(Array.from({length: 200}, (_, size) =>
+            Digests.inChunks(new Blob([new Uint8Array(size).map((_, at) => at)]), () => {})))"""
+    )
+    assert found == [sha256(bytes(range(size))) for size in range(200)]
+
+
+def test_the_browser_derives_the_digest_of_any_scheme(runs, visitor):
+    schemes = list(catalog.schemes().values())
+    odd = {
+        "title": 'é 😀 \x7f \n "',
+        "not_covered": {"😀": "a", "\uff5e": "b", "9": "c", "10": "d"},
+    }
+    for number in (0, 1, 1e-4, 9.9e-5, 1.5e-7, 1e-100, 0.1 + 0.2, 1e15, 1e16, 1.25e22, -0.0):
+        spec = {"range": [number, 2e30], "parameters.by.at_most": number}
+        changes = {f"specs.{RATIO['spec']}.{key}": value for key, value in spec.items()}
+        changes["requirements.1.at_least"] = 1e23
+        plain = edited(runs["model"]["predicate"]["scheme"], changes | odd | {"version": 2**70})
+        schemes.append(ResolvedScheme.model_validate(plain))
+    found = visitor.open("verify.html", directory()).evaluate(
+        """texts => Promise.all(texts.map(text =>
+            Rules.schemeDigest(Json.parse(new TextEncoder().encode(text)))))""",
+        [item.model_dump_json() for item in schemes],
+    )
+    assert found == [item.digest for item in schemes]
+
+
+def test_the_browser_knows_every_keyword_of_the_schemas(visitor):
+    def keywords(schema):
+        for key, value in schema.items():
+            yield key
+            if key in ("$defs", "properties", "patternProperties"):
+                value = list(value.values())
+            for part in value if isinstance(value, list) else [value]:
+                if isinstance(part, dict) and key != "default":
+                    yield from keywords(part)
+
+    used = sorted({key for schema in browser_schemas().values() for key in keywords(schema)})
+    page = visitor.open("verify.html", directory())
+    assert page.evaluate("keys => keys.filter(key => !Shapes.knows(key))", [*used, "not"]) == [
+        "not"
+    ]
+
+
+def test_the_page_explains_itself_where_it_cannot_check(browser, host, project):
+    files = directory()
+    for name, content in files.items():
+        project.write(name, content)
+    page = browser.new_page()
+    page.goto((project / "verify.html").as_uri())
+    assert "opened as a file" in page.inner_text("#unable")
+    # The test answers for this name itself, so nothing is looked up or sent.
+    page.route(
+        "**/*",
+        lambda route: route.fulfill(
+            path=project / route.request.url.split("?")[0].split("/", 3)[3]
+        ),
+    )
+    page.goto("http://directory.test/verify.html")
+    assert "https://" in page.inner_text("#unable")
+    assert page.is_hidden("#pickers")
+    page.close()
+
+
+def test_the_policy_lets_nothing_reach_another_origin(browser, host):
+    with hosting() as other:
+        other.files = {"x": b"x"}
+        page = Visitor(browser, host).open("verify.html", directory())
+        attempt = "url => fetch(url, {mode: 'no-cors'}).then(() => 'sent', () => 'blocked')"
+        assert page.evaluate(attempt, host.url + "trust.json") == "sent"
+        assert page.evaluate(attempt, other.url + "x") == "blocked"
+        page.close()
+
+
+def test_without_javascript_each_page_says_how_it_stood_and_when(runs, browser, host):
+    statements = [variant(runs["model"], id=numbered(number)) for number in range(1, 8)]
+    replaced = change("superseded", "2031-06-01", successor=ID)
+    histories = {
+        "In force": [statements[0], SUSPENDED, REINSTATED],
+        "Suspended": [statements[1], SUSPENDED],
+        "Withdrawn": [variant(statements[2], valid_until="2031-06-07"), WITHDRAWN],
+        "Superseded": [statements[3], replaced],
+        "Expired": [variant(statements[4], valid_until="2031-06-07")],
+        "Not yet valid": [variant(statements[5], valid_from="2031-06-09")],
+        "Not valid": [variant(statements[6], issuer="Example B")],
+    }
+    reader = Visitor(browser, host, java_script_enabled=False)
+    page = reader.open("index.html", directory(*histories.values()), day=None)
+    assert page.locator(".entries .state").all_inner_texts() == list(histories)[::-1]
+    for words in ("status list 7", "after 2031-06-15", keys.fingerprint(KEY.public_key())):
+        assert words in page.inner_text("main")
+    for number, word in enumerate(histories, 1):
+        text = reader.open(f"certificates/{numbered(number)}.html", day=None).inner_text("main")
+        assert text.startswith(word)
+        assert "as of 2031-06-08 08:00 UTC" in text
+    reader.open(f"certificates/{numbered(4)}.html", day=None).click("text=See what replaces it")
+    history = page.locator("#history strong").all_inner_texts()
+    assert history == ["Issued", "Suspended", "Reinstated"]
+    assert SUSPENDED["reason"] in page.inner_text("#history")
+    assert "needs JavaScript" in reader.open("verify.html", day=None).inner_text("#unable")
+    for settings, word in (
+        ({"trust": edited(trust_file(), {"issuers.0.keys.0.compromised": True})}, "Not valid"),
+        ({"trust": edited(trust_file(), {"issuers.0.keys.0": ...})}, "Not valid"),
+        ({"certificates": {}}, "Not confirmed"),
+        ({"certificates": {ID: {"sha256": "0" * 64, "changes": [ISSUED]}}}, "Not valid"),
+    ):
+        files = directory([runs["model"]], **settings)
+        assert reader.open(PAGE, files, day=None).inner_text(".state") == word
+    reader.leave()
+
+
+def test_a_page_stops_saying_in_force_as_it_ages(runs, visitor):
+    files = directory([runs["model"]])
+    del files["status.json"]  # So the dates alone decide.
+    for day, word in (
+        ("2031-06-15", "In force"),
+        ("2031-06-16", "Not confirmed"),
+        ("2032-03-01", "Expired"),
+        ("2031-03-01", "Not yet valid"),
+    ):
+        assert visitor.open(PAGE, files, day).inner_text(".state") == word
+        page = visitor.open("index.html", files, day)
+        assert page.inner_text(".state") == word
+        assert page.is_visible("#stale") == (day > "2031-06-15")
+    page = visitor.open(PAGE)
+    assert "could not check" in page.wait_for_selector("#live").inner_text()
+    visitor.on("2031-06-16")
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    assert page.inner_text(".state") == "Not confirmed"
+
+
+@pytest.mark.parametrize(
+    ("case", "word"),
+    [
+        (Case(""), "In force"),
+        (CASES["suspended"], "Suspended"),
+        (CASES["compromised key"], "Not valid"),
+        (CASES["silent list"], "Not confirmed"),
+    ],
+)
+def test_a_cached_page_learns_what_has_happened_since(runs, visitor, case, word):
+    page = visitor.open(PAGE, directory([runs["model"]]) | files_of(case, runs))
+    page.wait_for_selector("#live")
+    assert page.inner_text(".state") == word
+
+
+def test_an_audit_report_never_says_pass(runs, visitor):
+    files = directory([runs["audit"]])
+    for name in ("index.html", PAGE, "verify.html"):
+        page = visitor.open(name, files)
+        if name == "verify.html":
+            visitor.check(sealed(runs["audit"]))
+        text = page.inner_text("main").lower()
+        assert "audit report" in text
+        assert not re.search(r"\bpass|\bmeets?\b|certified", text)
+
+
+def test_search_among_many(runs, visitor):
+    files = directory(
+        [variant(runs["model"], {"decision.details.client_name": "Example Crédit"})],
+        [variant(runs["audit"], {"target.name": "Hiring"}, id=numbered(2)), WITHDRAWN],
+        *([variant(runs["model"], id=numbered(number))] for number in range(3, 201)),
+    )
+    page = visitor.open("index.html", files)
+    for words, state, count in (
+        ("CREDIT", "", 1),
+        ("hiring example", "", 1),
+        ("hiring credit", "", 0),
+        (numbered(77), "", 1),
+        ("sha256:" + sha256((runs["home"] / "model.skops").read_bytes()), "", 199),
+        ("test", "", 200),
+        (".*", "", 0),
+        ("", "withdrawn", 1),
+        ("hiring", "in-force", 0),
+    ):
+        page.fill("#words", words)
+        page.select_option("#state", state)
+        assert page.locator(".entries li:visible").count() == count, words
+        assert page.inner_text("#count") == f"{count} of 200 shown."
+
+
+def test_names_stay_text_and_fit_a_narrow_screen(runs, visitor):
+    name = f"{MARKUP}\u202e{'W' * 150}"
+    places = ["issuer", "target.name", "target.vendor", "target.intended_use", "data.name"]
+    places += ["decision.details.client_name", "decision.details.scope"]
+    places += ["findings.0.groups.0.group.g"]
+    statement = variant(runs["audit"], dict.fromkeys(places, name), warnings=[name])
+    trust = edited(trust_file(), {"issuers.0.name": name})
+    files = directory([statement, {**SUSPENDED, "reason": name}], trust=trust, issuer=name)
+    visitor.page.set_viewport_size({"width": 320, "height": 600})
+    for path in ("index.html", PAGE, "verify.html"):
+        page = visitor.open(path, files)
+        if path == PAGE:
+            page.click("summary")
+            assert page.locator("tbody tr").count() == 40
+        elif path == "verify.html":
+            assert MARKUP in visitor.check(sealed(statement))[1]
+        assert MARKUP in page.inner_text("main")
+        assert "\u202e" not in page.inner_text("body")
+        assert page.locator("img, b").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
