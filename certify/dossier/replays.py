@@ -14,8 +14,10 @@ _SKIPPED: dict[Dependence, str] = {
 
 
 def tolerance_words(tolerance: Tolerance) -> str:
+    relative, absolute = (f"{value:.9f}".rstrip("0") for value in dict(tolerance).values())
     return (
-        f"Floats may differ by {tolerance.absolute:g} plus {tolerance.relative:g} of their value."
+        f"Floats may differ by {relative} of their value plus {absolute}. Up to 1% of the rows may "
+        "differ if that much decides them, and no verdict changes."
     )
 
 

@@ -1,7 +1,6 @@
 """Where two sets of evidence, or two reports, differ."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,16 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from certify.evidence.records import read_records
-from certify.stats.arrays import Mask
+from certify.evidence.records import EXCLUDED, has_status, read_records
+from certify.formats.replay import DOUBLE_PRECISION, Tolerance
+from certify.stats.arrays import Ints, Mask
 from certify.text import joined, plural, quoted
-
-# Summing in another order, as other batch sizes and machines do, moves the last digits.
-RELATIVE_TOLERANCE = 1e-6
-ABSOLUTE_TOLERANCE = 1e-9
-
-SINGLE_PRECISION = 1e-4
-"""Both tolerances for a torch model, which computes with 7 digits."""
 
 _FIRST = 10
 
@@ -27,47 +20,71 @@ _FIRST = 10
 class RowDifference:
     requirement: str
     count: int
-    rows: list[int]
-    """The first of them."""
-    example: str
+    stored: pa.Table
+    """The run's first records that differ."""
+    fresh: pa.Table
+    """The replay's records for the same rows."""
+    tolerance: Tolerance
+
+    @property
+    def rows(self) -> list[int]:
+        return list(self.stored["row"][:_FIRST].to_pylist())
+
+    def without(self, excused: Mask) -> "RowDifference | None":
+        left = self.count - int(excused.sum())
+        records = self.stored.filter(~excused), self.fresh.filter(~excused)
+        return RowDifference(self.requirement, left, *records, self.tolerance) if left else None
 
     def __str__(self) -> str:
+        old, new = self.stored.slice(0, 1), self.fresh.slice(0, 1)
+        name = next(name for name in _columns(old, new) if _unequal(old, new, name, self.tolerance))
+        was, now = (_shown(part.to_pylist()[0].get(name)) for part in (old, new))
         return (
             f"{self.requirement}: the evidence differs in {plural(self.count, 'row')}, first in "
-            f"row {joined(self.rows)} (from 0). {self.example}"
+            f"row {joined(self.rows)} (from 0). There, {name} is {was} in the run and {now} now."
         )
 
 
 def differing_rows(
     requirement: str,
-    stored: Path,
-    stored_rows: int,
-    fresh: Path,
-    fresh_rows: int,
-    rough: bool = False,
+    stored: tuple[Path, int],
+    fresh: tuple[Path, int],
+    tolerance: Tolerance,
+    unchecked: Callable[[Ints], Mask],
+    keep: int,
 ) -> RowDifference | None:
-    """Compares as many rows as both have."""
-    count, example = 0, ""
-    first: list[int] = []
-    for old, new in zip(
-        read_records(stored, stored_rows), read_records(fresh, fresh_rows), strict=False
-    ):
+    """Compares as many rows as both files have, and keeps at least `keep` of those that differ.
+
+    Of a row that is due but was not computed again, it can tell only that the run left it out.
+    """
+    count, olds, news = 0, [], []
+    for old, new in zip(read_records(*stored), read_records(*fresh), strict=False):
         size = min(len(old), len(new))
         old, new = old.slice(0, size), new.slice(0, size)
-        names = dict.fromkeys([*new.column_names, *old.column_names])
-        masks = {name: _unequal(old, new, name, rough) for name in names}
-        positions = np.flatnonzero(np.logical_or.reduce(list(masks.values())))
-        if len(positions) and not count:
-            at = int(positions[0])
-            name = next(name for name, mask in masks.items() if mask[at])
-            was, now = (part.slice(at, 1).to_pylist()[0].get(name) for part in (old, new))
-            example = f"There, {name} is {_shown(was)} in the run and {_shown(now)} now."
-        count += len(positions)
-        first += new["row"].take(positions[: _FIRST - len(first)]).to_pylist()
-    return RowDifference(requirement, count, first, example) if count else None
+        skipped = unchecked(new["row"].to_numpy())
+        differs = np.where(skipped, has_status(old, EXCLUDED), unequal_rows(old, new, tolerance))
+        if len(places := np.flatnonzero(differs)[: max(0, max(keep, _FIRST) - count)]):
+            status = np.where(skipped, "not excluded", new["status"].to_numpy())[places]
+            olds.append(old.take(places))
+            at = new.column_names.index("status")
+            news.append(new.take(places).set_column(at, "status", pa.array(status, pa.string())))
+        count += int(differs.sum())
+    if not count:
+        return None
+    old, new = pa.concat_tables(olds), pa.concat_tables(news)
+    return RowDifference(requirement, count, old, new, tolerance)
 
 
-def _unequal(old: pa.Table, new: pa.Table, name: str, rough: bool) -> Mask:
+def unequal_rows(old: pa.Table, new: pa.Table, tolerance: Tolerance) -> Mask:
+    masks = [_unequal(old, new, name, tolerance) for name in _columns(old, new)]
+    return np.asarray(np.logical_or.reduce(masks))
+
+
+def _columns(old: pa.Table, new: pa.Table) -> list[str]:
+    return list(dict.fromkeys([*new.column_names, *old.column_names]))
+
+
+def _unequal(old: pa.Table, new: pa.Table, name: str, tolerance: Tolerance) -> Mask:
     if (
         name not in old.column_names
         or name not in new.column_names
@@ -76,8 +93,7 @@ def _unequal(old: pa.Table, new: pa.Table, name: str, rough: bool) -> Mask:
         return np.ones(len(old), dtype=bool)
     if pa.types.is_floating(old[name].type):
         values = old[name].to_numpy(), new[name].to_numpy()
-        tolerances = (SINGLE_PRECISION,) * 2 if rough else (RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE)
-        close = np.isclose(*values, rtol=tolerances[0], atol=tolerances[1], equal_nan=True)
+        close = np.isclose(*values, tolerance.relative, tolerance.absolute, equal_nan=True)
         return ~np.asarray(close, dtype=bool)
     both_null = pc.and_(pc.is_null(old[name]), pc.is_null(new[name]))
     return ~np.asarray(pc.coalesce(pc.equal(old[name], new[name]), both_null).to_numpy())
@@ -96,7 +112,7 @@ def differing_values(stored: object, fresh: object, place: str = "") -> Iterator
     elif stored != fresh and not (
         isinstance(stored, float)
         and isinstance(fresh, float)
-        and math.isclose(stored, fresh, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
+        and DOUBLE_PRECISION.allows(stored, fresh)
     ):
         yield f"{place} is {_shown(stored)}, but should be {_shown(fresh)}"
 

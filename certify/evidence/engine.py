@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -31,11 +32,11 @@ def score_batch(
     The result depends on the arguments alone, so this can run in any process.
     """
     # Where no row is wanted, one is still scored and dropped, so that the columns are the same.
-    kept = _or_first(drawn)
-    answers = Answers(plan.layout, model, rows.where(kept), plan.background)
+    each = [drawn & job.is_scored(plan.seed, rows.numbers) for job in plan.jobs]
+    kept = _or_first(reduce(np.logical_or, each, np.zeros_like(drawn)))
+    answers = Answers(plan.layout, model, rows.where(kept), plan.background, plan.nudge)
     results: dict[str, pa.Table | DoesNotFit] = {}
-    for job in plan.jobs:
-        wanted = drawn & job.is_scored(plan.seed, rows.numbers)
+    for job, wanted in zip(plan.jobs, each, strict=True):
         scored = kept.copy()
         scored[kept] = _or_first(wanted[kept])
         try:

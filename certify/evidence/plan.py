@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,12 +18,26 @@ from certify.formats.setup import Scoring
 from certify.formats.spec import Spec
 from certify.inputs.explanations import Background
 from certify.inputs.layout import Layout
+from certify.scores.nudges import Nudge
 from certify.scores.registry import ScoreFunction, find_score, with_own
 from certify.scores.study import Study, Subject
-from certify.stats.arrays import Ints, Mask
+from certify.stats.arrays import Floats, Ints, Mask
 from certify.stats.draws import uniform
 
 log = logging.getLogger("certify")
+
+
+class Spot(NamedTuple):
+    """The part of a job's rows that a replay scores."""
+
+    seed: int
+    share: float
+
+    def draws(self, rows: Ints) -> Floats:
+        return uniform(self.seed, "spot check", rows)
+
+
+NO_ROWS = Spot(0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,7 @@ class Job:
     """The share of rows that went to the score's `prepare` step."""
     sampled: float = 1.0
     """The share of the others that is scored. Jobs share one draw, and so their work."""
+    spot: Spot | None = None
 
     @property
     def is_seeded(self) -> bool:
@@ -57,9 +72,9 @@ class Job:
 
     def is_scored(self, seed: int, rows: Ints) -> Mask:
         scored = ~self.is_held_out(seed, rows) if self.held_out else np.ones(len(rows), dtype=bool)
-        return (
-            scored & (uniform(seed, SAMPLE, rows) <= self.sampled) if self.sampled < 1 else scored
-        )
+        if self.sampled < 1:
+            scored &= uniform(seed, SAMPLE, rows) <= self.sampled
+        return scored & (self.spot.draws(rows) <= self.spot.share) if self.spot else scored
 
 
 @dataclass(frozen=True)
@@ -71,6 +86,7 @@ class Plan:
     jobs: tuple[Job, ...]
     background: Background | None = None
     """The rows that explanations and altered rows draw on, if a job needs them."""
+    nudge: Nudge | None = None
 
     def unsampled(self) -> "Plan":
         """For a caller that chooses the rows itself."""

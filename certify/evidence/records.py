@@ -144,7 +144,9 @@ def read_records(path: Path, rows: int) -> Iterator[pa.Table]:
     start = 0
     with reading(path), pq.ParquetFile(path) as file:
         for batch in file.iter_batches(BATCH_ROWS):
-            records = _plain(pa.Table.from_batches([batch]), path)
+            if len(set(batch.column_names)) < batch.num_columns:
+                raise BadEvidence(f"{path}: a column occurs twice.")
+            records = plain(pa.Table.from_batches([batch]))
             if not np.array_equal(records["row"].to_numpy(), np.arange(start, start + len(batch))):
                 raise BadEvidence(f"{path}: rows are missing or out of order after row {start}.")
             _check(records, path)
@@ -154,13 +156,11 @@ def read_records(path: Path, rows: int) -> Iterator[pa.Table]:
         raise BadEvidence(f"{path}: it has {start:,} rows, but the data has {rows:,}.")
 
 
-def _plain(records: pa.Table, path: Path) -> pa.Table:
+def plain(records: pa.Table) -> pa.Table:
     """Another program may have stored the same values in other types."""
     columns = {}
     for name, values in zip(records.column_names, records.columns, strict=True):
         allowed = _TYPES.get("score" if name.startswith(EACH) else name, [pa.string()])
-        if name in columns:
-            raise BadEvidence(f"{path}: the column {quoted(name)} occurs twice.")
         columns[name] = values if values.type in allowed else values.cast(allowed[-1])
     return pa.table(columns)
 

@@ -87,6 +87,9 @@ class Layout:
         threshold = self.target.decision_threshold
         if threshold is None:
             return model.predict(frame)
+        return self.decide_at(model, frame, threshold)
+
+    def decide_at(self, model: Model, frame: pd.DataFrame, threshold: float) -> Floats:
         chances = model.probabilities(frame)
         good = np.isin(np.arange(chances.shape[1]), self.favorable)
         granted = chances[:, good].sum(axis=1) >= threshold

@@ -10,6 +10,7 @@ from certify.inputs.explanations import Background
 from certify.inputs.layout import Layout
 from certify.inputs.models import Model, call
 from certify.inputs.tables import Rows
+from certify.scores.nudges import Nudge
 from certify.stats.arrays import Floats, Mask
 
 NEEDS_MODEL = "It needs the model itself, but the target has only recorded outputs."
@@ -32,8 +33,14 @@ def require_favorable(layout: Layout) -> None:
 
 class Answers:
     def __init__(
-        self, layout: Layout, model: Model | None, rows: Rows, background: Background | None = None
+        self,
+        layout: Layout,
+        model: Model | None,
+        rows: Rows,
+        background: Background | None = None,
+        nudge: Nudge | None = None,
     ) -> None:
+        self._nudge = nudge
         self._background = background
         self.layout = layout
         self.model = model
@@ -82,11 +89,18 @@ class Answers:
                 self.frame[new], self.predictions[new], self.rows.numbers[new]
             )
             self._explained |= new
-        return self._attributions[wanted]
+        values = self._attributions[wanted]
+        return self._nudge.tilted(values) if self._nudge else values
+
+    def probabilities(self, frame: pd.DataFrame) -> Floats:
+        chances = self.own_model.probabilities(frame)
+        return self._nudge.moved(chances).clip(0, 1) if self._nudge else chances
 
     def predict(self, frame: pd.DataFrame, *, may_give_up: bool = False) -> Floats:
-        decide = partial(self.layout.decide, self.own_model)
-        return call(decide, frame.reset_index(drop=True), may_give_up=may_give_up)
+        decide = partial(self._nudge.decide, self.layout) if self._nudge else self.layout.decide
+        return call(
+            partial(decide, self.own_model), frame.reset_index(drop=True), may_give_up=may_give_up
+        )
 
     def confidence(self, wanted: Mask) -> Floats:
         layout, model = self.layout, self.model

@@ -121,7 +121,7 @@ class Batch:
             return np.where(np.isnan(answers), np.nan, picked)
 
         def chance(frame: pd.DataFrame) -> Floats:
-            chances = self.model.probabilities(frame.reset_index(drop=True))
+            chances = self._answers.probabilities(frame.reset_index(drop=True))
             return np.asarray((chances * chosen[frame.index, : chances.shape[1]]).sum(axis=1))
 
         return self._noting_gaps(call(chance, inputs), owners)

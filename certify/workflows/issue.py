@@ -153,12 +153,15 @@ def _replayed(
     own_seed = None
     if stored.report.setup.seeded:
         own_seed = secrets.randbelow(2**32) if seed is None else seed
-    result = replay_run(stored, given, options, own_seed)
+    result = replay_run(stored, given, options, own_seed, sample)
     if not result:
         raise Refused("\n".join(["The replay differs from the run.", *result.differences]))
     done = {
-        "reproduced": "every row",
-        "not_replayed": dict.fromkeys(result.skipped, "machine"),
+        "reproduced": "sample" if result.sample else "every row",
+        "sample": result.sample,
+        "tolerance": result.tolerance,
+        "on_threshold": result.on_threshold,
+        "not_replayed": result.skipped,
         "issuer_seed": own_seed,
     }
     return basis.model_copy(update=done)

@@ -1,8 +1,8 @@
 """The measurement that assessing and replaying share: inputs in, evidence and a report out."""
 
 import logging
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -13,7 +13,7 @@ import numpy as np
 from certify.errors import InputError
 from certify.evidence.engine import Progress, collect_evidence
 from certify.evidence.independence import draw_units
-from certify.evidence.plan import Plan, make_plan
+from certify.evidence.plan import Job, Plan, make_plan
 from certify.evidence.reports import derive_report
 from certify.files import digest_bytes, digest_path, write_file
 from certify.formats.report import Report
@@ -23,6 +23,7 @@ from certify.formats.setup import FileFacts, Scoring, Setup
 from certify.inputs.devices import choose_device
 from certify.inputs.hosting import Terms, hosting
 from certify.inputs.layout import Layout
+from certify.stats.arrays import Mask
 from certify.version import VERSION
 from certify.workflows.attachments import attached_audits, describe_attachments
 from certify.workflows.audit.certifying import settling, write_evidence
@@ -60,6 +61,32 @@ class Options:
         return hosting(replace(self.terms, device=self.device))
 
 
+Narrow = Callable[[Job, int, Mask], Job]
+"""Gets a job, the seed and the rows drawn, and may leave some of the job's rows unscored."""
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """Evidence in a folder, with all that it was made from."""
+
+    folder: Path
+    setup: Setup
+    opened: Opened
+    plan: Plan
+    drawn: Mask
+
+    def with_values(self, report: Report) -> Report:
+        """The report with the data's values for its worst cases."""
+        opened, plan = self.opened, self.plan
+        cases = [case.row for finding in report.findings for case in finding.cases]
+        shown: dict[str, object] = {"values": opened.values_of(cases)}
+        if cases and opened.model and opened.layout.media:
+            rows = opened.table.pick(np.array(cases), opened.layout.needed_columns)
+            explainer = plan.background.used_for_media if plan.background else None
+            shown["exhibits"] = exhibits(opened.layout, opened.model, rows, plan.seed, explainer)
+        return report.model_copy(update=shown)
+
+
 def software(layout: Layout | None = None, kind: str | None = None) -> dict[str, str]:
     names = list(_LIBRARIES)
     if layout and layout.signature and layout.signature.device:
@@ -76,7 +103,22 @@ def measure(
     show_values: bool = False,
     attached: Sequence[str] = (),
 ) -> Report:
-    """Write the evidence into `folder`, and derive the report from it.
+    """Write the evidence into `folder`, and derive the report from it."""
+    with gathering(located, scheme, folder, options, attached) as gathered:
+        report = derive_report(folder, gathered.setup)
+        return gathered.with_values(report) if show_values else report
+
+
+@contextmanager
+def gathering(
+    located: Located,
+    scheme: ResolvedScheme,
+    folder: Path,
+    options: Options,
+    attached: Sequence[str],
+    narrow: Narrow | None = None,
+) -> Iterator[Gathered]:
+    """Write the evidence into `folder`. The model stays loaded until the block ends.
 
     `attached` names the attachments that are in the folder already.
     """
@@ -95,8 +137,12 @@ def measure(
         for name, audit in audits.items():
             scoring[name] = write_evidence(audit, located, opened, plan, scoring[name], folder)
         independence, training_facts = find_copies(located, opened, drawn, notes)
+        jobs = (job for job in plan.jobs if job.id not in audits)
+        scored = replace(
+            plan, jobs=tuple(narrow(job, plan.seed, drawn) if narrow else job for job in jobs)
+        )
         problems = collect_evidence(
-            replace(plan, jobs=tuple(job for job in plan.jobs if job.id not in audits)),
+            scored,
             opened.model,
             table,
             drawn,
@@ -131,26 +177,13 @@ def measure(
         setup = setup.model_copy(
             update={"attachments": describe_attachments(folder, attached, setup)}
         )
-        report = derive_report(folder, setup)
-        if show_values:
-            report = _with_values(report, opened, plan)
+        yield Gathered(folder, setup, opened, scored, drawn)
     if layout.media and layout.media.images:
         layout.media.images.require_unchanged()
     read = {"data": table.sha256, **{key: file.sha256 for key, file in files.items()}}
     for key, path in located.paths.items():
         if key in read and digest_path(path) != read[key]:
             raise InputError(f"{path}: the file changed while it was being read. Assess it again.")
-    return report
-
-
-def _with_values(report: Report, opened: Opened, plan: Plan) -> Report:
-    cases = [case.row for finding in report.findings for case in finding.cases]
-    shown: dict[str, object] = {"values": opened.values_of(cases)}
-    if cases and opened.model and opened.layout.media:
-        rows = opened.table.pick(np.array(cases), opened.layout.needed_columns)
-        explainer = plan.background.used_for_media if plan.background else None
-        shown["exhibits"] = exhibits(opened.layout, opened.model, rows, plan.seed, explainer)
-    return report.model_copy(update=shown)
 
 
 def _further_files(located: Located) -> dict[str, FileFacts]:

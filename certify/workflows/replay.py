@@ -1,27 +1,34 @@
 """Compute a stored run again from the model and the data, and compare row by row."""
 
+import logging
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from certify.errors import InputError
-from certify.evidence.differences import differing_rows, differing_values
+from certify.evidence.differences import RowDifference, differing_rows, differing_values
 from certify.evidence.engine import Progress
+from certify.evidence.findings import derive_finding
+from certify.evidence.plan import NO_ROWS, Job
 from certify.evidence.records import evidence_name
-from certify.files import (
-    StrPath,
-    read_bytes,
-    scratch_folder,
-    write_file,
-)
-from certify.formats.report import Finding, Report
+from certify.evidence.spot_checks import SpotCheck
+from certify.evidence.statistics import Terms as FindingTerms
+from certify.evidence.thresholds import most_on_threshold, on_threshold
+from certify.files import StrPath, read_bytes, scratch_folder, write_file
+from certify.formats.replay import Dependence, Sample, Tolerance, tolerance_for
+from certify.formats.report import Report
+from certify.formats.setup import Setup
 from certify.inputs.hosting import TIMEOUT, ModelLost, Terms
 from certify.inputs.model_files import NeedsTrust
+from certify.stats.arrays import Ints, Mask
 from certify.workflows.audit.certifying import AuditDiffers
 from certify.workflows.locating import SOURCE_KEYS, Located
-from certify.workflows.measuring import Options, measure
+from certify.workflows.measuring import Gathered, Narrow, Options, gathering
 from certify.workflows.sources import find_sources
 from certify.workflows.stored import MOST_NAMED, Altered, StoredRun, open_run
 
@@ -31,6 +38,8 @@ _INCIDENTAL: dict[str, Any] = {
     **{key: {"sha256", "files"} for key in SOURCE_KEYS},
 }
 
+log = logging.getLogger("certify")
+
 
 @dataclass(frozen=True)
 class Replay:
@@ -38,12 +47,18 @@ class Replay:
 
     differences: list[str]
     """Everything that differs, in words."""
-    rows: dict[str, list[int]]
+    rows: dict[str, list[int]] = field(default_factory=dict)
     """For each requirement whose evidence differs, the first such rows."""
-    compared: int
-    """The rows of the data that were compared."""
-    skipped: list[str] = field(default_factory=list)
-    """The requirements that were not compared, because they depend on the machine."""
+    compared: int = 0
+    """The rows of the data that were compared, or from which the sample was drawn."""
+    skipped: dict[str, Dependence] = field(default_factory=dict)
+    """The requirements that it cannot confirm, since they depend on the machine or a person."""
+    tolerance: Tolerance | None = None
+    """How far floats could differ."""
+    on_threshold: int = 0
+    """The rows that came out otherwise, but only because rounding decides them."""
+    sample: Sample | None = None
+    """If only some rows were computed again, how many, and what that could have found."""
 
     @property
     def reproduced(self) -> bool:
@@ -59,6 +74,7 @@ def replay(
     model: StrPath | None = None,
     data: StrPath | None = None,
     train_data: StrPath | None = None,
+    sample: int | None = None,
     seed: int | None = None,
     device: str = "auto",
     trust_model_code: bool = False,
@@ -70,17 +86,18 @@ def replay(
 ) -> Replay:
     """Rerun a run. The model and the data are looked for where they were, unless they are given.
 
-    The run's own seed is always used. With another `seed`, its verdicts must hold for that too.
-    An endpoint is asked again, which needs `allow_host`.
+    With `sample`, only so many fresh random rows of each requirement are computed again. The run's
+    own seed is always used. With another `seed`, its verdicts must hold for that too. An endpoint
+    is asked again, which needs `allow_host`.
     """
     terms = Terms(model_memory, model_timeout, allow_host)
     options = Options(seed or 0, device, trust_model_code, batch_size, progress, terms)
     try:
         stored = open_run(Path(run))
     except Altered as error:
-        return Replay([str(error)], {}, 0)
+        return Replay([str(error)])
     given = {"model": model, "data": data, "train_data": train_data}
-    return replay_run(stored, given, options, second_seed=seed)
+    return replay_run(stored, given, options, seed, sample)
 
 
 def replay_run(
@@ -88,66 +105,146 @@ def replay_run(
     given: Mapping[str, StrPath | None],
     options: Options,
     second_seed: int | None,
+    sample: int | None,
 ) -> Replay:
-    setup = stored.report.setup
+    setup, spot_check = stored.report.setup, None if sample is None else SpotCheck(sample)
     located, swapped = find_sources(stored, given)
-    skipped = _on_the_machine(stored.report)
-    with scratch_folder() as scratch:
-        folder, with_values = scratch, stored.report.values is not None
-        try:
-            fresh = measure(
-                located,
-                setup.scheme,
-                folder,
-                replace(options, seed=setup.seed),
-                with_values,
-                _attached(stored, folder),
-            )
-        except InputError as error:
-            if isinstance(error, ModelLost):
-                raise
-            if not swapped and not isinstance(error, AuditDiffers):
-                raise
-            cause = [] if isinstance(error, NeedsTrust) else [str(error)]
-            return Replay([*swapped, *cause, *stored.alterations], {}, 0)
-        found, rough = [], "torch" in fresh.setup.software
-        for name, scoring in setup.scoring.items():
-            if (
-                name not in skipped
-                and scoring.problem is None
-                and fresh.setup.scoring[name].problem is None
-            ):
-                old, new = (place / evidence_name(name) for place in (stored.path, folder))
-                found.append(differing_rows(name, old, setup.data.rows, new, fresh.rows, rough))
-    rows = [difference for difference in found if difference]
-    differences = [*swapped, *map(str, rows), *stored.alterations]
-    differences += islice(_other_differences(stored.report, fresh, bool(swapped)), MOST_NAMED)
-    if not differences and setup.seeded and second_seed not in (None, setup.seed):
-        differences += _under_another_seed(located, stored, replace(options, seed=second_seed or 0))
-    first_rows = {difference.requirement: difference.rows for difference in rows}
-    return Replay(differences, first_rows, min(setup.data.rows, fresh.rows), skipped)
+
+    def narrow(job: Job, seed: int, drawn: Mask) -> Job:
+        if job.spec.basis == "machine":
+            return replace(job, spot=NO_ROWS)
+        return spot_check.narrow(job, seed, drawn) if spot_check else job
+
+    try:
+        with _again(stored, located, replace(options, seed=setup.seed), narrow) as fresh:
+            result = _compare(stored, fresh, swapped, spot_check.sample if spot_check else None)
+    except InputError as error:
+        if isinstance(error, ModelLost) or not (swapped or isinstance(error, AuditDiffers)):
+            raise
+        cause = [] if isinstance(error, NeedsTrust) else [str(error)]
+        return Replay([*swapped, *cause, *stored.alterations])
+    if result and result.sample and result.on_threshold:
+        log.warning(
+            "Some rows lie on a threshold. Only a replay of every row can show that no verdict "
+            "depends on them, so that is done now."
+        )
+        return replay_run(stored, given, options, second_seed, None)
+    if result and setup.seeded and second_seed is not None and second_seed != setup.seed:
+        others = _under_another_seed(stored, located, replace(options, seed=second_seed))
+        return replace(result, differences=others)
+    return result
 
 
-def _on_the_machine(report: Report) -> list[str]:
-    scheme = report.setup.scheme
-    return [item.id for item in scheme.requirements if scheme.specs[item.spec].basis == "machine"]
+@contextmanager
+def _again(
+    stored: StoredRun, located: Located, options: Options, narrow: Narrow
+) -> Iterator[Gathered]:
+    setup = stored.report.setup
+    attached = [item.file for item in setup.attachments]
+    with scratch_folder() as folder:
+        for name in attached:
+            write_file(folder / name, read_bytes(stored.path / name))
+        with gathering(located, setup.scheme, folder, options, attached, narrow) as fresh:
+            yield fresh
 
 
-def _other_verdicts(stored: Report, fresh: Report) -> Iterator[tuple[Finding, Finding]]:
-    for was, now in zip(stored.findings, fresh.findings, strict=True):
-        if was.verdict != now.verdict and was.requirement not in _on_the_machine(stored):
-            yield was, now
+def _skipped(setup: Setup) -> dict[str, Dependence]:
+    found: dict[str, Dependence] = {}
+    for item in setup.scheme.requirements:
+        if setup.scheme.specs[item.spec].basis == "machine":
+            found[item.id] = "machine"
+        elif setup.scoring[item.id].judged_at_rate:
+            found[item.id] = "person"
+    return found
 
 
-def _other_differences(stored: Report, fresh: Report, swapped: bool) -> Iterator[str]:
-    for key in () if swapped else SOURCE_KEYS:  # The files could have changed after the first look.
-        old, new = getattr(stored.setup, key), getattr(fresh.setup, key)
+def _compare(
+    stored: StoredRun, fresh: Gathered, swapped: list[str], sample: Sample | None
+) -> Replay:
+    setup, tolerance = stored.report.setup, tolerance_for(fresh.setup)
+    skipped = _skipped(setup)
+    found, rounded = [], set[int]()
+    for name, scoring in setup.scoring.items():
+        problem = scoring.problem or fresh.setup.scoring[name].problem
+        if not problem and skipped.get(name) != "machine":
+            difference, excused = _compare_rows(stored, fresh, name, tolerance, not swapped)
+            found += [difference] if difference else []
+            rounded.update(excused.tolist())
+    differences = [*swapped, *map(str, found), *stored.alterations]
+    others = [
+        *(() if swapped else _other_sources(setup, fresh.setup)),
+        *(
+            f"{name}: the run says {was}, but the replay says {now}."
+            for name, was, now in _other_verdicts(stored.report, fresh)
+        ),
+        *islice(_other_notes(stored.report, fresh), MOST_NAMED),
+    ]
+    return Replay(
+        differences + others[:MOST_NAMED],
+        {difference.requirement: difference.rows for difference in found},
+        min(setup.data.rows, fresh.setup.data.rows),
+        skipped,
+        tolerance,
+        len(rounded),
+        sample,
+    )
+
+
+def _compare_rows(
+    stored: StoredRun, fresh: Gathered, name: str, tolerance: Tolerance, may_excuse: bool
+) -> tuple[RowDifference | None, Ints]:
+    """How one requirement's evidence differs, apart from the rows on a threshold; and those."""
+    plan, model = fresh.plan, fresh.opened.model
+    job = next((item for item in plan.jobs if item.id == name), None)
+
+    def unchecked(rows: Ints) -> Mask:
+        if job is None:
+            return np.zeros(len(rows), dtype=bool)
+        whole = replace(job, spot=None).is_scored(plan.seed, rows) & fresh.drawn[rows]
+        return whole & ~job.is_scored(plan.seed, rows)
+
+    scoring = fresh.setup.scoring[name]
+    most = most_on_threshold(scoring.sample or fresh.setup.independence.drawn - scoring.held_out)
+    difference = differing_rows(
+        name,
+        (stored.path / evidence_name(name), stored.report.setup.data.rows),
+        (fresh.folder / evidence_name(name), fresh.setup.data.rows),
+        tolerance,
+        unchecked,
+        most,
+    )
+    if not (difference and difference.count <= most and job and model and may_excuse):
+        return difference, np.zeros(0, dtype=np.int64)
+    excused = on_threshold(difference.stored, plan, job, model, fresh.opened.table, tolerance)
+    return difference.without(excused), difference.stored["row"].to_numpy()[excused]
+
+
+def _other_sources(stored: Setup, fresh: Setup) -> Iterator[str]:
+    """The files could have changed after the first look."""
+    for key in SOURCE_KEYS:
+        old, new = getattr(stored, key), getattr(fresh, key)
         if key == "model" and old and old.is_endpoint:
             continue  # Its responses are compared as evidence, where floats have a tolerance.
         if (old and old.sha256) != (new and new.sha256):
             yield f"The {key.replace('_', ' ')} that was replayed is not the one that was assessed."
-    for was, now in _other_verdicts(stored, fresh):
-        yield f"{was.requirement}: the run says {was.verdict}, but the replay says {now.verdict}."
+
+
+def _other_verdicts(stored: Report, fresh: Gathered) -> Iterator[tuple[str, str, str]]:
+    """Of the requirements for which every row was computed again."""
+    partly = [job.id for job in fresh.plan.jobs if job.spot]
+    for requirement, was in zip(stored.setup.scheme.requirements, stored.findings, strict=True):
+        is_timing = stored.setup.scheme.specs[requirement.spec].basis == "machine"
+        if requirement.id not in partly and not is_timing:
+            now = derive_finding(fresh.folder, FindingTerms(requirement, fresh.setup))
+            if was.verdict != now.verdict:
+                yield requirement.id, was.verdict, now.verdict
+
+
+def _other_notes(stored: Report, fresh: Gathered) -> Iterator[str]:
+    """All that a report holds besides what follows from its evidence."""
+    again = stored.model_copy(update={"setup": fresh.setup, "values": None, "exhibits": {}})
+    if stored.values is not None and stored.rows == fresh.setup.data.rows:
+        again = fresh.with_values(again)
     old, new = (
         {
             "setup": report.setup.model_dump(mode="json", exclude=_INCIDENTAL),
@@ -162,32 +259,20 @@ def _other_differences(stored: Report, fresh: Report, swapped: bool) -> Iterator
                 for row, item in report.exhibits.items()
             },
         }
-        for report in (stored, fresh)
+        for report in (stored, again)
     )
     for difference in differing_values(old, new):
         yield f"In the report, {difference}."
 
 
-def _attached(stored: StoredRun, folder: Path) -> list[str]:
-    """Copy the run's attachments to where it is computed again."""
-    names = [item.file for item in stored.report.setup.attachments]
-    for name in names:
-        write_file(folder / name, read_bytes(stored.path / name))
-    return names
+def _under_another_seed(stored: StoredRun, located: Located, options: Options) -> list[str]:
+    def seeded_only(job: Job, seed: int, drawn: Mask) -> Job:
+        depends = job.is_seeded or not drawn.all()
+        return job if depends and job.spec.basis != "machine" else replace(job, spot=NO_ROWS)
 
-
-def _under_another_seed(located: Located, run: StoredRun, options: Options) -> list[str]:
-    stored = run.report
-    with scratch_folder() as scratch:
-        fresh = measure(
-            located,
-            stored.setup.scheme,
-            scratch,
-            options,
-            attached=_attached(run, scratch),
-        )
-    return [
-        f"{was.requirement}: the verdict depends on the seed. It is {was.verdict} with seed "
-        f"{stored.setup.seed}, and {now.verdict} with seed {options.seed}."
-        for was, now in _other_verdicts(stored, fresh)
-    ]
+    with _again(stored, located, options, seeded_only) as fresh:
+        return [
+            f"{name}: the verdict depends on the seed. It is {was} with seed "
+            f"{stored.report.setup.seed}, and {now} with seed {options.seed}."
+            for name, was, now in _other_verdicts(stored.report, fresh)
+        ]
