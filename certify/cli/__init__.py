@@ -15,6 +15,7 @@ from certify.cli import (
     auditing,
     authoring,
     comparing,
+    exporting,
     monitoring,
     registry,
     replaying,
@@ -40,11 +41,13 @@ for command in (
     authoring.check,
     assessing.assess,
     replaying.replay,
+    replaying.diff,
     comparing.compare,
     monitoring.monitor,
     signing.keygen,
     signing.issue,
     signing.verify,
+    exporting.export,
 ):
     app.command()(command)
 app.add_typer(auditing.app, name="audit")

@@ -1,14 +1,16 @@
 """The commands that check a stored run, and compare two."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 from certify.cli import options
-from certify.cli.terminal import progress_bar, say
+from certify.cli.terminal import progress_bar, say, table
+from certify.errors import InputError
 from certify.inputs.hosting import TIMEOUT
-from certify.text import joined, plural
+from certify.text import plural, visible
 
 
 def replay(
@@ -16,6 +18,7 @@ def replay(
     model: options.MovedModel = None,
     data: options.MovedData = None,
     train_data: options.MovedTrainData = None,
+    sample: options.Sample = None,
     seed: options.OwnSeed = None,
     device: options.Device = "auto",
     trust_model_code: options.TrustModelCode = False,
@@ -25,6 +28,7 @@ def replay(
     batch_size: options.BatchSize = None,
 ) -> None:
     """Compute a run again from model and data, and compare row by row."""
+    from certify.dossier import replays
     from certify.workflows.replay import replay
 
     with progress_bar("Replaying rows") as progress:
@@ -33,6 +37,7 @@ def replay(
             model=model,
             data=data,
             train_data=train_data,
+            sample=sample,
             seed=seed,
             device=device,
             trust_model_code=trust_model_code,
@@ -47,9 +52,50 @@ def replay(
         for difference in result.differences:
             say(f"- {difference}", "  ")
         raise Exit(1)
-    say(
-        f"Reproduced. The evidence for {plural(result.compared, 'row')} is the same, and the "
-        "report follows from it."
-    )
-    if result.skipped:
-        say(f"Not compared, since it depends on the machine: {joined(result.skipped, 200)}.")
+    if result.sample:
+        say("Reproduced on a sample only. The report follows from the run's evidence.")
+        say(replays.sample_words(result.sample))
+    else:
+        say(
+            f"Reproduced. The evidence for {plural(result.compared, 'row')} is the same, and the "
+            "report follows from it."
+        )
+    if result.tolerance:
+        say(replays.tolerance_words(result.tolerance))
+    if result.on_threshold:
+        say(replays.threshold_words(result.on_threshold))
+    for line in replays.skipped_words(result.skipped):
+        say(line)
+
+
+def diff(
+    earlier: Annotated[Path, Argument(help="The earlier run's folder.")],
+    later: Annotated[Path, Argument(help="The later run's folder.")],
+    markdown: Annotated[
+        bool, Option("--markdown", help="Print Markdown, for a pull request.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Show what changed between two runs: in model, data, scheme and findings."""
+    from certify.dossier import changes
+    from certify.workflows.diff import diff
+
+    if markdown and as_json:
+        raise InputError("Give --markdown or --json, not both.")
+    found = diff(earlier, later)
+    if as_json:
+        print(json.dumps(found.changes.model_dump(mode="json"), indent=2))
+        return
+    if markdown:
+        print(changes.render_markdown(found.changes, found.before, found.after), end="")
+        return
+    for heading, lines in changes.sections(found.changes):
+        say(f"{heading}:{'' if lines else ' no change.'}")
+        for line in lines:
+            say(f"- {visible(line)}", "  ")
+    say()
+    table(changes.HEADINGS, changes.table_rows(found.changes, found.before, found.after))
+    say(f"\n{changes.LEGEND}")
+    for text in found.changes.cautions:
+        say(f"Caution: {visible(text)}", "  ")
+    say(changes.headline(found.changes))

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from certify.formats import catalog
 from certify.formats.audit import Audit
 from certify.formats.certificate import Details, Statement
+from certify.formats.changes import Changes
 from certify.formats.comparison import Comparison
 from certify.formats.monitor import Monitor
 from certify.formats.report import Report
@@ -26,6 +27,7 @@ MODELS: dict[str, type[BaseModel]] = {
     "statement": Statement,
     "status": StatusStatement,
     "trust": Trust,
+    "changes": Changes,
     "comparison": Comparison,
     "monitor": Monitor,
     "audit": Audit,

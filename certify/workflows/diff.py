@@ -1,0 +1,166 @@
+"""What changed from one run to another, for a renewal or a pull request."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from certify.evidence.differences import unequal_rows
+from certify.evidence.records import EXCLUDED, evidence_name, has_status, read_records
+from certify.formats.changes import AnswerChanges, Area, Changes, FindingChange, SettingChange
+from certify.formats.extending import loosenings
+from certify.formats.replay import DOUBLE_PRECISION
+from certify.formats.report import Finding, Report
+from certify.formats.setup import Setup
+from certify.workflows.stored import StoredRun, open_run
+
+_NAMED_ELSEWHERE = {"model", "data", "train_data", "format"}
+
+
+@dataclass(frozen=True)
+class Diff:
+    changes: Changes
+    before: Report
+    after: Report
+
+
+def diff(earlier: Path, later: Path) -> Diff:
+    runs = open_run(earlier), open_run(later)
+    before, after = (run.report for run in runs)
+    old, new = _settings(before.setup), _settings(after.setup)
+    changes = Changes(
+        verdict_before=before.verdict,
+        verdict_after=after.verdict,
+        settings=[item for area in old for item in _changed(area, "", old[area], new[area])],
+        findings=list(_findings(before, after)),
+        answers=_answers(*runs),
+        new_warnings=[text for text in after.warnings if text not in before.warnings],
+        gone_warnings=[text for text in before.warnings if text not in after.warnings],
+        cautions=list(_cautions(*runs)),
+    )
+    return Diff(changes, before, after)
+
+
+def _settings(setup: Setup) -> dict[Area, Any]:
+    facts = setup.model_dump(mode="json")
+    scheme = facts["scheme"]
+    return {
+        "model": facts["model"],
+        "data": {**facts["data"], "train_data": facts["train_data"], "further": facts["files"]},
+        "target": {k: v for k, v in facts["target"].items() if k not in _NAMED_ELSEWHERE},
+        "scheme": {**scheme, "requirements": {item["id"]: item for item in scheme["requirements"]}},
+        "computation": {
+            **{key: facts[key] for key in ("seed", "device", "software")},
+            "attachments": [item.sha256 for item in setup.attachments],
+        },
+    }
+
+
+def _changed(area: Area, name: str, old: Any, new: Any) -> Iterator[SettingChange]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in dict.fromkeys([*new, *old]):
+            if name != "specs" or (key in old and key in new):  # Its requirement is named.
+                yield from _changed(area, f"{name}.{key}".lstrip("."), old.get(key), new.get(key))
+    elif old != new:
+        yield SettingChange(area=area, name=name or area, before=old, after=new)
+
+
+def _findings(before: Report, after: Report) -> Iterator[FindingChange]:
+    old, new = (
+        {
+            item.requirement: item.model_copy(update={"cases": [], "failed_rows": []})
+            for item in report.findings
+        }
+        for report in (before, after)
+    )
+    for name in dict.fromkeys([*new, *old]):
+        was, now, change = old.get(name), new.get(name), {"trend": "not comparable"}
+        if was and now and _question(before.setup, name) == _question(after.setup, name):
+            change["trend"] = _trend(was, now, after.setup.scheme.specs[now.spec].better)
+        yield FindingChange.model_validate(
+            {"requirement": name, "before": was, "after": now, **change}
+        )
+
+
+def _question(setup: Setup, name: str) -> object:
+    """What a requirement's figure means, whatever its limit."""
+    requirement = next(item for item in setup.scheme.requirements if item.id == name)
+    spec, target = setup.scheme.specs[requirement.spec], setup.target
+    needs = spec.needs_for(target.medium)
+    favorable = sorted(setup.outcomes.favorable) if "favorable" in needs else None
+    groups = [
+        (item.attribute, item.cuts)
+        for item in target.protected
+        if "protected" in needs and item.attribute in (requirement.by or [item.attribute])
+    ]
+    return spec, requirement.parameters, favorable, groups
+
+
+def _trend(was: Finding, now: Finding, better: Literal["lower", "higher"]) -> str:
+    if was.estimate is None or now.estimate is None:
+        return "not comparable"
+    if DOUBLE_PRECISION.allows(was.estimate, now.estimate):
+        return "same"
+    if was.lower is None or was.upper is None or now.lower is None or now.upper is None:
+        return "unclear"
+    if now.lower <= was.upper and was.lower <= now.upper:
+        return "unclear"
+    return "better" if (now.lower > was.upper) == (better == "higher") else "worse"
+
+
+def _answers(before: StoredRun, after: StoredRun) -> AnswerChanges | None:
+    """From the requirements that scored the most rows, since evidence holds only those answers."""
+    old, new = before.report.setup, after.report.setup
+    same_rows = old.data.sha256 and (old.data.sha256, old.data.rows) == (
+        new.data.sha256,
+        new.data.rows,
+    )
+    files = [_fullest(run) for run in (before, after)]
+    if not same_rows or old.outcomes.task != new.outcomes.task or not (files[0] and files[1]):
+        return None
+    compared = changed = 0
+    rows = new.data.rows
+    for parts in zip(read_records(files[0], rows), read_records(files[1], rows), strict=True):
+        both = ~has_status(parts[0], EXCLUDED) & ~has_status(parts[1], EXCLUDED)
+        was, now = (pa.table({"answer": part["prediction"]}) for part in parts)
+        compared += int(both.sum())
+        changed += int(np.count_nonzero(unequal_rows(was, now, DOUBLE_PRECISION) & both))
+    return AnswerChanges(compared=compared, changed=changed)
+
+
+def _fullest(run: StoredRun) -> Path | None:
+    scoring = run.report.setup.scoring
+    plain = [
+        item
+        for item in run.report.findings
+        if not (scoring[item.requirement].problem or scoring[item.requirement].judged_at_rate)
+    ]
+    best = min(plain, key=lambda item: item.row_counts.excluded, default=None)
+    return run.path / evidence_name(best.requirement) if best else None
+
+
+def _cautions(before: StoredRun, after: StoredRun) -> Iterator[str]:
+    for which, run in (("earlier", before), ("later", after)):
+        if run.alterations:
+            yield f"The {which} run was altered. {run.alterations[0]}"
+    old, new = before.report.setup, after.report.setup
+    if new.assessed_at < old.assessed_at:
+        yield "The run given second is the older one."
+    if any(loosenings(new.scheme, old.scheme)):
+        yield (
+            "The later scheme asks less than the earlier one, or something else. A better verdict "
+            "need not mean a better model."
+        )
+    for what, facts in (("model", (old.model, new.model)), ("data", (old.data, new.data))):
+        if any(item and item.sha256 is None for item in facts):
+            yield f"The {what} of a run was in memory, so whether it changed cannot be told."
+    if old.data.sha256 != new.data.sha256:
+        yield "The data differs, so a figure can change without any change in the model."
+    elif old.data.sha256 and old.model and new.model and old.model.sha256 != new.model.sha256:
+        yield (
+            "Both models were tested on the same rows. If those guided the change, the later "
+            "figures flatter it: certify on fresh ones."
+        )
