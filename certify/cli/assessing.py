@@ -50,7 +50,13 @@ def assess(
         list[Path] | None,
         Option(metavar="DIR", help="Bind a comparison or an audit of this model. May be repeated."),
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run there.")] = False,
+    export: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Also write NAME.pdf, .xml (JUnit) or .md. May be repeated."),
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace an earlier run there, and earlier exports.")
+    ] = False,
     show_values: options.ShowValues = False,
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -71,6 +77,7 @@ def assess(
             scheme,
             out=out,
             attach=attach or (),
+            export=export or (),
             overwrite=overwrite,
             show_values=show_values,
             seed=seed,
@@ -86,4 +93,6 @@ def assess(
     say(f"Dossier: {out / DOSSIER}")
     if report.setup.scheme.summary:
         say(f"Summary for publishing: {out / SUMMARY}")
+    for path in export or ():
+        say(f"Exported: {path}")
     raise Exit(options.EXIT_CODES[report.verdict])

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from certify.dossier.blocks import Chart, Mark
 from certify.dossier.figures import Figures, exact
 
 _MARGIN = 4.0
@@ -54,5 +55,29 @@ def _round_step(reach: float) -> float:
     return next(m * power for m in (1, 2, 5, 10) if m * power * 5 >= reach)
 
 
-def tick_label(value: float, item: Figures) -> str:
-    return exact(value, item.unit).removesuffix(" points")
+def range_chart(item: Figures) -> Chart:
+    finding, limit, scale = item.finding, item.requirement.limit, scale_for(item)
+    axis = (scale.at(scale.low), scale.at(scale.high))
+
+    def mark(value: float, text: str) -> Mark:
+        return Mark(scale.at(value), text, scale.anchor(value))
+
+    caption = f"The bar covers what is plausible, given the luck of the sample: {item.bounds}."
+    edge, hatched = None, None
+    if limit:
+        edge = mark(limit.value, f"Limit: {item.limit}")
+        hatched = (axis[0], edge.at) if limit.side == "at_least" else (edge.at, axis[1])
+        caption += " All of it must lie outside the hatched area."
+    return Chart(
+        description=f"Measured {item.estimate}; plausible from {item.bounds}; {item.limit}",
+        caption=caption,
+        axis=axis,
+        ticks=[
+            Mark(scale.at(tick), exact(tick, item.unit).removesuffix(" points"))
+            for tick in scale.ticks
+        ],
+        bounds=(scale.at(finding.lower or 0), scale.at(finding.upper or 0)),
+        estimate=mark(finding.estimate or 0, f"Measured: {item.estimate}"),
+        limit=edge,
+        hatched=hatched,
+    )

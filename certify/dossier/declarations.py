@@ -5,6 +5,7 @@ from typing import Any
 
 from certify.dossier.figures import Figures, exact
 from certify.formats.declarations import DECLARATIONS, Condition, Hazard, Rule, When
+from certify.formats.media import Preprocess
 from certify.formats.parameters import SAMPLE
 from certify.formats.target import Protected, Reasoning, Target
 from certify.text import amount, joined
@@ -52,6 +53,21 @@ def reasoning_words(rule: Reasoning) -> str:
     if rule.layer:
         parts.append(f"read at the layer {rule.layer}")
     return "; ".join(parts)
+
+
+def preprocess_words(steps: Preprocess) -> str:
+    """The steps in their order; empty if there are none."""
+    size, crop = (" × ".join(map(str, sides)) for sides in (steps.size, steps.crop))
+    mean, std = (", ".join(map(amount, values)) for values in (steps.mean, steps.std))
+    parts = [
+        steps.white and f"white is {steps.white}",
+        steps.channels == 1 and "made gray",
+        size and f"{'resized' if steps.size[1:] else 'shorter side resized'} to {size} pixels",
+        crop and f"center cropped to {crop if steps.crop[1:] else f'{crop} × {crop}'} pixels",
+        mean and f"minus {mean}",
+        std and f"divided by {std}",
+    ]
+    return "; ".join(str(part) for part in parts if part)
 
 
 def _condition(condition: Condition) -> str:

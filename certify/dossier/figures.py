@@ -90,6 +90,10 @@ class Figures:
         return text
 
     @property
+    def among_groups(self) -> bool:
+        return self.spec.statistic.startswith("group_")
+
+    @property
     def span(self) -> tuple[float, float]:
         return self.spec.span(self.requirement.parameters)
 

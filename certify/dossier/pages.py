@@ -7,12 +7,13 @@ import jinja2
 from markupsafe import Markup
 
 from certify import text
-from certify.dossier import declarations
+from certify.dossier import declarations, finding, outline
 from certify.dossier.figures import VERDICT_WORDS, exact, rounded
 from certify.files import shipped
 
 
-def _printable(value: object) -> object:
+def printable(value: object) -> object:
+    """A text on one line, of a length that a page can bear, and with nothing invisible in it."""
     if isinstance(value, str) and not isinstance(value, Markup):
         return text.visible(text.shortened(value.replace("\n", " "), 2000))
     return value
@@ -24,7 +25,7 @@ def _environment() -> jinja2.Environment:
         loader=jinja2.FileSystemLoader(shipped("templates")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=_printable,
+        finalize=printable,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -40,7 +41,13 @@ def _environment() -> jinja2.Environment:
         shortened=text.shortened,
         verdict=VERDICT_WORDS.__getitem__,
     )
-    environment.globals["declarations"] = declarations
+    environment.globals.update(
+        declarations=declarations,
+        kind_of=lambda block: type(block).__name__,
+        legend_for=finding.legend,
+        picture_words=finding.picture_words,
+        warnings_for=outline.warning_list,
+    )
     return environment
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from certify.dossier import blocks
+from certify.dossier.blocks import Block, Bullets, Piece, Subheading, paragraph, spaced
 from certify.dossier.figures import Figures
 from certify.formats import catalog
 from certify.formats.scheme import ResolvedScheme
@@ -40,6 +42,10 @@ def is_own(spec: Spec) -> bool:
     return spec.id not in catalog.specs()
 
 
+def origin_words(scheme: ResolvedScheme) -> str:
+    return "ships with certify" if scheme.shipped else "the assessor’s own"
+
+
 def ancestry_words(scheme: ResolvedScheme) -> str:
     ours = [item.as_ancestor for item in catalog.schemes().values()] if scheme.ancestry else []
     return ", which extends ".join(
@@ -75,6 +81,18 @@ def statements(scheme: ResolvedScheme) -> list[str]:
     inherited = ["Inherited statements speak of the scheme that this one extends."]
     caution = inherited if scheme.ancestry and (scheme.not_law or scheme.not_covered) else []
     return [*_limit_sources(scheme), *caution, *scheme.not_law]
+
+
+def section(scheme: ResolvedScheme, most: int) -> list[Block]:
+    said, gaps = statements(scheme), list(scheme.not_covered.items())
+    content: list[Block] = [paragraph(statement) for statement in said[:most]]
+    if gaps:
+        lines = [spaced(Piece(f"{clause}:", "strong"), what) for clause, what in gaps[:most]]
+        content += [Subheading("Not covered"), Bullets(lines)]
+    if said[most:] or gaps[most:]:
+        content.append(paragraph("The scheme in report.json has more such statements.", soft=True))
+    title = "What the scheme does and does not claim"
+    return [blocks.Section(title, content, "scope")] if content else []
 
 
 def facts(scheme: ResolvedScheme) -> list[tuple[str, str]]:

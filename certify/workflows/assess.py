@@ -1,19 +1,22 @@
 """Assess a target against a scheme."""
 
+import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from certify.dossier.assessment import render_pages
 from certify.errors import InputError
 from certify.evidence.engine import Progress
-from certify.files import StrPath, new_folder, scratch_folder, write_file
+from certify.files import StrPath, list_files, new_folder, path_from, scratch_folder, write_file
 from certify.formats import runs
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.endpoint import is_url
 from certify.formats.report import Report
 from certify.inputs.hosting import TIMEOUT, Terms
 from certify.workflows.attachments import copy_attachments
+from certify.workflows.export import check_exports, require_outside, write_exports
 from certify.workflows.locating import TargetSource, locate
 from certify.workflows.measuring import Options, measure
 from certify.workflows.results import shown
@@ -25,6 +28,7 @@ def assess(
     *,
     out: StrPath | None = None,
     attach: Sequence[StrPath] | StrPath = (),
+    export: Sequence[StrPath] | StrPath = (),
     overwrite: bool = False,
     show_values: bool = False,
     seed: int = 0,
@@ -42,7 +46,8 @@ def assess(
     `target` is a target file or a mapping. Any of its keys can also be given here by name, and
     then `model` may be a fitted estimator and `data` a DataFrame. `scheme` is a shipped scheme's
     id, a file or a mapping. With `out`, the run is stored in that folder. `attach` names the
-    folders of comparisons and audits of this model.
+    folders of comparisons and audits of this model. `export` names files to write the result to as
+    well: `.pdf` for the dossier, `.xml` for JUnit and `.md` for Markdown.
 
     A model from a file runs in a process of its own, with at most `model_memory` gigabytes, and
     `model_timeout` seconds for each call. A model at a URL is contacted only on `allow_host`.
@@ -57,6 +62,11 @@ def assess(
             "--attach."
         )
 
+    named = [export] if isinstance(export, str | os.PathLike) else export
+    exports = [Path(path) for path in named]
+    check_exports(exports, overwrite)
+    require_outside(exports, None if out is None else Path(out), located.paths.values())
+
     def measured(folder: Path) -> Report:
         attached = copy_attachments(
             attach, folder, located.paths.get("model" if located.target.model else "data")
@@ -65,14 +75,31 @@ def assess(
 
     if out is None:
         with scratch_folder() as scratch:
-            return shown(measured(scratch))
-    with new_folder(Path(out), runs.require_replaceable if overwrite else _refuse) as folder:
-        report = measured(folder)
-        write_file(folder / runs.REPORT, report.to_json())
-        for name, page in render_pages(report).items():
-            write_file(folder / name, page)
-        runs.write_manifest(folder, Path(out), located.paths)
+            report = measured(scratch)
+    else:
+        may_replace = partial(_require_replaceable, exports=exports) if overwrite else _refuse
+        with new_folder(Path(out), may_replace) as folder:
+            report = measured(folder)
+            write_file(folder / runs.REPORT, report.to_json())
+            for name, page in render_pages(report).items():
+                write_file(folder / name, page)
+            runs.write_manifest(folder, Path(out), located.paths)
+    try:
+        write_exports(report, exports, overwrite)
+    except InputError as error:
+        kept = "" if out is None else f" The run is complete in {out}, for certify export."
+        raise InputError(f"{error} The verdict is {report.verdict}.{kept}") from error
     return shown(report)
+
+
+def _require_replaceable(out: Path, exports: Sequence[Path]) -> None:
+    """Earlier exports inside the run may go with it, if they are about to be written again."""
+    renewed = {path_from(out, path) for path in exports}
+    if (out / runs.MANIFEST).is_file():
+        own = {*runs.read_manifest(out).files, runs.MANIFEST}
+        if set(list_files(out)) <= own | renewed:
+            return
+    runs.require_replaceable(out)
 
 
 def _refuse(out: Path) -> None:

@@ -1,0 +1,93 @@
+"""A report as Markdown, for a pull request or a CI job's summary. It names no single row."""
+
+from collections.abc import Iterator, Sequence
+
+from certify.dossier import outline, scope, sentences
+from certify.dossier.blocks import Line, Paragraph, plain
+from certify.dossier.figures import VERDICT_WORDS, Figures, figures_of
+from certify.dossier.finding import does_not_show
+from certify.dossier.groups import group_tables
+from certify.dossier.markup import MARK, markdown_text
+from certify.formats.report import Report
+from certify.text import plural, shortened
+
+MOST_BYTES = 60_000
+"""A comment on GitHub holds 65,536 characters."""
+
+# The most requirements, groups in a table, entries of a list, and letters of a text.
+_LENGTHS = ((500, 60, 50, 2000), (200, 12, 20, 1000), (100, 0, 10, 400), (15, 0, 3, 100))
+_URGENCY = ("fail", "inconclusive", "pass", "reported")
+
+
+def render_markdown(report: Report) -> bytes:
+    for length in _LENGTHS:
+        page = ("\n\n".join(_Summary(report, *length).blocks()) + "\n").encode()
+        if len(page) <= MOST_BYTES:
+            break
+    return page
+
+
+class _Summary:
+    def __init__(self, report: Report, findings: int, groups: int, entries: int, letters: int):
+        self.report, self.groups, self.entries, self.letters = report, groups, entries, letters
+        items = figures_of(report.findings, report.setup.scheme)
+        self.items = sorted(items, key=lambda item: _URGENCY.index(item.finding.verdict))[:findings]
+
+    def blocks(self) -> Iterator[str]:
+        report = self.report
+        yield f"<!-- {MARK} -->"
+        yield f"## {VERDICT_WORDS[report.verdict]}: {self.text(report.setup.target.name)}"
+        yield self.line(outline.banner(report).line)
+        yield self.table([outline.HEADINGS[1:], *map(_row, self.items)])
+        if more := len(report.findings) - len(self.items):
+            yield f"report.json has {plural(more, 'more requirement')}. The worst come first here."
+        for item in self.items:
+            if item.finding.verdict in _URGENCY[:2]:
+                said = sentences.in_full(item, report.setup)
+                yield f"**{item.verdict}:** {self.text(item.requirement.id)}. {self.text(said)}"
+        if report.warnings:
+            yield "### Warnings"
+            yield self.bullets(report.warnings)
+        choices = [f"- **{name}:** {self.line(said)}" for name, said in outline.choices(report)]
+        limits = [f"{name}: {text}" for name, text in scope.facts(report.setup.scheme) if text]
+        yield from _folded("What was assessed", "\n".join(choices), self.bullets(limits))
+        if self.groups:
+            yield from _folded("Each finding, and what it does not show", *self.findings())
+        yield outline.DISCLAIMER
+
+    def findings(self) -> Iterator[str]:
+        for item in self.items:
+            yield f"#### {self.text(item.spec.title)} ({self.text(item.requirement.id)})"
+            yield f"**{item.verdict}.** {self.text(sentences.in_full(item, self.report.setup))}"
+            for block in group_tables(item, self.groups):
+                if isinstance(block, Paragraph):
+                    yield self.line(block.line)
+                else:
+                    yield self.text(f"{block.caption}:")
+                    yield self.table(block.texts)
+            yield self.line(does_not_show(item.spec).line)
+
+    def text(self, text: str) -> str:
+        return markdown_text(shortened(text, self.letters))
+
+    def line(self, pieces: Line) -> str:
+        return self.text(plain(pieces))
+
+    def bullets(self, texts: Sequence[str]) -> str:
+        more = len(texts[self.entries :])
+        rest = [f"report.json has {more:,} more."] if more else []
+        return "\n".join(f"- {self.text(text)}" for text in [*texts[: self.entries], *rest])
+
+    def table(self, rows: Sequence[Sequence[str]]) -> str:
+        headings, *body = (f"| {' | '.join(map(self.text, row))} |" for row in rows)
+        return "\n".join([headings, "|" + "---|" * len(rows[0]), *body])
+
+
+def _row(item: Figures) -> list[str]:
+    entry = outline.entry(item)
+    name = f"{item.requirement.id}: {plain(entry.name)}"
+    return [name, entry.word, entry.estimate, entry.bounds, entry.demand]
+
+
+def _folded(title: str, *blocks: str) -> list[str]:
+    return [f"<details><summary>{title}</summary>", *filter(None, blocks), "</details>"]

@@ -1,0 +1,115 @@
+"""Typesets PDF/A-3b from `templates/pdf/`. Texts travel as JSON, so none is read as markup."""
+
+import base64
+import json
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from datetime import datetime
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from certify.dossier.assessment import DETAILS
+from certify.dossier.finding import picture_words
+from certify.dossier.markup import MARK
+from certify.dossier.outline import outline
+from certify.dossier.pages import printable
+from certify.errors import InputError
+from certify.files import digest_bytes, file_errors, scratch_folder, shipped
+from certify.formats.media import Exhibit
+from certify.formats.report import Report
+from certify.text import shortened
+
+if TYPE_CHECKING:
+    import typst
+
+_NO_GLYPH = re.compile(r'the text `"(.+)"` could not be displayed')
+_ESCAPE = re.compile(r"\\u\{([0-9a-f]+)\}")
+_DAMAGED = "A picture in the report is damaged. Assess again."
+
+
+def render_dossier_pdf(report: Report) -> bytes:
+    content = outline(report, DETAILS[0])
+    header = shortened(content.name, 60)
+    return typeset("dossier.typ", content, report.setup.assessed_at, header=header)
+
+
+def typeset(
+    template: str,
+    content: object,
+    made: datetime,
+    files: Mapping[str, bytes] | None = None,
+    **more: str,
+) -> bytes:
+    """The same content gives the same bytes, as long as the fonts that it needs are the same."""
+    files = dict(files or {})
+    data = _as_data({"content": content, "mark": MARK, **more}, files)
+    files["data.json"] = json.dumps(data).encode()
+    files |= {path.name: path.read_bytes() for path in shipped("templates/pdf").glob("*.typ")}
+    with scratch_folder() as folder:
+        with file_errors(folder, "write there"):
+            for name, body in files.items():
+                (folder / name).write_bytes(body)
+        return _compile(str(folder / template), int(made.timestamp()))
+
+
+def _compile(source: str, timestamp: int) -> bytes:
+    """Typst's own fonts come first, so most documents do not depend on the machine."""
+    import typst
+
+    for system in (False, True):
+        try:
+            return typst.compile(
+                source,
+                format="pdf",
+                font_paths=_fonts(system),
+                pdf_standards=["a-3b"],
+                timestamp=timestamp,
+            )
+        except typst.TypstError as error:
+            if missing := _NO_GLYPH.search(error.message):
+                letters = missing[1]
+            elif "image" in error.message:
+                raise InputError(_DAMAGED) from error
+            else:
+                raise
+    raise InputError(_no_glyph_words(letters))
+
+
+@cache
+def _fonts(system: bool) -> "typst.Fonts":
+    import typst
+
+    return typst.Fonts(include_system_fonts=system)
+
+
+def _no_glyph_words(escaped: str) -> str:
+    letters = _ESCAPE.sub(lambda match: chr(int(match[1], 16)), escaped)
+    names = ", ".join(f"U+{ord(c):04X} {unicodedata.name(c, '')}".strip() for c in letters)
+    return (
+        f'No font on this machine has the character "{letters}" ({names}), and PDF/A must embed '
+        "every one. Install a font that has it, and export again. On Debian or Ubuntu, "
+        "fonts-noto-cjk has Chinese, Japanese and Korean, and fonts-noto-core most other scripts."
+    )
+
+
+def _as_data(value: object, files: dict[str, bytes]) -> Any:
+    """Pictures go into `files`."""
+    if isinstance(value, Exhibit):
+        shown = value.model_dump() | {"description": picture_words(value)}
+        if value.picture:
+            name = f"{digest_bytes(value.picture.encode())}.jpg"
+            try:
+                files[name], shown["picture"] = base64.b64decode(value.picture), name
+            except ValueError as error:
+                raise InputError(_DAMAGED) from error
+        return _as_data(shown, files)
+    if is_dataclass(value):
+        own = {field.name: getattr(value, field.name) for field in fields(value)}
+        return _as_data({"block": type(value).__name__, **own}, files)
+    if isinstance(value, dict):
+        return {key: _as_data(item, files) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_data(item, files) for item in value]
+    return printable(value)
