@@ -7,12 +7,16 @@ from datetime import datetime
 
 import pytest
 import skops.io
+import yaml
 
 import certify
 from certify.certifier import keys
 from certify.dossier.directory_schemas import browser_schemas
 from certify.formats import catalog
 from certify.formats.scheme import ResolvedScheme
+from certify.formats.status import StatusList
+from certify.formats.target import Target
+from certify.formats.trust import Trust
 from tests.directory_cases import CASES, ID, REINSTATED, SUSPENDED, WEIGHTS, WITHDRAWN, Case
 from tests.directory_site import (
     DATES,
@@ -38,6 +42,7 @@ from tests.support import (
     ERRORS,
     RATIO,
     Project,
+    blocks,
     groups,
     people,
     pipeline,
@@ -326,6 +331,29 @@ def test_the_browser_derives_the_digest_of_any_scheme(runs, visitor):
         [item.model_dump_json() for item in schemes],
     )
     assert found == [item.digest for item in schemes]
+
+
+def test_the_browser_accepts_a_target_with_any_documented_setting(runs, visitor):
+    plain, settings = {"name": "N", "model": "m", "data": "d.csv"}, set()
+    page = visitor.open("verify.html", directory())
+    for name in ("targets", "tables", "media", "endpoints"):
+        for block in filter(None, map(yaml.safe_load, blocks(f"docs/{name}.md", "yaml"))):
+            target = Target.model_validate(plain | block).model_dump(mode="json")
+            statement = variant(runs["model"], target=target)
+            visitor.host.files = {
+                "trust.json": encoded(trust_file()),
+                "status.json": encoded(sealed(status_statement({ID: listing(statement)}))),
+            }
+            assert visitor.check(sealed(statement))[0] == "in-force", page.inner_text(".why")
+            settings |= set(block)
+    assert {"hazards", "image", "text", "read"} <= settings
+
+
+def test_the_specifications_examples_are_valid():
+    *_, trust, listed = blocks("docs/format.md", "json")
+    assert Trust.model_validate_json(trust).issuers[0].name == ISSUER
+    listed = StatusList.model_validate_json(listed.replace("DIGEST", "0" * 64))
+    assert listed.certificates[ID].current.status == "suspended"
 
 
 def test_the_browser_knows_every_keyword_of_the_schemas(visitor):

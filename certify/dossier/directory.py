@@ -20,7 +20,7 @@ from certify.formats.status import StatusList
 from certify.formats.trust import Trust
 
 _MOST_GROUPS = 200
-_FIRST_FACTS = ("Scope", "Intended use", "Client", "Issuer", "Valid", "Scheme")
+_FIRST_FACTS = ("Scope", "Intended use", "Client", "Issuer", "Valid", "Scheme", "Id")
 _TOLD_ELSEWHERE = ("Model", "Basis", "Data", "Attempts", "Limits", "Not covered", "Supersedes")
 
 

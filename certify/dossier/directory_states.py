@@ -53,4 +53,7 @@ def standing_of(
         rules.require_in_date(claim, day)
     except InvalidCertificate as error:
         return Standing(state, str(error), changes)
-    return Standing("in-force", f"Its last day is {claim.valid_until}.", changes)
+    caveat = " It judges nothing." if claim.verdict == "reported" else ""
+    return Standing(
+        "in-force", f"This {claim.kind} runs until {claim.valid_until}.{caveat}", changes
+    )

@@ -24,16 +24,16 @@ const Shapes = (() => {
     type: (value, types) => [types].flat().some((type) => TYPES[type](value)),
     const: same,
     enum: (value, choices) => choices.some((choice) => same(value, choice)),
-    pattern: (value, pattern) => new RegExp(pattern).test(value),
+    pattern: (value, pattern) => !TYPES.string(value) || new RegExp(pattern).test(value),
     format: (value, format) => ({ date: isDate, "date-time": isMoment })[format](value),
     minimum: bound((value, limit) => value >= limit),
     maximum: bound((value, limit) => value <= limit),
     exclusiveMinimum: bound((value, limit) => value > limit),
     exclusiveMaximum: bound((value, limit) => value < limit),
-    minItems: (value, least) => value.length >= least,
-    maxItems: (value, most) => value.length <= most,
-    minProperties: (value, least) => Object.keys(value).length >= least,
-    maxProperties: (value, most) => Object.keys(value).length <= most,
+    minItems: (value, least) => !Array.isArray(value) || value.length >= least,
+    maxItems: (value, most) => !Array.isArray(value) || value.length <= most,
+    minProperties: (value, least) => !isObject(value) || Object.keys(value).length >= least,
+    maxProperties: (value, most) => !isObject(value) || Object.keys(value).length <= most,
   };
   const { minimum: ge, maximum: le, exclusiveMinimum: gt, exclusiveMaximum: lt } = TESTS;
   Object.assign(TESTS, { ge, le, gt, lt }); // pydantic's names, where it cannot tell the type.

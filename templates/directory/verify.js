@@ -57,7 +57,7 @@
     return box;
   }
 
-  function statement({ claim, list }) {
+  function statement({ claim, list, state }) {
     const { basis, decision, scheme, target } = claim;
     const replay = { no: "not replayed", sample: "a sample replayed", "every row": "every row replayed" };
     const facts = {
@@ -79,7 +79,7 @@
     return [
       make("h2", "What was signed"),
       make("dl", rows.flatMap(([heading, text]) => [make("dt", heading), make("dd", text)]), "facts"),
-      ...(list?.certificates[claim.id] ? [make("p", [link])] : []),
+      ...(list?.certificates[claim.id] && state !== "invalid" ? [make("p", [link])] : []),
       ...section("Signed warnings", "warnings", claim.warnings),
     ];
   }
