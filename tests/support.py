@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,10 @@ def blocks(page, language):
 def commands(page, program):
     lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith(program)]
+
+
+def in_days(days):
+    return (datetime.now(UTC) + timedelta(days=days)).date()
 
 
 def given(requirement, **parameters):

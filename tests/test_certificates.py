@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta
 
 import jsonschema
 import pytest
@@ -16,7 +15,18 @@ from securesystemslib.signer import SSlibKey
 
 import certify
 from certify.certifier import envelope, keys
-from tests.support import BODY, ERRORS, RATIO, ROOT, groups, people, pipeline, scheme, unlimited
+from tests.support import (
+    BODY,
+    ERRORS,
+    RATIO,
+    ROOT,
+    groups,
+    in_days,
+    people,
+    pipeline,
+    scheme,
+    unlimited,
+)
 
 
 @pytest.fixture
@@ -32,10 +42,6 @@ def bundle_of(project):
 
 def statement_of(project):
     return json.loads(base64.b64decode(bundle_of(project)["dsseEnvelope"]["payload"]))
-
-
-def in_days(days):
-    return (datetime.now(UTC) + timedelta(days=days)).date()
 
 
 def test_a_private_key_is_encrypted_private_and_never_overwritten(project, monkeypatch):

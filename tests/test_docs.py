@@ -53,17 +53,41 @@ def test_the_reference_of_specs_is_current():
 
 
 def test_the_certificates_page_and_its_cosign_command(vendor, program):
-    vendor.write("details.yaml", blocks("docs/certificates.md", "yaml")[0])
     certify.assess("target.yaml", out="run")
-    for name in ("vendor", "body"):
-        certify.keygen(name)
-    declare, certify_, verify = commands("docs/certificates.md", "certify")
-    for command in (declare, [*certify_, "--out", "body.json"], verify):
+    certify.keygen("vendor")
+    for command in commands("docs/certificates.md", "certify"):
         assert vendor.run(*command).code == 0, command
     cosign = [program("cosign"), *commands("docs/certificates.md", "cosign")[0]]
     assert subprocess.run(cosign, check=False).returncode == 0
     shutil.copy("test.csv", "model.skops")
     assert subprocess.run(cosign, check=False).returncode != 0
+
+
+def test_the_walk_through_from_application_to_withdrawal(vendor):
+    page = "docs/bodies.md"
+    vendor.write("details.yaml", blocks(page, "yaml")[0])
+    vendor.write("week-12.csv", vendor.data[:1000].assign(x=lambda rows: -rows.x))
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    said = []
+    for line, command in zip(lines, commands(page, "certify"), strict=True):
+        name = re.search(r"^Id: (.*)", "".join(said), re.M)
+        result = vendor.run(*(name[1] if word == "$ID" else word for word in command))
+        assert result.code == line.endswith("exits with 1"), (line, result)
+        said.append(result.out)
+    verdicts = [text.split(" on ")[0].split(". The")[0] for text in said if "alid" in text[:7]]
+    assert verdicts == [
+        "Valid certificate",
+        "Invalid. It was suspended",
+        "Valid certificate",
+        "Invalid. It was withdrawn",
+    ]
+
+
+def test_the_trust_file_on_the_keys_page_is_valid(project):
+    for name in ("body", "body-2026", "body-lost", "vendor"):
+        certify.keygen(name)
+    result = project.run("check", project.write("trust.yaml", blocks("docs/keys.md", "yaml")[0]))
+    assert (result.code, "trust file" in result.out) == (0, True)
 
 
 def test_the_pages_on_comparing_monitoring_and_auditing(vendor):

@@ -75,7 +75,7 @@ class TokenKey:
 
     place: Place
     public: PublicKey
-    pin: bytes = field(repr=False)
+    pin: str = field(repr=False)
 
     def public_key(self) -> PublicKey:
         return self.public
@@ -99,7 +99,7 @@ class TokenKey:
 def open_key(uri: str, passphrase: Passphrase, *, create: bool = False) -> TokenKey:
     """With `create`, the token makes the key unless it has one of that name."""
     place, pkcs11 = Place.parse(uri), _library()
-    pin = secret(passphrase, "The token needs its PIN")
+    pin = secret(passphrase, "The token needs its PIN").decode(errors="replace")
     with _session(place, pin, write=create) as session:
         if create:
             _create(session, place)
@@ -148,7 +148,7 @@ def _find(session: Any, place: Place, kind: Any) -> Any:
 
 
 @contextmanager
-def _session(place: Place, pin: bytes, *, write: bool = False) -> Iterator[Any]:
+def _session(place: Place, pin: str, *, write: bool = False) -> Iterator[Any]:
     pkcs11 = _library()
     if not Path(place.module).is_file():
         raise InputError(f"{place.module}: no such file. Give the token's library as module-path.")

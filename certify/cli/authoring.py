@@ -33,7 +33,7 @@ def init(
 
 
 def check(files: Annotated[list[Path], Argument(help="The YAML files.")]) -> None:
-    """Validate specs, schemes and targets."""
+    """Validate specs, schemes, targets, details and trust files."""
     from certify.workflows.check import check
 
     valid = True

@@ -1,14 +1,23 @@
 """A trust file: the issuers that a verifier trusts, each with its keys."""
 
+import re
 from datetime import date
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from certify.formats.base import Format, Text
 from certify.formats.certificate import Role
+from certify.text import quoted
 
 TRUST_FILE = "trust.json"
+
+
+def _day(value: object) -> object:
+    """Pydantic would take a number as seconds since 1970."""
+    if value is not None and not re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)):
+        raise ValueError(f"is {quoted(value)}. Write it as year-month-day, like 2030-01-31.")
+    return value
 
 
 class TrustedKey(Format):
@@ -16,7 +25,7 @@ class TrustedKey(Format):
 
     key: Text
     """The public key in PEM, or its file's path from the trust file."""
-    retired: date | None = None
+    retired: Annotated[date | None, BeforeValidator(_day)] = None
     """The last day on which it signed, in UTC. What it signed until then still verifies."""
     compromised: bool = False
     """Nothing that it signed verifies, since whoever has it can put any date."""

@@ -1,10 +1,11 @@
-"""Validate a spec, a scheme, a target or a body's details, without running anything."""
+"""Validate a file that a user writes, such as a scheme or a target, without running anything."""
 
 import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from certify.certifier.trust import load_anchors
 from certify.errors import InputError, SettingError
 from certify.formats import catalog
 from certify.formats.base import Format
@@ -16,6 +17,7 @@ from certify.formats.respelling import key_form
 from certify.formats.scheme import Scheme
 from certify.formats.spec import Spec
 from certify.formats.target import BOXES, Target
+from certify.formats.trust import Trust
 from certify.text import joined
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ _KINDS: dict[str, type[Format]] = {
     "scheme": Scheme,
     "spec": Spec,
     "details file": Details,
+    "trust file": Trust,
 }
 
 log = logging.getLogger("certify")
@@ -51,6 +54,8 @@ def check(path: Path) -> str:
             catalog.require_own_id(spec)
         elif kind == "target":
             _check_target(path)
+        elif kind == "trust file":
+            load_anchors(None, path)
         else:
             document.parse(Details)
     return kind
