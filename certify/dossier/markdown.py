@@ -85,7 +85,8 @@ class _Summary:
 
 def _row(item: Figures) -> list[str]:
     entry = outline.entry(item)
-    name = f"{item.requirement.id}: {plain(entry.name)}"
+    pieces = [f"({part.text})" if part.style == "soft" else part.text for part in entry.name]
+    name = f"{item.requirement.id}: {''.join(pieces)}"
     return [name, entry.word, entry.estimate, entry.bounds, entry.demand]
 
 

@@ -94,7 +94,7 @@ def choices(report: Report) -> list[Fact]:
         ("Favorable outcome", line(_favorable_words(setup))),
         (
             "Wrong reasons",
-            line(target.reasoning and declarations.reasoning_words(target.reasoning)),
+            line(declarations.reasoning_words(target.reasoning) if target.reasoning else None),
         ),
         *(
             (heading, line(shortened("; ".join(entries), 300)))

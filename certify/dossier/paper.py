@@ -38,6 +38,7 @@ _CORE = {
     *("Id", "Issuer", "Key", "Valid", "Model", "Intended use", "Subject", "Data", "Scheme"),
     *("Favorable", "Protected", "Body's address", "Client", "Scope", "Supersedes"),
 }
+_SCOPE = {"Extends", "Limits", "Not covered", "Evaluator", "Decided by"}
 _CAVEATS = ("Basis", "Attempts")
 _FIXED_WORDS = 110
 """Room for what a fact says around its names, such as a digest."""
@@ -53,19 +54,20 @@ class _Length(NamedTuple):
     brief: bool
     """Whether findings go by their ids, in two columns."""
     warnings: int
-    further: bool
-    """Whether facts beyond the core are shown."""
+    facts: set[str] | None
+    """The headings of the facts that are shown, if not all are."""
 
 
 _LENGTHS = (
-    _Length(10.5, 400, 12, False, 6, True),
-    _Length(9.5, 400, 14, False, 6, True),
-    _Length(9.5, 300, 16, False, 4, False),
-    _Length(9, 200, 40, True, 4, False),
-    _Length(8.5, 130, 40, True, 3, False),
-    _Length(8, 90, 32, True, 3, False),
-    _Length(8, 60, 16, True, 2, False),
-    _Length(8, 40, 6, True, 1, False),
+    _Length(10.5, 400, 60, False, 20, None),
+    _Length(9.5, 400, 60, False, 20, None),
+    _Length(8.5, 300, 60, True, 10, None),
+    _Length(8.5, 300, 60, True, 10, _CORE | _SCOPE),
+    _Length(9, 200, 60, True, 6, _CORE),
+    _Length(8.5, 130, 40, True, 3, _CORE),
+    _Length(8, 90, 32, True, 3, _CORE),
+    _Length(8, 60, 16, True, 2, _CORE),
+    _Length(8, 40, 6, True, 1, _CORE),
 )
 
 
@@ -120,7 +122,7 @@ def _face(claim: Claim, fingerprint: str, most: _Length) -> _Face:
     shown = [
         (name, _fact(claim, name, text, most))
         for name, text in facts
-        if name not in _CAVEATS and (most.further or name in _CORE)
+        if name not in _CAVEATS and (most.facts is None or name in most.facts)
     ]
     named = {*_CAVEATS, *dict(shown)}
     omitted = list(dict.fromkeys(quoted(name) for name, _ in facts if name not in named))

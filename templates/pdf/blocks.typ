@@ -10,8 +10,9 @@
   set document(title: data.content.title, keywords: data.mark)
   set text(font: "Libertinus Serif", size: 10.5pt, fill: ink, lang: "en", ligatures: false)
   set par(leading: 0.55em, spacing: 0.85em)
-  // A long word may break anywhere, rather than run out of its place.
-  show regex("[^\s/\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}-]{21,}"): word => {
+  // A long word may break anywhere, rather than run out of its place. The scripts named here
+  // break by themselves, or would lose their order.
+  show regex("[^\s/\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Arabic}\p{Hebrew}-]{21,}"): word => {
     word.text.clusters().chunks(4).map(part => box(part.join())).join()
   }
   body
@@ -177,15 +178,22 @@
     let long = column.role == "number" and measure(column.heading).width > most
     if long { box(width: most, column.heading) } else { column.heading }
   })
-  let below(body) = (table.cell(colspan: roles.len(), breakable: false, body),)
+  // An empty cell, in a last column without width, ties a row to what is shown below it.
+  let tie(rows) = table.cell(rowspan: rows, breakable: false, inset: 0pt)[]
   let cells = for row in item.rows {
-    roles.zip(row.cells).map(((role, cell)) => if role == "bar" { bar(cell) } else { pieces(cell) })
-    if row.exhibit != none { below(exhibit(row.exhibit)) } else if row.values not in (none, ()) {
-      below(soft(pieces(row.values)))
+    let own = roles.zip(row.cells).map(((role, cell)) => {
+      if role == "bar" { bar(cell) } else { pieces(cell) }
+    })
+    let below = if row.exhibit != none { exhibit(row.exhibit) } else if row.values not in (none, ()) {
+      soft(pieces(row.values))
+    }
+    if below == none { (..own, tie(1)) } else {
+      own.map(table.cell.with(stroke: (bottom: none)))
+      (tie(2), table.cell(colspan: roles.len(), below))
     }
   }
-  let sides = roles.map(role => if role == "number" { right } else { left })
-  let body = ruled(widths, headings, cells, align: sides, caption: item.caption)
+  let sides = roles.map(role => if role == "number" { right } else { left }) + (left,)
+  let body = ruled((..widths, 0pt), (..headings, ""), cells, align: sides, caption: item.caption)
   layout(page => block(breakable: measure(body, width: page.width).height > 220pt, body))
 }
 

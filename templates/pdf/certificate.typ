@@ -52,7 +52,7 @@
     let body = drawn(sheet.faces.last())
     let height = measure(body).height
     let whole = box(height: height, body)
-    place(top + center, scale(room.height / height * 100%, reflow: true, whole))
+    place(top + left, scale(room.height / height * 100%, reflow: true, whole))
   }
 })
 
@@ -69,5 +69,6 @@
 }
 
 #block(height: 100%, breakable: false, grid(
-  columns: 100%, rows: (1fr, auto), row-gutter: 0.9em, block(height: 100%, fitted), proof,
+  columns: 100%, rows: (1fr, auto), row-gutter: 0.9em,
+  block(width: 100%, height: 100%, fitted), proof,
 ))
