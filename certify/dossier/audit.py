@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 
-from certify.dossier import charts, sentences
+from certify.dossier import charts, reviewers, sentences
 from certify.dossier.figures import Figures
 from certify.dossier.lines import Line
 from certify.dossier.pages import render
@@ -25,7 +25,7 @@ class Errors:
 
     @classmethod
     def of(cls, judged: JudgedAudit) -> "Errors":
-        by_rule = {pick.row for pick in judged.audit.picks if pick.breaks_rule}
+        by_rule = {pick.row for pick in judged.cases if pick.breaks_rule}
         return cls(judged.rows_called(ERRORS_AT[1]), judged.rows_called(ERRORS_AT[2]) | by_rule)
 
     @property
@@ -54,6 +54,8 @@ def summary(judged: JudgedAudit) -> list[str]:
         f"Of {plural(audit.data.rows, 'row')}, the strategy {audit.strategy} picked "
         f"{len(audit.picks):,}"
     )
+    if added := len(judged.cases) - len(audit.picks):
+        picked += f", a review turned to {added:,} more"
     said = [f"{picked}, and {state}." if done else f"{picked}. None has been judged yet."]
     if done:
         wrong, reasons = (
@@ -72,18 +74,18 @@ def summary(judged: JudgedAudit) -> list[str]:
     if done or by_rule:
         said.append(
             "No bound is put on this, so it is no error rate."
-            if audit.strategy == "random"
+            if audit.strategy == "random" and not added
             else NO_RATE
         )
     return said
 
 
-def _gravest(judged: JudgedAudit) -> dict[int, Judgement]:
+def gravest(judged: JudgedAudit) -> dict[int, Judgement]:
     """One judgement for each row. Where reviewers differ, it is what counts against the model."""
     order = ["right", "unsure", "wrong reasoning", "wrong prediction", "both"]
     found = {
         item.row: item
-        for item in sorted(judged.standing, key=lambda item: order.index(item.judgement))
+        for item in sorted(judged.standing, key=lambda item: order.index(str(item.judgement)))
     }
     for row in judged.rows_called(ERRORS_AT[1]) & judged.rows_called(ERRORS_AT[2]):
         found[row] = found[row].model_copy(update={"judgement": "both"})
@@ -147,7 +149,7 @@ def render_audit(
     values: Mapping[Hashable, Mapping[Hashable, object]],
     exhibits: Mapping[int, Exhibit],
 ) -> bytes:
-    picks, errors = judged.audit.picks, Errors.of(judged)
+    picks, errors = judged.cases, Errors.of(judged)
     found = [0, *accumulate(int(pick.row in errors.rows) for pick in picks)]
     return render(
         "audit.html",
@@ -157,9 +159,11 @@ def render_audit(
         charts=charts,
         errors=errors,
         curve=Line(range(len(found)), found, (0, len(picks)), (0, len(picks))),
-        judgements=_gravest(judged),
+        judgements=gravest(judged),
         how_picked=how_picked(judged.audit),
-        reviewers=list(dict.fromkeys(item.reviewer for item in judged.standing)),
+        picks=picks,
+        judged=judged,
+        reviewers=reviewers,
         patterns=patterns,
         trial=judged.audit.auditor and trial_sentence(judged.audit.auditor),
         values=values,

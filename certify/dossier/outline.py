@@ -139,7 +139,7 @@ def entry(item: Figures, link: str | None = None) -> Entry:
     spec, words = item.spec, declarations.parameter_words(item, defaults=False)
     has_note = item.finding.notes[spec.basis != "measured" :]
     name = spaced(
-        Piece(spec.title, link=link),
+        Piece(item.question, link=link),
         Piece(words, "soft") if words else None,
         basis_aside(spec),
         Piece("(the scheme’s own spec)", "aside") if scope.is_own(spec) else None,
@@ -165,5 +165,9 @@ def _attached(attachment: Attachment) -> Section:
         Piece(attachment.sha256, "code"),
         soft=True,
     )
-    blocks = [*map(paragraph, attachment.summary), bound]
-    return Section(f"Attached {attachment.kind}", blocks, short=True)
+    blocks: list[Block] = list(map(paragraph, attachment.summary))
+    if attachment.answers:
+        blocks.append(paragraph("The reviewers' own views, which no measurement backs:"))
+        blocks.append(Bullets([line(text) for text in attachment.answers]))
+    blocks.append(bound)
+    return Section(f"Attached {attachment.kind}", blocks, short=not attachment.answers)

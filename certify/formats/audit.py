@@ -1,6 +1,7 @@
-"""What auditing stores: an auditor, `audit.json`, and the lines of `judgements.jsonl`."""
+"""What auditing stores: an auditor, `audit.json`, and what reviewers have said of the picks."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Literal, Self
 
 from pydantic import AwareDatetime, Field, JsonValue, model_validator
@@ -14,6 +15,8 @@ from certify.formats.target import Target
 
 AUDIT = "audit.json"
 JUDGEMENTS = "judgements.jsonl"
+ANSWERS = "answers.jsonl"
+ORIGIN = "origin.json"
 SHEET = "sheet.csv"
 CASES = "cases.parquet"
 EXHIBITS = "exhibits.json"
@@ -191,6 +194,8 @@ class Audit(Format):
     """None for recorded outputs."""
     medium: Medium = "table"
     """What the model reads."""
+    media_columns: list[str] = Field(default_factory=list)
+    """The columns that hold its texts, or the names of its images."""
     data: TableFacts
     """The pool."""
     deciding: Deciding
@@ -226,9 +231,20 @@ class Audit(Format):
         return (self.model or self.data).sha256
 
 
-class Exhibits(Format):
-    """The texts or images that the dossier shows. They never leave the audit's folder."""
+class Origin(Format):
+    """Where a review finds the model and the data again. Their digests are checked."""
 
+    format: Literal[1] = 1
+    """The version of this file's layout."""
+    target: list[str]
+    """Where to look for the target file: relative to the audit, then absolute."""
+
+
+class Exhibits(Format):
+    """The picks' texts, and the images that the dossier shows. They never leave the folder."""
+
+    format: Literal[1] = 1
+    """The version of this file's layout."""
     rows: dict[int, Exhibit]
     """By their number in the data."""
 
@@ -240,12 +256,45 @@ class Judgement(Format):
     """The version of this line's layout."""
     row: int
     """The row's number in the data."""
-    judgement: Call
-    """What the reviewer found."""
+    judgement: Call | None
+    """What the reviewer found; null where they took that back."""
     label: str | None = None
     """The true outcome, if it was given."""
     note: str | None = None
     """Anything else."""
+    reviewer: Text
+    """Who."""
+    at: AwareDatetime
+    """When it was stored."""
+    undo: bool = False
+    """Whether this line only restores what stood before the reviewer's last one."""
+    case: Pick | None = None
+    """For a row that is no pick, and that a review turned to: the model's answer."""
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.judgement is None and not self.undo:
+            reject("Only an undo can have no judgement. Restore the file.", "judgement")
+        if self.case and self.case.row != self.row:
+            reject("The case is of another row. Restore the file.", "case")
+        return self
+
+
+class Answer(Format):
+    """One line of `answers.jsonl`: a reviewer's view of one class. Their latest counts."""
+
+    format: Literal[1] = 1
+    """The version of this line's layout."""
+    group: str
+    """The class, or for numbers the band of answers."""
+    confused_with: list[str] = Field(default_factory=list)
+    """The classes that the model most often mixes up with it."""
+    why: str = ""
+    """Why those mistakes happen."""
+    relies_on: str = ""
+    """The inputs that the model leans on most for it."""
+    appropriate: str = ""
+    """Whether those are sound grounds."""
     reviewer: Text
     """Who."""
     at: AwareDatetime
@@ -261,11 +310,29 @@ class JudgedAudit(Format):
     """The picks."""
     judgements: list[Judgement]
     """Every line of the store."""
+    answers: list[Answer] = Field(default_factory=list)
+    """Every answer to the guiding questions."""
+
+    @cached_property
+    def standing(self) -> list[Judgement]:
+        """Drawn rows alone can give a rate, so a certifying audit takes no others."""
+        picked, is_open = {pick.row for pick in self.audit.picks}, not self.audit.certifying
+        lines = (j for j in self.judgements if j.row in picked or (is_open and j.case))
+        return [j for j in {(j.row, j.reviewer): j for j in lines}.values() if j.judgement]
+
+    @cached_property
+    def cases(self) -> list[Pick]:
+        """The picks and the rows that a review added. It puts judged ones in the order judged."""
+        picks = {pick.row: pick for pick in self.audit.picks}
+        judged = {j.row: picks.get(j.row) or j.case for j in self.standing}
+        if judged.keys() <= picks.keys():
+            return self.audit.picks
+        return [pick for pick in (judged | picks).values() if pick]
 
     @property
-    def standing(self) -> list[Judgement]:
-        picked = {pick.row for pick in self.audit.picks}
-        return list({(j.row, j.reviewer): j for j in self.judgements if j.row in picked}.values())
+    def standing_answers(self) -> list[Answer]:
+        latest = {(item.group, item.reviewer): item for item in self.answers}.values()
+        return [a for a in latest if a.confused_with or a.why or a.relies_on or a.appropriate]
 
     def rows_called(self, calls: Iterable[Call]) -> set[int]:
         """The rows on which any reviewer's standing judgement is one of these."""

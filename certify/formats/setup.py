@@ -140,6 +140,8 @@ class Attachment(Format):
     """What it means for this assessment. The report's warnings repeat them."""
     judged: int = 0
     """For an audit, the picks that have been judged."""
+    answers: list[str] = Field(default_factory=list)
+    """For an audit, its reviewers' answers to the guiding questions. They are opinions."""
 
 
 class Setup(Format):

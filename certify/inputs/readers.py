@@ -88,7 +88,11 @@ class FrameTable(Table):
 
     def __init__(self, frame: pd.DataFrame) -> None:
         super().__init__("DataFrame", [str(name) for name in frame.columns])
-        self._frame = pa.table({str(name): _to_arrow(column) for name, column in frame.items()})
+        self._frame = pa.table(self.arrays(frame))
+
+    @staticmethod
+    def arrays(frame: pd.DataFrame) -> dict[str, pa.Array]:
+        return {str(name): _to_arrow(column) for name, column in frame.items()}
 
     def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
         yield self._frame.select(columns)

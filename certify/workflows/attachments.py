@@ -4,15 +4,16 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from certify.dossier import reviewers
 from certify.dossier.audit import summary as audit_summary
 from certify.dossier.comparison_sentences import summary
 from certify.errors import InputError
 from certify.files import StrPath, digest_file, digest_path, write_file
-from certify.formats.audit import AUDIT, Deciding, JudgedAudit
+from certify.formats.audit import AUDIT, Deciding, JudgedAudit, Pick
 from certify.formats.comparison import COMPARISON, Arm, Comparison
 from certify.formats.documents import Document
 from certify.formats.setup import Attachment, Setup
-from certify.text import joined, listed
+from certify.text import listed
 from certify.workflows.audit.store import read_audit
 
 
@@ -48,14 +49,20 @@ def copy_attachments(
 def _without_values(judged: JudgedAudit) -> JudgedAudit:
     """A run goes to other people. No finding needs notes, outcomes, patterns or a text's words."""
     auditor = judged.audit.auditor and judged.audit.auditor.model_copy(update={"patterns": []})
-    picks = judged.audit.picks
-    if judged.audit.medium != "table":
-        picks = [pick.model_copy(update={"reasons": []}) for pick in picks]
+
+    def bare(pick: Pick) -> Pick:
+        return pick if judged.audit.medium == "table" else pick.model_copy(update={"reasons": []})
+
+    picks = list(map(bare, judged.audit.picks))
     return JudgedAudit(
         audit=judged.audit.model_copy(update={"auditor": auditor, "picks": picks}),
         judgements=[
-            item.model_copy(update={"note": None, "label": None}) for item in judged.judgements
+            item.model_copy(
+                update={"note": None, "label": None, "case": item.case and bare(item.case)}
+            )
+            for item in judged.judgements
         ],
+        answers=judged.standing_answers,
     )
 
 
@@ -95,14 +102,14 @@ def _audit(run: Path, name: str, setup: Setup) -> Attachment:
     sentences = audit_summary(judged)
     if judged.audit.data.sha256 != setup.data.sha256:
         sentences.append("Its rows are from another table than the one assessed.")
-    if reviewers := list(dict.fromkeys(item.reviewer for item in judged.standing)):
-        sentences.append(f"The judgements are by {joined(reviewers)}.")
+    sentences += [*reviewers.who_judged(judged), *reviewers.agreement_sentences(judged)]
     return Attachment(
         kind="audit",
         file=name,
         sha256=digest_file(run / name),
         summary=sentences,
         warnings=[],
+        answers=reviewers.answer_sentences(judged),
         judged=len(judged.judged - judged.rows_called(["unsure"])),
     )
 

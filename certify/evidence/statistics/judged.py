@@ -41,7 +41,7 @@ def standing(turns: pa.Table, rate: float, alpha: float, limit: float | None) ->
     used_up, estimate = answered.rows == (~failed).sum(), answered.estimate
     if estimate is None:
         return Standing(None, Bounds(0.0, 1.0), 0, bool(used_up))
-    best, worst = (
+    each = [
         FewLabels(
             np.where(failed, taken, risks),
             chances,
@@ -49,8 +49,9 @@ def standing(turns: pa.Table, rate: float, alpha: float, limit: float | None) ->
             np.where(failed, taken, errors),
             floor=floor,
         ).bounds(alpha, limit)
-        for taken in (0, 1)
-    )
+        for taken in ((0, 1) if failed.any() else (0,))
+    ]
+    best, worst = each[0], each[-1]
     bounds = Bounds(min(best.lower, estimate), max(worst.upper, estimate))
     return Standing(estimate, bounds, answered.labels, bool(used_up))
 

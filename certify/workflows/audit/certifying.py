@@ -4,13 +4,13 @@ Only the judgements are taken as given. The order, the risks and who is asked ar
 and so again in every replay.
 """
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from certify.dossier.reviewers import by_whom
 from certify.errors import DoesNotFit, InputError
 from certify.evidence import records as evidence
 from certify.evidence.batching import in_batches
@@ -22,7 +22,7 @@ from certify.formats.audit import ERRORS_AT, Certifying, JudgedAudit
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.setup import Scoring
 from certify.inputs.tables import BATCH_ROWS
-from certify.text import joined, plural, quoted
+from certify.text import plural, quoted
 from certify.workflows.audit.draws import draw_turns, has_rule, require_judgeable, with_judgements
 from certify.workflows.audit.pool import Pool
 from certify.workflows.locating import Located
@@ -198,14 +198,12 @@ def _write(turns: pa.Table, rows: int, name: str, folder: Path) -> None:
 
 
 def _notes(judged: JudgedAudit, mode: Certifying) -> list[str]:
-    counts = Counter(item.reviewer for item in judged.standing)
-    who = joined(f"{reviewer} ({plural(count, 'row')})" for reviewer, count in counts.items())
-    if not counts:
+    if not judged.standing:
         return []
     notes = [
-        f"{mode.requirement.id} rests on judgements by {who}, of rows drawn with the audit's seed "
-        f"{judged.audit.seed}. A replay takes the judgements as given, and cannot tell whether "
-        "other draws were tried."
+        f"{mode.requirement.id} rests on judgements by {by_whom(judged)}, of rows drawn with the "
+        f"audit's seed {judged.audit.seed}. A replay takes the judgements as given, and cannot "
+        "tell whether other draws were tried."
     ]
     against = (*ERRORS_AT[mode.level], "unsure")
     once = {item.row for item in judged.judgements if item.judgement in against}

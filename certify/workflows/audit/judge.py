@@ -7,7 +7,7 @@ import numpy as np
 
 from certify.errors import InputError, SettingError
 from certify.files import locked, write_file
-from certify.formats.audit import Audit, JudgedAudit, Judgement
+from certify.formats.audit import JUDGEMENTS, Audit, JudgedAudit, Judgement
 from certify.formats.report import Finding
 from certify.formats.runs import DOSSIER
 from certify.inputs.columns import as_text, profile
@@ -15,13 +15,9 @@ from certify.inputs.readers import open_table
 from certify.inputs.tasks import recorded_task
 from certify.text import quoted
 from certify.workflows.audit import store
+from certify.workflows.audit.calls import is_outcome, judgement_of, require_two_outcomes
 from certify.workflows.audit.pool import UNTOLD_TASK
-from certify.workflows.audit.sheets import (
-    is_outcome,
-    judgement_of,
-    read_sheet,
-    require_two_outcomes,
-)
+from certify.workflows.audit.sheets import read_sheet
 from certify.workflows.locating import locate
 
 
@@ -40,12 +36,17 @@ def judge(
         raise InputError(f"{sheet or labels}: no pick is judged there. Fill in at least one.")
     with locked(folder):
         earlier = store.read_audit(folder)
-        known = {item.model_copy(update={"at": now}) for item in earlier.standing}
+        known = {
+            item.model_copy(update={"at": now, "undo": False, "case": None})
+            for item in earlier.standing
+        }
         new = [item for item in given if item not in known]
-        judged = JudgedAudit(audit=audit, judgements=[*earlier.judgements, *new])
+        judged = JudgedAudit(
+            audit=audit, judgements=[*earlier.judgements, *new], answers=earlier.answers
+        )
         require_two_outcomes(audit, judged.standing)
         page, finding = store.render(folder, judged)  # A damaged folder takes no judgements.
-        store.append(folder, new)
+        store.append(folder / JUDGEMENTS, new)
         write_file(folder / DOSSIER, page, replace=True)
         return len(new), judged, finding
 

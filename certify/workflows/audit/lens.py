@@ -1,11 +1,13 @@
 """What auditing needs of a medium: how its rows are explained, and judged by a rule."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from certify.evidence.auditor.media import MediaEmbedding
 from certify.evidence.auditor.tables import Number, TableEmbedding
@@ -35,6 +37,26 @@ class Seen:
     """For a table's rows, once they are explained."""
     embeddings: Floats | None = None
     """Likewise for texts and images: of each input, whole and masked by its explanation."""
+
+    def take(self, places: Ints) -> "Seen":
+        """Without explanations."""
+        rows = Rows(self.rows.numbers[places], self.rows.cells.take(places))
+        context = self.context.iloc[places].reset_index(drop=True)
+        return Seen(rows, context, self.answers[places], self.outputs[places])
+
+    def where(self, mask: Mask) -> "Seen":
+        return self.take(np.flatnonzero(mask))
+
+    @staticmethod
+    def join(parts: Sequence["Seen"]) -> "Seen":
+        """Without explanations."""
+        numbers = np.concatenate([part.rows.numbers for part in parts])
+        return Seen(
+            Rows(numbers, pa.concat_tables([part.rows.cells for part in parts]).combine_chunks()),
+            pd.concat([part.context for part in parts], ignore_index=True),
+            np.concatenate([part.answers for part in parts]),
+            np.concatenate([part.outputs for part in parts]),
+        )
 
 
 class Grounds(NamedTuple):
@@ -77,5 +99,5 @@ class Lens(ABC):
     def fit(self, seen: Seen) -> Embedding:
         """How rows like these become numbers."""
 
-    def exhibits(self, numbers: Ints) -> dict[int, Exhibit]:
+    def exhibits(self, rows: Rows) -> dict[int, Exhibit]:
         return {}

@@ -14,7 +14,7 @@ from certify.inputs.media.explaining import Explanation, MediaExplainer
 from certify.inputs.media.words import words_of
 from certify.inputs.tables import Rows
 from certify.scores.marks import agreement, least_overlap
-from certify.stats.arrays import Ints, Mask
+from certify.stats.arrays import Mask
 from certify.workflows.audit.lens import Grounds, Lens, Rule, Seen
 from certify.workflows.exhibits import exhibits
 from certify.workflows.marking import marked_rows
@@ -88,9 +88,8 @@ class MediaLens(Lens):
             )
         return MediaEmbedding.fit(seen.embeddings[np.isfinite(seen.embeddings).all(axis=(1, 2))])
 
-    def exhibits(self, numbers: Ints) -> dict[int, Exhibit]:
+    def exhibits(self, rows: Rows) -> dict[int, Exhibit]:
         assert self._model is not None
-        rows = self._table.pick(numbers, self._layout.needed_columns)
         return exhibits(self._layout, self._model, rows, self._seed, self._explainer)
 
 

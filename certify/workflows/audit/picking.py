@@ -15,6 +15,7 @@ from certify.formats.audit import Auditor
 from certify.stats.arrays import Ints, Mask
 from certify.text import plural
 from certify.workflows.audit.auditors import picker_of, screen_of
+from certify.workflows.audit.keeping import Keeper
 from certify.workflows.audit.lens import NO_COLUMNS, Embedding, Seen
 from certify.workflows.audit.pool import Pool
 from certify.workflows.measuring import Options
@@ -28,6 +29,7 @@ def pick(
     device: str,
     options: Options,
     warnings: list[str],
+    keeper: Keeper,
 ) -> Ints:
     seed, classes = options.seed, auditor.classes if auditor else pool.classes
     explains = _explains(pool, auditor, strategy)
@@ -45,13 +47,15 @@ def pick(
 
     drawn = draw_units(pool.layout, pool.table, seed, warnings)
     if explains and drawn.sum() > (most := max(pool.lens.most_explained, 2 * budget)):
-        best = screen.pick(cases(_seen(pool, drawn, options.progress), columns), most, seed=seed)
-        drawn = np.isin(np.arange(len(drawn)), best)
+        parts = keeper.watch(_seen(pool, drawn, options.progress), drawn)
+        best = screen.pick(cases(parts, columns), most, seed=seed)
+        parts = _seen(pool, np.isin(np.arange(len(drawn)), best), options.progress, explain=True)
         warnings.append(
             f"The pool was shortlisted to {most:,} rows without explanations, and the picks made "
             "from those."
         )
-    parts = _seen(pool, drawn, options.progress, explain=explains)
+    else:
+        parts = keeper.watch(_seen(pool, drawn, options.progress, explain=explains), drawn)
     has_features = pool.layout.media or pool.context_columns
     if strategy == "gradient-length" and has_features and (first := next(parts, None)):
         embedding, parts = pool.lens.fit(first), chain([first], parts)

@@ -9,13 +9,14 @@ from typing import Any
 from certify.errors import InputError
 from certify.evidence import records as evidence
 from certify.evidence.auditor import strategies
-from certify.files import new_folder
-from certify.formats.audit import LEVELS, Audit, Auditor, Certifying, Deciding, Pick
+from certify.files import new_folder, path_from
+from certify.formats.audit import LEVELS, Audit, Auditor, Certifying, Deciding, Origin, Pick
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.inputs.devices import choose_device
 from certify.text import listed, plural, quoted
 from certify.workflows.audit.auditors import read_auditor
 from certify.workflows.audit.draws import draw_turns, require_judgeable
+from certify.workflows.audit.keeping import Keeper, stored_cases
 from certify.workflows.audit.picking import pick
 from certify.workflows.audit.picks import describe
 from certify.workflows.audit.pool import Pool
@@ -47,6 +48,7 @@ def _audit(pool: Pool, picks: list[Pick], options: Options, **fields: Any) -> Au
         picks=picks,
         model=pool.opened.model_facts,
         medium=pool.layout.target.medium,
+        media_columns=pool.layout.target.media_columns,
         data=pool.opened.data_facts,
         deciding=Deciding.of(pool.layout.target),
         task=pool.layout.outcomes.task,
@@ -55,6 +57,10 @@ def _audit(pool: Pool, picks: list[Pick], options: Options, **fields: Any) -> Au
         seed=options.seed,
         **fields,
     )
+
+
+def _origin(out: Path, target: Path) -> Origin:
+    return Origin(target=[path_from(out, target), str(target.absolute())])
 
 
 def run_audit(
@@ -88,7 +94,8 @@ def run_audit(
                 "--strategy random."
             )
         device = choose_device(options.device) if strategy in ("agent", "network") else "cpu"
-        numbers = pick(pool, trained, strategy, budget, device, options, warnings)
+        keeper = Keeper(pool, options.seed)
+        numbers = pick(pool, trained, strategy, budget, device, options, warnings, keeper)
         described = describe(pool, numbers, {}, show_values=show_values)
         if len(numbers) < budget:
             warnings.append(f"The pool has only {plural(len(numbers), 'row')} to pick.")
@@ -109,7 +116,8 @@ def run_audit(
             show_values=show_values,
             warnings=warnings,
         )
-        write_audit(folder, audit, described)
+        cases = stored_cases(pool, described.seen, keeper.parts, trained)
+        write_audit(folder, audit, described, cases, _origin(out, target))
     return audit
 
 
@@ -169,5 +177,6 @@ def start_certifying(
             show_values=show_values,
             warnings=warnings,
         )
-        write_audit(folder, audit, described, turns)
+        cases = stored_cases(pool, described.seen, [], None)
+        write_audit(folder, audit, described, cases, _origin(out, target), turns)
     return audit

@@ -15,25 +15,29 @@ from certify.evidence.patterns import find_patterns
 from certify.evidence.statistics.judged import standing
 from certify.files import read_bytes, write_file
 from certify.formats.audit import (
+    ANSWERS,
     AUDIT,
     CASES,
     EXHIBITS,
     HEAT_MAPS,
     JUDGEMENTS,
+    ORIGIN,
     SHEET,
     SHOWN,
     SURE,
+    Answer,
     Audit,
     Exhibits,
     JudgedAudit,
     Judgement,
+    Origin,
 )
-from certify.formats.documents import Document, parse_json
+from certify.formats.documents import Document, Parsed, parse_json
 from certify.formats.media import Exhibit
 from certify.formats.report import Finding
 from certify.formats.runs import DOSSIER
-from certify.inputs.readers import FrameTable
 from certify.stats.verdicts import Limit, decide
+from certify.workflows.audit.cases import StoredCases
 from certify.workflows.audit.draws import with_judgements
 from certify.workflows.audit.picks import Described
 from certify.workflows.audit.sheets import write_sheet
@@ -46,52 +50,63 @@ def read_audit(folder: Path) -> JudgedAudit:
         raise InputError(
             f"{folder}: this holds no {AUDIT}. Name a folder that certify audit wrote."
         )
-    audit, path, judgements = (
-        Document.from_json(folder / AUDIT).parse(Audit),
-        folder / JUDGEMENTS,
-        [],
+    return JudgedAudit(
+        audit=Document.from_json(folder / AUDIT).parse(Audit),
+        judgements=parse_lines(folder / JUDGEMENTS, read_bytes(folder / JUDGEMENTS), Judgement),
+        answers=parse_lines(folder / ANSWERS, read_bytes(folder / ANSWERS), Answer),
     )
-    for number, line in enumerate(read_bytes(path).splitlines(), 1):
+
+
+def parse_lines(path: Path, content: bytes, kind: type[Parsed], before: int = 0) -> list[Parsed]:
+    """`before` counts the file's lines ahead of `content`."""
+    found = []
+    for number, line in enumerate(content.splitlines(), before + 1):
         try:
-            judgements.append(Document(f"{path}:{number}", parse_json(line)).parse(Judgement))
+            found.append(Document(f"{path}:{number}", parse_json(line)).parse(kind))
         except ValueError as error:
             raise InputError(
                 f"{path}:{number}: this line is damaged. Restore the file from a copy."
             ) from error
-    return JudgedAudit(audit=audit, judgements=judgements)
+    return found
 
 
-def append(folder: Path, judgements: Sequence[Judgement]) -> None:
+def append(path: Path, items: Sequence[Judgement | Answer]) -> None:
     """The earlier lines stay byte for byte, and a kill leaves all of the new ones or none."""
-    earlier = read_bytes(folder / JUDGEMENTS)
-    lines = b"".join(item.model_dump_json().encode() + b"\n" for item in judgements)
-    write_file(
-        folder / JUDGEMENTS,
-        earlier + b"\n" * (earlier[-1:] not in (b"", b"\n")) + lines,
-        replace=True,
-    )
+    earlier = read_bytes(path)
+    lines = b"".join(item.model_dump_json().encode() + b"\n" for item in items)
+    write_file(path, earlier + b"\n" * (earlier[-1:] not in (b"", b"\n")) + lines, replace=True)
 
 
 def write_audit(
-    folder: Path, audit: Audit, described: Described, turns: pa.Table | None = None
+    folder: Path,
+    audit: Audit,
+    described: Described,
+    cases: StoredCases,
+    origin: Origin,
+    turns: pa.Table | None = None,
 ) -> None:
-    values, maps = described.values, {row: f"{HEAT_MAPS}/{row}.jpg" for row in described.heat_maps}
-    cells = pd.concat([described.identifiers, values], axis=1)
-    write_file(folder / SHEET, write_sheet(audit, cells, maps))
-    for row, name in maps.items():
-        write_file(folder / name, described.heat_maps[row])
-    if described.exhibits:
-        write_file(folder / EXHIBITS, Exhibits(rows=described.exhibits).to_json())
-    cases = (
-        pa.table({}) if values.empty else next(FrameTable(values).batches(size=len(values))).cells
-    )
-    for name, table in ((CASES, cases), (TURNS, turns)):
-        if table is not None:
-            pq.write_table(table, buffer := io.BytesIO(), store_schema=False)
-            write_file(folder / name, buffer.getvalue())
-    write_file(folder / AUDIT, audit.to_json())
-    write_file(folder / JUDGEMENTS, b"")
+    maps = {row: heat_map_name(row) for row in described.heat_maps}
+    cells = pd.concat([cases.identifiers, cases.values], axis=1)[: len(audit.picks)]
+    files = {name: described.heat_maps[row] for row, name in maps.items()} | {
+        SHEET: write_sheet(audit, cells, maps),
+        CASES: cases.to_parquet(),
+        AUDIT: audit.to_json(),
+        ORIGIN: origin.to_json(),
+        JUDGEMENTS: b"",
+        ANSWERS: b"",
+    }
+    if audit.medium != "table":
+        files[EXHIBITS] = Exhibits(rows=described.exhibits).model_dump_json().encode()
+    if turns is not None:
+        pq.write_table(turns, buffer := io.BytesIO(), store_schema=False)
+        files[TURNS] = buffer.getvalue()
+    for name, content in files.items():
+        write_file(folder / name, content)
     write_file(folder / DOSSIER, render(folder, JudgedAudit(audit=audit, judgements=[]))[0])
+
+
+def heat_map_name(row: int) -> str:
+    return f"{HEAT_MAPS}/{row}.jpg"
 
 
 @contextmanager
@@ -102,41 +117,53 @@ def _intact(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: this is missing or damaged. Restore it from a copy.") from error
 
 
-def render(folder: Path, judged: JudgedAudit) -> tuple[bytes, Finding | None]:
-    """The dossier, and how a certifying audit stands."""
-    audit, rows = judged.audit, [pick.row for pick in judged.audit.picks]
+def read_cases(folder: Path, rows: Sequence[int] | None = None) -> StoredCases:
     with _intact(folder / CASES):
-        cases = pq.read_table(folder / CASES)
-        values = cases.to_pandas().set_axis(rows) if cases.num_columns else pd.DataFrame(index=rows)
-    sure = sorted(judged.rows_called(SURE))
-    wrong = Errors.of(judged).rows
-    patterns = find_patterns(values.loc[sure], pd.Index(sure).isin(wrong)) if sure else []
-    finding = _standing(folder, judged)
-    shown = (
-        {row: cells.dropna().to_dict() for row, cells in values[:SHOWN].astype(object).iterrows()}
-        if audit.show_values
-        else {}
-    )
-    page = render_audit(judged, list(map(str, patterns)), finding, shown, _exhibits(folder, audit))
-    return page, finding
+        return StoredCases.read(folder / CASES, rows)
 
 
-def _exhibits(folder: Path, audit: Audit) -> dict[int, Exhibit]:
-    if not audit.show_values or audit.medium == "table":
+def require_cases(folder: Path, judged: JudgedAudit, cases: StoredCases) -> None:
+    picks = [pick.row for pick in judged.audit.picks]
+    with _intact(folder / CASES):
+        if cases.rows[: len(picks)].tolist() != picks or judged.judged - set(cases.rows.tolist()):
+            raise ValueError("these are not the audit's rows")
+
+
+def read_exhibits(folder: Path, audit: Audit) -> dict[int, Exhibit]:
+    if audit.medium == "table":
         return {}
     return Document.from_json(folder / EXHIBITS).parse(Exhibits).rows
 
 
-def _standing(folder: Path, judged: JudgedAudit) -> Finding | None:
+def read_turns(folder: Path) -> pa.Table:
+    with _intact(folder / TURNS):
+        return pq.read_table(folder / TURNS)
+
+
+def render(folder: Path, judged: JudgedAudit) -> tuple[bytes, Finding | None]:
+    """The dossier, and how a certifying audit stands."""
+    audit, rows = judged.audit, [pick.row for pick in judged.cases]
+    values = read_cases(folder, rows).values.set_axis(rows)
+    sure = sorted(judged.rows_called(SURE))
+    wrong = Errors.of(judged).rows
+    patterns = find_patterns(values.loc[sure], pd.Index(sure).isin(wrong)) if sure else []
+    finding = finding_so_far(folder, read_turns(folder), judged) if audit.certifying else None
+    shown, exhibits = {}, {}
+    if audit.show_values:
+        cells = values[:SHOWN].astype(object)
+        shown = {row: own.dropna().to_dict() for row, own in cells.iterrows()}
+        exhibits = {k: item for k, item in read_exhibits(folder, audit).items() if k in shown}
+    return render_audit(judged, list(map(str, patterns)), finding, shown, exhibits), finding
+
+
+def finding_so_far(folder: Path, turns: pa.Table, judged: JudgedAudit) -> Finding:
     """A guide for whoever judges. An assessment draws the rows again, and trusts none of this."""
     mode = judged.audit.certifying
-    if mode is None:
-        return None
+    assert mode is not None
     by_rule = {pick.row for pick in judged.audit.picks if pick.breaks_rule and mode.level == 2}
     limit, alpha = mode.requirement.at_most or 0.0, round(1 - mode.confidence, 15)
     with _intact(folder / TURNS):
-        turns = with_judgements(pq.read_table(folder / TURNS), judged, by_rule)
-        so_far = standing(turns, mode.rate, alpha, limit)
+        so_far = standing(with_judgements(turns, judged, by_rule), mode.rate, alpha, limit)
     lower, upper = so_far.bounds
     return Finding(
         requirement=mode.requirement.id,

@@ -1,0 +1,119 @@
+"""An auditor that learns from one judgement after another, starting with none.
+
+A few dozen judgements cannot train a network, but they can weigh simple stories. Each story says
+that the model fails in one slice: the rows with one trait, or with two. A row's risk is the model's
+own doubt, raised by every story that covers it, as far as the judgements make that story likely.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logit, logsumexp
+
+from certify.evidence.auditor.traits import Traits
+from certify.stats.arrays import Floats, Mask
+
+# Inside a slice, a row whose risk was r is an error with a chance of a - b r. The first kind
+# reverses the outcomes, and so shows only where the model is sure.
+KINDS = np.array([(0.9, 0.8), (0.9, 0.0), (0.5, 0.0)])
+KIND_PRIOR = np.array([0.7, 0.15, 0.15])
+SLICE_PRIOR, SINGLE_PRIOR = 0.4, 0.7
+SHARES = (0.003, 0.25)
+"""A slice holds this much of the pool."""
+OPTIMISM = 2.0
+"""A likely slice is worth more than its next error, since that also tells where the others are."""
+NAMED, ACCEPTED, MOST_SLICES = 0.9, 0.98, 4
+_RISKS = (0.005, 0.9)
+_SIZED_ROWS, _BLOCK = 20_000, 16_384
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """For each row of the pool."""
+
+    base: Floats
+    """Its chance of being an error outside any slice."""
+    worth: Floats
+    """What it is ranked by: that chance with what the slices add, taken hopefully."""
+    suspicion: Floats
+    """What the slices that are not yet accepted add. Where it is highest, a check tells most."""
+    slices: list[tuple[str, Mask]]
+    """The accepted slices, and then any other that is likely."""
+
+
+class OnlineAuditor:
+    def __init__(self, traits: Traits, doubt: Floats) -> None:
+        """`doubt` is each row's chance of a wrong prediction before any judgement."""
+        self._traits, self._doubt = traits, doubt.clip(*_RISKS)
+        some = traits.holds[:: max(1, len(doubt) // _SIZED_ROWS)].astype(np.float32)
+        shares = some.T @ some / len(some)
+        singles = np.diag(shares)
+        narrower = shares < 0.9 * np.minimum.outer(singles, singles)
+        fits = (SHARES[0] <= shares) & (shares <= SHARES[1])
+        single = np.diag(traits.weights) * fits
+        pair = np.triu(np.outer(traits.weights, traits.weights) * fits * narrower, 1)
+        prior = SINGLE_PRIOR * single / (single.sum() or 1)
+        prior += (1 - SINGLE_PRIOR) * pair / (pair.sum() or 1)
+        with np.errstate(divide="ignore"):
+            self._log_prior = np.log(SLICE_PRIOR * KIND_PRIOR[:, None, None] * prior)
+
+    def learn(self, predictions: Floats, reasons: Floats) -> Lesson:
+        """Each is 1 for an error on that level, 0 for none, and NaN where it is not judged."""
+        judged = ~np.isnan(predictions)
+        wrong, outside = (predictions == 1) | (reasons == 1), np.ones(len(judged), dtype=bool)
+        slices: list[tuple[str, Mask]] = []
+        floor = np.zeros(len(judged))
+        while True:
+            base = self._base(predictions, reasons, judged & outside)
+            posterior = self._posterior(base, wrong, judged & outside)
+            if not posterior.any():
+                return Lesson(base, np.maximum(base, floor), np.zeros(len(base)), slices)
+            words, inside = self._likeliest(posterior)
+            added = self._added(posterior, base)
+            if posterior.sum() < ACCEPTED or len(slices) == MOST_SLICES:
+                worth = np.maximum(base + OPTIMISM * added, floor).clip(0, 1)
+                likely = [(words, inside)] if posterior.sum() >= NAMED else []
+                return Lesson(base, worth, added * outside, [*slices, *likely])
+            slices.append((words, inside))
+            floor = np.maximum(floor, (base + added) * outside)
+            outside &= ~inside
+
+    def _base(self, predictions: Floats, reasons: Floats, rows: Mask) -> Floats:
+        """The doubt, shifted to fit the judgements, and the overall rate of wrong reasons."""
+        odds, wrong = logit(self._doubt), predictions[rows]
+
+        def slope(shift: float) -> float:
+            return float((wrong - expit(odds[rows] + shift)).sum() - 2 * shift)
+
+        shift = brentq(slope, -1 - rows.sum(), 1 + rows.sum(), xtol=1e-4)
+        other = np.nansum(reasons[rows]) / (rows.sum() + 10)
+        return np.asarray(1 - (1 - expit(odds + shift)) * (1 - other)).clip(*_RISKS)
+
+    def _posterior(self, base: Floats, wrong: Mask, rows: Mask) -> Floats:
+        """(kinds, traits, traits): the chance that this is the slice. The rest is for none."""
+        holds, risks = self._traits.holds[rows].astype(float), base[rows]
+        logs = self._log_prior.copy()
+        for kind, (a, b) in enumerate(KINDS):
+            inside = np.maximum(a - b * risks, risks)
+            ratios = np.where(wrong[rows], inside / risks, (1 - inside) / (1 - risks))
+            logs[kind] += (holds.T * np.log(ratios)) @ holds
+        return np.asarray(np.exp(logs - logsumexp(np.append(logs, np.log1p(-SLICE_PRIOR)))))
+
+    def _likeliest(self, posterior: Floats) -> tuple[str, Mask]:
+        together = posterior.sum(axis=0)
+        pair = list(dict.fromkeys(map(int, np.unravel_index(together.argmax(), together.shape))))
+        words = " and ".join(self._traits.words[at] for at in pair)
+        return words, np.asarray(self._traits.holds[:, pair].all(axis=1))
+
+    def _added(self, posterior: Floats, base: Floats) -> Floats:
+        """Over all stories that cover a row, their chance times (a - b r) - r."""
+        parts = np.tensordot(np.array([KINDS[:, 0], 1 + KINDS[:, 1]]), posterior, 1)
+        weights = np.where(parts > 1e-12, parts, 0).astype(np.float32)  # Tinier ones are slow.
+        added = np.empty(len(base))
+        for start in range(0, len(base), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            holds = self._traits.holds[rows].astype(np.float32)
+            rise, fall = (np.einsum("ij,ij->i", holds @ part, holds) for part in weights)
+            added[rows] = rise - fall * base[rows]
+        return added.clip(0)
