@@ -115,6 +115,14 @@ def around(day):
     return {"issued_at": f"{day}T00:00:00Z", "valid_until": day}
 
 
+def mistyped(path, value):
+    return incoherent({path: value})
+
+
+def issued(at, assessed_at):
+    return {"assessed_at": assessed_at, "issued_at": at, "valid_until": "2031-12-31"}
+
+
 SUSPENDED = change("suspended", "2031-04-01")
 REINSTATED = change("valid", "2031-05-01")
 WITHDRAWN = change("withdrawn", "2031-06-01")
@@ -122,6 +130,7 @@ AS_VENDOR = {"role": "vendor", "kind": "declaration", "decision": None}
 ELSEWHERE = {"issuers": lambda known: [*known, {"name": "Example B", "keys": [trusted(STRANGER)]}]}
 OWN, SECOND = "issuers.0.keys.0", "issuers.0.keys.1"
 ID = numbered(1)
+UNMET = "passes without bounds that meet its limit"
 
 CASES = {
     "valid": valid(),
@@ -176,7 +185,7 @@ CASES = {
         "invalid", "This is a status list", file=lambda _, status: status
     ),
     # Dates
-    "first day": valid(day="2031-03-02"),
+    "first day": valid(day="2031-03-02", listed=around("2031-03-02")),
     "not yet valid": Case("early", "starts on 2031-03-02", day="2031-03-01"),
     "last day": valid(day="2032-02-29", listed=around("2032-02-29")),
     "expired": Case(
@@ -185,13 +194,23 @@ CASES = {
     # Status
     "suspended": Case("suspended", "suspended on 2031-04-01", changes=[SUSPENDED]),
     "reinstated": valid(changes=[SUSPENDED, REINSTATED]),
-    "day of reinstatement": valid(changes=[SUSPENDED, REINSTATED], day="2031-05-01"),
+    "day of reinstatement": valid(
+        changes=[SUSPENDED, REINSTATED], day="2031-05-01", listed=around("2031-05-01")
+    ),
     "while suspended": Case(
-        "suspended", "did not stand", changes=[SUSPENDED, REINSTATED], day="2031-04-30"
+        "suspended",
+        "did not stand",
+        changes=[SUSPENDED, REINSTATED],
+        day="2031-04-30",
+        listed=around("2031-05-01"),
     ),
     "withdrawn": Case("withdrawn", "reason: It is withdrawn.", changes=[WITHDRAWN]),
     "before it was withdrawn": Case(
-        "withdrawn", "withdrawn on", changes=[WITHDRAWN], day="2031-04-01"
+        "withdrawn",
+        "withdrawn on",
+        changes=[WITHDRAWN],
+        day="2031-05-31",
+        listed=around("2031-06-01"),
     ),
     "superseded": Case(
         "superseded",
@@ -202,6 +221,19 @@ CASES = {
     "stale list": unreliable("stale", day="2031-06-16"),
     "list for 90 days": valid(listed={"valid_until": "2031-09-06"}),
     "list for 91 days": unreliable("within 90 days", listed={"valid_until": "2031-09-07"}),
+    "list of tomorrow": valid(listed={"issued_at": "2031-06-11T23:59:59Z"}),
+    "list of the day after": unreliable("in the future", listed=around("2031-06-12")),
+    "list of the day after, in UTC": unreliable(
+        "dated 2031-06-12", listed={"issued_at": "2031-06-11T23:00:00-02:00"}
+    ),
+    "list of the last day there is": unreliable("in the future", listed=around("9999-12-31")),
+    "list with a number in quotes": unreliable("no valid statement", listed={"number": "7"}),
+    "list with seconds for a moment": unreliable(
+        "no valid statement", changes=[{"status": "valid", "at": 1938000000}]
+    ),
+    "list with a moment before all days": unreliable(
+        "no valid statement", changes=[{"status": "valid", "at": "0001-01-01T00:00:00+01:00"}]
+    ),
     "silent list": unreliable("silent", listed={"certificates": {}}),
     "list for another payload": Case(
         "invalid", "another certificate", listed={f"certificates.{ID}.sha256": "0" * 64}
@@ -237,7 +269,7 @@ CASES = {
     "key retired before, in UTC": Case(
         "invalid",
         "signed on 2031-03-03",
-        claim={"issued_at": "2031-03-02T23:00:00-02:00"},
+        claim={"issued_at": "2031-03-02T23:00:00-02:00", "valid_from": "2031-03-03"},
         trust={f"{OWN}.retired": "2031-03-02"},
     ),
     "compromised key": Case("invalid", "compromised", trust={f"{OWN}.compromised": True}),
@@ -277,6 +309,31 @@ CASES = {
         {"findings.0.verdict": "fail"}, "does not follow from the findings"
     ),
     "unjudged finding": incoherent({"findings.0.verdict": "reported"}),
+    # The first finding is held to at most 0.3, and the second to at least 0.8.
+    "bounds on their limits": valid(claim={"findings.0.upper": 0.3, "findings.1.lower": 0.8}),
+    "pass above its limit": incoherent({"findings.0.upper": 0.30000000000000004}, UNMET),
+    "pass below its limit": incoherent({"findings.1.lower": 0.79}, UNMET),
+    "pass with crossed bounds": incoherent({"findings.0.lower": 0.9}, UNMET),
+    "pass with a null bound": incoherent({"findings.0.upper": None}, UNMET),
+    "pass without a bound": incoherent({"findings.0.lower": ...}, UNMET),
+    "finding of another spec": incoherent(
+        {"findings.0.spec": "fairness/impact-ratio"}, "another spec"
+    ),
+    "audit of another spec": incoherent({"findings.0.spec": "a/b"}, "another spec", run="audit"),
+    "starts before its issue": incoherent({"valid_from": "2031-03-01"}, "day of issue"),
+    "starts after its issue": incoherent({"valid_from": "2031-03-03"}, "day of issue"),
+    "starts on its local day": incoherent(
+        {"issued_at": "2031-03-02T23:00:00-02:00"}, "day of issue"
+    ),
+    "clocks that differ at midnight": valid(
+        claim=issued("2031-03-02T23:59:59Z", assessed_at="2031-03-03T00:09:59Z")
+    ),
+    "starts before its assessment": incoherent(
+        issued("2031-03-02T23:59:59Z", assessed_at="2031-03-03T00:10:00Z"), "before the day of"
+    ),
+    "starts before its assessment, in UTC": incoherent(
+        issued("2031-03-02T09:00:00Z", assessed_at="2031-03-02T23:00:00-02:00"), "before the day of"
+    ),
     "missing finding": incoherent({"findings": lambda found: found[:1]}),
     "findings out of order": incoherent({"findings": lambda found: found[::-1]}),
     "failed verdict": incoherent({"verdict": "fail"}),
@@ -313,4 +370,27 @@ CASES = {
         payload=in_payload(b'"kind":', b'"kind": "declaration", "kind":')
     ),
     "payload is a list": incoherent(payload=lambda _: b"[]"),
+    # Truly signed, but of another type. Converted, each would be a value that holds.
+    "seconds for a moment": mistyped("issued_at", 1930208400),
+    "negative moment": incoherent({"issued_at": -1, "valid_from": "1969-12-31"}),
+    "seconds for a day": mistyped("valid_until", 1956528000),
+    "seconds in quotes": mistyped("valid_until", "1956528000"),
+    "moment for a day": mistyped("valid_until", "2032-01-01T00:00:00Z"),
+    "moment with a space": mistyped("issued_at", "2031-03-02 09:00:00Z"),
+    "moment without seconds": mistyped("issued_at", "2031-03-02T09:00Z"),
+    "moment after all days": mistyped("issued_at", "9999-12-31T23:00:00-02:00"),
+    "Boolean for a text": mistyped("issuer", True),
+    "number for a text": mistyped("target.name", 7),
+    "number in quotes": mistyped("seed", "0"),
+    "point in an integer": mistyped("seed", 0.0),
+    "Boolean for an integer": mistyped("format", True),
+    "Boolean for a number": mistyped("findings.0.lower", False),
+    "integer for a Boolean": mistyped("scheme.shipped", 0),
+    "percentage": mistyped("scheme.confidence", "95%"),
+    "one value for a list": mistyped("target.favorable", "yes"),
+    "number in a list of texts": mistyped("target.favorable", [1]),
+    "name for a record": mistyped("target.protected", ["sex"]),
+    "value for a condition": mistyped("target.slices", {"town": {"city": "A"}}),
+    "integer for a number": valid(claim={"findings.0.lower": 0}),
+    "moment with an offset": valid(claim={"issued_at": "2031-03-02T10:00:00.123456789+01:00"}),
 }

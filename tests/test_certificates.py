@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 
 import jsonschema
 import pytest
@@ -15,11 +16,13 @@ from securesystemslib.signer import SSlibKey
 
 import certify
 from certify.certifier import envelope, keys
+from certify.certifier.claims import make_statement
 from tests.support import (
     BODY,
     ERRORS,
     RATIO,
     ROOT,
+    UNAWARE,
     groups,
     in_days,
     people,
@@ -210,6 +213,24 @@ def test_validity_runs_from_the_assessment(project, days, says):
     project.passing_run()
     project.forge(lambda setup: setup.update(assessed_at=f"{in_days(days)}T12:00:00Z"))
     assert says in project.issue().err
+
+
+def test_a_check_on_its_limit_verifies(project):
+    target = {"model": pipeline(people(seed=1)), "label": "y", "protected": ["sex"]}
+    assert project.assess(people(), UNAWARE, **target).code == 0
+    assert (project.issue().code, project.verify().code) == (0, 0)
+
+
+def test_a_run_from_a_clock_that_is_ahead_at_midnight_can_be_signed(signed):
+    basis = certify.verify("run/certificate.json", key="k.pub").claim.basis
+    now = datetime(2031, 3, 2, 23, 59, 59, tzinfo=UTC)
+    report = certify.load_report("run")
+    setup = report.setup.model_copy(update={"assessed_at": now + timedelta(minutes=10)})
+    ahead = report.model_copy(update={"setup": setup})
+    statement = make_statement(ahead, issuer="I", decision=None, basis=basis, run_files={}, now=now)
+    signer = keys.load_private(signed / "k.key", None)
+    signed.write("run/certificate.json", envelope.seal(statement.to_json(), signer))
+    assert signed.verify("--at", "2031-03-02").code == 0
 
 
 def test_a_model_in_memory_cannot_be_certified(project):

@@ -3,14 +3,14 @@
 import json
 import random
 import re
-from datetime import datetime
+from datetime import date, datetime
 
 import pytest
 import skops.io
 import yaml
 
 import certify
-from certify.certifier import keys
+from certify.certifier import keys, verification
 from certify.dossier.directory_schemas import browser_schemas
 from certify.formats import catalog
 from certify.formats.scheme import ResolvedScheme
@@ -185,7 +185,8 @@ def files_of(case, runs):
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-def test_the_browser_and_verify_agree(case, runs, project, officer):
+def test_the_browser_and_verify_agree(case, runs, project, officer, monkeypatch):
+    monkeypatch.setattr(verification, "_today", lambda: date.fromisoformat(case.day))
     officer.host.files = files_of(case, runs)
     for name, content in officer.host.files.items():
         project.write(name, content)
@@ -212,6 +213,27 @@ def test_the_browser_and_verify_agree(case, runs, project, officer):
     if holds:
         assert ("model" in printed["checked"]) == ("Your copy" in checked[0]) == bool(model)
         assert ("No model was compared" in words) != bool(model)
+
+
+@pytest.mark.parametrize(
+    ("today", "at", "holds"),
+    [
+        ("2031-06-07", "2031-04-01", True),
+        ("2031-04-01", "2031-06-07", True),
+        ("2031-06-06", "2031-04-01", False),
+        ("2031-04-01", "2031-06-06", False),
+        ("2031-06-06", None, False),
+    ],
+)
+def test_a_list_of_june_8_is_held_to_the_later_of_today_and_the_day_asked_about(
+    runs, project, monkeypatch, today, at, holds
+):
+    monkeypatch.setattr(verification, "_today", lambda: date.fromisoformat(today))
+    for name, content in files_of(CASES["valid"], runs).items():
+        project.write(name, content)
+    flags = ["--trust", "trust.json", "--status", "status.json", *(["--at", at] if at else [])]
+    result = project.run("verify", "c.json", *flags)
+    assert (result.code, "in the future" in result.out) == (0 if holds else 1, not holds)
 
 
 def test_what_the_registry_publishes_verifies_until_it_is_suspended(project, visitor):
@@ -360,7 +382,7 @@ def test_the_browser_knows_every_keyword_of_the_schemas(visitor):
     def keywords(schema):
         for key, value in schema.items():
             yield key
-            if key in ("$defs", "properties", "patternProperties"):
+            if key in ("$defs", "properties"):
                 value = list(value.values())
             for part in value if isinstance(value, list) else [value]:
                 if isinstance(part, dict) and key != "default":
@@ -412,12 +434,15 @@ def test_without_javascript_each_page_says_how_it_stood_and_when(runs, browser, 
         "Withdrawn": [variant(statements[2], valid_until="2031-06-07"), WITHDRAWN],
         "Superseded": [statements[3], replaced],
         "Expired": [variant(statements[4], valid_until="2031-06-07")],
-        "Not yet valid": [variant(statements[5], valid_from="2031-06-09")],
+        "Not yet valid": [
+            variant(statements[5], valid_from="2031-06-09", issued_at="2031-06-09T09:00:00Z")
+        ],
         "Not valid": [variant(statements[6], issuer="Example B")],
     }
     reader = Visitor(browser, host, java_script_enabled=False)
     page = reader.open("index.html", directory(*histories.values()), day=None)
-    assert page.locator(".entries .state").all_inner_texts() == list(histories)[::-1]
+    newest_first = ["Not yet valid", *(word for word in reversed(histories) if "yet" not in word)]
+    assert page.locator(".entries .state").all_inner_texts() == newest_first
     for words in ("status list 7", "after 2031-06-15", keys.fingerprint(KEY.public_key())):
         assert words in page.inner_text("main")
     for number, word in enumerate(histories, 1):

@@ -58,6 +58,50 @@ def test_the_published_schemas_are_current(kind):
     assert (ROOT / f"schemas/{kind}.json").read_text() == json_schema(kind), "run make schemas"
 
 
+def subschemas(schema):
+    yield schema
+    for keyword, value in schema.items():
+        parts = value.values() if keyword in ("$defs", "properties") else [value]
+        for part in value if isinstance(value, list) else parts:
+            if isinstance(part, dict) and keyword not in ("default", "examples"):
+                yield from subschemas(part)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_schema_has_only_keywords_that_a_validator_enforces(kind):
+    schema, validator = json.loads(json_schema(kind)), jsonschema.Draft202012Validator
+    validator.check_schema(schema)
+    known = {
+        *validator.VALIDATORS,
+        "$schema",
+        "$defs",
+        "title",
+        "description",
+        "default",
+        "examples",
+    }
+    for part in subschemas(schema):
+        assert set(part) <= known - {"patternProperties"}
+        assert part.get("type") == "string" or not {"minLength", "maxLength"} & set(part)
+
+
+@pytest.mark.parametrize(
+    ("kind", "good", "bad"),
+    [
+        ("scheme", {"confidence": 0.9}, {"confidence": 0.89}),
+        ("scheme", {"confidence": 0.999}, {"confidence": 1}),
+        ("target", {"read": {"title_lines": 1000}}, {"read": {"title_lines": 1001}}),
+        ("target", {"documents": {"card": "a.md"}}, {"documents": {"../card": "a.md"}}),
+        ("target", {"text": ["a", "b"]}, {"text": ["a", "b", "c"]}),
+        ("target", {"feature_groups": {"a": "b"}}, {"feature_groups": {"a": []}}),
+    ],
+)
+def test_a_schema_enforces_bounds_lengths_and_keys(kind, good, bad):
+    validator = jsonschema.Draft202012Validator(json.loads(json_schema(kind)))
+    plain = yaml.safe_load({"scheme": SCHEME, "target": TARGET}[kind])
+    assert (validator.is_valid(plain | good), validator.is_valid(plain | bad)) == (True, False)
+
+
 def test_the_target_schema_takes_every_way_to_write_attributes_and_no_unknown_key():
     schema = json.loads(json_schema("target"))
     protected = ["sex", {"column": "age", "cuts": [40]}, {"name": "r", "one_hot": ["a", "b"]}]

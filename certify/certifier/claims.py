@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta
 
 from certify.errors import Refused
+from certify.formats.base import day_of
 from certify.formats.bundle import STATEMENT_TYPE
 from certify.formats.certificate import (
     CLAIM_TYPE,
+    CLOCK_SKEW,
     Basis,
     Claim,
     Decision,
@@ -18,13 +20,11 @@ from certify.formats.certificate import (
 from certify.formats.report import Report
 from certify.text import joined, listed
 
-_CLOCK_SKEW = timedelta(minutes=10)
-
 
 def last_valid_day(report: Report) -> date:
     """Validity runs from the assessment, so that waiting to sign gains nothing."""
     setup = report.setup
-    return setup.assessed_at.astimezone(UTC).date() + timedelta(days=setup.scheme.valid_for_days)
+    return day_of(setup.assessed_at) + timedelta(days=setup.scheme.valid_for_days)
 
 
 def require_signable(report: Report, now: datetime) -> None:
@@ -46,11 +46,11 @@ def require_signable(report: Report, now: datetime) -> None:
             )
     if missing := [key for key in ("vendor", "intended_use") if not getattr(setup.target, key)]:
         raise Refused(f"Signing needs {joined(missing)} in the target. Add that, and assess again.")
-    if setup.assessed_at > now + _CLOCK_SKEW:
+    if setup.assessed_at > now + CLOCK_SKEW:
         raise Refused(
             f"The run is dated {setup.assessed_at:%Y-%m-%d %H:%M}, in the future. Check the clocks."
         )
-    if last_valid_day(report) < now.date():
+    if last_valid_day(report) < day_of(now):
         raise Refused(f"The assessment expired on {last_valid_day(report)}. Assess again.")
 
 
@@ -78,7 +78,7 @@ def make_statement(
         supersedes=supersedes,
         assessed_at=setup.assessed_at.astimezone(UTC),
         issued_at=now,
-        valid_from=now.date(),
+        valid_from=day_of(now),
         valid_until=last_valid_day(report),
         verdict="pass" if report.verdict == "pass" else "reported",
         basis=basis,

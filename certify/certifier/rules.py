@@ -8,15 +8,17 @@
 """
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import NamedTuple
 
 from certify.certifier.envelope import unseal
 from certify.certifier.trust import Anchor
 from certify.errors import InputError, InvalidCertificate
 from certify.files import digest_bytes, digest_listing, listing_changes
+from certify.formats.base import day_of
 from certify.formats.certificate import CLAIM_TYPE, Claim, Statement
 from certify.formats.documents import Document, Parsed, parse_json
+from certify.formats.exact import require_exact
 from certify.formats.extending import loosenings
 from certify.formats.runs import PAGES
 from certify.formats.scheme import ResolvedScheme
@@ -49,7 +51,9 @@ def _parsed(payload: bytes, statement: type[Parsed]) -> Parsed:
             raise InvalidCertificate("This is a status list. Give it with --status.")
         if statement is StatusStatement and kind == CLAIM_TYPE:
             raise InvalidCertificate("This is a certificate, and no status list.")
-        return Document("payload", data).parse(statement)
+        parsed = Document("payload", data).parse(statement)
+        require_exact(data, parsed)
+        return parsed
     except (ValueError, InputError) as error:
         cause = str(error).splitlines()[0].removeprefix("payload: ")
         raise InvalidCertificate(f"What was signed is no valid statement: {cause}") from error
@@ -73,13 +77,15 @@ def _require_may_sign(anchor: Anchor, issuer: str, signed_at: datetime) -> None:
         raise InvalidCertificate(
             f"It is signed as {quoted(issuer)}, but with a key of {quoted(anchor.holder)}."
         )
-    if anchor.retired and (day := signed_at.astimezone(UTC).date()) > anchor.retired:
+    if anchor.retired and (day := day_of(signed_at)) > anchor.retired:
         raise InvalidCertificate(
             f"It was signed on {day}, but its key was retired on {anchor.retired}."
         )
 
 
-def open_status(content: bytes, anchors: Sequence[Anchor], claim: Claim, day: date) -> StatusList:
+def open_status(
+    content: bytes, anchors: Sequence[Anchor], claim: Claim, day: date, today: date
+) -> StatusList:
     """A list that can be relied on for this claim's issuer, on this day."""
     try:
         statement, anchor = open_list(content, anchors)
@@ -87,6 +93,10 @@ def open_status(content: bytes, anchors: Sequence[Anchor], claim: Claim, day: da
         _require_may_sign(anchor, listed.issuer, listed.issued_at)
         if listed.issuer != claim.issuer or anchor.role not in (None, claim.role):
             raise InvalidCertificate(f"It is from another issuer, {quoted(listed.issuer)}.")
+        if (day_of(listed.issued_at) - max(day, today)).days > 1:
+            raise InvalidCertificate(
+                f"It is dated {day_of(listed.issued_at)}, in the future. Check the clocks."
+            )
         if day > listed.valid_until:
             raise InvalidCertificate(
                 f"It is stale: its last day was {listed.valid_until}. Get the current one."

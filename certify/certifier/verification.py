@@ -58,7 +58,8 @@ def verify(
 
     Raises `InvalidCertificate` unless it holds, and `InputError` if a file cannot be used.
     """
-    day = _day(at)
+    today = _today()
+    day = today if at is None else _day(at)
     anchors = load_anchors(key, trust)
     signed = rules.open_claim(read_bytes(Path(certificate), MOST_BYTES), anchors)
     claim, checked, listed = signed.claim, [], None
@@ -78,7 +79,8 @@ def verify(
             rules.require_scheme(claim, load_scheme(scheme))
             checked.append("scheme")
         if status is not None:
-            listed = rules.open_status(read_bytes(Path(status), MOST_BYTES), anchors, claim, day)
+            content = read_bytes(Path(status), MOST_BYTES)
+            listed = rules.open_status(content, anchors, claim, day, today)
             rules.require_standing(signed, listed, day)
             checked.append("status")
         if trust is not None:
@@ -99,9 +101,13 @@ def _require_subject(claim: Claim, path: Path) -> None:
     rules.require_subject(claim, found)
 
 
-def _day(at: date | str | None) -> date:
+def _today() -> date:
+    return datetime.now(UTC).date()
+
+
+def _day(at: date | str) -> date:
     try:
-        moment = datetime.fromisoformat(at) if isinstance(at, str) else at or datetime.now(UTC)
+        moment = datetime.fromisoformat(at) if isinstance(at, str) else at
         if not isinstance(moment, datetime):
             return moment
         return (moment.astimezone(UTC) if moment.tzinfo else moment).date()

@@ -2,19 +2,21 @@
 
 from typing import Any
 
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic import BaseModel
+from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import core_schema
 
 from certify.formats.base import Text
 from certify.formats.bundle import Bundle
 from certify.formats.certificate import Statement
+from certify.formats.schemas import Standard, schema_of
 from certify.formats.status import StatusStatement
 from certify.formats.trust import Trust
 
 _NOT_BLANK = Text.__metadata__[-1].func  # type: ignore[attr-defined]
 
 
-class _Complete(GenerateJsonSchema):
+class _Complete(Standard):
     """It also gives empty defaults, which a scheme's digest leaves out, and marks `Text`."""
 
     def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
@@ -43,8 +45,10 @@ def _bare(node: Any) -> Any:
 
 
 def browser_schemas() -> dict[str, Any]:
-    models = {"bundle": Bundle, "statement": Statement, "status": StatusStatement, "trust": Trust}
-    return {
-        name: _bare(model.model_json_schema(schema_generator=_Complete))  # type: ignore[attr-defined]
-        for name, model in models.items()
+    models: dict[str, type[BaseModel]] = {
+        "bundle": Bundle,
+        "statement": Statement,
+        "status": StatusStatement,
+        "trust": Trust,
     }
+    return {name: _bare(schema_of(model, _Complete)) for name, model in models.items()}

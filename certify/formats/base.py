@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterable
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Annotated, Any, NoReturn
 
 from pydantic import (
     AfterValidator,
+    AwareDatetime,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     StringConstraints,
-    WithJsonSchema,
     model_validator,
 )
 from pydantic_core import PydanticCustomError
@@ -99,23 +100,34 @@ def _as_whole(value: object) -> object:
     return _not_boolean(value)
 
 
+def day_of(moment: datetime) -> date:
+    return moment.astimezone(UTC).date()
+
+
+def _has_a_day(moment: datetime) -> datetime:
+    try:
+        day_of(moment)
+    except OverflowError as error:
+        raise ValueError("must be in the years 1 to 9999, in UTC.") from error
+    return moment
+
+
 def as_list(value: object) -> object:
     """Let one value stand for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 
 
 Text = Annotated[str, BeforeValidator(_as_text), AfterValidator(_not_blank)]
-_SCALAR = {"type": ["string", "number", "boolean"]}
+_Scalar = str | float | bool
 Texts = Annotated[
-    list[Text],
-    BeforeValidator(as_list),
-    WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]}),
+    list[Text], BeforeValidator(as_list, json_schema_input_type=_Scalar | list[_Scalar])
 ]
 Number = Annotated[float, BeforeValidator(_not_boolean)]
 Whole = Annotated[int, BeforeValidator(_as_whole)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_as_share)]
 NumberOrPercent = Annotated[float, BeforeValidator(_as_share)]
 """Only for a number that is a share wherever it is written with `%`."""
+Moment = Annotated[AwareDatetime, AfterValidator(_has_a_day)]
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 # An id also names a file, so it holds nothing that a file system could read as a path.

@@ -1,13 +1,13 @@
 """A certificate: our claim about one model, as an in-toto statement."""
 
 import re
-from datetime import date
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Final, Literal, Self
 
-from pydantic import AwareDatetime, Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from certify.errors import InputError
-from certify.formats.base import Digest, Format, Text, reject
+from certify.formats.base import Digest, Format, Moment, Text, day_of, reject
 from certify.formats.bundle import Subject
 from certify.formats.replay import Dependence, Sample, Tolerance
 from certify.formats.report import Finding
@@ -15,10 +15,13 @@ from certify.formats.runs import RESPONSES
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.setup import Attachment, FileFacts, ModelFacts, Outcomes, Plugin, TableFacts
 from certify.formats.target import Target
-from certify.stats.verdicts import overall
+from certify.stats.verdicts import decide, overall
 from certify.text import folded, quoted
 
 CLAIM_TYPE: Final = "urn:ml-certify:certificate:v1"
+
+CLOCK_SKEW = timedelta(minutes=10)
+"""How far the assessor's clock may be ahead of the issuer's."""
 
 DIRECTORY_PATTERN = r"^https?://[A-Za-z0-9.:\[\]-]{1,100}/([A-Za-z0-9._~%/-]{0,150}/)?$"
 
@@ -151,12 +154,12 @@ class Claim(Format):
     """The issuer's public directory. Nothing fetches it."""
     supersedes: CertificateId | None = None
     """The issuer's earlier certificate that this one replaces."""
-    assessed_at: AwareDatetime
+    assessed_at: Moment
     """When the model was assessed."""
-    issued_at: AwareDatetime
+    issued_at: Moment
     """When this was signed."""
     valid_from: date
-    """The first day of validity, in UTC."""
+    """The first day of validity: that of `issued_at`, in UTC."""
     valid_until: date
     """The last one."""
     verdict: Literal["pass", "reported"]
@@ -214,6 +217,28 @@ class Claim(Format):
             reject("The subject is not the run's recorded responses.")
         if self.scheme.digest != self.scheme_sha256:
             reject("The scheme does not have the stated digest.")
+        return self
+
+    @model_validator(mode="after")
+    def _findings_meet_their_requirements(self) -> Self:
+        for asked, found in zip(self.scheme.requirements, self.findings, strict=True):
+            if found.spec != asked.spec:
+                reject(f"The finding {quoted(asked.id)} is for another spec than its requirement.")
+            if asked.limit and (
+                found.lower is None
+                or found.upper is None
+                or decide(found.lower, found.upper, asked.limit) != "pass"
+            ):
+                reject(f"The finding {quoted(asked.id)} passes without bounds that meet its limit.")
+        return self
+
+    @model_validator(mode="after")
+    def _dates_follow(self) -> Self:
+        if self.valid_from != day_of(self.issued_at):
+            reject("The validity does not start on the day of issue.")
+        start = datetime.combine(self.valid_from, time(), UTC)
+        if self.assessed_at - start >= timedelta(days=1) + CLOCK_SKEW:
+            reject("The validity starts before the day of the assessment.")
         if (self.valid_until - self.assessed_at.date()).days > self.scheme.valid_for_days:
             reject("The validity is longer than the scheme allows.")
         return self

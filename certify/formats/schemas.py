@@ -4,6 +4,8 @@ import json
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
 
 from certify.formats import catalog
 from certify.formats.audit import Audit
@@ -33,11 +35,53 @@ MODELS: dict[str, type[BaseModel]] = {
     "audit": Audit,
 }
 
+_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
+
+
+class Standard(GenerateJsonSchema):
+    """Says each constraint so that any validator enforces it."""
+
+    def generate_inner(self, schema: Any) -> JsonSchemaValue:
+        """Around a validator, pydantic gives a bound under its own name for it."""
+        found = super().generate_inner(schema)
+        return {_BOUNDS.get(keyword, keyword): value for keyword, value in found.items()}
+
+    def function_before_schema(
+        self, schema: core_schema.BeforeValidatorFunctionSchema
+    ) -> JsonSchemaValue:
+        """A list keeps its length limits, although it has a shorthand."""
+        found, inner = super().function_before_schema(schema), schema["schema"]
+        if inner["type"] == "list":
+            self.update_with_validations(found, inner, self.ValidationsMapping.array)
+        return found
+
+    def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> JsonSchemaValue:
+        """`discriminator` is OpenAPI's, and `oneOf` says it all."""
+        found = super().tagged_union_schema(schema)
+        found.pop("discriminator", None)
+        return found
+
+    def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
+        """`patternProperties` says nothing about a key that does not match."""
+        found = super().dict_schema(schema)
+        for pattern, values in found.pop("patternProperties", {}).items():
+            found["propertyNames"] = {**found.get("propertyNames", {}), "pattern": pattern}
+            found["additionalProperties"] = values
+        return found
+
+
+def schema_of(model: type[BaseModel], generator: type[Standard] = Standard) -> dict[str, Any]:
+    """What is signed is described as it is written, without the shorthands of typed files."""
+    signed = model in (Statement, StatusStatement)
+    return model.model_json_schema(
+        schema_generator=generator, mode="serialization" if signed else "validation"
+    )
+
 
 def json_schema(kind: str) -> str:
     schema: dict[str, Any] = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        **MODELS[kind].model_json_schema(),
+        **schema_of(MODELS[kind]),
     }
     if kind == "scheme":
         schema["$defs"]["Requirement"]["properties"]["spec"]["examples"] = list(catalog.specs())

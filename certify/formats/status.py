@@ -1,11 +1,11 @@
 """A status list: what has become of each of one issuer's certificates. It is signed like them."""
 
-from datetime import UTC, date
+from datetime import date
 from typing import Final, Literal, Self
 
-from pydantic import AwareDatetime, Field, model_validator
+from pydantic import Field, model_validator
 
-from certify.formats.base import Digest, Format, Text, reject
+from certify.formats.base import Digest, Format, Moment, Text, day_of, reject
 from certify.formats.bundle import Subject
 from certify.formats.certificate import CertificateId
 
@@ -22,7 +22,7 @@ class Change(Format):
 
     status: Status
     """`valid` after it was issued or reinstated. That says nothing about its dates."""
-    at: AwareDatetime
+    at: Moment
     """When."""
     reason: Text | None = None
     """Why, in the issuer's words."""
@@ -31,7 +31,7 @@ class Change(Format):
 
     @property
     def day(self) -> date:
-        return self.at.astimezone(UTC).date()
+        return day_of(self.at)
 
 
 class Listing(Format):
@@ -56,7 +56,7 @@ class StatusList(Format):
     """The name on its certificates."""
     number: int = Field(ge=1)
     """Higher in each later list."""
-    issued_at: AwareDatetime
+    issued_at: Moment
     """When it was signed."""
     valid_until: date
     """The last day, in UTC, on which it may be relied on."""
@@ -65,7 +65,7 @@ class StatusList(Format):
 
     @model_validator(mode="after")
     def _expires(self) -> Self:
-        if not 0 <= (self.valid_until - self.issued_at.astimezone(UTC).date()).days <= MOST_DAYS:
+        if not 0 <= (self.valid_until - day_of(self.issued_at)).days <= MOST_DAYS:
             reject(f"A status list expires within {MOST_DAYS} days of its issue.")
         return self
 

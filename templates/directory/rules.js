@@ -9,6 +9,7 @@ const Rules = (() => {
   const MOST_BYTES = 64_000_000;
   const MOST_BUNDLE_VALUES = 10_000;
   const MOST_LIST_DAYS = 90;
+  const CLOCK_SKEW = 10 * 60_000;
   const CLAIM_TYPE = "urn:ml-certify:certificate:v1";
   const STATUS_TYPE = "urn:ml-certify:status:v1";
   const { Malformed } = Json;
@@ -147,6 +148,27 @@ const Rules = (() => {
     }
   }
 
+  function requireMet({ id, spec, at_least, at_most }, finding) {
+    demand(finding.spec === spec, `the finding ${quoted(id)} is for another spec than its requirement`);
+    const meets = (bound) => bound !== null && (at_least === null ? bound <= at_most : bound >= at_least);
+    demand(
+      (at_least ?? at_most) === null || (meets(finding.lower) && meets(finding.upper)),
+      `the finding ${quoted(id)} passes without bounds that meet its limit`,
+    );
+  }
+
+  function requireDatesFollow({ assessed_at, issued_at, valid_from, valid_until, scheme }) {
+    demand(valid_from === dayOf(issued_at), "the validity does not start on the day of issue");
+    demand(
+      dayOf(Date.parse(assessed_at) - CLOCK_SKEW) <= valid_from,
+      "the validity starts before the day of the assessment",
+    );
+    demand(
+      daysBetween(assessed_at.slice(0, 10), valid_until) <= scheme.valid_for_days,
+      "the validity is longer than the scheme allows",
+    );
+  }
+
   function requireCoherent({ subject, predicate: claim }) {
     const { basis, decision, findings, scheme } = claim;
     requireSoundScheme(scheme);
@@ -182,10 +204,8 @@ const Rules = (() => {
       basis.outputs !== "endpoint responses" || claim.model.sha256 === claim.run_files["responses.csv"],
       "the subject is not the run's recorded responses",
     );
-    demand(
-      daysBetween(claim.assessed_at.slice(0, 10), claim.valid_until) <= scheme.valid_for_days,
-      "the validity is longer than the scheme allows",
-    );
+    scheme.requirements.forEach((requirement, at) => requireMet(requirement, findings[at]));
+    requireDatesFollow(claim);
     demand(subject[0].digest.sha256 === subjectOf(claim).sha256, "the subject is not what the claim is about");
   }
 
@@ -281,6 +301,9 @@ const Rules = (() => {
       if (list.issuer !== claim.issuer || anchor.role !== claim.role) {
         throw new Invalid(`It is from another issuer, ${quoted(list.issuer)}.`);
       }
+      if (daysBetween(day, dayOf(list.issued_at)) > 1) {
+        throw new Invalid(`It is dated ${dayOf(list.issued_at)}, in the future. Check the clocks.`);
+      }
       if (day > list.valid_until) throw new Invalid(`It is stale: its last day was ${list.valid_until}.`);
       if (list.number < leastNumber) {
         throw new Invalid(`It is number ${+list.number}, but number ${leastNumber} has been published.`);
@@ -316,7 +339,8 @@ const Rules = (() => {
 
   /**
    * `certificate` is bytes. `trust`, `status` and the optional `model` are functions that fetch
-   * bytes or digests once they are needed. A list numbered below `leastNumber` is refused.
+   * bytes or digests once they are needed. `day` is today. A list numbered below `leastNumber`
+   * is refused.
    *
    * Gives `valid`, `state`, the steps that held as `checked`, and either `reason` with the step
    * that `failed`, or `list`. `claim` and `anchor` are there only if the issuer signed it.

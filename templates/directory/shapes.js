@@ -35,11 +35,9 @@ const Shapes = (() => {
     minProperties: (value, least) => !isObject(value) || Object.keys(value).length >= least,
     maxProperties: (value, most) => !isObject(value) || Object.keys(value).length <= most,
   };
-  const { minimum: ge, maximum: le, exclusiveMinimum: gt, exclusiveMaximum: lt } = TESTS;
-  Object.assign(TESTS, { ge, le, gt, lt }); // pydantic's names, where it cannot tell the type.
   const STRUCTURE = [
     ...["$defs", "$ref", "anyOf", "default", "items", "prefixItems", "required"],
-    ...["properties", "patternProperties", "additionalProperties", "propertyNames"],
+    ...["properties", "additionalProperties", "propertyNames"],
   ];
 
   /** A keyword that is not known here stops the check, so that none is skipped unnoticed. */
@@ -81,15 +79,10 @@ const Shapes = (() => {
 
     const result = Object.create(null);
     const fields = new Map(Object.entries(schema.properties ?? {}));
-    const patterns = Object.entries(schema.patternProperties ?? {});
     for (const key of schema.required ?? []) if (!(key in value)) fail(`lacks "${key}"`);
     for (const [key, item] of Object.entries(value)) {
       inner(key, schema.propertyNames ?? {}, key);
-      const part =
-        fields.get(key) ??
-        patterns.find(([pattern]) => new RegExp(pattern).test(key))?.[1] ??
-        schema.additionalProperties ??
-        !patterns.length;
+      const part = fields.get(key) ?? schema.additionalProperties ?? true;
       if (part === false) fail(`has the unknown key "${key}"`);
       result[key] = inner(item, part === true ? {} : part, key);
     }
