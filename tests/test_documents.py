@@ -196,6 +196,19 @@ def test_what_is_only_reported_never_says_pass(runs):
         assert "pass" not in text.lower()
 
 
+def test_findings_are_headed_by_questions_and_never_by_a_title_that_claims_a_result(runs):
+    assert runs.run("export", "mixed", *EXPORTS).code == 0
+    settings = {"name": "M", "vendor": "V", "intended_use": "T", "prediction": "p", **SETTINGS}
+    certify.assess(scheme=scheme(unlimited(RATIO)), out="audit", data="two.csv", **settings)
+    certify.issue("audit", issuer="Example Lending", key="k.key")
+    assert print_certificate(runs, "audit", "--key", "k.pub").code == 0
+    pages = ["mixed/dossier.html", "audit/dossier.html", "j.xml", "s.md"]
+    texts = [squeezed((runs / name).read_text("utf-8")) for name in pages]
+    for text in (*texts, printed(runs / "d.pdf"), printed(runs / "c.pdf")):
+        assert squeezed("How often does the least favored group get the favorable outcome") in text
+        assert squeezed("about equally often") not in text
+
+
 def test_the_summary_fits_a_comment_and_says_what_it_leaves_out(prepared):
     report = certify.load_report(prepared / "large")
     summary = render_markdown(report.model_copy(update={"warnings": ["長" * 1500] * 300})).decode()

@@ -13,6 +13,7 @@ from certify.dossier import claims, scope, sentences
 from certify.dossier.directory_schemas import browser_schemas
 from certify.dossier.directory_states import STATES, standing_of
 from certify.dossier.figures import figures_of
+from certify.dossier.finding import basis_aside
 from certify.dossier.pages import render
 from certify.files import digest_bytes, shipped
 from certify.formats.certificate import Claim, page_of
@@ -67,6 +68,7 @@ def render_directory(
             rest=[fact for fact in facts if fact[0] not in _FIRST_FACTS + _TOLD_ELSEWHERE],
             items=figures_of(claim.findings, claim.scheme),
             most_groups=_MOST_GROUPS,
+            basis_aside=basis_aside,
             claims=claims,
             scope=scope,
             sentences=sentences,

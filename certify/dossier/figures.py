@@ -72,6 +72,16 @@ class Figures:
     confidence: float
 
     @property
+    def question(self) -> str:
+        """What heads the finding. A title such as "Declared rules hold" would read as a result."""
+        return self.spec.question.partition("?")[0].strip().removesuffix(".") + "?"
+
+    @property
+    def explanation(self) -> str:
+        """What the spec adds to its question, such as how to read the figure."""
+        return self.spec.question.partition("?")[2].strip()
+
+    @property
     def unit(self) -> Unit:
         unit = _UNITS.get(self.spec.shown_as or self.spec.statistic, PERCENT)
         if unit is _NUMBER and self.span != (0, 1):  # Three digits of the largest figure.

@@ -61,10 +61,10 @@ def result(number: int, item: Figures, report: Report, most: Detail) -> Result:
     ]
     return Result(
         anchor=anchor_of(number),
-        title=spaced(f"{number}. {item.spec.title}", basis_aside(item.spec)),
+        title=spaced(f"{number}. {item.question}", basis_aside(item.spec)),
         verdict=finding.verdict,
         word=item.verdict,
-        asked=[paragraph(item.spec.question), *declared],
+        asked=[paragraph(item.explanation), *declared] if item.explanation else [*declared],
         found=[
             titled(
                 f"{item.verdict}.",

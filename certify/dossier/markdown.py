@@ -57,7 +57,7 @@ class _Summary:
 
     def findings(self) -> Iterator[str]:
         for item in self.items:
-            yield f"#### {self.text(item.spec.title)} ({self.text(item.requirement.id)})"
+            yield f"#### {self.text(item.question)} ({self.text(item.requirement.id)})"
             yield f"**{item.verdict}.** {self.text(sentences.in_full(item, self.report.setup))}"
             for block in group_tables(item, self.groups):
                 if isinstance(block, Paragraph):
