@@ -137,6 +137,12 @@ def require_absent(path: Path) -> None:
         raise InputError(f"{path}: this already exists. Move it away, or name another with --out.")
 
 
+def require_writable(path: Path) -> None:
+    """For a file that is written only after something that cannot be undone."""
+    with file_errors(path, "write it"), _workspace(path):
+        pass
+
+
 def write_file(path: Path, content: bytes, *, replace: bool = False, mode: int = 0o666) -> None:
     """Write a file whole. Unless `replace` is set, one that exists stays as it is."""
     with file_errors(path, "write it"):

@@ -78,6 +78,12 @@ def test_figures_that_mean_something_else_are_not_compared(project):
     assert found["findings"][0]["trend"] == "not comparable"
 
 
+def test_another_label_is_another_question(project):
+    data = right(240).assign(easy=lambda rows: rows.p)
+    found = two_runs(project, *((data, [ERRORS], {"label": label}) for label in ("y", "easy")))
+    assert found["findings"][0]["trend"] == "not comparable"
+
+
 def test_markdown_keeps_text_literal_and_an_altered_run_is_named(project):
     two_runs(project, *((right(380), [ERRORS], {"label": "y", "name": n}) for n in ("a", "<b>|*")))
     project.write("new/dossier.html", "Pass")

@@ -253,7 +253,7 @@ def test_an_estimator_and_a_dataframe_give_a_report_that_shows_in_a_notebook():
     assert report.verdict == "pass"
     assert report.findings[1].estimate == pytest.approx(1 - model.score(data, data.y))
     assert "four-fifths: Pass." in repr(report)
-    assert "Wrong predictions" in report._repr_html_()
+    assert "How often is a prediction wrong?" in report._repr_html_()
     assert done[-1] == (4000, 4000)
 
 

@@ -105,6 +105,23 @@ def test_refusals_are_recorded_shown_and_signed_for_the_same_model(project):
     assert "refused 2 earlier attempts" in project.verify().out
 
 
+def test_the_bodys_own_slips_neither_count_against_the_model_nor_change_anything(body):
+    again = (*BODY, *DB, "--out", "new.json")
+    assert body.issue(*again, "--model", "data.csv").code == 1
+    assert body.issue(*again, "--supersedes", body.id, "--out", "data.csv/new.json").code == 2
+    body.run("keygen", "--out", "other")
+    assert "add-key" in body.issue(*again, "--key", "other.key").err
+    (body / "loop").symlink_to("loop")
+    assert body.issue(*again, "--out", "loop/new.json").code == 2
+    assert "new registry" in body.issue(*BODY, "--registry", "bodyy.db", "--out", "stray.json").err
+    assert listing(body) == {body.id: "valid"}
+    assert body.issue(*again).code == 0
+    assert certify.verify("new.json", key="k.pub").claim.basis.earlier_refusals == 0
+    (body / "run/certificate.json").unlink()
+    body.assess(people(), ERRORS, model=pipeline(people(seed=3)), label="y", name="Another")
+    assert "Check the id" in body.issue(*BODY, *DB, "--supersedes", body.id).err
+
+
 def test_a_run_that_cannot_be_read_is_still_recorded_as_refused(body):
     body.write("run/report.json", "{")
     assert body.issue(*BODY, *DB, "--out", "new.json").code == 1

@@ -144,7 +144,9 @@ def test_only_a_dossier_that_issue_rendered_is_signed(project):
     true = project.dossier
     project.write("run/dossier.html", true.replace("Tests", "Anything at all"))
     project.redigest()
-    assert project.issue().code == 0
+    result = project.run("replay", "run")
+    assert (result.code, '"dossier.html" is not what the report gives' in result.out) == (1, True)
+    assert project.issue(*BODY).code == 0
     assert project.dossier == true
     assert project.verify("--run", "run").code == 0
 

@@ -74,12 +74,14 @@ def test_a_quick_replay_samples_among_the_rows_that_a_requirement_scores(project
     assert certify.replay("run", sample=49).sample.forged_share == 2 / 50
 
 
-def on_the_line(project, rows, requirement=ERRORS, **settings):
+def on_the_line(project, rows, requirement=ERRORS, noisy=True, **settings):
     """Favorable where x is above 0. Of the first rows, some are 1e-9 above and one 1e-3."""
     model = LogisticRegression().fit(pd.DataFrame({"x": [-1, 1]}), ["no", "yes"])
     model.coef_, model.intercept_ = np.array([[1.0]]), np.array([0.0])
     x = np.r_[[1e-9] * rows, 1e-3, np.linspace(-3, 3, 999 - rows) + 0.001]
     data = pd.DataFrame({"x": x, "y": np.where(x > 1e-6, "yes", "no")})
+    if noisy:
+        data.loc[20:219, "y"] = "yes"
     return project.assess(data, requirement, model=model, label="y", favorable="yes", **settings)
 
 
@@ -107,9 +109,12 @@ def test_a_row_on_the_threshold_excuses_nothing_else_in_its_record(project):
 
 def test_rows_on_the_threshold_cannot_change_a_verdict_or_be_many(project):
     # 0 errors in 1,000 rows have an upper bound of 0.30%, and 2 have one of 0.63%.
-    assert on_the_line(project, 2, {**ERRORS, "at_most": 0.005}).code == 3
+    assert on_the_line(project, 2, {**ERRORS, "at_most": 0.005}, noisy=False).code == 3
     rewrite(project, "errors", [0, 1], prediction="no", score=0.0, severity=np.nan)
     assert "the run says pass, but the replay says inconclusive" in project.issue(*BODY).err
+    on_the_line(project, 6)  # 0.6 points are over a tenth of the range from 18.5% to 22.8%.
+    rewrite(project, "errors", list(range(6)), prediction="no", score=0.0, severity=np.nan)
+    assert "estimate is 0.2 in the run and 0.206 in the replay" in project.run("replay", "run").out
     on_the_line(project, 11)
     rewrite(project, "errors", list(range(11)), prediction="no", score=0.0, severity=np.nan)
     assert "differs in 11 rows" in project.run("replay", "run").out
@@ -117,14 +122,14 @@ def test_rows_on_the_threshold_cannot_change_a_verdict_or_be_many(project):
 
 def test_a_variance_on_its_threshold_may_be_counted_either_way(project):
     data = pd.DataFrame({"x": np.arange(200) / 1000, "s": [0, 1] * 100})
-    data.loc[0, "x"] = 2.0
+    data.loc[0, "x"], data.loc[100:, "x"] = 2.0, 3.0
     project.write("m.py", "def predict(frame):\n    return (frame.x * frame.s).to_numpy()\n")
-    requirement = given({**VARIANCE, "at_most": 0.2}, threshold=1.0)  # Of 0 and 2, in row 0.
+    requirement = given({**VARIANCE, "at_most": 0.7}, threshold=1.0)  # Of 0 and 2, in row 0.
     settings = {"protected": ["s"], "task": "regression", "features": ["x", "s"]}
     project.assess(
         data, requirement, model="m.py:predict", flags=["--trust-model-code"], **settings
     )
-    assert project.evidence("variance").counted.tolist() == [True] + [False] * 199
+    assert project.evidence("variance").counted.tolist() == [True] + [False] * 99 + [True] * 100
     rewrite(project, "variance", [0], counted=False)
     assert certify.replay("run", trust_model_code=True).on_threshold == 1
     rewrite(project, "variance", [1], counted=True)

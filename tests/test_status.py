@@ -128,6 +128,7 @@ def test_publishing_takes_no_folder_with_other_things_in_it(body):
     assert publish(body, "--out", "mine").code == 2
     assert (body / "mine/index.html").read_text() == "Mine"
     assert "not public" in publish(body, "--out", ".").err
+    assert "not public" in publish(body, "--key", shutil.copy("k.key", "site")).err
 
 
 def test_a_trust_file_binds_a_key_to_a_name_and_a_role(body):
@@ -139,6 +140,7 @@ def test_a_trust_file_binds_a_key_to_a_name_and_a_role(body):
     assert 'a key of "Another"' in reason(trusting(body, {"key": "k.pub"}, name="Another")())
     assert "trusted as a vendor" in reason(trusting(body, {"key": "k.pub"}, role="vendor")())
     assert trusting(body, {"key": (body / "k.pub").read_text()})().code == 0
+    assert "more than one" in trusting(body, {"key": 2 * (body / "k.pub").read_text()})().err
 
 
 def test_one_trusted_body_cannot_speak_for_another(body):
@@ -175,6 +177,10 @@ def test_a_faulty_trust_file_is_bad_input(project, entries, says):
 
 def test_after_a_rotation_old_certificates_verify_and_the_old_key_signs_no_more(body):
     body.run("keygen", "--out", "new")
+    assert "add-key" in publish(body, "--key", "new.key").err
+    assert publish(body, "--key", "new.key", "--out", "elsewhere").code == 0
+    assert (body / "elsewhere/trust.json").read_text() == (body / "site/trust.json").read_text()
+    assert body.run("registry", "add-key", "new.pub", *DB, "--reason", "Yearly").code == 0
     assert body.run("registry", "retire-key", "k.pub", *DB, "--reason", "Yearly").code == 0
     assert "was retired" in publish(body).err
     assert "was retired" in body.issue(*BODY, *DB, "--out", "late.json").err
@@ -186,6 +192,7 @@ def test_after_a_rotation_old_certificates_verify_and_the_old_key_signs_no_more(
 
     result = body.run("registry", "retire-key", "k.pub", *DB, "--reason", "Lost", "--compromised")
     assert body.id in result.out
+    assert f"{body.id}  compromised" in body.run("registry", "list", *DB).out
     publish(body, "--key", "new.key")
     assert "compromised" in reason(body.run(*verify))
 

@@ -27,7 +27,8 @@ def test_its_certificates_keep_their_standing(stored):
         certify.verify("withdrawn.json", **stored.checks)
 
 
-def test_its_run_opens_and_replays(stored):
+def test_its_run_opens_and_replays(stored, monkeypatch):
+    monkeypatch.setattr("certify.workflows.replay.VERSION", "a later one")
     assert certify.load_report("run").verdict == "pass"
     assert certify.replay("run").differences == []
     assert stored.run("export", "run", "--out", "summary.md").code == 0
@@ -41,9 +42,9 @@ def test_its_registry_is_whole_and_takes_further_events(stored):
     assert registry("check", "--status", "status.json").code == 0
     events = json.loads(registry("history", "--json").out)
     assert " ".join(event["action"] for event in events) == (
-        "refuse issue retire-key issue supersede withdraw suspend reinstate publish"
+        "refuse issue add-key retire-key issue supersede withdraw suspend reinstate publish"
     )
-    assert registry("withdraw", events[3]["certificate"], "--reason", "A test").code == 0
+    assert registry("withdraw", events[4]["certificate"], "--reason", "A test").code == 0
     assert [row["status"] for row in json.loads(registry("list", "--json").out)] == [
         "withdrawn"
     ] * 2

@@ -78,6 +78,8 @@ def load_public(path: Path) -> PublicKey:
 
 
 def parse_public(content: bytes, name: str) -> PublicKey:
+    if content.count(b"-----BEGIN") > 1:
+        raise InputError(f"{name}: this holds more than one key. Give each by itself.")
     try:
         key = serialization.load_pem_public_key(content)
     except (ValueError, UnsupportedAlgorithm) as error:

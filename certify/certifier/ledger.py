@@ -3,6 +3,7 @@
 - All state follows from the events. Nothing is kept beside them that could disagree.
 - Reading and writing apply the same rules, so a history that breaks one does not open.
 - A registry has one issuer, in one role. Withdrawal is final. A retired key signs nothing more.
+- It vouches for the key of its first certificate, and for others only once they are added.
 """
 
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from certify.formats.history import (
     Issued,
     Move,
     Moved,
+    NewKey,
     Product,
     Publication,
     Refusal,
@@ -51,17 +53,15 @@ class Entry:
     def fingerprint(self) -> str:
         return _anchor(self.issued.key).fingerprint
 
-    def standing(self, day: date) -> str:
-        expired = self.status == "valid" and day > self.issued.valid_until
-        return "expired" if expired else self.status
-
 
 @dataclass
 class Ledger:
     events: list[Event] = field(default_factory=list)
     entries: dict[str, Entry] = field(default_factory=dict)
     anchors: dict[str, Anchor] = field(default_factory=dict)
-    """Every key that has signed, by fingerprint."""
+    """The keys that it vouches for, or once did, by fingerprint."""
+    strangers: dict[str, Anchor] = field(default_factory=dict)
+    """Other keys with which a list was signed."""
     lists: int = 0
     """The number of the latest status list."""
 
@@ -78,7 +78,9 @@ class Ledger:
                 self.require_issuer(event.issuer, event.role)
                 if event.certificate in self.entries:
                     raise InputError(f"it has {event.certificate} already.")
-                self._use(event.key)
+                anchor = _anchor(event.key)
+                self.require_own(anchor.fingerprint)
+                self.anchors.setdefault(anchor.fingerprint, anchor)
                 self.entries[event.certificate] = Entry(
                     event, [Change(status="valid", at=event.at)]
                 )
@@ -92,8 +94,17 @@ class Ledger:
             case Publication():
                 if event.number != self.lists + 1:
                     raise InputError(f"list {event.number} cannot follow list {self.lists}.")
-                self._use(event.key)
+                anchor = _anchor(event.key)
+                if anchor.fingerprint in self.anchors:
+                    self.require_own(anchor.fingerprint)
+                else:
+                    self.strangers[anchor.fingerprint] = anchor
                 self.lists = event.number
+            case NewKey():
+                anchor = _anchor(event.key)
+                if anchor.fingerprint in self.anchors:
+                    raise InputError(f"it has the key {anchor.fingerprint} already.")
+                self.anchors[anchor.fingerprint] = anchor
             case Retirement():
                 self._retire(event)
         self.events.append(event)
@@ -125,22 +136,30 @@ class Ledger:
                 f"{quoted(name)} as a {role}. Use that --issuer and --role, or another --registry."
             )
 
-    def require_usable(self, fingerprint: str) -> None:
-        if (anchor := self.anchors.get(fingerprint)) and anchor.retired:
+    def require_own(self, fingerprint: str) -> None:
+        anchor = self.anchors.get(fingerprint)
+        if anchor is None and self.anchors:
+            raise InputError(
+                f"the key {fingerprint} is not one of its own. Check --key. If it is your new one, "
+                "run certify registry add-key first."
+            )
+        if anchor and anchor.retired:
             raise InputError(
                 f"the key {fingerprint} was retired on {anchor.retired}. Sign with a new one."
             )
 
-    def _use(self, pem: str) -> None:
-        anchor = _anchor(pem)
-        self.require_usable(anchor.fingerprint)
-        self.anchors.setdefault(anchor.fingerprint, anchor)
+    def standing(self, entry: Entry, day: date) -> str:
+        if entry.status != "valid":
+            return entry.status
+        if self.anchors[entry.fingerprint].compromised:
+            return "compromised"
+        return "expired" if day > entry.issued.valid_until else "valid"
 
     def _retire(self, event: Retirement) -> None:
         anchor = self.anchors.get(event.fingerprint)
         if anchor is None:
             raise InputError(
-                f"the key {quoted(event.fingerprint)} has signed nothing in it. Its keys are "
+                f"the key {quoted(event.fingerprint)} is not in it. Its keys are "
                 f"{joined(self.anchors)}."
             )
         if anchor.compromised or (anchor.retired and not event.compromised):

@@ -90,7 +90,10 @@ def run(arguments: Sequence[str]) -> int:
     except OSError as error:
         complain(f"Error: {error}")
         return 2
-    except Exception:
+    except Exception as error:
+        if isinstance(error, RuntimeError) and str(error).startswith("Symlink loop"):
+            complain(f"Error: {error}. Name another path.")  # As pathlib reports one before 3.13.
+            return 2
         complain(f"{traceback.format_exc()}This is a defect in certify. Please report it.")
         return DEFECT
     finally:

@@ -37,7 +37,7 @@ def list_certificates(registry: File, as_json: options.Json = False) -> None:
     rows = [
         {
             "id": name,
-            "status": entry.standing(today),
+            "status": ledger.standing(entry, today),
             "kind": entry.issued.kind,
             "model": entry.issued.product.name,
             "vendor": entry.issued.product.vendor or "",
@@ -137,9 +137,8 @@ def _move(
 ) -> None:
     from certify.workflows.registry import move
 
-    entry = move(registry, action, certificate, reason, by, alarm)
-    standing = entry.standing(datetime.now(UTC).date())
-    say(f"{entry.issued.certificate} is now {standing}. Reason: {entry.changes[-1].reason}")
+    event, standing = move(registry, action, certificate, reason, by, alarm)
+    say(f"{event.certificate} is now {standing}. Reason: {event.reason}")
     say(_UNPUBLISHED)
 
 
@@ -166,6 +165,19 @@ def publish(
     say(f"Publish again by {listed.valid_until}. After that day, verifiers reject this list.")
 
 
+@app.command("add-key")
+def add_key(
+    key: Annotated[Path, Argument(metavar="NAME.pub", help="The new public key.")],
+    registry: File,
+    reason: Annotated[str, Option(metavar="TEXT", help="Why.")],
+    by: options.By = None,
+) -> None:
+    """Vouch for a further key, so that it can sign."""
+    from certify.workflows.registry import add_key
+
+    say(f"Added the key {add_key(registry, key, reason, by)}. {_UNPUBLISHED}")
+
+
 @app.command("retire-key")
 def retire_key(
     key: Annotated[str, Argument(metavar="NAME.pub", help="The public key, or its fingerprint.")],
@@ -180,11 +192,11 @@ def retire_key(
     """Stop signing with a key. What it has signed still verifies, unless it is compromised."""
     from certify.workflows.registry import retire_key
 
-    entries, today = retire_key(registry, key, reason, by, compromised), datetime.now(UTC).date()
+    hit = retire_key(registry, key, reason, by, compromised)
     say(f"The key is {'marked as compromised' if compromised else 'retired'}. {_UNPUBLISHED}")
     if compromised:
         say("Tell everyone who verifies to update their trust file.")
-        if hit := [item.issued.certificate for item in entries if item.standing(today) == "valid"]:
+        if hit:
             say(f"Replace these with issue --supersedes: {joined(hit, len(hit))}")
 
 

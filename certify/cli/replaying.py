@@ -29,6 +29,7 @@ def replay(
 ) -> None:
     """Compute a run again from model and data, and compare row by row."""
     from certify.dossier import replays
+    from certify.formats.runs import read_report
     from certify.workflows.replay import replay
 
     with progress_bar("Replaying rows") as progress:
@@ -60,6 +61,7 @@ def replay(
             f"Reproduced. The evidence for {plural(result.compared, 'row')} is the same, and the "
             "report follows from it."
         )
+    say(f"Its verdict is {read_report(run).verdict}.")
     if result.tolerance:
         say(replays.tolerance_words(result.tolerance))
     if result.on_threshold:

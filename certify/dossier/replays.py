@@ -17,14 +17,14 @@ def tolerance_words(tolerance: Tolerance) -> str:
     relative, absolute = (f"{value:.9f}".rstrip("0") for value in dict(tolerance).values())
     return (
         f"Floats may differ by {relative} of their value plus {absolute}. Up to 1% of the rows may "
-        "differ if that much decides them, and no verdict changes."
+        "differ if that much decides them, no verdict changes, and the figures hardly move."
     )
 
 
 def threshold_words(rows: int) -> str:
     return (
         f"{plural(rows, 'row')} on a threshold came out otherwise, within the tolerance for "
-        "floats. No verdict depends on that."
+        "floats. That changes no verdict, and no figure by over a tenth of its plausible range."
     )
 
 

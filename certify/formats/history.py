@@ -104,6 +104,14 @@ class Publication(_Event):
     """The public key, in PEM."""
 
 
+class NewKey(_Event):
+    """The issuer vouches for a further key."""
+
+    action: Literal["add-key"] = "add-key"
+    key: str
+    """The public key, in PEM."""
+
+
 class Retirement(_Event):
     """A key signs no more."""
 
@@ -114,7 +122,7 @@ class Retirement(_Event):
     """Whether others may have it."""
 
 
-Event = Issued | Refusal | Moved | Publication | Retirement
+Event = Issued | Refusal | Moved | Publication | NewKey | Retirement
 
 
 class StoredEvent(RootModel[Annotated[Event, Field(discriminator="action")]]):

@@ -11,11 +11,12 @@ import pyarrow as pa
 from certify.evidence.differences import unequal_rows
 from certify.evidence.records import EXCLUDED, evidence_name, has_status, read_records
 from certify.formats.changes import AnswerChanges, Area, Changes, FindingChange, SettingChange
+from certify.formats.declarations import DECLARATIONS
 from certify.formats.extending import loosenings
 from certify.formats.replay import DOUBLE_PRECISION
 from certify.formats.report import Finding, Report
 from certify.formats.setup import Setup
-from certify.workflows.stored import StoredRun, open_run
+from certify.workflows.stored import StoredRun, foreign_pages, open_run
 
 _NAMED_ELSEWHERE = {"model", "data", "train_data", "format"}
 
@@ -96,7 +97,11 @@ def _question(setup: Setup, name: str) -> object:
         for item in target.protected
         if "protected" in needs and item.attribute in (requirement.by or [item.attribute])
     ]
-    return spec, requirement.parameters, favorable, groups
+    kinds: list[str] = [item.type for item in spec.parameters.values() if item.type in DECLARATIONS]
+    kinds += ["reasoning"] if spec.score == "wrong_reasons" else []
+    declared = [getattr(target, kind) for kind in kinds]
+    label = target.label if "label" in needs or "hazards" in kinds else None
+    return spec, requirement.parameters, favorable, groups, label, declared
 
 
 def _trend(was: Finding, now: Finding, better: Literal["lower", "higher"]) -> str:
@@ -146,6 +151,8 @@ def _cautions(before: StoredRun, after: StoredRun) -> Iterator[str]:
     for which, run in (("earlier", before), ("later", after)):
         if run.alterations:
             yield f"The {which} run was altered. {run.alterations[0]}"
+        elif doubt := foreign_pages(run):
+            yield f"In the {which} run, {doubt}"
     old, new = before.report.setup, after.report.setup
     if new.assessed_at < old.assessed_at:
         yield "The run given second is the older one."

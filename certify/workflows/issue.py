@@ -15,7 +15,14 @@ from certify.certifier.signers import load_signer
 from certify.dossier.assessment import render_pages
 from certify.errors import InputError, Refused
 from certify.evidence.engine import Progress
-from certify.files import StrPath, digest_bytes, read_bytes, require_absent, write_file
+from certify.files import (
+    StrPath,
+    digest_bytes,
+    read_bytes,
+    require_absent,
+    require_writable,
+    write_file,
+)
 from certify.formats import runs
 from certify.formats.certificate import (
     Basis,
@@ -32,6 +39,7 @@ from certify.workflows.measuring import Options
 from certify.workflows.recording import ClericalRefusal, Recorder
 from certify.workflows.registry import certificate_id, require_words
 from certify.workflows.replay import replay_run
+from certify.workflows.sources import find_sources
 from certify.workflows.stored import Altered, StoredRun, kept_page, open_run
 
 log = logging.getLogger("certify")
@@ -122,14 +130,16 @@ def issue(
             )
             return envelope.seal(statement.model_dump_json().encode(), signer)
 
-        content = recorder.record(setup, signer.public_key(), sign) if recorder else sign(None)
+        if recorder is None:
+            write_file(path, sign(None))
+            return path
+        certificate, content = recorder.record(setup, signer.public_key(), sign)
     try:
         write_file(path, content)
     except InputError as error:
-        if recorder is None:
-            raise
         raise InputError(
-            f"{error} It is in the registry all the same: get it with certify registry extract."
+            f"{error} It is in the registry all the same. Get it with certify registry extract "
+            f"{certificate}."
         ) from error
     return path
 
@@ -139,6 +149,7 @@ def _free_place(run: Path, out: StrPath | None) -> Path:
     require_absent(path)
     if any(path.resolve().is_relative_to(run.resolve() / name) for name in runs.BOUND_FOLDERS):
         raise InputError(f"{path}: this would change the run's evidence. Choose another --out.")
+    require_writable(path)
     return path
 
 
@@ -155,7 +166,9 @@ def _replayed(
         own_seed = secrets.randbelow(2**32) if seed is None else seed
     result = replay_run(stored, given, options, own_seed, sample)
     if not result:
-        raise Refused("\n".join(["The replay differs from the run.", *result.differences]))
+        is_slip = any(given.values()) and find_sources(stored, given)[1]
+        refusal = ClericalRefusal if is_slip else Refused
+        raise refusal("\n".join(["The replay differs from the run.", *result.differences]))
     done = {
         "reproduced": "sample" if result.sample else "every row",
         "sample": result.sample,

@@ -43,12 +43,13 @@ def publish(
         raise InputError(f"--valid-days is {valid_days}, but must be from 1 to {MOST_DAYS}.")
     with open_registry(path) as registry, registry.explaining():
         issuer, _ = registry.ledger.issuer
-    if path.resolve().is_relative_to(out.resolve()):
-        raise InputError(f"{out}: the registry is in there, and is not public. Choose another.")
+    for what, place in (("registry", path), ("private key", Path(key))):
+        if place.exists() and place.resolve().is_relative_to(out.resolve()):
+            raise InputError(f"{out}: the {what} is in there, and is not public. Move it out.")
     signer = load_signer(key, passphrase)
     with locked(out):
         with open_registry(path, write=True) as registry:
-            _require_own_folder(registry, out)
+            _require_own_folder(registry, out, keys.fingerprint(signer.public_key()))
             statement = _next_list(registry, issuer, signer, valid_days, by)
             status = envelope.seal(statement.model_dump_json().encode(), signer)
         with open_registry(path) as later:  # Others may write meanwhile; documents never change.
@@ -68,8 +69,10 @@ def publish(
     return statement.predicate, [name for name, item in anchors.items() if not item.compromised]
 
 
-def _require_own_folder(registry: Registry, out: Path) -> None:
+def _require_own_folder(registry: Registry, out: Path, fingerprint: str) -> None:
     if (out / STATUS_FILE).exists():
+        with registry.explaining():  # A slip must not replace a list that verifies.
+            registry.ledger.require_own(fingerprint)
         require_continues(registry, out / STATUS_FILE)
     elif others := [item.name for item in out.iterdir() if not _may_stay(item.name)]:
         raise InputError(
@@ -88,7 +91,8 @@ def _next_list(
     ledger, public = registry.ledger, signer.public_key()
     if keys.fingerprint(public) not in ledger.anchors:
         log.warning(
-            "The key %s is new to this registry. Verifiers need it in their trust file.",
+            "The key %s is not one of this registry's, so the directory does not vouch for this "
+            "list. If it is your new key, run certify registry add-key and publish again.",
             keys.fingerprint(public),
         )
     event = Publication(

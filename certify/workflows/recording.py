@@ -53,6 +53,15 @@ class Recorder:
             registry.ledger.require_issuer(self.issuer, self.role)
             if self.supersedes:
                 registry.ledger.after("supersede", self.supersedes)
+                earlier = registry.ledger.entry(self.supersedes).issued.product
+                if product and not earlier.is_same(product):
+                    raise InputError(
+                        f"{self.supersedes} is for {quoted(earlier.name)}, which has neither this "
+                        "model's digest nor its name and vendor. Check the id, or leave out "
+                        "--supersedes and withdraw that one."
+                    )
+        if not registry.ledger.events:
+            log.warning("%s is a new registry, and knows of no earlier attempt.", self.path)
         for line in self._past(registry.ledger, product) if product else ():
             log.warning("%s", line)
         try:
@@ -77,20 +86,15 @@ class Recorder:
             same, last = entry.issued.product.is_same(product), entry.changes[-1]
             if same and entry.status in ("suspended", "withdrawn"):
                 yield f"Its {name} was {entry.status} on {last.day}: {last.reason}"
-            if name == self.supersedes and not same:
-                yield f"{name} is for another model, {quoted(entry.issued.product.name)}."
 
     def require_usable(self, key: keys.PublicKey) -> None:
         with open_registry(self.path) as registry, registry.explaining():
-            registry.ledger.require_usable(keys.fingerprint(key))
-        if registry.ledger.anchors and keys.fingerprint(key) not in registry.ledger.anchors:
-            log.warning(
-                "The key %s is new to this registry. Verifiers need it in their trust file.",
-                keys.fingerprint(key),
-            )
+            registry.ledger.require_own(keys.fingerprint(key))
 
-    def record(self, setup: Setup, key: keys.PublicKey, sign: Callable[[int], bytes]) -> bytes:
-        """`sign` gets the number of earlier refusals, which cannot change until it is recorded."""
+    def record(
+        self, setup: Setup, key: keys.PublicKey, sign: Callable[[int], bytes]
+    ) -> tuple[str, bytes]:
+        """The id and the file. `sign` gets the number of refusals so far."""
         with open_registry(self.path, write=True) as registry:
             refusals = registry.ledger.refusals(product_of(setup))
             content = sign(sum(not item.clerical for item in refusals))
@@ -119,4 +123,4 @@ class Recorder:
                         successor=claim.id,
                     )
                 )
-        return content
+        return claim.id, content

@@ -11,7 +11,7 @@ from certify.certifier.ledger import Entry, Ledger
 from certify.certifier.registry import Damaged, Registry, open_registry
 from certify.errors import InputError, InvalidCertificate
 from certify.files import digest_bytes, read_bytes
-from certify.formats.history import Event, Issued, Move, Moved, Product, Retirement
+from certify.formats.history import Event, Issued, Move, Moved, NewKey, Product, Retirement
 from certify.formats.monitor import MONITOR, Monitor
 from certify.text import joined, quoted, visible
 from certify.workflows.monitor_state import read_state
@@ -66,8 +66,8 @@ def move(
     reason: str | None,
     by: str | None,
     alarm: Path | None = None,
-) -> Entry:
-    """Suspend, reinstate or withdraw. `alarm` is a monitor's state, which is kept with it."""
+) -> tuple[Moved, str]:
+    """The event, and the standing after it. `alarm` is a monitor's state, which is kept."""
     if reason is None and alarm is None:
         raise InputError("Say why, with --reason TEXT.")
     reasons = [] if reason is None else [require_words(reason, "--reason")]
@@ -86,7 +86,7 @@ def move(
             document=digest_bytes(document) if document else None,
         )
         registry.append(event, document)
-    return entry
+    return event, registry.ledger.standing(entry, event.at.date())
 
 
 def _alarm_words(place: Path, state: Monitor, issued: Issued) -> str:
@@ -104,13 +104,25 @@ def _alarm_words(place: Path, state: Monitor, issued: Issued) -> str:
     return f"Monitoring under the scheme {state.scheme.id} raised an alarm on {alarms}.{tie}"
 
 
-def retire_key(path: Path, key: str, reason: str, by: str | None, compromised: bool) -> list[Entry]:
-    """`key` is a fingerprint or a .pub file. Returns the certificates that it signed."""
+def add_key(path: Path, key: Path, reason: str, by: str | None) -> str:
+    """Returns its fingerprint."""
+    public = keys.load_public(key)
+    with open_registry(path, write=True) as registry:
+        registry.append(NewKey(**stamp(by, reason), key=keys.public_pem(public).decode()))
+    return keys.fingerprint(public)
+
+
+def retire_key(path: Path, key: str, reason: str, by: str | None, compromised: bool) -> list[str]:
+    """`key` is a fingerprint or a .pub file. Returns its certificates that were in force."""
     if not key.startswith("SHA256:"):
         key = keys.fingerprint(keys.load_public(Path(key)))
     with open_registry(path, write=True) as registry:
-        registry.append(Retirement(**stamp(by, reason), fingerprint=key, compromised=compromised))
-    return [entry for entry in registry.ledger.entries.values() if entry.fingerprint == key]
+        event = Retirement(**stamp(by, reason), fingerprint=key, compromised=compromised)
+        ledger, today = registry.ledger, event.at.date()
+        own = {name: entry for name, entry in ledger.entries.items() if entry.fingerprint == key}
+        in_force = [name for name, entry in own.items() if ledger.standing(entry, today) == "valid"]
+        registry.append(event)
+    return in_force
 
 
 def stored_document(path: Path, certificate: str, *, alarm: bool) -> bytes:
@@ -155,9 +167,8 @@ def open_certificate(registry: Registry, entry: Entry) -> tuple[rules.Signed, by
 def require_continues(registry: Registry, status: Path) -> None:
     """A chain cannot show that its end was cut off. A list that was published from it can."""
     try:
-        statement, _ = rules.open_list(
-            read_bytes(status, MOST_BYTES), list(registry.ledger.anchors.values())
-        )
+        known = [*registry.ledger.anchors.values(), *registry.ledger.strangers.values()]
+        statement, _ = rules.open_list(read_bytes(status, MOST_BYTES), known)
     except InvalidCertificate as error:
         raise InputError(
             f"{status}: this is no status list by a key that {registry.path} knows. Either it is "

@@ -18,19 +18,20 @@ from certify.evidence.plan import NO_ROWS, Job
 from certify.evidence.records import evidence_name
 from certify.evidence.spot_checks import SpotCheck
 from certify.evidence.statistics import Terms as FindingTerms
-from certify.evidence.thresholds import most_on_threshold, on_threshold
+from certify.evidence.thresholds import most_on_threshold, moved_figures, on_threshold
 from certify.files import StrPath, read_bytes, scratch_folder, write_file
 from certify.formats.replay import Dependence, Sample, Tolerance, tolerance_for
-from certify.formats.report import Report
+from certify.formats.report import Finding, Report
 from certify.formats.setup import Setup
 from certify.inputs.hosting import TIMEOUT, ModelLost, Terms
 from certify.inputs.model_files import NeedsTrust
 from certify.stats.arrays import Ints, Mask
+from certify.version import VERSION
 from certify.workflows.audit.certifying import AuditDiffers
 from certify.workflows.locating import SOURCE_KEYS, Located
 from certify.workflows.measuring import Gathered, Narrow, Options, gathering
 from certify.workflows.sources import find_sources
-from certify.workflows.stored import MOST_NAMED, Altered, StoredRun, open_run
+from certify.workflows.stored import MOST_NAMED, Altered, StoredRun, foreign_pages, open_run
 
 # What may differ between two true runs. Digests and attachments are compared by themselves.
 _INCIDENTAL: dict[str, Any] = {
@@ -97,7 +98,12 @@ def replay(
     except Altered as error:
         return Replay([str(error)])
     given = {"model": model, "data": data, "train_data": train_data}
-    return replay_run(stored, given, options, seed, sample)
+    result = replay_run(stored, given, options, seed, sample)
+    if doubt := foreign_pages(stored):
+        if stored.report.setup.software.get("certify") == VERSION:
+            return replace(result, differences=[*result.differences, doubt])
+        log.warning("%s Another release of certify wrote it, which may be why.", doubt)
+    return result
 
 
 def replay_run(
@@ -173,10 +179,7 @@ def _compare(
     differences = [*swapped, *map(str, found), *stored.alterations]
     others = [
         *(() if swapped else _other_sources(setup, fresh.setup)),
-        *(
-            f"{name}: the run says {was}, but the replay says {now}."
-            for name, was, now in _other_verdicts(stored.report, fresh)
-        ),
+        *_other_findings(stored.report, fresh, None if differences else tolerance),
         *islice(_other_notes(stored.report, fresh), MOST_NAMED),
     ]
     return Replay(
@@ -229,15 +232,23 @@ def _other_sources(stored: Setup, fresh: Setup) -> Iterator[str]:
             yield f"The {key.replace('_', ' ')} that was replayed is not the one that was assessed."
 
 
-def _other_verdicts(stored: Report, fresh: Gathered) -> Iterator[tuple[str, str, str]]:
-    """Of the requirements for which every row was computed again."""
+def _findings(stored: Report, fresh: Gathered) -> Iterator[tuple[Finding, Finding]]:
+    """The run's and the replay's, where every row was computed again."""
     partly = [job.id for job in fresh.plan.jobs if job.spot]
     for requirement, was in zip(stored.setup.scheme.requirements, stored.findings, strict=True):
         is_timing = stored.setup.scheme.specs[requirement.spec].basis == "machine"
         if requirement.id not in partly and not is_timing:
-            now = derive_finding(fresh.folder, FindingTerms(requirement, fresh.setup))
-            if was.verdict != now.verdict:
-                yield requirement.id, was.verdict, now.verdict
+            yield was, derive_finding(fresh.folder, FindingTerms(requirement, fresh.setup))
+
+
+def _other_findings(stored: Report, fresh: Gathered, tolerance: Tolerance | None) -> Iterator[str]:
+    """Without a tolerance, only the verdicts are compared."""
+    for was, now in _findings(stored, fresh):
+        name = was.requirement
+        if was.verdict != now.verdict:
+            yield f"{name}: the run says {was.verdict}, but the replay says {now.verdict}."
+        elif tolerance and (moved := next(moved_figures(was, now, tolerance), None)):
+            yield f"{name}: rounding moves a figure too far: {moved}. Assess on this machine."
 
 
 def _other_notes(stored: Report, fresh: Gathered) -> Iterator[str]:
@@ -272,7 +283,8 @@ def _under_another_seed(stored: StoredRun, located: Located, options: Options) -
 
     with _again(stored, located, options, seeded_only) as fresh:
         return [
-            f"{name}: the verdict depends on the seed. It is {was} with seed "
-            f"{stored.report.setup.seed}, and {now} with seed {options.seed}."
-            for name, was, now in _other_verdicts(stored.report, fresh)
+            f"{was.requirement}: the verdict depends on the seed. It is {was.verdict} with seed "
+            f"{stored.report.setup.seed}, and {now.verdict} with seed {options.seed}."
+            for was, now in _findings(stored.report, fresh)
+            if was.verdict != now.verdict
         ]

@@ -70,6 +70,15 @@ def open_run(path: Path) -> StoredRun:
     return StoredRun(path, report, manifest, digests, alterations)
 
 
+def foreign_pages(stored: StoredRun) -> str | None:
+    """The manifest is unsigned, so only rendering a page again shows that it is the report's."""
+    pages = {name: digest_bytes(page) for name, page in render_pages(stored.report).items()}
+    others = [name for name in runs.PAGES if stored.digests.get(name) != pages.get(name)]
+    if not others:
+        return None
+    return f"{listed(others)} is not what the report gives. Read one from certify export instead."
+
+
 def kept_page(run: Path, name: str, digest: str) -> Path:
     """Where `issue` keeps a page that it renders again."""
     return (run / name).with_suffix(f".unsigned-{digest[:8]}.html")
