@@ -21,7 +21,7 @@ KIND_PRIOR = np.array([0.7, 0.15, 0.15])
 SLICE_PRIOR, SINGLE_PRIOR = 0.4, 0.7
 SHARES = (0.003, 0.25)
 """A slice holds this much of the pool."""
-OPTIMISM = 2.0
+OPTIMISM, MOST_HOPED = 2.0, 0.7
 """A likely slice is worth more than its next error, since that also tells where the others are."""
 NAMED, ACCEPTED, MOST_SLICES = 0.9, 0.98, 4
 _RISKS = (0.005, 0.9)
@@ -51,8 +51,9 @@ class OnlineAuditor:
         singles = np.diag(shares)
         narrower = shares < 0.9 * np.minimum.outer(singles, singles)
         fits = (SHARES[0] <= shares) & (shares <= SHARES[1])
-        single = np.diag(traits.weights) * fits
-        pair = np.triu(np.outer(traits.weights, traits.weights) * fits * narrower, 1)
+        sizes = shares * fits  # As if a slice were found by drawing a row, and then its traits.
+        single = np.diag(traits.weights) * sizes
+        pair = np.triu(np.outer(traits.weights, traits.weights) * sizes * narrower, 1)
         prior = SINGLE_PRIOR * single / (single.sum() or 1)
         prior += (1 - SINGLE_PRIOR) * pair / (pair.sum() or 1)
         with np.errstate(divide="ignore"):
@@ -63,32 +64,34 @@ class OnlineAuditor:
         judged = ~np.isnan(predictions)
         wrong, outside = (predictions == 1) | (reasons == 1), np.ones(len(judged), dtype=bool)
         slices: list[tuple[str, Mask]] = []
-        floor = np.zeros(len(judged))
+        known = np.zeros(len(judged))
         while True:
-            base = self._base(predictions, reasons, judged & outside)
-            posterior = self._posterior(base, wrong, judged & outside)
-            if not posterior.any():
-                return Lesson(base, np.maximum(base, floor), np.zeros(len(base)), slices)
-            words, inside = self._likeliest(posterior)
-            added = self._added(posterior, base)
-            if posterior.sum() < ACCEPTED or len(slices) == MOST_SLICES:
-                worth = np.maximum(base + OPTIMISM * added, floor).clip(0, 1)
-                likely = [(words, inside)] if posterior.sum() >= NAMED else []
-                return Lesson(base, worth, added * outside, [*slices, *likely])
-            slices.append((words, inside))
-            floor = np.maximum(floor, (base + added) * outside)
-            outside &= ~inside
+            base, posterior = self._explain(predictions, reasons, wrong, judged & outside)
+            added, likely = self._added(posterior, base) * outside, posterior.sum()
+            slices += [self._likeliest(posterior)] if likely >= NAMED else []
+            if likely < ACCEPTED or len(slices) > MOST_SLICES:
+                expected = base + np.maximum(added, known)
+                hoped = np.minimum(base + OPTIMISM * added, MOST_HOPED)
+                return Lesson(base, np.maximum(expected, hoped), added, slices)
+            known = np.maximum(known, added)
+            outside &= ~slices[-1][1]
 
-    def _base(self, predictions: Floats, reasons: Floats, rows: Mask) -> Floats:
-        """The doubt, shifted to fit the judgements, and the overall rate of wrong reasons."""
-        odds, wrong = logit(self._doubt), predictions[rows]
+    def _explain(
+        self, predictions: Floats, reasons: Floats, wrong: Mask, rows: Mask
+    ) -> tuple[Floats, Floats]:
+        """What a slice explains must not also be taken for a fault in the model's confidence."""
+        holds = self._traits.holds[rows].astype(float)
+        first = self._posterior(self._doubt, wrong, rows).sum(axis=0)
+        unexplained = (1 - ((holds @ first) * holds).sum(axis=1)).clip(0)
+        odds = logit(self._doubt)
 
         def slope(shift: float) -> float:
-            return float((wrong - expit(odds[rows] + shift)).sum() - 2 * shift)
+            return float(unexplained @ (predictions[rows] - expit(odds[rows] + shift)) - 2 * shift)
 
-        shift = brentq(slope, -1 - rows.sum(), 1 + rows.sum(), xtol=1e-4)
-        other = np.nansum(reasons[rows]) / (rows.sum() + 10)
-        return np.asarray(1 - (1 - expit(odds + shift)) * (1 - other)).clip(*_RISKS)
+        shift = brentq(slope, -1 - len(holds), 1 + len(holds), xtol=1e-4)
+        other = unexplained @ reasons[rows] / (unexplained.sum() + 10)
+        base = np.asarray(1 - (1 - expit(odds + shift)) * (1 - other)).clip(*_RISKS)
+        return base, self._posterior(base, wrong, rows)
 
     def _posterior(self, base: Floats, wrong: Mask, rows: Mask) -> Floats:
         """(kinds, traits, traits): the chance that this is the slice. The rest is for none."""

@@ -17,7 +17,7 @@ from certify.workflows.review.shelf import Shelf
 SECOND_OPINION_EVERY = 5
 HELD_SECONDS = 120
 """For so long, a case on one reviewer's screen goes to no other."""
-FIRST_CHECKS, LATER_CHECKS_EVERY = range(5, 35, 4), 100
+FIRST_CHECKS, LATER_CHECKS_EVERY = range(5, 35, 4), 250
 """After so many judgements, a case on which the model is sure. Doubt alone never leads there."""
 LEAD = 0.15
 """What the auditor must have learned of a row, for it to go ahead of the picks."""
