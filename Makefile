@@ -24,6 +24,7 @@ bench: install
 	$(BIN)/python -m benchmarks.explanations
 	$(BIN)/python -m benchmarks.few_labels
 	$(BIN)/python -m benchmarks.auditor
+	$(BIN)/python -m benchmarks.reviewing
 
 schemas: install
 	for kind in $(basename $(notdir $(wildcard schemas/*.json))); do \

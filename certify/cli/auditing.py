@@ -107,6 +107,8 @@ def _show_picks(audit: "Audit", out: Path) -> None:
         "both or unsure. Then run:"
     )
     say(f"  certify audit judge {out} {out / SHEET} --reviewer NAME")
+    say("Or judge them on a screen:")
+    say(f"  certify review {out}")
     say(f"Dossier: {out / DOSSIER}")
 
 
