@@ -65,6 +65,7 @@ def assess(
     model_timeout: options.ModelTimeout = TIMEOUT,
     allow_host: options.AllowHost = None,
     batch_size: options.BatchSize = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Measure a model, judge it by a scheme, and write the dossier."""
     from certify.cli import views
@@ -87,6 +88,7 @@ def assess(
             model_timeout=model_timeout,
             allow_host=allow_host,
             batch_size=batch_size,
+            scheduler=scheduler,
             progress=progress,
         )
     views.show_report(report)

@@ -35,6 +35,9 @@ AllowHost = Annotated[
 BatchSize = Annotated[
     int | None, Option(metavar="ROWS", help="The most rows in one call of the model.")
 ]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Score the batches on this Dask cluster.")
+]
 MovedModel = Annotated[Path | None, Option("--model", help="The model, if it has moved.")]
 MovedData = Annotated[Path | None, Option("--data", help="The test data, if it has moved.")]
 MovedTrainData = Annotated[

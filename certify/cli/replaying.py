@@ -26,6 +26,7 @@ def replay(
     model_timeout: options.ModelTimeout = TIMEOUT,
     allow_host: options.AllowHost = None,
     batch_size: options.BatchSize = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Compute a run again from model and data, and compare row by row."""
     from certify.dossier import replays
@@ -46,6 +47,7 @@ def replay(
             model_timeout=model_timeout,
             allow_host=allow_host,
             batch_size=batch_size,
+            scheduler=scheduler,
             progress=progress,
         )
     if not result:

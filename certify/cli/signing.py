@@ -74,6 +74,7 @@ def issue(
     model_memory: options.ModelMemory = None,
     model_timeout: options.ModelTimeout = TIMEOUT,
     allow_host: options.AllowHost = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Check a run and sign it.
 
@@ -107,6 +108,7 @@ def issue(
         model_memory=model_memory,
         model_timeout=model_timeout,
         allow_host=allow_host,
+        scheduler=scheduler,
     )
     claim = Statement.model_validate_json(unchecked_payload(path.read_bytes())).predicate
     say(f"Signed the {claim.kind}: {path}")

@@ -1,10 +1,8 @@
-"""Scores the data batch by batch, and writes the evidence."""
+"""Turns one batch of rows into evidence."""
 
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import replace
 from functools import reduce
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +12,7 @@ from certify.evidence import records
 from certify.evidence.plan import Job, Plan, as_problem
 from certify.evidence.statistics import find_statistic
 from certify.inputs.models import Model
-from certify.inputs.tables import Rows, Table
+from certify.inputs.tables import Rows
 from certify.scores.answers import Answers
 from certify.scores.batch import Batch
 from certify.scores.registry import Scores, with_own
@@ -22,11 +20,18 @@ from certify.stats.arrays import Floats, Mask
 
 Progress = Callable[[int, int], None]
 """Gets the rows done and the rows in all."""
+Results = dict[str, pa.Table | DoesNotFit]
 
 
-def score_batch(
-    plan: Plan, model: Model | None, rows: Rows, drawn: Mask
-) -> dict[str, pa.Table | DoesNotFit]:
+class Work(NamedTuple):
+    """Some jobs, for one batch."""
+
+    jobs: tuple[Job, ...]
+    rows: Rows
+    drawn: Mask
+
+
+def score_batch(plan: Plan, model: Model | None, rows: Rows, drawn: Mask) -> Results:
     """Each requirement's records for these rows, or why it cannot be measured.
 
     The result depends on the arguments alone, so this can run in any process.
@@ -35,7 +40,7 @@ def score_batch(
     each = [drawn & job.is_scored(plan.seed, rows.numbers) for job in plan.jobs]
     kept = _or_first(reduce(np.logical_or, each, np.zeros_like(drawn)))
     answers = Answers(plan.layout, model, rows.where(kept), plan.background, plan.nudge)
-    results: dict[str, pa.Table | DoesNotFit] = {}
+    results: Results = {}
     for job, wanted in zip(plan.jobs, each, strict=True):
         scored = kept.copy()
         scored[kept] = _or_first(wanted[kept])
@@ -121,34 +126,3 @@ def _score_columns(job: Job, scores: Scores, values: Floats, scored: Mask) -> di
     if scores.details is not None:
         columns["detail"] = pa.array(scores.details, pa.string())
     return columns
-
-
-def collect_evidence(
-    plan: Plan,
-    model: Model | None,
-    table: Table,
-    drawn: Mask,
-    run: Path,
-    *,
-    unmeasured: list[str],
-    batch_size: int,
-    progress: Progress | None,
-) -> dict[str, str]:
-    """Write every requirement's evidence. Returns the problems that came up on the way."""
-    problems = {}
-    with closing(records.RecordWriter(run)) as writer:
-        for requirement in unmeasured:
-            writer.discard(requirement)
-        for rows in table.batches(plan.columns, batch_size):
-            if progress:
-                progress(int(rows.numbers[0]), plan.layout.rows)
-            for requirement, result in score_batch(plan, model, rows, drawn[rows.numbers]).items():
-                if isinstance(result, DoesNotFit):
-                    problems[requirement] = str(result)
-                    writer.discard(requirement)
-                else:
-                    writer.append(requirement, result)
-            plan = replace(plan, jobs=tuple(job for job in plan.jobs if job.id not in problems))
-    if progress:
-        progress(plan.layout.rows, plan.layout.rows)
-    return problems

@@ -1,19 +1,22 @@
 """Every bound assumes fresh, independent rows. This draws them, and looks for copies."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from certify.cores import in_order, usable_cores
 from certify.errors import SettingError
+from certify.evidence.distinct import Counted, Distinct, counted
 from certify.formats.setup import Independence
 from certify.inputs.columns import Column
 from certify.inputs.extras import Bound
 from certify.inputs.layout import Layout
 from certify.inputs.spelling import MARKERS, loose_key
-from certify.inputs.tables import Table
-from certify.stats.arrays import Hashes, Ints, Mask
+from certify.inputs.tables import BATCH_ROWS, Rows, Table
+from certify.stats.arrays import Hashes, Mask
 from certify.stats.draws import mix, uniform
 from certify.stats.rarity import chance_of_each
 from certify.text import listed, plural, quoted
@@ -67,22 +70,16 @@ def measure_independence(
 ) -> Independence:
     if layout.media is not None and training is None:
         return copied_media(Bound(table, layout), drawn, None)
-    duplicates = max(
-        _Sample(table, [layout.columns[name] for name in names], drawn).duplicates()
-        for names in _views(layout, table, table.columns)
-    )
+    duplicates = max(_copies(layout, table, drawn, _views(layout, table, table.columns)))
     in_training = None
     if training is not None:
         other, described = training
         shared = [name for name in table.columns if name in described]
         shared = [name for name in shared if name != layout.target.prediction]
         _require_comparable(layout, other, shared)
-        in_training = max(
-            _Sample(table, [layout.columns[name] for name in names], drawn).found_in(
-                row_hashes(other, [described[name] for name in names])
-            )
-            for names in _views(layout, table, shared)
-        )
+        views = _views(layout, table, shared)
+        others = [row_hashes(other, [described[name] for name in names]) for names in views]
+        in_training = max(_copies(layout, table, drawn, views, others))
     return Independence(drawn=int(drawn.sum()), duplicates=duplicates, in_training=in_training)
 
 
@@ -118,9 +115,8 @@ def _require_comparable(layout: Layout, training: Table, shared: list[str]) -> N
         )
 
 
-def _views(layout: Layout, table: Table, names: Sequence[str]) -> Iterator[Sequence[str]]:
+def _views(layout: Layout, table: Table, names: Sequence[str]) -> list[Sequence[str]]:
     """All the columns, and then those without ids, since a copy may have been given a fresh id."""
-    yield names
     head = next(table.batches(names, 1000)).cells
     used = layout.features.used if layout.features else frozenset()
     if len(used) >= _FEW_INPUTS:
@@ -129,8 +125,7 @@ def _views(layout: Layout, table: Table, names: Sequence[str]) -> Iterator[Seque
         core = [
             name for name in names if name in used or not could_be_id(layout.columns[name], head)
         ]
-    if 0 < len(core) < len(names):
-        yield core
+    return [names, core] if 0 < len(core) < len(names) else [names]
 
 
 def could_be_id(column: Column, head: pa.Table) -> bool:
@@ -163,45 +158,86 @@ def _hash_numbers(numbers: np.ndarray) -> Hashes:
     return mix(((bits + np.uint64(1 << 11)) >> np.uint64(12)) + np.uint64(1))
 
 
+def _combined(cells: Iterable[Hashes], rows: int) -> Hashes:
+    hashes = np.zeros(rows, dtype=np.uint64)
+    for column in cells:
+        hashes = mix(hashes) ^ column
+    return mix(hashes)
+
+
 def row_hashes(table: Table, columns: list[Column]) -> Hashes:
-    parts = []
-    for rows in table.batches([column.name for column in columns]):
-        hashes = np.zeros(len(rows.numbers), dtype=np.uint64)
-        for column in columns:
-            hashes = mix(hashes) ^ _cell_hashes(column, rows.cells)
-        parts.append(mix(hashes))
-    return np.concatenate(parts)
+    return np.concatenate(
+        [
+            _combined((_cell_hashes(column, rows.cells) for column in columns), len(rows.numbers))
+            for rows in table.batches([column.name for column in columns])
+        ]
+    )
 
 
-class _Sample:
-    """The distinct rows in use. Rarity is worked out for a sample of them, and only if needed."""
+def _copies(
+    layout: Layout,
+    table: Table,
+    drawn: Mask,
+    views: Sequence[Sequence[str]],
+    others: Sequence[Hashes] | None = None,
+) -> list[int]:
+    """For each view, the rows in use that repeat each other, or else that are among the others."""
 
-    def __init__(self, table: Table, columns: list[Column], drawn: Mask) -> None:
-        self._table, self._columns = table, columns
-        hashes = row_hashes(table, columns)[drawn]
-        self._hashes, first, self._copies = np.unique(hashes, return_index=True, return_counts=True)
-        self._first = np.flatnonzero(drawn)[first]
+    def hashed(rows: Rows) -> list[Counted]:
+        cells = {name: _cell_hashes(layout.columns[name], rows.cells) for name in views[0]}
+        used, size = drawn[rows.numbers], len(rows.numbers)
+        each = (_combined(map(cells.__getitem__, names), size) for names in views)
+        return [counted(hashes[used], rows.numbers[used]) for hashes in each]
 
-    def duplicates(self) -> int:
-        """Only distinct rows count as tries, or else enough pasting would explain itself."""
-        return self._among_rare(self._copies - 1, len(self._copies))
+    with ExitStack() as stack:
+        tallies = [stack.enter_context(closing(Distinct(layout.rows))) for _ in views]
+        threads = usable_cores() if layout.rows > BATCH_ROWS else 1
+        for parts in in_order(hashed, table.batches(views[0]), threads):
+            for tally, part in zip(tallies, parts, strict=True):
+                tally.add(part)
+        return [
+            _among_rare(
+                table,
+                [layout.columns[name] for name in names],
+                tally,
+                None if others is None else others[at],
+            )
+            for at, (names, tally) in enumerate(zip(views, tallies, strict=True))
+        ]
 
-    def found_in(self, others: Hashes) -> int:
-        return self._among_rare(self._copies * np.isin(self._hashes, others), len(others))
 
-    def _among_rare(self, matches: Ints, tries: int) -> int:
-        """The matches that fall on rows which so many tries should not have hit by chance."""
-        if not matches.any():
-            return 0
-        weights = np.zeros(len(matches))
-        most = np.argsort(-matches, kind="stable")[:_MOST_REPEATED]
-        weights[most] = 1
-        for stratum in (matches > 0, matches == 0):
-            rest = np.flatnonzero(stratum & (weights == 0))  # In hash order, which is a random one.
-            weights[rest[:_SAMPLE]] = max(1, len(rest) / _SAMPLE)
-        chosen = np.flatnonzero(weights)
-        chosen = chosen[np.argsort(self._first[chosen])]
-        cells = self._table.pick(self._first[chosen], [c.name for c in self._columns]).cells
-        chance = chance_of_each([_cell_hashes(column, cells) for column in self._columns])
-        estimate = round(float((weights * matches)[chosen] @ (tries * chance < _RARE)))
-        return min(estimate, int(matches.sum()))
+def _among_rare(table: Table, columns: list[Column], tally: Distinct, others: Hashes | None) -> int:
+    """The matches that fall on rows which so many tries should not have hit by chance.
+
+    Only distinct rows count as tries, or else enough pasting would explain itself. Rarity is worked
+    out for the most repeated rows and a sample of the rest, in hash order, which is a random one.
+    """
+    kept, sizes, total = [], np.zeros(2, dtype=np.int64), 0
+    for part in tally.parts():
+        found = (
+            part["copies"] - 1 if others is None else part["copies"] * np.isin(part["hash"], others)
+        )
+        strata = [np.flatnonzero(found > 0), np.flatnonzero(found == 0)]
+        most = strata[0][np.argsort(-found[strata[0]], kind="stable")[:_MOST_REPEATED]]
+        places = np.unique(
+            np.concatenate([most, *(at[: _SAMPLE + _MOST_REPEATED] for at in strata)])
+        )
+        kept.append((found[places], part["first"][places]))
+        sizes, total = (
+            sizes + np.array([len(at) for at in strata], dtype=np.int64),
+            total + int(found.sum()),
+        )
+    if not total:
+        return 0
+    matches, first = map(np.concatenate, zip(*kept, strict=True))
+    weights = np.zeros(len(matches))
+    weights[np.argsort(-matches, kind="stable")[:_MOST_REPEATED]] = 1
+    for stratum, size in zip((matches > 0, matches == 0), sizes, strict=True):
+        left = size - np.count_nonzero(weights[stratum])
+        weights[np.flatnonzero(stratum & (weights == 0))[:_SAMPLE]] = max(1, left / _SAMPLE)
+    chosen = np.flatnonzero(weights)
+    chosen = chosen[np.argsort(first[chosen])]
+    cells = table.pick(first[chosen], [column.name for column in columns]).cells
+    chance = chance_of_each([_cell_hashes(column, cells) for column in columns])
+    tries = int(sizes.sum()) if others is None else len(others)
+    return min(total, round(float((weights * matches)[chosen] @ (tries * chance < _RARE))))

@@ -1,7 +1,7 @@
 """Evidence: one record for each row of the data, with all that a finding is derived from."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -86,11 +86,15 @@ def successes(records: pa.Table, better: str) -> Floats:
 
 
 class RecordWriter:
-    """Appends to each requirement's file. A file counts only once `close` has been called."""
+    """Appends to each requirement's file. A file counts only once `close` has been called.
+
+    Records are written in groups of one size, so the bytes do not depend on how they were batched.
+    """
 
     def __init__(self, run: Path) -> None:
         self._run = run
         self._writers: dict[str, Any] = {}
+        self._held: dict[str, pa.Table] = {}
         (run / "evidence").mkdir(exist_ok=True)
 
     def append(self, requirement: str, records: pa.Table) -> None:
@@ -101,19 +105,29 @@ class RecordWriter:
                 compression="zstd",
                 use_dictionary=[name for name in records.column_names if name != "row"],
                 column_encoding={"row": "DELTA_BINARY_PACKED"},
+                write_statistics=False,
                 store_schema=False,
             )
-        self._writers[requirement].write_table(records)
+        held = pa.concat_tables([self._held.get(requirement, records[:0]), records])
+        while len(held) >= BATCH_ROWS:
+            self._writers[requirement].write_table(held[:BATCH_ROWS].combine_chunks())
+            held = held[BATCH_ROWS:]
+        self._held[requirement] = held
 
     def discard(self, requirement: str) -> None:
         """Leave a file with no records, as a requirement that could not be measured has."""
         if requirement in self._writers:
             self._writers.pop(requirement).close()
+            del self._held[requirement]
         self.append(requirement, NO_RECORDS)
 
     def close(self) -> None:
-        while self._writers:
-            self._writers.popitem()[1].close()
+        with ExitStack() as closing:
+            for writer in self._writers.values():
+                closing.callback(writer.close)
+            for requirement, held in self._held.items():
+                if len(held):
+                    self._writers[requirement].write_table(held.combine_chunks())
 
 
 @contextmanager

@@ -1,14 +1,17 @@
 """A whole report from a run's setup and evidence. Assessing and signing both go through here."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
+from certify.cores import in_order, usable_cores
 from certify.evidence.findings import derive_finding
 from certify.evidence.records import evidence_name
 from certify.evidence.statistics import Terms
 from certify.files import digest_file
 from certify.formats.report import Report
 from certify.formats.setup import Setup
+from certify.inputs.tables import BATCH_ROWS
 from certify.stats.verdicts import overall
 from certify.text import plural, quoted
 
@@ -18,7 +21,9 @@ _NOTABLE_OVERLAP = 0.005
 
 
 def derive_report(run: Path, setup: Setup) -> Report:
-    findings = [derive_finding(run, Terms(item, setup)) for item in setup.scheme.requirements]
+    terms = [Terms(item, setup) for item in setup.scheme.requirements]
+    threads = usable_cores() if setup.data.rows > BATCH_ROWS else 1
+    findings = list(in_order(partial(derive_finding, run), terms, threads))
     warnings = [
         *setup.notes,
         *_warnings(setup),

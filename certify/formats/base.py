@@ -41,7 +41,6 @@ class Format(BaseModel):
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
         serialize_by_alias=True,
         protected_namespaces=(),
         defer_build=True,

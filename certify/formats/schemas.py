@@ -1,6 +1,10 @@
 """JSON Schemas for editors and other tools, generated from the models."""
 
+import ast
+import inspect
 import json
+from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel
@@ -9,6 +13,7 @@ from pydantic_core import core_schema
 
 from certify.formats import catalog
 from certify.formats.audit import Audit
+from certify.formats.base import Format
 from certify.formats.certificate import Details, Statement
 from certify.formats.changes import Changes
 from certify.formats.comparison import Comparison
@@ -38,6 +43,19 @@ MODELS: dict[str, type[BaseModel]] = {
 _BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 
 
+@cache
+def _field_docs(model: type) -> list[tuple[str, str]]:
+    if not issubclass(model, Format):
+        return []
+    (definition,) = ast.parse(inspect.getsource(model)).body
+    found = []
+    for pair in pairwise(getattr(definition, "body", ())):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                found.append((name, inspect.cleandoc(text)))
+    return found
+
+
 class Standard(GenerateJsonSchema):
     """Says each constraint so that any validator enforces it."""
 
@@ -45,6 +63,16 @@ class Standard(GenerateJsonSchema):
         """Around a validator, pydantic gives a bound under its own name for it."""
         found = super().generate_inner(schema)
         return {_BOUNDS.get(keyword, keyword): value for keyword, value in found.items()}
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        """pydantic would read the docstrings on import, which slows every command by 0.4 s."""
+        found, model = super().model_schema(schema), schema["cls"]
+        docs = {name: text for cls in model.__mro__[::-1] for name, text in _field_docs(cls)}
+        for name, field in model.model_fields.items():
+            described = found.get("properties", {}).get(field.alias or name)
+            if name in docs and described is not None:
+                described["description"] = docs[name]
+        return found
 
     def function_before_schema(
         self, schema: core_schema.BeforeValidatorFunctionSchema

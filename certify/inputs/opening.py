@@ -18,5 +18,5 @@ def open_model(source: object, target: Target, *, trust_code: bool) -> LoadedMod
     if isinstance(source, Path):
         from certify.inputs.workers.model import load_in_worker
 
-        return load_in_worker(source, target, trust_code)
+        return load_in_worker(source, target, trust_code, current_terms())
     return load_model(source, target, trust_code=trust_code, device=current_terms().device)

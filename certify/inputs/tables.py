@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,15 @@ class Rows(NamedTuple):
 
     def where(self, mask: Mask) -> "Rows":
         return self if mask.all() else Rows(self.numbers[mask], self.cells.filter(mask))
+
+
+def sliced(pieces: Iterable[pa.Table], start: int, stop: int) -> Iterator[pa.Table]:
+    at = 0
+    for piece in pieces:
+        if at + piece.num_rows > start:
+            yield piece[max(0, start - at) : stop - at]
+        if (at := at + piece.num_rows) >= stop:
+            return
 
 
 class Table(ABC):
@@ -97,10 +107,10 @@ class Table(ABC):
         if stated.trim or stated.replace or stated.dates:
             self.record(trim=stated.trim, replace=stated.replace, dates=stated.dates)
 
-    def _cells(self, columns: list[str]) -> Iterator[pa.Table]:
+    def _cells(self, columns: list[str], part: tuple[int, int] | None = None) -> Iterator[pa.Table]:
         sources = [self._sources[name] for name in columns]
         counts: defaultdict[str, Counter[int]] = defaultdict(Counter)
-        for piece in self._pieces(sources):
+        for piece in self._part(sources, *part) if part else self._pieces(sources):
             cells = list(map(trimmed, piece.columns)) if self._trim else piece.columns
             for index, source in enumerate(sources):
                 if changes := self._changes.get(source):
@@ -128,6 +138,22 @@ class Table(ABC):
             yield Rows(np.arange(start, start + held.num_rows), held.combine_chunks())
         elif not start:
             raise InputError(f"{self.name}: the table has no rows. Supply the test cases.")
+
+    def shared(self) -> "tuple[Table, dict[Path, str]] | None":
+        """A copy that another machine can read parts of, and the digests of its files by path.
+
+        None if only this process can read it. The table must have been read once.
+        """
+        return None
+
+    def _part(self, columns: list[str], start: int, stop: int) -> Iterator[pa.Table]:
+        """The pieces of these rows alone. A reader that can be `shared` writes this."""
+        raise NotImplementedError
+
+    def part(self, columns: Sequence[str], start: int, stop: int) -> Rows:
+        names = list(dict.fromkeys(columns or self.columns))
+        pieces = self._cells(names, (start, stop))
+        return Rows(np.arange(start, stop), pa.concat_tables(pieces).combine_chunks())
 
     def pick(self, numbers: Ints, columns: Sequence[str] = ()) -> Rows:
         """These rows, in the table's order."""

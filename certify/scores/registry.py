@@ -73,6 +73,7 @@ class ScoreFunction:
     random: bool
     needs_background: bool
     timed: bool = False
+    explains: bool = False
 
     @property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
@@ -122,7 +123,7 @@ def register(
             )
         draws_rows = explains or alters
         REGISTERED[name] = ScoreFunction(
-            function, review, prepare, random or draws_rows, draws_rows, timed
+            function, review, prepare, random or draws_rows, draws_rows, timed, explains
         )
         return function
 

@@ -38,6 +38,7 @@ def assess(
     model_timeout: float = TIMEOUT,
     allow_host: str | None = None,
     batch_size: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
     **settings: Any,
 ) -> Report:
@@ -53,7 +54,7 @@ def assess(
     `model_timeout` seconds for each call. A model at a URL is contacted only on `allow_host`.
     """
     terms = Terms(model_memory, model_timeout, allow_host)
-    options = Options(seed, device, trust_model_code, batch_size, progress, terms)
+    options = Options(seed, device, trust_model_code, batch_size, progress, terms, scheduler)
     located, resolved = locate(target, settings), load_scheme(scheme)
 
     if attach and is_url(located.target.model):

@@ -69,6 +69,7 @@ def issue(
     model_memory: float | None = None,
     model_timeout: float = TIMEOUT,
     allow_host: str | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Path:
     """Sign a run, and return the certificate's path. Raises `Refused` if it must not be signed.
@@ -82,7 +83,7 @@ def issue(
     address = None if directory is None else directory_url(directory)
     replaced = None if supersedes is None else certificate_id(supersedes)
     terms = Terms(model_memory, model_timeout, allow_host)
-    options = Options(seed or 0, device, trust_model_code, progress=progress, terms=terms)
+    options = Options(seed or 0, device, trust_model_code, None, progress, terms, scheduler)
     people = _people(role, evaluator, decided_by, details)
     if supersedes is not None and (registry is None or not replaced):
         raise InputError("--supersedes needs a certificate's id, and the --registry that has it.")

@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
 from certify.errors import InputError
-from certify.evidence.engine import Progress, collect_evidence
+from certify.evidence.cluster import connected
+from certify.evidence.collecting import collect_evidence
+from certify.evidence.engine import Progress
 from certify.evidence.independence import draw_units
 from certify.evidence.plan import Job, Plan, make_plan
 from certify.evidence.reports import derive_report
+from certify.evidence.software import software
 from certify.files import digest_bytes, digest_path, write_file
 from certify.formats.report import Report
 from certify.formats.runs import RESPONSES
@@ -22,9 +24,7 @@ from certify.formats.scheme import ResolvedScheme
 from certify.formats.setup import FileFacts, Scoring, Setup
 from certify.inputs.devices import choose_device
 from certify.inputs.hosting import Terms, hosting
-from certify.inputs.layout import Layout
 from certify.stats.arrays import Mask
-from certify.version import VERSION
 from certify.workflows.attachments import attached_audits, describe_attachments
 from certify.workflows.audit.certifying import settling, write_evidence
 from certify.workflows.copies import find_copies
@@ -32,8 +32,6 @@ from certify.workflows.exhibits import exhibits
 from certify.workflows.locating import Located
 from certify.workflows.responses import recorded_responses
 from certify.workflows.targets import Opened, open_target
-
-_LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "scikit-learn")
 
 log = logging.getLogger("certify")
 
@@ -48,6 +46,8 @@ class Options:
     batch_size: int | None = None
     progress: Progress | None = None
     terms: Terms = field(default_factory=Terms)
+    scheduler: str | None = None
+    """The address of a Dask cluster that scores the batches."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**53:
@@ -87,14 +87,6 @@ class Gathered:
         return report.model_copy(update=shown)
 
 
-def software(layout: Layout | None = None, kind: str | None = None) -> dict[str, str]:
-    names = list(_LIBRARIES)
-    if layout and layout.signature and layout.signature.device:
-        names += ["torch", *(["transformers"] if kind == "hugging face" else [])]
-    names += ["pillow"] if layout and layout.target.image else []
-    return {"certify": VERSION, **{name: version(name) for name in names}}
-
-
 def measure(
     located: Located,
     scheme: ResolvedScheme,
@@ -124,7 +116,7 @@ def gathering(
     """
     started = datetime.now(UTC).replace(microsecond=0)
     files = _further_files(located)
-    with located.document.locating(), options.hosting():
+    with located.document.locating(), options.hosting(), connected(options.scheduler) as cluster:
         opened = open_target(located, trust_model_code=options.trust_model_code)
         table, layout = opened.table, opened.layout
         device = layout.signature and layout.signature.device
@@ -148,7 +140,8 @@ def gathering(
             drawn,
             folder,
             unmeasured=[name for name, item in scoring.items() if item.problem],
-            batch_size=options.batch_size or layout.batch_rows,
+            batch_size=options.batch_size,
+            cluster=cluster,
             progress=options.progress,
         )
         scoring |= {name: Scoring(problem=text) for name, text in problems.items()}

@@ -83,6 +83,7 @@ def replay(
     model_timeout: float = TIMEOUT,
     allow_host: str | None = None,
     batch_size: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Replay:
     """Rerun a run. The model and the data are looked for where they were, unless they are given.
@@ -92,7 +93,7 @@ def replay(
     is asked again, which needs `allow_host`.
     """
     terms = Terms(model_memory, model_timeout, allow_host)
-    options = Options(seed or 0, device, trust_model_code, batch_size, progress, terms)
+    options = Options(seed or 0, device, trust_model_code, batch_size, progress, terms, scheduler)
     try:
         stored = open_run(Path(run))
     except Altered as error:

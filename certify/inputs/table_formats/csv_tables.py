@@ -4,6 +4,7 @@ Arrow reads a regular file. From the first line that it refuses, Python's slower
 which can tell a line of spaces from a broken row, and can name the line.
 """
 
+import copy
 import csv
 import re
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import get_args
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -19,12 +21,15 @@ from certify.formats.reading import Reading, Separator
 from certify.inputs.table_formats.compression import damage, is_gzipped
 from certify.inputs.table_formats.grids import Grid, Line, head_of
 from certify.inputs.table_formats.margins import find_header
-from certify.inputs.table_formats.text_files import TextFile
+from certify.inputs.table_formats.text_files import TextFile, line_offsets
 from certify.inputs.table_limits import MOST_LINE, require_length
+from certify.inputs.tables import Table
+from certify.stats.arrays import Ints
 from certify.text import plural, quoted
 
 _SEPARATORS: tuple[Separator, ...] = get_args(Separator)
 _HEAD_LINES = 1100
+_INDEX_EVERY = 1024
 
 
 class CsvTable(Grid):
@@ -39,6 +44,7 @@ class CsvTable(Grid):
         self._separator = stated.separator or (hint[1] if hint else _separator(lines, stated))
         self._padded = _has_padded_quotes(lines, self._separator)
         self._regular, self._quotes_checked = not self._padded, False
+        self._offsets: Ints | None = None
         super().__init__(str(path), stated, self._file.notes)
         if hint and self.reading and not self.reading.title_lines:
             self.notes.append("Skipped line 1, which names the separator.")
@@ -90,12 +96,33 @@ class CsvTable(Grid):
         # Arrow reads ahead on its own threads, so it gets a stream that needs no Python.
         with damage(self.name):
             packing = "gzip" if is_gzipped(self._file.path) else None
-            stream = pa.input_stream(self.name, compression=packing)
+            stream = pa.input_stream(str(self._file.path), compression=packing)
         for batch in self._reader(stream, columns, skipped):
             piece = pa.Table.from_batches([batch])
             if self._dropped is None:
                 self._check(piece)
             yield piece
+
+    def shared(self) -> tuple[Table, dict[Path, str]] | None:
+        """Only a file with one record on each line can be entered in the middle."""
+        first, path = next(self._body(), None), self._file.path.absolute()
+        is_plain = self._regular and not self._quotes_checked and self._file.encoding != "utf-16"
+        if not (is_plain and first and self.sha256) or is_gzipped(path):
+            return None
+        twin = copy.copy(self)
+        twin._file = copy.copy(self._file)
+        twin._file.path, twin._offsets = path, line_offsets(path, first[0] - 1, _INDEX_EVERY)
+        return None if twin._offsets is None else (twin, {path: self.sha256})
+
+    def _part(self, columns: list[str], start: int, stop: int) -> Iterator[pa.Table]:
+        assert self._offsets is not None
+        records = self._records_of(np.arange(start, stop))
+        first, last = int(records[0]) // _INDEX_EVERY, int(records[-1]) // _INDEX_EVERY + 1
+        with damage(self.name), self._file.path.open("rb") as file:
+            file.seek(self._offsets[first])
+            content = file.read(self._offsets[last] - self._offsets[first])
+            cells = self._reader(pa.BufferReader(content), columns, 0).read_all()
+        yield cells.take(records - first * _INDEX_EVERY)
 
     def _check(self, piece: pa.Table) -> None:
         """Arrow lets an open quote swallow rows, which shows as a line break in a value."""

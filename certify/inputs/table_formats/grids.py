@@ -156,6 +156,12 @@ class Grid(Table):
             yield _without(piece, self._dropped[low:high] - start)
             start += piece.num_rows
 
+    def _records_of(self, rows: Ints) -> Ints:
+        """Where in the body these rows are, with the records that were left out counted in."""
+        assert self._dropped is not None
+        kept_before = self._dropped - np.arange(len(self._dropped))
+        return rows + np.searchsorted(kept_before, rows, side="right")
+
     def _unblank(self, dropped: list[Ints]) -> Iterator[tuple[Ints, pa.Table]]:
         start = 0
         for piece in self._raw(self._names):

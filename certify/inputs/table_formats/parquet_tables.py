@@ -1,8 +1,11 @@
 """Parquet: one file, or a folder of parts with partitions such as `sex=Female/`."""
 
+import copy
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,7 +16,7 @@ import pyarrow.parquet as pq
 from certify.errors import InputError
 from certify.inputs import table_limits as limits
 from certify.inputs.table_formats.compression import blocks, damage, is_gzipped, scratch_file
-from certify.inputs.tables import BATCH_ROWS, Table
+from certify.inputs.tables import BATCH_ROWS, Table, sliced
 from certify.text import listed, plural, quoted
 
 _LITTER = re.compile(r"(?i)(^|/)[._][^/=]*(/|$)|(^|/)(thumbs\.db|desktop\.ini|readme[^/]*)$")
@@ -46,7 +49,8 @@ class _Part:
         metadata = file.metadata
         limits.require_columns(self.path, metadata.num_columns)
         groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
-        rows = sum(group.num_rows for group in groups)
+        self.starts = [0, *accumulate(group.num_rows for group in groups)]
+        rows = self.starts[-1]
         limits.require_rows(self.path, rows)
         if rows != metadata.num_rows:
             raise InputError(f"{self.path}: its counts of rows disagree. Export it again.")
@@ -73,20 +77,31 @@ class _Part:
         unpacked = sum(map(self._unpacked_size, batch.columns))
         limits.require_size(self.path, unpacked, limits.MOST_AT_ONCE)
 
-    def pieces(self, schema: pa.Schema) -> Iterator[pa.Table]:
+    def pieces(self, schema: pa.Schema, groups: range | None = None) -> Iterator[pa.Table]:
         """Text is read as a dictionary, so that its size is known before it is unpacked."""
         own = [name for name in schema.names if name in self.names]
         texts = [n for n in own if n in self._coded and _is_bytes(self.schema.field(n).type)]
         size = max(1, min(BATCH_ROWS, _BATCH_CELLS // len(schema)))
         with damage(self.path), pq.ParquetFile(self._plain, read_dictionary=texts) as file:
             rows = 0
-            for batch in file.iter_batches(size, columns=own):
+            for batch in file.iter_batches(size, None if groups is None else list(groups), own):
                 self._check_batch(batch)
                 cells = [self._column(batch, field) for field in schema]
                 rows += batch.num_rows
                 yield pa.table(cells, names=schema.names)
-        if rows != self.rows:
+        if groups is None and rows != self.rows:
             raise InputError(f"{self.path}: some of its rows cannot be read. Export it again.")
+
+    def between(self, schema: pa.Schema, start: int, stop: int) -> Iterator[pa.Table]:
+        first = bisect_right(self.starts, start) - 1
+        pieces = self.pieces(schema, range(first, bisect_left(self.starts, stop)))
+        return sliced(pieces, start - self.starts[first], stop - self.starts[first])
+
+    def moved_to(self, path: Path) -> "_Part | None":
+        """None for a file that was unpacked, since that copy is on this machine alone."""
+        twin = copy.copy(self)
+        twin.path = twin._plain = path
+        return twin if self.path == self._plain else None
 
     def _unpacked_size(self, cells: pa.Array) -> int:
         if pa.types.is_struct(cells.type):
@@ -160,6 +175,23 @@ class ParquetTable(Table):
             for piece in part.pieces(schema):
                 limits.require_size(self.name, size := size + piece.nbytes)
                 yield piece
+
+    def shared(self) -> tuple[Table, dict[Path, str]] | None:
+        parts = [part.moved_to(part.path.absolute()) for part in self._parts]
+        if not (all(parts) and self.sha256):
+            return None
+        twin, root = copy.copy(self), Path(self.name).absolute()
+        twin._parts = [part for part in parts if part]
+        return twin, {root / name: digest for name, digest in self.files.items()} or {
+            root: self.sha256
+        }
+
+    def _part(self, columns: list[str], start: int, stop: int) -> Iterator[pa.Table]:
+        schema, at = pa.schema({name: self._types[name] for name in columns}), 0
+        for part in self._parts:
+            if (low := max(0, start - at)) < (high := min(part.rows, stop - at)):
+                yield from part.between(schema, low, high)
+            at += part.rows
 
 
 def _open_parts(folder: Path, names: list[str], files: Sequence[str]) -> list[_Part]:

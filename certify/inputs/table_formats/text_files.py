@@ -6,10 +6,29 @@ from collections.abc import Iterator
 from itertools import chain, count
 from pathlib import Path
 
+import numpy as np
+
 from certify.errors import InputError
 from certify.formats.reading import Encoding
 from certify.inputs.table_formats.compression import blocks, damage, open_unpacked
 from certify.inputs.table_limits import MOST_LINE, require_length
+from certify.stats.arrays import Ints
+
+
+def line_offsets(path: Path, skipped: int, every: int) -> Ints | None:
+    """The byte at which every so many lines start, after the skipped ones, and the file's size.
+
+    None if a carriage return alone ends a line.
+    """
+    found, at, lines, returns, pairs, last = [[0] * (not skipped)], 0, 0, 0, 0, b""
+    for block in blocks(path):
+        starts = at + 1 + np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+        numbers = lines + 1 - skipped + np.arange(len(starts))
+        found.append(starts[(numbers >= 0) & (numbers % every == 0)].tolist())
+        returns += block.count(b"\r")
+        pairs += block.count(b"\r\n") + (last + block[:1] == b"\r\n")
+        at, lines, last = at + len(block), lines + len(starts), block[-1:]
+    return np.array([*chain.from_iterable(found), at]) if returns == pairs else None
 
 
 class TextFile:

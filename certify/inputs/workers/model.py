@@ -3,8 +3,11 @@
 To pass on a further method that gives numbers, add it to `Model` and one line like `predict`'s.
 """
 
+import os
+import pickle
+import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -13,7 +16,7 @@ from certify.errors import CertifyError, InputError
 from certify.formats.setup import ModelFacts
 from certify.formats.target import Target
 from certify.inputs.amounts import as_amounts
-from certify.inputs.hosting import admit, current_terms
+from certify.inputs.hosting import Terms, admit
 from certify.inputs.model_files import LoadedModel, load_model
 from certify.inputs.models import Model, Signature
 from certify.inputs.workers import processes
@@ -21,11 +24,33 @@ from certify.inputs.workers.worker import Kept, Worker
 from certify.stats.arrays import Floats
 from certify.text import shortened, visible
 
+_ROOM = 0.7
+"""All copies of a model together may have used this share of the memory that one may."""
+
+
+class Recipe(NamedTuple):
+    """All that it takes to load the same model again, here or on another machine."""
+
+    source: Path
+    target: Target
+    trust_code: bool
+    terms: Terms
+    facts: ModelFacts
+
+    def load(self) -> "WorkerModel":
+        model, facts = load_in_worker(self.source, self.target, self.trust_code, self.terms)
+        assert isinstance(model, WorkerModel)
+        if (facts.sha256, facts.files) != (self.facts.sha256, self.facts.files):
+            model.close()
+            raise InputError(f"{self.source}: this is not the model that was first read there.")
+        return model
+
 
 class WorkerModel(Model):
-    def __init__(self, kept: Kept | None) -> None:
+    def __init__(self, kept: Kept | None, recipe: Recipe | None = None) -> None:
+        """A model that was retrained has no file, and so no recipe."""
         assert kept is not None
-        self.kept = kept
+        self.kept, self.recipe = kept, recipe
         self.signature = Signature(*kept.apply("loading", getattr, "signature"))
 
     def predict(self, frame: pd.DataFrame) -> Floats:
@@ -43,22 +68,41 @@ class WorkerModel(Model):
     def retrained(self, frame: pd.DataFrame, labels: Floats, seed: int) -> Model:
         return WorkerModel(self.kept.keep("retraining", _call, "retrained", frame, labels, seed))
 
+    @property
+    def has_own_threads(self) -> bool:
+        return bool(self.signature.device or not self.recipe or self.recipe.facts.kind == "onnx")
+
+    def twin(self) -> "WorkerModel":
+        assert self.recipe is not None
+        return self.recipe.load()
+
+    def leaves_room_for(self, copies: int) -> bool:
+        return copies * self.kept.worker.share_of_memory < _ROOM
+
+    def use_threads(self, count: int) -> None:
+        self.kept.apply("starting", _use_threads, count)
+
+    def close(self) -> None:
+        self.kept.worker.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise pickle.PicklingError("a model in a worker stays with the process that started it")
+
     def _numbers(self, method: str, *arguments: object) -> Floats:
         return np.asarray(self.kept.apply("answering", _numbers, method, *arguments), dtype=float)
 
 
-def load_in_worker(source: Path, target: Target, trust_code: bool) -> LoadedModel:
+def load_in_worker(source: Path, target: Target, trust_code: bool, terms: Terms) -> LoadedModel:
     if source.suffix == ".skops":  # It takes seconds, which no later worker should pay again.
         processes.imported.add("skops.io")
-    worker = Worker(str(source), current_terms())
+    worker = Worker(str(source), terms)
     admit(worker)
     try:
-        loaded = Kept(worker).keep(
-            "loading", _load, source, target, trust_code, current_terms().device
-        )
+        loaded = Kept(worker).keep("loading", _load, source, target, trust_code, terms.device)
         assert loaded is not None
         facts = ModelFacts.model_validate_json(loaded.apply("loading", _facts))
-        return LoadedModel(WorkerModel(loaded.keep("loading", getattr, "model")), facts)
+        recipe = Recipe(source.absolute(), target, trust_code, terms, facts)
+        return LoadedModel(WorkerModel(loaded.keep("loading", getattr, "model"), recipe), facts)
     except Exception as error:
         worker.close()
         if isinstance(error, CertifyError):
@@ -86,6 +130,15 @@ def _load(_: None, source: Path, target: Target, trust_code: bool, device: str) 
     if target.task == "regression":  # Wrapped here, so that `seconds` times no round trip.
         return loaded._replace(model=as_amounts(loaded.model))
     return loaded
+
+
+def _use_threads(_: Model, count: int) -> None:
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(count)
+    os.environ["LOKY_MAX_CPU_COUNT"] = str(count)  # For an estimator with n_jobs=-1.
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(count)
 
 
 def _facts(loaded: LoadedModel) -> str:

@@ -34,6 +34,8 @@ SLOW_IMPORTS = (
     "transformers.processing_utils",
 )
 """Once one worker has needed these, later ones find them imported. They must survive a fork."""
+_UNUSED = ("sklearn.externals.array_api_compat.torch", "sklearn.externals.array_api_compat.dask")
+"""skops walks through all of scikit-learn, and these would import torch and Dask for nothing."""
 _ALWAYS = (
     "certify.inputs.workers.serving",
     "certify.inputs.workers.model",
@@ -61,8 +63,12 @@ def main(descriptor: str) -> NoReturn:
 def _preload(names: Iterable[str]) -> None:
     if sys.platform == "linux":  # The system libraries of macOS do not survive a fork.
         for name in names:
+            unused = [item for item in _UNUSED if name == "skops.io" and item not in sys.modules]
+            sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
             with contextlib.suppress(Exception):  # The worker that needs it will say why.
                 import_module(name)
+            for item in unused:
+                del sys.modules[item]
 
 
 def _run_and_exit(function: Callable[..., None], *arguments: int) -> NoReturn:

@@ -15,7 +15,7 @@ import psutil
 from certify.inputs.hosting import MEMORY_SHARE, Terms
 
 _PAUSE = 0.02
-_LOOKS_PER_CENSUS = 25  # Finding a process's children means reading every process.
+_LOOKS_PER_CENSUS = 50  # Finding a process's children means reading every process.
 _GIGABYTE = 1e9
 
 
@@ -28,6 +28,7 @@ class Watchdog:
         self.call: object = None
         """A new object for each call that is timed, and None between them."""
         self.breach: str | None = None
+        self.peak_share = 0.0
         threading.Thread(target=self._watch, daemon=True, name="certify watchdog").start()
 
     def stop(self) -> None:
@@ -59,7 +60,9 @@ class Watchdog:
                 f"took more than {self._timeout:g} s, and was stopped. If it needs longer, raise "
                 "--model-timeout."
             )
-        if sum(map(_resident, self._family)) > self._memory * _GIGABYTE:
+        share = sum(map(_resident, self._family)) / (self._memory * _GIGABYTE)
+        self.peak_share = max(self.peak_share, share)
+        if share > 1:
             return (
                 f"used more than {self._memory:.3g} GB of memory, and was stopped. If it needs "
                 "more, raise --model-memory."

@@ -5,6 +5,7 @@ import logging
 import os
 import pickle
 import signal
+import threading
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ log = logging.getLogger("certify")
 class Worker:
     def __init__(self, name: str, terms: Terms) -> None:
         self.lost: ModelLost | None = None
-        self._name = name
+        self._name, self._turn = name, threading.Lock()
         with contextlib.ExitStack() as stack:
             scratch = stack.enter_context(scratch_folder())
             try:
@@ -49,6 +50,15 @@ class Worker:
 
     def ask(self, doing: str, request: tuple[Any, ...], *, timed: bool = True) -> Any:
         """Raises what the function raised, or `ModelLost` now and on every later call."""
+        with self._turn:
+            return self._ask(doing, request, timed)
+
+    @property
+    def share_of_memory(self) -> float:
+        """The most that it has used, as a share of what it may."""
+        return self._watchdog.peak_share
+
+    def _ask(self, doing: str, request: tuple[Any, ...], timed: bool) -> Any:
         if not self._finalizer.alive:
             raise self.lost or self._lose(doing, "had been closed already. Open it again.")
         content = pickle.dumps(request, pickle.HIGHEST_PROTOCOL)

@@ -14,7 +14,8 @@ from certify.dossier.reviewers import by_whom
 from certify.errors import DoesNotFit, InputError
 from certify.evidence import records as evidence
 from certify.evidence.batching import in_batches
-from certify.evidence.engine import collect_evidence, score_batch
+from certify.evidence.collecting import collect_evidence
+from certify.evidence.engine import score_batch
 from certify.evidence.independence import draw_units
 from certify.evidence.plan import Plan
 from certify.evidence.statistics.judged import standing
@@ -147,16 +148,7 @@ def _score_every_row(opened: Opened, plan: Plan, folder: Path) -> tuple[int, int
     mark are no part of that evidence, so they cannot thin out its errors.
     """
     drawn = draw_units(opened.layout, opened.table, plan.seed, [])
-    if problems := collect_evidence(
-        plan,
-        opened.model,
-        opened.table,
-        drawn,
-        folder,
-        unmeasured=[],
-        batch_size=opened.layout.batch_rows,
-        progress=None,
-    ):
+    if problems := collect_evidence(plan, opened.model, opened.table, drawn, folder):
         raise DoesNotFit(" ".join(problems.values()))
     path = folder / evidence.evidence_name(plan.jobs[0].id)
     wrong, rows = 0, int(drawn.sum())
