@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,12 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from certify.errors import DoesNotFit
-from certify.inputs.explanations import make_explainer
+from certify.inputs.explanations import Background, make_explainer
+from certify.inputs.model_formats import sklearn_explanations
 from certify.inputs.model_formats.sklearn_models import SklearnModel
+from certify.stats.draws import uniform
+from certify.workflows.locating import locate
+from certify.workflows.targets import open_target
 from tests.support import Rule, people, pipeline
 
 
@@ -148,6 +153,32 @@ def test_trees_that_split_on_categories_are_sampled():
     model.fit(data, data.a * (data.b % 2))
     expected = shapley(model.predict, data[:8], data.loc[9])
     assert explained(model, data[:8], data[9:10], exact=False)[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("cells", [30, 600, 2_000_000])
+def test_each_row_is_explained_against_the_background_that_it_draws(monkeypatch, cells):
+    monkeypatch.setattr(sklearn_explanations, "_CELLS_AT_ONCE", cells)
+    data, weights = numbers(5 * 64 + 3), np.array([1.0, -2.0, 3.0])
+    model = SklearnModel(LinearRegression().fit(data, data @ weights), "model")
+    rows, frame = np.arange(100), data[:100]
+    values = make_explainer(model, data, 7, split=True).explain(frame, model.predict(frame), rows)
+    means = np.array([data[first::5].mean() for first in range(5)])
+    drawn = (5 * uniform(7, "which background", rows)).astype(int)
+    assert values == pytest.approx((frame.to_numpy() - means[drawn]) * weights)
+
+
+def test_a_background_is_sent_without_its_explainer_and_builds_the_same_one():
+    data = people(300)
+    located = locate({"model": pipeline(data), "data": data})
+    target = open_target(located, trust_model_code=False)
+    background = Background(target.layout, target.table, 0)
+    size, frame = len(pickle.dumps(background)), background.frame[:20]
+    given = frame, target.model.predict(frame), np.arange(20)
+    expected = background.explainer(target.model).explain(*given)
+    sent = pickle.dumps(background)
+    assert len(sent) < 1.1 * size
+    assert b"Explainer" not in sent
+    assert (pickle.loads(sent).explainer(target.model).explain(*given) == expected).all()
 
 
 def test_sampling_is_unbiased_seeded_and_independent_of_the_batch():

@@ -35,27 +35,27 @@ _EXPLAINING = "being explained"
 
 
 class Exact(Protocol):
-    def explain(self, frame: pd.DataFrame, answers: Floats, background: pd.DataFrame) -> Floats:
-        """NaN for each row that this method cannot vouch for."""
+    def explain(self, frame: pd.DataFrame, answers: Floats, drawn: Ints) -> Floats:
+        """Each row against the background that it drew; NaN where this method cannot vouch."""
 
 
 class _ExactInWorker:
     def __init__(self, kept: Kept) -> None:
         self._kept = kept
 
-    def explain(self, frame: pd.DataFrame, answers: Floats, background: pd.DataFrame) -> Floats:
-        explain = methodcaller("explain", frame, answers, background)
+    def explain(self, frame: pd.DataFrame, answers: Floats, drawn: Ints) -> Floats:
+        explain = methodcaller("explain", frame, answers, drawn)
         return np.asarray(self._kept.apply(_EXPLAINING, explain), dtype=float)
 
 
-def _exact(model: Model, background: pd.DataFrame) -> Exact | None:
+def _exact(model: Model, pool: pd.DataFrame, count: int) -> Exact | None:
     """It reads the estimator itself, so it is built wherever that is."""
     if isinstance(model, WorkerModel):
-        kept = model.kept.keep(_EXPLAINING, _exact, background)
+        kept = model.kept.keep(_EXPLAINING, _exact, pool, count)
         return _ExactInWorker(kept) if kept else None
     from certify.inputs.model_formats.sklearn_explanations import exact_explainer
 
-    return exact_explainer(model, background)
+    return exact_explainer(model, pool, count)
 
 
 def _trusts_probabilities(model: Model) -> bool:
@@ -67,14 +67,12 @@ def _trusts_probabilities(model: Model) -> bool:
 
 
 class Explainer:
-    def __init__(
-        self, exact: Exact | None, sampled: Permutations, backgrounds: list[pd.DataFrame], seed: int
-    ) -> None:
-        self._backgrounds = backgrounds
-        self._seed = seed
-        self._exact = exact
-        self._sampled = sampled
-        self.is_exact = exact is not None
+    def __init__(self, model: Model, pool: pd.DataFrame, count: int, seed: int) -> None:
+        """The rows of `pool` are dealt into `count` backgrounds, like cards."""
+        self._pool, self._count, self._seed = pool, count, seed
+        self._sampled = Permutations(model, seed, _trusts_probabilities(model))
+        self._exact = _exact(model, pool, count)
+        self.is_exact = self._exact is not None
 
     def explain(self, frame: pd.DataFrame, answers: Floats, rows: Ints) -> Floats:
         """For each row, one signed value for each input; NaN where it cannot be explained.
@@ -84,16 +82,16 @@ class Explainer:
         """
         answers, rows = np.asarray(answers, dtype=float), np.asarray(rows)
         values = np.full(frame.shape, np.nan)
-        drawn = (uniform(self._seed, "which background", rows) * len(self._backgrounds)).astype(int)
-        for index in np.unique(drawn):
-            background, wanted = self._backgrounds[index], (drawn == index) & np.isfinite(answers)
-            if self._exact is not None and wanted.any():
-                values[wanted] = self._exact.explain(frame[wanted], answers[wanted], background)
-                wanted &= ~np.isfinite(values).all(axis=1)
-            if wanted.any():
-                values[wanted] = self._sampled.explain(
-                    frame[wanted], answers[wanted], rows[wanted], background
-                )
+        drawn = (uniform(self._seed, "which background", rows) * self._count).astype(np.int64)
+        left = np.isfinite(answers)
+        if self._exact is not None and left.any():
+            values[left] = self._exact.explain(frame[left], answers[left], drawn[left])
+            left &= ~np.isfinite(values).all(axis=1)
+        for index in np.unique(drawn[left]):
+            wanted = left & (drawn == index)
+            values[wanted] = self._sampled.explain(
+                frame[wanted], answers[wanted], rows[wanted], self._pool.iloc[index :: self._count]
+            )
         values[~np.isfinite(values).all(axis=1)] = np.nan
         sizes = np.abs(values)
         values[sizes <= ROUNDING * sizes.sum(axis=1, keepdims=True)] = 0.0
@@ -115,9 +113,7 @@ def make_explainer(
             "Supply rows that it can answer."
         )
     count = max(1, len(background) // BACKGROUND_ROWS) if split else 1
-    backgrounds = [background.iloc[first::count] for first in range(count)]
-    sampled = Permutations(model, seed, _trusts_probabilities(model))
-    return Explainer(_exact(model, backgrounds[0]), sampled, backgrounds, seed)
+    return Explainer(model, background, count, seed)
 
 
 class Background:

@@ -7,7 +7,7 @@ and the row is left to the method that needs no reading.
 import contextlib
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from sklearn.svm import LinearSVC, LinearSVR
 from certify.inputs.model_formats.sklearn_models import SklearnModel
 from certify.inputs.model_formats.sklearn_parts import owners_after
 from certify.inputs.models import Model
-from certify.stats.arrays import Floats
+from certify.stats.arrays import Floats, Ints
 
 _LINEAR = (LinearDiscriminantAnalysis, LinearSVC, LinearSVR)
 _TREES = (
@@ -45,6 +45,8 @@ _ADDS_UP = 1e-4  # shap holds leaves in single precision.
 
 Parts = Callable[[Floats, Floats], Floats]
 """From encoded rows and background to values, of shape (rows, encoded columns, outputs)."""
+Passage = tuple[Floats, Floats]
+"""For some rows, what the final step gets, and what it gives."""
 
 
 def _steps(estimator: Any) -> list[Any]:
@@ -90,25 +92,32 @@ def _trees(step: Any, background: Floats) -> Parts:
 
 class FinalStep:
     def __init__(
-        self, model: SklearnModel, background: pd.DataFrame, method: Callable[[Any, Floats], Parts]
+        self,
+        model: SklearnModel,
+        pool: pd.DataFrame,
+        count: int,
+        method: Callable[[Any, Floats], Parts],
     ) -> None:
+        """The rows of `pool` are dealt into `count` backgrounds, like cards."""
         *encoders, self._last = _steps(model.estimator)
-        self._model = model
+        self._model, self._pool, self._count = model, pool, count
         self._encoders = [step for step in encoders if not isinstance(step, str | None)]
-        owners = list(range(background.shape[1]))
+        owners = list(range(pool.shape[1]))
         for step in self._encoders:
             owners = owners_after(step, owners)
         self._owners = np.array(owners)
-        encoded, outputs = self._through(background)
+        encoded, outputs = self._through(pool.iloc[::count])
         self._outputs = outputs.shape[1]
         self._parts = method(self._last, encoded)
         self._remembered: dict[bytes, Floats] = {}
 
-    def explain(self, frame: pd.DataFrame, answers: Floats, background: pd.DataFrame) -> Floats:
-        against = self._through(background)
+    def explain(self, frame: pd.DataFrame, answers: Floats, drawn: Ints) -> Floats:
+        values = np.empty((*frame.shape, self._outputs))
         step = max(1, _CELLS_AT_ONCE // (len(self._owners) * self._outputs))
-        parts = (frame.iloc[at : at + step] for at in range(0, len(frame), step))
-        values = np.concatenate([self._by_input(part, *against) for part in parts])
+        for backgrounds in self._backgrounds(np.unique(drawn), step):
+            places = np.flatnonzero(np.isin(drawn, list(backgrounds)))
+            for part in np.split(places, range(step, len(places), step)):
+                values[part] = self._by_input(frame.iloc[part], drawn[part], backgrounds)
         if self._model.signature.task == "regression":
             return values[..., 0]
         if values.shape[2] == 1:
@@ -119,8 +128,17 @@ class FinalStep:
         # A class also wins through what lowers the others' scores.
         return np.asarray(own - (values.sum(axis=2) - own) / (values.shape[2] - 1))
 
-    def _through(self, frame: pd.DataFrame) -> tuple[Floats, Floats]:
-        """What the final step gets, and what it gives."""
+    def _backgrounds(self, wanted: Ints, most_rows: int) -> Iterator[dict[int, Passage]]:
+        """Many at once, since a call of the encoders costs far more than a row does."""
+        step = max(1, most_rows * self._count // len(self._pool))
+        dealt = np.arange(len(self._pool)) % self._count
+        for some in np.split(wanted, range(step, len(wanted), step)):
+            chosen = np.isin(dealt, some)
+            encoded, outputs = self._through(self._pool[chosen])
+            members = {index: np.flatnonzero(dealt[chosen] == index) for index in some.tolist()}
+            yield {index: (encoded[own], outputs[own]) for index, own in members.items()}
+
+    def _through(self, frame: pd.DataFrame) -> Passage:
         data = self._model.arguments(frame.copy())
         with contextlib.redirect_stdout(sys.stderr):  # Standard output is for results.
             for step in self._encoders:
@@ -131,17 +149,26 @@ class FinalStep:
         encoded = np.ascontiguousarray(data.toarray() if sparse.issparse(data) else data, float)
         return encoded.reshape(len(frame), len(self._owners)), outputs
 
-    def _by_input(self, frame: pd.DataFrame, against: Floats, usual: Floats) -> Floats:
+    def _by_input(
+        self, frame: pd.DataFrame, drawn: Ints, backgrounds: dict[int, Passage]
+    ) -> Floats:
+        values = np.full((*frame.shape, self._outputs), np.nan)
         try:
             encoded, outputs = self._through(frame)
-            values = self._summed(encoded, against, frame.shape[1])
+            for index in np.unique(drawn).tolist():
+                own = drawn == index
+                values[own] = self._checked((encoded[own], outputs[own]), backgrounds[index])
         except MemoryError:
             raise
         except Exception:
-            if len(frame) == 1:
-                return np.full((*frame.shape, self._outputs), np.nan)
-            halves = frame.iloc[: len(frame) // 2], frame.iloc[len(frame) // 2 :]
-            return np.concatenate([self._by_input(half, against, usual) for half in halves])
+            if middle := len(frame) // 2:
+                for half in (slice(middle), slice(middle, None)):
+                    values[half] = self._by_input(frame.iloc[half], drawn[half], backgrounds)
+        return values
+
+    def _checked(self, rows: Passage, background: Passage) -> Floats:
+        (encoded, outputs), (against, usual) = rows, background
+        values = self._summed(encoded, against, self._pool.shape[1])
         missing = np.abs(outputs - usual.mean(axis=0) - values.sum(axis=1)).max(axis=1)
         allowed = _ADDS_UP * (np.ptp(usual, axis=0).max() + np.abs(values).sum(axis=(1, 2)))
         return np.where((missing <= allowed)[:, None, None], values, np.nan)
@@ -161,7 +188,7 @@ class FinalStep:
         return np.array([self._remembered[key] for key in keys])
 
 
-def exact_explainer(model: Model, background: pd.DataFrame) -> FinalStep | None:
+def exact_explainer(model: Model, pool: pd.DataFrame, count: int) -> FinalStep | None:
     """None unless the model ends in a step that can be read, behind encoders that mix nothing."""
     if not isinstance(model, SklearnModel):
         return None
@@ -173,8 +200,8 @@ def exact_explainer(model: Model, background: pd.DataFrame) -> FinalStep | None:
     else:
         return None
     try:
-        explainer = FinalStep(model, background, method)
-        trial = explainer.explain(background, np.zeros(len(background)), background)
+        explainer, first = FinalStep(model, pool, count, method), pool.iloc[::count]
+        trial = explainer.explain(first, np.zeros(len(first)), np.zeros(len(first), np.int64))
     except (ImportError, MemoryError):
         raise  # What is installed must never decide the method.
     except Exception:
