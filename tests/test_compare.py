@@ -240,6 +240,22 @@ def test_a_winner_that_was_trained_on_these_rows_gets_a_caution_and_no_pass():
     assert "100.0% of the comparison's rows are also in the training data" in result.cautions[0]
 
 
+def test_candidates_share_a_search_of_the_training_data_and_each_feels_it(monkeypatch):
+    from certify.workflows import copies
+
+    opened, original = [], copies.open_other
+    monkeypatch.setattr(copies, "open_other", lambda *a: opened.append(a) or original(*a))
+    data, models = people(1000), {name: cut_at(-0.5 + int(name) / 100) for name in "0123"}
+    both = scheme(ERRORS, {**ERRORS, "id": "other"})
+    for train, verdict in ((data, "inconclusive"), (people(1000, seed=1), "pass")):
+        opened.clear()
+        result = certify.compare(
+            None, both, requirement="errors", models=models, data=data, label="y", train_data=train
+        )
+        assert [arm.others[0].verdict for arm in result.arms] == [verdict] * 4
+        assert len(opened) == 2  # For the comparison's own rows, and for the standings.
+
+
 def test_too_few_labels_give_a_caution_and_none_give_no_false_advice():
     from certify.dossier.comparison_sentences import assurance
 

@@ -44,17 +44,18 @@ def outcomes(rates, rows, seed):
 def test_batched_thompson_makes_the_same_draws_as_the_plain_version(burn_in, rows, seed):
     table, calls = outcomes([0.85, 0.9, 0.95], rows, seed), []
 
-    def pull(arm, start, stop):
-        calls.append(arm)
-        return table[arm, start:stop]
+    def pick(arm, places):
+        calls.append(len(places))
+        return table[arm, places]
 
-    race = thompson(pull, 3, rows, Rule(burn_in=burn_in), seed)
+    race = thompson(pick, 3, rows, Rule(burn_in=burn_in), seed)
     winner, drawn = plain_thompson(lambda arm, row: table[arm, row], 3, rows, burn_in, seed)
     assert (race.winner, race.rows) == (winner, len(drawn))
     for seen, draws, _ in race.history:
         assert draws == np.bincount(drawn[:seen], minlength=3).tolist()
     if rows == 2000:
-        assert len(calls) < len(drawn) / 5
+        assert len(calls) < len(drawn) / 20
+        assert sum(calls) < 2 * len(drawn)
 
 
 def test_the_tensor_sampler_draws_beta_variates():
@@ -70,7 +71,7 @@ def test_replayed_experiments_behave_like_real_ones_and_make_no_tensor_off_their
         winners, draws = replay_experiments(np.tile(rates, (600, 1)), 60, rule, 0, "cpu")
     tables = [outcomes(rates, 60, seed) for seed in range(200)]
     real = [
-        thompson(lambda a, i, j, t=t: t[a, i:j], 2, 60, rule, seed) for seed, t in enumerate(tables)
+        thompson(lambda a, at, t=t: t[a, at], 2, 60, rule, seed) for seed, t in enumerate(tables)
     ]
     assert stats.mannwhitneyu(draws, [race.rows for race in real]).pvalue > 0.001
     for tensor, plain in ((1, 1), (UNDECIDED, None)):

@@ -44,25 +44,27 @@ class Arena:
         self, table: Table, order: Ints, candidates: Sequence[Candidate], progress: Progress | None
     ) -> None:
         self._table, self._order, self._candidates = table, order, candidates
-        self._progress = progress
+        self._progress, self._reached = progress, 0
         self._columns = [name for item in candidates for name in item.plan.columns]
         self._window = range(0)
         self._held: Rows | None = None
 
-    def _rows(self, start: int, stop: int) -> Rows:
-        """A stretch of the shuffled rows. One window of them is in memory at a time."""
+    def _rows(self, places: Ints) -> Rows:
+        """Some of the shuffled rows. One window of them is in memory at a time."""
+        start, stop = int(places[0]), int(places[-1]) + 1
         if self._held is None or start not in self._window or stop > self._window.stop:
             self._window = range(start, start + max(stop - start, 2 * BATCH_ROWS))
             self._held = self._table.pick(self._order[start : self._window.stop], self._columns)
-        numbers = self._order[start:stop]
+        numbers = self._order[places]
         return Rows(numbers, self._held.cells.take(np.searchsorted(self._held.numbers, numbers)))
 
-    def pull(self, arm: int, start: int, stop: int) -> Floats:
+    def pick(self, arm: int, places: Ints) -> Floats:
         candidate = self._candidates[arm]
-        parts = in_batches(self._rows(start, stop), candidate.plan.layout.batch_rows)
+        parts = in_batches(self._rows(places), candidate.plan.layout.batch_rows)
         outcomes = np.concatenate([self._score(candidate, part) for part in parts])
+        self._reached = max(self._reached, int(places[-1]) + 1)
         if self._progress:
-            self._progress(stop, len(self._order))
+            self._progress(self._reached, len(self._order))
         return outcomes
 
     @staticmethod
@@ -88,7 +90,7 @@ class Arena:
         while start < rows and len(seen) < 2:
             stop = min(rows, 2 * start + 16, start + candidate.plan.layout.batch_rows)
             said = Answers(
-                candidate.plan.layout, candidate.model, self._rows(start, stop)
+                candidate.plan.layout, candidate.model, self._rows(np.arange(start, stop))
             ).predictions
             seen.update(said[~np.isnan(said)].tolist())
             start = stop

@@ -1,7 +1,7 @@
 """One requirement's finding, derived from its evidence and the run's setup alone."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
@@ -14,6 +14,8 @@ from certify.evidence import records as evidence
 from certify.evidence.statistics import Measurement, Terms, find_statistic
 from certify.evidence.statistics.judged import JudgedShare
 from certify.formats.report import Case, Finding, RowCounts
+from certify.formats.scheme import Conditions
+from certify.formats.setup import Independence
 from certify.inputs.outcomes import MOST_CLASSES
 from certify.stats.sample_size import rows_needed
 from certify.stats.verdicts import WORST_FIRST, Verdict, decide
@@ -150,18 +152,27 @@ def _broken_conditions(
     if terms.rows < conditions.min_rows:
         yield f"The scheme asks for {conditions.min_rows:,} rows, but there are {terms.rows:,}."
     in_use = terms.setup.data.rows - counts.excluded
-    for rows, among, most, what in (
-        (counts.unlabelled, in_use, conditions.max_unlabelled, "are unlabelled"),
-        (
-            independence.in_training,
-            terms.rows,
-            conditions.max_train_overlap,
-            "are also in the training data",
-        ),
-        (independence.duplicates, terms.rows, conditions.max_duplicates, "are duplicates"),
-    ):
+    yield from excesses(conditions, {"are unlabelled": counts.unlabelled}, in_use, independence)
+
+
+def excesses(
+    conditions: Conditions,
+    blanks: Mapping[str, int],
+    in_use: int,
+    independence: Independence | None,
+    whose: str = "the rows",
+) -> Iterator[str]:
+    """A sentence for each kind of row of which there are more than the scheme allows."""
+    shares: list[tuple[int | None, int, float | None, str]] = [
+        (rows, in_use, conditions.max_unlabelled, what) for what, rows in blanks.items()
+    ]
+    if independence is not None:
+        drawn, trained = independence.drawn, "are also in the training data"
+        shares.append((independence.in_training, drawn, conditions.max_train_overlap, trained))
+        shares.append((independence.duplicates, drawn, conditions.max_duplicates, "are duplicates"))
+    for rows, among, most, what in shares:
         if rows and most is not None and rows / among > most:
-            yield f"{rows / among:.1%} of the rows {what}, and the scheme allows {most * 100:g}%."
+            yield f"{rows / among:.1%} of {whose} {what}, and the scheme allows {most * 100:g}%."
 
 
 def _caveats(counts: RowCounts, overview: _Overview, terms: Terms) -> Iterator[str]:

@@ -8,6 +8,8 @@ from certify.stats.arrays import Floats, Ints
 Pull = Callable[[int, int, int], Floats]
 """Scores an arm on the shuffled rows from `start` up to `stop`: 1 for a success and 0 for a
 failure, or NaN for a row that the spec asks no arm about."""
+Pick = Callable[[int, Ints], Floats]
+"""The same, for the shuffled rows at these places, which ascend."""
 
 
 @dataclass

@@ -3,13 +3,19 @@
 Its stopping rule is no guarantee: between close models it often names the wrong one.
 """
 
-from collections import deque
+import math
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
 
-from certify.stats.arms import Pull, Race
+from certify.stats.arms import Pick, Race
 from certify.stats.arrays import Floats
+
+_FIRST_ROWS = 32
+_MOST_AHEAD = 1024
+_AHEAD_OF_A_STOP = 256
+_OFTEN = 0.25
 
 
 @dataclass(frozen=True)
@@ -29,27 +35,61 @@ class Rule:
 
 
 class _Lookahead:
-    """Scores rows ahead for an arm that is drawn often, so that its model is called in batches.
+    """Scores the rows on which an arm will probably be drawn, so that its model gets batches.
 
-    The algorithm sees an outcome only when it draws that arm for that row.
+    It finds them by rehearsing the coming draws on a copy of the generator, with a guess for each
+    outcome that is not known yet. The algorithm itself sees an outcome only when it draws that arm
+    for that row, so a wrong guess costs a further call and changes no draw.
     """
 
-    def __init__(self, pull: Pull, arms: int, rows: int) -> None:
-        self._pull, self._rows = pull, rows
-        self._blocks = [(0, np.zeros(0))] * arms
-        self._recent: deque[int] = deque(maxlen=32)
+    def __init__(self, pick: Pick, arms: int, rows: int, burn_in: int) -> None:
+        self._pick, self._rows, self._burn_in = pick, rows, burn_in
+        self._known: list[dict[int, float]] = [{} for _ in range(arms)]
 
-    def outcome(self, arm: int, row: int) -> float:
-        self._recent.append(arm)
-        start, block = self._blocks[arm]
-        if row >= start + len(block):
-            share = self._recent.count(arm) / 32
-            size = max(1, min(int(256 * share**2), row))
-            start, block = self._blocks[arm] = (
-                row,
-                self._pull(arm, row, min(row + size, self._rows)),
-            )
-        return float(block[row - start])
+    def outcome(
+        self, arm: int, row: int, wins: Floats, losses: Floats, choices: np.random.Generator
+    ) -> float:
+        known = self._known[arm]
+        if row not in known:
+            ahead = range(row + 1, self._horizon(row))
+            drawn = self._rehearse(arm, ahead, wins.copy(), losses.copy(), deepcopy(choices))
+            # The guesses for an arm that is drawn often are too many to be right.
+            likely = ahead if len(drawn) >= _OFTEN * len(ahead) or row < _FIRST_ROWS else drawn
+            places = [row, *(place for place in likely if place not in known)]
+            known.update(zip(places, self._pick(arm, np.array(places)).tolist(), strict=True))
+        return known.pop(row)
+
+    def _horizon(self, row: int) -> int:
+        """Further as the posteriors settle, but not far beyond where the comparison may stop."""
+        if row < _FIRST_ROWS:
+            return min(self._rows, _FIRST_ROWS)
+        may_stop = self._burn_in + 1 if row <= self._burn_in else row + min(row, _AHEAD_OF_A_STOP)
+        return min(self._rows, may_stop, 4 * row, row + _MOST_AHEAD)
+
+    def _rehearse(
+        self, arm: int, ahead: range, wins: Floats, losses: Floats, choices: np.random.Generator
+    ) -> list[int]:
+        """The rows ahead on which `arm`, which has just been drawn, would be drawn again."""
+        guesses, drawn = (wins > losses).astype(float).tolist(), []
+        _count(arm, guesses[arm], wins, losses)
+        for row in ahead:
+            chosen = _choose(wins, losses, choices)
+            _count(chosen, self._known[chosen].get(row, guesses[chosen]), wins, losses)
+            if chosen == arm:
+                drawn.append(row)
+        return drawn
+
+
+def _choose(wins: Floats, losses: Floats, choices: np.random.Generator) -> int:
+    """The same draws as one call with the arrays, whose checks take longer than the drawing."""
+    draws = list(map(choices.beta, wins.tolist(), losses.tolist()))
+    return draws.index(max(draws))
+
+
+def _count(arm: int, outcome: float, wins: Floats, losses: Floats) -> None:
+    if not math.isnan(outcome):
+        wins[arm] += outcome
+        losses[arm] += 1 - outcome
 
 
 def value_remaining(
@@ -63,7 +103,7 @@ def value_remaining(
     return leader, float(np.percentile(regret, rule.percentile) / estimate)
 
 
-def thompson(pull: Pull, arms: int, rows: int, rule: Rule, seed: int) -> Race:
+def thompson(pick: Pick, arms: int, rows: int, rule: Rule, seed: int) -> Race:
     """The history's figure is the value remaining.
 
     Each row's Monte Carlo step has its own generator, so that skipping it during the burn-in, where
@@ -71,14 +111,13 @@ def thompson(pull: Pull, arms: int, rows: int, rule: Rule, seed: int) -> Race:
     """
     race = Race(np.zeros(arms, dtype=np.int64), np.zeros(arms, dtype=np.int64))
     wins, losses = (np.full(arms, float(count)) for count in rule.prior)
-    choices, outcomes = np.random.default_rng([seed, 0]), _Lookahead(pull, arms, rows)
+    choices, outcomes = np.random.default_rng([seed, 0]), _Lookahead(pick, arms, rows, rule.burn_in)
     while race.rows < rows and race.winner is None:
-        arm = int(choices.beta(wins, losses).argmax())
-        outcome = outcomes.outcome(arm, race.rows)
+        arm = _choose(wins, losses, choices)
+        outcome = outcomes.outcome(arm, race.rows, wins, losses, choices)
         race.rows += 1
-        if not np.isnan(outcome):
-            wins[arm] += outcome
-            losses[arm] += 1 - outcome
+        _count(arm, outcome, wins, losses)
+        if not math.isnan(outcome):
             race.draws[arm] += 1
             race.successes[arm] += int(outcome)
         may_stop = race.draws.sum() > rule.burn_in

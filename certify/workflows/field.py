@@ -10,6 +10,7 @@ from certify.errors import DoesNotFit, InputError
 from certify.evidence.comparator import Arena, Candidate
 from certify.evidence.independence import draw_units
 from certify.evidence.plan import make_plan
+from certify.evidence.software import software
 from certify.formats.comparison import Comparison, Elimination, Example, Step, Thompson
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.inputs.explanations import Background
@@ -18,7 +19,7 @@ from certify.stats.arrays import Ints, Mask
 from certify.workflows import holdout, racing, standings
 from certify.workflows.exhibits import exhibits
 from certify.workflows.locating import Located
-from certify.workflows.measuring import Options, software
+from certify.workflows.measuring import Options
 from certify.workflows.messages import naming
 from certify.workflows.targets import Opened, open_target
 
@@ -103,14 +104,13 @@ class Field:
         )
         is_void = bool(doubts) or pool < self._scheme.conditions.min_rows
         arena = Arena(self.table, self._order, candidates, options.progress)
-        race = racing.run_race(rule, arena.pull, len(candidates), pool, options.seed)
+        race = racing.run_race(rule, arena.pick, len(candidates), pool, options.seed)
 
         sample = Extract(self.table, self._among(self._order[:STANDING_ROWS]))
+        others = standings.Standings(sample, self._rest, options)
         arms, names = [], standings.short_names(list(self.opened))
         for index, (name, opened) in enumerate(self.opened.items()):
-            standing = standings.other_findings(
-                self._located[name], opened, sample, self._rest, options
-            )
+            standing = others.of(self._located[name], opened)
             tally = int(race.successes[index]), int(race.draws[index])
             candidate = candidates[index]
             candidate.constant = arena.is_constant(index, STANDING_ROWS)

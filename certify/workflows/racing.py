@@ -6,7 +6,8 @@ from certify.errors import InputError
 from certify.formats.comparison import Elimination, Reliability, Thompson
 from certify.formats.documents import Document
 from certify.inputs.devices import choose_device
-from certify.stats.arms import Pull, Race
+from certify.stats.arms import Pick, Race
+from certify.stats.arrays import Floats
 from certify.stats.elimination import eliminate
 from certify.stats.thompson import Rule, thompson
 from certify.text import joined, quoted
@@ -49,9 +50,13 @@ def _plain(rule: Thompson) -> Rule:
     return Rule(rule.burn_in, rule.monte_carlo_draws, rule.percentile, rule.value_remaining, prior)
 
 
-def run_race(rule: Elimination | Thompson, pull: Pull, arms: int, rows: int, seed: int) -> Race:
+def run_race(rule: Elimination | Thompson, pick: Pick, arms: int, rows: int, seed: int) -> Race:
     if isinstance(rule, Thompson):
-        return thompson(pull, arms, rows, _plain(rule), seed)
+        return thompson(pick, arms, rows, _plain(rule), seed)
+
+    def pull(arm: int, start: int, stop: int) -> Floats:
+        return pick(arm, np.arange(start, stop))
+
     return eliminate(pull, arms, rows, epsilon=rule.epsilon, alpha=1 - rule.confidence)
 
 

@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from certify.evidence.comparator import Candidate
-from certify.evidence.findings import CONSTANT
+from certify.evidence.findings import CONSTANT, excesses
+from certify.evidence.reports import derive_report
 from certify.files import scratch_folder
 from certify.formats.comparison import Arm
 from certify.formats.report import Finding
 from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.formats.setup import Independence, Setup, TableFacts
 from certify.inputs.model_files import LoadedModel
 from certify.inputs.tables import Table
 from certify.scores.reasoning import wrong_reasons
@@ -23,7 +25,7 @@ from certify.text import listed, plural, quoted
 from certify.workflows.copies import find_copies
 from certify.workflows.locating import Located
 from certify.workflows.marking import marked_rows
-from certify.workflows.measuring import Options, measure
+from certify.workflows.measuring import Gathered, Options, gathering
 from certify.workflows.targets import Opened
 
 
@@ -31,59 +33,71 @@ def only(scheme: ResolvedScheme, requirements: list[Requirement]) -> ResolvedSch
     return scheme.model_copy(update={"requirements": requirements})
 
 
-def other_findings(
-    located: Located, opened: Opened, rows: Table, scheme: ResolvedScheme, options: Options
-) -> tuple[list[Finding], list[str]]:
-    """An ordinary assessment on some of the rows, and its warnings."""
-    assert opened.model is not None
-    assert opened.model_facts is not None
-    if not scheme.requirements:
-        return [], list(opened.layout.notes)
-    sources = {
-        **located.sources,
-        "data": rows,
-        "model": LoadedModel(opened.model, opened.model_facts),
-    }
-    # Only the simulations use the GPU then, and an assessment would warn that it does not.
-    is_idle = options.device == "cuda" and not opened.model.signature.device
-    with scratch_folder() as scratch:
-        report = measure(
-            replace(located, sources=sources),
-            scheme,
-            scratch,
-            replace(options, progress=None, device="auto" if is_idle else options.device),
-        )
-    findings = [
-        item.model_copy(update={"cases": [], "failed_rows": []}) for item in report.findings
-    ]
-    return findings, report.warnings
+class Standings:
+    """Ordinary assessments of the candidates on some of the rows."""
+
+    def __init__(self, rows: Table, scheme: ResolvedScheme, options: Options) -> None:
+        self._rows, self._scheme, self._options = rows, scheme, options
+        self._copies: dict[frozenset[str], tuple[Independence, TableFacts | None, list[str]]] = {}
+        """Candidates that use the same inputs share one search of the training data."""
+
+    def of(self, located: Located, opened: Opened) -> tuple[list[Finding], list[str]]:
+        """The findings, and the warnings."""
+        assert opened.model is not None
+        assert opened.model_facts is not None
+        scheme, options = self._scheme, self._options
+        if not scheme.requirements:
+            return [], list(opened.layout.notes)
+        model = LoadedModel(opened.model, opened.model_facts)
+        sources = {**located.sources, "data": self._rows, "model": model}
+        # Only a score that prepares something can read the training data itself.
+        scores = (find_score(scheme.specs[item.spec].score) for item in scheme.requirements)
+        shares = "train_data" in sources and not any(score.prepare for score in scores)
+        own = replace(located, sources=sources)
+        if shares:
+            target = located.target.model_copy(update={"train_data": None})
+            rest = {key: source for key, source in sources.items() if key != "train_data"}
+            own = replace(located, target=target, sources=rest)
+        # Only the simulations use the GPU then, and an assessment would warn that it does not.
+        is_idle = options.device == "cuda" and not opened.model.signature.device
+        options = replace(options, progress=None, device="auto" if is_idle else options.device)
+        with (
+            scratch_folder() as scratch,
+            gathering(own, scheme, scratch, options, ()) as gathered,
+        ):
+            setup = self._with_copies(located, gathered) if shares else gathered.setup
+            report = derive_report(scratch, setup)
+        findings = [
+            item.model_copy(update={"cases": [], "failed_rows": []}) for item in report.findings
+        ]
+        return findings, report.warnings
+
+    def _with_copies(self, located: Located, gathered: Gathered) -> Setup:
+        opened, setup = gathered.opened, gathered.setup
+        assert opened.layout.features is not None
+        if (used := opened.layout.features.used) not in self._copies:
+            notes: list[str] = []
+            whole = replace(opened, extras=replace(opened.extras, sources=located.sources))
+            self._copies[used] = *find_copies(located, whole, gathered.drawn, notes), notes
+        independence, facts, notes = self._copies[used]
+        found = {"independence": independence, "train_data": facts, "notes": [*setup.notes, *notes]}
+        return setup.model_copy(update={"target": located.target, **found})
 
 
 def doubts(located: Located, opened: Opened, pool: Mask, scheme: ResolvedScheme) -> list[str]:
     """The scheme's conditions that these rows break, which would void a finding too."""
-    conditions, layout, rows = scheme.conditions, opened.layout, int(pool.sum())
-    shares, found = [], []
+    conditions, layout, blanks, copies = scheme.conditions, opened.layout, {}, None
     label, spec = layout.vocabulary.label, scheme.specs[scheme.requirements[0].spec]
     if label and "label" in spec.needs:
-        blank = int(np.isnan(label.read_all(opened.table))[pool].sum())
-        shares.append((blank, conditions.max_unlabelled, "are unlabelled"))
+        blanks["are unlabelled"] = int(np.isnan(label.read_all(opened.table))[pool].sum())
     if layout.media and find_score(spec.score).function is wrong_reasons:
-        blank = int((~marked_rows(layout, opened.table))[pool].sum())
-        shares.append((blank, conditions.max_unlabelled, "have no marks"))
+        blanks["have no marks"] = int((~marked_rows(layout, opened.table))[pool].sum())
     if "train_data" in located.sources or conditions.max_duplicates is not None:
         copies = find_copies(located, opened, pool, [])[0]
-        shares.append(
-            (copies.in_training or 0, conditions.max_train_overlap, "are also in the training data")
-        )
-        if conditions.max_duplicates is not None:
-            shares.append((copies.duplicates, conditions.max_duplicates, "are duplicates"))
-    for count, most, what in shares:
-        if count / rows > most:
-            found.append(
-                f"{count / rows:.1%} of the comparison's rows {what}, and the scheme allows "
-                f"{most * 100:g}%, so the result may not hold for new rows."
-            )
-    return found
+    return [
+        f"{text.removesuffix('.')}, so the result may not hold for new rows."
+        for text in excesses(conditions, blanks, int(pool.sum()), copies, "the comparison's rows")
+    ]
 
 
 def short_names(models: Sequence[str]) -> list[str]:
