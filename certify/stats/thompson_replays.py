@@ -1,6 +1,7 @@
 """Many Thompson experiments at once, as tensors, to see how often the stopping rule is wrong.
 
-Random numbers are drawn on the CPU, so that the device does not change them.
+Random numbers are drawn on the CPU, so that the device does not change them. Runs are chosen by
+their numbers and not by masks, since each use of a mask waits for the device.
 """
 
 import math
@@ -31,8 +32,9 @@ class _Sampler:
         bend = 3 * (torch.log1p(step) - step) - step * step * (3 + step)
         refused = ~(self.uniform(shapes.shape).log() < normal * normal / 2 + scale * bend)
         values = scale * (1 + step) ** 3
-        if refused.any():
-            values[refused] = self._gamma(shapes[refused])
+        again = refused.nonzero(as_tuple=True)
+        if len(again[0]):
+            values[again] = self._gamma(shapes[again])
         return values
 
     def beta(self, counts: torch.Tensor, samples: int) -> torch.Tensor:
@@ -49,8 +51,8 @@ def _stops(counts: torch.Tensor, rule: Rule, sampler: _Sampler) -> torch.Tensor:
 
     first = sampler.beta(counts, min(rule.samples, max(3 * allowed + 1, rule.samples // 4)))
     misses = (first.amax(dim=2, keepdim=True) / first - 1 >= bars[:, None]).sum(dim=1)
-    hopeful = (misses <= allowed).any(dim=1)
-    if not hopeful.any():
+    hopeful = (misses <= allowed).any(dim=1).nonzero()[:, 0]
+    if not len(hopeful):
         return winners
     rest = sampler.beta(counts[hopeful], rule.samples - first.shape[1])
     samples = torch.cat([first[hopeful], rest], dim=1)
@@ -79,9 +81,10 @@ def replay_experiments(
         counts[each, arms, lost.long()] += 1
         if draw > rule.burn_in:
             named = _stops(counts, rule, sampler)
-            done = named != UNDECIDED
-            winners[running[done]], draws[running[done]] = named[done], draw
-            running, counts = running[~done], counts[~done]
+            winners[running] = named
+            draws[running] = draw
+            going = (named == UNDECIDED).nonzero()[:, 0]
+            running, counts = running[going], counts[going]
             if not len(running):
                 break
     return np.asarray(winners.cpu().numpy()), np.asarray(draws.cpu().numpy())

@@ -120,15 +120,19 @@ class Agent(Picker):
         weights, transitions = layers.on_device(self.weights, device), task.transitions
         sums = torch.zeros_like(transitions.start)
         counts = torch.zeros_like(sums[:, :1])
-        left, picks = np.arange(len(task.actions)), []
-        for _ in range(min(budget, len(left))):
+        places = torch.arange(len(task.actions), device=device)
+        left, picks = places, places[:budget].clone()
+        for turn in range(len(picks)):  # No step reads a value, which would wait for the device.
             state = transitions.of(sums[None], counts[None])
-            best = int(task.q(weights, state, layers.tensor(left[None, :WINDOW], device)).argmax())
-            pick, left = int(left[best]), np.delete(left, best)
+            best = task.q(weights, state, left[None, :WINDOW]).argmax(dim=1)
+            pick, left = (
+                left[best],
+                torch.where(places[: len(left) - 1] < best, left[:-1], left[1:]),
+            )
             sums[transitions.groups[pick]] += transitions.entries[pick]
             counts[transitions.groups[pick]] += 1
-            picks.append(pick)
-        return picks
+            picks[turn : turn + 1] = pick
+        return picks.tolist()
 
     def arrays(self) -> Arrays:
         arrays = under("encoding", self.encoding.save()) | under("q", self.weights)

@@ -63,9 +63,7 @@ def learn(
     played = np.zeros(episodes, np.int64)
     played[:warm] = steps
 
-    def update() -> None:
-        sample = rng.choice(episodes, settings.batch_size, p=played / played.sum())
-        episode, step = tensor(sample), tensor(rng.integers(played[sample]))
+    def update(episode: Tensor, step: Tensor) -> None:
         history, pick = picks[episode], picks[episode, step]
         with torch.no_grad():
             # The online network chooses the next pick, and the target network values it.
@@ -76,23 +74,40 @@ def learn(
         value = task.q(online, after(history, step), pick[:, None])[:, 0]
         layers.descend(optimizer, mse_loss(value, rewards[pick] + settings.discount * future))
 
-    taken = updates = copies = 0
+    def plan(running: slice, taken: int) -> tuple[Tensor, Tensor]:
+        """Which of these episodes exploit at each step, and the sample of each update meanwhile.
+
+        No draw depends on the network, so all reach the device together, and no step waits for it.
+        """
+        size, exploits, samples = running.stop - running.start, [], []
+        for step in range(steps):
+            exploits.append(rng.random(size) >= settings.exploration)
+            played[running] += 1
+            for _ in range(_due(taken + step * size, size, settings.update_every)):
+                sample = rng.choice(episodes, settings.batch_size, p=played / played.sum())
+                samples.append((sample, rng.integers(played[sample])))
+        return tensor(np.array(exploits, np.int64)), tensor(np.array(samples, np.int64))
+
+    taken = 0
     for start in range(warm, episodes, settings.parallel):
         running = slice(start, min(start + settings.parallel, episodes))
         size = running.stop - start
+        exploits, samples = plan(running, taken)
         for step in range(steps):
             with torch.no_grad():
                 options = candidates[running, step]
-                states = after(picks[running], tensor(played[running]))
+                states = after(picks[running], torch.full((size,), step, device=device))
                 greedy = task.q(online, states, options).argmax(1)
-            exploits = tensor((rng.random(size) >= settings.exploration).astype(np.int64))
-            picks[running, step] = options.gather(1, (greedy * exploits)[:, None])[:, 0]
-            played[running] += 1
-            taken += size
-            while updates < taken // settings.update_every:
-                update()
-                updates += 1
-            if copies < taken // settings.target_every:
+            picks[running, step] = options.gather(1, (greedy * exploits[step])[:, None])[:, 0]
+            updates = _due(taken, size, settings.update_every)
+            for sample in samples[:updates]:
+                update(*sample)
+            if _due(taken, size, settings.target_every):
                 target = {name: values.detach().clone() for name, values in online.items()}
-                copies = taken // settings.target_every
+            taken, samples = taken + size, samples[updates:]
     return layers.stored(online)
+
+
+def _due(taken: int, more: int, every: int) -> int:
+    """How often something that happens every so many steps falls due in the next ones."""
+    return (taken + more) // every - taken // every
