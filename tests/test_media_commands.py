@@ -439,8 +439,8 @@ def test_init_and_check_look_at_images_without_loading_a_torch_file(images, monk
 def test_the_device_reaches_the_model_in_every_command(images, monkeypatch):
     from certify.inputs.neural import loading
 
-    asked, place = [], loading._placed
-    monkeypatch.setattr(loading, "_placed", lambda *a: asked.append(a[1]) or place(*a))
+    asked, place = [], loading.place
+    monkeypatch.setattr(loading, "place", lambda *a: asked.append(a[1]) or place(*a))
     torch.save(small_cnn(), "untrained.pt")
     changes = {"id": "changes", "spec": "maintainability/regressions", "at_most": 0.5}
     images.write("scheme.yaml", scheme(ERRORS, changes))

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 import torch
 from scipy.special import logit
 from torch import Tensor
 
-from certify.inputs.neural.base import Network
-from certify.inputs.neural.images import ImageNetwork
+from certify.inputs.neural.network import Network, enough_memory
 from certify.stats.arrays import Floats
+
+if TYPE_CHECKING:  # The work on tensors must import without these.
+    import pandas as pd
+
+    from certify.inputs.neural.images import ImageNetwork
 
 Threshold = tuple[list[int], float] | None
 """The favorable classes, and the probability from which they are granted."""
@@ -26,18 +30,19 @@ def _goals(network: Network, before: Tensor, tolerance: float, threshold: Thresh
     rivals, goals = places >= 0, list[Gain]()
     if threshold is not None:
         good = torch.isin(places, network.tensor(np.array(threshold[0])))
+        inside, outside = places[good], places[~good]  # A mask would wait for the device each step.
 
         def above(scores: Tensor) -> Tensor:
-            return (
-                scores[good].logsumexp(0) - scores[~good].logsumexp(0) - float(logit(threshold[1]))
-            )
+            odds = scores[inside].logsumexp(0) - scores[outside].logsumexp(0)
+            return odds - float(logit(threshold[1]))
 
         granted = bool(above(before) >= 0)
         goals.append((lambda scores: -above(scores)) if granted else above)
         rivals = good == granted
-    own = before.masked_fill(~rivals, -torch.inf).argmax()
-    others = rivals & (places != own)
-    return [*goals, *([lambda scores: scores[others].max() - scores[own]] if others.any() else [])]
+    own = before.masked_fill(~rivals, -torch.inf).argmax(dim=0, keepdim=True)
+    if len(others := places[rivals & (places != own)]):
+        goals.append(lambda scores: scores[others].max() - scores[own][0])
+    return goals
 
 
 def _reaches(
@@ -58,9 +63,10 @@ def _reaches(
     return 0.0
 
 
+@enough_memory()
 def flipped(
-    model: ImageNetwork,
-    frame: pd.DataFrame,
+    model: "ImageNetwork",
+    frame: "pd.DataFrame",
     budget: float,
     steps: int,
     tolerance: float,
@@ -72,7 +78,8 @@ def flipped(
     reach = budget * (white - black).abs()
     darkest, lightest = torch.minimum(black, white), torch.maximum(black, white)
     for places, stack in model.stacks(frame):
-        for place, image in zip(places, torch.split(network.tensor(stack), 1), strict=True):
+        for place, pixels in zip(places, stack, strict=True):
+            image = network.tensor(pixels[None])
             low = torch.minimum(image, torch.maximum(image - reach, darkest))
             high = torch.maximum(image, torch.minimum(image + reach, lightest))
             before = network.scores(network.raw(image))[0].detach()

@@ -3,18 +3,21 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor, nn
 
 from certify.errors import DoesNotFit, SettingError
-from certify.inputs.neural.base import Network, to_numpy
-from certify.inputs.neural.images import ImageNetwork
+from certify.inputs.neural.network import Network, enough_memory, images_at_once, to_numpy
 from certify.stats.arrays import Floats
 from certify.text import quoted, suggestion
+
+if TYPE_CHECKING:  # The work on tensors must import without these.
+    import pandas as pd
+
+    from certify.inputs.neural.images import ImageNetwork
 
 _MOST_EXTRA_TOKENS = 5
 
@@ -90,13 +93,15 @@ def _spatial_layers(network: Network, inputs: Tensor) -> dict[str, bool]:
     return found
 
 
-def _find_layer(network: Network, inputs: Tensor, asked: str | None) -> str:
+@enough_memory()
+def find_layer(network: Network, stack: np.ndarray, asked: str | None) -> str:
     """By default the last map that bears on the answer. A transformer's very last do not."""
     if isinstance(network.module, torch.jit.ScriptModule | torch.fx.GraphModule):
         raise DoesNotFit(
             "Grad-CAM needs the module's layers, which a TorchScript or exported file hides. "
             'Supply the module itself, as "model: code.py:network".'
         )
+    inputs = network.tensor(stack[:1])
     layers, first = _spatial_layers(network, inputs), network.tensor(np.zeros(1, dtype=np.int64))
     if asked is not None and asked not in layers:
         hint = suggestion(asked, layers) or " Remove it, or name one as named_modules() does."
@@ -108,10 +113,9 @@ def _find_layer(network: Network, inputs: Tensor, asked: str | None) -> str:
     raise DoesNotFit("Grad-CAM finds no layer of the model whose map bears on the answer.")
 
 
-def layer_name(model: ImageNetwork, frame: pd.DataFrame, asked: str | None) -> str:
+def layer_name(model: "ImageNetwork", frame: "pd.DataFrame", asked: str | None) -> str:
     if asked not in model.layers:
-        inputs = model.network.tensor(next(model.stacks(frame[:1]))[1])
-        model.layers[asked] = _find_layer(model.network, inputs, asked)
+        model.layers[asked] = find_layer(model.network, next(model.stacks(frame[:1]))[1], asked)
     return model.layers[asked]
 
 
@@ -128,24 +132,35 @@ def _embeddings(maps: Tensor, dimmed: Tensor | None, heat: Tensor) -> Tensor:
     return torch.stack([torch.cat(whole, dim=1), torch.cat(masked, dim=1)], dim=1)
 
 
-def heat_maps(
-    model: ImageNetwork, frame: pd.DataFrame, answers: Floats, asked: str | None, embed: bool
-) -> Iterator[tuple[int, Heat]]:
-    """Each row's place in the frame, and its heat."""
-    network = model.network
-    layer = network.module.get_submodule(layer_name(model, frame, asked))
-    black = network.tensor(model.extremes[0])
-    for places, stack in model.stacks(frame):
-        inputs = network.tensor(stack)
-        chosen = answers[places] if network.classes else np.zeros(len(places))
-        maps, slopes = _maps(network, layer, inputs, network.tensor(chosen.astype(np.int64)))
+def heats(
+    network: Network, name: str, stack: np.ndarray, answers: Floats, black: np.ndarray | None
+) -> Iterator[Heat]:
+    """For prepared images of one shape. With what `black` becomes, also their embeddings."""
+    layer = network.module.get_submodule(name)
+    chosen = (answers if network.classes else np.zeros(len(stack))).astype(np.int64)
+
+    def explain(part: slice) -> list[Heat]:
+        inputs = network.tensor(stack[part])
+        maps, slopes = _maps(network, layer, inputs, network.tensor(chosen[part]))
         heat = (slopes.mean(dim=(2, 3), keepdim=True) * maps).sum(dim=1).relu()
         heat = heat / heat.amax(dim=(1, 2), keepdim=True).clamp_min(1e-30)
-        both = None
-        if embed:
-            with torch.no_grad():
-                dimmed = black + (inputs - black) * enlarged(heat, stack.shape[2:])
-                masked = _as_maps(_through(network, layer, dimmed)[1])
-            both = to_numpy(_embeddings(maps, masked, heat))
-        for at, (place, own) in enumerate(zip(places, to_numpy(heat), strict=True)):
-            yield place, Heat(own, None if both is None else both[at])
+        if black is None:
+            return [Heat(own, None) for own in to_numpy(heat)]
+        with torch.no_grad():
+            dark = network.tensor(black)
+            dimmed = dark + (inputs - dark) * enlarged(heat, stack.shape[2:])
+            both = _embeddings(maps, _as_maps(_through(network, layer, dimmed)[1]), heat)
+        return list(map(Heat, to_numpy(heat), to_numpy(both)))
+
+    for found in network.in_parts("Grad-CAM", stack, images_at_once(stack), explain):
+        yield from found
+
+
+def heat_maps(
+    model: "ImageNetwork", frame: "pd.DataFrame", answers: Floats, asked: str | None, embed: bool
+) -> Iterator[tuple[int, Heat]]:
+    """Each row's place in the frame, and its heat."""
+    name, black = layer_name(model, frame, asked), model.extremes[0] if embed else None
+    for places, stack in model.stacks(frame):
+        found = heats(model.network, name, stack, answers[places], black)
+        yield from zip(places, found, strict=True)

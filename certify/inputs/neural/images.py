@@ -11,14 +11,14 @@ from PIL import Image
 
 from certify.formats.media import Preprocess
 from certify.inputs.media.pixels import Pixels, eight_bits, is_deep, read_image, to_pixels
-from certify.inputs.neural.base import Network, NeuralModel, alike, standardized, to_numpy
+from certify.inputs.neural.base import NeuralModel, standardized
+from certify.inputs.neural.network import Network, alike, images_at_once
 from certify.stats.arrays import Floats, Mask
 
 Preparer = Callable[[Image.Image], np.ndarray]
 """From an image to the channels × height × width that the module takes."""
 
 _DECODED_AT_ONCE = 64
-_VALUES_IN_A_CALL = 16 * 3 * 224 * 224
 
 
 class ImageNetwork(NeuralModel):
@@ -31,19 +31,17 @@ class ImageNetwork(NeuralModel):
         """The layers that Grad-CAM has found, by the name that was asked for."""
 
     def stacks(self, frame: pd.DataFrame) -> Iterator[tuple[list[int], np.ndarray]]:
-        """The prepared images in batches, with their places in the frame."""
+        """The prepared images in stacks of one shape, with their places in the frame."""
         paths = frame.iloc[:, 0].tolist()
         for start in range(0, len(paths), _DECODED_AT_ONCE):
             images = [read_image(Path(path)) for path in paths[start : start + _DECODED_AT_ONCE]]
-            for places, stack in alike(list(map(self.prepare, images)), _VALUES_IN_A_CALL):
+            for places, stack in alike(list(map(self.prepare, images))):
                 yield [start + at for at in places], stack
 
     def _raw(self, frame: pd.DataFrame) -> Floats:
         outputs: dict[int, Floats] = {}
         for places, stack in self.stacks(frame):
-            outputs |= zip(
-                places, to_numpy(self.network.raw(self.network.tensor(stack))), strict=True
-            )
+            outputs |= zip(places, self.network.outputs(stack, images_at_once(stack)), strict=True)
         return np.array([outputs[at] for at in range(len(frame))])
 
     @cached_property

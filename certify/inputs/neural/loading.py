@@ -1,6 +1,5 @@
 """Hugging Face folders, torch's own files, and modules in memory, as models."""
 
-import contextlib
 import io
 import logging
 import re
@@ -16,23 +15,11 @@ from certify.inputs.devices import choose_device
 from certify.inputs.libraries import library
 from certify.inputs.model_names import class_names
 from certify.inputs.models import Model
-from certify.inputs.neural.base import Network
 from certify.inputs.neural.images import ImageNetwork, with_processor, with_settings
+from certify.inputs.neural.network import Network, enough_memory, place
 from certify.inputs.neural.tables import TableNetwork
 from certify.inputs.neural.texts import TextNetwork
 from certify.text import listed
-
-
-def _placed(module: torch.nn.Module, asked: str) -> str:
-    device = choose_device(asked)
-    if device == "cuda":  # TF32 keeps 10 bits, which is enough to change decisions.
-        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    with contextlib.suppress(NotImplementedError):  # An exported program has no modes.
-        module.eval()
-    module.to(device)
-    for parameter in module.parameters():
-        parameter.requires_grad_(False)
-    return device
 
 
 def from_module(
@@ -53,7 +40,7 @@ def from_module(
     network = Network(
         module,
         target.classes,
-        _placed(module, device),
+        place(module, device),
         gives_probabilities=target.returns == "probabilities",
         fixed_rows=fixed_rows,
     )
@@ -69,7 +56,8 @@ def from_file(kind: str, path: Path, content: bytes, target: Target, device: str
     if kind == "torch export":
         from torch.export.passes import move_to_device_pass
 
-        program = move_to_device_pass(torch.export.load(stream), choose_device(device))
+        with enough_memory():
+            program = move_to_device_pass(torch.export.load(stream), choose_device(device))
         first = program.graph.find_nodes(
             op="placeholder", target=program.graph_signature.user_inputs[0]
         )
@@ -126,7 +114,7 @@ def from_folder(folder: Path, target: Target, device: str) -> Model:
             f"{folder}: it has no weights for {listed(missing, 4)}, which would be random. Supply "
             "a model that was fine-tuned to classify."
         )
-    network = Network(module, _own_classes(module.config, folder, target), _placed(module, device))
+    network = Network(module, _own_classes(module.config, folder, target), place(module, device))
     if target.image:
         processor = transformers.AutoImageProcessor.from_pretrained(folder, **safely)
         prepare = with_processor(processor, target.preprocess.white)

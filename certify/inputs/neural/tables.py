@@ -2,15 +2,13 @@
 
 import numpy as np
 import pandas as pd
-import torch
 
 from certify.errors import SettingError
 from certify.formats.target import Target
-from certify.inputs.neural.base import Network, NeuralModel, standardized, to_numpy
+from certify.inputs.neural.base import NeuralModel, standardized
+from certify.inputs.neural.network import TABLE_ROWS, Network
 from certify.stats.arrays import Floats
 from certify.text import listed
-
-_ROWS = 16_384
 
 
 class TableNetwork(NeuralModel):
@@ -20,8 +18,7 @@ class TableNetwork(NeuralModel):
 
     def _raw(self, frame: pd.DataFrame) -> Floats:
         values = standardized(frame.to_numpy(dtype=float, na_value=np.nan), self._settings)
-        parts = torch.split(self.network.tensor(values), _ROWS)
-        return np.concatenate([to_numpy(self.network.raw(part)) for part in parts])
+        return self.network.outputs(values, TABLE_ROWS)
 
     def inspect(self, frame: pd.DataFrame) -> list[str]:
         if texts := [name for name in frame if any(isinstance(v, str) for v in frame[name])]:

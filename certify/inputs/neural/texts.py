@@ -9,11 +9,11 @@ import torch
 
 from certify.inputs.media.text_shap import Tokenized
 from certify.inputs.media.words import as_texts, words_of
-from certify.inputs.neural.base import Network, NeuralModel, in_order, to_numpy
+from certify.inputs.neural.base import NeuralModel
+from certify.inputs.neural.network import TOKENS, Network, in_order
 from certify.stats.arrays import Floats, Ints, Mask
 from certify.text import plural
 
-_TOKENS_IN_A_CALL = 2048
 _NO_LIMIT = 10**6
 
 
@@ -43,13 +43,16 @@ class TextNetwork(NeuralModel):
     def run(self, rows: Sequence[Ints], *, hidden: bool = False) -> Floats:
         """The logits, or else the mean of the last layer's states."""
 
-        def call(stack: np.ndarray) -> Floats:
-            fields = dict(zip(self._fields, self.network.tensor(stack).unbind(1), strict=True))
+        def call(stack: torch.Tensor) -> torch.Tensor:
+            fields = dict(zip(self._fields, stack.unbind(1), strict=True))
             result = self.network.module(**fields, output_hidden_states=hidden)
-            return to_numpy(result.hidden_states[-1].mean(dim=1) if hidden else result.logits)
+            found: torch.Tensor = result.hidden_states[-1].mean(dim=1) if hidden else result.logits
+            return found
 
-        with torch.no_grad():
-            return in_order(rows, _TOKENS_IN_A_CALL * len(self._fields), call)
+        def outputs(stack: np.ndarray) -> Floats:
+            return self.network.outputs(stack, TOKENS // max(1, stack.shape[2]), call)
+
+        return in_order(rows, outputs)
 
     def _raw(self, frame: pd.DataFrame) -> Floats:
         encoded = self.encode(list(map(as_texts, frame.to_numpy().tolist())))
