@@ -1,5 +1,7 @@
 """The command line: parse, call, print. Commands import their workflow only when they run."""
 
+import atexit
+import gc
 import io
 import logging
 import signal
@@ -19,6 +21,7 @@ from certify.cli import (
     monitoring,
     registry,
     replaying,
+    reviewing,
     signing,
 )
 from certify.cli.terminal import WarningHandler, complain, say
@@ -44,6 +47,7 @@ for command in (
     replaying.diff,
     comparing.compare,
     monitoring.monitor,
+    reviewing.review,
     signing.keygen,
     signing.issue,
     signing.verify,
@@ -108,4 +112,7 @@ def main() -> NoReturn:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     # Being told to stop unwinds like Ctrl-C, so that nothing half-written is left.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.argv[1:2] == ["verify"]:  # Nearly all its time is imports, which leave no garbage.
+        gc.disable()
+        atexit.register(gc.freeze)
     sys.exit(run(sys.argv[1:]))

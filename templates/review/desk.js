@@ -1,0 +1,163 @@
+// One case with the means to judge it. The queue has a desk, and so has exploring.
+
+import { ask, latestOnly, review, save } from "./api.js";
+import { answer, evidence, opinions } from "./cases.js";
+import { complain, complainUnsaved, el, fill, keycap, own } from "./dom.js";
+import { outcomeForm } from "./outcomes.js";
+import { refreshOverview } from "./overview.js";
+
+// Nobody reads a case faster. A press before then was meant for the case before.
+const LOOK_MILLISECONDS = 400;
+const KEYED_CLASSES = 9;
+const CALLS = [
+  ["r", "right", "Right", "good"],
+  ["w", "wrong prediction", "Wrong prediction", "bad"],
+  ["e", "wrong reasoning", "Wrong reasoning", "bad"],
+  ["b", "both", "Both wrong", "bad"],
+  ["u", "unsure", "Unsure", "open"],
+];
+
+export class Desk {
+  item = null;
+  isSaving = false;
+  /** "looking" at a new case, "ready", or "blind" if its image did not come. */
+  #phase = "looking";
+  #next = latestOnly();
+
+  /** `saved` gets the new state and what was said. `tell` gets news of what did not happen. */
+  constructor(id, { saved, tell }) {
+    Object.assign(this, { id, saved, tell });
+    const { classes, most_letters } = review.overview;
+    this.card = el("article", { class: "card case", tabindex: "-1", "aria-labelledby": `${id}-row` });
+    this.note = el("textarea", {
+      id: `${id}-note`, rows: 1, maxlength: most_letters.note, "data-key": "n", dir: "auto",
+      placeholder: "Saved with your judgement", keydown: (event) => this.#leaveNote(event),
+    });
+    this.keepNote = el("button", {
+      type: "button", click: () => this.#judge(this.item.mine.judgement, this.item.mine.label),
+    }, "Save the note");
+    const button = (key, tone, words, act) => el("button", {
+      type: "button", class: `call ${tone}`, "data-key": key,
+      click: (event) => event.detail < 2 && act(),
+    }, words, keycap(key));
+    this.outcomes = (classes.length > 2 ? classes.slice(0, KEYED_CLASSES) : []).map((name, at) =>
+      button(`${at + 1}`, "outcome-key", own(name), () => this.#judge("wrong prediction", name)));
+    this.buttons = el("div", {},
+      el("div", { class: "calls" }, CALLS.map(([key, call, words, tone]) =>
+        button(key, tone, words, () => this.#choose(call)))),
+      this.outcomes.length > 0 && el("div", { role: "group", "aria-labelledby": `${id}-truly` },
+        el("p", { id: `${id}-truly`, class: "soft" }, "Or: a wrong prediction, and it truly is"),
+        el("div", { class: "outcomes" }, this.outcomes)));
+    this.asking = el("div");
+    this.controls = el("div", { class: "card controls" },
+      el("h2", { class: "small" }, "Your judgement"), this.buttons, this.asking,
+      el("label", { for: this.note.id }, "Note ", keycap("n")), this.note, this.keepNote);
+  }
+
+  #enter(phase) {
+    this.#phase = this.controls.dataset.phase = phase;
+  }
+
+  /** A note that is not saved yet stays, should the same case come back. */
+  putAway() {
+    this.#next();
+    this.#enter("looking");
+    this.card.hidden = this.controls.hidden = true;
+  }
+
+  show(item, why) {
+    const signal = this.#next();
+    if (item.row !== this.item?.row || item.mine) this.note.value = item.mine?.note ?? "";
+    this.item = item;
+    this.#stopAsking();
+    this.#enter("looking");
+    this.card.hidden = this.controls.hidden = false;
+    const { classes } = review.overview;
+    this.outcomes.forEach((button, at) => (button.disabled = classes[at] === item.prediction));
+    this.keepNote.hidden = !item.mine;
+    this.card.dataset.row = item.row;
+    const shown = evidence(item);
+    fill(this.card,
+      el("header", {}, el("h2", { id: `${this.id}-row` }, `Row ${item.row}`), why && el("p", {}, why)),
+      answer(item), shown, opinions(item));
+    if (this.card.getBoundingClientRect().top < 0) this.card.scrollIntoView();
+    this.#complete(item, shown, signal);
+  }
+
+  /** An explanation may come late. An image is the case itself, so judging waits for that. */
+  async #complete(item, shown, signal) {
+    const isImage = review.overview.medium === "image";
+    const afterALook = (phase) =>
+      setTimeout(() => signal.aborted || this.#enter(phase), LOOK_MILLISECONDS);
+    if (!isImage) afterALook("ready");
+    try {
+      if (item.explanation === "pending") {
+        const explained = await ask("explained", { row: item.row }, signal);
+        shown.replaceWith((shown = evidence(explained)));
+        if (explained.explanation !== "ready") refreshOverview();
+      }
+    } catch (error) {
+      if (signal.aborted) return;
+      fill(shown.querySelector(".pending"), `This did not load. ${error.message}`);
+    }
+    if (isImage) {
+      const seen = await shown.querySelector("img")?.decode().then(() => true, () => false);
+      afterALook(seen ? "ready" : "blind");
+    }
+  }
+
+  #accepts(call) {
+    if (this.isSaving) return false;
+    if (this.#phase === "ready" || (this.#phase === "blind" && call === "unsure")) return true;
+    if (this.#phase === "looking") this.tell("That press came too soon, and was not counted.");
+    else complain("The image did not load. Reload the page, or judge the case as unsure.");
+    return false;
+  }
+
+  #choose(call) {
+    if (!this.#accepts(call)) return;
+    if (call !== "wrong prediction" && call !== "both") return this.#judge(call, null);
+    const { classes } = review.overview, { prediction } = this.item;
+    if (classes.length === 2) return this.#judge(call, classes.find((name) => name !== prediction));
+    const chosen = (label) => this.#judge(call, label);
+    fill(this.asking, outcomeForm(`${this.id}-outcome`, prediction, chosen, () => this.#stopAsking()));
+    this.buttons.hidden = true;
+    this.asking.querySelector("input").focus();
+  }
+
+  #stopAsking() {
+    if (this.asking.contains(document.activeElement)) this.card.focus({ preventScroll: true });
+    fill(this.asking);
+    this.buttons.hidden = false;
+  }
+
+  #leaveNote(event) {
+    if (event.isComposing || event.shiftKey || !["Enter", "Escape"].includes(event.key)) return;
+    event.preventDefault();
+    (this.item.mine && event.key === "Enter" ? this.keepNote : this.card).focus();
+  }
+
+  async #judge(call, label) {
+    if (!this.#accepts(call)) return;
+    const said = { row: this.item.row, call, label, note: this.note.value };
+    const state = await this.store("judge", said);
+    if (state) this.saved(state, said);
+  }
+
+  /** The new state, or nothing if it was not confirmed. The case and its note then stay. */
+  async store(name, fields) {
+    this.controls.ariaBusy = this.isSaving = true;
+    this.tell("Saving…");
+    try {
+      const state = await save(name, fields);
+      complain();
+      return state;
+    } catch (error) {
+      this.tell();
+      complainUnsaved(error);
+      return null;
+    } finally {
+      this.controls.ariaBusy = this.isSaving = false;
+    }
+  }
+}

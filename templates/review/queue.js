@@ -1,0 +1,121 @@
+// The queue: one case after another, until none is left or a certifying audit is settled.
+
+import { ask, latestOnly, review } from "./api.js";
+import { saidWords } from "./cases.js";
+import { chart } from "./chart.js";
+import { Desk } from "./desk.js";
+import { byId, complain, count, el, fill, own, percent } from "./dom.js";
+
+const UNDO_MILLISECONDS = 400;
+const ENDINGS = {
+  pass: ["good", "Stop: it passes"],
+  fail: ["bad", "Stop: it fails"],
+  inconclusive: ["open", "Stop: no rows are left"],
+};
+
+export function queueView() {
+  const { certifying } = review.overview, next = latestOnly(), notes = new Map();
+  const undoButton = byId("undo"), ending = byId("ending");
+  let bounds = [], state = null, justUndone = false;
+
+  const tell = (...words) => fill(byId("saved"), words);
+  const desk = new Desk("queue", {
+    tell,
+    saved(now, { row, call, label, note }) {
+      notes.set(row, note);
+      show(now);
+      announce(el("strong", { class: "saved" }, "Saved. "), `Row ${row}: `,
+        saidWords({ judgement: call, label }), ".");
+    },
+  });
+
+  /** The focus stays on a button, so a screen reader is told here what has come. */
+  function announce(...words) {
+    const item = state.case;
+    tell(words, item && el("span", { class: "unseen" },
+      ` Now row ${item.row}. The model answers `, own(item.prediction),
+      item.confidence !== null && `, with confidence ${percent(item.confidence)}`, "."));
+  }
+
+  function drawBound() {
+    bounds = [...bounds.filter((item) => item.judgements < state.bound.judgements), state.bound];
+    fill(byId("chart"), chart(bounds));
+  }
+
+  function show(now) {
+    next(); // A state that was asked for earlier is out of date.
+    const focused = document.activeElement;
+    state = now;
+    undoButton.disabled = !now.can_undo;
+    ending.hidden = Boolean(now.case);
+    if (now.case) desk.show(now.case, now.why);
+    else {
+      desk.putAway();
+      const [tone, title] = now.bound ? ENDINGS[now.bound.verdict] : ["", "Nothing is left"];
+      ending.className = `card ending ${tone}`;
+      fill(byId("ending-title"), title);
+      fill(ending.querySelector("p"), now.why);
+    }
+    const figures = { Judged: now.judged, "By you": now.mine, "Errors found": now.errors };
+    fill(byId("counts"), Object.entries(figures).map(([name, number]) =>
+      el("div", {}, el("dt", {}, name), el("dd", {}, count(number)))));
+    fill(byId("progress"), now.progress.map((sentence) => el("p", {}, sentence)));
+    if (now.bound) drawBound();
+    if (byId("queue").hidden) return desk.putAway();
+    if (!now.case) ending.focus();
+    else if (!focused.matches("#queue button:enabled") || !focused.checkVisibility()) {
+      desk.card.focus({ preventScroll: true });
+    }
+  }
+
+  async function undo(event) {
+    if (desk.isSaving || justUndone || event.detail > 1) return;
+    const now = await desk.store("undo", {});
+    if (!now) return;
+    justUndone = true;
+    setTimeout(() => (justUndone = false), UNDO_MILLISECONDS);
+    show(now);
+    if (now.case && !now.case.mine) desk.note.value = notes.get(now.case.row) ?? "";
+    announce("Your last judgement is taken back.");
+  }
+
+  async function fetchState() {
+    const signal = next();
+    try {
+      show(await ask("state", {}, signal));
+    } catch (error) {
+      if (!signal.aborted) complain(error.message);
+    }
+  }
+
+  /** Needed at the start, and when an earlier judgement was changed. */
+  async function fetchTrail() {
+    try {
+      const trail = await ask("trail"), end = trail.at(-1).judgements;
+      bounds = [...trail, ...bounds.filter((item) => item.judgements > end)];
+      if (state) drawBound();
+    } catch (error) {
+      complain(error.message);
+    }
+  }
+
+  fill(byId("current"), desk.card);
+  fill(byId("controls"), desk.controls);
+  fill(byId("brief"), certifying).hidden = !certifying;
+  desk.putAway();
+  undoButton.addEventListener("click", undo);
+  let isStale = Boolean(certifying);
+  document.addEventListener("judged-elsewhere", () => (isStale = Boolean(certifying)));
+  return {
+    async enter() {
+      await fetchState();
+      if (isStale) fetchTrail();
+      isStale = false;
+    },
+    leave() {
+      next();
+      tell();
+      desk.putAway();
+    },
+  };
+}
