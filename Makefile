@@ -17,6 +17,7 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
+	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.error_rates
 	$(BIN)/python -m benchmarks.mean_bounds
 	$(BIN)/python -m benchmarks.comparing
@@ -24,6 +25,7 @@ bench: install
 	$(BIN)/python -m benchmarks.explanations
 	$(BIN)/python -m benchmarks.few_labels
 	$(BIN)/python -m benchmarks.auditor
+	$(BIN)/python -m benchmarks.review_latency
 	$(BIN)/python -m benchmarks.reviewing
 
 schemas: install
@@ -38,4 +40,5 @@ install: $(VENV)/installed
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -m compileall -q certify
 	touch $@

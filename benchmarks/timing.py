@@ -25,7 +25,8 @@ class Row(NamedTuple):
         ratio = (
             f"{theirs / ours:.1f}× faster" if ours < theirs else f"{ours / theirs:.2f}× the time"
         )
-        return f"| {self.work} | {ours:.3g} s | {self.beside} | {theirs:.3g} s | {ratio} | {self.target} |"
+        cells = [self.work, f"{ours:.3g} s", self.beside, f"{theirs:.3g} s", ratio, self.target]
+        return f"| {' | '.join(cells)} |"
 
 
 def wall(

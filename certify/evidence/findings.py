@@ -210,17 +210,17 @@ def _worst_cases(path: Path, measurement: Measurement, terms: Terms) -> list[Cas
         return []
     is_counted, columns = measurement.against
     cases: list[Case] = []
-    for records in evidence.read_records(path, terms.setup.data.rows):
+    for records in evidence.read_records(path, terms.setup.data.rows, checked=True):
         mask = evidence.has_status(records, evidence.SCORED) & (
             evidence.counted(records) == is_counted
         )
         for name, value in columns.items():
             matches = pc.is_null(records[name]) if value is None else pc.equal(records[name], value)
             mask &= matches.fill_null(False).to_numpy()
-        against = records.filter(mask)
-        if "severity" in against.column_names:
-            against = against.sort_by([("severity", "descending"), ("row", "ascending")])
-        cases += [_case(record) for record in against.slice(0, MOST_CASES).to_pylist()]
+        places = np.flatnonzero(mask)
+        if "severity" in records.column_names:  # Those without one sort last, as NaN.
+            places = places[np.argsort(-records["severity"].to_numpy()[places], kind="stable")]
+        cases += [_case(record) for record in records.take(places[:MOST_CASES]).to_pylist()]
     cases.sort(key=lambda case: (case.severity is None, -(case.severity or 0), case.row))
     return cases[:MOST_CASES]
 

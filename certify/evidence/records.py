@@ -46,7 +46,8 @@ def numbers(values: Floats) -> pa.Array:
 
 
 def names(indices: Floats, known: Sequence[str]) -> pa.Array:
-    codes = pa.array(np.nan_to_num(indices).astype(np.int32), mask=np.isnan(indices))
+    blank = np.isnan(indices)
+    codes = pa.array(np.where(blank, 0, indices).astype(np.int32), mask=blank)
     return pa.DictionaryArray.from_arrays(codes, pa.array(known, pa.string()))
 
 
@@ -152,8 +153,11 @@ _TYPES: Mapping[str, Sequence[pa.DataType]] = {
 }
 
 
-def read_records(path: Path, rows: int) -> Iterator[pa.Table]:
-    """The records in batches of one fixed size, checked to cover each row exactly once."""
+def read_records(path: Path, rows: int, *, checked: bool = False) -> Iterator[pa.Table]:
+    """The records in batches of one fixed size, checked to cover each row exactly once.
+
+    Their values are checked too, unless the caller has `checked` them in an earlier pass.
+    """
     require_file(path)
     start = 0
     with reading(path), pq.ParquetFile(path) as file:
@@ -163,7 +167,8 @@ def read_records(path: Path, rows: int) -> Iterator[pa.Table]:
             records = plain(pa.Table.from_batches([batch]))
             if not np.array_equal(records["row"].to_numpy(), np.arange(start, start + len(batch))):
                 raise BadEvidence(f"{path}: rows are missing or out of order after row {start}.")
-            _check(records, path)
+            if not checked:
+                _check(records, path)
             start += len(batch)
             yield records
     if start != rows:

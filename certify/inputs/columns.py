@@ -6,19 +6,21 @@ Types are never guessed batch by batch, so a row is read the same whatever rows 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from certify.cores import in_order, usable_cores
 from certify.errors import InputError
 from certify.inputs.cells import all_match, is_text, plain
 from certify.inputs.cells import as_text as as_text
 from certify.inputs.dates import DateSpelling
 from certify.inputs.notation import Notation
 from certify.inputs.spelling import MARKERS, TRUTH, plain_number
-from certify.inputs.tables import Rows, Table
+from certify.inputs.tables import BATCH_ROWS, Rows, Table
 from certify.stats.arrays import Floats, Ints
 from certify.text import quoted
 
@@ -163,11 +165,11 @@ def profile(table: Table) -> tuple[dict[str, Column], int]:
     for name, spelling in table.stated.dates.items():
         if found := table.find(name):
             columns[found].dates = DateSpelling(spelling)
-    count = 0
+    count, cores = 0, usable_cores()
     for rows in table.batches():
         count += len(rows.numbers)
-        for column in columns.values():
-            column._observe(rows, table.typed)
+        observe = partial(Column._observe, rows=rows, typed=table.typed)
+        list(in_order(observe, columns.values(), cores if len(rows.numbers) == BATCH_ROWS else 1))
     if not table.typed:
         _settle_marks(table, [column for column in columns.values() if column.kind == "number"])
         _measure_again(table, [c for c in columns.values() if c.kind == "number"])

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from PIL import Image
-from scipy.ndimage import gaussian_filter
 from scipy.special import ndtri
 
 from certify.errors import DoesNotFit
@@ -32,6 +31,8 @@ def _noise(pixels: Pixels, strength: int, draws: Draws) -> Any:
 
 
 def _blur(pixels: Pixels, strength: int, draws: Draws) -> Any:
+    from scipy.ndimage import gaussian_filter
+
     radius = strength * min(pixels.shape[:2]) / 400
     return gaussian_filter(pixels, (max(radius, 0.3 + 0.1 * strength),) * 2 + (0,))
 

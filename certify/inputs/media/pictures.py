@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import binary_dilation
 
 from certify.inputs.media.pixels import Pixels, read_image, to_image, to_pixels
 from certify.inputs.media.regions import Region, spread
@@ -20,6 +19,8 @@ _COLORS = np.array([(0, 0, 0.15), (0.45, 0.05, 0.5), (0.95, 0.35, 0.1), (1, 1, 0
 
 
 def _outlined(pixels: Pixels, region: Mask | None) -> Pixels:
+    from scipy.ndimage import binary_dilation
+
     if region is None:
         return pixels
     result, near = pixels.copy(), binary_dilation(region, iterations=2)
