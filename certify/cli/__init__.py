@@ -112,7 +112,7 @@ def main() -> NoReturn:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     # Being told to stop unwinds like Ctrl-C, so that nothing half-written is left.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if sys.argv[1:2] == ["verify"]:  # Nearly all its time is imports, which leave no garbage.
-        gc.disable()
-        atexit.register(gc.freeze)
+    # Imports leave no garbage, but at the usual threshold the collector would keep looking.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     sys.exit(run(sys.argv[1:]))
