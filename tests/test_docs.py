@@ -12,7 +12,7 @@ import yaml
 import certify
 from certify.formats.target import Target
 from docs.write_specs import reference
-from tests.support import ROOT, blocks, commands, people, pipeline
+from tests.support import BODY, ROOT, blocks, commands, people, pipeline
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -81,6 +81,19 @@ def test_the_walk_through_from_application_to_withdrawal(vendor):
         "Valid certificate",
         "Invalid. It was withdrawn",
     ]
+
+
+def test_the_guides_for_vendors_and_compliance_officers(vendor):
+    for command in commands("docs/vendors.md", "certify"):
+        assert vendor.run(*command).code == 0, command
+    vendor.issue(*BODY, "--registry", "r.db")
+    vendor.run("registry", "publish", "--registry", "r.db", "--key", "k.key", "--out", "site")
+    for name in ("run/certificate.json", "run/dossier.html", "site/trust.json", "site/status.json"):
+        shutil.copy(name, ".")
+    (command,) = commands("docs/officers.md", "certify")
+    assert vendor.run(*command).out.startswith("Valid certificate.")
+    result = vendor.run("verify", "declaration.pdf", "--key", "vendor.pub")
+    assert (result.code, "attached" in result.err) == (2, True)
 
 
 def test_the_trust_file_on_the_keys_page_is_valid(project):

@@ -61,7 +61,13 @@ def verify(
     today = _today()
     day = today if at is None else _day(at)
     anchors = load_anchors(key, trust)
-    signed = rules.open_claim(read_bytes(Path(certificate), MOST_BYTES), anchors)
+    content = read_bytes(Path(certificate), MOST_BYTES)
+    if content.startswith(b"%PDF"):
+        raise InputError(
+            f"{certificate}: a PDF is not signed. Save the certificate.json that is attached to "
+            "it, and give that."
+        )
+    signed = rules.open_claim(content, anchors)
     claim, checked, listed = signed.claim, [], None
     try:
         rules.require_trusted(claim, signed.anchor)
