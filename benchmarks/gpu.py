@@ -88,7 +88,7 @@ def _networks(module: nn.Module, devices: set[str]) -> dict[str, Network]:
 
 def counterfactuals(small: bool, devices: set[str]) -> Job:
     """Every combination of two protected columns, for every row."""
-    count, width = (200, 16) if small else (50_000, 1024)
+    count, width = (200, 16) if small else (20_000, 1024)
     hidden = [part for _ in range(3) for part in (nn.Linear(width, width), nn.ReLU())]
     module = nn.Sequential(nn.Linear(32, width), nn.ReLU(), *hidden, nn.Linear(width, 2))
     networks, rows = _networks(module, devices), np.random.default_rng(0).normal(size=(count, 32))
@@ -105,7 +105,7 @@ def counterfactuals(small: bool, devices: set[str]) -> Job:
 
 def grad_cam(small: bool, devices: set[str]) -> Job:
     """In stacks of 32, as an assessment hands them over. A map runs from 0 to 1."""
-    count, side, widths = (8, 16, (3, 8)) if small else (256, 224, (3, 64, 128, 256, 512))
+    count, side, widths = (8, 16, (3, 8)) if small else (64, 224, (3, 64, 128, 256, 512))
     blocks = [
         nn.Sequential(nn.Conv2d(a, b, 3, 2, 1), nn.ReLU(), nn.Conv2d(b, b, 3, 1, 1), nn.ReLU())
         for a, b in itertools.pairwise(widths)

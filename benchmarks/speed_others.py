@@ -7,6 +7,7 @@ import argparse
 import itertools
 import json
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -151,8 +152,10 @@ def verify(data: Path, work: Path) -> Row:
     )
     kept = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(work / "bytecode")}
     with mock.patch.dict(os.environ, kept):
-        turns = [[wall(command)[0] for command in commands] for _ in range(16)]
-    *ours, theirs = np.median(turns[1:], axis=0)
+        for command in commands:  # This writes the bytecode, and an invalid certificate ends it.
+            subprocess.run(command, check=True, capture_output=True)
+        turns = [[wall(command)[0] for command in commands] for _ in range(15)]
+    *ours, theirs = np.median(turns, axis=0)
     return Row("`certify verify`", '`python -c "import pandas"`', max(ours), theirs, "Faster")
 
 
