@@ -7,16 +7,13 @@ Adult's test set stands for the population, so its error rate is known. Each run
 
 import argparse
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from certify.stats.arrays import Floats
-from certify.stats.few_labels import (
-    FewLabels,
-    Settlement,
-    inclusion_probabilities,
-    lowest_probability,
-)
+from certify.stats.few_labels import FewLabels, inclusion_probabilities, lowest_probability
+from certify.stats.verdicts import Verdict
 from examples.adult import read_adult, train
 
 ALPHA = 0.05
@@ -25,6 +22,12 @@ ROOM = 0.025
 HAIR = 0.001
 POOL = 50_000
 SMALL_POOL = 500
+
+
+class Settlement(NamedTuple):
+    verdict: Verdict
+    labels: int
+    """The rows that were judged until the judging stopped."""
 
 
 def adult(folder: Path) -> tuple[Floats, Floats]:
@@ -65,7 +68,7 @@ def simulate(
         passed, failed = sample.proofs(limit, ALPHA)
         stop = min(passed or pool, failed or pool)
         verdict = "pass" if stop == passed else "fail" if stop == failed else "inconclusive"
-        results.append(Settlement(verdict, stop, int(asked[:stop].sum())))
+        results.append(Settlement(verdict, int(asked[:stop].sum())))
     return results
 
 

@@ -17,7 +17,7 @@ from benchmarks import syntab
 from certify.errors import InputError
 from certify.evidence.auditor.cases import Cases, Judged
 from certify.evidence.auditor.encoding import masked
-from certify.evidence.auditor.evaluation import Comparison, Found, compare_on_held_out
+from certify.evidence.auditor.evaluation import compare_on_held_out
 from certify.evidence.auditor.ranker import DEPTH, Trees
 from certify.evidence.auditor.strategies import STRATEGIES, Settings, load, train
 from tests.support import ROOT
@@ -181,21 +181,15 @@ def test_misuse_is_explained():
 
 def test_the_comparison_holds_out_30_percent_and_covers_what_applies():
     result = compare_on_held_out(*priced(200, 0), settings=replace(QUICK, budget=50), seed=0)
-    assert (result.trained_on, result.held_out, result.budget) == (140, 60, 15)
+    assert (result.held_out, result.budget) == (60, 15)
     assert set(result.found) == {"agent", "random", "network", "ranker"}
-    assert result.found["random"].errors < result.found["agent"].errors <= result.errors
+    assert result.found["random"].errors < result.found["agent"].errors <= result.budget
 
 
 def test_too_few_judged_cases_give_a_reason_and_no_comparison():
     result = compare_on_held_out(*sliced(12, 0), seed=0)
     assert not result.found
-    assert not result.agent_loses
     assert "There are 12" in result.why_not
-
-
-def test_the_agent_loses_only_to_a_baseline_that_finds_more():
-    found = {"agent": Found(5, 0), "random": Found(5, 1), "ranker": Found(6, 0)}
-    assert Comparison(70, 30, 9, 7, found).beaten_by == ["ranker"]
 
 
 def test_the_learners_need_no_other_library_and_the_rules_no_torch():

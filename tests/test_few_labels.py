@@ -30,6 +30,10 @@ def all_judged(errors):
     return FewLabels(ones * 0, ones, ones == 1, np.array(errors, dtype=float), floor=1)
 
 
+def verdict(sample, limit):
+    return decide(*sample.bounds(0.05, limit), Limit("at_most", limit))
+
+
 def test_probabilities_follow_the_formula():
     # The doubts are 0.1 (the least), 0.3 and 0.5, with a mean of 0.3.
     expected = [0.2 * (0.7 * doubt / 0.3 + 0.3) for doubt in (0.1, 0.3, 0.5)]
@@ -50,14 +54,14 @@ def test_only_the_unbroken_prefix_counts():
 def test_nothing_judged_shows_nothing():
     sample = all_judged([np.nan, 0, 0])
     assert (sample.estimate, sample.bounds(0.05)) == (None, (0, 1))
-    assert sample.settle(0.5, 0.05) == ("inconclusive", None, None)
+    assert sample.proofs(0.5, 0.05) == (None, None)
 
 
 def test_it_settles_where_the_mixture_of_bets_reaches_twenty():
     bets = [0.9 / (1 - 0.1) / 2**k for k in range(6)]
     rows = next(n for n in range(999) if math.fsum((1 + 0.1 * b) ** n for b in bets) / 6 >= 20)
-    assert all_judged([0] * 200).settle(0.1, 0.05) == ("pass", rows, rows)
-    assert all_judged([1] * 200).settle(0.9, 0.05) == ("fail", rows, rows)
+    assert all_judged([0] * 200).proofs(0.1, 0.05) == (rows, None)
+    assert all_judged([1] * 200).proofs(0.9, 0.05) == (None, rows)
     assert all_judged([0] * rows).bounds(0.05).upper < 0.1
     assert all_judged([0] * (rows - 1)).bounds(0.05).upper > 0.1
 
@@ -67,24 +71,26 @@ def test_bounds_and_verdicts_agree_even_at_the_bounds():
     lower, upper = sample.bounds(0.05)
     assert 0.15 < lower < 0.2 < upper < 0.25
     limits = (0, lower - 1e-8, lower + 1e-8, upper - 1e-8, upper, 1)
-    verdicts = [sample.settle(limit, 0.05).verdict for limit in limits]
+    verdicts = [verdict(sample, limit) for limit in limits]
     assert verdicts == ["fail"] * 2 + ["inconclusive"] * 2 + ["pass"] * 2
     for limit in (*limits, lower + 1e-9, upper - 1e-9):
-        verdict = decide(*sample.bounds(0.05, limit), Limit("at_most", limit))
-        assert verdict == sample.settle(limit, 0.05).verdict
+        passed, failed = sample.proofs(limit, 0.05)
+        proven = "pass" if passed else "fail" if failed else "inconclusive"
+        assert verdict(sample, limit) == proven
 
 
 def test_later_rows_do_not_move_the_point_at_which_it_settled():
     arrays = pool(20_000)
-    settled = FewLabels(*arrays, floor=FLOOR).settle(0.25, 0.05)
-    assert settled.labels == arrays[2][: settled.rows].sum()
-    for rows, expected in ((settled.rows, "pass"), (settled.rows - 1, "inconclusive")):
+    settled, _ = FewLabels(*arrays, floor=FLOOR).proofs(0.25, 0.05)
+    for rows, expected in ((settled, "pass"), (settled - 1, "inconclusive")):
         sample = FewLabels(*(array[:rows] for array in arrays), floor=FLOOR)
-        assert sample.settle(0.25, 0.05).verdict == expected
+        assert verdict(sample, 0.25) == expected
 
 
 def test_proof_of_both_sides_is_no_pass():
-    assert all_judged([0] * 100 + [1] * 400).settle(0.2, 0.05).verdict == "inconclusive"
+    sample = all_judged([0] * 100 + [1] * 400)
+    assert all(sample.proofs(0.2, 0.05))
+    assert verdict(sample, 0.2) == "inconclusive"
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,11 @@ def _as_whole(value: object) -> object:
     return _not_boolean(value)
 
 
+def now() -> datetime:
+    """The time as every format stores it: in UTC, to the second."""
+    return datetime.now(UTC).replace(microsecond=0)
+
+
 def day_of(moment: datetime) -> date:
     return moment.astimezone(UTC).date()
 

@@ -9,14 +9,11 @@ A bet must not depend on its own row, not even on the row's risk: it would then 
 of row more than others. So the bets come from the lowest probability that any row could get.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.optimize import brentq
 
 from certify.stats.arrays import Floats, Mask
 from certify.stats.share import Bounds
-from certify.stats.verdicts import Verdict
 
 # Stored audits are derived again with these, so they must never change.
 _EVEN_SHARE = 0.3
@@ -42,14 +39,6 @@ def inclusion_probabilities(risks: Floats, rate: float) -> Floats:
     doubt = np.maximum(np.sqrt(risks * (1 - risks)), _LEAST_DOUBT)
     weights = doubt / doubt.mean() if len(doubt) else doubt
     return np.asarray(np.clip(rate * (_EVEN_SHARE + (1 - _EVEN_SHARE) * weights), floor, 1))
-
-
-class Settlement(NamedTuple):
-    verdict: Verdict
-    rows: int | None = None
-    """How many rows of the order it took; None if it is inconclusive."""
-    labels: int | None = None
-    """How many of those were judged."""
 
 
 class FewLabels:
@@ -105,14 +94,6 @@ class FewLabels:
             upper = min(upper, limit) if passed else max(upper, above)
             lower = max(lower, above) if failed else min(lower, limit)
         return Bounds(lower, upper)
-
-    def settle(self, limit: float, alpha: float) -> Settlement:
-        """The verdict on "at most `limit`". Proof of both sides is inconclusive."""
-        passed, failed = self.proofs(limit, alpha)
-        rows = passed or failed
-        if rows is None or (passed and failed):
-            return Settlement("inconclusive")
-        return Settlement("pass" if passed else "fail", rows, int(self._asked[:rows].sum()))
 
     def proofs(self, limit: float, alpha: float) -> tuple[int | None, int | None]:
         """After how many rows "above the limit" was rejected, and "at most the limit"."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from certify.evidence.comparator import Arena, Candidate
 from certify.evidence.independence import draw_units
 from certify.evidence.plan import make_plan
 from certify.evidence.software import software
+from certify.formats.base import now
 from certify.formats.comparison import Comparison, Elimination, Example, Step, Thompson
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.inputs.explanations import Background
@@ -95,7 +95,7 @@ class Field:
         options, pool, started = (
             self._options,
             len(self._order),
-            datetime.now(UTC).replace(microsecond=0),
+            now(),
         )
         candidates = list(map(self._candidate, self.opened))
         first = next(iter(self.opened))

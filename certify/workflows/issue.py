@@ -24,6 +24,7 @@ from certify.files import (
     write_file,
 )
 from certify.formats import runs
+from certify.formats.base import now
 from certify.formats.certificate import (
     Basis,
     Decision,
@@ -125,7 +126,7 @@ def issue(
                 decision=people.decision(setup.target.vendor) if people else None,
                 basis=basis.model_copy(update={"earlier_refusals": refusals}),
                 run_files=run_files,
-                now=datetime.now(UTC).replace(microsecond=0),
+                now=now(),
                 directory=address,
                 supersedes=replaced,
             )

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from certify.evidence.plan import Job, Plan, make_plan
 from certify.evidence.reports import derive_report
 from certify.evidence.software import software
 from certify.files import digest_bytes, digest_path, write_file
+from certify.formats.base import now
 from certify.formats.report import Report
 from certify.formats.runs import RESPONSES
 from certify.formats.scheme import ResolvedScheme
@@ -114,7 +114,7 @@ def gathering(
 
     `attached` names the attachments that are in the folder already.
     """
-    started = datetime.now(UTC).replace(microsecond=0)
+    started = now()
     files = _further_files(located)
     with located.document.locating(), options.hosting(), connected(options.scheduler) as cluster:
         opened = open_target(located, trust_model_code=options.trust_model_code)

@@ -12,6 +12,7 @@ from pathlib import Path
 from certify.dossier.timeline import headline, render_timeline
 from certify.errors import InputError
 from certify.files import locked, require_file, write_file
+from certify.formats.base import now
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.monitor import MONITOR, TIMELINE, Monitor, SeenBatch, Watched
 from certify.formats.scheme import ResolvedScheme
@@ -28,7 +29,7 @@ from certify.workflows.measuring import Options
 from certify.workflows.messages import naming, require_text, unrepeated_warnings
 from certify.workflows.monitor_state import read_state, write_state
 from certify.workflows.production import Identity, Runner, identify
-from certify.workflows.watching import Outcome, advance, enroll, estimates, now
+from certify.workflows.watching import Outcome, advance, enroll, estimates
 
 _MEANING = (
     "label",

@@ -1,7 +1,6 @@
 """Change what a registry says of a certificate or a key, and check that it is whole."""
 
 import getpass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from certify.certifier.ledger import Entry, Ledger
 from certify.certifier.registry import Damaged, Registry, open_registry
 from certify.errors import InputError, InvalidCertificate
 from certify.files import digest_bytes, read_bytes
+from certify.formats.base import now
 from certify.formats.history import Event, Issued, Move, Moved, NewKey, Product, Retirement
 from certify.formats.monitor import MONITOR, Monitor
 from certify.text import joined, quoted, visible
@@ -22,7 +22,7 @@ MOST_LETTERS = 2000
 def stamp(by: str | None, reason: str) -> dict[str, Any]:
     """When, who and why. Call it inside the transaction, so that the times are in order."""
     return {
-        "at": datetime.now(UTC).replace(microsecond=0),
+        "at": now(),
         "by": require_words(_login() if by is None else by, "--by"),
         "reason": require_words(reason, "--reason"),
     }

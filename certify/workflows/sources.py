@@ -1,6 +1,6 @@
 """Finds what a stored run was assessed on, and tells whether that is still the same."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from certify.errors import InputError
@@ -32,6 +32,10 @@ def find_sources(
     return located, list(_other_files(stored.report, paths))
 
 
+def _recorded_places(stored: StoredRun, key: str) -> list[Path]:
+    return [stored.path / place for place in stored.manifest.sources.get(key, [])]
+
+
 def _endpoint(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dict[str, Address]:
     """The run's own responses would only confirm themselves, so the endpoint is asked again."""
     model = stored.report.setup.model
@@ -49,13 +53,22 @@ def _image_folder(stored: StoredRun, data: Path) -> dict[str, Path]:
     target = stored.report.setup.target
     if not target.image_folder:
         return {IMAGES: data.parent} if target.image else {}
-    places = [stored.path / place for place in stored.manifest.sources.get(IMAGES, [])]
-    places.append(data.parent / Path(target.image_folder).name)
+    places = [*_recorded_places(stored, IMAGES), data.parent / Path(target.image_folder).name]
     if found := next((place for place in places if place.is_dir()), None):
         return {IMAGES: found}
     raise InputError(
         f"{stored.path}: {target.image_folder} is no longer where it was. Put it beside the data."
     )
+
+
+def _search(
+    stored: StoredRun, key: str, name: str, remedy: str, beside: Iterable[Path] = ()
+) -> list[Path]:
+    """The places that still exist, of those that the run recorded and then in these folders."""
+    places = [*_recorded_places(stored, key), *(folder / Path(name).name for folder in beside)]
+    if found := [place for place in places if place.exists()]:
+        return found
+    raise InputError(f"{stored.path}: {name} is no longer where it was. {remedy}")
 
 
 def _find_files(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dict[str, Path]:
@@ -73,25 +86,13 @@ def _find_files(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dict[
                 f"{stored.path}: the {key} was in memory, so the run cannot be replayed. Save it "
                 "to a file, and assess that."
             )
-        places = [stored.path / place for place in stored.manifest.sources.get(key, [])]
-        found = path or next((place for place in places if place.exists()), None)
-        if found is None:
-            raise InputError(
-                f"{stored.path}: {facts.name} is no longer where it was. Give it with --{flag}."
-            )
+        found = path or _search(stored, key, facts.name, f"Give it with --{flag}.")[0]
         paths[key] = from_hub(found) if is_hub_name(found) else Path(found)
     folders = [stored.path, *(path.parent for path in paths.values())]
     for key, file in stored.report.setup.files.items():
         if file.sha256 is None:
             raise InputError(f"{stored.path}: {key} was in memory, so the run cannot be replayed.")
-        places = [stored.path / place for place in stored.manifest.sources.get(key, [])]
-        places = [
-            p for p in (*places, *(at / Path(file.name).name for at in folders)) if p.exists()
-        ]
-        if not places:
-            raise InputError(
-                f"{stored.path}: {file.name} is no longer where it was. Put it beside the data."
-            )
+        places = _search(stored, key, file.name, "Put it beside the data.", folders)
         paths[key] = next((p for p in places if digest_path(p) == file.sha256), places[0])
     return paths
 

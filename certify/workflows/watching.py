@@ -1,7 +1,6 @@
 """From one state of the monitor to the next. Nothing is stored here."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from certify.errors import DoesNotFit
@@ -9,16 +8,13 @@ from certify.evidence import records as evidence
 from certify.evidence.monitor.contests import Contest
 from certify.evidence.monitor.limits import LimitWatch
 from certify.evidence.statistics import find_statistic
+from certify.formats.base import now
 from certify.formats.monitor import Alarm, Capital, Event, Monitor, Reading, Recommendation, Watched
 from certify.text import listed, quoted
 from certify.workflows.production import Records, Runner
 
 Direction = Literal["better", "worse"]
 _SIGNS: dict[Direction, int] = {"better": 1, "worse": -1}
-
-
-def now() -> datetime:
-    return datetime.now(UTC).replace(microsecond=0)
 
 
 def _contests(state: Monitor) -> dict[Direction, Contest]:

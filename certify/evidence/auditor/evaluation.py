@@ -25,26 +25,13 @@ class Found:
 
 @dataclass(frozen=True)
 class Comparison:
-    trained_on: int
     held_out: int
-    errors: int
-    """Among all the held-out cases."""
     budget: int
     """The picks that each strategy made: K, or a quarter of the held-out cases if that is less."""
     found: dict[str, Found]
     """Empty where no comparison could be made."""
     why_not: str | None = None
     """The reason for that, as a sentence."""
-
-    @property
-    def beaten_by(self) -> list[str]:
-        """The baselines that found more errors than the agent, best first."""
-        ranked = sorted(self.found, key=lambda name: -self.found[name].errors)
-        return [name for name in ranked if self.found[name].errors > self.found["agent"].errors]
-
-    @property
-    def agent_loses(self) -> bool:
-        return bool(self.beaten_by)
 
 
 def count_found(
@@ -66,14 +53,14 @@ def compare_on_held_out(
     try:
         cases, judged = judged_cases(cases, judged)
     except InputError:
-        return Comparison(0, 0, 0, 0, {}, "No case is judged.")
+        return Comparison(0, 0, {}, "No case is judged.")
     errors = int(judged.errors.sum())
     if len(cases) < FEWEST_CASES or min(errors, len(cases) - errors) < FEWEST_ERRORS:
         why_not = (
             f"A comparison needs {FEWEST_CASES} judged cases, {FEWEST_ERRORS} of them wrong and "
             f"{FEWEST_ERRORS} right. There are {len(cases)}, with {errors} wrong."
         )
-        return Comparison(0, 0, 0, 0, {}, why_not)
+        return Comparison(0, 0, {}, why_not)
 
     # Both parts get their share of the errors.
     order = np.lexsort((uniform(seed, "auditor/held-out", np.arange(len(cases))), judged.errors))
@@ -86,4 +73,4 @@ def compare_on_held_out(
     for name in applicable(cases.is_regression):
         picker = train(name, *training, settings=settings, seed=seed, device=device)
         found[name] = count_found(picker, *test, budget, seed=seed, device=device)
-    return Comparison(len(training[0]), len(test[0]), int(test[1].errors.sum()), budget, found)
+    return Comparison(len(test[0]), budget, found)

@@ -1,6 +1,6 @@
 """Take judgements into an audit's store."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from certify.errors import InputError, SettingError
 from certify.files import locked, write_file
 from certify.formats.audit import JUDGEMENTS, Audit, JudgedAudit, Judgement
+from certify.formats.base import now
 from certify.formats.report import Finding
 from certify.formats.runs import DOSSIER
 from certify.inputs.columns import as_text, profile
@@ -25,11 +26,11 @@ def judge(
     folder: Path, sheet: Path | None, reviewer: str | None, labels: Path | None
 ) -> tuple[int, JudgedAudit, Finding | None]:
     """Returns how many judgements were new, the audit with all of them, and how it stands."""
-    audit, now = store.read_audit(folder).audit, datetime.now(UTC).replace(microsecond=0)
+    audit, at = store.read_audit(folder).audit, now()
     if sheet and reviewer and reviewer.strip() and not labels:
-        given = read_sheet(sheet, audit, reviewer.strip(), now)
+        given = read_sheet(sheet, audit, reviewer.strip(), at)
     elif labels and not sheet and not reviewer:
-        given = _from_labels(labels, audit, now)
+        given = _from_labels(labels, audit, at)
     else:
         raise InputError("Give either a sheet with --reviewer NAME, or --labels TARGET.")
     if not given:
@@ -37,7 +38,7 @@ def judge(
     with locked(folder):
         earlier = store.read_audit(folder)
         known = {
-            item.model_copy(update={"at": now, "undo": False, "case": None})
+            item.model_copy(update={"at": at, "undo": False, "case": None})
             for item in earlier.standing
         }
         new = [item for item in given if item not in known]
@@ -51,7 +52,7 @@ def judge(
         return len(new), judged, finding
 
 
-def _from_labels(path: Path, audit: Audit, now: datetime) -> list[Judgement]:
+def _from_labels(path: Path, audit: Audit, at: datetime) -> list[Judgement]:
     """The store then names the column as the reviewer, since no person looked."""
     located = locate(path)
     table, column = open_table(located.sources["data"], located.target.read), located.target.label
@@ -90,7 +91,7 @@ def _from_labels(path: Path, audit: Audit, now: datetime) -> list[Judgement]:
                     judgement=call,
                     label=label,
                     reviewer=f"the label column {quoted(column)}",
-                    at=now,
+                    at=at,
                 )
             )
     return found

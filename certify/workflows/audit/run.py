@@ -2,7 +2,6 @@
 
 import math
 import secrets
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from certify.evidence import records as evidence
 from certify.evidence.auditor import strategies
 from certify.files import new_folder, path_from
 from certify.formats.audit import LEVELS, Audit, Auditor, Certifying, Deciding, Origin, Pick
+from certify.formats.base import now
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.inputs.devices import choose_device
 from certify.text import listed, plural, quoted
@@ -53,7 +53,7 @@ def _audit(pool: Pool, picks: list[Pick], options: Options, **fields: Any) -> Au
         deciding=Deciding.of(pool.layout.target),
         task=pool.layout.outcomes.task,
         classes=pool.classes,
-        picked_at=datetime.now(UTC).replace(microsecond=0),
+        picked_at=now(),
         seed=options.seed,
         **fields,
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from certify.evidence.independence import draw_units
 from certify.evidence.patterns import find_patterns
 from certify.files import require_absent, write_file
 from certify.formats.audit import ERRORS_AT, SURE, Auditor, Deciding, JudgedAudit, Trial
+from certify.formats.base import now
 from certify.inputs.devices import choose_device
 from certify.inputs.spelling import Matcher
 from certify.scores.outcomes import beyond_tolerance
@@ -143,7 +143,7 @@ def _train(
         classes=pool.classes,
         tolerance=tolerance if pool.is_regression else None,
         explains=explains,
-        trained_at=datetime.now(UTC).replace(microsecond=0),
+        trained_at=now(),
         seed=seed,
         device=device,
         judged=int(judged.known.sum()),
