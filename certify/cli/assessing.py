@@ -1,9 +1,9 @@
-"""The commands that run a model."""
+"""The commands that assess a model: the user's, or the demo's."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 from certify.cli import options
 from certify.cli.terminal import progress_bar, say
@@ -43,7 +43,7 @@ def demo(
 
 
 def assess(
-    target: Annotated[Path, Argument(help="The target file.")],
+    target: options.Target,
     scheme: options.Scheme,
     out: Annotated[Path, Option(metavar="RUN", help="A new folder for the run.")],
     attach: Annotated[

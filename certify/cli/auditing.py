@@ -17,28 +17,31 @@ app = Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Find errors with little of a person's time."
 )
 
-Target = Annotated[Path, Argument(help="The target file.")]
 Out = Annotated[Path, Option(metavar="DIR", help="A new folder for the audit.")]
-Trained = Annotated[Path | None, Option(help="The file from certify audit train.")]
+Trained = Annotated[
+    Path | None, Option(metavar="AUDITOR", help="The file from certify audit train.")
+]
 
 
 @app.command()
 def train(
-    target: Target,
+    target: options.Target,
     out: Annotated[Path, Option(metavar="AUDITOR", help="A new file for the auditor.")],
     strategy: Annotated[
         str, Option(metavar="agent|network|ranker", help="What to train.")
     ] = "agent",
     judgements: Annotated[
         list[Path] | None,
-        Option(metavar="DIR", help="Also learn from this audit of the same table."),
+        Option(metavar="DIR", help="An audit of the same table to learn from. May be repeated."),
     ] = None,
-    tolerance: Annotated[float | None, Option(help="For regression: how far off is wrong.")] = None,
+    tolerance: Annotated[
+        float | None, Option(metavar="AMOUNT", help="For regression: how far off is wrong.")
+    ] = None,
     budget: Annotated[int, Option(metavar="K", help="The picks to train for.")] = 50,
     preset: Annotated[
         str, Option(metavar="default|paper", help="The agent's settings.")
     ] = "default",
-    state: Annotated[
+    state_design: Annotated[
         str | None, Option(metavar="confidence|confusion|static", help="The agent's state design.")
     ] = None,
     explanations: Annotated[bool, Option(help="Whether it may look at explanations.")] = True,
@@ -58,7 +61,7 @@ def train(
             target,
             out,
             strategy=strategy,
-            settings=choose_settings(preset, state, budget, explanations),
+            settings=choose_settings(preset, state_design, budget, explanations),
             tolerance=tolerance,
             audits=judgements or (),
             options=Options(
@@ -114,19 +117,23 @@ def _show_picks(audit: "Audit", out: Path) -> None:
 
 @app.command()
 def run(
-    target: Target,
+    target: options.Target,
     budget: Annotated[int, Option(metavar="K", help="How many rows to pick.")],
     out: Out,
     auditor: Trained = None,
     strategy: Annotated[
         str | None,
         Option(
-            help="Without an auditor: least-confidence (the default), gradient-length or random."
+            metavar="NAME",
+            help="Without an auditor: least-confidence (the default), gradient-length or random.",
         ),
     ] = None,
     tolerance: Annotated[
         float | None,
-        Option(help="For regression: how far off is wrong. The auditor's if left out."),
+        Option(
+            metavar="AMOUNT",
+            help="For regression: how far off is wrong. The auditor's if left out.",
+        ),
     ] = None,
     show_values: options.ShowValues = False,
     seed: options.Seed = 0,
@@ -163,14 +170,16 @@ def run(
 
 @app.command()
 def draw(
-    target: Target,
+    target: options.Target,
     scheme: options.Scheme,
     requirement: Annotated[
         str, Option(metavar="ID", help="A limit on wrong predictions or wrong reasoning.")
     ],
     out: Out,
     auditor: Trained = None,
-    rate: Annotated[float, Option(help="The share of rows that goes to a person.")] = 0.2,
+    rate: Annotated[
+        float, Option(metavar="SHARE", help="The share of rows that goes to a person.")
+    ] = 0.2,
     budget: Annotated[
         int, Option(metavar="K", help="About how many rows the sheet holds at most.")
     ] = 5000,
@@ -206,8 +215,10 @@ def draw(
 @app.command()
 def judge(
     folder: Annotated[Path, Argument(metavar="DIR", help="The audit's folder.")],
-    sheet: Annotated[Path | None, Argument(help="The sheet, filled in wholly or partly.")] = None,
-    reviewer: Annotated[str | None, Option(help="Who filled it in.")] = None,
+    sheet: Annotated[
+        Path | None, Argument(metavar="SHEET", help="The sheet, filled in wholly or partly.")
+    ] = None,
+    reviewer: Annotated[str | None, Option(metavar="NAME", help="Who filled it in.")] = None,
     labels: Annotated[
         Path | None,
         Option(metavar="TARGET", help="In place of a sheet, take this target's labels."),

@@ -19,11 +19,13 @@ class Shipped(StrEnum):
 
 
 def init(
-    data: Annotated[Path, Argument(help="The test table.")],
+    data: Annotated[Path, Argument(metavar="DATA", help="The test table.")],
     model: Annotated[
-        Path | None, Option(help="The model's file or folder. No code is run.")
+        Path | None, Option(metavar="PATH", help="The model's file or folder. No code is run.")
     ] = None,
-    out: Annotated[Path, Option(metavar="FILE", help="Where to write it.")] = Path("target.yaml"),
+    out: Annotated[Path, Option(metavar="FILE", help="A new file for the target.")] = Path(
+        "target.yaml"
+    ),
 ) -> None:
     """Write a target file for a table, with guesses as comments to confirm."""
     from certify.workflows.init import init
@@ -32,7 +34,7 @@ def init(
     say(f"Wrote {out}. Confirm its commented lines, then run: certify check {out}")
 
 
-def check(files: Annotated[list[Path], Argument(help="The YAML files.")]) -> None:
+def check(files: Annotated[list[Path], Argument(metavar="FILE", help="The YAML files.")]) -> None:
     """Validate specs, schemes, targets, details and trust files."""
     from certify.workflows.check import check
 
@@ -46,7 +48,10 @@ def check(files: Annotated[list[Path], Argument(help="The YAML files.")]) -> Non
     raise Exit(0 if valid else 2)
 
 
-def list_shipped(kind: Shipped, as_json: options.Json = False) -> None:
+def list_shipped(
+    kind: Annotated[Shipped, Argument(metavar="specs|schemes", help="What to list.")],
+    as_json: options.Json = False,
+) -> None:
     """List the specs or the schemes that ship with certify."""
     from certify.formats import catalog
 
@@ -70,7 +75,9 @@ def list_shipped(kind: Shipped, as_json: options.Json = False) -> None:
 
 
 def schema(
-    kind: Annotated[str, Argument(help="A format, such as target, scheme, spec or report.")],
+    kind: Annotated[
+        str, Argument(metavar="FORMAT", help="A format, such as target, scheme, spec or report.")
+    ],
 ) -> None:
     """Print a file format's JSON Schema, for an editor to use."""
     from certify.formats.schemas import MODELS, json_schema

@@ -15,11 +15,13 @@ if TYPE_CHECKING:
 
 
 def compare(
-    target: Annotated[Path, Argument(help="The target file. Its own model is not used.")],
+    target: Annotated[
+        Path, Argument(metavar="TARGET", help="The target file. Its own model is not used.")
+    ],
     scheme: options.Scheme,
     requirement: Annotated[str, Option(metavar="ID", help="The requirement to compare on.")],
     models: Annotated[
-        list[str], Option("--model", metavar="PATH", help="A candidate. Give two or more.")
+        list[str], Option("--model", metavar="MODEL", help="A candidate. Give two or more.")
     ],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the result.")],
     method: Annotated[
@@ -30,29 +32,34 @@ def compare(
     ] = 0.3,
     epsilon: Annotated[
         float | None,
-        Option(help="Elimination: how much worse than the best the winner may be (0.01)."),
+        Option(
+            metavar="SHARE",
+            help="Elimination: how much worse than the best the winner may be (0.01).",
+        ),
     ] = None,
     confidence: Annotated[
-        float | None, Option(help="Elimination: in place of the scheme's.")
+        float | None, Option(metavar="SHARE", help="Elimination: in place of the scheme's.")
     ] = None,
     burn_in: Annotated[
-        int | None, Option(help="Thompson: draws before it may stop (1400).")
+        int | None, Option(metavar="N", help="Thompson: draws before it may stop (1400).")
     ] = None,
     monte_carlo_draws: Annotated[
-        int | None, Option(help="Thompson: samples of each posterior (100).")
+        int | None, Option(metavar="N", help="Thompson: samples of each posterior (100).")
     ] = None,
     value_remaining: Annotated[
-        float | None, Option(help="Thompson: stop under this share (0.01).")
+        float | None, Option(metavar="SHARE", help="Thompson: stop under this share (0.01).")
     ] = None,
     percentile: Annotated[
-        float | None, Option(help="Thompson: of the value remaining (95).")
+        float | None, Option(metavar="PERCENT", help="Thompson: of the value remaining (95).")
     ] = None,
     prior_successes: Annotated[
-        float | None, Option(help="Thompson: the prior's first parameter (1).")
+        float | None, Option(metavar="NUMBER", help="Thompson: the prior's first parameter (1).")
     ] = None,
-    prior_failures: Annotated[float | None, Option(help="Thompson: its second (1).")] = None,
+    prior_failures: Annotated[
+        float | None, Option(metavar="NUMBER", help="Thompson: the prior's second parameter (1).")
+    ] = None,
     simulations: Annotated[
-        int, Option(help="Thompson: experiments that show its reliability.")
+        int, Option(metavar="N", help="Thompson: experiments that show its reliability.")
     ] = 500,
     show_values: options.ShowValues = False,
     seed: options.Seed = 0,

@@ -21,10 +21,7 @@ def export(
     ],
     key: options.PublicKey = None,
     trust: options.TrustFile = None,
-    status: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="The issuer's status list. Print only what still stands."),
-    ] = None,
+    status: options.Status = None,
     directory: Annotated[
         str | None,
         Option(metavar="URL", help="Where the QR code leads, if the certificate names nowhere."),

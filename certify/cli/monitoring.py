@@ -12,8 +12,10 @@ from certify.text import visible
 
 
 def monitor(
-    target: Annotated[Path, Argument(help="The deployed model's target file.")],
-    batches: Annotated[list[Path], Argument(help="Files of production rows, the oldest first.")],
+    target: Annotated[Path, Argument(metavar="TARGET", help="The deployed model's target file.")],
+    batches: Annotated[
+        list[Path], Argument(metavar="BATCH", help="Files of production rows, the oldest first.")
+    ],
     scheme: options.Scheme,
     state: Annotated[
         Path, Option(metavar="DIR", help="The folder that carries the evidence from call to call.")

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 EXIT_CODES = {"pass": 0, "reported": 0, "fail": 1, "inconclusive": 3}
 
+Target = Annotated[Path, Argument(metavar="TARGET", help="The target file.")]
+Run = Annotated[Path, Argument(metavar="RUN", help="The run's folder.")]
 Scheme = Annotated[
     str, Option(metavar="ID_OR_FILE", help="A shipped scheme's id, or a scheme file.")
 ]
@@ -38,10 +40,14 @@ BatchSize = Annotated[
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Score the batches on this Dask cluster.")
 ]
-MovedModel = Annotated[Path | None, Option("--model", help="The model, if it has moved.")]
-MovedData = Annotated[Path | None, Option("--data", help="The test data, if it has moved.")]
+MovedModel = Annotated[
+    Path | None, Option("--model", metavar="PATH", help="The model, if it has moved.")
+]
+MovedData = Annotated[
+    Path | None, Option("--data", metavar="PATH", help="The test data, if it has moved.")
+]
 MovedTrainData = Annotated[
-    Path | None, Option("--train-data", help="The training data, if it has moved.")
+    Path | None, Option("--train-data", metavar="PATH", help="The training data, if it has moved.")
 ]
 ShowValues = Annotated[
     bool,
@@ -62,6 +68,10 @@ Sample = Annotated[
 PublicKey = Annotated[
     Path | None,
     Option("--key", metavar="NAME.pub", help="The issuer's key, from a source that you trust."),
+]
+Status = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="The issuer's status list. Check that the certificate stands."),
 ]
 TrustFile = Annotated[
     Path | None,

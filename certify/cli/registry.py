@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option, Typer
 
 from certify.cli import options, prompts
 from certify.cli.terminal import say, table
-from certify.text import joined, plural
+from certify.text import joined, plural, quoted
 
 if TYPE_CHECKING:
     from certify.formats.history import Event, Move
@@ -66,7 +66,7 @@ def history(
     registry: File,
     certificate: Annotated[
         str | None,
-        Argument(metavar="[ID]", help="Only this certificate, and refusals of its model."),
+        Argument(metavar="ID", help="Only this certificate, and refusals of its model."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -84,7 +84,6 @@ def history(
 
 def _about(event: "Event") -> str:
     from certify.formats.history import Issued, Moved, Refusal, Retirement
-    from certify.text import quoted
 
     match event:
         case Issued():
@@ -148,7 +147,7 @@ def publish(
     key: options.PrivateKey,
     out: Annotated[Path, Option(metavar="DIR", help="A new folder, or the one published before.")],
     valid_days: Annotated[
-        int | None, Option(metavar="N", help="Until the list is stale: 7, or from 1 to 90.")
+        int | None, Option(metavar="N", help="The days until the list is stale, from 1 to 90 (7).")
     ] = None,
     by: options.By = None,
 ) -> None:

@@ -14,7 +14,7 @@ from certify.text import plural, visible
 
 
 def replay(
-    run: Annotated[Path, Argument(help="The run's folder.")],
+    run: options.Run,
     model: options.MovedModel = None,
     data: options.MovedData = None,
     train_data: options.MovedTrainData = None,
@@ -73,8 +73,8 @@ def replay(
 
 
 def diff(
-    earlier: Annotated[Path, Argument(help="The earlier run's folder.")],
-    later: Annotated[Path, Argument(help="The later run's folder.")],
+    earlier: Annotated[Path, Argument(metavar="EARLIER", help="The earlier run's folder.")],
+    later: Annotated[Path, Argument(metavar="LATER", help="The later run's folder.")],
     markdown: Annotated[
         bool, Option("--markdown", help="Print Markdown, for a pull request.")
     ] = False,

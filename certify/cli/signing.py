@@ -38,17 +38,23 @@ def keygen(
 
 
 def issue(
-    run: Annotated[Path, Argument(help="The run's folder.")],
+    run: options.Run,
     key: options.PrivateKey,
-    issuer: Annotated[str, Option(help="The name to sign in.")],
+    issuer: Annotated[
+        str, Option(metavar="TEXT", help="Who signs, as the certificate names them.")
+    ],
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="In place of RUN/certificate.json.")
+        Path | None, Option(metavar="FILE", help="A new file, in place of RUN/certificate.json.")
     ] = None,
     role: Annotated[
         str, Option(metavar="vendor|body", help="A vendor declares; a body replays and certifies.")
     ] = "vendor",
-    evaluator: Annotated[str | None, Option(help="For a body: who evaluated.")] = None,
-    decided_by: Annotated[str | None, Option(help="For a body: who decided; someone else.")] = None,
+    evaluator: Annotated[
+        str | None, Option(metavar="TEXT", help="For a body: who evaluated.")
+    ] = None,
+    decided_by: Annotated[
+        str | None, Option(metavar="TEXT", help="For a body: who decided; someone else.")
+    ] = None,
     details: Annotated[
         Path | None,
         Option(
@@ -74,6 +80,7 @@ def issue(
     model_memory: options.ModelMemory = None,
     model_timeout: options.ModelTimeout = TIMEOUT,
     allow_host: options.AllowHost = None,
+    batch_size: options.BatchSize = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Check a run and sign it.
@@ -108,6 +115,7 @@ def issue(
         model_memory=model_memory,
         model_timeout=model_timeout,
         allow_host=allow_host,
+        batch_size=batch_size,
         scheduler=scheduler,
     )
     claim = Statement.model_validate_json(unchecked_payload(path.read_bytes())).predicate
@@ -117,16 +125,19 @@ def issue(
 
 
 def verify(
-    certificate: Annotated[Path, Argument(help="The signed file.")],
+    certificate: Annotated[Path, Argument(metavar="CERTIFICATE", help="The signed file.")],
     key: options.PublicKey = None,
     trust: options.TrustFile = None,
-    status: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="The issuer's status list. Check that it still stands."),
+    status: options.Status = None,
+    model: Annotated[
+        Path | None, Option(metavar="PATH", help="Check that this is the signed model.")
     ] = None,
-    model: Annotated[Path | None, Option(help="Check that this is the signed model.")] = None,
-    run: Annotated[Path | None, Option(help="Check that this is the signed run.")] = None,
-    dossier: Annotated[Path | None, Option(help="Check that this is the signed dossier.")] = None,
+    run: Annotated[
+        Path | None, Option("--run", metavar="RUN", help="Check that this is the signed run.")
+    ] = None,
+    dossier: Annotated[
+        Path | None, Option(metavar="FILE", help="Check that this is the signed dossier.")
+    ] = None,
     scheme: Annotated[
         str | None, Option(metavar="ID_OR_FILE", help="Check that it was issued under this scheme.")
     ] = None,

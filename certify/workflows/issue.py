@@ -14,7 +14,6 @@ from certify.certifier.claims import make_statement, require_signable
 from certify.certifier.signers import load_signer
 from certify.dossier.assessment import render_pages
 from certify.errors import InputError, Refused
-from certify.evidence.engine import Progress
 from certify.files import (
     StrPath,
     digest_bytes,
@@ -70,8 +69,8 @@ def issue(
     model_memory: float | None = None,
     model_timeout: float = TIMEOUT,
     allow_host: str | None = None,
+    batch_size: int | None = None,
     scheduler: str | None = None,
-    progress: Progress | None = None,
 ) -> Path:
     """Sign a run, and return the certificate's path. Raises `Refused` if it must not be signed.
 
@@ -84,7 +83,9 @@ def issue(
     address = None if directory is None else directory_url(directory)
     replaced = None if supersedes is None else certificate_id(supersedes)
     terms = Terms(model_memory, model_timeout, allow_host)
-    options = Options(seed or 0, device, trust_model_code, None, progress, terms, scheduler)
+    options = Options(
+        seed or 0, device, trust_model_code, batch_size, terms=terms, scheduler=scheduler
+    )
     people = _people(role, evaluator, decided_by, details)
     if supersedes is not None and (registry is None or not replaced):
         raise InputError("--supersedes needs a certificate's id, and the --registry that has it.")
