@@ -1,22 +1,41 @@
 """What was stored in each format version still opens. The fixtures are never made again."""
 
 import json
+import shlex
 import shutil
+from base64 import b64decode
+from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import certify
+from certify.workflows.measuring import Options
+from certify.workflows.review.opening import open_review
 from tests.support import ROOT
 
 DAYS = {"format-1": "2026-12-25"}
 """For each folder in tests/stored, the day on which it was signed."""
+
+BOUNDARY = -2.0577252 / 4.277584
+"""By its coefficients, model.onnx says "yes" above this x."""
 
 
 @pytest.fixture(params=sorted(path.name for path in (ROOT / "tests/stored").iterdir()))
 def stored(project, request):
     shutil.copytree(ROOT / "tests/stored" / request.param, project.folder, dirs_exist_ok=True)
     project.checks = {"trust": "trust.json", "status": "status.json", "at": DAYS[request.param]}
+    project.data = pd.read_csv("test.csv")
+    project.wrong = (project.data.x > BOUNDARY) != (project.data.y == "yes")
     return project
+
+
+def read(path):
+    return json.loads(Path(path).read_text("utf-8"))
+
+
+def picked(folder):
+    return [pick["row"] for pick in read(f"{folder}/audit.json")["picks"]]
 
 
 def test_its_certificates_keep_their_standing(stored):
@@ -48,3 +67,78 @@ def test_its_registry_is_whole_and_takes_further_events(stored):
     assert [row["status"] for row in json.loads(registry("list", "--json").out)] == [
         "withdrawn"
     ] * 2
+
+
+def test_a_users_scheme_and_spec_still_judge(stored):
+    assert stored.run("check", "own-scheme.yaml", "own-spec.yaml").code == 0
+    report = certify.assess("target.yaml", "own-scheme.yaml")
+    (own,) = (item for item in report.findings if item.requirement == "right-decisions")
+    assert (report.verdict, len(report.findings)) == ("pass", 6)
+    assert own.estimate == pytest.approx(1 - stored.wrong.mean())
+
+
+def test_its_audit_keeps_its_judgements_undo_and_answer_and_takes_more(stored):
+    rows = picked("audit")
+    with open_review(stored / "audit", Options(), background=False) as review:
+        assert review.overview().warnings == []
+        assert review.judged.judged == {*rows[:5], 0}  # The sixth pick's was undone.
+        assert review.state("Team A").errors == stored.wrong[rows[:5]].sum() == 2
+        assert [item.relies_on for item in review.judged.standing_answers] == ["x"]
+        assert review.undo("Team A").judged == 5
+    sheet = pd.read_csv("audit/sheet.csv", encoding="utf-8-sig").assign(judgement="unsure")
+    stored.write("sheet.csv", sheet)
+    result = stored.run("audit", "judge", "audit", "sheet.csv", "--reviewer", "Team B")
+    assert (result.code, "Stored 10 new judgements" in result.out) == (0, True)
+    report = certify.assess("target.yaml", attach="audit")
+    assert "The input lies near the boundary." in " ".join(report.setup.attachments[0].answers)
+
+
+def test_its_drawn_audit_still_settles_a_requirement_without_labels(stored):
+    assert stored.run("audit", "judge", "drawn", "--labels", "target.yaml").code == 0
+    stored.write("bare.yaml", (stored / "target.yaml").read_text().replace("label: y\n", ""))
+    report = certify.assess("bare.yaml", attach="drawn")
+    (found,) = (item for item in report.findings if item.requirement == "wrong-predictions")
+    assert (found.verdict, found.n) == ("pass", len(picked("drawn")))
+    assert found.lower < stored.wrong.mean() < found.upper
+
+
+@pytest.mark.parametrize("strategy", ["ranker", "agent"])
+def test_its_auditors_still_pick_where_the_errors_are(stored, strategy):
+    flags = ["--auditor", f"{strategy}.json", "--budget", 100, "--out", "again"]
+    assert stored.run("audit", "run", "target.yaml", *flags).code == 0
+    assert read("again/audit.json")["strategy"] == strategy
+    assert stored.wrong[picked("again")].mean() > 2 * stored.wrong.mean()
+    if strategy == "ranker":
+        assert picked("again")[:10] == picked("audit")
+
+
+def test_its_monitor_knows_its_batch_and_goes_on_to_an_alarm(stored):
+    def monitor(batch):
+        flags = ["--scheme", "own-scheme.yaml", "--state", "monitoring"]
+        return stored.run("monitor", "target.yaml", batch, *flags, "--candidate", "rival.onnx")
+
+    stored.write("seen.csv", "".join(Path("test.csv").read_text().splitlines(True)[:501]))
+    result = monitor("seen.csv")
+    assert (result.code, "already counted as batch.csv" in result.err) == (0, True)
+    stored.write("drifted.csv", stored.data[500:].assign(x=lambda rows: -rows.x))
+    assert monitor("drifted.csv").code == 1
+    state = read("monitoring/monitor.json")
+    assert state["rows"] == 1500
+    assert all(alarm["row"] >= 500 for alarm in state["alarms"])
+
+
+def test_its_comparison_leads_to_the_winners_assessment(stored):
+    assert stored.run(*shlex.split(read("comparison/comparison.json")["command"])[1:]).code == 0
+    report = certify.load_report("comparison-run")
+    assert report.rows == 0.3 * 1500
+    assert "the rows that the comparison set aside" in report.setup.attachments[0].summary[-1]
+
+
+def test_every_stored_file_says_which_format_it_has(stored):
+    documents = [read(path) for path in Path().rglob("*.json")]
+    for path in Path().rglob("*.jsonl"):
+        documents += map(json.loads, path.read_text("utf-8").splitlines())
+    for document in documents:
+        if "dsseEnvelope" in document:
+            document = json.loads(b64decode(document["dsseEnvelope"]["payload"]))["predicate"]
+        assert document["format"] >= 1
