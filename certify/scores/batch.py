@@ -22,6 +22,10 @@ class Batch:
     """One requirement's view of some rows. It notes each one that lacked an answer or a label.
 
     Outcomes are floats: the number itself, or the index into `classes`. NaN is none.
+
+    Plug-ins may rely on `size`, `classes`, `is_regression`, `predictions`, `labels`, `inputs`,
+    `probability`, `is_favorable`, `predict`, `column` and `uniform`. The constructor and all other
+    members serve the shipped scores, and may change in any release.
     """
 
     def __init__(self, answers: Answers, seed: int | None, wanted: Mask | None = None) -> None:

@@ -18,7 +18,11 @@ from certify.text import quoted, suggestion
 
 @dataclass(frozen=True)
 class Scores:
-    """One score for each row of a batch. The engine looks after rows without answers or labels."""
+    """One score for each row of a batch. The engine looks after rows without answers or labels.
+
+    Plug-ins may rely on `values`, `counted`, `among` and `severity`. The other fields serve the
+    shipped scores, and may change in any release.
+    """
 
     values: ArrayLike
     """For a share, 0 or 1 unless `counted` is given."""
