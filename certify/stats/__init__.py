@@ -1,1 +1,1 @@
-"""Bounds and tests: arrays in, numbers out. Nothing here needs more than numpy and scipy."""
+"""Bounds and tests: arrays in, numbers out. Only `thompson_replays` needs torch."""
