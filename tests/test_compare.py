@@ -256,6 +256,23 @@ def test_candidates_share_a_search_of_the_training_data_and_each_feels_it(monkey
         assert len(opened) == 2  # For the comparison's own rows, and for the standings.
 
 
+def test_a_few_rows_counterfactuals_share_a_call_and_give_the_right_share():
+    sizes = []
+
+    def biased(frame):
+        sizes.append(len(frame))
+        return (frame.x + 0.5 * (frame.sex == "Male") + 0.3 * (frame.city == "B") > 0) * 1
+
+    data = people(16)
+    models = {name: Rule(["x", "sex", "city"], biased, [0, 1]) for name in "ab"}
+    target = {"data": data, "protected": ["sex", "city"]}
+    result = certify.compare(
+        target, scheme(VARIANCE), requirement="variance", models=models, set_aside=0
+    )
+    assert sizes.count(16 * 5) == 2  # Each row has five other combinations.
+    assert result.arms[0].estimate == ((data.x > -0.8) & (data.x <= 0)).mean()
+
+
 def test_too_few_labels_give_a_caution_and_none_give_no_false_advice():
     from certify.dossier.comparison_sentences import assurance
 

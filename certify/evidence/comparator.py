@@ -70,7 +70,7 @@ class Arena:
     @staticmethod
     def _score(candidate: Candidate, rows: Rows) -> Floats:
         job, every = candidate.plan.jobs[0], np.ones(len(rows.numbers), dtype=bool)
-        records = score_batch(candidate.plan, candidate.model, rows, every)[job.id]
+        records = score_batch(candidate.plan, candidate.model, rows, every, together=True)[job.id]
         if isinstance(records, DoesNotFit):
             raise records
         outcomes = evidence.successes(records, job.spec.better)
@@ -105,9 +105,8 @@ class Arena:
         if job.score.function is protected_variance and layout.media is None:
             rows = self._table.pick(np.array([worst["row"]], dtype=np.int64), layout.needed_columns)
             names = job.parameters.get("by") or list(layout.attributes)
-            outcomes = Batch(Answers(layout, candidate.model, rows), None).predict_counterfactuals(
-                names
-            )
+            batch = Batch(Answers(layout, candidate.model, rows, together=True), None)
+            outcomes = batch.predict_counterfactuals(names)
             classes = layout.outcomes.classes
             said = [
                 classes[int(x)] if classes and x == x else float(x) for x in outcomes.data[0, :-1]

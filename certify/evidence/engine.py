@@ -31,15 +31,18 @@ class Work(NamedTuple):
     drawn: Mask
 
 
-def score_batch(plan: Plan, model: Model | None, rows: Rows, drawn: Mask) -> Results:
+def score_batch(
+    plan: Plan, model: Model | None, rows: Rows, drawn: Mask, together: bool = False
+) -> Results:
     """Each requirement's records for these rows, or why it cannot be measured.
 
-    The result depends on the arguments alone, so this can run in any process.
+    The result depends on the arguments alone, so this can run in any process. With `together`,
+    a few rows' counterfactuals share one call, which is then larger than the batch.
     """
     # Where no row is wanted, one is still scored and dropped, so that the columns are the same.
     each = [drawn & job.is_scored(plan.seed, rows.numbers) for job in plan.jobs]
     kept = _or_first(reduce(np.logical_or, each, np.zeros_like(drawn)))
-    answers = Answers(plan.layout, model, rows.where(kept), plan.background, plan.nudge)
+    answers = Answers(plan.layout, model, rows.where(kept), plan.background, plan.nudge, together)
     results: Results = {}
     for job, wanted in zip(plan.jobs, each, strict=True):
         scored = kept.copy()

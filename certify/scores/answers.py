@@ -1,5 +1,6 @@
 """The work on one batch that all requirements share."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from certify.errors import DoesNotFit
 from certify.inputs.explanations import Background
 from certify.inputs.layout import Layout
-from certify.inputs.models import Model, call
+from certify.inputs.models import Model, attempt, call
 from certify.inputs.tables import Rows
 from certify.scores.nudges import Nudge
 from certify.stats.arrays import Floats, Mask
@@ -39,7 +40,9 @@ class Answers:
         rows: Rows,
         background: Background | None = None,
         nudge: Nudge | None = None,
+        together: bool = False,
     ) -> None:
+        self.together = together
         self._nudge = nudge
         self._background = background
         self.layout = layout
@@ -96,11 +99,16 @@ class Answers:
         chances = self.own_model.probabilities(frame)
         return self._nudge.moved(chances).clip(0, 1) if self._nudge else chances
 
-    def predict(self, frame: pd.DataFrame, *, may_give_up: bool = False) -> Floats:
+    @property
+    def _decide(self) -> Callable[[pd.DataFrame], Floats]:
         decide = partial(self._nudge.decide, self.layout) if self._nudge else self.layout.decide
-        return call(
-            partial(decide, self.own_model), frame.reset_index(drop=True), may_give_up=may_give_up
-        )
+        return partial(decide, self.own_model)
+
+    def predict(self, frame: pd.DataFrame, *, may_give_up: bool = False) -> Floats:
+        return call(self._decide, frame.reset_index(drop=True), may_give_up=may_give_up)
+
+    def attempt(self, frame: pd.DataFrame) -> Floats | Exception:
+        return attempt(self._decide, frame)
 
     def confidence(self, wanted: Mask) -> Floats:
         layout, model = self.layout, self.model

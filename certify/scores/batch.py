@@ -145,8 +145,9 @@ class Batch:
         key, known = (names, self._wanted.tobytes()), self._answers.counterfactuals
         if key not in known:
             predict = partial(self._answers.predict, may_give_up=True)
+            together = self._answers.attempt if self._answers.together else None
             known[key] = predict_combinations(
-                self.layout, names, self.rows, self.inputs, self.predictions, predict
+                self.layout, names, self.rows, self.inputs, self.predictions, predict, together
             )
         self.unanswered |= np.isnan(known[key].data).any(axis=1)
         return known[key].copy()

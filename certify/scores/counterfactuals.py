@@ -32,7 +32,7 @@ class Substitution:
             for column, values in examples.inputs.items()
         }
 
-    def apply(self, frame: pd.DataFrame, positions: Ints, choice: int) -> None:
+    def apply(self, frame: pd.DataFrame, positions: Ints, choice: Ints | int) -> None:
         """`frame` holds the rows at `positions`, and is changed in place."""
         keeps = self.own[positions] == choice
         taken = np.where(keeps, positions, len(self.own) + choice)
@@ -64,16 +64,32 @@ def predict_combinations(
     frame: pd.DataFrame,
     own: Floats,
     predict: Callable[[pd.DataFrame], Floats],
+    together: Callable[[pd.DataFrame], Floats | Exception] | None = None,
 ) -> np.ma.MaskedArray:
     """One column for each combination, and a last one with the row's own prediction.
 
     That last is masked unless the row's own values, being blank, are not among the combinations.
+    `together` is first tried on all the combinations in one call, if they are few rows in all.
     """
     substitutions = [Substitution(layout, n, rows, frame) for n in names if n in layout.examples]
     combinations = list(itertools.product(*(range(len(item.names)) for item in substitutions)))
     answers = np.repeat(own[:, None], len(combinations) + 1, axis=1)
     mask = np.zeros(answers.shape, dtype=bool)
     answered = ~np.isnan(own)
+    if together and substitutions and 0 < answers.size <= layout.batch_rows:
+        chosen = np.array(combinations).T
+        same = np.all(
+            [item.own[:, None] == of for item, of in zip(substitutions, chosen, strict=True)],
+            axis=0,
+        )
+        positions, indices = np.nonzero(answered[:, None] & ~same)
+        changed = frame.take(positions).reset_index(drop=True)
+        for item, of in zip(substitutions, chosen, strict=True):
+            item.apply(changed, positions, of[indices])
+        found = together(changed) if len(changed) else np.zeros(0)
+        if not isinstance(found, Exception) and not np.isnan(found).any():
+            answers[positions, indices], mask[:, -1] = found, same.any(axis=1)
+            return np.ma.MaskedArray(answers, mask)
     for index, choices in enumerate(combinations):
         unchanged = np.ones(len(own), dtype=bool)
         for item, choice in zip(substitutions, choices, strict=True):
