@@ -19,6 +19,14 @@ class SettingError(InputError):
         self.keys = keys
 
 
+def missing_extra(need: str, extra: str, error: ImportError) -> InputError:
+    """`need` says who needs which library, as in "A token needs python-pkcs11"."""
+    return InputError(
+        f"{need}, which does not import ({error}). In certify's clone, run: "
+        f'pip install ".[{extra}]"'
+    )
+
+
 class DoesNotFit(CertifyError):
     """A requirement cannot be measured on this target, so its finding is inconclusive."""
 

@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from certify.errors import InputError
+from certify.errors import InputError, missing_extra
 from certify.files import new_folder
 from certify.text import shortened, visible
 
@@ -34,10 +34,7 @@ def from_hub(text: object) -> Path:
     try:
         from huggingface_hub import constants, snapshot_download
     except ImportError as error:
-        raise InputError(
-            f"{text}: this needs transformers. In certify's clone, run: pip install "
-            '".[huggingface]"'
-        ) from error
+        raise missing_extra(f"{text}: this needs transformers", "huggingface", error) from error
     try:
         patterns = [f"*{suffix}" for suffix in _WANTED]
         fetched = snapshot_download(

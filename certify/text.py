@@ -24,6 +24,11 @@ def quoted(value: object) -> str:
     return f'"{visible(shortened(str(value)))}"'
 
 
+def cause_of(error: BaseException) -> str:
+    """Another's exception, fit to stand inside one of our messages."""
+    return visible(shortened(f"{type(error).__name__}: {error}", 300))
+
+
 def joined(items: Iterable[object], most: int = 10, word: str = "and") -> str:
     """`a, b and c`, with those past `most` only counted."""
     texts = [str(item) for item in items]

@@ -93,9 +93,7 @@ def make_statement(
         scheme_sha256=setup.scheme.digest,
         seed=setup.seed,
         software=setup.software,
-        findings=[
-            item.model_copy(update={"cases": [], "failed_rows": []}) for item in report.findings
-        ],
+        findings=[item.without_rows() for item in report.findings],
         warnings=report.warnings,
         attachments=setup.attachments,
         run_files=dict(run_files),

@@ -8,12 +8,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date
+from datetime import date
 from functools import cache
 
 from certify.certifier import keys
 from certify.certifier.trust import Anchor
 from certify.errors import InputError
+from certify.formats.base import day_of
 from certify.formats.certificate import Role
 from certify.formats.history import (
     Event,
@@ -166,7 +167,7 @@ class Ledger:
             raise InputError(f"the key {event.fingerprint} is already marked so.")
         self.anchors[event.fingerprint] = replace(
             anchor,
-            retired=anchor.retired or event.at.astimezone(UTC).date(),
+            retired=anchor.retired or day_of(event.at),
             compromised=event.compromised,
         )
 

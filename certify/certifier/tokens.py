@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from certify.certifier.keys import PASSPHRASE_VARIABLE, Passphrase, PublicKey, secret
-from certify.errors import InputError
+from certify.errors import InputError, missing_extra
 from certify.text import joined, listed, quoted
 
 SCHEME = "pkcs11:"
@@ -183,8 +183,5 @@ def _library() -> Any:
         import pkcs11
         import pkcs11.util.ec
     except ImportError as error:
-        raise InputError(
-            f"A token needs python-pkcs11, which does not import ({error}). In certify's clone, "
-            'run: pip install ".[pkcs11]"'
-        ) from error
+        raise missing_extra("A token needs python-pkcs11", "pkcs11", error) from error
     return pkcs11

@@ -1,7 +1,6 @@
 """What a public directory says of a certificate on the day of its status list."""
 
 from collections.abc import Mapping
-from datetime import UTC
 from typing import NamedTuple
 
 from certify.certifier import rules
@@ -9,6 +8,7 @@ from certify.certifier.envelope import unseal
 from certify.certifier.trust import Anchor
 from certify.errors import InvalidCertificate
 from certify.files import digest_bytes
+from certify.formats.base import day_of
 from certify.formats.certificate import Claim
 from certify.formats.status import Change, StatusList
 
@@ -35,7 +35,7 @@ def standing_of(
     claim: Claim, content: bytes, signer: str, listed: StatusList, anchors: Mapping[str, Anchor]
 ) -> Standing:
     """It is in force only if the rules of `verify` hold. All else here only words why not."""
-    day, listing = listed.issued_at.astimezone(UTC).date(), listed.certificates.get(claim.id)
+    day, listing = day_of(listed.issued_at), listed.certificates.get(claim.id)
     changes = listing.changes if listing else []
     state = "invalid"
     try:

@@ -108,6 +108,10 @@ class Finding(Format):
     cases: list[Case] = Field(default_factory=list)
     """The worst rows."""
 
+    def without_rows(self) -> Self:
+        """With nothing about single rows, so that it can leave the run."""
+        return self.model_copy(update={"cases": [], "failed_rows": []})
+
 
 class Report(Format):
     """The result of an assessment."""

@@ -205,6 +205,14 @@ class Features:
         return pd.DataFrame({name: item.values(cells) for name, item in self.inputs.items()})
 
 
+def label_as_input(label: str | None) -> SettingError:
+    return SettingError(
+        f"The model takes the label {quoted(label)} as an input, so it is told the answer. "
+        "Train it without that column.",
+        "label",
+    )
+
+
 def bind_features(
     signature: Signature,
     target: Target,
@@ -218,11 +226,7 @@ def bind_features(
         name for name, key in zip(names, keys, strict=True) if key not in signature.ignored
     )
     if target.label in used:
-        raise SettingError(
-            f"The model takes the label {quoted(target.label)} as an input, so it is told the "
-            "answer. Train it without that column.",
-            "label",
-        )
+        raise label_as_input(target.label)
     texts = [table.find(name) for name in target.read.text]
     for index, name in enumerate(target.read.text):
         if texts[index] is None:

@@ -5,7 +5,7 @@ import os
 import sys
 from typing import Any
 
-from certify.errors import InputError
+from certify.errors import missing_extra
 
 _EXTRAS = {"onnxruntime": "onnx", "transformers": "huggingface"}
 
@@ -22,7 +22,5 @@ def library(module: str, model: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise InputError(
-            f"{model}: this model needs {module}, which does not import ({error}). In certify's "
-            f'clone, run: pip install ".[{_EXTRAS.get(module, module)}]"'
-        ) from error
+        extra = _EXTRAS.get(module, module)
+        raise missing_extra(f"{model}: this model needs {module}", extra, error) from error

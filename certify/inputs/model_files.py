@@ -22,7 +22,7 @@ from certify.inputs.libraries import is_torch_module, library
 from certify.inputs.model_formats.skops_types import BOOSTERS, unreviewed
 from certify.inputs.model_kinds import TORCH_FILES, identify, is_hugging_face, model_in
 from certify.inputs.models import Model
-from certify.text import listed, quoted, shortened, visible
+from certify.text import cause_of, listed, quoted
 
 _SAVED_WITH = re.compile(rb"_sklearn_version.{0,300}?([0-9]+\.[0-9]+(?:\.[0-9]+)?)", re.DOTALL)
 _SETTINGS = {
@@ -282,5 +282,4 @@ def _load_failure(path: Path, error: BaseException, saved_with: str | None) -> I
     advice = other_version(saved_with) or " Install what it needs, or save it again."
     if isinstance(error, ImportError) and (module := str(error.name)) in ("xgboost", "lightgbm"):
         library(module, str(path))
-    cause = visible(shortened(f"{type(error).__name__}: {error}", 300))
-    return InputError(f"{path}: the model does not load ({cause}).{advice}")
+    return InputError(f"{path}: the model does not load ({cause_of(error)}).{advice}")

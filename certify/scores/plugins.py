@@ -8,7 +8,7 @@ from importlib.metadata import entry_points
 
 from certify.errors import InputError
 from certify.formats.setup import Plugin
-from certify.text import joined, quoted, shortened, visible
+from certify.text import cause_of, joined, quoted
 
 GROUP = "certify.scores"
 
@@ -26,9 +26,8 @@ def load(name: str) -> None:
         try:
             loaded = entry.load()
         except (Exception, SystemExit) as error:
-            cause = visible(shortened(f"{type(error).__name__}: {error}", 300))
             raise InputError(
-                f"The plug-in {providers} does not load ({cause}). Mend or reinstall it."
+                f"The plug-in {providers} does not load ({cause_of(error)}). Mend or reinstall it."
             ) from error
         if getattr(loaded, "__name__", None) != name:
             raise InputError(

@@ -71,10 +71,7 @@ def _changed(area: Area, name: str, old: Any, new: Any) -> Iterator[SettingChang
 
 def _findings(before: Report, after: Report) -> Iterator[FindingChange]:
     old, new = (
-        {
-            item.requirement: item.model_copy(update={"cases": [], "failed_rows": []})
-            for item in report.findings
-        }
+        {item.requirement: item.without_rows() for item in report.findings}
         for report in (before, after)
     )
     for name in dict.fromkeys([*new, *old]):

@@ -67,9 +67,7 @@ class Standings:
         ):
             setup = self._with_copies(located, gathered) if shares else gathered.setup
             report = derive_report(scratch, setup)
-        findings = [
-            item.model_copy(update={"cases": [], "failed_rows": []}) for item in report.findings
-        ]
+        findings = [item.without_rows() for item in report.findings]
         return findings, report.warnings
 
     def _with_copies(self, located: Located, gathered: Gathered) -> Setup:

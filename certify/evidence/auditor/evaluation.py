@@ -24,7 +24,7 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class HeldOut:
     held_out: int
     budget: int
     """The picks that each strategy made: K, or a quarter of the held-out cases if that is less."""
@@ -48,19 +48,19 @@ def compare_on_held_out(
     settings: Settings = PRESETS["default"],
     seed: int,
     device: str = "cpu",
-) -> Comparison:
+) -> HeldOut:
     """Train every strategy that applies on 70% of the judged cases, to pick from the rest."""
     try:
         cases, judged = judged_cases(cases, judged)
     except InputError:
-        return Comparison(0, 0, {}, "No case is judged.")
+        return HeldOut(0, 0, {}, "No case is judged.")
     errors = int(judged.errors.sum())
     if len(cases) < FEWEST_CASES or min(errors, len(cases) - errors) < FEWEST_ERRORS:
         why_not = (
             f"A comparison needs {FEWEST_CASES} judged cases, {FEWEST_ERRORS} of them wrong and "
             f"{FEWEST_ERRORS} right. There are {len(cases)}, with {errors} wrong."
         )
-        return Comparison(0, 0, {}, why_not)
+        return HeldOut(0, 0, {}, why_not)
 
     # Both parts get their share of the errors.
     order = np.lexsort((uniform(seed, "auditor/held-out", np.arange(len(cases))), judged.errors))
@@ -73,4 +73,4 @@ def compare_on_held_out(
     for name in applicable(cases.is_regression):
         picker = train(name, *training, settings=settings, seed=seed, device=device)
         found[name] = count_found(picker, *test, budget, seed=seed, device=device)
-    return Comparison(len(test[0]), budget, found)
+    return HeldOut(len(test[0]), budget, found)

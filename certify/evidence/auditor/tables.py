@@ -1,4 +1,4 @@
-"""Rows of a table as cases. It is the only part of the auditor that knows about tables."""
+"""Rows of a table as cases."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass

@@ -22,7 +22,7 @@ from certify.inputs.models import Model, Signature
 from certify.inputs.workers import processes
 from certify.inputs.workers.worker import Kept, Worker
 from certify.stats.arrays import Floats
-from certify.text import shortened, visible
+from certify.text import cause_of, shortened, visible
 
 _ROOM = 0.7
 """All copies of a model together may have used this share of the memory that one may."""
@@ -107,8 +107,9 @@ def load_in_worker(source: Path, target: Target, trust_code: bool, terms: Terms)
         worker.close()
         if isinstance(error, CertifyError):
             raise
-        cause = visible(shortened(f"{type(error).__name__}: {error}", 300))
-        raise InputError(f"{source}: the model does not load ({cause}). Save it again.") from error
+        raise InputError(
+            f"{source}: the model does not load ({cause_of(error)}). Save it again."
+        ) from error
 
 
 # These run in the worker.

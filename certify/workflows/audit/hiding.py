@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from certify.errors import SettingError
+from certify.inputs.features import label_as_input
 from certify.inputs.model_files import LoadedModel
 from certify.inputs.tables import Table
-from certify.text import quoted
 
 
 class WithoutLabels(Table):
@@ -38,9 +37,5 @@ def insists_on(label: str | None, loaded: LoadedModel | None) -> bool:
     if loaded is None or label not in (loaded.model.signature.inputs or ()):
         return False
     if label not in loaded.model.signature.ignored:
-        raise SettingError(
-            f"The model takes the label {quoted(label)} as an input, so it is told the answer. "
-            "Train it without that column.",
-            "label",
-        )
+        raise label_as_input(label)
     return True

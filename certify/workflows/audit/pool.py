@@ -67,6 +67,7 @@ class Pool:
         if like and like.layout.outcomes.task != self.layout.outcomes.task:
             raise SettingError(UNTOLD_TASK, "prediction")
         self.is_regression = self.layout.outcomes.task == "regression"
+        self.has_probabilities = self.layout.has_probabilities
         self.classes = list(self.layout.outcomes.classes)
         self.unanswered = 0
         self.lens: Lens = (MediaLens if self.layout.media else TableLens)(self.opened, seed)
@@ -93,12 +94,6 @@ class Pool:
         present = [name for name in known if name in usable]
         self.context_columns = list(dict.fromkeys([*self.context_columns, *present]))
         return [name for name in known if name not in present]
-
-    @property
-    def has_probabilities(self) -> bool:
-        if self.model is None:
-            return self.layout.target.decision_threshold is not None
-        return self.model.signature.has_probabilities
 
     def look(self, rows: Rows) -> Seen:
         parts = [

@@ -108,8 +108,7 @@ def _train(
     if not len(numbers):
         raise InputError(
             f"{target}: no row is judged, so there is nothing to learn from. Add label or "
-            "reasoning "
-            "to the target, or give --judgements."
+            "reasoning to the target, or give --judgements."
         )
     plain = pool.look(pool.table.pick(numbers))
     seen = lens.explain(plain) if explains and len(plain.answers) else plain
