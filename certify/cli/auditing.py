@@ -19,7 +19,7 @@ app = Typer(
 
 Out = Annotated[Path, Option(metavar="DIR", help="A new folder for the audit.")]
 Trained = Annotated[
-    Path | None, Option(metavar="AUDITOR", help="The file from certify audit train.")
+    Path | None, Option("--auditor", metavar="AUDITOR", help="The file from certify audit train.")
 ]
 
 
