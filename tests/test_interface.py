@@ -86,7 +86,7 @@ COMMANDS = {
     "registry publish": "--registry! --key! --out! --valid-days --by",
     "registry add-key": "KEY! --registry! --reason! --by",
     "registry retire-key": "KEY! --registry! --reason! --compromised? --by",
-    "registry extract": "ID! --registry! --out! --alarm?",
+    "registry extract": "ID! --registry! --out! --monitor-state?",
     "registry check": "--registry! --status",
 }
 

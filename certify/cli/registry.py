@@ -205,7 +205,8 @@ def extract(
     registry: File,
     out: Annotated[Path, Option(metavar="FILE", help="A new file.")],
     alarm: Annotated[
-        bool, Option("--alarm", help="In its place, the monitor's state last attached to it.")
+        bool,
+        Option("--monitor-state", help="In its place, the monitor's state last attached to it."),
     ] = False,
 ) -> None:
     """Write out the registry's copy of a certificate."""

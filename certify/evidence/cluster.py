@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from certify.errors import CertifyError, InputError
+from certify.errors import CertifyError, InputError, missing_extra
 from certify.evidence import cluster_tasks
 from certify.evidence.cluster_tasks import Order
 from certify.evidence.engine import Results
@@ -21,7 +21,7 @@ from certify.inputs.models import Model
 from certify.inputs.tables import Rows, Table
 from certify.inputs.workers.model import WorkerModel
 from certify.stats.arrays import Mask
-from certify.text import shortened, visible
+from certify.text import cause_of
 
 CONNECT_SECONDS = 10
 ALONE_SECONDS = 120
@@ -47,25 +47,18 @@ def connected(address: str | None) -> Iterator["Cluster | None"]:
     try:
         import distributed
     except ImportError as error:
-        raise InputError(
-            f"--scheduler needs Dask, which does not import ({error}). In certify's clone, run: "
-            'pip install ".[cluster]"'
-        ) from error
+        raise missing_extra("--scheduler needs Dask", "cluster", error) from error
     if not address.strip():  # Dask would start a cluster of its own.
         raise InputError("--scheduler is empty. Give an address, like tcp://host:8786.")
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(
-            f"{address}: no Dask scheduler answers there ({_cause(error)}). Check the address, "
+            f"{address}: no Dask scheduler answers there ({cause_of(error)}). Check the address, "
             "which looks like tcp://host:8786."
         ) from error
     with client:
         yield Cluster(address, client)
-
-
-def _cause(error: BaseException) -> str:
-    return visible(shortened(f"{type(error).__name__}: {error}", 300))
 
 
 class Cluster:
@@ -147,6 +140,6 @@ class Cluster:
             raise
         except (Exception, CancelledError) as error:
             raise InputError(
-                f"{self._address}: the cluster could not score a batch ({_cause(error)}). Check "
+                f"{self._address}: the cluster could not score a batch ({cause_of(error)}). Check "
                 "that it runs, and that each worker has this release of certify and any plug-ins."
             ) from error

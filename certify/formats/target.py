@@ -160,7 +160,7 @@ class Target(Format):
     prediction: Text | None = None
     """The column of recorded outputs, in place of `model`."""
     data: File
-    """The test table: CSV or Parquet, gzipped or not."""
+    """The test table: CSV, Excel, JSON Lines or Parquet."""
     data_description: Text | None = None
     """Where the test data comes from, and why it was chosen."""
     text: Texts = Field(default_factory=list, max_length=2)
@@ -229,7 +229,7 @@ class Target(Format):
     endpoint: Endpoint | None = None
     """How to call a `model` that is a URL."""
     read: Reading = Reading()
-    """How to read the CSV files."""
+    """How to read the tables."""
 
     @model_validator(mode="before")
     @classmethod

@@ -14,6 +14,7 @@ from certify.errors import InputError
 
 TIMEOUT = 1800.0
 MEMORY_SHARE = 0.75
+OUT_OF_MEMORY = "ran out of memory. Free some, or for assess, replay and issue lower --batch-size."
 
 
 class ModelLost(InputError):

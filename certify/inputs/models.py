@@ -12,7 +12,7 @@ import pandas as pd
 
 from certify.errors import InputError
 from certify.formats.spec import Task
-from certify.inputs.hosting import ModelLost
+from certify.inputs.hosting import OUT_OF_MEMORY, ModelLost
 from certify.stats.arrays import Floats
 from certify.text import quoted, shortened, visible
 
@@ -117,7 +117,7 @@ def attempt(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Fl
             "vendor for one that raises an exception instead."
         ) from error
     except MemoryError as error:
-        raise InputError("The model ran out of memory. Use a smaller --batch-size.") from error
+        raise InputError(f"The model {OUT_OF_MEMORY}") from error
     except Exception as error:
         return error
     if answers.shape != (len(frame),):

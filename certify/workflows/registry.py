@@ -136,7 +136,7 @@ def stored_document(path: Path, certificate: str, *, alarm: bool) -> bytes:
         for event in reversed(wanted):
             if event.document:
                 return registry.document(event.document)
-    raise InputError(f"{path}: no alarm is attached to {certificate}. Leave out --alarm.")
+    raise InputError(f"{path}: no alarm is attached to {certificate}. Leave out --monitor-state.")
 
 
 def check(path: Path, status: Path | None) -> Ledger:

@@ -15,7 +15,7 @@ from typing import Any
 import psutil
 
 from certify.files import scratch_folder
-from certify.inputs.hosting import ModelLost, Terms
+from certify.inputs.hosting import OUT_OF_MEMORY, ModelLost, Terms
 from certify.inputs.workers import processes, raised, serving, wire
 from certify.inputs.workers.watchdog import Watchdog
 from certify.text import quoted
@@ -76,7 +76,7 @@ class Worker:
         finally:
             self._watchdog.call = None
         if isinstance(error, MemoryError):
-            raise self._lose(doing, "ran out of memory. Use a smaller --batch-size.")
+            raise self._lose(doing, OUT_OF_MEMORY)
         if isinstance(error, SystemExit):
             raise self._lose(
                 doing,
