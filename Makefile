@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench schemas docs install
+.PHONY: demo test lint bench schemas docs check-install install
 
 demo: install
 	$(BIN)/certify demo
@@ -34,6 +34,9 @@ schemas: install
 
 docs: install
 	$(BIN)/python docs/write_specs.py > docs/specs.md
+
+check-install:
+	$(PYTHON) .ci/check-install
 
 install: $(VENV)/installed
 
