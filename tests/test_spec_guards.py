@@ -211,7 +211,8 @@ def test_a_costly_spec_scores_exactly_its_sample_and_says_so():
     counting = model(lambda rows: asked.append(len(rows)) or rows.x)
     report = measure("reliability/noise-sensitivity", counting, {"at_most": 0.03}, {"sample": 70})
     found = report.findings[0]
-    assert (found.n, found.row_counts.excluded, asked.count(70)) == (70, len(DATA) - 70, 1)
+    assert (found.n, found.row_counts.excluded) == (70, len(DATA) - 70)
+    assert asked.count(70) == 2  # As they are, and with noise.
     assert report.setup.seeded
     assert "random sample of 70 rows" in report._repr_html_()
     assert "With its sample raised" in str(report)
