@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from certify.certifier import envelope, rules
+from certify.certifier.trust import Anchor
 from certify.errors import InputError, InvalidCertificate
 from certify.formats.documents import Document
 from certify.formats.scheme import Scheme
@@ -215,12 +216,12 @@ def test_a_damaged_certificate_is_invalid_or_says_what_was_signed(project):
     payload = base64.b64decode(bundle["dsseEnvelope"]["payload"])
     key = ec.generate_private_key(ec.SECP256R1())
     whole = envelope.seal(payload, key)
-    claim = rules.open_claim(whole, key.public_key())
+    claim = rules.open_claim(whole, [Anchor(key.public_key())])
     odd = [None, True, -1, 10**400, 0.5, "", "\ud800", "9" * 400, "0000-00-00", [], {}, [[]]]
 
     def opened(content):
         try:
-            return rules.open_claim(content, key.public_key())
+            return rules.open_claim(content, [Anchor(key.public_key())])
         except InvalidCertificate:
             return None
 

@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import logging
+import os
 import signal
 import sys
 import traceback
@@ -112,6 +113,8 @@ def main() -> NoReturn:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     # Being told to stop unwinds like Ctrl-C, so that nothing half-written is left.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Threads that spin while they wait make torch many times slower on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Imports leave no garbage, but at the usual threshold the collector would keep looking.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
