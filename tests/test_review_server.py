@@ -7,16 +7,17 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from threading import Semaphore
+from threading import Event, Semaphore, current_thread, main_thread
 from urllib.parse import urlsplit
 
 import httpx
 import psutil
 import pytest
+from sklearn.pipeline import Pipeline
 
 from certify.web.guard import MOST_BYTES
 from certify.web.routes import application
-from certify.web.server import listen
+from certify.web.server import listen, serving
 from tests.review_site import image_audit, keep_models_here, make_audit, served, stored, table_audit
 from tests.support import ERRORS, people
 
@@ -228,3 +229,28 @@ def test_what_cannot_start_says_why(project, monkeypatch):
         assert "Name another with --port" in refusal("--port", taken.getsockname()[1])
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     assert 'pip install ".[review]"' in refusal()
+
+
+def test_the_link_is_on_standard_output_even_while_the_model_answers(project, monkeypatch):
+    """What a model prints is turned to standard error, and that holds for all threads."""
+    keep_models_here(monkeypatch)
+    table_audit(project)
+    answering, printed, predict = Event(), Event(), Pipeline.predict
+
+    def slowly(*given):
+        if current_thread() is not main_thread() and sys.stdout is sys.stderr:
+            answering.set()
+            printed.wait(60)
+        return predict(*given)
+
+    def interrupt(served):
+        printed.set()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Pipeline, "predict", slowly)
+    monkeypatch.setattr(
+        "certify.web.server.serving", lambda *given: answering.wait(60) and serving(*given)
+    )
+    monkeypatch.setattr("certify.web.server.Served.wait", interrupt)
+    result = project.run("review", "a")
+    assert (result.code, result.out[:17]) == (0, "http://127.0.0.1:")

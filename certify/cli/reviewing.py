@@ -1,5 +1,6 @@
 """The command that serves an audit to a browser."""
 
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -45,13 +46,14 @@ def review(
         warn("--seed has no effect. A review always uses its audit's own seed.")
     terms = Terms(model_memory, model_timeout, allow_host)
     settings = Options(device=device, trust_model_code=trust_model_code, terms=terms)
+    results = sys.stdout  # While the model answers in its thread, this name means standard error.
     with (
         listen(port) as listener,
         open_review(folder, settings, target) as session,
         serving(session, listener) as served,
         suppress(KeyboardInterrupt),
     ):
-        say(served.link_for(reviewer) if reviewer else served.link)
+        print(served.link_for(reviewer) if reviewer else served.link, file=results, flush=True)
         complain(
             "Open this link in a browser on this machine. Whoever has it can see the cases and "
             "judge them. Ctrl-C ends the review."

@@ -41,6 +41,7 @@ def open_review(
             log.warning("%s", text)
         stack.callback(review.dossier)
         if background:
+            review.warm_up()
             stop = Event()
             thread = Thread(target=_keep_up, args=(review, stop), name="auditor", daemon=True)
             thread.start()

@@ -18,6 +18,7 @@ from certify.dossier.audit import Errors, summary
 from certify.errors import InputError, SettingError
 from certify.evidence.auditor.online import OnlineAuditor
 from certify.files import locked, write_file
+from certify.formats import catalog
 from certify.formats.audit import ERRORS_AT, SURE, Answer, JudgedAudit, Judgement
 from certify.formats.runs import DOSSIER
 from certify.stats.arrays import Floats, Ints, Mask
@@ -88,7 +89,8 @@ class Review:
             ending = self._settler and self._settler.ending(judged)
             turn = None if ending else self._queue.next_for(name, judged)
             ahead = [item.place for item in islice(self._queue.upcoming(judged), _AHEAD)]
-            for place in [*reversed(ahead), turn.place] if turn else ():
+            # An idle explainer starts on the first that is asked for, and a busy one on the last.
+            for place in [turn.place, *reversed(ahead), turn.place] if turn else ():
                 self._showcase.prepare(place)
             finding = self._settler and self._settler.finding(judged)
             return views.State(
@@ -244,6 +246,12 @@ class Review:
         return item
 
     # Work for the background
+
+    def warm_up(self) -> None:
+        """The first explanation and the first sentence on a bound take up to seconds."""
+        self._showcase.prepare_any()
+        if self._settler:
+            catalog.specs()
 
     def learn(self) -> None:
         """Reorder the queue by all the judgements so far. Only one thread may call this."""

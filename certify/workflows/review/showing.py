@@ -49,6 +49,9 @@ class Showcase:
             if wait:
                 result.result()
 
+    def prepare_any(self) -> None:
+        self.prepare(int(self._stored.argmin()))
+
     def explained(self, place: int) -> tuple[Pick, Exhibit | None, bool]:
         """With whether more is to come. The answer is always the stored one."""
         pick = self._shelf.pick(place)
