@@ -22,6 +22,8 @@ Scored = Generator[tuple[int, Results], None, None]
 _MOST_CELLS = 2_000_000
 _FEWEST_ROWS = 4096
 _BATCHES = 16
+_CACHED_ROWS = 8192
+"""Boosted trees are twice as fast on so many rows as on 32,768, which overflow the cache."""
 
 
 def batch_rows(plan: Plan) -> int:
@@ -33,6 +35,8 @@ def batch_rows(plan: Plan) -> int:
     most = min(plan.layout.batch_rows, max(1, _MOST_CELLS // max(1, len(plan.columns))))
     if any(job.score.random for job in plan.jobs):
         return most
+    if plan.layout.signature and not plan.layout.signature.device:
+        most = min(most, _CACHED_ROWS)
     return min(most, max(_FEWEST_ROWS, -(-plan.layout.rows // _BATCHES)))
 
 
