@@ -92,8 +92,10 @@ def script(work: Path, code: str, *arguments: object) -> float:
 
 
 def recorded(work: Path) -> Row:
+    """In turns, and the medians of three, since single runs differ by more than the margin."""
     data = "log-1000000.csv"
-    ours, theirs = assess(work, data, BY_GROUP)[0], script(work, FAIRLEARN, data, 0)
+    turns = [(assess(work, data, BY_GROUP)[0], script(work, FAIRLEARN, data, 0)) for _ in range(3)]
+    ours, theirs = np.median(turns, axis=0)
     return Row("1M recorded decisions", "`MetricFrame`, no bounds", ours, theirs, "5× faster")
 
 

@@ -2,7 +2,7 @@
 
 import importlib
 
-from certify.errors import InputError
+from certify.errors import missing_extra
 
 
 def require_libraries() -> None:
@@ -11,7 +11,4 @@ def require_libraries() -> None:
         try:
             importlib.import_module(module)
         except ImportError as error:
-            raise InputError(
-                f"certify review needs {module}, which does not import ({error}). In certify's "
-                'clone, run: pip install ".[review]"'
-            ) from error
+            raise missing_extra(f"certify review needs {module}", "review", error) from error

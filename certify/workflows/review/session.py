@@ -6,7 +6,6 @@ stores is on the disk before it returns. Reviewers are told apart by the names t
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from threading import RLock
@@ -20,6 +19,7 @@ from certify.evidence.auditor.online import OnlineAuditor
 from certify.files import locked, write_file
 from certify.formats import catalog
 from certify.formats.audit import ERRORS_AT, SURE, Answer, JudgedAudit, Judgement
+from certify.formats.base import now
 from certify.formats.runs import DOSSIER
 from certify.stats.arrays import Floats, Ints, Mask
 from certify.text import folded, joined, quoted, visible
@@ -126,7 +126,7 @@ class Review:
                 label=label,
                 note=note,
                 reviewer=name,
-                at=_now(),
+                at=now(),
                 case=None if place < len(self._audit.picks) else pick,
             )
             kept = [j for j in judged.standing if (j.row, j.reviewer) != (row, name)]
@@ -149,9 +149,7 @@ class Review:
                 raise InputError("You have no judgement to take back.")
             last, before = step
             nothing = last.model_copy(update=dict.fromkeys(("judgement", "label", "note")))
-            self._journal.append(
-                (before or nothing).model_copy(update={"undo": True, "at": _now()})
-            )
+            self._journal.append((before or nothing).model_copy(update={"undo": True, "at": now()}))
             self._queue.hold(
                 name, Turn(self._shelf.places[last.row], "You took your judgement back.")
             )
@@ -239,7 +237,7 @@ class Review:
                 group=group,
                 confused_with=list(dict.fromkeys(confused_with)),
                 reviewer=self._name(reviewer),
-                at=_now(),
+                at=now(),
                 **written,
             )
             self._journal.append(item)
@@ -326,10 +324,6 @@ class Review:
         for item in self._journal.judged.standing:
             said[self._shelf.places[item.row]].append(item)
         return [self._showcase.case(at, said[at], reviewer, blind=blind) for at in places]
-
-
-def _now() -> datetime:
-    return datetime.now(UTC).replace(microsecond=0)
 
 
 def _typed(text: str | None, what: str) -> str:
