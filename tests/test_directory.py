@@ -254,6 +254,7 @@ def test_what_the_registry_publishes_verifies_until_it_is_suspended(project, vis
     content = download.value.path().read_bytes()
     assert content == (project / "run/certificate.json").read_bytes()
     page.click("text=Check a file or a model")
+    page.wait_for_selector("#pickers")  # Until its scripts have run, a person sees no picker.
     page.set_input_files("#model", project / "model.skops")
     assert visitor.check(content)[0] == "in-force"
     name = json.loads(payload_of(content))["predicate"]["id"]
