@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from certify.formats.reading import Reading
 from certify.inputs.columns import profile
 from certify.inputs.readers import open_table
 from certify.inputs.workers.model import WorkerModel
+from tests.media import KINDS, write_shapes
 from tests.support import ERRORS, RATIO, VARIANCE, given, people, pipeline
 
 NOISE = given({"id": "noise", "spec": "reliability/noise-sensitivity", "at_most": 0.5}, sample=300)
@@ -211,6 +213,22 @@ def test_a_worker_that_sees_other_data_or_another_release_is_refused(project, da
         assess("run", scheduler=dask[0])
     with pytest.raises(InputError, match="only a model from a file"):
         assess("run", scheduler=dask[0], model=pipeline(data), prediction=None)
+
+
+@pytest.mark.parametrize("column", ["file", "mask"])
+def test_a_worker_that_sees_another_image_or_mask_is_refused(project, dask, column):
+    data = write_shapes(project.folder, 8)[0]
+    data["mask"] = write_shapes(project.folder, 8, seed=2)[0].file
+    project.write("m.py", "def predict(rows):\n    return ['level'] * len(rows)\n")
+    settings = {"image": "file", "classes": KINDS[:2], "reasoning": {"masks": "mask"}}
+    project.prepare(data, ERRORS, model="m.py:predict", label="y", **settings)
+    assert assess("spread", scheduler=dask[0]) == assess("local")
+
+    def swap(done, total):
+        shutil.copy(data[column][0], data[column][1])
+
+    with pytest.raises(InputError, match=r"On the worker .* is not the file that was read here"):
+        assess("run", scheduler=dask[0], progress=swap)
 
 
 def test_a_cluster_without_workers_or_a_scheduler_is_bad_input(project, dask, monkeypatch):

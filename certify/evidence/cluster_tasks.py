@@ -17,6 +17,7 @@ from certify.evidence.engine import Results, score_batch
 from certify.evidence.plan import Plan
 from certify.evidence.software import software
 from certify.files import digest_file
+from certify.inputs.layout import Layout
 from certify.inputs.tables import Rows, Table
 from certify.inputs.workers.model import Recipe, WorkerModel
 
@@ -57,11 +58,7 @@ def score(
         if rows is None:
             assert order.table is not None
             rows = order.table.part(order.plan.columns, start, start + count)
-        media = order.plan.layout.media
-        if media and media.images:
-            paths = map(Path, media.features.frame(rows.cells).iloc[:, 0])
-            known = {Path(file.path): file.sha256 for file in media.images.files.values()}
-            _verify(run, {path: known[path] for path in paths})
+        _verify(run, _images_of(order.plan.layout, rows))
         results = score_batch(order.plan, model, rows, np.unpackbits(drawn, count=count) == 1)
         return count, results, warnings
 
@@ -90,6 +87,16 @@ def _open(run: str, order: Order) -> tuple[Order, WorkerModel | None]:
             )
         model.use_threads(1)  # Dask runs one batch on each core.
     return order, model
+
+
+def _images_of(layout: Layout, rows: Rows) -> dict[Path, str]:
+    """The digests of the images and masks that these rows name."""
+    media = layout.media
+    if media is None or media.images is None:
+        return {}
+    columns = [*(item.column for item in media.features.inputs.values()), *media.marks]
+    named = (file for column in columns for file in media.images.of(column, rows.cells))
+    return {Path(file.path): file.sha256 for file in named if file}
 
 
 def _verify(run: str, files: Mapping[Path, str]) -> None:
