@@ -1,7 +1,7 @@
 """Which case comes next: the likeliest error, or in certifying mode the next one drawn."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
@@ -59,10 +59,8 @@ class Order:
 
 
 class Queue:
-    def __init__(
-        self, shelf: Shelf, showable: Mask, clock: Callable[[], float] = time.monotonic
-    ) -> None:
-        self._shelf, self._clock = shelf, clock
+    def __init__(self, shelf: Shelf, showable: Mask) -> None:
+        self._shelf = shelf
         self.order = Order.of(shelf, showable, showable)
         self._showable = showable
         self._held: dict[str, tuple[Turn, float]] = {}
@@ -71,7 +69,7 @@ class Queue:
         return self._held[reviewer][0].place if reviewer in self._held else None
 
     def hold(self, reviewer: str, turn: Turn) -> Turn:
-        self._held[reviewer] = turn, self._clock()
+        self._held[reviewer] = turn, time.monotonic()
         return turn
 
     def release(self, reviewer: str, place: int) -> None:
@@ -82,7 +80,7 @@ class Queue:
         """The same until the reviewer has judged it, so reloading the page skips nothing."""
         if reviewer in self._held:
             return self.hold(reviewer, self._held[reviewer][0])
-        now = self._clock()
+        now = time.monotonic()
         busy = {turn.place for turn, since in self._held.values() if now - since < HELD_SECONDS}
         first = None
         for turn in chain(self._second_opinions(reviewer, judged), self.upcoming(judged)):

@@ -18,7 +18,7 @@ from certify.errors import InputError, SettingError
 from certify.evidence.auditor.online import OnlineAuditor
 from certify.files import locked, write_file
 from certify.formats import catalog
-from certify.formats.audit import ERRORS_AT, SURE, Answer, JudgedAudit, Judgement
+from certify.formats.audit import ERRORS_AT, SURE, Answer, Call, JudgedAudit, Judgement
 from certify.formats.base import now
 from certify.formats.runs import DOSSIER
 from certify.stats.arrays import Floats, Ints, Mask
@@ -32,7 +32,14 @@ from certify.workflows.review.shelf import Shelf
 from certify.workflows.review.showing import Showcase
 from certify.workflows.review.tallies import group_statistics
 
-FILTERS = (*calls.CALLS, "error", "judged", "not judged", "disputed")
+_CALLED: dict[str, tuple[Call, ...]] = {
+    **{call: (call,) for call in calls.CALLS},
+    "wrong prediction": ERRORS_AT[1],
+    "wrong reasoning": ERRORS_AT[2],
+    "error": (*ERRORS_AT[1], *ERRORS_AT[2]),
+}
+"""The judgements that each of these filters takes in."""
+FILTERS = (*_CALLED, "judged", "not judged", "disputed")
 PAGE_SIZE = 50
 MOST_LETTERS = {"name": 100, "true outcome": 200, "note": 2000, "answer": 2000}
 _AHEAD = 3
@@ -315,9 +322,7 @@ class Review:
         if wanted == "disputed":
             opinions = Counter(row for row, _ in {(j.row, j.judgement) for j in judged.standing})
             return self._mask({row for row, count in opinions.items() if count > 1})
-        both = {*ERRORS_AT[1], *ERRORS_AT[2]}
-        named = [c for c in calls.CALLS if c == wanted or (wanted == "error" and c in both)]
-        return self._mask(judged.rows_called([*named, "both"] if wanted in both else named))
+        return self._mask(judged.rows_called(_CALLED[wanted]))
 
     def _cases(self, places: list[int], reviewer: str, *, blind: bool) -> list[views.Case]:
         said: defaultdict[int, list[Judgement]] = defaultdict(list)
