@@ -57,11 +57,17 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
-def suggestion(wrong: object, known: Iterable[str]) -> str:
-    """` Did you mean "x"?` if one of the known words is close, or else nothing."""
+def closest(wrong: object, known: Iterable[str]) -> str | None:
+    """The known word that was probably meant, if one is close."""
     by_fold = {folded(word): word for word in known}
     close = difflib.get_close_matches(folded(str(wrong)), by_fold, n=1)
-    return f" Did you mean {quoted(by_fold[close[0]])}?" if close else ""
+    return by_fold[close[0]] if close else None
+
+
+def suggestion(wrong: object, known: Iterable[str]) -> str:
+    """` Did you mean "x"?` if one of the known words is close, or else nothing."""
+    meant = closest(wrong, known)
+    return "" if meant is None else f" Did you mean {quoted(meant)}?"
 
 
 def group_name(group: Mapping[str, str | None]) -> str:

@@ -1,5 +1,5 @@
 id: general
-version: 1
+version: 2
 title: General scheme for decisions about people
 description: >-
   A starting point for classifiers that grant or deny people something. It covers performance, wrong

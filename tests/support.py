@@ -177,7 +177,12 @@ class Project:
             self.run("keygen", "--out", "k")
             self.write(
                 "details.yaml",
-                {"body_address": "1 Road", "client_address": "2 Lane", "scope": "Loans"},
+                {
+                    "body_address": "1 Road",
+                    "client_address": "2 Lane",
+                    "scope": "Loans",
+                    "accepts": ["unseen-in-training"],
+                },
             )
         return self.run("issue", "run", "--key", "k.key", "--issuer", "Issuer", *flags)
 

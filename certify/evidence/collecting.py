@@ -1,9 +1,11 @@
 """Gets every batch scored, wherever that is quickest, and writes the evidence in order."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+
+import pyarrow as pa
 
 from certify.cores import usable_cores
 from certify.errors import DoesNotFit
@@ -14,6 +16,7 @@ from certify.evidence.plan import Job, Plan
 from certify.evidence.records import RecordWriter
 from certify.inputs.models import Model
 from certify.inputs.tables import Table
+from certify.notices import Notice
 from certify.stats.arrays import Mask
 
 Scored = Generator[tuple[int, Results], None, None]
@@ -40,6 +43,12 @@ def batch_rows(plan: Plan) -> int:
     return min(most, max(_FEWEST_ROWS, -(-plan.layout.rows // _BATCHES)))
 
 
+def _with_flags(records: pa.Table, flags: Mapping[str, Mask]) -> pa.Table:
+    for name, rows in flags.items():
+        records = records.append_column(name, pa.array(rows[records["row"].to_numpy()]))
+    return records
+
+
 def collect_evidence(
     plan: Plan,
     model: Model | None,
@@ -48,12 +57,17 @@ def collect_evidence(
     run: Path,
     *,
     unmeasured: Sequence[str] = (),
+    flags: Mapping[str, Mask] | None = None,
     batch_size: int | None = None,
     cluster: Cluster | None = None,
     progress: Progress | None = None,
-) -> dict[str, str]:
-    """Write every requirement's evidence. Returns the problems that came up on the way."""
-    problems: dict[str, str] = {}
+) -> dict[str, Notice]:
+    """Write every requirement's evidence. Returns the problems that came up on the way.
+
+    `flags` has, for some of `records.FLAGS`, the rows of the table that it is true for.
+    """
+    problems: dict[str, Notice] = {}
+    raised = {name: rows for name, rows in (flags or {}).items() if rows.any()}
     size = batch_size or batch_rows(plan)
 
     def works(part: Plan, groups: list[tuple[Job, ...]]) -> Iterator[Work]:
@@ -89,10 +103,10 @@ def collect_evidence(
                 if requirement in problems:
                     continue
                 if isinstance(result, DoesNotFit):
-                    problems[requirement] = str(result)
+                    problems[requirement] = Notice.of(result)
                     writer.discard(requirement)
                 else:
-                    writer.append(requirement, result)
+                    writer.append(requirement, _with_flags(result, raised))
             done += rows * len(results)
             if done < plan.layout.rows * len(plan.jobs):
                 report(done // len(plan.jobs), plan.layout.rows)

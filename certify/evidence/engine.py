@@ -78,17 +78,25 @@ def _score(
     if values.shape != (batch.size,):
         raise ValueError(f"it gave scores of shape {values.shape} for {batch.size} rows")
 
-    status = np.full(batch.size, float(records.SCORED))
-    status[batch.unanswered | ~np.isfinite(values)] = records.FAILED
+    answered = np.where(batch.unanswered | ~np.isfinite(values), records.FAILED, records.SCORED)
+    status = answered.astype(float)
     if scores.among is not None:
         status[~np.asarray(scores.among, dtype=bool) & ~_doubted(job, batch)] = (
             records.NOT_APPLICABLE
         )
-    if batch.read_labels or "label" in job.spec.needs:
-        status[np.isnan(batch.known_labels)] = records.UNLABELLED
+    blank = np.isnan(batch.known_labels) & (batch.read_labels or "label" in job.spec.needs)
+    if "among" not in scores.label_decides:
+        blank &= status != records.NOT_APPLICABLE
+    status[blank] = records.UNLABELLED
+    known = blank & (answered == records.SCORED) & ("values" not in scores.label_decides)
     if scores.unlabelled is not None:
         status[scores.unlabelled] = records.UNLABELLED
-    columns = _score_columns(job, scores, values, status == records.SCORED)
+    columns = _score_columns(job, scores, values, (status == records.SCORED) | known)
+    if scores.parts is not None:
+        parts, names = scores.parts
+        hidden = blank & ("parts" in scores.label_decides)
+        columns["part"] = records.names(np.where(hidden, np.nan, parts), names)
+    columns |= _part_statuses(scores, status, answered.astype(float))
     for name, outcomes in (("prediction", answers.predictions), ("label", answers.labels)):
         columns[name] = (
             records.numbers(outcomes[wanted])
@@ -96,8 +104,22 @@ def _score(
             else records.names(outcomes[wanted], batch.classes)
         )
     for name in job.attributes:
-        columns[records.group_column(name)] = batch.layout.attributes[name].names(batch.rows)
+        attribute = batch.layout.attributes[name]
+        columns[records.group_column(name)] = attribute.names(batch.rows)
+        for level, groups in enumerate(attribute.finer(batch.rows), 1):
+            columns[records.finer_column(name, level)] = groups
     return status, columns
+
+
+def _part_statuses(scores: Scores, status: Floats, answered: Floats) -> dict[str, pa.Array]:
+    """For the parts in which a row's status can differ from its own."""
+    columns, known = {}, [*records.STATUSES, records.NO_GROUP]
+    for name in dict.fromkeys([*scores.label_free, *(scores.unsure or {})]):
+        own = answered if name in scores.label_free else status
+        if scores.unsure and name in scores.unsure:
+            own = np.where(scores.unsure[name], known.index(records.NO_GROUP), own)
+        columns[records.PART_STATUS + name] = records.names(own, known)
+    return columns
 
 
 def _doubted(job: Job, batch: Batch) -> Mask:
@@ -122,8 +144,6 @@ def _score_columns(job: Job, scores: Scores, values: Floats, scored: Mask) -> di
         severity = np.asarray(scores.severity, dtype=float)
         known = scored & np.isfinite(severity)
         columns["severity"] = records.numbers(np.where(known, severity, np.nan))
-    if scores.parts is not None:
-        columns["part"] = records.names(*scores.parts)
     for name, own in (scores.each or {}).items():
         columns[records.EACH + name] = records.numbers(own)
     if scores.details is not None:

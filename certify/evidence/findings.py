@@ -1,29 +1,42 @@
 """One requirement's finding, derived from its evidence and the run's setup alone."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import reduce
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from certify.evidence import records as evidence
-from certify.evidence.statistics import Measurement, Terms, find_statistic
+from certify.evidence.independence import independence_notices
+from certify.evidence.statistics import Measurement, Statistic, Terms, find_statistic
+from certify.evidence.statistics.groups import attribute_sets
 from certify.evidence.statistics.judged import JudgedShare
-from certify.formats.report import Case, Finding, RowCounts
-from certify.formats.scheme import Conditions
-from certify.formats.setup import Independence
+from certify.evidence.verdicts import Rows, reach_verdict, with_ways_out
+from certify.formats.report import Case, Finding, Notices, RowCounts
+from certify.formats.setup import Setup
 from certify.inputs.outcomes import MOST_CLASSES
+from certify.notices import Notice
+from certify.notices.wording import AssumptionId
 from certify.stats.sample_size import rows_needed
-from certify.stats.verdicts import WORST_FIRST, Verdict, decide
-from certify.text import amount, plural, quoted
+from certify.stats.verdicts import WORST_FIRST, Verdict
+from certify.text import amount
 
-CONSTANT = "The model is constant: it gives every row the same answer."
 MOST_CASES = 5
 MOST_FAILED_ROWS = 20
+
+_UNSETTLED_BY: dict[AssumptionId, str] = {
+    "labels-missing-at-random": "unsettled-by-labels",
+    "groups-missing-at-random": "unsettled-by-groups",
+    "independent-rows": "unsettled-by-units",
+    "small-groups-not-covered": "unsettled-by-small-groups",
+}
+
+View = Callable[[pa.Table], pa.Table]
 
 
 @dataclass
@@ -31,178 +44,258 @@ class _Overview:
     """What any evidence shows, whatever its statistic."""
 
     statuses: Counter[str] = field(default_factory=Counter)
+    flags: Counter[str] = field(default_factory=Counter)
     answers: set[object] = field(default_factory=set)
     counted: int = 0
+    unknown: int = 0
     failed_rows: list[int] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Result:
+    """One reading of a requirement's evidence."""
+
+    overview: _Overview
+    measurements: list[Measurement]
+    verdicts: list[Verdict]
+    verdict: Verdict
+    worst: Measurement
+    blocks: list[Notice]
+
+
+def run_notices(setup: Setup) -> list[Notice]:
+    """What was noticed about the model and the data. It bears on every finding."""
+    attached = [notice for item in setup.attachments for notice in item.notices]
+    return [*setup.notes, *attached, *independence_notices(setup)]
 
 
 def derive_finding(run: Path, terms: Terms) -> Finding:
-    requirement = terms.requirement
-    scoring = terms.setup.scoring[requirement.id]
+    requirement, scoring = terms.requirement, terms.scoring
+    names: dict[str, Any] = {"requirement": requirement.id, "spec": requirement.spec}
     if scoring.problem is not None:
-        return Finding(
-            requirement=requirement.id,
-            spec=requirement.spec,
-            verdict="inconclusive",
-            reasons=[scoring.problem],
-            notes=scoring.notes,
-            row_counts=RowCounts(excluded=terms.setup.data.rows),
-        )
+        notices = Notices(reasons=[scoring.problem], notes=scoring.notes)
+        counts = RowCounts(excluded=terms.setup.data.rows)
+        return Finding(**names, verdict="inconclusive", row_counts=counts, **_worded(notices))
     path = run / evidence.evidence_name(requirement.id)
-    statistic = JudgedShare() if scoring.judged_at_rate else find_statistic(terms.spec.statistic)
-    overview = _Overview()
     with evidence.reading(path):
-        partials = (statistic.accumulate(part, terms) for part in _observed(path, terms, overview))
-        measurements = statistic.measure(reduce(statistic.merge, partials), terms)
-        verdicts = [_verdict(item, terms) for item in measurements]
-        verdict, worst = min(
-            zip(verdicts, measurements, strict=True), key=lambda p: _rank(p[0], p[1], terms)
-        )
+        result = _read(path, terms)
+        verdict, worst, blocks, hints = result.verdict, result.worst, result.blocks, []
+        if verdict == "pass" and (blocks := list(_hidden_doubts(path, terms, result))):
+            verdict = "inconclusive"
+        elif verdict == "inconclusive" and not blocks:
+            hints = _unsettled_by(path, terms, result)
         cases = _worst_cases(path, worst, terms)
 
-    counts = RowCounts(**overview.statuses)
-    voiding = list(_broken_conditions(counts, overview, terms, statistic.sampled))
-    obstacles = [text for item in measurements for text in item.obstacles]
-    if terms.spec.strict and requirement.limit is not None:
-        if overview.counted:
-            verdict = "fail"
-        elif counts.failed:
-            verdict = "inconclusive"
-            obstacles.append("One case would fail this, and any row without an answer may be one.")
-    notes = [*scoring.notes, *(text for item in measurements for text in item.notes)]
-    notes += _caveats(counts, overview, terms)
-    reasons = voiding + obstacles
-    if voiding and requirement.limit is not None:
-        verdict = "inconclusive"
-    if verdict != "inconclusive":
-        reasons, notes = [], [*reasons, *notes]
-    still_open = [m for m, v in zip(measurements, verdicts, strict=True) if v == "inconclusive"]
-    needed = None
-    if verdict == "inconclusive" and not reasons:
-        needed = rows_needed([outlook for item in still_open for outlook in item.outlooks])
+    reasons, notes = [], [*scoring.notes, *_notes(result, terms)]
+    if verdict == "inconclusive":
+        reasons = with_ways_out([*blocks, *hints], terms.assumed)
+    else:
+        notes = [*(item for item in blocks if item not in run_notices(terms.setup)), *notes]
+    notices = Notices(
+        reasons=reasons,
+        notes=[item for item in dict.fromkeys(notes) if item not in reasons],
+        remarks=[*scoring.remarks, *worst.remarks],
+    )
+    each = zip(result.measurements, result.verdicts, strict=True)
+    outlooks = [one for item, own in each if own == "inconclusive" for one in item.outlooks]
+    is_void = any(item.effect == "voids" for item in blocks)
     return Finding(
-        requirement=requirement.id,
-        spec=requirement.spec,
+        **names,
         verdict=verdict,
         estimate=worst.estimate,
         lower=worst.bounds.lower if worst.bounds else None,
         upper=worst.bounds.upper if worst.bounds else None,
         n=worst.n,
-        rows_needed=needed,
-        short_group=worst.short_group if verdict == "inconclusive" and not voiding else None,
-        groups=[group for item in measurements for group in item.groups],
+        rows_needed=rows_needed(outlooks) if verdict == "inconclusive" and not blocks else None,
+        short_group=worst.short_group if verdict == "inconclusive" and not is_void else None,
+        groups=[group for item in result.measurements for group in item.groups],
         lowest=worst.lowest,
         highest=worst.highest,
-        row_counts=counts,
-        reasons=list(dict.fromkeys(reasons)),
-        notes=list(dict.fromkeys(notes)),
-        remarks=[*scoring.remarks, *worst.remarks],
-        failed_rows=overview.failed_rows,
+        row_counts=RowCounts(**result.overview.statuses),
+        failed_rows=result.overview.failed_rows,
         cases=cases,
+        **_worded(notices),
     )
 
 
-def _observed(path: Path, terms: Terms, overview: _Overview) -> Iterator[pa.Table]:
-    for records in evidence.read_records(path, terms.setup.data.rows):
-        for entry in pc.value_counts(records["status"]).to_pylist():
-            overview.statuses[entry["values"]] += entry["counts"]
-        if len(overview.answers) < 2 or "favorable" in terms.spec.needs:
-            answers = records["prediction"].filter(~evidence.has_status(records, evidence.EXCLUDED))
-            overview.answers.update(pc.unique(answers.drop_null())[:MOST_CLASSES].to_pylist())
-        overview.counted += int(evidence.counted(records).sum())
-        failed = records["row"].filter(evidence.has_status(records, evidence.FAILED))
-        overview.failed_rows += failed[: MOST_FAILED_ROWS - len(overview.failed_rows)].to_pylist()
-        yield records
+def _worded(notices: Notices) -> dict[str, Any]:
+    return {"notices": notices, **{key: list(map(str, items)) for key, items in notices}}
 
 
-def _verdict(measurement: Measurement, terms: Terms) -> Verdict:
-    limit = terms.requirement.limit
-    if measurement.estimate is None or measurement.bounds is None:
-        return "inconclusive"
-    if limit is None:
-        return "reported"
-    verdict = decide(*measurement.bounds, limit)
-    return "inconclusive" if verdict == "pass" and measurement.obstacles else verdict
+def _statistic(terms: Terms) -> Statistic[Any]:
+    return JudgedShare() if terms.scoring.judged_at_rate else find_statistic(terms.spec.statistic)
 
 
-def _rank(verdict: Verdict, measurement: Measurement, terms: Terms) -> tuple[int, float]:
-    sign = 1 if terms.spec.better == "higher" else -1
-    estimate = -np.inf if measurement.estimate is None else sign * measurement.estimate
-    return WORST_FIRST.index(verdict), estimate
+def _read(path: Path, terms: Terms, view: View | None = None) -> _Result:
+    """Measure the evidence, or a view of it, and decide."""
+    statistic, overview = _statistic(terms), _Overview()
+    batches = evidence.read_records(path, terms.setup.data.rows, checked=view is not None)
+    observed = (_observe(view(part) if view else part, terms, overview) for part in batches)
+    total = reduce(statistic.merge, (statistic.accumulate(part, terms) for part in observed))
+    measurements = statistic.measure(total, replace(terms, displaced=overview.statuses["no_unit"]))
 
-
-def _broken_conditions(
-    counts: RowCounts, overview: _Overview, terms: Terms, sampled: bool
-) -> Iterator[str]:
-    """What voids the bounds in both directions."""
-    conditions, independence = terms.setup.scheme.conditions, terms.setup.independence
     answers = overview.answers
     if "favorable" in terms.spec.needs:
         answers = {answer in terms.setup.outcomes.favorable for answer in answers}
-    if terms.spec.property.split(".")[0] == "fairness" and len(answers) == 1:
-        yield "A constant model treats everyone alike, which shows nothing about fairness."
-    audited = max((item.judged for item in terms.setup.attachments), default=0)
-    if audited < conditions.min_audited:
-        yield (
-            f"The scheme asks for an audit with {conditions.min_audited:,} judged picks, but "
-            f"{audited:,} are attached. Give one with --attach."
+    rows = Rows(overview.counted, overview.unknown, constant=len(answers) == 1)
+    shared = [*_conditions(overview, terms, statistic.sampled), *terms.scoring.notes]
+    decided = [
+        reach_verdict(
+            None if item.estimate is None else item.bounds,
+            terms.requirement.limit,
+            terms.spec,
+            rows,
+            [*shared, *item.obstacles, *item.notes],
+            terms.assumed,
         )
+        for item in measurements
+    ]
+    verdicts = [item.verdict for item in decided]
+    verdict, worst = min(zip(verdicts, measurements, strict=True), key=partial(_rank, terms))
+    blocks = list(dict.fromkeys(block for item in decided for block in item.blocks))
+    return _Result(overview, measurements, verdicts, verdict, worst, blocks)
+
+
+def _observe(records: pa.Table, terms: Terms, overview: _Overview) -> pa.Table:
+    """Add a batch to the overview, and return it as the statistic is to see it."""
+    assumed, overview.columns = terms.assumed, records.column_names
+    if len(overview.answers) < 2 or "favorable" in terms.spec.needs:
+        answers = records["prediction"].filter(~evidence.has_status(records, evidence.EXCLUDED))
+        overview.answers.update(pc.unique(answers.drop_null())[:MOST_CLASSES].to_pylist())
+    overview.counted += int(evidence.counted(records).sum())
+    overview.flags.update({f: int(evidence.flagged(records, f).sum()) for f in evidence.FLAGS})
+    failed = records["row"].filter(evidence.has_status(records, evidence.FAILED))
+    overview.failed_rows += failed[: MOST_FAILED_ROWS - len(overview.failed_rows)].to_pylist()
+
+    no_unit = evidence.flagged(records, evidence.NO_UNIT)
+    no_unit &= "independent-rows" not in assumed and _statistic(terms).sampled
+    statuses = records["status"].filter(~no_unit) if no_unit.any() else records["status"]
+    overview.statuses.update(
+        {e["values"]: e["counts"] for e in pc.value_counts(statuses).to_pylist()}
+    )
+    overview.statuses["no_unit"] += int(no_unit.sum())
+
+    excused = ["unlabelled"] if "labels-missing-at-random" in assumed else []
+    excused += [evidence.NO_GROUP] if "groups-missing-at-random" in assumed else []
+    for name in evidence.status_columns(records) if excused else ():
+        status = pc.if_else(
+            pc.is_in(records[name], pa.array(excused)), "not_applicable", records[name]
+        )
+        records = evidence.with_column(records, name, status)
+    overview.unknown += int(evidence.unknown(records).sum())
+    return evidence.without(records, no_unit)
+
+
+def _rank(terms: Terms, decided: tuple[Verdict, Measurement]) -> tuple[int, float, float]:
+    """The worst verdict first. Among inconclusive ones, bounds that meet the limit come last."""
+    verdict, item = decided
+    sign, limit = 1 if terms.spec.better == "higher" else -1, terms.requirement.limit
+    meets = bool(limit and item.bounds and all(map(limit.holds, item.bounds)))
+    estimate = -np.inf if item.estimate is None else sign * item.estimate
+    return WORST_FIRST.index(verdict), meets, estimate
+
+
+def _conditions(overview: _Overview, terms: Terms, sampled: bool) -> Iterator[Notice]:
+    """What the run and the scheme's conditions mean for this finding."""
+    setup, conditions = terms.setup, terms.setup.scheme.conditions
+    yield from (item for item in run_notices(setup) if sampled or item.effect != "voids")
+    audited = max((item.judged for item in setup.attachments), default=0)
+    if audited < conditions.min_audited:
+        yield Notice("too-few-audited", least=conditions.min_audited, judged=audited)
     if not sampled:
         return
-    if terms.rows < conditions.min_rows:
-        yield f"The scheme asks for {conditions.min_rows:,} rows, but there are {terms.rows:,}."
-    in_use = terms.setup.data.rows - counts.excluded
-    yield from excesses(conditions, {"are unlabelled": counts.unlabelled}, in_use, independence)
+    if (rows := terms.rows - overview.statuses["no_unit"]) < conditions.min_rows:
+        yield Notice("too-few-rows", least=conditions.min_rows, rows=rows)
+    share = overview.statuses["unlabelled"] / max(
+        1, setup.data.rows - overview.statuses["excluded"]
+    )
+    if share > conditions.max_unlabelled:
+        yield Notice("too-many-unlabelled", share=share, most=conditions.max_unlabelled)
 
 
-def excesses(
-    conditions: Conditions,
-    blanks: Mapping[str, int],
-    in_use: int,
-    independence: Independence | None,
-    whose: str = "the rows",
-) -> Iterator[str]:
-    """A sentence for each kind of row of which there are more than the scheme allows."""
-    shares: list[tuple[int | None, int, float | None, str]] = [
-        (rows, in_use, conditions.max_unlabelled, what) for what, rows in blanks.items()
+def _hidden_doubts(path: Path, terms: Terms, result: _Result) -> Iterator[Notice]:
+    """A pass must not rest on copied rows, nor on how the target merges groups."""
+    if not _statistic(terms).sampled:
+        return
+    flags = [
+        flag for flag in (evidence.IN_TRAINING, evidence.DUPLICATE) if result.overview.flags[flag]
     ]
-    if independence is not None:
-        drawn, trained = independence.drawn, "are also in the training data"
-        shares.append((independence.in_training, drawn, conditions.max_train_overlap, trained))
-        shares.append((independence.duplicates, drawn, conditions.max_duplicates, "are duplicates"))
-    for rows, among, most, what in shares:
-        if rows and most is not None and rows / among > most:
-            yield f"{rows / among:.1%} of {whose} {what}, and the scheme allows {most * 100:g}%."
+    if "independent-rows" in terms.assumed:
+        flags = [flag for flag in flags if flag != evidence.DUPLICATE]
+    for count, flag in enumerate(flags, 1):
+        if _read(path, terms, partial(_without_flagged, flags[:count])).verdict != "pass":
+            kind = "duplicates" if flag == evidence.DUPLICATE else "training-rows"
+            yield Notice(f"pass-rests-on-{kind}", rows=result.overview.flags[flag])
+            break
+    for columns in _finer_groups(terms, result.overview.columns):
+        supposing = replace(terms, supposed=("groups-missing-at-random",))
+        finer = _read(path, supposing, partial(_regrouped, columns))
+        if finer.verdict == "fail":
+            yield Notice("hidden-failure", lowest=finer.worst.lowest, highest=finer.worst.highest)
+            break
 
 
-def _caveats(counts: RowCounts, overview: _Overview, terms: Terms) -> Iterator[str]:
-    if counts.failed:
-        yield (
-            f"The model gave no answer for {plural(counts.failed, 'row')}. The bounds allow for "
-            "the worst that those answers could have been."
-        )
-    if counts.unlabelled:
-        drew_more = counts.excluded > terms.setup.data.rows - terms.rows
-        among = f" for {terms.requirement.id}" if drew_more else ""
-        yield (
-            f"{plural(counts.unlabelled, 'unlabelled row')} could not be scored{among}. If such "
-            "rows are the hard ones, the model is worse than it seems here."
-        )
+def _without_flagged(flags: list[str], records: pa.Table) -> pa.Table:
+    rows = np.logical_or.reduce([evidence.flagged(records, flag) for flag in flags])
+    return evidence.without(records, rows)
+
+
+def _finer_groups(terms: Terms, present: list[str]) -> Iterator[dict[str, str]]:
+    """For each finer division in the evidence, the column that it stands in for, and its own."""
+    required = terms.setup.scheme.conditions.required_groups
+    compared = {name for names in attribute_sets(terms) for name in names}
+    for item in terms.setup.target.protected:
+        name, level = item.attribute, 1
+        is_the_schemes = item.cuts and len(required.get(name, ())) == len(item.cuts) + 1
+        while (
+            name in compared
+            and not is_the_schemes
+            and evidence.finer_column(name, level) in present
+        ):
+            yield {evidence.group_column(name): evidence.finer_column(name, level)}
+            level += 1
+
+
+def _regrouped(columns: dict[str, str], records: pa.Table) -> pa.Table:
+    for name, finer in columns.items():
+        records = evidence.with_column(records, name, records[finer])
+    return records
+
+
+def _unsettled_by(path: Path, terms: Terms, result: _Result) -> list[Notice]:
+    """The rows in doubt that alone keep the finding from a verdict."""
+    statuses = result.overview.statuses
+    helping = [name for item in result.measurements for name in item.would_help]
+    helping += ["labels-missing-at-random"] if statuses["unlabelled"] else []
+    helping += ["independent-rows"] if statuses["no_unit"] else []
+    names = tuple(name for name in dict.fromkeys(helping) if name not in terms.assumed)
+    for supposed in dict.fromkeys([*((name,) for name in names), names]) if names else ():
+        trial = _read(path, replace(terms, supposed=supposed), lambda records: records)
+        if trial.verdict != "inconclusive":
+            return [Notice(_UNSETTLED_BY[name]) for name in supposed]
+    return []
+
+
+def _notes(result: _Result, terms: Terms) -> Iterator[Notice]:
+    statuses, name = result.overview.statuses, terms.requirement.id
+    yield from (note for item in result.measurements for note in item.notes)
+    if rows := statuses["failed"]:
+        yield Notice("unanswered-rows", rows=rows)
+    if rows := statuses["unlabelled"]:
+        is_excused = "labels-missing-at-random" in terms.assumed
+        yield Notice("unlabelled-rows-left-out" if is_excused else "unlabelled-rows", rows=rows)
+    if rows := statuses["no_unit"]:
+        yield Notice("rows-without-unit", rows=rows, unit=terms.setup.target.unit)
     if plugin := terms.scoring.plugin:
-        source = f"{plugin.name} {plugin.version}" if plugin.version else f"module {plugin.name}"
-        yield (
-            f"The score function of {terms.requirement.id} is not certify's own. It comes from "
-            f"the {'plug-in ' if plugin.version else ''}{source}."
-        )
+        code = "plug-in" if plugin.version else "plug-in-module"
+        yield Notice(code, requirement=name, name=plugin.name, version=plugin.version)
     if terms.spec.basis == "machine":
-        yield "Timings depend on the machine and on what else ran on it. A replay skips them."
+        yield Notice("timing")
     if terms.spec.basis == "supplied":
-        yield (
-            f"The requirement {quoted(terms.requirement.id)} rests on what the vendor supplied, "
-            "not on a measurement."
-        )
-    if len(overview.answers) == 1 and not terms.scoring.sample:
-        yield CONSTANT
+        yield Notice("supplied", requirement=name)
+    if len(result.overview.answers) == 1 and not terms.scoring.sample:
+        yield Notice("constant-model")
 
 
 def _worst_cases(path: Path, measurement: Measurement, terms: Terms) -> list[Case]:

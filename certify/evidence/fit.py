@@ -15,15 +15,12 @@ from certify.inputs.declared import present_columns
 from certify.inputs.layout import Layout
 from certify.inputs.spelling import loose_key
 from certify.inputs.tables import Table
+from certify.notices import Notice
 from certify.scores.answers import NEEDS_MODEL
 from certify.scores.registry import find_score
 from certify.text import joined, listed, quoted, suggestion
 
-_SUPPLIED = {
-    "label": 'the true outcomes. Add "label: COLUMN"',
-    "train_data": 'the training data. Add "train_data: FILE"',
-    "test_cases": 'the vendor\'s test cases. Add "test_cases: FILE"',
-}
+_SUPPLIED = ("label", "train_data", "test_cases")
 
 
 def check_spec(spec: Spec) -> None:
@@ -68,24 +65,23 @@ def check_spec(spec: Spec) -> None:
 def require_fit(scheme: ResolvedScheme, requirement: Requirement, layout: Layout) -> None:
     spec, target = scheme.specs[requirement.spec], layout.target
     if layout.outcomes.task not in spec.tasks:
-        raise DoesNotFit(f"{spec.id} is for {spec.tasks[0]}, but this is {layout.outcomes.task}.")
+        raise DoesNotFit(
+            Notice("other-task", spec=spec.id, expected=spec.tasks[0], task=layout.outcomes.task)
+        )
     if "model" in spec.needs and layout.features is None:
         raise DoesNotFit(NEEDS_MODEL)
     if target.medium not in spec.inputs:
         raise DoesNotFit(_other_medium(spec, target.medium))
-    for key, advice in _SUPPLIED.items():
+    for key in _SUPPLIED:
         if key in spec.needs and getattr(target, key) is None:
-            raise DoesNotFit(f"It needs {advice} to the target.")
+            raise DoesNotFit(Notice(f"needs-{key}"))
     if "protected" in spec.needs_for(target.medium):
         conditions = scheme.conditions
         for name in [*(requirement.by or conditions.attributes), *conditions.required_groups]:
             if name not in layout.attributes:
-                raise DoesNotFit(
-                    f"The scheme asks about {quoted(name)}, which the target does not list under "
-                    f"protected. Add it there, as {{name: {name}, column: COLUMN}}."
-                )
+                raise DoesNotFit(Notice("needs-attribute", name=name))
         if not layout.attributes:
-            raise DoesNotFit('It needs protected attributes. Add "protected: [...]" to the target.')
+            raise DoesNotFit(Notice("needs-protected"))
     if "favorable" in spec.needs and not layout.favorable:
         raise SettingError(
             f"The requirement {quoted(requirement.id)} needs the outcome that benefits the person. "
@@ -94,17 +90,18 @@ def require_fit(scheme: ResolvedScheme, requirement: Requirement, layout: Layout
         )
 
 
-def _other_medium(spec: Spec, medium: Medium) -> str:
+def _other_medium(spec: Spec, medium: Medium) -> Notice:
     fitting = [
         other.id
         for other in catalog.specs().values()
         if other.property == spec.property and other.inputs == [medium]
     ]
-    return (
-        f"It examines {joined((MEDIA[item] for item in spec.inputs), word='or')}, but the model's "
-        f"input is {MEDIA[medium]}."
-        + (f" For that, there is {joined(fitting)}." if fitting else "")
-    )
+    expected = joined((MEDIA[item] for item in spec.inputs), word="or")
+    if fitting:
+        return Notice(
+            "other-input-has-specs", expected=expected, given=MEDIA[medium], specs=fitting
+        )
+    return Notice("other-input", expected=expected, given=MEDIA[medium])
 
 
 def require_groups(scheme: ResolvedScheme, layout: Layout, table: Table) -> None:
@@ -113,10 +110,7 @@ def require_groups(scheme: ResolvedScheme, layout: Layout, table: Table) -> None
         codes = attribute.codes(attribute.examples(table))
         present = {loose_key(attribute.groups[code]) for code in codes}
         if absent := [group for group in required if loose_key(group) not in present]:
-            raise DoesNotFit(
-                f"The scheme requires {listed(absent)} for {quoted(name)}, but the data has no "
-                "such rows."
-            )
+            raise DoesNotFit(Notice("required-groups-absent", values=absent, attribute=name))
 
 
 def settings_for(
@@ -133,10 +127,7 @@ def settings_for(
             asked = parameter.declared(name, settings[name]) if name in settings else type(own)()
             settings[name] = _together(kind, asked, own)
             if not settings[name] and kind in REQUIRED:
-                raise DoesNotFit(
-                    f'Nothing is declared. Add to the target a line like "{kind}: '
-                    f'{REQUIRED[kind]}".'
-                )
+                raise DoesNotFit(Notice("needs-declaration", kind=kind, example=REQUIRED[kind]))
             names += [item for item, _ in names_in(kind, settings[name])]
     columns = [c for name in names for c in present_columns(layout.target, name, layout.columns)]
     return settings, columns
@@ -149,7 +140,7 @@ def _together(kind: str, asked: Any, own: Any) -> Any:
     merged = dict(asked)
     for title, item in own.items():
         if kind == "directions" and merged.get(title, item) != item:
-            raise DoesNotFit(f"The scheme and the target give {quoted(title)} opposite directions.")
+            raise DoesNotFit(Notice("opposite-directions", name=title))
         while merged.get(title, item) != item:
             title += " (the target's)"
         merged[title] = item

@@ -1,6 +1,6 @@
 """Every bound assumes fresh, independent rows. This draws them, and looks for copies."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -10,12 +10,14 @@ import pyarrow as pa
 from certify.cores import in_order, usable_cores
 from certify.errors import SettingError
 from certify.evidence.distinct import Counted, Distinct, counted
-from certify.formats.setup import Independence
+from certify.formats.scheme import Conditions
+from certify.formats.setup import Independence, Setup
 from certify.inputs.columns import Column
 from certify.inputs.extras import Bound
 from certify.inputs.layout import Layout
 from certify.inputs.spelling import MARKERS, loose_key
 from certify.inputs.tables import BATCH_ROWS, Rows, Table
+from certify.notices import Notice
 from certify.stats.arrays import Hashes, Mask
 from certify.stats.draws import mix, uniform
 from certify.stats.rarity import chance_of_each
@@ -25,26 +27,50 @@ _RARE = 0.01  # A row is rare if fewer copies than this are expected by chance.
 _FEW_INPUTS = 3  # Fewer columns than this cannot show how often their own values collide.
 _SAMPLE = 10_000
 _MOST_REPEATED = 1000
+_TOLERATED_DUPLICATES = 0.01  # Real data has a few repeats that its columns do not explain.
 
 
-def draw_units(layout: Layout, table: Table, seed: int, notes: list[str]) -> Mask:
-    """One row for each unit, chosen by the seed. Rows with no unit could all be one person."""
-    if layout.target.unit is None:
-        return np.ones(layout.rows, dtype=bool)
-    column = layout.columns[layout.target.unit]
-    parts, blank = [], 0
+def _units(layout: Layout, table: Table) -> tuple[Hashes, Mask]:
+    """Each row's unit, and whether it has none."""
+    column, hashes, blank = layout.columns[layout.target.unit or ""], [], []
     for rows in table.batches([column.name]):
         indices, texts = column.encode(rows.cells)
-        parts.append(_hash_texts([loose_key(text or "") for text in texts])[indices])
-        blank += int(np.array([text is None for text in texts])[indices].sum())
+        hashes.append(_hash_texts([loose_key(text or "") for text in texts])[indices])
+        blank.append(np.array([text is None or text.strip() in MARKERS for text in texts])[indices])
+    return np.concatenate(hashes), np.concatenate(blank)
+
+
+def rows_without_unit(layout: Layout, table: Table) -> Mask:
+    return _units(layout, table)[1] if layout.target.unit else np.zeros(layout.rows, dtype=bool)
+
+
+def draw_units(layout: Layout, table: Table, seed: int) -> Mask:
+    """One row for each unit, chosen by the seed, and every row that has no unit."""
+    if layout.target.unit is None:
+        return np.ones(layout.rows, dtype=bool)
+    hashes, drawn = _units(layout, table)
     order = np.argsort(uniform(seed, "unit", np.arange(layout.rows)), kind="stable")
-    drawn = np.zeros(layout.rows, dtype=bool)
-    drawn[order[np.unique(np.concatenate(parts)[order], return_index=True)[1]]] = True
-    if blank > 1:
-        notes.append(
-            f"{plural(blank, 'row')} with no {quoted(column.name)} were taken as one unit."
-        )
+    drawn[order[np.unique(hashes[order], return_index=True)[1]]] = True
     return drawn
+
+
+def independence_notices(setup: Setup) -> Iterator[Notice]:
+    found, conditions = setup.independence, setup.scheme.conditions
+    if left := setup.data.rows - found.drawn:
+        yield Notice("one-row-per-unit", unit=setup.target.unit, drawn=found.drawn, excluded=left)
+    yield from copy_notices(found, conditions)
+
+
+def copy_notices(found: Independence, conditions: Conditions) -> Iterator[Notice]:
+    share, most = found.duplicates / found.drawn, conditions.max_duplicates
+    if most is not None and share > most:
+        yield Notice("too-many-duplicates", share=share, most=most)
+    elif share > _TOLERATED_DUPLICATES:
+        yield Notice("duplicates", rows=found.duplicates)
+    if found.in_training is None:
+        yield Notice("overlap-unchecked")
+    elif (share := found.in_training / found.drawn) > conditions.max_train_overlap:
+        yield Notice("training-overlap", share=share, most=conditions.max_train_overlap)
 
 
 def shared_units(

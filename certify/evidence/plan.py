@@ -18,6 +18,7 @@ from certify.formats.setup import Scoring
 from certify.formats.spec import Spec
 from certify.inputs.explanations import Background
 from certify.inputs.layout import Layout
+from certify.notices import Notice
 from certify.scores.nudges import Nudge
 from certify.scores.registry import ScoreFunction, find_score, with_own
 from certify.scores.study import Study, Subject
@@ -108,7 +109,7 @@ def as_problem(requirement: str) -> Iterator[None]:
     except Exception as error:
         # The message may quote the data, so it is shown here and stays out of the report.
         log.warning("The score of %s raised %s: %s", requirement, type(error).__name__, error)
-        raise DoesNotFit(f"Its score function raised {type(error).__name__}.") from error
+        raise DoesNotFit(Notice("score-raised", error=type(error).__name__)) from error
 
 
 def make_plan(
@@ -126,7 +127,7 @@ def make_plan(
         except DoesNotFit as problem:
             if name not in judged:
                 log.warning("%s cannot be measured: %s", name, problem)
-            scoring[name] = Scoring(problem=str(problem))
+            scoring[name] = Scoring(problem=Notice.of(problem))
 
     fitting, jobs = [], []
     for requirement in scheme.requirements:  # All that is missing is said before any long work.
@@ -194,4 +195,4 @@ def _prepared(
             "weights": study.weights,
             "weighed_rows": study.weighed_rows,
         }
-    return job, scoring.model_copy(update=facts)
+    return job, Scoring(**{**dict(scoring), **facts})

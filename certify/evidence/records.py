@@ -19,6 +19,11 @@ from certify.text import quoted
 STATUSES = ("scored", "failed", "unlabelled", "not_applicable", "excluded")
 SCORED, FAILED, UNLABELLED, NOT_APPLICABLE, EXCLUDED = range(5)
 EACH = "score."
+PART_STATUS = "status."
+NO_GROUP = "no_group"
+"""The status of a row in a part that it may not belong to, since a column is blank."""
+NO_UNIT, DUPLICATE, IN_TRAINING = FLAGS = ("no_unit", "duplicate", "in_training")
+"""Columns that are present only if they are true for some row."""
 
 NO_RECORDS = pa.table(
     {
@@ -39,6 +44,11 @@ def evidence_name(requirement: str) -> str:
 
 def group_column(attribute: str) -> str:
     return f"group.{attribute}"
+
+
+def finer_column(attribute: str, level: int) -> str:
+    """Holds the groups that the target's bands or replacements merge."""
+    return f"finer{level}.{attribute}"
 
 
 def numbers(values: Floats) -> pa.Array:
@@ -66,18 +76,56 @@ def each(records: pa.Table) -> Iterator[tuple[str, Floats]]:
             yield name.removeprefix(EACH), np.asarray(records[name].to_numpy(), dtype=float)
 
 
+def part_status(records: pa.Table, part: str) -> pa.ChunkedArray:
+    """A row's status in one part. It is the row's own, unless the part needs other things of it."""
+    own = PART_STATUS + part
+    return records[own if own in records.column_names else "status"]
+
+
+def flagged(records: pa.Table, flag: str) -> Mask:
+    """The rows in use that have one of the `FLAGS`."""
+    if flag not in records.column_names:
+        return np.zeros(len(records), dtype=bool)
+    flags = np.asarray(records[flag].fill_null(False).to_numpy(), dtype=bool)
+    return np.asarray(flags & ~has_status(records, EXCLUDED))
+
+
+def with_column(records: pa.Table, name: str, values: pa.ChunkedArray) -> pa.Table:
+    return records.set_column(records.column_names.index(name), name, values)
+
+
+def status_columns(records: pa.Table) -> list[str]:
+    return ["status", *(name for name in records.column_names if name.startswith(PART_STATUS))]
+
+
+def without(records: pa.Table, rows: Mask) -> pa.Table:
+    """The same records, with these rows excluded."""
+    for name in status_columns(records) if rows.any() else ():
+        records = with_column(records, name, pc.if_else(rows, STATUSES[EXCLUDED], records[name]))
+    return records
+
+
+def would_count(records: pa.Table) -> pa.ChunkedArray:
+    """Whether the statistic counts a row that it asks about; null where that is not known."""
+    return (
+        records["counted"] if "counted" in records.column_names else pc.equal(records["score"], 1)
+    )
+
+
 def counted(records: pa.Table) -> Mask:
     """The scored rows that the statistic counts."""
-    if "counted" in records.column_names:
-        flags = np.asarray(records["counted"].fill_null(False).to_numpy(), dtype=bool)
-    else:
-        flags = scores(records) == 1
+    flags = np.asarray(would_count(records).fill_null(False).to_numpy(), dtype=bool)
     return np.asarray(flags & has_status(records, SCORED))
 
 
 def asked(records: pa.Table) -> Mask:
     """The rows that the spec asks about, whether or not the model answered."""
     return has_status(records, SCORED) | has_status(records, FAILED)
+
+
+def unknown(records: pa.Table) -> Mask:
+    """The rows that the spec may ask about, and that lack an answer or a true outcome."""
+    return has_status(records, FAILED) | has_status(records, UNLABELLED)
 
 
 def successes(records: pa.Table, better: str) -> Floats:
@@ -148,6 +196,7 @@ _TYPES: Mapping[str, Sequence[pa.DataType]] = {
     "risk": [pa.float64()],
     "probability": [pa.float64()],
     "asked": [pa.bool_()],
+    **{flag: [pa.bool_()] for flag in FLAGS},
     "prediction": [pa.float64(), pa.string()],
     "label": [pa.float64(), pa.string()],
 }
@@ -187,6 +236,10 @@ def plain(records: pa.Table) -> pa.Table:
 def _check(records: pa.Table, path: Path) -> None:
     if not pc.all(pc.is_in(records["status"], pa.array(STATUSES))).as_py():
         raise BadEvidence(f"{path}: a row has an unknown status.")
+    for name in status_columns(records)[1:]:
+        known = pc.is_in(records[name], pa.array([*STATUSES, NO_GROUP]))
+        if not pc.all(pc.or_(known, has_status(records, EXCLUDED))).as_py():
+            raise BadEvidence(f"{path}: a row has an unknown status in a part.")
     values = scores(records)[has_status(records, SCORED)]
     valid = np.isfinite(values) if "counted" in records.column_names else np.isin(values, (0, 1))
     if not valid.all():

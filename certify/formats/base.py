@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, NoReturn, get_args
 
 from pydantic import (
     AfterValidator,
@@ -53,7 +53,8 @@ class Format(BaseModel):
             return data
         known = [field.alias or name for name, field in cls.model_fields.items()]
         version = data.get("format", 1)
-        if "format" in known and isinstance(version, int) and version > 1:
+        field = cls.model_fields.get("format")
+        if field and isinstance(version, int) and version > max(get_args(field.annotation)):
             reject(f"This file has format {version}. Upgrade certify to read it.", "format")
         for key in data:
             if key not in known:

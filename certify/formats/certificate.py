@@ -7,6 +7,7 @@ from typing import Annotated, Final, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from certify.errors import InputError
+from certify.formats.assumptions import AssumptionIds
 from certify.formats.base import Digest, Format, Moment, Text, day_of, reject
 from certify.formats.bundle import Subject
 from certify.formats.replay import Dependence, Sample, Tolerance
@@ -78,6 +79,8 @@ class Details(Format):
     """What is certified, and for which use."""
     data_supplied_by: Supplier = "vendor"
     """Who chose the test data."""
+    accepts: AssumptionIds = Field(default_factory=list)
+    """The run's assumptions that the body accepts. It signs no run that has others."""
 
 
 class Decision(Format):

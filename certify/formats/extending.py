@@ -24,7 +24,7 @@ _MAY_FALL = (
     "exclude_groups_under_share",
     "exclude_unknown_groups",
 )
-_MAY_GROW = ("attributes", "required_groups", "not_law", "not_covered")
+_MAY_GROW = ("attributes", "required_groups", "forbidden_assumptions", "not_law", "not_covered")
 _OWN = ("id", "version", "title", "description", "shipped", "ancestry")
 _COMPOUND = ("conditions", "requirements", "specs")
 
@@ -106,6 +106,10 @@ def _in_setting(own: Any, inherited: Any, *keys: str) -> Iterator[SettingError]:
         if lost := list(_lost(own, inherited)):
             message = f"{key} drops or changes the inherited {listed(lost)}. Only add to it."
             yield SettingError(message, *keys)
+        return
+    if key == "assumptions":
+        if added := [name for name in own if name not in inherited]:
+            yield SettingError(f"The inherited scheme does not assume {listed(added)}.", *keys)
         return
     if key in _MAY_RISE:
         holds, way = own >= inherited, "Raise it, or remove the line."

@@ -7,9 +7,11 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from certify.formats.assumptions import Assumption
 from certify.formats.base import Digest, Format, Id, reject
 from certify.formats.media import Exhibit
 from certify.formats.setup import Setup
+from certify.notices import Notice
 from certify.stats.verdicts import Verdict
 
 GroupValues = dict[str, str | None]
@@ -33,9 +35,14 @@ class Group(Format):
     failed: int = 0
     """Its further rows, on which the model gave no answer."""
     excluded: bool = False
-    """Whether the scheme leaves it out of the comparison."""
+    """Whether an assumption leaves it out of the comparison."""
     weight: float | None = None
     """For a projection, its share in real use."""
+
+    @property
+    def is_compared(self) -> bool:
+        """Rows whose group is not recorded enter the bounds, but not the estimate."""
+        return not self.excluded and None not in self.group.values()
 
 
 class RowCounts(Format):
@@ -46,7 +53,9 @@ class RowCounts(Format):
     failed: int = 0
     """The model gave no answer. They widen the bounds."""
     unlabelled: int = 0
-    """They lack the true outcome that the spec needs."""
+    """They lack the true outcome that the spec needs. They widen the bounds too."""
+    no_unit: int = 0
+    """They lack a value for `unit`. So do these."""
     not_applicable: int = 0
     """The spec asks nothing about them."""
     excluded: int = 0
@@ -66,6 +75,17 @@ class Case(Format):
     """The true outcome."""
     severity: float | None
     """What the cases are ranked by, as the score function measures it."""
+
+
+class Notices(Format):
+    """A finding's sentences as codes with values. A replay compares these, not the wording."""
+
+    reasons: list[Notice] = Field(default_factory=list)
+    """One for each of its `reasons`."""
+    notes: list[Notice] = Field(default_factory=list)
+    """One for each of its `notes`."""
+    remarks: list[Notice] = Field(default_factory=list)
+    """One for each of its `remarks`."""
 
 
 class Finding(Format):
@@ -103,6 +123,8 @@ class Finding(Format):
     """Caveats. The report's warnings repeat them."""
     remarks: list[str] = Field(default_factory=list)
     """What else the measure found, such as which test cases fail."""
+    notices: Notices = Field(default_factory=Notices)
+    """Those three as data."""
     failed_rows: list[int] = Field(default_factory=list)
     """The first rows on which the model gave no answer. The evidence has them all."""
     cases: list[Case] = Field(default_factory=list)
@@ -116,14 +138,16 @@ class Finding(Format):
 class Report(Format):
     """The result of an assessment."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     """The version of this file's layout, and of the evidence's."""
     verdict: Verdict
     """The worst of the findings' verdicts."""
     rows: int
     """The rows in the data."""
+    assumptions: list[Assumption] = Field(default_factory=list)
+    """What the verdict rests on without proof."""
     warnings: list[str]
-    """Every caveat and exclusion."""
+    """What else was noticed, in sentences. The setup and the findings hold it as data."""
     findings: list[Finding]
     """One for each requirement, in the scheme's order."""
     setup: Setup

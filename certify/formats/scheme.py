@@ -6,6 +6,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from certify.errors import SettingError
 from certify.files import digest_json
+from certify.formats.assumptions import AssumptionIds, Reasons
 from certify.formats.base import (
     Digest,
     Format,
@@ -129,13 +130,13 @@ class Conditions(Format):
     min_rows: Whole = Field(default=1, ge=1)
     """Fewer rows than this make findings inconclusive."""
     max_unlabelled: Share = 0.05
-    """A greater share of rows without a true outcome makes findings that need one inconclusive."""
+    """With a greater share of rows without a true outcome, findings that need one cannot pass."""
     max_train_overlap: Share = 0.01
-    """A greater share of rows that are in `train_data`, beyond chance, does so for all."""
+    """A greater share of rows that are in `train_data`, beyond chance, voids the bounds."""
     max_duplicates: Share | None = None
-    """Likewise for repeated rows that the columns do not explain. Without it, they only warn."""
+    """Likewise for repeated rows that the columns do not explain. No assumption lifts this."""
     min_audited: Whole = Field(default=0, ge=0)
-    """Findings are inconclusive unless an attached audit has at least this many judged picks."""
+    """Findings are inconclusive unless an attached audit has this many picks judged by people."""
     attributes: Texts = Field(default_factory=list)
     """Protected attributes that the target must have, wherever a requirement has no `by`."""
     required_groups: dict[str, Texts] = Field(default_factory=dict)
@@ -146,6 +147,10 @@ class Conditions(Format):
     """Groups with a smaller share of the rows are listed, but not compared."""
     exclude_unknown_groups: bool = False
     """Whether rows with no value for the attribute are listed, but not compared."""
+    assumptions: Reasons = Field(default_factory=dict)
+    """Those that the scheme's author makes for all its users, each with a reason."""
+    forbidden_assumptions: AssumptionIds = Field(default_factory=list)
+    """No pass may rest on these, whoever makes them."""
 
 
 class _SchemeFields(Format):

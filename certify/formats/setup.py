@@ -11,6 +11,7 @@ from certify.formats.reading import Reading
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.spec import Task
 from certify.formats.target import Target
+from certify.notices import Notice
 
 
 class ModelFacts(Format):
@@ -84,7 +85,7 @@ class Independence(Format):
     """How far the rows are fresh and separate observations."""
 
     drawn: int = Field(ge=1)
-    """The rows in use: all of them, or one for each `unit`."""
+    """The rows in use: all of them, or one for each `unit` and those that have none."""
     duplicates: int = Field(ge=0)
     """An estimate of the repeated rows among them that the columns do not explain."""
     in_training: int | None = Field(ge=0)
@@ -105,11 +106,11 @@ class Outcomes(Format):
 class Scoring(Format):
     """How the scoring of one requirement went."""
 
-    problem: str | None = None
+    problem: Notice | None = None
     """Why it could not be measured."""
-    notes: list[str] = Field(default_factory=list)
-    """What its reader needs to know."""
-    remarks: list[str] = Field(default_factory=list)
+    notes: list[Notice] = Field(default_factory=list)
+    """What its reader needs to know, and what stands in the way of its verdict."""
+    remarks: list[Notice] = Field(default_factory=list)
     """What else it found, which is no caveat."""
     held_out: int = Field(default=0, ge=0)
     """The random rows that served to prepare the measure, and so went unscored."""
@@ -137,7 +138,9 @@ class Attachment(Format):
     summary: list[str]
     """What it found, in sentences."""
     warnings: list[str]
-    """What it means for this assessment. The report's warnings repeat them."""
+    """What it means for this assessment, in sentences."""
+    notices: list[Notice] = Field(default_factory=list)
+    """The same as data. They bear on every finding."""
     judged: int = 0
     """For an audit, the picks that have been judged."""
     answers: list[str] = Field(default_factory=list)
@@ -173,8 +176,8 @@ class Setup(Format):
     """What the answers can be."""
     independence: Independence
     """Duplicates and overlap."""
-    notes: list[str]
-    """What was noticed while reading the model and the data."""
+    notes: list[Notice]
+    """What was noticed while reading the model and the data. It bears on every finding."""
     scoring: dict[str, Scoring]
     """For each requirement, how its scoring went."""
     attachments: list[Attachment] = Field(default_factory=list)

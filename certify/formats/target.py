@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from certify.formats.assumptions import Reasons
 from certify.formats.base import (
     Format,
     Id,
@@ -230,6 +231,8 @@ class Target(Format):
     """How to call a `model` that is a URL."""
     read: Reading = Reading()
     """How to read the tables."""
+    assumptions: Reasons = Field(default_factory=dict)
+    """What the vendor answers for, each with a reason. Each lifts one guard, and is signed."""
 
     @model_validator(mode="before")
     @classmethod

@@ -47,6 +47,10 @@ class Attribute(ABC):
         indices = pa.array(codes.astype(np.int32), mask=codes == UNKNOWN)
         return pa.DictionaryArray.from_arrays(indices, pa.array(self.groups, pa.string()))
 
+    def finer(self, rows: Rows) -> list[pa.DictionaryArray]:
+        """Each row's group in each finer division that the target's bands or replacements merge."""
+        return []
+
 
 class Categories(Attribute):
     """One group for each value. Only a blank is unknown: `NA` and `None` are groups."""

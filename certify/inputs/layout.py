@@ -18,6 +18,7 @@ from certify.inputs.media.binding import Media, MediaSources, bind_media
 from certify.inputs.models import Model, Signature
 from certify.inputs.outcomes import Vocabulary, bind_outcomes
 from certify.inputs.tables import BATCH_ROWS, Rows, Table
+from certify.notices import Notice
 from certify.stats.arrays import Floats
 
 _MEDIA_ROWS = 256
@@ -47,7 +48,7 @@ class Layout:
     """None for recorded outputs."""
     examples: Mapping[str, Examples]
     """For each attribute that the model takes, the values that a counterfactual gets."""
-    notes: list[str]
+    notes: list[Notice]
     signature: Signature | None
     media: Media | None
     """None unless the model reads texts or images."""

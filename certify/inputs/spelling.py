@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 
-from certify.text import folded, listed, quoted
+from certify.notices import Notice
+from certify.text import folded
 
 NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?"
 TRUTH = {"true": "1", "false": "0"}
@@ -75,10 +76,8 @@ def merge_spellings(counts: Mapping[str, int], key: Callable[[str], str]) -> lis
     return list(merged.values())
 
 
-def merge_note(column: str, spellings: list[str], name: str) -> str:
-    return (
-        f"In column {quoted(column)}, {listed(spellings)} were taken as one value, {quoted(name)}."
-    )
+def merge_note(column: str, spellings: list[str], name: str) -> Notice:
+    return Notice("spellings-merged", column=column, spellings=spellings, name=name)
 
 
 def natural(text: str) -> tuple[bool, Decimal, str]:

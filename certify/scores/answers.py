@@ -11,25 +11,22 @@ from certify.inputs.explanations import Background
 from certify.inputs.layout import Layout
 from certify.inputs.models import Model, attempt, call
 from certify.inputs.tables import Rows
+from certify.notices import Notice
 from certify.scores.nudges import Nudge
 from certify.stats.arrays import Floats, Mask
 
-NEEDS_MODEL = "It needs the model itself, but the target has only recorded outputs."
+NEEDS_MODEL = Notice("needs-model")
 
 
 def require_probabilities(layout: Layout) -> None:
     if not layout.has_probabilities:
-        fix = (
-            "Supply a model that does."
-            if layout.features
-            else "Record them as prediction, with a decision_threshold."
-        )
-        raise DoesNotFit(f"It needs probabilities, and the model gives none. {fix}")
+        code = "needs-probabilities" if layout.features else "needs-recorded-probabilities"
+        raise DoesNotFit(Notice(code))
 
 
 def require_favorable(layout: Layout) -> None:
     if not layout.favorable:
-        raise DoesNotFit('It needs the favorable outcome. Add "favorable: ..." to the target.')
+        raise DoesNotFit(Notice("needs-favorable"))
 
 
 class Answers:

@@ -12,6 +12,7 @@ from certify.inputs.declared import one_column
 from certify.inputs.explanations import Background
 from certify.inputs.models import Model, NoAnswers, call
 from certify.inputs.space import Space
+from certify.notices import Notice
 from certify.scores.answers import Answers, require_favorable, require_probabilities
 from certify.scores.counterfactuals import predict_combinations
 from certify.stats.arrays import Floats, Ints, Mask
@@ -94,9 +95,7 @@ class Batch:
         try:
             answers = self._answers.predict(inputs, may_give_up=True)
         except NoAnswers as error:
-            raise DoesNotFit(
-                "The model gives no answer for the altered rows that this measure puts to it."
-            ) from error
+            raise DoesNotFit(Notice("altered-rows-unanswered")) from error
         return self._noting_gaps(answers, inputs.index.to_numpy())
 
     def try_to_predict(self, inputs: pd.DataFrame) -> Floats:

@@ -1,7 +1,7 @@
 """Declared conditions, applied to a batch. One that can never hold is refused beforehand."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,39 @@ from certify.formats.declarations import Condition, When
 from certify.inputs.declared import in_range, meets, one_column, spelling
 from certify.inputs.layout import Layout
 from certify.inputs.spelling import NUMBER
+from certify.notices import Notice
 from certify.scores.batch import Batch
 from certify.stats.arrays import Floats, Mask
-from certify.text import listed, quoted, suggestion
+from certify.text import closest, quoted
+
+
+def _can_be_withheld(layout: Layout, name: str, condition: Condition) -> bool:
+    """To the model, a blank input is a value. Any other blank hides which rows are meant."""
+    column = one_column(layout.target, name, layout.columns)
+    is_input = layout.features is not None and column in layout.features.used
+    is_group = any(column in item.column_names for item in layout.attributes.values())
+    return not condition.blank and (is_group or not is_input)
+
+
+def _withheld(batch: Batch, when: When) -> dict[str, Mask]:
+    return {
+        name: batch.column(name).isna().to_numpy()
+        for name, condition in when.items()
+        if _can_be_withheld(batch.layout, name, condition)
+    }
 
 
 def rows_meeting(batch: Batch, when: When) -> Mask:
-    met = [meets(condition, batch.column(name)) for name, condition in when.items()]
+    """The rows that meet all the conditions, or could if their blank cells were known."""
+    blank = _withheld(batch, when)
+    met = [meets(item, batch.column(name)) | blank.get(name, False) for name, item in when.items()]
     return np.asarray(np.all([np.ones(batch.size, dtype=bool), *met], axis=0))
+
+
+def unsure_rows(batch: Batch, parts: Mapping[str, When]) -> dict[str, Mask]:
+    """For each part that a blank cell can hide rows from, the rows that have such a cell."""
+    blanks = {title: list(_withheld(batch, when).values()) for title, when in parts.items()}
+    return {title: np.logical_or.reduce(masks) for title, masks in blanks.items() if masks}
 
 
 def outcomes_meeting(batch: Batch, condition: Condition, outcomes: Floats) -> Mask:
@@ -31,10 +56,7 @@ def review_when(layout: Layout, title: str, when: When) -> None:
     for name, condition in when.items():
         column = layout.columns[one_column(layout.target, name, layout.columns)]
         if condition.is_range and column.kind not in ("number", "boolean"):
-            raise DoesNotFit(
-                f"{quoted(title)} gives a range for {quoted(name)}, which does not hold numbers. "
-                "List its values instead."
-            )
+            raise DoesNotFit(Notice("range-of-text", title=title, name=name))
         known = list(column.counts or ())
         if column.kind in ("number", "boolean") and not column.codes:  # Any number could occur.
             values = (*condition.one_of, *condition.none_of)
@@ -48,24 +70,16 @@ def review_outcomes(layout: Layout, title: str, condition: Condition) -> None:
     classes = layout.outcomes.classes
     if layout.outcomes.task == "regression":
         if not condition.is_range:
-            raise DoesNotFit(
-                f"The outcomes are numbers, so {quoted(title)} must give a range for them, such as "
-                "{at_most: 100}."
-            )
+            raise DoesNotFit(Notice("needs-range", title=title))
         return
     _require_known(title, condition, "the outcomes", classes)
     if (met := meets(condition, pd.Series(classes))).all() or not met.any():
-        raise DoesNotFit(
-            f"The condition of {quoted(title)} does not tell the outcomes {listed(classes)} apart. "
-            "Name some of them."
-        )
+        raise DoesNotFit(Notice("outcomes-not-parted", title=title, classes=classes))
 
 
 def _require_known(title: str, condition: Condition, place: str, known: Iterable[str]) -> None:
     keys = set(map(spelling, known))
     for value in (*condition.one_of, *condition.none_of):
         if spelling(value) not in keys:
-            raise DoesNotFit(
-                f"{quoted(title)} names {quoted(value)}, which does not occur in {place}."
-                + (suggestion(value, known) or " Correct it, or supply such rows.")
-            )
+            code = "value-misspelt" if (meant := closest(value, known)) else "value-absent"
+            raise DoesNotFit(Notice(code, title=title, value=value, place=place, meant=meant))

@@ -29,7 +29,8 @@ def favorable_decision(batch: Batch) -> Scores:
 @register()
 def merited_favorable_decision(batch: Batch) -> Scores:
     """The same, among the rows whose true outcome is favorable."""
-    return Scores(batch.is_favorable(batch.predictions), among=batch.is_favorable(batch.labels))
+    merited = batch.is_favorable(batch.labels)
+    return Scores(batch.is_favorable(batch.predictions), among=merited, label_decides=["among"])
 
 
 @register()
@@ -37,7 +38,9 @@ def favorable_decision_by_truth(batch: Batch) -> Scores:
     """The same, apart for the rows whose true outcome is favorable and for the others."""
     merited = np.where(np.isnan(batch.labels), np.nan, batch.is_favorable(batch.labels))
     return Scores(
-        batch.is_favorable(batch.predictions), parts=(merited, ["unfavorable", "favorable"])
+        batch.is_favorable(batch.predictions),
+        parts=(merited, ["unfavorable", "favorable"]),
+        label_decides=["parts"],
     )
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from certify.errors import DoesNotFit
 from certify.inputs.layout import Layout
 from certify.inputs.spelling import Matcher
+from certify.notices import Notice
 from certify.scores.batch import Batch
 from certify.stats.arrays import Floats, Mask
-from certify.text import listed, quoted
 
 SIDES = ["negative", "positive"]
 """The parts of a ranking."""
@@ -17,14 +17,11 @@ SIDES = ["negative", "positive"]
 _SINGLE_PRECISION = 1e-5
 
 
-def review_tolerance(layout: Layout, *, tolerance: float | None = None) -> Iterable[str]:
+def review_tolerance(layout: Layout, *, tolerance: float | None = None) -> Iterable[Notice]:
     if layout.outcomes.task == "regression" and tolerance is None:
-        raise DoesNotFit(
-            "The answers are numbers, so the scheme must say how far off is wrong. Add "
-            '"with: {tolerance: ...}" to the requirement.'
-        )
+        raise DoesNotFit(Notice("needs-tolerance"))
     if layout.outcomes.task == "classification" and tolerance is not None:
-        return ["The answers are classes, so tolerance does not apply: any other class is wrong."]
+        return [Notice("tolerance-unused")]
     return []
 
 
@@ -53,14 +50,8 @@ def chosen_classes(layout: Layout, outcome: str | None, *, symmetric: bool = Fal
     classes = layout.outcomes.classes
     if outcome is not None:
         if (found := Matcher(classes).find(outcome)) is None:
-            raise DoesNotFit(
-                f"The scheme asks about the outcome {quoted(outcome)}, but the outcomes are "
-                f"{listed(classes, 20)}."
-            )
+            raise DoesNotFit(Notice("unknown-outcome", outcome=outcome, classes=classes))
         return [found]
     if layout.favorable or (symmetric and len(classes) == 2):
         return layout.favorable or [1]
-    raise DoesNotFit(
-        'Nothing says which outcome is meant. Add "favorable: ..." to the target, or '
-        '"with: {outcome: ...}" to the requirement.'
-    )
+    raise DoesNotFit(Notice("needs-outcome"))

@@ -8,9 +8,10 @@ import numpy as np
 from certify.errors import DoesNotFit
 from certify.formats.declarations import When
 from certify.inputs.layout import Layout
+from certify.notices import Notice
 from certify.scores.answers import require_probabilities
 from certify.scores.batch import Batch
-from certify.scores.conditions import review_when, rows_meeting
+from certify.scores.conditions import review_when, rows_meeting, unsure_rows
 from certify.scores.outcomes import SIDES, chosen_classes, review_tolerance
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.reliability import wrong_prediction
@@ -36,16 +37,13 @@ def _median_label(study: Study) -> float | None:
     labels = study.held_out_batch(fewest=1).labels
     values, counts = np.unique(labels[~np.isnan(labels)], return_counts=True)
     if not len(values):
-        raise DoesNotFit("There are too few true outcomes to find their median. Supply more rows.")
+        raise DoesNotFit(Notice("no-median"))
     return float(values[np.abs(np.cumsum(counts) / counts.sum() - 0.5).argmin()])
 
 
-def _review_recall(layout: Layout) -> Iterable[str]:
+def _review_recall(layout: Layout) -> Iterable[Notice]:
     if layout.outcomes.task == "regression":
-        yield (
-            "For the performance floor, amounts count as two outcomes: up to the median, and "
-            "above it."
-        )
+        yield Notice("amounts-as-two-outcomes")
 
 
 @register(review=_review_recall, prepare=Prepare(_median_label, _rows_for_median))
@@ -61,7 +59,7 @@ def class_recall(batch: Batch, *, prepared: float | None = None) -> Scores:
     )
 
 
-def _review_outcome(layout: Layout, *, outcome: str | None = None) -> Iterable[str]:
+def _review_outcome(layout: Layout, *, outcome: str | None = None) -> Iterable[Notice]:
     chosen_classes(layout, outcome)
     return []
 
@@ -71,7 +69,9 @@ def outcome_came_true(batch: Batch, *, outcome: str | None = None) -> Scores:
     """Precision: among the rows that are given the outcome, or no answer, 1 where it is true."""
     classes, answers = chosen_classes(batch.layout, outcome), batch.predictions
     return Scores(
-        np.isin(batch.labels, classes), among=np.isin(answers, classes) | np.isnan(answers)
+        np.isin(batch.labels, classes),
+        among=np.isin(answers, classes) | np.isnan(answers),
+        label_decides=["values"],
     )
 
 
@@ -79,10 +79,11 @@ def outcome_came_true(batch: Batch, *, outcome: str | None = None) -> Scores:
 def outcome_found(batch: Batch, *, outcome: str | None = None) -> Scores:
     """Recall: among the rows that truly have the outcome, 1 where they are given it."""
     classes = chosen_classes(batch.layout, outcome)
-    return Scores(np.isin(batch.predictions, classes), among=np.isin(batch.labels, classes))
+    due = np.isin(batch.labels, classes)
+    return Scores(np.isin(batch.predictions, classes), among=due, label_decides=["among"])
 
 
-def _review_ranking(layout: Layout, *, outcome: str | None = None) -> Iterable[str]:
+def _review_ranking(layout: Layout, *, outcome: str | None = None) -> Iterable[Notice]:
     require_probabilities(layout)
     chosen_classes(layout, outcome, symmetric=True)
     return []
@@ -105,7 +106,7 @@ def absolute_error(batch: Batch, *, cap: float) -> Scores:
 
 def _review_slices(
     layout: Layout, *, slices: Mapping[str, When], tolerance: float | None = None
-) -> Iterable[str]:
+) -> Iterable[Notice]:
     for title, when in slices.items():
         review_when(layout, title, when)
     return review_tolerance(layout, tolerance=tolerance)
@@ -121,4 +122,4 @@ def right_in_slice(
         title: np.where(rows_meeting(batch, when), right.values, np.nan)
         for title, when in slices.items()
     }
-    return replace(each_of(each), severity=right.severity)
+    return replace(each_of(each), severity=right.severity, unsure=unsure_rows(batch, slices))

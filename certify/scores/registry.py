@@ -1,9 +1,9 @@
 """What a score function is, and how a spec finds one by its name."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, TypeVar, overload
+from typing import Any, Literal, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from certify.errors import InputError, SettingError
 from certify.formats.setup import Plugin
 from certify.inputs.layout import Layout
+from certify.notices import Notice
 from certify.scores import plugins
 from certify.stats.arrays import Floats, Mask
 from certify.text import quoted, suggestion
@@ -41,6 +42,12 @@ class Scores:
     """The rows that lack something else which a person must supply, such as a box."""
     details: list[str | None] | None = None
     """What was found for each row, such as a counterexample. Only the evidence holds it."""
+    label_decides: Collection[Literal["values", "among", "parts"]] = ("values", "among", "parts")
+    """What depends on the true outcome. The rest is known for an unlabelled row too."""
+    label_free: Collection[str] = ()
+    """The parts in `each` that need no true outcome, although others do."""
+    unsure: Mapping[str, Mask] | None = None
+    """For parts in `each`, the rows that may not belong there, since a column is blank."""
 
 
 def each_of(each: Mapping[str, Floats], details: list[str | None] | None = None) -> Scores:
@@ -59,7 +66,7 @@ class Prepare:
     """About how many random rows it takes for itself. They are then not scored."""
 
 
-Reviewer = Callable[..., Iterable[str]]
+Reviewer = Callable[..., Iterable[Notice]]
 Result = TypeVar("Result")
 
 
@@ -91,7 +98,7 @@ class ScoreFunction:
     def plugin(self) -> Plugin | None:
         return plugins.origin(self.function.__module__)
 
-    def notes(self, layout: Layout, parameters: Mapping[str, Any]) -> list[str]:
+    def notes(self, layout: Layout, parameters: Mapping[str, Any]) -> list[Notice]:
         return list(with_own(self.review, layout, parameters)) if self.review else []
 
 

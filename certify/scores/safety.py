@@ -1,6 +1,7 @@
 """Outcomes that do harm, and rules that must hold for every input."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,13 @@ from certify.inputs.declared import meets, one_column
 from certify.inputs.layout import Layout
 from certify.inputs.space import Quantity
 from certify.scores.batch import Batch
-from certify.scores.conditions import outcomes_meeting, review_outcomes, review_when, rows_meeting
+from certify.scores.conditions import (
+    outcomes_meeting,
+    review_outcomes,
+    review_when,
+    rows_meeting,
+    unsure_rows,
+)
 from certify.scores.outcomes import beyond_tolerance
 from certify.scores.registry import Scores, each_of, register
 from certify.scores.search import Judged, Searched, Variants, in_turn, one_of, search
@@ -50,7 +57,10 @@ def _occurs(batch: Batch, hazard: Hazard) -> Floats:
 @register(review=_review_hazards)
 def hazardous_outcome(batch: Batch, *, hazards: Mapping[str, Hazard]) -> Scores:
     """For each hazard, among the rows at risk of it, 1 where it occurs."""
-    return each_of({title: _occurs(batch, hazard) for title, hazard in hazards.items()})
+    scores = each_of({title: _occurs(batch, hazard) for title, hazard in hazards.items()})
+    free = [title for title, hazard in hazards.items() if not hazard.needs_truth]
+    unsure = unsure_rows(batch, {title: hazard.when for title, hazard in hazards.items()})
+    return replace(scores, label_decides=["values"], label_free=free, unsure=unsure)
 
 
 def _conditions(layout: Layout, rule: Rule) -> list[tuple[str, Condition]]:

@@ -12,11 +12,11 @@ from certify.inputs.layout import Layout
 from certify.inputs.models import Model
 from certify.inputs.space import Space
 from certify.inputs.tables import Table
+from certify.notices import Notice
 from certify.scores.answers import NEEDS_MODEL, Answers
 from certify.scores.batch import Batch
 from certify.stats.arrays import Ints, Mask
 from certify.stats.draws import uniform
-from certify.text import plural
 
 _FEWEST_ROWS = 10
 
@@ -40,9 +40,9 @@ class Study:
     scored: Mask
     """The rows that will be scored."""
     background: Callable[[], Background]
-    notes: list[str] = field(default_factory=list)
-    """Caveats for the finding."""
-    remarks: list[str] = field(default_factory=list)
+    notes: list[Notice] = field(default_factory=list)
+    """What the finding's reader must know. One that blocks keeps it from passing."""
+    remarks: list[Notice] = field(default_factory=list)
     """What else its reader may want to know."""
     weights: dict[str, float] = field(default_factory=dict)
     """For a projection, each part's share in real use."""
@@ -68,10 +68,7 @@ class Study:
     def held_out_batch(self, fewest: int = _FEWEST_ROWS) -> Batch:
         numbers = np.flatnonzero(self.held_out)
         if len(numbers) < fewest:
-            raise DoesNotFit(
-                f"Only {plural(len(numbers), 'row')} could be set aside to prepare the measure. "
-                "Supply more rows."
-            )
+            raise DoesNotFit(Notice("too-few-held-out", rows=len(numbers)))
         return self.batch_of(Bound(self.subject.table, self.layout), numbers)
 
     def scored_batches(self) -> Iterator[Batch]:
@@ -81,7 +78,7 @@ class Study:
 
     def other_table(self, key: str, *, labelled: bool) -> Bound:
         bound = self.subject.extras.table(key, self.layout, self.model, labelled=labelled)
-        self.notes += [f"For {key}: {note}" for note in bound.layout.notes]
+        self.notes += [Notice.of(note).about(key) for note in bound.layout.notes]
         return bound
 
     def shuffled(self, bound: Bound, purpose: str) -> Ints:

@@ -24,17 +24,26 @@ class Concordance(NamedTuple):
     pairs: int
 
     @classmethod
-    def of(cls, positive: Floats, negative: Floats) -> "Concordance | None":
-        """NaN is a row without a score."""
+    def of(
+        cls, positive: Floats, negative: Floats, unsided: int = 0, displaced: int = 0
+    ) -> "Concordance | None":
+        """NaN is a row without a score.
+
+        `unsided` further rows could be on either side, and `displaced` ones could also each stand
+        in place of one of these. Their pairs count as those of a row without a score.
+        """
         highs, lows = positive[~np.isnan(positive)], np.sort(negative[~np.isnan(negative)])
-        known, every = len(highs) * len(lows), len(positive) * len(negative)
-        if not known:
+        if not (known := len(highs) * len(lows)):
             return None
         won = (
             float((lows.searchsorted(highs, "left") + lows.searchsorted(highs, "right")).sum()) / 2
         )
-        extremes = Bounds(won / every, (won + every - known) / every)
-        return cls(won / known, extremes, min(len(positive), len(negative)))
+        fewer, more = sorted((len(positive), len(negative)))
+        rows = fewer + more + unsided + displaced
+        smaller = min(fewer + unsided + displaced, rows // 2)
+        every, gone = smaller * (rows - smaller), displaced * more
+        extremes = Bounds(max(0, won - gone) / every, 1 - max(0, known - won - gone) / every)
+        return cls(won / known, extremes, max(1, fewer - displaced))
 
     def bounds(self, alpha: float) -> Bounds:
         return hoeffding_bounds(self.extremes, self.pairs, alpha)

@@ -5,7 +5,7 @@ matter, and the rows need not be alike: the bounds are then on the average of th
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -35,6 +35,8 @@ class Scored:
     up: Floats
     total: float
     unknown: int
+    displaced: int = 0
+    """Further such rows, which could each stand in place of a scored one."""
 
     @classmethod
     def of(
@@ -61,6 +63,9 @@ class Scored:
             self.unknown + other.unknown,
         )
 
+    def displacing(self, rows: int) -> "Scored":
+        return replace(self, displaced=rows)
+
     @property
     def n(self) -> int:
         return round(float(self.down.sum()))
@@ -74,14 +79,15 @@ class Scored:
         return round(float(self.down[-1]))
 
     def bounds(self, alpha: float) -> Bounds:
-        width = self.high - self.low
+        width, unknown = self.high - self.low, self.unknown + self.displaced
+        down, up = (_without_highest(way, self.displaced) for way in (self.down, self.up[::-1]))
         return Bounds(
-            self.low + width * _lower(self.down, self.unknown, alpha),
-            self.high - width * _lower(self.up[::-1], self.unknown, alpha),
+            self.low + width * _lower(down, unknown, alpha),
+            self.high - width * _lower(up, unknown, alpha),
         )
 
     def outlook(self, rows: int, limit: Limit, alpha: float) -> Outlook | None:
-        if self.mean is None:
+        if self.mean is None or self.displaced:
             return None
         grid = np.linspace(self.low, self.high, _STEPS + 1)
         spread = math.sqrt(self.down @ (grid - self.mean) ** 2 / self.n)
@@ -91,6 +97,10 @@ class Scored:
         cost = math.log(len(_SPREADS) / 1.5 / alpha)
         reach = math.sqrt(2 * cost) * spread, cost * (self.high - self.low) / 2
         return normal_outlook(Bounds(least, most), limit, spread, reach, total / rows)
+
+
+def _without_highest(counts: Floats, rows: int) -> Floats:
+    return np.diff(np.minimum(np.cumsum(counts), max(0, counts.sum() - rows)), prepend=0)
 
 
 def _lower(counts: Floats, unknown: int, alpha: float) -> float:

@@ -63,12 +63,13 @@ class _Beta:
 
 
 def _low(count: Count) -> _Beta:
-    return _Beta(count.events, count.total - count.events + 1)
+    events, rows = count.least
+    return _Beta(events, rows - events + 1)
 
 
 def _high(count: Count) -> _Beta:
-    most = count.events + count.unknown
-    return _Beta(most + 1, count.total - most)
+    events, rows = count.most
+    return _Beta(events + 1, rows - events)
 
 
 def _combine(contrast: Contrast, a: float, b: float) -> float:

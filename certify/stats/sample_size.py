@@ -69,6 +69,11 @@ def _chance_shown_above(rate: float, n: int, limit: float, alpha: float) -> floa
     return float(betainc(enough, n - enough + 1, rate)) if enough <= n else 0.0
 
 
+def _extremes(count: Count) -> tuple[float, float]:
+    (few, among), (many, total) = count.least, count.most
+    return few / max(among, 1), many / max(total, 1)
+
+
 def share_outlook(
     count: Count, rows: int, limit: Limit, alpha: float, parts: int = 1
 ) -> Outlook | None:
@@ -78,7 +83,7 @@ def share_outlook(
     level = limit.value
     if limit.side == "at_most":
         count, level = count.complement(), 1 - level
-    least, most = count.events / count.total, (count.events + count.unknown) / count.total
+    least, most = _extremes(count)
 
     def chance(rate: float, above: float, risk: float) -> Callable[[int], float]:
         return lambda size: _chance_shown_above(rate, size * count.total // rows, above, risk)
@@ -144,8 +149,7 @@ def groups_outlook(
         return None
     scale, floor = (limit.value, 0.0) if contrast == "ratio" else (1.0, -limit.value)
     totals = np.array([count.total for count in counts], dtype=float)
-    least = np.array([count.events for count in counts]) / totals
-    most = least + np.array([count.unknown for count in counts]) / totals
+    least, most = np.array([_extremes(count) for count in counts]).T
     kept = np.unique(
         [np.argsort(by, kind="stable")[:_MOST_GROUPS] for by in (least, -most, totals)]
     )

@@ -7,14 +7,21 @@ from scipy.special import betainccinv, betaincinv
 
 
 class Count(NamedTuple):
-    """`events` among `n` rows, beside `unknown` further rows that could have gone either way.
+    """`events` among `n` rows, beside rows in doubt.
 
-    Every bound takes the unknown rows in the way that makes it widest.
+    Every bound takes the rows in doubt in the way that makes it widest.
     """
 
     events: int
     n: int
     unknown: int = 0
+    """Further rows that could have gone either way."""
+    stray_events: int = 0
+    """Further events that may or may not belong here, such as those of an unknown group."""
+    stray_misses: int = 0
+    """Likewise for rows that are no events."""
+    displaced: int = 0
+    """Further rows that could go either way, and could each stand in place of one of the `n`."""
 
     @property
     def total(self) -> int:
@@ -24,8 +31,25 @@ class Count(NamedTuple):
     def rate(self) -> float | None:
         return self.events / self.n if self.n else None
 
+    @property
+    def least(self) -> tuple[int, int]:
+        """The events and the rows, where the rows in doubt make the rate lowest."""
+        events = max(0, self.events - self.displaced)
+        misses = self.n - self.events + self.unknown + self.stray_misses + self.displaced
+        return events, events + misses
+
+    @property
+    def most(self) -> tuple[int, int]:
+        """The same where they make it highest."""
+        misses, rows = self.complement().least
+        return rows - misses, rows
+
     def complement(self) -> "Count":
-        return Count(self.n - self.events, self.n, self.unknown)
+        return self._replace(
+            events=self.n - self.events,
+            stray_events=self.stray_misses,
+            stray_misses=self.stray_events,
+        )
 
 
 class Bounds(NamedTuple):
@@ -36,9 +60,9 @@ class Bounds(NamedTuple):
 
 
 def share_bounds(count: Count, alpha: float) -> Bounds:
-    least, most, total = count.events, count.events + count.unknown, count.total
-    lower = betaincinv(least, total - least + 1, alpha) if least else 0.0
-    upper = betainccinv(most + 1, total - most, alpha) if most < total else 1.0
+    (few, among), (many, total) = count.least, count.most
+    lower = betaincinv(few, among - few + 1, alpha) if few else 0.0
+    upper = betainccinv(many + 1, total - many, alpha) if many < total else 1.0
     return Bounds(float(lower), float(upper))
 
 

@@ -57,7 +57,7 @@ class Field:
             )
         self.first, self.table, self._layout = first, first.table, first.layout
         self._order, self.aside = holdout.split(
-            draw_units(first.layout, first.table, options.seed, []), share, options.seed
+            draw_units(first.layout, first.table, options.seed), share, options.seed
         )
 
     def _among(self, rows: Ints) -> Mask:

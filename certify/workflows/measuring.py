@@ -12,8 +12,9 @@ from certify.errors import InputError
 from certify.evidence.cluster import connected
 from certify.evidence.collecting import collect_evidence
 from certify.evidence.engine import Progress
-from certify.evidence.independence import draw_units
+from certify.evidence.independence import draw_units, rows_without_unit
 from certify.evidence.plan import Job, Plan, make_plan
+from certify.evidence.records import NO_UNIT
 from certify.evidence.reports import derive_report
 from certify.evidence.software import software
 from certify.files import digest_bytes, digest_path, write_file
@@ -123,7 +124,7 @@ def gathering(
         if options.device == "cuda" and not device:
             log.warning("This target has no torch model, so it is measured on the CPU.")
         notes = list(layout.notes)
-        drawn = draw_units(layout, table, options.seed, notes)
+        drawn = draw_units(layout, table, options.seed)
         audits = settling(attached_audits(folder, attached), scheme)
         plan, scoring = make_plan(scheme, opened.subject, drawn, options.seed, audits)
         for name, audit in audits.items():
@@ -140,6 +141,7 @@ def gathering(
             drawn,
             folder,
             unmeasured=[name for name, item in scoring.items() if item.problem],
+            flags={NO_UNIT: rows_without_unit(layout, table)},
             batch_size=options.batch_size,
             cluster=cluster,
             progress=options.progress,

@@ -90,7 +90,7 @@ class Runner:
             and not _lacks_marks(job, layout)
         )
         plan = Plan(layout, self._seed, jobs, self._background)
-        drawn = draw_units(layout, table, self._seed, layout.notes)
+        drawn = draw_units(layout, table, self._seed)
         drawn = drawn if late is None else drawn & late
         for rows in table.batches(plan.columns, layout.batch_rows):
             counted_on = rows._replace(numbers=rows.numbers + start)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from certify.evidence.comparator import Candidate
-from certify.evidence.findings import CONSTANT, excesses
+from certify.evidence.independence import copy_notices
 from certify.evidence.reports import derive_report
 from certify.files import scratch_folder
 from certify.formats.comparison import Arm
@@ -16,6 +16,7 @@ from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.setup import Independence, Setup, TableFacts
 from certify.inputs.model_files import LoadedModel
 from certify.inputs.tables import Table
+from certify.notices import Notice
 from certify.scores.reasoning import wrong_reasons
 from certify.scores.registry import find_score
 from certify.stats.arrays import Mask
@@ -27,6 +28,8 @@ from certify.workflows.locating import Located
 from certify.workflows.marking import marked_rows
 from certify.workflows.measuring import Gathered, Options, gathering
 from certify.workflows.targets import Opened
+
+CONSTANT = Notice("constant-model")
 
 
 def only(scheme: ResolvedScheme, requirements: list[Requirement]) -> ResolvedScheme:
@@ -92,10 +95,11 @@ def doubts(located: Located, opened: Opened, pool: Mask, scheme: ResolvedScheme)
         blanks["have no marks"] = int((~marked_rows(layout, opened.table))[pool].sum())
     if "train_data" in located.sources or conditions.max_duplicates is not None:
         copies = find_copies(located, opened, pool, [])[0]
-    return [
-        f"{text.removesuffix('.')}, so the result may not hold for new rows."
-        for text in excesses(conditions, blanks, int(pool.sum()), copies, "the comparison's rows")
-    ]
+    shares = [rows / pool.sum() for rows in blanks.values()]
+    most = conditions.max_unlabelled
+    found = [Notice("too-many-unlabelled", share=item, most=most) for item in shares if item > most]
+    found += copy_notices(copies, conditions) if copies else []
+    return [item for item in found if item.effect != "assumes"]
 
 
 def short_names(models: Sequence[str]) -> list[str]:

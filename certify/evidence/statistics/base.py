@@ -8,10 +8,13 @@ from typing import Any, Generic, Literal, TypeVar
 import pyarrow as pa
 
 from certify.errors import SettingError
+from certify.evidence.assumptions import Assumed
 from certify.formats.report import Group, GroupValues
 from certify.formats.scheme import Requirement
 from certify.formats.setup import Scoring, Setup
 from certify.formats.spec import Spec
+from certify.notices import Notice
+from certify.notices.wording import AssumptionId
 from certify.stats.sample_size import Outlook
 from certify.stats.share import Bounds
 from certify.text import joined, quoted, suggestion
@@ -23,6 +26,14 @@ class Terms:
 
     requirement: Requirement
     setup: Setup
+    supposed: tuple[AssumptionId, ...] = ()
+    """Assumptions that nobody has made, to see what they would change."""
+    displaced: int = 0
+    """The rows with no unit. Each could stand in place of its unit's drawn row."""
+
+    @property
+    def assumed(self) -> Assumed:
+        return Assumed.of(self.setup.target, self.setup.scheme, self.supposed)
 
     @property
     def spec(self) -> Spec:
@@ -57,10 +68,12 @@ class Measurement:
     lowest: GroupValues | None = None
     highest: GroupValues | None = None
     short_group: GroupValues | None = None
-    obstacles: Sequence[str] = ()
+    obstacles: Sequence[Notice] = ()
     """What stands in the way of a pass, whatever the bounds say."""
-    notes: Sequence[str] = ()
-    remarks: Sequence[str] = ()
+    notes: Sequence[Notice] = ()
+    remarks: Sequence[Notice] = ()
+    would_help: Sequence[AssumptionId] = ()
+    """The assumptions that would narrow its bounds, or remove an obstacle."""
     outlooks: Sequence[Outlook | None] = ()
     against: tuple[bool, Mapping[str, str | float | None]] | None = None
     """The rows that count against the model: whether they are counted, and their columns."""

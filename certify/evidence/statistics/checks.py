@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from certify.evidence import records as evidence
 from certify.evidence.statistics.base import Measurement, Statistic, Terms, statistic
+from certify.notices import Notice
 from certify.stats.share import Bounds
 
 Highest = tuple[float, int]
@@ -22,10 +23,8 @@ class Check(Statistic[Highest]):
 
     def accumulate(self, records: pa.Table, terms: Terms) -> Highest:
         values = evidence.scores(records)[evidence.has_status(records, evidence.SCORED)]
-        highest = float(values.max(initial=-np.inf))
-        return np.inf if evidence.has_status(records, evidence.FAILED).any() else highest, len(
-            values
-        )
+        is_whole = not evidence.unknown(records).any()
+        return float(values.max(initial=-np.inf)) if is_whole else np.inf, len(values)
 
     def merge(self, first: Highest, second: Highest) -> Highest:
         return max(first[0], second[0]), first[1] + second[1]
@@ -33,5 +32,5 @@ class Check(Statistic[Highest]):
     def measure(self, partial: Highest, terms: Terms) -> list[Measurement]:
         value, n = partial
         if not np.isfinite(value):
-            return [Measurement(None, None, n, obstacles=["The check could not be completed."])]
+            return [Measurement(None, None, n, obstacles=[Notice("check-incomplete")])]
         return [Measurement(value, Bounds(value, value), n)]

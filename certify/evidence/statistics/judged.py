@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from certify.evidence import records as evidence
 from certify.evidence.statistics.base import Measurement, Statistic, Terms
+from certify.notices import Notice
 from certify.stats.few_labels import FewLabels, lowest_probability
 from certify.stats.share import Bounds
-from certify.text import plural
 
 _COLUMNS = ["turn", "risk", "probability", "asked", "status", "score"]
 
@@ -80,22 +80,11 @@ class JudgedShare(Statistic[pa.Table]):
                 f"The evidence of {terms.requirement.id} is malformed: {error}."
             ) from error
         if so_far.estimate is None:
-            return [
-                Measurement(
-                    None, None, 0, obstacles=["The first row of the audit's sheet is not judged."]
-                )
-            ]
+            return [Measurement(None, None, 0, obstacles=[Notice("nothing-judged")])]
         obstacles = []
         if limit is not None and so_far.bounds.lower <= limit < so_far.bounds.upper:
-            way = (
-                "The sheet is used up."
-                if so_far.used_up
-                else "Judge more of the sheet, from the top."
-            )
-            obstacles.append(
-                f"After {plural(so_far.judgements, 'judgement')} in an unbroken run, it is not "
-                f"settled. {way}"
-            )
+            code = "sheet-used-up" if so_far.used_up else "judge-more"
+            obstacles.append(Notice(code, judgements=so_far.judgements))
         return [
             Measurement(
                 so_far.estimate,

@@ -4,20 +4,15 @@ import pyarrow as pa
 
 from certify.evidence import records as evidence
 from certify.evidence.statistics.base import Measurement, Statistic, Terms, statistic
+from certify.notices import Notice
 from certify.stats.arrays import Floats, Mask
 from certify.stats.mean import Scored
-from certify.text import amount, plural
 
 
-def scored_rows(records: pa.Table, scores: Floats, among: Mask, terms: Terms) -> Scored:
-    scored, failed = (
-        among & evidence.has_status(records, status)
-        for status in (evidence.SCORED, evidence.FAILED)
-    )
+def scored_rows(scores: Floats, unknown: Mask, terms: Terms) -> Scored:
+    """`scores` are those of the scored rows alone."""
     try:
-        return Scored.of(
-            scores[scored], *terms.spec.span(terms.requirement.parameters), int(failed.sum())
-        )
+        return Scored.of(scores, *terms.spec.span(terms.requirement.parameters), int(unknown.sum()))
     except ValueError as error:
         raise evidence.BadEvidence(
             f"In the evidence of {terms.requirement.id}, {error}."
@@ -31,25 +26,19 @@ class Mean(Statistic[Scored]):
     averages = True
 
     def accumulate(self, records: pa.Table, terms: Terms) -> Scored:
-        return scored_rows(records, evidence.scores(records), evidence.asked(records), terms)
+        scores = evidence.scores(records)[evidence.has_status(records, evidence.SCORED)]
+        return scored_rows(scores, evidence.unknown(records), terms)
 
     def merge(self, first: Scored, second: Scored) -> Scored:
         return first + second
 
     def measure(self, partial: Scored, terms: Terms) -> list[Measurement]:
         if not partial.n:
-            return [Measurement(None, None, 0, obstacles=["No row could be scored."])]
-        limit = terms.requirement.limit
+            return [Measurement(None, None, 0, obstacles=[Notice("nothing-scored")])]
+        partial, limit = partial.displacing(terms.displaced), terms.requirement.limit
         outlook = limit and partial.outlook(terms.size, limit, terms.alpha)
         capped = isinstance(terms.spec.range[1], str) and partial.at_top
-        notes = (
-            [
-                f"{plural(capped, 'row')} reached the cap of {amount(partial.high)}, so the "
-                "uncapped mean may be higher."
-            ]
-            if capped
-            else []
-        )
+        notes = [Notice("capped", rows=capped, cap=partial.high)] if capped else []
         measurement = Measurement(
             partial.mean,
             partial.bounds(terms.alpha),

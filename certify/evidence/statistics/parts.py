@@ -8,23 +8,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from certify.evidence import records as evidence
 from certify.evidence.statistics.base import Measurement, Statistic, Terms, statistic
 from certify.evidence.statistics.means import scored_rows
 from certify.evidence.statistics.tallies import least_known
-from certify.formats.report import Group
+from certify.formats.report import Group, GroupValues
+from certify.notices import Notice
 from certify.stats.mean import Scored
 from certify.stats.sample_size import Outlook, share_outlook
 from certify.stats.share import Bounds, Count, share_bounds
 from certify.stats.verdicts import Limit
-from certify.text import listed
 
 
 @dataclass(frozen=True)
 class _Part:
     scores: Scored
-    unlabelled: int
+    """Every row in doubt is among its unknown ones."""
+    failed: int
+    ungrouped: int
 
 
 Parts = dict[str, _Part]
@@ -45,42 +48,44 @@ class _Each(Statistic[Parts]):
         return Bounds(self._own_bounds(part, first).lower, self._own_bounds(part, second).upper)
 
     def accumulate(self, records: pa.Table, terms: Terms) -> Parts:
-        unlabelled = evidence.has_status(records, evidence.UNLABELLED)
-        return {
-            name: _Part(
-                scored_rows(records, scores, ~np.isnan(scores), terms),
-                int((unlabelled & ~np.isnan(scores)).sum()),
+        parts = {}
+        for name, scores in evidence.each(records):
+            status = evidence.part_status(records, name)
+            scored, failed, unlabelled, ungrouped = (
+                ~np.isnan(scores) & pc.equal(status, word).fill_null(False).to_numpy()
+                for word in ("scored", "failed", "unlabelled", evidence.NO_GROUP)
             )
-            for name, scores in evidence.each(records)
-        }
+            known = scored_rows(scores[scored], failed | unlabelled | ungrouped, terms)
+            parts[name] = _Part(known, int(failed.sum()), int(ungrouped.sum()))
+        return parts
 
     def merge(self, first: Parts, second: Parts) -> Parts:
         return {
             name: _Part(
-                part.scores + second[name].scores, part.unlabelled + second[name].unlabelled
+                part.scores + second[name].scores,
+                part.failed + second[name].failed,
+                part.ungrouped + second[name].ungrouped,
             )
             for name, part in first.items()
         }
 
     def measure(self, partial: Parts, terms: Terms) -> list[Measurement]:
         word, alpha, higher = terms.spec.part, terms.alpha, terms.spec.better == "higher"
-        parts = {name: part.scores for name, part in partial.items()}
-        groups = {name: self._describe(word, name, part, alpha) for name, part in parts.items()}
+        parts = {name: part.scores.displacing(terms.displaced) for name, part in partial.items()}
+        groups = {
+            name: self._describe({word: name}, part, partial[name].failed, alpha)
+            for name, part in parts.items()
+        }
         if not (scored := [name for name, part in parts.items() if part.n]):
-            obstacle = f"No scored row belongs to any {word}."
+            obstacle = Notice("no-parts", part=word)
             return [Measurement(None, None, 0, list(groups.values()), obstacles=[obstacle])]
-        obstacles = []
-        if empty := [name for name in parts if name not in scored]:
-            obstacles.append(f"No scored row belongs to the {word} {listed(empty, word='or')}.")
-        most = terms.setup.scheme.conditions.max_unlabelled
-        if thin := [
-            name
+        empty = [name for name in parts if name not in scored]
+        obstacles = [Notice("empty-parts", part=word, names=empty)] if empty else []
+        notes = [
+            Notice("rows-without-part", rows=part.ungrouped, part=word, name=name)
             for name, part in partial.items()
-            if part.unlabelled > most * (part.unlabelled + part.scores.n + part.scores.unknown)
-        ]:
-            obstacles.append(
-                f"Over {most * 100:g}% of the {word} {listed(thin)} has no true outcome."
-            )
+            if part.ungrouped
+        ]
         pick = min if higher else max
         worst = pick(scored, key=lambda name: self._figure(parts[name]))
         bounds = {n: self._bounds(p, alpha, alpha / len(parts), higher) for n, p in parts.items()}
@@ -97,26 +102,28 @@ class _Each(Statistic[Parts]):
             highest=None if higher else groups[worst].group,
             short_group=least_known(unsettled) if unsettled else None,
             obstacles=obstacles,
+            notes=notes,
+            would_help=["groups-missing-at-random"] if notes else [],
             outlooks=[limit and self._outlook(p, terms, limit, len(parts)) for p in parts.values()],
         )
         against = (not higher, {evidence.EACH + worst: float(not higher)})
         return [measurement if self.averages else replace(measurement, against=against)]
 
-    def _describe(self, word: str, name: str, part: Scored, alpha: float) -> Group:
+    def _describe(self, values: GroupValues, part: Scored, failed: int, alpha: float) -> Group:
         lower, upper = self._own_bounds(part, alpha)
         return Group(
-            group={word: name},
+            group=values,
             n=part.n,
             count=None if self.averages else round(part.total),
             rate=part.mean,
             lower=lower,
             upper=upper,
-            failed=part.unknown,
+            failed=failed,
         )
 
 
 def _count(part: Scored) -> Count:
-    return Count(round(part.total), part.n, part.unknown)
+    return Count(round(part.total), part.n, part.unknown, displaced=part.displaced)
 
 
 @statistic

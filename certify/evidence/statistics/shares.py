@@ -2,9 +2,9 @@
 
 from certify.evidence.statistics.base import Measurement, Terms, statistic
 from certify.evidence.statistics.tallies import Cell, Columns, Tally, Tallying, cells, least_known
+from certify.notices import Notice
 from certify.stats.sample_size import share_outlook
 from certify.stats.share import lowest_share_bounds, share_bounds
-from certify.text import listed
 
 _PART = "true outcome"
 
@@ -18,9 +18,9 @@ class Share(Tallying):
         return [()]
 
     def measure(self, partial: Tally, terms: Terms) -> list[Measurement]:
-        count, limit = cells(partial, ()).get((), Cell()).count, terms.requirement.limit
+        count, limit = cells(partial, (), terms).get((), Cell()).count, terms.requirement.limit
         if not count.n:
-            return [Measurement(None, None, 0, obstacles=["No row could be scored."])]
+            return [Measurement(None, None, 0, obstacles=[Notice("nothing-scored")])]
         measurement = Measurement(
             count.rate,
             share_bounds(count, terms.alpha),
@@ -43,19 +43,20 @@ class WorstShare(Tallying):
         return [("part",)]
 
     def measure(self, partial: Tally, terms: Terms) -> list[Measurement]:
+        found = cells(partial, ("part",), terms)
+        unlabelled = found.pop((None,), Cell())
         parts = {name: Cell() for name in terms.setup.outcomes.classes}
-        parts |= {name: cell for (name,), cell in cells(partial, ("part",)).items() if name}
+        parts |= {name: cell for (name,), cell in found.items() if name}
+        parts = {name: cell.with_strays([unlabelled]) for name, cell in parts.items()}
         groups = [cell.describe({_PART: name}, terms.alpha) for name, cell in parts.items()]
         scored = [group for group in groups if group.n]
         if not scored:
-            return [Measurement(None, None, 0, groups, obstacles=["No row could be scored."])]
+            return [Measurement(None, None, 0, groups, obstacles=[Notice("nothing-scored")])]
         obstacles = []
         if empty := [name for name, cell in parts.items() if not cell.scored]:
-            obstacles.append(f"No scored row has the true outcome {listed(empty, word='or')}.")
+            obstacles.append(Notice("empty-classes", names=empty))
         elif len(parts) < 2:
-            obstacles.append(
-                "All rows have one true outcome, which a constant model would get right."
-            )
+            obstacles.append(Notice("one-class"))
         counts, limit = [cell.count for cell in parts.values()], terms.requirement.limit
         worst = min(scored, key=lambda group: group.rate or 0)
         outlooks = [

@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -15,8 +15,8 @@ from certify.stats.share import Count, share_bounds
 
 Columns = tuple[str, ...]
 Values = tuple[str | None, ...]
-Tally = Counter[tuple[Columns, Values, str, bool]]
-"""Rows by the grouping, their values in it, their status and whether they are counted."""
+Tally = Counter[tuple[Columns, Values, str, bool | None]]
+"""Rows by the grouping, their values in it, their status and whether they would be counted."""
 
 
 @dataclass
@@ -26,12 +26,25 @@ class Cell:
     events: int = 0
     scored: int = 0
     failed: int = 0
-    unlabelled: int = 0
     rows: int = 0
+    stray_events: int = 0
+    """Rows that could be further events here: unlabelled ones, and those of an unknown group."""
+    stray_misses: int = 0
+    """Rows that could be further rows here, and no events."""
+    displaced: int = 0
 
     @property
     def count(self) -> Count:
-        return Count(self.events, self.scored, self.failed)
+        strays = self.stray_events, self.stray_misses
+        return Count(self.events, self.scored, self.failed, *strays, self.displaced)
+
+    def with_strays(self, others: Iterable["Cell"]) -> "Cell":
+        """This cell, if any of the others' rows may belong to it."""
+        cell = replace(self)
+        for other in others:
+            cell.stray_events += other.events + other.failed + other.stray_events
+            cell.stray_misses += other.scored - other.events + other.failed + other.stray_misses
+        return cell
 
     def describe(self, values: GroupValues, alpha: float, excluded: bool = False) -> Group:
         lower, upper = share_bounds(self.count, alpha)
@@ -54,7 +67,7 @@ class Tallying(Statistic[Tally]):
 
     def accumulate(self, records: pa.Table, terms: Terms) -> Tally:
         tally: Tally = Counter()
-        flags = pa.array(evidence.counted(records))
+        flags = evidence.would_count(records)
         for columns in self.groupings(terms):
             keys = records.select([*columns, "status"]).append_column("counted", flags)
             for cell in keys.group_by(keys.column_names).aggregate([([], "count_all")]).to_pylist():
@@ -66,16 +79,17 @@ class Tallying(Statistic[Tally]):
         return first + second
 
 
-def cells(tally: Tally, columns: Columns) -> dict[Values, Cell]:
-    found: dict[Values, Cell] = defaultdict(Cell)
+def cells(tally: Tally, columns: Columns, terms: Terms) -> dict[Values, Cell]:
+    found: dict[Values, Cell] = defaultdict(lambda: Cell(displaced=terms.displaced))
     for (grouping, values, status, counted), rows in tally.items():
         if grouping == columns and status != "excluded":
             cell = found[values]
             cell.rows += rows
-            cell.events += rows * counted
+            cell.events += rows * (status == "scored" and bool(counted))
             cell.scored += rows * (status == "scored")
             cell.failed += rows * (status == "failed")
-            cell.unlabelled += rows * (status == "unlabelled")
+            cell.stray_events += rows * (status == "unlabelled" and counted is not False)
+            cell.stray_misses += rows * (status == "unlabelled" and counted is not True)
     order = sorted(found, key=lambda values: [(v is None, natural(v or "")) for v in values])
     return {values: found[values] for values in order}
 

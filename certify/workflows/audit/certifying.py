@@ -147,7 +147,7 @@ def _score_every_row(opened: Opened, plan: Plan, folder: Path) -> tuple[int, int
     Whoever has the labels could draw again until a draw passes by luck. Images with nothing to
     mark are no part of that evidence, so they cannot thin out its errors.
     """
-    drawn = draw_units(opened.layout, opened.table, plan.seed, [])
+    drawn = draw_units(opened.layout, opened.table, plan.seed)
     if problems := collect_evidence(plan, opened.model, opened.table, drawn, folder):
         raise DoesNotFit(" ".join(problems.values()))
     path = folder / evidence.evidence_name(plan.jobs[0].id)

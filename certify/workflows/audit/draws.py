@@ -84,7 +84,7 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
         )[:13],
         16,
     )
-    rows = np.flatnonzero(draw_units(pool.layout, pool.table, seed, []))
+    rows = np.flatnonzero(draw_units(pool.layout, pool.table, seed))
     order = rows[np.argsort(uniform(seed, "audit/order", rows), kind="stable")][: mode.rows]
 
     screen = screen_of(auditor) if auditor else None

@@ -45,7 +45,7 @@ def pick(
     def cases(parts: Iterator[Seen], embedding: Embedding) -> Iterator[Batch]:
         return ((seen.rows.numbers, pool.cases(seen, embedding, classes)) for seen in parts)
 
-    drawn = draw_units(pool.layout, pool.table, seed, warnings)
+    drawn = draw_units(pool.layout, pool.table, seed)
     if explains and drawn.sum() > (most := max(pool.lens.most_explained, 2 * budget)):
         parts = keeper.watch(_seen(pool, drawn, options.progress), drawn)
         best = screen.pick(cases(parts, columns), most, seed=seed)

@@ -99,7 +99,7 @@ def _train(
     settings = replace(settings, explanation=explains and settings.explanation)
 
     labels = _labels(opened, pool)
-    known = ~np.isnan(labels) & draw_units(opened.layout, opened.table, seed, [])
+    known = ~np.isnan(labels) & draw_units(opened.layout, opened.table, seed)
     by_people = np.isin(np.arange(len(known)), [row for item in people for row in item.judged])
     worth = 3 * by_people + known + ruled
     most = min(lens.most_explained if explains or has_rule else MOST_ROWS, int((worth > 0).sum()))

@@ -1,0 +1,5 @@
+"""Notices about protected and prohibited attributes."""
+
+from certify.notices.wording import Wording
+
+WORDINGS: dict[str, Wording] = {}
