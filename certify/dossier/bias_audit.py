@@ -5,10 +5,13 @@ import textwrap
 from dataclasses import dataclass
 
 from certify.dossier import scope
+from certify.dossier.outline import assumption_list
 from certify.dossier.pages import render
 from certify.dossier.ratios import impact_ratio, reference
+from certify.formats.disclosure import published_report
 from certify.formats.report import Finding, Group, Report
 from certify.formats.scheme import AUDITED_CATEGORIES, AUDITED_RATES, Requirement
+from certify.notices import Notice
 
 _SOUNDS_UNKNOWN = re.compile(
     r"unknown|unspecified|undisclosed|decline|prefer not|^not (stated|specified|disclosed)|^\?$",
@@ -35,11 +38,11 @@ class _Table:
 
     @property
     def unknown(self) -> int:
-        return self.individuals - sum(group.n + group.failed for group in self.categories)
+        return self.individuals - sum((group.n or 0) + group.failed for group in self.categories)
 
     @property
     def individuals(self) -> int:
-        return sum(group.n + group.failed for group in self.finding.groups)
+        return sum((group.n or 0) + group.failed for group in self.finding.groups)
 
     @property
     def doubtful(self) -> list[str]:
@@ -50,7 +53,8 @@ class _Table:
     @property
     def notes(self) -> list[str]:
         """The table shows its exclusions itself, without splitting up the unknown categories."""
-        return [note for note in self.finding.notes if not note.startswith("The scheme leaves ")]
+        notes = self.finding.notices.notes or map(Notice.of, self.finding.notes)
+        return [note for note in notes if note.effect != "assumes"]
 
     @property
     def rows(self) -> list[tuple[Group, str]]:
@@ -59,7 +63,7 @@ class _Table:
 
 
 def render_summary(report: Report) -> bytes:
-    scheme = report.setup.scheme
+    report, scheme = published_report(report), report.setup.scheme
     findings = {finding.requirement: finding for finding in report.findings}
     tables = [
         _Table(AUDITED_RATES[spec], by, requirement, findings[requirement.id])
@@ -74,6 +78,7 @@ def render_summary(report: Report) -> bytes:
     return render(
         "summary.html",
         setup=report.setup,
+        assumptions=assumption_list(report.assumptions),
         tables=tables,
         further=further,
         about_data=about_data,

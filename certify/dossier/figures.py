@@ -18,6 +18,9 @@ VERDICT_WORDS = {
 }
 
 
+WITHHELD = "withheld"
+
+
 class Unit(NamedTuple):
     scale: int
     digits: int
@@ -109,10 +112,22 @@ class Figures:
 
     def group_figure(self, value: float | None, way: str = ROUND_HALF_EVEN) -> str:
         """A group's rate, or its mean."""
-        is_mean = any(group.count is None for group in self.finding.groups)
-        return "none" if value is None else rounded(value, self.unit if is_mean else PERCENT, way)
+        unit = self.unit if self.has_means else PERCENT
+        return "none" if value is None else rounded(value, unit, way)
+
+    @property
+    def has_means(self) -> bool:
+        """Whether its groups have means, and not counts with rates."""
+        return self.spec.statistic in ("each_mean", "each_bias")
+
+    def group_rate(self, group: Group) -> str:
+        if not group.withheld:
+            return self.group_figure(group.rate)
+        return WITHHELD if group.rate is None else f"about {self.group_figure(group.rate)}"
 
     def group_range(self, group: Group) -> str:
+        if group.withheld:
+            return WITHHELD
         lower = self.group_figure(group.lower, ROUND_FLOOR).removesuffix(" points")
         return f"{lower} to {self.group_figure(group.upper, ROUND_CEILING)}"
 
@@ -122,7 +137,9 @@ class Figures:
 
     def _show(self, value: float | None, way: str) -> str:
         limit = self.requirement.limit
-        return "none" if value is None else rounded(value, self.unit, way, limit and limit.value)
+        if value is None:
+            return WITHHELD if self.finding.withheld else "none"
+        return rounded(value, self.unit, way, limit and limit.value)
 
     @property
     def estimate(self) -> str:
@@ -138,10 +155,13 @@ class Figures:
 
     @property
     def has_bounds(self) -> bool:
-        return self.finding.lower is not None and self.spec.statistic != "check"
+        finding = self.finding
+        return finding.lower is not None and self.spec.statistic != "check" and not finding.withheld
 
     @property
     def bounds(self) -> str:
+        if self.finding.withheld:
+            return WITHHELD
         return (
             f"{self.lower.removesuffix(' points')} to {self.upper}" if self.has_bounds else "none"
         )

@@ -199,6 +199,7 @@ def _row_words(item: Figures, setup: Setup) -> str:
     others = (
         (rows.not_applicable, "not asked about"),
         (rows.unlabelled, "unlabelled"),
+        (rows.no_unit, "without a unit"),
         (rows.failed, "without an answer"),
         (scoring.held_out, "used to prepare the measure"),
         (rows.excluded - scoring.held_out, "not sampled" if scoring.sample else "excluded"),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from certify.dossier.blocks import Bar, Column, Line, Paragraph, Piece, Row, Table, line, paragraph
-from certify.dossier.figures import Figures, rounded
+from certify.dossier.figures import WITHHELD, Figures, rounded
 from certify.dossier.ratios import impact_ratio, reference
 from certify.formats.report import Finding, Group
 from certify.text import shortened
@@ -41,8 +41,8 @@ def _chosen(finding: Finding, groups: list[Group], most: int) -> list[Group]:
 
 def _table(item: Figures, names: str, groups: list[Group], best: Group | None) -> Table:
     """`best` is the group that impact ratios are taken against, whether or not it is shown."""
-    first, among = item.finding.groups[0], item.spec.among
-    is_share, weighted = first.count is not None, first.weight is not None
+    among, is_share = item.spec.among, not item.has_means
+    weighted = item.finding.groups[0].weight is not None
     columns: list[tuple[Column, list[Line | Bar | None]]] = []
 
     def add(column: Column, texts: Iterator[str]) -> None:
@@ -50,11 +50,11 @@ def _table(item: Figures, names: str, groups: list[Group], best: Group | None) -
 
     heading = "Group" if item.among_groups else names.capitalize()
     columns.append((Column(heading, "name"), [_name(group, weighted) for group in groups]))
-    add(Column("Cases"), (f"{group.n:,}" for group in groups))
+    add(Column("Cases"), (_number(group.n) for group in groups))
     counted = Column(item.counts.capitalize())
     if is_share:
-        add(counted, (f"{group.count:,}" for group in groups))
-    add(Column("Rate") if is_share else counted, (item.group_figure(g.rate) for g in groups))
+        add(counted, (_number(group.count) for group in groups))
+    add(Column("Rate") if is_share else counted, map(item.group_rate, groups))
     add(Column("Plausible range", optional=True), map(item.group_range, groups))
     if item.spec.statistic == "group_ratio":
         add(Column("Impact ratio"), (impact_ratio(g, best, item.requirement) for g in groups))
@@ -67,18 +67,24 @@ def _table(item: Figures, names: str, groups: list[Group], best: Group | None) -
     return Table(caption, [column for column, _ in columns], rows)
 
 
+def _number(rows: int | None) -> str:
+    return WITHHELD if rows is None else f"{rows:,}"
+
+
 def _name(group: Group, weighted: bool) -> Line:
     pieces: list[Piece | str] = []
     for value in group.group.values():
         pieces += [", ", Piece("not recorded", "em") if value is None else shortened(value, 120)]
     if group.excluded:
         pieces += [" ", Piece("(not covered)" if weighted else "(not compared)", "soft")]
+    elif not group.is_compared:
+        pieces += [" ", Piece("(counted in the worst way)", "soft")]
     if group.failed:
         pieces += [" ", Piece(f"({group.failed:,} more got no answer)", "soft")]
     return line(*pieces[1:])
 
 
 def _bar(group: Group) -> Bar | None:
-    if group.rate is None:
+    if group.lower is None or group.rate is None or group.upper is None:
         return None
     return Bar(*(round(value * 100, 1) for value in (group.lower, group.rate, group.upper)))

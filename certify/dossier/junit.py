@@ -14,7 +14,8 @@ from certify.dossier.figures import Figures, figures_of
 from certify.dossier.finding import does_not_show
 from certify.dossier.groups import group_tables
 from certify.dossier.markup import MARK
-from certify.dossier.outline import DISCLAIMER
+from certify.dossier.outline import DISCLAIMER, assumption_lines
+from certify.formats.disclosure import published_report
 from certify.formats.report import Report
 from certify.formats.setup import Setup
 from certify.text import visible
@@ -23,6 +24,7 @@ _TAGS = {"fail": "failure", "inconclusive": "error", "reported": "skipped"}
 
 
 def render_junit(report: Report) -> bytes:
+    report = published_report(report)
     setup, scheme = report.setup, report.setup.scheme
     verdicts = [finding.verdict for finding in report.findings]
     counts = {
@@ -48,12 +50,16 @@ def render_junit(report: Report) -> bytes:
         "model_sha256": setup.model and setup.model.sha256,
         "data_sha256": setup.data.sha256,
         "seed": setup.seed,
+        "assumptions": " ".join(item.id for item in report.assumptions) or None,
         "warnings": len(report.warnings),
     }.items():
         if value is not None:
             SubElement(properties, "property", name=name, value=str(value))
     suite.extend([_case(item, setup) for item in figures_of(report.findings, scheme)])
-    SubElement(suite, "system-out").text = _lines([sentences.headline(report), DISCLAIMER])
+    assumed = [f"Assumed: {plain(said)}" for said in assumption_lines(report.assumptions)]
+    SubElement(suite, "system-out").text = _lines(
+        [sentences.headline(report), *assumed, DISCLAIMER]
+    )
     SubElement(suite, "system-err").text = _lines([f"Warning: {text}" for text in report.warnings])
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, "UTF-8", xml_declaration=True)) + b"\n"

@@ -8,6 +8,7 @@ from certify.dossier.figures import VERDICT_WORDS, Figures, figures_of
 from certify.dossier.finding import does_not_show
 from certify.dossier.groups import group_tables
 from certify.dossier.markup import MARK, markdown_text
+from certify.formats.disclosure import published_report
 from certify.formats.report import Report
 from certify.text import plural, shortened
 
@@ -20,6 +21,7 @@ _URGENCY = ("fail", "inconclusive", "pass", "reported")
 
 
 def render_markdown(report: Report) -> bytes:
+    report = published_report(report)
     for length in _LENGTHS:
         page = ("\n\n".join(_Summary(report, *length).blocks()) + "\n").encode()
         if len(page) <= MOST_BYTES:
@@ -38,6 +40,8 @@ class _Summary:
         yield f"<!-- {MARK} -->"
         yield f"## {VERDICT_WORDS[report.verdict]}: {self.text(report.setup.target.name)}"
         yield self.line(outline.banner(report).line)
+        for said in outline.assumption_lines(report.assumptions):
+            yield f"**Assumed:** {self.line(said)}"
         yield self.table([outline.HEADINGS[1:], *map(_row, self.items)])
         if more := len(report.findings) - len(self.items):
             yield f"report.json has {plural(more, 'more requirement')}. The worst come first here."

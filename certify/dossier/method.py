@@ -5,7 +5,7 @@ from certify.dossier.figures import exact, rounded
 from certify.formats.report import Report
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.setup import Setup
-from certify.text import plural
+from certify.text import joined, plural
 
 
 def method(setup: Setup) -> Section:
@@ -39,6 +39,11 @@ def method(setup: Setup) -> Section:
             "they were.",
             _overlap(setup),
         ),
+        titled(
+            "Rows in doubt.",
+            "A row that lacks an answer, a true outcome, a group or a unit counts in the way that "
+            "is worst for each bound, unless an assumption beside the verdict says otherwise.",
+        ),
         titled("Conditions on the data.", *_conditions(scheme)),
         titled("For statisticians.", *_bounds(setup)),
     ]
@@ -60,7 +65,7 @@ def _overlap(setup: Setup) -> str:
     return (
         f"About {plural(rows, 'row')} of the test data "
         f"({rounded(rows / setup.independence.drawn)}) also occurred in the training data, beyond "
-        "what chance explains."
+        "what chance explains. A pass has to hold without them too."
     )
 
 
@@ -72,6 +77,8 @@ def _conditions(scheme: ResolvedScheme) -> list[str]:
     ]
     if rules.max_duplicates is not None:
         said.append(f"At most {exact(rules.max_duplicates)} may be duplicates.")
+    if rules.forbidden_assumptions:
+        said.append(f"No verdict may assume {joined(rules.forbidden_assumptions, word='or')}.")
     if rules.min_rows > 1:
         said.append(f"There must be at least {rules.min_rows:,} rows.")
     if rows := rules.exclude_groups_under_rows:

@@ -1,5 +1,7 @@
 """The dossier's content in order, for the HTML page and the PDF alike."""
 
+from collections.abc import Sequence
+
 from certify.dossier import declarations, method, scope, sentences
 from certify.dossier.blocks import (
     Banner,
@@ -8,6 +10,7 @@ from certify.dossier.blocks import (
     Entry,
     Fact,
     Facts,
+    Line,
     Outline,
     Overview,
     Piece,
@@ -18,6 +21,8 @@ from certify.dossier.blocks import (
 )
 from certify.dossier.figures import VERDICT_WORDS, Figures, exact, figures_of
 from certify.dossier.finding import Detail, anchor_of, basis_aside, result
+from certify.formats.assumptions import Assumption
+from certify.formats.disclosure import published_report
 from certify.formats.report import Report
 from certify.formats.runs import REPORT
 from certify.formats.setup import Attachment, Setup
@@ -34,6 +39,7 @@ DISCLAIMER = (
 
 
 def outline(report: Report, most: Detail) -> Outline:
+    report = published_report(report)
     setup, scheme = report.setup, report.setup.scheme
     items = figures_of(report.findings, scheme)
     leaves_out = "See what the scheme leaves out, and which limits are not law."
@@ -45,24 +51,42 @@ def outline(report: Report, most: Detail) -> Outline:
         name=setup.target.name,
         blocks=[
             banner(report),
+            *assumption_list(report.assumptions),
             Facts(choices(report), wide=True),
             _overview(items),
             paragraph(DISCLAIMER, pointer, soft=True),
-            *warning_list(report.warnings, most.warnings, REPORT),
             *scope.section(scheme, most.warnings),
             Section("Findings", results),
             *map(_attached, setup.attachments),
             method.method(setup),
+            *warning_list(report.warnings, most.warnings, REPORT),
             method.digests(report),
         ],
     )
 
 
 def banner(report: Report) -> Banner:
-    count = len(report.warnings)
-    pointer = Piece(f"See {plural(count, 'warning')}.", link="warnings") if count else None
-    said = spaced(sentences.headline(report), pointer)
-    return Banner(report.verdict, VERDICT_WORDS[report.verdict], said)
+    return Banner(report.verdict, VERDICT_WORDS[report.verdict], line(sentences.headline(report)))
+
+
+def assumption_lines(assumptions: Sequence[Assumption]) -> list[Line]:
+    return [
+        spaced(
+            Piece(item.meaning, "strong"),
+            shortened(item.reason, 600),
+            Piece(f"({item.id})", "aside"),
+        )
+        for item in assumptions
+    ]
+
+
+def assumption_list(assumptions: Sequence[Assumption]) -> list[Block]:
+    """What stands beside a verdict, wherever one is shown."""
+    return (
+        [Facts([("Assumed", said) for said in assumption_lines(assumptions)])]
+        if assumptions
+        else []
+    )
 
 
 def choices(report: Report) -> list[Fact]:

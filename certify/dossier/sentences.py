@@ -8,6 +8,12 @@ from certify.formats.setup import Setup
 from certify.text import group_name, plural, quoted
 
 
+_WITHHELD = (
+    " Figures that could give away the outcome of fewer than ten people are withheld. The verdict "
+    "counts every row."
+)
+
+
 def headline(report: Report) -> str:
     verdicts = [finding.verdict for finding in report.findings]
     total = sum(item.limit is not None for item in report.setup.scheme.requirements)
@@ -28,7 +34,7 @@ def headline(report: Report) -> str:
 
 
 def finding_sentence(item: Figures) -> str:
-    if item.finding.estimate is None:
+    if item.finding.estimate is None and not item.finding.withheld:
         return "This could not be measured."
     rule = (
         f"The scheme asks for {item.limit}"
@@ -39,7 +45,7 @@ def finding_sentence(item: Figures) -> str:
         if item.finding.verdict == "fail":
             return f"{_measured(item)}. One such case is enough to fail."
         rule = f"The scheme asks that none is found, and for a bound of {item.limit}"
-    return f"{_measured(item)}{_bound(item)}. {rule}."
+    return f"{_measured(item)}{_bound(item)}. {rule}.{_WITHHELD * item.finding.withheld}"
 
 
 def remarks(item: Figures, setup: Setup) -> list[str]:
@@ -53,7 +59,11 @@ def in_full(item: Figures, setup: Setup) -> str:
 
 
 def _measured(item: Figures) -> str:
+    if item.finding.estimate is None:
+        return "The figure is withheld"
     text, among = _WORDING.get(item.spec.statistic, _share)(item), item.spec.among
+    if item.finding.withheld:
+        text = f"going by the figures that can be shown, {text}"
     return f"Among {among}, {text}" if among else text[0].upper() + text[1:]
 
 
@@ -157,7 +167,11 @@ def _bound(item: Figures) -> str:
 def way_forward(item: Figures, setup: Setup) -> list[str]:
     """Why a finding is inconclusive, and what would settle it."""
     finding = item.finding
-    if finding.verdict != "inconclusive" or finding.reasons:
+    hints = finding.notices.reasons
+    is_short = bool(hints) and all(hint.effect == "note" for hint in hints) and finding.n > 0
+    if finding.verdict != "inconclusive" or (
+        finding.reasons and (finding.withheld or not is_short)
+    ):
         return finding.reasons
     text = "The data cannot tell on which side of the limit the model lies."
     unit, sample = setup.target.unit, setup.scoring[finding.requirement].sample
@@ -174,6 +188,8 @@ def way_forward(item: Figures, setup: Setup) -> list[str]:
         )
     elif finding.row_counts.failed:
         text += " More rows would not help while the model fails to answer so many."
+    elif finding.row_counts.unlabelled or finding.row_counts.no_unit:
+        text += " More rows would probably not help while so many lack a true outcome or a unit."
     else:
         text += " It is so near the limit that more rows would probably not help."
     for group in finding.groups:
@@ -182,4 +198,4 @@ def way_forward(item: Figures, setup: Setup) -> list[str]:
             if item.spec.statistic.startswith("each_"):
                 kind, name = item.spec.part, quoted(group.group[item.spec.part])
             text += f" The {kind} most short of rows is {name}, with {group.n:,}."
-    return [text]
+    return [text, *finding.reasons]

@@ -17,6 +17,7 @@ from certify.evidence.statistics import Measurement, Statistic, Terms, find_stat
 from certify.evidence.statistics.groups import attribute_sets
 from certify.evidence.statistics.judged import JudgedShare
 from certify.evidence.verdicts import Rows, reach_verdict, with_ways_out
+from certify.formats.disclosure import MIN_CELL
 from certify.formats.report import Case, Finding, Notices, RowCounts
 from certify.formats.setup import Setup
 from certify.inputs.outcomes import MOST_CLASSES
@@ -232,8 +233,16 @@ def _hidden_doubts(path: Path, terms: Terms, result: _Result) -> Iterator[Notice
         supposing = replace(terms, supposed=("groups-missing-at-random",))
         finer = _read(path, supposing, partial(_regrouped, columns))
         if finer.verdict == "fail":
-            yield Notice("hidden-failure", lowest=finer.worst.lowest, highest=finer.worst.highest)
+            yield _hidden_failure(finer.worst)
             break
+
+
+def _hidden_failure(found: Measurement) -> Notice:
+    """A notice is published, so it names no group of a few people."""
+    ends = [group for group in found.groups if group.group in (found.lowest, found.highest)]
+    if any((group.n or 0) < MIN_CELL for group in ends):
+        return Notice("hidden-failure-of-few", attributes=list(found.lowest or {}))
+    return Notice("hidden-failure", lowest=found.lowest, highest=found.highest)
 
 
 def _without_flagged(flags: list[str], records: pa.Table) -> pa.Table:

@@ -9,6 +9,7 @@ from certify.evidence.findings import derive_finding, run_notices
 from certify.evidence.records import evidence_name
 from certify.evidence.statistics import Terms
 from certify.files import digest_file
+from certify.formats.disclosure import TELLING_CODES
 from certify.formats.report import Report
 from certify.formats.setup import Setup
 from certify.inputs.tables import BATCH_ROWS
@@ -25,7 +26,12 @@ def derive_report(run: Path, setup: Setup) -> Report:
     notices = [
         *run_notices(setup),
         *(Notice("assumption-ignored", assumption=name) for name in ignored),
-        *(note for item in findings for note in item.notices.notes),
+        *(
+            note
+            for item in findings
+            for note in item.notices.notes
+            if note.code not in TELLING_CODES
+        ),
     ]
     names = [evidence_name(finding.requirement) for finding in findings]
     return Report(

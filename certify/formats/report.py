@@ -22,15 +22,17 @@ class Group(Format):
 
     group: GroupValues
     """Its value for each attribute, as text; null where the data has none."""
-    n: int
+    rows: int | None = None
+    """All its rows in use, where each row is in one group."""
+    n: int | None
     """Its rows that were scored."""
     count: int | None
     """Those of them that the spec counts; null for a mean."""
     rate: float | None
     """`count` over `n`, or the mean."""
-    lower: float
+    lower: float | None
     """A one-sided bound on this group's own rate."""
-    upper: float
+    upper: float | None
     """The other one."""
     failed: int = 0
     """Its further rows, on which the model gave no answer."""
@@ -38,6 +40,8 @@ class Group(Format):
     """Whether an assumption leaves it out of the comparison."""
     weight: float | None = None
     """For a projection, its share in real use."""
+    withheld: bool = False
+    """Only in what is published: its figures are null, or its rate is pooled with small cells."""
 
     @property
     def is_compared(self) -> bool:
@@ -129,6 +133,8 @@ class Finding(Format):
     """The first rows on which the model gave no answer. The evidence has them all."""
     cases: list[Case] = Field(default_factory=list)
     """The worst rows."""
+    withheld: bool = False
+    """Only in what is published: the figures leave small cells out, and the bounds are coarse."""
 
     def without_rows(self) -> Self:
         """With nothing about single rows, so that it can leave the run."""

@@ -63,6 +63,14 @@ _ROWS_IN_DOUBT = {
     "rows-without-unit": Wording(
         "The bounds allow for the worst that {rows:plural:row} with no {unit:quoted} could be."
     ),
+    "unsettled": Wording(
+        "The data cannot tell on which side of the limit the model lies. The run's report says "
+        "what would settle it."
+    ),
+    "unsettled-with-small-cells": Wording(
+        "The data cannot tell on which side of the limit the model lies. Some of what is compared "
+        "has fewer than ten cases. Supply more rows of that kind."
+    ),
     "unsettled-by-labels": Wording(
         "Rows without a true outcome count in the worst way, and without them this would be "
         "settled. Supply their outcomes.",
@@ -135,6 +143,12 @@ _STATISTICS = {
         "The result does not cover {groups:groups:20}, with {rows:plural:row}.",
         "assumes",
         "small-groups-not-covered",
+    ),
+    "hidden-failure-of-few": Wording(
+        "By the values that the data records, the limit is missed for a few rows of "
+        "{attributes:joined}. The target's bands or replacements hide that. Assess the groups as "
+        "they are recorded, or under a scheme that names the bands in required_groups.",
+        "blocks",
     ),
     "hidden-failure": Wording(
         "By the values that the data records, the limit is missed between {lowest:group} and "

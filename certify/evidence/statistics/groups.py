@@ -135,7 +135,7 @@ class _Groups(Tallying):
     ) -> Measurement:
         compared = [group for group in groups if group.is_compared]
         scored = sorted((g for g in compared if g.n), key=lambda group: group.rate or 0)
-        n = sum(group.n for group in compared)
+        n = sum(group.n or 0 for group in compared)
         if len(scored) < 2:
             return Measurement(None, None, n, groups)
         low, high = (group.rate or 0 for group in (scored[0], scored[-1]))

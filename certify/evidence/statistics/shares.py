@@ -66,11 +66,11 @@ class WorstShare(Tallying):
         measurement = Measurement(
             worst.rate,
             lowest_share_bounds(counts, terms.alpha),
-            sum(group.n for group in groups),
+            sum(group.n or 0 for group in groups),
             groups,
             lowest=worst.group,
             short_group=least_known(
-                [g for g in groups if limit and g.lower < limit.value] or groups
+                [g for g in groups if limit and (g.lower or 0) < limit.value] or groups
             ),
             obstacles=obstacles,
             outlooks=outlooks,

@@ -50,6 +50,7 @@ class Cell:
         lower, upper = share_bounds(self.count, alpha)
         return Group(
             group=values,
+            rows=self.rows,
             n=self.scored,
             count=self.events,
             rate=self.count.rate,
@@ -95,4 +96,4 @@ def cells(tally: Tally, columns: Columns, terms: Terms) -> dict[Values, Cell]:
 
 
 def least_known(groups: Sequence[Group]) -> GroupValues:
-    return max(groups, key=lambda group: group.upper - group.lower).group
+    return max(groups, key=lambda group: (group.upper or 0) - (group.lower or 0)).group

@@ -1,0 +1,236 @@
+"""What may be published of a run's findings: nothing that tells the outcome of a small cell.
+
+A cell is a group, class or slice. One with under ten cases is withheld. Totals could give it away
+by subtraction, so a further cell is withheld with it. A finding's bounds depend on every cell, so
+they give way to what its verdict says anyway. No published figure is computed from a small cell
+alone, since even a rounded one sometimes tells.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from certify.formats.report import Finding, Group, GroupValues, Notices, Report
+from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.formats.spec import Spec
+from certify.notices import TEXT, Notice
+from certify.text import group_name, quoted
+
+MIN_CELL = 10
+_POOLED_SHARE = 0.05
+"""Small cells that are at most this share of a large one are pooled with it for its rate."""
+
+TELLING_CODES = ("empty-groups", "empty-classes", "no-ratio")
+"""The notices whose mere presence can tell a small cell's outcome."""
+
+Key = frozenset[tuple[str, str | None]]
+
+
+def published_report(report: Report) -> Report:
+    """The report as a page for publishing shows it."""
+    findings = published(report.findings, report.setup.scheme)
+    pairs = zip(report.findings, findings, strict=True)
+    dropped = {note for was, now in pairs for note in was.notes if note not in now.notes}
+    warnings = [text for text in report.warnings if text not in dropped]
+    return report.model_copy(update={"findings": findings, "warnings": warnings})
+
+
+def published(findings: Sequence[Finding], scheme: ResolvedScheme) -> list[Finding]:
+    """The findings with their small cells withheld, except where a law demands those."""
+    requirements = {item.id: item for item in scheme.requirements}
+    demanded = {item.id for item in scheme.audited.values()} if scheme.summary else set()
+    sizes: dict[Key, int] = defaultdict(int)
+    for finding in findings:
+        for group in finding.groups:
+            key = _key(group.group, scheme.specs[finding.spec])
+            sizes[key] = max(sizes[key], group.rows or 0, (group.n or 0) + group.failed)
+    return [
+        _without_unknown_outcomes(finding)
+        if finding.requirement in demanded
+        else _published(
+            finding, requirements[finding.requirement], scheme.specs[finding.spec], sizes
+        )
+        for finding in findings
+    ]
+
+
+def _key(values: GroupValues, spec: Spec) -> Key:
+    """What names the same people in every finding."""
+    is_split = spec.statistic == "group_gaps"
+    return frozenset(item for item in values.items() if not (is_split and item[0] == spec.part))
+
+
+def _without_unknown_outcomes(finding: Finding) -> Finding:
+    """Local Law 144 demands every category's figures, but only the size of the unknown ones."""
+    groups = [
+        _withheld(group, hides_size=False)
+        if None in group.group.values() and (group.n or 0) < MIN_CELL
+        else group
+        for group in finding.groups
+    ]
+    return finding.model_copy(update={"groups": groups})
+
+
+def _published(
+    finding: Finding, requirement: Requirement, spec: Spec, sizes: Mapping[Key, int]
+) -> Finding:
+    if finding.withheld or spec.statistic == "check":
+        return finding
+    among_groups = spec.statistic.startswith("group_")
+    by_outcome = among_groups and (bool(spec.among) or spec.statistic == "group_gaps")
+    keys = [_key(group.group, spec) for group in finding.groups]
+    small = {
+        key
+        for key, group in zip(keys, finding.groups, strict=True)
+        if _is_small(group.n or 0, sizes[key], by_outcome)
+    }
+    if not small and not 0 < finding.n < MIN_CELL:
+        return finding
+
+    counts = [group.n or 0 for group in finding.groups]
+    adds_up = not spec.statistic.startswith("each_") or sum(counts) == finding.row_counts.scored
+    pools = _complements(dict(zip(keys, counts, strict=True)), small, sizes) if adds_up else {}
+    groups = [
+        _withheld(group, by_outcome, _pooled_rate(group, pools.get(key, set()), finding, spec))
+        if key in small or key in pools
+        else group
+        for key, group in zip(keys, finding.groups, strict=True)
+    ]
+    small_groups = [group for key, group in zip(keys, groups, strict=True) if key in small]
+    return finding.model_copy(
+        update={
+            **_figures(groups, finding, requirement, spec),
+            **_sentences(finding, small_groups),
+            "withheld": True,
+            "groups": groups,
+            "n": finding.row_counts.scored,
+            "rows_needed": None,
+            "short_group": None,
+            "cases": [],
+        }
+    )
+
+
+def _is_small(n: int, size: int, by_outcome: bool) -> bool:
+    """Where an outcome selects the rows, those that it leaves out are a cell too."""
+    if by_outcome:
+        return size < MIN_CELL or 0 < n < MIN_CELL or 0 < size - n < MIN_CELL
+    return 0 < n < MIN_CELL
+
+
+def _complements(
+    cells: Mapping[Key, int], small: set[Key], sizes: Mapping[Key, int]
+) -> dict[Key, set[Key]]:
+    """The further cells to withhold, each with the withheld cells that it keeps from being told.
+
+    The choice rests on the groups' sizes alone, so that every finding makes the same one.
+    """
+    pools: dict[Key, set[Key]] = {}
+    totals, is_settled = list(_totals(list(cells), sizes)), False
+    while not is_settled:
+        is_settled = True
+        for members in totals:
+            hidden = {key for key in members if key in small or key in pools}
+            shown = sorted(
+                set(members) - hidden, key=lambda key: (sizes[key], sorted(map(str, key)))
+            )
+            is_safe = len(hidden) > 1 and sum(cells[key] for key in hidden) >= MIN_CELL
+            if hidden and shown and not is_safe:
+                is_dwarfed = sum(sizes[key] for key in hidden) <= _POOLED_SHARE * sizes[shown[-1]]
+                pools[shown[-1] if is_dwarfed else shown[0]] = hidden
+                is_settled = False
+    return pools
+
+
+def _totals(keys: list[Key], sizes: Mapping[Key, int]) -> Iterator[list[Key]]:
+    """The sets of cells whose sum is published: each table, and each cell of a coarser one."""
+    tables = {frozenset(name for name, _ in key) for key in sizes}
+    sums: dict[tuple[frozenset[str], Key], list[Key]] = defaultdict(list)
+    for key in keys:
+        names = frozenset(name for name, _ in key)
+        for coarser in sorted((other for other in tables if other < names), key=sorted):
+            sums[names, frozenset(item for item in key if item[0] in coarser)].append(key)
+        sums[names, frozenset()].append(key)
+    yield from (sums[key] for key in sorted(sums, key=lambda key: -len(key[1])))
+
+
+def _pooled_rate(group: Group, others: set[Key], finding: Finding, spec: Spec) -> float | None:
+    """A large cell's rate together with a few rows of small ones, which hardly move it."""
+    part = group.group.get(spec.part) if spec.statistic == "group_gaps" else None
+    pool = [
+        item
+        for item in finding.groups
+        if _key(item.group, spec) in others and (part is None or item.group[spec.part] == part)
+    ]
+    rows, n = sum(item.n or 0 for item in pool), group.n or 0
+    if not pool or group.count is None or n < MIN_CELL or rows > 2 * _POOLED_SHARE * n:
+        return None
+    return round(sum(item.count or 0 for item in [group, *pool]) / (n + rows), 3)
+
+
+def _withheld(group: Group, hides_size: bool, rate: float | None = None) -> Group:
+    blank = dict.fromkeys(["count", "lower", "upper", *(["n"] if hides_size else [])])
+    return group.model_copy(update={**blank, "rate": rate, "failed": 0, "withheld": True})
+
+
+def _figures(
+    groups: Sequence[Group], finding: Finding, requirement: Requirement, spec: Spec
+) -> dict[str, Any]:
+    """The estimate among the cells that have a rate, and the bounds that the verdict implies."""
+    figures: dict[str, Any] = dict.fromkeys(["estimate", "lowest", "highest", "lower", "upper"])
+    limit, (low, high) = requirement.limit, spec.span(requirement.parameters)
+    if limit and (finding.verdict == "pass" or (finding.verdict == "fail" and not spec.strict)):
+        is_above = (finding.verdict == "pass") == (limit.side == "at_least")
+        low = max(low, 0) if spec.statistic == "each_bias" else low
+        figures["lower"], figures["upper"] = (limit.value, high) if is_above else (low, limit.value)
+    sign = 1 if spec.better == "higher" else -1
+    worst = min(_estimates(groups, spec), key=lambda item: sign * item["estimate"], default=None)
+    if worst and limit and finding.verdict != "inconclusive":
+        worst = worst if limit.holds(worst["estimate"]) == (finding.verdict == "pass") else None
+    return figures | (worst or {})
+
+
+def _estimates(groups: Sequence[Group], spec: Spec) -> Iterator[dict[str, Any]]:
+    tables: dict[tuple[str | None, ...], list[tuple[float, GroupValues]]] = defaultdict(list)
+    for group in groups:
+        if group.is_compared and group.rate is not None:
+            part = group.group.get(spec.part) if spec.statistic == "group_gaps" else None
+            tables[*group.group, part].append((group.rate, group.group))
+    for rates in tables.values():
+        (low, lowest), *_, (high, highest) = sorted(rates * 2, key=lambda pair: pair[0])
+        if not spec.statistic.startswith(("group_", "projected_")):
+            end = "lowest" if spec.better == "higher" else "highest"
+            for rate, values in rates:
+                yield {
+                    "estimate": abs(rate) if spec.statistic == "each_bias" else rate,
+                    end: values,
+                }
+        elif spec.statistic.startswith("group_") and len(rates) > 1 and high:
+            estimate = low / high if spec.statistic == "group_ratio" else high - low
+            yield {"estimate": estimate, "lowest": lowest, "highest": highest}
+
+
+def _sentences(finding: Finding, small: Sequence[Group]) -> dict[str, Any]:
+    """Its reasons and notes, without those that would tell what is withheld."""
+    names = [quoted(group_name(group.group)) for group in small]
+
+    def kept(notices: list[Notice], sentences: list[str]) -> Iterator[Notice]:
+        for notice in notices or map(Notice.of, sentences):
+            is_hint = notice.code.startswith("unsettled-by") or notice.code == "assumption-lifts"
+            names_one = (
+                notice.code == TEXT and "has no" in notice and any(n in notice for n in names)
+            )
+            if not (notice.code in TELLING_CODES or names_one or (is_hint and not has_block)):
+                yield notice
+
+    own = finding.notices
+    has_block = any(n.effect != "note" and n.code not in TELLING_CODES for n in own.reasons)
+    reasons, notes = list(kept(own.reasons, finding.reasons)), list(kept(own.notes, finding.notes))
+    if finding.verdict == "inconclusive" and not reasons:
+        is_compared = not small or any(group.is_compared for group in small)
+        reasons = [Notice("unsettled-with-small-cells" if is_compared else "unsettled")]
+    return {
+        "reasons": list(map(str, reasons)),
+        "notes": list(map(str, notes)),
+        "notices": Notices(reasons=reasons, notes=notes, remarks=own.remarks),
+    }
