@@ -13,12 +13,14 @@ from certify.formats.certificate import (
     Basis,
     Claim,
     Decision,
+    Details,
     Role,
     Statement,
     kind_of,
+    unaccepted,
 )
 from certify.formats.report import Report
-from certify.text import joined, listed
+from certify.text import joined, listed, plural, shortened, visible
 
 
 def last_valid_day(report: Report) -> date:
@@ -54,6 +56,23 @@ def require_signable(report: Report, now: datetime) -> None:
         raise Refused(f"The assessment expired on {last_valid_day(report)}. Assess again.")
 
 
+def require_accepted(report: Report, details: Details) -> None:
+    """A body signs only the assumptions that it accepts by name."""
+    reasons: dict[str, str] = {item.id: item.reason for item in report.assumptions}
+    if names := unaccepted(reasons, details.accepts, details.data_supplied_by):
+        accepts = ", ".join([*details.accepts, *names])
+        raise Refused(
+            "\n".join(
+                [
+                    f"The run rests on {plural(len(names), 'assumption')} that the body has not "
+                    "accepted.",
+                    *(f"{name}: {visible(shortened(reasons[name], 600))}" for name in names),
+                    f'If the body answers for that, write "accepts: [{accepts}]" in --details.',
+                ]
+            )
+        )
+
+
 def make_statement(
     report: Report,
     *,
@@ -66,6 +85,8 @@ def make_statement(
     supersedes: str | None = None,
 ) -> Statement:
     require_signable(report, now)
+    if decision:
+        require_accepted(report, decision.details)
     setup = report.setup
     role: Role = "body" if decision else "vendor"
     claim = Claim(

@@ -9,6 +9,7 @@ from typing import Any
 
 from certify.errors import InputError, SettingError
 from certify.files import StrPath, shipped
+from certify.formats import released
 from certify.formats.base import percentage
 from certify.formats.documents import Document
 from certify.formats.extending import inherited_settings, loosenings, restated
@@ -16,6 +17,7 @@ from certify.formats.respelling import respelled
 from certify.formats.scheme import (
     AUDITED_CATEGORIES,
     MOST_ANCESTORS,
+    Ancestor,
     Requirement,
     ResolvedScheme,
     Scheme,
@@ -58,15 +60,28 @@ def _shipped_scheme(name: str) -> ResolvedScheme:
     return _resolve(Document.from_yaml(_shipped_files()[name])).model_copy(update={"shipped": True})
 
 
-def load_scheme(source: SchemeSource) -> ResolvedScheme:
-    """A shipped scheme by its id, or the user's own from a file or a mapping."""
+def _shipped_version(name: str, as_in: ResolvedScheme | None) -> ResolvedScheme:
+    """The released version that `as_in` is or extends, and otherwise today's."""
+    if as_in is not None:
+        for ancestor in (as_in.as_ancestor, *as_in.ancestry):
+            if ancestor.id == name and (earlier := released.rebuilt(ancestor, as_in.specs)):
+                return earlier
+    return _shipped_scheme(name)
+
+
+def load_scheme(source: SchemeSource, as_in: ResolvedScheme | None = None) -> ResolvedScheme:
+    """A shipped scheme by its id, or the user's own from a file or a mapping.
+
+    With `as_in`, shipped schemes and specs have the released versions that this stored scheme uses.
+    That serves to recognize what was stored, and never to assess.
+    """
     if isinstance(source, Mapping):
-        return parse_scheme(Document("scheme", dict(source)))
+        return parse_scheme(Document("scheme", dict(source)), as_in=as_in)
     if str(source) in _shipped_files():
-        return _shipped_scheme(str(source))
+        return _shipped_version(str(source), as_in)
     if not Path(source).exists():
         raise InputError(f"{source}: this is neither a file nor a shipped scheme.{_hint(source)}")
-    return parse_scheme(Document.from_yaml(Path(source)))
+    return parse_scheme(Document.from_yaml(Path(source)), as_in=as_in)
 
 
 def anchored(scheme: Mapping[str, Any]) -> dict[str, Any]:
@@ -79,20 +94,26 @@ def anchored(scheme: Mapping[str, Any]) -> dict[str, Any]:
     return plain
 
 
-def parse_scheme(document: Document, children: tuple[str, ...] = ()) -> ResolvedScheme:
+def parse_scheme(
+    document: Document, children: tuple[str, ...] = (), as_in: ResolvedScheme | None = None
+) -> ResolvedScheme:
     """`children` are the files that extend this one, the nearest last."""
     with document.locating():
-        return vetted(_resolve(document, children))
+        return vetted(_resolve(document, children, as_in))
 
 
 def _hint(name: StrPath) -> str:
     return suggestion(name, schemes()) or f" The shipped ones are: {joined(schemes())}."
 
 
-def _resolve(document: Document, children: tuple[str, ...] = ()) -> ResolvedScheme:
+def _resolve(
+    document: Document, children: tuple[str, ...] = (), as_in: ResolvedScheme | None = None
+) -> ResolvedScheme:
     scheme = document.parse(Scheme)
-    parent = _parent(scheme.extends, (*children, document.name)) if scheme.extends else None
-    known = _known_specs(scheme, Path(document.name).parent, parent.specs if parent else {})
+    parent = _parent(scheme.extends, (*children, document.name), as_in) if scheme.extends else None
+    earlier = {k: v for k, v in as_in.specs.items() if released.has_spec(v)} if as_in else {}
+    inherited = earlier | (parent.specs if parent else {})
+    known = _known_specs(scheme, Path(document.name).parent, inherited)
     requirements = {item.id: item for item in parent.requirements} if parent else {}
     typed = respelled(document.data, Scheme, document.lines).get("requirements")
     for index, entry in enumerate(scheme.requirements):
@@ -117,9 +138,9 @@ def _require_no_percent(typed: Mapping[str, Any], spec: Spec) -> None:
             raise SettingError(f'The limit of {spec.id} is no share. Write it without "%".', side)
 
 
-def _parent(name: str, children: tuple[str, ...]) -> ResolvedScheme:
+def _parent(name: str, children: tuple[str, ...], as_in: ResolvedScheme | None) -> ResolvedScheme:
     if name in _shipped_files():
-        return _shipped_scheme(name)
+        return _shipped_version(name, as_in)
     path = Path(children[-1]).parent / name
     if not _is_file(path):
         message = f"extends is {quoted(name)}, which is neither a file nor a shipped scheme."
@@ -130,7 +151,7 @@ def _parent(name: str, children: tuple[str, ...]) -> ResolvedScheme:
     if len(children) > MOST_ANCESTORS:
         message = f"Over {MOST_ANCESTORS} schemes extend one another. Merge some."
         raise SettingError(message, "extends")
-    return parse_scheme(Document.from_yaml(path), children)
+    return parse_scheme(Document.from_yaml(path), children, as_in)
 
 
 def _is_file(path: Path) -> bool:
@@ -178,13 +199,29 @@ def _requirement(
     return entry.resolved(known[entry.spec])
 
 
+def is_shipped(name: Ancestor) -> bool:
+    """Whether this release or an earlier one came with exactly that scheme."""
+    is_current = name.id in _shipped_files() and name == _shipped_scheme(name.id).as_ancestor
+    return is_current or name in released.schemes()
+
+
+def outdated(scheme: ResolvedScheme) -> list[Requirement]:
+    """The requirements whose shipped spec has a newer version, or ships no more."""
+
+    def is_outdated(spec: Spec) -> bool:
+        current = specs().get(spec.id)
+        return spec.version < current.version if current else released.has_spec(spec)
+
+    return [item for item in scheme.requirements if is_outdated(scheme.specs[item.spec])]
+
+
 def vetted(scheme: ResolvedScheme) -> ResolvedScheme:
-    """The scheme, marked as shipped only if it is, unless it borrows a shipped name."""
+    """The scheme, marked as shipped only if it is or was, unless it borrows a shipped name."""
     for spec in scheme.specs.values():
-        require_own_id(spec)
-    for ours in schemes().values():
-        if scheme.digest == ours.digest:
-            return ours
+        if not released.has_spec(spec):
+            require_own_id(spec)
+    if is_shipped(scheme.as_ancestor):
+        return scheme.model_copy(update={"shipped": True})
     for ours in schemes().values():
         for key in ("id", "title"):
             if _letters(getattr(scheme, key)) == _letters(getattr(ours, key)):
@@ -201,11 +238,14 @@ def vetted(scheme: ResolvedScheme) -> ResolvedScheme:
 
 def _require_true_descent(scheme: ResolvedScheme, ours: ResolvedScheme) -> None:
     claim = f"The scheme claims to extend the shipped scheme {quoted(ours.id)}"
+    digests = {ours.digest, *(item.sha256 for item in released.schemes() if item.id == ours.id)}
     for ancestor in scheme.ancestry:
-        if _letters(ancestor.id) == _letters(ours.id) or ancestor.sha256 == ours.digest:
-            if ancestor != ours.as_ancestor:
-                raise SettingError(f"{claim}, but not as this release has it. Assess again.")
-            for loosening in loosenings(scheme, ours):
+        if _letters(ancestor.id) == _letters(ours.id) or ancestor.sha256 in digests:
+            is_current = ancestor == ours.as_ancestor
+            parent = ours if is_current else released.rebuilt(ancestor, scheme.specs)
+            if parent is None:
+                raise SettingError(f"{claim}, but not as any known release has it. Assess again.")
+            for loosening in loosenings(scheme, parent):
                 raise SettingError(f"{claim}, but loosens it. {loosening}")
 
 

@@ -1,6 +1,7 @@
 """A certificate: our claim about one model, as an in-toto statement."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Final, Literal, Self
 
@@ -81,6 +82,12 @@ class Details(Format):
     """Who chose the test data."""
     accepts: AssumptionIds = Field(default_factory=list)
     """The run's assumptions that the body accepts. It signs no run that has others."""
+
+
+def unaccepted(assumed: Iterable[str], accepts: Iterable[str], supplier: Supplier) -> list[str]:
+    """A body that supplied the rows knows that the model was not trained on them."""
+    accepted = {*accepts, *(["unseen-in-training"] if supplier == "body" else [])}
+    return [name for name in assumed if name not in accepted]
 
 
 class Decision(Format):
