@@ -96,6 +96,11 @@ def pipeline(frame, columns=("x", "city"), label="y", last=None, unknown="error"
     )
 
 
+def reasons(finding):
+    """The codes of what keeps a finding from a verdict."""
+    return [notice.code for notice in finding.notices.reasons]
+
+
 class Rule:
     """A model whose answers a test can work out by hand."""
 
@@ -200,6 +205,10 @@ class Project:
     @property
     def warnings(self):
         return " ".join(self.report["warnings"])
+
+    @property
+    def assumptions(self):
+        return {item["id"]: item["reason"] for item in self.report["assumptions"]}
 
     @property
     def dossier(self):

@@ -149,7 +149,7 @@ def test_the_scheme_sets_how_many_labels_and_rows_are_needed(project, blank, con
 def test_a_unit_contributes_one_row_chosen_by_the_seed(project):
     data = pd.DataFrame({"person": np.arange(1000) // 50, "y": 1, "p": 1})
     strict, picks = {**ERRORS, "at_most": 0.05}, []
-    assert project.assess(data, strict, label="y").code == 0
+    assert project.assess(data[["y", "p"]], strict, label="y").code == 0
     for seed in (0, 1):
         assert (
             project.assess(data, strict, label="y", unit="person", flags=["--seed", seed]).code == 3
@@ -161,12 +161,14 @@ def test_a_unit_contributes_one_row_chosen_by_the_seed(project):
 
 
 @pytest.mark.parametrize("fresh_ids", [False, True])
-def test_pasted_rows_warn_and_a_scheme_can_cap_them(project, fresh_ids):
+def test_pasted_rows_block_unless_assumed_and_a_scheme_can_cap_them(project, fresh_ids):
     data = pd.concat([people(1000).assign(p=lambda frame: frame.y)] * 2)
     data["id"] = np.arange(2000) % (2000 if fresh_ids else 1000)
-    assert project.assess(data, ERRORS, label="y").code == 0
-    assert "about 1,000 duplicate rows" in project.warnings
-    assert project.assess(data, ERRORS, label="y", conditions={"max_duplicates": 0.1}).code == 3
+    assert project.assess(data, ERRORS, label="y").code == 3
+    assert "about 1,000 duplicate rows" in " ".join(project.finding["reasons"])
+    assumed = {"label": "y", "assumptions": {"independent-rows": "Twins apply together."}}
+    assert project.assess(data, ERRORS, **assumed).code == 0
+    assert project.assess(data, ERRORS, **assumed, conditions={"max_duplicates": 0.1}).code == 3
 
 
 def test_the_count_of_duplicates_holds_where_it_comes_from_a_sample(project):
@@ -199,7 +201,7 @@ def test_test_rows_that_were_trained_on_make_findings_inconclusive(project):
     assert (
         project.assess(mixed, ERRORS, conditions={"max_train_overlap": 0.2}, **settings).code == 0
     )
-    assert "overlaps the training data" in project.warnings
+    assert "About 100 rows of the test data (10.0%) also occurred" in project.dossier
 
 
 def test_a_run_never_replaces_anything_unasked(project):
@@ -262,8 +264,11 @@ def test_enough_pasting_does_not_explain_itself(project):
     assert project.assess(data, ERRORS, label="y", conditions={"max_duplicates": 0.01}).code == 3
 
 
-def test_units_that_were_trained_on_give_a_warning(project):
+def test_units_that_were_trained_on_block_unless_assumed(project):
     project.write("train.csv", people(100, seed=1).assign(id=range(100)))
-    data = people(100).assign(id=range(70, 170), p="yes")
-    project.assess(data, ERRORS, label="y", unit="id", train_data="train.csv")
-    assert 'shares 30 values of "id"' in project.warnings
+    data = people(100).assign(id=range(70, 170), p=lambda rows: rows.y)
+    target = {"label": "y", "unit": "id", "train_data": "train.csv"}
+    assert project.assess(data, ERRORS, **target).code == 3
+    assert 'shares 30 values of "id"' in project.finding["reasons"][0]
+    apart = {"unseen-in-training": "Each table numbers its own rows."}
+    assert project.assess(data, ERRORS, **target, assumptions=apart).code == 0

@@ -16,7 +16,7 @@ def test_the_report_has_the_reference_figures(project):
     assert project.assess(groups(Female=(30, 100), Male=(60, 100)), RATIO, **BY_G).code == 1
     report, finding = project.report, project.finding
     assert (report["format"], report["verdict"], report["rows"], report["warnings"]) == (
-        1,
+        2,
         "fail",
         200,
         [],
@@ -31,10 +31,10 @@ def test_the_report_has_the_reference_figures(project):
     assert project.evidence("ratio").groupby("group.g").score.sum().tolist() == [30, 60]
 
 
-def test_rows_with_no_group_are_a_group(project):
-    project.assess("g,p\nf,1\nf,1\nm,1\nm,1\n,0\n,0\n", RATIO, **BY_G)
+def test_rows_with_no_group_are_listed_and_prevent_a_pass(project):
+    assert project.assess("g,p\nf,1\nf,1\nm,1\nm,1\n,0\n,0\n", RATIO, **BY_G).code == 3
     assert sizes(project.finding) == {"f": 2, "m": 2, None: 2}
-    assert project.finding["estimate"] == 0
+    assert project.finding["estimate"] == 1
 
 
 @pytest.mark.parametrize("p", [[1, 1, 0, 0], [0, 0, 0, 0]])
@@ -60,7 +60,7 @@ def test_a_group_of_one_blocks_a_pass_unless_the_scheme_excludes_it(project):
     for rule in ({"exclude_groups_under_rows": 2}, {"exclude_groups_under_share": 0.02}):
         assert project.assess(data, RATIO, conditions=rule, **BY_G).code == 0
         assert sizes(project.finding)["c"] == 1
-        assert '"c" (1 row) out of the comparison' in project.warnings
+        assert 'not cover "c", with 1 row' in project.assumptions["small-groups-not-covered"]
         assert (
             project.assess(
                 data, RATIO, conditions={**rule, "required_groups": {"g": ["c"]}}, **BY_G
@@ -71,11 +71,12 @@ def test_a_group_of_one_blocks_a_pass_unless_the_scheme_excludes_it(project):
 
 def test_unknown_groups_can_be_excluded_and_stay_listed(project):
     data = groups(**{"a": (500, 1000), "b": (500, 1000), "": (0, 50)})
-    assert project.assess(data, RATIO, **BY_G).code == 1
+    assert project.assess(data, RATIO, **BY_G).code == 3
     assert (
         project.assess(data, RATIO, conditions={"exclude_unknown_groups": True}, **BY_G).code == 0
     )
     assert sizes(project.finding)[None] == 50
+    assert "groups-missing-at-random" in project.assumptions
 
 
 @pytest.mark.parametrize("other", [{}, {"": (500, 1000)}])

@@ -7,7 +7,6 @@ from certify.formats.report import Finding, GroupValues, Report
 from certify.formats.setup import Setup
 from certify.text import group_name, plural, quoted
 
-
 _WITHHELD = (
     " Figures that could give away the outcome of fewer than ten people are withheld. The verdict "
     "counts every row."

@@ -169,8 +169,9 @@ def _pooled_rate(group: Group, others: set[Key], finding: Finding, spec: Spec) -
 
 
 def _withheld(group: Group, hides_size: bool, rate: float | None = None) -> Group:
-    blank = dict.fromkeys(["count", "lower", "upper", *(["n"] if hides_size else [])])
-    return group.model_copy(update={**blank, "rate": rate, "failed": 0, "withheld": True})
+    size = {"n": None, "failed": 0} if hides_size else {}
+    blank = {"count": None, "rate": rate, "lower": None, "upper": None, **size}
+    return group.model_copy(update={**blank, "withheld": True})
 
 
 def _figures(

@@ -27,6 +27,24 @@ WORDINGS = {
         "assumes",
         "unseen-in-training",
     ),
+    "overlap-undetectable": Wording(
+        "The columns that the two tables share cannot tell rows apart, so it was not checked "
+        "whether the model was trained on these rows.",
+        "assumes",
+        "unseen-in-training",
+    ),
+    "repeating-id": Wording(
+        "The rows that share a value of {column:quoted} seem to be one person or thing, so they "
+        'are no separate cases. Add "unit: {column}" to the target.',
+        "voids",
+        "independent-rows",
+    ),
+    "shared-units": Wording(
+        "The training data shares {values:plural:value} of {column:quoted} with the test data. "
+        "Supply cases that the model was not trained on, unless the tables number them separately.",
+        "blocks",
+        "unseen-in-training",
+    ),
     "pass-rests-on-duplicates": Wording(
         "The limit is not shown to hold without {rows:plural:duplicate row}. Remove the copies, or "
         "name the column that identifies a person as unit.",

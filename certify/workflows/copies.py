@@ -1,32 +1,86 @@
 """How far a target's rows are copies of each other, or of its training data."""
 
-from certify.evidence.independence import copied_media, measure_independence, shared_units
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from certify.evidence.duplicates import find_duplicates, find_media_overlap, find_overlap
+from certify.evidence.identifiers import find_repeated_ids, names_a_person
+from certify.evidence.independence import text_hashes
+from certify.evidence.records import DUPLICATE, IN_TRAINING
 from certify.formats.setup import Independence, TableFacts
-from certify.inputs.columns import profile
+from certify.inputs.columns import Column, profile
 from certify.inputs.extras import Bound
 from certify.inputs.readers import notes_on, open_other
+from certify.inputs.tables import Table
+from certify.notices import Notice
 from certify.stats.arrays import Mask
 from certify.workflows.locating import Located
 from certify.workflows.targets import Opened, table_facts
 
+_FEW = 0.01
+"""So few of the rows may share a unit with the training data, if no pass rests on them."""
+_DETECTABLE = 0.1
 
-def find_copies(
-    located: Located, opened: Opened, drawn: Mask, notes: list[str]
-) -> tuple[Independence, TableFacts | None]:
-    """With the facts of the training data, if there is any."""
+
+class Copies(NamedTuple):
+    independence: Independence
+    train_data: TableFacts | None
+    flags: dict[str, Mask]
+    """The rows that are copies, by the evidence column that marks them."""
+
+
+def find_copies(located: Located, opened: Opened, drawn: Mask, notes: list[Notice]) -> Copies:
+    """What stands in the way of a verdict, besides the counts, is added to `notes`."""
     layout, table, name = opened.layout, opened.table, located.target.train_data
+    duplicates, ids = find_duplicates(layout, table, drawn), find_repeated_ids(layout, table, drawn)
+    notes += [Notice("repeating-id", column=ids.column)] if ids.column else []
+    found = Independence(drawn=int(drawn.sum()), duplicates=duplicates.count, in_training=None)
+    flags = {DUPLICATE: duplicates.rows | ids.rows}
     if "train_data" not in located.sources:
-        return measure_independence(layout, table, drawn, None), None
+        return Copies(found, None, flags)
+
     if opened.model and layout.media:
         other, bound = opened.extras.table("train_data", layout, opened.model, labelled=False)
         columns, facts = bound.columns, table_facts(other, name, bound)
-        independence = copied_media(Bound(table, layout), drawn, Bound(other, bound))
+        overlap = find_media_overlap(Bound(table, layout), drawn, Bound(other, bound))
     else:
-        other = open_other(
-            located.sources["train_data"], layout.target.read, "train_data", table.columns
-        )
+        source = located.sources["train_data"]
+        other = open_other(source, layout.target.read, "train_data", table.columns)
         columns, rows = profile(other)
         facts = table_facts(other, name, rows)
-        independence = measure_independence(layout, table, drawn, (other, columns))
-    notes += notes_on(other, "train_data") + shared_units(layout, table, other, columns)
-    return independence, facts
+        overlap = find_overlap(layout, table, drawn, other, columns)
+    notes += notes_on(other, "train_data")
+    notes += [Notice("overlap-undetectable")] if overlap.detectable < _DETECTABLE else []
+    flags[IN_TRAINING] = overlap.rows | _shared_units(opened, drawn, other, columns, notes)
+    return Copies(found.model_copy(update={"in_training": overlap.count}), facts, flags)
+
+
+def _shared_units(
+    opened: Opened, drawn: Mask, training: Table, columns: Mapping[str, Column], notes: list[Notice]
+) -> Mask:
+    """The few rows whose unit or person is in the training data. Many block instead."""
+    few = np.zeros(len(drawn), dtype=bool)
+    for name, column in opened.layout.columns.items():
+        if name not in columns:
+            continue
+        is_numbering = _counts_rows(column) and _counts_rows(columns[name])
+        if name == opened.layout.target.unit or (names_a_person(column) and not is_numbering):
+            own, present = text_hashes(opened.table, column)
+            theirs = text_hashes(training, columns[name])[0]
+            shared = np.isin(own, theirs) & present & drawn
+            if shared.sum() > _FEW * drawn.sum():
+                notes.append(
+                    Notice("shared-units", column=name, values=len(np.unique(own[shared])))
+                )
+            else:
+                few |= shared
+    return few
+
+
+def _counts_rows(column: Column) -> bool:
+    """Whether it runs from 0 or 1 without a repeat, as a table's own row numbers do."""
+    is_unique = column.counts is None or len(column.counts) == column.counts.total()
+    is_dense = column.counts is None or column.high - column.low + 1 == len(column.counts)
+    return column.kind == "number" and column.low in (0, 1) and is_unique and is_dense

@@ -129,7 +129,7 @@ def gathering(
         plan, scoring = make_plan(scheme, opened.subject, drawn, options.seed, audits)
         for name, audit in audits.items():
             scoring[name] = write_evidence(audit, located, opened, plan, scoring[name], folder)
-        independence, training_facts = find_copies(located, opened, drawn, notes)
+        copies = find_copies(located, opened, drawn, notes)
         jobs = (job for job in plan.jobs if job.id not in audits)
         scored = replace(
             plan, jobs=tuple(narrow(job, plan.seed, drawn) if narrow else job for job in jobs)
@@ -141,7 +141,7 @@ def gathering(
             drawn,
             folder,
             unmeasured=[name for name, item in scoring.items() if item.problem],
-            flags={NO_UNIT: rows_without_unit(layout, table)},
+            flags={NO_UNIT: rows_without_unit(layout, table), **copies.flags},
             batch_size=options.batch_size,
             cluster=cluster,
             progress=options.progress,
@@ -162,10 +162,10 @@ def gathering(
             scheme=scheme,
             model=model,
             data=opened.data_facts,
-            train_data=training_facts,
+            train_data=copies.train_data,
             files=files,
             outcomes=layout.outcomes,
-            independence=independence,
+            independence=copies.independence,
             notes=notes,
             scoring=scoring,
         )

@@ -1,0 +1,256 @@
+"""Finds the rows that repeat each other, or the training data, beyond what chance explains."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from certify.cores import in_order, usable_cores
+from certify.errors import SettingError
+from certify.evidence.distinct import Counted, Distinct, counted
+from certify.evidence.independence import Rounding, cell_hashes, combined, could_be_id, hash_texts
+from certify.inputs.columns import Column
+from certify.inputs.extras import Bound
+from certify.inputs.layout import Layout
+from certify.inputs.tables import BATCH_ROWS, Rows, Table
+from certify.stats.arrays import Floats, Hashes, Ints, Mask
+from certify.stats.rarity import chance_of_each
+from certify.text import listed
+
+_RARE = 0.01  # A row is rare if fewer copies than this are expected by chance.
+_FEW_INPUTS = 3  # Fewer columns than this cannot show how often their own values collide.
+_SAMPLE = 10_000
+_MOST_REPEATED = 1000
+_HEAD_ROWS = 1000
+_SINGLE_DIGITS = 6
+
+
+class Matches(NamedTuple):
+    count: int
+    """An estimate of the copies."""
+    rows: Mask
+    """Those that were identified. Up to 11,000 distinct rows are."""
+    detectable: float = 1.0
+    """The share of distinct rows that are rare enough for a copy to be noticed."""
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """A table's columns, with the precision at which their numbers are compared."""
+
+    table: Table
+    columns: Mapping[str, Column]
+    roundings: Mapping[str, Rounding]
+
+    def hashes(self, cells: pa.Table, name: str) -> Hashes:
+        return cell_hashes(self.columns[name], cells, self.roundings.get(name, np.asarray))
+
+    def of_rows(self, names: Sequence[str]) -> Hashes:
+        return np.concatenate(
+            [
+                combined((self.hashes(rows.cells, name) for name in names), len(rows.numbers))
+                for rows in self.table.batches(names)
+            ]
+        )
+
+    @cached_property
+    def head(self) -> pa.Table:
+        return next(self.table.batches(size=_HEAD_ROWS)).cells
+
+    def numbers(self, name: str) -> Floats:
+        """The finite numbers among a column's first rows."""
+        column = self.columns[name]
+        numbers = column.numbers(self.head) if column.kind == "number" else np.zeros(0)
+        return numbers[np.isfinite(numbers)]
+
+
+def find_duplicates(layout: Layout, table: Table, drawn: Mask) -> Matches:
+    """The rows in use that repeat an earlier one."""
+    if layout.media is not None:
+        hashes, telling = _contents(Bound(table, layout))
+        rows = telling & drawn
+        rows[np.flatnonzero(rows)[np.unique(hashes[rows], return_index=True)[1]]] = False
+        return Matches(int(rows.sum()), rows)
+    own = _Cells(table, layout.columns, {})
+    return _copies(own, drawn, _views(layout, own, table.columns))
+
+
+def find_overlap(
+    layout: Layout, table: Table, drawn: Mask, training: Table, columns: Mapping[str, Column]
+) -> Matches:
+    """The rows in use that the training data has too, in whatever format each is saved."""
+    shared = [
+        name for name in table.columns if name in columns and name != layout.target.prediction
+    ]
+    _require_comparable(layout, training, shared)
+    own, other = _Cells(table, layout.columns, {}), _Cells(training, columns, {})
+    roundings = {name: _common_rounding(own, other, name) for name in shared}
+    own, other = _Cells(table, layout.columns, roundings), _Cells(training, columns, roundings)
+    views = _views(layout, own, shared)
+    return _copies(own, drawn, views, [other.of_rows(names) for names in views])
+
+
+def find_media_overlap(data: Bound, drawn: Mask, training: Bound) -> Matches:
+    hashes, telling = _contents(data)
+    rows = telling & drawn & np.isin(hashes, _contents(training)[0])
+    return Matches(int(rows.sum()), rows, float(telling.mean()))
+
+
+def _contents(data: Bound) -> tuple[Hashes, Mask]:
+    """No image, and no text of some length, occurs twice by chance. Those are the telling rows."""
+    media, hashes, telling = data.layout.media, [], list[bool]()
+    assert media is not None
+    for rows in data.table.batches(list(media.features.inputs)):
+        contents = media.contents(rows.cells)
+        hashes.append(hash_texts([content or "" for content in contents]))
+        telling += map(bool, contents)
+    return np.concatenate(hashes), np.array(telling)
+
+
+def _require_comparable(layout: Layout, training: Table, shared: list[str]) -> None:
+    used = sorted(layout.features.used) if layout.features else []
+    missing = [name for name in used if name not in shared]
+    if missing or not shared:
+        raise SettingError(
+            f"{training.name} lacks the columns {listed(missing or layout.columns)}, so it cannot "
+            "be compared with the test data. Give both tables the same column names.",
+            "train_data",
+        )
+
+
+def _to_decimals(decimals: int, numbers: Floats) -> Floats:
+    return np.round(numbers, decimals)
+
+
+def _to_digits(digits: int, numbers: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        scale = 10 ** (digits - 1 - np.floor(np.log10(np.abs(numbers))))
+        return np.where(
+            np.isfinite(scale) & (scale > 0), np.round(numbers * scale) / scale, numbers
+        )
+
+
+def _to_single(first: Rounding, numbers: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return first(numbers).astype(np.float32).astype(float)
+
+
+def _common_rounding(own: _Cells, other: _Cells, name: str) -> Rounding:
+    """The precision of the table that keeps fewer digits, and at most that of a float32."""
+    if not (own.columns[name].fractions or other.columns[name].fractions):
+        return np.asarray
+    samples = [numbers for cells in (own, other) if len(numbers := cells.numbers(name))]
+    for kind, first in ((_to_decimals, 0), (_to_digits, 1)):
+        for digits in range(first, _SINGLE_DIGITS + 1):
+            rounding = partial(kind, digits)
+            single = partial(_to_single, rounding)
+            fits = [np.array_equal(single(part), _to_single(np.asarray, part)) for part in samples]
+            if any(fits):
+                return partial(_to_single, np.asarray) if all(fits) else single
+    return partial(_to_single, np.asarray)
+
+
+def _views(layout: Layout, own: _Cells, names: Sequence[str]) -> list[Sequence[str]]:
+    """All the columns, and then those without ids, since a copy may have been given a fresh id."""
+    used = layout.features.used if layout.features else frozenset()
+    if len(used) >= _FEW_INPUTS:
+        core = [name for name in names if name in used]
+    else:
+        core = [n for n in names if n in used or not could_be_id(layout.columns[n], own.head)]
+    return [names, core] if 0 < len(core) < len(names) else [names]
+
+
+def _copies(
+    own: _Cells, drawn: Mask, views: Sequence[Sequence[str]], others: Sequence[Hashes] | None = None
+) -> Matches:
+    """In any view, the rows in use that repeat each other, or else that are among the others."""
+
+    def hashed(rows: Rows) -> list[Counted]:
+        cells = {name: own.hashes(rows.cells, name) for name in views[0]}
+        used, size = drawn[rows.numbers], len(rows.numbers)
+        each = (combined(map(cells.__getitem__, names), size) for names in views)
+        return [counted(hashes[used], rows.numbers[used]) for hashes in each]
+
+    with ExitStack() as stack:
+        tallies = [stack.enter_context(closing(Distinct(len(drawn)))) for _ in views]
+        threads = usable_cores() if len(drawn) > BATCH_ROWS else 1
+        for parts in in_order(hashed, own.table.batches(views[0]), threads):
+            for tally, part in zip(tallies, parts, strict=True):
+                tally.add(part)
+        found = [
+            _among_rare(own, names, tally, None if others is None else others[at])
+            for at, (names, tally) in enumerate(zip(views, tallies, strict=True))
+        ]
+    rows = np.zeros(len(drawn), dtype=bool)
+    for names, (_, first, _) in zip(views, found, strict=True):
+        if len(first):
+            hashes = own.of_rows(names)
+            copies = np.isin(hashes, hashes[first]) & drawn
+            copies[first] = others is not None
+            rows |= copies
+    return Matches(max(item[0] for item in found), rows, found[-1][2])
+
+
+def _among_rare(
+    own: _Cells, names: Sequence[str], tally: Distinct, others: Hashes | None
+) -> tuple[int, Ints, float]:
+    """The matches that fall on rows which so many tries should not have hit by chance.
+
+    Returns their number, the first row of each kind, and the share of rows that are rare. Only
+    distinct rows count as tries, or else enough pasting would explain itself. Rarity is worked out
+    for the most repeated rows and a sample of the rest, in hash order, which is a random one.
+    """
+    kept, sizes, total = [], np.zeros(2, dtype=np.int64), 0
+    for part in tally.parts():
+        found = (
+            part["copies"] - 1 if others is None else part["copies"] * np.isin(part["hash"], others)
+        )
+        strata = [np.flatnonzero(found > 0), np.flatnonzero(found == 0)]
+        most = strata[0][np.argsort(-found[strata[0]], kind="stable")[:_MOST_REPEATED]]
+        places = np.unique(
+            np.concatenate([most, *(at[: _SAMPLE + _MOST_REPEATED] for at in strata)])
+        )
+        kept.append((found[places], part["first"][places]))
+        sizes += np.array([len(at) for at in strata], dtype=np.int64)
+        total += int(found.sum())
+    if not total and others is None:
+        return 0, np.zeros(0, dtype=np.int64), 1.0
+    matches, first = map(np.concatenate, zip(*kept, strict=True))
+    weights = np.zeros(len(matches))
+    weights[np.argsort(-matches, kind="stable")[:_MOST_REPEATED]] = 1
+    for stratum, size in zip((matches > 0, matches == 0), sizes, strict=True):
+        left = size - np.count_nonzero(weights[stratum])
+        weights[np.flatnonzero(stratum & (weights == 0))[:_SAMPLE]] = max(1, left / _SAMPLE)
+    chosen = np.flatnonzero(weights)
+    chosen = chosen[np.argsort(first[chosen])]
+    matches, first, weights = matches[chosen], first[chosen], weights[chosen]
+    tries = int(sizes.sum()) if others is None else len(others)
+    rare = tries * _chances(own, names, own.table.pick(first, names).cells) < _RARE
+    count = min(total, round(float((weights * matches) @ rare)))
+    return count, first[rare & (matches > 0)], float(weights @ rare / weights.sum())
+
+
+def _chances(own: _Cells, names: Sequence[str], cells: pa.Table) -> Floats:
+    """A row whose amounts all have their default, as a dormant account's do, is never rare."""
+    defaults = {name: _defaults(own, name, cells) for name in names}
+    chances = chance_of_each([own.hashes(cells, name) for name in names], list(defaults.values()))
+    amounts = [defaults[name] for name in names if _is_amount(own.columns[name])]
+    return np.where(np.all(amounts, axis=0), 1, chances) if len(amounts) > 1 else chances
+
+
+def _is_amount(column: Column) -> bool:
+    return column.kind == "number" and (column.counts is None or len(column.counts) > 20)
+
+
+def _defaults(own: _Cells, name: str, cells: pa.Table) -> Mask:
+    """The amounts that are blank, 0, or the most common one if that is round, such as 100."""
+    if not _is_amount(own.columns[name]):
+        return np.zeros(len(cells), dtype=bool)
+    values, counts = np.unique(np.append(own.numbers(name), 0), return_counts=True)
+    usual = values[(counts == counts.max()) & (counts > 0.05 * counts.sum())]
+    numbers = own.columns[name].numbers(cells)
+    return np.isnan(numbers) | np.isin(numbers, [0, *usual[_to_digits(1, usual) == usual]])

@@ -1,0 +1,204 @@
+"""Finds a column that identifies a person or a thing, and repeats although it is not the `unit`.
+
+A name such as `customer_id` is enough. Under any other name, its content tells: the rows that share
+a value are alike in their outcomes and in what stays the same about a person.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from certify.evidence.independence import TOLERATED_DUPLICATES, cell_hashes, text_hashes
+from certify.inputs.columns import Column
+from certify.inputs.layout import Layout
+from certify.inputs.spelling import MARKERS
+from certify.inputs.tables import Rows, Table
+from certify.stats.arrays import Floats, Hashes, Ints, Mask
+from certify.stats.clusters import intraclass_correlation
+from certify.stats.draws import uniform
+
+_WHO = (
+    "person|patient|customer|cust|client|user|subject|participant|applicant|candidate|borrower|"
+    "member|employee|student|account|household|defendant|individual|respondent|policyholder"
+)
+_ID = "id|ids|uuid|guid|identifier"
+_PERSON_ID = re.compile(rf"(\w+ )*({_WHO}) ?({_ID}|no|nr|number|key)|(id )({_WHO})|ssn|mrn|e ?mail")
+_PERSON = re.compile(_WHO)
+_ANY_ID = re.compile(rf"(\w+ )*({_ID})|id( \w+)+")
+
+_FEWEST_VALUES = 10
+_SAMPLE_ROWS = 20_000
+_MOST_COMPARED = 50
+_LARGEST_HASHED = 2**40  # A number's hash leaves out its last bits, so a longer id goes as text.
+_ALIKE, _TELLING, _FIXED = 0.2, 0.5, 0.8
+"""Intraclass correlations: of outcomes beside other signs, of errors alone, and of a trait."""
+
+
+class RepeatedIds(NamedTuple):
+    column: str | None
+    """An id that repeats too often to be left to chance slips."""
+    rows: Mask
+    """The rows that repeat an id which is otherwise unique."""
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def _values(column: Column) -> float:
+    return np.inf if column.counts is None else len(column.counts)
+
+
+def names_a_person(column: Column) -> bool:
+    words = _words(column.name)
+    is_bare = _PERSON.fullmatch(words) and _values(column) >= _FEWEST_VALUES
+    return bool(_PERSON_ID.fullmatch(words) or is_bare) and not column.fractions
+
+
+def _names_a_case(column: Column, rows: int) -> bool:
+    """`loan_id` does, if it has many values. `region_id` does not."""
+    words = _words(column.name)
+    is_varied = words in _ID.split("|") or _values(column) >= rows / 10
+    return bool(_ANY_ID.fullmatch(words)) and is_varied
+
+
+def _filled(column: Column, rows: Rows) -> Mask:
+    if column.kind in ("number", "boolean"):
+        return ~np.isnan(column.numbers(rows.cells))
+    indices, texts = column.encode(rows.cells)
+    return np.array([text is not None and text.strip() not in MARKERS for text in texts])[indices]
+
+
+def _ids(table: Table, column: Column) -> tuple[Hashes, Mask]:
+    """Each row's value in the column, and whether it has one."""
+    if column.kind != "number" or max(-column.low, column.high) > _LARGEST_HASHED:
+        return text_hashes(table, column)
+    parts = [
+        (cell_hashes(column, r.cells), _filled(column, r)) for r in table.batches([column.name])
+    ]
+    hashes, present = map(np.concatenate, zip(*parts, strict=True))
+    return hashes, present
+
+
+def find_repeated_ids(layout: Layout, table: Table, drawn: Mask) -> RepeatedIds:
+    target, repeats = layout.target, np.zeros(layout.rows, dtype=bool)
+    meant = {target.label, target.prediction, target.unit, *target.media_columns}
+    meant |= {name for item in target.protected for name in item.columns}
+    inputs = layout.features.used if layout.features else frozenset()
+    unnamed = []
+    for column in (item for name, item in layout.columns.items() if name not in meant):
+        is_unique = column.counts is not None and max(column.counts.values(), default=1) == 1
+        if is_unique or column.kind not in ("number", "text"):
+            continue
+        if names_a_person(column) or (
+            column.name not in inputs and _names_a_case(column, layout.rows)
+        ):
+            hashes, rows = _ids(table, column)
+            rows &= drawn
+            rows[np.flatnonzero(rows)[np.unique(hashes[rows], return_index=True)[1]]] = False
+            if rows.sum() > TOLERATED_DUPLICATES * drawn.sum():
+                return RepeatedIds(column.name, repeats)
+            repeats |= rows
+        elif column.name not in inputs and _values(column) >= _FEWEST_VALUES:
+            unnamed.append(column)
+    samples = _samples(layout, table, drawn, unnamed) if unnamed else {}
+    found = (name for name, sample in samples.items() if _identifies(layout, table, name, sample))
+    return RepeatedIds(next(found, None), repeats)
+
+
+class _Sample(NamedTuple):
+    """Some rows whose value in one column repeats."""
+
+    rows: Ints
+    ids: Hashes
+    outcomes: Floats
+    """Their labels, recorded outputs and errors, in three columns with NaN for none."""
+
+
+def _outcomes(layout: Layout, rows: Rows) -> Floats:
+    label, nothing = layout.vocabulary.label, np.full(len(rows.numbers), np.nan)
+    labels = label.read(rows.cells) if label else nothing
+    outputs = layout.recorded_decisions(rows) if layout.vocabulary.recorded else nothing
+    errors = outputs - labels
+    is_amount = layout.outcomes.task == "regression"
+    return np.column_stack([labels, outputs, errors if is_amount else np.abs(np.sign(errors))])
+
+
+def _samples(
+    layout: Layout, table: Table, drawn: Mask, columns: list[Column]
+) -> dict[str, _Sample]:
+    """Of a column with very many values, all the rows of some. Of any other, random rows."""
+    share, parts = _SAMPLE_ROWS / drawn.sum(), {column.name: list[_Sample]() for column in columns}
+    outcomes = [name for name in (layout.target.label, layout.target.prediction) if name]
+    for rows in table.batches([*parts, *outcomes]):
+        used, known = drawn[rows.numbers], _outcomes(layout, rows)
+        draws = uniform(0, "repeated ids", rows.numbers)
+        for column in columns:
+            ids = cell_hashes(column, rows.cells)
+            wanted = (draws if column.counts is not None else ids / 2.0**64) <= share
+            at = np.flatnonzero(wanted & used & _filled(column, rows))
+            parts[column.name].append(_Sample(rows.numbers[at], ids[at], known[at]))
+    samples = {}
+    for name, pieces in parts.items():
+        numbers, ids, known = map(np.concatenate, zip(*pieces, strict=True))
+        _, index, counts = np.unique(ids, return_inverse=True, return_counts=True)
+        if np.count_nonzero(counts > 1) >= _FEWEST_VALUES:
+            at = np.flatnonzero(counts[index] > 1)[: 2 * _SAMPLE_ROWS]
+            samples[name] = _Sample(numbers[at], ids[at], known[at])
+    return samples
+
+
+def _identifies(layout: Layout, table: Table, name: str, sample: _Sample) -> bool:
+    is_amount = layout.outcomes.task == "regression"
+    alike = [intraclass_correlation(sample.ids, values, is_amount) for values in sample.outcomes.T]
+    if layout.features is None and max(alike) < _ALIKE:
+        return False
+    traits = [column for item in layout.target.protected for column in item.columns]
+    meant = (name, layout.target.label, layout.target.prediction)
+    others = sorted(layout.features.used) if layout.features else list(layout.columns)
+    others = [other for other in others if other not in meant][:_MOST_COMPARED]
+    rows = table.pick(sample.rows, [name, *traits, *others])
+    fixed = {
+        other: correlation >= _FIXED
+        for other, correlation in _correlations(layout.columns, rows, sample.ids)
+        if other != name
+    }
+    varied = [fixed[other] for other in others if other in fixed]
+    is_most = 2 * sum(varied) > len(varied) and (sum(varied) > 1 or max(alike) >= _ALIKE)
+    has_trait = any(fixed.get(trait) for trait in traits) and max(alike) >= _ALIKE
+    return (
+        is_most
+        or has_trait
+        or (alike[2] >= _TELLING and not _is_quantity(layout, name, rows, sample))
+    )
+
+
+def _correlations(
+    columns: Mapping[str, Column], rows: Rows, ids: Hashes
+) -> Iterator[tuple[str, float]]:
+    """For each column that varies, how alike the rows with one id are in it."""
+    for name in rows.cells.column_names:
+        column = columns[name]
+        is_amount = column.kind == "number" and column.fractions
+        if is_amount:
+            values = column.numbers(rows.cells)
+        elif column.kind == "other" and not column.dates.spelling:
+            continue
+        else:
+            values = np.unique(cell_hashes(column, rows.cells), return_inverse=True)[1].astype(
+                float
+            )
+        if len(np.unique(values)) > 1:
+            yield name, intraclass_correlation(ids, values, is_amount)
+
+
+def _is_quantity(layout: Layout, name: str, rows: Rows, sample: _Sample) -> bool:
+    """Near values of a quantity have near outcomes. Those of an id do not."""
+    column, known = layout.columns[name], ~np.isnan(sample.outcomes[:, 0])
+    if column.kind != "number":
+        return False
+    index = np.unique(column.numbers(rows.cells)[known], return_inverse=True)[1]
+    means = np.bincount(index, sample.outcomes[known, 0]) / np.bincount(index)
+    return bool(np.mean(np.diff(means) ** 2) <= means.var())

@@ -1,0 +1,172 @@
+"""Rows that repeat each other, a person or the training data do not count as fresh cases."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import certify
+from tests.support import ERRORS, RATIO, Rule, people, reasons, scheme
+
+RECORDED = {"prediction": "p", "label": "y"}
+MODEL = Rule(["x", "z", "w"], lambda rows: np.where(rows.x > 0, "yes", "no"), ["no", "yes"])
+
+
+def assess(data, *requirements, **target):
+    return certify.assess(data=data, scheme=scheme(*requirements or [ERRORS]), **target)
+
+
+def cases(rows, seed=0):
+    """MODEL is wrong on every tenth."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(rows, 3)), columns=["x", "z", "w"])
+    said = table.x > 0
+    outcomes = {"y": said ^ (np.arange(rows) % 10 == 0), "p": said}
+    words = {name: np.where(flags, "yes", "no") for name, flags in outcomes.items()}
+    return table.assign(sex=random.choice(["F", "M"], rows), **words)
+
+
+def panel(name, ids):
+    """Sixty people in twelve months, whose inputs move a little."""
+    table = pd.concat([cases(60).assign(**{name: ids}, month=month) for month in range(12)])
+    table[["z", "w"]] += np.random.default_rng(1).normal(0, 0.05, (720, 2))
+    return table
+
+
+@pytest.mark.parametrize("target", [{"model": MODEL, "label": "y"}, RECORDED])
+@pytest.mark.parametrize(
+    ("name", "ids"),
+    [
+        ("CustomerID", range(60)),
+        ("column_7", [f"{number:x}-k" for number in range(60)]),
+        ("ref", range(10**15, 10**15 + 60 * 9973, 9973)),
+    ],
+)
+def test_a_repeating_id_blocks_under_any_name(name, ids, target):
+    data = panel(name, ids).drop(columns=[] if "model" in target else ["x"])
+    (finding,) = assess(data, **target).findings
+    assert (finding.verdict, reasons(finding)[0]) == ("inconclusive", "repeating-id")
+    assert f"unit: {name}" in finding.reasons[0]
+    assert assess(data, **target, unit=name).findings[0].n == 60
+    assert assess(data, **target, assumptions={"independent-rows": "Yes."}).verdict == "pass"
+
+
+def test_a_row_number_as_the_unit_does_not_hide_the_person():
+    data = panel("patient", range(60)).assign(line=range(720))
+    assert "repeating-id" in reasons(assess(data, **RECORDED, unit="line").findings[0])
+
+
+def test_categories_and_quantities_that_repeat_are_no_ids():
+    random, data = np.random.default_rng(0), cases(6000)
+    zips, age = random.integers(0, 400, 6000), random.integers(18, 90, 6000)
+    data = data.assign(zip=zips, town=zips // 4, region_id=zips // 40, customer_age=age)
+    data = data.assign(score=(data.x * 20).round(), account_number=10**15 + np.arange(6000))
+    assert assess(data, **RECORDED, protected=["sex"]).verdict == "pass"
+    older = pd.DataFrame({"years": age, "y": age > 40, "p": age > 45})
+    assert assess(older, **RECORDED).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("adult/test.csv.gz", {"prediction": "p", "label": "income", "protected": ["sex", "race"]}),
+        (
+            "compas.csv",
+            {
+                "prediction": "predicted_recid",
+                "label": "two_year_recid",
+                "protected": ["sex", "race"],
+            },
+        ),
+    ],
+)
+def test_public_data_is_not_accused(public_data, name, target):
+    data = pd.read_csv(public_data / name)
+    data["p"] = data[target["label"]]
+    report = assess(data, {**ERRORS, "at_most": 0.4}, **target)
+    assert report.verdict == "pass"
+
+
+def test_a_few_copies_cannot_carry_a_small_group():
+    data = cases(20_000).assign(g="a", p=np.where(np.arange(20_000) % 2, "yes", "no"))
+    data.loc[:59, "g"] = "b"
+    target = {"prediction": "p", "favorable": "yes", "protected": ["g"]}
+    assert assess(data, RATIO, **target).verdict == "inconclusive"
+    (finding,) = assess(pd.concat([data, *[data[:60]] * 3]), RATIO, **target).findings
+    assert finding.lower > 0.8
+    assert (finding.verdict, reasons(finding)[0]) == ("inconclusive", "pass-rests-on-duplicates")
+
+
+def test_a_few_training_rows_cannot_carry_a_small_group():
+    data = cases(20_000).assign(g="a", p=np.where(np.arange(20_000) % 2, "yes", "no"))
+    data.loc[:239, "g"] = "b"
+    target = {"prediction": "p", "favorable": "yes", "protected": ["g"]}
+    assert assess(data, RATIO, **target, train_data=cases(500, 1)).verdict == "pass"
+    (finding,) = assess(data, RATIO, **target, train_data=data[:180]).findings
+    assert reasons(finding) == ["pass-rests-on-training-rows"]
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda rows, path: rows.astype(dict.fromkeys("xzw", "float32")).to_parquet(
+            path / "t.parquet"
+        ),
+        lambda rows, path: rows.to_csv(path / "t.csv", index=False, float_format="%.4f"),
+        lambda rows, path: rows.to_csv(
+            path / "t.csv", index=False, float_format="%.6g", sep=";", decimal=","
+        ),
+        lambda rows, path: rows.to_json(path / "t.jsonl", orient="records", lines=True),
+        lambda rows, path: rows[::-1].assign(y="other").to_excel(path / "t.xlsx", index=False),
+    ],
+)
+def test_overlap_is_found_in_whatever_format_the_training_data_has(tmp_path, save):
+    save(cases(600), tmp_path)
+    target = {"model": MODEL, "label": "y", "train_data": next(tmp_path.iterdir())}
+    assert assess(cases(600)[:400], **target).setup.independence.in_training >= 390
+    assert assess(cases(400, seed=1), **target).verdict == "pass"
+
+
+@pytest.mark.parametrize("opening", [0, 100])
+def test_dormant_accounts_are_neither_duplicates_nor_overlap(opening):
+    def accounts(seed):
+        table = cases(4000, seed).assign(account=np.arange(4000) + 10_000 * seed)
+        table.loc[:1199, ["x", "z", "w", "y", "p"]] = 0, opening, 0, "no", "no"
+        return table
+
+    for target in ({"model": MODEL, "label": "y"}, RECORDED):
+        report = assess(accounts(1), **target, train_data=accounts(2))
+        found = report.setup.independence
+        assert (report.verdict, found.duplicates, found.in_training, report.assumptions) == (
+            "pass",
+            0,
+            0,
+            [],
+        )
+
+
+def test_one_row_that_is_pasted_with_fresh_ids_is_no_dormant_account():
+    data = pd.concat([cases(300), *[cases(300)[1:2]] * 700]).assign(account=range(1000))
+    assert assess(data, **RECORDED).setup.independence.duplicates == 700
+
+
+def test_training_data_that_cannot_show_overlap_leaves_it_assumed():
+    data = cases(500)
+    report = assess(
+        data,
+        **RECORDED,
+        train_data=data.rename(columns=lambda name: name if name == "y" else f"old_{name}"),
+    )
+    assert [item.id for item in report.assumptions] == ["unseen-in-training"]
+
+
+def test_people_who_are_in_the_training_data_block_without_a_unit_too():
+    test, train = (people(300, seed).assign(p=lambda rows: rows.y) for seed in (0, 1))
+    numbered = assess(
+        test.assign(user_id=range(300)), **RECORDED, train_data=train.assign(user_id=range(300))
+    )
+    assert numbered.verdict == "pass"
+    ids = [f"U{number * 7}" for number in range(300)]
+    (finding,) = assess(
+        test.assign(user_id=ids), **RECORDED, train_data=train.assign(user_id=ids)
+    ).findings
+    assert reasons(finding) == ["shared-units", "assumption-lifts"]
