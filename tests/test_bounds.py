@@ -14,7 +14,7 @@ from certify.stats.share import Count, lowest_share_bounds, share_bounds
 from certify.stats.verdicts import Limit, decide, overall
 
 counts = st.integers(1, 400).flatmap(
-    lambda n: st.builds(Count, st.integers(0, n), st.just(n), st.just(0))
+    lambda n: st.integers(0, n).map(lambda events: Count(events, n))
 )
 
 

@@ -93,13 +93,14 @@ def test_blanking_refused_women_and_accepted_men_does_not_make_them_alike():
 
 
 def test_a_row_of_unknown_sex_can_only_join_groups_of_its_own_race():
-    data = groups(fa=(500, 1000), ma=(500, 1000), fb=(500, 1000), mb=(500, 1000), xb=(0, 15))
-    data = data.assign(sex=data.g.str[0].replace("x", None), race=data.g.str[1])
-    target = {**LOANS, "protected": ["sex", "race"]}
-    (finding,) = assess(data, given(RATIO, by=["sex", "race"]), **target).findings
-    found = {tuple(group.group.values()): group.lower for group in finding.groups}
-    assert found["f", "a"] == pytest.approx(lower(500, 1000))
-    assert found["f", "b"] == pytest.approx(lower(500, 1015))
+    def bound(unknown):
+        data = groups(fa=(450, 1000), ma=(500, 1000), fb=(600, 1000), mb=(550, 1000), **unknown)
+        data = data.assign(sex=data.g.str[0].replace("x", None), race=data.g.str[1])
+        target = {**LOANS, "protected": ["sex", "race"]}
+        return assess(data, given(RATIO, by=["sex", "race"]), **target).findings[0].lower
+
+    assert bound({"xb": (0, 15)}) == bound({})
+    assert bound({"xa": (0, 15)}) == pytest.approx(bound({}) * 1000 / 1015, abs=1e-3)
 
 
 def test_blanking_a_whole_small_group_does_not_hide_it():

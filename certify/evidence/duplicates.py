@@ -27,6 +27,7 @@ _SAMPLE = 10_000
 _MOST_REPEATED = 1000
 _HEAD_ROWS = 1000
 _SINGLE_DIGITS = 6
+_SHORT_RANGE = 120
 
 
 class Matches(NamedTuple):
@@ -237,9 +238,17 @@ def _among_rare(
 def _chances(own: _Cells, names: Sequence[str], cells: pa.Table) -> Floats:
     """A row whose amounts all have their default, as a dormant account's do, is never rare."""
     defaults = {name: _defaults(own, name, cells) for name in names}
-    chances = chance_of_each([own.hashes(cells, name) for name in names], list(defaults.values()))
+    floors = [np.where(defaults[name], 1, _least_chance(own.columns[name])) for name in names]
+    chances = chance_of_each([own.hashes(cells, name) for name in names], floors)
     amounts = [defaults[name] for name in names if _is_amount(own.columns[name])]
     return np.where(np.all(amounts, axis=0), 1, chances) if len(amounts) > 1 else chances
+
+
+def _least_chance(column: Column) -> float:
+    """Whole numbers in a short range, such as ages, repeat by nature."""
+    values = column.high - column.low + 1
+    is_short = column.kind == "number" and not column.fractions and 0 < values <= _SHORT_RANGE
+    return 1 / values if is_short else 0.0
 
 
 def _is_amount(column: Column) -> bool:

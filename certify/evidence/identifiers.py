@@ -83,29 +83,35 @@ def _ids(table: Table, column: Column) -> tuple[Hashes, Mask]:
 
 
 def find_repeated_ids(layout: Layout, table: Table, drawn: Mask) -> RepeatedIds:
-    target, repeats = layout.target, np.zeros(layout.rows, dtype=bool)
+    repeats = np.zeros(layout.rows, dtype=bool)
+    for column in _identifiers(layout, table, drawn):
+        hashes, rows = _ids(table, column)
+        rows &= drawn
+        rows[np.flatnonzero(rows)[np.unique(hashes[rows], return_index=True)[1]]] = False
+        if rows.sum() > TOLERATED_DUPLICATES * drawn.sum():
+            return RepeatedIds(column.name, repeats)
+        repeats |= rows
+    return RepeatedIds(None, repeats)
+
+
+def _identifiers(layout: Layout, table: Table, drawn: Mask) -> Iterator[Column]:
+    """The columns that are ids and may repeat: first by their names, then by their content."""
+    target, unnamed = layout.target, []
     meant = {target.label, target.prediction, target.unit, *target.media_columns}
     meant |= {name for item in target.protected for name in item.columns}
     inputs = layout.features.used if layout.features else frozenset()
-    unnamed = []
-    for column in (item for name, item in layout.columns.items() if name not in meant):
+    for name, column in layout.columns.items():
         is_unique = column.counts is not None and max(column.counts.values(), default=1) == 1
-        if is_unique or column.kind not in ("number", "text"):
+        if name in meant or is_unique or column.kind not in ("number", "text"):
             continue
-        if names_a_person(column) or (
-            column.name not in inputs and _names_a_case(column, layout.rows)
-        ):
-            hashes, rows = _ids(table, column)
-            rows &= drawn
-            rows[np.flatnonzero(rows)[np.unique(hashes[rows], return_index=True)[1]]] = False
-            if rows.sum() > TOLERATED_DUPLICATES * drawn.sum():
-                return RepeatedIds(column.name, repeats)
-            repeats |= rows
-        elif column.name not in inputs and _values(column) >= _FEWEST_VALUES:
+        if names_a_person(column) or (name not in inputs and _names_a_case(column, layout.rows)):
+            yield column
+        elif name not in inputs and _values(column) >= _FEWEST_VALUES:
             unnamed.append(column)
     samples = _samples(layout, table, drawn, unnamed) if unnamed else {}
-    found = (name for name, sample in samples.items() if _identifies(layout, table, name, sample))
-    return RepeatedIds(next(found, None), repeats)
+    for name in sorted(samples, key=lambda name: layout.columns[name].fractions):
+        if _identifies(layout, table, name, samples[name]):
+            yield layout.columns[name]
 
 
 class _Sample(NamedTuple):

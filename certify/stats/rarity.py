@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from certify.stats.arrays import Floats, Hashes, Ints, Mask
+from certify.stats.arrays import Floats, Hashes, Ints
 from certify.stats.draws import mix
 
 _CATEGORY = 50  # A column with at most this many values is taken to have no others.
@@ -36,18 +36,18 @@ def _one_hot_joined(columns: Sequence[Hashes]) -> list[Hashes]:
     return joined
 
 
-def chance_of_each(columns: Sequence[Hashes], defaults: Sequence[Mask]) -> Floats:
+def chance_of_each(columns: Sequence[Hashes], floors: Sequence[Floats]) -> Floats:
     """For each of some distinct rows, the chance that a fresh row equals it.
 
     It is a product over the columns, each given whichever earlier column predicts it best. A row
     is left out of its own counts. The choices err on the high side, since real columns depend on
     each other in more ways than this sees.
 
-    `defaults` marks each column's cells that say nothing, such as an amount of 0. Any number of
-    rows may have them, which the distinct rows do not show, so they make no row rarer.
+    `floors` has the least chance of each cell. The distinct rows do not show, for one, that any
+    number of rows may have an amount of 0.
     """
     size = len(columns[0])
-    plain = {id(values): cells for values, cells in zip(columns, defaults, strict=True)}
+    least = {id(values): floor for values, floor in zip(columns, floors, strict=True)}
     counted = [(values, _occurrences(values)) for values in _one_hot_joined(columns)]
     counted.sort(key=lambda pair: -(1 / pair[1]).sum())
     chance = np.ones(size)
@@ -63,5 +63,5 @@ def chance_of_each(columns: Sequence[Hashes], defaults: Sequence[Mask]) -> Float
             together = _occurrences(mix(parent) ^ values)
             candidates.append((together - 1 + alone) / parent_counts)
         best = max(candidates, key=lambda chances: np.log(chances).sum())
-        chance *= np.where(plain.get(id(values), False), 1, np.maximum(best, alone))
+        chance *= np.maximum(np.maximum(best, alone), least.get(id(values), 0))
     return chance

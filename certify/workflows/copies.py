@@ -34,7 +34,8 @@ class Copies(NamedTuple):
 def find_copies(located: Located, opened: Opened, drawn: Mask, notes: list[Notice]) -> Copies:
     """What stands in the way of a verdict, besides the counts, is added to `notes`."""
     layout, table, name = opened.layout, opened.table, located.target.train_data
-    duplicates, ids = find_duplicates(layout, table, drawn), find_repeated_ids(layout, table, drawn)
+    duplicates = find_duplicates(layout, table, drawn)
+    ids = find_repeated_ids(layout, table, drawn & ~duplicates.rows)
     notes += [Notice("repeating-id", column=ids.column)] if ids.column else []
     found = Independence(drawn=int(drawn.sum()), duplicates=duplicates.count, in_training=None)
     flags = {DUPLICATE: duplicates.rows | ids.rows}

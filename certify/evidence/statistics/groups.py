@@ -89,12 +89,10 @@ class _Groups(Tallying):
         elif len(large) < len(kept) and self._verdict(_counts(kept), terms) != "fail":
             kept = large
 
-        covered = {tuple(member.values.values()): member for member in [*kept, *strays]}
+        covered = {tuple(member.values.values()) for member in [*kept, *strays]}
         groups = [
-            covered.get(key := tuple(member.values.values()), member).cell.describe(
-                member.values, terms.alpha, key not in covered
-            )
-            for member in members
+            m.cell.describe(m.values, terms.alpha, tuple(m.values.values()) not in covered)
+            for m in members
         ]
         left_out = [m for m, group in zip(members, groups, strict=True) if group.excluded]
         obstacles = list(_obstacles(names, kept, terms))
