@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from certify.inputs.models import Model
+from certify.notices import Notice
 from certify.stats.arrays import Floats
 
 
@@ -19,7 +20,7 @@ class Amounts(Model):
             self._amounts[np.nan_to_num(self._classifier.predict(frame), nan=-1).astype(int)]
         )
 
-    def inspect(self, frame: pd.DataFrame) -> list[str]:
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         return self._classifier.inspect(frame)
 
 

@@ -3,6 +3,7 @@
 Types are never guessed batch by batch, so a row is read the same whatever rows come with it.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from certify.inputs.cells import all_match, is_text, plain
 from certify.inputs.cells import as_text as as_text
 from certify.inputs.dates import DateSpelling
 from certify.inputs.notation import Notation
-from certify.inputs.spelling import MARKERS, TRUTH, plain_number
+from certify.inputs.spelling import MARKERS, NUMBER, TRUTH, plain_number
 from certify.inputs.tables import BATCH_ROWS, Rows, Table
 from certify.stats.arrays import Floats, Ints
 from certify.text import quoted
@@ -46,6 +47,8 @@ class Column:
     """Whether some numbers have leading zeros, as postal codes do."""
     is_written: bool = False
     """Whether the file has its cells as text, whatever they stand for."""
+    has_spaces: bool = False
+    """Whether some text that is not blank has spaces around it."""
     first_text: tuple[int, str] | None = None
     """The row and the value that first showed this to be no column of numbers."""
     mixed: bool = False
@@ -72,6 +75,15 @@ class Column:
         if self.kind == "number" and not self.codes and not self.doubt:
             return plain_number(self.notation.plain_text(text))
         return text
+
+    def meaning(self, text: str) -> object:
+        """The number or the truth value that a text spells, or else the text."""
+        if self.kind == "boolean" and (truth := TRUTH.get(text.strip().lower())):
+            return truth == "1"
+        plain = self.notation.plain_text(text.strip()) if self.kind == "number" else text.strip()
+        if not re.fullmatch(NUMBER, plain):
+            return text
+        return int(plain) if re.match(_INTEGER, plain) else float(plain)
 
     def numbers(self, cells: pa.Table) -> Floats:
         values = plain(cells[self.name])
@@ -116,6 +128,8 @@ class Column:
             self.is_written = True
             if self.kind != "text":
                 self._observe_text(values, int(rows.numbers[0]), typed)
+            if self.kind == "text" and not self.has_spaces:
+                self.has_spaces = _has_spaces(values)
             if self.kind == "text" or self.dates.stated:
                 self.dates.observe(values)
         elif pa.types.is_boolean(values.type):
@@ -156,6 +170,12 @@ class Column:
         self.low = float(numbers.min(initial=self.low))
         self.high = float(numbers.max(initial=self.high))
         self.fractions |= bool((numbers % 1).any())
+
+
+def _has_spaces(texts: pa.Array) -> bool:
+    trimmed = pc.binary_length(pc.utf8_trim_whitespace(texts))
+    shortened = pc.and_(pc.less(trimmed, pc.binary_length(texts)), pc.greater(trimmed, 0))
+    return bool(pc.any(shortened).as_py())
 
 
 def profile(table: Table) -> tuple[dict[str, Column], int]:

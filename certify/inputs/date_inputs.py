@@ -3,19 +3,20 @@
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from certify.errors import SettingError
 from certify.inputs.features import DateForm, Feature, Features, require_sure_dates
 from certify.inputs.models import Model, attempt
 from certify.inputs.tables import Table
+from certify.inputs.trials import response
+from certify.notices import Notice
 from certify.stats.arrays import Floats
-from certify.text import listed, quoted
+from certify.text import listed
 
 _TRIED_ROWS = 2000
 
 
-def settle_dates(features: Features, model: Model, table: Table, notes: list[str]) -> None:
+def settle_dates(features: Features, model: Model, table: Table, notes: list[Notice]) -> None:
     for name, item in features.inputs.items():
         unknown = name in features.used and not item.is_text and not item.categories
         if unknown and item.column.dates.broken:
@@ -38,15 +39,8 @@ def settle_dates(features: Features, model: Model, table: Table, notes: list[str
     for name, item in dated.items():
         if item.as_dates != "as written":
             require_sure_dates(item.column, table)
-            form = "dates" if item.as_dates == "dates" else "text like 2024-01-31"
-            notes.append(f"The model was given column {quoted(name)} as {form}.")
-
-
-def _response(model: Model, frame: pd.DataFrame) -> Floats:
-    """A probability shows a difference that a decision could hide."""
-    if model.signature.has_probabilities:
-        return model.probabilities(frame)[:, 0]
-    return model.predict(frame)
+            code = "input-as-dates" if item.as_dates == "dates" else "input-as-iso-text"
+            notes.append(Notice(code, column=name))
 
 
 def _try_forms(
@@ -59,7 +53,7 @@ def _try_forms(
     def answers(form: DateForm) -> Floats | None:
         for item in undecided.values():
             item.as_dates = form
-        found = attempt(partial(_response, model), features.frame(cells))
+        found = attempt(partial(response, model), features.frame(cells))
         return None if isinstance(found, Exception) or np.isnan(found).all() else found
 
     written = answers("as written")

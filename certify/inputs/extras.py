@@ -12,6 +12,7 @@ from certify.inputs.layout import Layout, bind
 from certify.inputs.models import Model
 from certify.inputs.readers import open_other
 from certify.inputs.tables import Table
+from certify.inputs.trials import after_trials
 
 
 class Bound(NamedTuple):
@@ -48,9 +49,12 @@ class Extras:
         )
         table = open_other(self.sources[key], target.read, key, layout.columns)
         try:
-            return Bound(table, bind(target, table, model, like=layout))
+            bound = bind(target, table, model, like=layout)
         except SettingError as error:
             raise SettingError(str(error), key) from error
+        assert bound.features is not None
+        bound.notes[:] = after_trials(bound.notes, bound.features, model, table, bound.rows)
+        return Bound(table, bound)
 
     def document(self, name: str) -> Path | None:
         found = self.sources.get(DOCUMENT + name)

@@ -1,7 +1,7 @@
 """Turns a table's cells into the columns that a model was trained to receive."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,14 +14,18 @@ from certify.formats.target import Target
 from certify.inputs.columns import Column, as_text
 from certify.inputs.dates import ISO, DateSpelling, parse
 from certify.inputs.model_names import source_column
-from certify.inputs.models import Signature
+from certify.inputs.models import MAX_GARBLED_SHARE, Signature
 from certify.inputs.notation import is_decorated
 from certify.inputs.spelling import MARKERS, Matcher
 from certify.inputs.tables import Table
+from certify.notices import Notice
 from certify.stats.arrays import Floats
 from certify.text import listed, plural, quoted, suggestion
 
 DateForm = Literal["as written", "dates", "iso text"]
+
+_RARE_VALUES = 0.1
+"""Of the categories that a model knows, a sample may lack this share by chance."""
 
 
 class Feature:
@@ -136,61 +140,68 @@ class Feature:
         seen = set(map(self.category if self.categories else column.tidy, column.counts))
         return len(seen | ({None} if column.counts.total() < rows else set())) > 1
 
-    def untried(self, rows: int) -> Iterator[str]:
-        """Caveats for a measure of this input's influence."""
-        name, counts = quoted(self.column.name), self.column.counts
+    def untried(self, rows: int) -> Iterator[Notice]:
+        """What could keep a measure of this input's influence from finding it."""
+        name, counts = self.column.name, self.column.counts
         if not self.varies(rows):
-            yield f"Column {name} is the same in every row, so its influence cannot show."
-        elif counts is not None:
-            tried = set(map(self.category, counts))
-            known = enumerate(self.categories)
-            if untried := sum(at not in tried and bool(str(value).strip()) for at, value in known):
-                yield (
-                    f"The data lacks {untried:,} of the values that the model knows for {name}, so "
-                    "their influence cannot show."
-                )
+            yield Notice("input-constant", column=name)
+        elif counts is not None and (lacking := self._lacking(counts)):
+            # Values that occur once or twice show that others are missed by chance.
+            by_chance = _RARE_VALUES * len(self.categories) + sum(n <= 2 for n in counts.values())
+            code = "rare-values-untried" if lacking <= by_chance else "known-values-untried"
+            yield Notice(code, column=name, values=lacking)
 
-    def _untidy(self, where: str) -> Iterator[str]:
+    def _lacking(self, texts: Iterable[str]) -> int:
+        """How many of the model's categories none of these texts stands for."""
+        present, known = set(map(self.category, texts)), enumerate(self.categories)
+        return sum(at not in present and bool(str(value).strip()) for at, value in known)
+
+    def _untidy(self) -> Iterator[Notice]:
         """The model does not say which values it knows, so nothing can be matched to them."""
         column = self.column
         stays_text = self._goes_by_spelling() or (self._typed and column.is_written)
         if stays_text and column.kind in ("number", "boolean"):
-            what = "numbers" if column.kind == "number" else "true and false"
-            yield f"{where} the model was given {what} as text."
-        if column.kind != "text" or self.is_text:
+            code = "numbers-as-text" if column.kind == "number" else "flags-as-text"
+            yield Notice("text-as-stated" if self.is_text else code, column=column.name)
+        if column.kind != "text":
             return
         if column.mixed and column.first_text:
-            yield (
-                f"{where} row {column.first_text[0]} (from 0) holds no number, so the model was "
-                "given the whole column as text."
-            )
-        elif any(text != text.strip() for text in column.counts or ()):
-            yield (
-                f"{where} some values have spaces around them, which the model was given too. If "
-                "it was trained without them, add read: {trim: true}."
-            )
+            if not self.is_text:
+                yield Notice("column-as-text", column=column.name, row=column.first_text[0])
+        elif column.has_spaces and not self.is_text:
+            yield Notice("spaces-in-input", column=column.name)
 
-    def notes(self) -> list[str]:
+    def _spellings(self, table: Table) -> Iterator[tuple[str, int]]:
+        """Each spelling with its rows. Too many for the profile are counted batch by batch."""
+        if self.column.counts is not None or self.column.kind == "other":
+            yield from (self.column.counts or {}).items()
+            return
+        for rows in table.batches([self.column.name]):
+            indices, texts = self.column.encode(rows.cells)
+            yield from ((t, int(n)) for t, n in zip(texts, np.bincount(indices), strict=True) if t)
+
+    def notes(self, table: Table, *, is_protected: bool) -> Iterator[Notice]:
         """Counts only: the values themselves could be personal."""
-        respelled = unseen = 0
-        for text, count in (self.column.counts or {}).items() if self.categories else ():
-            found = self.category(text)
-            if found is None:
-                unseen += 0 if self._stands_for_missing(text) else count
-            elif self._textual and self.categories[found] != text:
-                respelled += count
-        where = f"In column {quoted(self.column.name)},"
-        notes = [] if self.categories else list(self._untidy(where))
+        if not self.categories:
+            yield from self._untidy()
+            return
+        name, filled, respelled, unseen, markers = self.column.name, 0, 0, 0, 0
+        for text, count in self._spellings(table):
+            filled += count
+            if (found := self.category(text)) is not None:
+                respelled += count * (self._textual and self.categories[found] != text)
+            elif text.strip() not in MARKERS:
+                unseen += count
+            elif not self._stands_for_missing(text):
+                markers += count  # These are blank in a CSV file, so they block in no format.
         if respelled:
-            notes.append(
-                f"{where} {plural(respelled, 'value')} had to be respelled to match the model's "
-                "categories."
-            )
-        if unseen:
-            notes.append(
-                f"{where} the model was not trained on the value of {plural(unseen, 'row')}."
-            )
-        return notes
+            yield Notice("values-respelled", column=name, rows=respelled)
+        # However small a group is, the model must know it under the name that it has in the data.
+        renamed = is_protected and unseen and self._lacking(self.column.counts or ())
+        if renamed or unseen > MAX_GARBLED_SHARE * filled:
+            yield Notice("many-unseen-values", column=name, rows=unseen + markers)
+        elif unseen or markers:
+            yield Notice("few-unseen-values", column=name, rows=unseen + markers)
 
 
 @dataclass(frozen=True)
@@ -218,7 +229,7 @@ def bind_features(
     target: Target,
     table: Table,
     columns: Mapping[str, Column],
-    notes: list[str],
+    notes: list[Notice],
 ) -> Features:
     names = _input_names(signature, target, table, notes)
     keys: Sequence[str | int] = signature.inputs or range(len(names))
@@ -231,12 +242,14 @@ def bind_features(
     for index, name in enumerate(target.read.text):
         if texts[index] is None:
             table.require(name, "read", "text", index)
+    protected = {table.find(name) for item in target.protected for name in item.columns}
     inputs = {}
     for name, key in zip(names, keys, strict=True):
         categories = signature.categories.get(key, ())
         inputs[name] = Feature(columns[name], table.typed, categories, name in texts)
         _require_readable(inputs[name], table)
-        notes.extend(inputs[name].notes())
+        if name in used:
+            notes.extend(inputs[name].notes(table, is_protected=name in protected))
     return Features(inputs, used)
 
 
@@ -264,7 +277,9 @@ def require_sure_dates(column: Column, table: Table) -> None:
         table.record(dates={**recorded, column.name: column.dates.spelling})
 
 
-def _input_names(signature: Signature, target: Target, table: Table, notes: list[str]) -> list[str]:
+def _input_names(
+    signature: Signature, target: Target, table: Table, notes: list[Notice]
+) -> list[str]:
     if signature.inputs is not None:
         if target.features and target.features != list(signature.inputs):
             raise SettingError(
@@ -302,7 +317,8 @@ def _input_names(signature: Signature, target: Target, table: Table, notes: list
             "features" if target.features else "model",
         )
     if not target.features:
-        notes.append(
-            f"The model does not name its inputs. It was given {listed(names, 30)}, in that order."
-        )
+        # A function finds its columns by name. A matrix has only their order.
+        by_position = len(names) > 1 and (signature.width or signature.device)
+        code = "input-order-guessed" if by_position else "inputs-by-name"
+        notes.append(Notice(code, columns=names))
     return names

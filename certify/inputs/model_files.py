@@ -6,11 +6,9 @@ import copy
 import io
 import logging
 import posixpath
-import re
 import sys
 import warnings
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,9 +20,9 @@ from certify.inputs.libraries import is_torch_module, library
 from certify.inputs.model_formats.skops_types import BOOSTERS, unreviewed
 from certify.inputs.model_kinds import TORCH_FILES, identify, is_hugging_face, model_in
 from certify.inputs.models import Model
+from certify.inputs.versions import other_version, saved_versions
 from certify.text import cause_of, listed, quoted
 
-_SAVED_WITH = re.compile(rb"_sklearn_version.{0,300}?([0-9]+\.[0-9]+(?:\.[0-9]+)?)", re.DOTALL)
 _SETTINGS = {
     "function": ("function", "torch"),
     "returns": ("function", *TORCH_FILES.values()),
@@ -71,8 +69,6 @@ def load_model(
             source = copy.deepcopy(source)
         return LoadedModel(_adapt(source, "model", target, device), facts)
     stored = _read(source, target)
-    found = _SAVED_WITH.search(stored.description)
-    saved_with = {"scikit-learn": found[1].decode()} if found else {}
     try:
         with warnings.catch_warnings(record=True) as caught, contextlib.redirect_stdout(sys.stderr):
             warnings.simplefilter("always")
@@ -80,10 +76,11 @@ def load_model(
     except CertifyError:
         raise
     except (Exception, SystemExit) as error:
-        raise _load_failure(stored.path, error, saved_with.get("scikit-learn")) from error
-    for warning in caught:
+        raise _load_failure(stored.path, error, _saved_with(stored)) from error
+    saved_with = _saved_with(stored)
+    for warning in caught:  # A file that joblib packed with LZ4 tells only in this way.
         if earlier := getattr(warning.message, "original_sklearn_version", None):
-            saved_with = {"scikit-learn": str(earlier)}
+            saved_with.setdefault("scikit-learn", str(earlier))
     facts = ModelFacts(
         name=source.resolve().name,
         kind=stored.kind,
@@ -95,15 +92,10 @@ def load_model(
     return LoadedModel(model, facts)
 
 
-def other_version(saved_with: str | None) -> str:
-    """Advice if the model comes from another scikit-learn than the installed one, else nothing."""
-    installed = version("scikit-learn")
-    if saved_with in (None, installed):
-        return ""
-    return (
-        f" It was saved with scikit-learn {saved_with}, and {installed} is installed. Install "
-        f"scikit-learn=={saved_with}, or save the model again."
-    )
+def _saved_with(stored: _Stored) -> dict[str, str]:
+    is_folder = stored.kind == "hugging face"
+    content = read_bytes(stored.source / "config.json") if is_folder else stored.content
+    return saved_versions(stored.kind, content)
 
 
 def _read(source: Path, target: Target) -> _Stored:
@@ -278,7 +270,7 @@ def _load_pickle(path: Path, content: bytes, trust_code: bool) -> Any:
     return joblib.load(io.BytesIO(content))
 
 
-def _load_failure(path: Path, error: BaseException, saved_with: str | None) -> InputError:
+def _load_failure(path: Path, error: BaseException, saved_with: dict[str, str]) -> InputError:
     advice = other_version(saved_with) or " Install what it needs, or save it again."
     if isinstance(error, ImportError) and (module := str(error.name)) in ("xgboost", "lightgbm"):
         library(module, str(path))

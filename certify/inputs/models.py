@@ -13,10 +13,14 @@ import pandas as pd
 from certify.errors import InputError
 from certify.formats.spec import Task
 from certify.inputs.hosting import OUT_OF_MEMORY, ModelLost
+from certify.notices import Notice
 from certify.stats.arrays import Floats
 from certify.text import quoted, shortened, visible
 
 _PROBES = 16
+
+MAX_GARBLED_SHARE = 0.05
+"""Real data has some new categories and some long texts. More than this share of rows blocks."""
 
 
 class Signature(NamedTuple):
@@ -35,6 +39,8 @@ class Signature(NamedTuple):
     can_retrain: bool = False
     device: str | None = None
     """Where torch runs it. Only such a model has gradients."""
+    inspects_values: bool = False
+    """Whether `inspect` looks for particular values, and so needs rows from all over the table."""
 
 
 class Model(ABC):
@@ -60,8 +66,8 @@ class Model(ABC):
         """A new model from the same recipe. `labels` are like answers, and the classes stay."""
         raise NotImplementedError
 
-    def inspect(self, frame: pd.DataFrame) -> list[str]:
-        """Warnings about how the model takes these rows. Raises if it would misread them."""
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
+        """Notices about how the model takes these rows. Raises if it would misread them."""
         return []
 
 

@@ -3,6 +3,7 @@
 Inside the engine an outcome is a float: the number itself, or the index of its class. NaN is none.
 """
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,12 +27,19 @@ from certify.inputs.spelling import (
 )
 from certify.inputs.tables import Table
 from certify.inputs.tasks import recorded_task
+from certify.notices import Notice
 from certify.stats.arrays import Floats
-from certify.text import joined, listed, plural, quoted, suggestion
+from certify.text import joined, listed, quoted, suggestion
 
 MOST_CLASSES = 1000
 
 NO_OUTCOME = MARKERS | {"?"}
+
+_FAILURE = re.compile(r"(?i)(err|error|exception|time[ _-]?out|timed[ _-]out)(\W.*)?")
+_MISSING_CODE = re.compile(
+    r"(?i)unknown|missing|pending|undefined|unlabell?ed|not[ _](known|recorded|available)|tbd"
+    r"|n\.?/?a\.?|nan|null|[-–—.?]+|-1|-9+|99+"
+)
 
 
 @dataclass(frozen=True)
@@ -62,7 +70,7 @@ def bind_outcomes(
     target: Target,
     signature: Signature | None,
     columns: Mapping[str, Column],
-    notes: list[str],
+    notes: list[Notice],
     known: Outcomes | None = None,
 ) -> Vocabulary:
     label = columns[target.label] if target.label else None
@@ -97,7 +105,7 @@ def bind_outcomes(
 class _Classes:
     """The classes so far, and every spelling that was seen for each."""
 
-    def __init__(self, names: list[str], notes: list[str]) -> None:
+    def __init__(self, names: list[str], notes: list[Notice]) -> None:
         self.names = names
         self.spellings = [{name} for name in names]
         self._notes = notes
@@ -150,7 +158,7 @@ def _classes(
     signature: Signature | None,
     label: Column | None,
     recorded: Column | None,
-    notes: list[str],
+    notes: list[Notice],
     known: Outcomes | None,
 ) -> Vocabulary:
     source = known or signature
@@ -175,6 +183,11 @@ def _classes(
     truths = classes.take(label, "label", words) if label else None
     if truths and answers:
         _compare(truths, answers, classes.names, signature is not None, known is None, notes)
+    if recorded is not None:
+        true = {classes.names[at] for at in (truths.classes or {}).values()} if truths else set()
+        failures = [name for name in answers if _FAILURE.fullmatch(name) and name not in true]
+        if failures and (truths or len(answers) - len(failures) > 1):
+            notes.append(Notice("output-marks-failure", outputs=failures))
     # Recorded outputs need not show every class: they may be constant, or probabilities.
     open_ended = recorded is not None and len(classes.names) < 2
     favorable = [_favorable(wanted, classes, open_ended, target) for wanted in target.favorable]
@@ -234,7 +247,7 @@ def _compare(
     names: list[str],
     from_model: bool,
     whole: bool,
-    notes: list[str],
+    notes: list[Notice],
 ) -> None:
     column, found = truths.column, truths.classes or {}
     unmatched = names[len(answers) :]
@@ -257,17 +270,13 @@ def _compare(
             )
     never_true = [name for index, name in enumerate(answers) if index not in found.values()]
     if never_true and found and not from_model and not binary and whole:
-        notes.append(
-            f"The recorded output {listed(never_true)} is no row's true outcome. It is taken as a "
-            "wrong answer. If it marks a failure of the model, leave those cells blank."
-        )
+        notes.append(Notice("output-never-true", outputs=never_true))
     if unmatched and (from_model or len(answers) > 1):
         counts = column.counts or Counter[str]()
         rows = sum(counts[text] for text, at in found.items() if at >= len(answers))
-        notes.append(
-            f"The model never answers {listed(unmatched, word='or')}, the true outcome of "
-            f"{plural(rows, 'row')}. That is taken as an outcome of its own."
-        )
+        notes.append(Notice("outcome-never-predicted", outcomes=unmatched, rows=rows))
+        if codes := [name for name in unmatched if _MISSING_CODE.fullmatch(name)]:
+            notes.append(Notice("label-marks-missing", column=column.name, outcomes=codes))
 
 
 def _favorable(wanted: str, classes: _Classes, open_ended: bool, target: Target) -> str:

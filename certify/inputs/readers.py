@@ -17,6 +17,7 @@ from certify.inputs.table_formats.json_tables import JsonTable
 from certify.inputs.table_formats.parquet_tables import ParquetTable
 from certify.inputs.table_limits import MOST_FILES, refuse
 from certify.inputs.tables import Table
+from certify.notices import Notice
 
 TableSource = Path | pd.DataFrame | Table
 
@@ -47,9 +48,9 @@ def open_other(source: TableSource, reading: Reading, key: str, names: Iterable[
     return table
 
 
-def notes_on(table: Table, key: str) -> list[str]:
+def notes_on(table: Table, key: str) -> list[Notice]:
     """How another table was read. They are complete once all its rows have been read."""
-    return [f"For {key}: {note}" for note in table.notes]
+    return [Notice.of(note).about(key) for note in table.notes]
 
 
 def _open_folder(folder: Path) -> Table:

@@ -1,7 +1,7 @@
 """Validate a file that a user writes, such as a scheme or a target, without running anything."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,7 @@ from certify.formats.scheme import Scheme
 from certify.formats.spec import Spec
 from certify.formats.target import BOXES, Target
 from certify.formats.trust import Trust
+from certify.notices import Notice
 from certify.text import joined
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def _check_target(path: Path) -> None:
 
     located = locate(path)
     try:
-        notes = open_target(located, trust_model_code=False).layout.notes
+        notes: Sequence[str] = open_target(located, trust_model_code=False).layout.notes
     except NeedsTrust:
         why, flag = "the model could run code, so it was not loaded", "--trust-model-code"
         if is_url(located.target.model):
@@ -90,7 +91,7 @@ def _check_target(path: Path) -> None:
         log.warning("%s: %s", path, note)
 
 
-def _check_data(located: "Located") -> list[str]:
+def _check_data(located: "Located") -> list[Notice]:
     """All that can be checked without the model. Returns what it noticed."""
     from certify.inputs.columns import profile
     from certify.inputs.declared import require_declared_columns
@@ -99,7 +100,7 @@ def _check_data(located: "Located") -> list[str]:
     from certify.inputs.readers import open_table
     from certify.workflows.locating import IMAGES
 
-    target, sources, notes = located.target, located.sources, list[str]()
+    target, sources, notes = located.target, located.sources, list[Notice]()
     table = open_table(sources["data"], target.read)
     for key in ("label", "unit"):
         if column := getattr(target, key):

@@ -12,11 +12,9 @@ import pandas as pd
 from certify.errors import InputError
 from certify.evidence.records import evidence_name, read_records
 from certify.formats.setup import Scoring
+from certify.notices import Notice
 
-CAVEAT = (
-    "The model was reached at an endpoint. This binds the responses that the endpoint gave, not "
-    "the model behind it, which was not examined and can change at any time."
-)
+CAVEAT = Notice("endpoint")
 
 
 def recorded_responses(run: Path, scoring: Mapping[str, Scoring], rows: int) -> bytes:

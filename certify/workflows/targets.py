@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 
 from certify.errors import SettingError
 from certify.files import digest_json
@@ -15,11 +16,12 @@ from certify.inputs.amounts import as_amounts
 from certify.inputs.extras import Extras, Version
 from certify.inputs.layout import Layout, bind
 from certify.inputs.media.binding import MediaSources
-from certify.inputs.model_files import other_version
 from certify.inputs.models import Model, NoAnswers, probe
 from certify.inputs.opening import open_model
 from certify.inputs.readers import open_table
-from certify.inputs.tables import Table
+from certify.inputs.tables import BATCH_ROWS, Table
+from certify.inputs.trials import after_trials, spread
+from certify.inputs.versions import other_version, version_notices
 from certify.scores.study import Subject
 from certify.workflows.locating import IMAGES, Located
 from certify.workflows.responses import CAVEAT
@@ -85,6 +87,17 @@ def _open_previous(located: Located, table: Table, trust: bool) -> tuple[Version
     return Version(opened.model, opened.layout), opened.model_facts
 
 
+def _to_inspect(model: Model, layout: Layout, table: Table, first: pd.DataFrame) -> pd.DataFrame:
+    """The rows that the model's `inspect` gets. `first` holds the table's first batch."""
+    assert layout.features is not None
+    if not model.signature.inspects_values:
+        return first[:INSPECTED_ROWS]
+    if len(first) == layout.rows:
+        return first
+    rows = table.pick(spread(layout.rows, BATCH_ROWS), list(layout.features.inputs))
+    return layout.features.frame(rows.cells)
+
+
 def open_target(located: Located, *, trust_model_code: bool) -> Opened:
     """Inside `hosting`, the model runs on its terms and is closed with it."""
     target = located.target
@@ -102,15 +115,17 @@ def open_target(located: Located, *, trust_model_code: bool) -> Opened:
     try:
         first = next(table.batches(list(layout.features.inputs)))
         frame = layout.features.frame(first.cells)
-        layout.notes.extend(model.inspect(frame[:INSPECTED_ROWS]))
+        inspected = model.inspect(_to_inspect(model, layout, table, frame))
         probe(partial(layout.decide, model), frame)
     except NoAnswers as error:
-        advice = other_version(facts.saved_with.get("scikit-learn"))
+        advice = other_version(facts.saved_with)
         raise SettingError(
             f"The model gives no answer for the rows of {table.name} ({error})."
             + (advice or " It must give one output, from columns as in its training."),
             "model",
         ) from error
+    layout.notes[:] = after_trials(layout.notes, layout.features, model, table, layout.rows)
+    layout.notes.extend([*inspected, *version_notices(facts)])
     if facts.is_endpoint:
         layout.notes.append(CAVEAT)
     facts = facts.model_copy(update={"name": target.model, "inputs": list(layout.features.inputs)})

@@ -30,6 +30,7 @@ from certify.inputs.endpoints.protocols import (
 from certify.inputs.hosting import admit, current_terms
 from certify.inputs.model_files import LoadedModel, NeedsTrust
 from certify.inputs.models import Model, Signature, call, probe
+from certify.notices import Notice
 from certify.stats.arrays import Floats, Ints
 from certify.text import listed
 
@@ -76,7 +77,7 @@ class EndpointModel(Model):
         """With the network, but without retries and the waits between them."""
         return sum(self._ask(batch).seconds for batch in self._batches(frame))
 
-    def inspect(self, frame: pd.DataFrame) -> list[str]:
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         """Classes in the wrong order would silently turn each probability around."""
         if self._settings.probabilities:
             probe(self.predict, frame)

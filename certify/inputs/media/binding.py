@@ -20,6 +20,7 @@ from certify.inputs.media.words import highlighted, words_of
 from certify.inputs.models import Signature
 from certify.inputs.spelling import loose_key
 from certify.inputs.tables import Table
+from certify.notices import Notice
 from certify.stats.arrays import Mask
 from certify.text import listed
 
@@ -126,7 +127,7 @@ def bind_media(
     table: Table,
     columns: Mapping[str, Column],
     sources: MediaSources,
-    notes: list[str],
+    notes: list[Notice],
 ) -> Media:
     _require_columns(target, signature, table)
     rule, names = target.reasoning, list(signature.inputs or target.media_columns)
@@ -146,7 +147,7 @@ def bind_media(
         )
         notes.extend(images.notes(target.preprocess.white))
         if signature.device is None:
-            notes.append("The model is given each image's path, so a file's name could sway it.")
+            notes.append(Notice("image-paths"))
         if rule and sources.boxes is not None:
             boxes = read_boxes(sources.boxes, rule.box_classes, images.files, notes)
     features = Features(inputs, frozenset(names))

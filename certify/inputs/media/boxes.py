@@ -11,8 +11,9 @@ from certify.inputs.media.files import ImageFile, ImageFiles, by_short_name
 from certify.inputs.media.regions import Region
 from certify.inputs.spelling import loose_key
 from certify.inputs.tables import Table
+from certify.notices import Notice
 from certify.stats.arrays import Floats
-from certify.text import listed, plural, quoted
+from certify.text import listed, quoted
 
 _IMAGE = ("image_id", "filename", "image")
 _KIND = ("class_name", "label", "class")
@@ -62,7 +63,7 @@ def _require_inside(box: _Box, size: tuple[int, int], table: str) -> None:
 
 
 def read_boxes(
-    table: Table, kinds: Sequence[str], files: Mapping[str, ImageFile], notes: list[str]
+    table: Table, kinds: Sequence[str], files: Mapping[str, ImageFile], notes: list[Notice]
 ) -> dict[str, Region]:
     """By image name. An image that is listed with no box of these `kinds` has an empty region."""
     meant, wanted = by_short_name(files), set(map(loose_key, kinds))
@@ -93,5 +94,5 @@ def read_boxes(
             f"{table.name}: it names none of the data's images. Check its first column."
         )
     if flat:
-        notes.append(f"Of the boxes, {plural(len(flat), 'row')} had no area, and marked nothing.")
+        notes.append(Notice("boxes-without-area", rows=len(flat)))
     return {name: Region(tuple(own)) for name, own in boxes.items() if own or name not in flat}

@@ -1,5 +1,6 @@
 """The image files that a table names. Each is checked and digested before any is scored."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from certify.files import digest_file, digest_json
 from certify.inputs.columns import Column
 from certify.inputs.media.pixels import WHITE, is_deep, opened, read_image
 from certify.inputs.tables import Table
+from certify.notices import Notice
 from certify.text import plural, quoted
 
 _ORIENTATION = 0x0112
@@ -76,12 +78,13 @@ class ImageFiles:
             if digest_file(Path(file.path)) != file.sha256:
                 raise InputError(f"{file.path}: it changed while it was being read. Assess again.")
 
-    def notes(self, white: int | None) -> Iterator[str]:
+    def notes(self, white: int | None) -> Iterator[Notice]:
         """Medical images often use 10 to 14 of their 16 bits."""
-        deep = [file.path for file in self.files.values() if file.is_deep][:_SAMPLED]
+        deep = [file.path for file in self.files.values() if file.is_deep]
+        deep = deep[:: math.ceil(len(deep) / _SAMPLED) or 1]
         brightest = max((int(np.asarray(read_image(Path(path))).max()) for path in deep), default=0)
         seen = (
-            f"In the first {plural(len(deep), '16-bit image')}, the highest value is {brightest:,}"
+            f"In {plural(len(deep), 'inspected 16-bit image')}, the highest value is {brightest:,}"
         )
         if deep and white is None and brightest <= WHITE // 4:
             raise InputError(
@@ -89,7 +92,7 @@ class ImageFiles:
                 'training, as in "preprocess: {white: 4095}" for 12 bits or 65535 for all 16.'
             )
         if brightest > (white or WHITE):
-            yield f"{seen}. All above {white:,} was taken as white."
+            yield Notice("bright-pixels-clipped", images=len(deep), highest=brightest, white=white)
 
 
 def by_short_name(files: Mapping[str, ImageFile]) -> dict[str, set[str]]:

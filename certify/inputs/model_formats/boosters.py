@@ -13,8 +13,9 @@ from certify.inputs.model_formats.chances import likeliest, per_class
 from certify.inputs.model_formats.numeric_inputs import as_codes, as_numbers, require_numbers
 from certify.inputs.model_names import class_names, same_input, stated_classes
 from certify.inputs.models import Model, Signature
+from certify.notices import Notice
 from certify.stats.arrays import Floats
-from certify.text import amount, listed, quoted, suggestion
+from certify.text import listed, quoted, suggestion
 
 Categories = Mapping[int, Sequence[object]]
 """For each category column, by its position, its values in the order of their codes."""
@@ -67,7 +68,7 @@ class Booster(Model):
             return self._scored(frame)[:, 0]
         return likeliest(self.probabilities(frame))
 
-    def inspect(self, frame: pd.DataFrame) -> list[str]:
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         for at, (_, column) in enumerate(frame.items()):
             if at not in self._categories:
                 require_numbers(
@@ -76,11 +77,11 @@ class Booster(Model):
         return stated_notes(self._target, self._missing)
 
 
-def stated_notes(target: Target, missing: Sequence[float] = ()) -> list[str]:
-    """A wrong setting could hide an input from the model, so readers are told of each."""
-    notes = [f"As the target asks, the model took {amount(n)} as a missing value." for n in missing]
+def stated_notes(target: Target, missing: Sequence[float] = ()) -> list[Notice]:
+    """A wrong setting could hide an input from the model, so each one is an assumption."""
+    notes = [Notice("missing-value-stated", number=number) for number in missing]
     if target.categories:
-        notes.append(f"The target states the model's codes of {listed(target.categories)}.")
+        notes.append(Notice("category-codes-stated", columns=list(target.categories)))
     return notes
 
 

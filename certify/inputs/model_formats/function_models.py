@@ -12,6 +12,7 @@ from certify.inputs.model_formats.chances import improper, likeliest, per_class
 from certify.inputs.model_names import as_stated, class_name
 from certify.inputs.models import Model, Signature, attempt
 from certify.inputs.spelling import Matcher
+from certify.notices import Notice
 from certify.stats.arrays import Floats
 from certify.text import listed, quoted
 
@@ -97,7 +98,7 @@ class FunctionModel(Model):
             )
         return np.asarray(chances)
 
-    def inspect(self, frame: pd.DataFrame) -> list[str]:
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         if isinstance(failure := attempt(self.predict, frame), SettingError):
             raise failure
         return []

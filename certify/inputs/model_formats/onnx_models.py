@@ -15,6 +15,7 @@ from certify.inputs.model_formats.onnx_graphs import Graph
 from certify.inputs.model_formats.onnx_inputs import slots_of
 from certify.inputs.model_names import class_names, input_names, stated_classes
 from certify.inputs.models import Model, Signature
+from certify.notices import Notice
 from certify.stats.arrays import Floats
 from certify.text import listed
 
@@ -147,7 +148,7 @@ class OnnxModel(Model):
             (improper(chances) | np.isnan(chances).any(axis=1))[:, None], np.nan, chances
         )
 
-    def inspect(self, frame: pd.DataFrame) -> list[str]:
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         for slot in self._slots:
             slot.require_suitable(frame)
         return []

@@ -17,12 +17,14 @@ from certify.inputs.model_formats.boosters import stated_notes
 from certify.inputs.model_formats.sklearn_steps import (
     Input,
     Trace,
+    has_unfollowed_encoders,
     ignored_inputs,
     watching_encoders,
 )
 from certify.inputs.model_formats.xgboost_models import missing_values
 from certify.inputs.model_names import as_stated, class_name, class_names, input_names
-from certify.inputs.models import Model, Signature, attempt
+from certify.inputs.models import MAX_GARBLED_SHARE, Model, Signature, attempt
+from certify.notices import Notice
 from certify.stats.arrays import Floats
 from certify.text import quoted
 
@@ -58,6 +60,7 @@ class SklearnModel(Model):
             ignored=ignored_inputs(estimator, inputs),
             has_probabilities=hasattr(estimator, "predict_proba"),
             can_retrain=hasattr(estimator, "fit") and hasattr(estimator, "get_params"),
+            inspects_values=has_unfollowed_encoders(estimator, trace),
         )
 
     def arguments(self, frame: pd.DataFrame) -> Any:
@@ -74,7 +77,7 @@ class SklearnModel(Model):
             frame[name] = as_category(frame[name], known)
         return frame.set_axis(self._names or [], axis=1)
 
-    def inspect(self, frame: pd.DataFrame) -> list[str]:
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         """An encoder that ignores unknown values would hide a column that we read wrongly."""
         received: list[tuple[Any, pd.DataFrame]] = []
         with watching_encoders(self.estimator, lambda *seen: received.append(seen)) as any_:
@@ -101,8 +104,8 @@ class SklearnModel(Model):
                         "training.",
                         "data",
                     )
-                if not column.isin(known).all():
-                    notes.append(f"The model was not trained on some of the values in {name}.")
+                if share := float((~column.isin(known)).mean()):
+                    notes.append(_unseen(column.name, share))
         return list(dict.fromkeys(notes))
 
     def predict(self, frame: pd.DataFrame) -> Floats:
@@ -129,6 +132,13 @@ class SklearnModel(Model):
         if model.signature.classes != self.signature.classes:
             raise ValueError("the training data lacks one of the model's classes")
         return model
+
+
+def _unseen(column: object, share: float) -> Notice:
+    """Behind a step that gives an array, a column has only its position for a name."""
+    if share > MAX_GARBLED_SHARE:
+        return Notice("many-unseen-in-encoder", column=str(column), share=round(share, 4))
+    return Notice("few-unseen-in-encoder", column=str(column))
 
 
 def _renames(estimator: Any) -> bool:

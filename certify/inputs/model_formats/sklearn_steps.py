@@ -123,6 +123,15 @@ def _encoders(item: Any, seen: set[int]) -> Iterator[Any]:
         yield from _encoders(list(vars(item).values()), seen)
 
 
+def has_unfollowed_encoders(estimator: Any, trace: Trace) -> bool:
+    """Whether an encoder gets a column that no input could be followed to."""
+    return any(
+        (id(encoder), position) not in trace.followed
+        for encoder in _encoders(estimator, set())
+        for position in range(len(encoder.categories_))
+    )
+
+
 @contextmanager
 def watching_encoders(estimator: Any, see: Callable[[Any, pd.DataFrame], None]) -> Iterator[bool]:
     """Show `see` what each encoder receives while the block runs, however it got there.

@@ -20,7 +20,9 @@ from certify.inputs.model_formats.boosters import (
     merged,
     stated_categories,
 )
+from certify.inputs.model_formats.numeric_inputs import as_numbers
 from certify.inputs.model_names import input_names
+from certify.notices import Notice
 from certify.stats.arrays import Floats
 from certify.text import listed
 
@@ -43,6 +45,7 @@ class XGBoostModel(Booster):
         output, classes = self._output_for(target), max(2, int(shape["num_class"]))
         categories = categories_of(booster, inputs, target)
         super().__init__(target, inputs, booster.num_features(), categories, output, classes)
+        self.signature = self.signature._replace(inspects_values=target.missing_value is None)
         self._missing = missing_values(booster, target)
         best = booster.attr("best_iteration")
         trees = learner["gradient_booster"]["name"] != "gblinear"
@@ -85,29 +88,32 @@ class XGBoostModel(Booster):
         scores[unseen] = np.nan
         return np.asarray(scores)
 
-    def inspect(self, frame: pd.DataFrame) -> list[str]:
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         notes = super().inspect(frame)
         if self._in_doubt and self._rounds < (rounds := self._booster.num_boosted_rounds()):
-            notes.append(
-                f"The model was run with its best {self._rounds:,} rounds of {rounds:,}, though "
-                "Booster.predict uses all unless told otherwise. Say which it is in use, with "
-                "early_stopping: true or false."
-            )
+            notes.append(Notice("best-round-guessed", best=self._rounds, rounds=rounds))
         if self._target.missing_value is None:
-            notes += [
-                f"The data holds {number}, and the model's answers depend on whether that stands "
-                f"for no value. If it was trained with missing={number}, add missing_value: "
-                f"{number}."
-                for number in _PLACEHOLDERS
-                if self._matters(frame, number)
-            ]
+            codes = [number for number in _PLACEHOLDERS if self._matters(frame, number)]
+            notes += [Notice("likely-missing-value", number=number) for number in codes]
         return notes
 
     def _matters(self, frame: pd.DataFrame, number: int) -> bool:
-        rows = frame[frame.isin([number]).any(axis=1)]
-        return bool(len(rows)) and not np.allclose(
-            self._scored(rows), self._scored(rows.mask(rows.isin([number]))), equal_nan=True
+        """Whether the number looks like a code, and the answers depend on its being one."""
+        holds = frame.isin([number])
+        for at in np.flatnonzero(holds.any()):
+            if at in self._categories or not _stands_out(as_numbers(frame.iloc[:, at]), number):
+                holds.iloc[:, at] = False
+        rows = holds.any(axis=1)
+        return bool(rows.any()) and not np.allclose(
+            self._scored(frame[rows]), self._scored(frame[rows].mask(holds[rows])), equal_nan=True
         )
+
+
+def _stands_out(values: Floats, number: int) -> bool:
+    """A real amount has others near it, and is not much more common than they are."""
+    near = values[(np.abs(values - number) <= abs(number) / 2) & (values != number)]
+    commonest = np.unique(near, return_counts=True)[1].max(initial=0)
+    return bool((values == number).sum() > 3 * commonest)
 
 
 def missing_values(booster: Any, target: Target) -> list[float]:

@@ -10,6 +10,7 @@ from certify.errors import SettingError
 from certify.formats.media import Preprocess
 from certify.inputs.models import Model, Signature, attempt
 from certify.inputs.neural.network import Network
+from certify.notices import Notice
 from certify.stats.arrays import Floats
 
 _INSPECTED = 16
@@ -54,7 +55,7 @@ class NeuralModel(Model):
         answers = outputs.argmax(axis=1) if self.network.classes else outputs[:, 0]
         return np.where(np.isfinite(outputs).all(axis=1), answers, np.nan)
 
-    def inspect(self, frame: pd.DataFrame) -> list[str]:
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         head = frame[:_INSPECTED]
         if isinstance(failure := attempt(self.predict, head), SettingError):
             raise failure

@@ -7,6 +7,7 @@ from certify.errors import SettingError
 from certify.formats.target import Target
 from certify.inputs.neural.base import NeuralModel, standardized
 from certify.inputs.neural.network import TABLE_ROWS, Network
+from certify.notices import Notice
 from certify.stats.arrays import Floats
 from certify.text import listed
 
@@ -20,7 +21,7 @@ class TableNetwork(NeuralModel):
         values = standardized(frame.to_numpy(dtype=float, na_value=np.nan), self._settings)
         return self.network.outputs(values, TABLE_ROWS)
 
-    def inspect(self, frame: pd.DataFrame) -> list[str]:
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         if texts := [name for name in frame if any(isinstance(v, str) for v in frame[name])]:
             raise SettingError(
                 f"A torch module takes numbers, but {listed(texts)} holds text. List its inputs "

@@ -9,10 +9,11 @@ import torch
 
 from certify.inputs.media.text_shap import Tokenized
 from certify.inputs.media.words import as_texts, words_of
+from certify.inputs.models import MAX_GARBLED_SHARE
 from certify.inputs.neural.base import NeuralModel
 from certify.inputs.neural.network import TOKENS, Network, in_order
+from certify.notices import Notice
 from certify.stats.arrays import Floats, Ints, Mask
-from certify.text import plural
 
 _NO_LIMIT = 10**6
 
@@ -22,6 +23,7 @@ class TextNetwork(NeuralModel):
 
     def __init__(self, network: Network, tokenizer: Any) -> None:
         super().__init__(network, gives_logits=True)
+        self.signature = self.signature._replace(inspects_values=True)
         self.tokenizer = tokenizer
         others = [name for name in tokenizer("a") if name != "input_ids"]
         self._fields = ["input_ids", *others]
@@ -61,15 +63,17 @@ class TextNetwork(NeuralModel):
     def tokenized(self, texts: Sequence[str]) -> Tokenized:
         return _Tokens(self, texts)
 
-    def inspect(self, frame: pd.DataFrame) -> list[str]:
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         notes = super().inspect(frame)
         rows = list(map(as_texts, frame.to_numpy().tolist()))
-        whole = self.encode(rows, truncation=False, max_length=None, verbose=False)["input_ids"]
-        if self._longest and (cut := sum(len(ids) > self._longest for ids in whole)):
-            notes.append(
-                f"Of the first {plural(len(rows), 'row')}, {cut:,} had more than the model's "
-                f"{self._longest:,} tokens. It was given only their beginning."
-            )
+        whole = (
+            self.encode(rows[at : at + 256], truncation=False, max_length=None, verbose=False)
+            for at in range(0, len(rows), 256)
+        )
+        lengths = (len(ids) for part in whole for ids in part["input_ids"])
+        if self._longest and (cut := sum(length > self._longest for length in lengths)):
+            code = "many-texts-cut" if cut > MAX_GARBLED_SHARE * len(rows) else "few-texts-cut"
+            notes.append(Notice(code, rows=len(rows), cut=cut, tokens=self._longest))
         return notes
 
 

@@ -24,6 +24,7 @@ from certify.inputs.table_formats.margins import find_header
 from certify.inputs.table_formats.text_files import TextFile, line_offsets
 from certify.inputs.table_limits import MOST_LINE, require_length
 from certify.inputs.tables import Table
+from certify.notices import Notice
 from certify.stats.arrays import Ints
 from certify.text import plural, quoted
 
@@ -47,7 +48,7 @@ class CsvTable(Grid):
         self._offsets: Ints | None = None
         super().__init__(str(path), stated, self._file.notes)
         if hint and self.reading and not self.reading.title_lines:
-            self.notes.append("Skipped line 1, which names the separator.")
+            self.notes.append(Notice("separator-line"))
         self.record(separator=self._separator, encoding=self._file.encoding)
 
     def _records(self) -> Iterator[Line]:
@@ -69,6 +70,11 @@ class CsvTable(Grid):
                 f"{self.name}:{line}: a double quote is not closed at the end of its value. "
                 'Close it, and write a quote inside a value as "".'
             ) from error
+
+    def _titles(self) -> Iterator[list[str]]:
+        lines = islice(self._file.lines(), int(self._hinted), self.stated.title_lines)
+        # Each line is split alone, since an open quote in a title would swallow those below it.
+        return (record for line in lines for _, record in _split([line], self._separator))
 
     def _misfit_error(self, line: int, record: list[str]) -> InputError:
         return InputError(

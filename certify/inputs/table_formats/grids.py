@@ -1,11 +1,12 @@
 """Tables of text cells that people lay out by hand: CSV files and sheets.
 
-Whatever is no case is left out here, and each such row is counted in a note.
+Whatever is no case is left out here, and each such row is counted in a notice. Where a
+row is left out only on the target's word, and could be a case, that is an assumption.
 """
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from certify.inputs.table_formats import margins
 from certify.inputs.table_formats.margins import filled
 from certify.inputs.table_limits import MOST_LINE, require_columns, require_rows
 from certify.inputs.tables import Table
+from certify.notices import Notice
 from certify.stats.arrays import Ints
 from certify.text import plural
 
@@ -26,6 +28,8 @@ Line = tuple[int, list[str]]
 
 _HEAD_RECORDS = 100
 _PIECE_CELLS = 200_000
+_MAX_SPACERS = 3
+"""So many rows of blank cells may stand between cases, or one in 1,000, before that is a doubt."""
 
 
 def head_of(records: Iterator[Line], title_lines: int | None) -> list[Line]:
@@ -46,7 +50,7 @@ class Grid(Table):
 
     typed = False
 
-    def __init__(self, name: str, stated: Reading, remarks: Sequence[str] = ()) -> None:
+    def __init__(self, name: str, stated: Reading, notes: Sequence[Notice] = ()) -> None:
         self.name, self._stated = name, stated
         head = head_of(self._records(), stated.title_lines)
         if not head:
@@ -70,17 +74,26 @@ class Grid(Table):
         self.record(
             title_lines=titles, units_row=units, blank_rows="skip" if self._skips_blanks else "keep"
         )
-        self.notes += [f"The table {remark}." for remark in remarks]
+        self.notes += notes
+        self._first_cases = [record for _, record in below[int(units) :]]
         if titles:
-            self._skipped(f"{plural(titles, 'line')} above the table", stated.title_lines)
+            doubted = stated.title_lines and any(map(self._could_be_case, self._titles()))
+            code = "title-lines-could-be-cases" if doubted else "title-lines"
+            self.notes.append(Notice(code, lines=titles))
         if units:
-            self._skipped(f"line {self._above}, which holds units", stated.units_row)
+            doubted = stated.units_row and self._could_be_case(below[0][1])
+            code = "units-row-could-be-case" if doubted else "units-row"
+            self.notes.append(Notice(code, line=self._above))
         if names is stated.columns:
-            self.notes.append("The columns have the names that the target gives them.")
+            self.notes.append(Notice("columns-named-by-target"))
 
-    def _skipped(self, what: str, setting: int | None) -> None:
-        unchecked = " That is the target's word, and cases may be left out." if setting else ""
-        self.notes.append(f"Skipped {what}.{unchecked}")
+    def _could_be_case(self, record: list[str]) -> bool:
+        return margins.could_be_case(record, self._first_cases)
+
+    def _titles(self) -> Iterator[list[str]]:
+        """The records in the title lines that the target states."""
+        last = self.stated.title_lines or 0
+        return (record for _, record in takewhile(lambda item: item[0] <= last, self._records()))
 
     @abstractmethod
     def _records(self) -> Iterator[Line]: ...
@@ -188,16 +201,39 @@ class Grid(Table):
                 self._require_fit(int(indices[-1]))
                 yield held
         if self._dropped is None:
-            self._report(sum(map(len, dropped)), footer)
+            self.record(footer_rows=footer)
+            if blanks := sum(map(len, dropped)):
+                self.notes.append(self._on_blanks(blanks, passed + 1))
+            if footer and held is not None:
+                self.notes.append(self._on_footer(footer, indices, held, passed))
             self._dropped = np.sort(np.concatenate([*dropped, indices[:footer]]))
 
-    def _report(self, blanks: int, footer: int) -> None:
-        self.record(footer_rows=footer)
-        if blanks:
-            self.notes.append(f"Skipped {plural(blanks, 'blank row')}.")
-        if footer:
-            what = f"{plural(footer, 'row')} of totals or remarks at the end"
-            self._skipped(what, self.stated.footer_rows)
+    def _on_blanks(self, blanks: int, rows: int) -> Notice:
+        """Parquet and JSON Lines keep such rows, and count them in the worst way."""
+        allowed = max(_MAX_SPACERS, rows // 1000)
+        if blanks <= allowed or self._blanks_between_cases() <= allowed:
+            return Notice("blank-rows", rows=blanks)
+        code = "blank-rows-could-be-cases" if self.stated.blank_rows else "blank-rows-among-cases"
+        return Notice(code, rows=blanks)
+
+    def _blanks_between_cases(self) -> int:
+        """Rows that have the table's cells, all blank. An empty line has no cells."""
+        between = so_far = 0
+        for _, record in self._body():
+            if filled(record):
+                between = so_far
+            elif len(record) >= len(self._names) or len(self._names) == 1:
+                so_far += 1
+        return between
+
+    def _on_footer(self, footer: int, indices: Ints, last: pa.Table, passed: int) -> Notice:
+        records = [_record(last, row) for row in range(last.num_rows)]
+        doubted = bool(self.stated.footer_rows) and any(
+            margins.could_be_case(record, self._first_cases[:passed])
+            and self._as_total(record, int(indices[0])) != "yes"
+            for record in records
+        )
+        return Notice("footer-rows-could-be-cases" if doubted else "footer-rows", rows=footer)
 
     def _require_fit(self, up_to: int) -> None:
         if self._misfit and self._misfit[0] <= up_to:
@@ -213,14 +249,16 @@ class Grid(Table):
         return cells
 
     def _is_total(self, indices: Ints, last: pa.Table, passed: int) -> bool:
-        record = _record(last, 0)
-        if not passed or not margins.could_be_footer(record):
-            return False
-        above = (cells.filter(at < indices[0]) for at, cells in self._unblank([]))
-        answer = margins.is_total(record, above)
+        answer = self._as_total(_record(last, 0), int(indices[0])) if passed else "no"
         if answer == "unsure":
             raise self._unsure(int(indices[0]))
         return answer == "yes"
+
+    def _as_total(self, record: list[str], end: int) -> margins.Answer:
+        """Whether the record sums up those before `end`."""
+        if not margins.could_be_footer(record):
+            return "no"
+        return margins.is_total(record, (cells.filter(at < end) for at, cells in self._unblank([])))
 
     def _unsure(self, index: int) -> InputError:
         return InputError(

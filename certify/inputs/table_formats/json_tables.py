@@ -15,7 +15,8 @@ from certify.inputs.table_formats.compression import damage
 from certify.inputs.table_formats.text_files import TextFile
 from certify.inputs.table_limits import require_columns, require_rows
 from certify.inputs.tables import Table
-from certify.text import listed, plural, quoted
+from certify.notices import Notice
+from certify.text import quoted
 
 _PIECE_SIZE = 4 << 20
 
@@ -40,9 +41,9 @@ class JsonTable(Table):
             self._schema = pa.schema({key: _type(found) for key, found in kinds.items()})
         super().__init__(str(path), list(kinds))
         self.record(encoding=self._file.encoding)
-        self.notes += [f"The table {remark}." for remark in self._file.notes]
+        self.notes += self._file.notes
         self.notes += [
-            f"In column {quoted(key)}, text that stands for no value was read as blank."
+            Notice("markers-read-as-blank", column=key)
             for key, found in kinds.items()
             if _Marker in found and _type(found) != pa.string()
         ]
@@ -56,9 +57,7 @@ class JsonTable(Table):
                 "Write it in one way."
             )
         if partial:
-            self.notes.append(
-                f"Some lines lack {plural(len(partial), 'key')}, read as blank: {listed(partial)}."
-            )
+            self.notes.append(Notice("keys-read-as-blank", count=len(partial), keys=partial))
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
         decoder = json.JSONDecoder(object_pairs_hook=_unrepeated)

@@ -49,6 +49,18 @@ def _recurs(record: Record, below: Sequence[Record]) -> bool:
     return any(cell.strip() in _column(below, at) for at, cell in enumerate(record))
 
 
+def could_be_case(record: Record, cases: Sequence[Record]) -> bool:
+    """Whether a row that the target leaves out shares a value, or a column of numbers, with these.
+
+    Where they have no numbers, it is enough that it fills most of their columns.
+    """
+    width = max(map(len, cases), default=0)
+    numeric = [at for at in range(width) if _holds_numbers(_column(cases, at))]
+    if _recurs(record, cases) or any(is_number(record[at]) for at in numeric if at < len(record)):
+        return True
+    return not numeric and 2 * len(filled(record)) > width
+
+
 def find_header(records: Sequence[Record]) -> int:
     """The index of the header among records that are not blank. In doubt, that is the first."""
     width = Counter(map(len, records[::-1])).most_common(1)[0][0]

@@ -17,7 +17,8 @@ from certify.errors import InputError
 from certify.inputs import table_limits as limits
 from certify.inputs.table_formats.compression import blocks, damage, is_gzipped, scratch_file
 from certify.inputs.tables import BATCH_ROWS, Table, sliced
-from certify.text import listed, plural, quoted
+from certify.notices import Notice
+from certify.text import listed, quoted
 
 _LITTER = re.compile(r"(?i)(^|/)[._][^/=]*(/|$)|(^|/)(thumbs\.db|desktop\.ini|readme[^/]*)$")
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -149,9 +150,7 @@ class ParquetTable(Table):
                 raise InputError(f"{part.path}: a column name occurs twice. Rename or remove one.")
         self._types = {name: self._common_type(name) for name in self.columns}
         if skipped := [name for name in files or () if _LITTER.search(name)]:
-            self.notes.append(
-                f"Skipped {plural(len(skipped), 'file')} in the table's folder: {listed(skipped)}."
-            )
+            self.notes.append(Notice("skipped-files", count=len(skipped), names=skipped))
 
     def _common_type(self, name: str) -> pa.DataType:
         kinds = {part.schema.field(name).type: part for part in self._parts if name in part.names}

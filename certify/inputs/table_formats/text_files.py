@@ -12,6 +12,7 @@ from certify.errors import InputError
 from certify.formats.reading import Encoding
 from certify.inputs.table_formats.compression import blocks, damage, open_unpacked
 from certify.inputs.table_limits import MOST_LINE, require_length
+from certify.notices import Notice
 from certify.stats.arrays import Ints
 
 
@@ -37,9 +38,7 @@ class TextFile:
         with damage(path):
             found = self._survey(stated)
         self.encoding = stated or found
-        self.notes = []
-        if not stated and found == "windows-1252":
-            self.notes.append("is not UTF-8, and was read as Windows-1252")
+        self.notes = [Notice("windows-1252")] if not stated and found == "windows-1252" else []
 
     def _survey(self, stated: Encoding | None) -> Encoding:
         """This reads the whole file, so that it is known to be within the limits."""

@@ -20,7 +20,8 @@ from certify.inputs import table_limits as limits
 from certify.inputs.table_formats.compression import damaged, scratch_file
 from certify.inputs.table_formats.grids import Grid, Line
 from certify.inputs.table_formats.margins import filled
-from certify.text import listed, plural, quoted, suggestion
+from certify.notices import Notice
+from certify.text import listed, quoted, suggestion
 
 _SHEET_ROWS = 1_048_576
 _GLANCE_ROWS = 200
@@ -41,11 +42,9 @@ class WorkbookTable(Grid):
                 sheet = _choose_sheet(path, book, stated.sheet)
                 self._write(self._rows(sheet, again, stated.decimal_mark or "."))
                 merged, several = list(_merged(path, sheet)), len(book.worksheets) > 1
-        remarks = [f"is the sheet {quoted(sheet.title)}, one of several"] * several
-        remarks += [
-            f"has {plural(n, kind)}, read as last saved" for kind, n in self._counts.items()
-        ]
-        super().__init__(str(path), stated, remarks)
+        notes = [Notice("one-of-several-sheets", sheet=sheet.title)] * several
+        notes += [Notice(code, cells=count) for code, count in self._counts.items()]
+        super().__init__(str(path), stated, notes)
         self.record(sheet=sheet.title, separator=None, encoding=None)
         for cells, top, bottom in merged:
             if top > self._above and bottom > top:
@@ -66,14 +65,14 @@ class WorkbookTable(Grid):
 
     def _text(self, cell: Any, result: Any, decimal: str) -> str:
         if cell.data_type == "f":
-            self._counts["formula"] += 1
+            self._counts["saved-formulas"] += 1
             if result.value is None and result.data_type == "n":
                 raise InputError(
                     f"{self.name}: the formula in {cell.coordinate} has no saved result. Open the "
                     "workbook in a spreadsheet program, and save it."
                 )
         if result.data_type == "e":
-            self._counts["error cell"] += 1
+            self._counts["error-cells"] += 1
         return _as_text(result, decimal)
 
     def _write(self, rows: Iterator[list[str]]) -> None:

@@ -21,6 +21,7 @@ from certify.inputs.model_files import LoadedModel, load_model
 from certify.inputs.models import Model, Signature
 from certify.inputs.workers import processes
 from certify.inputs.workers.worker import Kept, Worker
+from certify.notices import Notice
 from certify.stats.arrays import Floats
 from certify.text import cause_of, shortened, visible
 
@@ -62,8 +63,8 @@ class WorkerModel(Model):
     def seconds(self, frame: pd.DataFrame) -> float:
         return float(self._numbers("seconds", frame))
 
-    def inspect(self, frame: pd.DataFrame) -> list[str]:
-        return list(map(str, self.kept.apply("answering", _call, "inspect", frame)))
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
+        return list(map(Notice.of, self.kept.apply("answering", _call, "inspect", frame)))
 
     def retrained(self, frame: pd.DataFrame, labels: Floats, seed: int) -> Model:
         return WorkerModel(self.kept.keep("retraining", _call, "retrained", frame, labels, seed))

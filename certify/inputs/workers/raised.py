@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from certify.errors import CertifyError, DoesNotFit, InputError
+from certify.notices import Notice
 from certify.text import shortened
 
 _OURS = (InputError, DoesNotFit)
@@ -15,7 +16,9 @@ def describe(error: BaseException) -> list[Any]:
     kinds = [kind.__name__ for kind in type(error).__mro__ if kind in known]
     details = vars(error) if isinstance(error, CertifyError) else {}
     plain = {key: item for key, item in details.items() if isinstance(item, int | str | tuple)}
-    return [kinds, type(error).__name__, shortened(str(error), 10_000), plain]
+    has_notice = len(error.args) == 1 and isinstance(error.args[0], Notice)
+    message = error.args[0] if has_notice else shortened(str(error), 10_000)
+    return [kinds, type(error).__name__, message, plain]
 
 
 def rebuild(kinds: list[str], name: str, message: str, details: dict[str, Any]) -> BaseException:

@@ -10,6 +10,8 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from certify.notices import Notice
+
 MOST_BYTES = 2**31
 _PLAIN_KINDS = "biufMmSU"
 _MISSING = {"NA": pd.NA, "NaT": pd.NaT}
@@ -52,6 +54,8 @@ def _tagged(value: object) -> object:
 def _parts(value: Any) -> tuple[Any, ...]:
     """Categories keep their exact types, since the model is later given these very values."""
     match value:
+        case Notice():
+            return "notice", value.stored()
         case np.ndarray() if value.dtype.kind in _PLAIN_KINDS:
             return "array", value.dtype.str, value.shape, value.tobytes()
         case np.ndarray() if value.ndim == 1:
@@ -86,6 +90,7 @@ def _array(kind: str, shape: tuple[int, ...], content: bytes) -> Any:
 
 
 _BUILDERS: dict[str, Callable[..., object]] = {
+    "notice": Notice.of,
     "array": _array,
     "objects": lambda *items: np.fromiter(items, dtype=object, count=len(items)),
     "scalar": lambda array: array[()],
