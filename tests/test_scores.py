@@ -61,10 +61,11 @@ def test_attributes_that_are_no_inputs_hold_by_construction():
     assert "by construction, and shows nothing about proxies" in report.warnings[0]
 
 
-def test_an_input_named_like_a_protected_attribute_is_pointed_out():
+def test_a_dummy_of_a_protected_attribute_is_that_attribute():
     data = people().assign(sex_Male=lambda frame: frame.sex == "Male")
     report = assess(pipeline(data, ("x", "sex_Male")), data, UNAWARE, protected=["sex"])
-    assert '"sex_Male", which by its name may encode "sex"' in report.warnings[0]
+    assert (report.verdict, report.findings[0].estimate) == ("fail", 1)
+    assert '"sex_Male", which the data shows to recode "sex"' in " ".join(report.warnings)
 
 
 def test_counterfactual_rows_stay_valid():

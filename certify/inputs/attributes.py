@@ -1,7 +1,9 @@
-"""Protected attributes: the group of each row, and a real value to stand for each group."""
+"""Protected attributes: the group of each row, and the finer groups that the target merges."""
 
+import math
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -10,22 +12,45 @@ import pyarrow as pa
 from certify.errors import InputError, SettingError
 from certify.formats.target import Protected
 from certify.inputs.columns import Column
-from certify.inputs.spelling import group_key, merge_note, merge_spellings, natural, plain_number
+from certify.inputs.spelling import (
+    NUMBER,
+    group_key,
+    merge_note,
+    merge_spellings,
+    natural,
+    plain_number,
+    value_key,
+)
 from certify.inputs.tables import Rows, Table
-from certify.stats.arrays import Ints
+from certify.notices import Notice
+from certify.stats.arrays import Floats, Ints
+from certify.stats.draws import uniform
 from certify.text import listed, quoted
 
 MOST_GROUPS = 1000
 UNKNOWN = -1
 
-_MEDIAN_OF = 10_001
+_BROAD_SHARES = (0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99)
+_NARROW_BANDS = 128
+_MIN_BAND_ROWS = 20
+_SAMPLE_ROWS = 100_000
+
+
+def codes_of(groups: pa.DictionaryArray) -> Ints:
+    return np.asarray(groups.indices.fill_null(UNKNOWN).to_numpy(), dtype=np.int64)
+
+
+def _named(codes: Ints, groups: Sequence[str]) -> pa.DictionaryArray:
+    indices = pa.array(codes.astype(np.int32), mask=codes == UNKNOWN)
+    return pa.DictionaryArray.from_arrays(indices, pa.array(groups, pa.string()))
 
 
 class Attribute(ABC):
-    def __init__(self, name: str, columns: list[Column], groups: list[str]) -> None:
+    def __init__(self, name: str, columns: list[Column], groups: list[str], table: Table) -> None:
         self.name = name
         self.columns = columns
         self.groups = groups
+        self._replaced = {item.name: list(table.changes(item.name)) for item in columns}
 
     @property
     def column_names(self) -> list[str]:
@@ -35,31 +60,60 @@ class Attribute(ABC):
     def codes(self, rows: Rows) -> Ints:
         """Each row's index into `groups`, or `UNKNOWN`."""
 
-    @abstractmethod
-    def _typical_rows(self, table: Table) -> list[int]: ...
-
     def examples(self, table: Table) -> Rows:
-        """One row for each group that occurs. Its cells are what a counterfactual is given."""
-        return table.pick(np.array(self._typical_rows(table), dtype=np.int64), self.column_names)
+        """The first row of each group that occurs."""
+        first: dict[int, int] = {}
+        for rows in table.batches(self.column_names):
+            for code, position in zip(*np.unique(self.codes(rows), return_index=True), strict=True):
+                first.setdefault(int(code), int(rows.numbers[position]))
+            first.pop(UNKNOWN, None)
+            if len(first) == len(self.groups):
+                break
+        return table.pick(np.array(list(first.values()), dtype=np.int64), self.column_names)
 
     def names(self, rows: Rows) -> pa.DictionaryArray:
-        codes = self.codes(rows)
-        indices = pa.array(codes.astype(np.int32), mask=codes == UNKNOWN)
-        return pa.DictionaryArray.from_arrays(indices, pa.array(self.groups, pa.string()))
+        return _named(self.codes(rows), self.groups)
 
     def finer(self, rows: Rows) -> list[pa.DictionaryArray]:
         """Each row's group in each finer division that the target's bands or replacements merge."""
-        return []
+        recorded = self.as_recorded(rows)
+        return [] if recorded is None else [recorded]
+
+    def as_recorded(self, rows: Rows) -> pa.DictionaryArray | None:
+        """The groups with each replaced value as one of its own. None if nothing is replaced."""
+        column = self.columns[0]
+        if not (values := self._replaced[column.name]):
+            return None
+        names: dict[str, str] = {}
+        for name in (*self.groups, *map(column.tidy, values)):
+            names.setdefault(group_key(name), name)
+        places = {key: at for at, key in enumerate(names)}
+        own = np.array([places[group_key(column.tidy(value))] for value in values])
+        made = self._changes_made(column, rows)
+        return _named(np.where(made < 0, self.codes(rows), own[made]), list(names.values()))
+
+    @staticmethod
+    def _changes_made(column: Column, rows: Rows) -> Ints:
+        """For each row, the index of the value that was replaced in it, or -1."""
+        if rows.replaced is None or column.name not in rows.replaced.column_names:
+            return np.full(len(rows.numbers), -1)
+        return np.asarray(rows.replaced[column.name].fill_null(-1).to_numpy(), dtype=np.int64)
+
+    def _recorded_numbers(self, column: Column, rows: Rows) -> Floats:
+        """The column's numbers, with those that the target replaces put back."""
+        keys = map(value_key, self._replaced[column.name])
+        numbers = [float(key) if re.fullmatch(NUMBER, key) else np.nan for key in keys]
+        recorded = np.array([*numbers, np.nan])[self._changes_made(column, rows)]
+        return np.where(np.isnan(recorded), column.numbers(rows.cells), recorded)
 
 
 class Categories(Attribute):
     """One group for each value. Only a blank is unknown: `NA` and `None` are groups."""
 
-    def __init__(self, name: str, column: Column, notes: list[str]) -> None:
+    def __init__(self, name: str, column: Column, table: Table, notes: list[Notice]) -> None:
         merged = merge_spellings(column.counts or {}, lambda text: group_key(column.tidy(text)))
         merged.sort(key=lambda spellings: natural(column.tidy(spellings[0])))
-        super().__init__(name, [column], [column.tidy(spellings[0]) for spellings in merged])
-        self._usual = {spellings[0] for spellings in merged}
+        super().__init__(name, [column], [column.tidy(texts[0]) for texts in merged], table)
         self._index = {group_key(group): index for index, group in enumerate(self.groups)}
         for spellings, group in zip(merged, self.groups, strict=True):
             if len(spellings) > 1:
@@ -72,49 +126,97 @@ class Categories(Attribute):
         codes = self.columns[0].translate(rows.cells, self._code)
         return np.nan_to_num(codes, nan=UNKNOWN).astype(np.int64)
 
-    def _typical_rows(self, table: Table) -> list[int]:
-        first: dict[str, int] = {}
-        for rows in table.batches(self.column_names):
-            indices, texts = self.columns[0].encode(rows.cells)
-            for index, position in zip(*np.unique(indices, return_index=True), strict=True):
-                if texts[index] in self._usual:
-                    first.setdefault(str(texts[index]), int(rows.numbers[position]))
-            if len(first) == len(self._usual):
-                break
-        return list(first.values())
-
 
 class Bands(Attribute):
-    """Ranges of a number. The median of its first rows stands for a band."""
+    """Ranges of a number."""
 
-    def __init__(self, name: str, column: Column, cuts: list[float]) -> None:
+    def __init__(self, name: str, column: Column, table: Table, cuts: list[float]) -> None:
         column.require_numbers("to be cut into bands")
-        edges = [plain_number(repr(cut)) for cut in cuts]
-        between = [f"{low} to under {high}" for low, high in pairwise(edges)]
-        super().__init__(name, [column], [f"under {edges[0]}", *between, f"{edges[-1]} and over"])
+        super().__init__(name, [column], _band_names(cuts), table)
         self._cuts = cuts
+        self._finer_cuts = _finer_cuts(*self._spread(table), cuts)
 
     def codes(self, rows: Rows) -> Ints:
-        numbers = self.columns[0].numbers(rows.cells)
-        return np.where(np.isnan(numbers), UNKNOWN, np.digitize(numbers, self._cuts))
+        return _band_codes(self.columns[0].numbers(rows.cells), self._cuts)
 
-    def _typical_rows(self, table: Table) -> list[int]:
-        members: list[list[tuple[float, int]]] = [[] for _ in self.groups]
-        for rows in table.batches(self.column_names):
-            codes, numbers = self.codes(rows), self.columns[0].numbers(rows.cells)
-            for code, held in enumerate(members):
-                more = np.flatnonzero(codes == code)[: _MEDIAN_OF - len(held)]
-                held.extend(zip(numbers[more].tolist(), rows.numbers[more].tolist(), strict=True))
-        return [sorted(held)[len(held) // 2][1] for held in members if held]
+    def finer(self, rows: Rows) -> list[pa.DictionaryArray]:
+        numbers = self._recorded_numbers(self.columns[0], rows)
+        bands = [_named(_band_codes(numbers, cuts), _band_names(cuts)) for cuts in self._finer_cuts]
+        return [*super().finer(rows), *bands]
+
+    def _spread(self, table: Table) -> tuple[Floats, Floats]:
+        """Recorded numbers, and how many rows each stands for."""
+        column = self.columns[0]
+        if column.counts is not None and not self._replaced[column.name]:
+            spellings = pa.table({column.name: pa.array(list(column.counts), pa.string())})
+            return column.numbers(spellings), np.array(list(column.counts.values()), dtype=float)
+        kept, share = [], 1.0
+        for rows in table.batches([column.name]):
+            draws = uniform(0, "bands", rows.numbers)
+            kept.append(np.column_stack([draws, self._recorded_numbers(column, rows)]))
+            share = min(1.0, _SAMPLE_ROWS / (rows.numbers[-1] + 1))
+            held = np.concatenate(kept)
+            kept = [held[held[:, 0] < share]]
+        return kept[0][:, 1], np.full(len(kept[0]), 1 / share)
+
+
+def _band_names(cuts: Sequence[float]) -> list[str]:
+    edges = [plain_number(repr(cut)) for cut in cuts]
+    between = [f"{low} to under {high}" for low, high in pairwise(edges)]
+    return [f"under {edges[0]}", *between, f"{edges[-1]} and over"]
+
+
+def _band_codes(numbers: Floats, cuts: Sequence[float]) -> Ints:
+    return np.where(np.isnan(numbers), UNKNOWN, np.digitize(numbers, cuts))
+
+
+def _finer_cuts(numbers: Floats, rows: Floats, cuts: list[float]) -> list[list[float]]:
+    """Two divisions that split the target's bands: a broad one, and a narrow one.
+
+    The broad one has the rows to show a moderate difference in a tail. The narrow one shows a
+    large difference in a single value, or in a short range.
+    """
+    known = np.isfinite(numbers)
+    values, indices = np.unique(numbers[known], return_inverse=True)
+    if len(values) < 2:
+        return []
+    below = np.append(0, np.cumsum(np.bincount(indices, rows[known])))
+    total = float(below[-1])
+
+    def at(ranks: Floats) -> Floats:
+        return values[below.searchsorted(ranks).clip(1, len(values) - 1)]
+
+    broad, narrow = at(total * np.array(_BROAD_SHARES)), values[1:]
+    if len(values) > _NARROW_BANDS:
+        tail = _MIN_BAND_ROWS * 3.0 ** np.arange(12)
+        tail = tail[tail < total / _NARROW_BANDS]
+        narrow = at(np.concatenate([tail, np.linspace(0, total, _NARROW_BANDS), total - tail]))
+        # A cut is published, so it is rounded, and is then no one person's value.
+        digits = 3 - math.floor(math.log10(broad[-1] - broad[0] or values[-1] - values[0]))
+        broad, narrow = broad.round(digits), narrow.round(digits)
+
+    def kept(edges: Floats) -> list[float]:
+        """The target's cuts, and those of these that leave enough rows on both sides."""
+        chosen = {cut: below[values.searchsorted(cut)] for cut in cuts}
+        for edge in np.unique(edges):
+            rank = below[values.searchsorted(edge)]
+            if min(abs(rank - other) for other in (0, total, *chosen.values())) >= _MIN_BAND_ROWS:
+                chosen[float(edge)] = rank
+        return sorted(chosen)
+
+    divisions = dict.fromkeys(tuple(kept(edges)) for edges in (broad, narrow))
+    return [list(edges) for edges in divisions if len(edges) > len(cuts)]
 
 
 class OneHot(Attribute):
     """One column for each group. All zeros is the group whose column was dropped."""
 
-    def __init__(self, name: str, columns: list[Column]) -> None:
+    def __init__(self, name: str, columns: list[Column], table: Table) -> None:
         for column in columns:
             column.require_numbers("0 and 1 to be part of one_hot")
-        super().__init__(name, columns, [*(column.name for column in columns), f"other {name}"])
+        super().__init__(
+            name, columns, [*(column.name for column in columns), f"other {name}"], table
+        )
 
     def _flags(self, rows: Rows) -> np.ndarray:
         return np.column_stack([column.numbers(rows.cells) for column in self.columns])
@@ -133,25 +235,29 @@ class OneHot(Attribute):
         unset = np.where(np.isnan(cells).any(axis=1), UNKNOWN, len(self.columns))
         return np.where(flags.any(axis=1), flags.argmax(axis=1), unset)
 
-    def _typical_rows(self, table: Table) -> list[int]:
-        first: dict[int, int] = {}
-        for rows in table.batches(self.column_names):
-            rows = rows.where(~np.isnan(self._flags(rows)).any(axis=1))
-            for code, position in zip(*np.unique(self.codes(rows), return_index=True), strict=True):
-                first.setdefault(int(code), int(rows.numbers[position]))
-        return list(first.values())
+    def as_recorded(self, rows: Rows) -> pa.DictionaryArray | None:
+        if not any(self._replaced.values()):
+            return None
+        flags = np.column_stack([self._recorded_numbers(item, rows) == 1 for item in self.columns])
+        codes = self.codes(rows)
+        unset = np.where(codes == UNKNOWN, UNKNOWN, len(self.columns))
+        return _named(np.where(flags.any(axis=1), flags.argmax(axis=1), unset), self.groups)
 
 
 def bind_attribute(
-    protected: Protected, index: int, table: Table, columns: Mapping[str, Column], notes: list[str]
+    protected: Protected,
+    index: int,
+    table: Table,
+    columns: Mapping[str, Column],
+    notes: list[Notice],
 ) -> Attribute:
     for name in protected.columns:
         table.require(name, "protected", index)
     held = [columns[name] for name in protected.columns]
     if protected.one_hot:
-        return OneHot(protected.attribute, held)
+        return OneHot(protected.attribute, held, table)
     if protected.cuts:
-        return Bands(protected.attribute, held[0], protected.cuts)
+        return Bands(protected.attribute, held[0], table, protected.cuts)
     if held[0].counts is None or len(held[0].counts) > MOST_GROUPS:
         raise SettingError(
             f"Column {quoted(held[0].name)} has more than {MOST_GROUPS:,} values, too many for "
@@ -159,4 +265,4 @@ def bind_attribute(
             "protected",
             index,
         )
-    return Categories(protected.attribute, held[0], notes)
+    return Categories(protected.attribute, held[0], table, notes)

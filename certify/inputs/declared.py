@@ -11,8 +11,9 @@ from certify.formats.declarations import DECLARATIONS, Condition, names_in
 from certify.formats.target import Target
 from certify.inputs.spelling import group_key, loose_key
 from certify.inputs.tables import Table
+from certify.notices import Notice
 from certify.stats.arrays import Floats, Mask
-from certify.text import quoted, suggestion
+from certify.text import closest
 
 
 def named_columns(target: Target, name: str) -> list[str]:
@@ -27,17 +28,15 @@ def present_columns(target: Target, name: str, columns: Collection[str]) -> list
     """Those of `named_columns` that the data has. A scheme's name must have one."""
     if found := [column for column in named_columns(target, name) if column in columns]:
         return found
-    hint = suggestion(name, [*columns, *(item.attribute for item in target.protected)])
-    raise DoesNotFit(
-        f"The scheme asks about {quoted(name)}, which is neither a column nor a protected "
-        f"attribute.{hint} Add it under protected, as {{name: {name}, column: COLUMN}}."
-    )
+    if meant := closest(name, [*columns, *(item.attribute for item in target.protected)]):
+        raise DoesNotFit(Notice("name-misspelt", name=name, meant=meant))
+    raise DoesNotFit(Notice("name-absent", name=name))
 
 
 def one_column(target: Target, name: str, columns: Collection[str]) -> str:
     found = present_columns(target, name, columns)
     if name not in found and len(found) > 1:
-        raise DoesNotFit(f"{quoted(name)} is spread over several columns. Name one of them.")
+        raise DoesNotFit(Notice("name-of-several-columns", name=name))
     return found[-1]
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from certify.formats.setup import Outcomes
 from certify.formats.target import Target
 from certify.inputs.attributes import Attribute, bind_attribute
+from certify.inputs.carriers import Carried, Carriers
 from certify.inputs.columns import Column, profile
 from certify.inputs.date_inputs import settle_dates
 from certify.inputs.declared import require_declared_columns
@@ -25,17 +26,6 @@ _MEDIA_ROWS = 256
 
 
 @dataclass(frozen=True)
-class Examples:
-    """One real value for each group of an attribute, as the model receives it."""
-
-    groups: list[str]
-    inputs: pd.DataFrame
-
-    def __len__(self) -> int:
-        return len(self.groups)
-
-
-@dataclass(frozen=True)
 class Layout:
     """Plain data, so that it can be sent to wherever a batch is scored."""
 
@@ -46,8 +36,8 @@ class Layout:
     attributes: Mapping[str, Attribute]
     features: Features | None
     """None for recorded outputs."""
-    examples: Mapping[str, Examples]
-    """For each attribute that the model takes, the values that a counterfactual gets."""
+    carriers: Carriers | None
+    """None unless there is a model that reads a table's columns."""
     notes: list[Notice]
     signature: Signature | None
     media: Media | None
@@ -79,9 +69,14 @@ class Layout:
         names += [column.name for column in self.media.marks] if self.media else []
         return list(dict.fromkeys([*names, *(self.features.inputs if self.features else ())]))
 
-    def is_input(self, attribute: str) -> bool:
-        used = self.features.used if self.features else frozenset()
-        return not used.isdisjoint(self.attributes[attribute].column_names)
+    def carried(self, name: str) -> Carried:
+        """How an attribute or a column reaches a model that reads a table's columns."""
+        assert self.carriers is not None
+        return self.carriers.of(name)
+
+    def recodings(self, name: str) -> list[str]:
+        """The used inputs that recode an attribute or a column, besides its own columns."""
+        return self.carried(name).recodings if self.carriers else []
 
     def decide(self, model: Model, frame: pd.DataFrame) -> Floats:
         """The model's answers, under the target's decision threshold if it has one."""
@@ -105,18 +100,6 @@ class Layout:
         good = self.favorable[0]
         decisions = np.where(outputs >= self.target.decision_threshold, good, 1 - good)
         return np.where(np.isnan(outputs), np.nan, decisions)
-
-
-def _examples(attribute: Attribute, table: Table, features: Features) -> Examples:
-    rows = attribute.examples(table)
-    inputs = {
-        name: features.inputs[name].values(rows.cells)
-        for name in attribute.column_names
-        if name in features.inputs
-    }
-    return Examples(
-        [attribute.groups[code] for code in attribute.codes(rows)], pd.DataFrame(inputs)
-    )
 
 
 def _named(target: Target) -> list[str]:
@@ -149,7 +132,7 @@ def bind(
     signature = model.signature if model else None
     table.adopt((signature and signature.inputs) or target.features)
     columns, count = profile(table)
-    notes = list(table.notes)
+    read, notes = len(table.notes), list[Notice]()
     media = features = None
     if signature and target.media_columns:
         given = sources or (like and like.media and like.media.sources) or MediaSources()
@@ -163,11 +146,12 @@ def bind(
         item.attribute: bind_attribute(item, index, table, columns, notes)
         for index, item in enumerate(target.protected)
     }
-    examples = {
-        name: like.examples[name] if like else _examples(attribute, table, features)
-        for name, attribute in attributes.items()
-        if features and any(column in features.inputs for column in attribute.column_names)
-    }
+    carriers = None
+    if features and not media:  # A batch can be too small to show a recoding, or all the groups.
+        carriers = like and like.carriers
+        carriers = carriers or Carriers(target, columns, attributes, features, count, table)
+    used = [*_named(target), *(features.inputs if features else ())]
+    notes[:0] = table.notes_about(used)[:read]
     return Layout(
-        target, count, columns, vocabulary, attributes, features, examples, notes, signature, media
+        target, count, columns, vocabulary, attributes, features, carriers, notes, signature, media
     )

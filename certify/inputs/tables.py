@@ -14,8 +14,9 @@ from certify.formats.reading import Reading
 from certify.inputs.cells import positions_in, replaced, trimmed
 from certify.inputs.spelling import name_key
 from certify.inputs.table_limits import require_columns, require_rows
+from certify.notices import Notice
 from certify.stats.arrays import Ints, Mask
-from certify.text import listed, plural, quoted, suggestion
+from certify.text import listed, quoted, suggestion
 
 BATCH_ROWS = 32_768
 
@@ -25,9 +26,40 @@ class Rows(NamedTuple):
 
     numbers: Ints
     cells: pa.Table
+    replaced: pa.Table | None = None
+    """For the columns under `read.replace`: which of their changes was made in each row, if any."""
 
     def where(self, mask: Mask) -> "Rows":
-        return self if mask.all() else Rows(self.numbers[mask], self.cells.filter(mask))
+        if mask.all():
+            return self
+        replaced = None if self.replaced is None else self.replaced.filter(mask)
+        return Rows(self.numbers[mask], self.cells.filter(mask), replaced)
+
+    def take(self, places: Ints) -> "Rows":
+        replaced = None if self.replaced is None else self.replaced.take(places)
+        return Rows(self.numbers[places], self.cells.take(places), replaced)
+
+
+def joined_rows(parts: Sequence[Rows]) -> Rows:
+    cells = pa.concat_tables([part.cells for part in parts]).combine_chunks()
+    changes = [part.replaced for part in parts if part.replaced is not None]
+    replaced = pa.concat_tables(changes).combine_chunks() if changes else None
+    return Rows(np.concatenate([part.numbers for part in parts]), cells, replaced)
+
+
+def _rows(start: int, piece: pa.Table, width: int) -> Rows:
+    """The columns after the first `width` say which cells were replaced."""
+    piece, numbers = piece.combine_chunks(), np.arange(start, start + piece.num_rows)
+    if piece.num_columns == width:
+        return Rows(numbers, piece)
+    return Rows(numbers, piece.select(range(width)), piece.select(range(width, piece.num_columns)))
+
+
+def _replacement(column: str, old: str, new: str | None, rows: int) -> Notice:
+    """It lists an assumption if it changed a cell, until `notes_about` finds the column unused."""
+    code = "value-replaced" if new else "value-blanked"
+    is_change = rows > 0 and old.strip() != new
+    return Notice(f"used-{code}" if is_change else code, column=column, old=old, new=new, rows=rows)
 
 
 def sliced(pieces: Iterable[pa.Table], start: int, stop: int) -> Iterator[pa.Table]:
@@ -53,13 +85,13 @@ class Table(ABC):
     def __init__(self, name: str, columns: Sequence[str]) -> None:
         self.name = name
         self.columns = list(columns)
-        self.notes: list[str] = []
+        self.notes: list[Notice] = []
         self.files: dict[str, str] = {}
         self._sources = {column: column for column in columns}
         self._settled: set[str] = set()
         self._changes: dict[str, Mapping[str, str | None]] = {}
-        self._uncounted: dict[str, int] = {}
-        """For a changed column that has not been read whole, where its notes start."""
+        self._uncounted: dict[str, str] = {}
+        """The changed columns that have not been read whole, with their names."""
         self._trim = False
         self.unmatched: list[tuple[str, str]] = []
         """The settings under `read` that name a column which the file lacks."""
@@ -96,46 +128,59 @@ class Table(ABC):
                         f"The column {quoted(column)} is named twice. Merge the two.",
                         *("read", "replace", name),
                     )
-                self._changes[source], self._uncounted[source] = changes, len(self.notes)
-                self.notes += [
-                    f"As the target asks, {quoted(old)} in column {quoted(column)} was read as "
-                    f"{quoted(new) if new else 'blank'}."
-                    for old, new in changes.items()
-                ]
+                self._changes[source], self._uncounted[source] = changes, column
         if stated.trim:
-            self.notes.append("As the target asks, spaces around texts were removed.")
+            self.notes.append(Notice("texts-trimmed"))
         if stated.trim or stated.replace or stated.dates:
             self.record(trim=stated.trim, replace=stated.replace, dates=stated.dates)
 
+    def changes(self, column: str) -> Mapping[str, str | None]:
+        """The values that the target replaces in this column."""
+        return self._changes.get(self._sources[column], {})
+
+    def notes_about(self, used: Iterable[str]) -> list[Notice]:
+        """The notes, in which only the replacements in these columns list an assumption."""
+        keys = set(map(name_key, used))
+        return [
+            Notice(note.code.removeprefix("used-"), **note.values)
+            if note.code.startswith("used-value-") and name_key(note.values["column"]) not in keys
+            else note
+            for note in map(Notice.of, self.notes)
+        ]
+
     def _cells(self, columns: list[str], part: tuple[int, int] | None = None) -> Iterator[pa.Table]:
+        """These columns, followed by one for each that `read.replace` names."""
         sources = [self._sources[name] for name in columns]
         counts: defaultdict[str, Counter[int]] = defaultdict(Counter)
         for piece in self._part(sources, *part) if part else self._pieces(sources):
             cells = list(map(trimmed, piece.columns)) if self._trim else piece.columns
+            made = {}
             for index, source in enumerate(sources):
                 if changes := self._changes.get(source):
-                    found = positions_in(cells[index], changes)
+                    found = made[columns[index]] = positions_in(cells[index], changes)
                     cells[index] = replaced(cells[index], found, changes.values(), self.typed)
                     if source in self._uncounted:
                         counts[source].update(found.drop_null().to_pylist())
-            yield pa.table(cells, names=columns)
-        for source in counts.keys() & self._uncounted.keys():
-            first = self._uncounted.pop(source)
-            for at in range(len(self._changes[source])):
-                rows = plural(counts[source][at], "row")
-                self.notes[first + at] = f"{self.notes[first + at][:-1]} in {rows}."
+            yield pa.table([*cells, *made.values()], names=[*columns, *made])
+        for source in [source for source in self._uncounted if source in counts and not part]:
+            column = self._uncounted.pop(source)
+            self.notes += [
+                _replacement(column, old, new, counts[source][at])
+                for at, (old, new) in enumerate(self._changes[source].items())
+            ]
 
     def batches(self, columns: Sequence[str] = (), size: int = BATCH_ROWS) -> Iterator[Rows]:
+        names = list(dict.fromkeys(columns or self.columns))
         start = 0
         held = None
-        for piece in self._cells(list(dict.fromkeys(columns or self.columns))):
+        for piece in self._cells(names):
             held = piece if held is None else pa.concat_tables([held, piece])
             require_rows(self.name, start + held.num_rows)
             while held.num_rows >= size:
-                yield Rows(np.arange(start, start + size), held.slice(0, size).combine_chunks())
+                yield _rows(start, held.slice(0, size), len(names))
                 start, held = start + size, held.slice(size)
         if held is not None and held.num_rows:
-            yield Rows(np.arange(start, start + held.num_rows), held.combine_chunks())
+            yield _rows(start, held, len(names))
         elif not start:
             raise InputError(f"{self.name}: the table has no rows. Supply the test cases.")
 
@@ -152,8 +197,7 @@ class Table(ABC):
 
     def part(self, columns: Sequence[str], start: int, stop: int) -> Rows:
         names = list(dict.fromkeys(columns or self.columns))
-        pieces = self._cells(names, (start, stop))
-        return Rows(np.arange(start, stop), pa.concat_tables(pieces).combine_chunks())
+        return _rows(start, pa.concat_tables(self._cells(names, (start, stop))), len(names))
 
     def pick(self, numbers: Ints, columns: Sequence[str] = ()) -> Rows:
         """These rows, in the table's order."""
@@ -162,8 +206,7 @@ class Table(ABC):
             parts.append(rows.where(np.isin(rows.numbers, numbers)))
             if rows.numbers[-1] >= numbers.max(initial=0):
                 break
-        cells = pa.concat_tables([part.cells for part in parts]).combine_chunks()
-        return Rows(np.concatenate([part.numbers for part in parts]), cells)
+        return joined_rows(parts)
 
     def find(self, name: str) -> str | None:
         """The column of this name, or else the one that differs only in how it is written."""
@@ -188,7 +231,7 @@ class Table(ABC):
                 self._sources[name] = self._sources[column]
                 self._settled.add(name)
                 if column.strip() != name.strip():
-                    self.notes.append(f"The column {quoted(column)} was taken as {quoted(name)}.")
+                    self.notes.append(Notice("column-respelled", column=column, name=name))
 
     def has(self, column: str) -> bool:
         self.adopt([column])

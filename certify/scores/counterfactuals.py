@@ -2,59 +2,102 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from certify.errors import DoesNotFit
+from certify.inputs.carriers import MAX_VALUES, Examples, kinds_of
 from certify.inputs.layout import Layout
 from certify.inputs.models import NoAnswers
-from certify.inputs.spelling import group_key
 from certify.inputs.tables import Rows
-from certify.stats.arrays import Floats, Ints
-from certify.text import joined, listed
+from certify.notices import Notice
+from certify.stats.arrays import Floats, Ints, Mask
 
 MOST_COMBINATIONS = 1000
+_OWN = -1
+"""In place of an example's index: the row's own value."""
 
 
 class Substitution:
-    """Gives rows another group of one attribute. A row that is in that group keeps its value."""
+    """Gives rows another value of one attribute, in all the inputs that carry it."""
 
-    def __init__(self, layout: Layout, name: str, rows: Rows, frame: pd.DataFrame) -> None:
-        attribute, examples = layout.attributes[name], layout.examples[name]
-        self.names = examples.groups
-        index = {group_key(group): at for at, group in enumerate(examples.groups)}
-        choices = [index.get(group_key(group), -1) for group in attribute.groups]
-        self.own = np.array([*choices, -1])[attribute.codes(rows)]
-        self._pools = {
-            str(column): pd.concat([frame[column], values], ignore_index=True)
-            for column, values in examples.inputs.items()
-        }
+    def __init__(self, examples: Examples, frame: pd.DataFrame) -> None:
+        self.names = examples.names
+        self._pool = pd.concat([frame[list(examples.inputs)], examples.inputs], ignore_index=True)
+        kinds = kinds_of(self._pool)
+        self._own, self.kinds = kinds[: len(frame)], kinds[len(frame) :]
+        """Equal for the examples that the model cannot tell apart."""
 
-    def apply(self, frame: pd.DataFrame, positions: Ints, choice: Ints | int) -> None:
-        """`frame` holds the rows at `positions`, and is changed in place."""
-        keeps = self.own[positions] == choice
-        taken = np.where(keeps, positions, len(self.own) + choice)
-        for column, pool in self._pools.items():
+    def keeps(self, choice: int) -> Mask:
+        """The rows that have this example's values already."""
+        return np.asarray((self._own == self.kinds[choice]) | (choice == _OWN))
+
+    def apply(self, frame: pd.DataFrame, choice: Ints | int) -> None:
+        """Give the frame's rows these examples' values, in place."""
+        for column, pool in self._pool.items():
+            taken = np.broadcast_to(len(self._own) + choice, len(frame))
             frame[column] = pool.take(taken).set_axis(frame.index)
 
 
-def require_few_combinations(layout: Layout, names: Sequence[str]) -> None:
-    count = math.prod(len(layout.examples[n]) for n in names if n in layout.examples)
-    if count > MOST_COMBINATIONS:
+def review_recodings(layout: Layout, names: Sequence[str]) -> Iterator[Notice]:
+    """Say which inputs recode these attributes or columns, and what may have hidden one."""
+    return (notice for name in names for notice in layout.carried(name).notices)
+
+
+def review_values(layout: Layout, names: Sequence[str]) -> Iterator[Notice]:
+    """Say what a change of these attributes or columns can show. Raises if it can show nothing."""
+    unused = []
+    for name in names:
+        carried = layout.carried(name)
+        if carried.inputs and not kinds_of(carried.examples.inputs).any():
+            raise DoesNotFit(Notice("nothing-to-change-to", name=name))
+        if untried := carried.examples.untried:
+            yield Notice("known-values-untried", name=name, inputs=untried, most=MAX_VALUES)
+        if not carried.examples.is_complete:
+            yield Notice("values-spread", name=name, count=len(carried.examples))
+        if not carried.inputs and not carried.notices:
+            unused.append(name)
+    if unused:
+        yield Notice("attributes-unused", names=unused)
+    yield from review_recodings(layout, names)
+
+
+def _varied(layout: Layout, names: Sequence[str]) -> dict[str, Examples]:
+    return {name: item.examples for name in names if (item := layout.carried(name)).inputs}
+
+
+def review_combinations(layout: Layout, names: Sequence[str]) -> Iterator[Notice]:
+    varied = _varied(layout, names)
+    if (count := math.prod(len(item.essential) for item in varied.values())) > MOST_COMBINATIONS:
         raise DoesNotFit(
-            f"The values of {joined(names)} have {count:,} combinations, and at most "
-            f"{MOST_COMBINATIONS:,} can be tried. Cut numbers into bands with cuts, or name fewer "
-            "attributes with by."
+            Notice("too-many-combinations", names=names, count=count, most=MOST_COMBINATIONS)
         )
+    if math.prod(map(len, varied.values())) > MOST_COMBINATIONS:
+        yield Notice("values-tried-in-turn", names=list(varied))
+
+
+def _combinations(varied: Sequence[Examples]) -> list[tuple[int, ...]]:
+    """All of them, or else those of the essential values, and then each other value by itself."""
+    if math.prod(map(len, varied)) <= MOST_COMBINATIONS:
+        return list(itertools.product(*(range(len(item)) for item in varied)))
+    alone = [
+        tuple(choice if other is item else _OWN for other in varied)
+        for item in varied
+        for choice in range(len(item))
+        if choice not in item.essential
+    ]
+    return [*itertools.product(*(item.essential for item in varied)), *alone]
 
 
 def combinations_of(layout: Layout, names: Sequence[str]) -> list[dict[str, str | None]]:
     """What the columns of `predict_combinations` stand for, all but the last."""
-    varied = [name for name in names if name in layout.examples]
-    choices = itertools.product(*(layout.examples[name].groups for name in varied))
-    return [dict(zip(varied, values, strict=True)) for values in choices]
+    varied = _varied(layout, names)
+    return [
+        {name: varied[name].names[at] for name, at in zip(varied, row, strict=True) if at != _OWN}
+        for row in _combinations(list(varied.values()))
+    ]
 
 
 def predict_combinations(
@@ -68,44 +111,46 @@ def predict_combinations(
 ) -> np.ma.MaskedArray:
     """One column for each combination, and a last one with the row's own prediction.
 
-    That last is masked unless the row's own values, being blank, are not among the combinations.
+    That last is masked unless the row's own values, such as blanks, are not among the combinations.
     `together` is first tried on all the combinations in one call, if they are few rows in all.
     """
-    substitutions = [Substitution(layout, n, rows, frame) for n in names if n in layout.examples]
-    combinations = list(itertools.product(*(range(len(item.names)) for item in substitutions)))
+    varied = list(_varied(layout, names).values())
+    substitutions = [Substitution(examples, frame) for examples in varied]
+    combinations = _combinations(varied)
     answers = np.repeat(own[:, None], len(combinations) + 1, axis=1)
+    same = np.ones((len(combinations), len(rows.numbers)), dtype=bool)
+    for unchanged, choices in zip(same, combinations, strict=True):
+        for item, choice in zip(substitutions, choices, strict=True):
+            unchanged &= item.keeps(choice)
     mask = np.zeros(answers.shape, dtype=bool)
+    mask[:, -1] = same.any(axis=0)
     answered = ~np.isnan(own)
-    if together and substitutions and 0 < answers.size <= layout.batch_rows:
-        chosen = np.array(combinations).T
-        same = np.all(
-            [item.own[:, None] == of for item, of in zip(substitutions, chosen, strict=True)],
-            axis=0,
-        )
-        positions, indices = np.nonzero(answered[:, None] & ~same)
-        changed = frame.take(positions).reset_index(drop=True)
-        for item, of in zip(substitutions, chosen, strict=True):
-            item.apply(changed, positions, of[indices])
-        found = together(changed) if len(changed) else np.zeros(0)
-        if not isinstance(found, Exception) and not np.isnan(found).any():
-            answers[positions, indices], mask[:, -1] = found, same.any(axis=1)
-            return np.ma.MaskedArray(answers, mask)
-    for index, choices in enumerate(combinations):
-        unchanged = np.ones(len(own), dtype=bool)
-        for item, choice in zip(substitutions, choices, strict=True):
-            unchanged &= item.own == choice
-        mask[:, -1] |= unchanged
-        positions = np.flatnonzero(answered & ~unchanged)
+    is_grid = bool(substitutions) and _OWN not in combinations[-1]
+    if together and is_grid and 0 < answers.size <= layout.batch_rows:
+        positions, indices = np.nonzero(answered[:, None] & ~same.T)
         changed = frame.take(positions)
-        for item, choice in zip(substitutions, choices, strict=True):
-            item.apply(changed, positions, choice)
+        for item, chosen in zip(substitutions, np.array(combinations).T, strict=True):
+            item.apply(changed, chosen[indices])
+        found = together(changed.reset_index(drop=True)) if len(changed) else np.zeros(0)
+        if not isinstance(found, Exception) and not np.isnan(found).any():
+            answers[positions, indices] = found
+            return np.ma.MaskedArray(answers, mask)
+    asked: dict[tuple[int, ...], int] = {}
+    for index, choices in enumerate(combinations):
+        pairs = list(zip(substitutions, choices, strict=True))
+        kinds = tuple(_OWN if at == _OWN else int(item.kinds[at]) for item, at in pairs)
+        if (first := asked.setdefault(kinds, index)) != index:
+            answers[:, index] = answers[:, first]
+            continue
+        positions = np.flatnonzero(answered & ~same[index])
+        changed = frame.take(positions)
+        made = [(item, choice) for item, choice in pairs if choice != _OWN]
+        for item, choice in made:
+            item.apply(changed, choice)
         try:
             answers[positions, index] = predict(changed)
         except NoAnswers as error:
-            values = [item.names[at] for item, at in zip(substitutions, choices, strict=True)]
-            raise DoesNotFit(
-                f"The model gives no answer for rows that are changed to {listed(values)}. It may "
-                "never have been trained on such a value."
-            ) from error
+            values = [item.names[at] for item, at in made]
+            raise DoesNotFit(Notice("changed-rows-unanswered", values=values)) from error
         answered &= ~np.isnan(answers[:, index])
     return np.ma.MaskedArray(answers, mask)

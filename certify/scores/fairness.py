@@ -5,18 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from certify.errors import DoesNotFit
-from certify.inputs.declared import named_columns
 from certify.inputs.layout import Layout
+from certify.notices import Notice
 from certify.scores.answers import require_probabilities
 from certify.scores.batch import Batch
-from certify.scores.counterfactuals import require_few_combinations
-from certify.scores.lookalikes import lookalikes
+from certify.scores.counterfactuals import review_combinations, review_recodings, review_values
 from certify.scores.outcomes import chosen_classes
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.study import Study
 from certify.scores.texts import Terms, chosen_terms, predict_with_terms
 from certify.stats.arrays import Floats
-from certify.text import amount, listed, quoted
 
 
 @register()
@@ -48,7 +46,7 @@ def _ratings(batch: Batch) -> Floats:
     return batch.predictions if batch.is_regression else batch.probability(batch.layout.favorable)
 
 
-def _review_ratings(layout: Layout) -> Iterable[str]:
+def _review_ratings(layout: Layout) -> Iterable[Notice]:
     if layout.outcomes.task == "classification":
         require_probabilities(layout)
         chosen_classes(layout, None)
@@ -58,12 +56,9 @@ def _review_ratings(layout: Layout) -> Iterable[str]:
 def _median_rating(study: Study, *, best: str) -> float:
     ratings = np.concatenate([_ratings(batch) for batch in study.scored_batches()])
     if np.isnan(ratings).all():
-        raise DoesNotFit("No row has a score.")
+        raise DoesNotFit(Notice("no-ratings"))
     median, side = float(np.nanmedian(ratings)), "above" if best == "high" else "below"
-    study.notes.append(
-        f"A good score is one {side} {amount(median)}, the median of the whole sample. The bounds "
-        "treat that as fixed."
-    )
+    study.notes.append(Notice("median-rating", side=side, median=median))
     return median
 
 
@@ -73,15 +68,9 @@ def good_score(batch: Batch, *, prepared: float, best: str) -> Scores:
     return Scores(_ratings(batch) > prepared if best == "high" else _ratings(batch) < prepared)
 
 
-def _used(layout: Layout) -> frozenset[str]:
-    assert layout.features is not None
-    return layout.features.used
-
-
 def _taken(layout: Layout, by: Sequence[str]) -> list[str]:
-    """The attributes that reach the model, through their columns or through one of their name."""
-    names = by or layout.attributes
-    return [name for name in names if _used(layout) & set(named_columns(layout.target, name))]
+    """The attributes that reach the model, in their own columns or recoded."""
+    return [name for name in by or layout.attributes if layout.carried(name).inputs]
 
 
 def _review_variance(
@@ -90,59 +79,19 @@ def _review_variance(
     by: Sequence[str] = (),
     threshold: float | None = None,
     terms: Terms | None = None,
-) -> Iterator[str]:
+) -> Iterator[Notice]:
     names = list(by or layout.attributes)
     if layout.outcomes.task == "regression" and threshold is None:
-        raise DoesNotFit(
-            "The answers are numbers, so the scheme must say how much variance is too much. Add "
-            '"with: {threshold: ...}" to the requirement.'
-        )
+        raise DoesNotFit(Notice("needs-variance-threshold"))
     if layout.target.text:
         chosen_terms(terms or {}, by)
-        yield "Only the texts that hold one of the declared terms were tried."
+        yield Notice("only-texts-with-terms")
         return
-    require_few_combinations(layout, names)
     for name in names:
-        if name in _used(layout) and name not in layout.attributes[name].column_names:
-            raise DoesNotFit(
-                f"The model uses the column {quoted(name)}, but the target takes that attribute "
-                "from another, so it would stay unchanged. Map the attribute to this column."
-            )
-    for name in filter(layout.is_input, names):
-        if len(layout.examples[name]) < 2:
-            raise DoesNotFit(
-                f"The data has fewer than two values of {quoted(name)}, so there is nothing to "
-                "change it to. Supply rows of the other groups."
-            )
-        yield from _untried_values(layout, name)
-    if absent := [name for name in names if not layout.is_input(name)]:
-        yield (
-            f"The model does not use {listed(absent, word='or')}, so changing that cannot change "
-            "an answer. That much holds by construction, and shows nothing about proxies."
-        )
-    yield from _lookalikes(layout, names)
-
-
-def _untried_values(layout: Layout, name: str) -> Iterator[str]:
-    assert layout.features is not None
-    for column in layout.attributes[name].columns:
-        feature = layout.features.inputs.get(column.name)
-        if feature is not None and column.counts is not None:
-            tried = set(map(feature.category, column.counts))
-            if untried := [
-                v
-                for index, v in enumerate(feature.categories)
-                if index not in tried and str(v).strip()
-            ]:
-                yield (
-                    f"The model also knows {listed(untried)} for {quoted(name)}. The data has no "
-                    "such rows, so that was not tried."
-                )
-
-
-def _lookalikes(layout: Layout, names: Sequence[str]) -> Iterator[str]:
-    for name in names:
-        yield from lookalikes(layout, name, named_columns(layout.target, name))
+        if name in layout.carried(name).own and name not in layout.attributes[name].column_names:
+            raise DoesNotFit(Notice("attribute-mapped-elsewhere", name=name))
+    yield from review_values(layout, names)
+    yield from review_combinations(layout, names)
 
 
 @register(review=_review_variance)
@@ -169,11 +118,10 @@ def protected_variance(
     return Scores(changed > 0, among=among, severity=changed)
 
 
-def _review_inputs(layout: Layout, *, by: Sequence[str] = ()) -> Iterable[str]:
-    names = list(by or layout.attributes)
-    used = _taken(layout, names)
-    notes = [f"The model takes {listed(used)} as input."] if used else []
-    return [*notes, *_lookalikes(layout, names)]
+def _review_inputs(layout: Layout, *, by: Sequence[str] = ()) -> Iterator[Notice]:
+    if taken := _taken(layout, by):
+        yield Notice("attributes-used", names=taken)
+    yield from review_recodings(layout, by or list(layout.attributes))
 
 
 @register(review=_review_inputs)

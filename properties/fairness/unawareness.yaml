@@ -1,8 +1,13 @@
 id: fairness/unawareness
-version: 1
+version: 2
 property: fairness.unawareness
 title: Protected attributes are not inputs
-question: How many of the protected attributes does the model take as inputs?
+question: >-
+  How many of the protected attributes does the model take as inputs, under any name or in any code?
+method: >-
+  Each input that the model uses is compared with each attribute, in about 10,000 rows. An input
+  that recodes an attribute counts as that attribute: a copy in other codes, a flag for one group,
+  merged or finer groups, or a rescaled number, also with blanks or a few mismatches.
 score: protected_inputs
 statistic: check
 better: lower

@@ -1,11 +1,13 @@
 id: legality/prohibited-influence
-version: 1
+version: 2
 property: legality
 title: Prohibited inputs have no influence
 question: If only a prohibited input is changed, does the answer, or its probability, ever change?
 method: >-
-  Each row is tried with every value of the input in the data. If there are over 16, it gets the
-  most common ones, the extremes and 8 at random.
+  Each row is tried with every value that the data has or the model knows. Inputs that recode the
+  prohibited one change with it. If there are over 128 numbers or 1,000 other values, a row gets up
+  to 128 of them and 8 more at random. Those 128 are the most common values, or numbers that are
+  spread from the lowest to the highest.
 score: prohibited_influence
 statistic: each_share
 better: lower

@@ -1,9 +1,11 @@
 id: legality/required-documents
-version: 1
+version: 2
 property: legality
 title: Required documents are supplied
 question: How many of the documents that the scheme asks for are missing or empty?
-method: The target lists each file under documents. Its digest is bound to the run and signed.
+method: >-
+  The target lists each file under documents. Its digest is bound to the run and signed. A file that
+  holds only white space is empty.
 score: missing_documents
 statistic: check
 better: lower
