@@ -148,7 +148,7 @@ class Feature:
         elif counts is not None and (lacking := self._lacking(counts)):
             # Values that occur once or twice show that others are missed by chance.
             by_chance = _RARE_VALUES * len(self.categories) + sum(n <= 2 for n in counts.values())
-            code = "rare-values-untried" if lacking <= by_chance else "known-values-untried"
+            code = "rare-categories-untried" if lacking <= by_chance else "categories-untried"
             yield Notice(code, column=name, values=lacking)
 
     def _lacking(self, texts: Iterable[str]) -> int:

@@ -145,11 +145,11 @@ _INPUTS = {
         "Column {column:quoted} is the same in every row, so its influence cannot show. Supply "
         "rows with other values."
     ),
-    "rare-values-untried": Wording(
+    "rare-categories-untried": Wording(
         "The data lacks {values:,} of the values that the model knows for {column:quoted}, as a "
         "sample does where values are rare."
     ),
-    "known-values-untried": _doubt(
+    "categories-untried": _doubt(
         "The data lacks {values:,} of the values that the model knows for {column:quoted}, so "
         "their influence cannot show. Supply rows with those values."
     ),
@@ -228,6 +228,14 @@ _REGRESSIONS = {
     "cannot-retrain": Wording(
         'A model of this kind cannot be trained again here. Add "previous_model: FILE" to the '
         "target."
+    ),
+    "part-is-not-retrained": Wording(
+        "A part of the model is frozen or was fitted beforehand, so training it again would show "
+        'nothing about that part. Add "previous_model: FILE" to the target.'
+    ),
+    "retraining-learns-nothing": Wording(
+        "The model comes out the same whatever outcomes it is trained on, so training it again "
+        'shows nothing. Add "previous_model: FILE" to the target.'
     ),
     "retraining-failed": Wording(
         "The model could not be trained again on train_data. Supply rows that it can learn from, "
