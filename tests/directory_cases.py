@@ -36,6 +36,7 @@ class Case:
     reason: str = ""
     """Words that both give."""
     run: str = "model"
+    formats: tuple = (1, 2)
     claim: dict = field(default_factory=dict)
     statement: dict = field(default_factory=dict)
     payload: object = encoded
@@ -123,6 +124,31 @@ def issued(at, assessed_at):
     return {"assessed_at": assessed_at, "issued_at": at, "valid_until": "2031-12-31"}
 
 
+def redigested(statement):
+    """With the digest of its scheme, by the steps of docs/format.md."""
+    defaults = {"confidence": 0.95, "valid_for_days": 365, "counts": "are counted by the score"}
+    defaults |= {"part": "part", "range": [0, 1], "basis": "measured"}
+
+    def bare(record, **parts):
+        pairs = {**record, **parts}.items()
+        empty = (None, False, [], {})
+        return {
+            key: value
+            for key, value in pairs
+            if not any(value == item and type(value) is type(item) for item in empty)
+            and value != defaults.get(key)
+        }
+
+    scheme = statement["predicate"]["scheme"]
+    specs = {
+        name: bare(spec, parameters={key: bare(item) for key, item in spec["parameters"].items()})
+        for name, spec in scheme["specs"].items()
+    }
+    content = bare(scheme, requirements=list(map(bare, scheme["requirements"])), specs=specs)
+    digest = sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode())
+    return encoded(edited(statement, {"predicate.scheme_sha256": digest}))
+
+
 SUSPENDED = change("suspended", "2031-04-01")
 REINSTATED = change("valid", "2031-05-01")
 WITHDRAWN = change("withdrawn", "2031-06-01")
@@ -130,6 +156,29 @@ AS_VENDOR = {"role": "vendor", "kind": "declaration", "decision": None}
 ELSEWHERE = {"issuers": lambda known: [*known, {"name": "Example B", "keys": [trusted(STRANGER)]}]}
 OWN, SECOND = "issuers.0.keys.0", "issuers.0.keys.1"
 ID = numbered(1)
+OWN_ROWS = {
+    "decision.details.accepts": [],
+    "decision.details.data_supplied_by": "body",
+    "basis.data_supplied_by": "body",
+}
+LATER = {
+    "assumptions": lambda known: [*known, {"id": "steady-prompts", "reason": "They are fixed."}],
+    "decision.details.accepts": lambda known: [*known, "steady-prompts"],
+    "target.choices": {"weight": "w", "join": {"on": "id"}, "slices": {"new": {"x": {"near": 1}}}},
+    "outcomes.task": "generation",
+    "basis.not_replayed": {"errors": "judge"},
+    "findings.0.row_counts.unjoined": 0,
+}
+_SPEC = "scheme.specs.reliability/prediction-errors"
+LATER_SCHEME = {
+    "scheme.language": "en",
+    "scheme.conditions.max_weight": 2.0,
+    "scheme.requirements.0.owner": "Team C",
+    "scheme.requirements.0.with.within": ["city"],
+    f"{_SPEC}.statistic": "weighted_share",
+    f"{_SPEC}.tasks": ["generation"],
+    f"{_SPEC}.parameters.judge": {"type": "prompt", "default": None, "at_most": 1e-7},
+}
 UNMET = "passes without bounds that meet its limit"
 
 CASES = {
@@ -141,9 +190,9 @@ CASES = {
     ),
     "other key hint": valid(bundle={"dsseEnvelope.signatures.0.keyid": "anything"}),
     "mirrored signature": valid(bundle=signature(mirrored)),
-    "defaults left out": valid(
-        claim={"scheme.conditions": ..., "scheme.confidence": ..., "format": ...}
-    ),
+    "defaults left out": valid(claim={"scheme.conditions": ..., "scheme.confidence": ...}),
+    "format left out": valid(claim={"format": ...}, formats=(1,)),
+    "format 2 left out": incoherent({"format": ...}, formats=(2,)),
     # The signature and the bundle
     "altered payload": Case(
         "invalid",
@@ -362,7 +411,8 @@ CASES = {
     "no subject": incoherent({"model.sha256": None}, statement={"subject.0.digest": {}}),
     "two subjects": incoherent(statement={"subject": lambda one: one * 2}),
     "other type": incoherent(statement={"predicateType": "urn:other"}),
-    "later format": incoherent({"format": 2}),
+    "later format": incoherent({"format": 3}, "has format 3"),
+    "other format": incoherent({"format": lambda own: 3 - own}),
     "unknown field": incoherent({"target.exempt": True}),
     "missing field": incoherent({"warnings": ...}),
     "script as directory": incoherent({"directory": "javascript:alert(1)/"}),
@@ -370,6 +420,36 @@ CASES = {
         payload=in_payload(b'"kind":', b'"kind": "declaration", "kind":')
     ),
     "payload is a list": incoherent(payload=lambda _: b"[]"),
+    # Assumptions. The run makes unseen-in-training, and the body accepts it.
+    "assumption not accepted": incoherent(
+        {"decision.details.accepts": ["independent-rows"]},
+        'has not accepted "unseen-in-training"',
+        formats=(2,),
+    ),
+    "body's own rows": valid(claim=OWN_ROWS, formats=(2,)),
+    "body's own rows, with another assumption": incoherent(
+        {**OWN_ROWS, "assumptions.0.id": "independent-rows"}, "has not accepted", formats=(2,)
+    ),
+    "two suppliers": incoherent(
+        {**OWN_ROWS, "basis.data_supplied_by": "vendor"}, "two suppliers", formats=(2,)
+    ),
+    "assumptions left out": incoherent({"assumptions": ...}, formats=(2,)),
+    "assumption without a reason": incoherent({"assumptions.0.reason": " "}, formats=(2,)),
+    "assumption hidden in format 1": incoherent(
+        {"target.assumptions": {"independent-rows": "So."}}, "cannot hold assumptions", formats=(1,)
+    ),
+    # What a later release may sign in format 2
+    "later vocabulary": valid(claim=LATER, formats=(2,)),
+    "later scheme": valid(claim=LATER_SCHEME, payload=redigested, formats=(2,)),
+    "later scheme, with the old digest": incoherent(LATER_SCHEME, "stated digest", formats=(2,)),
+    "later key of the claim": incoherent({"void_if": "It rains."}),
+    "later key of a finding": incoherent({"findings.0.void_if": "It rains."}),
+    "limit on the wrong side": incoherent(
+        {"scheme.requirements.0.at_most": None, "scheme.requirements.0.at_least": 0.0},
+        "wrong side",
+        payload=redigested,
+        formats=(2,),
+    ),
     # Truly signed, but of another type. Converted, each would be a value that holds.
     "seconds for a moment": mistyped("issued_at", 1930208400),
     "negative moment": incoherent({"issued_at": -1, "valid_from": "1969-12-31"}),
@@ -390,7 +470,7 @@ CASES = {
     "one value for a list": mistyped("target.favorable", "yes"),
     "number in a list of texts": mistyped("target.favorable", [1]),
     "name for a record": mistyped("target.protected", ["sex"]),
-    "value for a condition": mistyped("target.slices", {"town": {"city": "A"}}),
+    "value for a condition": incoherent({"target.slices": {"town": {"city": "A"}}}, formats=(1,)),
     "integer for a number": valid(claim={"findings.0.lower": 0}),
     "moment with an offset": valid(claim={"issued_at": "2031-03-02T10:00:00.123456789+01:00"}),
 }

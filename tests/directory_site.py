@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from certify.certifier import keys
 from certify.dossier.directory import Published, render_directory
-from certify.formats.certificate import Statement
+from certify.formats.certificate import statement_model
 from certify.formats.status import StatusList
 from certify.formats.trust import Trust
 
@@ -121,7 +121,11 @@ def directory(*histories, trust=None, **status):
     listed["predicate"].update(status)
     signer = keys.fingerprint(KEY.public_key())
     published = [
-        Published(Statement.model_validate(statement).predicate, encoded(sealed(statement)), signer)
+        Published(
+            statement_model(statement).model_validate(statement).predicate,
+            encoded(sealed(statement)),
+            signer,
+        )
         for statement, *_ in histories
     ]
     pages = render_directory(

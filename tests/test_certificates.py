@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import jsonschema
 import pytest
 import skops.io
+import yaml
 from cryptography.hazmat.primitives import serialization
 from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import VerificationError
@@ -17,11 +18,11 @@ from securesystemslib.signer import SSlibKey
 import certify
 from certify.certifier import envelope, keys
 from certify.certifier.claims import make_statement
+from certify.formats.schemas import json_schema
 from tests.support import (
     BODY,
     ERRORS,
     RATIO,
-    ROOT,
     UNAWARE,
     groups,
     in_days,
@@ -70,8 +71,8 @@ def test_a_wrong_passphrase_or_key_file_is_bad_input(signed, monkeypatch):
 
 def test_the_statement_binds_model_data_and_run_and_nothing_private(signed):
     statement = statement_of(signed)
-    jsonschema.validate(statement, json.loads((ROOT / "schemas/statement.json").read_text()))
-    jsonschema.validate(signed.report, json.loads((ROOT / "schemas/report.json").read_text()))
+    jsonschema.validate(statement, json.loads(json_schema("statement")))
+    jsonschema.validate(signed.report, json.loads(json_schema("report")))
 
     def digest(name):
         return hashlib.sha256((signed / name).read_bytes()).hexdigest()
@@ -83,7 +84,8 @@ def test_the_statement_binds_model_data_and_run_and_nothing_private(signed):
     assert claim["data"]["sha256"] == digest("data.csv")
     names = ("report.json", "dossier.html", "evidence/errors.parquet", "evidence/ratio.parquet")
     assert claim["run_files"] == {name: digest(f"run/{name}") for name in names}
-    assert not any(finding["cases"] for finding in claim["findings"])
+    assert signed.finding["cases"]
+    assert not any({"cases", "failed_rows"} & set(finding) for finding in claim["findings"])
     assert str(signed.folder) not in json.dumps(statement) + signed.dossier
 
 
@@ -146,7 +148,8 @@ def test_a_changed_or_damaged_certificate_is_invalid(signed):
     [
         lambda s: s["predicate"].update(kind="certificate"),
         lambda s: s["predicate"].update(valid_until="2099-01-01"),
-        lambda s: s["predicate"].update(format=2),
+        lambda s: s["predicate"].update(format=1),
+        lambda s: s["predicate"].update(format=3),
         lambda s: s["predicate"]["findings"][0].update(verdict="fail"),
         lambda s: s["predicate"]["scheme"].update(title="Another"),
         lambda s: s["subject"].append(s["subject"][0]),
@@ -240,13 +243,16 @@ def test_a_model_in_memory_cannot_be_certified(project):
     assert project.run("replay", "run").code == 2
 
 
-def test_an_audit_report_never_says_pass_and_keeps_its_warnings(project):
+def test_an_audit_report_never_says_pass_and_names_whom_it_leaves_out(project):
     data, conditions = groups(a=(5, 9), b=(4, 9), c=(1, 1)), {"exclude_groups_under_rows": 2}
     project.assess(data, unlimited(RATIO), favorable=1, protected=["g"], conditions=conditions)
+    assert project.issue(*BODY).code == 1
+    details = yaml.safe_load((project / "details.yaml").read_text())
+    project.write("details.yaml", {**details, "accepts": list(project.assumptions)})
     assert project.issue(*BODY).code == 0
     shown = project.verify("--model", "data.csv").out
     assert shown.startswith("Valid audit report.")
-    assert '"c" (1 row) out of the comparison' in shown
+    assert 'does not cover "c", with 1 row. (small-groups-not-covered)' in " ".join(shown.split())
     assert "the model itself was not examined" in shown
     assert "pass" not in (shown + json.dumps(statement_of(project))).lower()
 

@@ -14,10 +14,22 @@ from certify.certifier import keys, verification
 from certify.dossier.directory_schemas import browser_schemas
 from certify.formats import catalog
 from certify.formats.scheme import ResolvedScheme
+from certify.formats.signed import SignedScheme, SignedTarget
 from certify.formats.status import StatusList
 from certify.formats.target import Target
 from certify.formats.trust import Trust
-from tests.directory_cases import CASES, ID, REINSTATED, SUSPENDED, WEIGHTS, WITHDRAWN, Case
+from tests.directory_cases import (
+    CASES,
+    ID,
+    LATER,
+    LATER_SCHEME,
+    REINSTATED,
+    SUSPENDED,
+    WEIGHTS,
+    WITHDRAWN,
+    Case,
+    redigested,
+)
 from tests.directory_site import (
     DATES,
     ISSUED,
@@ -41,6 +53,7 @@ from tests.support import (
     BODY,
     ERRORS,
     RATIO,
+    ROOT,
     Project,
     blocks,
     groups,
@@ -51,6 +64,8 @@ from tests.support import (
 )
 
 PAGE = f"certificates/{ID}.html"
+DETAILS = {"body_address": "1 Road", "client_address": "2 Lane", "scope": "Loans"}
+STORED = ROOT / "tests/stored/format-1"
 MARKUP = '</title></script>"><img src=x onerror=alert(1)><b>{{7*7}}'
 
 
@@ -89,11 +104,22 @@ def runs(tmp_path_factory):
             role="body",
             evaluator="Team A",
             decided_by="Panel B",
-            details={"body_address": "1 Road", "client_address": "2 Lane", "scope": "Loans"},
+            details=DETAILS | {"accepts": ["unseen-in-training"]},
         )
         statements[name] = json.loads(payload_of(path.read_bytes()))
         statements[name]["predicate"].update(DATES, id=ID)
+        statements[name, 2] = statements[name]
+        statements[name, 1] = in_format_1(statements[name], certify.load_report(home / name))
     return statements
+
+
+def in_format_1(statement, report):
+    """That format held the report's own parts."""
+    setup = report.setup.model_dump(mode="json")
+    parts = {key: setup[key] for key in ("target", "model", "data", "scheme")}
+    findings = [item.model_dump(mode="json") for item in report.findings]
+    later = dict.fromkeys(["assumptions", "decision.details.accepts"], ...)
+    return variant(statement, later | parts, format=1, findings=findings)
 
 
 def variant(statement, changes=None, **fields):
@@ -172,8 +198,8 @@ def write_model(project, runs, model):
     return project / "model"
 
 
-def files_of(case, runs):
-    payload = case.payload(edited(variant(runs[case.run], case.claim), case.statement))
+def files_of(case, runs, version=2):
+    payload = case.payload(edited(variant(runs[case.run, version], case.claim), case.statement))
     bundle = edited(sealed(payload, case.key), case.bundle)
     listed = variant(status_statement({ID: listing(payload, *case.changes)}), case.listed)
     status = sealed(listed, case.list_key)
@@ -184,10 +210,18 @@ def files_of(case, runs):
     }
 
 
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-def test_the_browser_and_verify_agree(case, runs, project, officer, monkeypatch):
+@pytest.mark.parametrize(
+    ("case", "version"),
+    [
+        pytest.param(case, version, id=f"{name}, format {version}")
+        for name, case in CASES.items()
+        for version in case.formats
+        if version == 2 or case.claim or case.statement or case.model
+    ],
+)
+def test_the_browser_and_verify_agree(case, version, runs, project, officer, monkeypatch):
     monkeypatch.setattr(verification, "_today", lambda: date.fromisoformat(case.day))
-    officer.host.files = files_of(case, runs)
+    officer.host.files = files_of(case, runs, version)
     for name, content in officer.host.files.items():
         project.write(name, content)
     model = case.model and write_model(project, runs, case.model)
@@ -346,23 +380,27 @@ def test_the_browser_derives_the_digest_of_any_scheme(runs, visitor):
         spec = {"range": [number, 2e30], "parameters.by.at_most": number}
         changes = {f"specs.{RATIO['spec']}.{key}": value for key, value in spec.items()}
         changes["requirements.1.at_least"] = 1e23
-        plain = edited(runs["model"]["predicate"]["scheme"], changes | odd | {"version": 2**70})
+        plain = edited(runs["model", 1]["predicate"]["scheme"], changes | odd | {"version": 2**70})
         schemes.append(ResolvedScheme.model_validate(plain))
-    found = visitor.open("verify.html", directory()).evaluate(
-        """texts => Promise.all(texts.map(text =>
-            Rules.schemeDigest(Json.parse(new TextEncoder().encode(text)))))""",
-        [item.model_dump_json() for item in schemes],
-    )
-    assert found == [item.digest for item in schemes]
+    page = visitor.open("verify.html", directory())
+    for version, written in ((1, schemes), (2, map(SignedScheme.of_scheme, schemes))):
+        found = page.evaluate(
+            """([texts, format]) => Promise.all(texts.map(text =>
+                Rules.schemeDigest(Json.parse(new TextEncoder().encode(text)), format)))""",
+            [[item.model_dump_json() for item in written], version],
+        )
+        assert found == [item.digest for item in schemes]
 
 
-def test_the_browser_accepts_a_target_with_any_documented_setting(runs, visitor):
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_browser_accepts_a_target_with_any_documented_setting(runs, visitor, version):
     plain, settings = {"name": "N", "model": "m", "data": "d.csv"}, set()
     page = visitor.open("verify.html", directory())
     for name in ("targets", "tables", "media", "endpoints"):
         for block in filter(None, map(yaml.safe_load, blocks(f"docs/{name}.md", "yaml"))):
-            target = Target.model_validate(plain | block).model_dump(mode="json")
-            statement = variant(runs["model"], target=target)
+            target = Target.model_validate(plain | block).model_copy(update={"assumptions": {}})
+            signed = SignedTarget.of_target(target) if version == 2 else target
+            statement = variant(runs["model", version], target=signed.model_dump(mode="json"))
             visitor.host.files = {
                 "trust.json": encoded(trust_file()),
                 "status.json": encoded(sealed(status_statement({ID: listing(statement)}))),
@@ -512,6 +550,42 @@ def test_an_audit_report_never_says_pass(runs, visitor):
         assert not re.search(r"\bpass|\bmeets?\b|certified", text)
 
 
+def test_assumptions_stand_beside_the_verdict_on_every_page(runs, visitor):
+    statement = json.loads(redigested(variant(runs["model"], LATER | LATER_SCHEME)))
+    files = directory([statement])
+    assert "unseen-in-training, steady-prompts" in visitor.open("index.html", files).inner_text(
+        "li"
+    )
+    public = visitor.open(PAGE).inner_text(".outcome + #assumptions")
+    assert "rests on 2 assumptions, which the issuer accepts" in visitor.page.inner_text(".outcome")
+    assert 'weight: w; join: {"on": "id"}' in visitor.page.inner_text("main")
+    visitor.open("verify.html")
+    for text in (public, visitor.check(sealed(statement))[1]):
+        assert "The model was not trained on the test cases." in text
+        assert "They are fixed. (steady-prompts)" in text
+
+
+def test_what_release_0_1_0_published_verifies_in_todays_browser(visitor):
+    files = {name: (STORED / name).read_bytes() for name in ("status.json", "trust.json")}
+    page = visitor.open("verify.html", directory(number=1) | files, "2026-12-25")
+    page.set_input_files("#model", STORED / "model.onnx")
+    assert visitor.check((STORED / "run/certificate.json").read_bytes())[0] == "in-force"
+    assert "Your copy" in page.inner_text("#checked")
+    assert "It names no assumptions" in page.inner_text("#result")
+    assert visitor.check((STORED / "withdrawn.json").read_bytes())[0] == "withdrawn"
+
+
+def test_the_page_of_a_format_1_certificate_withholds_its_small_cells(runs, visitor):
+    alone = {"group": {"g": "Alone"}, "rows": 3, "n": 3, "count": 2, "rate": 2 / 3}
+    alone |= {"lower": 0.135, "upper": 0.984}
+    edits = {"findings.0.groups": lambda known: [alone, *known], "warnings": ["Few labels."]}
+    page = visitor.open(PAGE, directory([variant(runs["audit", 1], edits)]))
+    page.click("summary")
+    assert page.locator("tbody tr").first.inner_text().split() == ["Alone", "3", *["withheld"] * 2]
+    assert not re.search(r"66\.7|13\.5|98\.4", page.inner_text("main"))
+    assert "See 1 warning" in page.inner_text(".outcome")
+
+
 def test_search_among_many(runs, visitor):
     files = directory(
         [variant(runs["model"], {"decision.details.client_name": "Example Crédit"})],
@@ -540,7 +614,7 @@ def test_names_stay_text_and_fit_a_narrow_screen(runs, visitor):
     name = f"{MARKUP}\u202e{'W' * 150}"
     places = ["issuer", "target.name", "target.vendor", "target.intended_use", "data.name"]
     places += ["decision.details.client_name", "decision.details.scope"]
-    places += ["findings.0.groups.0.group.g"]
+    places += ["findings.0.groups.0.group.g", "assumptions.0.reason", "target.choices.system"]
     statement = variant(runs["audit"], dict.fromkeys(places, name), warnings=[name])
     trust = edited(trust_file(), {"issuers.0.name": name})
     files = directory([statement, {**SUSPENDED, "reason": name}], trust=trust, issuer=name)

@@ -223,10 +223,10 @@ def test_a_migration_runs_once_and_whole_and_a_newer_registry_is_refused(body, m
     steps = store.MIGRATIONS
     monkeypatch.setattr(store, "MIGRATIONS", [*steps, ("CREATE TABLE more (a)", "NONSENSE")])
     assert body.run("registry", "list", *DB).code == 2
-    assert sql("PRAGMA user_version") == [(1,)]
+    assert sql("PRAGMA user_version") == [(len(steps),)]
     monkeypatch.setattr(store, "MIGRATIONS", [*steps, ("CREATE TABLE more (a)",)])
     assert listing(body) == listing(body) == {body.id: "valid"}
-    assert sql("PRAGMA user_version") == [(2,)]
+    assert sql("PRAGMA user_version") == [(len(steps) + 1,)]
     monkeypatch.setattr(store, "MIGRATIONS", steps)
     assert "Upgrade certify" in body.run("registry", "list", *DB).err
 

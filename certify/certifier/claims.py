@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta
 
 from certify.errors import Refused
+from certify.evidence.assumptions import Assumed
+from certify.evidence.findings import run_notices
+from certify.evidence.verdicts import blocking
 from certify.formats.base import day_of
 from certify.formats.bundle import STATEMENT_TYPE
 from certify.formats.certificate import (
@@ -17,9 +20,13 @@ from certify.formats.certificate import (
     Role,
     Statement,
     kind_of,
+    signed_parts,
     unaccepted,
 )
+from certify.formats.disclosure import published_report
 from certify.formats.report import Report
+from certify.formats.signed import SignedAssumption, SignedDecision, SignedPlugin
+from certify.notices import TEXT
 from certify.text import joined, listed, plural, shortened, visible
 
 
@@ -73,6 +80,18 @@ def require_accepted(report: Report, details: Details) -> None:
         )
 
 
+def _doubts(report: Report) -> list[str]:
+    """The warnings that would have withheld a pass, had their requirement had a limit.
+
+    A sentence without a code, such as a plug-in's, may be one of those too.
+    """
+    setup = report.setup
+    notices = [*run_notices(setup), *(n for item in report.findings for n in item.notices.notes)]
+    doubts = set(blocking(notices, Assumed.of(setup.target, setup.scheme)))
+    doubts |= {notice for notice in notices if notice.code == TEXT}
+    return [str(notice) for notice in dict.fromkeys(notices) if notice in doubts]
+
+
 def make_statement(
     report: Report,
     *,
@@ -87,14 +106,16 @@ def make_statement(
     require_signable(report, now)
     if decision:
         require_accepted(report, decision.details)
-    setup = report.setup
+    setup, shown = report.setup, published_report(report)
+    plugins = {name: item.plugin for name, item in setup.scoring.items() if item.plugin}
     role: Role = "body" if decision else "vendor"
     claim = Claim(
+        format=2,
         id=str(uuid.uuid4()),
         kind=kind_of(role, report.verdict),
         role=role,
         issuer=issuer,
-        decision=decision,
+        decision=SignedDecision.of(decision) if decision else None,
         directory=directory,
         supersedes=supersedes,
         assessed_at=setup.assessed_at.astimezone(UTC),
@@ -103,20 +124,13 @@ def make_statement(
         valid_until=last_valid_day(report),
         verdict="pass" if report.verdict == "pass" else "reported",
         basis=basis,
-        target=setup.target,
-        outcomes=setup.outcomes,
-        model=setup.model,
-        data=setup.data,
-        train_data=setup.train_data,
-        files=setup.files,
-        plugins={name: item.plugin for name, item in setup.scoring.items() if item.plugin},
-        scheme=setup.scheme,
+        assumptions=list(map(SignedAssumption.of, shown.assumptions)),
+        **signed_parts(setup, shown.findings),
+        plugins={name: SignedPlugin.of(plugin) for name, plugin in plugins.items()},
         scheme_sha256=setup.scheme.digest,
         seed=setup.seed,
         software=setup.software,
-        findings=[item.without_rows() for item in report.findings],
-        warnings=report.warnings,
-        attachments=setup.attachments,
+        warnings=_doubts(shown),
         run_files=dict(run_files),
     )
     subject = {"name": claim.subject_name, "digest": {"sha256": claim.subject.sha256}}

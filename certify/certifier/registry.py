@@ -30,6 +30,8 @@ MIGRATIONS: list[tuple[str, ...]] = [
             for change in ("update", "delete")
         ),
     ),
+    # The same tables, but with certificates in format 2, which release 0.1.0 would call damaged.
+    (),
 ]
 """Step n leads from schema version n to n + 1. Add steps, and never change a released one.
 
@@ -113,15 +115,17 @@ def open_registry(path: Path, *, write: bool = False, create: bool = False) -> I
             database.execute("PRAGMA synchronous = EXTRA")
             database.execute("PRAGMA trusted_schema = OFF")
             database.execute("BEGIN IMMEDIATE" if write or create else "BEGIN")
-            _migrate(path, database, create)
+            _migrate(path, database, write, create)
             yield Registry(path, database)
             database.execute("COMMIT")
     except sqlite3.Error as error:
         raise _explained(path, error) from error
 
 
-def _migrate(path: Path, database: sqlite3.Connection, create: bool) -> None:
-    if _version(path, database, create) == len(MIGRATIONS):
+def _migrate(path: Path, database: sqlite3.Connection, write: bool, create: bool) -> None:
+    """A reader leaves the file as it is, unless the tables have to change."""
+    steps = MIGRATIONS[_version(path, database, create) :]
+    if not (steps if write else any(steps)):
         return
     database.execute("ROLLBACK")  # A reader cannot wait to become a writer.
     database.execute("BEGIN IMMEDIATE")

@@ -7,27 +7,29 @@
 - Every rule raises, so that none can be ignored by accident.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import date, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from certify.certifier.envelope import unseal
 from certify.certifier.trust import Anchor
 from certify.errors import InputError, InvalidCertificate
 from certify.files import digest_bytes, digest_listing, listing_changes
 from certify.formats.base import day_of
-from certify.formats.certificate import CLAIM_TYPE, Claim, Statement
+from certify.formats.certificate import CLAIM_TYPE, AnyClaim, statement_model
 from certify.formats.documents import Document, Parsed, parse_json
 from certify.formats.exact import require_exact
 from certify.formats.extending import loosenings
 from certify.formats.runs import PAGES
 from certify.formats.scheme import ResolvedScheme
+from certify.formats.signed import SignedScheme
 from certify.formats.status import STATUS_TYPE, Change, StatusList, StatusStatement
 from certify.text import quoted, visible
 
 
 class Signed(NamedTuple):
-    claim: Claim
+    claim: AnyClaim
     anchor: Anchor
     sha256: str
     """Of the payload. The file around it can be rewritten without breaking the signature."""
@@ -35,31 +37,36 @@ class Signed(NamedTuple):
 
 def open_claim(content: bytes, anchors: Sequence[Anchor]) -> Signed:
     payload, index = unseal(content, [anchor.key for anchor in anchors])
-    return Signed(_parsed(payload, Statement).predicate, anchors[index], digest_bytes(payload))
+    with _reading(payload, STATUS_TYPE, "This is a status list. Give it with --status.") as data:
+        statement = _exactly(data, statement_model(data))
+    return Signed(statement.predicate, anchors[index], digest_bytes(payload))
 
 
 def open_list(content: bytes, anchors: Sequence[Anchor]) -> tuple[StatusStatement, Anchor]:
     payload, index = unseal(content, [anchor.key for anchor in anchors])
-    return _parsed(payload, StatusStatement), anchors[index]
+    with _reading(payload, CLAIM_TYPE, "This is a certificate, and no status list.") as data:
+        return _exactly(data, StatusStatement), anchors[index]
 
 
-def _parsed(payload: bytes, statement: type[Parsed]) -> Parsed:
+@contextmanager
+def _reading(payload: bytes, other_type: str, mix_up: str) -> Iterator[Any]:
     try:
         data = parse_json(payload)
-        kind = data.get("predicateType") if isinstance(data, dict) else None
-        if statement is Statement and kind == STATUS_TYPE:
-            raise InvalidCertificate("This is a status list. Give it with --status.")
-        if statement is StatusStatement and kind == CLAIM_TYPE:
-            raise InvalidCertificate("This is a certificate, and no status list.")
-        parsed = Document("payload", data).parse(statement)
-        require_exact(data, parsed)
-        return parsed
+        if isinstance(data, dict) and data.get("predicateType") == other_type:
+            raise InvalidCertificate(mix_up)
+        yield data
     except (ValueError, InputError) as error:
         cause = str(error).splitlines()[0].removeprefix("payload: ")
         raise InvalidCertificate(f"What was signed is no valid statement: {cause}") from error
 
 
-def require_trusted(claim: Claim, anchor: Anchor) -> None:
+def _exactly(data: Any, model: type[Parsed]) -> Parsed:
+    parsed = Document("payload", data).parse(model)
+    require_exact(data, parsed)
+    return parsed
+
+
+def require_trusted(claim: AnyClaim, anchor: Anchor) -> None:
     _require_may_sign(anchor, claim.issuer, claim.issued_at)
     if anchor.role not in (None, claim.role):
         raise InvalidCertificate(
@@ -84,7 +91,7 @@ def _require_may_sign(anchor: Anchor, issuer: str, signed_at: datetime) -> None:
 
 
 def open_status(
-    content: bytes, anchors: Sequence[Anchor], claim: Claim, day: date, today: date
+    content: bytes, anchors: Sequence[Anchor], claim: AnyClaim, day: date, today: date
 ) -> StatusList:
     """A list that can be relied on for this claim's issuer, on this day."""
     try:
@@ -131,14 +138,14 @@ def _change_words(change: Change) -> str:
     return f"{change.status}{successor} on {change.day}.{reason}"
 
 
-def require_in_date(claim: Claim, day: date) -> None:
+def require_in_date(claim: AnyClaim, day: date) -> None:
     if day < claim.valid_from:
         raise InvalidCertificate(f"It is not yet valid on {day}: it starts on {claim.valid_from}.")
     if day > claim.valid_until:
         raise InvalidCertificate(f"It has expired: its last day was {claim.valid_until}.")
 
 
-def require_subject(claim: Claim, found: str | Mapping[str, str]) -> None:
+def require_subject(claim: AnyClaim, found: str | Mapping[str, str]) -> None:
     """`found` is a file's digest, or the digests of a folder's files."""
     what = "model" if claim.model else "file of recorded outputs, which stands in for a model"
     signed = claim.subject.files
@@ -154,24 +161,38 @@ def require_subject(claim: Claim, found: str | Mapping[str, str]) -> None:
         )
 
 
-def require_run(claim: Claim, found: Mapping[str, str]) -> None:
+def require_run(claim: AnyClaim, found: Mapping[str, str]) -> None:
     if changes := listing_changes(claim.run_files, found):
         raise InvalidCertificate(f"The run is not the signed one ({changes}).")
 
 
-def require_dossier(claim: Claim, digest: str) -> None:
+def require_dossier(claim: AnyClaim, digest: str) -> None:
     if digest not in map(claim.run_files.get, PAGES):
         raise InvalidCertificate("This is not the signed dossier: its digest differs.")
 
 
-def require_scheme(claim: Claim, scheme: ResolvedScheme) -> None:
+def understood_scheme(claim: AnyClaim) -> ResolvedScheme | None:
+    """The signed scheme, unless a later release wrote something in it that this one lacks."""
+    if not isinstance(claim.scheme, SignedScheme):
+        return claim.scheme
+    try:
+        scheme = ResolvedScheme.model_validate(claim.scheme.content)
+    except ValueError:
+        return None
+    return scheme if scheme.digest == claim.scheme_sha256 else None
+
+
+def require_scheme(claim: AnyClaim, scheme: ResolvedScheme) -> None:
     """A scheme that extends the expected one will do. Its own word for that is not taken."""
-    signed = claim.scheme
-    if scheme.as_ancestor in signed.ancestry:
-        for loosening in loosenings(signed, scheme):
+    signed, expected = claim.scheme, (scheme.id, scheme.version, scheme.digest)
+    if expected in ((item.id, item.version, item.sha256) for item in signed.ancestry):
+        claimed = f"Its scheme claims to extend {quoted(scheme.id)}"
+        if (child := understood_scheme(claim)) is None:
             raise InvalidCertificate(
-                f"Its scheme claims to extend {quoted(scheme.id)}, but loosens it. {loosening}"
+                f"{claimed}, but has settings that this release cannot compare. Upgrade certify."
             )
+        for loosening in loosenings(child, scheme):
+            raise InvalidCertificate(f"{claimed}, but loosens it. {loosening}")
         if claim.verdict == "pass" and not any(item.limit for item in scheme.requirements):
             raise InvalidCertificate(
                 f"It passes the limits of {quoted(signed.id)}, which extends {quoted(scheme.id)}. "

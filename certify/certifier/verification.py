@@ -1,5 +1,6 @@
 """Gathers what the verifier has, and holds a certificate to the rules with it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -11,7 +12,8 @@ from certify.errors import InputError, InvalidCertificate
 from certify.files import StrPath, digest_file, digest_files, read_bytes
 from certify.formats import runs
 from certify.formats.catalog import SchemeSource, load_scheme
-from certify.formats.certificate import Claim
+from certify.formats.certificate import AnyClaim
+from certify.formats.scheme import ResolvedScheme
 from certify.formats.status import StatusList
 from certify.hub import from_hub, is_hub_name
 
@@ -19,10 +21,21 @@ CHECKS = ("model", "run", "dossier", "scheme", "status", "issuer")
 
 
 @dataclass(frozen=True)
+class SchemeMatch:
+    """The version of the expected scheme that a certificate was issued under, or extends."""
+
+    id: str
+    version: int
+    sha256: str
+    current: bool
+    """False if it is, extends or uses a shipped scheme or spec that has a newer version."""
+
+
+@dataclass(frozen=True)
 class Verification:
     """A certificate that holds, and how far it was checked."""
 
-    claim: Claim
+    claim: AnyClaim
     """What was signed."""
     fingerprint: str
     """The key that signed it."""
@@ -32,6 +45,8 @@ class Verification:
     """The day for which it holds."""
     status_list: StatusList | None = None
     """The list in which it stands, if one was given."""
+    scheme: SchemeMatch | None = None
+    """What it was matched with, if a scheme was given."""
 
     @property
     def not_checked(self) -> tuple[str, ...]:
@@ -68,7 +83,7 @@ def verify(
             "it, and give that."
         )
     signed = rules.open_claim(content, anchors)
-    claim, checked, listed = signed.claim, [], None
+    claim, checked, listed, match = signed.claim, [], None, None
     try:
         rules.require_trusted(claim, signed.anchor)
         rules.require_in_date(claim, day)
@@ -82,7 +97,7 @@ def verify(
             rules.require_dossier(claim, digest_file(Path(dossier)))
             checked.append("dossier")
         if scheme is not None:
-            rules.require_scheme(claim, load_scheme(scheme))
+            match = _matched_scheme(claim, scheme)
             checked.append("scheme")
         if status is not None:
             content = read_bytes(Path(status), MOST_BYTES)
@@ -94,10 +109,26 @@ def verify(
     except InvalidCertificate as error:
         error.id, error.role = claim.id, claim.role
         raise
-    return Verification(claim, signed.anchor.fingerprint, tuple(checked), day, listed)
+    return Verification(claim, signed.anchor.fingerprint, tuple(checked), day, listed, match)
 
 
-def _require_subject(claim: Claim, path: Path) -> None:
+def _matched_scheme(claim: AnyClaim, source: SchemeSource) -> SchemeMatch:
+    """The scheme as it is today, or else with the released versions that the claim has."""
+    try:
+        return _match(claim, load_scheme(source), current=True)
+    except (InputError, InvalidCertificate):
+        with suppress(InputError):
+            if signed := rules.understood_scheme(claim):
+                return _match(claim, load_scheme(source, as_in=signed), current=False)
+        raise
+
+
+def _match(claim: AnyClaim, scheme: ResolvedScheme, *, current: bool) -> SchemeMatch:
+    rules.require_scheme(claim, scheme)
+    return SchemeMatch(scheme.id, scheme.version, scheme.digest, current)
+
+
+def _require_subject(claim: AnyClaim, path: Path) -> None:
     found = digest_files(path) if path.is_dir() else digest_file(path)
     if claim.model and claim.model.is_endpoint and found != claim.model.sha256:
         raise InvalidCertificate(

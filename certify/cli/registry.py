@@ -3,7 +3,7 @@
 import json
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
@@ -34,7 +34,7 @@ def list_certificates(registry: File, as_json: options.Json = False) -> None:
     from certify.workflows.registry import read_ledger
 
     ledger, today = read_ledger(registry), datetime.now(UTC).date()
-    rows = [
+    rows: list[dict[str, Any]] = [
         {
             "id": name,
             "status": ledger.standing(entry, today),
@@ -44,6 +44,7 @@ def list_certificates(registry: File, as_json: options.Json = False) -> None:
             "scheme": entry.issued.scheme,
             "issued": str(entry.changes[0].day),
             "valid_until": str(entry.issued.valid_until),
+            "assumptions": entry.issued.assumptions,
         }
         for name, entry in ledger.entries.items()
     ]
@@ -54,6 +55,9 @@ def list_certificates(registry: File, as_json: options.Json = False) -> None:
         keys = ("id", "status", "model", "vendor", "scheme", "valid_until")
         headings = [key.replace("_", " ").capitalize() for key in keys]
         table(headings, [[row[key] for key in keys] for row in rows], whole=["Id"])
+    for row in rows:
+        if names := row["assumptions"]:
+            say(f"{row['id']} assumes {joined(names, len(names))}.", "  ")
     refusals = sum(isinstance(event, Refusal) for event in ledger.events)
     say(
         f"{plural(len(rows), 'certificate')} and {plural(refusals, 'refused attempt')}. "
@@ -87,7 +91,9 @@ def _about(event: "Event") -> str:
 
     match event:
         case Issued():
-            return f" {event.certificate} for {quoted(event.product.name)}"
+            names = event.assumptions
+            assuming = f", assuming {joined(names, len(names))}" if names else ""
+            return f" {event.certificate} for {quoted(event.product.name)}{assuming}"
         case Moved():
             return f" {event.certificate}" + (f" with {event.successor}" * bool(event.successor))
         case Refusal() if event.product:

@@ -10,6 +10,7 @@ from certify.cli import options, prompts
 from certify.cli.terminal import say
 from certify.errors import InvalidCertificate
 from certify.inputs.hosting import TIMEOUT
+from certify.text import visible
 
 
 def keygen(
@@ -58,7 +59,8 @@ def issue(
     details: Annotated[
         Path | None,
         Option(
-            metavar="FILE", help="For a body: YAML with body_address, client_address and scope."
+            metavar="FILE",
+            help="For a body: YAML with body_address, client_address, scope and accepts.",
         ),
     ] = None,
     registry: Annotated[
@@ -88,7 +90,7 @@ def issue(
     The key's passphrase comes from CERTIFY_KEY_PASSPHRASE or a prompt.
     """
     from certify.certifier.envelope import unchecked_payload
-    from certify.dossier.claims import basis_words
+    from certify.dossier.claims import assumption_words, basis_words
     from certify.formats.certificate import Statement
     from certify.workflows.issue import issue
 
@@ -121,6 +123,8 @@ def issue(
     claim = Statement.model_validate_json(unchecked_payload(path.read_bytes())).predicate
     say(f"Signed the {claim.kind}: {path}")
     say(f"Id: {claim.id}")
+    for item in claim.assumptions:
+        say(f"Assumed: {visible(assumption_words(item))}", "  ")
     say(f"Basis: {basis_words(claim)}", "  ")
 
 

@@ -1,13 +1,16 @@
 """Reports and verified statements, as the terminal shows them."""
 
+from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
-from certify.certifier.verification import Verification
+from certify.certifier.verification import SchemeMatch, Verification
 from certify.cli.terminal import say, table, warn
 from certify.dossier import claims, sentences
 from certify.dossier.figures import VERDICT_WORDS, Figures, figures_of
 from certify.errors import InvalidCertificate
 from certify.formats.report import Report
+from certify.formats.signed import SignedAssumption
 from certify.text import joined, visible
 
 _UNCHECKED = {
@@ -45,14 +48,36 @@ def show_report(report: Report) -> None:
         if item.finding.verdict in ("fail", "inconclusive"):
             say(visible(f"{item.requirement.id}: {sentences.in_full(item, report.setup)}"), "  ")
     say(f"{VERDICT_WORDS[report.verdict]}. {sentences.headline(report)}")
+    _show_assumptions(map(SignedAssumption.of, report.assumptions))
+
+
+def _show_assumptions(assumptions: Iterable[SignedAssumption]) -> None:
+    for item in assumptions:
+        say(f"Assumed: {visible(' '.join(claims.assumption_words(item).split()))}", "  ")
+
+
+def _show_list(heading: str, texts: list[str]) -> None:
+    if texts:
+        say(f"\n{heading}:")
+    for text in texts:
+        say(f"- {visible(text)}", "  ")
+
+
+def _match_words(match: SchemeMatch) -> str:
+    earlier = " with shipped schemes and specs as they were at signing. Some have newer versions"
+    return f"{match.id} version {match.version}{'' if match.current else ',' + earlier}"
 
 
 def show_verification(result: Verification) -> None:
-    claim = result.claim
+    claim = claims.as_shown(result.claim)
     is_endpoint = claim.basis.outputs == "endpoint responses"
-    say(f"Valid {claim.kind}. {claims.outcome(claim)}\n")
+    say(f"Valid {claim.kind}. {claims.outcome(claim)} {claims.reliance_words(claim) or ''}".strip())
+    _show_assumptions(claim.assumptions)
+    say()
     for name, value in claims.facts(claim, result.fingerprint, trusted="issuer" in result.checked):
         say(f"{name:<15} {visible(', '.join(value.strip().splitlines()))}", " " * 16)
+    if result.scheme:
+        say(f"{'Matches':<15} {_match_words(result.scheme)}", " " * 16)
     if listed := result.status_list:
         say(
             f"{'Status':<15} in force, by list {listed.number} of {listed.issued_at:%Y-%m-%d}, "
@@ -60,11 +85,9 @@ def show_verification(result: Verification) -> None:
             " " * 16,
         )
     say()
-    _findings_table(figures_of(claim.findings, claim.scheme))
-    if claim.warnings:
-        say("\nSigned warnings:")
-        for text in claim.warnings:
-            say(f"- {visible(text)}", "  ")
+    _findings_table(claims.figures(claim))
+    _show_list("Signed warnings", claim.warnings)
+    _show_list("Notes on the findings", claims.notes_of(claim, claim.findings))
     checked = ["responses" if is_endpoint and name == "model" else name for name in result.checked]
     say(f"\nChecked: {joined(['signature', f'validity on {result.on}', *checked])}.")
     say("Not checked:")
@@ -95,7 +118,9 @@ def verification_json(result: Verification) -> dict[str, Any]:
     return {
         "valid": True,
         **{key: claim[key] for key in keys},
+        "assumptions": [item.model_dump() for item in result.claim.assumptions],
         "fingerprint": result.fingerprint,
+        "scheme": result.scheme and asdict(result.scheme),
         "checked": list(result.checked),
         "not_checked": list(result.not_checked),
         "status_list": result.status_list

@@ -1,9 +1,101 @@
 """A signed claim in words, for the terminal, the public directory and the printed certificate."""
 
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Any, cast, get_args
+
+from pydantic import JsonValue, TypeAdapter
+
 from certify.dossier import declarations, replays, scope
-from certify.dossier.figures import exact
-from certify.formats.certificate import Basis, Claim
-from certify.text import listed, plural
+from certify.dossier.figures import Figures, exact
+from certify.formats.assumptions import MEANINGS
+from certify.formats.certificate import AnyClaim, Basis, Claim, ClaimV1
+from certify.formats.parameters import Parameter
+from certify.formats.replay import Dependence
+from certify.formats.report import Finding, Group, RowCounts
+from certify.formats.scheme import Ancestor, Requirement, ResolvedScheme
+from certify.formats.signed import SignedAssumption, SignedFinding, SignedSpec, SignedTarget
+from certify.formats.spec import Spec
+from certify.formats.target import Protected, Target
+from certify.text import joined, listed, plural
+
+_FORMAT_1 = (
+    "1, from certify 0.1.0. It names no assumptions, and its warnings may bear on the verdict."
+)
+
+
+def as_shown(claim: AnyClaim) -> Claim:
+    """Every view takes a claim in one layout, with small cells withheld."""
+    return claim.as_published() if isinstance(claim, ClaimV1) else claim
+
+
+def scheme_of(claim: Claim) -> ResolvedScheme:
+    """The signed scheme for the dossier's wording. It may be a later release's, so is unchecked."""
+    signed = claim.scheme
+    return ResolvedScheme.model_construct(
+        id=signed.id,
+        version=signed.version,
+        title=signed.title,
+        not_law=signed.not_law,
+        not_covered=signed.not_covered,
+        shipped=signed.shipped,
+        ancestry=[Ancestor(id=a.id, version=a.version, sha256=a.sha256) for a in signed.ancestry],
+        requirements=[Requirement.model_construct(**r.model_dump()) for r in signed.requirements],
+        specs={},
+    )
+
+
+def figures(claim: Claim) -> list[Figures]:
+    specs, confidence = claim.scheme.specs, claim.scheme.confidence
+    return [
+        Figures(_finding(finding), asked, _spec(specs[asked.spec], asked), confidence)
+        for finding, asked in zip(claim.findings, scheme_of(claim).requirements, strict=True)
+    ]
+
+
+def _finding(signed: SignedFinding) -> Finding:
+    parts = {
+        "groups": [Group(**dict(group)) for group in signed.groups],
+        "row_counts": RowCounts.model_construct(**signed.row_counts.model_dump()),
+    }
+    return Finding.model_construct(**dict(signed) | parts)
+
+
+def _spec(signed: SignedSpec, asked: Requirement) -> Spec:
+    """Only the keys that the signed format names, since their types are known."""
+    ends = [asked.parameters.get(end) if isinstance(end, str) else end for end in signed.range]
+    declared: dict[str, dict[str, Any]] = {name: {"type": "text"} for name in asked.parameters}
+    declared |= {k: v.model_dump(include={"type", "default"}) for k, v in signed.parameters.items()}
+    parameters = {name: Parameter.model_construct(**item) for name, item in declared.items()}
+    fields = {name: getattr(signed, name) for name in SignedSpec.model_fields}
+    fields["range"] = tuple(ends) if all(isinstance(end, int | float) for end in ends) else (0, 1)
+    return Spec.model_construct(**fields | {"parameters": parameters})
+
+
+def meaning_of(item: SignedAssumption) -> str | None:
+    """None for an assumption that a later release added."""
+    return next((text for name, text in MEANINGS.items() if name == item.id), None)
+
+
+def assumption_words(item: SignedAssumption) -> str:
+    return " ".join(filter(None, [meaning_of(item), item.reason, f"({item.id})"]))
+
+
+def reliance_words(claim: Claim) -> str | None:
+    """What follows the outcome wherever that is shown."""
+    if not claim.assumptions:
+        return None
+    accepted = ", which the issuer accepts" if claim.decision else ""
+    return f"This rests on {plural(len(claim.assumptions), 'assumption')}{accepted}."
+
+
+def notes_of(claim: Claim, findings: Iterable[SignedFinding | Finding]) -> list[str]:
+    """The notes of these findings that no warning or assumption has said already."""
+    said = [*claim.warnings, *(item.reason for item in claim.assumptions)]
+    notes = dict.fromkeys(note for finding in findings for note in finding.notes)
+    return [note for note in notes if not any(note in text for text in said)]
 
 
 def outcome(claim: Claim) -> str:
@@ -30,7 +122,12 @@ def basis_words(claim: Claim) -> str:
     ]
     sentences = [replays.sample_words(basis.sample)] if basis.sample else []
     sentences += [replays.threshold_words(basis.on_threshold)] if basis.on_threshold else []
-    sentences += replays.skipped_words(basis.not_replayed)
+    known = {name: why for name, why in basis.not_replayed.items() if why in get_args(Dependence)}
+    sentences += replays.skipped_words(cast(dict[str, Dependence], known))
+    if others := [
+        f"{name} ({why})" for name, why in basis.not_replayed.items() if name not in known
+    ]:
+        sentences.append(f"Not replayed: {joined(others, len(others))}.")
     return " ".join(["; ".join(parts) + "." * bool(sentences), *sentences])
 
 
@@ -43,6 +140,33 @@ def attempts_words(basis: Basis) -> str | None:
     )
 
 
+def _choices(target: SignedTarget) -> Iterator[tuple[str, str]]:
+    """Declarations in words, and every other choice as a target would state it."""
+    named = {"prediction": target.prediction, "label": target.label, "unit": target.unit}
+    plain = [f"{key}: {value}" for key, value in named.items() if value]
+    for key, value in target.choices.items():
+        if worded := _declared(key, value):
+            yield from ((heading, "; ".join(entries)) for heading, entries in worded)
+        else:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            plain.append(f"{key}: {text}")
+    yield "Settings", "; ".join(plain)
+
+
+def _declared(key: str, value: JsonValue) -> list[tuple[str, list[str]]]:
+    """Empty unless it is a declaration, in a form that this release knows."""
+    if key in Target.model_fields:
+        with suppress(ValueError):
+            typed = _adapter(key).validate_python(value)
+            return list(declarations.of_target(Target.model_construct(**{key: typed})))
+    return []
+
+
+@cache
+def _adapter(key: str) -> TypeAdapter[Any]:
+    return TypeAdapter(Target.model_fields[key].annotation)
+
+
 def facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> list[tuple[str, str]]:
     """Headings with texts. `trusted` says that the reader knows who holds the key."""
     target, scheme, basis, decision = claim.target, claim.scheme, claim.basis, claim.decision
@@ -53,6 +177,7 @@ def facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> list[tupl
         if target.decision_threshold is None
         else f" at a probability of {exact(target.decision_threshold)} or more"
     )
+    protected = [Protected.model_construct(**dict(item)) for item in target.protected]
     lines = [
         ("Id", claim.id),
         ("Issuer", f"{claim.issuer}, as {role}{'' if trusted else ' (both as claimed)'}"),
@@ -67,17 +192,17 @@ def facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> list[tupl
             f"{basis.data_supplied_by}",
         ),
         ("Favorable", listed(claim.outcomes.favorable) + threshold if target.favorable else None),
-        ("Protected", "; ".join(map(declarations.attribute_words, target.protected))),
+        ("Protected", "; ".join(map(declarations.attribute_words, protected))),
         (
             "Scheme",
             f"{scheme.title} ({scheme.id}, version {scheme.version}), at "
             f"{exact(scheme.confidence)} confidence per attempt",
         ),
-        *scope.facts(scheme),
+        *scope.facts(scheme_of(claim)),
         ("Basis", basis_words(claim)),
         ("Seed", f"{claim.seed}{own_seed}"),
     ]
-    lines += [(heading, "; ".join(entries)) for heading, entries in declarations.of_target(target)]
+    lines += _choices(target)
     lines += [("File", f"{key}: {f.name}, SHA-256 {f.sha256}") for key, f in claim.files.items()]
     lines += [
         (item.kind.capitalize(), f"{' '.join(item.summary)} (as it was supplied)")
@@ -93,5 +218,5 @@ def facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> list[tupl
             ("Decided by", decision.decided_by),
         ]
     lines += [("Attempts", attempts_words(basis)), ("Supersedes", claim.supersedes)]
-    lines += [("Directory", claim.directory)]
+    lines += [("Directory", claim.directory), ("Format", _FORMAT_1 * (int(claim.format) == 1))]
     return [(heading, text) for heading, text in lines if text]

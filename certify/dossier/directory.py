@@ -12,21 +12,21 @@ from certify.certifier.trust import Anchor
 from certify.dossier import claims, scope, sentences
 from certify.dossier.directory_schemas import browser_schemas
 from certify.dossier.directory_states import STATES, standing_of
-from certify.dossier.figures import figures_of
 from certify.dossier.finding import basis_aside
 from certify.dossier.pages import render
 from certify.files import digest_bytes, shipped
-from certify.formats.certificate import Claim, page_of
+from certify.formats.assumptions import MEANINGS
+from certify.formats.certificate import AnyClaim, page_of
 from certify.formats.status import StatusList
 from certify.formats.trust import Trust
 
 _MOST_GROUPS = 200
-_FIRST_FACTS = ("Scope", "Intended use", "Client", "Issuer", "Valid", "Scheme", "Id")
+_FIRST_FACTS = ("Scope", "Intended use", "Client", "Issuer", "Valid", "Scheme", "Id", "Format")
 _TOLD_ELSEWHERE = ("Model", "Basis", "Data", "Attempts", "Limits", "Not covered", "Supersedes")
 
 
 class Published(NamedTuple):
-    claim: Claim
+    claim: AnyClaim
     content: bytes
     """Its `certificate.json`."""
     fingerprint: str
@@ -49,10 +49,11 @@ def render_directory(
     )
     entries = []
     published = {item.claim.id for item in certificates}
-    for claim, content, signer in sorted(
+    for signed, content, signer in sorted(
         certificates, key=lambda item: (item.claim.issued_at, item.claim.id), reverse=True
     ):
-        standing = standing_of(claim, content, signer, listed, anchors)
+        claim = claims.as_shown(signed)
+        standing = standing_of(signed, content, signer, listed, anchors)
         entries.append((claim, standing))
         facts = claims.facts(claim, signer, trusted=standing.state != "invalid")
         named = dict(facts)
@@ -66,7 +67,8 @@ def render_directory(
             facts=named,
             first=[(name, named[name]) for name in _FIRST_FACTS if name in named],
             rest=[fact for fact in facts if fact[0] not in _FIRST_FACTS + _TOLD_ELSEWHERE],
-            items=figures_of(claim.findings, claim.scheme),
+            scheme=claims.scheme_of(claim),
+            items=claims.figures(claim),
             most_groups=_MOST_GROUPS,
             basis_aside=basis_aside,
             claims=claims,
@@ -107,7 +109,7 @@ def _moment(at: datetime) -> str:
 def _assets() -> dict[str, bytes]:
     folder = shipped("templates") / "directory"
     styles = [folder.parent / "page.css", folder / "directory.css"]
-    constants = {"states": STATES, "schemas": browser_schemas()}
+    constants = {"states": STATES, "assumptions": MEANINGS, "schemas": browser_schemas()}
     return {
         **{f"assets/{path.name}": path.read_bytes() for path in sorted(folder.glob("*.js"))},
         **{

@@ -8,7 +8,7 @@ from pydantic_core import core_schema
 
 from certify.formats.base import Text
 from certify.formats.bundle import Bundle
-from certify.formats.certificate import Statement
+from certify.formats.certificate import Statement, StatementV1
 from certify.formats.schemas import Standard, schema_of
 from certify.formats.status import StatusStatement
 from certify.formats.trust import Trust
@@ -48,6 +48,7 @@ def browser_schemas() -> dict[str, Any]:
     models: dict[str, type[BaseModel]] = {
         "bundle": Bundle,
         "statement": Statement,
+        "statement-1": StatementV1,
         "status": StatusStatement,
         "trust": Trust,
     }

@@ -9,7 +9,7 @@ from certify.certifier.trust import Anchor
 from certify.errors import InvalidCertificate
 from certify.files import digest_bytes
 from certify.formats.base import day_of
-from certify.formats.certificate import Claim
+from certify.formats.certificate import AnyClaim
 from certify.formats.status import Change, StatusList
 
 STATES = {
@@ -32,7 +32,7 @@ class Standing(NamedTuple):
 
 
 def standing_of(
-    claim: Claim, content: bytes, signer: str, listed: StatusList, anchors: Mapping[str, Anchor]
+    claim: AnyClaim, content: bytes, signer: str, listed: StatusList, anchors: Mapping[str, Anchor]
 ) -> Standing:
     """It is in force only if the rules of `verify` hold. All else here only words why not."""
     day, listing = day_of(listed.issued_at), listed.certificates.get(claim.id)

@@ -1,7 +1,7 @@
 """A signed claim on one printed page, which carries the signed file and leads to the directory.
 
 The page is worded at several lengths, and the template takes the fullest that fits. Each length
-has the whole basis and the number of warnings, and says what it leaves out.
+has the whole basis and names every assumption, and says what it leaves out.
 """
 
 import io
@@ -25,10 +25,10 @@ from certify.dossier.blocks import (
     spaced,
     titled,
 )
-from certify.dossier.figures import VERDICT_WORDS, Figures, figures_of
+from certify.dossier.figures import VERDICT_WORDS, Figures
 from certify.dossier.outline import EVIDENCE_ONLY, HEADINGS, entry
 from certify.dossier.pdf import typeset
-from certify.formats.certificate import Claim, page_of
+from certify.formats.certificate import AnyClaim, Claim, page_of
 from certify.formats.runs import CERTIFICATE
 from certify.text import joined, plural, quoted, shortened
 
@@ -39,7 +39,7 @@ _CORE = {
     *("Favorable", "Protected", "Body's address", "Client", "Scope", "Supersedes"),
 }
 _SCOPE = {"Extends", "Limits", "Not covered", "Evaluator", "Decided by"}
-_CAVEATS = ("Basis", "Attempts")
+_CAVEATS = ("Basis", "Attempts", "Format")
 _FIXED_WORDS = 110
 """Room for what a fact says around its names, such as a digest."""
 _MODULE_MM = 0.62
@@ -84,9 +84,10 @@ class _Face:
 
 
 def render_certificate_pdf(
-    claim: Claim, fingerprint: str, signed: bytes, directory: str | None
+    claim: AnyClaim, fingerprint: str, signed: bytes, directory: str | None
 ) -> bytes:
     """`signed` is the file that `claim` was verified from."""
+    claim = claims.as_shown(claim)
     address = directory + page_of(claim.id) if directory else None
     files, width = {CERTIFICATE: signed}, 0.0
     if address:
@@ -126,20 +127,21 @@ def _face(claim: Claim, fingerprint: str, most: _Length) -> _Face:
     ]
     named = {*_CAVEATS, *dict(shown)}
     omitted = list(dict.fromkeys(quoted(name) for name, _ in facts if name not in named))
-    items = figures_of(claim.findings, claim.scheme)
+    items = claims.figures(claim)
     kept = sorted(items, key=lambda item: item.requirement.limit is None)[: most.findings]
     if more := len(items) - len(kept):
         omitted.insert(0, plural(more, "more requirement"))
     entries = [_entry(item, most) for item in items if any(item is other for other in kept)]
     said = f"Left out for room, and in the signed file: {joined(omitted, len(omitted))}."
-    warned = claim.warnings and f"Signed with {plural(len(claim.warnings), 'warning')}."
+    warned = f"Signed with {plural(len(claim.warnings), 'warning')}." if claim.warnings else None
+    doubts = [Piece(text, "strong") for text in (claims.reliance_words(claim), warned) if text]
     return _Face(
         size=most.size,
         name=short.target.name,
         banner=Banner(
             claim.verdict,
             VERDICT_WORDS[claim.verdict],
-            spaced(claims.outcome(claim), Piece(warned, "strong") if warned else None),
+            spaced(claims.outcome(claim), *doubts),
         ),
         facts=Facts(shown),
         findings=Overview(HEADINGS, [(None, entries)]),
@@ -172,7 +174,7 @@ def _with_short_names(claim: Claim, letters: int) -> Claim:
 
 def _fact(claim: Claim, name: str, text: str, most: _Length) -> list[Piece]:
     if name == "Scheme":
-        return spaced(text, Piece(f"({scope.origin_words(claim.scheme)})", "soft"))
+        return spaced(text, Piece(f"({scope.origin_words(claims.scheme_of(claim))})", "soft"))
     if name == "Subject":
         words, _, digest = text.rpartition(" ")
         return spaced(words, Piece(digest, "code"))
@@ -195,14 +197,26 @@ def _caveats(
     claim: Claim, items: list[Figures], facts: dict[str, str], most: _Length
 ) -> list[Block]:
     supplied = sum(item.spec.basis not in ("measured", "machine") for item in items)
+    plugged = len(claim.plugins)
     basis = shortened(facts["Basis"], most.letters + 700)
     blocks: list[Block] = [
+        titled(
+            "Assumed.",
+            claims.meaning_of(item),
+            shortened(item.reason, 2 * most.letters),
+            Piece(f"({item.id})", "soft"),
+        )
+        for item in claim.assumptions
+    ]
+    blocks += [
         titled(
             "Basis.",
             basis[0].upper() + basis[1:] + "." * (basis[-1] not in ".…"),
             f"The data was supplied by the {claim.basis.data_supplied_by}.",
             f"Supplied, not measured: {plural(supplied, 'requirement')}." if supplied else None,
+            f"Scored by a plug-in: {plural(plugged, 'requirement')}." if plugged else None,
             facts.get("Attempts"),
+            f"Format {facts['Format']}" if "Format" in facts else None,
         )
     ]
     if count := len(claim.warnings):

@@ -1,9 +1,9 @@
-"""A certificate: our claim about one model, as an in-toto statement."""
+"""A certificate: our claim about one model, as an in-toto statement, in formats 1 and 2."""
 
 import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Annotated, Final, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -11,16 +11,39 @@ from certify.errors import InputError
 from certify.formats.assumptions import AssumptionIds
 from certify.formats.base import Digest, Format, Moment, Text, day_of, reject
 from certify.formats.bundle import Subject
-from certify.formats.replay import Dependence, Sample, Tolerance
+from certify.formats.disclosure import published
+from certify.formats.replay import Sample, Tolerance
 from certify.formats.report import Finding
 from certify.formats.runs import RESPONSES
 from certify.formats.scheme import ResolvedScheme
-from certify.formats.setup import Attachment, FileFacts, ModelFacts, Outcomes, Plugin, TableFacts
+from certify.formats.setup import (
+    Attachment,
+    FileFacts,
+    ModelFacts,
+    Outcomes,
+    Plugin,
+    Setup,
+    TableFacts,
+)
+from certify.formats.signed import (
+    SignedAssumption,
+    SignedAttachment,
+    SignedDecision,
+    SignedFile,
+    SignedFinding,
+    SignedModel,
+    SignedOutcomes,
+    SignedPlugin,
+    SignedScheme,
+    SignedTable,
+    SignedTarget,
+)
 from certify.formats.target import Target
 from certify.stats.verdicts import decide, overall
-from certify.text import folded, quoted
+from certify.text import folded, listed, quoted
 
 CLAIM_TYPE: Final = "urn:ml-certify:certificate:v1"
+"""The same in every format, since other tools select by it. The claim says which format it has."""
 
 CLOCK_SKEW = timedelta(minutes=10)
 """How far the assessor's clock may be ahead of the issuer's."""
@@ -37,7 +60,7 @@ Supplier = Literal["vendor", "body", "third party"]
 Outputs = Literal["model file", "endpoint responses", "recorded outputs"]
 
 
-def outputs_of(model: ModelFacts | None) -> Outputs:
+def outputs_of(model: ModelFacts | SignedModel | None) -> Outputs:
     if model is None:
         return "recorded outputs"
     return "endpoint responses" if model.is_endpoint else "model file"
@@ -117,7 +140,7 @@ def same_person(first: str, second: str) -> bool:
 
 
 class Basis(Format):
-    """What the issuer had and did."""
+    """What the issuer had and did. It is signed as it stands, so its keys never change."""
 
     data_supplied_by: Supplier
     """Who chose the test data, by the issuer's word."""
@@ -131,8 +154,8 @@ class Basis(Format):
     """How far the replay's floats could be from the run's."""
     on_threshold: int = Field(default=0, ge=0)
     """The rows that came out otherwise, but only because rounding decides them."""
-    not_replayed: dict[str, Dependence] = Field(default_factory=dict)
-    """The requirements that a replay could not confirm, with what each depends on."""
+    not_replayed: dict[str, str] = Field(default_factory=dict)
+    """The requirements that a replay could not confirm, with what each depends on: `person`, ..."""
     issuer_seed: int | None = None
     """The seed of the issuer's own second assessment, where the run drew rows at random."""
     earlier_refusals: int | None = Field(default=None, ge=0)
@@ -145,11 +168,7 @@ class Basis(Format):
         return self
 
 
-class Claim(Format):
-    """What is signed."""
-
-    format: Literal[1] = 1
-    """The version of this layout."""
+class _ClaimFields(Format):
     id: CertificateId
     """A random UUID."""
     kind: Kind
@@ -158,8 +177,6 @@ class Claim(Format):
     """The role that the issuer claims."""
     issuer: Text
     """The name that the issuer claims."""
-    decision: Decision | None
-    """Present exactly for a body."""
     directory: DirectoryUrl | None = None
     """The issuer's public directory. Nothing fetches it."""
     supersedes: CertificateId | None = None
@@ -176,6 +193,78 @@ class Claim(Format):
     """Nothing else is ever signed."""
     basis: Basis
     """What the issuer had and did."""
+    scheme_sha256: Digest
+    """The scheme's digest."""
+    seed: int
+    """The run's seed."""
+    software: dict[str, str]
+    """What computed the run."""
+    run_files: dict[str, Digest]
+    """The digests of the report, the evidence, the attachments and the dossier."""
+
+
+class Claim(_ClaimFields):
+    """What is signed. A new key here needs a new format, which earlier verifiers refuse."""
+
+    format: Literal[2]
+    """The version of this layout."""
+    assumptions: list[SignedAssumption]
+    """What the verdict rests on without proof. A verifier shows each beside the verdict."""
+    decision: SignedDecision | None
+    """Present exactly for a body."""
+    target: SignedTarget
+    """What was assessed."""
+    outcomes: SignedOutcomes
+    """What the model's answers can be."""
+    model: SignedModel | None
+    """None for recorded outputs."""
+    data: SignedTable
+    """The test data."""
+    train_data: SignedTable | None
+    """The training data, if it was given."""
+    files: dict[str, SignedFile]
+    """The target's further files, such as documents, by key."""
+    plugins: dict[str, SignedPlugin]
+    """For each requirement whose score function is not certify's own, where it comes from."""
+    scheme: SignedScheme
+    """The scheme with its specs."""
+    findings: list[SignedFinding] = Field(min_length=1)
+    """One for each requirement, in the scheme's order."""
+    warnings: list[str]
+    """What casts doubt on a figure that is only reported. A verifier shows each."""
+    attachments: list[SignedAttachment]
+    """The comparisons and audits that were attached."""
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        _require_coherent(self)
+        if self.decision is None:
+            return self
+        if same_person(self.decision.evaluator, self.decision.decided_by):
+            reject("The evaluator must not be the one who decides.")
+        details, assumed = self.decision.details, [item.id for item in self.assumptions]
+        if details.data_supplied_by != self.basis.data_supplied_by:
+            reject("It names two suppliers of the data.")
+        if names := unaccepted(assumed, details.accepts, details.data_supplied_by):
+            reject(f"The body has not accepted {listed(names)}.")
+        return self
+
+    @property
+    def subject(self) -> SignedModel | SignedTable:
+        return self.model or self.data
+
+    @property
+    def subject_name(self) -> str:
+        return RESPONSES if self.model and self.model.is_endpoint else self.subject.name
+
+
+class ClaimV1(_ClaimFields):
+    """What release 0.1.0 signed. It holds the same models as that release's reports."""
+
+    format: Literal[1] = 1
+    """The version of this layout."""
+    decision: Decision | None
+    """Present exactly for a body."""
     target: Target
     """The resolved target."""
     outcomes: Outcomes
@@ -192,86 +281,137 @@ class Claim(Format):
     """For each requirement whose score function is not certify's own, where it comes from."""
     scheme: ResolvedScheme
     """The scheme with its specs."""
-    scheme_sha256: Digest
-    """Its digest."""
-    seed: int
-    """The run's seed."""
-    software: dict[str, str]
-    """What computed the run."""
     findings: list[Finding] = Field(min_length=1)
     """The report's findings, without anything about single rows."""
     warnings: list[str]
-    """The report's warnings."""
+    """The report's warnings. In this format, they may bear on the verdict."""
     attachments: list[Attachment] = Field(default_factory=list)
     """The comparisons and audits that were attached."""
-    run_files: dict[str, Digest]
-    """The digests of the report, the evidence, the attachments and the dossier."""
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        asked = [(item.id, item.limit is not None) for item in self.scheme.requirements]
-        found = [(item.requirement, item.verdict == "pass") for item in self.findings]
-        if found != asked or overall(item.verdict for item in self.findings) != self.verdict:
-            reject("The verdict does not follow from the findings.")
-        if self.kind != kind_of(self.role, self.verdict):
-            reject("The kind does not follow from the role and the verdict.")
-        if (self.role == "body") != (self.decision is not None):
-            reject("A body, and only a body, names an evaluator and a decision maker.")
-        if self.basis.outputs != outputs_of(self.model):
-            reject("The basis does not say where the answers came from.")
-        if (
-            self.model
-            and self.model.is_endpoint
-            and self.model.sha256 != self.run_files.get(RESPONSES)
-        ):
-            reject("The subject is not the run's recorded responses.")
-        if self.scheme.digest != self.scheme_sha256:
-            reject("The scheme does not have the stated digest.")
+        _require_coherent(self)
+        if self.target.assumptions or self.scheme.conditions.assumptions:
+            reject("Format 1 cannot hold assumptions.")
         return self
 
-    @model_validator(mode="after")
-    def _findings_meet_their_requirements(self) -> Self:
-        for asked, found in zip(self.scheme.requirements, self.findings, strict=True):
-            if found.spec != asked.spec:
-                reject(f"The finding {quoted(asked.id)} is for another spec than its requirement.")
-            if asked.limit and (
-                found.lower is None
-                or found.upper is None
-                or decide(found.lower, found.upper, asked.limit) != "pass"
-            ):
-                reject(f"The finding {quoted(asked.id)} passes without bounds that meet its limit.")
-        return self
-
-    @model_validator(mode="after")
-    def _dates_follow(self) -> Self:
-        if self.valid_from != day_of(self.issued_at):
-            reject("The validity does not start on the day of issue.")
-        start = datetime.combine(self.valid_from, time(), UTC)
-        if self.assessed_at - start >= timedelta(days=1) + CLOCK_SKEW:
-            reject("The validity starts before the day of the assessment.")
-        if (self.valid_until - self.assessed_at.date()).days > self.scheme.valid_for_days:
-            reject("The validity is longer than the scheme allows.")
-        return self
+    @property
+    def assumptions(self) -> list[SignedAssumption]:
+        return []
 
     @property
     def subject(self) -> ModelFacts | TableFacts:
         return self.model or self.data
 
-    @property
-    def subject_name(self) -> str:
-        return RESPONSES if self.model and self.model.is_endpoint else self.subject.name
+    def as_published(self) -> Claim:
+        """In the layout of format 2 and with small cells withheld, for showing it."""
+        findings = published(self.findings, self.scheme)
+        pairs = zip(self.findings, findings, strict=True)
+        dropped = {note for was, now in pairs for note in was.notes if note not in now.notes}
+        return Claim.model_construct(
+            **{name: getattr(self, name) for name in (*_ClaimFields.model_fields, "format")},
+            **signed_parts(self, findings),
+            assumptions=[],
+            decision=self.decision and SignedDecision.of(self.decision),
+            plugins={name: SignedPlugin.of(item) for name, item in self.plugins.items()},
+            warnings=[text for text in self.warnings if text not in dropped],
+        )
 
 
-class Statement(Format):
-    """An in-toto Statement v1. Other tools accept a match with any subject, so it has one."""
+AnyClaim = Claim | ClaimV1
 
+
+def signed_parts(source: Setup | ClaimV1, findings: Iterable[Finding]) -> dict[str, Any]:
+    """The fields of a claim that say what was assessed, and what was found."""
+    return {
+        "target": SignedTarget.of_target(source.target),
+        "outcomes": SignedOutcomes.of(source.outcomes),
+        "model": source.model and SignedModel.of(source.model),
+        "data": SignedTable.of(source.data),
+        "train_data": source.train_data and SignedTable.of(source.train_data),
+        "files": {key: SignedFile.of(file) for key, file in source.files.items()},
+        "scheme": SignedScheme.of_scheme(source.scheme),
+        "findings": list(map(SignedFinding.of_finding, findings)),
+        "attachments": list(map(SignedAttachment.of, source.attachments)),
+    }
+
+
+def _require_coherent(claim: AnyClaim) -> None:
+    _require_findings_hold(claim)
+    model = claim.model
+    if claim.kind != kind_of(claim.role, claim.verdict):
+        reject("The kind does not follow from the role and the verdict.")
+    if (claim.role == "body") != (claim.decision is not None):
+        reject("A body, and only a body, names an evaluator and a decision maker.")
+    if claim.basis.outputs != outputs_of(model):
+        reject("The basis does not say where the answers came from.")
+    if model and model.is_endpoint and model.sha256 != claim.run_files.get(RESPONSES):
+        reject("The subject is not the run's recorded responses.")
+    if claim.scheme.digest != claim.scheme_sha256:
+        reject("The scheme does not have the stated digest.")
+    _require_dates_follow(claim)
+
+
+def _require_findings_hold(claim: AnyClaim) -> None:
+    requirements, findings = claim.scheme.requirements, claim.findings
+    due = [(item.id, "pass" if item.limit else "reported") for item in requirements]
+    stated = [(item.requirement, item.verdict) for item in findings]
+    if stated != due or overall(item.verdict for item in findings) != claim.verdict:
+        reject("The verdict does not follow from the findings.")
+    for index, asked in enumerate(requirements):
+        found = findings[index]
+        if found.spec != asked.spec:
+            reject(f"The finding {quoted(asked.id)} is for another spec than its requirement.")
+        if asked.limit and (
+            found.lower is None
+            or found.upper is None
+            or decide(found.lower, found.upper, asked.limit) != "pass"
+        ):
+            reject(f"The finding {quoted(asked.id)} passes without bounds that meet its limit.")
+
+
+def _require_dates_follow(claim: AnyClaim) -> None:
+    if claim.valid_from != day_of(claim.issued_at):
+        reject("The validity does not start on the day of issue.")
+    start = datetime.combine(claim.valid_from, time(), UTC)
+    if claim.assessed_at - start >= timedelta(days=1) + CLOCK_SKEW:
+        reject("The validity starts before the day of the assessment.")
+    if (claim.valid_until - claim.assessed_at.date()).days > claim.scheme.valid_for_days:
+        reject("The validity is longer than the scheme allows.")
+
+
+class _StatementFields(Format):
     type: Literal["https://in-toto.io/Statement/v1"] = Field(alias="_type")
     subject: list[Subject] = Field(min_length=1, max_length=1)
     predicateType: Literal["urn:ml-certify:certificate:v1"]
+
+    def _require_subject(self, claim: AnyClaim) -> Self:
+        if self.subject[0].digest != {"sha256": claim.subject.sha256}:
+            reject("The subject is not what the claim is about.")
+        return self
+
+
+class Statement(_StatementFields):
+    """An in-toto Statement v1. Other tools accept a match with any subject, so it has one."""
+
     predicate: Claim
 
     @model_validator(mode="after")
     def _subject_is_the_claims(self) -> Self:
-        if self.subject[0].digest != {"sha256": self.predicate.subject.sha256}:
-            reject("The subject is not what the claim is about.")
-        return self
+        return self._require_subject(self.predicate)
+
+
+class StatementV1(_StatementFields):
+    """The same, with a claim in format 1."""
+
+    predicate: ClaimV1
+
+    @model_validator(mode="after")
+    def _subject_is_the_claims(self) -> Self:
+        return self._require_subject(self.predicate)
+
+
+def statement_model(data: Any) -> type[Statement] | type[StatementV1]:
+    """The model for a parsed payload. A claim that names no format has format 1."""
+    claim = data.get("predicate") if isinstance(data, dict) else None
+    return StatementV1 if isinstance(claim, dict) and claim.get("format", 1) == 1 else Statement

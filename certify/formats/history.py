@@ -68,6 +68,8 @@ class Issued(_Event):
     """Its scheme's id."""
     valid_until: date
     """Its last day."""
+    assumptions: list[str] = Field(default_factory=list)
+    """The ids of those that it rests on."""
 
 
 class Refusal(_Event):

@@ -14,7 +14,7 @@ from pydantic_core import core_schema
 from certify.formats import catalog
 from certify.formats.audit import Audit
 from certify.formats.base import Format
-from certify.formats.certificate import Details, Statement
+from certify.formats.certificate import Details, Statement, StatementV1
 from certify.formats.changes import Changes
 from certify.formats.comparison import Comparison
 from certify.formats.monitor import Monitor
@@ -32,6 +32,7 @@ MODELS: dict[str, type[BaseModel]] = {
     "details": Details,
     "report": Report,
     "statement": Statement,
+    "statement-1": StatementV1,
     "status": StatusStatement,
     "trust": Trust,
     "changes": Changes,
@@ -100,7 +101,7 @@ class Standard(GenerateJsonSchema):
 
 def schema_of(model: type[BaseModel], generator: type[Standard] = Standard) -> dict[str, Any]:
     """What is signed is described as it is written, without the shorthands of typed files."""
-    signed = model in (Statement, StatusStatement)
+    signed = model in (Statement, StatementV1, StatusStatement)
     return model.model_json_schema(
         schema_generator=generator, mode="serialization" if signed else "validation"
     )

@@ -13,7 +13,7 @@ from certify.certifier.trust import Anchor
 from certify.errors import InputError, Refused
 from certify.files import digest_bytes, digest_file
 from certify.formats import runs
-from certify.formats.certificate import Claim
+from certify.formats.certificate import AnyClaim
 from certify.formats.history import Issued, Moved, Product, Refusal
 from certify.formats.setup import Setup
 from certify.text import plural, quoted, shortened
@@ -28,7 +28,7 @@ class ClericalRefusal(Refused):
     """The fault is the issuer's own, so it does not count against the model."""
 
 
-def product_of(source: Setup | Claim) -> Product:
+def product_of(source: Setup | AnyClaim) -> Product:
     identity = source.model.identity if source.model else source.data.sha256
     return Product(name=source.target.name, vendor=source.target.vendor, identity=identity)
 
@@ -112,6 +112,7 @@ class Recorder:
                 product=product_of(claim),
                 scheme=claim.scheme.id,
                 valid_until=claim.valid_until,
+                assumptions=[item.id for item in claim.assumptions],
             )
             registry.append(issued, content)
             if self.supersedes:

@@ -126,8 +126,30 @@ const Rules = (() => {
     return words(first) === words(second);
   }
 
-  function schemeDigest(scheme) {
-    const bare = Shapes.withoutDefaults(scheme, SCHEMAS.statement, "ResolvedScheme");
+  /** A claim that names no format has format 1. */
+  const layoutOf = (format = 1) =>
+    +format === 1
+      ? { schema: SCHEMAS["statement-1"], scheme: "ResolvedScheme", requireOwnRules: requireNoAssumptions }
+      : { schema: SCHEMAS.statement, scheme: "SignedScheme", requireOwnRules: requireAccepted };
+
+  function requireNoAssumptions({ target, scheme }) {
+    const stated = { ...target.assumptions, ...scheme.conditions.assumptions };
+    demand(!Object.keys(stated).length, "format 1 cannot hold assumptions");
+  }
+
+  function requireAccepted({ assumptions, basis, decision }) {
+    if (!decision) return;
+    const { accepts, data_supplied_by } = decision.details;
+    demand(data_supplied_by === basis.data_supplied_by, "it names two suppliers of the data");
+    for (const { id } of assumptions) {
+      const isKnown = id === "unseen-in-training" && data_supplied_by === "body";
+      demand(accepts.includes(id) || isKnown, `the body has not accepted ${quoted(id)}`);
+    }
+  }
+
+  function schemeDigest(scheme, format) {
+    const layout = layoutOf(format);
+    const bare = Shapes.withoutDefaults(scheme, layout.schema, layout.scheme);
     delete bare.shipped;
     return Digests.ofBytes(utf8(Json.canonical(bare)));
   }
@@ -214,11 +236,17 @@ const Rules = (() => {
     return explaining("What was signed is no valid statement", async () => {
       const data = Json.parse(payload);
       if (data?.predicateType === STATUS_TYPE) throw new Invalid("This is a status list, and no certificate.");
-      const statement = Shapes.read(data, SCHEMAS.statement);
+      const format = data?.predicate?.format;
+      if (format instanceof Json.Numeral && +format > 2) {
+        throw new Invalid(`It has format ${+format}, which this page is too old to read.`);
+      }
+      const { schema, requireOwnRules } = layoutOf(format instanceof Json.Numeral ? format : undefined);
+      const statement = Shapes.read(data, schema);
       const claim = statement.predicate;
       requireCoherent(statement);
+      requireOwnRules(claim);
       demand(
-        (await schemeDigest(data.predicate.scheme)) === claim.scheme_sha256,
+        (await schemeDigest(data.predicate.scheme, claim.format)) === claim.scheme_sha256,
         "the scheme does not have the stated digest",
       );
       return { claim, anchor, sha256: await Digests.ofBytes(payload) };

@@ -46,10 +46,24 @@
     return `${role === "body" ? "The issuer states" : "The vendor itself declares"} that ${what} the scheme's limits.`;
   }
 
+  /** One that a later release added is shown by its name and its reason alone. */
+  function assumptions({ assumptions = [], decision }) {
+    if (!assumptions.length) return [];
+    const items = assumptions.map(({ id, reason }) =>
+      make("li", [make("strong", Object.hasOwn(ASSUMPTIONS, id) ? ASSUMPTIONS[id] : ""), make("span", ` ${reason} (${id})`)]),
+    );
+    const count = `${items.length} assumption${items.length > 1 ? "s" : ""}`;
+    return [
+      make("p", [make("strong", `This rests on ${count}${decision ? ", which the issuer accepts" : ""}.`)]),
+      Object.assign(make("ul", items, "assumptions"), { id: "assumptions" }),
+    ];
+  }
+
   function banner({ valid, state, reason, claim, checked }) {
     const word = valid ? `Valid ${claim.kind}` : (STATES[state] ?? "Not valid for this model");
     const lines = [make("p", [make("span", word, "state")]), make("p", valid ? outcome(claim) : reason, "why")];
     if (!valid) lines.push(make("p", state === "unconfirmed" ? "Do not rely on it until it is confirmed." : "Do not rely on it."));
+    if (valid) lines.push(...assumptions(claim));
     if (valid && !checked.includes("model")) lines.push(make("p", "No model was compared with it."));
     if (valid && claim.warnings.length) lines.push(make("p", "Read the signed warnings below."));
     const box = make("section", lines, "status");
@@ -57,7 +71,7 @@
     return box;
   }
 
-  function statement({ claim, list, state }) {
+  function statement({ claim, list, state, valid }) {
     const { basis, decision, scheme, target } = claim;
     const replay = { no: "not replayed", sample: "a sample replayed", "every row": "every row replayed" };
     const facts = {
@@ -70,14 +84,17 @@
       Period: `${claim.valid_from} to ${claim.valid_until}`,
       Basis: `Answers from the ${basis.outputs}; ${replay[basis.reproduced]} at signing; data supplied by the ${basis.data_supplied_by}`,
       "Not replayed": Object.keys(basis.not_replayed).join(", "),
+      "Scored by a plug-in": Object.keys(claim.plugins).join(", "),
       "Refused before": +basis.earlier_refusals > 0 && `Earlier attempts for this model: ${+basis.earlier_refusals}. The confidence holds for one attempt.`,
       "SHA-256": Rules.subjectOf(claim).sha256,
       Id: claim.id,
+      Format: +claim.format === 1 && "1, from certify 0.1.0. It names no assumptions, and its warnings may bear on the verdict.",
     };
     const rows = Object.entries(facts).filter(([, text]) => text);
     const link = Object.assign(make("a", "See its findings and history."), { href: `certificates/${claim.id}.html` });
     return [
       make("h2", "What was signed"),
+      ...(valid ? [] : assumptions(claim)),
       make("dl", rows.flatMap(([heading, text]) => [make("dt", heading), make("dd", text)]), "facts"),
       ...(list?.certificates[claim.id] && state !== "invalid" ? [make("p", [link])] : []),
       ...section("Signed warnings", "warnings", claim.warnings),

@@ -1,0 +1,434 @@
+"""The parts of a claim in format 2. Verifiers depend on them, so their keys and types never change.
+
+They share no model with targets, schemes or reports, which gain keys with each release. Each
+`of` copies only what is signed. A name that a later release may add to, such as a statistic or an
+assumption, is any text here, and a verifier shows it as it stands.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+
+from certify.files import digest_bytes, digest_json
+from certify.formats.base import Digest, Format, Id, Text, reject, reject_repeats
+from certify.formats.endpoint import ENDPOINT
+from certify.formats.report import Finding
+from certify.formats.scheme import ResolvedScheme
+from certify.formats.target import FURTHER_FILES, Target
+from certify.stats.verdicts import Limit
+from certify.text import quoted
+
+_NOT_CHOICES = {
+    *("format", "data_description", "in_use_since"),
+    *("data", "train_data", "image_folder", "documents", *FURTHER_FILES),
+    *("features", "categories", "endpoint", "read", "assumptions"),
+}
+"""The target's keys that describe, name files, or say how to load them. The claim has the files'
+digests and the assumptions elsewhere. Any other key counts as a choice, so it is published."""
+
+
+class Record(Format):
+    """A part with a fixed set of keys."""
+
+    @classmethod
+    def of(cls, source: BaseModel, **parts: Any) -> Self:
+        """Copy this part's own fields from an object that may have more."""
+        fields = {name: getattr(source, name) for name in cls.model_fields if name not in parts}
+        return cls.model_validate(fields | parts, from_attributes=True)
+
+
+class OpenRecord(Format):
+    """A part that may have further keys. They are signed, and decide nothing for a verifier."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        return data
+
+
+class SignedAssumption(Record):
+    """Something that the verdict rests on, and that was not checked."""
+
+    id: Id
+    """Its name."""
+    reason: Text
+    """Why it was made."""
+
+
+class SignedDetails(Record):
+    """What a body states besides its name."""
+
+    body_address: Text
+    """The certification body's address."""
+    client_name: Text | None
+    """Who the certificate is granted to."""
+    client_address: Text
+    """The client's address."""
+    scope: Text
+    """What is certified, and for which use."""
+    data_supplied_by: Literal["vendor", "body", "third party"]
+    """Who chose the test data."""
+    accepts: list[Id]
+    """The assumptions that the body accepts."""
+
+
+class SignedDecision(Record):
+    """Who stands behind a body's signature."""
+
+    evaluator: Text
+    """Who evaluated the model."""
+    decided_by: Text
+    """Who reviewed the evaluation and decided."""
+    details: SignedDetails
+    """Names, addresses and scope."""
+
+
+class SignedAttribute(Record):
+    """A protected attribute, and where the data holds it."""
+
+    name: Text | None
+    """What schemes call it, if not by its column."""
+    column: Text | None
+    """The column that holds it, if that has another name."""
+    cuts: list[float]
+    """Where a number is split into bands."""
+    one_hot: list[Text]
+    """Columns of 0 and 1, in place of `column`."""
+
+
+class SignedTarget(Record):
+    """The target's names, the choices that can sway a verdict, and a digest of all of it."""
+
+    name: Text
+    """The model's name for readers."""
+    vendor: Text | None
+    """Who supplies the model."""
+    intended_use: Text | None
+    """What the model is for."""
+    model: Text | None
+    """The model's file, folder or URL."""
+    prediction: Text | None
+    """The column of recorded outputs, in place of `model`."""
+    label: Text | None
+    """The column of true outcomes."""
+    favorable: list[Text]
+    """The outcomes that benefit the person."""
+    protected: list[SignedAttribute]
+    """The protected attributes."""
+    decision_threshold: float | None
+    """A decision is favorable when its probability is at least this."""
+    unit: Text | None
+    """Rows with one value in this column are not independent."""
+    choices: dict[str, JsonValue]
+    """Its other settings that can sway a verdict, such as `slices`, by their keys in a target."""
+    sha256: Digest
+    """The digest of the whole resolved target."""
+
+    @classmethod
+    def of_target(cls, target: Target) -> Self:
+        stated = target.model_dump(mode="json", exclude_defaults=True)
+        named = {*cls.model_fields, *_NOT_CHOICES} - {"choices", "sha256"}
+        choices = {key: value for key, value in stated.items() if key not in named}
+        return cls.of(target, choices=choices, sha256=digest_json(stated))
+
+
+class SignedOutcomes(Record):
+    """What the model's answers can be."""
+
+    task: Text
+    """Such as `classification` or `regression`."""
+    classes: list[str]
+    """The classes that the model or the data have."""
+    favorable: list[str]
+    """Those that benefit the person."""
+
+
+class SignedFile(Record):
+    """A file or a folder that the assessment read."""
+
+    name: str
+    """Its name."""
+    sha256: Digest | None
+    """Its digest."""
+
+
+class SignedModel(SignedFile):
+    """The model that was run. An endpoint has its URL as name, and the digest of its responses."""
+
+    kind: str
+    """Its format, such as `skops`, or `endpoint`."""
+    files: dict[str, Digest]
+    """For a folder, the digest of each file."""
+    inputs: list[str]
+    """The columns that it received."""
+    saved_with: dict[str, str]
+    """The versions of the libraries that saved it, where the file tells."""
+
+    @property
+    def is_endpoint(self) -> bool:
+        return self.kind == ENDPOINT
+
+    @property
+    def identity(self) -> str | None:
+        """What tells it from other models. Of an endpoint, only the URL is known."""
+        return digest_bytes(self.name.encode()) if self.is_endpoint else self.sha256
+
+
+class SignedTable(SignedFile):
+    """A table that was read."""
+
+    kind: str
+    """Its format, such as `csv`."""
+    files: dict[str, Digest]
+    """For a folder, the digest of each file."""
+    table_sha256: Digest | None
+    """If it names images, the digest of the table alone. `sha256` then covers their files too."""
+    rows: int = Field(ge=1)
+    """How many rows it has."""
+
+
+class SignedPlugin(Record):
+    """Where a score function comes from that is not certify's own."""
+
+    name: str
+    """The installed distribution, or else the module."""
+    version: str | None
+    """None if no installed distribution provides it."""
+
+
+class SignedAttachment(Record):
+    """Other work on the same model, bound to the run by its digest."""
+
+    kind: Text
+    """Such as `comparison` or `audit`."""
+    file: str
+    """Its copy in the run."""
+    sha256: Digest
+    """That file's digest."""
+    summary: list[str]
+    """What it found, in sentences."""
+    warnings: list[str]
+    """What it means for this assessment, in sentences."""
+    judged: int
+    """For an audit, the picks that have been judged."""
+    answers: list[str]
+    """For an audit, its reviewers' answers to the guiding questions. They are opinions."""
+
+
+class SignedGroup(Record):
+    """One group or class of a finding."""
+
+    group: dict[str, str | None]
+    """Its value for each attribute, as text; null where the data has none."""
+    rows: int | None
+    """All its rows in use, where each row is in one group."""
+    n: int | None
+    """Its rows that were scored."""
+    count: int | None
+    """Those of them that the spec counts; null for a mean."""
+    rate: float | None
+    """`count` over `n`, or the mean."""
+    lower: float | None
+    """A one-sided bound on this group's own rate."""
+    upper: float | None
+    """The other one."""
+    failed: int
+    """Its further rows, on which the model gave no answer."""
+    excluded: bool
+    """Whether an assumption leaves it out of the comparison."""
+    weight: float | None
+    """For a projection, its share in real use."""
+    withheld: bool
+    """Whether its figures are null, or its rate is pooled, so as not to give away a small cell."""
+
+
+class SignedRowCounts(OpenRecord):
+    """What became of the data's rows. Each further key counts rows that were not scored."""
+
+    scored: int
+    """They enter the estimate."""
+
+
+class SignedFinding(Record):
+    """The result for one requirement, with small cells withheld and nothing about single rows."""
+
+    requirement: Id
+    """The requirement's id."""
+    spec: str
+    """Its spec's id."""
+    verdict: Literal["pass", "fail", "inconclusive", "reported"]
+    """Decided on the bounds."""
+    estimate: float | None = None
+    """The figure on the scored rows; null where it is undefined or withheld."""
+    lower: float | None = None
+    """A one-sided bound at the scheme's confidence."""
+    upper: float | None = None
+    """The other one."""
+    n: int
+    """The rows behind the estimate."""
+    groups: list[SignedGroup]
+    """Every group or class that occurs."""
+    lowest: dict[str, str | None] | None
+    """The group or class with the lowest rate, among those behind the estimate."""
+    highest: dict[str, str | None] | None
+    """The group with the highest."""
+    row_counts: SignedRowCounts
+    """What became of the rows."""
+    reasons: list[str]
+    """Why the finding cannot stand on its bounds alone."""
+    notes: list[str]
+    """How its rows were counted, and where its scores come from."""
+    remarks: list[str]
+    """What else the measure found."""
+    withheld: bool
+    """Whether the figures leave small cells out. The bounds then say only what the verdict does."""
+
+    @classmethod
+    def of_finding(cls, finding: Finding) -> Self:
+        return cls.of(finding, row_counts=finding.row_counts.model_dump())
+
+
+class SignedRequirement(OpenRecord):
+    """A spec with its parameters and, unless it is only reported, a limit."""
+
+    id: Id
+    """A name that is unique in the scheme."""
+    spec: Text
+    """The id of its spec."""
+    at_least: float | None = None
+    """The limit, for a spec where higher is better."""
+    at_most: float | None = None
+    """The limit, for a spec where lower is better."""
+    parameters: dict[str, JsonValue] = Field(default_factory=dict, alias="with")
+    """Values for the spec's parameters."""
+    clause: Text | None = None
+    """The rule, standard or policy that it serves."""
+    limit_from: Text | None = None
+    """Who set the number, such as `default`, `guideline` or `law`."""
+
+    @property
+    def limit(self) -> Limit | None:
+        if self.at_least is not None:
+            return Limit("at_least", self.at_least)
+        return None if self.at_most is None else Limit("at_most", self.at_most)
+
+
+class SignedParameter(OpenRecord):
+    """A setting that a requirement can give a value."""
+
+    type: Text
+    """The kind of value."""
+    default: JsonValue = None
+    """The value when a requirement gives none."""
+
+
+class SignedSpec(OpenRecord):
+    """What a requirement measures. The spec's other keys are there if they are not at a default."""
+
+    id: Text
+    """`property/name`."""
+    version: int = Field(ge=1)
+    """Goes up whenever anything else in the spec changes."""
+    property: Text
+    """A node of the taxonomy."""
+    title: Text
+    """A headline."""
+    question: Text
+    """What is asked, in plain words."""
+    statistic: Text
+    """What turns scores into an estimate with bounds."""
+    better: Literal["lower", "higher"]
+    """`lower` takes an `at_most` limit, and `higher` an `at_least` one."""
+    counts: Text = "are counted by the score"
+    """Completes "7% of cases ...". For a `check` or a `mean`, a noun."""
+    part: Text = "part"
+    """For a statistic over several parts, what one of them is called."""
+    range: tuple[float | str, float | str] = (0.0, 1.0)
+    """The lowest and the highest score: numbers, or the names of parameters."""
+    shown_as: Text | None = None
+    """How the figure is written, such as `percent`, if not as is usual for its statistic."""
+    strict: bool = False
+    """Whether one counted row fails it."""
+    basis: Text = "measured"
+    """Such as `measured`, `machine` for a timing, or `supplied` for the vendor's word."""
+    among: Text | None = None
+    """Completes "among ...", if only some rows qualify."""
+    parameters: dict[str, SignedParameter] = Field(default_factory=dict)
+    """What a requirement can set through `with`."""
+    does_not_show: Text
+    """What a reader must not conclude from a pass."""
+
+
+class SignedConditions(OpenRecord):
+    """The scheme's conditions on the data that are not at their defaults."""
+
+
+class SignedAncestor(OpenRecord):
+    """A scheme that another extends."""
+
+    id: Id
+    """Its id."""
+    version: int = Field(ge=1)
+    """Its version."""
+    sha256: Digest
+    """Its digest."""
+
+
+class SignedScheme(OpenRecord):
+    """The whole scheme with its specs. Only the keys that a verifier reads are named."""
+
+    id: Id
+    """A short name."""
+    version: int = Field(ge=1)
+    """Goes up whenever anything else in the scheme changes."""
+    title: Text
+    """Its name for readers."""
+    description: Text | None = None
+    """What it is for."""
+    not_law: list[Text] = Field(default_factory=list)
+    """Statements of which limits and conditions are the author's defaults rather than law."""
+    not_covered: dict[Text, Text] = Field(default_factory=dict)
+    """For each clause or topic that the scheme leaves out, what is left out."""
+    summary: Text | None = None
+    """A page for publishing that each run gets besides its dossier."""
+    confidence: float = Field(default=0.95, ge=0.9, lt=1)
+    """A model that misses a limit passes with a probability of at most 1 minus this."""
+    valid_for_days: int = Field(default=365, ge=1, le=1826)
+    """How long a signed statement lasts, counted from the assessment."""
+    conditions: SignedConditions = SignedConditions.model_construct()
+    """What the data must be like."""
+    requirements: list[SignedRequirement] = Field(min_length=1)
+    """Each gives one finding."""
+    specs: dict[str, SignedSpec]
+    """The specs by id."""
+    ancestry: list[SignedAncestor] = Field(default_factory=list)
+    """The scheme that this one extends, then the one that that extends, and so on."""
+    shipped: bool = False
+    """Whether it comes with certify, by the issuer's word."""
+
+    @model_validator(mode="after")
+    def _suits_its_specs(self) -> Self:
+        reject_repeats((item.id for item in self.requirements), "id", "requirements")
+        for item in self.requirements:
+            spec = self.specs.get(item.spec)
+            if spec is None or spec.id != item.spec:
+                reject(f"The spec {quoted(item.spec)} is not included.", "specs")
+            if (item.at_most if spec.better == "higher" else item.at_least) is not None:
+                reject("A limit is on the wrong side.", "requirements")
+        return self
+
+    @classmethod
+    def of_scheme(cls, scheme: ResolvedScheme) -> Self:
+        return cls.model_validate(scheme.model_dump(mode="json", exclude_defaults=True))
+
+    @property
+    def content(self) -> Mapping[str, Any]:
+        """Everything in it that is not at its default."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"shipped"})
+
+    @property
+    def digest(self) -> str:
+        return digest_json(self.content)
