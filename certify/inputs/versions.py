@@ -53,7 +53,7 @@ def saved_versions(kind: str, content: bytes) -> dict[str, str]:
     return {
         name: saved
         for name, saved in farthest.items()
-        if name in _SKLEARN or _release(saved) != _release(installed(name) or saved)
+        if name in _SKLEARN or release(saved) != release(installed(name) or saved)
     }
 
 
@@ -80,16 +80,16 @@ def _dotted(match: re.Match[bytes]) -> str:
     return ".".join(map(str, numbers))
 
 
-def _release(text: str) -> tuple[int, ...]:
+def release(text: str) -> tuple[int, ...]:
     found = re.match(r"[0-9]+(\.[0-9]+){0,2}", text)
     return (*map(int, found[0].split(".") if found else ()), 0, 0, 0)[:3]
 
 
 def _farthest(library: str, versions: Iterable[str]) -> str:
-    used = _release(installed(library) or "")
+    used = release(installed(library) or "")
     return max(
         sorted(versions),
-        key=lambda saved: [abs(a - b) for a, b in zip(_release(saved), used, strict=True)],
+        key=lambda saved: [abs(a - b) for a, b in zip(release(saved), used, strict=True)],
     )
 
 
@@ -104,10 +104,10 @@ def version_notices(facts: ModelFacts, software: Mapping[str, str] = {}) -> Iter
     """`software` has the versions that ran the model, if they are not the installed ones."""
     for library, saved in facts.saved_with.items():
         used = software.get(library) or installed(library)
-        if used is None or _release(saved) == _release(used):
+        if used is None or release(saved) == release(used):
             continue
-        then, now = _release(saved)[:2], _release(used)[:2]
-        compatible = then == now or (then < now and facts.kind in _READ_BY_LATER_VERSIONS)
+        is_older = release(saved)[:2] <= release(used)[:2]
+        compatible = is_older and facts.kind in _READ_BY_LATER_VERSIONS
         code = "compatible-library-version" if compatible else "other-library-version"
         yield Notice(code, library=library, saved=saved, used=used)
 
@@ -115,7 +115,7 @@ def version_notices(facts: ModelFacts, software: Mapping[str, str] = {}) -> Iter
 def other_version(saved_with: Mapping[str, str]) -> str:
     """Advice for a model that fails, if it comes from another version of a library."""
     for library, saved in saved_with.items():
-        if (used := installed(library)) and _release(saved) != _release(used):
+        if (used := installed(library)) and release(saved) != release(used):
             return (
                 f" It was saved with {library} {saved}, and {used} is installed. Install "
                 f"{library}=={saved}, or save the model again."

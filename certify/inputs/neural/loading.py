@@ -1,6 +1,7 @@
 """Hugging Face folders, torch's own files, and modules in memory, as models."""
 
 import io
+import json
 import logging
 import re
 from pathlib import Path
@@ -9,17 +10,22 @@ from typing import Any
 import torch
 
 from certify.errors import InputError, SettingError
+from certify.files import scratch_folder
 from certify.formats.media import Preprocess
 from certify.formats.target import Target
 from certify.inputs.devices import choose_device
 from certify.inputs.libraries import library
 from certify.inputs.model_names import class_names
 from certify.inputs.models import Model
+from certify.inputs.neural.folders import checked_config, without_hub
 from certify.inputs.neural.images import ImageNetwork, with_processor, with_settings
 from certify.inputs.neural.network import Network, enough_memory, place
 from certify.inputs.neural.tables import TableNetwork
 from certify.inputs.neural.texts import TextNetwork
+from certify.inputs.versions import release
 from certify.text import listed
+
+_MIN_TRANSFORMERS = "5.5"
 
 
 def from_module(
@@ -93,6 +99,7 @@ def _own_classes(config: Any, folder: Path, target: Target) -> list[str]:
 def from_folder(folder: Path, target: Target, device: str) -> Model:
     """Only safetensors weights and transformers' own code are used, so nothing of it runs."""
     transformers = library("transformers", str(folder))
+    _require_recent(transformers.__version__, folder)
     transformers.logging.set_verbosity(logging.ERROR)
     transformers.logging.disable_progress_bar()
     if not target.text and not target.image:
@@ -104,10 +111,35 @@ def from_folder(folder: Path, target: Target, device: str) -> Model:
         raise SettingError("The model has its own preprocessing. Keep only white.", "preprocess")
     if not any(folder.glob("*.safetensors")):
         raise InputError(f"{folder}: it has no safetensors weights. Save it with save_pretrained.")
+    settings = checked_config(folder)
+    with without_hub():
+        return _pretrained(transformers, folder, settings, target, device)
+
+
+def _require_recent(version: str, folder: Path) -> None:
+    """transformers is an extra, so it may have been installed without regard to our bound."""
+    if release(version) < release(_MIN_TRANSFORMERS):
+        raise InputError(
+            f"{folder}: with transformers {version}, a folder could run code on this machine. "
+            f'Run: pip install "transformers>={_MIN_TRANSFORMERS}"'
+        )
+
+
+def _pretrained(
+    transformers: Any, folder: Path, settings: object, target: Target, device: str
+) -> Model:
     safely = {"local_files_only": True, "trust_remote_code": False}
+    with scratch_folder() as scratch:
+        (scratch / "config.json").write_text(json.dumps(settings), encoding="utf-8")
+        config = transformers.AutoConfig.from_pretrained(scratch, **safely)
     kind = "Sequence" if target.text else "Image"
     module, loading = getattr(transformers, f"AutoModelFor{kind}Classification").from_pretrained(
-        folder, use_safetensors=True, output_loading_info=True, dtype=torch.float32, **safely
+        folder,
+        config=config,
+        use_safetensors=True,
+        output_loading_info=True,
+        dtype=torch.float32,
+        **safely,
     )
     if missing := sorted(loading["missing_keys"]):
         raise InputError(
@@ -119,7 +151,7 @@ def from_folder(folder: Path, target: Target, device: str) -> Model:
         processor = transformers.AutoImageProcessor.from_pretrained(folder, **safely)
         prepare = with_processor(processor, target.preprocess.white)
         return ImageNetwork(network, prepare, gives_logits=True)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, config=config, **safely)
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(f"{folder}: it has no tokenizer. Add it with tokenizer.save_pretrained.")
     return TextNetwork(network, tokenizer)
