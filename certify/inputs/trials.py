@@ -65,7 +65,8 @@ def response(model: Model, frame: pd.DataFrame) -> Floats:
     return np.asarray(probabilities @ np.sqrt(np.arange(probabilities.shape[1])))
 
 
-def _responses(model: Model, frame: pd.DataFrame) -> Floats:
+def responses(model: Model, frame: pd.DataFrame) -> Floats:
+    """Like `response`, with NaN for each row on which the model raises."""
     try:
         return call(partial(response, model), frame, may_give_up=True)
     except NoAnswers:
@@ -92,7 +93,7 @@ def _in_both_forms(
     other[name] = pd.Series(list(map(convert, given[name])), index=given.index)
     if convert is str.strip:
         other[name] = other[name].astype(object)
-    return _responses(model, given), _responses(model, other)
+    return responses(model, given), responses(model, other)
 
 
 def _ignores_names(model: Model, frame: pd.DataFrame) -> bool:
@@ -104,4 +105,4 @@ def _ignores_names(model: Model, frame: pd.DataFrame) -> bool:
             for at, path in enumerate(paths)
         ]
         renamed = pd.DataFrame({frame.columns[0]: pd.Series(copies, dtype=object)})
-        return _same(_responses(model, frame), _responses(model, renamed))
+        return _same(responses(model, frame), responses(model, renamed))

@@ -4,17 +4,21 @@ import logging
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
 from certify.errors import DoesNotFit
 from certify.inputs.extras import Version
 from certify.inputs.layout import Layout
+from certify.inputs.models import Model
+from certify.inputs.trials import MAX_TRIAL_ROWS, responses, spread
+from certify.notices import Notice
 from certify.scores.answers import Answers
 from certify.scores.batch import Batch
 from certify.scores.outcomes import differ, review_tolerance
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.study import Study
 from certify.stats.arrays import Floats, Mask
-from certify.text import plural
+from certify.stats.draws import uniform
 
 _KEPT = 0.9
 
@@ -25,53 +29,79 @@ def _uses_previous(layout: Layout, against: str | None) -> bool:
 
 def _review(
     layout: Layout, *, against: str | None = None, tolerance: float | None = None
-) -> Iterable[str]:
+) -> Iterable[Notice]:
     key = "previous_model" if _uses_previous(layout, against) else "train_data"
     if getattr(layout.target, key) is None:
-        either = '"previous_model: FILE" or ' if against is None else ""
-        raise DoesNotFit(f'It needs another version. Add {either}"{key}: FILE" to the target.')
+        if against is None:
+            raise DoesNotFit(Notice("needs-other-version"))
+        raise DoesNotFit(Notice("needs-named-version", key=key))
     return review_tolerance(layout, tolerance=tolerance)
+
+
+def _is_copy(study: Study, version: Version) -> bool:
+    """Saving a model again changes its digest, but none of its probabilities or amounts.
+
+    Two versions may well agree on decisions, so a few distinct values show nothing.
+    """
+    rows = study.subject.table.pick(spread(study.layout.rows, MAX_TRIAL_ROWS))
+    own, other = (
+        responses(model, Answers(layout, model, rows).frame)
+        for model, layout in ((study.model, study.layout), version)
+    )
+    is_graded = len(np.unique(own)) > max(2, len(study.layout.outcomes.classes)) + 1
+    return is_graded and np.allclose(own, other, rtol=1e-6, atol=1e-6, equal_nan=True)
 
 
 def _previous(study: Study) -> Version:
     extras = study.subject.extras
     version, facts = extras.open_previous()
-    if facts.sha256 and extras.facts and facts.sha256 == extras.facts.sha256:
-        raise DoesNotFit("previous_model is the model itself. Name the version before it.")
     if version.layout.outcomes.task != study.layout.outcomes.task:
-        raise DoesNotFit("One version gives classes and the other numbers.")
-    known = study.layout.notes
-    study.notes += [f"For previous_model: {n}" for n in version.layout.notes if n not in known]
+        raise DoesNotFit(Notice("versions-differ-in-task"))
+    same_file = facts.sha256 and extras.facts and facts.sha256 == extras.facts.sha256
+    if same_file or _is_copy(study, version):
+        raise DoesNotFit(Notice("previous-is-same-model"))
+    own = [note for note in version.layout.notes if note not in study.layout.notes]
+    study.notes += [Notice.of(note).about("previous_model") for note in own]
     study.columns += version.layout.needed_columns
-    study.remarks.append(f"The earlier version is {facts.name}, and the later is this model.")
+    study.remarks.append(Notice("compared-with-previous", name=facts.name))
     return version
+
+
+def _trained(study: Study, inputs: pd.DataFrame, labels: Floats) -> Model:
+    try:
+        return study.model.retrained(inputs, labels, study.seed)
+    except ValueError as error:
+        # The message may quote the data, so it stays out of the report.
+        logging.getLogger("certify").warning("Training the model again failed: %s", error)
+        raise DoesNotFit(Notice("retraining-failed")) from error
+
+
+def _learns(study: Study, retrained: Model, inputs: pd.DataFrame, labels: Floats) -> bool:
+    """A model that training leaves as it was must at least change when the labels are shuffled."""
+    trial = inputs.iloc[spread(len(inputs), MAX_TRIAL_ROWS)]
+    before = responses(study.model, trial)
+
+    def changes(model: Model) -> bool:
+        return not np.array_equal(before, responses(model, trial), equal_nan=True)
+
+    order = np.argsort(uniform(study.seed, "shuffled labels", np.arange(len(labels))))
+    return changes(retrained) or changes(_trained(study, inputs, labels[order]))
 
 
 def _retrained(study: Study) -> Version:
     if not study.model.signature.can_retrain:
-        raise DoesNotFit(
-            'A model of this kind cannot be trained again here. Add "previous_model: FILE" to the '
-            "target."
-        )
+        raise DoesNotFit(Notice("cannot-retrain"))
     training = study.other_table("train_data", labelled=True)
     order = study.shuffled(training, "retraining")
     batch = study.batch_of(training, order[: max(1, int(_KEPT * len(order)))])
     known = ~np.isnan(batch.labels)
     if not batch.is_regression:
         known &= batch.labels < len(study.model.signature.classes)
-    try:
-        model = study.model.retrained(batch.inputs[known], batch.labels[known], study.seed)
-    except ValueError as error:
-        # The message may quote the data, so it stays out of the report.
-        logging.getLogger("certify").warning("Training the model again failed: %s", error)
-        raise DoesNotFit(
-            "The model could not be trained again on train_data. Supply rows that it can learn "
-            'from, or add "previous_model: FILE" to the target.'
-        ) from error
-    study.remarks.append(
-        "The earlier version is this model. The later was trained by the same recipe on "
-        f"{plural(int(known.sum()), 'random row')} of the training data's {len(order):,}."
-    )
+    inputs, labels = batch.inputs[known], batch.labels[known]
+    model = _trained(study, inputs, labels)
+    if not _learns(study, model, inputs, labels):
+        raise DoesNotFit(Notice("retraining-learns-nothing"))
+    study.remarks.append(Notice("compared-with-retrained", rows=len(labels), total=len(order)))
     return Version(model, study.layout)
 
 

@@ -1,11 +1,13 @@
 id: maintainability/regressions
-version: 1
+version: 2
 property: maintainability
 title: A new version keeps what was right
 question: Of the cases that one version of the model gets right, how many does the next get wrong?
 method: >-
   With a previous_model, that is the earlier version and this one the later. Otherwise this is the
-  earlier, and the later is trained by the same recipe on a random 90% of train_data.
+  earlier, and the later is trained by the same recipe on a random 90% of train_data. The finding
+  is inconclusive if that would leave a part of the model as it is, or if previous_model is a copy
+  of this one.
 score: turned_wrong
 statistic: share
 better: lower

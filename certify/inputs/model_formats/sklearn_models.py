@@ -10,13 +10,14 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from certify.errors import InputError, SettingError
+from certify.errors import DoesNotFit, InputError, SettingError
 from certify.formats.target import Target
 from certify.inputs.model_formats.booster_steps import as_category, category_columns, library_of
 from certify.inputs.model_formats.boosters import stated_notes
 from certify.inputs.model_formats.sklearn_steps import (
     Input,
     Trace,
+    has_fixed_parts,
     has_unfollowed_encoders,
     ignored_inputs,
     watching_encoders,
@@ -122,6 +123,8 @@ class SklearnModel(Model):
 
     def retrained(self, frame: pd.DataFrame, labels: Floats, seed: int) -> Model:
         fresh = clone(self.estimator)
+        if fresh is self.estimator or has_fixed_parts(fresh):
+            raise DoesNotFit(Notice("part-is-not-retrained"))
         seeds = [name for name in fresh.get_params() if name.split("__")[-1] == "random_state"]
         fresh.set_params(**dict.fromkeys(seeds, seed % 2**32))
         if (kinds := getattr(self.estimator, "is_categorical_", None)) is not None:

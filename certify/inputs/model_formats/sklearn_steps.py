@@ -1,13 +1,17 @@
 """What can be read from a fitted pipeline's steps: where inputs go, and what its encoders know."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -129,6 +133,49 @@ def has_unfollowed_encoders(estimator: Any, trace: Trace) -> bool:
         (id(encoder), position) not in trace.followed
         for encoder in _encoders(estimator, set())
         for position in range(len(encoder.categories_))
+    )
+
+
+def has_fixed_parts(unfitted: Any) -> bool:
+    """Whether fitting this fresh clone would leave some part of it as it was trained before.
+
+    Such a part can be frozen, marked as prefit, or held by a function that a step calls.
+    """
+    pending, seen = [unfitted], {}
+    while pending:
+        item = pending.pop()
+        if id(item) in seen or isinstance(item, type | ModuleType):
+            continue
+        seen[id(item)] = item
+        if _is_fixed(item):
+            return True
+        if isinstance(item, list | tuple | dict):
+            pending += item.values() if isinstance(item, dict) else item
+        elif isinstance(item, MethodType):
+            pending.append(item.__self__)
+        elif isinstance(item, partial):
+            pending += [item.func, item.args, item.keywords]
+        elif isinstance(item, FunctionType):
+            used = inspect.getclosurevars(item)
+            held = [*used.nonlocals.values(), *used.globals.values(), *(item.__defaults__ or ())]
+            pending += [part for part in held if hasattr(type(part), "fit")]
+        else:
+            pending.append(getattr(item, "__dict__", None))
+    return False
+
+
+def _is_fixed(item: Any) -> bool:
+    if type(item).__name__ == "Booster":
+        return True
+    if not hasattr(type(item), "fit"):
+        return False
+    state = getattr(item, "__dict__", {})
+    learned = state.keys() - inspect.signature(type(item).__init__).parameters.keys()
+    return (
+        isinstance(item, FrozenEstimator)
+        or state.get("prefit") is True
+        or (isinstance(state.get("cv"), str) and state["cv"] == "prefit")
+        or any(name.endswith("_") and not name.startswith("_") for name in learned)
     )
 
 
