@@ -192,11 +192,12 @@ def draw(
     allow_host: options.AllowHost = None,
 ) -> None:
     """Draw rows with known probabilities, to certify an error rate."""
+    from certify.dossier.audit import obstacles
     from certify.workflows.audit.run import start_certifying
     from certify.workflows.measuring import Options
 
     with progress_bar("Drawing"):
-        audit = start_certifying(
+        audit, progress = start_certifying(
             target,
             out,
             scheme=scheme,
@@ -210,6 +211,8 @@ def draw(
             ),
         )
     _show_picks(audit, out)
+    for reason in obstacles(progress):
+        warn(reason)
 
 
 @app.command()
@@ -225,13 +228,17 @@ def judge(
     ] = None,
 ) -> None:
     """Store judgements, and bring the audit's dossier up to date."""
-    from certify.dossier.audit import progress, summary
+    from certify.dossier.assumed import assumed
+    from certify.dossier.audit import progress_sentences, summary
     from certify.formats.runs import DOSSIER
     from certify.workflows.audit.judge import judge
 
-    new, judged, finding = judge(folder, sheet, reviewer, labels)
+    new, judged, progress = judge(folder, sheet, reviewer, labels)
     say(f"Stored {plural(new, 'new judgement')}.")
-    for sentence in (*summary(judged), *(progress(judged, finding) if finding else ())):
+    said = summary(judged)
+    if progress:
+        said += [*progress_sentences(judged, progress), *assumed(progress.assumptions)]
+    for sentence in said:
         say(visible(sentence))
     say(f"Dossier: {folder / DOSSIER}")
-    raise Exit(options.EXIT_CODES[finding.verdict] if finding else 0)
+    raise Exit(options.EXIT_CODES[progress.finding.verdict] if progress else 0)

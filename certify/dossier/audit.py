@@ -7,14 +7,25 @@ from itertools import accumulate
 from certify.dossier import charts, reviewers, sentences
 from certify.dossier.figures import Figures
 from certify.dossier.lines import Line
+from certify.dossier.outline import assumption_list
 from certify.dossier.pages import render
 from certify.formats import catalog
-from certify.formats.audit import ERRORS_AT, SHOWN, Audit, Auditor, JudgedAudit, Judgement
+from certify.formats.audit import ERRORS_AT, SHOWN, Audit, Auditor, JudgedAudit, Judgement, Progress
+from certify.formats.disclosure import MIN_CELL
 from certify.formats.media import Exhibit
 from certify.formats.report import Finding
 from certify.text import joined, plural
 
 NO_RATE = "The rows were picked for being likely errors, so this is no error rate."
+_ROWS_WAIT = ("nothing-judged", "judge-more", "sheet-used-up")
+_LIFTED_BY_JUDGING = (
+    "nothing-judged",
+    "judge-more",
+    "too-few-audited",
+    "pass-rests-on-duplicates",
+    "pass-rests-on-training-rows",
+)
+_SHOWN_NOTES = ("audit-set-aside-by-labels", "audit-set-aside-by-rule", "errors-withdrawn")
 
 
 @dataclass(frozen=True)
@@ -41,7 +52,8 @@ def how_picked(audit: Audit) -> str:
     return "with known probabilities" if audit.certifying else f"by the strategy {audit.strategy}"
 
 
-def summary(judged: JudgedAudit) -> list[str]:
+def summary(judged: JudgedAudit, *, signed: bool = False) -> list[str]:
+    """What is `signed` gives no count of errors among fewer than ten rows."""
     audit, errors, done = judged.audit, Errors.of(judged), len(judged.judged)
     unsure = len(judged.rows_called(["unsure"]))
     state = _has_been(done) + (f" ({unsure:,} as unsure)" if unsure else "")
@@ -57,7 +69,8 @@ def summary(judged: JudgedAudit) -> list[str]:
     if added := len(judged.cases) - len(audit.picks):
         picked += f", a review turned to {added:,} more"
     said = [f"{picked}, and {state}." if done else f"{picked}. None has been judged yet."]
-    if done:
+    fewest = MIN_CELL if signed else 1
+    if done >= fewest:
         wrong, reasons = (
             rows & judged.judged for rows in (errors.predictions, errors.rows - errors.predictions)
         )
@@ -66,7 +79,8 @@ def summary(judged: JudgedAudit) -> list[str]:
             f"{plural(len(wrong), 'wrong prediction')}, and {len(reasons):,} more with wrong "
             "reasoning."
         )
-    if by_rule := len(errors.rows - judged.judged):
+    by_rule = len(errors.rows - judged.judged)
+    if by_rule and len(judged.cases) - done >= fewest:
         said.append(
             f"The rule on reasoning finds {plural(by_rule, 'error')} among the picks that nobody "
             "has judged."
@@ -118,34 +132,74 @@ def figures(judged: JudgedAudit, finding: Finding) -> Figures:
     return Figures(finding, mode.requirement, catalog.specs()[finding.spec], mode.confidence)
 
 
-def progress(judged: JudgedAudit, finding: Finding) -> list[str]:
-    """How a certifying audit stands, and what to do next."""
+def judging_helps(progress: Progress) -> bool:
+    """Whether more judgements could lift one of the reasons for which it is not settled."""
+    return any(reason.code in _LIFTED_BY_JUDGING for reason in progress.finding.notices.reasons)
+
+
+def obstacles(progress: Progress) -> list[str]:
+    """What stands in the way besides the rows that wait, and why the audit is set aside."""
+    notices = progress.finding.notices
+    notes = [note for note in notices.notes if note.code in _SHOWN_NOTES]
+    return [*notes, *(item for item in notices.reasons if item.code not in _ROWS_WAIT)]
+
+
+def standing_sentences(judged: JudgedAudit, progress: Progress) -> list[str]:
+    finding = progress.finding
     item = figures(judged, finding)
     said = [] if finding.estimate is None else [sentences.finding_sentence(item)]
-    if finding.verdict != "inconclusive":
-        return [
-            *said,
-            f"It is settled: {finding.verdict}. Stop judging, and give this folder to certify "
-            "assess --attach.",
-        ]
-    waiting = next((pick.row for pick in judged.audit.picks if pick.row not in judged.judged), None)
-    if waiting is None:
-        return [
-            *said,
-            "The sheet is used up, and it is not settled. That would take a larger --budget, or "
-            "more rows.",
-        ]
+    return [*said, *obstacles(progress)]
+
+
+def next_rows(judged: JudgedAudit) -> list[int]:
+    """The drawn rows that nobody has judged, and then those that only a label column has."""
+    done, seen = judged.judged, {item.row for item in judged.standing if item.is_by_a_person}
+    rows = [pick.row for pick in judged.audit.picks if pick.row not in seen]
+    return sorted(rows, key=done.__contains__)
+
+
+def ending(judged: JudgedAudit, progress: Progress) -> str | None:
+    """Why to stop judging now, if there is a reason."""
+    verdict, seed = progress.finding.verdict, judged.audit.seed
+    if verdict != "inconclusive":
+        return (
+            f"It is settled: {verdict}. Stop judging, and give this folder to certify assess "
+            f"--attach{f', with --seed {seed}' if seed else ''}, which makes the finding that can "
+            "be signed."
+        )
+    codes = {reason.code for reason in progress.finding.notices.reasons}
+    waiting = set(next_rows(judged)) - (set() if "too-few-audited" in codes else judged.judged)
+    if waiting and judging_helps(progress):
+        return None
+    if progress.finding is not progress.by_judgements:
+        return "It is not settled, and more judgements cannot make it pass. Assess on more rows."
+    if "sheet-used-up" in codes or judging_helps(progress):
+        return (
+            "The sheet is used up, and it is not settled. That would take a new draw with a larger "
+            "--budget, or more rows."
+        )
+    return (
+        "It is not settled, and more judgements would not help. Mend the cause. If that changes "
+        "only the target file, the judgements stay good."
+    )
+
+
+def progress_sentences(judged: JudgedAudit, progress: Progress) -> list[str]:
+    """How a certifying audit stands, and what to do next."""
     return [
-        *said,
-        f"It is not settled yet. Go on from row {waiting} of the data, and skip none: only an "
-        "unbroken run from the top of the sheet counts.",
+        *standing_sentences(judged, progress),
+        ending(judged, progress)
+        or (
+            f"It is not settled yet. Go on from row {next_rows(judged)[0]} of the data, and skip "
+            "none: only an unbroken run from the top of the sheet counts."
+        ),
     ]
 
 
 def render_audit(
     judged: JudgedAudit,
     patterns: list[str],
-    finding: Finding | None,
+    progress: Progress | None,
     values: Mapping[Hashable, Mapping[Hashable, object]],
     exhibits: Mapping[int, Exhibit],
 ) -> bytes:
@@ -154,8 +208,9 @@ def render_audit(
     return render(
         "audit.html",
         audit=judged.audit,
-        summary=progress(judged, finding) if finding else summary(judged),
-        item=finding and figures(judged, finding),
+        summary=progress_sentences(judged, progress) if progress else summary(judged),
+        assumptions=assumption_list(progress.assumptions if progress else ()),
+        item=progress and figures(judged, progress.finding),
         charts=charts,
         errors=errors,
         curve=Line(range(len(found)), found, (0, len(picks)), (0, len(picks))),

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import AwareDatetime, Field, JsonValue, model_validator
 
+from certify.formats.assumptions import Assumption
 from certify.formats.base import Digest, Format, Text, reject
 from certify.formats.media import Exhibit, Medium, Preprocess
+from certify.formats.report import Finding
 from certify.formats.scheme import Requirement
-from certify.formats.setup import ModelFacts, TableFacts
+from certify.formats.setup import ModelFacts, Setup, TableFacts
 from certify.formats.spec import Task
 from certify.formats.target import Target
 
@@ -17,12 +19,15 @@ AUDIT = "audit.json"
 JUDGEMENTS = "judgements.jsonl"
 ANSWERS = "answers.jsonl"
 ORIGIN = "origin.json"
+BASIS = "basis.json"
 SHEET = "sheet.csv"
 CASES = "cases.parquet"
 EXHIBITS = "exhibits.json"
 HEAT_MAPS = "heat-maps"
 SHOWN = 100
 """The picks that the dossier lists."""
+LABEL_COLUMN = "the label column "
+"""How the reviewer's name starts where no person looked. Stored audits rely on it."""
 
 Call = Literal["right", "wrong prediction", "wrong reasoning", "both", "unsure"]
 Level = Literal[1, 2]
@@ -231,6 +236,42 @@ class Audit(Format):
         return (self.model or self.data).sha256
 
 
+class ByScore(Format):
+    """The finding from the labels or the rule alone, which stands if the audit is set aside."""
+
+    unaudited: Finding
+    """While people have judged fewer rows than the scheme's `min_audited`."""
+    audited: Finding
+    """From then on."""
+
+
+class Basis(Format):
+    """What a drawn audit's finding rests on besides the judgements. It tells of the labels."""
+
+    format: Literal[1] = 1
+    """The version of this file's layout."""
+    target: Target
+    """The target as it was written when this was worked out."""
+    setup: Setup
+    """That of an assessment of the one requirement."""
+    wrong: list[int]
+    """The picks that a label or the rule calls wrong."""
+    flagged: dict[str, list[int]]
+    """The rows with no unit, and the drawn ones that are copies, by their flag in the evidence."""
+    by_score: ByScore | None
+    """Present if the labels or the rule alone put the table over the limit."""
+
+
+class Progress(NamedTuple):
+    """How a drawn audit stands."""
+
+    finding: Finding
+    """The one that an assessment would give."""
+    by_judgements: Finding
+    """The same, unless the audit is set aside."""
+    assumptions: list[Assumption]
+
+
 class Origin(Format):
     """Where a review finds the model and the data again. Their digests are checked."""
 
@@ -278,6 +319,10 @@ class Judgement(Format):
         if self.case and self.case.row != self.row:
             reject("The case is of another row. Restore the file.", "case")
         return self
+
+    @property
+    def is_by_a_person(self) -> bool:
+        return not self.reviewer.startswith(LABEL_COLUMN + '"')
 
 
 class Answer(Format):
@@ -342,3 +387,16 @@ class JudgedAudit(Format):
     @property
     def judged(self) -> set[int]:
         return {item.row for item in self.standing}
+
+    @property
+    def judged_by_people(self) -> set[int]:
+        """The rows that count towards `min_audited`. A label column looks at nothing."""
+        seen = {item.row for item in self.standing if item.is_by_a_person}
+        return seen - self.rows_called(["unsure"])
+
+    def withdrawn(self, calls: Iterable[Call]) -> set[int]:
+        """The judged rows that once got one of these calls, and now are no error of the draw's."""
+        assert self.audit.certifying is not None
+        wanted, errors = set(calls), ERRORS_AT[self.audit.certifying.level]
+        once = {item.row for item in self.judgements if item.judgement in wanted}
+        return (once & self.judged) - self.rows_called([*errors, "unsure"])

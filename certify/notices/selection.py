@@ -2,7 +2,7 @@
 
 from certify.notices.wording import Wording
 
-WORDINGS = {
+_AUDITS = {
     "nothing-judged": Wording("The first row of the audit's sheet is not judged.", "blocks"),
     "judge-more": Wording(
         "After {judgements:plural:judgement} in an unbroken run, it is not settled. Judge more of "
@@ -11,7 +11,120 @@ WORDINGS = {
     ),
     "sheet-used-up": Wording(
         "After {judgements:plural:judgement} in an unbroken run, it is not settled. The sheet is "
-        "used up.",
+        "used up. Draw again with a larger --budget or --rate, or from more rows.",
         "blocks",
     ),
+    "drawn-rows-without-unit": Wording(
+        "The draw went through {rows:plural:row} with no unit, which count in the worst way "
+        "however they are judged. Supply their units.",
+        "blocks",
+        "independent-rows",
+    ),
+    "rests-on-judgements": Wording(
+        "{requirement} rests on judgements by {reviewer} ({rows:plural:row}), of rows drawn with "
+        "the audit's seed {seed}. A replay takes the judgements as given."
+    ),
+    "errors-withdrawn": Wording(
+        "For {requirement}, the judgement of {rows:plural:row} was later changed in the model's "
+        "favor. The bounds allow for either judgement. If that keeps it from a verdict, draw again."
+    ),
+    "unsure-resolved": Wording(
+        "For {requirement}, the judgement of {rows:plural:row} was later changed in the model's "
+        'favor, from "unsure".'
+    ),
+    "audit-set-aside-by-labels": Wording(
+        "The audit for {requirement} was set aside. It would pass, but by the labels alone "
+        "{wrong:,} of {rows:plural:row} count against the model, which is over the limit."
+    ),
+    "audit-set-aside-by-rule": Wording(
+        "The audit for {requirement} was set aside. It would pass, but by the rule alone "
+        "{wrong:,} of {rows:plural:row} count against the model, which is over the limit."
+    ),
+    "audit-target-unchecked": Wording(
+        "The audit's target could not be opened, so its labels and its data were not checked. "
+        "Give it to certify review with --target, or run certify assess --attach.",
+        "blocks",
+    ),
+    "judging-needs-model": Wording(
+        "Judging reasons needs the model itself, but the target has only recorded outputs."
+    ),
+    "judging-needs-heat-maps": Wording(
+        "Judging reasons needs heat maps, which this model does not give. Supply the torch module "
+        "itself, or a Hugging Face model."
+    ),
 }
+
+_COMPARISONS = {
+    "chosen-on-these-rows": Wording(
+        "This model was compared with {others:,} more on rows that are in this data. The best of "
+        "several looks better than it is on the rows that chose it. Assess it on the rows that the "
+        "comparison set aside, or on fresh ones.",
+        "blocks",
+    ),
+    "chosen-on-these-units": Wording(
+        "This data shares {values:plural:value} of {unit:quoted} with the rows on which the model "
+        "was compared with others. Assess it on other units, or number the two tables apart.",
+        "blocks",
+        "unseen-in-training",
+    ),
+    "compared-rows-unknown": Wording(
+        "Nothing shows that these rows had no part in the attached comparison. Assess on the rows "
+        "that it set aside, or compare and assess again with this release.",
+        "blocks",
+        "unseen-in-training",
+    ),
+    "compared-rows-alike": Wording(
+        "The rows of the attached comparison are too much alike to tell whether some of them are "
+        "in this data.",
+        "assumes",
+        "unseen-in-training",
+    ),
+    "unanswered-in-comparison": Wording(
+        "It gave no answer for {rows:plural:row}, which count against it in the choice of a winner."
+    ),
+}
+
+_MONITORS = {
+    "alarm-may-be-hidden-by-answers": Wording(
+        "The limit is broken if the rows without an answer went badly. Find out why the model "
+        "gives none.",
+        "blocks",
+    ),
+    "alarm-may-be-hidden-by-labels": Wording(
+        "The limit is broken if the rows without a true outcome went badly. Give the batch again "
+        "with their outcomes.",
+        "blocks",
+        "labels-missing-at-random",
+    ),
+    "alarm-may-be-hidden-by-groups": Wording(
+        "The limit is broken if the rows whose group is not recorded fall in the worst way. "
+        "Record their groups.",
+        "blocks",
+        "groups-missing-at-random",
+    ),
+    "alarm-may-be-hidden-by-units": Wording(
+        "The limit is broken if the rows with no unit went badly. Record their units.",
+        "blocks",
+        "independent-rows",
+    ),
+    "alarm-may-be-hidden": Wording(
+        "The limit is broken if the rows in doubt of earlier batches went badly.", "blocks"
+    ),
+    "not-row-by-row": Wording("It cannot be followed row by row. Assess fresh data to check it."),
+    "too-many-monitored-groups": Wording(
+        "{attributes:joined} has {groups:,} groups, and at most {most} can be monitored. Cut "
+        "numbers into bands, or have the scheme exclude small groups."
+    ),
+    "batch-without-labels": Wording("It has no column {label:quoted} of true outcomes."),
+    "batch-without-marks": Wording(
+        "The batch has no highlights or masks, so it does not test {requirement:quoted}."
+    ),
+    "batch-relabelled": Wording(
+        "It differs from {batch} in its labels alone, and was taken as new rows."
+    ),
+    "no-pairs": Wording(
+        "No two groups of {attributes:listed} could be compared for {requirement:quoted}."
+    ),
+}
+
+WORDINGS = _AUDITS | _COMPARISONS | _MONITORS

@@ -46,11 +46,19 @@ class FewLabels:
 
     `errors` is 0 or 1 where a row was asked about and judged, NaN where it waits, and is not read
     elsewhere. `floor` is the lowest probability that a row could have got, fixed before the pool
-    was seen: `lowest_probability(rate)`, or 1 if every row is judged.
+    was seen: `lowest_probability(rate)`, or 1 if every row is judged. `shifts` is added to the
+    rows' terms, for a row that may count for more than itself.
     """
 
     def __init__(
-        self, risks: Floats, probabilities: Floats, asked: Mask, errors: Floats, *, floor: float
+        self,
+        risks: Floats,
+        probabilities: Floats,
+        asked: Mask,
+        errors: Floats,
+        *,
+        floor: float,
+        shifts: Floats | float = 0.0,
     ) -> None:
         if not 0 < floor <= 1:
             raise ValueError(f"the floor is {floor}, but must be above 0 and at most 1")
@@ -74,8 +82,10 @@ class FewLabels:
         self._asked = asked[: self.rows]
         self.labels = int(self._asked.sum())
         corrections = np.where(asked, (errors - risks) / probabilities, 0)
-        self._terms = (risks + corrections)[: self.rows]
+        self._terms = (risks + corrections + shifts)[: self.rows]
         self._highest = 1 / floor
+        if (np.abs(self._terms - 0.5) > self._highest - 0.5 + _PRECISION).any():
+            raise ValueError("a shifted term lies beyond what the bets allow for")
 
     @property
     def estimate(self) -> float | None:

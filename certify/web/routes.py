@@ -73,6 +73,10 @@ def application(review: Review) -> FastAPI:
     def undo(said: _From) -> Response:
         return _json(review.undo(said.reviewer))
 
+    @app.post("/api/go-on")
+    def go_on(said: _From) -> Response:
+        return _json(review.go_on(said.reviewer))
+
     @app.get("/api/trail")
     def trail() -> Response:
         return _json(review.trail())

@@ -1,8 +1,8 @@
 """Errors and warnings where one command works on several models or batches."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from certify.errors import InputError, SettingError
 from certify.formats.endpoint import Address, is_url
@@ -30,8 +30,7 @@ def naming(name: str) -> Iterator[None]:
         raise InputError(f"With {name}: {error}") from error
 
 
-@contextmanager
-def unrepeated_warnings() -> Iterator[None]:
+def unrepeated_warnings() -> AbstractContextManager[None]:
     """What is wrong with a target is wrong with it for every candidate, so it is said once."""
     said: set[str] = set()
 
@@ -40,8 +39,18 @@ def unrepeated_warnings() -> Iterator[None]:
         said.add(record.getMessage())
         return new
 
-    logging.getLogger("certify").addFilter(is_new)
+    return _filtering(is_new)
+
+
+def without_warnings() -> AbstractContextManager[None]:
+    """For a step whose result holds whatever it has to say."""
+    return _filtering(lambda record: False)
+
+
+@contextmanager
+def _filtering(is_shown: Callable[[logging.LogRecord], bool]) -> Iterator[None]:
+    logging.getLogger("certify").addFilter(is_shown)
     try:
         yield
     finally:
-        logging.getLogger("certify").removeFilter(is_new)
+        logging.getLogger("certify").removeFilter(is_shown)

@@ -10,7 +10,7 @@ const UNDO_MILLISECONDS = 400;
 const ENDINGS = {
   pass: ["good", "Stop: it passes"],
   fail: ["bad", "Stop: it fails"],
-  inconclusive: ["open", "Stop: no rows are left"],
+  inconclusive: ["open", "Stop: it is not settled"],
 };
 
 export function queueView() {
@@ -55,6 +55,10 @@ export function queueView() {
       ending.className = `card ending ${tone}`;
       fill(byId("ending-title"), title);
       fill(ending.querySelector("p"), now.why);
+      const isOpen = now.bound?.verdict === "inconclusive";
+      fill(byId("ending-more"),
+        [...(isOpen ? now.progress : []), ...now.assumptions].map((text) => el("p", {}, text)),
+        now.can_go_on && el("button", { type: "button", click: goOn }, "Judge more anyway"));
     }
     const figures = { Judged: now.judged, "By you": now.mine, "Errors found": now.errors };
     fill(byId("counts"), Object.entries(figures).map(([name, number]) =>
@@ -77,6 +81,11 @@ export function queueView() {
     show(now);
     if (now.case && !now.case.mine) desk.note.value = notes.get(now.case.row) ?? "";
     announce("Your last judgement is taken back.");
+  }
+
+  async function goOn() {
+    const now = await desk.store("go-on", {});
+    if (now) show(now);
   }
 
   async function fetchState() {

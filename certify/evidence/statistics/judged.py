@@ -1,5 +1,6 @@
 """An error rate from a few judged rows, which were drawn with known probabilities."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,13 @@ import pyarrow.compute as pc
 from certify.evidence import records as evidence
 from certify.evidence.statistics.base import Measurement, Statistic, Terms
 from certify.notices import Notice
+from certify.stats.arrays import Mask
 from certify.stats.few_labels import FewLabels, lowest_probability
 from certify.stats.share import Bounds
 
 _COLUMNS = ["turn", "risk", "probability", "asked", "status", "score"]
+DETAIL, WITHDRAWN = "detail", "withdrawn error"
+"""The column and the value that mark a row which was first judged an error, and then not."""
 
 
 class Standing(NamedTuple):
@@ -22,10 +26,20 @@ class Standing(NamedTuple):
     bounds: Bounds
     judgements: int
     used_up: bool
+    without_unit: int = 0
+
+
+def _marked(turns: pa.Table, column: str, value: object) -> Mask:
+    if column not in turns.column_names:
+        return np.zeros(len(turns), dtype=bool)
+    return np.asarray(pc.equal(turns[column], value).fill_null(False).to_numpy(), dtype=bool)
 
 
 def standing(turns: pa.Table, rate: float, alpha: float, limit: float | None) -> Standing:
-    """A row without an answer is an error for the upper bound, and none for the lower.
+    """A row in doubt is an error for the upper bound, and none for the lower.
+
+    Those are the rows with no answer, with an error that was withdrawn, or excluded for having no
+    unit. The last count twice, since each could stand in place of its unit's drawn row.
 
     The bounds are the tightest ever reached, so later judgements can carry the estimate past one.
     It then moves with the estimate: no rate passes a limit that it is seen to exceed.
@@ -33,27 +47,43 @@ def standing(turns: pa.Table, rate: float, alpha: float, limit: float | None) ->
     turns = turns.sort_by("turn")
     if not np.array_equal(turns["turn"].to_numpy(), np.arange(len(turns))):
         raise ValueError("the turns have gaps or repeats")
-    failed = evidence.has_status(turns, evidence.FAILED)
+    turns = turns.filter(
+        ~evidence.has_status(turns, evidence.EXCLUDED) | _marked(turns, evidence.NO_UNIT, True)
+    )
+    no_unit = evidence.has_status(turns, evidence.EXCLUDED)
+    unknown = evidence.has_status(turns, evidence.FAILED) | no_unit
+    in_doubt = unknown | _marked(turns, DETAIL, WITHDRAWN)
     errors = np.where(evidence.has_status(turns, evidence.SCORED), evidence.scores(turns), np.nan)
     risks, chances, asked = (turns[name].to_numpy() for name in ("risk", "probability", "asked"))
     floor = lowest_probability(rate)
-    answered = FewLabels(*(part[~failed] for part in (risks, chances, asked, errors)), floor=floor)
-    used_up, estimate = answered.rows == (~failed).sum(), answered.estimate
+    known = FewLabels(*(part[~unknown] for part in (risks, chances, asked, errors)), floor=floor)
+    used_up, estimate = bool(known.rows == (~unknown).sum()), known.estimate
     if estimate is None:
-        return Standing(None, Bounds(0.0, 1.0), 0, bool(used_up))
+        return Standing(None, Bounds(0.0, 1.0), 0, used_up)
     each = [
         FewLabels(
-            np.where(failed, taken, risks),
+            np.where(unknown, taken, risks),
             chances,
             asked,
-            np.where(failed, taken, errors),
+            np.where(in_doubt, taken, errors),
             floor=floor,
+            shifts=no_unit * (2.0 * taken - 1),
         ).bounds(alpha, limit)
-        for taken in ((0, 1) if failed.any() else (0,))
+        for taken in ((0, 1) if in_doubt.any() else (0,))
     ]
-    best, worst = each[0], each[-1]
-    bounds = Bounds(min(best.lower, estimate), max(worst.upper, estimate))
-    return Standing(estimate, bounds, answered.labels, bool(used_up))
+    bounds = Bounds(min(each[0].lower, estimate), max(each[-1].upper, estimate))
+    return Standing(estimate, bounds, known.labels, used_up, int(no_unit.sum()))
+
+
+def unsettled(so_far: Standing, limit: float | None) -> Iterator[Notice]:
+    """What the judgements still lack."""
+    if so_far.estimate is None:
+        yield Notice("nothing-scored" if so_far.used_up else "nothing-judged")
+    elif limit is not None and so_far.bounds.lower <= limit < so_far.bounds.upper:
+        code = "sheet-used-up" if so_far.used_up else "judge-more"
+        yield Notice(code, judgements=so_far.judgements)
+        if so_far.without_unit:
+            yield Notice("drawn-rows-without-unit", rows=so_far.without_unit)
 
 
 class JudgedShare(Statistic[pa.Table]):
@@ -62,7 +92,8 @@ class JudgedShare(Statistic[pa.Table]):
     name = "judged_share"
 
     def accumulate(self, records: pa.Table, terms: Terms) -> pa.Table:
-        return records.select(_COLUMNS).filter(pc.is_valid(records["turn"]))
+        marks = [name for name in (DETAIL, evidence.NO_UNIT) if name in records.column_names]
+        return records.select([*_COLUMNS, *marks]).filter(pc.is_valid(records["turn"]))
 
     def merge(self, first: pa.Table, second: pa.Table) -> pa.Table:
         return pa.concat_tables([first, second])
@@ -79,12 +110,9 @@ class JudgedShare(Statistic[pa.Table]):
             raise evidence.BadEvidence(
                 f"The evidence of {terms.requirement.id} is malformed: {error}."
             ) from error
+        obstacles = list(unsettled(so_far, limit))
         if so_far.estimate is None:
-            return [Measurement(None, None, 0, obstacles=[Notice("nothing-judged")])]
-        obstacles = []
-        if limit is not None and so_far.bounds.lower <= limit < so_far.bounds.upper:
-            code = "sheet-used-up" if so_far.used_up else "judge-more"
-            obstacles.append(Notice(code, judgements=so_far.judgements))
+            return [Measurement(None, None, 0, obstacles=obstacles)]
         return [
             Measurement(
                 so_far.estimate,

@@ -4,26 +4,31 @@ Only the judgements are taken as given. The order, the risks and who is asked ar
 and so again in every replay.
 """
 
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from certify.dossier.reviewers import by_whom
-from certify.errors import DoesNotFit, InputError
+from certify.errors import DoesNotFit, InputError, SettingError
 from certify.evidence import records as evidence
 from certify.evidence.batching import in_batches
 from certify.evidence.collecting import collect_evidence
 from certify.evidence.engine import score_batch
-from certify.evidence.independence import draw_units
+from certify.evidence.independence import draw_units, rows_without_unit
 from certify.evidence.plan import Plan
 from certify.evidence.statistics.judged import standing
 from certify.formats.audit import ERRORS_AT, Certifying, JudgedAudit
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.setup import Scoring
+from certify.inputs.layout import Layout
 from certify.inputs.tables import BATCH_ROWS
-from certify.text import plural, quoted
+from certify.notices import Notice
+from certify.stats.arrays import Ints, Mask
+from certify.text import quoted
 from certify.workflows.audit.draws import draw_turns, has_rule, require_judgeable, with_judgements
 from certify.workflows.audit.pool import Pool
 from certify.workflows.locating import Located
@@ -50,6 +55,8 @@ def settling(audits: list[JudgedAudit], scheme: ResolvedScheme) -> dict[str, Set
         if mode := judged.audit.certifying:
             drawn_for, name = mode.requirement, mode.requirement.id
             own = next((item for item in scheme.requirements if item.id == name), None)
+            with suppress(KeyError, SettingError):  # A later version may have more parameters.
+                drawn_for = drawn_for.resolved(scheme.specs[drawn_for.spec])
             if own is None or (own.spec, own.parameters) != (drawn_for.spec, drawn_for.parameters):
                 raise AuditDiffers(
                     f"An attached audit was drawn for {quoted(name)} of another scheme. Assess "
@@ -70,8 +77,10 @@ def write_evidence(
     plan: Plan,
     scoring: Scoring,
     folder: Path,
+    flags: Mapping[str, Mask] | None = None,
 ) -> Scoring:
-    """`plan` and `scoring` are what the requirement would have had without the audit."""
+    """`plan`, `scoring` and `flags` are what the requirement would have had without the audit."""
+    flags = flags or {evidence.NO_UNIT: rows_without_unit(opened.layout, opened.table)}
     judged, limit = attached.judged, attached.limit
     audit, mode = judged.audit, judged.audit.certifying
     assert mode is not None
@@ -96,35 +105,44 @@ def write_evidence(
     if not same_terms or not _same_picks(judged, asked):
         raise AuditDiffers(
             f"The audit for {quoted(name)} does not have the rows and answers that this target "
-            "gives. "
-            "Assess with the target that it was drawn from."
+            "gives. Assess with the target that it was drawn from, or draw again."
         )
     try:
         require_judgeable(pool, mode)
     except DoesNotFit as problem:
-        return Scoring(problem=str(problem))
-    if scoring.problem and (
-        located.target.label if mode.level == 1 else has_rule(opened.layout, mode)
-    ):
+        return Scoring(problem=Notice.of(problem))
+    if scoring.problem and has_own_score(opened.layout, mode):
         return scoring
     plan = replace(plan, jobs=tuple(job for job in plan.jobs if job.id == name)).unsampled()
     turns = with_judgements(turns, judged, _wrong_by_score(sorted(judged.judged), opened, plan))
-    if (
-        plan.jobs
-        and limit is not None
-        and standing(turns, mode.rate, attached.alpha, limit).bounds.upper <= limit
-    ):
-        wrong, rows = _score_every_row(opened, plan, folder)
-        if rows and wrong / rows > limit:
-            note = (
-                f"The audit for {name} was set aside. It would pass, but by the "
-                f"{'labels' if mode.level == 1 else 'rule'} alone {wrong:,} of "
-                f"{plural(rows, 'row')} "
-                "count against the model, which is over the limit."
-            )
+    if plan.jobs and would_pass(turns, mode, attached.alpha, limit):
+        drawn = draw_units(opened.layout, opened.table, plan.seed)
+        if problems := collect_evidence(
+            plan, opened.model, opened.table, drawn, folder, flags=flags
+        ):
+            return Scoring(problem=problems[name])
+        wrong, rows = wrong_rows(folder, name, opened.layout.rows)
+        if note := over_the_limit(mode, len(wrong), rows, limit):
             return Scoring(notes=[*scoring.notes, note])
-    _write(turns, opened.layout.rows, name, folder)
-    return Scoring(notes=[*scoring.notes, *_notes(judged, mode)], judged_at_rate=mode.rate)
+    write_turns(turns, opened.layout.rows, flags, name, folder)
+    return judged_scoring(scoring, judged)
+
+
+def has_own_score(layout: Layout, mode: Certifying) -> bool:
+    """Whether the target has labels or a rule, so that the rows can be scored without people."""
+    return bool(layout.target.label) if mode.level == 1 else has_rule(layout, mode)
+
+
+def would_pass(turns: pa.Table, mode: Certifying, alpha: float, limit: float | None) -> bool:
+    return limit is not None and standing(turns, mode.rate, alpha, limit).bounds.upper <= limit
+
+
+def over_the_limit(mode: Certifying, wrong: int, rows: int, limit: float | None) -> Notice | None:
+    """Whoever has the labels could draw again until a draw passes by luck, so they come first."""
+    if limit is None or not rows or wrong / rows <= limit:
+        return None
+    code = f"audit-set-aside-by-{'labels' if mode.level == 1 else 'rule'}"
+    return Notice(code, requirement=mode.requirement.id, wrong=wrong, rows=rows)
 
 
 def _same_picks(judged: JudgedAudit, asked: pa.Table) -> bool:
@@ -141,21 +159,16 @@ def _same_picks(judged: JudgedAudit, asked: pa.Table) -> bool:
         return False
 
 
-def _score_every_row(opened: Opened, plan: Plan, folder: Path) -> tuple[int, int]:
-    """Write the evidence that there would be without an audit. Returns its errors and its rows.
+def wrong_rows(folder: Path, requirement: str, size: int) -> tuple[Ints, int]:
+    """The errors in evidence that no audit supplied, and the number of rows that they are among.
 
-    Whoever has the labels could draw again until a draw passes by luck. Images with nothing to
-    mark are no part of that evidence, so they cannot thin out its errors.
+    Images with nothing to mark are not among those, so they cannot thin out the errors.
     """
-    drawn = draw_units(opened.layout, opened.table, plan.seed)
-    if problems := collect_evidence(plan, opened.model, opened.table, drawn, folder):
-        raise DoesNotFit(" ".join(problems.values()))
-    path = folder / evidence.evidence_name(plan.jobs[0].id)
-    wrong, rows = 0, int(drawn.sum())
-    for part in evidence.read_records(path, opened.layout.rows):
-        wrong += int((evidence.successes(part, "lower") == 0).sum())
-        rows -= int(evidence.has_status(part, evidence.NOT_APPLICABLE).sum())
-    return wrong, rows
+    wrong, rows = [], 0
+    for part in evidence.read_records(folder / evidence.evidence_name(requirement), size):
+        wrong.append(part["row"].to_numpy()[evidence.successes(part, "lower") == 0])
+        rows += int((evidence.asked(part) | evidence.unknown(part)).sum())
+    return np.concatenate(wrong), rows
 
 
 def _wrong_by_score(rows: list[int], opened: Opened, plan: Plan) -> list[int]:
@@ -173,7 +186,9 @@ def _wrong_by_score(rows: list[int], opened: Opened, plan: Plan) -> list[int]:
     return wrong
 
 
-def _write(turns: pa.Table, rows: int, name: str, folder: Path) -> None:
+def write_turns(
+    turns: pa.Table, rows: int, flags: Mapping[str, Mask], name: str, folder: Path
+) -> None:
     places = np.full(rows, -1)
     places[turns["row"].to_numpy()] = np.arange(len(turns))
     writer = evidence.RecordWriter(folder)
@@ -185,23 +200,23 @@ def _write(turns: pa.Table, rows: int, name: str, folder: Path) -> None:
             "status": part["status"].fill_null("not_applicable"),
             "label": pa.nulls(len(at), pa.string()),
         }
+        columns |= {flag: own[start : start + len(at)] for flag, own in flags.items() if own.any()}
         writer.append(name, pa.table(columns))
     writer.close()
 
 
-def _notes(judged: JudgedAudit, mode: Certifying) -> list[str]:
-    if not judged.standing:
-        return []
-    notes = [
-        f"{mode.requirement.id} rests on judgements by {by_whom(judged)}, of rows drawn with the "
-        f"audit's seed {judged.audit.seed}. A replay takes the judgements as given, and cannot "
-        "tell whether other draws were tried."
+def judged_scoring(scoring: Scoring, judged: JudgedAudit) -> Scoring:
+    """`scoring` is what the requirement would have had without the audit."""
+    mode, notes = judged.audit.certifying, list(scoring.notes)
+    assert mode is not None
+    name, counts = mode.requirement.id, Counter(item.reviewer for item in judged.standing)
+    seed = judged.audit.seed
+    notes += [
+        Notice("rests-on-judgements", requirement=name, reviewer=who, rows=rows, seed=seed)
+        for who, rows in counts.items()
     ]
-    against = (*ERRORS_AT[mode.level], "unsure")
-    once = {item.row for item in judged.judgements if item.judgement in against}
-    if revised := len(once - judged.rows_called(against)):
-        notes.append(
-            f"For {mode.requirement.id}, the judgement of {plural(revised, 'row')} was later "
-            "changed in the model's favor."
-        )
-    return notes
+    if withdrawn := judged.withdrawn(ERRORS_AT[mode.level]):
+        notes.append(Notice("errors-withdrawn", requirement=name, rows=len(withdrawn)))
+    if resolved := judged.withdrawn(["unsure"]) - withdrawn:
+        notes.append(Notice("unsure-resolved", requirement=name, rows=len(resolved)))
+    return Scoring(notes=notes, judged_at_rate=mode.rate)

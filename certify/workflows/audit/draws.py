@@ -9,9 +9,11 @@ import pyarrow as pa
 from certify.errors import DoesNotFit, SettingError
 from certify.evidence import records as evidence
 from certify.evidence.independence import draw_units
+from certify.evidence.statistics.judged import DETAIL, WITHDRAWN
 from certify.files import digest_json
 from certify.formats.audit import ERRORS_AT, Auditor, Certifying, Deciding, JudgedAudit
 from certify.inputs.layout import Layout
+from certify.notices import Notice
 from certify.scores.outcomes import review_tolerance
 from certify.scores.reasoning import review_reasoning
 from certify.scores.registry import with_own
@@ -20,6 +22,14 @@ from certify.stats.few_labels import inclusion_probabilities
 from certify.workflows.audit.auditors import screen_of
 from certify.workflows.audit.lens import NO_COLUMNS
 from certify.workflows.audit.pool import UNTOLD_TASK, Pool
+
+FEWEST_ASKED = 30
+
+
+def sufficient_rate(rate: float, budget: int, pool: Pool) -> float:
+    """At least a rate that asks about 30 rows, or 1. So no draw comes out empty by chance."""
+    rows = int(draw_units(pool.layout, pool.table, 0).sum())
+    return 1.0 if budget < FEWEST_ASKED else min(1.0, max(rate, FEWEST_ASKED / rows))
 
 
 def has_rule(layout: Layout, mode: Certifying) -> bool:
@@ -42,14 +52,9 @@ def require_judgeable(pool: Pool, mode: Certifying) -> None:
         ):
             raise SettingError(UNTOLD_TASK, "prediction")
     elif layout.features is None:
-        raise DoesNotFit(
-            "Judging reasons needs the model itself, but the target has only recorded outputs."
-        )
+        raise DoesNotFit(Notice("judging-needs-model"))
     elif not pool.lens.can_explain:
-        raise DoesNotFit(
-            "Judging reasons needs heat maps, which this model does not give. Supply the torch "
-            "module itself, or a Hugging Face model."
-        )
+        raise DoesNotFit(Notice("judging-needs-heat-maps"))
     elif has_rule(layout, mode):
         with_own(review_reasoning, layout, given)
 
@@ -129,13 +134,14 @@ def with_judgements(
     assert judged.audit.certifying is not None
     rows, failed = turns["row"].to_numpy(), evidence.has_status(turns, evidence.FAILED)
     scored = turns["asked"].to_numpy() & ~failed & np.isin(rows, list(judged.judged))
-    wrong = judged.rows_called([*ERRORS_AT[judged.audit.certifying.level], "unsure"]) | set(
-        wrong_anyway
-    )
+    errors = ERRORS_AT[judged.audit.certifying.level]
+    wrong = np.isin(rows, [*judged.rows_called([*errors, "unsure"]), *wrong_anyway])
     status = pa.array(
         np.where(scored, "scored", np.where(failed, "failed", "not_applicable")), pa.string()
     )
     turns = turns.set_column(turns.column_names.index("status"), "status", status)
-    return turns.append_column(
-        "score", evidence.numbers(np.where(scored, np.isin(rows, list(wrong)), np.nan))
-    )
+    turns = turns.append_column("score", evidence.numbers(np.where(scored, wrong, np.nan)))
+    withdrawn = scored & ~wrong & np.isin(rows, list(judged.withdrawn(errors)))
+    if not withdrawn.any():
+        return turns
+    return turns.append_column(DETAIL, pa.array(np.where(withdrawn, WITHDRAWN, None), pa.string()))

@@ -7,24 +7,26 @@ import numpy as np
 
 from certify.errors import InputError, SettingError
 from certify.files import locked, write_file
-from certify.formats.audit import JUDGEMENTS, Audit, JudgedAudit, Judgement
+from certify.formats.audit import JUDGEMENTS, LABEL_COLUMN, Audit, JudgedAudit, Judgement, Progress
 from certify.formats.base import now
-from certify.formats.report import Finding
+from certify.formats.reading import Reading
 from certify.formats.runs import DOSSIER
 from certify.inputs.columns import as_text, profile
 from certify.inputs.readers import open_table
 from certify.inputs.tasks import recorded_task
 from certify.text import quoted
 from certify.workflows.audit import store
+from certify.workflows.audit.basis import renew_basis
 from certify.workflows.audit.calls import is_outcome, judgement_of, require_two_outcomes
 from certify.workflows.audit.pool import UNTOLD_TASK
 from certify.workflows.audit.sheets import read_sheet
 from certify.workflows.locating import locate
+from certify.workflows.measuring import Options
 
 
 def judge(
     folder: Path, sheet: Path | None, reviewer: str | None, labels: Path | None
-) -> tuple[int, JudgedAudit, Finding | None]:
+) -> tuple[int, JudgedAudit, Progress | None]:
     """Returns how many judgements were new, the audit with all of them, and how it stands."""
     audit, at = store.read_audit(folder).audit, now()
     if sheet and reviewer and reviewer.strip() and not labels:
@@ -35,6 +37,7 @@ def judge(
         raise InputError("Give either a sheet with --reviewer NAME, or --labels TARGET.")
     if not given:
         raise InputError(f"{sheet or labels}: no pick is judged there. Fill in at least one.")
+    renew_basis(folder, audit, Options(), store.find_target(folder) or labels)
     with locked(folder):
         earlier = store.read_audit(folder)
         known = {
@@ -46,10 +49,10 @@ def judge(
             audit=audit, judgements=[*earlier.judgements, *new], answers=earlier.answers
         )
         require_two_outcomes(audit, judged.standing)
-        page, finding = store.render(folder, judged)  # A damaged folder takes no judgements.
+        page, progress = store.render(folder, judged)  # A damaged folder takes no judgements.
         store.append(folder / JUDGEMENTS, new)
         write_file(folder / DOSSIER, page, replace=True)
-        return len(new), judged, finding
+        return len(new), judged, progress
 
 
 def _from_labels(path: Path, audit: Audit, at: datetime) -> list[Judgement]:
@@ -63,6 +66,11 @@ def _from_labels(path: Path, audit: Audit, at: datetime) -> list[Judgement]:
     ):
         raise InputError(
             f"{path}: --labels needs a target with a label, on the table that was audited."
+        )
+    if located.target.read.replace != (audit.data.read or Reading()).replace:
+        raise InputError(
+            f"{path}: this target replaces other values than the audit's did, which no assessment "
+            "would show. Give both the same read: replace, and pick again."
         )
     with located.document.locating():
         table.require(column, "label")
@@ -90,7 +98,7 @@ def _from_labels(path: Path, audit: Audit, at: datetime) -> list[Judgement]:
                     row=pick.row,
                     judgement=call,
                     label=label,
-                    reviewer=f"the label column {quoted(column)}",
+                    reviewer=LABEL_COLUMN + quoted(column),
                     at=at,
                 )
             )

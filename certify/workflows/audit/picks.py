@@ -32,8 +32,8 @@ def describe(pool: Pool, numbers: Ints, rule: Rule | None, *, show_values: bool)
     """With no `rule`, not even an empty one, the reasons are left out."""
     if not len(numbers):
         raise InputError(
-            f"{pool.table.name}: no row with an answer was drawn. Supply more rows, or raise "
-            "--rate."
+            f"{pool.table.name}: no row with an answer was drawn. The model answers too few of "
+            "them; certify assess lists the others."
         )
     rows = pool.table.pick(numbers)
     picks, seen = explained_picks(pool, rows, rule)

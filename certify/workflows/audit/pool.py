@@ -51,7 +51,7 @@ class Pool:
             )
         table = like.table if like else open_table(sources["data"], target.read)
         table.adopt([target.label] if target.label else [])
-        self.label = target.label
+        self.label, self.labelled_table = target.label, table
         sources["data"] = WithoutLabels(
             table, target.label, blank=insists_on(target.label, sources.get("model"))
         )

@@ -9,13 +9,24 @@ from certify.errors import InputError
 from certify.evidence import records as evidence
 from certify.evidence.auditor import strategies
 from certify.files import new_folder, path_from
-from certify.formats.audit import LEVELS, Audit, Auditor, Certifying, Deciding, Origin, Pick
+from certify.formats.audit import (
+    LEVELS,
+    Audit,
+    Auditor,
+    Certifying,
+    Deciding,
+    Origin,
+    Pick,
+    Progress,
+)
 from certify.formats.base import now
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.inputs.devices import choose_device
 from certify.text import listed, plural, quoted
 from certify.workflows.audit.auditors import read_auditor
-from certify.workflows.audit.draws import draw_turns, require_judgeable
+from certify.workflows.audit.basis import make_basis
+from certify.workflows.audit.draws import draw_turns, require_judgeable, sufficient_rate
+from certify.workflows.audit.guide import Guide
 from certify.workflows.audit.keeping import Keeper, stored_cases
 from certify.workflows.audit.picking import pick
 from certify.workflows.audit.picks import describe
@@ -132,7 +143,8 @@ def start_certifying(
     auditor: Path | None,
     show_values: bool,
     options: Options,
-) -> Audit:
+) -> tuple[Audit, Progress]:
+    """Returns the draw, and how it stands before anyone has judged."""
     resolved = load_scheme(scheme)
     fit = {item.id: item for item in resolved.requirements if item.spec in LEVELS and item.limit}
     if requirement not in fit:
@@ -144,6 +156,9 @@ def start_certifying(
         raise InputError(f"--rate is {rate:g}, but must be from 0.01 to 1.")
     with new_folder(out) as folder, options.hosting():
         pool, trained, warnings = _open(target, auditor, budget, options)
+        if (needed := sufficient_rate(rate, budget, pool)) > rate:
+            warnings.append(f"So few rows would be drawn that --rate was raised to {needed:.2g}.")
+            rate = needed
         mode = Certifying(
             requirement=fit[requirement],
             confidence=resolved.confidence,
@@ -178,5 +193,7 @@ def start_certifying(
             warnings=warnings,
         )
         cases = stored_cases(pool, described.seen, [], None)
-        write_audit(folder, audit, described, cases, _origin(out, target), turns)
-    return audit
+        guide = Guide(turns, make_basis(locate(target), pool, resolved, audit, turns, options))
+        progress = write_audit(folder, audit, described, cases, _origin(out, target), guide)
+    assert progress is not None
+    return audit, progress

@@ -12,11 +12,12 @@ import pyarrow.parquet as pq
 from certify.dossier.audit import Errors, render_audit
 from certify.errors import InputError
 from certify.evidence.patterns import find_patterns
-from certify.evidence.statistics.judged import standing
+from certify.evidence.records import BadEvidence
 from certify.files import read_bytes, write_file
 from certify.formats.audit import (
     ANSWERS,
     AUDIT,
+    BASIS,
     CASES,
     EXHIBITS,
     HEAT_MAPS,
@@ -27,18 +28,19 @@ from certify.formats.audit import (
     SURE,
     Answer,
     Audit,
+    Basis,
     Exhibits,
     JudgedAudit,
     Judgement,
     Origin,
+    Progress,
 )
+from certify.formats.disclosure import MIN_CELL
 from certify.formats.documents import Document, Parsed, parse_json
 from certify.formats.media import Exhibit
-from certify.formats.report import Finding
 from certify.formats.runs import DOSSIER
-from certify.stats.verdicts import Limit, decide
 from certify.workflows.audit.cases import StoredCases
-from certify.workflows.audit.draws import with_judgements
+from certify.workflows.audit.guide import Guide
 from certify.workflows.audit.picks import Described
 from certify.workflows.audit.sheets import write_sheet
 
@@ -83,8 +85,8 @@ def write_audit(
     described: Described,
     cases: StoredCases,
     origin: Origin,
-    turns: pa.Table | None = None,
-) -> None:
+    guide: Guide | None = None,
+) -> Progress | None:
     maps = {row: heat_map_name(row) for row in described.heat_maps}
     cells = pd.concat([cases.identifiers, cases.values], axis=1)[: len(audit.picks)]
     files = {name: described.heat_maps[row] for row, name in maps.items()} | {
@@ -97,12 +99,14 @@ def write_audit(
     }
     if audit.medium != "table":
         files[EXHIBITS] = Exhibits(rows=described.exhibits).model_dump_json().encode()
-    if turns is not None:
-        pq.write_table(turns, buffer := io.BytesIO(), store_schema=False)
-        files[TURNS] = buffer.getvalue()
+    if guide and guide.basis:
+        pq.write_table(guide.turns, buffer := io.BytesIO(), store_schema=False)
+        files |= {TURNS: buffer.getvalue(), BASIS: guide.basis.to_json()}
     for name, content in files.items():
         write_file(folder / name, content)
-    write_file(folder / DOSSIER, render(folder, JudgedAudit(audit=audit, judgements=[]))[0])
+    page, progress = render(folder, JudgedAudit(audit=audit, judgements=[]))
+    write_file(folder / DOSSIER, page)
+    return progress
 
 
 def heat_map_name(row: int) -> str:
@@ -140,37 +144,42 @@ def read_turns(folder: Path) -> pa.Table:
         return pq.read_table(folder / TURNS)
 
 
-def render(folder: Path, judged: JudgedAudit) -> tuple[bytes, Finding | None]:
+def read_basis(folder: Path) -> Basis | None:
+    return Document.from_json(folder / BASIS).parse(Basis) if (folder / BASIS).exists() else None
+
+
+def read_guide(folder: Path) -> Guide:
+    return Guide(read_turns(folder), read_basis(folder))
+
+
+def find_target(folder: Path) -> Path | None:
+    """The audit's target, if it is still where it was."""
+    if not (folder / ORIGIN).exists():
+        return None
+    places = [folder / at for at in Document.from_json(folder / ORIGIN).parse(Origin).target]
+    return next((place for place in places if place.is_file()), None)
+
+
+def render(folder: Path, judged: JudgedAudit) -> tuple[bytes, Progress | None]:
     """The dossier, and how a certifying audit stands."""
     audit, rows = judged.audit, [pick.row for pick in judged.cases]
     values = read_cases(folder, rows).values.set_axis(rows)
     sure = sorted(judged.rows_called(SURE))
     wrong = Errors.of(judged).rows
     patterns = find_patterns(values.loc[sure], pd.Index(sure).isin(wrong)) if sure else []
-    finding = finding_so_far(folder, read_turns(folder), judged) if audit.certifying else None
+    words = [str(pattern) for pattern in patterns if pattern.cases >= MIN_CELL]
+    progress = progress_of(folder, read_guide(folder), judged) if audit.certifying else None
     shown, exhibits = {}, {}
     if audit.show_values:
         cells = values[:SHOWN].astype(object)
         shown = {row: own.dropna().to_dict() for row, own in cells.iterrows()}
         exhibits = {k: item for k, item in read_exhibits(folder, audit).items() if k in shown}
-    return render_audit(judged, list(map(str, patterns)), finding, shown, exhibits), finding
+    return render_audit(judged, words, progress, shown, exhibits), progress
 
 
-def finding_so_far(folder: Path, turns: pa.Table, judged: JudgedAudit) -> Finding:
-    """A guide for whoever judges. An assessment draws the rows again, and trusts none of this."""
-    mode = judged.audit.certifying
-    assert mode is not None
-    by_rule = {pick.row for pick in judged.audit.picks if pick.breaks_rule and mode.level == 2}
-    limit, alpha = mode.requirement.at_most or 0.0, round(1 - mode.confidence, 15)
-    with _intact(folder / TURNS):
-        so_far = standing(with_judgements(turns, judged, by_rule), mode.rate, alpha, limit)
-    lower, upper = so_far.bounds
-    return Finding(
-        requirement=mode.requirement.id,
-        spec=mode.requirement.spec,
-        verdict=decide(lower, upper, Limit("at_most", limit)),
-        estimate=so_far.estimate,
-        lower=lower,
-        upper=upper,
-        n=so_far.judgements,
-    )
+def progress_of(folder: Path, guide: Guide, judged: JudgedAudit) -> Progress:
+    try:
+        with _intact(folder / TURNS):
+            return guide.progress(judged)
+    except BadEvidence as error:
+        raise InputError(f"{folder / TURNS}: this is damaged. Restore it from a copy.") from error

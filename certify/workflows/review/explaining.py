@@ -2,21 +2,18 @@
 
 import logging
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
-from certify.errors import DoesNotFit, InputError
-from certify.formats.audit import ORIGIN, Audit, Deciding, Origin, Pick
-from certify.formats.documents import Document
+from certify.errors import DoesNotFit
+from certify.formats.audit import Pick
 from certify.formats.media import Exhibit
 from certify.inputs.tables import Rows
 from certify.stats.arrays import Ints
 from certify.workflows.audit.picks import explained_picks
 from certify.workflows.audit.pool import Pool
-from certify.workflows.locating import locate
 
 _MOST_WAITING = 200
 
@@ -26,29 +23,6 @@ log = logging.getLogger("certify")
 class Explained(NamedTuple):
     pick: Pick
     exhibit: Exhibit | None
-
-
-def open_pool(folder: Path, audit: Audit, target: Path | None, trust_model_code: bool) -> Pool:
-    """Raises unless the model and the data are those that were audited."""
-    if target is None:
-        places = [folder / at for at in Document.from_json(folder / ORIGIN).parse(Origin).target]
-        target = next((place for place in places if place.is_file()), None)
-    if target is None:
-        raise InputError("The audit's target is no longer where it was. Give it with --target.")
-    located = locate(target)
-    with located.document.locating():
-        pool = Pool(located, audit.seed, trust_model_code)
-    facts = pool.opened.model_facts
-    if (
-        (facts and facts.identity) != (audit.model and audit.model.identity)
-        or pool.opened.data_facts.sha256 != audit.data.sha256
-        or Deciding.of(located.target) != audit.deciding
-    ):
-        raise InputError(
-            f"{target}: its model, data or decision threshold is not the one that was audited. "
-            "Give the right one with --target."
-        )
-    return pool
 
 
 class Explainer:

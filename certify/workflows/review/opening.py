@@ -12,8 +12,9 @@ from certify.formats.audit import Audit
 from certify.inputs.hosting import ModelLost
 from certify.text import plural
 from certify.workflows.audit import store
+from certify.workflows.audit.basis import open_pool, renew_basis
 from certify.workflows.measuring import Options
-from certify.workflows.review.explaining import Explainer, open_pool
+from certify.workflows.review.explaining import Explainer
 from certify.workflows.review.session import Review
 from certify.workflows.review.shelf import Shelf
 
@@ -32,6 +33,7 @@ def open_review(
     store.require_cases(folder, judged, cases)
     with locked(folder):  # Better to learn now that nothing could be stored.
         shelf, warnings = Shelf(audit, cases), list[str]()
+    renew_basis(folder, audit, options, target)
     with ExitStack() as stack:
         explainer = _explainer(folder, shelf, target, options, warnings, stack)
         review = Review(folder, shelf, explainer, warnings)
@@ -65,7 +67,11 @@ def _explainer(
     try:
         with ExitStack() as opening:
             opening.enter_context(_hosting(options))
-            pool = open_pool(folder, audit, target, options.trust_model_code)
+            if (path := target or store.find_target(folder)) is None:
+                raise InputError(
+                    "The audit's target is no longer where it was. Give it with --target."
+                )
+            pool = open_pool(path, audit, options.trust_model_code)
             explainer = Explainer(pool, shelf.rows)
             opening.callback(explainer.close)
             stack.enter_context(opening.pop_all())

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from certify.dossier.audit import next_rows
 from certify.evidence.auditor.online import Lesson
 from certify.formats.audit import JudgedAudit
 from certify.stats.arrays import Ints, Mask
@@ -96,10 +97,11 @@ class Queue:
             return (int(place) for place in places if shelf.rows[place] not in done)
 
         if shelf.audit.certifying:
-            yield from (
-                Turn(place, "It is next in the drawn order.")
-                for place in waiting(np.arange(len(shelf)))
-            )
+            for row in next_rows(judged):
+                why = (
+                    "No person has judged it." if row in done else "It is next in the drawn order."
+                )
+                yield Turn(shelf.places[row], why)
             return
         if len(done) in FIRST_CHECKS or len(done) % LATER_CHECKS_EVERY == LATER_CHECKS_EVERY - 1:
             for place in waiting(order.checks):

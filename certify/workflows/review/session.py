@@ -13,7 +13,8 @@ from threading import RLock
 import numpy as np
 
 from certify.dossier import reviewers
-from certify.dossier.audit import Errors, summary
+from certify.dossier.assumed import assumed
+from certify.dossier.audit import Errors, ending, next_rows, standing_sentences, summary
 from certify.errors import InputError, SettingError
 from certify.evidence.auditor.online import OnlineAuditor
 from certify.files import locked, write_file
@@ -57,6 +58,7 @@ class Review:
         self._queue = Queue(shelf, self._showable)
         mode = shelf.audit.certifying
         self._settler = settling.Settler(folder, mode) if mode else None
+        self._going_on: set[str] = set()
         self._auditor: OnlineAuditor | None = None
         self._learned: JudgedAudit | None = None
         self._rendered: tuple[JudgedAudit, bytes] | None = None
@@ -93,23 +95,32 @@ class Review:
         with self._lock:
             judged = self.judged
             name = self._name(reviewer)
-            ending = self._settler and self._settler.ending(judged)
-            turn = None if ending else self._queue.next_for(name, judged)
+            progress = self._settler.progress(judged) if self._settler else None
+            end = progress and ending(judged, progress)
+            stops = end and name not in self._going_on
+            turn = None if stops else self._queue.next_for(name, judged)
             ahead = [item.place for item in islice(self._queue.upcoming(judged), _AHEAD)]
             # An idle explainer starts on the first that is asked for, and a busy one on the last.
             for place in [turn.place, *reversed(ahead), turn.place] if turn else ():
                 self._showcase.prepare(place)
-            finding = self._settler and self._settler.finding(judged)
             return views.State(
                 case=self._cases([turn.place], name, blind=True)[0] if turn else None,
-                why=turn.why if turn else ending or "Every case is judged.",
+                why=turn.why if turn else end or "Every case is judged.",
                 judged=len(judged.judged),
                 mine=sum(item.reviewer == name for item in judged.standing),
                 errors=len(Errors.of(judged).rows & judged.judged),
                 can_undo=self._journal.last_step(name) is not None,
-                bound=self._settler.bound(finding) if self._settler and finding else None,
-                progress=self._settler.progress(judged) if self._settler else summary(judged),
+                can_go_on=bool(stops and next_rows(judged)),
+                bound=self._settler.bound(progress) if self._settler and progress else None,
+                progress=standing_sentences(judged, progress) if progress else summary(judged),
+                assumptions=assumed(progress.assumptions) if progress else [],
             )
+
+    def go_on(self, reviewer: str) -> views.State:
+        """Bring more cases after a stop. Another target or scheme may need more judgements."""
+        with self._lock:
+            self._going_on.add(self._name(reviewer))
+        return self.state(reviewer)
 
     def judge(
         self, reviewer: str, row: int, call: str, label: str | None = None, note: str | None = None

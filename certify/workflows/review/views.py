@@ -90,9 +90,13 @@ class State:
     mine: int
     errors: int
     can_undo: bool
+    can_go_on: bool
+    """Whether a certifying audit has stopped with drawn rows left."""
     bound: Bound | None
     progress: list[str]
     """How it stands, in sentences."""
+    assumptions: list[str]
+    """What the verdict rests on without proof."""
 
 
 @dataclass(frozen=True)
