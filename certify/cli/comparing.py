@@ -106,6 +106,7 @@ def compare(
 
 
 def show_comparison(comparison: "Comparison") -> None:
+    from certify.dossier.assumed import assumed
     from certify.dossier.comparison_sentences import arm_figures, summary, warnings
 
     for text in warnings(comparison):
@@ -121,7 +122,7 @@ def show_comparison(comparison: "Comparison") -> None:
         rows.append([arm.name, f"{arm.draws:,}", own.estimate, *named])
     table(["Model", "Draws", comparison.requirement, "Fails", "Inconclusive"], rows)
     say()
-    for sentence in summary(comparison):
+    for sentence in (*summary(comparison), *assumed(comparison.assumptions)):
         say(visible(sentence))
     if comparison.command:
         say(f"To certify the winner on the {comparison.holdout.rows:,} rows that were set aside:")

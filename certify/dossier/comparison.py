@@ -6,6 +6,7 @@ import numpy as np
 
 from certify.dossier import comparison_sentences, sentences
 from certify.dossier.lines import Line
+from certify.dossier.outline import assumption_list
 from certify.dossier.pages import render
 from certify.formats.comparison import Comparison, Thompson
 
@@ -30,7 +31,11 @@ def render_comparison(comparison: Comparison) -> bytes:
         "comparison.html",
         comparison=comparison,
         spec=comparison.scheme.specs[comparison.compared.spec],
-        figures=[comparison_sentences.arm_figures(comparison, arm) for arm in comparison.arms],
+        figures=[
+            comparison_sentences.arm_figures(comparison, arm, for_a_page=True)
+            for arm in comparison.arms
+        ],
+        assumptions=assumption_list(comparison.assumptions),
         words=comparison_sentences,
         sentences=sentences,
         draws=draws,

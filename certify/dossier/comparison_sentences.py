@@ -2,14 +2,15 @@
 
 from certify.dossier.figures import Figures, Unit, exact, rounded
 from certify.formats.comparison import Arm, Comparison, Elimination
+from certify.formats.disclosure import published
 from certify.formats.report import Finding
 from certify.text import joined, plural, quoted
 
 POINTS = Unit(100, 1, "")
 
 
-def arm_figures(comparison: Comparison, arm: Arm) -> list[Figures]:
-    """The compared requirement first, then the others."""
+def arm_figures(comparison: Comparison, arm: Arm, *, for_a_page: bool = False) -> list[Figures]:
+    """The compared requirement first, then the others. A page gives away no small cell."""
     scheme, compared = comparison.scheme, comparison.compared
     own = Finding(
         requirement=compared.id,
@@ -21,9 +22,10 @@ def arm_figures(comparison: Comparison, arm: Arm) -> list[Figures]:
         n=arm.draws,
     )
     asked = {item.id: item for item in scheme.requirements}
+    findings = published([own, *arm.others], scheme) if for_a_page else [own, *arm.others]
     return [
         Figures(item, asked[item.requirement], scheme.specs[item.spec], scheme.confidence)
-        for item in (own, *arm.others)
+        for item in findings
     ]
 
 
@@ -42,6 +44,8 @@ def assurance(comparison: Comparison) -> str:
     draws = sum(arm.draws for arm in comparison.arms)
     if not draws:
         return "No row could be scored. Supply rows that the requirement applies to."
+    if comparison.reasons:
+        return " ".join(comparison.reasons)
     if isinstance(rule, Elimination):
         if comparison.winner is None:
             return (

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
+from certify.formats.assumptions import Assumption
 from certify.formats.base import Digest, Format, Id, reject
 from certify.formats.media import Exhibit
 from certify.formats.report import Finding, GroupValues
@@ -32,11 +33,13 @@ class Arm(Format):
     estimate: float | None
     """The requirement's own figure on the drawn rows."""
     lower: float
-    """A one-sided bound on it that holds wherever the comparison stopped."""
+    """A one-sided bound that holds wherever the comparison stopped, whatever is in doubt."""
     upper: float
     """The other one."""
     verdict: Verdict
-    """How those bounds stand to the requirement's limit."""
+    """What an assessment's rules make of those bounds."""
+    reasons: list[str] = Field(default_factory=list)
+    """What stands in the way of a pass, whatever the bounds say."""
     others: list[Finding]
     """How it stands on the scheme's other requirements."""
     warnings: list[str]
@@ -129,15 +132,38 @@ class Holdout(Format):
     """Its digest, which also covers any images that it names."""
 
 
+class RowHashes(Format):
+    """The rows that chose the winner, by which an assessment recognizes them."""
+
+    kind: Literal["inputs", "columns", "with ids", "unit"]
+    """What is hashed: a candidate's inputs, all columns without or with ids, or the unit."""
+    columns: list[str] = Field(min_length=1)
+    """Their names."""
+    hashes: str = Field(pattern=r"^[A-Za-z0-9+/]*={0,2}$")
+    """Eight bytes for each row, sorted, in Base64."""
+    table: Digest | None = None
+    """The digest of such hashes for the whole table."""
+
+    @model_validator(mode="after")
+    def _whole_hashes(self) -> Self:
+        if len(self.hashes) % 4 or len(self.hashes.rstrip("=")) * 3 // 4 % 8:
+            reject("The hashes are damaged. Restore the file.", "hashes")
+        return self
+
+
 class Comparison(Format):
     """The result of comparing models on one requirement."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     """The version of this file's layout."""
     winner: str | None
     """A candidate as it was given; null if the rows ran out first."""
     cautions: list[str]
     """Why the winner may be no good choice after all."""
+    reasons: list[str] = Field(default_factory=list)
+    """If rows in doubt are why there is no winner, which ones."""
+    assumptions: list[Assumption] = Field(default_factory=list)
+    """What the winner and the verdicts rest on without proof."""
     arms: list[Arm] = Field(min_length=2)
     """The candidates, in the order given."""
     requirement: Id
@@ -162,6 +188,8 @@ class Comparison(Format):
     """Those of them on which each candidate was held to the other requirements."""
     holdout: Holdout
     """The rows that were set aside."""
+    compared_rows: list[RowHashes] | None = None
+    """The rows that had a part in the choice. Format 1 did not record them."""
     command: str | None = None
     """The command that assesses the winner on those."""
     reliability: Reliability | None

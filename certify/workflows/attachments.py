@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 from certify.dossier import reviewers
@@ -12,9 +13,13 @@ from certify.files import StrPath, digest_file, digest_path, write_file
 from certify.formats.audit import AUDIT, Deciding, JudgedAudit, Pick
 from certify.formats.comparison import COMPARISON, Arm, Comparison
 from certify.formats.documents import Document
-from certify.formats.setup import Attachment, Setup
+from certify.formats.setup import Attachment, Setup, TableFacts
+from certify.notices import Notice
+from certify.stats.arrays import Mask
 from certify.text import listed
 from certify.workflows.audit.store import read_audit
+from certify.workflows.compared_rows import look_for_rows
+from certify.workflows.targets import Opened
 
 
 def copy_attachments(
@@ -35,7 +40,7 @@ def copy_attachments(
             _own_arm(folder / COMPARISON, comparison, digest_path(subject) if subject else None)
             hidden = {"values": None, "exhibit": None}
             examples = [item.model_copy(update=hidden) for item in comparison.examples]
-            content = comparison.model_copy(update={"examples": examples}).to_json()
+            content = comparison.model_copy(update={"examples": examples, "format": 2}).to_json()
         else:
             raise InputError(
                 f"{folder}: this is neither a comparison nor an audit. Attach a folder that "
@@ -74,6 +79,23 @@ def attached_audits(run: Path, names: Sequence[str]) -> list[JudgedAudit]:
     return [Document.from_json(run / name).parse(JudgedAudit) for name in filter(_is_audit, names)]
 
 
+def compared_row_notices(
+    run: Path, names: Sequence[str], opened: Opened, drawn: Mask
+) -> list[Notice]:
+    """Look in the data for the rows of each attached comparison, unless a digest settles it."""
+    found: list[Notice] = []
+    for name in filterfalse(_is_audit, names):
+        comparison = Document.from_json(run / name).parse(Comparison)
+        data = opened.data_facts
+        if (
+            opened.model
+            and not _is_set_aside(comparison, data)
+            and not _by_digest(comparison, data)
+        ):
+            found += look_for_rows(comparison, opened, drawn)
+    return found
+
+
 def describe_attachments(run: Path, names: Sequence[str], setup: Setup) -> list[Attachment]:
     return [(_audit if _is_audit(name) else _comparison)(run, name, setup) for name in names]
 
@@ -99,7 +121,7 @@ def _audit(run: Path, name: str, setup: Setup) -> Attachment:
             "had another prediction, decision_threshold, favorable, preprocess or task. Attach an "
             "audit of the same ones."
         )
-    sentences = audit_summary(judged)
+    sentences = audit_summary(judged, signed=True)
     if judged.audit.data.sha256 != setup.data.sha256:
         sentences.append("Its rows are from another table than the one assessed.")
     sentences += [*reviewers.who_judged(judged), *reviewers.agreement_sentences(judged)]
@@ -110,7 +132,7 @@ def _audit(run: Path, name: str, setup: Setup) -> Attachment:
         summary=sentences,
         warnings=[],
         answers=reviewers.answer_sentences(judged),
-        judged=len(judged.judged - judged.rows_called(["unsure"])),
+        judged=len(judged.judged_by_people),
     )
 
 
@@ -124,36 +146,38 @@ def _own_arm(path: Path, comparison: Comparison, digest: str | None) -> Arm:
     return max(own, key=lambda arm: arm.model == comparison.winner)
 
 
+def _is_set_aside(comparison: Comparison, data: TableFacts) -> bool:
+    return data.sha256 is not None and data.sha256 == comparison.holdout.sha256
+
+
+def _by_digest(comparison: Comparison, data: TableFacts) -> list[Notice]:
+    """What stands in the way of a pass without a look at the rows."""
+    if _is_set_aside(comparison, data):
+        return []
+    if data.sha256 and data.sha256 == comparison.data.sha256:
+        return [Notice("chosen-on-these-rows", others=len(comparison.arms) - 1)]
+    return [Notice("compared-rows-unknown")] if comparison.compared_rows is None else []
+
+
 def _comparison(run: Path, name: str, setup: Setup) -> Attachment:
     comparison = Document.from_json(run / name).parse(Comparison)
     arm = _own_arm(run / name, comparison, setup.model.sha256 if setup.model else None)
-    sentences, warnings, data = summary(comparison), [], setup.data.sha256
+    sentences, notices = summary(comparison), _by_digest(comparison, setup.data)
     won = arm.model == comparison.winner
     sentences.insert(
         1,
         f"The model assessed here is {'that winner' if won else arm.name + ', which did not win'}.",
     )
-    if data and data == comparison.holdout.sha256:
+    if _is_set_aside(comparison, setup.data):
         sentences.append(
             "It is assessed on the rows that the comparison set aside, which had no part in the "
             "choice."
-        )
-    elif data and setup.data.file_sha256 == comparison.data.file_sha256:
-        warnings.append(
-            f"This model was compared with {len(comparison.arms) - 1} more on these same rows. If "
-            "it was "
-            "chosen for doing well on them, the stated confidence does not hold. Assess it on "
-            "the rows "
-            "that the comparison set aside."
-        )
-    else:
-        warnings.append(
-            "It was not checked whether the attached comparison used any of these rows."
         )
     return Attachment(
         kind="comparison",
         file=name,
         sha256=digest_file(run / name),
         summary=sentences,
-        warnings=warnings,
+        warnings=list(map(str, notices)),
+        notices=notices,
     )

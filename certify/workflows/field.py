@@ -1,22 +1,26 @@
 """The candidates of a comparison, and the work on them that gives its result."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from certify.errors import DoesNotFit, InputError
+from certify.evidence.assumptions import Assumed
 from certify.evidence.comparator import Arena, Candidate
-from certify.evidence.independence import draw_units
+from certify.evidence.independence import draw_units, rows_without_unit
 from certify.evidence.plan import make_plan
 from certify.evidence.software import software
+from certify.evidence.verdicts import with_ways_out
 from certify.formats.base import now
 from certify.formats.comparison import Comparison, Elimination, Example, Step, Thompson
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.inputs.explanations import Background
 from certify.inputs.extracts import Extract
+from certify.notices import Notice
 from certify.stats.arrays import Ints, Mask
 from certify.workflows import holdout, racing, standings
+from certify.workflows.compared_rows import hash_rows
 from certify.workflows.exhibits import exhibits
 from certify.workflows.locating import Located
 from certify.workflows.measuring import Options
@@ -89,36 +93,46 @@ class Field:
             used |= software(item.layout, item.model_facts.kind if item.model_facts else None)
         return used
 
+    def _entrants(
+        self, candidates: Sequence[Candidate], arena: Arena, no_unit: Mask
+    ) -> Iterator[standings.Entrant]:
+        sample = Extract(self.table, self._among(self._order[:STANDING_ROWS]))
+        others = standings.Standings(sample, self._rest, self._options)
+        pool, searches = self._among(self._order), standings.Searches()
+        names = standings.short_names(list(self.opened))
+        for index, (model, opened) in enumerate(self.opened.items()):
+            located, candidate = self._located[model], candidates[index]
+            copies, notes = searches.of(located, opened, pool)
+            conditions = standings.conditions_of(opened, copies, pool, no_unit, self._own)
+            notices = [*opened.layout.notes, *notes, *conditions, *candidate.notes]
+            yield standings.Entrant(
+                model,
+                names[index],
+                opened,
+                candidate,
+                copies,
+                list(map(Notice.of, notices)),
+                arena.is_constant(index, STANDING_ROWS),
+                others.of(located, opened),
+            )
+
     def compare(
         self, rule: Elimination | Thompson, simulations: int, show_values: bool
     ) -> Comparison:
-        options, pool, started = (
-            self._options,
-            len(self._order),
-            now(),
-        )
+        options, pool, started = self._options, len(self._order), now()
         candidates = list(map(self._candidate, self.opened))
-        first = next(iter(self.opened))
-        doubts = standings.doubts(
-            self._located[first], self.opened[first], self._among(self._order), self._own
+        assumed = Assumed.of(self._layout.target, self._scheme)
+        no_unit = rows_without_unit(self._layout, self.table) & ("independent-rows" not in assumed)
+        excused = "labels-missing-at-random" in assumed
+        arena = Arena(self.table, self._order, candidates, options.progress, no_unit, excused)
+        race, reasons = racing.run_race(
+            rule, arena, len(candidates), pool, options.seed, self._scheme.alpha
         )
-        is_void = bool(doubts) or pool < self._scheme.conditions.min_rows
-        arena = Arena(self.table, self._order, candidates, options.progress)
-        race = racing.run_race(rule, arena.pick, len(candidates), pool, options.seed)
-
-        sample = Extract(self.table, self._among(self._order[:STANDING_ROWS]))
-        others = standings.Standings(sample, self._rest, options)
-        arms, names = [], standings.short_names(list(self.opened))
-        for index, (name, opened) in enumerate(self.opened.items()):
-            standing = others.of(self._located[name], opened)
-            tally = int(race.successes[index]), int(race.draws[index])
-            candidate = candidates[index]
-            candidate.constant = arena.is_constant(index, STANDING_ROWS)
-            arms.append(
-                standings.describe_arm(
-                    name, names[index], opened, candidate, tally, self._own, standing, is_void
-                )
-            )
+        entrants = list(self._entrants(candidates, arena, no_unit))
+        arms = [
+            standings.describe_arm(entrant, arena, race, index, self._own)
+            for index, entrant in enumerate(entrants)
+        ]
         examples = list(filter(None, map(arena.example, range(len(arms)))))
         if show_values:
             examples = [self._with_values(item) for item in examples]
@@ -135,7 +149,11 @@ class Field:
         )
         return Comparison(
             winner=winner.model if winner else None,
-            cautions=[*doubts, *standings.cautions(winner, arms, self._own)] if winner else [],
+            cautions=standings.cautions(winner, arms, self._own) if winner else [],
+            reasons=list(map(str, with_ways_out(reasons, assumed))),
+            assumptions=assumed.listed(
+                notice for item in entrants for notice in (*item.notices, *item.standing.notices)
+            ),
             arms=arms,
             requirement=requirement,
             rule=rule,
@@ -144,10 +162,13 @@ class Field:
             seed=options.seed,
             software=self._software(),
             scheme=self._scheme,
-            data=self.opened[first].data_facts,
+            data=self.first.data_facts,
             pool=pool,
             standing_rows=min(pool, STANDING_ROWS) if self._rest.requirements else 0,
             holdout=holdout.store_holdout(self.first, self.aside, None)[0],
+            compared_rows=hash_rows(
+                list(self.opened.values()), self._order[: max(race.rows, STANDING_ROWS)]
+            ),
             reliability=reliability,
             history=[
                 Step(rows=rows, draws=draws, figure=figure) for rows, draws, figure in race.history

@@ -26,7 +26,11 @@ from certify.formats.setup import FileFacts, Scoring, Setup
 from certify.inputs.devices import choose_device
 from certify.inputs.hosting import Terms, hosting
 from certify.stats.arrays import Mask
-from certify.workflows.attachments import attached_audits, describe_attachments
+from certify.workflows.attachments import (
+    attached_audits,
+    compared_row_notices,
+    describe_attachments,
+)
 from certify.workflows.audit.certifying import settling, write_evidence
 from certify.workflows.copies import find_copies
 from certify.workflows.exhibits import exhibits
@@ -127,9 +131,13 @@ def gathering(
         drawn = draw_units(layout, table, options.seed)
         audits = settling(attached_audits(folder, attached), scheme)
         plan, scoring = make_plan(scheme, opened.subject, drawn, options.seed, audits)
-        for name, audit in audits.items():
-            scoring[name] = write_evidence(audit, located, opened, plan, scoring[name], folder)
         copies = find_copies(located, opened, drawn, notes)
+        notes += compared_row_notices(folder, attached, opened, drawn)
+        flags = {NO_UNIT: rows_without_unit(layout, table), **copies.flags}
+        for name, audit in audits.items():
+            scoring[name] = write_evidence(
+                audit, located, opened, plan, scoring[name], folder, flags
+            )
         jobs = (job for job in plan.jobs if job.id not in audits)
         scored = replace(
             plan, jobs=tuple(narrow(job, plan.seed, drawn) if narrow else job for job in jobs)
@@ -141,7 +149,7 @@ def gathering(
             drawn,
             folder,
             unmeasured=[name for name, item in scoring.items() if item.problem],
-            flags={NO_UNIT: rows_without_unit(layout, table), **copies.flags},
+            flags=flags,
             batch_size=options.batch_size,
             cluster=cluster,
             progress=options.progress,

@@ -3,10 +3,13 @@
 import numpy as np
 
 from certify.errors import InputError
+from certify.evidence.comparator import Arena
+from certify.evidence.confirmation import confirm, race_separately
 from certify.formats.comparison import Elimination, Reliability, Thompson
 from certify.formats.documents import Document
 from certify.inputs.devices import choose_device
-from certify.stats.arms import Pick, Race
+from certify.notices import Notice
+from certify.stats.arms import Race
 from certify.stats.arrays import Floats
 from certify.stats.elimination import eliminate
 from certify.stats.thompson import Rule, thompson
@@ -50,14 +53,34 @@ def _plain(rule: Thompson) -> Rule:
     return Rule(rule.burn_in, rule.monte_carlo_draws, rule.percentile, rule.value_remaining, prior)
 
 
-def run_race(rule: Elimination | Thompson, pick: Pick, arms: int, rows: int, seed: int) -> Race:
-    if isinstance(rule, Thompson):
-        return thompson(pick, arms, rows, _plain(rule), seed)
+def run_race(
+    rule: Elimination | Thompson, arena: Arena, arms: int, rows: int, seed: int, alpha: float
+) -> tuple[Race, list[Notice]]:
+    """With the rows in doubt that keep it from a winner. `alpha` is the scheme's."""
 
     def pull(arm: int, start: int, stop: int) -> Floats:
-        return pick(arm, np.arange(start, stop))
+        return arena.pick(arm, np.arange(start, stop))
 
-    return eliminate(pull, arms, rows, epsilon=rule.epsilon, alpha=1 - rule.confidence)
+    if isinstance(rule, Thompson):
+        race, epsilon = thompson(arena.pick, arms, rows, _plain(rule), seed), EPSILON
+    else:
+        epsilon, alpha = rule.epsilon, 1 - rule.confidence
+        race = eliminate(pull, arms, rows, epsilon=epsilon, alpha=alpha)
+    in_doubt, is_paired = arena.lacks_labels or arena.lacks_units, isinstance(rule, Elimination)
+    if not in_doubt and not (is_paired and arena.asks_apart):
+        return race, []
+
+    proposed, proof = race.winner, race.history[-1][2]
+    if proposed is not None and not arena.asks_apart:
+        proof = confirm(arena, race, rows, epsilon, alpha)
+    if arena.asks_apart:
+        proposed, proof = None, race_separately(arena, race, rows, epsilon, alpha)
+    for arm in range(arms):
+        race.successes[arm], race.draws[arm] = arena.count(arm, unanswered_fail=True)[:2]
+    race.note(proof if is_paired else race.history[-1][2])
+    causes = {"unsettled-by-labels": arena.lacks_labels, "unsettled-by-units": arena.lacks_units}
+    is_withdrawn = proposed is not None and race.winner is None
+    return race, [Notice(code) for code, holds in causes.items() if holds and is_withdrawn]
 
 
 def reliability(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from certify.dossier import comparison_sentences, sentences
 from certify.dossier.assessment import render_dossier
+from certify.dossier.assumed import assumed
 from certify.dossier.comparison import render_comparison
 from certify.dossier.figures import VERDICT_WORDS, figures_of
 from certify.files import StrPath
@@ -42,7 +43,7 @@ class ShownReport(Report):
 
 class ShownComparison(Comparison):
     def __repr__(self) -> str:
-        return "\n".join(comparison_sentences.summary(self))
+        return "\n".join([*comparison_sentences.summary(self), *assumed(self.assumptions)])
 
     __str__ = __repr__
 

@@ -1,32 +1,37 @@
 """How a candidate stands on a whole scheme, since the best on one requirement may be useless."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from certify.evidence.comparator import Candidate
+from certify.evidence.assumptions import Assumed
+from certify.evidence.comparator import Arena, Candidate, Outcome
+from certify.evidence.findings import run_notices
 from certify.evidence.independence import copy_notices
+from certify.evidence.records import DUPLICATE, IN_TRAINING
 from certify.evidence.reports import derive_report
+from certify.evidence.verdicts import Decided, Rows, reach_verdict, with_ways_out
 from certify.files import scratch_folder
 from certify.formats.comparison import Arm
-from certify.formats.report import Finding
+from certify.formats.report import Finding, Report
 from certify.formats.scheme import Requirement, ResolvedScheme
-from certify.formats.setup import Independence, Setup, TableFacts
 from certify.inputs.model_files import LoadedModel
 from certify.inputs.tables import Table
 from certify.notices import Notice
 from certify.scores.reasoning import wrong_reasons
 from certify.scores.registry import find_score
+from certify.stats.arms import Race
 from certify.stats.arrays import Mask
 from certify.stats.betting import anytime_share_bounds
-from certify.stats.verdicts import decide
-from certify.text import listed, plural, quoted
-from certify.workflows.copies import find_copies
+from certify.stats.share import Bounds, Count
+from certify.text import listed, quoted
+from certify.workflows.copies import Copies, find_copies
 from certify.workflows.locating import Located
 from certify.workflows.marking import marked_rows
-from certify.workflows.measuring import Gathered, Options, gathering
+from certify.workflows.measuring import Options, gathering
 from certify.workflows.targets import Opened
 
 CONSTANT = Notice("constant-model")
@@ -36,70 +41,94 @@ def only(scheme: ResolvedScheme, requirements: list[Requirement]) -> ResolvedSch
     return scheme.model_copy(update={"requirements": requirements})
 
 
+class Searches:
+    """Looks for copies among some rows. Candidates with the same inputs share one search."""
+
+    def __init__(self) -> None:
+        self._found: dict[frozenset[str], tuple[Copies, list[Notice]]] = {}
+
+    def of(self, located: Located, opened: Opened, rows: Mask) -> tuple[Copies, list[Notice]]:
+        assert opened.layout.features is not None
+        if (used := opened.layout.features.used) not in self._found:
+            notes: list[Notice] = []
+            self._found[used] = find_copies(located, opened, rows, notes), notes
+        return self._found[used]
+
+
+class Standing(NamedTuple):
+    findings: list[Finding]
+    notices: list[Notice]
+
+
 class Standings:
     """Ordinary assessments of the candidates on some of the rows."""
 
     def __init__(self, rows: Table, scheme: ResolvedScheme, options: Options) -> None:
         self._rows, self._scheme, self._options = rows, scheme, options
-        self._copies: dict[frozenset[str], tuple[Independence, TableFacts | None, list[str]]] = {}
-        """Candidates that use the same inputs share one search of the training data."""
+        self._searches = Searches()
 
-    def of(self, located: Located, opened: Opened) -> tuple[list[Finding], list[str]]:
-        """The findings, and the warnings."""
+    def of(self, located: Located, opened: Opened) -> Standing:
         assert opened.model is not None
         assert opened.model_facts is not None
         scheme, options = self._scheme, self._options
         if not scheme.requirements:
-            return [], list(opened.layout.notes)
+            return Standing([], [])
         model = LoadedModel(opened.model, opened.model_facts)
-        sources = {**located.sources, "data": self._rows, "model": model}
-        # Only a score that prepares something can read the training data itself.
-        scores = (find_score(scheme.specs[item.spec].score) for item in scheme.requirements)
-        shares = "train_data" in sources and not any(score.prepare for score in scores)
-        own = replace(located, sources=sources)
-        if shares:
-            target = located.target.model_copy(update={"train_data": None})
-            rest = {key: source for key, source in sources.items() if key != "train_data"}
-            own = replace(located, target=target, sources=rest)
+        own = replace(located, sources={**located.sources, "data": self._rows, "model": model})
         # Only the simulations use the GPU then, and an assessment would warn that it does not.
         is_idle = options.device == "cuda" and not opened.model.signature.device
         options = replace(options, progress=None, device="auto" if is_idle else options.device)
-        with (
-            scratch_folder() as scratch,
-            gathering(own, scheme, scratch, options, ()) as gathered,
-        ):
-            setup = self._with_copies(located, gathered) if shares else gathered.setup
-            report = derive_report(scratch, setup)
+        # Only a score that prepares something can read the training data itself.
+        scores = (find_score(scheme.specs[item.spec].score) for item in scheme.requirements)
+        shares = "train_data" in own.sources and not any(score.prepare for score in scores)
+        report = self._sharing_a_search(own, options) if shares else None
+        if report is None:
+            with scratch_folder() as folder, gathering(own, scheme, folder, options, ()) as found:
+                report = derive_report(folder, found.setup)
+        notes = (note for item in report.findings for note in item.notices.notes)
         findings = [item.without_rows() for item in report.findings]
-        return findings, report.warnings
+        return Standing(findings, [*run_notices(report.setup), *notes])
 
-    def _with_copies(self, located: Located, gathered: Gathered) -> Setup:
-        opened, setup = gathered.opened, gathered.setup
-        assert opened.layout.features is not None
-        if (used := opened.layout.features.used) not in self._copies:
-            notes: list[str] = []
+    def _sharing_a_search(self, located: Located, options: Options) -> Report | None:
+        """None if a pass may rest on training rows, which this evidence does not mark."""
+        target = located.target.model_copy(update={"train_data": None})
+        sources = {key: source for key, source in located.sources.items() if key != "train_data"}
+        alone = replace(located, target=target, sources=sources)
+        with (
+            scratch_folder() as folder,
+            gathering(alone, self._scheme, folder, options, ()) as gathered,
+        ):
+            opened, setup = gathered.opened, gathered.setup
             whole = replace(opened, extras=replace(opened.extras, sources=located.sources))
-            self._copies[used] = *find_copies(located, whole, gathered.drawn, notes), notes
-        independence, facts, notes = self._copies[used]
-        found = {"independence": independence, "train_data": facts, "notes": [*setup.notes, *notes]}
-        return setup.model_copy(update={"target": located.target, **found})
+            copies, notes = self._searches.of(located, whole, gathered.drawn)
+            found = {
+                "target": located.target,
+                "independence": copies.independence,
+                "train_data": copies.train_data,
+                "notes": list(dict.fromkeys([*setup.notes, *notes])),
+            }
+            report = derive_report(folder, setup.model_copy(update=found))
+        passes = any(item.verdict == "pass" for item in report.findings)
+        return None if passes and copies.flags[IN_TRAINING].any() else report
 
 
-def doubts(located: Located, opened: Opened, pool: Mask, scheme: ResolvedScheme) -> list[str]:
-    """The scheme's conditions that these rows break, which would void a finding too."""
-    conditions, layout, blanks, copies = scheme.conditions, opened.layout, {}, None
+def conditions_of(
+    opened: Opened, copies: Copies, pool: Mask, no_unit: Mask, scheme: ResolvedScheme
+) -> Iterator[Notice]:
+    """What the scheme's conditions would mean for a finding on these rows, with no audit."""
+    conditions, layout, blank = scheme.conditions, opened.layout, np.zeros(len(pool), dtype=bool)
     label, spec = layout.vocabulary.label, scheme.specs[scheme.requirements[0].spec]
     if label and "label" in spec.needs:
-        blanks["are unlabelled"] = int(np.isnan(label.read_all(opened.table))[pool].sum())
+        blank |= np.isnan(label.read_all(opened.table))
     if layout.media and find_score(spec.score).function is wrong_reasons:
-        blanks["have no marks"] = int((~marked_rows(layout, opened.table))[pool].sum())
-    if "train_data" in located.sources or conditions.max_duplicates is not None:
-        copies = find_copies(located, opened, pool, [])[0]
-    shares = [rows / pool.sum() for rows in blanks.values()]
-    most = conditions.max_unlabelled
-    found = [Notice("too-many-unlabelled", share=item, most=most) for item in shares if item > most]
-    found += copy_notices(copies, conditions) if copies else []
-    return [item for item in found if item.effect != "assumes"]
+        blank |= ~marked_rows(layout, opened.table)
+    yield from copy_notices(copies.independence, conditions)
+    if (share := float(blank[pool].mean())) > conditions.max_unlabelled:
+        yield Notice("too-many-unlabelled", share=share, most=conditions.max_unlabelled)
+    if (rows := int((pool & ~no_unit).sum())) < conditions.min_rows:
+        yield Notice("too-few-rows", least=conditions.min_rows, rows=rows)
+    if conditions.min_audited:
+        yield Notice("too-few-audited", least=conditions.min_audited, judged=0)
 
 
 def short_names(models: Sequence[str]) -> list[str]:
@@ -113,48 +142,86 @@ def short_names(models: Sequence[str]) -> list[str]:
     return names
 
 
+@dataclass(frozen=True)
+class Entrant:
+    """A candidate after the race, with all that bears on its verdict."""
+
+    model: str
+    name: str
+    opened: Opened
+    candidate: Candidate
+    copies: Copies
+    notices: list[Notice]
+    is_constant: bool
+    standing: Standing
+
+
+def _decide(entrant: Entrant, successes: Count, scheme: ResolvedScheme) -> tuple[Bounds, Decided]:
+    spec, alpha = entrant.candidate.plan.jobs[0].spec, scheme.alpha
+    count = successes if spec.better == "higher" else successes.complement()
+    bounds = Bounds(
+        anytime_share_bounds(*count.least, alpha).lower,
+        anytime_share_bounds(*count.most, alpha).upper,
+    )
+    unknown = count.unknown + count.stray_events + count.stray_misses
+    return bounds, reach_verdict(
+        bounds if count.n else None,
+        scheme.requirements[0].limit,
+        spec,
+        Rows(count.events, unknown, entrant.is_constant),
+        entrant.notices,
+        Assumed.of(entrant.opened.layout.target, scheme),
+    )
+
+
+def _rests_on_copies(
+    entrant: Entrant, arena: Arena, arm: int, scheme: ResolvedScheme, assumed: Assumed
+) -> Iterator[Notice]:
+    kinds = {IN_TRAINING: "training-rows"}
+    kinds |= {} if "independent-rows" in assumed else {DUPLICATE: "duplicates"}
+    without = np.zeros(entrant.opened.layout.rows, dtype=bool)
+    for flag, kind in kinds.items():
+        if (rows := entrant.copies.flags.get(flag)) is not None and rows.any():
+            without = without | rows
+            if _decide(entrant, arena.count(arm, without=without), scheme)[1].verdict != "pass":
+                yield Notice(f"pass-rests-on-{kind}", rows=int(rows.sum()))
+                return
+
+
 def describe_arm(
-    model: str,
-    name: str,
-    opened: Opened,
-    candidate: Candidate,
-    tally: tuple[int, int],
-    scheme: ResolvedScheme,
-    standing: tuple[list[Finding], list[str]],
-    is_void: bool,
+    entrant: Entrant, arena: Arena, race: Race, arm: int, scheme: ResolvedScheme
 ) -> Arm:
-    """`scheme` has the compared requirement alone, and `tally` the successes and the draws."""
+    """`scheme` has the compared requirement alone."""
+    opened, rows = entrant.opened, arena.tally(arm)
     assert opened.model_facts is not None
-    (successes, draws), limit = tally, scheme.requirements[0].limit
-    counted = successes if candidate.plan.jobs[0].spec.better == "higher" else draws - successes
-    lower, upper = anytime_share_bounds(counted, draws, scheme.alpha)
-    others, warnings = standing[0], [*standing[1], *candidate.notes]
-    if candidate.constant:
-        warnings = [*warnings, CONSTANT]
-    about_fairness = candidate.plan.jobs[0].spec.property.split(".")[0] == "fairness"
-    verdict = decide(lower, upper, limit) if limit else "reported"
-    if limit and candidate.plan.jobs[0].spec.strict and counted:
-        verdict = "fail"
-    if limit and (is_void or (candidate.constant and about_fairness)):
-        verdict = "inconclusive"
-    if candidate.unanswered:
-        warnings = [
-            *warnings,
-            f"It gave no answer for {plural(candidate.unanswered, 'row')}, which count against it.",
-        ]
+    successes, draws = int(race.successes[arm]), int(race.draws[arm])
+    # Thompson sampling scores rows ahead, so any of its failures may be one of those unanswered.
+    count, unanswered = arena.count(arm), min(rows[Outcome.UNANSWERED], draws - successes)
+    count = count._replace(events=successes, n=draws - unanswered)
+    assumed = Assumed.of(opened.layout.target, scheme)
+    bounds, (verdict, blocks) = _decide(entrant, count, scheme)
+    if verdict == "pass":
+        blocks = list(_rests_on_copies(entrant, arena, arm, scheme, assumed))
+        verdict = "inconclusive" if blocks else verdict
+    notices = [*entrant.notices, *entrant.standing.notices]
+    notices += [CONSTANT] if entrant.is_constant else []
+    if rows[Outcome.UNANSWERED]:
+        notices.append(Notice("unanswered-in-comparison", rows=rows[Outcome.UNANSWERED]))
+    is_higher = entrant.candidate.plan.jobs[0].spec.better == "higher"
     return Arm(
-        model=model,
-        name=name,
+        model=entrant.model,
+        name=entrant.name,
         sha256=opened.model_facts.sha256,
         draws=draws,
         successes=successes,
-        scored=candidate.scored,
-        estimate=counted / draws if draws else None,
-        lower=lower,
-        upper=upper,
+        scored=sum(rows) - rows[Outcome.UNSEEN],
+        estimate=(successes if is_higher else draws - successes) / draws if draws else None,
+        lower=bounds.lower,
+        upper=bounds.upper,
         verdict=verdict,
-        others=others,
-        warnings=list(dict.fromkeys(warnings)),
+        reasons=list(map(str, with_ways_out(blocks, assumed))),
+        others=entrant.standing.findings,
+        warnings=list(dict.fromkeys(str(item) for item in notices if item.effect != "assumes")),
     )
 
 
@@ -166,7 +233,7 @@ def cautions(winner: Arm, arms: list[Arm], scheme: ResolvedScheme) -> list[str]:
         own = [requirement] if arm.verdict == verdict else []
         return own + [item.requirement for item in arm.others if item.verdict == verdict]
 
-    found = []
+    found = list(winner.reasons)
     if CONSTANT in winner.warnings:
         found.append("It gives every row the same answer, so it is of no use.")
     if failed := with_verdict(winner, "fail"):

@@ -98,9 +98,7 @@ class Queue:
 
         if shelf.audit.certifying:
             for row in next_rows(judged):
-                why = (
-                    "No person has judged it." if row in done else "It is next in the drawn order."
-                )
+                why = "No person judged it." if row in done else "It is next in the drawn order."
                 yield Turn(shelf.places[row], why)
             return
         if len(done) in FIRST_CHECKS or len(done) % LATER_CHECKS_EVERY == LATER_CHECKS_EVERY - 1:
