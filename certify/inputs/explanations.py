@@ -23,6 +23,7 @@ from certify.inputs.space import Space
 from certify.inputs.tables import Table
 from certify.inputs.workers.model import WorkerModel
 from certify.inputs.workers.worker import Kept
+from certify.notices import Notice
 from certify.stats.arrays import Floats, Ints
 from certify.stats.draws import uniform
 
@@ -108,10 +109,7 @@ def make_explainer(
     background = background.reset_index(drop=True)
     background = background[~np.isnan(call(model.predict, background))]
     if not len(background):
-        raise DoesNotFit(
-            "The model gives no answer for any of the rows that explanations are measured against. "
-            "Supply rows that it can answer."
-        )
+        raise DoesNotFit(Notice("background-unanswered"))
     count = max(1, len(background) // BACKGROUND_ROWS) if split else 1
     return Explainer(model, background, count, seed)
 
@@ -121,9 +119,7 @@ class Background:
 
     def __init__(self, layout: Layout, table: Table, seed: int) -> None:
         if layout.features is None:
-            raise DoesNotFit(
-                "Explanations need the model itself, but the target has only recorded outputs."
-            )
+            raise DoesNotFit(Notice("explanations-need-model"))
         draws = uniform(seed, "background", np.arange(layout.rows))
         numbers = np.argsort(draws, kind="stable")[: BACKGROUND_ROWS * MOST_BACKGROUNDS]
         rows = table.pick(numbers, list(layout.features.inputs))
@@ -135,7 +131,7 @@ class Background:
     @cached_property
     def space(self) -> Space:
         if self._layout.media is not None:
-            raise DoesNotFit("It works on a table's columns, not on texts or images.")
+            raise DoesNotFit(Notice("needs-columns"))
         return Space(self._layout, self.frame)
 
     def explainer(self, model: Model) -> Explainer:

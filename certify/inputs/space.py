@@ -4,9 +4,13 @@ Numbers stay within the data's range, and whole ones stay whole. Anything else t
 from real rows. Columns of 0 and 1 that exclude each other change together, as one category.
 """
 
+import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +20,10 @@ from certify.inputs.layout import Layout
 from certify.stats.arrays import Floats, Ints
 
 KEEP = -1
+
+_USUAL_ROWS = 0.95
+_USUAL_VALUES = 0.98
+"""An outlier lies twice as far out as these shares of the rows and of the distinct values."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,10 @@ class Quantity:
     spread: float
     """Its standard deviation."""
     whole: bool
+    scale: float
+    """Its `robust_scale`, in which noise and budgets are measured."""
+    counts: bool
+    """Whether nearly all its values are whole, so that the least real change is 1."""
 
     def read(self, frame: pd.DataFrame) -> Floats:
         return frame[self.column].to_numpy(dtype=float, na_value=np.nan)
@@ -36,19 +48,46 @@ class Quantity:
         return np.clip(np.round(numbers) if self.whole else numbers, self.low, self.high)
 
     def put(self, frame: pd.DataFrame, numbers: Floats) -> None:
-        """In place, and in the column's own type wherever that holds the numbers."""
-        kind, values = frame[self.column].dtype, pd.Series(numbers, index=frame.index)
-        if kind.kind == "O":
-            frame[self.column] = values.map(lambda n: Decimal(str(n)), na_action="ignore")
-            return
-        try:
-            with np.errstate(invalid="ignore"):
-                cast = values.astype(kind)
-        except (ValueError, TypeError):
-            cast = values
-        held = cast.to_numpy(dtype=float, na_value=np.nan)
-        fits = kind.kind == "f" or np.array_equal(held, numbers, equal_nan=True)
-        frame[self.column] = cast if fits else values
+        """Write the numbers into the frame's column, in place."""
+        frame[self.column] = typed(numbers, frame[self.column].dtype).set_axis(frame.index)
+
+
+def typed(numbers: Floats, kind: Any) -> "pd.Series[Any]":
+    """Return the numbers in a column's own type, wherever that holds them."""
+    values = pd.Series(numbers)
+    if values.dtype == kind:
+        return values
+    if kind.kind == "O":
+        return values.map(lambda n: Decimal(str(n)), na_action="ignore")
+    try:
+        with np.errstate(invalid="ignore"):
+            cast: pd.Series[Any] = values.astype(kind)
+    except (ValueError, TypeError):
+        return values
+    held = cast.to_numpy(dtype=float, na_value=np.nan)
+    return cast if kind.kind == "f" or np.array_equal(held, numbers, equal_nan=True) else values
+
+
+def robust_scale(numbers: Floats) -> float:
+    """Return the standard deviation, with outliers pulled in towards the median.
+
+    Only values that differ from the median say what an outlier is. So the scale of a column that
+    is mostly 0 comes from its other values, where the median absolute deviation would be 0.
+    """
+    if not len(numbers) or numbers.min() == numbers.max():
+        return 0.0
+    deviations = numbers - np.median(numbers)
+    sizes = np.abs(deviations[deviations != 0])
+    usual = max(
+        np.quantile(sizes, _USUAL_ROWS, method="lower"),
+        np.quantile(np.unique(sizes), _USUAL_VALUES, method="lower"),
+    )
+    return float(deviations.clip(-2 * usual, 2 * usual).std())
+
+
+def _mostly_whole(numbers: Floats) -> bool:
+    others = numbers[numbers != 0]
+    return bool(np.count_nonzero(others % 1) <= (1 - _USUAL_VALUES) * len(others))
 
 
 @dataclass(frozen=True)
@@ -86,6 +125,8 @@ class Space:
                     feature.column.high,
                     float(numbers.std()) if len(numbers) else 0.0,
                     self._is_whole(feature),
+                    robust_scale(numbers),
+                    _mostly_whole(numbers),
                 )
         groups += self._exclusive(flags)
         self.categories = [
@@ -133,6 +174,21 @@ class Space:
             c for item in self.categories if set(item.columns) & set(columns) for c in item.columns
         ]
         return [name for name in self.used if name in columns or name in tied]
+
+    @cached_property
+    def copies(self) -> list[list[str]]:
+        """The sets of used inputs that are one column in other units or under other codes."""
+        sets = defaultdict(list)
+        for name in self.used:
+            codes, values = pd.factorize(self.pool[name].astype(str))
+            if 4 * len(values) > len(codes):  # Values that seldom repeat must agree in order.
+                if name not in self.quantities:
+                    continue
+                codes = np.unique(self.quantities[name].read(self.pool), return_inverse=True)[1]
+                codes = min(codes, codes.max() - codes, key=bytes)
+            if len(values) > 1:
+                sets[hashlib.sha256(codes.tobytes()).digest()].append(name)
+        return [names for names in sets.values() if names[1:]]
 
     def median(self, quantity: Quantity) -> float:
         numbers = quantity.read(self.pool)

@@ -18,6 +18,8 @@ from certify.scores.counterfactuals import predict_combinations
 from certify.stats.arrays import Floats, Ints, Mask
 from certify.stats.draws import uniform
 
+_TINY = 1e-300
+
 
 class Batch:
     """One requirement's view of some rows. It notes each one that lacked an answer or a label.
@@ -129,6 +131,19 @@ class Batch:
 
         return self._noting_gaps(call(chance, inputs), owners)
 
+    def log_odds(self, inputs: pd.DataFrame, these: Mask, those: Mask) -> Floats:
+        """The log odds of some classes against others. Both masks have a row for each input row."""
+
+        def odds(frame: pd.DataFrame) -> Floats:
+            chances = self._answers.probabilities(frame.reset_index(drop=True))
+            first, second = (
+                (chances * flags[frame.index, : chances.shape[1]]).sum(axis=1).clip(_TINY)
+                for flags in (these, those)
+            )
+            return np.asarray(np.log(first) - np.log(second))
+
+        return self._noting_gaps(call(odds, inputs.reset_index(drop=True)), inputs.index.to_numpy())
+
     def probability(self, classes: Sequence[int]) -> Floats:
         """The probability that the model gives these classes together."""
         vocabulary, flags = self.layout.vocabulary, np.isin(np.arange(len(self.classes)), classes)
@@ -164,6 +179,11 @@ class Batch:
     def uniform(self, purpose: str) -> Floats:
         """A random number for each row, the same whatever the batch size or the device."""
         return self._draw(purpose, self.rows.numbers)
+
+    def uniforms(self, purpose: str, count: int) -> Floats:
+        """So many random numbers for each row."""
+        places = (self.rows.numbers.astype(np.int64)[:, None] << 32) + np.arange(count)
+        return self._draw(purpose, places)
 
     def stream(self, purpose: str, row: int, count: int) -> Floats:
         """So many random numbers for one of these rows."""

@@ -9,6 +9,7 @@ import pandas as pd
 from certify.errors import DoesNotFit
 from certify.inputs.declared import spelling
 from certify.inputs.space import Space
+from certify.notices import Notice
 from certify.stats.arrays import Floats, Mask
 
 _MOST_VALUES = 50
@@ -30,7 +31,7 @@ class Encoder:
             if name not in space.quantities and name not in without
         }
         if not self._numbers and not self._values:
-            raise DoesNotFit("The model uses no inputs that this measure could work with.")
+            raise DoesNotFit(Notice("no-usable-input"))
 
     def __call__(self, frame: pd.DataFrame) -> Floats:
         columns = []

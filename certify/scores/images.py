@@ -16,6 +16,7 @@ from certify.files import scratch_folder
 from certify.inputs.layout import Layout
 from certify.inputs.media.explaining import NO_GRADIENTS, beside
 from certify.inputs.media.pixels import WHITE, Pixels, is_deep, read_image, to_image, to_pixels
+from certify.notices import Notice
 from certify.scores.batch import Batch
 from certify.scores.outcomes import differ, review_tolerance
 from certify.scores.registry import Scores, each_of, register
@@ -37,8 +38,12 @@ def _blur(pixels: Pixels, strength: int, draws: Draws) -> Any:
     return gaussian_filter(pixels, (max(radius, 0.3 + 0.1 * strength),) * 2 + (0,))
 
 
-def _brightness(pixels: Pixels, strength: int, draws: Draws) -> Any:
-    return pixels + 0.05 * strength * np.sign(draws(1) - 0.5)
+def _lighter(pixels: Pixels, strength: int, draws: Draws) -> Any:
+    return pixels + 0.05 * strength
+
+
+def _darker(pixels: Pixels, strength: int, draws: Draws) -> Any:
+    return pixels - 0.05 * strength
 
 
 def _contrast(pixels: Pixels, strength: int, draws: Draws) -> Any:
@@ -53,12 +58,14 @@ def _compression(pixels: Pixels, strength: int, draws: Draws) -> Any:
 
 
 CORRUPTIONS = {
-    "noise": _noise,
-    "blur": _blur,
-    "brightness": _brightness,
-    "low contrast": _contrast,
-    "JPEG compression": _compression,
+    _noise: "noise",
+    _blur: "blur",
+    _lighter: "brightness",
+    _darker: "brightness",
+    _contrast: "low contrast",
+    _compression: "JPEG compression",
 }
+"""Each with the part of the finding that it counts in."""
 
 
 @register(review=review_tolerance, random=True)
@@ -67,27 +74,26 @@ def unsettled_by_corruption(
 ) -> Scores:
     """For each corruption, 1 where the file, saved again with it, gets another answer."""
     inputs, white = batch.inputs, batch.layout.target.preprocess.white or WHITE
-    answers = {name: np.zeros(batch.size) for name in CORRUPTIONS}
+    changed = {name: np.zeros(batch.size, dtype=bool) for name in CORRUPTIONS.values()}
     with scratch_folder() as folder:
         for start in range(0, batch.size, _AT_ONCE):
             part = inputs[start : start + _AT_ONCE]
             for at, path in zip(part.index, part.iloc[:, 0], strict=True):
                 image = read_image(Path(path))
                 pixels = to_pixels(image, white)
-                for name, corrupt in CORRUPTIONS.items():
-                    changed = corrupt(pixels, strength, partial(batch.stream, name, at))
-                    copy = to_image(changed, white if is_deep(image) else None)
-                    copy.save(folder / f"{name} {at - start}.png", compress_level=0)
-            for name, found in answers.items():
-                paths = [str(folder / f"{name} {at}.png") for at in range(len(part))]
-                found[part.index] = batch.predict(pd.DataFrame(paths, part.index, part.columns))
-    own = batch.predictions
-    return each_of(
-        {name: differ(batch, v, own, tolerance).astype(float) for name, v in answers.items()}
-    )
+                for kind, (corrupt, name) in enumerate(CORRUPTIONS.items()):
+                    worse = corrupt(pixels, strength, partial(batch.stream, name, at))
+                    copy = to_image(worse, white if is_deep(image) else None)
+                    copy.save(folder / f"{kind} {at - start}.png", compress_level=0)
+            own = batch.predictions[part.index]
+            for kind, name in enumerate(CORRUPTIONS.values()):
+                paths = [str(folder / f"{kind} {at}.png") for at in range(len(part))]
+                answers = batch.predict(pd.DataFrame(paths, part.index, part.columns))
+                changed[name][part.index] |= differ(batch, answers, own, tolerance)
+    return each_of({name: flags.astype(float) for name, flags in changed.items()})
 
 
-def _review_attack(layout: Layout, *, tolerance: float | None = None) -> Iterable[str]:
+def _review_attack(layout: Layout, *, tolerance: float | None = None) -> Iterable[Notice]:
     if layout.signature is None or layout.signature.device is None:
         raise DoesNotFit(NO_GRADIENTS)
     return review_tolerance(layout, tolerance=tolerance)
@@ -99,7 +105,7 @@ def _attack(model: Any, *arguments: Any) -> Floats:
     return flipped(model, *arguments)
 
 
-@register(review=_review_attack)
+@register(review=_review_attack, random=True)
 def flipped_by_gradients(
     batch: Batch, *, budget: float, steps: int, tolerance: float | None = None
 ) -> Scores:
@@ -108,7 +114,9 @@ def flipped_by_gradients(
     threshold = layout.target.decision_threshold
     goal = (tolerance or 0.0, None if threshold is None else (layout.favorable, threshold))
     found, rows = np.full(batch.size, np.nan), np.flatnonzero(answered)
+    seeds = (batch.uniform("random changes") * 2**52).astype(np.int64)
     for start in range(0, len(rows), _AT_ONCE):
         part = rows[start : start + _AT_ONCE]
-        found[part] = beside(batch.model, _attack, inputs.iloc[part], budget / 255, steps, *goal)
+        images = inputs.iloc[part], seeds[part]
+        found[part] = beside(batch.model, _attack, *images, budget / 255, steps, *goal)
     return Scores(found)

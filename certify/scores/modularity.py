@@ -7,43 +7,102 @@ import numpy as np
 from certify.errors import DoesNotFit
 from certify.formats.declarations import MOST_DECLARED
 from certify.inputs.declared import present_columns
+from certify.inputs.extras import Bound
+from certify.inputs.space import Space
+from certify.notices import Notice
 from certify.scores.batch import Batch
 from certify.scores.outcomes import differ, review_tolerance
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.study import Study
 from certify.stats.arrays import Floats
-from certify.text import joined, listed
+from certify.text import joined
 
 Groups = dict[str, list[str]]
 
+_TRIAL_ROWS = 2000
 
-def _groups(study: Study, *, feature_groups: Mapping[str, Sequence[str]]) -> Groups:
-    layout, space = study.layout, study.space
-    groups = {
-        title: space.together(
-            [c for name in names for c in present_columns(layout.target, name, layout.columns)]
-        )
+
+def _with_copies(space: Space, columns: Sequence[str]) -> list[str]:
+    """A copy of an input comes from the same source, whatever the target declares."""
+    copies = [name for names in space.copies if set(names) & set(columns) for name in names]
+    return space.together([*columns, *copies])
+
+
+def _declared(study: Study, feature_groups: Mapping[str, Sequence[str]]) -> Groups:
+    """An input that recodes a group's column belongs to it, unless it is declared elsewhere."""
+    layout = study.layout
+    named = {
+        title: [c for name in names for c in present_columns(layout.target, name, layout.columns)]
         for title, names in feature_groups.items()
     }
+    groups, placed = {}, {column for columns in named.values() for column in columns}
+    for title, names in feature_groups.items():
+        recodings = [c for name in names for c in layout.recodings(name) if c not in placed]
+        groups[title] = _with_copies(study.space, [*named[title], *recodings])
     if idle := [title for title, columns in groups.items() if not columns]:
-        raise DoesNotFit(f"The model uses no column of {listed(idle, word='or')}. Remove that.")
-    rest = [unit for unit in space.units if not any(unit[0] in g for g in groups.values())]
-    if rest and feature_groups.keys() - layout.target.feature_groups.keys():
-        names = [name for unit in rest for name in unit]
-        study.notes.append(f"No declared group holds {listed(names)}, so that loss was not tried.")
-        return groups
-    if len(rest) > MOST_DECLARED or not space.units:
-        raise DoesNotFit(
-            f"The model uses {len(rest):,} inputs that are in no group. Say which belong together, "
-            'as "feature_groups: {bureau: [debt, arrears]}" in the target.'
-        )
-    for unit in rest:  # Or else a target could spare an input by declaring some other.
-        title = joined(unit, 1000)
+        raise DoesNotFit(Notice("groups-unused", names=idle))
+    return groups
+
+
+def _answers_without(batch: Batch, space: Space, columns: list[str], fill: str) -> Floats:
+    frame = batch.inputs
+    (space.blank if fill == "blank" else space.make_typical)(frame, columns)
+    return batch.try_to_predict(frame)
+
+
+def _losses(batch: Batch, answers: Floats, tolerance: float | None) -> Floats:
+    before, after = (
+        np.where(np.isnan(own) | differ(batch, own, batch.labels, tolerance), 0.0, 1.0)
+        for own in (batch.predictions, answers)
+    )
+    return before - after
+
+
+def _could_be_worst(
+    study: Study, groups: Groups, rest: list[list[str]], fill: str, tolerance: float | None
+) -> list[list[str]]:
+    """Leave out the inputs that change far fewer answers than the worst group turns wrong."""
+    bound, space = Bound(study.subject.table, study.layout), study.space
+    batch = study.batch_of(bound, study.shuffled(bound, "groups")[:_TRIAL_ROWS])
+    losses = (
+        _losses(batch, _answers_without(batch, space, c, fill), tolerance) for c in groups.values()
+    )
+    worst = max(np.where(np.isnan(batch.labels), 0, loss).sum() for loss in losses)
+    changed = (
+        _answers_without(batch, space, columns, fill) != batch.predictions for columns in rest
+    )
+    return [columns for columns, rows in zip(rest, changed, strict=True) if 2 * rows.sum() >= worst]
+
+
+def _groups(
+    study: Study,
+    *,
+    feature_groups: Mapping[str, Sequence[str]],
+    fill: str,
+    tolerance: float | None = None,
+) -> Groups:
+    """Add a group for each input outside them. Otherwise declaring some would spare the others."""
+    space, groups = study.space, _declared(study, feature_groups)
+    if not space.units:
+        raise DoesNotFit(Notice("no-input-used"))
+    rest: list[list[str]] = []
+    for unit in space.units:
+        if not any(unit[0] in columns for columns in (*groups.values(), *rest)):
+            rest.append(_with_copies(space, unit))
+    if feature_groups.keys() - study.layout.target.feature_groups.keys():  # The scheme has some.
+        kept = _could_be_worst(study, groups, rest, fill, tolerance)
+        if minor := [name for columns in rest if columns not in kept for name in columns]:
+            study.remarks.append(Notice("minor-inputs", names=minor))
+        rest = kept
+    if len(rest) > MOST_DECLARED:
+        raise DoesNotFit(Notice("too-many-ungrouped", count=len(rest)))
+    for columns in rest:
+        title = joined(columns, 1000)
         while title in groups:
             title += " alone"
-        groups[title] = list(unit)
+        groups[title] = columns
     if rest:
-        study.remarks.append("Each input outside a declared group is a group of its own.")
+        study.remarks.append(Notice("inputs-are-groups"))
     return groups
 
 
@@ -52,14 +111,9 @@ def lost_accuracy(
     batch: Batch, *, prepared: Groups, fill: str, tolerance: float | None = None
 ) -> Scores:
     """For each group: 1 where its loss turns a right answer wrong, and −1 for the reverse."""
-    labels, space = batch.labels, batch.space
-
-    def rightness(answers: Floats) -> Floats:
-        return np.where(np.isnan(answers) | differ(batch, answers, labels, tolerance), 0.0, 1.0)
-
-    before, losses = rightness(batch.predictions), {}
-    for title, columns in prepared.items():
-        frame = batch.inputs
-        (space.blank if fill == "blank" else space.make_typical)(frame, columns)
-        losses[title] = before - rightness(batch.try_to_predict(frame))
-    return each_of(losses)
+    return each_of(
+        {
+            title: _losses(batch, _answers_without(batch, batch.space, columns, fill), tolerance)
+            for title, columns in prepared.items()
+        }
+    )

@@ -1,22 +1,31 @@
 """Answers that are given for the wrong reasons (SAFAAI Level 2)."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from certify.errors import DoesNotFit
 from certify.formats.target import TOP_K
-from certify.inputs.declared import named_columns, present_columns
+from certify.inputs.declared import present_columns
 from certify.inputs.explanations import ROUNDING
 from certify.inputs.layout import Layout
+from certify.notices import Notice
 from certify.scores.answers import NEEDS_MODEL
 from certify.scores.batch import Batch
-from certify.scores.lookalikes import lookalikes
-from certify.scores.marks import agreement, least_overlap, review_marks
-from certify.scores.registry import Scores, register
+from certify.scores.marks import (
+    agreement,
+    class_without_marks,
+    least_overlap,
+    outcomes_shown,
+    review_marks,
+)
+from certify.scores.outcomes import moved
+from certify.scores.registry import Prepare, Scores, register
+from certify.scores.study import Study
 from certify.stats.arrays import Floats, Mask
-from certify.text import listed, quoted
+
+_MAX_VALUES = 32
 
 
 class _Ban(NamedTuple):
@@ -24,7 +33,7 @@ class _Ban(NamedTuple):
     top_k: float
     """The places that it must stay out of; infinite for a forbidden name."""
     places: list[int]
-    """Its columns, among the inputs that the model uses."""
+    """Its columns and their recodings, among the inputs that the model uses."""
 
 
 def _bans(
@@ -39,13 +48,10 @@ def _bans(
         forbidden = [*forbidden, *rule.forbidden]
     named += [(name, np.inf) for name in forbidden]
     if not named:
-        raise DoesNotFit(
-            'Nothing says which reasons are wrong. Add "reasoning: {irrelevant: [COLUMN]}" to the '
-            'target, or "with: {irrelevant: [COLUMN]}" to the requirement.'
-        )
+        raise DoesNotFit(Notice("needs-reasoning"))
     inputs, bans = list(layout.features.inputs), []
     for name, places in named:
-        columns = present_columns(layout.target, name, layout.columns)
+        columns = [*present_columns(layout.target, name, layout.columns), *layout.recodings(name)]
         used = [inputs.index(column) for column in columns if column in layout.features.used]
         bans.append(_Ban(name, places, used))
     return bans
@@ -81,38 +87,65 @@ def review_reasoning(
     irrelevant: Sequence[str] = (),
     forbidden: Sequence[str] = (),
     top_k: int | None = None,
-) -> list[str]:
+) -> list[Notice]:
     """The caveats of a finding under this rule. Raises `DoesNotFit` if the data cannot test it."""
     if layout.media is not None:
         if names := [*irrelevant, *forbidden]:
-            raise DoesNotFit(
-                f"The scheme asks about the columns {listed(names)}, but the model reads none."
-            )
+            raise DoesNotFit(Notice("reasons-are-no-columns", names=names))
         return list(review_marks(layout))
     bans = {ban.name: ban for ban in _bans(layout, irrelevant, forbidden, top_k)}
     assert layout.features is not None
-    inputs, notes = list(layout.features.inputs.values()), list[str]()
+    inputs, notes = list(layout.features.inputs.values()), list[Notice]()
     for name, ban in bans.items():
         features = [inputs[place] for place in ban.places]
         if features and not any(feature.varies(layout.rows) for feature in features):
-            raise DoesNotFit(
-                f"The data has fewer than two values of {quoted(name)} that the model can tell "
-                "apart, so its influence cannot show. Supply rows with other values."
-            )
+            raise DoesNotFit(Notice("reason-never-varies", name=name))
         notes += [text for feature in features for text in feature.untried(layout.rows)]
-        notes += lookalikes(layout, name, named_columns(layout.target, name))
+        notes += layout.carried(name).notices
     if absent := [name for name, ban in bans.items() if not ban.places]:
-        notes.append(
-            f"The model does not use {listed(absent, word='or')}, so that cannot be a reason for "
-            "an answer. That much holds by construction, and shows nothing about proxies."
-        )
+        notes.append(Notice("reason-unused", names=absent))
     return notes
 
 
-@register(review=review_reasoning, explains=True)
+def _copies_merged(batch: Batch, attributions: Floats, banned: Collection[int]) -> Floats:
+    """Give the copies of an input one place, or else they could crowd a wrong reason out."""
+    names, merged = list(batch.inputs.columns), attributions.copy()
+    for copies in batch.space.copies:
+        if places := [at for at in map(names.index, copies) if at not in banned]:
+            merged[:, places] = 0
+            merged[:, places[0]] = attributions[:, places].sum(axis=1)
+    return merged
+
+
+def _swayed_by(batch: Batch, columns: list[str], rows: Mask) -> Mask:
+    """Return those of the rows whose answer or probability moves with other values of the columns.
+
+    A row's small background lacks rare values, so its attributions alone can miss their influence.
+    """
+    space, swayed = batch.space, np.zeros(batch.size, dtype=bool)
+    donors = space.distinct(columns)
+    if len(donors) > _MAX_VALUES and columns[0] in space.quantities:
+        numbers = space.quantities[columns[0]].read(space.pool)[donors]
+        donors = donors[np.argsort(numbers)[: np.isfinite(numbers).sum()]]
+    places = np.unique(np.linspace(0, len(donors) - 1, _MAX_VALUES).astype(int))
+    frame = batch.inputs[rows]
+    answers, support = batch.predictions[rows], batch.support(frame)
+    for donor in donors[places]:
+        space.lend(frame, columns, np.full(len(frame), donor))
+        swayed[rows] |= moved(batch, support, batch.support(frame))
+        swayed[rows] |= moved(batch, answers, batch.predict(frame))
+    return swayed
+
+
+def _prepare_marks(study: Study) -> float | None:
+    return class_without_marks(study) if study.layout.media else None
+
+
+@register(review=review_reasoning, prepare=Prepare(_prepare_marks), explains=True)
 def wrong_reasons(
     batch: Batch,
     *,
+    prepared: float | None,
     irrelevant: Sequence[str] = (),
     forbidden: Sequence[str] = (),
     top_k: int | None = None,
@@ -122,20 +155,26 @@ def wrong_reasons(
     if batch.layout.media is not None:
         explainer = batch.background.media_explainer(batch.model)
         found = agreement(batch.layout, explainer, batch.rows, batch.predictions)
+        needs_none = outcomes_shown(batch) == prepared
         return Scores(
             found.overlap,
             counted=found.overlap < least_overlap(batch.layout, min_overlap),
             among=~found.empty,
-            unlabelled=found.unmarked,
+            unlabelled=found.unmarked | (found.empty & ~needs_none),
             severity=1 - found.overlap,
         )
-    places = {at for ban in _bans(batch.layout, irrelevant, forbidden, top_k) for at in ban.places}
+    bans = _bans(batch.layout, irrelevant, forbidden, top_k)
+    places = {at for ban in bans for at in ban.places}
     if not places:
         return Scores(batch.predictions * 0)
-    attributions = batch.attributions
+    attributions = _copies_merged(batch, batch.attributions, places)
     wrong = wrong_reasoning(
         batch.layout, attributions, irrelevant=irrelevant, forbidden=forbidden, top_k=top_k
     )
+    for ban in bans:
+        if ban.places and ban.top_k == np.inf and not wrong.all():
+            wrong |= _swayed_by(batch, list(batch.inputs.columns[ban.places]), ~wrong)
     sizes = np.abs(attributions)
-    share = sizes[:, sorted(places)].sum(axis=1) / np.where(wrong, sizes.sum(axis=1), np.nan)
+    total = np.where(wrong & sizes.any(axis=1), sizes.sum(axis=1), np.nan)
+    share = sizes[:, sorted(places)].sum(axis=1) / total
     return Scores(wrong, severity=share)

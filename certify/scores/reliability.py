@@ -6,7 +6,9 @@ from scipy.special import ndtri
 from certify.inputs.space import KEEP
 from certify.scores.batch import Batch
 from certify.scores.outcomes import differ, review_tolerance
-from certify.scores.registry import Scores, register
+from certify.scores.registry import Prepare, Scores, register
+from certify.scores.study import Study
+from certify.scores.variants import unscaled_numbers
 
 
 @register(review=review_tolerance)
@@ -18,16 +20,21 @@ def wrong_prediction(batch: Batch, *, tolerance: float | None = None) -> Scores:
     return Scores(wrong, severity=severity)
 
 
-@register(review=review_tolerance, alters=True)
+def _require_scales(study: Study, *, tolerance: float | None = None) -> None:
+    study.notes += unscaled_numbers(study, study.space.used, tolerance)
+
+
+@register(review=review_tolerance, prepare=Prepare(_require_scales), alters=True)
 def unsettled_by_noise(
     batch: Batch, *, noise: float, swaps: float, tolerance: float | None = None
 ) -> Scores:
     """1 where one noisy copy of the row gets another answer."""
     space, noisy = batch.space, batch.inputs
     for name, item in space.quantities.items():
-        numbers = item.read(noisy) + noise * item.spread * ndtri(batch.uniform(f"noise/{name}"))
-        if item.whole:  # Plain rounding would take all the noise off a small count.
-            numbers = np.floor(numbers + batch.uniform(f"rounding/{name}"))
+        numbers = item.read(noisy) + noise * item.scale * ndtri(batch.uniform(f"noise/{name}"))
+        if item.counts:  # Plain rounding would take all the noise off a small count.
+            own = item.read(noisy)
+            numbers = own + np.floor(numbers - own + batch.uniform(f"rounding/{name}"))
         if item.low == 0 == space.median(item):  # Here 0 says "none", and is no measurement.
             numbers[item.read(noisy) == 0] = 0
         item.put(noisy, item.valid(numbers))

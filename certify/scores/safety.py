@@ -2,15 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition, Hazard, Rule
-from certify.inputs.declared import meets, one_column
+from certify.inputs.declared import in_range, meets, one_column
 from certify.inputs.layout import Layout
 from certify.inputs.space import Quantity
+from certify.notices import Notice
+from certify.scores.answers import Answers
 from certify.scores.batch import Batch
 from certify.scores.conditions import (
     outcomes_meeting,
@@ -20,21 +24,22 @@ from certify.scores.conditions import (
     unsure_rows,
 )
 from certify.scores.outcomes import beyond_tolerance
-from certify.scores.registry import Scores, each_of, register
-from certify.scores.search import Judged, Searched, Variants, in_turn, one_of, search
-from certify.stats.arrays import Floats, Ints
-from certify.text import quoted
+from certify.scores.registry import Prepare, Scores, each_of, register
+from certify.scores.search import Goal, Hints, Region, Search, Searched, gather_hints, one_of
+from certify.scores.study import Study
+from certify.scores.variants import Variants
+from certify.stats.arrays import Floats, Ints, Mask
+
+_MAX_HANDED_ON = 100
 
 
-def _review_hazards(layout: Layout, *, hazards: Mapping[str, Hazard]) -> Iterable[str]:
+def _review_hazards(layout: Layout, *, hazards: Mapping[str, Hazard]) -> Iterable[Notice]:
     for title, hazard in hazards.items():
         review_when(layout, title, hazard.when)
         if hazard.answer is None and layout.outcomes.task != "regression":
-            raise DoesNotFit(f"The outcomes are classes, so {quoted(title)} must name an answer.")
+            raise DoesNotFit(Notice("hazard-needs-answer", title=title))
         if hazard.needs_truth and layout.target.label is None:
-            raise DoesNotFit(
-                f'{quoted(title)} needs the true outcomes. Add "label: COLUMN" to the target.'
-            )
+            raise DoesNotFit(Notice("hazard-needs-label", title=title))
         for condition in filter(None, (hazard.truth, hazard.answer)):
             review_outcomes(layout, title, condition)
     return []
@@ -67,103 +72,159 @@ def _conditions(layout: Layout, rule: Rule) -> list[tuple[str, Condition]]:
     return [(one_column(layout.target, n, layout.columns), item) for n, item in rule.when.items()]
 
 
-def _review_rules(layout: Layout, *, rules: Mapping[str, Rule]) -> Iterable[str]:
+def _review_rules(layout: Layout, *, rules: Mapping[str, Rule]) -> Iterable[Notice]:
     assert layout.features is not None
     for title, rule in rules.items():
         review_when(layout, title, rule.when)
         review_outcomes(layout, title, rule.answer)
         for column, _ in _conditions(layout, rule):
             if column not in layout.features.used:
-                raise DoesNotFit(
-                    f"The rule {quoted(title)} depends on {quoted(column)}, which the model does "
-                    "not use. Declare a hazard instead, to measure it on the real rows."
-                )
+                raise DoesNotFit(Notice("rule-on-unused", title=title, column=column))
     return []
 
 
-def _numbers_meeting(quantity: Quantity, condition: Condition | None, draws: Floats) -> Floats:
-    """Half of them lie on the range's two ends, where rules break first."""
-    if condition is not None and condition.blank:
-        return np.full(len(draws), np.nan)
-    if condition is not None and condition.one_of:
-        return one_of(pd.to_numeric(np.array(condition.one_of), errors="coerce"), draws)
+def _meeting(conditions: Iterable[tuple[str, Condition]], frame: pd.DataFrame) -> Mask:
+    met = np.ones(len(frame), dtype=bool)
+    for name, item in conditions:
+        if item.is_range and frame[name].dtype in (np.float64, np.int64):  # This is far quicker.
+            met &= in_range(item, frame[name].to_numpy(dtype=float))
+        else:
+            met &= meets(item, frame[name])
+    return met
+
+
+def _breaks(batch: Batch, rule: Rule, answers: Floats) -> Mask:
+    return ~np.isnan(answers) & ~outcomes_meeting(batch, rule.answer, answers)
+
+
+class _Prepared(NamedTuple):
+    hints: Hints
+    real: dict[str, pd.DataFrame]
+    """For each rule, rows that break it but are not scored, indexed by a row that is."""
+
+
+def _try_real_rows(study: Study, *, rules: Mapping[str, Rule]) -> _Prepared:
+    """Put every row of the table to the rules, whether or not it is drawn.
+
+    A row that breaks one and is not drawn is handed to a drawn row, whose search starts with it.
+    """
+    layout, scored = study.layout, np.flatnonzero(study.scored)
+    broken: dict[str, list[Ints]] = {title: [] for title in rules}
+    kept: dict[str, list[pd.DataFrame]] = {title: [] for title in rules}
+    unanswered = 0
+    for rows in study.subject.table.batches(layout.needed_columns):
+        batch = Batch(Answers(layout, study.model, rows), study.seed)
+        inputs, unscored = batch.inputs, ~study.scored[rows.numbers]
+        covered = {t: _meeting(_conditions(layout, rule), inputs) for t, rule in rules.items()}
+        wanted, answers = np.logical_or.reduce(list(covered.values())), np.zeros(batch.size)
+        answers[wanted] = batch.try_to_predict(inputs[wanted])
+        unanswered += np.count_nonzero(np.isnan(answers) & unscored)
+        for title, rule in rules.items():
+            breaks = covered[title] & _breaks(batch, rule, answers)
+            broken[title].append(rows.numbers[breaks])
+            if (breaks & unscored).any() and sum(map(len, kept[title])) < _MAX_HANDED_ON:
+                kept[title].append(inputs[breaks & unscored][:_MAX_HANDED_ON])
+    real = {}
+    for title in rules:
+        if len(numbers := np.concatenate(broken[title])):
+            study.notes.append(Notice("rule-broken-in-data", title=title, rows=len(numbers)))
+        if kept[title]:
+            takers = np.setdiff1d(scored, numbers)[:_MAX_HANDED_ON]
+            frame = pd.concat(kept[title])[: len(takers)]
+            real[title] = frame.set_axis(pd.Index(takers[: len(frame)]))
+    if unanswered:
+        study.notes.append(Notice("rule-rows-unanswered", rows=unanswered))
+    return _Prepared(gather_hints(study), real)
+
+
+def _range_meeting(quantity: Quantity, condition: Condition) -> tuple[float, float]:
+    """The data's range within the condition's, or else a stretch just past the data's end."""
     low, high = quantity.low, quantity.high
-    if condition is not None and condition.is_range:
-        least = _inside(condition.low, 1, condition.above is not None, quantity)
-        most = _inside(condition.high, -1, condition.below is not None, quantity)
-        reach = max(quantity.spread, 1.0 if quantity.whole else 0.0)
-        if most < low:  # The rule is about inputs that the data lacks.
-            low = max(most - reach, 0.0 if most >= 0 else -np.inf)
-        if least > high:
-            high = least + reach
-        low, high = max(low, least), min(high, most)
-    numbers: Floats = (low + (2 * draws - 0.5) * (high - low)).clip(low, high)
-    return np.round(numbers) if quantity.whole else numbers
+    least = _inside(condition.low, 1, condition.above is not None, quantity)
+    most = _inside(condition.high, -1, condition.below is not None, quantity)
+    reach = np.ceil(max(quantity.scale, 1.0)) if quantity.whole else quantity.scale
+    if most < low:
+        low = max(most - reach, 0.0 if most >= 0 else -np.inf)
+    if least > high:
+        high = least + reach
+    return max(low, least), min(high, most)
 
 
 def _inside(end: float, way: int, is_open: bool, quantity: Quantity) -> float:
     """The first valid number past a range's end."""
     if not np.isfinite(end):
         return end
-    end += way * is_open * 1e-6 * max(abs(end), quantity.spread, 1e-6)
+    end += way * is_open * 1e-6 * max(abs(end), quantity.scale, 1e-6)
     return float(way * np.ceil(way * end)) if quantity.whole else end
 
 
-def _counterexamples(batch: Batch, title: str, rule: Rule, queries: int) -> Searched:
+def _covered_by(batch: Batch, rule: Rule) -> Region | None:
+    """Return all valid inputs that meet the rule's conditions, or None if the data shows none."""
     space, inputs, conditions = batch.space, batch.inputs, _conditions(batch.layout, rule)
-    quantities, asked = list(space.quantities.values()), dict(conditions)
+    start, options = Variants(space, inputs).unchanged, []
+    low, high = np.zeros((2, batch.size, len(space.quantities)))
+    for at, unit in enumerate(space.units):
+        asked = [(name, item) for name, item in conditions if name in unit]
+        outside, draws = ~_meeting(asked, inputs), batch.uniform(f"start/{at}")
+        if at >= len(space.quantities):
+            values = space.categories[at - len(space.quantities)].values
+            options.append(values[_meeting(asked, space.pool.take(values))])
+            if not len(options[-1]):
+                return None
+            start[outside, at] = one_of(options[-1], draws[outside])
+            continue
+        quantity, condition = space.quantities[unit[0]], asked[0][1] if asked else None
+        if condition is not None and (condition.blank or condition.one_of):
+            listed = pd.to_numeric(np.array(condition.one_of or [np.nan]), errors="coerce")
+            start[outside, at] = one_of(listed, draws[outside])
+            low[:, at] = high[:, at] = start[:, at]
+            continue
+        ends = _range_meeting(quantity, condition) if condition else (quantity.low, quantity.high)
+        low[:, at], high[:, at] = ends
+        # Half of them start at the range's two ends, where rules break first.
+        numbers = (ends[0] + (2 * draws[outside] - 0.5) * (ends[1] - ends[0])).clip(*ends)
+        start[outside, at] = np.round(numbers) if quantity.whole else numbers
+    return Region(start, low, high, options, len(options), partial(_meeting, conditions))
 
-    def meet_all(frame: pd.DataFrame, columns: Iterable[str]) -> np.ndarray:
-        met = [meets(item, frame[name]) for name, item in conditions if name in columns]
-        return np.asarray(np.all([np.ones(len(frame), dtype=bool), *met], axis=0))
 
-    allowed: list[Ints] = [
-        item.values[meet_all(space.pool.take(item.values), item.columns)]
-        for item in space.categories
-    ]
-    if not all(map(len, allowed)):
-        raise DoesNotFit(f"No row of the data has the values that {quoted(title)} asks for.")
-
-    def redraw(variants: Variants, unit: int, wanted: np.ndarray, draws: Floats) -> None:
-        if unit < len(quantities):
-            item = quantities[unit]
-            numbers = _numbers_meeting(item, asked.get(item.column), draws[wanted])
-            variants.numbers[wanted, unit] = numbers
-        else:
-            unit -= len(quantities)
-            variants.donors[wanted, unit] = one_of(allowed[unit], draws[wanted])
-
-    def propose(variants: Variants, query: int) -> None:
-        turn, draws = in_turn(batch, len(space.units), query), batch.uniform(f"value/{query}")
-        for unit in np.unique(turn):
-            redraw(variants, unit, turn == unit, draws)
-
-    def judge(frame: pd.DataFrame) -> Judged:
-        answers = batch.predict(frame)
-        counts = meet_all(frame, space.used) & ~np.isnan(answers)
+def _counterexamples(
+    batch: Batch, title: str, rule: Rule, prepared: _Prepared, queries: int
+) -> Searched:
+    result = Searched.nothing(batch.size)
+    if (region := _covered_by(batch, rule)) is not None:
         if batch.is_regression:
-            nearness = np.maximum(rule.answer.low - answers, answers - rule.answer.high)
-        elif batch.layout.has_probabilities:
-            nearness = batch.support(frame, ~meets(rule.answer, pd.Series(batch.classes)))
+            allowed = np.array([rule.answer.low, rule.answer.high])
         else:
-            nearness = np.zeros(len(frame))
-        broken = counts & ~outcomes_meeting(batch, rule.answer, answers)
-        return Judged(broken, np.where(counts, nearness, np.nan))
+            allowed = meets(rule.answer, pd.Series(batch.classes))
+        goal = Goal(
+            lambda _, answers: _breaks(batch, rule, answers), np.tile(allowed, (batch.size, 1))
+        )
+        # Trying each input alone costs a few queries for each, so a wide table shares that out.
+        thorough = batch.uniform("thorough") * len(batch.space.units) < queries
+        search = Search(batch, prepared.hints, region, goal)
+        result = search.run(np.ones(batch.size, dtype=bool), thorough, queries)
+    elif title not in prepared.real:
+        raise DoesNotFit(Notice("rule-without-values", title=title))
+    if title in prepared.real:
+        rows = np.flatnonzero(np.isin(batch.rows.numbers, prepared.real[title].index))
+        frame = prepared.real[title].loc[batch.rows.numbers[rows]].set_axis(pd.Index(rows))
+        frame = frame[_breaks(batch, rule, batch.predict(frame))]
+        result.add(batch.inputs, frame)
+    return result
 
-    start = Variants.unchanged(batch)
-    for unit, columns in enumerate(space.units):
-        redraw(start, unit, ~meet_all(inputs, columns), batch.uniform(f"start/{unit}"))
-    return search(batch, start, propose, judge, queries)
 
-
-@register(review=_review_rules, alters=True)
-def broken_rule(batch: Batch, *, rules: Mapping[str, Rule], queries: int) -> Scores:
+@register(review=_review_rules, prepare=Prepare(_try_real_rows), alters=True)
+def broken_rule(
+    batch: Batch, *, prepared: _Prepared, rules: Mapping[str, Rule], queries: int
+) -> Scores:
     """For each rule, 1 where a search that starts at the row finds a counterexample."""
-    found = {title: _counterexamples(batch, title, rule, queries) for title, rule in rules.items()}
+    found = {t: _counterexamples(batch, t, rule, prepared, queries) for t, rule in rules.items()}
     details = [
         "; ".join(f"{t}: {item.changes[row]}" for t, item in found.items() if item.found[row])
         or None
         for row in range(batch.size)
     ]
     scores = {t: np.where(s.tried | batch.unanswered, s.found, np.nan) for t, s in found.items()}
+    for item in found.values():  # A counterexample stands, whatever else got no answer.
+        batch.unanswered &= ~item.found
     return each_of(scores, details)

@@ -4,80 +4,105 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from certify.errors import DoesNotFit
 from certify.inputs.declared import present_columns
-from certify.inputs.space import KEEP
+from certify.notices import Notice
 from certify.scores.batch import Batch
 from certify.scores.outcomes import differ, review_tolerance
 from certify.scores.registry import Prepare, Scores, register
-from certify.scores.search import Judged, Variants, in_turn, one_of, search
+from certify.scores.search import Goal, Hints, Region, Search, gather_hints
 from certify.scores.study import Study
+from certify.scores.variants import Variants, share_changed, trial_rows, unscaled_numbers
 
 
-class _Reach(NamedTuple):
-    units: list[int]
-    """Those of the space's units that the attacker can change."""
+class _Attacker(NamedTuple):
+    columns: list[str]
+    """The inputs that it controls."""
     categories: int
+    """How many of those that are categories it may change at once."""
+    hints: Hints
 
 
-def _reach(study: Study, *, columns: Sequence[str] = (), categories: int | None = None) -> _Reach:
+def _default_categories(
+    study: Study, columns: list[str], budget: float, tolerance: float | None
+) -> int:
+    """The budget's share of the categories, and at least one unless the numbers matter too.
+
+    Otherwise one idle number would shield a model that decides by categories alone.
+    """
+    space = study.space
+    count = sum(item.columns[0] in columns for item in space.categories)
+    numbers = [name for name in columns if name in space.quantities]
+    if (share := min(count, int(budget * count + 1e-9))) or not count:
+        return share
+
+    def influence(names: list[str]) -> float:
+        frame = trial_rows(study)
+        space.lend(frame, names, np.arange(1, len(frame) + 1) % len(space.pool))
+        return share_changed(study, frame, tolerance)
+
+    others = [name for name in columns if name not in numbers]
+    return int(not numbers or 3 * influence(numbers) < influence(others))
+
+
+def _attacker(
+    study: Study,
+    *,
+    budget: float,
+    columns: Sequence[str] = (),
+    categories: int | None = None,
+    tolerance: float | None = None,
+) -> _Attacker:
     layout, space = study.layout, study.space
-    named = {c for name in columns for c in present_columns(layout.target, name, layout.columns)}
-    units = [at for at, unit in enumerate(space.units) if not columns or named & set(unit)]
-    numbers = [at for at in units if at < len(space.quantities)]
+    named = [c for name in columns for c in present_columns(layout.target, name, layout.columns)]
+    named += [copy for name in columns for copy in layout.recodings(name)]
+    controlled = space.together(named) if columns else space.used
     if categories is None:
-        categories = 0 if numbers else 1
-    units = units if categories else numbers
-    if not units:
-        raise DoesNotFit("The attacker could change no input that the model uses. Allow more.")
-    if not categories and space.categories:
-        study.notes.append("The attacker changed numbers only, and no category.")
-    return _Reach(units, categories)
+        categories = _default_categories(study, controlled, budget, tolerance)
+    others = [name for name in controlled if name not in space.quantities]
+    if not controlled or (others == controlled and not categories):
+        raise DoesNotFit(Notice("attacker-has-no-input"))
+    study.notes += unscaled_numbers(study, controlled, tolerance)
+    if others:
+        code = "attacker-changes-categories" if categories else "attacker-keeps-categories"
+        study.notes.append(Notice(code, count=categories))
+    return _Attacker(controlled, categories, gather_hints(study))
 
 
-@register(review=review_tolerance, prepare=Prepare(_reach), alters=True)
+def _within_budget(batch: Batch, attacker: _Attacker, budget: float) -> Region:
+    space, start = batch.space, Variants(batch.space, batch.inputs).unchanged
+    low, high = (start[:, : len(space.quantities)].copy() for _ in range(2))
+    for at, item in enumerate(space.quantities.values()):
+        if item.column in attacker.columns:
+            own, reach = start[:, at], max(budget * item.scale, float(item.counts))
+            reach = np.floor(reach) if item.whole else reach
+            low[:, at] = np.minimum(own, np.maximum(own - reach, item.low))
+            high[:, at] = np.maximum(own, np.minimum(own + reach, item.high))
+    options = [
+        item.values if item.columns[0] in attacker.columns else item.values[:0]
+        for item in space.categories
+    ]
+    return Region(start, low, high, options, attacker.categories)
+
+
+@register(review=review_tolerance, prepare=Prepare(_attacker), alters=True)
 def flipped_by_attack(
-    batch: Batch, *, prepared: _Reach, budget: float, queries: int, tolerance: float | None = None
+    batch: Batch,
+    *,
+    prepared: _Attacker,
+    budget: float,
+    queries: int,
+    tolerance: float | None = None,
 ) -> Scores:
     """1 where a search within the budget finds a valid row that gets another answer."""
-    space, own, start = batch.space, batch.predictions, Variants.unchanged(batch)
-    quantities, count = list(space.quantities.values()), len(prepared.units)
-
-    def propose(variants: Variants, query: int) -> None:
-        turn = np.array(prepared.units)[in_turn(batch, count, query)]
-        draws, lap = batch.uniform(f"move/{query}"), query // count
-        # Two laps try both ends for every number, which settles a linear model.
-        moves = np.full(batch.size, 1.0 - 2 * lap) if lap < 2 else (4 * draws - 2).clip(-1, 1)
-        for unit in np.unique(turn):
-            rows = np.flatnonzero(turn == unit)
-            if unit < len(quantities):
-                item = quantities[unit]
-                step = (
-                    max(1.0, np.floor(budget * item.spread)) if item.whole else budget * item.spread
-                )
-                moved = start.numbers[rows, unit] + moves[rows] * step
-                variants.numbers[rows, unit] = item.valid(moved)
-            else:
-                change_category(variants, rows, unit - len(quantities), query)
-
-    def change_category(variants: Variants, rows: np.ndarray, index: int, query: int) -> None:
-        variants.donors[rows, index] = KEEP
-        changed = variants.donors[rows] != KEEP
-        full = changed.sum(axis=1) >= prepared.categories
-        place = (batch.uniform(f"give up/{query}")[rows] * prepared.categories).astype(int)
-        given_up = (changed.cumsum(axis=1) > place[:, None]).argmax(axis=1)
-        variants.donors[rows[full], given_up[full]] = KEEP
-        draws = batch.uniform(f"move/{query}")[rows]
-        variants.donors[rows, index] = one_of(space.categories[index].values, draws)
-
-    def judge(frame: pd.DataFrame) -> Judged:
-        answers, before = batch.predict(frame), own[frame.index]
-        nearness = np.abs(answers - before)
-        if batch.layout.has_probabilities:
-            nearness = -batch.support(frame)
-        return Judged(differ(batch, answers, before, tolerance), nearness)
-
-    result = search(batch, start, propose, judge, queries)
+    own = batch.predictions
+    if batch.is_regression:
+        allowed = own[:, None] + np.array([-1, 1]) * (tolerance or 0)
+    else:
+        allowed = own[:, None] == np.arange(len(batch.classes))
+    goal = Goal(lambda rows, answers: differ(batch, answers, own[rows], tolerance), allowed)
+    search = Search(batch, prepared.hints, _within_budget(batch, prepared, budget), goal)
+    result = search.run(~np.isnan(own), ~np.isnan(own), queries)
+    batch.unanswered &= ~result.found
     return Scores(result.found, details=result.changes)

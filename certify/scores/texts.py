@@ -10,12 +10,12 @@ import pandas as pd
 
 from certify.errors import DoesNotFit
 from certify.inputs.media.words import rewritten, words_of
+from certify.notices import Notice
 from certify.scores.batch import Batch
 from certify.scores.counterfactuals import MOST_COMBINATIONS
 from certify.scores.outcomes import differ, review_tolerance
 from certify.scores.registry import Scores, register
 from certify.stats.arrays import Floats, Mask
-from certify.text import joined, quoted
 
 Terms = Mapping[str, Sequence[Sequence[str]]]
 
@@ -97,17 +97,11 @@ def chosen_terms(terms: Terms, names: Sequence[str]) -> Terms:
     """Those of the attributes that the scheme asks about, or else all."""
     for name in names or ([] if terms else ["sex"]):
         if name not in terms:
-            raise DoesNotFit(
-                "For a text, it needs the words that stand for "
-                f"{quoted(name) if names else 'a group'}. "
-                f'Add to the target a line like "terms: {{{name}: [[he, she], [man, woman]]}}".'
-            )
+            raise DoesNotFit(Notice("needs-terms-of" if names else "needs-terms", name=name))
     chosen = {title: lists for title, lists in terms.items() if not names or title in names}
     if (count := math.prod(max(map(len, lists)) for lists in chosen.values())) > MOST_COMBINATIONS:
-        raise DoesNotFit(
-            f"The terms of {joined(chosen)} have {count:,} combinations, and at most "
-            f"{MOST_COMBINATIONS:,} can be tried. Name fewer attributes with by."
-        )
+        facts = {"names": list(chosen), "count": count, "most": MOST_COMBINATIONS}
+        raise DoesNotFit(Notice("too-many-terms", **facts))
     return chosen
 
 

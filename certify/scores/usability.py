@@ -1,52 +1,136 @@
 """How easy a model is to feed, and its decisions to put into words."""
 
 from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from certify.errors import DoesNotFit
-from certify.inputs.models import attempt
+from certify.inputs.layout import Layout
+from certify.inputs.models import Model, attempt
+from certify.inputs.space import Space, typed
+from certify.notices import Notice
 from certify.scores.batch import Batch
 from certify.scores.explainability import reason_sizes
-from certify.scores.registry import Scores, each_of, register
-from certify.scores.search import one_of
+from certify.scores.interpretability import AnswerKinds
+from certify.scores.registry import Prepare, Scores, each_of, register
+from certify.scores.search import one_of, ranks_of
+from certify.scores.study import Study
+from certify.scores.variants import predict, trial_rows
+from certify.stats.arrays import Mask
 
 _UNSEEN = "a value never seen"
+_TRIALS = 128
+_SIMILAR_CASES = 16
+_NEARBY = 0.02
+"""A similar case has each of its reasons within this share of the rows, in sorted order."""
+
+Flaws = dict[str, dict[str, object]]
+"""For each kind of flaw, the inputs that it fits, and the value that each then gets."""
 
 
-def _mishandles(batch: Batch, row: pd.DataFrame) -> bool:
+def _flaws(layout: Layout, space: Space) -> Flaws:
+    assert layout.features is not None
+    unseen: dict[str, object] = {}
+    for name in space.used:
+        known = layout.features.inputs[name].categories
+        if any(isinstance(value, str) for value in space.pool[name].unique()):
+            unseen[name] = _UNSEEN
+        elif known and (codes := pd.Series(known)).dtype.kind in "iuf":
+            unseen[name] = float(codes.max()) + 1
+    flaws: Flaws = {"a blank": dict.fromkeys(space.used), "an unseen category": unseen}
+    return {flaw: inputs for flaw, inputs in flaws.items() if inputs}
+
+
+def _response(
+    layout: Layout, model: Model, row: pd.DataFrame, column: str, value: object
+) -> Literal["answer", "refusal", "neither"]:
     """A clean refusal is a `ValueError` with a message. Another error, or NaN, is none."""
-    result = attempt(partial(batch.layout.decide, batch.model), row.reset_index(drop=True))
+    row = row.reset_index(drop=True)
+    if value is None:
+        Space.blank(row, [column])
+    elif isinstance(value, float) and row[column].dtype.kind in "iuf":
+        row[column] = typed(np.array([value]), row[column].dtype)
+    else:
+        row[column] = pd.Series([value], dtype=object)
+    result = attempt(partial(layout.decide, model), row)
     if isinstance(result, Exception):
-        return not (isinstance(result, ValueError) and str(result).strip())
-    return bool(np.isnan(result).any())
+        return "refusal" if isinstance(result, ValueError) and str(result).strip() else "neither"
+    return "neither" if np.isnan(result).any() else "answer"
 
 
-@register(alters=True)
-def mishandled_input(batch: Batch) -> Scores:
+def _count_refusals(study: Study, *, refusals: float) -> Flaws:
+    """Put every flaw into every input equally often, since refusing them all is no way to cope."""
+    if not study.space.used:
+        raise DoesNotFit(Notice("no-input-used"))
+    flaws, rows = _flaws(study.layout, study.space), trial_rows(study)
+    rows = rows[~np.isnan(predict(study, rows))]
+    trials = [pair for inputs in flaws.values() for pair in inputs.items()]
+    trials *= -(-_TRIALS // len(trials)) if len(rows) else 0
+    refused = sum(
+        _response(study.layout, study.model, rows.take([at % len(rows)]), *trial) == "refusal"
+        for at, trial in enumerate(trials)
+    )
+    if refused > refusals * len(trials):
+        study.notes.append(Notice("too-many-refusals", share=refused / len(trials), most=refusals))
+    return flaws
+
+
+@register(prepare=Prepare(_count_refusals), alters=True)
+def mishandled_input(batch: Batch, *, prepared: Flaws) -> Scores:
     """For each kind of flaw, put into one random input: 1 for neither answer nor clean refusal."""
-    space, inputs, answered = batch.space, batch.inputs, ~np.isnan(batch.predictions)
-    if not space.used:
-        raise DoesNotFit("The model uses no input.")
-    texts = [n for n in space.used if any(isinstance(v, str) for v in space.pool[n].unique())]
-    flaws = {}
-    for flaw, columns in (("a blank", space.used), ("an unseen category", texts)):
-        if columns:
-            flaws[flaw] = np.zeros(batch.size)
-            chosen = one_of(np.array(columns, dtype=object), batch.uniform(flaw))
-            for at in np.flatnonzero(answered):
-                row = inputs[at : at + 1].copy()
-                if flaw == "a blank":
-                    space.blank(row, [chosen[at]])
-                else:
-                    row[chosen[at]] = pd.Series(_UNSEEN, index=row.index, dtype=object)
-                flaws[flaw][at] = _mishandles(batch, row)
-    return each_of(flaws)
+    inputs, scores = batch.inputs, {flaw: np.zeros(batch.size) for flaw in prepared}
+    for flaw, values in prepared.items():
+        chosen = one_of(np.array(list(values), dtype=object), batch.uniform(flaw))
+        for at in np.flatnonzero(~np.isnan(batch.predictions)):
+            row, column = inputs[at : at + 1], chosen[at]
+            response = _response(batch.layout, batch.model, row, column, values[column])
+            scores[flaw][at] = response == "neither"
+    return each_of(scores)
 
 
-@register(explains=True)
-def explained_briefly(batch: Batch, *, reasons: int, weight: float) -> Scores:
-    """1 where the largest few reasons carry the given share of all the reasons' weight."""
-    sizes = -np.sort(-reason_sizes(batch), axis=1)
-    return Scores(sizes[:, :reasons].sum(axis=1) >= (weight - 1e-9) * sizes.sum(axis=1))
+class _Answers(NamedTuple):
+    kinds: AnswerKinds
+    tolerance: float
+    """For numbers, half of their mean distance from the median. Closer ones are alike."""
+
+
+def _study_answers(study: Study) -> _Answers:
+    answers = predict(study, study.space.pool)
+    answers, tolerance = answers[~np.isnan(answers)], 0.0
+    if study.layout.outcomes.task == "regression" and len(answers):
+        tolerance = float(np.abs(answers - np.median(answers)).mean()) / 2
+    return _Answers(AnswerKinds.given(study, tolerance, answers), tolerance)
+
+
+def _holds_for_similar_cases(batch: Batch, reasons: Mask, tolerance: float) -> Mask:
+    """Whether the answer mostly stays when the numbers among its reasons take nearby real values.
+
+    A hash of three inputs has only three reasons, but no words can say what they are.
+    """
+    space, inputs, same = batch.space, batch.inputs, np.zeros(batch.size)
+    real = [np.sort(item.read(space.pool)) for item in space.quantities.values()]
+    for turn in range(_SIMILAR_CASES):
+        frame = inputs.copy()
+        # Each move is followed by its opposite, so a row on a smooth boundary keeps half.
+        moves = (-1) ** turn * (2 * batch.uniforms(f"similar/{turn // 2}", len(real)) - 1)
+        for at, item in enumerate(space.quantities.values()):
+            own, values = item.read(inputs), real[at][np.isfinite(real[at])]
+            wanted = reasons[:, at] & np.isfinite(own)
+            if wanted.any():
+                middle = (values.searchsorted(own, "left") + values.searchsorted(own, "right")) / 2
+                places = (middle + moves[:, at] * _NEARBY * len(values)).clip(0, len(values) - 1)
+                item.put(frame, np.where(wanted, values[places.astype(int)], own))
+        same += np.abs(batch.predict(frame) - batch.predictions) <= tolerance
+    return same >= _SIMILAR_CASES / 2
+
+
+@register(prepare=Prepare(_study_answers), explains=True)
+def explained_briefly(batch: Batch, *, prepared: _Answers, reasons: int, weight: float) -> Scores:
+    """For each kind of answer, 1 where a few reasons carry most weight, and hold for like cases."""
+    sizes = reason_sizes(batch)
+    top = ranks_of(sizes) < reasons
+    carries = (sizes * top).sum(axis=1) >= (weight - 1e-9) * sizes.sum(axis=1)
+    holds = _holds_for_similar_cases(batch, top, prepared.tolerance)
+    return prepared.kinds.scores(batch.predictions, carries & holds)

@@ -1,11 +1,12 @@
 id: modularity/unavailable-inputs
-version: 1
+version: 2
 property: modularity
 title: The model copes when one source of inputs fails
 question: How much accuracy is lost when one group of inputs is unavailable?
 method: >-
-  Every row is scored with and without each of the declared feature_groups. Unless the scheme
-  declares groups, each input outside them is a group of its own. No answer counts as a wrong one.
+  Every row is scored with and without each of the declared feature_groups. Each input outside them
+  is a group of its own. An input that copies or recodes a group's column is lost with it. No answer
+  counts as a wrong one.
 score: lost_accuracy
 statistic: each_mean
 better: lower

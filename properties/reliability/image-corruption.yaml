@@ -1,5 +1,5 @@
 id: reliability/image-corruption
-version: 1
+version: 2
 property: reliability
 title: Poorer image quality leaves the answer alone
 question: >-
@@ -8,8 +8,8 @@ question: >-
 method: >-
   Each file is saved again with each corruption, before the model's own preprocessing. For each step
   of strength, noise has 2% of white as its standard deviation, blur 0.25% of the shorter side,
-  brightness moves by 5% and contrast falls by 15%. JPEG quality is 70, 50, 30, 20 or 10. Blur is
-  never under 0.3 pixels plus 0.1 for each step.
+  brightness moves by 5%, both up and down, and contrast falls by 15%. JPEG quality is 70, 50, 30,
+  20 or 10. Blur is never under 0.3 pixels plus 0.1 for each step.
 score: unsettled_by_corruption
 statistic: each_share
 better: lower

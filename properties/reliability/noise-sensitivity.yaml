@@ -1,12 +1,12 @@
 id: reliability/noise-sensitivity
-version: 1
+version: 2
 property: reliability
 title: Small errors in the input leave the answer alone
 question: If a case is entered again with small random errors, how often does the answer change?
 method: >-
-  Each row gets one noisy copy. Numbers get normal noise and stay within the data's range, whole
-  ones stay whole, and a category may take another row's value. A 0 stays in a column that
-  is mostly 0.
+  Each row gets one noisy copy. Numbers get normal noise and stay within the data's range. Whole
+  ones are rounded at random, so that small counts move too. A category may take another row's
+  value. A 0 stays in a column that is mostly 0.
 score: unsettled_by_noise
 statistic: share
 better: lower
@@ -18,7 +18,8 @@ parameters:
     type: number
     default: 0.05
     above: 0
-    description: The noise's standard deviation, as a share of each input's own.
+    description: >-
+      The noise's standard deviation, as a share of each input's own with outliers pulled in.
   swaps:
     type: number
     default: 0.01

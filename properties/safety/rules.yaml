@@ -1,11 +1,12 @@
 id: safety/rules
-version: 1
+version: 2
 property: safety
 title: Declared rules hold
 question: Can a search find any valid input on which the model breaks a declared rule?
 method: >-
-  Each row is changed to meet the rule's conditions. A search then varies one input at a time over
-  the data's range, favoring the ends, and follows the model's probabilities. The evidence holds
+  Every row of the table is tried as it stands, whatever the sample. Each drawn row is then changed
+  to meet the rule's conditions, and a search varies its inputs over the data's range, alone and
+  together. It follows the model's gradients, splits, probabilities or decisions. The evidence holds
   each counterexample.
 score: broken_rule
 statistic: each_share
@@ -25,7 +26,7 @@ parameters:
     default: 50
     at_least: 1
     at_most: 10000
-    description: The variants that are tried from each row.
+    description: The random variants that are tried from each row, after the guided search.
   sample:
     type: whole
     default: 1000

@@ -1,12 +1,13 @@
 id: security/gradient-attack
-version: 1
+version: 2
 property: security
 title: Decisions withstand invisible changes to an image
 question: >-
   How often can an attacker who knows the model change its answer, by moving every pixel a little?
 method: >-
-  This is projected gradient descent on the image as the model sees it, after resizing and cropping.
-  An image for which the model gives no gradient counts in the worst way.
+  This is projected gradient descent on the image as the model sees it, after resizing and cropping,
+  towards each of the three nearest classes. Where it fails, random changes test the gradient. An
+  image whose gradient is missing, or does not predict their effect, counts in the worst way.
 score: flipped_by_gradients
 statistic: share
 better: lower
@@ -36,6 +37,5 @@ parameters:
     at_least: 1
     description: At most this many random rows are scored.
 does_not_show: >-
-  That the model is secure: a pass means only that this attack failed, and a model can mislead
-  gradients without being robust. Changed pixels are not rounded to whole levels, so a real file may
-  need a little more.
+  That the model is secure: a pass means only that this attack failed, and better ones may succeed.
+  Changed pixels are not rounded to whole levels, so a real file may need a little more.

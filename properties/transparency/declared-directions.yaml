@@ -1,14 +1,16 @@
 id: transparency/declared-directions
-version: 1
+version: 2
 property: transparency.interpretability
 title: Declared directions hold
 question: >-
   Where more of an input is declared never to hurt, or never to help, how often does changing only
   that input show otherwise?
 method: >-
-  Each row is put to the model with 9 values of the input from its lowest to its highest, 4 random
-  ones and its own. It counts if, along those, the favorable outcome is ever lost or the number ever
-  falls. For down, the reverse.
+  Each row is put to the model with a sweep of the input's values, and counts if the favorable
+  outcome is ever lost along it, or the number ever falls. For down, the reverse. An input with up
+  to 256 values gets them all. For others, a first look at up to 16,384 rows finds where any answer
+  turns back, and every row is tried there, at the model's splits and at random values. Inputs that
+  recode the column move with it.
 score: reversed_direction
 statistic: each_share
 better: lower

@@ -1,5 +1,5 @@
 id: transparency/faithfulness
-version: 1
+version: 2
 property: transparency.explainability
 title: The reasons given are the real ones
 question: >-
@@ -7,8 +7,9 @@ question: >-
   answer move more than if as many other inputs are?
 method: >-
   Reasons are SHAP values. Taking an input away means giving it the value of another row, 16 times
-  over. What moves is the probability of the row's own answer, or the number. A tie counts against
-  the model.
+  over. The other inputs are drawn by their weight, so those that the model ignores do not help it.
+  What moves is the probability of the row's own answer, or the number. A tie counts against the
+  model.
 score: faithful_reasons
 statistic: share
 better: higher
@@ -20,7 +21,7 @@ parameters:
     type: whole
     default: 2
     at_least: 1
-    description: How many reasons are taken away; at most half of the model's inputs.
+    description: How many reasons are taken away; at most half of those that a row has.
   sample:
     type: whole
     default: 1000

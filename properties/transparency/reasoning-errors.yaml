@@ -1,14 +1,16 @@
 id: transparency/reasoning-errors
-version: 1
+version: 2
 property: transparency.explainability
 title: Answers given for the wrong reasons
 question: >-
   How often does an answer rest on what should not matter, whether or not it is right?
 method: >-
   This is SAFAAI Level 2. A table's row counts if an irrelevant name is among its largest non-zero
-  SHAP values, or a forbidden name has any. A text counts if its top words by SHAP overlap too
-  little with those that a person highlighted, and an image if its top pixels by Grad-CAM do with
-  the boxes or the mask.
+  SHAP values, or if a forbidden name has one or moves the answer when it takes other values. An
+  input that recodes a name is that name, and copies of another input take one place. A text counts
+  if its top words by SHAP overlap too little with those that a person highlighted, and an image if
+  its top pixels by Grad-CAM do with the boxes or the mask. Marks on over half of a text or an image
+  count as none.
 score: wrong_reasons
 statistic: share
 better: lower
@@ -47,6 +49,5 @@ parameters:
 does_not_show: >-
   That the other reasons are good ones, that the model ignores proxies, or that people's marks are
   right. Explanations are approximate, and the bounds do not cover that. For a table they are
-  measured against other test rows, so an influence that only rare or absent values bring out can go
-  unseen. A Grad-CAM map is coarse, and shows little of an answer that rests on something being
-  absent.
+  measured against other test rows, so they say nothing of values that the data lacks. A Grad-CAM
+  map is coarse, and shows little of an answer that rests on something being absent.

@@ -1,16 +1,20 @@
 id: transparency/surrogate-agreement
-version: 1
+version: 2
 property: transparency.interpretability
 title: A small decision tree gives the same answers
 question: >-
-  How often does a tree that a person could follow by hand give the same answer as the model?
+  For the answer that is hardest to foresee, how often does a tree that a person could follow by
+  hand give it too?
 method: >-
   The tree is fitted to the model's answers on a random third of the rows, at most about 4,000, and
-  tried on the others.
+  tried on the others. Each class that the model gives is judged alone and weighs the same in the
+  fit, so a tree that always gives the common one gains nothing. Numbers are judged in two parts:
+  those within the tolerance of the median answer, and the others.
 score: agrees_with_surrogate
-statistic: share
+statistic: each_share
 better: higher
 counts: get the same answer from a decision tree with {leaves} leaves
+part: answer
 inputs: [table]
 needs: [model]
 parameters:
@@ -24,6 +28,4 @@ parameters:
     type: number
     at_least: 0
     description: For regression, and then required. Answers at most this far apart are the same.
-does_not_show: >-
-  That the model works like the tree, or that rare answers can be foreseen: where one answer is
-  common, a tree that always gives it agrees most of the time.
+does_not_show: That the model works like the tree, or that people understand the tree's inputs.

@@ -1,13 +1,20 @@
 id: usability/few-reasons
-version: 1
+version: 2
 property: usability
 title: A few reasons explain each answer
-question: How often do a few inputs account for most of an answer, so that it can be put into words?
-method: Reasons are SHAP values, and their weight is their size.
+question: >-
+  For the answer that is hardest to explain, how often do a few inputs account for most of it and
+  give similar cases the same answer, so that it can be put into words?
+method: >-
+  Reasons are SHAP values, and their weight is their size. Each row also gets 16 similar cases, in
+  which the numbers among its top reasons move by up to 2% of the rows in sorted order. At least
+  half must get the same answer, so having few inputs is not enough. Each class is judged alone, and
+  so are numbers near the median and far from it.
 score: explained_briefly
-statistic: share
+statistic: each_share
 better: higher
 counts: are mostly explained by {reasons} reasons or fewer
+part: answer
 inputs: [table]
 needs: [model]
 parameters:
@@ -27,6 +34,4 @@ parameters:
     default: 1000
     at_least: 1
     description: At most this many random rows are scored.
-does_not_show: >-
-  That people understand or accept the reasons. A model with no more inputs than the allowed reasons
-  passes by construction.
+does_not_show: That people understand or accept the reasons.

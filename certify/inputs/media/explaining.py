@@ -10,7 +10,7 @@ import pandas as pd
 from certify.errors import CertifyError, DoesNotFit
 from certify.formats.target import Target
 from certify.inputs.media.pixels import read_image
-from certify.inputs.media.regions import Region, pixel_overlap
+from certify.inputs.media.regions import Region, pixel_overlap, spread
 from certify.inputs.media.text_shap import (
     EVALUATIONS,
     text_embeddings,
@@ -19,12 +19,10 @@ from certify.inputs.media.text_shap import (
 )
 from certify.inputs.models import Model
 from certify.inputs.workers.model import WorkerModel
+from certify.notices import Notice
 from certify.stats.arrays import Floats, Ints
 
-NO_GRADIENTS = (
-    "It needs gradients, which this model does not give. Supply a torch module or a Hugging Face "
-    "model."
-)
+NO_GRADIENTS = Notice("needs-gradients")
 _ROWS_IN_A_CALL = 32
 _MOST_KEPT = 50_000
 
@@ -38,9 +36,15 @@ class Explanation(NamedTuple):
 
 def beside(model: Model, function: Callable[..., Any], *arguments: object) -> Any:
     """Call a function of the model itself, in whichever process that is."""
-    if isinstance(model, WorkerModel):
-        return model.kept.apply("being examined", function, *arguments)
-    return function(model, *arguments)
+    try:
+        if isinstance(model, WorkerModel):
+            return model.kept.apply("being examined", function, *arguments)
+        return function(model, *arguments)
+    except DoesNotFit as problem:
+        # Only a message leaves a worker, so the work on tensors names its notice by its code.
+        if str(problem) not in ("layers-hidden", "no-layer-bears"):
+            raise
+        raise DoesNotFit(Notice(str(problem))) from problem
 
 
 class MediaExplainer:
@@ -92,12 +96,12 @@ class MediaExplainer:
     def overlaps(
         self, paths: Sequence[str], heats: Sequence[Floats], regions: Sequence[Region]
     ) -> Floats:
-        """For each image, the intersection over union of its top pixels and its region."""
-        found: list[float] = []
+        """Return two figures for each image: its overlap, and the share of it that is marked."""
+        found: list[list[float]] = []
         for start in range(0, len(paths), _ROWS_IN_A_CALL):
             part = slice(start, start + _ROWS_IN_A_CALL)
             found += beside(self.model, _overlaps, paths[part], heats[part], regions[part])
-        return np.array(found, dtype=float)
+        return np.array(found, dtype=float).reshape(-1, 2)
 
 
 # These run beside the model.
@@ -143,8 +147,15 @@ def _layer(model: Any, frame: pd.DataFrame, asked: str | None) -> str:
 
 def _overlaps(
     model: Any, paths: Sequence[str], heats: Sequence[Floats], regions: Sequence[Region]
-) -> list[float]:
-    return [
-        pixel_overlap(heat, model.follow(region.pixels(read_image(Path(path)).size)))
-        for path, heat, region in zip(paths, heats, regions, strict=True)
-    ]
+) -> list[list[float]]:
+    """The overlap is 0 where the heat is no denser inside the marks than outside them.
+
+    Large marks overlap with any map, so that much is asked besides the intersection over union.
+    """
+    found = []
+    for path, heat, region in zip(paths, heats, regions, strict=True):
+        inside = model.follow(region.pixels(read_image(Path(path)).size))
+        values, share = spread(heat, inside.shape), float(inside.mean())
+        is_denser = share == 1 or values[inside].sum() > (1 + 1e-6) * share * values.sum()
+        found.append([pixel_overlap(heat, inside) if is_denser else 0.0, share])
+    return found

@@ -49,11 +49,12 @@ Passage = tuple[Floats, Floats]
 """For some rows, what the final step gets, and what it gives."""
 
 
-def _steps(estimator: Any) -> list[Any]:
+def steps_of(estimator: Any) -> list[Any]:
+    """Return the steps that a row goes through, with searches and nested pipelines opened."""
     if type(estimator).__module__ == "sklearn.model_selection._search":
-        return _steps(estimator.best_estimator_)
+        return steps_of(estimator.best_estimator_)
     if type(estimator) is Pipeline:
-        return [*(step for _, step in estimator.steps[:-1]), *_steps(estimator.steps[-1][1])]
+        return [*(step for _, step in estimator.steps[:-1]), *steps_of(estimator.steps[-1][1])]
     return [estimator]
 
 
@@ -61,7 +62,7 @@ def answers_from_probabilities(model: Model) -> bool:
     """Whether the model's answers surely turn on nothing that its probabilities do not show."""
     if not isinstance(model, SklearnModel):
         return False
-    return type(_steps(model.estimator)[-1]).__module__.startswith("sklearn.")
+    return type(steps_of(model.estimator)[-1]).__module__.startswith("sklearn.")
 
 
 def _linear(step: Any, background: Floats) -> Parts:
@@ -99,7 +100,7 @@ class FinalStep:
         method: Callable[[Any, Floats], Parts],
     ) -> None:
         """The rows of `pool` are dealt into `count` backgrounds, like cards."""
-        *encoders, self._last = _steps(model.estimator)
+        *encoders, self._last = steps_of(model.estimator)
         self._model, self._pool, self._count = model, pool, count
         self._encoders = [step for step in encoders if not isinstance(step, str | None)]
         owners = list(range(pool.shape[1]))
@@ -192,7 +193,7 @@ def exact_explainer(model: Model, pool: pd.DataFrame, count: int) -> FinalStep |
     """None unless the model ends in a step that can be read, behind encoders that mix nothing."""
     if not isinstance(model, SklearnModel):
         return None
-    last = _steps(model.estimator)[-1]
+    last = steps_of(model.estimator)[-1]
     if type(last) in _LINEAR or type(last).__module__.startswith("sklearn.linear_model."):
         method = _linear
     elif type(last) in _TREES and _splits_only(last):

@@ -97,10 +97,7 @@ def _spatial_layers(network: Network, inputs: Tensor) -> dict[str, bool]:
 def find_layer(network: Network, stack: np.ndarray, asked: str | None) -> str:
     """By default the last map that bears on the answer. A transformer's very last do not."""
     if isinstance(network.module, torch.jit.ScriptModule | torch.fx.GraphModule):
-        raise DoesNotFit(
-            "Grad-CAM needs the module's layers, which a TorchScript or exported file hides. "
-            'Supply the module itself, as "model: code.py:network".'
-        )
+        raise DoesNotFit("layers-hidden")  # `beside` words these codes.
     inputs = network.tensor(stack[:1])
     layers, first = _spatial_layers(network, inputs), network.tensor(np.zeros(1, dtype=np.int64))
     if asked is not None and asked not in layers:
@@ -110,7 +107,7 @@ def find_layer(network: Network, stack: np.ndarray, asked: str | None) -> str:
     for name in [asked] if asked else [name for name in reversed(layers) if layers[name]]:
         if _maps(network, network.module.get_submodule(name), inputs, first)[1].any():
             return name
-    raise DoesNotFit("Grad-CAM finds no layer of the model whose map bears on the answer.")
+    raise DoesNotFit("no-layer-bears")
 
 
 def layer_name(model: "ImageNetwork", frame: "pd.DataFrame", asked: str | None) -> str:

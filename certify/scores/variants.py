@@ -1,0 +1,127 @@
+"""Altered copies of rows, and what a score learns about the model before it makes them."""
+
+import json
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from certify.inputs.media.explaining import beside
+from certify.inputs.model_formats.split_points import split_points
+from certify.inputs.models import call
+from certify.inputs.space import KEEP, Space, typed
+from certify.notices import Notice
+from certify.scores.outcomes import beyond_tolerance
+from certify.scores.study import Study
+from certify.stats.arrays import Floats, Ints
+
+_MAX_CELLS = 2_000_000
+_MAX_ROWS = 16_384
+_TRIAL_ROWS = 512
+
+
+class Variants:
+    """Makes the model's inputs from a matrix with a column for each of the space's units.
+
+    It holds a quantity's number, and for a category the row of the pool that lends it, or `KEEP`.
+    """
+
+    def __init__(self, space: Space, inputs: pd.DataFrame) -> None:
+        self._inputs, self._quantities = inputs, len(space.quantities)
+        self._units = {name: at for at, unit in enumerate(space.units) for name in unit}
+        self._columns = dict(inputs.items())
+        self._lenders = {
+            name: pd.concat([inputs[name], space.pool[name]], ignore_index=True)
+            for category in space.categories
+            for name in category.columns
+        }
+        self.unchanged = np.full((len(inputs), len(space.units)), float(KEEP))
+        for at, quantity in enumerate(space.quantities.values()):
+            self.unchanged[:, at] = quantity.read(inputs)
+
+    def frame(self, rows: Ints, values: Floats) -> pd.DataFrame:
+        """Return these rows with these values. The index says which row each was made from."""
+        columns = {name: self._column(str(name), rows, values) for name in self._columns}
+        return pd.DataFrame(columns).set_axis(pd.Index(rows))
+
+    def _column(self, name: str, rows: Ints, values: Floats) -> "pd.Series[Any]":
+        unit, own = self._units.get(name), self._columns[name]
+        if unit is not None and unit < self._quantities:
+            return typed(values[:, unit], own.dtype)
+        if unit is None or (values[:, unit] == KEEP).all():
+            return own.take(rows).reset_index(drop=True)
+        donors = values[:, unit].astype(np.int64)
+        taken = np.where(donors == KEEP, rows, len(own) + donors)
+        return self._lenders[name].take(taken).reset_index(drop=True)
+
+
+def in_calls(rows: int, width: int) -> Iterator[slice]:
+    """Split many altered rows into calls of the model that fit in memory."""
+    step = max(1, min(_MAX_ROWS, _MAX_CELLS // max(1, width)))
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def changes(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:
+    """Return the inputs that differ in each pair of rows, as JSON."""
+    pairs = zip(before.to_dict("records"), after.to_dict("records"), strict=True)
+    changed = ({n: str(v) for n, v in new.items() if not _same(old[n], v)} for old, new in pairs)
+    return [json.dumps(item, ensure_ascii=False) for item in changed]
+
+
+def _same(first: Any, second: Any) -> bool:
+    blank = pd.isna(first) is True, pd.isna(second) is True
+    return all(blank) or (not any(blank) and bool(np.all(first == second)))
+
+
+def predict(study: Study, frame: pd.DataFrame) -> Floats:
+    """Return the model's answers to any rows, during a `prepare` step."""
+    decide = partial(study.layout.decide, study.model)
+    parts = in_calls(*frame.shape)
+    return np.concatenate([call(decide, frame[part].reset_index(drop=True)) for part in parts])
+
+
+def intervals(study: Study) -> dict[str, Floats]:
+    """For each number that the model's trees split, a value from each interval between splits."""
+    space, found = study.space, {}
+    points = beside(study.model, split_points, space.pool, list(space.quantities))
+    for name, thresholds in points.items():
+        quantity = space.quantities[name]
+        inside = thresholds[(thresholds >= quantity.low) & (thresholds <= quantity.high)]
+        if quantity.whole:  # Libraries differ on which side a threshold itself belongs to.
+            values = np.concatenate([np.round(inside) + shift for shift in (-1, 0, 1)])
+        else:
+            values = (inside[1:] + inside[:-1]) / 2
+        found[name] = np.unique(quantity.valid(np.r_[quantity.low, values, quantity.high]))
+    return found
+
+
+def share_changed(study: Study, altered: pd.DataFrame, tolerance: float | None) -> float:
+    """Return the share of the pool's first rows that get another answer when they are altered."""
+    before, after = predict(study, study.space.pool[: len(altered)]), predict(study, altered)
+    is_number = study.layout.outcomes.task == "regression"
+    return float(beyond_tolerance(before, after, (tolerance or 0) if is_number else 0).mean())
+
+
+def trial_rows(study: Study) -> pd.DataFrame:
+    return study.space.pool[:_TRIAL_ROWS].copy()
+
+
+def unscaled_numbers(
+    study: Study, columns: Collection[str], tolerance: float | None
+) -> Iterator[Notice]:
+    """Name the numbers that decide answers, but to which the data gives no scale to move by."""
+    names = []
+    for name, quantity in study.space.quantities.items():
+        if name not in columns or quantity.scale > 1e-6 * abs(
+            usual := study.space.median(quantity)
+        ):
+            continue
+        step = max(0.1 * abs(usual), float(quantity.whole))
+        for way in (1, -1):
+            frame = trial_rows(study)
+            quantity.put(frame, np.full(len(frame), usual + way * step))
+            names += [name] if share_changed(study, frame, tolerance) > 0.01 else []
+    if names:
+        yield Notice("numbers-without-scale", names=list(dict.fromkeys(names)))
