@@ -86,6 +86,8 @@ def show_verification(result: Verification) -> None:
         )
     say()
     _findings_table(claims.figures(claim))
+    if withheld := claims.withheld_words(claim):
+        say(withheld)
     _show_list("Signed warnings", claim.warnings)
     _show_list("Notes on the findings", claims.notes_of(claim, claim.findings))
     checked = ["responses" if is_endpoint and name == "model" else name for name in result.checked]

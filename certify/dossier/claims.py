@@ -98,6 +98,16 @@ def notes_of(claim: Claim, findings: Iterable[SignedFinding | Finding]) -> list[
     return [note for note in notes if not any(note in text for text in said)]
 
 
+def withheld_words(claim: Claim) -> str | None:
+    """What follows a table of findings, which has no room to say so itself."""
+    if not any(item.withheld for item in claim.findings):
+        return None
+    return (
+        "Where the range is withheld, so are figures that could give away the outcome of fewer "
+        "than ten people. What is shown as measured leaves those out. The verdict counts every row."
+    )
+
+
 def outcome(claim: Claim) -> str:
     if claim.verdict != "pass":
         return "It gives measurements, and judges nothing."

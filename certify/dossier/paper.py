@@ -133,6 +133,7 @@ def _face(claim: Claim, fingerprint: str, most: _Length) -> _Face:
         omitted.insert(0, plural(more, "more requirement"))
     entries = [_entry(item, most) for item in items if any(item is other for other in kept)]
     said = f"Left out for room, and in the signed file: {joined(omitted, len(omitted))}."
+    further = [claims.withheld_words(claim), said if omitted else None]
     warned = f"Signed with {plural(len(claim.warnings), 'warning')}." if claim.warnings else None
     doubts = [Piece(text, "strong") for text in (claims.reliance_words(claim), warned) if text]
     return _Face(
@@ -146,7 +147,7 @@ def _face(claim: Claim, fingerprint: str, most: _Length) -> _Face:
         facts=Facts(shown),
         findings=Overview(HEADINGS, [(None, entries)]),
         brief=most.brief,
-        further=[paragraph(said, soft=True)] if omitted else [],
+        further=[paragraph(text, soft=True) for text in further if text],
         caveats=_caveats(claim, items, dict(facts), most),
     )
 

@@ -11,6 +11,8 @@ from certify.dossier.directory import Published, render_directory
 from certify.errors import InputError
 from certify.files import StrPath, locked, read_bytes, write_file
 from certify.formats.bundle import STATEMENT_TYPE
+from certify.formats.certificate import ClaimV1
+from certify.formats.disclosure import published
 from certify.formats.history import Publication
 from certify.formats.status import (
     HISTORY,
@@ -21,7 +23,7 @@ from certify.formats.status import (
     StatusStatement,
 )
 from certify.formats.trust import TRUST_FILE
-from certify.text import listed
+from certify.text import joined, listed
 from certify.workflows.registry import open_certificate, require_continues, stamp
 
 log = logging.getLogger("certify")
@@ -58,6 +60,7 @@ def publish(
             Published(signed.claim, content, signed.anchor.fingerprint)
             for signed, content in opened
         ]
+        _warn_of_small_cells(certificates)
         trust = registry.ledger.trust()
         # The signed list goes first, so that a kill never leaves a suspension unpublished.
         files = {STATUS_FILE: status, TRUST_FILE: trust.to_json()}
@@ -67,6 +70,20 @@ def publish(
                 write_file(out / name, content, replace=True)
     anchors = registry.ledger.anchors
     return statement.predicate, [name for name, item in anchors.items() if not item.compromised]
+
+
+def _warn_of_small_cells(certificates: list[Published]) -> None:
+    """A signed file cannot be changed, and the page that checks it needs it whole."""
+    if telling := [
+        claim.id
+        for claim, *_ in certificates
+        if isinstance(claim, ClaimV1) and published(claim.findings, claim.scheme) != claim.findings
+    ]:
+        log.warning(
+            "The signed files of %s are in format 1, and give outcomes of fewer than ten people. "
+            "Their pages withhold those. To keep them private, do not upload certificates/ID.json.",
+            joined(telling, len(telling)),
+        )
 
 
 def _require_own_folder(registry: Registry, out: Path, fingerprint: str) -> None:
