@@ -410,7 +410,8 @@ def test_a_run_that_falsely_claims_a_shipped_parent_is_not_signed(extended, edit
 
 
 def test_verify_takes_a_child_for_its_parent_only_if_it_is_tighter(extended):
-    assert "four-fifths version 1 (ships with certify)" in extended.dossier
+    version = catalog.load_scheme("four-fifths").version
+    assert f"four-fifths version {version} (ships with certify)" in extended.dossier
     assert extended.issue().code == 0
     codes = [extended.verify("--scheme", s).code for s in ("child.yaml", "four-fifths", "general")]
     assert codes == [0, 0, 1]
