@@ -17,7 +17,7 @@ OwnSeed = Annotated[
     int | None,
     Option(
         metavar="N",
-        help="If the run drew rows at random, its verdicts must also hold for this seed.",
+        help="A seed of your own. If the run drew rows at random, its verdicts must hold for it.",
     ),
 ]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where torch computes.")]

@@ -32,6 +32,7 @@ def replay(
     from certify.dossier import replays
     from certify.formats.runs import read_report
     from certify.workflows.replay import replay
+    from certify.workflows.stored import ASSESS_AGAIN
 
     with progress_bar("Replaying rows") as progress:
         result = replay(
@@ -51,9 +52,14 @@ def replay(
             progress=progress,
         )
     if not result:
-        say("The replay differs from the run.")
+        if result.is_only_outdated:
+            say("The run is from an earlier release, and is outdated. All else is reproduced.")
+        else:
+            say("The replay differs from the run.")
         for difference in result.differences:
             say(f"- {difference}", "  ")
+        if result.outdated:
+            say(ASSESS_AGAIN)
         raise Exit(1)
     if result.sample:
         say("Reproduced on a sample only. The report follows from the run's evidence.")

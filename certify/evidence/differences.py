@@ -8,12 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from certify.evidence import records as evidence
 from certify.evidence.records import EXCLUDED, has_status, read_records
 from certify.formats.replay import DOUBLE_PRECISION, Tolerance
 from certify.stats.arrays import Ints, Mask
 from certify.text import joined, plural, quoted
 
 _FIRST = 10
+
+Form = Callable[[pa.Table, pa.Table], pa.Table]
+"""Gets a run's records and today's for the same rows. Returns today's in the run's format."""
 
 
 @dataclass(frozen=True)
@@ -52,17 +56,22 @@ def differing_rows(
     tolerance: Tolerance,
     unchecked: Callable[[Ints], Mask],
     keep: int,
+    form: Form,
 ) -> RowDifference | None:
     """Compares as many rows as both files have, and keeps at least `keep` of those that differ.
 
-    Of a row that is due but was not computed again, it can tell only that the run left it out.
+    Of a row that is due but was not computed again, it can tell only that the run left it out, or
+    flagged it otherwise.
     """
     count, olds, news = 0, [], []
     for old, new in zip(read_records(*stored), read_records(*fresh), strict=False):
         size = min(len(old), len(new))
-        old, new = old.slice(0, size), new.slice(0, size)
+        old = old.slice(0, size)
+        new = form(old, new.slice(0, size))
         skipped = unchecked(new["row"].to_numpy())
-        differs = np.where(skipped, has_status(old, EXCLUDED), unequal_rows(old, new, tolerance))
+        flags = [name for name in _columns(old, new) if name in evidence.FLAGS]
+        evaded = [has_status(old, EXCLUDED), *(_unequal(old, new, f, tolerance) for f in flags)]
+        differs = np.where(skipped, np.logical_or.reduce(evaded), unequal_rows(old, new, tolerance))
         if len(places := np.flatnonzero(differs)[: max(0, max(keep, _FIRST) - count)]):
             status = np.where(skipped, "not excluded", new["status"].to_numpy())[places]
             olds.append(old.take(places))
@@ -73,6 +82,28 @@ def differing_rows(
         return None
     old, new = pa.concat_tables(olds), pa.concat_tables(news)
     return RowDifference(requirement, count, old, new, tolerance)
+
+
+def as_it_is(old: pa.Table, new: pa.Table) -> pa.Table:
+    return new
+
+
+def in_format_1(old: pa.Table, new: pa.Table) -> pa.Table:
+    """Today's records without what format 2 added.
+
+    That is further columns, the rows without a unit, and scores for rows that lack a label or a
+    part's column. The verdict that a replay gives rests on today's records alone.
+    """
+    undrawn = evidence.flagged(new, evidence.NO_UNIT) & has_status(old, EXCLUDED)
+    in_doubt = has_status(old, evidence.UNLABELLED) & ~has_status(new, EXCLUDED)
+    for name in evidence.status_columns(new)[1:]:
+        in_doubt |= pc.equal(new[name], evidence.NO_GROUP).fill_null(False).to_numpy()
+    columns = {}
+    for name in new.column_names:
+        if name in old.column_names and old[name].type == new[name].type:
+            is_given = name in ("prediction", "label") or name.startswith(evidence.group_column(""))
+            columns[name] = pc.if_else(undrawn | (in_doubt & (not is_given)), old[name], new[name])
+    return pa.table(columns)
 
 
 def unequal_rows(old: pa.Table, new: pa.Table, tolerance: Tolerance) -> Mask:

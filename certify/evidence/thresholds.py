@@ -8,14 +8,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from certify.errors import DoesNotFit
 from certify.evidence.batching import in_batches
-from certify.evidence.differences import unequal_rows
+from certify.evidence.differences import Form, RowDifference, unequal_rows
 from certify.evidence.engine import score_batch
 from certify.evidence.plan import Job, Plan
-from certify.evidence.records import plain
+from certify.evidence.records import FLAGS, plain
 from certify.formats.replay import Tolerance
 from certify.formats.report import Finding, Group
 from certify.inputs.models import Model
@@ -60,9 +59,10 @@ def _figure(value: float | None) -> str:
 
 
 def on_threshold(
-    stored: pa.Table, plan: Plan, job: Job, model: Model, table: Table, tolerance: Tolerance
+    difference: RowDifference, plan: Plan, job: Job, model: Model, table: Table, form: Form
 ) -> Mask:
     """For each of the run's records that differs, whether rounding explains it."""
+    stored, fresh, tolerance = difference.stored, difference.fresh, difference.tolerance
     rows = table.pick(stored["row"].to_numpy(), plan.columns)
     wider = Tolerance(relative=_SLACK * tolerance.relative, absolute=_SLACK * tolerance.absolute)
     explained, start = np.zeros(len(stored), dtype=bool), 0
@@ -72,7 +72,9 @@ def on_threshold(
             nudged = replace(plan, jobs=(job,), nudge=Nudge(tolerance, way))
             (records,) = score_batch(nudged, model, part, np.ones(size, dtype=bool)).values()
             if not isinstance(records, DoesNotFit):
-                unequal = unequal_rows(stored.slice(start, size), plain(records), wider)
-                explained[start : start + size] |= ~unequal
+                old, new = stored.slice(start, size), plain(records)
+                for flag in (name for name in fresh.column_names if name in FLAGS):
+                    new = new.append_column(flag, fresh[flag].slice(start, size))
+                explained[start : start + size] |= ~unequal_rows(old, form(old, new), wider)
         start += size
     return explained

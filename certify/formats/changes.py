@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
+from certify.formats.assumptions import Assumption
 from certify.formats.base import Format
 from certify.formats.report import Finding
 from certify.stats.verdicts import Verdict
@@ -65,5 +66,9 @@ class Changes(Format):
     """Those of the later run alone."""
     gone_warnings: list[str]
     """Those of the earlier run alone."""
+    new_assumptions: list[Assumption]
+    """Those that only the later run rests on."""
+    gone_assumptions: list[Assumption]
+    """Those that only the earlier run rests on."""
     cautions: list[str]
     """What makes the comparison less than it seems."""

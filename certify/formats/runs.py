@@ -8,6 +8,7 @@ from certify.files import (
     clear_leftovers,
     digest_file,
     digest_files,
+    digest_json,
     is_unfinished,
     list_files,
     path_from,
@@ -54,6 +55,19 @@ def current_digests(run: Path) -> dict[str, str]:
     }
 
 
+def kept_folder(run: Path, digests: Mapping[str, str]) -> Path:
+    """Where `issue` keeps the run that had these files, before it replaces any."""
+    return run / f"earlier-{digest_json(dict(digests))[:8]}"
+
+
+def own_files(run: Path) -> set[str]:
+    """The files that certify wrote for this run, with the earlier states that `issue` kept."""
+    own = {*read_manifest(run).files, MANIFEST}
+    for kept in run.glob(f"earlier-*/{MANIFEST}"):
+        own |= {f"{kept.parent.name}/{name}" for name in own_files(kept.parent)}
+    return own
+
+
 def _is_litter(name: str) -> bool:
     return name.rpartition("/")[2] in (".DS_Store", "Thumbs.db", "desktop.ini")
 
@@ -69,7 +83,7 @@ def require_replaceable(run: Path) -> None:
     if not (run / MANIFEST).is_file():
         raise InputError(f"{run}: this is not a run, so it is not replaced. Choose another --out.")
     clear_leftovers(run)
-    own = {*read_manifest(run).files, MANIFEST}
+    own = own_files(run)
     if others := [name for name in list_files(run) if name not in own and not _is_litter(name)]:
         raise InputError(
             f"{run}: replacing this run would also delete {listed(others)}. Move that away, or "

@@ -96,10 +96,8 @@ def assess(
 def _require_replaceable(out: Path, exports: Sequence[Path]) -> None:
     """Earlier exports inside the run may go with it, if they are about to be written again."""
     renewed = {path_from(out, path) for path in exports}
-    if (out / runs.MANIFEST).is_file():
-        own = {*runs.read_manifest(out).files, runs.MANIFEST}
-        if set(list_files(out)) <= own | renewed:
-            return
+    if (out / runs.MANIFEST).is_file() and set(list_files(out)) <= runs.own_files(out) | renewed:
+        return
     runs.require_replaceable(out)
 
 

@@ -10,8 +10,10 @@ import pyarrow as pa
 
 from certify.evidence.differences import unequal_rows
 from certify.evidence.records import EXCLUDED, evidence_name, has_status, read_records
+from certify.formats.assumptions import Assumption
 from certify.formats.changes import AnswerChanges, Area, Changes, FindingChange, SettingChange
 from certify.formats.declarations import DECLARATIONS
+from certify.formats.disclosure import published_report
 from certify.formats.extending import loosenings
 from certify.formats.replay import DOUBLE_PRECISION
 from certify.formats.report import Finding, Report
@@ -30,7 +32,7 @@ class Diff:
 
 def diff(earlier: Path, later: Path) -> Diff:
     runs = open_run(earlier), open_run(later)
-    before, after = (run.report for run in runs)
+    before, after = (published_report(run.report) for run in runs)
     old, new = _settings(before.setup), _settings(after.setup)
     changes = Changes(
         verdict_before=before.verdict,
@@ -40,9 +42,16 @@ def diff(earlier: Path, later: Path) -> Diff:
         answers=_answers(*runs),
         new_warnings=[text for text in after.warnings if text not in before.warnings],
         gone_warnings=[text for text in before.warnings if text not in after.warnings],
+        new_assumptions=_further_assumptions(after, before),
+        gone_assumptions=_further_assumptions(before, after),
         cautions=list(_cautions(*runs)),
     )
     return Diff(changes, before, after)
+
+
+def _further_assumptions(report: Report, other: Report) -> list[Assumption]:
+    known = {item.id for item in other.assumptions}
+    return [item for item in report.assumptions if item.id not in known]
 
 
 def _settings(setup: Setup) -> dict[Area, Any]:
@@ -150,6 +159,12 @@ def _cautions(before: StoredRun, after: StoredRun) -> Iterator[str]:
             yield f"The {which} run was altered. {run.alterations[0]}"
         elif doubt := foreign_pages(run):
             yield f"In the {which} run, {doubt}"
+        yield from (f"The {which} run is outdated. {text}" for text in run.outdated.values())
+    if before.report.format != after.report.format:
+        yield (
+            "One run has format 1, which lists no assumptions and leaves rows in doubt out of its "
+            "bounds. So warnings, assumptions and bounds can change with no change in the model."
+        )
     old, new = before.report.setup, after.report.setup
     if new.assessed_at < old.assessed_at:
         yield "The run given second is the older one."

@@ -18,7 +18,7 @@ from certify.files import read_bytes, scratch_folder, write_file
 from certify.formats import runs
 from certify.formats.certificate import directory_url
 from certify.formats.report import Report
-from certify.workflows.stored import Altered, open_run
+from certify.workflows.stored import ASSESS_AGAIN, Altered, open_run
 
 log = logging.getLogger("certify")
 
@@ -38,8 +38,12 @@ def export_run(run: Path, paths: Sequence[Path], *, overwrite: bool = False) -> 
         raise Altered("\n".join(stored.alterations))
     sources = [run / place for places in stored.manifest.sources.values() for place in places]
     require_outside(paths, run, sources)
-    write_exports(stored.report, paths, overwrite)
-    return stored.report
+    cautions = [f"This run is outdated. {text} {ASSESS_AGAIN}" for text in stored.outdated.values()]
+    for text in cautions:
+        log.warning("%s", text)
+    report = stored.report.model_copy(update={"warnings": [*cautions, *stored.report.warnings]})
+    write_exports(report, paths, overwrite)
+    return report
 
 
 def export_certificate(

@@ -1,27 +1,18 @@
 """Check a run, and sign it."""
 
-import logging
 import secrets
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from certify.certifier import envelope, keys
-from certify.certifier.claims import make_statement, require_signable
+from certify.certifier.claims import make_statement, require_accepted, require_signable
 from certify.certifier.signers import load_signer
-from certify.dossier.assessment import render_pages
 from certify.errors import InputError, Refused
-from certify.files import (
-    StrPath,
-    digest_bytes,
-    read_bytes,
-    require_absent,
-    require_writable,
-    write_file,
-)
+from certify.evidence.earlier_reports import changed_specs
+from certify.files import StrPath, require_absent, require_writable, scratch_folder, write_file
 from certify.formats import runs
 from certify.formats.base import now
 from certify.formats.certificate import (
@@ -33,16 +24,19 @@ from certify.formats.certificate import (
     same_person,
 )
 from certify.formats.documents import Document
+from certify.formats.report import Report
 from certify.inputs.hosting import TIMEOUT, Terms
 from certify.text import joined, quoted
+from certify.workflows.attachments import attached_audits
 from certify.workflows.measuring import Options
 from certify.workflows.recording import ClericalRefusal, Recorder
 from certify.workflows.registry import certificate_id, require_words
-from certify.workflows.replay import replay_run
+from certify.workflows.renewing import renew, undo_unfinished
+from certify.workflows.replay import measure_again, replay_run, unconfirmed
 from certify.workflows.sources import find_sources
-from certify.workflows.stored import Altered, StoredRun, kept_page, open_run
+from certify.workflows.stored import ASSESS_AGAIN, Altered, StoredRun, open_run
 
-log = logging.getLogger("certify")
+_OUTDATED = "The run is from an earlier release, and is outdated."
 
 
 def issue(
@@ -77,7 +71,10 @@ def issue(
     Every figure is derived again from the evidence. A body also replays the run, as a vendor does
     who gives `model`, `data`, `sample`, `seed` or `allow_host`. If the run drew rows at random, it
     must then hold for the issuer's own `seed` as well, which is a random one unless it is given.
-    A `registry` records the certificate or the refusal.
+
+    Where rows were drawn or calls were timed, a body signs its own measurement, and so does anyone
+    for a run in format 1. That measurement takes the run's place, and the run moves to a folder
+    inside it. A `registry` records the certificate or the refusal.
     """
     folder, name = Path(run), require_words(issuer, "--issuer")
     address = None if directory is None else directory_url(directory)
@@ -102,7 +99,11 @@ def issue(
             )
         stored = _unaltered(folder)
         setup = stored.report.setup
-        require_signable(stored.report, datetime.now(UTC))
+        require_signable(stored.report, now())
+        _require_current(stored)
+        if people:
+            _require_accepted(stored.report, people.details)
+            _require_own_audits(stored, seed)
         path = _free_place(folder, out)
         signer = load_signer(key, passphrase)
         if recorder:
@@ -114,15 +115,22 @@ def issue(
             outputs=outputs_of(setup.model),
             reproduced="no",
         )
-        if people or any(item is not None for item in (*given.values(), sample, seed, allow_host)):
-            basis = _replayed(basis, stored, given, options, seed, sample)
-        if runs.current_digests(stored.path) != stored.digests:
-            raise Refused("The run was altered while it was being checked.")
-        run_files = _with_own_pages(stored)
+        report, asked = stored.report, (*given.values(), sample, seed, allow_host)
+        with scratch_folder() as own:
+            if people or report.format == 1 or any(item is not None for item in asked):
+                check = _Check(stored, given, options, seed, sample, is_body=people is not None)
+                report, done = check.carry_out(own)
+                basis = basis.model_copy(update=done)
+            require_signable(report, now())
+            if people:
+                _require_accepted(report, people.details)
+            if runs.current_digests(stored.path) != stored.digests:
+                raise Refused("The run was altered while it was being checked.")
+            run_files = renew(stored, report, own)
 
         def sign(refusals: int | None) -> bytes:
             statement = make_statement(
-                stored.report,
+                report,
                 issuer=name,
                 decision=people.decision(setup.target.vendor) if people else None,
                 basis=basis.model_copy(update={"earlier_refusals": refusals}),
@@ -136,7 +144,7 @@ def issue(
         if recorder is None:
             write_file(path, sign(None))
             return path
-        certificate, content = recorder.record(setup, signer.public_key(), sign)
+        certificate, content = recorder.record(report.setup, signer.public_key(), sign)
     try:
         write_file(path, content)
     except InputError as error:
@@ -156,31 +164,60 @@ def _free_place(run: Path, out: StrPath | None) -> Path:
     return path
 
 
-def _replayed(
-    basis: Basis,
-    stored: StoredRun,
-    given: Mapping[str, StrPath | None],
-    options: Options,
-    seed: int | None,
-    sample: int | None,
-) -> Basis:
-    own_seed = None
-    if stored.report.setup.seeded:
-        own_seed = secrets.randbelow(2**32) if seed is None else seed
-    result = replay_run(stored, given, options, own_seed, sample)
-    if not result:
-        is_slip = any(given.values()) and find_sources(stored, given)[1]
-        refusal = ClericalRefusal if is_slip else Refused
-        raise refusal("\n".join(["The replay differs from the run.", *result.differences]))
-    done = {
-        "reproduced": "sample" if result.sample else "every row",
-        "sample": result.sample,
-        "tolerance": result.tolerance,
-        "on_threshold": result.on_threshold,
-        "not_replayed": result.skipped,
-        "issuer_seed": own_seed,
-    }
-    return basis.model_copy(update=done)
+@dataclass(frozen=True)
+class _Check:
+    """What an issuer who has the model and the data does with a run."""
+
+    stored: StoredRun
+    given: Mapping[str, StrPath | None]
+    options: Options
+    seed: int | None
+    sample: int | None
+    is_body: bool
+
+    def carry_out(self, folder: Path) -> tuple[Report, dict[str, Any]]:
+        """Return the report to sign, and the basis's fields. New evidence goes into `folder`."""
+        report, setup = self.stored.report, self.stored.report.setup
+        own_seed = _random_seed() if self.seed is None else self.seed
+        redraws = self.is_body and setup.seeded and own_seed != setup.seed
+        is_timed = self.is_body and "machine" in unconfirmed(setup).values()
+        # An issuer who names the run's own seed may only have copied it.
+        second_seed = own_seed if own_seed != setup.seed else _random_seed()
+        done = self._replay(None if redraws else second_seed)
+        done["issuer_seed"] = own_seed if setup.seeded else None
+        if not (redraws or is_timed or report.format == 1):
+            return report, done
+
+        located = find_sources(self.stored, self.given)[0]
+        options = replace(self.options, seed=own_seed if self.is_body else setup.seed)
+        report, differences = measure_again(self.stored, located, options, folder)
+        if differences:
+            raise Refused("\n".join(["The issuer's own measurement differs.", *differences]))
+        judged = {name: why for name, why in unconfirmed(report.setup).items() if why == "person"}
+        whole = {"reproduced": "every row", "sample": None, "on_threshold": 0}
+        drawn_with = own_seed if report.setup.seeded else None
+        return report, {**done, **whole, "not_replayed": judged, "issuer_seed": drawn_with}
+
+    def _replay(self, second_seed: int | None) -> dict[str, Any]:
+        stored, given = self.stored, self.given
+        result = replay_run(stored, given, self.options, second_seed, self.sample)
+        if result.is_only_outdated:
+            raise Refused("\n".join([_OUTDATED, *result.differences, ASSESS_AGAIN]))
+        if not result:
+            is_slip = any(given.values()) and find_sources(stored, given)[1]
+            refusal = ClericalRefusal if is_slip else Refused
+            raise refusal("\n".join(["The replay differs from the run.", *result.differences]))
+        return {
+            "reproduced": "sample" if result.sample else "every row",
+            "sample": result.sample,
+            "tolerance": result.tolerance,
+            "on_threshold": result.on_threshold,
+            "not_replayed": result.skipped,
+        }
+
+
+def _random_seed() -> int:
+    return secrets.randbelow(2**32)
 
 
 @dataclass(frozen=True)
@@ -233,6 +270,7 @@ def _people(
 
 
 def _unaltered(run: Path) -> StoredRun:
+    undo_unfinished(run)
     try:
         stored = open_run(run)
     except Altered as error:
@@ -242,27 +280,29 @@ def _unaltered(run: Path) -> StoredRun:
     return stored
 
 
-def _with_own_pages(stored: StoredRun) -> dict[str, str]:
-    """The digests to sign. A page from another release, or an edited one, gives way."""
-    pages = render_pages(stored.report)
-    if strays := [name for name in runs.PAGES if name in stored.digests and name not in pages]:
-        raise Refused(f"The run was altered. Its scheme gives no {joined(strays)}.")
-    digests = {**stored.digests, **{name: digest_bytes(page) for name, page in pages.items()}}
-    for name, page in pages.items():
-        path, earlier = stored.path / name, stored.digests.get(name)
-        if earlier == digests[name]:
-            continue
-        if earlier:
-            kept = kept_page(stored.path, name, earlier)
-            write_file(kept, read_bytes(path), replace=True)
-            log.warning(
-                "The %s is not what its report gives. It was rendered again, and the old one is "
-                "now %s.",
-                path.stem,
-                kept,
+def _require_current(stored: StoredRun) -> None:
+    """A changed spec says nothing against the model, but a changed verdict does."""
+    if stored.outdated:
+        is_specs_only = stored.outdated == changed_specs(stored.report)
+        refusal = ClericalRefusal if is_specs_only else Refused
+        raise refusal("\n".join([_OUTDATED, *stored.outdated.values(), ASSESS_AGAIN]))
+
+
+def _require_accepted(report: Report, details: Details) -> None:
+    try:
+        require_accepted(report, details)
+    except Refused as refusal:
+        raise ClericalRefusal(str(refusal)) from refusal
+
+
+def _require_own_audits(stored: StoredRun, seed: int | None) -> None:
+    """People judged these rows, so they cannot be drawn again. The body must have drawn them."""
+    names = [item.file for item in stored.report.setup.attachments]
+    for audit in (item.audit for item in attached_audits(stored.path, names)):
+        if audit.certifying and (audit.seed != seed or not seed):
+            raise ClericalRefusal(
+                f"{audit.certifying.requirement.id} rests on rows that were drawn for an audit, "
+                "and a body signs only a draw of its own. Once you hold the model and the data, "
+                "choose a seed other than 0, run certify audit draw with it, and have those rows "
+                "judged. Then assess with --attach, and give issue the same --seed."
             )
-        write_file(path, page, replace=True)
-    if digests != stored.manifest.files:
-        manifest = stored.manifest.model_copy(update={"files": digests})
-        write_file(stored.path / runs.MANIFEST, manifest.to_json(), replace=True)
-    return digests

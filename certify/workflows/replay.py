@@ -11,25 +11,35 @@ from typing import Any
 import numpy as np
 
 from certify.errors import InputError
-from certify.evidence.differences import RowDifference, differing_rows, differing_values
+from certify.evidence.differences import (
+    RowDifference,
+    as_it_is,
+    differing_rows,
+    differing_values,
+    in_format_1,
+)
+from certify.evidence.earlier_reports import changed_specs, changed_verdict
 from certify.evidence.engine import Progress
 from certify.evidence.findings import derive_finding
 from certify.evidence.plan import NO_ROWS, Job
 from certify.evidence.records import evidence_name
+from certify.evidence.rewording import reworded
 from certify.evidence.spot_checks import SpotCheck
 from certify.evidence.statistics import Terms as FindingTerms
 from certify.evidence.thresholds import most_on_threshold, moved_figures, on_threshold
 from certify.files import StrPath, read_bytes, scratch_folder, write_file
 from certify.formats.replay import Dependence, Sample, Tolerance, tolerance_for
 from certify.formats.report import Finding, Report
+from certify.formats.scheme import ResolvedScheme
 from certify.formats.setup import Setup
 from certify.inputs.hosting import TIMEOUT, ModelLost, Terms
 from certify.inputs.model_files import NeedsTrust
 from certify.stats.arrays import Ints, Mask
-from certify.version import VERSION
+from certify.text import visible
+from certify.workflows.attachments import attached_audits
 from certify.workflows.audit.certifying import AuditDiffers
 from certify.workflows.locating import SOURCE_KEYS, Located
-from certify.workflows.measuring import Gathered, Narrow, Options, gathering
+from certify.workflows.measuring import Gathered, Narrow, Options, gathering, measure
 from certify.workflows.sources import find_sources
 from certify.workflows.stored import MOST_NAMED, Altered, StoredRun, foreign_pages, open_run
 
@@ -37,6 +47,11 @@ from certify.workflows.stored import MOST_NAMED, Altered, StoredRun, foreign_pag
 _INCIDENTAL: dict[str, Any] = {
     **dict.fromkeys(("assessed_at", "software", "device", "attachments"), True),
     **{key: {"sha256", "files"} for key in SOURCE_KEYS},
+}
+# What an earlier release held only in words, or found by other rules.
+_OF_EARLIER_RULES: dict[str, Any] = {
+    **dict.fromkeys(("notes", "scoring", "independence", "seeded", "scheme"), True),
+    **{key: {"sha256", "files", "read", "saved_with"} for key in SOURCE_KEYS},
 }
 
 log = logging.getLogger("certify")
@@ -60,6 +75,13 @@ class Replay:
     """The rows that came out otherwise, but only because rounding decides them."""
     sample: Sample | None = None
     """If only some rows were computed again, how many, and what that could have found."""
+    outdated: dict[str, str] = field(default_factory=dict)
+    """Those differences that come from a changed spec or rule, by requirement."""
+
+    @property
+    def is_only_outdated(self) -> bool:
+        """Whether the run needs a new assessment, although nothing shows that it was altered."""
+        return bool(self.outdated) and len(self.differences) == len(self.outdated)
 
     @property
     def reproduced(self) -> bool:
@@ -101,9 +123,11 @@ def replay(
     given = {"model": model, "data": data, "train_data": train_data}
     result = replay_run(stored, given, options, seed, sample)
     if doubt := foreign_pages(stored):
-        if stored.report.setup.software.get("certify") == VERSION:
-            return replace(result, differences=[*result.differences, doubt])
-        log.warning("%s Another release of certify wrote it, which may be why.", doubt)
+        return replace(result, differences=[*result.differences, doubt])
+    for old, new in reworded(stored.written, stored.report)[:MOST_NAMED]:
+        log.warning('Where the run says "%s", read "%s"', visible(old), visible(new))
+    if stored.report.format == 1:
+        log.warning("The run has format 1, which lists none of the assumptions that it rests on.")
     return result
 
 
@@ -116,6 +140,8 @@ def replay_run(
 ) -> Replay:
     setup, spot_check = stored.report.setup, None if sample is None else SpotCheck(sample)
     located, swapped = find_sources(stored, given)
+    if len(changed_specs(stored.report)) == len(setup.scheme.requirements):
+        return _with_outdated(Replay([*swapped, *stored.alterations]), stored.outdated)
 
     def narrow(job: Job, seed: int, drawn: Mask) -> Job:
         if job.spec.basis == "machine":
@@ -129,7 +155,7 @@ def replay_run(
         if isinstance(error, ModelLost) or not (swapped or isinstance(error, AuditDiffers)):
             raise
         cause = [] if isinstance(error, NeedsTrust) else [str(error)]
-        return Replay([*swapped, *cause, *stored.alterations])
+        return _with_outdated(Replay([*swapped, *cause, *stored.alterations]), stored.outdated)
     if result and result.sample and result.on_threshold:
         log.warning(
             "Some rows lie on a threshold. Only a replay of every row can show that no verdict "
@@ -142,20 +168,63 @@ def replay_run(
     return result
 
 
+def measure_again(
+    stored: StoredRun, located: Located, options: Options, folder: Path
+) -> tuple[Report, list[str]]:
+    """Measure every requirement into `folder`. Return the report, and how the run's differs."""
+    was, attached = stored.report, _copy_attachments(stored, folder)
+    report = measure(located, was.setup.scheme, folder, options, was.values is not None, attached)
+    differences = list(_other_sources(was.setup, report.setup))
+    for old, new in zip(was.findings, report.findings, strict=True):
+        if old.verdict == new.verdict:
+            continue
+        if was.setup.scheme.specs[old.spec].basis == "machine":
+            differences.append(
+                f"{old.requirement}: the run says {old.verdict}, but measured on this machine it "
+                f"is {new.verdict}."
+            )
+        elif options.seed != was.setup.seed:
+            differences.append(_depends_on_seed(old, new, was.setup.seed, options.seed))
+        else:
+            differences += changed_verdict(old, new).values()
+    setup = report.setup.model_copy(update={"assessed_at": was.setup.assessed_at})
+    return report.model_copy(update={"setup": setup}), differences
+
+
+def _with_outdated(result: Replay, outdated: dict[str, str]) -> Replay:
+    return replace(result, differences=[*outdated.values(), *result.differences], outdated=outdated)
+
+
 @contextmanager
 def _again(
     stored: StoredRun, located: Located, options: Options, narrow: Narrow
 ) -> Iterator[Gathered]:
-    setup = stored.report.setup
-    attached = [item.file for item in setup.attachments]
     with scratch_folder() as folder:
-        for name in attached:
-            write_file(folder / name, read_bytes(stored.path / name))
-        with gathering(located, setup.scheme, folder, options, attached, narrow) as fresh:
+        attached, scheme = _copy_attachments(stored, folder), _replayable(stored.report)
+        with gathering(located, scheme, folder, options, attached, narrow) as fresh:
             yield fresh
 
 
-def _skipped(setup: Setup) -> dict[str, Dependence]:
+def _replayable(report: Report) -> ResolvedScheme:
+    """The run's scheme without the requirements that this release would measure otherwise."""
+    scheme, changed = report.setup.scheme, changed_specs(report)
+    kept = [item for item in scheme.requirements if item.id not in changed]
+    return scheme.model_copy(update={"requirements": kept})
+
+
+def _copy_attachments(stored: StoredRun, folder: Path) -> list[str]:
+    """Leaves out the audits that were drawn for a requirement which cannot be replayed."""
+    names, changed = [], changed_specs(stored.report)
+    for name in (item.file for item in stored.report.setup.attachments):
+        modes = [item.audit.certifying for item in attached_audits(stored.path, [name])]
+        if not any(mode and mode.requirement.id in changed for mode in modes):
+            write_file(folder / name, read_bytes(stored.path / name))
+            names.append(name)
+    return names
+
+
+def unconfirmed(setup: Setup) -> dict[str, Dependence]:
+    """Return the requirements that a replay cannot confirm, with what each depends on."""
     found: dict[str, Dependence] = {}
     for item in setup.scheme.requirements:
         if setup.scheme.specs[item.spec].basis == "machine":
@@ -169,21 +238,24 @@ def _compare(
     stored: StoredRun, fresh: Gathered, swapped: list[str], sample: Sample | None
 ) -> Replay:
     setup, tolerance = stored.report.setup, tolerance_for(fresh.setup)
-    skipped = _skipped(setup)
+    skipped = unconfirmed(setup)
     found, rounded = [], set[int]()
-    for name, scoring in setup.scoring.items():
-        problem = scoring.problem or fresh.setup.scoring[name].problem
+    for name, scoring in fresh.setup.scoring.items():
+        problem = scoring.problem or setup.scoring[name].problem
         if not problem and skipped.get(name) != "machine":
             difference, excused = _compare_rows(stored, fresh, name, tolerance, not swapped)
             found += [difference] if difference else []
             rounded.update(excused.tolist())
     differences = [*swapped, *map(str, found), *stored.alterations]
-    others = [
-        *(() if swapped else _other_sources(setup, fresh.setup)),
-        *_other_findings(stored.report, fresh, None if differences else tolerance),
-        *islice(_other_notes(stored.report, fresh), MOST_NAMED),
-    ]
-    return Replay(
+    others = [] if swapped else list(_other_sources(setup, fresh.setup))
+    outdated = dict(stored.outdated)
+    if stored.report.format == 1 and not differences:
+        for was, now in _findings(stored.report, fresh):
+            outdated |= changed_verdict(was, now)
+    else:
+        others += _other_findings(stored.report, fresh, None if differences else tolerance)
+    others += islice(_other_notes(stored.report, fresh), MOST_NAMED)
+    result = Replay(
         differences + others[:MOST_NAMED],
         {difference.requirement: difference.rows for difference in found},
         min(setup.data.rows, fresh.setup.data.rows),
@@ -192,6 +264,7 @@ def _compare(
         len(rounded),
         sample,
     )
+    return _with_outdated(result, outdated)
 
 
 def _compare_rows(
@@ -208,6 +281,7 @@ def _compare_rows(
         return whole & ~job.is_scored(plan.seed, rows)
 
     scoring = fresh.setup.scoring[name]
+    form = in_format_1 if stored.report.format == 1 else as_it_is
     most = most_on_threshold(scoring.sample or fresh.setup.independence.drawn - scoring.held_out)
     difference = differing_rows(
         name,
@@ -216,10 +290,11 @@ def _compare_rows(
         tolerance,
         unchecked,
         most,
+        form,
     )
     if not (difference and difference.count <= most and job and model and may_excuse):
         return difference, np.zeros(0, dtype=np.int64)
-    excused = on_threshold(difference.stored, plan, job, model, fresh.opened.table, tolerance)
+    excused = on_threshold(difference, plan, job, model, fresh.opened.table, form)
     return difference.without(excused), difference.stored["row"].to_numpy()[excused]
 
 
@@ -238,7 +313,7 @@ def _findings(stored: Report, fresh: Gathered) -> Iterator[tuple[Finding, Findin
     partly = [job.id for job in fresh.plan.jobs if job.spot]
     for requirement, was in zip(stored.setup.scheme.requirements, stored.findings, strict=True):
         is_timing = stored.setup.scheme.specs[requirement.spec].basis == "machine"
-        if requirement.id not in partly and not is_timing:
+        if requirement.id in fresh.setup.scoring and requirement.id not in partly and not is_timing:
             yield was, derive_finding(fresh.folder, FindingTerms(requirement, fresh.setup))
 
 
@@ -255,11 +330,13 @@ def _other_findings(stored: Report, fresh: Gathered, tolerance: Tolerance | None
 def _other_notes(stored: Report, fresh: Gathered) -> Iterator[str]:
     """All that a report holds besides what follows from its evidence."""
     again = stored.model_copy(update={"setup": fresh.setup, "values": None, "exhibits": {}})
+    is_earlier = stored.format == 1 or changed_specs(stored)
+    left_out = _INCIDENTAL | (_OF_EARLIER_RULES if is_earlier else {})
     if stored.values is not None and stored.rows == fresh.setup.data.rows:
         again = fresh.with_values(again)
     old, new = (
         {
-            "setup": report.setup.model_dump(mode="json", exclude=_INCIDENTAL),
+            "setup": report.setup.model_dump(mode="json", exclude=left_out),
             "values": report.values,
             # Rounding can change a picture's bytes, and the last digit of a word's weight.
             "exhibits": {
@@ -284,8 +361,14 @@ def _under_another_seed(stored: StoredRun, located: Located, options: Options) -
 
     with _again(stored, located, options, seeded_only) as fresh:
         return [
-            f"{was.requirement}: the verdict depends on the seed. It is {was.verdict} with seed "
-            f"{stored.report.setup.seed}, and {now.verdict} with seed {options.seed}."
+            _depends_on_seed(was, now, stored.report.setup.seed, options.seed)
             for was, now in _findings(stored.report, fresh)
             if was.verdict != now.verdict
         ]
+
+
+def _depends_on_seed(was: Finding, now: Finding, first: int, second: int) -> str:
+    return (
+        f"{was.requirement}: the verdict depends on the seed. It is {was.verdict} with seed "
+        f"{first}, and {now.verdict} with seed {second}."
+    )

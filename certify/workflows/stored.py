@@ -1,34 +1,44 @@
 """Opens a run that anyone may have edited, and checks all that can be checked without the data."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
 from certify.dossier.assessment import render_pages
+from certify.dossier.earlier_pages import foreign_content
 from certify.errors import InputError, SettingError
+from certify.evidence import rewording
 from certify.evidence.differences import differing_values
+from certify.evidence.earlier_reports import changed_specs, changed_verdicts, miscounts
 from certify.evidence.reports import derive_report
-from certify.files import digest_bytes, listing_changes
+from certify.files import digest_bytes, listing_changes, read_bytes
 from certify.formats import catalog, runs
 from certify.formats.endpoint import is_url
 from certify.formats.report import Manifest, Report
 from certify.formats.setup import Setup
 from certify.inputs.spelling import loose_key
-from certify.text import listed
+from certify.text import listed, quoted
 from certify.workflows.attachments import describe_attachments
 from certify.workflows.responses import CAVEAT, recorded_responses
 
 MOST_NAMED = 5
+ASSESS_AGAIN = "Assess the model again with this release."
 
 
 @dataclass(frozen=True)
 class StoredRun:
     path: Path
+    written: Report
+    """The report as its file has it."""
     report: Report
+    """The same in today's words, where it stores its sentences as data."""
     manifest: Manifest
     digests: dict[str, str]
     """Of the files as they were when the run was opened."""
     alterations: list[str]
+    outdated: dict[str, str] = field(default_factory=dict)
+    """A sentence for each requirement whose spec or verdict is another in this release."""
 
 
 class Altered(InputError):
@@ -43,71 +53,89 @@ def open_run(path: Path) -> StoredRun:
     except InputError as error:
         raise Altered(str(error)) from error
     alterations, attached = [], [item.file for item in report.setup.attachments]
-    if changes := listing_changes(
-        manifest.files | _pages_renewed(path, report, manifest, digests), digests
-    ):
+    if changes := listing_changes(manifest.files, digests):
         alterations.append(f"The run's files are not as they were written ({changes}).")
     responses = [runs.RESPONSES] if is_url(report.setup.target.model) else []
     if strays := set(digests) - {runs.REPORT, *runs.PAGES, *report.evidence, *attached, *responses}:
         alterations.append(
             f"The run holds {listed(sorted(strays))}, which its report does not list."
         )
+    stored = StoredRun(path, report, report, manifest, digests, alterations)
     try:
         _check_scheme(report)
         _check_target(report.setup)
         attachments = describe_attachments(path, attached, report.setup)
-        derived = derive_report(path, report.setup.model_copy(update={"attachments": attachments}))
-        _check_responses(path, report.setup, digests)
+        setup = report.setup.model_copy(update={"attachments": attachments})
+        is_earlier = report.format == 1 or changed_specs(report)
+        stored = (_by_earlier_rules if is_earlier else _by_todays_rules)(stored, setup)
+        _check_responses(path, report, digests)
     except InputError as error:
         raise Altered(" ".join([*alterations, str(error)])) from error
-    stored, fresh = (
-        item.model_dump(mode="json", exclude={"values", "exhibits"}) for item in (report, derived)
+    return stored
+
+
+def _by_todays_rules(stored: StoredRun, setup: Setup) -> StoredRun:
+    """Derive the report again, and compare it as data."""
+    written, derived = stored.written, derive_report(stored.path, setup)
+    found = differing_values(rewording.as_data(written), rewording.as_data(derived))
+    if differences := list(islice(found, MOST_NAMED)):
+        return _with_alterations(stored, iter(differences))
+    anew = rewording.worded_anew(written, derived)
+    other_figures = (
+        f"it says {quoted(old)}, with other figures than {quoted(new)}"
+        for old, new in rewording.reworded(written, anew)
+        if rewording.changes_a_figure(old, new)
     )
-    alterations += [
+    return _with_alterations(replace(stored, report=anew), other_figures)
+
+
+def _by_earlier_rules(stored: StoredRun, setup: Setup) -> StoredRun:
+    """Compare what no release computes otherwise, and name what this one judges otherwise."""
+    written, path = stored.written, stored.path
+    digests = ([item.sha256 for item in one.attachments] for one in (written.setup, setup))
+    stored = _with_alterations(stored, differing_values(*digests, place="attachments"))
+    stored = _with_alterations(stored, miscounts(path, written))
+    today = written.model_copy(update={"setup": setup})
+    verdicts = {} if stored.alterations else changed_verdicts(path, today)
+    return replace(stored, outdated=changed_specs(written) | verdicts)
+
+
+def _with_alterations(stored: StoredRun, differences: Iterator[str]) -> StoredRun:
+    found = [
         f"The report does not follow from the evidence: {difference}."
-        for difference in islice(differing_values(stored, fresh), MOST_NAMED)
+        for difference in islice(differences, MOST_NAMED)
     ]
-    return StoredRun(path, report, manifest, digests, alterations)
+    return replace(stored, alterations=[*stored.alterations, *found])
 
 
 def foreign_pages(stored: StoredRun) -> str | None:
-    """The manifest is unsigned, so only rendering a page again shows that it is the report's."""
-    pages = {name: digest_bytes(page) for name, page in render_pages(stored.report).items()}
-    others = [name for name in runs.PAGES if stored.digests.get(name) != pages.get(name)]
-    if not others:
-        return None
-    return f"{listed(others)} is not what the report gives. Read one from certify export instead."
+    """The manifest is unsigned, so only a page's content can show that it is the report's."""
+    rendered = [render_pages(stored.report)]
+    if stored.written != stored.report:
+        rendered.append(render_pages(rewording.worded_as_stored(stored.written)))
+    for name in runs.PAGES:
+        content = read_bytes(stored.path / name) if name in stored.digests else None
+        if any(content == pages.get(name) for pages in rendered):
+            continue
+        if content is None or name not in rendered[0]:
+            doubt: str | None = "it is missing" if content is None else "its scheme has none"
+        else:
+            doubt = foreign_content(name, content, stored.written)
+        if doubt:
+            return (
+                f"{quoted(name)} is not what the report gives: {doubt}. Read one from certify "
+                "export instead."
+            )
+    return None
 
 
-def kept_page(run: Path, name: str, digest: str) -> Path:
-    """Where `issue` keeps a page that it renders again."""
-    return (run / name).with_suffix(f".unsigned-{digest[:8]}.html")
-
-
-def _pages_renewed(
-    run: Path, report: Report, manifest: Manifest, digests: dict[str, str]
-) -> dict[str, str]:
-    """Pages that an `issue` rendered again, before it was stopped short of the manifest."""
-    written = manifest.files
-    names = [
-        name
-        for name in runs.PAGES
-        if name in written
-        and digests.get(name) != written[name]
-        and kept_page(run, name, written[name]).is_file()
-    ]
-    pages = (
-        render_pages(report) if names and digests[runs.REPORT] == written.get(runs.REPORT) else {}
-    )
-    return {name: digest_bytes(pages[name]) for name in names if name in pages}
-
-
-def _check_responses(run: Path, setup: Setup, digests: dict[str, str]) -> None:
+def _check_responses(run: Path, report: Report, digests: dict[str, str]) -> None:
+    setup = report.setup
     if setup.model and setup.model.is_endpoint:
         derived = digest_bytes(recorded_responses(run, setup.scoring, setup.data.rows))
         if not derived == digests.get(runs.RESPONSES) == setup.model.sha256:
             raise SettingError(f"{runs.RESPONSES} does not hold the responses in the evidence.")
-        if CAVEAT not in setup.notes:
+        if report.format > 1 and CAVEAT not in setup.notes:
             raise SettingError("The report does not say that it binds an endpoint's responses.")
 
 

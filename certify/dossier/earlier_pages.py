@@ -1,0 +1,212 @@
+"""Holds a page that an earlier release wrote against its report, without rendering it again.
+
+`earlier_pages.json` lists the phrases that each release's pages were made of. Every line must be
+made of those, of the report's own texts and of true figures. Verdicts, each finding's main figures,
+the warnings and the digests must be where they belong.
+"""
+
+import json
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from certify.dossier.page_text import Foreign, Line, Page, read_page, words
+from certify.formats import catalog
+from certify.formats.report import Finding, Report
+from certify.formats.runs import DOSSIER
+from certify.formats.scheme import Requirement
+from certify.text import amount, quoted, visible
+
+Words = tuple[str, ...]
+
+_COLORS = {"pass": "good", "fail": "bad", "inconclusive": "open", "reported": "plain"}
+_FIGURE = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
+_ALWAYS_SHOWN = 10
+"""A dossier of any size shows so many warnings."""
+_START = 300
+"""A long text may be cut short, but not within so many characters."""
+
+
+@cache
+def _releases() -> dict[str, Any]:
+    record: dict[str, Any] = json.loads(Path(__file__).with_suffix(".json").read_bytes())
+    return record
+
+
+def foreign_content(name: str, content: bytes, report: Report) -> str | None:
+    """Return what shows that no earlier release wrote this page for the report, if anything."""
+    release = _releases().get(report.setup.software.get("certify", ""))
+    if release is None or release["format"] != report.format:
+        return "it differs from the page that this release renders"
+    try:
+        page = read_page(content)
+    except Foreign as error:
+        return str(error)
+    if page.head != release["head"]:
+        return "its head or its styles differ"
+    if set(page.pictures) - {item.picture for item in report.exhibits.values()}:
+        return "it shows a picture that the report lacks"
+    if name == DOSSIER and (doubt := next(_misstatements(page, report, release), None)):
+        return doubt
+    return next(_strange_lines(page, report, release["phrases"], name == DOSSIER), None)
+
+
+def _misstatements(page: Page, report: Report, release: dict[str, Any]) -> Iterator[str]:
+    """Yield what a dossier lacks, or states otherwise, of the things that its readers rely on."""
+    setup, target = report.setup, report.setup.target
+    general = [line for line in page.lines if line.finding is None]
+    banner = f'div class="verdict {_COLORS[report.verdict]}"'
+    headlines = [
+        verdict
+        for line in general
+        for verdict, start in release["headlines"].items()
+        if line.text.startswith(start)
+    ]
+    stated = (_verdicts(general), headlines, [line.tag for line in general].count(banner))
+    if stated != ([_badge(report.verdict)], [report.verdict], 1):
+        yield f"it does not give the verdict as {report.verdict}"
+    due = [
+        *release["always"],
+        *(target.name, target.vendor, target.intended_use, setup.scheme.title, setup.scheme.digest),
+        *(setup.data.sha256, setup.model and setup.model.sha256, *report.evidence.values()),
+        *report.warnings[:_ALWAYS_SHOWN],
+    ]
+    yield from (f"it lacks {quoted(text)}" for text in due if text and not _has(general, text))
+    for index, (found, asked) in enumerate(
+        zip(report.findings, setup.scheme.requirements, strict=True)
+    ):
+        lines, spec = [line for line in page.lines if line.finding == index], setup.scheme.specs
+        word = found.verdict.capitalize()
+        if _verdicts(lines) != [_badge(found.verdict)] * 2 + [word]:
+            yield f"it does not give the verdict of {asked.id} as {found.verdict}"
+        elif not _gives_figures(lines, found, asked, spec[asked.spec].statistic != "check"):
+            yield f"it gives other figures for {asked.id}"
+        due = [spec[asked.spec].does_not_show, *found.reasons, *found.notes[:_ALWAYS_SHOWN]]
+        yield from (f"it lacks {quoted(text)}" for text in due if text and not _has(lines, text))
+
+
+def _badge(verdict: str) -> str:
+    return f"«{_COLORS[verdict]} {verdict.capitalize()}»"
+
+
+def _verdicts(lines: Iterable[Line]) -> list[str]:
+    stated = r"«(?:good|bad|open|plain) \w+»|(?<=^  )(?:Pass|Fail|Inconclusive|Reported)(?=\.)"
+    return [found for line in lines for found in re.findall(stated, " " + line.text)]
+
+
+def _has(lines: Iterable[Line], text: str) -> bool:
+    wanted = words(_printed(text)[:_START])[: -1 if len(text) > _START else None]
+    return any(f" {' '.join(wanted)} " in line.plain for line in lines)
+
+
+def _printed(text: str) -> str:
+    return visible(text.replace("\n", " "))
+
+
+def _gives_figures(lines: list[Line], found: Finding, asked: Requirement, ranged: bool) -> bool:
+    """The overview has the estimate, the bounds and the limit. The finding's sentence agrees."""
+    row, _, sentence = (line.text for line in lines if _verdicts([line]))
+    shown = _FIGURE.findall(row.partition("»")[2])
+    bounds = (found.lower, found.upper) if ranged else ()
+    due = [x for x in (found.estimate, *bounds, asked.limit and asked.limit.value) if x is not None]
+    if len(shown) != len(due) or not all(map(_is_among, shown, (_scaled([x]) for x in due))):
+        return False
+    return found.estimate is None or (
+        _is_among(shown[0], _scaled([found.estimate]), 0.501)
+        and shown[0] in _FIGURE.findall(sentence)
+    )
+
+
+def _scaled(*values: Iterable[float]) -> list[float]:
+    """Return each value as a number and as a percentage, in order."""
+    return sorted({abs(value) * scale for value in chain(*values) for scale in (1, 100)})
+
+
+def _is_among(shown: str, figures: list[float], within: float = 1 - 1e-6) -> bool:
+    """Whether one of the figures gives this one, when it is rounded up or down."""
+    value = float(shown.replace(",", ""))
+    room = within * 10.0 ** -len(shown.partition(".")[2])
+    return bisect_left(figures, value - room) < bisect_left(figures, value + room)
+
+
+def _strange_lines(
+    page: Page, report: Report, phrases: list[str], by_finding: bool
+) -> Iterator[str]:
+    pieces = sorted(filter(None, map(words, {*phrases, *_texts(report)})))
+    shared = list(_shared_figures(report))
+    own = [list(_own_figures(report, index)) for index in range(len(report.findings))]
+    figures: dict[int | None, list[float]] = dict(enumerate(_scaled(shared, x) for x in own))
+    figures[None] = _scaled(shared) if by_finding else _scaled(shared, *own)
+    for line in page.lines:
+        said = words(re.sub(r"«(good|bad|open|plain) ", " ", line.text))
+        is_tick = line.tag.startswith('text class="tick"') and _FIGURE.fullmatch(" ".join(said))
+        if not (is_tick or _is_made_of(said, pieces, figures.get(line.finding, []))):
+            yield f"it says {quoted(' '.join(line.text.split()))}"
+
+
+def _is_made_of(said: Words, pieces: list[Words], figures: list[float]) -> bool:
+    """Whether pieces and figures add up to these words. A piece may be cut short with "…"."""
+    reached = {0}
+    for at, word in enumerate(said):
+        if at not in reached:
+            continue
+        counts_the_rest = said[at + 1 : at + 2] in (("more",), ("further",))
+        if _FIGURE.fullmatch(word) and (counts_the_rest or _is_among(word, figures)):
+            reached.add(at + 1)
+        for end in range(at + 1, len(said) + 1):
+            is_cut = said[end - 1].endswith("…")
+            start = (*said[at : end - 1], said[end - 1].removesuffix("…").rstrip("s"))
+            nearest = pieces[min(bisect_left(pieces, start), len(pieces) - 1)]
+            if nearest == start or (is_cut and " ".join(nearest).startswith(" ".join(start))):
+                reached.add(end)
+            if nearest[: len(start)] != start:
+                break
+    return len(said) in reached
+
+
+def _leaves(value: object) -> Iterator[object]:
+    if isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif value is not None and not isinstance(value, bool):
+        yield value
+
+
+def _texts(report: Report) -> Iterator[str]:
+    setup = report.setup
+    yield from (f"{setup.assessed_at:{part}}" for part in ("%Y-%m-%d", "%H:%M %Z"))
+    yield from (setup.scheme.digest, *(item.title for item in catalog.taxonomy().properties))
+    for leaf in _leaves(report.model_dump(mode="json")):
+        if isinstance(leaf, str):  # A spec's texts are cut at the question mark and at parameters.
+            yield from (_printed(leaf), visible(leaf), *re.split("[?{}]", _printed(leaf)))
+        elif isinstance(leaf, float) and "e" in amount(leaf):
+            yield amount(leaf)
+
+
+def _numbers(value: object) -> Iterator[float]:
+    return (leaf for leaf in _leaves(value) if isinstance(leaf, int | float))
+
+
+def _shared_figures(report: Report) -> Iterator[float]:
+    setup, found = report.setup, report.setup.independence
+    others: dict[str, Any] = {"scoring": True, "scheme": {"requirements", "specs"}}
+    yield from _numbers(setup.model_dump(mode="json", exclude=others))
+    yield from range(1, len(report.findings) + 1)
+    yield from (setup.scheme.alpha, len(report.warnings), (found.in_training or 0) / found.drawn)
+
+
+def _own_figures(report: Report, index: int) -> Iterator[float]:
+    found, asked = report.findings[index], report.setup.scheme.requirements[index]
+    scoring, spec = report.setup.scoring[asked.id], report.setup.scheme.specs[asked.spec]
+    yield from _numbers([item.model_dump(mode="json") for item in (found, asked, scoring)])
+    yield from (spec.version, len(found.groups), found.row_counts.excluded - scoring.held_out)
+    for names in {tuple(item.group) for item in found.groups}:
+        groups = [item for item in found.groups if tuple(item.group) == names]
+        best = max((item.rate or 0 for item in groups if not item.excluded), default=0)
+        yield from (item.rate / best for item in groups if item.rate is not None and best)
+        rows = [((item.n or 0) + item.failed, None in item.group.values()) for item in groups]
+        yield from (sum(n for n, _ in rows), sum(n for n, is_unknown in rows if is_unknown))

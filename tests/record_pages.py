@@ -1,0 +1,67 @@
+"""Records the phrases of a release's dossier, so that later releases can check its runs.
+
+Run it before the dossier changes after a release, with that release's source and one of its runs:
+
+python -m tests.record_pages SOURCE RUN
+"""
+
+import ast
+import json
+import re
+import sys
+from pathlib import Path
+
+from certify.dossier.page_text import read_page, words
+
+RECORD = Path(__file__).parents[1] / "certify/dossier/earlier_pages.json"
+MODULES = (
+    *("bias_audit", "charts", "declarations", "figures", "finding", "groups", "method"),
+    *("outline", "ratios", "scope", "sentences", "../text"),
+)
+TEMPLATES = ("summary",)
+FURTHER = ["selection", "scoring", "categories", "Intersectional"]
+HEADLINES = {
+    "pass": "The model meets",
+    "fail": "The model misses",
+    "inconclusive": "The evidence does not settle",
+    "reported": "The scheme sets no limits",
+}
+ALWAYS = ["It does not show legal conformity", "The confidence holds per attempt"]
+
+
+def in_module(path):
+    nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+    docstrings = [node.value for node in nodes if isinstance(node, ast.Expr)]
+    for node in nodes:
+        if isinstance(node, ast.Constant) and node not in docstrings:
+            yield str(node.value) if isinstance(node.value, str) else ""
+
+
+def in_template(path):
+    text = path.read_text("utf-8")
+    yield from re.findall(r'"([^"]*)"', "".join(re.findall(r"{{.*?}}", text)))
+    yield from re.split(r"{{.*?}}|{%.*?%}|<[^<>]*>", text)
+
+
+def phrases(source):
+    found = list(FURTHER)
+    for name in MODULES:
+        found += in_module(source / f"certify/dossier/{name}.py")
+    for name in TEMPLATES:
+        found += in_template(source / f"templates/{name}.html")
+    prose = (text.strip() for text in found if words(text) and not re.search(r"_|\\", text))
+    return sorted({words(text): text for text in prose if text.isprintable()}.values())
+
+
+if __name__ == "__main__":
+    source, run = map(Path, sys.argv[1:])
+    report = json.loads((run / "report.json").read_bytes())
+    record = json.loads(RECORD.read_bytes())
+    record[report["setup"]["software"]["certify"]] = {
+        "format": report["format"],
+        "head": read_page((run / "dossier.html").read_bytes()).head,
+        "headlines": HEADLINES,
+        "always": ALWAYS,
+        "phrases": phrases(source),
+    }
+    RECORD.write_text(json.dumps(record, indent=1, ensure_ascii=False) + "\n", "utf-8")
