@@ -330,3 +330,20 @@ def test_endpoints_can_be_compared_monitored_and_audited(project, stub, assess):
         assert project.run(*command, *ALLOW).code == 0, command
     assert json.loads((project / "c/comparison.json").read_text())["winner"] == urls[0]
     assert "Leave out --attach" in assess(flags=[*ALLOW, "--attach", "a"]).err
+
+
+@pytest.mark.parametrize(
+    ("spelling", "code", "assumed"), [("Female", 0, False), ("female", 3, False), ("F", 0, True)]
+)
+def test_an_attribute_that_the_endpoint_spells_otherwise_does_not_go_unseen(
+    project, stub, assess, spelling, code, assumed
+):
+    def with_bias(request):
+        rows = request.body["dataframe_split"]["data"]
+        return answer(
+            request, ["yes" if x > -0.5 + (sex == spelling) / 9 else "no" for x, sex in rows]
+        )
+
+    stub.behave = with_bias
+    assert assess(target={"features": ["x", "sex"], "protected": ["sex"]}).code == code
+    assert ("inputs-as-in-use" in project.assumptions) == assumed

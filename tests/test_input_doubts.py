@@ -119,6 +119,62 @@ def test_spaces_block_only_where_the_model_minds_them():
     assert passes_freely(assess(data, model=by_x, **CLASSES))
 
 
+@pytest.mark.parametrize("declared", [{"protected": ["sex"]}, {"prohibited": ["sex"]}])
+def test_an_attribute_that_a_function_knows_in_another_letter_case_blocks(declared):
+    def against_women(rows):
+        return np.where(rows.sex == "female", "no", by_x(rows))
+
+    assert blocked_by("input-in-other-case", DATA, model=against_women, **declared, **CLASSES)
+    assert passes_freely(assess(DATA, model=by_x, **declared, **CLASSES))
+
+
+def test_a_spreadsheets_serial_numbers_block_only_where_the_model_reads_dates():
+    data = DATA.assign(opened=45_292 + DATA.index % 366)  # The days of 2024.
+
+    def not_in_december(rows):
+        return np.where(pd.to_datetime(rows.opened).dt.month == 12, "no", by_x(rows))
+
+    def by_amount(rows):
+        return np.where(rows.opened > 45_655, "no", by_x(rows))
+
+    assert blocked_by("dates-as-numbers", data, model=not_in_december, **CLASSES)
+    assert passes_freely(assess(data, model=by_amount, **CLASSES))
+    assert passes_freely(assess(data, model=by_x, **CLASSES))
+
+
+def lopsided(rows=4000):
+    """Women are approved 10% of the time and men 20%: a ratio of 0.5, but 0.89 for refusals."""
+    sex, turn = np.repeat(["Female", "Male"], rows // 2), np.arange(rows) % 10
+    approved = turn < np.where(sex == "Male", 2, 1)
+    x = np.where(approved, 1, -1) * (1 + np.arange(rows) / rows)
+    return pd.DataFrame({"x": x, "sex": sex, "y": np.where(approved, "yes", "no")})
+
+
+@pytest.mark.parametrize("kind", ["booster", "coded", "function"])
+def test_classes_in_the_wrong_order_do_not_turn_a_bias_into_a_pass(kind):
+    data = lopsided()
+    target = {"protected": ["sex"], "favorable": "yes"} | {
+        "booster": {"model": booster(data, tree_method="exact")},
+        "coded": {"model": LogisticRegression().fit(data[["x"]], (data.y == "yes") * 1)},
+        "function": {
+            "model": lambda rows: np.column_stack([rows.x < 0, rows.x > 0]),
+            "returns": "probabilities",
+        },
+    }[kind]
+    right = assess(data, RATIO, classes=["no", "yes"], **target)
+    assert (right.verdict, "classes-mixed-up" in codes(right)) == ("fail", False)
+    wrong = assess(data, RATIO, classes=["yes", "no"], **target)
+    assert wrong.findings[0].estimate == pytest.approx(0.8 / 0.9)
+    assert (wrong.verdict, "classes-mixed-up" in codes(wrong)) == ("inconclusive", True)
+
+
+def test_nor_does_the_recorded_probability_of_the_other_class():
+    data = lopsided().assign(p=lambda rows: np.where(rows.x > 0, 0.2, 0.7))
+    target = {"prediction": "p", "decision_threshold": 0.5, "favorable": "yes"}
+    report = assess(data, RATIO, protected=["sex"], **target)
+    assert (report.verdict, codes(report)) == ("inconclusive", {"probability-of-other-class"})
+
+
 def test_a_guessed_order_of_inputs_blocks_until_the_target_gives_it():
     data = DATA[["x", "age", "y"]]
     model = LogisticRegression().fit(data[["x", "age"]].to_numpy(), data.y)

@@ -41,6 +41,8 @@ class Signature(NamedTuple):
     """Where torch runs it. Only such a model has gradients."""
     inspects_values: bool = False
     """Whether `inspect` looks for particular values, and so needs rows from all over the table."""
+    answers_by_name: bool = False
+    """Whether it spells out each answer, so that the order of `classes` does not matter."""
 
 
 class Model(ABC):

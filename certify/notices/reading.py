@@ -70,6 +70,16 @@ _OUTCOMES = {
         "The model never answers {outcomes:either}, the true outcome of {rows:plural:row}. That is "
         "taken as an outcome of its own."
     ),
+    "classes-mixed-up": Wording(
+        "The answer {outcome:quoted} is right less often than a guess would be, so the classes "
+        "seem to be mixed up. Under classes, list them in the order of the model's outputs.",
+        "blocks",
+    ),
+    "probability-of-other-class": Wording(
+        "The decision {outcome:quoted} is right less often than a guess would be, so the recorded "
+        "probability seems to be that of the other outcome. Record that of the favorable one.",
+        "blocks",
+    ),
     "label-marks-missing": Wording(
         "In column {column:quoted}, {outcomes:either} looks like a code for a missing outcome, "
         "which takes rows out of their true class. Leave those cells blank, so that they count in "
@@ -152,6 +162,18 @@ _INPUTS = {
     "categories-untried": _doubt(
         "The data lacks {values:,} of the values that the model knows for {column:quoted}, so "
         "their influence cannot show. Supply rows with those values."
+    ),
+    "input-in-other-case": _doubt(
+        "Column {column:quoted} sways the model only once its letter case is changed. Write the "
+        "values as they were in training."
+    ),
+    "input-without-effect": _stated(
+        "The endpoint takes column {column:quoted}, but its values changed none of the answers "
+        "that were compared. It may know them under other names."
+    ),
+    "dates-as-numbers": _doubt(
+        "Column {column:quoted} sways the model only once its numbers are read as a spreadsheet's "
+        "dates. Save them as dates, such as 2024-01-31."
     ),
     "input-as-dates": Wording("The model was given column {column:quoted} as dates."),
     "input-as-iso-text": Wording(

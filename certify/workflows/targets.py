@@ -16,6 +16,7 @@ from certify.inputs.amounts import as_amounts
 from certify.inputs.extras import Extras, Version
 from certify.inputs.layout import Layout, bind
 from certify.inputs.media.binding import MediaSources
+from certify.inputs.misreadings import mixed_up_classes, unread_inputs
 from certify.inputs.models import Model, NoAnswers, probe
 from certify.inputs.opening import open_model
 from certify.inputs.readers import open_table
@@ -104,8 +105,9 @@ def open_target(located: Located, *, trust_model_code: bool) -> Opened:
     table = open_table(located.sources["data"], target.read)
     previous = cache(partial(_open_previous, located, table, trust_model_code))
     if target.model is None:
-        extras = Extras(located.sources, None, previous)
-        return Opened(table, None, None, bind(target, table, None), extras)
+        layout = bind(target, table, None)
+        layout.notes.extend(mixed_up_classes(layout, None, table))
+        return Opened(table, None, None, layout, Extras(located.sources, None, previous))
     model, facts = open_model(located.sources["model"], target, trust_code=trust_model_code)
     if target.task == "regression":
         model = as_amounts(model)
@@ -126,6 +128,8 @@ def open_target(located: Located, *, trust_model_code: bool) -> Opened:
         ) from error
     layout.notes[:] = after_trials(layout.notes, layout.features, model, table, layout.rows)
     layout.notes.extend([*inspected, *version_notices(facts)])
+    layout.notes.extend(unread_inputs(layout, model, table))
+    layout.notes.extend(mixed_up_classes(layout, model, table))
     if facts.is_endpoint:
         layout.notes.append(CAVEAT)
     facts = facts.model_copy(update={"name": target.model, "inputs": list(layout.features.inputs)})

@@ -238,5 +238,9 @@ def _signature(target: Target, settings: Endpoint) -> Signature:
             "classes" if target.classes else "model",
         )
     return Signature(
-        "classification", target.classes, target.features, has_probabilities=has_probabilities
+        "classification",
+        target.classes,
+        target.features,
+        has_probabilities=has_probabilities,
+        answers_by_name=settings.returns == "outcomes",
     )

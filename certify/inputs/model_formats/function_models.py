@@ -37,6 +37,7 @@ class FunctionModel(Model):
             task="classification" if target.classes else "regression",
             classes=target.classes,
             has_probabilities=target.returns == "probabilities",
+            answers_by_name=target.returns == "answers",
         )
 
     def _call(self, frame: pd.DataFrame) -> pd.DataFrame:
