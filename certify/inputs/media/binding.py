@@ -108,6 +108,13 @@ class Media:
             for texts in rows
         ]
 
+    def decoded_contents(self, cells: pa.Table) -> list[str | None]:
+        """Like `contents`, and also equal for an image that was saved again without loss."""
+        if self.images is None:
+            return self.contents(cells)
+        (feature,) = self.features.inputs.values()
+        return [file and file.picture() for file in self.images.of(feature.column, cells)]
+
 
 def _require_columns(target: Target, signature: Signature, table: Table) -> None:
     key = "text" if target.text else "image"

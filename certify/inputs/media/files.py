@@ -12,7 +12,7 @@ import pyarrow as pa
 from certify.errors import InputError
 from certify.files import digest_file, digest_json
 from certify.inputs.columns import Column
-from certify.inputs.media.pixels import WHITE, is_deep, opened, read_image
+from certify.inputs.media.pixels import WHITE, digest_pixels, is_deep, opened, read_image
 from certify.inputs.tables import Table
 from certify.notices import Notice
 from certify.text import plural, quoted
@@ -27,6 +27,13 @@ class ImageFile(NamedTuple):
     size: tuple[int, int]
     """Width and height, as it is displayed."""
     is_deep: bool
+
+    def picture(self) -> str:
+        """The digest of its pixels, or of the file if they are damaged."""
+        try:
+            return digest_pixels(Path(self.path))
+        except InputError:
+            return self.sha256
 
 
 class ImageFiles:

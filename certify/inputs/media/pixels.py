@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from certify.errors import InputError
+from certify.files import digest_bytes
 from certify.text import quoted
 
 MOST_PIXELS = 50_000_000
@@ -52,6 +53,13 @@ def read_image(path: Path) -> Image.Image:
     with opened(path) as image:
         upright = ImageOps.exif_transpose(image)
         return upright if is_deep(upright) or upright.mode == "L" else upright.convert("RGB")
+
+
+def digest_pixels(path: Path) -> str:
+    """Equal for files that show the same picture, whatever their format and metadata."""
+    image = read_image(path)
+    values = np.asarray(image, np.uint16) if is_deep(image) else np.asarray(image.convert("RGB"))
+    return digest_bytes(str(values.shape).encode() + values.tobytes())
 
 
 def to_pixels(image: Image.Image, white: int | None = None) -> Pixels:
