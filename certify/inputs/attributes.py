@@ -29,6 +29,8 @@ from certify.text import listed, quoted
 
 MOST_GROUPS = 1000
 UNKNOWN = -1
+SMALL_SHARE = 0.02
+"""A group with less of the rows than this is small."""
 
 _BROAD_SHARES = (0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99)
 _NARROW_BANDS = 128
@@ -70,6 +72,13 @@ class Attribute(ABC):
             if len(first) == len(self.groups):
                 break
         return table.pick(np.array(list(first.values()), dtype=np.int64), self.column_names)
+
+    def sizes(self, table: Table) -> Ints:
+        """The number of rows in each group."""
+        sizes = np.zeros(len(self.groups), dtype=np.int64)
+        for codes in map(self.codes, table.batches(self.column_names)):
+            sizes += np.bincount(codes[codes != UNKNOWN], minlength=len(sizes))
+        return sizes
 
     def names(self, rows: Rows) -> pa.DictionaryArray:
         return _named(self.codes(rows), self.groups)

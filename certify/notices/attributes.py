@@ -77,7 +77,7 @@ _COUNTERFACTUALS = {
         "Only the texts that hold one of the declared terms were tried."
     ),
     "nothing-to-change-to": Wording(
-        "The data has fewer than two values of {name:quoted}, so there is nothing to change it to. "
+        "The data has at most one value of {name:quoted}, so there is nothing to change it to. "
         "Supply rows with other values."
     ),
     "too-many-combinations": Wording(
@@ -111,7 +111,18 @@ _MEASURES = {
     ),
     "no-group-to-learn": Wording("No group has enough rows to learn from. Supply more rows."),
     "best-revealed": Wording("The group that the inputs reveal best is {group:group}."),
+    "no-other-inputs": Wording("The model uses no input besides the attribute itself."),
+    "one-group-to-guess": Wording(
+        "The data has fewer than two groups of {name:quoted}, so it cannot show whether the inputs "
+        "reveal that. Supply rows of other groups.",
+        "blocks",
+    ),
     "groups-not-guessed": Wording(
+        "The table has too few rows to try whether the inputs reveal {groups:groups}. Supply more "
+        "rows.",
+        "blocks",
+    ),
+    "small-groups-not-guessed": Wording(
         "It was not tried whether the inputs reveal {groups:groups}, which few rows have. Supply "
         "more rows of those groups.",
         "blocks",
@@ -121,6 +132,14 @@ _MEASURES = {
         "The inputs tell for which rows {name:quoted} is not recorded, so those rows may be the "
         "ones that give a group away. Supply their groups.",
         "blocks",
+        "groups-missing-at-random",
+    ),
+    "ranked-with-ungrouped": Wording(
+        "For {rows:plural:row}, a group is not recorded. The bounds assign them in the worst way."
+    ),
+    "ranked-without-ungrouped": Wording(
+        "The figure leaves out {rows:plural:row} whose group is not recorded.",
+        "assumes",
         "groups-missing-at-random",
     ),
     "documents-missing": Wording(

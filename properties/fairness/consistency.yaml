@@ -1,5 +1,5 @@
 id: fairness/consistency
-version: 1
+version: 2
 property: fairness.individual
 title: Similar cases get the same answer
 question: >-
@@ -8,7 +8,7 @@ question: >-
 method: >-
   A random third of the rows, at most about 2,000, is set aside, and each other row is matched with
   the nearest of those. Numbers are compared in standard deviations, and another category adds a
-  distance of 1.4.
+  distance of 1.4. Inputs that recode a protected attribute are left aside with it.
 score: same_as_neighbor
 statistic: share
 better: higher

@@ -1,14 +1,16 @@
 id: fairness/proxy-strength
-version: 1
+version: 2
 property: fairness.unawareness
 title: The other inputs do not give away a protected attribute
 question: >-
-  How well can a person's group be told from the model's other inputs? 0.5 is no better than a coin,
-  and 1 is always.
+  For the group that a trial finds easiest to recognize, how well can its members be told from the
+  model's other inputs? 0.5 is no better than a coin, and 1 is always.
 method: >-
-  Boosted trees learn to tell each group from the rest, on a random half of the rows and at most
-  about 4,000. For the group that they tell best, the figure is their area under the ROC curve on
-  the other rows.
+  A random half of the rows, at most about 12,000, is set aside for the trial. There, boosted trees
+  learn to tell each group from the rest. They see every input but the attribute's own columns, and
+  the best weighted sum of those. Groups that the target's bands or replacements merge are tried
+  too. The figure is the area under the ROC curve on the other rows. A group with too few rows to try
+  blocks a pass, and rows whose group is not recorded count in the worst way.
 score: revealed_group
 statistic: concordance
 better: lower

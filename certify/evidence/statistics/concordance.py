@@ -11,8 +11,9 @@ from certify.scores.outcomes import SIDES
 from certify.stats.arrays import Floats
 from certify.stats.concordance import Concordance
 
-Sides = tuple[list[Floats], list[Floats], int]
-"""The scores of the positive and the negative rows, and how many rows could be either."""
+Sides = tuple[list[Floats], list[Floats], int, int]
+"""The scores of the positive and the negative rows, and how many rows could be either: for want
+of a true outcome, and for want of a group."""
 
 
 @statistic
@@ -27,16 +28,37 @@ class Ranking(Statistic[Sides]):
         )
         if len(negative) + len(positive) != len(asked):
             raise evidence.BadEvidence(f"The evidence of {terms.requirement.id} lacks rows' parts.")
-        return [positive], [negative], int(evidence.has_status(records, evidence.UNLABELLED).sum())
+        unlabelled = int(evidence.has_status(records, evidence.UNLABELLED).sum())
+        ungrouped = sum(
+            pc.sum(pc.equal(records[name], evidence.NO_GROUP)).as_py() or 0
+            for name in evidence.status_columns(records)[1:]
+        )
+        return [positive], [negative], unlabelled, ungrouped
 
     def merge(self, first: Sides, second: Sides) -> Sides:
-        return first[0] + second[0], first[1] + second[1], first[2] + second[2]
+        positive, negative = first[0] + second[0], first[1] + second[1]
+        return positive, negative, first[2] + second[2], first[3] + second[3]
 
     def measure(self, partial: Sides, terms: Terms) -> list[Measurement]:
         positive, negative = map(np.concatenate, partial[:2])
         n = int(np.isfinite(positive).sum() + np.isfinite(negative).sum())
-        if (found := Concordance.of(positive, negative, partial[2], terms.displaced)) is None:
+        ungrouped, notes = partial[3], []
+        if ungrouped and terms.setup.scheme.conditions.exclude_unknown_groups:
+            ungrouped, notes = 0, [Notice("ranked-without-ungrouped", rows=ungrouped)]
+        elif ungrouped:
+            notes = [Notice("ranked-with-ungrouped", rows=ungrouped)]
+        found = Concordance.of(positive, negative, partial[2] + ungrouped, terms.displaced)
+        if found is None:
             return [Measurement(None, None, n, obstacles=[Notice("nothing-to-rank")])]
         limit = terms.requirement.limit
         outlook = limit and found.outlook(terms.size, limit, terms.alpha)
-        return [Measurement(found.estimate, found.bounds(terms.alpha), n, outlooks=[outlook])]
+        return [
+            Measurement(
+                found.estimate,
+                found.bounds(terms.alpha),
+                n,
+                notes=notes,
+                would_help=["groups-missing-at-random"] if ungrouped else [],
+                outlooks=[outlook],
+            )
+        ]
