@@ -74,7 +74,7 @@ def review_combinations(layout: Layout, names: Sequence[str]) -> Iterator[Notice
         raise DoesNotFit(
             Notice("too-many-combinations", names=names, count=count, most=MOST_COMBINATIONS)
         )
-    if math.prod(map(len, varied.values())) > MOST_COMBINATIONS:
+    if essential_count(layout, names):
         yield Notice("values-tried-in-turn", names=list(varied))
 
 
@@ -89,6 +89,14 @@ def _combinations(varied: Sequence[Examples]) -> list[tuple[int, ...]]:
         if choice not in item.essential
     ]
     return [*itertools.product(*(item.essential for item in varied)), *alone]
+
+
+def essential_count(layout: Layout, names: Sequence[str]) -> int | None:
+    """How many of the first combinations are of essential values. None if all are combined."""
+    varied = _varied(layout, names).values()
+    if math.prod(map(len, varied)) <= MOST_COMBINATIONS:
+        return None
+    return math.prod(len(item.essential) for item in varied)
 
 
 def combinations_of(layout: Layout, names: Sequence[str]) -> list[dict[str, str | None]]:

@@ -9,7 +9,12 @@ from certify.inputs.layout import Layout
 from certify.notices import Notice
 from certify.scores.answers import require_probabilities
 from certify.scores.batch import Batch
-from certify.scores.counterfactuals import review_combinations, review_recodings, review_values
+from certify.scores.counterfactuals import (
+    essential_count,
+    review_combinations,
+    review_recodings,
+    review_values,
+)
 from certify.scores.outcomes import chosen_classes
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.study import Study
@@ -94,6 +99,16 @@ def _review_variance(
     yield from review_combinations(layout, names)
 
 
+def _variance(batch: Batch, answers: np.ma.MaskedArray, by: Sequence[str]) -> Floats:
+    """Where values are tried in turn, one attribute's many must not dilute another's effect."""
+    names, sets = by or list(batch.layout.attributes), [answers]
+    if not batch.layout.target.text and (count := essential_count(batch.layout, names)):
+        sets += [answers[:, :count], *(batch.predict_counterfactuals([name]) for name in names)]
+    # Centered on the row's own answer, so that equal predictions give exactly 0.
+    each = [np.ma.filled((item - batch.predictions[:, None]).var(axis=1), np.nan) for item in sets]
+    return np.asarray(np.max(each, axis=0))
+
+
 @register(review=_review_variance)
 def protected_variance(
     batch: Batch,
@@ -111,8 +126,7 @@ def protected_variance(
     else:
         answers, among = batch.predict_counterfactuals(by), None
     if batch.is_regression and threshold is not None:
-        # Centered on the row's own answer, so that equal predictions give exactly 0.
-        variance = np.ma.filled((answers - batch.predictions[:, None]).var(axis=1), np.nan)
+        variance = _variance(batch, answers, by)
         return Scores(variance, counted=variance >= threshold, among=among, severity=variance)
     changed = np.ma.filled((answers != batch.predictions[:, None]).mean(axis=1), np.nan)
     return Scores(changed > 0, among=among, severity=changed)
