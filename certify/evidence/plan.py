@@ -134,6 +134,7 @@ def make_plan(
         with planning(requirement.id):
             job = _job(scheme, requirement, subject)
             notes = job.score.notes(subject.layout, job.parameters)
+            notes += _rewritten(job, subject)
             scoring[job.id] = Scoring(notes=notes, plugin=job.score.plugin)
             fitting.append(job)
     for job in fitting:
@@ -159,6 +160,13 @@ def _job(scheme: ResolvedScheme, requirement: Requirement, subject: Subject) -> 
     if spec.needs != spec.needs_for(layout.target.medium):  # The scheme's attributes need terms.
         settings.setdefault("by", scheme.conditions.attributes)
     return Job(requirement.id, spec, find_score(spec.score), settings, attributes, tuple(columns))
+
+
+def _rewritten(job: Job, subject: Subject) -> list[Notice]:
+    """The values that the target replaces in columns which only this job reads."""
+    listed = [note for note in subject.layout.notes if note.effect == "assumes"]
+    notes = subject.table.notes_about(job.columns)
+    return [note for note in notes if note.effect == "assumes" and note not in listed]
 
 
 def _prepared(

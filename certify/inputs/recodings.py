@@ -95,12 +95,12 @@ class Values:
 
     @cached_property
     def is_id(self) -> bool:
-        """No number repeats, although chance would repeat some, or the rows are counted by it."""
+        """Whole numbers that count the rows, or that never repeat although chance would."""
         rows = int(self.known.sum())
         if self.numbers is None or self.levels < max(2, rows):
             return False
         span = float(np.ptp(self.numbers[self.known]))
-        return self.in_sequence or (self.is_whole and rows**2 > 10 * span)
+        return self.is_whole and (self.in_sequence or rows**2 > 10 * span)
 
     @cached_property
     def tolerances(self) -> list[float]:
@@ -172,7 +172,9 @@ def _as_one_group(attribute: Values, given: Values, rows: Mask) -> Iterator[floa
     if attribute.levels <= _MAX_SINGLED_OUT:
         pairs = given.categories.pairs(rows)
         for code in np.flatnonzero(attribute.counts):
-            yield _evidence((attribute.codes == code).astype(np.int64), pairs, _PARTIAL)
+            found = _evidence((attribute.codes == code).astype(np.int64), pairs, _PARTIAL)
+            if found >= _MIN_EVIDENCE:  # A few rows often share some value, which is no match.
+                yield found
 
 
 def _as_ordered(attribute: Values, given: Values, rows: Mask) -> Iterator[float]:
