@@ -1,15 +1,18 @@
 id: reliability/calibration
-version: 1
+version: 2
 property: reliability
 title: Probabilities can be taken at their word
 question: >-
   Among cases that get about the same probability, how far is that from how often the outcome really
   occurs?
 method: >-
-  A random fifth of the rows, at most about 1,000, fixes bands of probability with about equally
-  many rows. On the others, each band's figure is the mean of outcome minus probability.
-score: miscalibration
-statistic: each_bias
+  The bins are fixed: 5 points wide, with narrower ones below 1% and above 99%, and an edge at the
+  decision threshold. A band is any run of bins on one side of the threshold, and its figure is the
+  mean of outcome minus probability. The limit must be shown for each side as a whole, for every
+  band that has its share of the rows, and for any band of ten rows or more whose gap chance does
+  not explain.
+score: stated_probability
+statistic: each_band
 better: lower
 counts: gap between how often the outcome occurs and its probability
 part: probability band
@@ -23,12 +26,12 @@ parameters:
     default: 10
     at_least: 1
     at_most: 50
-    description: How many bands there are, at most.
+    description: A band has its share of the rows once it holds one in so many.
   outcome:
     type: text
     description: >-
       The outcome that is meant. If left out: the favorable one, or else the second of two, or each
       row's own answer among more.
 does_not_show: >-
-  That probabilities are right within a band or for each group, or that they are useful: giving
-  everyone the overall rate is perfectly calibrated.
+  That probabilities are right within a bin, for a handful of cases or for each group, or that they
+  are useful: giving everyone the overall rate is perfectly calibrated.

@@ -1,6 +1,7 @@
 """Statistics turn evidence into an estimate with bounds. Importing this package registers them."""
 
 from certify.evidence.statistics import (
+    calibration,
     checks,
     concordance,
     groups,
@@ -15,6 +16,7 @@ __all__ = [
     "Measurement",
     "Statistic",
     "Terms",
+    "calibration",
     "checks",
     "concordance",
     "find_statistic",
