@@ -99,7 +99,7 @@ def outcome_probability(batch: Batch, *, outcome: str | None = None) -> Scores:
 
 @register()
 def absolute_error(batch: Batch, *, cap: float) -> Scores:
-    """How far the prediction is off, and at most `cap`."""
+    """How far the prediction is off, and at most `cap`. The statistic adds what is cut off."""
     error = np.abs(batch.predictions - batch.labels)
     return Scores(np.minimum(error, cap), severity=error)
 

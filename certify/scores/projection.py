@@ -8,8 +8,10 @@ import pandas as pd
 
 from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition
+from certify.inputs.attributes import UNKNOWN
 from certify.inputs.declared import meets, spelling
 from certify.inputs.layout import Layout
+from certify.notices import Notice
 from certify.scores.batch import Batch
 from certify.scores.encoding import Encoder, boosted_classifier
 from certify.scores.outcomes import differ, review_tolerance
@@ -17,14 +19,13 @@ from certify.scores.registry import Prepare, Scores, register
 from certify.scores.reliability import wrong_prediction
 from certify.scores.study import Study
 from certify.stats.arrays import Floats, Mask
-from certify.text import listed, plural, quoted
 
-MOST_WEIGHT = 20
+_MAX_WEIGHT = 20
 """A kind of row is not covered if it is this many times as common in real use as in the test."""
 
-_FEWEST_ROWS = 200
+_MIN_ROWS = 200
 _FITTING_ROWS = 4000
-_MOST_ROWS = 200_000
+_MAX_ROWS = 200_000
 _BANDS = 4
 _ODDS = (0.1, 0.3, 3, 8)
 _RISK_EDGES = (-1.0, 1.5)
@@ -51,7 +52,7 @@ class _Kinds(NamedTuple):
         if self.is_wrong is not None:
             risks = np.digitize(self.is_wrong.decision_function(inputs), _RISK_EDGES).astype(float)
         return np.where(
-            odds <= MOST_WEIGHT, self.edges.searchsorted(odds) * len(_RISKS) + risks, np.nan
+            odds <= _MAX_WEIGHT, self.edges.searchsorted(odds) * len(_RISKS) + risks, np.nan
         )
 
     @property
@@ -64,14 +65,10 @@ class _Kinds(NamedTuple):
         ]
 
 
-def _review(layout: Layout, *, tolerance: float | None = None) -> Iterator[str]:
+def _review(layout: Layout, *, tolerance: float | None = None) -> Iterator[Notice]:
     target = layout.target
     if not target.deployment_mix and not (target.deployment_data and layout.features):
-        other = '"deployment_data: FILE", or ' if layout.features else ""
-        raise DoesNotFit(
-            f"Nothing describes real use. Add to the target {other}a line like "
-            '"deployment_mix: {sex: {Female: 0.5, Male: 0.5}}".'
-        )
+        raise DoesNotFit(Notice("needs-real-use" if layout.features else "needs-deployment-mix"))
     yield from review_tolerance(layout, tolerance=tolerance)
 
 
@@ -86,14 +83,11 @@ def _weigh_groups(study: Study) -> None:
     ((name, shares),) = study.layout.target.deployment_mix.items()
     groups = _group_of(study.layout)
     if len(set(map(spelling, groups))) < len(groups):
-        raise DoesNotFit("deployment_mix names one group twice. Remove one.")
+        raise DoesNotFit(Notice("mix-repeats-group"))
     study.weights = {group: share / sum(shares.values()) for group, share in shares.items()}
-    study.notes.append(
-        f"This assumes that real use differs from the test data only in its mix of {quoted(name)}, "
-        "as the vendor declares it."
-    )
+    study.notes.append(Notice("declared-mix", attribute=name))
     if absent := [group for group, index in groups.items() if index is None]:
-        study.notes.append(f"The test data has no rows of {listed(absent, word='or')}.")
+        study.notes.append(Notice("mix-groups-absent", groups=absent))
 
 
 def _outside(study: Study, batch: Batch) -> Mask:
@@ -116,7 +110,9 @@ def _fit_kinds(study: Study, real: Batch, tolerance: float | None) -> _Kinds:
     encoder, test = Encoder(study.space), study.held_out_batch()
     inputs = encoder(test.inputs)
     is_real = np.repeat([False, True], [test.size, real.size])
+    # As in the bound, a row without a prediction or a true outcome may be a wrong one.
     wrong = differ(test, test.predictions, test.labels, tolerance)
+    wrong |= np.isnan(test.predictions + test.labels)
     return _Kinds(
         encoder,
         boosted_classifier(np.vstack([inputs, encoder(real.inputs)]), is_real),
@@ -135,26 +131,24 @@ def _edges(odds: Floats) -> Floats:
 
 def _weigh_kinds(study: Study, tolerance: float | None) -> _Kinds:
     real = study.other_table("deployment_data", labelled=False)
-    order = study.shuffled(real, "deployment")[:_MOST_ROWS]
-    if len(order) < _FEWEST_ROWS:
-        raise DoesNotFit(f"deployment_data needs {_FEWEST_ROWS} rows, but has {len(order):,}.")
+    order = study.shuffled(real, "deployment")[:_MAX_ROWS]
+    if len(order) < _MIN_ROWS:
+        raise DoesNotFit(
+            Notice("table-too-small", table="deployment_data", least=_MIN_ROWS, rows=len(order))
+        )
     fitting = min(_FITTING_ROWS, len(order) // 2)
     kinds = _fit_kinds(study, study.batch_of(real, order[:fitting]), tolerance)
     batch = study.batch_of(real, order[fitting:])
     inputs = kinds.encoder(batch.inputs)
     odds = kinds.odds(inputs)
-    covered = ~_outside(study, batch) & (odds <= MOST_WEIGHT)
+    covered = ~_outside(study, batch) & (odds <= _MAX_WEIGHT)
     if not covered.any():
-        raise DoesNotFit("No row of deployment_data resembles the test data. Supply rows like it.")
+        raise DoesNotFit(Notice("real-use-unlike-test-data"))
     kinds = kinds._replace(edges=_edges(odds[covered]))
     counts = np.bincount(kinds.of(inputs[covered]).astype(int))
     study.weights = {kinds.names[at]: int(n) / batch.size for at, n in enumerate(counts) if n}
     study.weighed_rows = batch.size
-    study.notes.append(
-        f"Real use is taken from {plural(batch.size, 'row')} of "
-        f"{study.layout.target.deployment_data}. This assumes that rows with like inputs have like "
-        "outcomes there and in the test data, which no unlabelled data can show."
-    )
+    study.notes.append(Notice("fitted-weights", rows=batch.size))
     return kinds
 
 
@@ -179,7 +173,9 @@ def projected_error(
         names, codes = list(groups), batch.layout.attributes[name].codes(batch.rows)
         places = {code: at for at, code in enumerate(groups.values())}
         parts = np.array([places.get(code, np.nan) for code in codes.tolist()], dtype=float)
+        among = ~np.isnan(parts) | (codes == UNKNOWN)
     else:
         names, parts = prepared.names, prepared.of(prepared.encoder(batch.inputs))
+        among = ~np.isnan(parts)
     wrong = wrong_prediction(batch, tolerance=tolerance).values
-    return Scores(wrong, among=~np.isnan(parts), parts=(parts, names))
+    return Scores(wrong, among=among, parts=(parts, names), label_decides=["values"])

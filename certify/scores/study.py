@@ -18,7 +18,7 @@ from certify.scores.batch import Batch
 from certify.stats.arrays import Ints, Mask
 from certify.stats.draws import uniform
 
-_FEWEST_ROWS = 10
+_MIN_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Study:
     def space(self) -> Space:
         return self.background().space
 
-    def held_out_batch(self, fewest: int = _FEWEST_ROWS) -> Batch:
+    def held_out_batch(self, fewest: int = _MIN_ROWS) -> Batch:
         numbers = np.flatnonzero(self.held_out)
         if len(numbers) < fewest:
             raise DoesNotFit(Notice("too-few-held-out", rows=len(numbers)))

@@ -1,11 +1,11 @@
 id: performance/mean-error
-version: 1
+version: 2
 property: performance
 title: Predicted numbers are near the true ones
 question: By how much is a prediction off, on average?
 method: >-
-  This is the mean absolute error, with each error cut off at the cap. No bound on a mean is
-  possible without one.
+  This is the mean absolute error. No bound on a mean is possible without a cap, so the bounds are
+  found with each error cut off there. All that was cut off is then added to the upper one.
 score: absolute_error
 statistic: mean
 better: lower
@@ -21,7 +21,7 @@ parameters:
     type: number
     required: true
     above: 0
-    description: A larger error counts as this much.
+    description: The bounds allow for unseen errors of up to this size.
 does_not_show: >-
-  How large the worst errors are: one beyond the cap counts as the cap. Set the cap to the largest
-  error that is possible.
+  How large the worst errors are, or that errors too rare to occur in the test data stay under the
+  cap. Set the cap to the largest error that is possible.

@@ -1,5 +1,5 @@
 id: reliability/projected-errors
-version: 1
+version: 2
 property: reliability
 title: Wrong predictions in real use
 question: >-
@@ -10,7 +10,8 @@ method: >-
   rate is weighted by its share of real use. With deployment_mix the kinds are its groups. With
   deployment_data they come from two classifiers, fitted on rows set aside: one tells the two tables
   apart, and one foresees errors. Rows beyond the test data's values, and kinds over 20 times as
-  common in real use, are not covered: the upper bound takes them as wrong.
+  common in real use, are not covered: the upper bound takes them as wrong. Fitted weights pass only
+  if the target assumes modelled-shift, and a declared mix lists that assumption by itself.
 score: projected_error
 statistic: projected_share
 better: lower
@@ -23,5 +24,4 @@ parameters:
     at_least: 0
     description: For regression, and then required. A prediction off by at most this is right.
 does_not_show: >-
-  That the same kind of case has the same outcomes in real use: only labels from real use can show
-  that. The bounds treat a declared mix as exact, and a shift inside one kind goes unseen.
+  That the assumption modelled-shift is true. Only labelled rows from real use can show that.

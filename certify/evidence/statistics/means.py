@@ -1,12 +1,17 @@
 """The mean of scores over the range that the spec declares."""
 
+from dataclasses import dataclass
+
+import numpy as np
 import pyarrow as pa
 
 from certify.evidence import records as evidence
 from certify.evidence.statistics.base import Measurement, Statistic, Terms, statistic
 from certify.notices import Notice
+from certify.scores.performance import absolute_error
 from certify.stats.arrays import Floats, Mask
 from certify.stats.mean import Scored
+from certify.stats.share import Bounds
 
 
 def scored_rows(scores: Floats, unknown: Mask, terms: Terms) -> Scored:
@@ -19,32 +24,86 @@ def scored_rows(scores: Floats, unknown: Mask, terms: Terms) -> Scored:
         ) from error
 
 
+@dataclass(frozen=True)
+class _Excess:
+    """What a cap cuts off the errors of predicted numbers."""
+
+    scored: float = 0.0
+    seen: float = 0.0
+    """The same over all rows with an error, among them those that have no unit."""
+    labels: tuple[float, ...] = ()
+    """The lowest and the highest true outcome of each batch."""
+    unlabelled: tuple[Floats, ...] = ()
+    """The predictions for the rows that have none."""
+
+    @classmethod
+    def of(cls, records: pa.Table, terms: Terms) -> "_Excess":
+        if terms.spec.score != absolute_error.__name__:
+            return cls()
+        predictions, labels = (records[name].to_numpy() for name in ("prediction", "label"))
+        cap, known = terms.spec.span(terms.requirement.parameters)[1], labels[~np.isnan(labels)]
+        excess = np.maximum(np.abs(predictions - labels) - cap, 0)
+        return cls(
+            float(np.nansum(excess[evidence.has_status(records, evidence.SCORED)])),
+            float(np.nansum(excess)),
+            (known.min(), known.max()) if len(known) else (),
+            (predictions[evidence.has_status(records, evidence.UNLABELLED)],),
+        )
+
+    def __add__(self, other: "_Excess") -> "_Excess":
+        return _Excess(
+            self.scored + other.scored,
+            self.seen + other.seen,
+            self.labels + other.labels,
+            self.unlabelled + other.unlabelled,
+        )
+
+    def most(self, cap: float) -> float:
+        """Return the sum where each unlabelled row has the furthest of the known true outcomes."""
+        if not self.labels:
+            return self.seen
+        predictions = np.concatenate(self.unlabelled)
+        furthest = np.maximum(predictions - min(self.labels), max(self.labels) - predictions)
+        return self.seen + float(np.nansum(np.maximum(furthest - cap, 0)))
+
+
+Summed = tuple[Scored, _Excess]
+
+
 @statistic
-class Mean(Statistic[Scored]):
+class Mean(Statistic[Summed]):
+    """What a cap cuts off the errors is added to the estimate and to the upper bound."""
+
     name = "mean"
     counts_rows = False
     averages = True
 
-    def accumulate(self, records: pa.Table, terms: Terms) -> Scored:
+    def accumulate(self, records: pa.Table, terms: Terms) -> Summed:
         scores = evidence.scores(records)[evidence.has_status(records, evidence.SCORED)]
-        return scored_rows(scores, evidence.unknown(records), terms)
+        return scored_rows(scores, evidence.unknown(records), terms), _Excess.of(records, terms)
 
-    def merge(self, first: Scored, second: Scored) -> Scored:
-        return first + second
+    def merge(self, first: Summed, second: Summed) -> Summed:
+        return first[0] + second[0], first[1] + second[1]
 
-    def measure(self, partial: Scored, terms: Terms) -> list[Measurement]:
-        if not partial.n:
+    def measure(self, partial: Summed, terms: Terms) -> list[Measurement]:
+        scored, excess = partial[0].displacing(terms.displaced), partial[1]
+        if not scored.n:
             return [Measurement(None, None, 0, obstacles=[Notice("nothing-scored")])]
-        partial, limit = partial.displacing(terms.displaced), terms.requirement.limit
-        outlook = limit and partial.outlook(terms.size, limit, terms.alpha)
-        capped = isinstance(terms.spec.range[1], str) and partial.at_top
-        notes = [Notice("capped", rows=capped, cap=partial.high)] if capped else []
+        limit, (lower, upper) = terms.requirement.limit, scored.bounds(terms.alpha)
+        added, cut_off = excess.most(scored.high) / scored.n, excess.scored / scored.n
+        room = limit and limit._replace(value=limit.value - added)
+        capped = isinstance(terms.spec.range[1], str) and scored.at_top
+        code = "errors-reach-cap" if excess.labels else "capped"
+        estimate, obstacles = scored.total / scored.n + cut_off, []
+        if cut_off and limit and limit.holds(lower) and not limit.holds(estimate):
+            obstacles.append(Notice("errors-beyond-cap", cap=scored.high))
         measurement = Measurement(
-            partial.mean,
-            partial.bounds(terms.alpha),
-            partial.n,
-            notes=notes,
-            outlooks=[outlook],
+            estimate,
+            Bounds(lower, upper + added),
+            scored.n,
+            obstacles=obstacles,
+            notes=[Notice(code, rows=capped, cap=scored.high)] if capped else [],
+            outlooks=[room and scored.outlook(terms.size, room, terms.alpha)],
             against=(True, {}) if terms.spec.severity else None,
         )
         return [measurement]

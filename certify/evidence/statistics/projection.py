@@ -1,19 +1,27 @@
 """A share in another population: each part's own share, weighted by its size there."""
 
-import numpy as np
+import math
+from collections.abc import Iterator, Sequence
+
+from scipy.special import ndtri
 
 from certify.evidence.statistics.base import Measurement, Terms, statistic
 from certify.evidence.statistics.tallies import Cell, Columns, Tally, Tallying, cells
 from certify.notices import Notice
-from certify.scores.projection import MOST_WEIGHT
 from certify.stats.concordance import hoeffding_bounds
-from certify.stats.mean import Scored
-from certify.stats.share import Bounds
+from certify.stats.sample_size import Outlook, normal_outlook
+from certify.stats.share import Bounds, Count
+from certify.stats.verdicts import Limit
+from certify.stats.weighted import weighted_bounds
 
 
 @statistic
 class ProjectedShare(Tallying):
-    """What the test data does not cover is taken in the worst way by each bound."""
+    """Each part's own share, weighted by its size in real use.
+
+    Each bound takes in the worst way what the test data does not cover, and the rows in doubt. A
+    row whose group is not recorded could be in any part.
+    """
 
     name = "projected_share"
     better = "lower"
@@ -22,53 +30,76 @@ class ProjectedShare(Tallying):
         return [("part",)]
 
     def measure(self, partial: Tally, terms: Terms) -> list[Measurement]:
-        found, shares = cells(partial, ("part",), terms), terms.scoring.weights
-        parts = {name: found.get((name,), Cell()) for name in shares}
-        rows = sum(cell.count.total for cell in parts.values())
-        covered = {
-            name: cell
-            for name, cell in parts.items()
-            if cell.scored and shares[name] * rows <= MOST_WEIGHT * cell.count.total
-        }
+        found, weights = cells(partial, ("part",), terms), terms.scoring.weights
+        strays = 0 if "groups-missing-at-random" in terms.assumed else _ungrouped(partial)
+        ungrouped = found[(None,)] if strays else Cell()
+        parts = {name: found.get((name,), Cell()).with_strays([ungrouped]) for name in weights}
         groups = [
-            cell.describe({terms.spec.part: name}, terms.alpha, name not in covered).model_copy(
-                update={"weight": shares[name]}
+            cell.describe({terms.spec.part: name}, terms.alpha, not cell.scored).model_copy(
+                update={"weight": weights[name]}
             )
             for name, cell in parts.items()
         ]
-        share = min(1.0, sum(shares[name] for name in covered))
-        if not share:
+        counts = [cell.count for cell in parts.values() if cell.scored]
+        shares = [weights[name] for name, cell in parts.items() if cell.scored]
+        if not (covered := min(1.0, sum(shares))):
             return [Measurement(None, None, 0, groups, obstacles=[Notice("real-use-not-covered")])]
-        totals = np.array([cell.count.most[1] for cell in covered.values()], dtype=float)
-        weights = np.array([shares[name] for name in covered]) * totals.sum() / totals
+        estimate = sum(s * c.events / c.n for s, c in zip(shares, counts, strict=True)) / covered
 
-        def scored(events: list[int]) -> Scored:
-            counts = np.append(events, totals.sum() - sum(events))
-            return Scored.of(np.append(weights, 0.0), 0.0, float(weights.max()), rows=counts)
-
-        best = scored([cell.count.least[0] for cell in covered.values()])
-        worst = scored([cell.count.most[0] for cell in covered.values()])
-        estimate = sum(shares[name] * cell.events / cell.scored for name, cell in covered.items())
         real = terms.scoring.weighed_rows
         alpha = terms.alpha / 2 if real else terms.alpha  # The shares are then a sample too.
-        in_mix = Bounds(best.bounds(alpha).lower, min(1.0, worst.bounds(alpha).upper + 1 - share))
+        in_mix = weighted_bounds(counts, shares, alpha)
         lower, upper = hoeffding_bounds(in_mix, real, alpha) if real else in_mix
-        limit = terms.requirement.limit
-        room = limit and limit._replace(value=limit.value - (1 - share) - (upper - in_mix.upper))
-        outlook = room and worst.outlook(terms.size, room, alpha)
-        obstacles = []
-        if limit and outlook and outlook.verdict == "fail" and limit.holds(best.mean or 0):
-            is_few = upper - in_mix.upper > 1 - share
-            obstacles.append(Notice("too-few-real-rows" if is_few else "real-use-not-covered"))
-        is_whole = share > 1 - 1e-9
+        obstacles, outlook = [], None
+        if limit := terms.requirement.limit:
+            uncovered, unsampled = 1 - covered, upper - in_mix.upper
+            room = limit._replace(value=limit.value - uncovered - unsampled)
+            if limit.holds(estimate) and not room.holds(estimate * covered):
+                code = "too-few-real-rows" if unsampled > uncovered else "real-use-not-covered"
+                obstacles.append(Notice(code))
+            outlook = _outlook(counts, shares, room if limit.holds(estimate) else limit, terms)
+
+        is_whole = covered > 1 - 1e-9
         measurement = Measurement(
-            estimate / share,
-            Bounds(min(lower, estimate / share), max(upper, estimate / share)),
-            sum(cell.scored for cell in covered.values()),
+            estimate,
+            Bounds(min(lower, estimate), max(upper, estimate)),
+            sum(count.n for count in counts),
             groups,
             obstacles=obstacles,
-            notes=[] if is_whole else [Notice("real-use-partly-covered", share=1 - share)],
+            notes=list(_notes(0 if is_whole else 1 - covered, strays, terms)),
             remarks=[Notice("real-use-covered")] if is_whole else [],
+            would_help=["groups-missing-at-random"] if strays else [],
             outlooks=[outlook],
         )
         return [measurement]
+
+
+def _ungrouped(tally: Tally) -> int:
+    return sum(
+        rows
+        for (_, (part,), status, _), rows in tally.items()
+        if part is None and status not in ("excluded", "not_applicable")
+    )
+
+
+def _notes(uncovered: float, strays: int, terms: Terms) -> Iterator[Notice]:
+    if uncovered:
+        yield Notice("real-use-partly-covered", share=max(0.001, round(uncovered, 3)))
+    if strays:
+        attributes = list(terms.setup.target.deployment_mix)
+        yield Notice("rows-without-group", rows=strays, attributes=attributes)
+
+
+def _outlook(
+    counts: Sequence[Count], shares: Sequence[float], limit: Limit, terms: Terms
+) -> Outlook | None:
+    if terms.displaced:
+        return None
+    rows, pairs = sum(count.n for count in counts), list(zip(shares, counts, strict=True))
+    least = sum(share * count.least[0] / count.least[1] for share, count in pairs)
+    most = sum(share * count.most[0] / count.most[1] for share, count in pairs)
+    spread = math.sqrt(rows * sum(s**2 * c.events * (c.n - c.events) / c.n**3 for s, c in pairs))
+    unseen = rows * sum(share / count.n for share, count in pairs)  # One more event in each part.
+    alpha = terms.alpha / 2 if terms.scoring.weighed_rows else terms.alpha
+    reach = float(ndtri(1 - alpha)) * spread, unseen
+    return normal_outlook(Bounds(least, most), limit, spread, reach, rows / terms.size)
