@@ -1,38 +1,144 @@
-"""How fast a model answers on this machine."""
+"""How fast a model answers on this machine.
+
+A model may keep its answers, and the other requirements have put the same rows to it already. So
+each timed call has rows that are new to it.
+"""
+
+import time
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from certify.inputs.models import attempt
+from certify.formats.endpoint import is_url
+from certify.inputs.layout import Layout
+from certify.inputs.models import Model, attempt
+from certify.inputs.workers.model import WorkerModel
+from certify.inputs.workers.reloading import may_run_code, reloadable
+from certify.notices import Notice
 from certify.scores.batch import Batch
-from certify.scores.registry import Scores, register
+from certify.scores.registry import Prepare, Scores, register
+from certify.scores.study import Study
+from certify.stats.arrays import Floats
 from certify.stats.draws import uniform
 
+_JITTER = 1e-3
+_CROSSED_COLUMNS = 3
 
-def _seconds(batch: Batch, frame: pd.DataFrame) -> float:
-    """NaN if the model gives no answer."""
-    took = attempt(lambda rows: np.full(len(rows), batch.model.seconds(rows)), frame)
+
+class _Variants:
+    """Makes rows that are much like real ones, and that no earlier call is likely to have had.
+
+    The seed has no say in them, since an endpoint may remember an earlier assessment.
+    """
+
+    def __init__(self, study: Study) -> None:
+        self.pool = study.background().frame.reset_index(drop=True)
+        layout, features = study.layout, study.layout.features
+        assert features is not None
+        used = [name for name in features.inputs if name in features.used]
+        self._texts = used if layout.target.medium == "text" else []
+        self._fractional = [
+            name
+            for name in used
+            if self.pool[name].dtype.kind == "f"
+            and not features.inputs[name].categories
+            and (self.pool[name].dropna() % 1 != 0).mean() > 0.5
+        ]
+        is_discrete = layout.media is None and not self._fractional
+        varied = sorted(used, key=lambda name: -self.pool[name].nunique())
+        self._crossed = varied[:_CROSSED_COLUMNS] if is_discrete else []
+
+    def of(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame, random = frame.reset_index(drop=True), np.random.default_rng()
+        for name in self._fractional:
+            values, known = frame[name], self.pool[name]
+            # Towards another real value, so that the number stays within the data's range.
+            others = known.dropna().sample(len(frame), replace=True, random_state=random).to_numpy()
+            moved = values + (others - values) * _JITTER * random.random(len(frame))
+            frame[name] = moved.astype(values.dtype)
+        for name in self._crossed:
+            donors = self.pool[name].take(random.integers(len(self.pool), size=len(frame)))
+            frame[name] = donors.set_axis(frame.index)
+        for name in self._texts:
+            numbers = random.integers(10**9, size=len(frame))
+            frame[name] = frame[name] + pd.Series([f" {number}" for number in numbers])
+        return frame
+
+
+class _Timing(NamedTuple):
+    variants: _Variants
+    fresh: Model | None
+    """A copy of the model that has been warmed up, and has seen none of the rows."""
+
+
+def _probability_seconds(model: Model, frame: pd.DataFrame) -> float:
+    if isinstance(model, WorkerModel):
+        return float(model.kept.apply("answering", _probability_seconds, frame))
+    start = time.perf_counter()
+    model.probabilities(frame)
+    return time.perf_counter() - start
+
+
+def _seconds(layout: Layout, model: Model, frame: pd.DataFrame) -> float:
+    """Time the call that decisions come from. Return NaN if the model gives no answer."""
+    # An endpoint sends its probabilities with its answers.
+    by_probability = layout.target.decision_threshold is not None and not is_url(
+        layout.target.model
+    )
+
+    def timed(rows: pd.DataFrame) -> Floats:
+        took = _probability_seconds(model, rows) if by_probability else model.seconds(rows)
+        return np.full(len(rows), took)
+
+    took = attempt(timed, frame)
     return np.nan if isinstance(took, Exception) else float(took[0])
 
 
-@register(timed=True)
-def slow_call(batch: Batch, *, seconds: float) -> Scores:
-    """The time that the model takes for the row alone. It has answered before, so it is warm."""
-    inputs, answers = batch.inputs, batch.predictions
-    took = np.array([_seconds(batch, inputs[row : row + 1]) for row in range(batch.size)])
-    return Scores(np.where(np.isnan(answers), np.nan, took), counted=took > seconds, severity=took)
+def _variants(study: Study) -> _Variants:
+    """Images have no variants, which matters only where a vendor's code could keep answers."""
+    model, target = reloadable(study.model), study.layout.target
+    is_code = is_url(target.model) or bool(model and may_run_code(model))
+    if target.medium == "image" and is_code and not study.model.signature.device:
+        study.notes.append(Notice("timed-images-may-be-cached"))
+    return _Variants(study)
 
 
-@register(alters=True, timed=True)
-def slower_in_bulk(batch: Batch, *, rows: int, times: int, factor: float) -> Scores:
+def _fresh_copy(study: Study) -> _Timing:
+    model = reloadable(study.model)
+    if model is None or not model.leaves_room_for(2):
+        return _Timing(_variants(study), None)
+    variants, fresh = _Variants(study), model.twin()
+    _seconds(study.layout, fresh, variants.of(variants.pool[:1]))
+    return _Timing(variants, fresh)
+
+
+@register(prepare=Prepare(_fresh_copy), timed=True)
+def slow_call(batch: Batch, *, prepared: _Timing, seconds: float) -> Scores:
+    """The time that a warm model takes for the row alone, when it has not seen the row before.
+
+    Without a fresh copy of the model, a variant of the row is timed, unless that is refused.
+    """
+    inputs, is_answered = batch.inputs, ~np.isnan(batch.predictions)
+    model, took = prepared.fresh or batch.model, np.full(batch.size, np.nan)
+    for rows in [inputs] if prepared.fresh else [prepared.variants.of(inputs), inputs]:
+        for at in np.flatnonzero(is_answered & np.isnan(took)):
+            took[at] = _seconds(batch.layout, model, rows[at : at + 1])
+    return Scores(took, counted=took > seconds, severity=took)
+
+
+@register(prepare=Prepare(_variants), random=True, timed=True)
+def slower_in_bulk(
+    batch: Batch, *, prepared: _Variants, rows: int, times: int, factor: float
+) -> Scores:
     """One trial for each row: the time per row in a large call, over that in a small one."""
-    pool, growth = batch.background.frame, np.zeros(batch.size)
+    pool, growth = prepared.pool, np.zeros(batch.size)
     for trial, draw in enumerate(batch.uniform("bulk")):
         large = pool.take(
             (len(pool) * uniform(int(draw * 2**52), "bulk", np.arange(rows * times))).astype(int)
         )
         small, many = (
-            _seconds(batch, part.reset_index(drop=True)) for part in (large[:rows], large)
+            _seconds(batch.layout, batch.model, prepared.of(part)) for part in (large[:rows], large)
         )
         growth[trial] = many / times / max(small, 1e-9) if small == small else np.nan
     return Scores(growth, counted=growth > factor, severity=growth)

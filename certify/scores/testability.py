@@ -1,48 +1,102 @@
 """Whether a model can be tested, and passes its own tests."""
 
 from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from certify.errors import DoesNotFit, InputError
 from certify.inputs.extras import Bound
+from certify.inputs.models import Model, call
 from certify.inputs.spelling import Matcher
+from certify.inputs.workers.reloading import may_run_code, reloadable, restarted
+from certify.notices import Notice
 from certify.scores.batch import Batch
 from certify.scores.outcomes import differ, moved
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.study import Study
 from certify.stats.arrays import Floats, Mask
-from certify.text import joined, listed, plural, quoted
+from certify.text import joined, listed, quoted
 
-_MOST_CASES = 100_000
+_MAX_CASES = 100_000
+_MAX_CASES_ALONE = 1000
+_MAX_NAMED = 10
 _COMPANY = 64
+_GOLDEN = 0.618034
+"""Its multiples' fractions lie as far apart as any can."""
 
 
-def _company(study: Study) -> tuple[pd.DataFrame, float]:
-    """Some rows that the model answers, all indexed 0, and the usual size of their answers."""
+class _Repeat(NamedTuple):
+    company: pd.DataFrame
+    """Some rows that the model answers."""
+    usual: float
+    """The usual size of their answers."""
+    reloaded: Model | None
+
+
+def _outputs(batch: Batch, model: Model, frame: pd.DataFrame) -> Floats:
+    """Return each row's prediction, and a blend of its probabilities that any change moves."""
+    frame = frame.reset_index(drop=True)
+    outputs = [call(partial(batch.layout.decide, model), frame)]
+    if model.signature.has_probabilities:
+        weights = np.arange(len(model.signature.classes)) * _GOLDEN % 1 / _GOLDEN
+        outputs.append(call(lambda rows: model.probabilities(rows) @ weights, frame))
+    return np.column_stack(outputs)
+
+
+def _changed(batch: Batch, again: Floats, first: Floats, usual: float) -> Mask:
+    differs = moved(batch, again, first, usual) | (np.isnan(again) != np.isnan(first))
+    return np.asarray(differs.any(axis=1))
+
+
+def _reloaded(study: Study, usual: float, loads: int) -> Model | None:
+    """Load the model again, and return the first copy that answers otherwise, or else the last."""
+    if (model := reloadable(study.model)) is None:
+        study.notes.append(Notice("not-loaded-again"))
+        return None
+    if not model.leaves_room_for(2):
+        study.notes.append(Notice("no-room-to-load-again"))
+        return None
+    copy, loaded = restarted(model), 1
+    if may_run_code(model):
+        own = [(batch, _outputs(batch, model, batch.inputs)) for batch in study.scored_batches()]
+        while loaded < loads and not any(
+            _changed(batch, _outputs(batch, copy, batch.inputs), first, usual).any()
+            for batch, first in own
+        ):
+            copy.close()
+            copy, loaded = model.twin(), loaded + 1
+    study.remarks.append(Notice("loaded-again"))
+    return copy
+
+
+def _prepare_repeats(study: Study, *, loads: int) -> _Repeat:
     rows = np.flatnonzero(study.scored)[:_COMPANY]
     batch = study.batch_of(Bound(study.subject.table, study.layout), rows)
     known = ~np.isnan(batch.predictions)
     usual = float(np.median(np.abs(batch.predictions[known]))) if known.any() else 0.0
-    return batch.inputs[known].rename(index=lambda _: 0), usual
+    return _Repeat(batch.inputs[known], usual, _reloaded(study, usual, loads))
 
 
-@register(prepare=Prepare(_company))
-def unrepeatable_answer(batch: Batch, *, prepared: tuple[pd.DataFrame, float]) -> Scores:
-    """1 where the answer or its probability changes on repeat, among other rows, or alone."""
-    inputs, answers, (company, usual) = batch.inputs, batch.predictions, prepared
-    own = batch.support(inputs)
-    changed = np.zeros(batch.size, dtype=bool)
-    alone = (inputs[row : row + 1] for row in range(batch.size))
-    # The company shows what a small batch would hide.
-    for frame in (inputs, inputs[::-1], pd.concat([inputs, company]), *alone):
-        rows = frame.index.to_numpy()[: batch.size]
-        again = batch.try_to_predict(frame)[: batch.size]
-        changed[rows] |= moved(batch, again, answers[rows], usual) | np.isnan(again)
-        if batch.layout.has_probabilities and not changed[rows].all():
-            changed[rows] |= moved(batch, batch.support(frame)[: batch.size], own[rows])
-    return Scores(changed)
+@register(prepare=Prepare(_prepare_repeats))
+def unrepeatable_answer(batch: Batch, *, prepared: _Repeat) -> Scores:
+    """1 where the answer or a probability changes on repeat, in company, alone, or on reloading."""
+    inputs, model, size = batch.inputs, batch.model, batch.size
+    answered, first = ~np.isnan(batch.predictions), _outputs(batch, model, inputs)
+    repeats = [
+        _outputs(batch, model, inputs),
+        _outputs(batch, model, inputs[::-1])[::-1],
+        # The company shows what a small batch would hide.
+        _outputs(batch, model, pd.concat([inputs, prepared.company]))[:size],
+        np.vstack([_outputs(batch, model, inputs[row : row + 1]) for row in range(size)]),
+    ]
+    if prepared.reloaded is not None:
+        repeats.append(_outputs(batch, prepared.reloaded, inputs))
+    changed = np.any([_changed(batch, again, first, prepared.usual) for again in repeats], axis=0)
+    changed |= _changed(batch, first[:, :1], batch.predictions[:, None], prepared.usual) & answered
+    return Scores(np.where(np.isnan(first).any(axis=1) & ~changed, np.nan, changed))
 
 
 class _Cases:
@@ -101,30 +155,49 @@ class _Cases:
                 failing |= sign * answers < sign * column.numbers(batch.rows.cells)
         return np.asarray(failing & self.tests)
 
+    def distinct(self) -> int:
+        """Count the cases that test something, without those that repeat another's inputs."""
+        batch, features = self._batch, self._batch.layout.features
+        assert features is not None
+        inputs = batch.inputs[[name for name in features.inputs if name in features.used]]
+        order = np.argsort(self.tests, kind="stable")  # A case that is only referred to is first.
+        return int((self.tests[order] & ~inputs.iloc[order].duplicated().to_numpy()).sum())
+
+    def fit_a_constant(self) -> bool:
+        """Return whether one answer for all the cases would pass them."""
+        batch = self._batch
+        if not batch.is_regression:
+            return len({expected for _, expected in self._named("expect", batch.classes)}) < 2
+        floors, ceilings = (
+            batch.layout.columns[key].numbers(batch.rows.cells)
+            if key in batch.layout.columns
+            else np.zeros(0)
+            for key in ("at_least", "at_most")
+        )
+        return bool(np.nanmax([-np.inf, *floors]) <= np.nanmin([np.inf, *ceilings]))
+
 
 def _run_cases(study: Study, *, min_cases: int, tolerance: float | None = None) -> int:
     bound = study.other_table("test_cases", labelled=False)
-    if bound.layout.rows > _MOST_CASES:
-        raise InputError(f"{bound.table.name}: at most {_MOST_CASES:,} test cases can be run.")
+    if bound.layout.rows > _MAX_CASES:
+        raise InputError(f"{bound.table.name}: at most {_MAX_CASES:,} test cases can be run.")
     batch = study.batch_of(bound, np.arange(bound.layout.rows), bound.table.columns)
-    cases, answers = _Cases(bound, batch), batch.predictions
-    failing = cases.failing(answers, tolerance)
-    distinct = int((cases.tests & ~batch.inputs.duplicated().to_numpy()).sum())
-    if distinct < min_cases and not failing.any():
-        raise DoesNotFit(
-            f"The scheme asks for {plural(min_cases, 'distinct test case')}, but there are "
-            f"{distinct}."
-        )
-    names = [name for name, fails in zip(cases.names, failing, strict=True) if fails]
-    outcome = f"the model fails {listed(names)}" if names else "the model passes all"
-    study.remarks.append(
-        f"Of {plural(int(cases.tests.sum()), 'test case')} by the vendor, {outcome}."
-    )
-    if len(np.unique(answers)) == 1 and not names:
-        study.notes.append(
-            "All test cases get one answer, so a constant model would pass them too."
-        )
-    return len(names)
+    cases, inputs, alone = _Cases(bound, batch), batch.inputs, batch.predictions.copy()
+    # A model may get a case right only among the others, as one that ranks its batch does.
+    for at in study.shuffled(bound, "cases")[:_MAX_CASES_ALONE]:
+        alone[at] = batch.try_to_predict(inputs[at : at + 1])[0]
+    failing = cases.failing(batch.predictions, tolerance) | cases.failing(alone, tolerance)
+    tests = int(cases.tests.sum())
+    if names := [name for name, fails in zip(cases.names, failing, strict=True) if fails]:
+        code = "test-cases-fail" if len(names) <= _MAX_NAMED else "many-test-cases-fail"
+        study.remarks.append(Notice(code, cases=tests, names=names[:_MAX_NAMED]))
+        return len(names)
+    if (distinct := cases.distinct()) < min_cases:
+        raise DoesNotFit(Notice("too-few-test-cases", least=min_cases, cases=distinct))
+    study.remarks.append(Notice("test-cases-pass", cases=tests))
+    if cases.fit_a_constant():
+        study.notes.append(Notice("constant-passes-cases"))
+    return 0
 
 
 @register(prepare=Prepare(_run_cases))

@@ -1,5 +1,5 @@
 id: scalability/growth
-version: 1
+version: 2
 property: scalability
 title: Time grows no faster than the volume
 question: >-
@@ -7,7 +7,7 @@ question: >-
   the allowed factor?
 method: >-
   Each scored row stands for one trial, which times a small and a large call on random rows of the
-  data.
+  data. The rows are altered a little, so that no cache has them.
 score: slower_in_bulk
 statistic: share
 better: lower

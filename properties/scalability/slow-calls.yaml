@@ -1,9 +1,12 @@
 id: scalability/slow-calls
-version: 1
+version: 2
 property: scalability
 title: Single calls are fast
-question: How often does the model take longer than the allowed time to answer one case?
-method: Each row is put to the model alone, after it has warmed up, and the wall time is taken.
+question: >-
+  How often does the model take longer than the allowed time to answer one new case?
+method: >-
+  Each row is put alone to a fresh, warmed-up copy of the model, and the wall time is taken. Where
+  there is no copy, as for an endpoint, the row is altered a little, so that no cache has it.
 score: slow_call
 statistic: share
 better: lower

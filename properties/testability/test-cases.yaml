@@ -1,11 +1,12 @@
 id: testability/test-cases
-version: 1
+version: 2
 property: testability
 title: The vendor's test cases pass
 question: How many of the vendor's own test cases does the model fail?
 method: >-
-  Each case of test_cases is run, and compared with the answer that it expects or with another
-  case's answer. The file's digest is bound to the run.
+  Each case of test_cases is run, with the others and (up to 1,000 of them) alone. Its answer is
+  compared with the one that it expects or with another case's. Cases that a constant model would
+  pass cannot give a pass. The file's digest is bound to the run.
 score: failed_test_cases
 statistic: check
 better: lower
