@@ -1,14 +1,15 @@
 id: privacy/membership-inference
-version: 1
+version: 2
 property: privacy
 title: Answers do not reveal who was in the training data
 question: >-
   How much more often does an attacker say “was in the training data” of someone who was than of
-  someone who was not? 0 means no better than guessing.
+  someone with the same true outcome who was not? 0 means no better than guessing.
 method: >-
   The attacker knows a row's inputs and true outcome, and sees the model's answer and its
-  probability. A small tree learns the attack on up to about 2,000 rows of each table. It is then
-  tried on pairs of one other test row and one other training row.
+  probabilities. A small tree learns the attack on up to about 2,000 rows of each table. It is then
+  tried on pairs of one other training row and one other test row. A pair has one true outcome, or
+  for amounts the same quintile, so another balance of classes in training is no advantage.
 score: membership_advantage
 statistic: mean
 better: lower
@@ -23,6 +24,6 @@ parameters:
     at_least: 1
     description: At most this many random rows are scored.
 does_not_show: >-
-  That the model is private: a pass means only that this attack failed on average. Stronger attacks
-  exist, a few people can be exposed while the average is low, and nothing checks that train_data is
-  what the model was trained on. Differences between the two tables also count as advantage.
+  That the model is private: this is one attack's success on average. privacy/exposed-members asks
+  about single people, and privacy/stored-rows about the model's file. Other differences between the
+  two tables count as advantage.
