@@ -267,6 +267,7 @@ def _fit_reference(study: Study, rows: _Rows) -> _Reference | None:
 
 @dataclass(frozen=True)
 class _Attack:
+    seed: int
     edges: Floats
     reference: _Reference | None
     trees: Any = None
@@ -280,9 +281,13 @@ class _Attack:
         return np.column_stack([clues, expected, clues[:, 1] - expected]).round(9)
 
     def suspicion(self, rows: _Rows, labels: Floats) -> Floats:
-        """Return the log odds of being a member; NaN without an answer or a true outcome."""
+        """Return the log odds of being a member; NaN without an answer or a true outcome.
+
+        Ties are broken at random. Else a few outsiders would shield all members with their odds.
+        """
         clues = self.clues(rows, labels)
         odds = self.trees.decision_function(np.nan_to_num(clues))
+        odds += 1e-4 * uniform(self.seed, "ties", rows.batch.rows.numbers[rows.places])
         return np.where(np.isnan(clues).any(axis=1), np.nan, odds)
 
     def accuses(self, rows: _Rows, labels: Floats) -> Floats:
@@ -334,7 +339,9 @@ def _single_out(study: Study, *, accused: float) -> _Exposure:
 
     known, outsiders = _outsiders(study, study.held_out), _outsiders(study, study.scored)
     members = _members(study, known, outsiders)
-    attack = _Attack(_strata_edges(members), _fit_reference(study, known.part(slice(0, None, 2))))
+    attack = _Attack(
+        study.seed, _strata_edges(members), _fit_reference(study, known.part(slice(0, None, 2)))
+    )
     if attack.reference is not None:
         known = known.part(slice(1, None, 2))
     fitting = min(2 * _FITTING_ROWS, members.size // 2)
