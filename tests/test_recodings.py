@@ -52,6 +52,8 @@ RECODINGS = {
     "placeholder": ("sex", (MALE * 1).mask(DRAW < 0.3, -1)),
     "blank for one group": ("sex", PEOPLE.sex.where(MALE)),
     "product": ("sex", MALE * PEOPLE.pay),
+    "packed with a postal code": ("sex", 2 * (DRAW * 400).astype(int) + MALE),
+    "for some rows": ("age", AGE * (DRAW < 0.35)),
     "rare group": ("race", RACE == "E"),
     "merged": ("race", RACE.replace({"B": "A", "D": "C"})),
     "merged and finer": ("race", (RACE == "B").astype(str) + MARRIED),
@@ -239,6 +241,14 @@ def test_no_honest_input_of_public_data_is_accused(public_data, file, recoded):
     layout = layout_of(data, list(data))
     assert [layout.carried(name).notices for name in ("sex", "race")] == [[], []]
     assert layout.recodings("age") == recoded
+
+
+@pytest.mark.parametrize("rows", [100, 1000])
+def test_no_dummy_of_public_data_is_accused(public_data, rows):
+    data = pd.read_csv(public_data / "adult/test.csv.gz", nrows=rows)
+    inputs = pd.get_dummies(data.drop(columns=["sex", "race", "age"]), dtype=int)
+    layout = layout_of(data[["sex", "race", "age"]].join(inputs), list(inputs))
+    assert [layout.carried(name).notices for name in layout.attributes] == [[], [], []]
 
 
 def test_copying_the_attribute_under_another_name_does_not_help():

@@ -162,9 +162,13 @@ def _as_copy(attribute: Values, given: Values, rows: Mask, most: float) -> Itera
         yield from (_evidence(given.numbers, pairs, most, near) for near in given.tolerances)
 
 
-def _as_finer(attribute: Values, given: Values, rows: Mask, most: float) -> float:
-    """The input's categories determine the attribute."""
-    return _evidence(attribute.codes, given.categories.pairs(rows), most)
+def _as_finer(attribute: Values, given: Values, rows: Mask, most: float) -> Iterator[float]:
+    """The input's categories determine the attribute, with or without those that occur once."""
+    pairs = given.categories.pairs(rows)
+    yield _evidence(attribute.codes, pairs, most)
+    repeats = given.codes[pairs[0]] == given.codes[pairs[1]]
+    if not repeats.all() and 2 * repeats.sum() >= rows.sum() and given.categories.levels > 2:
+        yield _evidence(attribute.codes, (pairs[0][repeats], pairs[1][repeats]), _PARTIAL)
 
 
 def _as_one_group(attribute: Values, given: Values, rows: Mask) -> Iterator[float]:
@@ -207,14 +211,14 @@ def _matches(attribute: Values, given: Values) -> Iterator[float]:
     # A blank may hide a value, or be one: a group's cells can all be blank.
     for rows in (both, *(one.known for one in (attribute, given) if (one.known != both).any())):
         yield from _as_copy(attribute, given, rows, _COPY)
-        yield _as_finer(attribute, given, rows, _FINER)
+        yield from _as_finer(attribute, given, rows, _FINER)
     yield from _as_one_group(attribute, given, both)
     yield from _as_ordered(attribute, given, both)
-    for one, other in ((attribute, given), (given, attribute)):
+    for one, other, least in ((attribute, given, 1 / 2), (given, attribute, 1 / 4)):
         rows = _without_placeholder(one, other, both)
-        if both.sum() <= 2 * rows.sum() < 2 * both.sum():
+        if least * both.sum() <= rows.sum() < both.sum():
             yield from _as_copy(attribute, given, rows, _PARTIAL)
-            yield _as_finer(attribute, given, rows, _PARTIAL)
+            yield from _as_finer(attribute, given, rows, _PARTIAL)
 
 
 def _varies_only_in_blanks(attribute: Values, given: Values) -> bool:

@@ -20,4 +20,5 @@ parameters:
     description: The attributes to look for. All of the target's if left out.
 does_not_show: >-
   That the model is fair. Other inputs can carry the same information as a protected attribute, so
-  use this beside a measure of outcomes.
+  use this beside a measure of outcomes. Nor can the data show that an input marks a group of which
+  it has one row or none.
