@@ -11,11 +11,23 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier
 
-from tests.support import ERRORS, FLOOR, GAP, RATIO, UNAWARE, VARIANCE, given, people, pipeline
+from tests.support import (
+    ERRORS,
+    FLOOR,
+    GAP,
+    RATIO,
+    UNAWARE,
+    VARIANCE,
+    given,
+    groups,
+    people,
+    pipeline,
+)
 
 ARGUMENTS = ["--scheme", "scheme.yaml", "--state", "state"]
 RECORDED = {"label": "y", "favorable": 1, "protected": ["g"]}
 STRICT = {**ERRORS, "at_most": 0.15}
+AT_RANDOM = {"labels-missing-at-random": "A random third is looked up."}
 
 
 def log(rows, errors=0.05, seed=0, denied=0.0):
@@ -107,7 +119,7 @@ def test_a_batch_given_twice_counts_once_whatever_its_name_or_format(project):
 
 
 def test_labels_are_used_where_rows_have_them_and_may_come_later(project):
-    project.prepare(log(100), STRICT, RATIO, **RECORDED)
+    project.prepare(log(100), STRICT, RATIO, assumptions=AT_RANDOM, **RECORDED)
     rows, some = log(1000, 0.4, 1), log(300, seed=2).astype({"y": "Int64"})
     some.loc[100:, "y"] = None
     first = monitor(project, rows.drop(columns="y"), some)
@@ -357,9 +369,109 @@ def test_a_new_deployed_model_starts_afresh_and_the_timeline_keeps_the_alarm(dep
     assert "Alarm on floor" in (deployed / "state/timeline.html").read_text("utf-8")
 
 
-def test_an_outage_with_no_outputs_at_all_counts_as_errors(project):
+def test_an_outage_is_a_doubt_until_enough_rows_have_come_after_it(project):
     project.prepare(log(100), STRICT, **RECORDED)
-    assert alarmed(monitor(project, log(300, seed=1).assign(p=None))) == ["errors"]
+    result = monitor(project, log(300, seed=1).assign(p=None))
+    assert (result.code, alarmed(result)) == (3, [])
+    assert "rows without an answer" in result.state["doubts"]["errors"][0]
+    assert [monitor(project, log(1000, seed=n)).code for n in (2, 3)] == [3, 0]
+    assert "Doubt about errors" in timeline(project)
+
+
+def timeline(project):
+    return (project / "state/timeline.html").read_text("utf-8")
+
+
+def numbered(rows):
+    return rows.assign(x=np.random.default_rng(0).normal(size=len(rows))).astype({"y": "Int64"})
+
+
+@pytest.mark.parametrize(
+    ("errors", "blank_the_wrong", "at_last"), [(0.3, True, 1), (0.1, False, 0)]
+)
+def test_which_labels_come_first_neither_hides_an_alarm_nor_raises_one(
+    project, errors, blank_the_wrong, at_last
+):
+    project.prepare(log(100), STRICT, **RECORDED)
+    rows = numbered(log(1000, errors, 1))
+    result = monitor(project, rows.assign(y=rows.y.mask((rows.y != rows.p) == blank_the_wrong)))
+    assert (result.code, alarmed(result)) == (3, [])
+    assert "labels-missing-at-random" in result.out
+    result = monitor(project, rows)
+    assert (result.code, result.state["doubts"]) == (at_last, {})
+
+
+def test_blanking_the_groups_of_the_refused_leaves_a_doubt_that_an_assumption_lifts(project):
+    project.prepare(log(100), RATIO, **RECORDED)
+    rows = log(3000, 0, 1, denied=0.5)
+    rows = rows.assign(g=rows.g.mask((rows.g == "b") & (rows.y == 0)))
+    result = monitor(project, rows)
+    assert (result.code, "group is not recorded" in timeline(project)) == (3, True)
+    project.prepare(log(100), RATIO, assumptions={"groups-missing-at-random": "A bug"}, **RECORDED)
+    result = monitor(project, rows)
+    assert (result.code, result.state["rows"]) == (0, 3000)
+    assert all("A bug" in place for place in (result.out, timeline(project)))
+
+
+def test_a_few_blanks_neither_trouble_a_sound_model_nor_shield_a_bad_one(project):
+    def with_blanks(rows):
+        rows, at = numbered(rows), rows.index % 100
+        return rows.assign(y=rows.y.mask(at == 0), g=rows.g.mask(at == 1), p=rows.p.mask(at == 2))
+
+    project.prepare(log(100), STRICT, RATIO, FLOOR, **RECORDED)
+    assert monitor(project, with_blanks(log(3000, seed=1))).code == 0
+    result = monitor(project, with_blanks(log(3000, seed=2, denied=0.95)))
+    assert sorted(alarmed(result)) == ["errors", "floor", "ratio"]
+
+
+def test_rows_without_a_unit_and_pasted_rows_raise_a_doubt_and_no_alarm(project):
+    rows = numbered(log(1000, 0.3, 1))
+    rows = rows.assign(who=rows.index.astype(str).where(rows.y == rows.p))
+    project.prepare(rows, STRICT, unit="who", **RECORDED)
+    result = monitor(project, rows)
+    assert (result.code, "no unit" in result.state["doubts"]["errors"][0]) == (3, True)
+    (project / "state").rename(project / "earlier")
+    project.prepare(log(100), STRICT, **RECORDED)
+    few = numbered(log(40, 0)).assign(p=lambda few: few.p.where(few.index >= 10, 1 - few.p))
+    result = monitor(project, pd.concat([few.assign(z=few.x**2)] * 25))
+    assert (result.code, "independent-rows" in result.out) == (3, True)
+
+
+def test_the_timeline_withholds_a_small_group_and_a_small_batch(project):
+    project.prepare(log(100), RATIO, STRICT, **RECORDED)
+    rows = pd.concat([groups(a=(50, 100), b=(47, 100)), groups(c=(3, 7))])
+    rows = rows.sample(frac=1, random_state=0)
+    result = monitor(project, rows)
+    assert "0.86" in result.out  # 3/7 over 1/2.
+    assert ("0.86" in timeline(project), "0.94" in timeline(project)) == (False, True)
+    assert "42.9%" in monitor(project, groups(a=(3, 7)).assign(y=0)).out
+    assert "42.9%" not in timeline(project)
+
+
+def test_a_hazard_that_needs_no_label_does_not_wait_for_one_nor_count_twice(project):
+    hazards = {"missed": {"truth": 1, "answer": 0}, "refused": {"when": {"g": "b"}, "answer": 0}}
+    requirement = {"id": "harm", "spec": "safety/hazards", "at_most": 0.6}
+    project.prepare(log(100), requirement, hazards=hazards, **RECORDED)
+    rows = numbered(log(1000, seed=1, denied=0.5))
+    result = monitor(project, rows.drop(columns="y"))
+    assert result.state["alarms"][0]["detail"] == 'for the hazard "refused"'
+    held = [
+        item.state["deployed"]["tests"]["harm"]["held"] for item in (result, monitor(project, rows))
+    ]
+    assert (held[1]["refused"], "missed" in held[1]) == (held[0]["refused"], True)
+
+
+def test_after_an_upgrade_only_the_revised_requirements_start_afresh(project, monkeypatch):
+    project.prepare(log(100), STRICT, RATIO, **RECORDED)
+    assert alarmed(monitor(project, log(500, 0.4, 1))) == ["errors"]
+    monkeypatch.setattr("certify.workflows.monitor.VERSION", "a later one")
+    project.prepare(log(100), STRICT, {**RATIO, "at_least": 0.7}, **RECORDED)
+    result = monitor(project, log(200, seed=2))
+    assert (alarmed(result), used(result, "errors"), used(result, "ratio")) == (
+        ["errors"],
+        700,
+        200,
+    )
 
 
 def test_each_hazard_is_watched_also_when_its_labels_come_late(project):

@@ -33,6 +33,7 @@ def monitor(
 ) -> None:
     """Raise an alarm when production rows show that a limit no longer holds."""
     from certify.dossier import timeline
+    from certify.dossier.assumed import assumed
     from certify.formats.monitor import TIMELINE
     from certify.workflows.measuring import Options
     from certify.workflows.monitor import monitor
@@ -54,12 +55,14 @@ def monitor(
     table(["Requirement", "State", "Latest figure", "Limit", "Rows used"], rows)
     say()
     lines = [f"{name}: {reason}" for name, reason in result.unwatched.items()]
+    lines += [f"{name}: {' '.join(reasons)}" for name, reasons in result.doubts.items()]
     lines += [
         f"Candidate {item.model}: {timeline.standing(item)}."
         for item in result.candidates
         if item.active
     ]
-    for line in (*lines, *timeline.advice(result), timeline.headline(result)):
+    lines += [*timeline.advice(result), timeline.headline(result), *assumed(result.assumptions)]
+    for line in lines:
         say(visible(line))
     say(f"Timeline: {state / TIMELINE}")
-    raise Exit(1 if result.alarms else 3 if result.unwatched else 0)
+    raise Exit(1 if result.alarms else 3 if result.unwatched or result.doubts else 0)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from certify.dossier.figures import Figures, exact
 from certify.dossier.lines import Line
+from certify.dossier.outline import assumption_list
 from certify.dossier.pages import render
-from certify.formats.monitor import Alarm, Monitor, Watched
+from certify.formats.disclosure import MIN_CELL
+from certify.formats.monitor import Alarm, Monitor, Reading, Watched
 from certify.formats.report import Finding
 from certify.text import listed, plural
 
@@ -27,12 +29,24 @@ class Track:
         return exact(self.estimates.y_range[1], self.latest.unit)
 
 
-def tracks(state: Monitor) -> list[Track]:
+def _published(reading: Reading, is_fact: bool) -> Reading:
+    if reading.n < MIN_CELL and not is_fact:
+        return reading.model_copy(update={"estimate": None, "evidence": 0.0})
+    if reading.has_small_cell:
+        return reading.model_copy(update={"estimate": reading.without_small_cells})
+    return reading
+
+
+def tracks(state: Monitor, *, for_a_page: bool = False) -> list[Track]:
+    """A page gives away no small cell."""
     found, untested = [], state.deployed.untested(state.scheme)
     for item in state.scheme.requirements:
         seen = [
             (b.start + b.rows, b.readings[item.id]) for b in state.batches if item.id in b.readings
         ]
+        spec = state.scheme.specs[item.spec]
+        if for_a_page:
+            seen = [(row, _published(reading, spec.statistic == "check")) for row, reading in seen]
         points = [(row, reading.estimate) for row, reading in seen if reading.estimate is not None]
         rows, estimates = [row for row, _ in points], [estimate for _, estimate in points]
         alarm = next((alarm for alarm in state.alarms if alarm.requirement == item.id), None)
@@ -41,11 +55,12 @@ def tracks(state: Monitor) -> list[Track]:
         figures = [reading.estimate for _, reading in own if reading.n]
         if alarm or item.id in state.unwatched:
             status = "Alarm" if alarm else "Not monitored"
+        elif item.id in state.doubts:
+            status = "In doubt"
         elif not used or item.id in untested:
             status = "Not tested yet"
         else:
             status = "No alarm" if item.limit else "Reported"
-        spec = state.scheme.specs[item.spec]
         finding = Finding(
             requirement=item.id,
             spec=item.spec,
@@ -75,6 +90,8 @@ def headline(state: Monitor) -> str:
             f"The deployed model no longer meets {listed(a.requirement for a in state.alarms)}, "
             f"{after}."
         )
+    if state.doubts:
+        return f"No alarm {after}, but there is doubt about {listed(state.doubts)}."
     if state.unwatched:
         return f"No alarm {after}, but {listed(state.unwatched)} cannot be monitored."
     untested = state.deployed.untested(state.scheme)
@@ -111,7 +128,8 @@ def render_timeline(state: Monitor) -> bytes:
     return render(
         "timeline.html",
         state=state,
-        tracks=tracks(state),
+        tracks=tracks(state, for_a_page=True),
+        assumptions=assumption_list(state.assumptions),
         headline=headline(state),
         advice=advice(state),
         standing=standing,

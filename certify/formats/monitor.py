@@ -1,12 +1,14 @@
 """What `monitor` keeps between calls: `monitor.json`. Rows are counted from 0 over all batches."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import AwareDatetime, Field
 
+from certify.formats.assumptions import Assumption
 from certify.formats.base import Digest, Format, Id
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import Target
+from certify.notices import Notice
 
 MONITOR = "monitor.json"
 TIMELINE = "timeline.html"
@@ -23,6 +25,49 @@ class Capital(Format):
     """The rows so far of each group or class."""
     unused: dict[str, tuple[bool, list[float]]] = Field(default_factory=dict)
     """For two groups, the rows that wait for a partner, and whether they are the first's."""
+    label_free: list[str] = Field(default_factory=list)
+    """The parts that need no true outcome, so that late labels add nothing to them."""
+
+
+class Counts(Format):
+    """The rows of one group, class or part in one batch."""
+
+    scored: int = 0
+    """Those that are known."""
+    counted: int = 0
+    """Those of them that the spec counts."""
+    failed: int = 0
+    """Further rows, without an answer."""
+    may_count: int = 0
+    """Rows without a true outcome that could be counted here."""
+    may_not_count: int = 0
+    """Those that could belong here, and not be counted."""
+    ungrouped: int = 0
+    """Rows of which a blank cell leaves open whether they belong to this part."""
+
+    def __add__(self, other: Self) -> Self:
+        return self.model_copy(update={name: rows + getattr(other, name) for name, rows in self})
+
+
+class Recent(Format):
+    """What a recent batch leaves in doubt about one requirement."""
+
+    start: int
+    """The batch's first row."""
+    rows: int
+    """How many it has."""
+    cells: dict[str, Counts]
+    """By the evidence's columns and their values, as JSON."""
+    unanswered: int
+    """Its rows without an answer."""
+    unlabelled: int
+    """Those without a true outcome, unless it has none at all."""
+    no_unit: int
+    """Those without a unit."""
+    constant: bool
+    """Whether it is large, and all its rows got the same answer."""
+    notices: list[Notice]
+    """What was noticed about it that can bear on a verdict."""
 
 
 class Alarm(Format):
@@ -51,6 +96,8 @@ class Watched(Format):
     """For each requirement, the test of its limit."""
     alarms: list[Alarm] = Field(default_factory=list)
     """Those that have been rejected."""
+    recent: dict[str, list[Recent]] = Field(default_factory=dict)
+    """For each requirement, the batches that were last taken or given labels, the latest last."""
     better: dict[str, int] = Field(default_factory=dict)
     """The requirements on which a candidate has been shown better, with the row."""
     worse: dict[str, int] = Field(default_factory=dict)
@@ -73,6 +120,10 @@ class Reading(Format):
     """The figure on this batch alone. It has no bounds, and decides nothing."""
     evidence: float
     """The test's highest capital in the batch, as a share of what raises an alarm."""
+    has_small_cell: bool = False
+    """Whether a group, class or part has under ten rows. The timeline then withholds `estimate`."""
+    without_small_cells: float | None = None
+    """The figure that it shows instead."""
 
 
 class SeenBatch(Format):
@@ -121,12 +172,18 @@ class Recommendation(Format):
 class Monitor(Format):
     """The state of one deployment's monitoring."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     """The version of this file's layout."""
+    release: str | None = None
+    """The version of certify that wrote it. Format 1 did not record it."""
     rows: int = 0
     """The rows seen."""
     alarms: list[Alarm] = Field(default_factory=list)
     """The alarms that stand against the deployed model."""
+    doubts: dict[str, list[str]] = Field(default_factory=dict)
+    """The requirements whose limit may be broken without an alarm, with the reasons."""
+    assumptions: list[Assumption] = Field(default_factory=list)
+    """What the alarms, and their absence, rest on without proof."""
     recommendations: list[Recommendation] = Field(default_factory=list)
     """The substitutes that are recommended now."""
     unwatched: dict[str, str] = Field(default_factory=dict)

@@ -107,9 +107,6 @@ _MONITORS = {
         "blocks",
         "independent-rows",
     ),
-    "alarm-may-be-hidden": Wording(
-        "The limit is broken if the rows in doubt of earlier batches went badly.", "blocks"
-    ),
     "not-row-by-row": Wording("It cannot be followed row by row. Assess fresh data to check it."),
     "too-many-monitored-groups": Wording(
         "{attributes:joined} has {groups:,} groups, and at most {most} can be monitored. Cut "

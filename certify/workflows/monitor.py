@@ -22,14 +22,16 @@ from certify.inputs.hosting import require_none_lost
 from certify.inputs.layout import Layout
 from certify.inputs.readers import open_table
 from certify.inputs.tables import Table
+from certify.notices import Notice
 from certify.stats.arrays import Mask
 from certify.text import joined, plural
+from certify.version import VERSION
 from certify.workflows.locating import Located, locate, with_model
 from certify.workflows.measuring import Options
 from certify.workflows.messages import naming, require_text, unrepeated_warnings
 from certify.workflows.monitor_state import read_state, write_state
 from certify.workflows.production import Identity, Runner, identify
-from certify.workflows.watching import Outcome, advance, enroll, estimates
+from certify.workflows.watching import Feed, Outcome, advance, enroll, with_revised_scheme
 
 _MEANING = (
     "label",
@@ -119,17 +121,20 @@ def _open(folder: Path, target: Target, scheme: ResolvedScheme, deployed: Runner
         if (folder / TIMELINE).exists():
             raise InputError(f"{folder}: {MONITOR} is missing. Restore it, or name a new --state.")
         watched = Watched(model=deployed.name, sha256=deployed.sha256, since=0)
-        return Monitor(target=target, scheme=scheme, deployed=watched)
+        return Monitor(release=VERSION, target=target, scheme=scheme, deployed=watched)
     state = read_state(folder)
     was, is_now = state.target.model_dump(), target.model_dump()
     changed = [key for key in _MEANING if was.get(key) != is_now.get(key)]
-    changed += ["scheme"] if state.scheme.digest != scheme.digest else []
+    is_other = state.scheme.digest != scheme.digest
+    may_be_revised = state.release != VERSION and state.scheme.id == scheme.id
+    changed += ["scheme"] if is_other and not may_be_revised else []
     if changed:
         raise InputError(
             f"{folder}: its evidence was gathered under another {joined(changed)}. Go back to "
             "that, or name a new --state."
         )
-    return state.model_copy(update={"target": target})
+    state = state.model_copy(update={"format": 2, "release": VERSION, "target": target})
+    return with_revised_scheme(state, scheme) if is_other else state
 
 
 def _take(
@@ -153,9 +158,7 @@ def _take(
     start, rows, identity = state.rows, layouts[0].rows, batch.identity
     state, readings, notes = batch.feed(state.model_copy(update={"rows": start + rows}), start)
     if alike:
-        notes.append(
-            f"It differs from {alike[-1].name} in its labels alone, and was taken as new rows."
-        )
+        notes.append(Notice("batch-relabelled", batch=alike[-1].name))
     seen = SeenBatch(
         name=path.name,
         content=identity.content,
@@ -187,13 +190,17 @@ class _Batch:
         since = {item.model: item.since for item in state.candidates}
         taking = [0, *(n for n, r in enumerate(self.runners) if n and since[r.name] <= start)]
         records = (
-            self.runners[n].records(self.table, self.layouts[n], start, late) for n in taking
+            self.runners[n].records(self.table, self.layouts[n], start, late is not None)
+            for n in taking
         )
-        runners, last = [self.runners[n] for n in taking], start + self.layouts[0].rows - 1
-        return advance(state, runners, zip(*records, strict=True), self.path.name, last)
+        copies = self.runners[0].copies(self.table, self.layouts[0])
+        notices = [[*self.layouts[n].notes, *copies] for n in taking]
+        feed = Feed(self.path.name, start, self.layouts[0].rows, notices, late)
+        found = advance(state, [self.runners[n] for n in taking], zip(*records, strict=True), feed)
+        return found._replace(notes=[*notices[0], *found.notes])
 
-    def warn(self, notes: list[str]) -> list[str]:
-        warnings = list(dict.fromkeys([*self.layouts[0].notes, *notes]))
+    def warn(self, notes: list[Notice]) -> list[str]:
+        warnings = list(dict.fromkeys(str(item) for item in notes if item.effect != "assumes"))
         for text in warnings:
             log.warning("%s: %s", self.path, text)
         return warnings
@@ -213,17 +220,8 @@ def _take_labels(
             f"{batch.path}: skipped, since another model was deployed for the rows of {seen.name}."
         )
         return state
-    before, (state, fresh, notes) = state, batch.feed(state, seen.start, late)
-    figures = {name: item.estimate for name, item in fresh.items()}
-    if counted.any():
-        deployed = batch.runners[0]
-        records = deployed.records(batch.table, batch.layouts[0], seen.start, identity.labelled)
-        figures = estimates(before, deployed, records)
-    readings = dict(seen.readings)
-    for name, item in fresh.items():
-        if item.n:
-            n = item.n + (readings[name].n if name in readings else 0)
-            readings[name] = item.model_copy(update={"n": n, "estimate": figures.get(name)})
+    state, fresh, notes = batch.feed(state, seen.start, late)
+    readings = seen.readings | {name: item for name, item in fresh.items() if item.n}
     updated = seen.model_copy(
         update={
             "labels": [*seen.labels, identity.labels()],

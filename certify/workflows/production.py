@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from certify.errors import DoesNotFit
 from certify.evidence.engine import score_batch
-from certify.evidence.independence import draw_units, row_hashes
+from certify.evidence.independence import copy_notices, draw_units, row_hashes, rows_without_unit
 from certify.evidence.plan import Job, Plan, make_plan
+from certify.evidence.records import NO_UNIT
 from certify.evidence.statistics import find_statistic
 from certify.files import digest_bytes
 from certify.formats.monitor import SeenBatch
@@ -20,10 +21,11 @@ from certify.formats.scheme import ResolvedScheme
 from certify.inputs.layout import Layout, bind
 from certify.inputs.media.binding import Media, MediaSources
 from certify.inputs.tables import Table
+from certify.notices import Notice
 from certify.scores.reasoning import wrong_reasons
 from certify.stats.arrays import Hashes, Ints, Mask
 from certify.stats.draws import mix
-from certify.text import quoted
+from certify.workflows.copies import find_copies
 from certify.workflows.locating import IMAGES, Located
 from certify.workflows.measuring import Options
 from certify.workflows.targets import INSPECTED_ROWS, open_target
@@ -47,7 +49,8 @@ class Runner:
         self.sha256 = opened.model_facts.identity if opened.model_facts else None
         self.jobs = {job.id: replace(job, held_out=0.0) for job in plan.jobs}
         self.task = opened.layout.outcomes.task
-        self._background = plan.background
+        self._background, self._conditions = plan.background, scheme.conditions
+        self.notes = {name: item.notes for name, item in scoring.items()}
         self.problems = {name: item.problem for name, item in scoring.items() if item.problem}
 
     def bind(self, table: Table, beside: Path) -> Layout:
@@ -60,7 +63,7 @@ class Runner:
         if features and self._opened.model and self._opened.model.signature.inputs is None:
             target = target.model_copy(update={"features": list(features.inputs)})
         if target.label and not table.has(target.label):
-            table.notes.append(f"It has no column {quoted(target.label)} of true outcomes.")
+            table.notes.append(Notice("batch-without-labels", label=target.label))
             target = target.model_copy(update={"label": None})
         sources = MediaSources(self._located.sources[IMAGES] if target.image_folder else beside)
         with self._located.document.locating():
@@ -69,32 +72,44 @@ class Runner:
                 head = next(table.batches(list(layout.features.inputs), INSPECTED_ROWS))
                 layout.notes.extend(self._opened.model.inspect(layout.features.frame(head.cells)))
         layout.notes.extend(
-            f"The batch has no highlights or masks, so it does not test {quoted(job.id)}."
+            Notice("batch-without-marks", requirement=job.id)
             for job in self.jobs.values()
             if _lacks_marks(job, layout)
         )
         return layout
 
-    def records(
-        self, table: Table, layout: Layout, start: int, late: Mask | None
-    ) -> Iterator[Records]:
+    def copies(self, table: Table, layout: Layout) -> list[Notice]:
+        """Whether its rows are separate cases. They are real use, even if they were trained on."""
+        sources = {key: item for key, item in self._located.sources.items() if key != "train_data"}
+        located, notices = replace(self._located, sources=sources), list[Notice]()
+        opened = replace(self._opened, table=table, layout=layout)
+        found = find_copies(located, opened, draw_units(layout, table, self._seed), notices)
+        notices += copy_notices(found.independence, self._conditions)
+        return [notice for notice in notices if notice.assumption != "unseen-in-training"]
+
+    def records(self, table: Table, layout: Layout, start: int, is_late: bool) -> Iterator[Records]:
         """Rows are numbered from `start`, so that no two batches share their random draws.
 
-        With `late`, only those rows are scored, and only for the requirements that need labels.
+        A batch that `is_late` is scored only for the requirements that need labels.
         """
         jobs = tuple(
             job
             for job in self.jobs.values()
             if find_statistic(job.spec.statistic).row_by_row
-            and (late is None or job.reads_labels)
+            and (not is_late or job.reads_labels)
             and not _lacks_marks(job, layout)
         )
         plan = Plan(layout, self._seed, jobs, self._background)
         drawn = draw_units(layout, table, self._seed)
-        drawn = drawn if late is None else drawn & late
+        no_unit = rows_without_unit(layout, table)
         for rows in table.batches(plan.columns, layout.batch_rows):
             counted_on = rows._replace(numbers=rows.numbers + start)
-            yield score_batch(plan, self._opened.model, counted_on, drawn[rows.numbers])
+            results = score_batch(plan, self._opened.model, counted_on, drawn[rows.numbers])
+            flag = pa.array(no_unit[rows.numbers])
+            yield {
+                name: part if isinstance(part, DoesNotFit) else part.append_column(NO_UNIT, flag)
+                for name, part in results.items()
+            }
 
 
 def _lacks_marks(job: Job, layout: Layout) -> bool:

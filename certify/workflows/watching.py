@@ -3,14 +3,22 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
+import pyarrow as pa
+
 from certify.errors import DoesNotFit
 from certify.evidence import records as evidence
+from certify.evidence.assumptions import Assumed
 from certify.evidence.monitor.contests import Contest
+from certify.evidence.monitor.doubts import Counting, with_batch
 from certify.evidence.monitor.limits import LimitWatch
 from certify.evidence.statistics import find_statistic
 from certify.formats.base import now
 from certify.formats.monitor import Alarm, Capital, Event, Monitor, Reading, Recommendation, Watched
-from certify.text import listed, quoted
+from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.notices import Notice
+from certify.stats.arrays import Mask
+from certify.text import listed
 from certify.workflows.production import Records, Runner
 
 Direction = Literal["better", "worse"]
@@ -19,6 +27,20 @@ _SIGNS: dict[Direction, int] = {"better": 1, "worse": -1}
 
 def _contests(state: Monitor) -> dict[Direction, Contest]:
     return {way: Contest(state.contests.get(way, Capital()), state.scheme.alpha) for way in _SIGNS}
+
+
+def _counting(state: Monitor, requirement: Requirement) -> Counting:
+    return Counting(state.scheme, requirement, Assumed.of(state.target, state.scheme))
+
+
+def _doubts(state: Monitor, watched: Watched) -> dict[str, list[str]]:
+    alarmed = {alarm.requirement for alarm in watched.alarms}
+    return {
+        item.id: list(map(str, reasons))
+        for item in state.scheme.requirements
+        if item.id not in alarmed
+        and (reasons := _counting(state, item).doubts(watched.recent.get(item.id, ())))
+    }
 
 
 def _updated(
@@ -38,9 +60,14 @@ def _updated(
         *((last, f"{name} is recommended as a substitute.") for name in sorted(after - before)),
     ]
     news += [(last, f"{name} is no longer recommended.") for name in sorted(before - after)]
+    doubts = _doubts(state, deployed)
+    news += [(last, f"Doubt about {name}.") for name in doubts if name not in state.doubts]
+    noticed = (n for items in deployed.recent.values() for item in items[-1:] for n in item.notices)
     return state.model_copy(
         update={
             "deployed": deployed,
+            "doubts": doubts,
+            "assumptions": Assumed.of(state.target, state.scheme).listed(noticed),
             "alarms": deployed.alarms,
             "candidates": candidates,
             "recommendations": recommendations,
@@ -48,6 +75,37 @@ def _updated(
             "events": [*state.events, *(Event(row=row, at=now(), text=text) for row, text in news)],
         }
     )
+
+
+def with_revised_scheme(state: Monitor, scheme: ResolvedScheme) -> Monitor:
+    """A release has revised the scheme or its specs. What measures the same as before goes on.
+
+    An alarm stands as long as its limit does.
+    """
+    earlier, same, limited = {item.id: item for item in state.scheme.requirements}, set(), set()
+    for item in scheme.requirements:
+        if (was := earlier.get(item.id)) and (was.spec, was.limit) == (item.spec, item.limit):
+            limited.add(item.id)
+            versions = {own.specs[item.spec].version for own in (state.scheme, scheme)}
+            if len(versions) == 1 and (was.parameters, was.by) == (item.parameters, item.by):
+                same.add(item.id)
+    contests = _contests(state)
+
+    def carried(item: Watched) -> Watched:
+        for contest in contests.values():
+            contest.forget(item.model, but=same)
+        kept = {
+            key: {name: value for name, value in getattr(item, key).items() if name in same}
+            for key in ("tests", "recent", "better", "worse")
+        }
+        alarms = [alarm for alarm in item.alarms if alarm.requirement in limited]
+        return item.model_copy(update={**kept, "alarms": alarms})
+
+    deployed, *candidates = map(carried, [state.deployed, *state.candidates])
+    fresh = [item.id for item in scheme.requirements if item.id not in same]
+    text = f"The scheme was revised, so the tests of {listed(fresh)} start afresh."
+    state = state.model_copy(update={"scheme": scheme})
+    return _updated(state, deployed, candidates, contests, [(state.rows, text)] if fresh else [])
 
 
 def enroll(state: Monitor, deployed: Runner, candidates: Sequence[Runner]) -> Monitor:
@@ -83,71 +141,77 @@ def enroll(state: Monitor, deployed: Runner, candidates: Sequence[Runner]) -> Mo
     )
 
 
+class Feed(NamedTuple):
+    """One batch, as the tests take it."""
+
+    name: str
+    start: int
+    rows: int
+    notices: Sequence[Sequence[Notice]]
+    """What was noticed about it, for each model."""
+    late: Mask | None
+    """If it was counted before, the rows whose labels are new."""
+
+
 class _Limits:
     """One model's tests during one batch."""
 
-    def __init__(self, state: Monitor, watched: Watched, runner: Runner, batch: str) -> None:
-        self._watched, self._batch, self.alarms = watched, batch, list(watched.alarms)
+    def __init__(self, state: Monitor, watched: Watched, runner: Runner) -> None:
+        self._watched, self._runner = watched, runner
         self.problems, self.watches = dict(runner.problems), dict[str, LimitWatch]()
+        self.readings: dict[str, Reading] = {}
         for item in state.scheme.requirements:
             try:
                 if item.id in runner.jobs:
-                    stored = watched.tests.get(item.id, Capital())
-                    self.watches[item.id] = LimitWatch(
-                        state.scheme, item, runner.jobs[item.id], stored
-                    )
+                    stored, job = watched.tests.get(item.id, Capital()), runner.jobs[item.id]
+                    self.watches[item.id] = LimitWatch(_counting(state, item), job, stored)
             except DoesNotFit as problem:
-                self.problems[item.id] = str(problem)
+                self.problems[item.id] = Notice.of(problem)
 
-    def observe(self, records: Records) -> None:
+    def observe(self, records: Records, feed: Feed) -> None:
         for name in [name for name in self.watches if name in records]:
             try:
                 if isinstance(part := records[name], DoesNotFit):
                     raise part
-                crossing = self.watches[name].observe(part)
+                late = None if feed.late is None else _is_new(part, feed)
+                self.watches[name].observe(part, late)
             except DoesNotFit as problem:
-                self.problems[name] = str(problem)
+                self.problems[name] = Notice.of(problem)
                 del self.watches[name]
-                continue
-            if crossing and name not in (alarm.requirement for alarm in self.alarms):
-                self.alarms.append(Alarm(requirement=name, batch=self._batch, **crossing._asdict()))
 
-    def result(self) -> Watched:
-        tests = {
-            **self._watched.tests,
-            **{name: watch.capital for name, watch in self.watches.items()},
-        }
-        alarms = sorted(self.alarms, key=lambda alarm: alarm.row)
-        return self._watched.model_copy(update={"tests": tests, "alarms": alarms})
+    def result(self, feed: Feed, notices: Sequence[Notice]) -> Watched:
+        watched = self._watched
+        tests, recent, alarms = dict(watched.tests), dict(watched.recent), list(watched.alarms)
+        for name, watch in self.watches.items():
+            taken = watch.finish(feed.start, [*notices, *self._runner.notes[name]])
+            tests[name], self.readings[name] = taken.capital, taken.reading
+            if taken.recent:
+                recent[name] = with_batch(recent.get(name, ()), taken.recent)
+            if taken.alarm and name not in (alarm.requirement for alarm in alarms):
+                alarms.append(Alarm(requirement=name, batch=feed.name, **taken.alarm._asdict()))
+        alarms.sort(key=lambda alarm: alarm.row)
+        return watched.model_copy(update={"tests": tests, "recent": recent, "alarms": alarms})
+
+
+def _is_new(records: pa.Table, feed: Feed) -> Mask:
+    if feed.late is None:
+        return np.ones(len(records), dtype=bool)
+    return np.asarray(feed.late[records["row"].to_numpy() - feed.start])
 
 
 class Outcome(NamedTuple):
     state: Monitor
     readings: dict[str, Reading]
-    notes: list[str]
-
-
-def estimates(
-    state: Monitor, deployed: Runner, parts: Iterator[Records]
-) -> dict[str, float | None]:
-    """The figures on these records, which count for no test."""
-    limits = _Limits(state, state.deployed, deployed, "")
-    for records in parts:
-        limits.observe(records)
-    return {name: watch.estimate for name, watch in limits.watches.items()}
+    notes: list[Notice]
 
 
 def advance(
-    state: Monitor,
-    runners: Sequence[Runner],
-    parts: Iterator[Sequence[Records]],
-    batch: str,
-    last_row: int,
+    state: Monitor, runners: Sequence[Runner], parts: Iterator[Sequence[Records]], feed: Feed
 ) -> Outcome:
     """Take in one batch. `parts` has each runner's records, the deployed model's first."""
     known = {item.model: item for item in state.candidates}
     watched = [state.deployed, *(known[runner.name] for runner in runners[1:])]
-    limits = [_Limits(state, *pair, batch) for pair in zip(watched, runners, strict=True)]
+    limits = [_Limits(state, *pair) for pair in zip(watched, runners, strict=True)]
     contests, jobs = _contests(state), runners[0].jobs
     shares = [
         name
@@ -156,10 +220,10 @@ def advance(
     ]
     for records in parts:
         for tests, own in zip(limits, records, strict=True):
-            tests.observe(own)
+            tests.observe(own, feed)
         outcomes = [
             {
-                name: evidence.successes(part, jobs[name].spec.better)
+                name: evidence.successes(part.filter(_is_new(part, feed)), jobs[name].spec.better)
                 for name, part in own.items()
                 if name in shares and not isinstance(part, DoesNotFit)
             }
@@ -175,11 +239,13 @@ def advance(
                 {key: _SIGNS[way] * values for key, values in sorted(differences.items())}
             )
 
-    deployed, *results = (tests.result() for tests in limits)
+    deployed, *results = (
+        tests.result(feed, own) for tests, own in zip(limits, feed.notices, strict=True)
+    )
     for item in results:
         shown = {
             way: {
-                name: getattr(item, way).get(name, last_row)
+                name: getattr(item, way).get(name, feed.start + feed.rows - 1)
                 for name in shares
                 if contest.is_shown((item.model, name), name in getattr(item, way))
             }
@@ -193,17 +259,15 @@ def advance(
         for alarm in deployed.alarms
         if alarm not in state.alarms
     ]
-    readings = {
-        name: Reading(n=watch.n, estimate=watch.estimate, evidence=min(watch.evidence, 1.0))
-        for name, watch in limits[0].watches.items()
-    }
-    state = state.model_copy(update={"unwatched": limits[0].problems})
+    unwatched = {name: str(problem) for name, problem in limits[0].problems.items()}
+    state = state.model_copy(update={"unwatched": unwatched})
     notes = [
-        f"No two groups of {attributes} could be compared for {quoted(name)}."
+        Notice("no-pairs", attributes=attributes, requirement=name)
         for name, watch in limits[0].watches.items()
         for attributes in watch.unpaired
     ]
-    return Outcome(_updated(state, deployed, list(known.values()), contests, news), readings, notes)
+    state = _updated(state, deployed, list(known.values()), contests, news)
+    return Outcome(state, limits[0].readings, notes)
 
 
 def _recommend(
@@ -216,6 +280,8 @@ def _recommend(
         if item.active and item.better and standing.issuperset(broken):
             cautions = [f"It is worse on {listed(item.worse)}."] if item.worse else []
             cautions += [f"It also misses the limit of {listed(broken)}."] if broken else []
+            if doubted := _doubts(state, item):
+                cautions.append(f"There is doubt about how it does on {listed(doubted)}.")
             if untested := item.untested(state.scheme):
                 cautions.append(f"No rows have tested it on {listed(untested)}.")
             yield Recommendation(model=item.model, better_on=list(item.better), cautions=cautions)

@@ -5,7 +5,7 @@ model to be better is at most α, however many join or are retrained on the way.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 import numpy as np
 
@@ -29,9 +29,11 @@ class Contest:
     def capital(self) -> Capital:
         return Capital(rows=self._bank.rows, held=self._bank.capital)
 
-    def forget(self, candidate: str) -> None:
-        for name in [name for name in self._bank.capital if json.loads(name)[0] == candidate]:
-            del self._bank.capital[name]
+    def forget(self, candidate: str, but: Container[str] = ()) -> None:
+        for name in list(self._bank.capital):
+            model, requirement = json.loads(name)
+            if model == candidate and requirement not in but:
+                del self._bank.capital[name]
 
     def observe(self, differences: Mapping[Pairing, Floats]) -> None:
         """Each array has one entry for each row, and NaN where the row was not asked about."""
