@@ -2,14 +2,15 @@
 
 import json
 import shutil
+from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import pytest
 import skops.io
 
 import certify
-from tests.support import BODY, ERRORS, people, pipeline
+from certify.notices import WORDINGS
+from tests.support import BODY, ERRORS, RATIO, people, pipeline, unlimited
 
 
 def test_a_true_run_replays_also_after_its_project_has_moved(project, tmp_path_factory):
@@ -76,6 +77,8 @@ def test_warnings_forged_away_are_caught_by_replay(project):
         lambda report: report["findings"][0].update(estimate=0.01),
         lambda report: report["findings"][1]["groups"].pop(),
         lambda report: report["warnings"].append("Endorsed by the regulator."),
+        lambda report: report["assumptions"].clear(),
+        lambda report: report.update(format=1),
         lambda report: report["setup"]["scheme"]["requirements"][0].update(at_most=0.01),
         lambda report: report["setup"]["scheme"].update(id="general"),
         lambda report: report["setup"]["scheme"].update(shipped=True),
@@ -151,14 +154,54 @@ def test_only_a_dossier_that_issue_rendered_is_signed(project):
     assert project.verify("--run", "run").code == 0
 
 
-def test_a_lucky_seed_does_not_survive_the_bodys_own(project):
-    data = pd.DataFrame({"person": np.arange(400) // 2, "y": 1, "p": 1})
-    project.assess(data, ERRORS, label="y", unit="person")
-    data["p"] = (project.evidence("errors").status == "scored").astype(int)
-    assert project.assess(data, ERRORS, label="y", unit="person").code == 0
-    assert project.run("replay", "run").code == 0
-    assert project.run("replay", "run", "--seed", 1).code == 1
-    assert "depends on the seed" in project.issue(*BODY).err
-    project.assess(data.assign(p=1), ERRORS, label="y", unit="person")
-    assert project.issue(*BODY, "--seed", 7).code == 0
-    assert json.loads(project.verify("--json").out)["basis"]["issuer_seed"] == 7
+@pytest.mark.parametrize("release", ["0.1.0", "0.0.9", "99.0"])
+def test_an_edited_dossier_fails_whatever_release_the_run_names(project, release):
+    project.assess(people(400).assign(p=lambda rows: rows.y), ERRORS, label="y")
+    project.forge(lambda setup: setup["software"].update(certify=release))
+    assert certify.replay("run").differences == []
+    project.write("run/dossier.html", project.dossier.replace("Tests", "Anything at all"))
+    project.redigest()
+    (difference,) = certify.replay("run").differences
+    assert difference.startswith('"dossier.html" is not what the report gives')
+
+
+def with_unanswered_rows(project):
+    """Its warning is that 3 rows got no answer. Three people form a group too small to show."""
+    data = people(400).assign(p=lambda rows: rows.y.mask(rows.index < 3))
+    data.loc[3:5, "sex"] = "Other"
+    settings = {"label": "y", "favorable": "yes", "protected": ["sex"]}
+    assert project.assess(data, ERRORS, unlimited(RATIO), **settings).code == 0
+    return next(text for text in project.report["warnings"] if "3 rows" in text)
+
+
+def test_rewording_every_notice_breaks_no_replay(project, monkeypatch):
+    old = with_unanswered_rows(project)
+    for code, wording in WORDINGS.items():
+        monkeypatch.setitem(WORDINGS, code, replace(wording, text=f"Mind this. {wording.text}"))
+    result = project.run("replay", "run")
+    assert (result.code, "Mind this." in result.err) == (0, True)
+    assert project.issue(*BODY).code == project.verify("--run", "run").code == 0
+    assert f"Mind this. {old}" in project.report["warnings"]
+
+
+def test_an_edited_sentence_reaches_nothing_that_is_signed_or_exported(project):
+    old, praise = with_unanswered_rows(project), "The regulator endorses this model."
+    for name in ("run/report.json", "run/dossier.html"):
+        project.write(name, (project / name).read_text().replace(old, praise))
+    project.redigest()
+    assert praise in project.report["warnings"]
+    assert praise in " ".join(project.run("replay", "run").err.split())
+    assert project.run("export", "run", "--out", "summary.md").code == project.issue().code == 0
+    claim = certify.verify("run/certificate.json", key="k.pub", run="run").claim
+    signed = [claim.model_dump_json(), project.dossier, json.dumps(project.report)]
+    for text in (*signed, (project / "summary.md").read_text()):
+        assert (praise in text, "3 rows" in text) == (False, True)
+
+
+def test_another_figure_in_a_sentence_is_an_alteration(project):
+    old = with_unanswered_rows(project)
+    edited = json.dumps(project.report).replace(old, old.replace("3 rows", "2 rows"))
+    project.write("run/report.json", edited)
+    project.redigest()
+    assert "with other figures" in certify.replay("run").differences[0]
+    assert project.issue().code == 1

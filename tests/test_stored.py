@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 from base64 import b64decode
+from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
@@ -46,12 +47,36 @@ def test_its_certificates_keep_their_standing(stored):
         certify.verify("withdrawn.json", **stored.checks)
 
 
-def test_its_run_opens_and_replays(stored, monkeypatch):
-    monkeypatch.setattr("certify.workflows.replay.VERSION", "a later one")
+def test_its_run_opens_and_only_the_requirement_with_a_changed_spec_needs_a_new_assessment(stored):
     assert certify.load_report("run").verdict == "pass"
-    assert certify.replay("run").differences == []
+    result = certify.replay("run")
+    assert (list(result.outdated), result.is_only_outdated) == (["protected-variance"], True)
+    assert (result.reproduced, result.compared) == (False, 1500)
+    said = stored.run("replay", "run")
+    assert (said.code, "Assess the model again" in said.out) == (1, True)
+    assert "fairness/protected-variance version 1" in " ".join(said.out.split())
     assert stored.run("export", "run", "--out", "summary.md").code == 0
+    assert "This run is outdated" in (stored / "summary.md").read_text()
     assert stored.run("check", "target.yaml", "trust.json").code == 0
+
+
+def test_its_run_is_compared_with_a_new_assessment(stored):
+    assert stored.run("assess", "target.yaml", "--scheme", "general", "--out", "new").code == 0
+    changes = json.loads(stored.run("diff", "run", "new", "--json").out)
+    trends = {item["requirement"]: item["trend"] for item in changes["findings"]}
+    assert trends.pop("protected-variance") == "not comparable"
+    assert set(trends.values()) == {"same"}
+    assert changes["answers"] == {"compared": 1500, "changed": 0}
+    assert [item["id"] for item in changes["new_assumptions"]] == ["unseen-in-training"]
+    assert "altered" not in " ".join(changes["cautions"])
+
+
+def test_its_run_is_not_signed_again_under_a_changed_spec(stored, monkeypatch):
+    day = datetime.fromisoformat(stored.checks["at"] + "T23:00Z")
+    monkeypatch.setattr("certify.workflows.issue.now", lambda: day)
+    result = stored.issue("--out", "again.json")
+    assert (result.code, "protected-variance: its spec has changed" in result.err) == (1, True)
+    assert certify.verify("run/certificate.json", run="run", **stored.checks)
 
 
 def test_its_registry_is_whole_and_takes_further_events(stored):

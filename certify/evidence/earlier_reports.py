@@ -35,14 +35,19 @@ _OWN_WARNINGS = re.compile(
 
 def changed_specs(report: Report) -> dict[str, str]:
     """Return a sentence for each requirement that this release measures otherwise."""
-    scheme, found = report.setup.scheme, {}
-    for item in catalog.outdated(scheme):
-        current = catalog.specs().get(item.spec)
-        now = f"has version {current.version}" if current else "no longer has it"
-        found[item.id] = (
-            f"{item.id}: its spec has changed. The run used {item.spec} version "
-            f"{scheme.specs[item.spec].version}, and this release {now}."
-        )
+    scheme, shipped, found = report.setup.scheme, catalog.specs(), {}
+    outdated = catalog.outdated(scheme)
+    revised = {spec.score for spec in shipped.values() if spec.version > 1}
+    for item in scheme.requirements:
+        spec = scheme.specs[item.spec]
+        if item in outdated:
+            now = f"has version {shipped[spec.id].version}" if spec.id in shipped else "lacks it"
+            found[item.id] = (
+                f"{item.id}: its spec has changed. The run used {spec.id} version {spec.version}, "
+                f"and this release {now}."
+            )
+        elif report.format == 1 and spec.id not in shipped and spec.score in revised:
+            found[item.id] = f"{item.id}: its spec uses the score {spec.score}, which has changed."
     return found
 
 
@@ -58,9 +63,9 @@ def changed_verdict(stored: Finding, today: Finding) -> dict[str, str]:
 def changed_verdicts(run: Path, report: Report) -> dict[str, str]:
     """Judge the stored evidence by today's rules. Only a replay finds the doubts that it lacks."""
     setup, found = report.setup, dict[str, str]()
-    outdated = catalog.outdated(setup.scheme)
+    changed = changed_specs(report)
     for asked, stored in zip(setup.scheme.requirements, report.findings, strict=True):
-        if asked not in outdated:
+        if asked.id not in changed:
             found |= changed_verdict(stored, derive_finding(run, Terms(asked, setup)))
     return found
 
@@ -75,11 +80,11 @@ def miscounts(run: Path, report: Report) -> Iterator[str]:
         "evidence": {name: digest_file(run / name) for name in names},
     }
     yield from differing_values({key: getattr(report, key) for key in whole}, whole)
-    outdated = catalog.outdated(setup.scheme)
+    changed = changed_specs(report)
     for index, asked in enumerate(setup.scheme.requirements):
         terms, place = Terms(asked, setup, ("labels-missing-at-random",)), f"findings[{index}]"
         stored = report.findings[index]
-        if asked not in outdated or terms.spec.statistic in _COUNTING:
+        if asked.id not in changed or terms.spec.statistic in _COUNTING:
             old, new = _lasting(stored, derive_finding(run, terms), terms)
             yield from differing_values(old, new, place)
         if not _verdict_follows(stored, terms):
