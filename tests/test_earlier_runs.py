@@ -116,6 +116,7 @@ def test_an_edited_dossier_fails_replay(project, earlier, old, new):
 def test_an_edited_summary_of_a_bias_audit_fails_replay(project, earlier):
     earlier("bias-audit")
     page = (project / "run/summary.html").read_text()
+    assert "0.923" in page
     project.write("run/summary.html", page.replace("0.923", "0.983"))
     project.redigest()
     assert '"summary.html" is not what the report gives' in certify.replay("run").differences[0]

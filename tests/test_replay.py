@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -177,7 +176,7 @@ def with_unanswered_rows(project):
 def test_rewording_every_notice_breaks_no_replay(project, monkeypatch):
     old = with_unanswered_rows(project)
     for code, wording in WORDINGS.items():
-        monkeypatch.setitem(WORDINGS, code, replace(wording, text=f"Mind this. {wording.text}"))
+        monkeypatch.setitem(WORDINGS, code, wording._replace(text=f"Mind this. {wording.text}"))
     result = project.run("replay", "run")
     assert (result.code, "Mind this." in result.err) == (0, True)
     assert project.issue(*BODY).code == project.verify("--run", "run").code == 0

@@ -8,9 +8,10 @@ the warnings and the digests must be where they belong.
 import json
 import re
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import chain
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -121,9 +122,9 @@ def _gives_figures(lines: list[Line], found: Finding, asked: Requirement, ranged
     )
 
 
-def _scaled(*values: Iterable[float]) -> list[float]:
+def _scaled(values: Iterable[float]) -> list[float]:
     """Return each value as a number and as a percentage, in order."""
-    return sorted({abs(value) * scale for value in chain(*values) for scale in (1, 100)})
+    return sorted({abs(value) * scale for value in values for scale in (1, 100)})
 
 
 def _is_among(shown: str, figures: list[float], within: float = 1 - 1e-6) -> bool:
@@ -137,15 +138,20 @@ def _strange_lines(
     page: Page, report: Report, phrases: list[str], by_finding: bool
 ) -> Iterator[str]:
     pieces = sorted(filter(None, map(words, {*phrases, *_texts(report)})))
-    shared = list(_shared_figures(report))
-    own = [list(_own_figures(report, index)) for index in range(len(report.findings))]
-    figures: dict[int | None, list[float]] = dict(enumerate(_scaled(shared, x) for x in own))
-    figures[None] = _scaled(shared) if by_finding else _scaled(shared, *own)
-    for line in page.lines:
-        said = words(re.sub(r"«(good|bad|open|plain) ", " ", line.text))
-        is_tick = line.tag.startswith('text class="tick"') and _FIGURE.fullmatch(" ".join(said))
-        if not (is_tick or _is_made_of(said, pieces, figures.get(line.finding, []))):
-            yield f"it says {quoted(' '.join(line.text.split()))}"
+    shared, indices = list(_shared_figures(report)), range(len(report.findings))
+    for scope in (None, *indices):
+        own = [scope] if scope is not None else () if by_finding else indices
+        figures, rows = _figures_of(report, own, shared)
+        for line in (line for line in page.lines if line.finding == scope):
+            said = words(re.sub(r"«(good|bad|open|plain) ", " ", line.text))
+            if line.tag.startswith('text class="tick"') and _FIGURE.fullmatch(" ".join(said)):
+                continue
+            is_row = line.tag == "tr" and not re.search("[«…]", line.text)
+            names = [said[:end] for end in range(1, len(said)) if is_row and said[:end] in rows]
+            if not _is_made_of(said, pieces, rows[names[-1]] if names else figures):
+                yield f"it says {quoted(' '.join(line.text.split()))}"
+    if any(line.finding not in (None, *indices) for line in page.lines):
+        yield "it has a finding that the report lacks"
 
 
 def _is_made_of(said: Words, pieces: list[Words], figures: list[float]) -> bool:
@@ -199,14 +205,27 @@ def _shared_figures(report: Report) -> Iterator[float]:
     yield from (setup.scheme.alpha, len(report.warnings), (found.in_training or 0) / found.drawn)
 
 
-def _own_figures(report: Report, index: int) -> Iterator[float]:
-    found, asked = report.findings[index], report.setup.scheme.requirements[index]
-    scoring, spec = report.setup.scoring[asked.id], report.setup.scheme.specs[asked.spec]
-    yield from _numbers([item.model_dump(mode="json") for item in (found, asked, scoring)])
-    yield from (spec.version, len(found.groups), found.row_counts.excluded - scoring.held_out)
-    for names in {tuple(item.group) for item in found.groups}:
-        groups = [item for item in found.groups if tuple(item.group) == names]
-        best = max((item.rate or 0 for item in groups if not item.excluded), default=0)
-        yield from (item.rate / best for item in groups if item.rate is not None and best)
-        rows = [((item.n or 0) + item.failed, None in item.group.values()) for item in groups]
-        yield from (sum(n for n, _ in rows), sum(n for n, is_unknown in rows if is_unknown))
+def _figures_of(
+    report: Report, indices: Iterable[int], shared: list[float]
+) -> tuple[list[float], dict[Words, list[float]]]:
+    """Return these findings' figures, and those for a row that starts with a group's name."""
+    every, rows = list(shared), defaultdict[Words, list[float]](list)
+    for index in indices:
+        found, asked = report.findings[index], report.setup.scheme.requirements[index]
+        scoring, spec = report.setup.scoring[asked.id], report.setup.scheme.specs[asked.spec]
+        every += _numbers([item.model_dump(mode="json") for item in (found, asked, scoring)])
+        every += (spec.version, len(found.groups), found.row_counts.excluded - scoring.held_out)
+        for _, members in groupby(found.groups, lambda item: list(item.group)):
+            groups = list(members)
+            best = max((item.rate or 0 for item in groups if not item.excluded), default=0)
+            sizes = [((item.n or 0) + item.failed, None in item.group.values()) for item in groups]
+            every += (sum(n for n, _ in sizes), sum(n for n, is_unknown in sizes if is_unknown))
+            for item in groups:
+                name = " ".join(value or "not recorded" for value in item.group.values())
+                own = [*_numbers(item.model_dump()), (item.rate or 0) / (best or 1)]
+                rows[words(_printed(name))] += own
+                every += own
+        for case in found.cases:  # A row's number can be a group's name too.
+            if (number := words(str(case.row))) in rows:
+                rows[number] += _numbers(case.model_dump())
+    return _scaled(every), {name: _scaled(own) for name, own in rows.items()}
