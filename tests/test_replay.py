@@ -78,6 +78,7 @@ def test_warnings_forged_away_are_caught_by_replay(project):
         lambda report: report["warnings"].append("Endorsed by the regulator."),
         lambda report: report["assumptions"].clear(),
         lambda report: report.update(format=1),
+        lambda report: report["setup"]["software"].update(note="Endorsed by the regulator"),
         lambda report: report["setup"]["scheme"]["requirements"][0].update(at_most=0.01),
         lambda report: report["setup"]["scheme"].update(id="general"),
         lambda report: report["setup"]["scheme"].update(shipped=True),

@@ -1,5 +1,6 @@
 """Opens a run that anyone may have edited, and checks all that can be checked without the data."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -147,6 +148,9 @@ def _check_target(setup: Setup) -> None:
             raise SettingError(f"The report has two names for its {key}.")
     if set(map(loose_key, setup.outcomes.favorable)) != set(map(loose_key, setup.target.favorable)):
         raise SettingError("The report has two different favorable outcomes.")
+    for name, version in setup.software.items():  # No replay can confirm these.
+        if not re.fullmatch(r"[\w.-]{1,40} [\w.+!-]{1,60}", f"{name} {version}"):
+            raise SettingError(f"The report's software {quoted(name)} is no library and version.")
 
 
 def _check_scheme(report: Report) -> None:
