@@ -168,7 +168,7 @@ def test_images_without_a_box_are_counted_and_not_guessed(pictured, honest):
     pictured.write("boxes.csv", boxes)
     report = assess(honest, pictured.data, REASONS, **BOXES)
     counts = report.findings[0].row_counts
-    assert (counts.scored, counts.not_applicable, counts.unlabelled) == (69, 20, 11)
+    assert (counts.scored, counts.not_applicable, counts.unlabelled) == (69, 0, 31)
     assert report.verdict == "inconclusive"
 
 
@@ -258,6 +258,48 @@ def test_corruption_fails_a_model_that_reads_brightness_and_spares_one_that_read
     assert (found.verdict, found.highest) == ("fail", {"corruption": "brightness"})
 
 
+@pytest.mark.parametrize("way", [1, -1])
+def test_every_image_is_made_both_lighter_and_darker(project, way):
+    for at in range(20):
+        Image.new("L", (16, 16), 120 + at // 2).save(project / f"{at}.png")
+    data = pd.DataFrame({"file": [f"{at}.png" for at in range(20)], "y": "upright"})
+    one_sided = linear(way * np.ones((16, 16)), -way * 256 * (125 + way * 15) / 255)
+    found = assess(one_sided, data, CORRUPTION).findings[0]
+    assert (found.estimate, found.highest) == (1, {"corruption": "brightness"})
+
+
+class Masked(nn.Module):
+    """Rounding hides the gradient of one linear model, and a faint other one stands in for it."""
+
+    def __init__(self, real, decoy):
+        super().__init__()
+        self.real, self.decoy = real, decoy
+
+    def forward(self, images):
+        return self.real(torch.round(255 * images) / 255) + 1e-3 * self.decoy(images)
+
+
+def test_a_model_that_misleads_gradients_does_not_pass_the_attack(pictured):
+    """Two levels for each pixel move the logit by up to 6.4, and random ones by about 0.25."""
+    weights, decoy = np.random.default_rng(0).normal(size=(2, SIDE, SIDE))
+    logits = (np.round(255 * shapes(100, 1)[0]) / 255 * weights).sum(axis=(1, 2))
+    data = pictured.data[np.abs(logits - np.median(logits)) < 1.5]
+    real = linear(weights, 3 - np.median(logits))
+    assert assess(real, data, ATTACK).findings[0].estimate == 1
+    assert assess(Masked(real, linear(decoy)), data, ATTACK).verdict == "inconclusive"
+
+
+def test_the_attack_reaches_a_class_that_is_not_the_runner_up(pictured):
+    """The first two logits are fixed. Two levels for each pixel raise the third by 8."""
+    layer = nn.Linear(SIDE * SIDE, 3)
+    layer.weight.data = torch.tensor([0.0, 0, 1])[:, None].repeat(1, SIDE * SIDE)
+    layer.bias.data = torch.tensor([1.0, 0.5, -4 - SIDE * SIDE * 128 / 255])
+    Image.new("L", (SIDE, SIDE), 128).save(pictured / "gray.png")
+    data = pd.DataFrame({"file": ["gray.png"], "y": KINDS[0]})
+    report = assess(nn.Sequential(nn.Flatten(), layer), data, ATTACK, classes=KINDS[:3])
+    assert report.findings[0].estimate == 1
+
+
 def save(network, path, example):
     if path.name == "script.pt":
         torch.jit.script(network).save(path)
@@ -330,13 +372,28 @@ def test_an_image_run_covers_its_files_shows_them_on_request_and_is_signed(pictu
     assert (result.code, "is not the one that was assessed" in result.out) == (1, True)
 
 
-def test_blank_and_sweeping_masks_are_signed_warnings(pictured, honest):
+def test_blank_and_sweeping_masks_count_as_unlabelled(pictured, honest):
     for name, value in (("none", 0), ("all", 255)):
         Image.new("L", (SIDE, SIDE), value).save(pictured / f"{name}.png")
     data = pictured.data[:10].assign(mask=["none.png"] * 3 + ["all.png"] * 7)
-    warnings = " ".join(assess(honest, data, REASONS, reasoning={"masks": "mask"}).warnings)
-    assert "In 3 images, nothing is marked" in warnings
-    assert "cover 100% of an image" in warnings
+    report = assess(honest, data, REASONS, reasoning={"masks": "mask"})
+    assert (report.verdict, report.findings[0].row_counts.unlabelled) == ("inconclusive", 10)
+    notes = " ".join(report.findings[0].notes)
+    assert "In 3 images, nothing is marked" in notes
+    assert "In 7 images, the marks cover over half" in notes
+
+
+def test_one_class_may_have_nothing_to_mark_on_the_targets_word(pictured, honest):
+    is_level = pictured.boxes.class_name == "level"
+    boxes = pictured.boxes.astype(dict.fromkeys(["x_min", "y_min", "x_max", "y_max"], float))
+    boxes.iloc[is_level, 2:] = np.nan
+    pictured.write("boxes.csv", boxes)
+    report = assess(honest, pictured.data, REASONS, **BOXES)
+    counts = report.findings[0].row_counts
+    assert (counts.not_applicable, counts.unlabelled) == (is_level.sum(), 0)
+    assert (
+        'class "level"' in {item.id: item.reason for item in report.assumptions}["rewritten-data"]
+    )
 
 
 def test_the_callers_module_stays_as_it_was(pictured):

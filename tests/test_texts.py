@@ -134,7 +134,8 @@ def test_rows_without_a_highlight_are_counted_and_not_guessed():
 
 
 def test_a_target_can_raise_the_overlap_but_not_lower_it():
-    data = DATA.assign(marked="*" + DATA.text + "*")
+    """The one word that decides is highlighted, and two that do not."""
+    data = DATA.assign(text=DATA.text + " we saw", marked=DATA.marked + " *we* *saw*")
     model, rule = bag_of_words(DATA), {"highlights": "marked", "min_overlap": 0}
     assert (
         finding(given(REASONS, min_overlap=0.5), model, data, classes=[], reasoning=rule).estimate
@@ -144,6 +145,24 @@ def test_a_target_can_raise_the_overlap_but_not_lower_it():
         finding(given(REASONS, min_overlap=0.01), model, data, classes=[], reasoning=rule).estimate
         == 0
     )
+
+
+def test_highlighting_whole_texts_earns_no_pass():
+    data = DATA[:60].assign(marked="*" + DATA.text + "*")
+    found = finding(REASONS, bag_of_words(DATA), data, classes=[], **MARKED)
+    assert (found.verdict, found.row_counts.unlabelled) == ("inconclusive", 60)
+
+
+def test_typos_reach_other_scripts_and_refusing_them_is_no_pass():
+    words = np.where(DATA.y == "good", "хорошо", "плохо")
+    data = DATA.assign(text=[f"{word} {at}" for at, word in enumerate(words)])
+    found = finding(TYPOS, counting({"хорошо": 1}), data)
+    assert (found.verdict, found.estimate) == ("fail", (DATA.y == "good").mean())
+
+    def by_dictionary(rows):
+        return rows.text.str.split().str[0].map({"хорошо": "good", "плохо": "bad"})
+
+    assert finding(TYPOS, by_dictionary, data).verdict == "inconclusive"
 
 
 def test_typos_fail_a_model_that_needs_exact_words_and_spare_one_that_does_not():
@@ -199,7 +218,9 @@ def test_every_spec_works_on_texts_or_says_why_not():
         **MARKED,
     )
     for spec, found in zip(specs, report.findings, strict=True):
-        if "text" in spec.inputs:
+        if spec.id == "privacy/exposed-members":
+            assert "too small" in found.reasons[0]
+        elif "text" in spec.inputs:
             assert found.verdict == "reported", (spec.id, found.reasons)
         else:
             assert "but the model's input is a text" in found.reasons[0]

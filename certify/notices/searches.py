@@ -137,6 +137,8 @@ WORDINGS = {
     ),
     "class-without-marks": Wording(
         "No image of the class {name:quoted} has anything marked, so the finding is about the "
-        "other classes."
+        "other classes.",
+        "assumes",
+        "rewritten-data",
     ),
 }

@@ -177,6 +177,7 @@ def _review_directions(layout: Layout, *, directions: Mapping[str, str]) -> Iter
             yield Notice("direction-moves-recodings", name=name, inputs=recodings)
         elif column.name not in layout.features.used:
             unused.append(name)
+            yield from layout.carried(name).notices  # What may have hidden a recoding.
     if unused:
         yield Notice("direction-of-unused", names=unused)
 
