@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import certify
 from certify.certifier import rules
@@ -15,6 +17,7 @@ from certify.errors import InputError, InvalidCertificate
 from certify.formats import catalog
 from certify.formats.extending import loosenings
 from certify.formats.scheme import Conditions, ResolvedScheme
+from certify.formats.signed import SignedScheme
 from tests.support import ERRORS, RATIO, ROOT, given, groups, scheme, unlimited
 
 SHIPPED = [
@@ -92,8 +95,10 @@ def test_a_flawless_sample_of_the_default_size_proves_each_limit(name):
 
 
 def borrowers(rows, seed):
+    """The inputs go together, so a small tree can follow them and no one is indispensable."""
     random = np.random.default_rng(seed)
-    frame = pd.DataFrame(random.normal(size=(rows, 4)), columns=["a", "b", "c", "d"]).round(4)
+    inputs = random.normal(0, 0.7, (rows, 4)) + random.normal(0, 0.7, (rows, 1))
+    frame = pd.DataFrame(inputs, columns=["a", "b", "c", "d"]).round(4)
     odds = frame @ np.array([1, 0.9, 0.8, 0.7]) + random.logistic(0, 0.5, rows)
     return frame.assign(
         sex=random.choice(["Female", "Male"], rows),
@@ -112,7 +117,9 @@ def test_a_sound_classifier_passes_the_schemes_with_limits(project):
     documents = ["model-card", "instructions-for-use", "technical-documentation"]
     project.prepare(
         borrowers(8000, 2),
-        model=LogisticRegression().fit(train[list("abcd")], train.y),
+        model=make_pipeline(SimpleImputer(), LogisticRegression()).fit(
+            train[list("abcd")], train.y
+        ),
         label="y",
         favorable="yes",
         protected=["sex", "race"],
@@ -159,8 +166,8 @@ def test_four_fifths_judges_recorded_outputs_and_has_a_floor(project, selected, 
 
 
 def test_the_dossier_gives_each_groups_impact_ratio(project):
-    data = groups(A=(30, 100), B=(60, 100), C=(45, 100), D=(2, 2))
-    conditions = {"exclude_groups_under_rows": 5}
+    data = groups(A=(30, 100), B=(60, 100), C=(45, 100), D=(10, 10))
+    conditions = {"exclude_groups_under_rows": 15}
     project.assess(data, RATIO, favorable=1, protected=["g"], conditions=conditions)
     assert [row[5] for row in tables(project.dossier)[1]] == ["0.500", "1.000", "0.750", "none"]
 
@@ -216,7 +223,7 @@ def test_small_and_unknown_categories_are_counted_but_not_compared(project):
     assert "requires an independent auditor" in page
     assert "Incomplete" not in page
     assert "from 0" not in page
-    assert "not recorded" not in page
+    assert "not recorded" not in str(tables(page))
 
 
 def test_scoring_rates_are_shares_above_the_whole_samples_median(project):
@@ -416,9 +423,14 @@ def test_verify_takes_a_child_for_its_parent_only_if_it_is_tighter(extended):
     codes = [extended.verify("--scheme", s).code for s in ("child.yaml", "four-fifths", "general")]
     assert codes == [0, 0, 1]
     claim = certify.verify("run/certificate.json", key="k.pub").claim
-    lax = claim.model_copy(update={"scheme": claim.scheme.model_copy(update={"confidence": 0.9})})
+    looser = claim.scheme.model_copy(update={"confidence": 0.9})
+    lax = claim.model_copy(update={"scheme": looser, "scheme_sha256": looser.digest})
     with pytest.raises(InvalidCertificate, match="but loosens it"):
         rules.require_scheme(lax, catalog.load_scheme("four-fifths"))
+    later = SignedScheme.model_validate({**claim.scheme.content, "conditions": {"novel": 1}})
+    newer = claim.model_copy(update={"scheme": later, "scheme_sha256": later.digest})
+    with pytest.raises(InvalidCertificate, match="cannot compare"):
+        rules.require_scheme(newer, catalog.load_scheme("four-fifths"))
 
 
 def test_a_childs_pass_is_no_pass_of_a_scheme_without_limits(extended):

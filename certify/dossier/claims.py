@@ -56,7 +56,7 @@ def figures(claim: Claim) -> list[Figures]:
 
 
 def _finding(signed: SignedFinding) -> Finding:
-    parts = {
+    parts: dict[str, Any] = {
         "groups": [Group(**dict(group)) for group in signed.groups],
         "row_counts": RowCounts.model_construct(**signed.row_counts.model_dump()),
     }
@@ -71,7 +71,8 @@ def _spec(signed: SignedSpec, asked: Requirement) -> Spec:
     parameters = {name: Parameter.model_construct(**item) for name, item in declared.items()}
     fields = {name: getattr(signed, name) for name in SignedSpec.model_fields}
     fields["range"] = tuple(ends) if all(isinstance(end, int | float) for end in ends) else (0, 1)
-    return Spec.model_construct(**fields | {"parameters": parameters})
+    fields["parameters"] = parameters
+    return Spec.model_construct(**fields)
 
 
 def meaning_of(item: SignedAssumption) -> str | None:
@@ -174,7 +175,8 @@ def _declared(key: str, value: JsonValue) -> list[tuple[str, list[str]]]:
 
 @cache
 def _adapter(key: str) -> TypeAdapter[Any]:
-    return TypeAdapter(Target.model_fields[key].annotation)
+    annotation: Any = Target.model_fields[key].annotation
+    return TypeAdapter(annotation)
 
 
 def facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> list[tuple[str, str]]:
