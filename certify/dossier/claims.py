@@ -151,6 +151,13 @@ def attempts_words(basis: Basis) -> str | None:
     )
 
 
+def _seed_words(claim: Claim) -> str:
+    seed, own = claim.seed, claim.basis.issuer_seed
+    if own == seed:
+        return f"{seed}, the issuer's own"
+    return str(seed) if own is None else f"{seed}; the issuer's own was {own}"
+
+
 def _choices(target: SignedTarget) -> Iterator[tuple[str, str]]:
     """Declarations in words, and every other choice as a target would state it."""
     named = {"prediction": target.prediction, "label": target.label, "unit": target.unit}
@@ -183,7 +190,6 @@ def facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> list[tupl
     """Headings with texts. `trusted` says that the reader knows who holds the key."""
     target, scheme, basis, decision = claim.target, claim.scheme, claim.basis, claim.decision
     role = "a certification body" if decision else "the vendor"
-    own_seed = "" if basis.issuer_seed is None else f"; the issuer's own was {basis.issuer_seed}"
     threshold = (
         ""
         if target.decision_threshold is None
@@ -212,7 +218,7 @@ def facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> list[tupl
         ),
         *scope.facts(scheme_of(claim)),
         ("Basis", basis_words(claim)),
-        ("Seed", f"{claim.seed}{own_seed}"),
+        ("Seed", _seed_words(claim)),
     ]
     lines += _choices(target)
     lines += [("File", f"{key}: {f.name}, SHA-256 {f.sha256}") for key, f in claim.files.items()]

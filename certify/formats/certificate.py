@@ -157,7 +157,7 @@ class Basis(Format):
     not_replayed: dict[str, str] = Field(default_factory=dict)
     """The requirements that a replay could not confirm, with what each depends on: `person`, ..."""
     issuer_seed: int | None = None
-    """The seed of the issuer's own second assessment, where the run drew rows at random."""
+    """The seed of the issuer's own draws, if there were any. A body signs the figures of those."""
     earlier_refusals: int | None = Field(default=None, ge=0)
     """The refused attempts for this model in the issuer's registry; null without a registry."""
 
@@ -312,7 +312,7 @@ class ClaimV1(_ClaimFields):
             **{name: getattr(self, name) for name in (*_ClaimFields.model_fields, "format")},
             **signed_parts(self, findings),
             assumptions=[],
-            decision=self.decision and SignedDecision.of(self.decision),
+            decision=SignedDecision.of(self.decision) if self.decision else None,
             plugins={name: SignedPlugin.of(item) for name, item in self.plugins.items()},
             warnings=[text for text in self.warnings if text not in dropped],
         )
@@ -358,8 +358,8 @@ def _require_findings_hold(claim: AnyClaim) -> None:
     stated = [(item.requirement, item.verdict) for item in findings]
     if stated != due or overall(item.verdict for item in findings) != claim.verdict:
         reject("The verdict does not follow from the findings.")
-    for index, asked in enumerate(requirements):
-        found = findings[index]
+    for index in range(len(requirements)):
+        asked, found = requirements[index], findings[index]
         if found.spec != asked.spec:
             reject(f"The finding {quoted(asked.id)} is for another spec than its requirement.")
         if asked.limit and (
