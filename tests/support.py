@@ -186,7 +186,7 @@ class Project:
                     "body_address": "1 Road",
                     "client_address": "2 Lane",
                     "scope": "Loans",
-                    "accepts": ["unseen-in-training"],
+                    "accepts": ["unseen-in-training", "modelled-shift"],
                 },
             )
         return self.run("issue", "run", "--key", "k.key", "--issuer", "Issuer", *flags)

@@ -263,6 +263,16 @@ def test_a_model_that_reads_file_names_is_blocked_and_one_that_reads_pixels_is_n
     assert passes_freely(assess(data, model=by_pixels, image="file", **CLASSES))
 
 
+def test_an_image_that_is_saved_in_another_format_is_still_a_copy(tmp_path):
+    data = images(tmp_path)
+    files = pd.read_csv(data).file[:15]
+    for name in files:
+        Image.open(tmp_path / name).convert("RGB").save(tmp_path / f"rgb-{name}")
+    train = saved(("rgb-" + files).to_frame(), tmp_path / "train.csv")
+    target = {"model": lambda rows: ["no"] * len(rows), "image": "file", **CLASSES}
+    assert assess(data, train_data=train, **target).setup.independence.in_training == 15
+
+
 RECORDED = DATA.assign(p=by_x(DATA))
 CSV = RECORDED.to_csv(index=False)
 HEADER, FIRST, REST = CSV.split("\n", 2)

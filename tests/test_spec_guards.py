@@ -266,17 +266,18 @@ def whole_run(project):
         test_cases="cases.csv",
         documents={"card": "card.md"},
         deployment_data="real.csv",
+        assumptions={"modelled-shift": "Real use is drawn like the test data."},
         previous_model="old.skops",
     )
     assert result.code == 0, result.out
     return project
 
 
-def test_further_files_are_signed_and_timings_are_skipped_by_name(whole_run):
+def test_further_files_are_signed_and_only_a_replay_skips_timings(whole_run):
     assert "depends on the machine: speed" in whole_run.run("replay", "run").out
     assert whole_run.issue(*BODY).code == 0
     claim = certify.verify("run/certificate.json", key="k.pub").claim
-    assert claim.basis.not_replayed == {"speed": "machine"}
+    assert claim.basis.not_replayed == {}
     # sha256sum of "A model card"
     assert (
         claim.files["documents.card"].sha256

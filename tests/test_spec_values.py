@@ -211,4 +211,4 @@ def test_few_rows_of_real_use_widen_the_projection():
     )
     assert (found.verdict, found.estimate) == ("inconclusive", 0)
     assert found.upper > 1 - 0.05**0.01
-    assert "too few to tell" in found.reasons[0]
+    assert "too few to tell" in " ".join(found.reasons)

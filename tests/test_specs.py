@@ -114,6 +114,18 @@ PLANTED = {
         model(lambda rows: np.where((rows.city == "C") & (rows.a > 1), -rows.x, rows.x)),
         target={"slices": {"C": {"city": "C"}, "C, high": {"city": "C", "a": {"above": 1}}}},
     ),
+    "privacy/exposed-members": Case(
+        0.02,
+        fitted(LogisticRegression(), ["x", *NOISE]),
+        fitted(KNeighborsClassifier(25, weights="distance"), ["x", *NOISE]),
+        target={"train_data": TRAINING},
+    ),
+    "privacy/stored-rows": Case(
+        0,
+        fitted(LogisticRegression()),
+        fitted(KNeighborsClassifier(50)),
+        target={"train_data": TRAINING},
+    ),
     "privacy/membership-inference": Case(
         0.1,
         fitted(LogisticRegression(), ["x", *NOISE]),
@@ -124,7 +136,13 @@ PLANTED = {
     "reliability/noise-sensitivity": Case(0.05, SOUND, CHAOTIC),
     "reliability/prediction-errors": Case(0.2, SOUND, STRICT),
     "reliability/projected-errors": Case(
-        0.22, SOUND, DENTED, target={"deployment_data": applicants(seed=2, shift=1)}
+        0.22,
+        SOUND,
+        DENTED,
+        target={
+            "deployment_data": applicants(seed=2, shift=1),
+            "assumptions": {"modelled-shift": "Only x shifts."},
+        },
     ),
     "safety/hazards": Case(
         0.2, SOUND, LAX, target={"hazards": {"bad loan": {"truth": "no", "answer": "yes"}}}

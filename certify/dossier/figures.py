@@ -118,7 +118,7 @@ class Figures:
     @property
     def has_means(self) -> bool:
         """Whether its groups have means, and not counts with rates."""
-        return self.spec.statistic in ("each_mean", "each_bias")
+        return self.spec.statistic in ("each_mean", "each_bias", "each_band")
 
     def group_rate(self, group: Group) -> str:
         if not group.withheld:

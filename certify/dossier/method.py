@@ -105,16 +105,22 @@ def _bounds(setup: Setup) -> list[str]:
             "Where people judged a few rows, those were drawn with known probabilities, and the "
             "bounds come from a betting test that holds whenever the judging stops."
         )
-    if used & {"mean", "each_mean", "each_bias", "projected_share"}:
+    if used & {"mean", "each_mean", "each_bias"}:
         said.append(
-            "Those on means and projections come from a mixture of constant bets (Waudby-Smith and "
-            "Ramdas)."
+            "Those on means come from a mixture of constant bets (Waudby-Smith and Ramdas)."
         )
+    if "each_band" in used:
+        said.append(
+            "Those on calibration are Clopper-Pearson bounds on each band’s outcomes, given its "
+            "probabilities. They cover more bands than are listed."
+        )
+    if "projected_share" in used:
+        said.append("Those on projections are melded from each kind’s Clopper-Pearson bounds.")
     if "concordance" in used:
         said.append(
             "Those on a ranking are Hoeffding’s, for as many pairs as the smaller side has rows."
         )
-    if used & {"worst_share", "each_share", "each_mean", "each_bias"}:
+    if used & {"worst_share", "each_share", "each_mean", "each_bias", "each_band"}:
         said.append(
             "For the worst of several parts, the bound that declares a failure takes α divided by "
             "their number."

@@ -24,4 +24,6 @@ def impact_ratio(group: Group, best: Group | None, requirement: Requirement) -> 
     if not group.is_compared or group.rate is None or best is None or not best.rate:
         return "none"
     limit = requirement.limit
-    return rounded(group.rate / best.rate, _RATIO, limit=limit.value if limit else _FOUR_FIFTHS)
+    ratio = rounded(group.rate / best.rate, _RATIO, limit=limit.value if limit else _FOUR_FIFTHS)
+    is_pooled = (group.withheld or best.withheld) and group != best
+    return f"about {ratio}" if is_pooled else ratio

@@ -141,6 +141,7 @@ _WORDING: dict[str, Callable[[Figures], str]] = {
     "concordance": _mean,
     "each_mean": lambda item: f"{_for_part(item)}, {_mean(item)}",
     "each_bias": lambda item: f"{_for_part(item)}, {_mean(item)}",
+    "each_band": lambda item: f"{_for_part(item)}, {_mean(item)}",
     "projected_share": lambda item: f"in real use, a projected {_share(item)}",
 }
 

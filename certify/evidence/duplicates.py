@@ -106,7 +106,7 @@ def _contents(data: Bound) -> tuple[Hashes, Mask]:
     media, hashes, telling = data.layout.media, [], list[bool]()
     assert media is not None
     for rows in data.table.batches(list(media.features.inputs)):
-        contents = media.contents(rows.cells)
+        contents = media.decoded_contents(rows.cells)
         hashes.append(hash_texts([content or "" for content in contents]))
         telling += map(bool, contents)
     return np.concatenate(hashes), np.array(telling)

@@ -20,6 +20,9 @@ MIN_CELL = 10
 _POOLED_SHARE = 0.05
 """Small cells that are at most this share of a large one are pooled with it for its rate."""
 
+_ABSOLUTE = ("each_bias", "each_band")
+"""The statistics whose figure is a distance from 0."""
+
 TELLING_CODES = ("empty-groups", "empty-classes", "no-ratio")
 """The notices whose mere presence can tell a small cell's outcome."""
 
@@ -182,7 +185,7 @@ def _figures(
     limit, (low, high) = requirement.limit, spec.span(requirement.parameters)
     if limit and (finding.verdict == "pass" or (finding.verdict == "fail" and not spec.strict)):
         is_above = (finding.verdict == "pass") == (limit.side == "at_least")
-        low = max(low, 0) if spec.statistic == "each_bias" else low
+        low = max(low, 0) if spec.statistic in _ABSOLUTE else low
         figures["lower"], figures["upper"] = (limit.value, high) if is_above else (low, limit.value)
     sign = 1 if spec.better == "higher" else -1
     worst = min(_estimates(groups, spec), key=lambda item: sign * item["estimate"], default=None)
@@ -203,7 +206,7 @@ def _estimates(groups: Sequence[Group], spec: Spec) -> Iterator[dict[str, Any]]:
             end = "lowest" if spec.better == "higher" else "highest"
             for rate, values in rates:
                 yield {
-                    "estimate": abs(rate) if spec.statistic == "each_bias" else rate,
+                    "estimate": abs(rate) if spec.statistic in _ABSOLUTE else rate,
                     end: values,
                 }
         elif spec.statistic.startswith("group_") and len(rates) > 1 and high:

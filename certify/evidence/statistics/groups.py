@@ -12,6 +12,7 @@ from certify.evidence.statistics.base import Measurement, Terms, statistic
 from certify.evidence.statistics.tallies import Cell, Columns, Tally, Tallying, cells, least_known
 from certify.formats.report import Group, GroupValues
 from certify.formats.scheme import Conditions
+from certify.inputs.attributes import SMALL_SHARE
 from certify.inputs.spelling import loose_key
 from certify.notices import Notice
 from certify.notices.wording import AssumptionId
@@ -21,8 +22,6 @@ from certify.stats.share import Bounds, Count
 from certify.stats.verdicts import decide
 
 MOST_COMPARED = 2000
-SMALL_SHARE = 0.02
-"""A group with less of the rows than this is small."""
 
 
 @dataclass(frozen=True)
