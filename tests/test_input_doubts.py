@@ -214,6 +214,7 @@ def test_an_encoder_behind_another_step_is_watched_beyond_the_first_rows():
         ("a", "ab", ["blocks"]),
         ("ab", "abc", ["blocks"]),
         ("abc", "abc", []),
+        ("a" * 200 + "bc", "abcde", ["note"]),
         ("abcdefghijk", "abcdefghijkl", ["note"]),
     ],
 )

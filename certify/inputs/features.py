@@ -146,8 +146,9 @@ class Feature:
         if not self.varies(rows):
             yield Notice("input-constant", column=name)
         elif counts is not None and (lacking := self._lacking(counts)):
-            # Values that occur once or twice show that others are missed by chance.
-            by_chance = _RARE_VALUES * len(self.categories) + sum(n <= 2 for n in counts.values())
+            # Values that are rare show that others are missed by chance.
+            rare = sum(count <= max(2, rows / 100) for count in counts.values())
+            by_chance = _RARE_VALUES * len(self.categories) + rare
             code = "rare-categories-untried" if lacking <= by_chance else "categories-untried"
             yield Notice(code, column=name, values=lacking)
 
