@@ -76,11 +76,13 @@ def is_one(frame):
         ('{"g": 1, "y": 1}\n{"g": "0", "y": 0}\n', {}),
     ],
 )
-def test_numbers_that_reach_a_model_as_text_are_a_warning(project, content, read):
+def test_numbers_that_reach_a_model_as_text_block_or_are_an_assumption(project, content, read):
     report = assess(
         is_one, project.write("d", content), ACCURACY, label="y", classes=[0, 1], read=read
     )
-    assert 'column "g", the model was given numbers as text' in " ".join(report.warnings)
+    (notice,) = (note for note in report.setup.notes if note.assumption == "inputs-as-in-use")
+    assert 'column "g", the model was given numbers as text' in notice
+    assert notice.effect == ("assumes" if read else "blocks")
 
 
 @pytest.mark.parametrize(
@@ -126,11 +128,11 @@ def test_two_forms_of_a_date_that_both_work_but_differ_are_not_chosen_between(pr
         ("lgb.txt", {"categories": {"Male": [1, 0]}}, 'codes of "Male"'),
     ],
 )
-def test_a_setting_that_changes_what_a_booster_gets_is_a_warning(project, name, setting, said):
+def test_a_setting_that_changes_what_a_booster_gets_is_an_assumption(project, name, setting, said):
     data = people(100).assign(male=lambda frame: (frame.sex == "Male") * 1)
     fitted(data, name, ("x", "male"))
     answers(project, data, name, classes=ANSWERS, **setting)
-    assert said in project.warnings
+    assert said in project.assumptions["inputs-as-in-use"]
 
 
 UPDATE = {"id": "update", "spec": "maintainability/regressions", "at_most": 0.05}

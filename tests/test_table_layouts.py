@@ -87,13 +87,13 @@ def test_rows_keep_their_order_when_a_late_line_needs_the_slow_reader(project):
     assert table.notes == ["Skipped 2 blank rows."]
 
 
-def test_skipped_rows_are_signed_and_replayed(project):
+def test_skipped_rows_are_reported_and_replayed_but_stay_off_the_certificate(project):
     project.assess("Title\ny,p\n" + "1,1\n0,0\n" * 50 + ",\n", ACCURACY, label="y")
     assert project.report["setup"]["data"]["read"]["title_lines"] == 1
+    assert "1 line above" in project.warnings
+    assert "1 blank row" in project.warnings
     assert project.issue().code == 0
-    shown = project.verify().out
-    assert "1 line above" in shown
-    assert "1 blank row" in shown
+    assert "Skipped" not in project.verify().out
     assert project.run("replay", "run").code == 0
 
 
@@ -153,11 +153,11 @@ def test_two_inputs_are_never_fed_from_one_column(project):
 
 
 @pytest.mark.parametrize("save", [lambda frame: frame, parquet])
-def test_replacements_are_made_at_once_and_are_warnings(project, save):
+def test_replacements_are_made_at_once_and_are_an_assumption(project, save):
     data = save(pd.DataFrame({"y": [1, 0, 1, -9], "p": [0, 1, 1, 1]}))
     project.assess(data, ACCURACY, label="y", read={"replace": {"y": {1: 0, 0: 1, -9: None}}})
     assert (project.finding["n"], project.finding["estimate"]) == (3, 2 / 3)
-    assert '"1" in column "y" was read as "0" in 2 rows.' in project.warnings
+    assert '"1" in column "y" was read as "0" in 2 rows.' in project.assumptions["rewritten-data"]
     result = project.assess(data, ACCURACY, label="y", read={"replace": {"yy": {1: 0}}})
     assert 'no column "yy"' in result.err
 
