@@ -113,10 +113,8 @@ def _planned(sweep: _Sweep, sample: Batch, few: Batch) -> _Sweep:
 def _any_values(quantity: Quantity, held: Floats, splits: Floats) -> Floats:
     """The real values, one between any two of the model's splits, and a grid over the gaps."""
     held = held[np.isfinite(held)]
-    spans = [
-        (quantity.low, quantity.high),
-        *([np.quantile(held, (0.01, 0.99))] if len(held) else []),
-    ]
+    spans = [(quantity.low, quantity.high)]
+    spans += [tuple(np.quantile(held, (0.01, 0.99)))] if len(held) else []
     grids = [quantity.valid(np.linspace(low, high, _GRID)) for low, high in spans]
     return np.unique(np.concatenate([held, splits, *grids]))
 

@@ -118,7 +118,7 @@ def _try_real_rows(study: Study, *, rules: Mapping[str, Rule]) -> _Prepared:
         covered = {t: _meeting(_conditions(layout, rule), inputs) for t, rule in rules.items()}
         wanted, answers = np.logical_or.reduce(list(covered.values())), np.zeros(batch.size)
         answers[wanted] = batch.try_to_predict(inputs[wanted])
-        unanswered += np.count_nonzero(np.isnan(answers) & unscored)
+        unanswered += int((np.isnan(answers) & unscored).sum())
         for title, rule in rules.items():
             breaks = covered[title] & _breaks(batch, rule, answers)
             broken[title].append(rows.numbers[breaks])
@@ -175,8 +175,8 @@ def _covered_by(batch: Batch, rule: Rule) -> Region | None:
             continue
         quantity, condition = space.quantities[unit[0]], asked[0][1] if asked else None
         if condition is not None and (condition.blank or condition.one_of):
-            listed = pd.to_numeric(np.array(condition.one_of or [np.nan]), errors="coerce")
-            start[outside, at] = one_of(listed, draws[outside])
+            listed = pd.to_numeric(pd.Series(condition.one_of or [""]), errors="coerce")
+            start[outside, at] = one_of(listed.to_numpy(dtype=float), draws[outside])
             low[:, at] = high[:, at] = start[:, at]
             continue
         ends = _range_meeting(quantity, condition) if condition else (quantity.low, quantity.high)

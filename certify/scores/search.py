@@ -168,7 +168,8 @@ class Search:
     def _crosses(self, frame: pd.DataFrame) -> Floats:
         """1 for an answer that would reach the goal. These rows may lie outside the region."""
         answers = self._batch.try_to_predict(frame)
-        return 1.0 * (self._goal.is_reached(frame.index.to_numpy(), answers) & ~np.isnan(answers))
+        reached = self._goal.is_reached(frame.index.to_numpy(), answers)
+        return np.asarray(reached & ~np.isnan(answers), dtype=float)
 
     def _margin(self, aims: Floats | None, frame: pd.DataFrame) -> Floats:
         """Higher is nearer to each row's aim, or without one to any answer that would do."""

@@ -89,7 +89,7 @@ def _behind_encoders(model: Any, pool: pd.DataFrame, columns: list[str]) -> dict
     for step in encoders:
         owners, encoded = owners_after(step, owners), step.transform(encoded)
     encoded = encoded.toarray() if sparse.issparse(encoded) else np.asarray(encoded)
-    found = defaultdict(list)
+    found: dict[int, list[float]] = defaultdict(list)
     for at, thresholds in splits.items():
         if (name := pool.columns[owners[at]]) in columns:
             outputs, first = np.unique(encoded[:, at].astype(float), return_index=True)
