@@ -144,6 +144,6 @@ def _stray_sentences(report: Report) -> Iterator[str]:
         *(text for item in report.findings for text in item.notes),
     ]
     yield from (f"warnings lacks {quoted(text)}" for text in noted if text not in report.warnings)
-    for text in report.warnings:
-        if text not in noted and not _OWN_WARNINGS.fullmatch(text):
-            yield f"warnings has {quoted(text)}, which nothing gives"
+    for warning in report.warnings:
+        if warning not in noted and not _OWN_WARNINGS.fullmatch(warning):
+            yield f"warnings has {quoted(warning)}, which nothing gives"

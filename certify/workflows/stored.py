@@ -93,8 +93,8 @@ def _by_todays_rules(stored: StoredRun, setup: Setup) -> StoredRun:
 def _by_earlier_rules(stored: StoredRun, setup: Setup) -> StoredRun:
     """Compare what no release computes otherwise, and name what this one judges otherwise."""
     written, path = stored.written, stored.path
-    digests = ([item.sha256 for item in one.attachments] for one in (written.setup, setup))
-    stored = _with_alterations(stored, differing_values(*digests, place="attachments"))
+    old, new = ([item.sha256 for item in one.attachments] for one in (written.setup, setup))
+    stored = _with_alterations(stored, differing_values(old, new, "attachments"))
     stored = _with_alterations(stored, miscounts(path, written))
     today = written.model_copy(update={"setup": setup})
     verdicts = {} if stored.alterations else changed_verdicts(path, today)
