@@ -59,7 +59,7 @@ def sections(changes: Changes) -> Iterator[tuple[str, list[str]]]:
         yield area.capitalize(), lines
     for heading, texts in (
         ("New assumptions", [f"{one.id}: {one.reason}" for one in changes.new_assumptions]),
-        ("Assumptions that are gone", [one.id for one in changes.gone_assumptions]),
+        ("Assumptions that are gone", [str(one.id) for one in changes.gone_assumptions]),
         ("New warnings", changes.new_warnings),
         ("Warnings that are gone", changes.gone_warnings),
     ):
