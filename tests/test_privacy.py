@@ -192,6 +192,20 @@ def test_rows_are_found_in_an_onnx_graph(project, last, code):
     assert assess_file(project, "model.onnx", features=list(INPUTS)) == code
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize(
+    ("rows", "code"), [(DATA[1000:1050], 0), (FEW[:50], 1)], ids=["others", "own"]
+)
+def test_rows_are_found_in_a_torchscript_file(project, rows, code):
+    import torch
+
+    network = torch.nn.Sequential(torch.nn.Linear(3, 2))
+    network[0].register_buffer("examples", torch.tensor(rows[list(INPUTS)].to_numpy("float32")))
+    torch.jit.script(network).save(project / "model.pt")
+    target = {"features": list(INPUTS), "classes": ["no", "yes"], "returns": "logits"}
+    assert assess_file(project, "model.pt", "--trust-model-code", **target) == code
+
+
 def test_every_file_in_a_models_folder_is_searched(project):
     source = "def predict(rows):\n    return ['yes' if x > 0 else 'no' for x in rows.x]\n"
     project.write("model/code.py", source)

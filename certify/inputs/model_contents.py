@@ -20,6 +20,7 @@ import pandas as pd
 from certify.errors import InputError
 from certify.files import digest_bytes
 from certify.formats.setup import ModelFacts
+from certify.inputs.libraries import is_torch_module
 from certify.inputs.model_kinds import identify, model_in
 
 _KEEPS_ROWS = ("_fit_X", "support_vectors_", "X_train_", "X_fit_", "X_")
@@ -88,6 +89,11 @@ def _parts(item: Any, place: str) -> Iterator[tuple[str, Any]]:
         yield from _referred_to(item, place)
     elif isinstance(item, MethodType):
         yield from ((place, item.__self__), (place, item.__func__))
+    elif is_torch_module(item) and hasattr(item, "_c"):  # TorchScript keeps them in C++.
+        yield from ((place, part) for part in (*item.parameters(), *item.buffers()))
+        with contextlib.suppress(AttributeError):  # It has no forward method.
+            yield place, item.code_with_constants[1].const_mapping
+        yield from ((place, part) for part in item.children())
     elif isinstance(item, partial):
         yield from ((place, part) for part in (item.func, item.args, item.keywords))
     else:
@@ -155,7 +161,7 @@ def _flattened(row: Any, depth: int = 2) -> list[Any]:
 
 def _side_by_side(place: str, parts: Iterable[Any]) -> Iterator[Held]:
     """Neighboring lists of one length may be a table's columns."""
-    by_length = defaultdict(list)
+    by_length: dict[int, list[np.ndarray]] = defaultdict(list)
     for part in parts:
         is_list = isinstance(part, list | tuple | pd.Series) or (
             isinstance(part, np.ndarray) and part.ndim == 1

@@ -68,7 +68,8 @@ _PRIVACY = {
     ),
     "too-few-outsiders": Wording(
         "The test data is too small to show that an attack accuses almost no outsider. Supply "
-        "about {least:,} rows, with the true outcomes as common as in train_data."
+        "about {least:,} rows, with the true outcomes as common as in train_data.",
+        "voids",
     ),
     "outsiders-unlabelled": Wording(
         "{share:.1%} of the test rows have no true outcome, which may have kept the attack from "

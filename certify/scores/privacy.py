@@ -100,7 +100,7 @@ def _members(study: Study, *outsiders: _Rows) -> _Rows:
 def _strata_edges(members: _Rows) -> Floats:
     """Return the edges between the true outcomes within which rows are compared."""
     if not members.batch.is_regression:
-        return np.arange(len(members.batch.classes)) + 0.5
+        return np.arange(0.5, len(members.batch.classes), dtype=np.float64)
     labels = members.labels[~np.isnan(members.labels)]
     if not len(labels):
         raise DoesNotFit(Notice("too-few-rows-for-attack"))
@@ -167,14 +167,14 @@ def _calls_member(tree: Any, rows: _Rows, edges: Floats) -> Floats:
 
 def _match(members: Floats, outsiders: Floats) -> Ints:
     """Give the first members each the next outsider of its stratum, or else -1."""
-    found = np.full(min(len(members), np.count_nonzero(~np.isnan(outsiders))), -1)
+    found = np.full(min(len(members), int(np.count_nonzero(~np.isnan(outsiders)))), -1)
     members = members[: len(found)]
     for stratum in np.unique(members[~np.isnan(members)]):
         own, others = np.flatnonzero(members == stratum), np.flatnonzero(outsiders == stratum)
         found[own[: len(others)]] = others[: len(own)]
     unmatched = np.cumsum((found < 0) & ~np.isnan(members))
     allowed = np.flatnonzero(unmatched <= _UNMATCHED * np.arange(1, len(found) + 1))
-    return found[: allowed.max(initial=-1) + 1]
+    return found[: int(allowed.max(initial=-1)) + 1]
 
 
 def _places(rows: Ints, batch: Batch) -> tuple[Ints, Mask]:
@@ -305,7 +305,9 @@ class _Attack:
         return np.asarray(np.any(each, axis=0))
 
 
-def _threshold(attack: _Attack, outsiders: _Rows, members: _Rows, accused: float) -> float:
+def _threshold(
+    study: Study, attack: _Attack, outsiders: _Rows, members: _Rows, accused: float
+) -> float:
     """Return the odds that at most this share of outsiders exceed, in the members' mix.
 
     An outsider without an answer or a true outcome is taken not to exceed them.
@@ -315,14 +317,16 @@ def _threshold(attack: _Attack, outsiders: _Rows, members: _Rows, accused: float
     inside, size = _strata(attack.edges, members.labels), len(attack.edges) + 1
     mix = np.bincount(inside[~np.isnan(inside)].astype(int), minlength=size) / members.size
     counts = np.bincount(strata.astype(int), minlength=size)
-    if (lack := _MIN_OUTSIDERS * float((mix / (counts + 1)).max())) > 1 or not len(odds):
-        least = max(2 * _MIN_OUTSIDERS, outsiders.batch.layout.rows) * max(1.0, lack)
-        raise DoesNotFit(Notice("too-few-outsiders", least=int(np.ceil(least / 100)) * 100))
+    if not len(odds):
+        raise DoesNotFit(Notice("too-few-rows-for-attack"))
+    if (lack := _MIN_OUTSIDERS * float((mix / (counts + 1)).max())) > 1:
+        least = int(np.ceil(1.25 * lack * study.layout.rows / 100)) * 100
+        study.notes.append(Notice("too-few-outsiders", least=least))
     order = np.argsort(-odds, kind="stable")
     weights = np.cumsum(
         (mix / np.maximum(counts + np.count_nonzero(~known), 1))[strata[order].astype(int)]
     )
-    return float(odds[order][min(len(odds) - 1, weights.searchsorted(accused, "right"))])
+    return float(odds[order][min(len(odds) - 1, int(weights.searchsorted(accused, "right")))])
 
 
 class _Exposure(NamedTuple):
@@ -360,7 +364,9 @@ def _single_out(study: Study, *, accused: float) -> _Exposure:
     )
     attack = replace(attack, trees=trees)
     # The margin keeps rounding from moving a row with the threshold's own odds across it.
-    attack = replace(attack, threshold=_threshold(attack, outsiders, members, accused) + 1e-9)
+    attack = replace(
+        attack, threshold=_threshold(study, attack, outsiders, members, accused) + 1e-9
+    )
 
     is_labelled = ~np.isnan(outsiders.batch.labels)
     rows = outsiders.batch.rows.numbers[is_labelled][: members.size]

@@ -6,7 +6,7 @@ paired with the inputs by content, one by one, for as long as its rows go on mat
 
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,7 @@ _CHANCE = 1e-6
 class _Input:
     """One input's distinct values in the training data. A code is an index into them, or -1."""
 
-    def __init__(self, members: "pd.Series[object]", outsiders: "pd.Series[object]") -> None:
+    def __init__(self, members: "pd.Series[Any]", outsiders: "pd.Series[Any]") -> None:
         self._scalings: list[tuple[float, float]] = []
         if members.dtype.kind in "biuf" and members.notna().any():
             numbers = _numbers(members.to_numpy())
@@ -68,8 +68,9 @@ class _Input:
     def codes(self, values: np.ndarray, reading: int) -> Ints:
         """Reading 0 takes the values as they are, and each other one undoes a scaler."""
         if not self.is_number:
-            is_text = values.dtype.kind not in "biuf"
-            return self._texts.get_indexer(_texts(values)) if is_text else np.full(len(values), -1)
+            if values.dtype.kind in "biuf":
+                return np.full(len(values), -1)
+            return self._texts.get_indexer(pd.Index(_texts(values)))
         known, (center, scale) = self._numbers, self._scalings[reading]
         numbers = _numbers(values) * scale + center
         places = ((known[1:] + known[:-1]) / 2).searchsorted(numbers)

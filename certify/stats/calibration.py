@@ -122,7 +122,7 @@ class Gaps:
     @property
     def reach(self) -> Floats:
         """An upper bound on each band's absolute gap."""
-        return np.maximum(self.upper, -self.lower)
+        return np.asarray(np.maximum(self.upper, -self.lower))
 
     def partition(self) -> Ints:
         """Return bands to show, which cover each row once. The clearest gap gets its own."""

@@ -53,8 +53,9 @@ class EachBand(Statistic[_Binned]):
         )
         stated, blank = np.nan_to_num(probabilities), unknown & is_placed
         each = (scored & came_true, scored & ~came_true, scored * stated, blank, blank * stated)
+        size = len(edges) - 1
         return _Binned(
-            Bins(*(np.bincount(places, own, len(edges) - 1) for own in (*each, unitless))),
+            Bins(*(np.bincount(places, own, size).astype(float) for own in (*each, unitless))),
             int((unknown & ~is_placed).sum()),
             int(evidence.has_status(records, evidence.FAILED).sum()),
         )
