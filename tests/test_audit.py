@@ -15,20 +15,11 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from certify.evidence.statistics.judged import standing
-from certify.files import digest_json
+from tests.steady_draws import steady_draws  # noqa: F401
 from tests.support import BODY, ERRORS, RATIO, given, people, pipeline
 
 REASONS = {"id": "reasons", "spec": "transparency/reasoning-errors", "at_most": 0.3}
 RANKER = ["--strategy", "ranker"]
-
-
-@pytest.fixture(autouse=True)
-def seeded_draws(monkeypatch):
-    """A draw depends on the model's digest, and skops never writes the same bytes twice."""
-    monkeypatch.setattr(
-        "certify.workflows.audit.draws.digest_json",
-        lambda parts: digest_json([parts[0], *parts[2:]]),
-    )
 
 
 def sliced(rows, seed):
@@ -277,7 +268,7 @@ def test_a_few_judgements_certify_an_error_rate_without_any_label(unlabelled, tr
     project = unlabelled
     if trained:
         project.run("audit", "train", "train.yaml", "--out", "auditor", *RANKER)
-    assert draw(project, *(["--auditor", "auditor"] if trained else [])).code == 0
+    assert draw(project, "--seed", 7, *(["--auditor", "auditor"] if trained else [])).code == 0
     assert 500 < len(picks(project)) < 700
     assert (judge(project, truthfully(project, 10)).code, attach(project).code) == (3, 3)
     assert judge(project, truthfully(project, 400)).code == attach(project).code == 0
@@ -289,7 +280,7 @@ def test_a_few_judgements_certify_an_error_rate_without_any_label(unlabelled, tr
     assert finding["estimate"] == pytest.approx(
         (turns.risk + ((turns.score - turns.risk) / turns.probability).fillna(0)).mean()
     )
-    assert project.issue(*BODY).code == 0
+    assert project.issue(*BODY, "--seed", 7).code == 0
     assert "judgements by Team A (400 rows)" in project.verify("--run", "run").out
 
 
@@ -311,8 +302,7 @@ def test_skipping_a_row_stops_the_count_and_doubt_goes_against_the_model(unlabel
 def test_a_judgement_does_not_overrule_a_label(audited):
     audited.prepare(audited.data, {**ERRORS, "at_most": 0.08}, model="model.skops", label="y")
     draw(audited)
-    assert judge(audited, ["right"] * len(picks(audited))).code == 0
-    assert attach(audited).code == 1
+    assert judge(audited, ["right"] * len(picks(audited))).code == attach(audited).code == 1
 
 
 def test_people_can_settle_level_2_where_there_is_no_rule_but_not_overrule_one(project):
@@ -341,7 +331,7 @@ def test_forged_risks_are_caught_by_replay(unlabelled):
     unlabelled.prepare(
         unlabelled.data.drop(columns="y"), {**ERRORS, "at_most": 0.12}, model="model.skops"
     )
-    draw(unlabelled)
+    draw(unlabelled, "--seed", 7)
     judge(unlabelled, truthfully(unlabelled))
     assert attach(unlabelled).code != 0
     evidence = unlabelled.evidence("errors")
@@ -350,28 +340,65 @@ def test_forged_risks_are_caught_by_replay(unlabelled):
     )
     unlabelled.forge()
     assert unlabelled.report["verdict"] == "pass"
-    assert (unlabelled.run("replay", "run").code, unlabelled.issue(*BODY).code) == (1, 1)
+    assert (unlabelled.run("replay", "run").code, unlabelled.issue(*BODY, "--seed", 7).code) == (
+        1,
+        1,
+    )
 
 
 def retarget(project, **changes):
     project.write("target.yaml", yaml.safe_load((project / "target.yaml").read_text()) | changes)
 
 
-def test_a_lucky_draw_does_not_pass_what_the_labels_put_over_the_limit(project, monkeypatch):
+def test_a_lucky_draw_does_not_pass_what_the_labels_put_over_the_limit(project):
     """The draw is held still, and the labels call only rows outside the sheet wrong."""
     data = pd.DataFrame({"x": np.arange(400), "p": "yes", "y": "yes"})
     project.prepare(data, ERRORS, label="y")
-    monkeypatch.setattr("certify.workflows.audit.draws.digest_json", lambda parts: "0")
     draw(project, "--rate", 1, "--budget", 100)
     others = data.index.difference(picks(project))
     for wrong, code, n in ((120, 0, 100), (121, 3, 400)):  # The limit is 120 of 400.
         shutil.rmtree(project / "a")
         project.write("data.csv", data.assign(y=data.y.mask(data.x.isin(others[:wrong]), "no")))
         draw(project, "--rate", 1, "--budget", 100)
-        assert project.run("audit", "judge", "a", "--labels", "target.yaml").code == 0
+        assert project.run("audit", "judge", "a", "--labels", "target.yaml").code == code
         assert (attach(project).code, project.finding["n"]) == (code, n)
         assert project.run("replay", "run").code == 0
     assert "121 of 400 rows count against the model" in project.warnings
+
+
+def test_a_label_column_does_not_count_as_people_who_judged(project):
+    data = pd.DataFrame({"x": np.arange(400), "p": "yes", "y": "yes"})
+    project.prepare(data, ERRORS, label="y", conditions={"min_audited": 20})
+    draw(project, "--rate", 1, "--budget", 40)
+    result = project.run("audit", "judge", "a", "--labels", "target.yaml")
+    assert (result.code, attach(project).code) == (3, 3)
+    assert "20 picks that people have judged, but 0" in " ".join(result.out.split())
+    assert judge(project, ["right"] * 19 + ["unsure"]).code == attach(project).code == 3
+    assert judge(project, ["right"] * 21).code == attach(project).code == 0
+
+
+def test_a_small_pool_is_asked_about_whole_so_that_no_draw_is_empty(project):
+    project.prepare(people(30).assign(p="yes"), ERRORS)
+    assert "--rate was raised to 1" in draw(project, "--rate", 0.01).err
+    assert sorted(picks(project)) == list(range(30))
+
+
+def test_an_error_that_is_taken_back_still_counts_against_a_pass(project):
+    project.prepare(people(100).assign(p="yes"), ERRORS)
+    draw(project, "--rate", 1)
+    assert judge(project, ["wrong prediction", "right"] * 50).code == 1
+    assert judge(project, ["right"] * 100).code == attach(project).code == 3
+    assert project.finding["upper"] > 0.5
+
+
+def test_a_seed_that_the_vendor_chose_gets_no_signature_from_a_body(project):
+    project.prepare(people(100).assign(p="yes"), ERRORS)
+    draw(project, "--rate", 1, "--seed", 12)
+    assert judge(project, ["right"] * 100).code == attach(project).code == 0
+    assert [project.issue(*BODY, *seed).code for seed in ([], ["--seed", 7])] == [1, 1]
+    audit = json.loads((project / "a/audit.json").read_text())
+    project.write("a/audit.json", json.dumps({**audit, "seed": 7}))
+    assert "does not have the rows" in attach(project).err
 
 
 def in_turn(*statuses):

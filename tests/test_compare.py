@@ -202,7 +202,7 @@ def test_bad_usage_is_refused_and_leaves_nothing(field, names, requirement, flag
     assert not (field / "c").exists()
 
 
-def test_attaching_needs_the_same_model_and_warns_about_the_same_rows(field):
+def test_attaching_needs_the_same_model_and_the_rows_that_chose_it_give_no_pass(field):
     compare(field, "biased", "constant", requirement="errors")
     arguments = [
         "assess",
@@ -217,8 +217,17 @@ def test_attaching_needs_the_same_model_and_warns_about_the_same_rows(field):
     assert "none is the model file" in field.run(*arguments).err
     (field / "c").rename(field / "earlier")
     compare(field, "biased", "good")
-    assert field.run(*arguments).code == 0
-    assert "on these same rows" in field.warnings
+    assert field.run(*arguments).code == 3
+    assert "on the rows that chose it" in field.finding["reasons"][0]
+
+    data = pd.read_csv(field / "data.csv")
+    fresh = people(1500, seed=7).assign(id=range(1500))
+    copies = [data[::-1].iloc[:2000, ::-1].drop(columns="id"), pd.concat([fresh, data[-300:]])]
+    for rows, code in [*((copy, 3) for copy in copies), (fresh, 0)]:
+        rows.to_parquet(field / "other.parquet")
+        field.prepare(field / "other.parquet", ERRORS, model="models/good.skops", **TARGET)
+        assert field.run(*arguments, "--overwrite").code == code
+        assert ("on the rows that chose it" in field.warnings) == bool(code)
 
 
 def cut_at(cut):
@@ -237,7 +246,7 @@ def test_a_winner_that_was_trained_on_these_rows_gets_a_caution_and_no_pass():
     models = {"memory": pipeline(data, last=DecisionTreeClassifier()), "honest": cut_at(-0.5)}
     result = on_errors(models, data, train_data=data)
     assert (result.winner, result.arms[0].verdict) == ("memory", "inconclusive")
-    assert "100.0% of the comparison's rows are also in the training data" in result.cautions[0]
+    assert "100.0% of the rows are also in the training data" in result.cautions[0]
 
 
 def test_candidates_share_a_search_of_the_training_data_and_each_feels_it(monkeypatch):
@@ -277,9 +286,61 @@ def test_too_few_labels_give_a_caution_and_none_give_no_false_advice():
     from certify.dossier.comparison_sentences import assurance
 
     data, models = people(2000), {"a": cut_at(-0.5), "b": cut_at(0.5)}
-    result = on_errors(models, data.assign(y=data.y.where(data.index < 1000)), set_aside=0)
-    assert "50.0% of the comparison's rows are unlabelled" in result.cautions[0]
+    half = data.assign(y=data.y.where(data.index < 1000))
+    at_random = {"labels-missing-at-random": "A coin chose them."}
+    result = on_errors(models, half, set_aside=0, assumptions=at_random)
+    assert "50.0% of the rows are unlabelled" in result.cautions[0]
+    assert all("A coin chose them." in text for text in (repr(result), result._repr_html_()))
     assert "No row could be scored" in assurance(on_errors(models, data.assign(y=None)))
+
+
+def test_blanking_the_labels_of_a_models_errors_makes_it_no_winner():
+    """The labels change at 50. So one model errs on 20% of the rows, and the other on 5%."""
+    data = pd.DataFrame({"x": np.arange(4000) / 40}).eval("y = x > 50")
+    data = data.assign(y=data.y.map({True: "yes", False: "no"}).mask(data.x.between(50, 70)))
+    result = on_errors({"worse": cut_at(70), "better": cut_at(45)}, data, limit=0.1)
+    assert (result.winner, result.arms[0].verdict) == (None, "inconclusive")
+    assert "labels-missing-at-random" in result.reasons[-1]
+
+
+def test_a_few_blank_labels_leave_a_clear_winner_and_its_pass():
+    data = people(3000).assign(y=lambda frame: frame.y.mask(frame.index % 100 == 0))
+    result = on_errors({"a": cut_at(-0.5), "b": cut_at(-0.2)}, data)
+    assert (result.winner, result.arms[0].verdict, result.cautions) == ("a", "pass", [])
+
+
+def test_a_strict_spec_with_unanswered_rows_is_inconclusive_in_every_command(project):
+    strict = {"id": "banned", "spec": "legality/prohibited-influence", "at_most": 0.5}
+    train, data = people(seed=1), people(600)
+    data.loc[::10, "city"] = "unseen"
+    project.write("other.skops", skops.io.dumps(pipeline(train[:500])))
+    result = project.assess(data, strict, model=pipeline(train), prohibited=["age"])
+    assert (result.code, project.finding["row_counts"]["failed"]) == (3, 60)
+    models = ["model.skops", "other.skops"]
+    compared = certify.compare("target.yaml", "scheme.yaml", requirement="banned", models=models)
+    flags = ["--scheme", "scheme.yaml", "--state", "state"]
+    watched = project.run("monitor", "target.yaml", "data.csv", *flags)
+    assert ([arm.verdict for arm in compared.arms], watched.code) == (["inconclusive"] * 2, 3)
+    for said in (project.finding["reasons"], compared.arms[0].reasons, watched.out.split()):
+        assert "One case would fail this" in " ".join(said)
+
+
+def test_the_page_withholds_the_rate_of_a_small_group():
+    data = people(2000).assign(sex=lambda frame: frame.sex.mask(frame.index < 3, "Other"))
+    data.loc[:2, "x"] = [-5, -5.1, -5.2]
+    result = certify.compare(
+        None,
+        scheme(ERRORS, RATIO),
+        requirement="errors",
+        models={"a": cut_at(-0.5), "b": cut_at(1)},
+        data=data,
+        set_aside=0,
+        **TARGET,
+    )
+    rates = data[3:].x.gt(-0.5).groupby(data.sex).mean()
+    assert result.arms[0].others[0].estimate == 0
+    assert "&lt;br&gt;0.00&lt;" not in result._repr_html_()
+    assert f"&lt;br&gt;{rates.min() / rates.max():.2f}" in result._repr_html_()
 
 
 def test_a_winner_beyond_its_own_limit_gets_a_caution_however_few_rows_chose_it():

@@ -24,6 +24,7 @@ from certify.inputs.model_files import LoadedModel, load_model
 from certify.workflows import previews, targets
 from certify.workflows.audit import media_lens, pool
 from tests.media import BAD, GOOD, SHAPES, reviews, small_cnn, tiny_bert, trained_cnn, write_shapes
+from tests.steady_draws import steady_draws  # noqa: F401
 from tests.support import ERRORS, Rule, given, scheme
 
 REASONS = {"id": "reasons", "spec": "transparency/reasoning-errors", "at_most": 0.3}
@@ -248,8 +249,7 @@ def test_images_with_nothing_to_mark_do_not_thin_out_the_rules_errors(images):
     images.write("scheme.yaml", scheme(REASONS))
     draw(images, "reasons", "--rate", 1)
     assert "data:image" not in page(images)
-    judge_all(images, "right")
-    assert attach(images).code == 1
+    assert judge_all(images, "right").code == attach(images).code == 3
     assert "6 of 6 rows" in images.warnings
 
 
@@ -295,7 +295,7 @@ def test_the_winner_finds_its_images_and_boxes_among_the_rows_set_aside(images):
     retarget(images, documents={"card": "card.md"}, train_data="data.csv")
     result = compare(images, "errors", "untrained.pt", "net.pt", flags=["--show-values"])
     assert result["winner"] == "net.pt"
-    assert "100.0% of the comparison's rows are also in the training" in result["cautions"][0]
+    assert "100.0% of the rows are also in the training" in result["cautions"][0]
     assert "data:image/jpeg" in page(images, "c/dossier.html")
     command = [*shlex.split(result["command"])[1:], "--overwrite"]
     images.run(*command)
@@ -314,9 +314,10 @@ def test_texts_are_compared_on_their_reasons_where_they_have_highlights(texts):
     misled = data.assign(y=np.where(data.text.str.contains("film"), "good", "bad"))
     texts.write("misled.skops", skops.io.dumps(bag_of_words(misled)))
     texts.write("sound.skops", skops.io.dumps(bag_of_words(reviews())))
+    retarget(texts, assumptions={"labels-missing-at-random": "Every second one was marked."})
     result = compare(texts, "reasons", "misled.skops", "sound.skops", flags=["--show-values"])
     assert result["winner"] == "sound.skops"
-    assert "have no marks" in result["cautions"][0]
+    assert "of the rows are unlabelled" in result["cautions"][0]
     example = result["examples"][0]
     words = [span["word"] for span in example["exhibit"]["texts"][0][:-1]]
     assert words == [word.text for word in words_of([data.text[example["row"]]])]

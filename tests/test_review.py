@@ -19,6 +19,7 @@ from certify.stats.agreement import cohens_kappa
 from certify.workflows.audit import keeping
 from certify.workflows.measuring import Options
 from certify.workflows.review.opening import open_review
+from tests.steady_draws import steady_draws  # noqa: F401
 from tests.support import BODY, ERRORS, people, pipeline
 
 A, B = "Team A", "Team B"
@@ -280,7 +281,7 @@ def test_numbers_are_grouped_in_bands_and_judged_by_their_tolerance(project, ope
     assert len(work(project, review, 10, truth=np.zeros(100))) == 10
 
 
-DRAW = ("--scheme", "scheme.yaml", "--requirement", "errors", "--rate", 0.5)
+DRAW = ("--scheme", "scheme.yaml", "--requirement", "errors", "--rate", 0.5, "--seed", 7)
 
 
 def test_certifying_keeps_the_order_says_when_to_stop_and_ends_in_a_certificate(project, opened):
@@ -293,7 +294,7 @@ def test_certifying_keeps_the_order_says_when_to_stop_and_ends_in_a_certificate(
     rows = picks[:3] + work(project, review, 900)
     state = review.state(A)
     assert (rows, state.case, state.bound.verdict) == (picks[: len(rows)], None, "pass")
-    assert state.why.startswith("Stop here.")
+    assert state.why.startswith("It is settled: pass. Stop judging")
     trail = review.trail()
     assert (trail[0].upper, trail[-1]) == (1, state.bound)
     assert trail[-2].upper > 0.3 >= trail[-1].upper
@@ -302,7 +303,7 @@ def test_certifying_keeps_the_order_says_when_to_stop_and_ends_in_a_certificate(
     project.close()
     assert attach(project).code == 0
     assert (project.finding["n"], project.finding["upper"]) == (len(rows), state.bound.upper)
-    assert project.issue(*BODY).code == 0
+    assert project.issue(*BODY, "--seed", 7).code == 0
     claim = certify.verify("run/certificate.json", key="k.pub").claim
     assert f"judgements by {A} ({len(rows)} rows)" in " ".join(claim.warnings)
     assert claim.basis.not_replayed == {"errors": "person"}
@@ -315,10 +316,42 @@ def test_unsure_counts_against_the_model_and_taking_it_back_is_on_record(project
     while state.case:
         state = review.judge(A, state.case.row, "unsure")
     assert state.bound.verdict == "fail"
-    review.undo(A)
+    review.judge(A, review.undo(A).case.row, "right")
     project.close()
     assert attach(project).code == 3
     assert "1 row was later changed in the model's favor" in project.warnings
+
+
+def test_the_screen_stops_where_an_assessment_passes_though_labels_overrule_judgements(
+    project, opened
+):
+    audit(project, people(2000, 2), *DRAW, budget=900)
+    review = opened()
+    rows = work(project, review, 900, truth=np.zeros(2000, dtype=bool))
+    state = review.state(A)
+    assert (project.wrong[rows].any(), state.bound.verdict) == (True, "pass")
+    assert "unseen-in-training" in state.assumptions[0]
+    assert (state.can_go_on, review.go_on(A).case is None) == (True, False)
+    project.close()
+    assert attach(project).code == 0
+    assert (project.finding["n"], project.finding["upper"]) == (len(rows), state.bound.upper)
+
+
+def test_the_screen_says_what_blocks_a_pass_and_the_judgements_outlast_its_cure(project, opened):
+    audit(project, pd.concat([people(150, 2)] * 4, ignore_index=True), *DRAW, budget=300)
+    review = opened()
+    rows = work(project, review, 300)
+    state = review.state(A)
+    assert (state.bound.verdict, "independent-rows" in " ".join(state.progress)) == (
+        "inconclusive",
+        True,
+    )
+    assert len(rows) < 300
+    project.close()
+    cure = "assumptions: {independent-rows: Twins apply together.}\n"
+    project.write("target.yaml", (project / "target.yaml").read_text() + cure)
+    assert opened().state(A).bound.verdict == "pass"
+    assert attach(project).code == 0
 
 
 def test_a_row_that_one_reviewer_leaves_open_holds_the_bound_back(project, opened):

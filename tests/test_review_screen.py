@@ -22,6 +22,7 @@ from tests.review_site import (
     stored,
     table_audit,
 )
+from tests.steady_draws import steady_draws  # noqa: F401
 from tests.support import ERRORS, ROOT, people, pipeline
 
 A = "Team A"
@@ -335,7 +336,11 @@ def test_a_save_that_fails_or_gets_no_answer_never_looks_confirmed(project, visi
 
 @pytest.mark.parametrize(
     ("key", "limit", "budget", "title"),
-    [("r", 0.6, 100, "it passes"), ("u", 0.3, 100, "it fails"), ("r", 0.01, 4, "no rows are left")],
+    [
+        ("r", 0.6, 100, "it passes"),
+        ("u", 0.3, 100, "it fails"),
+        ("r", 0.01, 4, "it is not settled"),
+    ],
 )
 def test_certifying_goes_in_the_drawn_order_to_its_stop(project, visit, key, limit, budget, title):
     requirement = {**ERRORS, "at_most": limit}
@@ -370,7 +375,13 @@ def test_certifying_goes_in_the_drawn_order_to_its_stop(project, visit, key, lim
     assert len(upper) == len(rows) + 1
     assert upper[-2] < line < lower[-2]
     assert (upper[-1] >= line, lower[-1] < line) == ("passes" in title, "fails" in title)
-    code = {"it passes": 0, "it fails": 1, "no rows are left": 3}[title]
+    if key == "r" and budget == 100:
+        person.sees("#ending", "unseen-in-training")
+        person.page.focus("#ending button")
+        person.presses("Enter")
+        person.counts("#ending:visible", 0)
+        assert person.judges(key) == picks[len(rows)]["row"]
+    code = {"it passes": 0, "it fails": 1, "it is not settled": 3}[title]
     project.write("target.yaml", (project / "target.yaml").read_text().replace("label: y\n", ""))
     assess = ("assess", "target.yaml", "--scheme", "scheme.yaml", "--attach", "a", "--out", "run")
     assert project.run(*assess).code == code

@@ -2,6 +2,29 @@
 
 from certify.notices.wording import Wording
 
+_PICKS = {
+    "pool-lacks-columns": Wording(
+        "The pool lacks {columns:listed}, which the auditor learned from. It is taken as blank."
+    ),
+    "auditor-knows-pool": Wording(
+        "The auditor was trained on this same table, so it may pick errors that it was told of."
+    ),
+    "pool-shortlisted": Wording(
+        "The pool was shortlisted to {rows:,} rows without explanations, and the picks made from "
+        "those."
+    ),
+    "small-pool": Wording("The pool has only {rows:plural:row} to pick."),
+    "unanswered-in-pool": Wording(
+        "The model gave no answer for {rows:plural:row}. They were not picked; certify assess "
+        "lists them."
+    ),
+    "unanswered-in-draw": Wording(
+        "The model gave no answer for {rows:,} of the {turns:,} rows gone through. They count "
+        "against a pass, whatever the judgements."
+    ),
+    "rate-raised": Wording("So few rows would be drawn that --rate was raised to {rate:.2g}."),
+}
+
 _AUDITS = {
     "nothing-judged": Wording("The first row of the audit's sheet is not judged.", "blocks"),
     "judge-more": Wording(
@@ -124,4 +147,4 @@ _MONITORS = {
     ),
 }
 
-WORDINGS = _AUDITS | _COMPARISONS | _MONITORS
+WORDINGS = _PICKS | _AUDITS | _COMPARISONS | _MONITORS

@@ -16,7 +16,8 @@ from certify.formats.audit import Array, Auditor, Learner
 from certify.formats.documents import Document
 from certify.formats.media import MEDIA
 from certify.formats.target import Target
-from certify.text import listed, quoted
+from certify.notices import Notice
+from certify.text import quoted
 from certify.workflows.audit.lens import Embedding
 from certify.workflows.audit.pool import Pool
 
@@ -84,7 +85,7 @@ def _require_same_input(path: Path, auditor: Auditor, target: Target) -> None:
         raise InputError(f"{path}: this auditor learned from another layer. {fix} the target.")
 
 
-def read_auditor(path: Path, pool: Pool, warnings: list[str]) -> Auditor:
+def read_auditor(path: Path, pool: Pool, warnings: list[Notice]) -> Auditor:
     auditor, facts = Document.from_json(path).parse(Auditor), pool.opened.model_facts
     _require_same_input(path, auditor, pool.layout.target)
     if (auditor.model and auditor.model.identity) != (
@@ -99,12 +100,7 @@ def read_auditor(path: Path, pool: Pool, warnings: list[str]) -> Auditor:
             f"{path}: this auditor was trained for another model, {was}. Train one for this target."
         )
     if absent := pool.also_show(screen_of(auditor)[1]):
-        warnings.append(
-            f"The pool lacks {listed(absent)}, which the auditor learned from. It is taken as "
-            "blank."
-        )
+        warnings.append(Notice("pool-lacks-columns", columns=absent))
     if auditor.data.sha256 == pool.opened.data_facts.sha256:
-        warnings.append(
-            "The auditor was trained on this same table, so it may pick errors that it was told of."
-        )
+        warnings.append(Notice("auditor-knows-pool"))
     return auditor

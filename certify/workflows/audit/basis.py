@@ -93,7 +93,7 @@ def _with_pool(located: Located, pool: Pool) -> Located:
 def _by_score(gathered: Gathered, mode: Certifying) -> tuple[Ints, ByScore | None]:
     """The rows that the labels or the rule call wrong, and their finding if those are too many."""
     setup, name = gathered.setup, mode.requirement.id
-    wrong, rows = wrong_rows(gathered.folder, name, setup.data.rows)
+    wrong, rows = wrong_rows(gathered.folder, name, gathered.opened, mode)
     (requirement,) = setup.scheme.requirements
     note = over_the_limit(mode, len(wrong), rows, requirement.at_most)
     if note is None:

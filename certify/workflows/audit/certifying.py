@@ -32,6 +32,7 @@ from certify.text import quoted
 from certify.workflows.audit.draws import draw_turns, has_rule, require_judgeable, with_judgements
 from certify.workflows.audit.pool import Pool
 from certify.workflows.locating import Located
+from certify.workflows.marking import marked_rows
 from certify.workflows.targets import Opened
 
 
@@ -121,7 +122,7 @@ def write_evidence(
             plan, opened.model, opened.table, drawn, folder, flags=flags
         ):
             return Scoring(problem=problems[name])
-        wrong, rows = wrong_rows(folder, name, opened.layout.rows)
+        wrong, rows = wrong_rows(folder, name, opened, mode)
         if note := over_the_limit(mode, len(wrong), rows, limit):
             return Scoring(notes=[*scoring.notes, note])
     write_turns(turns, opened.layout.rows, flags, name, folder)
@@ -159,15 +160,19 @@ def _same_picks(judged: JudgedAudit, asked: pa.Table) -> bool:
         return False
 
 
-def wrong_rows(folder: Path, requirement: str, size: int) -> tuple[Ints, int]:
+def wrong_rows(
+    folder: Path, requirement: str, opened: Opened, mode: Certifying
+) -> tuple[Ints, int]:
     """The errors in evidence that no audit supplied, and the number of rows that they are among.
 
     Images with nothing to mark are not among those, so they cannot thin out the errors.
     """
-    wrong, rows = [], 0
-    for part in evidence.read_records(folder / evidence.evidence_name(requirement), size):
-        wrong.append(part["row"].to_numpy()[evidence.successes(part, "lower") == 0])
-        rows += int((evidence.asked(part) | evidence.unknown(part)).sum())
+    wrong, rows, path = [], 0, folder / evidence.evidence_name(requirement)
+    seen = marked_rows(opened.layout, opened.table) & (mode.level == 2)
+    for part in evidence.read_records(path, opened.layout.rows):
+        numbers = part["row"].to_numpy()
+        wrong.append(numbers[evidence.successes(part, "lower") == 0])
+        rows += int((evidence.asked(part) | (evidence.unknown(part) & ~seen[numbers])).sum())
     return np.concatenate(wrong), rows
 
 

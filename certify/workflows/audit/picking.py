@@ -12,8 +12,8 @@ from certify.evidence.batching import in_batches
 from certify.evidence.engine import Progress
 from certify.evidence.independence import draw_units
 from certify.formats.audit import Auditor
+from certify.notices import Notice
 from certify.stats.arrays import Ints, Mask
-from certify.text import plural
 from certify.workflows.audit.auditors import picker_of, screen_of
 from certify.workflows.audit.keeping import Keeper
 from certify.workflows.audit.lens import NO_COLUMNS, Embedding, Seen
@@ -28,7 +28,7 @@ def pick(
     budget: int,
     device: str,
     options: Options,
-    warnings: list[str],
+    warnings: list[Notice],
     keeper: Keeper,
 ) -> Ints:
     seed, classes = options.seed, auditor.classes if auditor else pool.classes
@@ -50,10 +50,7 @@ def pick(
         parts = keeper.watch(_seen(pool, drawn, options.progress), drawn)
         best = screen.pick(cases(parts, columns), most, seed=seed)
         parts = _seen(pool, np.isin(np.arange(len(drawn)), best), options.progress, explain=True)
-        warnings.append(
-            f"The pool was shortlisted to {most:,} rows without explanations, and the picks made "
-            "from those."
-        )
+        warnings.append(Notice("pool-shortlisted", rows=most))
     else:
         parts = keeper.watch(_seen(pool, drawn, options.progress, explain=explains), drawn)
     has_features = pool.layout.media or pool.context_columns
@@ -61,10 +58,7 @@ def pick(
         embedding, parts = pool.lens.fit(first), chain([first], parts)
     numbers = picker.pick(cases(parts, embedding), budget, seed=seed, device=device)
     if pool.unanswered:
-        warnings.append(
-            f"The model gave no answer for {plural(pool.unanswered, 'row')}. They were not "
-            "picked; certify assess lists them."
-        )
+        warnings.append(Notice("unanswered-in-pool", rows=pool.unanswered))
     return numbers
 
 

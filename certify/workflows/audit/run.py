@@ -22,7 +22,8 @@ from certify.formats.audit import (
 from certify.formats.base import now
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.inputs.devices import choose_device
-from certify.text import listed, plural, quoted
+from certify.notices import Notice
+from certify.text import listed, quoted
 from certify.workflows.audit.auditors import read_auditor
 from certify.workflows.audit.basis import make_basis
 from certify.workflows.audit.draws import draw_turns, require_judgeable, sufficient_rate
@@ -40,7 +41,7 @@ MOST_PICKS = 20_000
 
 def _open(
     target: Path, auditor: Path | None, budget: int, options: Options
-) -> tuple[Pool, Auditor | None, list[str]]:
+) -> tuple[Pool, Auditor | None, list[Notice]]:
     if not 1 <= budget <= MOST_PICKS:
         raise InputError(f"--budget is {budget}, but must be from 1 to {MOST_PICKS:,}.")
     located = locate(target)
@@ -109,7 +110,7 @@ def run_audit(
         numbers = pick(pool, trained, strategy, budget, device, options, warnings, keeper)
         described = describe(pool, numbers, {}, show_values=show_values)
         if len(numbers) < budget:
-            warnings.append(f"The pool has only {plural(len(numbers), 'row')} to pick.")
+            warnings.append(Notice("small-pool", rows=len(numbers)))
         unlearned: dict[str, object] = {
             "picker": None,
             "screen": None,
@@ -125,7 +126,7 @@ def run_audit(
             tolerance=tolerance if pool.is_regression else None,
             device=device,
             show_values=show_values,
-            warnings=warnings,
+            warnings=list(map(str, warnings)),
         )
         cases = stored_cases(pool, described.seen, keeper.parts, trained)
         write_audit(folder, audit, described, cases, _origin(out, target))
@@ -157,7 +158,7 @@ def start_certifying(
     with new_folder(out) as folder, options.hosting():
         pool, trained, warnings = _open(target, auditor, budget, options)
         if (needed := sufficient_rate(rate, budget, pool)) > rate:
-            warnings.append(f"So few rows would be drawn that --rate was raised to {needed:.2g}.")
+            warnings.append(Notice("rate-raised", rate=needed))
             rate = needed
         mode = Certifying(
             requirement=fit[requirement],
@@ -170,10 +171,7 @@ def start_certifying(
         trained = trained and trained.model_copy(update={"picker": None, "media_embedding": None})
         turns = draw_turns(pool, mode, trained, options.seed)
         if pool.unanswered:
-            warnings.append(
-                f"The model gave no answer for {pool.unanswered:,} of the {len(turns):,} rows gone "
-                "through. They count against a pass, whatever the judgements."
-            )
+            warnings.append(Notice("unanswered-in-draw", rows=pool.unanswered, turns=len(turns)))
         wanted = turns["row"].to_numpy()[
             turns["asked"].to_numpy() & ~evidence.has_status(turns, evidence.FAILED)
         ]
@@ -190,7 +188,7 @@ def start_certifying(
             tolerance=rule.get("tolerance"),
             device="cpu",
             show_values=show_values,
-            warnings=warnings,
+            warnings=list(map(str, warnings)),
         )
         cases = stored_cases(pool, described.seen, [], None)
         guide = Guide(turns, make_basis(locate(target), pool, resolved, audit, turns, options))
