@@ -305,7 +305,7 @@ def test_certifying_keeps_the_order_says_when_to_stop_and_ends_in_a_certificate(
     assert (project.finding["n"], project.finding["upper"]) == (len(rows), state.bound.upper)
     assert project.issue(*BODY, "--seed", 7).code == 0
     claim = certify.verify("run/certificate.json", key="k.pub").claim
-    assert f"judgements by {A} ({len(rows)} rows)" in " ".join(claim.warnings)
+    assert f"judgements by {A} ({len(rows)} rows)" in " ".join(claim.findings[0].notes)
     assert claim.basis.not_replayed == {"errors": "person"}
 
 

@@ -5,13 +5,14 @@ model and the data. An assessment draws the rows again, and trusts nothing that 
 """
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
 from certify.evidence.assumptions import Assumed
 from certify.evidence.findings import derive_finding, run_notices
-from certify.evidence.records import NO_UNIT
+from certify.evidence.records import FAILED, NO_UNIT, has_status
 from certify.evidence.statistics import Terms
 from certify.evidence.statistics.judged import standing, unsettled
 from certify.evidence.verdicts import Rows, reach_verdict
@@ -40,7 +41,8 @@ class Guide:
         mode, basis = judged.audit.certifying, self.basis
         assert mode is not None
         by_rule = {pick.row for pick in judged.audit.picks if pick.breaks_rule and mode.level == 2}
-        turns = with_judgements(self.turns, judged, {*by_rule, *(basis.wrong if basis else ())})
+        wrong = {*by_rule, *(basis.wrong if basis else ())}
+        turns = with_judgements(self._reached(judged), judged, wrong)
         if basis is None:
             finding = _unchecked(turns, judged)
             return Progress(finding, finding, [])
@@ -54,6 +56,14 @@ class Guide:
         return Progress(
             finding, by_judgements, Assumed.of(setup.target, setup.scheme).listed(notices)
         )
+
+    def _reached(self, judged: JudgedAudit) -> pa.Table:
+        """The turns up to one at which the unbroken run ends, even if the copies are left out."""
+        flagged = self.basis.flagged.values() if self.basis else ()
+        passed = [*judged.judged, *chain.from_iterable(flagged)]
+        waits = self.turns["asked"].to_numpy() & ~has_status(self.turns, FAILED)
+        waits &= ~np.isin(self.turns["row"].to_numpy(), passed)
+        return self.turns[: int(waits.argmax()) + 1] if waits.any() else self.turns
 
 
 def _with_audit(setup: Setup, judged: JudgedAudit) -> Setup:
