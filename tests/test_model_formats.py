@@ -455,7 +455,7 @@ def test_external_weights_must_be_inside_the_folder_and_are_certified_with_it(pr
     onnx.save(network([[1], [-1]], "Sigmoid"), "m/m.onnx", **external)
     data = pd.concat([SIGNS] * 10)
     assert "model: FOLDER" in refusal(project, data, "m/m.onnx", classes=ANSWERS)
-    assert answers(project, data, "m", classes=ANSWERS) == data.y.tolist()
+    assert answers(project, data, "m", classes=ANSWERS, features=["a", "b"]) == data.y.tolist()
     assert project.issue().code == 0
     weights = (project / "m/weights").read_bytes()
     project.write("m/weights", weights[::-1])
