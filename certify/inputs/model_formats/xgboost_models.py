@@ -100,7 +100,7 @@ class XGBoostModel(Booster):
     def _matters(self, frame: pd.DataFrame, number: int) -> bool:
         """Whether the number looks like a code, and the answers depend on its being one."""
         holds = frame.isin([number])
-        for at in np.flatnonzero(holds.any()):
+        for at in map(int, np.flatnonzero(holds.any())):
             if at in self._categories or not _stands_out(as_numbers(frame.iloc[:, at]), number):
                 holds.iloc[:, at] = False
         rows = holds.any(axis=1)
