@@ -134,7 +134,8 @@ def _resolve(
 
 def _require_no_percent(typed: Mapping[str, Any], spec: Spec) -> None:
     for side in ("at_least", "at_most"):
-        if spec.statistic in ("mean", "check") and percentage(typed.get(side)) is not None:
+        is_amount = spec.statistic in ("mean", "check") and spec.shown_as != "percent"
+        if is_amount and percentage(typed.get(side)) is not None:
             raise SettingError(f'The limit of {spec.id} is no share. Write it without "%".', side)
 
 
