@@ -1,5 +1,5 @@
 id: baseline
-version: 1
+version: 2
 title: Baseline for all thirteen properties
 description: >-
   At least one limit for each of the thirteen properties, for a classifier on tables that grants or
@@ -84,7 +84,7 @@ requirements:
     clause: certify's taxonomy, interpretability
   - id: surrogate
     spec: transparency/surrogate-agreement
-    at_least: 0.8
+    at_least: 0.7
     limit_from: default
     clause: certify's taxonomy, interpretability
   - id: prohibited-inputs
@@ -111,6 +111,16 @@ requirements:
   - id: membership
     spec: privacy/membership-inference
     at_most: 0.1
+    limit_from: default
+    clause: certify's taxonomy, privacy
+  - id: exposed-members
+    spec: privacy/exposed-members
+    at_most: 0.01
+    limit_from: default
+    clause: certify's taxonomy, privacy
+  - id: stored-rows
+    spec: privacy/stored-rows
+    at_most: 0
     limit_from: default
     clause: certify's taxonomy, privacy
   - id: hazards

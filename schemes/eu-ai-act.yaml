@@ -1,5 +1,5 @@
 id: eu-ai-act
-version: 1
+version: 2
 title: Supporting evidence for the EU AI Act's high-risk articles
 description: >-
   Tests of a classifier against metrics and probabilistic thresholds that are set beforehand, as
@@ -91,6 +91,11 @@ requirements:
   - id: membership
     spec: privacy/membership-inference
     at_most: 0.1
+    limit_from: default
+    clause: EU AI Act, Article 15(5), cybersecurity
+  - id: exposed-members
+    spec: privacy/exposed-members
+    at_most: 0.01
     limit_from: default
     clause: EU AI Act, Article 15(5), cybersecurity
   - id: documents

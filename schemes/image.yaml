@@ -1,5 +1,5 @@
 id: image
-version: 1
+version: 2
 title: General scheme for classifiers of images
 description: >-
   A starting point for classifiers of images. It covers performance, wrong predictions and

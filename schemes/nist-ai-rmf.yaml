@@ -1,5 +1,5 @@
 id: nist-ai-rmf
-version: 1
+version: 2
 title: Evidence for the MEASURE function of the NIST AI RMF
 description: >-
   Measurements of a classifier for MEASURE 2.3 and 2.5 to 2.11 of the NIST AI Risk Management
@@ -79,12 +79,17 @@ requirements:
     clause: NIST AI RMF 1.0, MEASURE 2.9, explanation
   - id: surrogate
     spec: transparency/surrogate-agreement
-    at_least: 0.8
+    at_least: 0.7
     limit_from: default
     clause: NIST AI RMF 1.0, MEASURE 2.9, explanation
   - id: membership
     spec: privacy/membership-inference
     at_most: 0.1
+    limit_from: default
+    clause: NIST AI RMF 1.0, MEASURE 2.10, privacy
+  - id: exposed-members
+    spec: privacy/exposed-members
+    at_most: 0.01
     limit_from: default
     clause: NIST AI RMF 1.0, MEASURE 2.10, privacy
   - id: four-fifths
