@@ -2,6 +2,7 @@
 
 from certify.scores import (
     calibration,
+    directions,
     explainability,
     fairness,
     images,
@@ -26,6 +27,7 @@ from certify.scores import (
 
 __all__ = [
     "calibration",
+    "directions",
     "explainability",
     "fairness",
     "images",

@@ -22,7 +22,7 @@ from certify.scores.batch import Batch
 from certify.scores.outcomes import moved
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.study import Study
-from certify.scores.variants import in_calls, intervals, no_rows
+from certify.scores.variants import in_calls, intervals
 from certify.stats.arrays import Floats, Ints, Mask
 
 _STUDIED_ROWS = 16_384
@@ -207,7 +207,7 @@ def _reverses(batch: Batch, sweeps: list[_Sweep]) -> Mask:
     return found
 
 
-@register(review=_review_directions, prepare=Prepare(_plan_sweeps, no_rows), alters=True)
+@register(review=_review_directions, prepare=Prepare(_plan_sweeps), alters=True)
 def reversed_direction(batch: Batch, *, prepared: dict[str, list[_Sweep]]) -> Scores:
     """For each declared input, 1 where moving it the helpful way can make the answer worse."""
     return each_of(

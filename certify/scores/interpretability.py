@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from certify.scores.batch import Batch
-from certify.scores.directions import reversed_direction as reversed_direction  # Registers it.
 from certify.scores.encoding import Encoder
 from certify.scores.outcomes import beyond_tolerance, differ, review_tolerance
-from certify.scores.registry import Prepare, Scores, each_of, register
+from certify.scores.registry import Prepare, Scores, SetAside, each_of, register
 from certify.scores.study import Study
 from certify.stats.arrays import Floats, Mask
 
@@ -76,7 +75,7 @@ def _fit_surrogate(study: Study, *, leaves: int, tolerance: float | None = None)
 
 @register(
     review=review_tolerance,
-    prepare=Prepare(_fit_surrogate, lambda layout: min(_SURROGATE_ROWS, layout.rows // 3)),
+    prepare=Prepare(_fit_surrogate, SetAside(_SURROGATE_ROWS, one_in=3)),
 )
 def agrees_with_surrogate(
     batch: Batch, *, prepared: _Surrogate, tolerance: float | None = None

@@ -14,7 +14,6 @@ from certify.scores.batch import Batch
 from certify.scores.outcomes import differ, review_tolerance
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.study import Study
-from certify.scores.variants import no_rows
 from certify.stats.arrays import Floats
 from certify.text import joined
 
@@ -107,7 +106,7 @@ def _groups(
     return groups
 
 
-@register(review=review_tolerance, prepare=Prepare(_groups, no_rows), alters=True)
+@register(review=review_tolerance, prepare=Prepare(_groups), alters=True)
 def lost_accuracy(
     batch: Batch, *, prepared: Groups, fill: str, tolerance: float | None = None
 ) -> Scores:

@@ -16,7 +16,7 @@ from certify.inputs.extras import Bound
 from certify.notices import Notice
 from certify.scores.batch import Batch
 from certify.scores.encoding import Encoder
-from certify.scores.registry import Prepare, Scores, register
+from certify.scores.registry import Prepare, Scores, SetAside, register
 from certify.scores.study import Study
 from certify.stats.arrays import Floats, Hashes, Ints, Mask
 from certify.stats.draws import uniform
@@ -217,9 +217,7 @@ def _pair_rows(study: Study) -> _Pairs:
     )
 
 
-@register(
-    prepare=Prepare(_pair_rows, lambda layout: min(_FITTING_ROWS, layout.rows // 3)), random=True
-)
+@register(prepare=Prepare(_pair_rows, SetAside(_FITTING_ROWS, one_in=3)), random=True)
 def membership_advantage(batch: Batch, *, prepared: _Pairs) -> Scores:
     """For a member and an outsider of one true outcome, the call on the first less the second."""
     places, paired = _places(prepared.rows, batch)
@@ -383,7 +381,7 @@ def _single_out(study: Study, *, accused: float) -> _Exposure:
 
 
 @register(
-    prepare=Prepare(_single_out, lambda layout: min(4 * _FITTING_ROWS, layout.rows // 2)),
+    prepare=Prepare(_single_out, SetAside(4 * _FITTING_ROWS, one_in=2)),
     random=True,
 )
 def exposed_member(batch: Batch, *, prepared: _Exposure) -> Scores:

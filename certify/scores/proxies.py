@@ -15,7 +15,7 @@ from certify.scores.batch import Batch
 from certify.scores.counterfactuals import review_recodings
 from certify.scores.encoding import Encoder, RankedClassifier, RankingEncoder
 from certify.scores.outcomes import SIDES, differ, review_tolerance
-from certify.scores.registry import Prepare, Scores, register
+from certify.scores.registry import Prepare, Scores, SetAside, register
 from certify.scores.study import Study
 from certify.stats.arrays import Floats, Mask
 from certify.stats.concordance import Concordance
@@ -48,7 +48,7 @@ def _index_neighbors(study: Study, *, by: Sequence[str] = ()) -> tuple[Encoder, 
 
 @register(
     review=_review_neighbors,
-    prepare=Prepare(_index_neighbors, lambda layout: min(_REFERENCE_ROWS, layout.rows // 3)),
+    prepare=Prepare(_index_neighbors, SetAside(_REFERENCE_ROWS, one_in=3)),
 )
 def same_as_neighbor(
     batch: Batch, *, prepared: tuple[Encoder, Any, Floats], tolerance: float | None = None
@@ -201,7 +201,7 @@ def _fit_guesser(study: Study, *, by: Sequence[str] = ()) -> _Revealed:
     return trials[best.attribute].learn(best)
 
 
-@register(prepare=Prepare(_fit_guesser, lambda layout: min(_HELD_OUT_ROWS, layout.rows // 2)))
+@register(prepare=Prepare(_fit_guesser, SetAside(_HELD_OUT_ROWS, one_in=2)))
 def revealed_group(batch: Batch, *, prepared: _Revealed, by: Sequence[str] = ()) -> Scores:
     """How strongly the other inputs point to the group. The statistic ranks its members.
 

@@ -23,7 +23,6 @@ from certify.scores.marks import (
 from certify.scores.outcomes import moved
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.study import Study
-from certify.scores.variants import no_rows
 from certify.stats.arrays import Floats, Mask
 
 _MAX_VALUES = 32
@@ -142,7 +141,7 @@ def _prepare_marks(study: Study) -> float | None:
     return class_without_marks(study) if study.layout.media else None
 
 
-@register(review=review_reasoning, prepare=Prepare(_prepare_marks, no_rows), explains=True)
+@register(review=review_reasoning, prepare=Prepare(_prepare_marks), explains=True)
 def wrong_reasons(
     batch: Batch,
     *,

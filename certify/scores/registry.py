@@ -57,12 +57,23 @@ def each_of(each: Mapping[str, Floats], details: list[str | None] | None = None)
 
 
 @dataclass(frozen=True)
+class SetAside:
+    """One row in `one_in`, up to `most`. Unlike a lambda, it can be sent to a cluster."""
+
+    most: int = 0
+    one_in: int = 1
+
+    def __call__(self, layout: Layout) -> int:
+        return min(self.most, layout.rows // self.one_in)
+
+
+@dataclass(frozen=True)
 class Prepare:
     """A step before the scoring."""
 
     function: Callable[..., object]
     """Gets a `Study`. Its result reaches the score function as `prepared`, and must pickle."""
-    rows: Callable[[Layout], int] = lambda layout: 0
+    rows: Callable[[Layout], int] = SetAside()
     """About how many random rows it takes for itself. They are then not scored."""
 
 

@@ -8,7 +8,7 @@ from certify.scores.batch import Batch
 from certify.scores.outcomes import differ, review_tolerance
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.study import Study
-from certify.scores.variants import no_rows, unscaled_numbers
+from certify.scores.variants import unscaled_numbers
 
 
 @register(review=review_tolerance)
@@ -24,7 +24,7 @@ def _require_scales(study: Study, *, tolerance: float | None = None) -> None:
     study.notes += unscaled_numbers(study, study.space.used, tolerance)
 
 
-@register(review=review_tolerance, prepare=Prepare(_require_scales, no_rows), alters=True)
+@register(review=review_tolerance, prepare=Prepare(_require_scales), alters=True)
 def unsettled_by_noise(
     batch: Batch, *, noise: float, swaps: float, tolerance: float | None = None
 ) -> Scores:

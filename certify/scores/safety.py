@@ -27,7 +27,7 @@ from certify.scores.outcomes import beyond_tolerance
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.search import Goal, Hints, Region, Search, Searched, gather_hints, one_of
 from certify.scores.study import Study
-from certify.scores.variants import Variants, no_rows
+from certify.scores.variants import Variants
 from certify.stats.arrays import Floats, Ints, Mask
 
 _MAX_HANDED_ON = 100
@@ -213,7 +213,7 @@ def _counterexamples(
     return result
 
 
-@register(review=_review_rules, prepare=Prepare(_try_real_rows, no_rows), alters=True)
+@register(review=_review_rules, prepare=Prepare(_try_real_rows), alters=True)
 def broken_rule(
     batch: Batch, *, prepared: _Prepared, rules: Mapping[str, Rule], queries: int
 ) -> Scores:

@@ -13,7 +13,7 @@ from certify.scores.outcomes import differ, review_tolerance
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.search import Goal, Hints, Region, Search, gather_hints
 from certify.scores.study import Study
-from certify.scores.variants import Variants, no_rows, share_changed, trial_rows, unscaled_numbers
+from certify.scores.variants import Variants, share_changed, trial_rows, unscaled_numbers
 
 
 class _Attacker(NamedTuple):
@@ -86,7 +86,7 @@ def _within_budget(batch: Batch, attacker: _Attacker, budget: float) -> Region:
     return Region(start, low, high, options, attacker.categories)
 
 
-@register(review=review_tolerance, prepare=Prepare(_attacker, no_rows), alters=True)
+@register(review=review_tolerance, prepare=Prepare(_attacker), alters=True)
 def flipped_by_attack(
     batch: Batch,
     *,

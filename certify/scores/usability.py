@@ -17,7 +17,7 @@ from certify.scores.interpretability import AnswerKinds
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.search import one_of, ranks_of
 from certify.scores.study import Study
-from certify.scores.variants import no_rows, predict, trial_rows
+from certify.scores.variants import predict, trial_rows
 from certify.stats.arrays import Mask
 
 _UNSEEN = "a value never seen"
@@ -77,7 +77,7 @@ def _count_refusals(study: Study, *, refusals: float) -> Flaws:
     return flaws
 
 
-@register(prepare=Prepare(_count_refusals, no_rows), alters=True)
+@register(prepare=Prepare(_count_refusals), alters=True)
 def mishandled_input(batch: Batch, *, prepared: Flaws) -> Scores:
     """For each kind of flaw, put into one random input: 1 for neither answer nor clean refusal."""
     inputs, scores = batch.inputs, {flaw: np.zeros(batch.size) for flaw in prepared}
@@ -126,7 +126,7 @@ def _holds_for_similar_cases(batch: Batch, reasons: Mask, tolerance: float) -> M
     return same >= _SIMILAR_CASES / 2
 
 
-@register(prepare=Prepare(_study_answers, no_rows), explains=True)
+@register(prepare=Prepare(_study_answers), explains=True)
 def explained_briefly(batch: Batch, *, prepared: _Answers, reasons: int, weight: float) -> Scores:
     """For each kind of answer, 1 where a few reasons carry most weight, and hold for like cases."""
     sizes = reason_sizes(batch)

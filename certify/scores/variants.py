@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from certify.inputs.layout import Layout
 from certify.inputs.media.explaining import beside
 from certify.inputs.model_formats.split_points import split_points
 from certify.inputs.models import call
@@ -74,11 +73,6 @@ def changes(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:
 def _same(first: Any, second: Any) -> bool:
     blank = pd.isna(first) is True, pd.isna(second) is True
     return all(blank) or (not any(blank) and bool(np.all(first == second)))
-
-
-def no_rows(layout: Layout) -> int:
-    """For a `prepare` step that holds no rows out. Unlike a lambda, it can go to a cluster."""
-    return 0
 
 
 def predict(study: Study, frame: pd.DataFrame) -> Floats:
