@@ -14,7 +14,7 @@ from certify.formats.target import Target
 from docs.write_specs import reference
 from tests.support import BODY, ROOT, blocks, commands, people, pipeline
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.fixture
