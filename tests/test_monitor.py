@@ -413,6 +413,18 @@ def test_blanking_the_groups_of_the_refused_leaves_a_doubt_that_an_assumption_li
     assert all("A bug" in place for place in (result.out, timeline(project)))
 
 
+def test_merging_a_refused_group_into_a_large_one_leaves_a_doubt(project):
+    project.prepare(log(100), RATIO, read={"replace": {"g": {"c": "a"}}}, **RECORDED)
+    rows = numbered(log(4000, 0, 1))
+    rows = rows.assign(g=rows.g.mask(rows.index % 25 == 0, "c"))
+    assert monitor(project, rows).code == 0
+    result = monitor(project, rows.assign(p=rows.p.mask(rows.g == "c", 0)))
+    assert (result.code, "replacements hide that" in result.state["doubts"]["ratio"][0]) == (
+        3,
+        True,
+    )
+
+
 def test_a_few_blanks_neither_trouble_a_sound_model_nor_shield_a_bad_one(project):
     def with_blanks(rows):
         rows, at = numbered(rows), rows.index % 100

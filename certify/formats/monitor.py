@@ -58,6 +58,8 @@ class Recent(Format):
     """How many it has."""
     cells: dict[str, Counts]
     """By the evidence's columns and their values, as JSON."""
+    finer: dict[str, dict[str, Counts]]
+    """For each attribute, the known rows of the groups that the target's bands or `read` merge."""
     unanswered: int
     """Its rows without an answer."""
     unlabelled: int

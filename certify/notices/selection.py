@@ -130,6 +130,11 @@ _MONITORS = {
         "blocks",
         "independent-rows",
     ),
+    "alarm-may-be-hidden-by-merging": Wording(
+        "By the values that the data records for {attribute:quoted}, recent rows miss the limit. "
+        "The target's bands or replacements hide that. Monitor the groups as they are recorded.",
+        "blocks",
+    ),
     "not-row-by-row": Wording("It cannot be followed row by row. Assess fresh data to check it."),
     "too-many-monitored-groups": Wording(
         "{attributes:joined} has {groups:,} groups, and at most {most} can be monitored. Cut "

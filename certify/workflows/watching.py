@@ -15,7 +15,7 @@ from certify.evidence.monitor.limits import LimitWatch
 from certify.evidence.statistics import find_statistic
 from certify.formats.base import now
 from certify.formats.monitor import Alarm, Capital, Event, Monitor, Reading, Recommendation, Watched
-from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.formats.scheme import ResolvedScheme
 from certify.notices import Notice
 from certify.stats.arrays import Mask
 from certify.text import listed
@@ -29,17 +29,17 @@ def _contests(state: Monitor) -> dict[Direction, Contest]:
     return {way: Contest(state.contests.get(way, Capital()), state.scheme.alpha) for way in _SIGNS}
 
 
-def _counting(state: Monitor, requirement: Requirement) -> Counting:
-    return Counting(state.scheme, requirement, Assumed.of(state.target, state.scheme))
-
-
 def _doubts(state: Monitor, watched: Watched) -> dict[str, list[str]]:
     alarmed = {alarm.requirement for alarm in watched.alarms}
     return {
         item.id: list(map(str, reasons))
         for item in state.scheme.requirements
         if item.id not in alarmed
-        and (reasons := _counting(state, item).doubts(watched.recent.get(item.id, ())))
+        and (
+            reasons := Counting(state.scheme, item, state.target).doubts(
+                watched.recent.get(item.id, ())
+            )
+        )
     }
 
 
@@ -164,7 +164,8 @@ class _Limits:
             try:
                 if item.id in runner.jobs:
                     stored, job = watched.tests.get(item.id, Capital()), runner.jobs[item.id]
-                    self.watches[item.id] = LimitWatch(_counting(state, item), job, stored)
+                    counting = Counting(state.scheme, item, state.target)
+                    self.watches[item.id] = LimitWatch(counting, job, stored)
             except DoesNotFit as problem:
                 self.problems[item.id] = Notice.of(problem)
 

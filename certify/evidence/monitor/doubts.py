@@ -10,15 +10,17 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from certify.evidence.assumptions import Assumed
 from certify.evidence.statistics import find_statistic
-from certify.evidence.statistics.groups import SMALL_SHARE
 from certify.evidence.verdicts import Decided, Rows, reach_verdict, with_ways_out
 from certify.formats.disclosure import MIN_CELL
 from certify.formats.monitor import Counts, Recent
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
+from certify.formats.target import Target
+from certify.inputs.attributes import SMALL_SHARE
 from certify.notices import Notice
 from certify.stats.share import Bounds, Count, share_bounds
 
@@ -47,7 +49,11 @@ class Counting:
 
     scheme: ResolvedScheme
     requirement: Requirement
-    assumed: Assumed
+    target: Target
+
+    @cached_property
+    def assumed(self) -> Assumed:
+        return Assumed.of(self.target, self.scheme)
 
     @property
     def spec(self) -> Spec:
@@ -110,11 +116,27 @@ class Counting:
             if (causes := self.causes(batches)) and self._misses_at_worst(batches)
             for cause in causes
         ]
+        hiding += self._hidden_by_merging(recent)
         return with_ways_out(self.decide(UNKNOWN, recent, 0, *hiding).blocks, self.assumed)
 
-    def _misses_at_worst(self, batches: Sequence[Recent]) -> bool:
+    def _hidden_by_merging(self, recent: Sequence[Recent]) -> Iterator[Notice]:
+        required = self.scheme.conditions.required_groups
+        for item in self.target.protected:
+            name = item.attribute
+            if item.cuts and len(required.get(name, ())) == len(item.cuts) + 1:
+                continue  # The bands are the scheme's.
+            finer = [
+                batch.model_copy(update={"cells": batch.finer[name], "no_unit": 0})
+                for batch in recent
+                if name in batch.finer
+            ]
+            cells = len({key for batch in finer for key in batch.cells})
+            if cells and self._misses_at_worst(finer, cells):
+                yield Notice("alarm-may-be-hidden-by-merging", attribute=name)
+
+    def _misses_at_worst(self, batches: Sequence[Recent], tries: int = 1) -> bool:
         """Whether they would be shown to miss the limit, if their rows in doubt went badly."""
-        alpha = self.scheme.alpha / len(self.scheme.requirements)
+        alpha = self.scheme.alpha / len(self.scheme.requirements) / tries
 
         def ends(count: Count) -> tuple[float, float]:
             least, most = (share_bounds(Count(*end), alpha) for end in (count.least, count.most))

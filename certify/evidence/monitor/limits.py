@@ -5,7 +5,7 @@ it holds: one for a share, one for each class, or one for each ordered pair of g
 import itertools
 import json
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -66,6 +66,7 @@ class LimitWatch:
         self._details: dict[str, str] = {}
         self._paired: set[str] = set()
         self._cells: dict[str, Counts] = {}
+        self._finer: dict[str, dict[str, Counts]] = defaultdict(dict)
         self._rows: Counter[str] = Counter()
         self._answers: set[object] = set()
         self._crossing: Crossing | None = None
@@ -157,6 +158,22 @@ class LimitWatch:
         self._answers.update(pc.unique(records["prediction"].drop_null())[:2].to_pylist())
         for key, cell in self._cells_of(records) if len(records) else ():
             self._cells[key] = self._cells.get(key, Counts()) + cell
+        if len(scored := records.filter(evidence.has_status(records, evidence.SCORED))):
+            counted = evidence.counted(scored)
+            for name, columns in self._finer_groupings(scored):
+                for key, (values, at) in self._members(scored, columns).items():
+                    cell = Counts(scored=len(at), counted=int(counted[at].sum()))
+                    if None not in values:
+                        self._finer[name][key] = self._finer[name].get(key, Counts()) + cell
+
+    def _finer_groupings(self, records: pa.Table) -> Iterator[tuple[str, list[str]]]:
+        """Each set of columns, with one attribute divided more finely than the target has it."""
+        for names in self._groupings:
+            for name in names:
+                others = [evidence.group_column(other) for other in names if other != name]
+                finer = (evidence.finer_column(name, level) for level in itertools.count(1))
+                for column in itertools.takewhile(records.column_names.__contains__, finer):
+                    yield name, [column, *others]
 
     def _cells_of(self, records: pa.Table) -> Iterator[tuple[str, Counts]]:
         if self._kind == "each":
@@ -191,6 +208,7 @@ class LimitWatch:
             start=start,
             rows=rows["all"] + rows["no_unit"],
             cells={key: cell for key, cell in cells.items() if cell != Counts()},
+            finer=self._finer,
             unanswered=rows["unanswered"],
             unlabelled=0 if waits else rows["unlabelled"],
             no_unit=rows["no_unit"],

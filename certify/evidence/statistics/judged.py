@@ -67,7 +67,7 @@ def standing(turns: pa.Table, rate: float, alpha: float, limit: float | None) ->
             asked,
             np.where(in_doubt, taken, errors),
             floor=floor,
-            shifts=no_unit * (2.0 * taken - 1),
+            shifts=np.where(no_unit, 2.0 * taken - 1, 0.0),
         ).bounds(alpha, limit)
         for taken in ((0, 1) if in_doubt.any() else (0,))
     ]

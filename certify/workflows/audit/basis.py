@@ -18,12 +18,13 @@ from certify.formats import catalog
 from certify.formats.audit import BASIS, Audit, Basis, ByScore, Certifying, Deciding
 from certify.formats.endpoint import is_url
 from certify.formats.scheme import ResolvedScheme
-from certify.formats.setup import Attachment, Scoring
+from certify.formats.setup import Scoring
 from certify.inputs.model_files import LoadedModel
 from certify.stats.arrays import Ints, Mask
 from certify.version import VERSION
 from certify.workflows.audit import store
 from certify.workflows.audit.certifying import has_own_score, over_the_limit, wrong_rows
+from certify.workflows.audit.guide import with_people
 from certify.workflows.audit.pool import Pool
 from certify.workflows.copies import find_copies
 from certify.workflows.locating import Located, locate
@@ -101,8 +102,7 @@ def _by_score(gathered: Gathered, mode: Certifying) -> tuple[Ints, ByScore | Non
     scoring = {name: Scoring(notes=[*setup.scoring[name].notes, note])}
     findings = []
     for judged in (0, setup.scheme.conditions.min_audited):
-        attachments = [Attachment.model_construct(judged=judged)]
-        own = setup.model_copy(update={"scoring": scoring, "attachments": attachments})
+        own = with_people(setup.model_copy(update={"scoring": scoring}), judged)
         findings.append(derive_finding(gathered.folder, Terms(requirement, own)).without_rows())
     return wrong, ByScore(unaudited=findings[0], audited=findings[1])
 

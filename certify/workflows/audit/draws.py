@@ -144,4 +144,4 @@ def with_judgements(
     withdrawn = scored & ~wrong & np.isin(rows, list(judged.withdrawn(errors)))
     if not withdrawn.any():
         return turns
-    return turns.append_column(DETAIL, pa.array(np.where(withdrawn, WITHDRAWN, None), pa.string()))
+    return turns.append_column(DETAIL, pa.array(np.full(len(rows), WITHDRAWN), mask=~withdrawn))

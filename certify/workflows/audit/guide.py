@@ -16,7 +16,7 @@ from certify.evidence.records import FAILED, NO_UNIT, has_status
 from certify.evidence.statistics import Terms
 from certify.evidence.statistics.judged import standing, unsettled
 from certify.evidence.verdicts import Rows, reach_verdict
-from certify.files import scratch_folder
+from certify.files import digest_bytes, scratch_folder
 from certify.formats import catalog
 from certify.formats.audit import Basis, JudgedAudit, Progress
 from certify.formats.report import Finding, Notices
@@ -66,13 +66,25 @@ class Guide:
         return self.turns[: int(waits.argmax()) + 1] if waits.any() else self.turns
 
 
+def with_people(setup: Setup, judged: int) -> Setup:
+    """As if an audit were attached, of which people have judged so many rows."""
+    attached = Attachment(
+        kind="audit",
+        file="attachments/1-audit.json",
+        sha256=digest_bytes(b""),
+        summary=[],
+        warnings=[],
+        judged=judged,
+    )
+    return setup.model_copy(update={"attachments": [attached]})
+
+
 def _with_audit(setup: Setup, judged: JudgedAudit) -> Setup:
-    attached = Attachment.model_construct(judged=len(judged.judged_by_people))
     scoring = {
         name: item if item.problem else judged_scoring(item, judged)
         for name, item in setup.scoring.items()
     }
-    return setup.model_copy(update={"scoring": scoring, "attachments": [attached]})
+    return with_people(setup.model_copy(update={"scoring": scoring}), len(judged.judged_by_people))
 
 
 def _derived(turns: pa.Table, basis: Basis, setup: Setup) -> Finding:
