@@ -47,8 +47,8 @@ class _Summary:
             yield f"report.json has {plural(more, 'more requirement')}. The worst come first here."
         for item in self.items:
             if item.finding.verdict in _URGENCY[:2]:
-                said = sentences.in_full(item, report.setup)
-                yield f"**{item.verdict}:** {self.text(item.requirement.id)}. {self.text(said)}"
+                found = sentences.in_full(item, report.setup)
+                yield f"**{item.verdict}:** {self.text(item.requirement.id)}. {self.text(found)}"
         if report.warnings:
             yield "### Warnings"
             yield self.bullets(report.warnings)

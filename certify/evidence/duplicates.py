@@ -31,8 +31,8 @@ _SHORT_RANGE = 120
 
 
 class Matches(NamedTuple):
-    count: int
-    """An estimate of the copies."""
+    copies: int
+    """An estimate of their number."""
     rows: Mask
     """Those that were identified. Up to 11,000 distinct rows are."""
     detectable: float = 1.0

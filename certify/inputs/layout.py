@@ -148,7 +148,7 @@ def bind(
     }
     carriers = None
     if features and not media:  # A batch can be too small to show a recoding, or all the groups.
-        carriers = like and like.carriers
+        carriers = like.carriers if like else None
         carriers = carriers or Carriers(target, columns, attributes, features, count, table)
     used = [*_named(target), *(features.inputs if features else ())]
     notes[:0] = table.notes_about(used)[:read]

@@ -37,7 +37,7 @@ def find_copies(located: Located, opened: Opened, drawn: Mask, notes: list[Notic
     duplicates = find_duplicates(layout, table, drawn)
     ids = find_repeated_ids(layout, table, drawn & ~duplicates.rows)
     notes += [Notice("repeating-id", column=ids.column)] if ids.column else []
-    found = Independence(drawn=int(drawn.sum()), duplicates=duplicates.count, in_training=None)
+    found = Independence(drawn=int(drawn.sum()), duplicates=duplicates.copies, in_training=None)
     flags = {DUPLICATE: duplicates.rows | ids.rows}
     if "train_data" not in located.sources:
         return Copies(found, None, flags)
@@ -55,7 +55,7 @@ def find_copies(located: Located, opened: Opened, drawn: Mask, notes: list[Notic
     notes += notes_on(other, "train_data")
     notes += [Notice("overlap-undetectable")] if overlap.detectable < _DETECTABLE else []
     flags[IN_TRAINING] = overlap.rows | _shared_units(opened, drawn, other, columns, notes)
-    return Copies(found.model_copy(update={"in_training": overlap.count}), facts, flags)
+    return Copies(found.model_copy(update={"in_training": overlap.copies}), facts, flags)
 
 
 def _shared_units(
