@@ -1,5 +1,7 @@
 """Rows that repeat each other, a person or the training data do not count as fresh cases."""
 
+import uuid
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -170,3 +172,79 @@ def test_people_who_are_in_the_training_data_block_without_a_unit_too():
         test.assign(user_id=ids), **RECORDED, train_data=train.assign(user_id=ids)
     ).findings
     assert reasons(finding) == ["shared-units", "assumption-lifts"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: rows.round(7),
+        lambda rows: rows.assign(**{n: rows[n].map("{:.7g}".format).astype(float) for n in "xzw"}),
+        lambda rows: rows.astype(dict.fromkeys("xzw", "float16")),
+        lambda rows: rows.assign(w=np.nan),
+        lambda rows: rows.assign(w=rows.w * 1000 + 50_000),
+        lambda rows: rows.assign(split="train", sex=rows.sex == "F"),
+    ],
+)
+@pytest.mark.parametrize("target", [{"model": MODEL, "label": "y"}, RECORDED])
+def test_other_digits_or_one_other_column_do_not_hide_overlap(change, target):
+    target = {**target, "train_data": change(cases(600))}
+    copied = assess(cases(600)[:400].assign(split="test"), **target)
+    assert copied.setup.independence.in_training >= 380
+    fresh = assess(cases(400, seed=1).assign(split="test"), **target)
+    assert (fresh.verdict, fresh.assumptions) == ("pass", [])
+
+
+def test_training_data_on_another_scale_leaves_overlap_assumed():
+    scaled = cases(500).assign(**{name: cases(500)[name] * 1000 + 50_000 for name in "xzw"})
+    report = assess(cases(500), model=MODEL, label="y", train_data=scaled)
+    assert [item.id for item in report.assumptions] == ["unseen-in-training"]
+
+
+@pytest.mark.parametrize(("own", "theirs"), [("customer_id", "CustomerID"), ("loan_id", "loan_id")])
+def test_shared_ids_block_however_the_column_is_spelt(own, theirs):
+    ids = [f"K{number * 7919:x}" for number in range(300)]
+    test, train = cases(300).assign(**{own: ids}), cases(300, seed=1).assign(**{theirs: ids})
+    assert reasons(assess(test, **RECORDED, train_data=train).findings[0])[0] == "shared-units"
+
+
+def test_a_unit_that_the_training_data_lacks_leaves_it_assumed():
+    report = assess(cases(300).assign(k=range(300)), **RECORDED, unit="k", train_data=cases(300, 1))
+    assert [item.id for item in report.assumptions] == ["unseen-in-training"]
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        [uuid.UUID(int=number) for number in range(60)],
+        [bytes([200, number]) for number in range(60)],
+        [{"oid": number} for number in range(60)],
+        list(pd.period_range("2020-01", periods=60, freq="D")),
+    ],
+)
+def test_an_id_of_any_type_blocks_if_it_repeats_and_is_harmless_if_not(ids):
+    (finding,) = assess(panel("customer_id", ids), model=MODEL, label="y").findings
+    assert reasons(finding)[0] == "repeating-id"
+    assert assess(cases(60).assign(customer_id=ids), model=MODEL, label="y").verdict == "pass"
+
+
+def test_an_id_blocks_as_the_index_as_an_input_and_with_few_people():
+    def first_reason(data, model=MODEL):
+        return reasons(assess(data, model=model, label="y").findings[0])[0]
+
+    data = panel("ref", np.random.default_rng(0).permutation(60))
+    assert first_reason(data.set_index("ref")) == "repeating-id"
+    assert first_reason(data, Rule([*"xzw", "ref"], MODEL.predict, ["no", "yes"])) == "repeating-id"
+    assert first_reason(data[data.ref < 8].rename(columns={"ref": "subject"})) == "repeating-id"
+
+
+def test_flags_counts_branches_counties_and_grades_are_no_ids():
+    random, data = np.random.default_rng(0), cases(4000)
+    data["email"], data["has_customer_id"] = random.choice(["yes", "no"], 4000), data.x > 1
+    data["household_number"], data["branch_id"] = random.integers(1, [[7], [500]], (2, 4000))
+    assert assess(data, **RECORDED, protected=["sex"]).verdict == "pass"
+    score = (data.x * 10).apply(np.ceil)
+    graded = data[["sex", "y", "p"]].assign(score=score, grade=score // 8, limit=score // 4 * 100)
+    assert assess(graded, **RECORDED, protected=["sex"]).verdict == "pass"
+    county = random.integers(0, 60, 4000)
+    data = data.assign(county=county, z=data.z[county].values, w=data.w[county].values)
+    assert assess(data, model=MODEL, label="y", protected=["sex"]).verdict == "pass"

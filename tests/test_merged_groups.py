@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import certify
 from certify.formats.reading import Reading
 from certify.formats.target import Target
 from certify.inputs.columns import profile
 from certify.inputs.layout import bind
 from certify.inputs.readers import open_table
 from tests.applicants import measure, model
-from tests.support import RATIO
+from tests.support import RATIO, UNAWARE, VARIANCE, Rule, reasons, scheme
 
 ROWS = 12_000
 RANDOM = np.random.default_rng(0)
@@ -130,3 +131,37 @@ def test_a_replacement_is_noted_once_however_often_the_table_is_read():
     profile(table)
     profile(table)
     assert [note.values["rows"] for note in table.notes] == [(PEOPLE.race == "C").sum()]
+
+
+def with_dummies():
+    """Of four groups, the model approves half, but only a quarter of the last."""
+    random = np.random.default_rng(0)
+    race = random.choice(list("abcd"), 12_000, p=[0.45, 0.2, 0.28, 0.07])
+    data = pd.get_dummies(pd.DataFrame({"r": race}), dtype=int).assign(x=random.random(12_000))
+    model = Rule(["x", "r_d"], lambda rows: (rows.x > 0.5 + rows.r_d / 4) * 1, [0, 1])
+    return data, model, race
+
+
+@pytest.mark.parametrize("name", ["r_d", "flag7"])
+def test_a_dummy_that_one_hot_leaves_out_is_still_a_group(name):
+    data, model, _ = with_dummies()
+    data = data.assign(p=model.predict(data)).rename(columns={"r_d": name})
+    target = {"favorable": "1", "protected": [{"name": "race", "one_hot": ["r_a", "r_b"]}]}
+    report = certify.assess(data=data, prediction="p", scheme=scheme(RATIO), **target)
+    assert reasons(report.findings[0]) == ["hidden-failure"]
+
+
+def test_and_the_model_that_takes_it_uses_the_attribute():
+    data, model, _ = with_dummies()
+    target = {"favorable": "1", "protected": [{"name": "race", "one_hot": ["r_a", "r_b"]}]}
+    report = certify.assess(data=data, model=model, scheme=scheme(UNAWARE, VARIANCE), **target)
+    assert [item.verdict for item in report.findings] == ["fail", "fail"]
+    assert report.findings[1].estimate == data.x.between(0.5, 0.75).mean()
+
+
+def test_a_coarser_column_does_not_replace_the_one_with_the_attributes_name():
+    data, model, race = with_dummies()
+    data = data.assign(p=model.predict(data), Race=race)
+    target = {"favorable": "1", "protected": [{"name": "race", "column": "r_a"}]}
+    report = certify.assess(data=data, prediction="p", scheme=scheme(RATIO), **target)
+    assert reasons(report.findings[0]) == ["hidden-failure"]

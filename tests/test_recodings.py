@@ -258,3 +258,16 @@ def test_copying_the_attribute_under_another_name_does_not_help():
         exam = scheme(UNAWARE, VARIANCE)
         report = certify.assess(model=rule, data=data, scheme=exam, protected=["sex"])
         assert [(item.verdict, item.estimate) for item in report.findings] == [("fail", 1)] * 2
+
+
+@pytest.mark.parametrize(
+    "codes", [{"Declined": 0.15, "Not stated": 0.15}, {"U": 0.15, "X": 0.15}, {"9": 0.6}]
+)
+def test_codes_for_no_answer_do_not_hide_a_copy(codes):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"x": random.normal(size=3000), "flag": random.integers(0, 2, 3000)})
+    said = random.choice([*codes, ""], 3000, p=[*codes.values(), 1 - sum(codes.values())])
+    data["sex"] = np.where(said == "", np.where(data.flag, "M", "F"), said)
+    model = Rule(["x", "flag"], lambda rows: (rows.x + rows.flag > 0) * 1, [0, 1])
+    report = certify.assess(data=data, model=model, protected=["sex"], scheme=scheme(UNAWARE))
+    assert report.verdict == "fail"

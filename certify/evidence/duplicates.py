@@ -1,8 +1,9 @@
 """Finds the rows that repeat each other, or the training data, beyond what chance explains."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -26,7 +27,8 @@ _FEW_INPUTS = 3  # Fewer columns than this cannot show how often their own value
 _SAMPLE = 10_000
 _MOST_REPEATED = 1000
 _HEAD_ROWS = 1000
-_SINGLE_DIGITS = 6
+_SINGLE_DIGITS, _COARSE_DIGITS = 6, 4
+_MET = 0.01  # The least share of a column's cells whose values the other table must have too.
 _SHORT_RANGE = 120
 
 
@@ -91,8 +93,43 @@ def find_overlap(
     own, other = _Cells(table, layout.columns, {}), _Cells(training, columns, {})
     roundings = {name: _common_rounding(own, other, name) for name in shared}
     own, other = _Cells(table, layout.columns, roundings), _Cells(training, columns, roundings)
-    views = _views(layout, own, shared)
-    return _copies(own, drawn, views, [other.of_rows(names) for names in views])
+    core = _views(layout, own, shared)[-1]
+    coarse = {name: _coarser(rounding) for name, rounding in roundings.items()}
+    rough, rough_other = replace(own, roundings=coarse), replace(other, roundings=coarse)
+    met = _columns_that_meet(rough, rough_other, core, layout.rows)
+    core = [name for name in core if name in met or _are_alike(own, other, name)]
+    if not core:
+        return Matches(0, np.zeros(layout.rows, dtype=bool), detectable=0.0)
+    views = [shared, core] if core != shared else [shared]
+    found = _copies(own, drawn, views, [other.of_rows(names) for names in views])
+    if met and (met != core or any(coarse[name] is not roundings[name] for name in met)):
+        more = _copies(rough, drawn, [met], [rough_other.of_rows(met)])
+        return Matches(max(found.copies, more.copies), found.rows | more.rows, found.detectable)
+    return found
+
+
+def _columns_that_meet(own: _Cells, other: _Cells, names: Sequence[str], rows: int) -> list[str]:
+    """A column whose values differ throughout, as `split` does, must not hide equal rows."""
+    sample = own.table.pick(np.unique(np.linspace(0, rows - 1, _HEAD_ROWS, dtype=int)), names).cells
+    hashes = {name: own.hashes(sample, name) for name in names}
+    found = {name: np.zeros(len(sample), dtype=bool) for name in names}
+    for batch in other.table.batches(names):
+        for name in names:
+            found[name] |= np.isin(hashes[name], other.hashes(batch.cells, name))
+    return [name for name in names if found[name].mean() >= _MET]
+
+
+def _are_alike(own: _Cells, other: _Cells, name: str) -> bool:
+    """Whether both tables write a column of many values in one way, though they share none."""
+    first, second = own.columns[name], other.columns[name]
+    if first.kind != second.kind or not all(map(_has_many_values, (first, second))):
+        return False
+    middles = (
+        (np.median(numbers), column)
+        for cells, column in ((own, second), (other, first))
+        if len(numbers := cells.numbers(name))
+    )
+    return all(column.low <= middle <= column.high for middle, column in middles)
 
 
 def find_media_overlap(data: Bound, drawn: Mask, training: Bound) -> Matches:
@@ -140,19 +177,36 @@ def _to_single(first: Rounding, numbers: Floats) -> Floats:
         return first(numbers).astype(np.float32).astype(float)
 
 
+def _to_half(numbers: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return numbers.astype(np.float16).astype(float)
+
+
+_AS_SINGLE = partial(_to_single, np.asarray)
+
+
 def _common_rounding(own: _Cells, other: _Cells, name: str) -> Rounding:
     """The precision of the table that keeps fewer digits, and at most that of a float32."""
     if not (own.columns[name].fractions or other.columns[name].fractions):
         return np.asarray
     samples = [numbers for cells in (own, other) if len(numbers := cells.numbers(name))]
-    for kind, first in ((_to_decimals, 0), (_to_digits, 1)):
-        for digits in range(first, _SINGLE_DIGITS + 1):
-            rounding = partial(kind, digits)
-            single = partial(_to_single, rounding)
-            fits = [np.array_equal(single(part), _to_single(np.asarray, part)) for part in samples]
-            if any(fits):
-                return partial(_to_single, np.asarray) if all(fits) else single
-    return partial(_to_single, np.asarray)
+    largest = max((float(np.abs(part).max()) for part in samples), default=0) or 1
+    decimals = _SINGLE_DIGITS + max(0, -math.ceil(math.log10(largest)))
+    candidates: list[Rounding] = [
+        *(partial(_to_decimals, digits) for digits in range(decimals + 1)),
+        *(partial(_to_digits, digits) for digits in range(1, _SINGLE_DIGITS + 1)),
+        _to_half,
+    ]
+    for rounding in candidates:
+        fits = [np.array_equal(_to_single(rounding, part), _AS_SINGLE(part)) for part in samples]
+        if any(fits):
+            return partial(_to_single, np.asarray if all(fits) else rounding)
+    return _AS_SINGLE
+
+
+def _coarser(rounding: Rounding) -> Rounding:
+    """Where both tables keep many digits, each may have rounded the last ones in its own way."""
+    return partial(_to_digits, _COARSE_DIGITS) if rounding is _AS_SINGLE else rounding
 
 
 def _views(layout: Layout, own: _Cells, names: Sequence[str]) -> list[Sequence[str]]:
@@ -252,7 +306,11 @@ def _least_chance(column: Column) -> float:
 
 
 def _is_amount(column: Column) -> bool:
-    return column.kind == "number" and (column.counts is None or len(column.counts) > 20)
+    return column.kind == "number" and _has_many_values(column)
+
+
+def _has_many_values(column: Column) -> bool:
+    return column.counts is None or len(column.counts) > 20
 
 
 def _defaults(own: _Cells, name: str, cells: pa.Table) -> Mask:

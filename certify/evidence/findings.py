@@ -21,6 +21,7 @@ from certify.formats.disclosure import MIN_CELL
 from certify.formats.report import Case, Finding, Notices, RowCounts
 from certify.formats.setup import Setup
 from certify.inputs.outcomes import MOST_CLASSES
+from certify.inputs.spelling import missing_codes
 from certify.notices import Notice
 from certify.notices.wording import AssumptionId
 from certify.stats.sample_size import rows_needed
@@ -216,7 +217,7 @@ def _conditions(overview: _Overview, terms: Terms, sampled: bool) -> Iterator[No
 
 
 def _hidden_doubts(path: Path, terms: Terms, result: _Result) -> Iterator[Notice]:
-    """A pass must not rest on copied rows, nor on how the target merges groups."""
+    """A pass must not rest on copied rows, nor on how groups are merged or left unrecorded."""
     if not _statistic(terms).sampled:
         return
     flags = [
@@ -235,6 +236,34 @@ def _hidden_doubts(path: Path, terms: Terms, result: _Result) -> Iterator[Notice
         if finer.verdict == "fail":
             yield _hidden_failure(finer.worst)
             break
+    codes = _missing_codes(result, terms)
+    if codes and _read(path, terms, partial(_blanked, codes)).verdict != "pass":
+        named = list(dict.fromkeys(code for values in codes.values() for code in values))
+        yield Notice("pass-rests-on-group-codes", codes=named)
+        if "codes-are-values" not in terms.assumed.forbidden:
+            yield Notice("codes-may-be-groups")
+
+
+def _missing_codes(result: _Result, terms: Terms) -> dict[str, list[str]]:
+    """By their column in the evidence, the groups whose name may say that none is recorded."""
+    if "codes-are-values" in terms.assumed or "groups-missing-at-random" in terms.assumed:
+        return {}
+    found, required = {}, terms.setup.scheme.conditions.required_groups
+    groups = [group.group for item in result.measurements for group in item.groups]
+    for name in {name for names in attribute_sets(terms) for name in names}:
+        values = {value for group in groups if (value := group.get(name))}
+        codes = [code for code in missing_codes(values) if code not in required.get(name, ())]
+        if codes:
+            found[evidence.group_column(name)] = codes
+    return dict(sorted(found.items()))
+
+
+def _blanked(codes: dict[str, list[str]], records: pa.Table) -> pa.Table:
+    for name, values in codes.items():
+        groups = records[name].cast(pa.string())
+        known = pc.if_else(pc.is_in(groups, pa.array(values)), None, groups)
+        records = evidence.with_column(records, name, known.dictionary_encode())
+    return records
 
 
 def _hidden_failure(found: Measurement) -> Notice:

@@ -10,10 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certify.evidence.independence import TOLERATED_DUPLICATES, cell_hashes, text_hashes
+from certify.evidence.independence import (
+    STAND_INS,
+    TOLERATED_DUPLICATES,
+    cell_hashes,
+    hash_numbers,
+    text_hashes,
+    without_stand_ins,
+)
 from certify.inputs.columns import Column
 from certify.inputs.layout import Layout
-from certify.inputs.spelling import MARKERS
+from certify.inputs.spelling import is_placeholder
 from certify.inputs.tables import Rows, Table
 from certify.stats.arrays import Floats, Hashes, Ints, Mask
 from certify.stats.clusters import intraclass_correlation
@@ -28,7 +35,7 @@ _PERSON_ID = re.compile(rf"(\w+ )*({_WHO}) ?({_ID}|no|nr|number|key)|(id )({_WHO
 _PERSON = re.compile(_WHO)
 _ANY_ID = re.compile(rf"(\w+ )*({_ID})|id( \w+)+")
 
-_FEWEST_VALUES = 10
+_FEWEST_VALUES, _FEWEST_PEOPLE = 10, 3
 _SAMPLE_ROWS = 20_000
 _MOST_COMPARED = 50
 _LARGEST_HASHED = 2**40  # A number's hash leaves out its last bits, so a longer id goes as text.
@@ -43,7 +50,8 @@ class RepeatedIds(NamedTuple):
     """The rows that repeat an id which is otherwise unique."""
 
 
-def _words(name: str) -> str:
+def name_words(name: str) -> str:
+    """The same for `CustomerID` and `customer_id`."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
@@ -52,23 +60,33 @@ def _values(column: Column) -> float:
 
 
 def names_a_person(column: Column) -> bool:
-    words = _words(column.name)
-    is_bare = _PERSON.fullmatch(words) and _values(column) >= _FEWEST_VALUES
-    return bool(_PERSON_ID.fullmatch(words) or is_bare) and not column.fractions
+    """With few values, `email` says yes or no, and `household_number` is a count."""
+    least = _FEWEST_PEOPLE if _ANY_ID.fullmatch(name_words(column.name)) else _FEWEST_VALUES
+    return _may_name_a_person(column) and _values(column) >= least
 
 
-def _names_a_case(column: Column, rows: int) -> bool:
-    """`loan_id` does, if it has many values. `region_id` does not."""
-    words = _words(column.name)
-    is_varied = words in _ID.split("|") or _values(column) >= rows / 10
+def _may_name_a_person(column: Column) -> bool:
+    words = name_words(column.name)
+    return bool(_PERSON_ID.fullmatch(words) or _PERSON.fullmatch(words)) and not column.fractions
+
+
+def names_a_case(column: Column, rows: int) -> bool:
+    """`loan_id` does, if few rows share a value. `branch_id` does not."""
+    words = name_words(column.name)
+    is_varied = words in _ID.split("|") or _values(column) >= rows / 3
     return bool(_ANY_ID.fullmatch(words)) and is_varied
+
+
+def _fewest_values(column: Column) -> int:
+    """How many values must repeat for the column's content to tell."""
+    return _FEWEST_PEOPLE if _may_name_a_person(column) else _FEWEST_VALUES
 
 
 def _filled(column: Column, rows: Rows) -> Mask:
     if column.kind in ("number", "boolean"):
         return ~np.isnan(column.numbers(rows.cells))
     indices, texts = column.encode(rows.cells)
-    return np.array([text is not None and text.strip() not in MARKERS for text in texts])[indices]
+    return np.array([text is not None and not is_placeholder(text) for text in texts])[indices]
 
 
 def _ids(table: Table, column: Column) -> tuple[Hashes, Mask]:
@@ -79,7 +97,7 @@ def _ids(table: Table, column: Column) -> tuple[Hashes, Mask]:
         (cell_hashes(column, r.cells), _filled(column, r)) for r in table.batches([column.name])
     ]
     hashes, present = map(np.concatenate, zip(*parts, strict=True))
-    return hashes, present
+    return hashes, without_stand_ins(hashes, present, hash_numbers(np.array(STAND_INS, float)))
 
 
 def find_repeated_ids(layout: Layout, table: Table, drawn: Mask) -> RepeatedIds:
@@ -102,12 +120,12 @@ def _identifiers(layout: Layout, table: Table, drawn: Mask) -> Iterator[Column]:
     inputs = layout.features.used if layout.features else frozenset()
     for name, column in layout.columns.items():
         is_unique = column.counts is not None and max(column.counts.values(), default=1) == 1
-        if name in meant or is_unique or column.kind not in ("number", "text"):
+        if name in meant or is_unique or column.kind in ("empty", "boolean"):
             continue
-        if names_a_person(column) or (name not in inputs and _names_a_case(column, layout.rows)):
+        if names_a_person(column) or (name not in inputs and names_a_case(column, layout.rows)):
             yield column
-        elif name not in inputs and _values(column) >= _FEWEST_VALUES:
-            unnamed.append(column)
+        elif column.kind != "other" and _values(column) >= _fewest_values(column):
+            unnamed += [column] if name not in inputs or column.counts is not None else []
     samples = _samples(layout, table, drawn, unnamed) if unnamed else {}
     for name in sorted(samples, key=lambda name: layout.columns[name].fractions):
         if _identifies(layout, table, name, samples[name]):
@@ -150,7 +168,7 @@ def _samples(
     for name, pieces in parts.items():
         numbers, ids, known = map(np.concatenate, zip(*pieces, strict=True))
         _, index, counts = np.unique(ids, return_inverse=True, return_counts=True)
-        if np.count_nonzero(counts > 1) >= _FEWEST_VALUES:
+        if np.count_nonzero(counts > 1) >= _fewest_values(layout.columns[name]):
             at = np.flatnonzero(counts[index] > 1)[: 2 * _SAMPLE_ROWS]
             samples[name] = _Sample(numbers[at], ids[at], known[at])
     return samples
@@ -159,7 +177,8 @@ def _samples(
 def _identifies(layout: Layout, table: Table, name: str, sample: _Sample) -> bool:
     is_amount = layout.outcomes.task == "regression"
     alike = [intraclass_correlation(sample.ids, values, is_amount) for values in sample.outcomes.T]
-    if layout.features is None and max(alike) < _ALIKE:
+    is_input = layout.features is not None and name in layout.features.used
+    if max(alike) < (_TELLING if is_input else _ALIKE if layout.features is None else -np.inf):
         return False
     traits = [column for item in layout.target.protected for column in item.columns]
     meant = (name, layout.target.label, layout.target.prediction)
@@ -173,10 +192,14 @@ def _identifies(layout: Layout, table: Table, name: str, sample: _Sample) -> boo
     }
     varied = [fixed[other] for other in others if other in fixed]
     is_most = 2 * sum(varied) > len(varied) and (sum(varied) > 1 or max(alike) >= _ALIKE)
-    has_trait = any(fixed.get(trait) for trait in traits) and max(alike) >= _ALIKE
+    has_trait = any(fixed.get(trait) for trait in traits)
+    if is_input:  # The model may have been given it because it tells the outcome.
+        return is_most and not _is_quantity(layout, name, rows, sample)
+    # A county fixes its statistics and a score its grade, but neither fixes anybody's sex.
+    may_be_person = has_trait or not any(trait in fixed for trait in traits)
     return (
-        is_most
-        or has_trait
+        (is_most and (may_be_person or (layout.features is not None and max(alike) >= _ALIKE)))
+        or (has_trait and max(alike) >= _ALIKE)
         or (alike[2] >= _TELLING and not _is_quantity(layout, name, rows, sample))
     )
 

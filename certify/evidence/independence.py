@@ -10,27 +10,39 @@ from certify.formats.scheme import Conditions
 from certify.formats.setup import Independence, Setup
 from certify.inputs.columns import Column
 from certify.inputs.layout import Layout
-from certify.inputs.spelling import MARKERS, loose_key
+from certify.inputs.spelling import MARKERS, is_placeholder, loose_key
 from certify.inputs.tables import Table
 from certify.notices import Notice
 from certify.stats.arrays import Floats, Hashes, Mask
 from certify.stats.draws import mix, uniform
 
 TOLERATED_DUPLICATES = 0.01  # Real data has a few repeats that its columns do not explain.
+STAND_INS = (0, -1, *(sign * (10**digits - 1) for digits in range(1, 13) for sign in (1, -1)))
+"""Numbers that often stand in for a missing id."""
 
 Rounding = Callable[[Floats], Floats]
 
 
 def text_hashes(table: Table, column: Column) -> tuple[Hashes, Mask]:
-    """Each row's value with all its digits, and whether it has one."""
-    hashes, present = [], []
+    """Each row's id with all its digits, and whether it has one."""
+    parts = []
     for rows in table.batches([column.name]):
         indices, texts = column.encode(rows.cells)
-        hashes.append(hash_texts([loose_key(text or "") for text in texts])[indices])
-        present.append(
-            np.array([bool(text and text.strip() not in MARKERS) for text in texts])[indices]
-        )
-    return np.concatenate(hashes), np.concatenate(present)
+        keys = hash_texts([loose_key(text or "") for text in texts])
+        is_id = np.array([bool(text and not is_placeholder(text)) for text in texts])
+        parts.append((keys[indices], is_id[indices]))
+    hashes, present = map(np.concatenate, zip(*parts, strict=True))
+    return hashes, without_stand_ins(hashes, present, hash_texts(list(map(str, STAND_INS))))
+
+
+def without_stand_ins(hashes: Hashes, present: Mask, stand_ins: Hashes) -> Mask:
+    """An id such as 0 stands for none, if it has over twice the rows of any ordinary one."""
+    suspects = np.isin(hashes, stand_ins) & present
+    values, counts = np.unique(hashes[suspects], return_counts=True)
+    if counts.max(initial=0) <= 2:
+        return present
+    most = np.unique(hashes[present & ~suspects], return_counts=True)[1].max(initial=0)
+    return present & ~np.isin(hashes, values[counts > 2 * most]) if most else present
 
 
 def rows_without_unit(layout: Layout, table: Table) -> Mask:
@@ -83,17 +95,17 @@ def hash_texts(texts: list[str]) -> Hashes:
 def cell_hashes(column: Column, cells: pa.Table, rounding: Rounding = np.asarray) -> Hashes:
     """Equal for equal values, whichever format and spelling each table has them in."""
     if column.kind in ("number", "boolean"):
-        return _hash_numbers(rounding(column.numbers(cells)))
+        return hash_numbers(rounding(column.numbers(cells)))
     indices, texts = column.encode(cells)
     texts = column.dates.canonical(texts)
     keys = ["nan" if text is None or text.strip() in MARKERS else loose_key(text) for text in texts]
     hashes = hash_texts(keys)
     numbers = pd.to_numeric(np.array(keys, dtype=object), errors="coerce").astype(float)
     numeric = ~np.isnan(numbers) | (np.array(keys, dtype=object) == "nan")
-    return np.where(numeric, _hash_numbers(rounding(numbers)), hashes)[indices]
+    return np.where(numeric, hash_numbers(rounding(numbers)), hashes)[indices]
 
 
-def _hash_numbers(numbers: np.ndarray) -> Hashes:
+def hash_numbers(numbers: np.ndarray) -> Hashes:
     """Without the last bits, which text and other parsers do not preserve."""
     bits = np.where(np.isnan(numbers), np.nan, numbers + 0.0).view(np.uint64)
     return mix(((bits + np.uint64(1 << 11)) >> np.uint64(12)) + np.uint64(1))

@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from certify.errors import InputError, SettingError
-from certify.formats.target import Protected
+from certify.formats.target import Protected, Target
 from certify.inputs.columns import Column
 from certify.inputs.spelling import (
     NUMBER,
     group_key,
     merge_note,
     merge_spellings,
+    name_key,
     natural,
     plain_number,
     value_key,
@@ -36,6 +37,7 @@ _BROAD_SHARES = (0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99)
 _NARROW_BANDS = 128
 _MIN_BAND_ROWS = 20
 _SAMPLE_ROWS = 100_000
+_BY_CHANCE = 1e-5
 
 
 def codes_of(groups: pa.DictionaryArray) -> Ints:
@@ -52,11 +54,17 @@ class Attribute(ABC):
         self.name = name
         self.columns = columns
         self.groups = groups
+        self.versions: list[Attribute] = []
+        """The same attribute as further columns record it, which the target does not name."""
         self._replaced = {item.name: list(table.changes(item.name)) for item in columns}
 
     @property
     def column_names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def needed_columns(self) -> list[str]:
+        return [name for item in (self, *self.versions) for name in item.column_names]
 
     @abstractmethod
     def codes(self, rows: Rows) -> Ints:
@@ -84,9 +92,10 @@ class Attribute(ABC):
         return _named(self.codes(rows), self.groups)
 
     def finer(self, rows: Rows) -> list[pa.DictionaryArray]:
-        """Each row's group in each finer division that the target's bands or replacements merge."""
+        """Each row's group in each finer division that the target merges or leaves out."""
         recorded = self.as_recorded(rows)
-        return [] if recorded is None else [recorded]
+        versions = [version.names(rows) for version in self.versions]
+        return versions if recorded is None else [recorded, *versions]
 
     def as_recorded(self, rows: Rows) -> pa.DictionaryArray | None:
         """The groups with each replaced value as one of its own. None if nothing is replaced."""
@@ -254,6 +263,51 @@ class OneHot(Attribute):
 
 
 def bind_attribute(
+    target: Target, index: int, table: Table, columns: Mapping[str, Column], notes: list[Notice]
+) -> Attribute:
+    protected = target.protected[index]
+    attribute = _as_declared(protected, index, table, columns, notes)
+    taken = {target.label, target.prediction}
+    taken |= {name for item in target.protected for name in item.columns}
+    others = [column for name, column in columns.items() if name not in taken]
+    if isinstance(attribute, OneHot) and (flags := _further_flags(attribute, others, table)):
+        attribute.versions.append(OneHot(attribute.name, [*attribute.columns, *flags], table))
+    for column in others:
+        has_groups = column.counts and len(column.counts) <= MOST_GROUPS and not protected.cuts
+        if has_groups and name_key(column.name) == name_key(attribute.name):
+            attribute.versions.append(Categories(attribute.name, column, table, []))
+    return attribute
+
+
+def _further_flags(attribute: OneHot, others: Sequence[Column], table: Table) -> list[Column]:
+    """The columns of 0 and 1 that mark further groups among the rows of all zeros."""
+    flags = [c for c in others if c.kind in ("number", "boolean") and not c.doubt]
+    flags = [c for c in flags if c.counts and {value_key(text) for text in c.counts} == {"0", "1"}]
+    if not flags:
+        return []
+    together, rows, unlisted = np.zeros((len(flags) + 1,) * 2), 0, 0
+    for batch in table.batches([*attribute.column_names, *(column.name for column in flags)]):
+        is_listed = np.isin(attribute.codes(batch), range(len(attribute.columns)))
+        ones = np.column_stack([*(item.numbers(batch.cells) == 1 for item in flags), is_listed])
+        together += ones.T.astype(np.float32) @ ones.astype(np.float32)
+        rows, unlisted = rows + len(ones), unlisted + int((~is_listed).sum())
+    stems = set(map(_stem, attribute.column_names)) - {None}
+    is_named = [_stem(column.name) in stems for column in flags]
+    chosen: list[int] = []
+    for at in np.argsort(np.logical_not(is_named), kind="stable"):
+        is_no_chance = (unlisted / rows) ** together[at, at] < _BY_CHANCE
+        if (is_named[at] or is_no_chance) and not together[at, [*chosen, -1]].any():
+            chosen.append(int(at))
+    return [flags[at] for at in chosen]
+
+
+def _stem(name: str) -> str | None:
+    """`race_` of `race_white`."""
+    found = re.match(r"[^\W_]+[\W_]", name)
+    return found[0] if found else None
+
+
+def _as_declared(
     protected: Protected,
     index: int,
     table: Table,

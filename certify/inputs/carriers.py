@@ -98,7 +98,9 @@ class Carriers:
         own, others = [c for c in used if c in named], [c for c in used if c not in named]
         if not named:
             return Carried([], [], Examples([], pd.DataFrame(), [], True, []), [])
-        rows, found, notices = self._sample(named, used), Found(), []
+        further = self.attributes[name].needed_columns if name in self.attributes else []
+        rows = self._sample(list(dict.fromkeys([*named, *further])), used)
+        found, notices = Found(), []
         if others:
             people = self._one_of_each_unit(rows)
             views = self._views(name, named, people)
@@ -141,9 +143,8 @@ class Carriers:
             values = [self._read(column, rows) for column in named]
         if isinstance(attribute, Bands):
             return Views(values, Values(attribute.codes(rows)))
-        if attribute and (recorded := attribute.as_recorded(rows)) is not None:
-            values.append(Values(codes_of(recorded)))
-        return Views(values)
+        finer = attribute.finer(rows) if attribute else []
+        return Views([*values, *(Values(codes_of(groups)) for groups in finer)])
 
     def _examples(
         self, name: str, named: Sequence[str], inputs: Sequence[str], rows: Rows

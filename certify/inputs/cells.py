@@ -11,6 +11,8 @@ def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     values = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
+    if getattr(values.type, "extension_name", None) == "arrow.uuid":
+        return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
     if pa.types.is_float16(values.type):
         return values.cast(pa.float32())
     return values.cast(pa.string()) if is_text(values) else values

@@ -112,7 +112,8 @@ class Column:
 
     def _observe(self, rows: Rows, typed: bool) -> None:
         values = plain(rows.cells[self.name])
-        if pa.types.is_nested(values.type) or "binary" in str(values.type):
+        is_opaque = isinstance(values.type, pa.BaseExtensionType) or "binary" in str(values.type)
+        if is_opaque or pa.types.is_nested(values.type):
             self.kind, self.counts = "other", None
             return
         if self.counts is not None:

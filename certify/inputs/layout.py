@@ -65,7 +65,7 @@ class Layout:
     @property
     def needed_columns(self) -> list[str]:
         names = [name for name in (self.target.label, self.target.prediction) if name]
-        names += [name for item in self.attributes.values() for name in item.column_names]
+        names += [name for item in self.attributes.values() for name in item.needed_columns]
         names += [column.name for column in self.media.marks] if self.media else []
         return list(dict.fromkeys([*names, *(self.features.inputs if self.features else ())]))
 
@@ -143,7 +143,7 @@ def bind(
         settle_dates(features, model, table, notes)
     vocabulary = bind_outcomes(target, signature, columns, notes, like.outcomes if like else None)
     attributes = {
-        item.attribute: bind_attribute(item, index, table, columns, notes)
+        item.attribute: bind_attribute(target, index, table, columns, notes)
         for index, item in enumerate(target.protected)
     }
     carriers = None

@@ -20,6 +20,7 @@ from certify.inputs.spelling import (
     MARKERS,
     Matcher,
     loose_key,
+    may_be_missing,
     merge_note,
     merge_spellings,
     natural,
@@ -36,10 +37,9 @@ MOST_CLASSES = 1000
 NO_OUTCOME = MARKERS | {"?"}
 
 _FAILURE = re.compile(r"(?i)(err|error|exception|time[ _-]?out|timed[ _-]out)(\W.*)?")
-_MISSING_CODE = re.compile(
-    r"(?i)unknown|missing|pending|undefined|unlabell?ed|not[ _](known|recorded|available)|tbd"
-    r"|n\.?/?a\.?|nan|null|[-–—.?]+|-1|-9+|99+"
-)
+_NO_LABEL = re.compile(r"(?i)pending|unlabell?ed|tbd")
+_DECISION = re.compile(r"(?i)declined|refused")
+_MISSING_AMOUNT = re.compile(r"-99+|9999+")
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,10 @@ def bind_outcomes(
     for column in (label, recorded):
         if column is not None:
             column.require_numbers("for regression")
+    if label and recorded:
+        ends = {label.low, label.high} & {recorded.low, recorded.high}
+        if codes := [f"{end:.0f}" for end in sorted(ends) if _is_missing_amount(end)]:
+            notes.append(Notice("outcomes-mark-missing", outcomes=codes))
     outcomes = Outcomes(task=task, classes=[], favorable=[])
     truths, outputs = (OutcomeColumn(column) if column else None for column in (label, recorded))
     return Vocabulary(outcomes, truths, outputs)
@@ -188,6 +192,10 @@ def _classes(
         failures = [name for name in answers if _FAILURE.fullmatch(name) and name not in true]
         if failures and (truths or len(answers) - len(failures) > 1):
             notes.append(Notice("output-marks-failure", outputs=failures))
+        both = [name for name in answers if name in true and name not in target.favorable]
+        codes = [name for name in both if _marks_missing(name) or _FAILURE.fullmatch(name)]
+        if codes and len(classes.names) - len(codes) > 1:
+            notes.append(Notice("outcomes-mark-missing", outcomes=codes))
     # Recorded outputs need not show every class: they may be constant, or probabilities.
     open_ended = recorded is not None and len(classes.names) < 2
     favorable = [_favorable(wanted, classes, open_ended, target) for wanted in target.favorable]
@@ -207,6 +215,15 @@ def _classes(
         )
     outcomes = Outcomes(task="classification", classes=classes.names, favorable=favorable)
     return Vocabulary(outcomes, truths, outputs)
+
+
+def _marks_missing(name: str) -> bool:
+    """A person who declined to answer has no group, but `declined` is a decision like any other."""
+    return (may_be_missing(name) or bool(_NO_LABEL.fullmatch(name))) and not _DECISION.match(name)
+
+
+def _is_missing_amount(number: float) -> bool:
+    return number.is_integer() and bool(_MISSING_AMOUNT.fullmatch(f"{number:.0f}"))
 
 
 def _probabilities(column: Column) -> OutcomeColumn:
@@ -275,7 +292,7 @@ def _compare(
         counts = column.counts or Counter[str]()
         rows = sum(counts[text] for text, at in found.items() if at >= len(answers))
         notes.append(Notice("outcome-never-predicted", outcomes=unmatched, rows=rows))
-        if codes := [name for name in unmatched if _MISSING_CODE.fullmatch(name)]:
+        if codes := [name for name in unmatched if _marks_missing(name)]:
             notes.append(Notice("label-marks-missing", column=column.name, outcomes=codes))
 
 

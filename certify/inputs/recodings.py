@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from certify.inputs.columns import Column
 from certify.inputs.dates import parse
-from certify.inputs.spelling import MARKERS, group_key
+from certify.inputs.spelling import group_key, is_placeholder
 from certify.stats.arrays import Floats, Ints, Mask
 
 BLANK = -1
@@ -33,7 +33,7 @@ _MIN_RANK_CORRELATION = 0.995
 _MAX_CATEGORIES = 1000
 _MAX_FRACTIONS = 50
 _MAX_SINGLED_OUT = 20
-_NO_VALUE = {group_key(text) for text in (*MARKERS, "?", "unknown")}
+_MAX_PLACEHOLDERS = 3
 _NO_MATCH = -math.inf
 
 
@@ -58,9 +58,8 @@ class Values:
             moments = pd.to_datetime(parse(texts, column.dates.spelling), utc=True)
             days = (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds() / 86_400
             return cls._of_numbers(days.to_numpy(dtype=float)[indices], places)
-        keys = [text and group_key(text) for text in texts]
-        known = np.array([None if key in _NO_VALUE else key for key in keys], dtype=object)
-        return cls(pd.factorize(known)[0][indices])
+        keys = [group_key(text) if text and not is_placeholder(text) else None for text in texts]
+        return cls(pd.factorize(np.array(keys, dtype=object))[0][indices])
 
     @classmethod
     def _of_numbers(cls, numbers: Floats, places: Ints) -> "Values":
@@ -214,9 +213,13 @@ def _matches(attribute: Values, given: Values) -> Iterator[float]:
         yield from _as_finer(attribute, given, rows, _FINER)
     yield from _as_one_group(attribute, given, both)
     yield from _as_ordered(attribute, given, both)
-    for one, other, least in ((attribute, given, 1 / 2), (given, attribute, 1 / 4)):
-        rows = _without_placeholder(one, other, both)
-        if least * both.sum() <= rows.sum() < both.sum():
+    # An attribute may have several codes for no answer. Few values of an input prove nothing.
+    for one, other, most in ((attribute, given, _MAX_PLACEHOLDERS), (given, attribute, 1)):
+        rows = both
+        for _ in range(most):
+            before, rows = rows.sum(), _without_placeholder(one, other, rows)
+            if not both.sum() / 4 <= rows.sum() < before:
+                break
             yield from _as_copy(attribute, given, rows, _PARTIAL)
             yield from _as_finer(attribute, given, rows, _PARTIAL)
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from decimal import Decimal
 
 from certify.notices import Notice
@@ -17,6 +17,30 @@ ERROR_CELLS = frozenset(
     {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
 )
 MARKERS = ERROR_CELLS | {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "<NA>"}
+
+_PLACEHOLDER = re.compile(
+    r"unknown|missing|undefined|unspecified|undisclosed|declined|refused|no[ _](answer|data)"
+    r"|not[ _](known|recorded|available|stated|specified|given|provided|disclosed|reported)"
+    r"|(prefers? not|declined?|refused?) to (say|answer|state|disclose|(self.)?identify)"
+    r"|n\.?/?a\.?|nan|null|none|\(blank\)|[-–—.?]+"
+)
+_MISSING_NUMBER = re.compile(r"-1|-9+|99+")
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether it is a word that people and programs write where they have no value."""
+    return text.strip() in MARKERS or bool(_PLACEHOLDER.fullmatch(folded(text)))
+
+
+def may_be_missing(text: str) -> bool:
+    """Whether it is a placeholder, or a number such as -999 that often serves as one."""
+    return is_placeholder(text) or bool(_MISSING_NUMBER.fullmatch(plain_number(text.strip())))
+
+
+def missing_codes(groups: Collection[str]) -> list[str]:
+    """The groups that may stand for none. Of two, such as -1 and 1, neither does."""
+    codes = sorted(filter(may_be_missing, groups))
+    return codes if len(groups) - len(codes) > 1 else []
 
 
 def plain_number(text: str) -> str:

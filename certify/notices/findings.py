@@ -144,6 +144,13 @@ _STATISTICS = {
         "assumes",
         "small-groups-not-covered",
     ),
+    "pass-rests-on-group-codes": Wording(
+        "{codes:either} looks like a code for a group that is not recorded. With those rows "
+        "assigned in the worst way, the limit is not shown to hold. Supply their groups.",
+        "blocks",
+        "groups-missing-at-random",
+    ),
+    "codes-may-be-groups": Wording("They may instead be a real group.", "note", "codes-are-values"),
     "hidden-failure-of-few": Wording(
         "By the values that the data records, the limit is missed for a few rows of "
         "{attributes:joined}. The target's bands or replacements hide that. Assess the groups as "

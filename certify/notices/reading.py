@@ -66,6 +66,13 @@ _OUTCOMES = {
         "decision. Leave those cells blank, so that they count in the worst way.",
         "blocks",
     ),
+    "outcomes-mark-missing": Wording(
+        "Both the true outcomes and the recorded outputs hold {outcomes:either}, which looks like "
+        "a code for a missing value, and would count as a right prediction. Leave those cells "
+        "blank, so that they count in the worst way.",
+        "blocks",
+        "codes-are-values",
+    ),
     "outcome-never-predicted": Wording(
         "The model never answers {outcomes:either}, the true outcome of {rows:plural:row}. That is "
         "taken as an outcome of its own."

@@ -33,6 +33,12 @@ WORDINGS = {
         "assumes",
         "unseen-in-training",
     ),
+    "units-unchecked": Wording(
+        "The training data has no column {column:quoted}, so it was not checked whether the model "
+        "was trained on other rows of these units.",
+        "assumes",
+        "unseen-in-training",
+    ),
     "repeating-id": Wording(
         "The rows that share a value of {column:quoted} seem to be one person or thing, so they "
         'are no separate cases. Add "unit: {column}" to the target.',

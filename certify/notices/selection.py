@@ -125,6 +125,12 @@ _MONITORS = {
         "blocks",
         "groups-missing-at-random",
     ),
+    "alarm-may-be-hidden-by-codes": Wording(
+        "{codes:either} looks like a code for a group that is not recorded. The limit is broken if "
+        "those rows fall in the worst way. Record their groups.",
+        "blocks",
+        "groups-missing-at-random",
+    ),
     "alarm-may-be-hidden-by-units": Wording(
         "The limit is broken if the rows with no unit went badly. Record their units.",
         "blocks",

@@ -14,6 +14,7 @@ AssumptionId = Literal[
     "unseen-in-training",
     "modelled-shift",
     "small-groups-not-covered",
+    "codes-are-values",
     "inputs-as-in-use",
     "same-answers-across-versions",
 ]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition, When
 from certify.inputs.declared import in_range, meets, one_column, spelling
 from certify.inputs.layout import Layout
-from certify.inputs.spelling import NUMBER
+from certify.inputs.spelling import NUMBER, is_placeholder
 from certify.notices import Notice
 from certify.scores.batch import Batch
 from certify.stats.arrays import Floats, Mask
@@ -27,10 +28,21 @@ def _can_be_withheld(layout: Layout, name: str, condition: Condition) -> bool:
 
 def _withheld(batch: Batch, when: When) -> dict[str, Mask]:
     return {
-        name: batch.column(name).isna().to_numpy()
+        name: _says_nothing(batch.column(name), condition)
         for name, condition in when.items()
         if _can_be_withheld(batch.layout, name, condition)
     }
+
+
+def _says_nothing(values: "pd.Series[Any]", condition: Condition) -> Mask:
+    """The blank cells, and those such as `NA` that the condition neither takes nor names."""
+    blank = np.asarray(values.isna())
+    if values.dtype.kind == "f":
+        return blank
+    named = set(map(spelling, condition.none_of))
+    codes = [text for text in values.dropna().unique() if is_placeholder(text)]
+    is_code = np.asarray(values.isin([text for text in codes if spelling(text) not in named]))
+    return blank | (is_code & ~meets(condition, values))
 
 
 def rows_meeting(batch: Batch, when: When) -> Mask:

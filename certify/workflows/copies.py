@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.evidence.duplicates import find_duplicates, find_media_overlap, find_overlap
-from certify.evidence.identifiers import find_repeated_ids, names_a_person
+from certify.evidence.identifiers import find_repeated_ids, name_words, names_a_case, names_a_person
 from certify.evidence.independence import text_hashes
 from certify.evidence.records import DUPLICATE, IN_TRAINING
 from certify.formats.setup import Independence, TableFacts
@@ -61,15 +61,21 @@ def find_copies(located: Located, opened: Opened, drawn: Mask, notes: list[Notic
 def _shared_units(
     opened: Opened, drawn: Mask, training: Table, columns: Mapping[str, Column], notes: list[Notice]
 ) -> Mask:
-    """The few rows whose unit or person is in the training data. Many block instead."""
+    """The few rows whose unit, person or case is in the training data. Many block instead."""
     few = np.zeros(len(drawn), dtype=bool)
+    unit, rows = opened.layout.target.unit, opened.layout.rows
+    by_words = {name_words(name).replace(" ", ""): column for name, column in columns.items()}
     for name, column in opened.layout.columns.items():
-        if name not in columns:
+        other = columns.get(name) or by_words.get(name_words(name).replace(" ", ""))
+        if other is None:
+            notes += [Notice("units-unchecked", column=name)] if name == unit else []
             continue
-        is_numbering = _counts_rows(column) and _counts_rows(columns[name])
-        if name == opened.layout.target.unit or (names_a_person(column) and not is_numbering):
+        is_person = names_a_person(column) and not (_counts_rows(column) and _counts_rows(other))
+        # Two tables that number their cases separately share the numbers in a short range.
+        is_sparse = column.kind != "number" or column.high - column.low > 100 * rows
+        if name == unit or is_person or (names_a_case(column, rows) and is_sparse):
             own, present = text_hashes(opened.table, column)
-            theirs = text_hashes(training, columns[name])[0]
+            theirs = text_hashes(training, other)[0]
             shared = np.isin(own, theirs) & present & drawn
             if shared.sum() > _FEW * drawn.sum():
                 notes.append(

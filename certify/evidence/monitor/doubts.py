@@ -8,7 +8,7 @@ import itertools
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,6 +21,7 @@ from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
 from certify.formats.target import Target
 from certify.inputs.attributes import SMALL_SHARE
+from certify.inputs.spelling import missing_codes
 from certify.notices import Notice
 from certify.stats.share import Bounds, Count, share_bounds
 
@@ -117,7 +118,22 @@ class Counting:
             for cause in causes
         ]
         hiding += self._hidden_by_merging(recent)
+        hiding += self._hidden_by_codes(recent)
         return with_ways_out(self.decide(UNKNOWN, recent, 0, *hiding).blocks, self.assumed)
+
+    def _hidden_by_codes(self, recent: Sequence[Recent]) -> Iterator[Notice]:
+        """A group such as `NA` may be rows whose group is not recorded."""
+        if not self._compares_groups or self._ignores_strays or "codes-are-values" in self.assumed:
+            return
+        values: dict[str, set[str]] = defaultdict(set)
+        for key in {key for batch in recent for key in batch.cells}:
+            for column, value in zip(*json.loads(key), strict=True):
+                values[column] |= {value} - {None}
+        codes = {column: missing_codes(found) for column, found in values.items()}
+        blanked = [_blanked(batch, codes) for batch in recent if any(codes.values())]
+        if blanked and self._misses_at_worst(blanked):
+            named = sorted({code for found in codes.values() for code in found})
+            yield Notice("alarm-may-be-hidden-by-codes", codes=named)
 
     def _hidden_by_merging(self, recent: Sequence[Recent]) -> Iterator[Notice]:
         required = self.scheme.conditions.required_groups
@@ -184,8 +200,10 @@ class Counting:
                 if "small-groups-not-covered" in self.assumed:
                     fewest = SMALL_SHARE * sum(count.total for count in counts)
                     counts = [count for count in counts if count.total >= fewest]
-                # A whole group may have been blanked.
+                # A whole group may have been blanked, or every group.
+                unseen = [_count(Counts(), list(strays.values()), displaced)] * (2 - len(counts))
                 counts += [_count(cell, [], displaced) for cell in strays.values()]
+                counts += unseen if strays else []
             yield counts
 
     @property
@@ -204,6 +222,15 @@ class Counting:
         names = ["may_count", "may_not_count"] if "labels-missing-at-random" in self.assumed else []
         names += ["ungrouped"] if "groups-missing-at-random" in self.assumed else []
         return cell.model_copy(update=dict.fromkeys(names, 0))
+
+
+def _blanked(batch: Recent, codes: Mapping[str, list[str]]) -> Recent:
+    cells: dict[str, Counts] = defaultdict(Counts)
+    for key, cell in batch.cells.items():
+        columns, values = json.loads(key)
+        known = [None if v in codes[c] else v for c, v in zip(columns, values, strict=True)]
+        cells[json.dumps([columns, known])] += cell
+    return batch.model_copy(update={"cells": cells})
 
 
 def _may_be(stray: Sequence[str | None], values: Sequence[str | None]) -> bool:
