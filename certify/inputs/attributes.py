@@ -202,7 +202,7 @@ def _finer_cuts(numbers: Floats, rows: Floats, cuts: list[float]) -> list[list[f
     total = float(below[-1])
 
     def at(ranks: Floats) -> Floats:
-        return values[below.searchsorted(ranks).clip(1, len(values) - 1)]
+        return np.asarray(values[below.searchsorted(ranks).clip(1, len(values) - 1)])
 
     broad, narrow = at(total * np.array(_BROAD_SHARES)), values[1:]
     if len(values) > _NARROW_BANDS:

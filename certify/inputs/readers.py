@@ -89,8 +89,8 @@ class FrameTable(Table):
 
     def __init__(self, frame: pd.DataFrame) -> None:
         # A named index is a column too, as it is in a Parquet file.
-        if named := [name for name in frame.index.names if name is not None and name not in frame]:
-            frame = frame.assign(**{str(n): frame.index.get_level_values(n) for n in named})
+        if named := [n for n in frame.index.names if isinstance(n, str) and n not in frame]:
+            frame = frame.assign(**{name: frame.index.get_level_values(name) for name in named})
         super().__init__("DataFrame", [str(name) for name in frame.columns])
         self._frame = pa.table(self.arrays(frame))
 

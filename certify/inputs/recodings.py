@@ -57,7 +57,7 @@ class Values:
         if column.dates.spelling:
             moments = pd.to_datetime(parse(texts, column.dates.spelling), utc=True)
             days = (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds() / 86_400
-            return cls._of_numbers(days.to_numpy(dtype=float)[indices], places)
+            return cls._of_numbers(np.asarray(days, dtype=float)[indices], places)
         keys = [group_key(text) if text and not is_placeholder(text) else None for text in texts]
         return cls(pd.factorize(np.array(keys, dtype=object))[0][indices])
 
@@ -70,7 +70,7 @@ class Values:
 
     @cached_property
     def known(self) -> Mask:
-        return self.codes != BLANK
+        return np.not_equal(self.codes, BLANK)
 
     @cached_property
     def order(self) -> Ints:

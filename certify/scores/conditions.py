@@ -42,7 +42,7 @@ def _says_nothing(values: "pd.Series[Any]", condition: Condition) -> Mask:
     named = set(map(spelling, condition.none_of))
     codes = [text for text in values.dropna().unique() if is_placeholder(text)]
     is_code = np.asarray(values.isin([text for text in codes if spelling(text) not in named]))
-    return blank | (is_code & ~meets(condition, values))
+    return np.asarray(blank | (is_code & ~meets(condition, values)))
 
 
 def rows_meeting(batch: Batch, when: When) -> Mask:
