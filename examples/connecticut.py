@@ -4,7 +4,8 @@
 
 The data is the Connecticut Department of Correction's list of people held before trial, from
 https://data.ct.gov/d/b674-jy6w. As in the paper, each model treats a bond amount as a class, and a
-row counts as unfair when its predicted amounts have a variance of 200 or more.
+row counts as unfair when its predicted amounts have a variance of 200 or more. The facility is no
+input here: women and men are held apart, so it would count as gender.
 """
 
 import argparse
@@ -22,7 +23,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import certify
 
-CODED = ["race", "gender", "offense", "facility", "detainer"]
+CODED = ["race", "gender", "offense", "detainer"]
 MODELS = {
     "cart": DecisionTreeClassifier(random_state=0),
     "k-nn": KNeighborsClassifier(),

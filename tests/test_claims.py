@@ -105,7 +105,7 @@ def test_a_body_signs_only_the_assumptions_that_it_accepts_and_they_stand_by_the
     said = " ".join(refused.err.split())
     assert (refused.code, (project / "run/certificate.json").exists()) == (1, False)
     assert "labels-missing-at-random: A fire took a random shelf." in said
-    assert "accepts: [unseen-in-training, labels-missing-at-random]" in said
+    assert "accepts: [unseen-in-training, modelled-shift, labels-missing-at-random]" in said
 
     state(project, accepts=[*FIRE, "unseen-in-training"])
     assert project.issue(*BODY).code == 0

@@ -35,7 +35,7 @@ def call(*command, cwd=None):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_when_installed_outside_the_checkout(tmp_path, program, source):
+def test_the_demo_runs_when_installed_outside_the_checkout(tmp_path, program, source, monkeypatch):
     """The new environment borrows this one's libraries, but not its editable certify."""
     copy = tmp_path / "source"
     shutil.copytree(
@@ -49,6 +49,7 @@ def test_the_demo_runs_when_installed_outside_the_checkout(tmp_path, program, so
         for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Test"]):
             call(*git, *step, cwd=copy)
         package = f"git+{copy.as_uri()}"
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     venv.create(tmp_path / "env", symlinks=True)
     libraries = next(tmp_path.glob("env/lib/*/site-packages"))
     (libraries / "borrowed.pth").write_text(sysconfig.get_path("purelib"))

@@ -164,7 +164,7 @@ def test_the_first_screen_states_the_preprocessing(prepared):
     assert (
         "white is 4095; made gray; shorter side resized to 256 pixels; center cropped to 224 × 224 "
         "pixels; minus 0.5; divided by 0.25"
-    ) in render_dossier(report).decode().split("</dl>")[0]
+    ) in render_dossier(report).decode().split("<table")[0]
 
 
 def test_only_a_pass_is_a_passed_test_and_the_summary_starts_with_the_worst(runs):

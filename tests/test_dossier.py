@@ -90,7 +90,7 @@ def test_users_text_stays_text_under_any_locale(project):
     ]
     shown = subprocess.run(
         command, env=os.environ | locale, capture_output=True, check=False
-    ).stderr.decode()
+    ).stdout.decode()
     for name in AWKWARD:
         assert name in shown
         assert f">{html.escape(name)} <" in project.dossier
@@ -121,7 +121,9 @@ def test_the_first_screen_has_the_verdict_the_choices_and_every_requirement(proj
     summary = page.locator("table").first
     assert summary.locator("tbody tr").count() == 5
     assert summary.bounding_box()["y"] + summary.bounding_box()["height"] < 720
-    assert re.search(r'sex.*"yes".*35%', page.locator("dl").first.inner_text(), re.S)
+    assumed, choices = page.locator("dl").all_inner_texts()[:2]
+    assert "unseen-in-training" in assumed
+    assert re.search(r'sex.*"yes".*35%', choices, re.S)
     assert page.locator("figure svg[role=img]").count() == 5
     page.set_viewport_size({"width": 375, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 375

@@ -200,6 +200,7 @@ def test_rows_are_found_in_a_torchscript_file(project, rows, code):
     import torch
 
     network = torch.nn.Sequential(torch.nn.Linear(3, 2))
+    network[0].weight.data, network[0].bias.data = torch.eye(2, 3).flip(0), torch.zeros(2)
     network[0].register_buffer("examples", torch.tensor(rows[list(INPUTS)].to_numpy("float32")))
     torch.jit.script(network).save(project / "model.pt")
     target = {"features": list(INPUTS), "classes": ["no", "yes"], "returns": "logits"}

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 import certify
 from certify.formats import catalog
 from tests.applicants import DATA, PRICES, SOUND, TRAINING, finding, fitted, measure, model, pricer
-from tests.support import BODY, Rule, given
+from tests.support import BODY, Rule, given, reasons
 
 FLOOR = {"floor": {"when": {"x": {"below": -1}}, "answer": "no"}}
 
@@ -158,7 +158,7 @@ def test_blanking_the_labels_of_one_slice_or_hazard_prevents_a_pass():
         finding("performance/worst-slice", SOUND, {"at_least": 0.5}, data=data, slices=slices),
         finding("safety/hazards", SOUND, {"at_most": 0.5}, data=data, hazards=hazards),
     ):
-        assert "has no true outcome" in found.reasons[0]
+        assert (found.verdict, reasons(found)[0]) == ("inconclusive", "unsettled-by-labels")
 
 
 def test_equalized_odds_needs_both_true_outcomes_in_every_group():

@@ -218,9 +218,7 @@ def test_every_spec_works_on_texts_or_says_why_not():
         **MARKED,
     )
     for spec, found in zip(specs, report.findings, strict=True):
-        if spec.id == "privacy/exposed-members":
-            assert "too small" in found.reasons[0]
-        elif "text" in spec.inputs:
+        if "text" in spec.inputs:
             assert found.verdict == "reported", (spec.id, found.reasons)
         else:
             assert "but the model's input is a text" in found.reasons[0]

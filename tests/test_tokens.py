@@ -38,7 +38,10 @@ def test_a_tokens_certificate_and_list_verify_with_certify_and_cosign(project, u
     project.passing_run()
     assert project.run("keygen", "--out", "k", "--token", uri).code == 0
     assert (project / "k.key").read_text() == uri + "\n"
-    project.write("details.yaml", {"body_address": "A", "client_address": "B", "scope": "C"})
+    project.write(
+        "details.yaml",
+        {"body_address": "A", "client_address": "B", "scope": "C", "data_supplied_by": "body"},
+    )
     assert project.issue(*BODY, "--registry", "r.db").code == 0
     assert (
         project.run("registry", "publish", "--registry", "r.db", "--key", uri, "--out", "site").code
