@@ -170,7 +170,7 @@ def test_no_text_is_explained_twice_and_the_model_gets_small_batches(texts, monk
     )
     answers = pool.Answers
     monkeypatch.setattr(pool, "Answers", lambda *a: sizes.append(len(a[2].numbers)) or answers(*a))
-    monkeypatch.setitem(media_lens._MOST_EXPLAINED, "text", 40)
+    monkeypatch.setitem(media_lens._MOST_MEDIA_EXPLAINED, "text", 40)
     texts.write("data.csv", with_spoilers(600, 2))
     train(texts, *RANKER)
     assert len(explained) == len(set(explained)) == 40

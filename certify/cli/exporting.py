@@ -33,7 +33,8 @@ def export(
     A certificate must verify, so it needs --key or --trust.
     """
     from certify.dossier.figures import VERDICT_WORDS
-    from certify.workflows.export import export_certificate, export_run
+    from certify.workflows.export import export_run
+    from certify.workflows.export_certificate import export_certificate
     from certify.workflows.stored import Altered
 
     flags = {"--key": key, "--trust": trust, "--status": status, "--directory": directory}

@@ -1,5 +1,6 @@
 """The template engine that every page shares. Users' text is always escaped."""
 
+import html
 from functools import cache
 from typing import Any
 
@@ -53,3 +54,16 @@ def _environment() -> jinja2.Environment:
 
 def render(template: str, **values: Any) -> bytes:
     return _environment().get_template(template).render(**values).encode()
+
+
+def framed(page: bytes) -> str:
+    """A whole page for a notebook's output cell, with its styles kept apart from the notebook's."""
+    return (
+        f'<iframe title="Dossier" sandbox srcdoc="{html.escape(_without_jumps(page.decode()))}" '
+        'style="width:100%;height:44rem;border:1px solid #d5dae1"></iframe>'
+    )
+
+
+def _without_jumps(page: str) -> str:
+    """Inside a frame, `#name` would load the notebook itself."""
+    return page.replace('<a href="#', '<a href="about:srcdoc#')

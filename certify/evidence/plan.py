@@ -17,11 +17,12 @@ from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.setup import Scoring
 from certify.formats.spec import Spec
 from certify.inputs.explanations import Background
+from certify.inputs.extras import Subject
 from certify.inputs.layout import Layout
 from certify.notices import Notice
 from certify.scores.nudges import Nudge
 from certify.scores.registry import ScoreFunction, find_score, with_own
-from certify.scores.study import Study, Subject
+from certify.scores.study import Study
 from certify.stats.arrays import Floats, Ints, Mask
 from certify.stats.draws import uniform
 

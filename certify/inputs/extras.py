@@ -61,3 +61,13 @@ class Extras:
         if found is not None and not found.is_file():
             raise InputError(f"{found}: a document must be one file. Name it, or pack the folder.")
         return Path(found) if found else None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """All that is assessed."""
+
+    layout: Layout
+    model: Model | None
+    table: Table
+    extras: Extras

@@ -58,7 +58,7 @@ def identify(path: Path, content: bytes) -> tuple[str, bytes]:
         return "pickle", content
     elif content.startswith(b"\x08"):
         return "onnx", b""
-    elif kind := _booster(content[:_HEAD]):
+    elif kind := _booster_kind(content[:_HEAD]):
         return kind, b""
     for start, what in _NEAR_MISSES.items():
         if re.match(start, content):
@@ -69,7 +69,7 @@ def identify(path: Path, content: bytes) -> tuple[str, bytes]:
     )
 
 
-def _booster(head: bytes) -> str | None:
+def _booster_kind(head: bytes) -> str | None:
     head = head.removeprefix(codecs.BOM_UTF8)
     if re.match(rb"tree\r?\nversion=", head):
         return "lightgbm"
@@ -99,4 +99,4 @@ def _is_model(path: Path) -> bool:
     if path.suffix.lower() not in _SHARED_SUFFIXES:
         return path.suffix.lower() in _SUFFIXES
     with file_errors(path, "read it"), path.open("rb") as stream:
-        return _booster(stream.read(_HEAD)) is not None
+        return _booster_kind(stream.read(_HEAD)) is not None

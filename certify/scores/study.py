@@ -7,11 +7,10 @@ import numpy as np
 
 from certify.errors import DoesNotFit
 from certify.inputs.explanations import Background
-from certify.inputs.extras import Bound, Extras
+from certify.inputs.extras import Bound, Subject
 from certify.inputs.layout import Layout
 from certify.inputs.models import Model
 from certify.inputs.space import Space
-from certify.inputs.tables import Table
 from certify.notices import Notice
 from certify.scores.answers import NEEDS_MODEL, Answers
 from certify.scores.batch import Batch
@@ -19,16 +18,6 @@ from certify.stats.arrays import Ints, Mask
 from certify.stats.draws import uniform
 
 _MIN_ROWS = 10
-
-
-@dataclass(frozen=True)
-class Subject:
-    """All that is assessed."""
-
-    layout: Layout
-    model: Model | None
-    table: Table
-    extras: Extras
 
 
 @dataclass

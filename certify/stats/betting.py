@@ -20,10 +20,10 @@ def log_mean(log_capitals: Floats) -> Floats:
 
 def anytime_share_bounds(events: int, n: int, alpha: float) -> Bounds:
     """Bounds on a share that hold even if the data decided how many rows were drawn."""
-    return Bounds(_lower(events, n, alpha), 1 - _lower(n - events, n, alpha))
+    return Bounds(_lowest_share(events, n, alpha), 1 - _lowest_share(n - events, n, alpha))
 
 
-def _lower(events: int, n: int, alpha: float) -> float:
+def _lowest_share(events: int, n: int, alpha: float) -> float:
     def surplus(share: float) -> float:
         won = events * np.log1p(_STAKES * (1 - share) / share) + (n - events) * np.log1p(-_STAKES)
         return float(log_mean(won) + np.log(alpha))

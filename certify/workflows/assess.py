@@ -15,7 +15,7 @@ from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.endpoint import is_url
 from certify.formats.report import Report
 from certify.inputs.hosting import TIMEOUT, Terms
-from certify.workflows.attachments import copy_attachments
+from certify.workflows.attachments import Attachments, copy_attachments
 from certify.workflows.export import check_exports, require_outside, write_exports
 from certify.workflows.locating import TargetSource, locate
 from certify.workflows.measuring import Options, measure
@@ -72,7 +72,9 @@ def assess(
         attached = copy_attachments(
             attach, folder, located.paths.get("model" if located.target.model else "data")
         )
-        return measure(located, resolved, folder, options, show_values, attached)
+        return measure(
+            located, resolved, folder, options, show_values, Attachments(folder, attached)
+        )
 
     if out is None:
         with scratch_folder() as scratch:

@@ -1,7 +1,9 @@
 """Binds other work on the same model to a run, and sums it up for the dossier."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 
@@ -13,12 +15,15 @@ from certify.files import StrPath, digest_file, digest_path, write_file
 from certify.formats.audit import AUDIT, Deciding, JudgedAudit, Pick
 from certify.formats.comparison import COMPARISON, Arm, Comparison
 from certify.formats.documents import Document
+from certify.formats.scheme import ResolvedScheme
 from certify.formats.setup import Attachment, Setup, TableFacts
 from certify.notices import Notice
 from certify.stats.arrays import Mask
 from certify.text import listed
+from certify.workflows.audit.certifying import settling, write_evidence
 from certify.workflows.audit.store import read_audit
 from certify.workflows.compared_rows import look_for_rows
+from certify.workflows.measuring import Attached, WriteEvidence
 from certify.workflows.targets import Opened
 
 
@@ -79,25 +84,34 @@ def attached_audits(run: Path, names: Sequence[str]) -> list[JudgedAudit]:
     return [Document.from_json(run / name).parse(JudgedAudit) for name in filter(_is_audit, names)]
 
 
-def compared_row_notices(
-    run: Path, names: Sequence[str], opened: Opened, drawn: Mask
-) -> list[Notice]:
-    """Look in the data for the rows of each attached comparison, unless a digest settles it."""
-    found: list[Notice] = []
-    for name in filterfalse(_is_audit, names):
-        comparison = Document.from_json(run / name).parse(Comparison)
-        data = opened.data_facts
-        if (
-            opened.model
-            and not _is_set_aside(comparison, data)
-            and not _by_digest(comparison, data)
-        ):
-            found += look_for_rows(comparison, opened, drawn)
-    return found
+@dataclass(frozen=True)
+class Attachments(Attached):
+    """The comparisons and audits that have been copied into a run's folder."""
 
+    run: Path
+    names: Sequence[str]
 
-def describe_attachments(run: Path, names: Sequence[str], setup: Setup) -> list[Attachment]:
-    return [(_audit if _is_audit(name) else _comparison)(run, name, setup) for name in names]
+    def judged(self, scheme: ResolvedScheme) -> Mapping[str, WriteEvidence]:
+        audits = settling(attached_audits(self.run, self.names), scheme)
+        return {name: partial(write_evidence, audit) for name, audit in audits.items()}
+
+    def notices(self, opened: Opened, drawn: Mask) -> list[Notice]:
+        """Look in the data for the rows of each comparison, unless a digest settles it."""
+        found: list[Notice] = []
+        for name in filterfalse(_is_audit, self.names):
+            comparison = Document.from_json(self.run / name).parse(Comparison)
+            data = opened.data_facts
+            if opened.model and not (
+                _is_set_aside(comparison, data) or _by_digest(comparison, data)
+            ):
+                found += look_for_rows(comparison, opened, drawn)
+        return found
+
+    def describe(self, setup: Setup) -> list[Attachment]:
+        return [
+            (_audit if _is_audit(name) else _comparison)(self.run, name, setup)
+            for name in self.names
+        ]
 
 
 def _require_same(path: Path, judged: JudgedAudit, subject: str | None) -> None:

@@ -6,7 +6,10 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from certify.dossier import comparison_sentences
+from certify.dossier.assumed import assumed
 from certify.dossier.comparison import render_comparison
+from certify.dossier.pages import framed
 from certify.errors import InputError
 from certify.evidence.engine import Progress
 from certify.evidence.statistics import find_statistic
@@ -22,7 +25,6 @@ from certify.workflows.field import Field
 from certify.workflows.locating import TargetSource, with_model
 from certify.workflows.measuring import Options
 from certify.workflows.messages import require_text, unrepeated_warnings
-from certify.workflows.results import ShownComparison
 
 MOST_MODELS = 50
 
@@ -145,3 +147,13 @@ def _comparable(scheme: ResolvedScheme, wanted: str) -> Requirement:
             f"Compare on {choice}. The result shows how each model stands on {quoted(wanted)} too."
         )
     return by_id[wanted]
+
+
+class ShownComparison(Comparison):
+    def __repr__(self) -> str:
+        return "\n".join([*comparison_sentences.summary(self), *assumed(self.assumptions)])
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return framed(render_comparison(self))

@@ -1,4 +1,4 @@
-"""Write a run or a certificate as documents: PDF/A, JUnit XML and Markdown."""
+"""Write a run as documents: PDF/A, JUnit XML and Markdown."""
 
 import logging
 import os
@@ -6,17 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from certify.certifier.envelope import MOST_BYTES
-from certify.certifier.verification import verify
 from certify.dossier.junit import render_junit
 from certify.dossier.markdown import render_markdown
 from certify.dossier.markup import MARK
-from certify.dossier.paper import render_certificate_pdf
 from certify.dossier.pdf import render_dossier_pdf
 from certify.errors import InputError
-from certify.files import read_bytes, scratch_folder, write_file
+from certify.files import read_bytes, write_file
 from certify.formats import runs
-from certify.formats.certificate import directory_url
 from certify.formats.report import Report
 from certify.workflows.stored import ASSESS_AGAIN, Altered, open_run
 
@@ -44,48 +40,6 @@ def export_run(run: Path, paths: Sequence[Path], *, overwrite: bool = False) -> 
     report = stored.report.model_copy(update={"warnings": [*cautions, *stored.report.warnings]})
     write_exports(report, paths, overwrite)
     return report
-
-
-def export_certificate(
-    certificate: Path,
-    paths: Sequence[Path],
-    *,
-    key: Path | None = None,
-    trust: Path | None = None,
-    status: Path | None = None,
-    directory: str | None = None,
-    overwrite: bool = False,
-) -> str:
-    """Returns the certificate's kind. Raises `InvalidCertificate` unless it verifies."""
-    signed = read_bytes(certificate, MOST_BYTES)
-    for path in paths:
-        if path.suffix.lower() != ".pdf":
-            raise InputError(
-                f"{path}: a certificate is exported only as PDF, so end the name in .pdf. For "
-                "JUnit or Markdown, name the run's folder."
-            )
-    check_exports(paths, overwrite)
-    given = None if directory is None else directory_url(directory)
-    with scratch_folder() as folder:  # So the bytes that are attached are those that were verified.
-        write_file(folder / runs.CERTIFICATE, signed)
-        result = verify(folder / runs.CERTIFICATE, key=key, trust=trust, status=status)
-    claim = result.claim
-    if claim.directory and given not in (None, claim.directory):
-        raise InputError(
-            f"--directory is {given}, but the {claim.kind} was signed with {claim.directory}. "
-            "Leave out --directory."
-        )
-    if not (claim.directory or given):
-        log.warning(
-            "The page has no QR code, since the %s names no public directory. If it is listed in "
-            "one, add --directory URL.",
-            claim.kind,
-        )
-    address = claim.directory or given
-    for path in paths:
-        render = partial(render_certificate_pdf, claim, result.fingerprint, signed, address)
-        _write(path, render, overwrite)
-    return claim.kind
 
 
 def check_exports(paths: Sequence[Path], overwrite: bool) -> None:
@@ -125,10 +79,10 @@ def write_exports(report: Report, paths: Sequence[Path], overwrite: bool) -> Non
     for suffix, render in _FORMATS.items():
         for path in paths:
             if path.suffix.lower() == suffix:
-                _write(path, partial(render, report), overwrite)
+                write_export(path, partial(render, report), overwrite)
 
 
-def _write(path: Path, render: Callable[[], bytes], overwrite: bool) -> None:
+def write_export(path: Path, render: Callable[[], bytes], overwrite: bool) -> None:
     try:
         content = render()
     except InputError as error:

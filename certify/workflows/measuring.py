@@ -1,7 +1,7 @@
 """The measurement that assessing and replaying share: inputs in, evidence and a report out."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,16 +22,11 @@ from certify.formats.base import now
 from certify.formats.report import Report
 from certify.formats.runs import RESPONSES
 from certify.formats.scheme import ResolvedScheme
-from certify.formats.setup import FileFacts, Scoring, Setup
+from certify.formats.setup import Attachment, FileFacts, Scoring, Setup
 from certify.inputs.devices import choose_device
 from certify.inputs.hosting import Terms, hosting
+from certify.notices import Notice
 from certify.stats.arrays import Mask
-from certify.workflows.attachments import (
-    attached_audits,
-    compared_row_notices,
-    describe_attachments,
-)
-from certify.workflows.audit.certifying import settling, write_evidence
 from certify.workflows.copies import find_copies
 from certify.workflows.exhibits import exhibits
 from certify.workflows.locating import Located
@@ -66,8 +61,23 @@ class Options:
         return hosting(replace(self.terms, device=self.device))
 
 
+WriteEvidence = Callable[[Located, Opened, Plan, Scoring, Path, Mapping[str, Mask]], Scoring]
 Narrow = Callable[[Job, int, Mask], Job]
 """Gets a job, the seed and the rows drawn, and may leave some of the job's rows unscored."""
+
+
+class Attached:
+    """Earlier work on the model that bears on its measurement. This base class stands for none."""
+
+    def judged(self, scheme: ResolvedScheme) -> Mapping[str, WriteEvidence]:
+        """Return the requirements whose evidence comes from people, each with its writer."""
+        return {}
+
+    def notices(self, opened: Opened, drawn: Mask) -> list[Notice]:
+        return []
+
+    def describe(self, setup: Setup) -> list[Attachment]:
+        return []
 
 
 @dataclass(frozen=True)
@@ -98,7 +108,7 @@ def measure(
     folder: Path,
     options: Options,
     show_values: bool = False,
-    attached: Sequence[str] = (),
+    attached: Attached | None = None,
 ) -> Report:
     """Write the evidence into `folder`, and derive the report from it."""
     with gathering(located, scheme, folder, options, attached) as gathered:
@@ -112,14 +122,11 @@ def gathering(
     scheme: ResolvedScheme,
     folder: Path,
     options: Options,
-    attached: Sequence[str],
+    attached: Attached | None = None,
     narrow: Narrow | None = None,
 ) -> Iterator[Gathered]:
-    """Write the evidence into `folder`. The model stays loaded until the block ends.
-
-    `attached` names the attachments that are in the folder already.
-    """
-    started = now()
+    """Write the evidence into `folder`. The model stays loaded until the block ends."""
+    started, attached = now(), attached or Attached()
     files = _further_files(located)
     with located.document.locating(), options.hosting(), connected(options.scheduler) as cluster:
         opened = open_target(located, trust_model_code=options.trust_model_code)
@@ -129,15 +136,13 @@ def gathering(
             log.warning("This target has no torch model, so it is measured on the CPU.")
         notes = list(layout.notes)
         drawn = draw_units(layout, table, options.seed)
-        audits = settling(attached_audits(folder, attached), scheme)
+        audits = attached.judged(scheme)
         plan, scoring = make_plan(scheme, opened.subject, drawn, options.seed, audits)
         copies = find_copies(located, opened, drawn, notes)
-        notes += compared_row_notices(folder, attached, opened, drawn)
+        notes += attached.notices(opened, drawn)
         flags = {NO_UNIT: rows_without_unit(layout, table), **copies.flags}
-        for name, audit in audits.items():
-            scoring[name] = write_evidence(
-                audit, located, opened, plan, scoring[name], folder, flags
-            )
+        for name, write in audits.items():
+            scoring[name] = write(located, opened, plan, scoring[name], folder, flags)
         jobs = (job for job in plan.jobs if job.id not in audits)
         scored = replace(
             plan, jobs=tuple(narrow(job, plan.seed, drawn) if narrow else job for job in jobs)
@@ -177,9 +182,7 @@ def gathering(
             notes=notes,
             scoring=scoring,
         )
-        setup = setup.model_copy(
-            update={"attachments": describe_attachments(folder, attached, setup)}
-        )
+        setup = setup.model_copy(update={"attachments": attached.describe(setup)})
         yield Gathered(folder, setup, opened, scored, drawn)
     if layout.media and layout.media.images:
         layout.media.images.require_unchanged()

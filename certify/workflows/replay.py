@@ -36,7 +36,7 @@ from certify.inputs.hosting import TIMEOUT, ModelLost, Terms
 from certify.inputs.model_files import NeedsTrust
 from certify.stats.arrays import Ints, Mask
 from certify.text import visible
-from certify.workflows.attachments import attached_audits
+from certify.workflows.attachments import Attachments, attached_audits
 from certify.workflows.audit.certifying import AuditDiffers
 from certify.workflows.locating import SOURCE_KEYS, Located
 from certify.workflows.measuring import Gathered, Narrow, Options, gathering, measure
@@ -212,7 +212,7 @@ def _replayable(report: Report) -> ResolvedScheme:
     return scheme.model_copy(update={"requirements": kept})
 
 
-def _copy_attachments(stored: StoredRun, folder: Path) -> list[str]:
+def _copy_attachments(stored: StoredRun, folder: Path) -> Attachments:
     """Leaves out the audits that were drawn for a requirement which cannot be replayed."""
     names, changed = [], changed_specs(stored.report)
     for name in (item.file for item in stored.report.setup.attachments):
@@ -220,7 +220,7 @@ def _copy_attachments(stored: StoredRun, folder: Path) -> list[str]:
         if not any(mode and mode.requirement.id in changed for mode in modes):
             write_file(folder / name, read_bytes(stored.path / name))
             names.append(name)
-    return names
+    return Attachments(folder, names)
 
 
 def unconfirmed(setup: Setup) -> dict[str, Dependence]:

@@ -12,9 +12,6 @@ import pandas as pd
 from certify.errors import InputError
 from certify.evidence.records import evidence_name, read_records
 from certify.formats.setup import Scoring
-from certify.notices import Notice
-
-CAVEAT = Notice("endpoint")
 
 
 def recorded_responses(run: Path, scoring: Mapping[str, Scoring], rows: int) -> bytes:

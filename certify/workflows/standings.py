@@ -83,7 +83,7 @@ class Standings:
         shares = "train_data" in own.sources and not any(score.prepare for score in scores)
         report = self._sharing_a_search(own, options) if shares else None
         if report is None:
-            with scratch_folder() as folder, gathering(own, scheme, folder, options, ()) as found:
+            with scratch_folder() as folder, gathering(own, scheme, folder, options) as found:
                 report = derive_report(folder, found.setup)
         notes = (note for item in report.findings for note in item.notices.notes)
         findings = [item.without_rows() for item in report.findings]
@@ -96,7 +96,7 @@ class Standings:
         alone = replace(located, target=target, sources=sources)
         with (
             scratch_folder() as folder,
-            gathering(alone, self._scheme, folder, options, ()) as gathered,
+            gathering(alone, self._scheme, folder, options) as gathered,
         ):
             opened, setup = gathered.opened, gathered.setup
             whole = replace(opened, extras=replace(opened.extras, sources=located.sources))

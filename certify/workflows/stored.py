@@ -19,9 +19,10 @@ from certify.formats.endpoint import is_url
 from certify.formats.report import Manifest, Report
 from certify.formats.setup import Setup
 from certify.inputs.spelling import loose_key
+from certify.notices import Notice
 from certify.text import listed, quoted
-from certify.workflows.attachments import describe_attachments
-from certify.workflows.responses import CAVEAT, recorded_responses
+from certify.workflows.attachments import Attachments
+from certify.workflows.responses import recorded_responses
 
 MOST_NAMED = 5
 ASSESS_AGAIN = "Assess the model again with this release."
@@ -65,7 +66,7 @@ def open_run(path: Path) -> StoredRun:
     try:
         _check_scheme(report)
         _check_target(report.setup)
-        attachments = describe_attachments(path, attached, report.setup)
+        attachments = Attachments(path, attached).describe(report.setup)
         setup = report.setup.model_copy(update={"attachments": attachments})
         is_earlier = report.format == 1 or changed_specs(report)
         stored = (_by_earlier_rules if is_earlier else _by_todays_rules)(stored, setup)
@@ -136,7 +137,7 @@ def _check_responses(run: Path, report: Report, digests: dict[str, str]) -> None
         derived = digest_bytes(recorded_responses(run, setup.scoring, setup.data.rows))
         if not derived == digests.get(runs.RESPONSES) == setup.model.sha256:
             raise SettingError(f"{runs.RESPONSES} does not hold the responses in the evidence.")
-        if report.format > 1 and CAVEAT not in setup.notes:
+        if report.format > 1 and Notice("endpoint") not in setup.notes:
             raise SettingError("The report does not say that it binds an endpoint's responses.")
 
 

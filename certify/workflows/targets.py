@@ -13,7 +13,7 @@ from certify.formats.reading import Reading
 from certify.formats.setup import ModelFacts, TableFacts
 from certify.formats.target import BOXES
 from certify.inputs.amounts import as_amounts
-from certify.inputs.extras import Extras, Version
+from certify.inputs.extras import Extras, Subject, Version
 from certify.inputs.layout import Layout, bind
 from certify.inputs.media.binding import MediaSources
 from certify.inputs.misreadings import mixed_up_classes, unread_inputs
@@ -23,9 +23,8 @@ from certify.inputs.readers import open_table
 from certify.inputs.tables import BATCH_ROWS, Table
 from certify.inputs.trials import after_trials, spread
 from certify.inputs.versions import other_version, version_notices
-from certify.scores.study import Subject
+from certify.notices import Notice
 from certify.workflows.locating import IMAGES, Located
-from certify.workflows.responses import CAVEAT
 
 INSPECTED_ROWS = 2000
 
@@ -131,6 +130,6 @@ def open_target(located: Located, *, trust_model_code: bool) -> Opened:
     layout.notes.extend(unread_inputs(layout, model, table))
     layout.notes.extend(mixed_up_classes(layout, model, table))
     if facts.is_endpoint:
-        layout.notes.append(CAVEAT)
+        layout.notes.append(Notice("endpoint"))
     facts = facts.model_copy(update={"name": target.model, "inputs": list(layout.features.inputs)})
     return Opened(table, model, facts, layout, Extras(located.sources, facts, previous))

@@ -4,35 +4,19 @@ Tokens are put back one by one in a random order, and then in the reverse order,
 unless three or more of them interact. All the variants of a row go to the model together.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from certify.inputs.media.words import Word, as_texts, rewritten, top_words, words_of
+from certify.inputs.media.words import Tokenized, as_texts, rewritten, top_words, words_of
 from certify.inputs.models import Model
-from certify.stats.arrays import Floats, Ints, Mask
+from certify.stats.arrays import Floats, Mask
 from certify.stats.draws import uniform
 
 EVALUATIONS = 120
 """About how often the model is asked for each text, and at least once for each token."""
 _HASHED = 512
-
-
-class Tokenized(ABC):
-    """One row's texts, of which any tokens can be left out."""
-
-    words: list[Word]
-    owners: Ints
-    """For each token, the index of its word. Punctuation is no token, and always stays."""
-
-    @abstractmethod
-    def outputs(self, kept: Mask) -> Floats:
-        """For each row of flags, the probability of each class, or the number."""
-
-    @abstractmethod
-    def embeddings(self, kept: Mask) -> Floats: ...
 
 
 class WholeWords(Tokenized):

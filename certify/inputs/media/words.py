@@ -1,12 +1,13 @@
 """The words of a text, and those that a person highlighted as `*word*`."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from certify.stats.arrays import Floats, Mask
+from certify.stats.arrays import Floats, Ints, Mask
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"(?:[^\W{_HAN}]|[\u0300-\u036f\u0900-\u0dff])"
@@ -68,3 +69,18 @@ def word_overlap(words: Sequence[Word], attributions: Floats, marked: Mask) -> f
         for flags in (top_words(attributions), marked)
     )
     return len(top & chosen) / max(1, len(top | chosen))
+
+
+class Tokenized(ABC):
+    """One row's texts, of which any tokens can be left out."""
+
+    words: list[Word]
+    owners: Ints
+    """For each token, the index of its word. Punctuation is no token, and always stays."""
+
+    @abstractmethod
+    def outputs(self, kept: Mask) -> Floats:
+        """For each row of flags, the probability of each class, or the number."""
+
+    @abstractmethod
+    def embeddings(self, kept: Mask) -> Floats: ...

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from certify.inputs.media.text_shap import Tokenized
-from certify.inputs.media.words import as_texts, words_of
+from certify.inputs.media.words import Tokenized, as_texts, words_of
 from certify.inputs.models import MAX_GARBLED_SHARE
 from certify.inputs.neural.base import NeuralModel
 from certify.inputs.neural.network import TOKENS, Network, in_order

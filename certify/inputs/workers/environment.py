@@ -1,4 +1,7 @@
-"""The environment variables that a worker gets. Any other could be a secret."""
+"""What a worker starts with: a few environment variables, and libraries that are imported.
+
+Any other variable could be a secret.
+"""
 
 import os
 import re
@@ -19,3 +22,17 @@ def worker_environment() -> dict[str, str]:
         for name, value in os.environ.items()
         if _PASSED.fullmatch(name) and not _SECRET.search(name)
     }
+
+
+SLOW_IMPORTS = (
+    "certify.inputs.model_formats.sklearn_models",
+    "skops.io",
+    "shap",
+    "xgboost",
+    "lightgbm",
+    "onnx",
+    "torch",
+    "transformers.modeling_utils",
+    "transformers.processing_utils",
+)
+"""Once one worker has needed these, later ones find them imported. They must survive a fork."""

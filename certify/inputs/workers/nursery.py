@@ -22,18 +22,8 @@ from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import NoReturn
 
-SLOW_IMPORTS = (
-    "certify.inputs.model_formats.sklearn_models",
-    "skops.io",
-    "shap",
-    "xgboost",
-    "lightgbm",
-    "onnx",
-    "torch",
-    "transformers.modeling_utils",
-    "transformers.processing_utils",
-)
-"""Once one worker has needed these, later ones find them imported. They must survive a fork."""
+from certify.inputs.workers.environment import SLOW_IMPORTS
+
 _UNUSED = ("sklearn.externals.array_api_compat.torch", "sklearn.externals.array_api_compat.dask")
 """skops walks through all of scikit-learn, and these would import torch and Dask for nothing."""
 _ALWAYS = (

@@ -10,8 +10,7 @@ import sys
 import threading
 from typing import IO, Any, Protocol
 
-from certify.inputs.workers.environment import worker_environment
-from certify.inputs.workers.nursery import SLOW_IMPORTS
+from certify.inputs.workers.environment import SLOW_IMPORTS, worker_environment
 
 CAN_FORK = hasattr(os, "fork")
 

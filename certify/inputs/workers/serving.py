@@ -13,7 +13,7 @@ from typing import IO, NoReturn
 import numpy as np
 
 from certify.inputs.workers import raised, wire
-from certify.inputs.workers.nursery import SLOW_IMPORTS
+from certify.inputs.workers.environment import SLOW_IMPORTS
 
 
 class _Warnings(logging.Handler):

@@ -58,7 +58,7 @@ def make_basis(
     with (
         scratch_folder() as folder,
         without_warnings(),
-        gathering(own, scheme, folder, options, (), every_row) as gathered,
+        gathering(own, scheme, folder, options, narrow=every_row) as gathered,
     ):
         opened, setup = gathered.opened, gathered.setup
         scoring, wrong, by_score = setup.scoring[name], np.zeros(0, dtype=np.int64), None

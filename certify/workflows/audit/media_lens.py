@@ -20,7 +20,7 @@ from certify.workflows.exhibits import exhibits
 from certify.workflows.marking import marked_rows
 
 # A text is put to the model about 120 times, and an image about 4 times.
-_MOST_EXPLAINED = {"text": 1000, "image": 4000}
+_MOST_MEDIA_EXPLAINED = {"text": 1000, "image": 4000}
 
 log = logging.getLogger("certify")
 
@@ -49,7 +49,7 @@ class MediaLens(Lens):
 
     @property
     def most_explained(self) -> int:
-        return _MOST_EXPLAINED[self._layout.target.medium]
+        return _MOST_MEDIA_EXPLAINED[self._layout.target.medium]
 
     def ruled_rows(self) -> Mask:
         return marked_rows(self._layout, self._table) & self.can_explain
