@@ -16,8 +16,8 @@ import numpy as np
 from benchmarks.auditor_media_sets import MEDIA_SETS
 from benchmarks.auditor_sets import SETS, Split
 from benchmarks.examining import kept
-from certify.evidence.auditor.cases import Judged
-from certify.evidence.auditor.strategies import (
+from certify.auditor.learning.cases import Judged
+from certify.auditor.learning.strategies import (
     PRESETS,
     STRATEGIES,
     Picker,

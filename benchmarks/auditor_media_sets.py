@@ -9,9 +9,8 @@ import numpy as np
 from benchmarks import bccd, esnli, snips, synimg
 from benchmarks.auditor_sets import Split
 from benchmarks.examining import Examined
-from certify.evidence.auditor.cases import Judged
-from certify.evidence.auditor.media import MediaEmbedding
-from certify.scores.marks import MIN_OVERLAP
+from certify.auditor.learning.cases import Judged, MediaEmbedding
+from certify.scores.reasoning import MIN_OVERLAP
 
 
 class MediaSet(NamedTuple):

@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
 from benchmarks import syntab as generator
-from certify.evidence.auditor.cases import Cases, Judged
-from certify.evidence.auditor.tables import TableEmbedding
-from certify.inputs.explanations import make_explainer
-from certify.inputs.model_formats.sklearn_models import SklearnModel
+from certify.auditor.learning.cases import Cases, Judged
+from certify.auditor.learning.tables import TableEmbedding
+from certify.explain.tables import make_explainer
+from certify.models.sklearn_models import SklearnModel
 from examples.adult import read_adult, train
 
 K = 50

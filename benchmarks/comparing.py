@@ -7,9 +7,8 @@ import argparse
 
 import numpy as np
 
-from certify.stats.elimination import eliminate
-from certify.stats.thompson import Rule
-from certify.stats.thompson_replays import UNDECIDED, replay_experiments
+from certify.comparator.bandit import Rule, eliminate
+from certify.comparator.simulation import UNDECIDED, replay_experiments
 
 EPSILON = 0.01
 ROWS = 100_000

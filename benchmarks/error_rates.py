@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from certify.stats.melded import gap_bounds, ratio_bounds
-from certify.stats.share import Count, lowest_share_bounds, share_bounds
-from certify.stats.verdicts import Limit, decide
+from certify.bounds.melded import gap_bounds, ratio_bounds
+from certify.bounds.share import Count, lowest_share_bounds, share_bounds
+from certify.bounds.verdicts import Limit, decide
 
 ALPHA = 0.05
 SIZES = (5, 20, 100, 1000, 5000)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.examining import Examined, examine
-from certify.inputs.media.words import words_of
+from certify.tables.words import words_of
 
 MODEL = "hf:cross-encoder/nli-MiniLM2-L6-H768"
 TEXTS = ["premise", "hypothesis"]

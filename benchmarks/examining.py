@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from certify.inputs.media.explaining import MediaExplainer
-from certify.inputs.media.text_shap import EVALUATIONS
-from certify.inputs.model_files import load_model
-from certify.scores.marks import agreement
-from certify.workflows.locating import locate
-from certify.workflows.targets import open_target
+from certify.dataset.targets import locate, open_target
+from certify.explain.media import MediaExplainer
+from certify.explain.texts import EVALUATIONS
+from certify.models.loading import load_model
+from certify.scores.reasoning import agreement
 
 
 class Examined(NamedTuple):

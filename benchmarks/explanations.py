@@ -9,11 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from certify.inputs.explanations import BACKGROUND_ROWS, explainer_for
-from certify.inputs.permutations import Permutations
+from certify.dataset.targets import locate, open_target
+from certify.explain.tables import BACKGROUND_ROWS, Permutations, explainer_for
 from certify.scores.reasoning import wrong_reasoning
-from certify.workflows.locating import locate
-from certify.workflows.targets import open_target
 from examples.adult import read_adult, train
 
 NAMES = ("sex", "occupation")

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certify.stats.arrays import Floats
-from certify.stats.few_labels import FewLabels, inclusion_probabilities, lowest_probability
-from certify.stats.verdicts import Verdict
+from certify.bounds.arrays import Floats
+from certify.bounds.few_labels import FewLabels, inclusion_probabilities, lowest_probability
+from certify.bounds.verdicts import Verdict
 from examples.adult import read_adult, train
 
 ALPHA = 0.05

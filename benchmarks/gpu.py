@@ -19,13 +19,13 @@ from scipy.special import expit
 from scipy.stats import ks_2samp
 from torch import nn
 
-from certify.evidence.auditor.cases import Cases, Judged
-from certify.evidence.auditor.settings import Settings
-from certify.evidence.auditor.strategies import train
-from certify.inputs.neural.grad_cam import find_layer, heats
-from certify.inputs.neural.network import TABLE_ROWS, Network, place
-from certify.stats.thompson import Rule
-from certify.stats.thompson_replays import replay_experiments
+from certify.auditor.learning.cases import Cases, Judged
+from certify.auditor.learning.settings import Settings
+from certify.auditor.learning.strategies import train
+from certify.comparator.bandit import Rule
+from certify.comparator.simulation import replay_experiments
+from certify.explain.grad_cam import find_layer, heats
+from certify.models.neural.network import TABLE_ROWS, Network, place
 
 AIM = 10
 

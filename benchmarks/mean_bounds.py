@@ -10,9 +10,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.stats import norm
 
-from certify.stats.concordance import Concordance
-from certify.stats.mean import Scored
-from certify.stats.share import Bounds
+from certify.bounds.concordance import Concordance
+from certify.bounds.mean import Scored
+from certify.bounds.share import Bounds
 
 ALPHA = 0.05
 SIZES = (20, 100, 1000, 5000)

@@ -7,9 +7,9 @@ import argparse
 
 import numpy as np
 
-from certify.evidence.monitor.contests import Contest
+from certify.bounds.alarms import Bank, Stream, Unused, pair_up
 from certify.formats.monitor import Capital
-from certify.stats.alarms import Bank, Stream, Unused, pair_up
+from certify.monitor.state import Contest
 
 ALPHA = 0.05
 LIMIT = 0.15

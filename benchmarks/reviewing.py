@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 import skops.io
 
-from certify.workflows.audit.run import run_audit
-from certify.workflows.measuring import Options
-from certify.workflows.review.opening import open_review
+from certify.auditor.run import run_audit
+from certify.engine.measuring import Options
+from certify.review.opening import open_review
 from examples.adult import read_adult, train
 
 JUDGEMENTS = 200

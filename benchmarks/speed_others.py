@@ -25,9 +25,9 @@ from sklearn.preprocessing import OrdinalEncoder
 
 import certify
 from benchmarks.timing import Row, wall
-from certify.inputs.explanations import BACKGROUND_ROWS
-from certify.stats.thompson import Rule, value_remaining
-from certify.workflows import holdout
+from certify.comparator import holdout
+from certify.comparator.bandit import Rule, value_remaining
+from certify.explain.tables import BACKGROUND_ROWS
 from examples import adult, connecticut
 
 STORED = Path(__file__).parent.parent / "tests/stored/format-1"

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 from certify.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from certify.certifier.verification import verify
+    from certify.certifier.issue import issue
+    from certify.comparator.compare import compare
     from certify.errors import CertifyError, DoesNotFit, InputError, InvalidCertificate, Refused
+    from certify.runs.assess import assess
+    from certify.runs.replay import replay
+    from certify.runs.results import load_report
     from certify.scores.batch import Batch
     from certify.scores.registry import Scores, score
-    from certify.workflows.assess import assess
-    from certify.workflows.compare import compare
-    from certify.workflows.issue import issue
-    from certify.workflows.keygen import keygen
-    from certify.workflows.replay import replay
-    from certify.workflows.results import load_report
+    from certify.signing.signers import keygen
+    from certify.signing.verification import verify
 
 __all__ = [
     "Batch",
@@ -48,14 +48,14 @@ _HOMES = {
     "InvalidCertificate": "errors",
     "Refused": "errors",
     "Scores": "scores.registry",
-    "assess": "workflows.assess",
-    "compare": "workflows.compare",
-    "issue": "workflows.issue",
-    "keygen": "workflows.keygen",
-    "load_report": "workflows.results",
-    "replay": "workflows.replay",
+    "assess": "runs.assess",
+    "compare": "comparator.compare",
+    "issue": "certifier.issue",
+    "keygen": "signing.signers",
+    "load_report": "runs.results",
+    "replay": "runs.replay",
     "score": "scores.registry",
-    "verify": "certifier.verification",
+    "verify": "signing.verification",
 }
 
 

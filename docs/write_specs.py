@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from certify.formats import catalog
 from certify.formats.declarations import REQUIRED
-from certify.formats.parameters import Parameter
-from certify.formats.spec import Spec
+from certify.formats.spec import Parameter, Spec
 
 INTRODUCTION = """\
 # Specs

@@ -13,11 +13,10 @@ from urllib.parse import urlsplit
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from certify.certifier import keys
-from certify.dossier.directory import Published, render_directory
+from certify.certifier.directory import Published, render_directory
 from certify.formats.certificate import statement_model
-from certify.formats.status import StatusList
-from certify.formats.trust import Trust
+from certify.formats.registry import StatusList, Trust
+from certify.signing import keys
 
 ISSUER = "Example Certification"
 TODAY = "2031-06-10"

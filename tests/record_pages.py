@@ -11,9 +11,9 @@ import re
 import sys
 from pathlib import Path
 
-from certify.dossier.page_text import read_page, words
+from certify.runs.earlier_pages import read_page, words
 
-RECORD = Path(__file__).parents[1] / "certify/dossier/earlier_pages.json"
+RECORD = Path(__file__).parents[1] / "certify/runs/earlier_pages.json"
 MODULES = (
     *("bias_audit", "charts", "declarations", "figures", "finding", "groups", "method"),
     *("outline", "ratios", "scope", "sentences", "../text"),

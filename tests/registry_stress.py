@@ -13,10 +13,9 @@ import uuid
 from itertools import count
 from pathlib import Path
 
-from certify.certifier import envelope, keys
+from certify.certifier.registry import Recorder, move
 from certify.formats import runs
-from certify.workflows.recording import Recorder
-from certify.workflows.registry import move
+from certify.signing import envelope, keys
 
 REGISTRY = Path("stress.db")
 KEY = keys.load_private(Path("k.key"), None)

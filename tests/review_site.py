@@ -7,12 +7,12 @@ from pathlib import Path
 import torch
 from playwright.sync_api import expect
 
-from certify.inputs.hosting import current_terms
-from certify.inputs.model_files import load_model
-from certify.web.server import listen, serving
-from certify.workflows.audit import pool
-from certify.workflows.measuring import Options
-from certify.workflows.review.opening import open_review
+from certify.auditor import pool
+from certify.engine.measuring import Options
+from certify.models.limits import current_terms
+from certify.models.loading import load_model
+from certify.review.opening import open_review
+from certify.review.server import listen, serving
 from tests.media import SHAPES, small_cnn, write_shapes
 from tests.support import ERRORS, people, pipeline
 

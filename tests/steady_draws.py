@@ -8,6 +8,4 @@ from certify.files import digest_json
 @pytest.fixture(autouse=True)
 def steady_draws(monkeypatch):
     """A draw depends on the files' digests, which differ from run to run and by machine."""
-    monkeypatch.setattr(
-        "certify.workflows.audit.draws.digest_json", lambda parts: digest_json(parts[0])
-    )
+    monkeypatch.setattr("certify.auditor.draws.digest_json", lambda parts: digest_json(parts[0]))

@@ -226,9 +226,9 @@ class Project:
 
     def forge(self, edit_setup=lambda setup: None):
         """Make report, dossier and digests agree with edited evidence or an edited setup."""
-        from certify.dossier.assessment import render_dossier
-        from certify.evidence.reports import derive_report
-        from certify.formats.setup import Setup
+        from certify.dossier.pages import render_dossier
+        from certify.engine.findings import derive_report
+        from certify.formats.report import Setup
 
         setup = self.report["setup"]
         edit_setup(setup)

@@ -5,9 +5,9 @@ import io
 import openpyxl
 import pandas as pd
 
-from certify.formats.reading import Reading
-from certify.inputs.columns import profile
-from certify.inputs.readers import open_table
+from certify.formats.target_settings import Reading
+from certify.tables.columns import profile
+from certify.tables.readers import open_table
 
 
 def parquet(frame):

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import certify
-from certify.workflows.measuring import Options
-from certify.workflows.review.opening import open_review
+from certify.engine.measuring import Options
+from certify.review.opening import open_review
 from tests.support import ROOT
 
 DAYS = {"format-1": "2026-12-25"}
@@ -73,7 +73,7 @@ def test_its_run_is_compared_with_a_new_assessment(stored):
 
 def test_its_run_is_not_signed_again_under_a_changed_spec(stored, monkeypatch):
     day = datetime.fromisoformat(stored.checks["at"] + "T23:00Z")
-    monkeypatch.setattr("certify.workflows.issue.now", lambda: day)
+    monkeypatch.setattr("certify.certifier.issue.now", lambda: day)
     result = stored.issue("--out", "again.json")
     assert (result.code, "protected-variance: its spec has changed" in result.err) == (1, True)
     assert certify.verify("run/certificate.json", run="run", **stored.checks)

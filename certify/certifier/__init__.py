@@ -1,1 +1,1 @@
-"""Keys, signatures and their verification. Nothing here imports numpy, pandas or torch."""
+"""Issues certificates, keeps the registry, and publishes the directory."""

@@ -4,10 +4,9 @@ import uuid
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta
 
+from certify.engine.findings import run_notices
+from certify.engine.verdicts import blocking
 from certify.errors import Refused
-from certify.evidence.assumptions import Assumed
-from certify.evidence.findings import run_notices
-from certify.evidence.verdicts import blocking
 from certify.formats.base import day_of
 from certify.formats.bundle import STATEMENT_TYPE
 from certify.formats.certificate import (
@@ -27,6 +26,7 @@ from certify.formats.disclosure import published_report
 from certify.formats.report import Report
 from certify.formats.signed import SignedAssumption, SignedDecision, SignedPlugin
 from certify.notices import TEXT
+from certify.statistics.assumptions import Assumed
 from certify.text import joined, listed, plural, shortened, visible
 
 

@@ -11,14 +11,14 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
 
-from certify.certifier import keys
-from certify.certifier.trust import Anchor
 from certify.errors import InputError
 from certify.formats.base import day_of
 from certify.formats.certificate import Role
-from certify.formats.history import (
+from certify.formats.registry import (
+    Change,
     Event,
     Issued,
+    Listing,
     Move,
     Moved,
     NewKey,
@@ -26,9 +26,13 @@ from certify.formats.history import (
     Publication,
     Refusal,
     Retirement,
+    Status,
+    Trust,
+    TrustedIssuer,
+    TrustedKey,
 )
-from certify.formats.status import Change, Listing, Status
-from certify.formats.trust import Trust, TrustedIssuer, TrustedKey
+from certify.signing import keys
+from certify.signing.keys import Anchor
 from certify.text import joined, quoted, suggestion
 
 _MOVES: dict[Move, tuple[tuple[Status, ...], Status]] = {

@@ -1,168 +1,307 @@
-"""The registry's file: SQLite, with a hash-chained history and the documents that it names.
+"""Records certificates and refusals in a registry, changes their status, and checks the history."""
 
-A command is one transaction, so a kill leaves all of it or none. The rollback journal is kept
-rather than WAL, so that what was acknowledged is in the one file, and a copy of that is whole.
-"""
-
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import getpass
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from certify.certifier.ledger import Ledger
-from certify.errors import InputError
-from certify.files import digest_bytes, file_errors, require_file
-from certify.formats.history import Event, StoredEvent
+from certify.certifier.database import Damaged, Registry, open_registry
+from certify.certifier.ledger import Entry, Ledger
+from certify.errors import InputError, InvalidCertificate, Refused
+from certify.files import digest_bytes, digest_file, read_bytes
+from certify.formats import runs
+from certify.formats.base import now
+from certify.formats.certificate import AnyClaim
+from certify.formats.monitor import MONITOR, Monitor
+from certify.formats.registry import (
+    Event,
+    Issued,
+    Move,
+    Moved,
+    NewKey,
+    Product,
+    Refusal,
+    Retirement,
+)
+from certify.formats.report import Setup
+from certify.monitor.storage import read_state
+from certify.signing import keys, rules
+from certify.signing.envelope import MOST_BYTES
+from certify.signing.keys import Anchor
+from certify.text import joined, plural, quoted, shortened, visible
 
-APPLICATION_ID = int.from_bytes(b"MLCR")
-FIRST_LINK = "0" * 64
-WAIT_SECONDS = 120
+log = logging.getLogger("certify")
 
-MIGRATIONS: list[tuple[str, ...]] = [
-    (
-        "CREATE TABLE history (number INTEGER PRIMARY KEY, event TEXT NOT NULL,"
-        " link TEXT NOT NULL)",
-        "CREATE TABLE documents (sha256 TEXT PRIMARY KEY, content BLOB NOT NULL)",
-        *(
-            f"CREATE TRIGGER {table}_{change} BEFORE {change} ON {table}"
-            " BEGIN SELECT RAISE(ABORT, 'a registry is append-only'); END"
-            for table in ("history", "documents")
-            for change in ("update", "delete")
-        ),
-    ),
-    # The same tables, but with certificates in format 2, which release 0.1.0 would call damaged.
-    (),
-]
-"""Step n leads from schema version n to n + 1. Add steps, and never change a released one.
-
-No step may rewrite an event: its bytes are what the chain, and published lists, vouch for.
-"""
-
-
-class Damaged(InputError):
-    """A registry is not as certify left it."""
+MOST_LETTERS = 2000
 
 
-def link_after(previous: str, event: str) -> str:
-    return digest_bytes(f"{previous}\n{event}".encode())
+def stamp(by: str | None, reason: str) -> dict[str, Any]:
+    """When, who and why. Call it inside the transaction, so that the times are in order."""
+    return {
+        "at": now(),
+        "by": require_words(_login() if by is None else by, "--by"),
+        "reason": require_words(reason, "--reason"),
+    }
 
 
-class Registry:
-    """An open transaction. The whole history has been checked."""
+def require_words(text: str, flag: str) -> str:
+    if not text.strip():
+        raise InputError(f"{flag} is empty. Give it a text.")
+    if len(text) > MOST_LETTERS:
+        raise InputError(f"{flag} has more than {MOST_LETTERS:,} characters. Shorten it.")
+    return visible(" ".join(text.split()))
 
-    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
-        self.path, self._database = path, database
-        self.ledger, self.links = Ledger(), [FIRST_LINK]
-        rows = database.execute("SELECT number, event, link FROM history ORDER BY number")
-        for expected, (number, text, link) in enumerate(rows.fetchall(), 1):
-            if number != expected or link != link_after(self.links[-1], text):
-                raise self.damage(f"the history was changed at event {expected}")
-            try:
-                self.ledger.add(StoredEvent.model_validate_json(text).root)
-            except (ValueError, InputError) as error:
-                raise self.damage(f"event {number} is not one that can stand there") from error
-            self.links.append(link)
 
-    def append(self, event: Event, document: bytes | None = None) -> None:
-        with self.explaining():
-            self.ledger.add(event)
-        text = event.model_dump_json()
-        self.links.append(link_after(self.links[-1], text))
-        self._database.execute(
-            "INSERT INTO history VALUES (?, ?, ?)", (len(self.ledger.events), text, self.links[-1])
+def _login() -> str:
+    try:
+        return f"login {getpass.getuser()}"
+    except (OSError, KeyError):
+        return "an unknown login"
+
+
+def certificate_id(text: str) -> str:
+    return text.strip().lower()
+
+
+def read_ledger(path: Path) -> Ledger:
+    with open_registry(path) as registry:
+        return registry.ledger
+
+
+def read_history(path: Path, certificate: str | None) -> list[Event]:
+    with open_registry(path) as registry, registry.explaining():
+        if certificate is None:
+            return registry.ledger.events
+        return list(registry.ledger.events_about(certificate_id(certificate)))
+
+
+def move(
+    path: Path,
+    action: Move,
+    certificate: str,
+    reason: str | None,
+    by: str | None,
+    alarm: Path | None = None,
+) -> tuple[Moved, str]:
+    """The event, and the standing after it. `alarm` is a monitor's state, which is kept."""
+    if reason is None and alarm is None:
+        raise InputError("Say why, with --reason TEXT.")
+    reasons = [] if reason is None else [require_words(reason, "--reason")]
+    state = alarm and read_state(alarm.parent if alarm.name == MONITOR else alarm)
+    with open_registry(path, write=True) as registry:
+        with registry.explaining():
+            entry = registry.ledger.entry(certificate_id(certificate))
+        document = None
+        if alarm and state:
+            reasons.append(_alarm_words(alarm, state, entry.issued))
+            document = state.to_json()
+        event = Moved(
+            **stamp(by, " ".join(reasons)),
+            action=action,
+            certificate=entry.issued.certificate,
+            document=digest_bytes(document) if document else None,
         )
-        if document is not None:
-            self._database.execute(
-                "INSERT OR IGNORE INTO documents VALUES (?, ?)", (digest_bytes(document), document)
-            )
+        registry.append(event, document)
+    return event, registry.ledger.standing(entry, event.at.date())
 
-    def document(self, sha256: str) -> bytes:
-        query = "SELECT CAST(content AS BLOB) FROM documents WHERE sha256 = ?"
-        found = self._database.execute(query, (sha256,)).fetchone()
-        if found is None or digest_bytes(found[0]) != sha256:
-            raise self.damage(f"the document {sha256} was changed or removed")
-        return bytes(found[0])
 
-    def require_sound_file(self) -> None:
-        (verdict,) = self._database.execute("PRAGMA integrity_check(1)").fetchone()
-        if verdict != "ok":
-            raise self.damage(f"SQLite finds a fault ({verdict})")
+def _alarm_words(place: Path, state: Monitor, issued: Issued) -> str:
+    if not state.alarms:
+        raise InputError(f"{place}: no alarm stands there. Leave out --alarm, and give a --reason.")
+    target, product = state.target, issued.product
+    watched = Product(name=target.name, vendor=target.vendor, identity=state.deployed.sha256)
+    if not watched.is_same(product):
+        raise InputError(
+            f"{place}: this monitors {quoted(target.name)}, which has neither the digest nor the "
+            f"name and vendor of the certified {quoted(product.name)}. Check the id and --alarm."
+        )
+    alarms = joined(f"{item.requirement} (at row {item.row:,})" for item in state.alarms)
+    tie = "" if watched.identity == product.identity else " The model was matched by name only."
+    return f"Monitoring under the scheme {state.scheme.id} raised an alarm on {alarms}.{tie}"
 
-    def damage(self, what: str) -> Damaged:
-        return Damaged(f"{self.path}: {what}. Restore the registry from a copy.")
+
+def add_key(path: Path, key: Path, reason: str, by: str | None) -> str:
+    """Returns its fingerprint."""
+    public = keys.load_public(key)
+    with open_registry(path, write=True) as registry:
+        registry.append(NewKey(**stamp(by, reason), key=keys.public_pem(public).decode()))
+    return keys.fingerprint(public)
+
+
+def retire_key(path: Path, key: str, reason: str, by: str | None, compromised: bool) -> list[str]:
+    """`key` is a fingerprint or a .pub file. Returns its certificates that were in force."""
+    if not key.startswith("SHA256:"):
+        key = keys.fingerprint(keys.load_public(Path(key)))
+    with open_registry(path, write=True) as registry:
+        event = Retirement(**stamp(by, reason), fingerprint=key, compromised=compromised)
+        ledger, today = registry.ledger, event.at.date()
+        own = {name: entry for name, entry in ledger.entries.items() if entry.fingerprint == key}
+        in_force = [name for name, entry in own.items() if ledger.standing(entry, today) == "valid"]
+        registry.append(event)
+    return in_force
+
+
+def stored_document(path: Path, certificate: str, *, alarm: bool) -> bytes:
+    """A certificate's file, or the monitor's state that was last attached to it."""
+    with open_registry(path) as registry:
+        with registry.explaining():
+            events = list(registry.ledger.events_about(certificate_id(certificate)))
+        wanted = [
+            e for e in events if isinstance(e, Issued | Moved) and isinstance(e, Moved) == alarm
+        ]
+        for event in reversed(wanted):
+            if event.document:
+                return registry.document(event.document)
+    raise InputError(f"{path}: no alarm is attached to {certificate}. Leave out --monitor-state.")
+
+
+def check(path: Path, status: Path | None) -> Ledger:
+    """Raises `Damaged` unless the file, the chain and every document are whole."""
+    with open_registry(path) as registry:
+        registry.require_sound_file()
+        for event in registry.ledger.events:
+            if isinstance(event, Moved) and event.document:
+                registry.document(event.document)
+        for entry in registry.ledger.entries.values():
+            open_certificate(registry, entry)
+        if status is not None:
+            require_continues(registry, status)
+        return registry.ledger
+
+
+def open_certificate(registry: Registry, entry: Entry) -> tuple[rules.Signed, bytes]:
+    issued, content = entry.issued, registry.document(entry.issued.document)
+    try:
+        signed = rules.open_claim(content, [registry.ledger.anchors[entry.fingerprint]])
+    except InvalidCertificate as error:
+        raise registry.damage(f"its copy of {issued.certificate} does not verify") from error
+    if (signed.claim.id, signed.sha256) != (issued.certificate, issued.payload):
+        raise registry.damage(f"its copy of {issued.certificate} is another certificate")
+    return signed, content
+
+
+def require_continues(registry: Registry, status: Path) -> None:
+    """A chain cannot show that its end was cut off. A list that was published from it can."""
+    try:
+        known = [*registry.ledger.anchors.values(), *registry.ledger.strangers.values()]
+        statement, _ = rules.open_list(read_bytes(status, MOST_BYTES), known)
+    except InvalidCertificate as error:
+        raise InputError(
+            f"{status}: this is no status list by a key that {registry.path} knows. Either it is "
+            "damaged or another issuer's, or the registry is an old copy. Find out which."
+        ) from error
+    if statement.subject[0].digest.get("sha256") not in registry.links:
+        raise Damaged(
+            f"{registry.path}: it lacks the history behind list {statement.predicate.number} in "
+            f"{status}. It is an old copy, or was cut short, so it may lack a suspension or a "
+            "withdrawal. Use the current registry."
+        )
+
+
+_MOST_SHOWN = 5
+
+
+class ClericalRefusal(Refused):
+    """The fault is the issuer's own, so it does not count against the model."""
+
+
+def product_of(source: Setup | AnyClaim) -> Product:
+    identity = source.model.identity if source.model else source.data.sha256
+    return Product(name=source.target.name, vendor=source.target.vendor, identity=identity)
+
+
+@dataclass(frozen=True)
+class Recorder:
+    path: Path
+    issuer: str
+    role: str
+    by: str | None
+    supersedes: str | None
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """Add the file's name to what its ledger objects."""
+    def attempt(self, run: Path) -> Iterator[None]:
+        """Show the model's past, and record a refusal that the block raises."""
+        runs.require_run(run)
+        product = report = None
+        with suppress(InputError):
+            report = digest_file(run / runs.REPORT)
+            product = product_of(runs.read_report(run).setup)
+        with open_registry(self.path, create=True) as registry, registry.explaining():
+            registry.ledger.require_issuer(self.issuer, self.role)
+            if self.supersedes:
+                registry.ledger.after("supersede", self.supersedes)
+                earlier = registry.ledger.entry(self.supersedes).issued.product
+                if product and not earlier.is_same(product):
+                    raise InputError(
+                        f"{self.supersedes} is for {quoted(earlier.name)}, which has neither this "
+                        "model's digest nor its name and vendor. Check the id, or leave out "
+                        "--supersedes and withdraw that one."
+                    )
+        if not registry.ledger.events:
+            log.warning("%s is a new registry, and knows of no earlier attempt.", self.path)
+        for line in self._past(registry.ledger, product) if product else ():
+            log.warning("%s", line)
         try:
             yield
-        except InputError as error:
-            raise InputError(f"{self.path}: {error}") from error
+        except Refused as refusal:
+            with open_registry(self.path, write=True) as registry:
+                reason = shortened(str(refusal), MOST_LETTERS // 2)
+                clerical = isinstance(refusal, ClericalRefusal)
+                registry.append(
+                    Refusal(
+                        **stamp(self.by, reason), product=product, report=report, clerical=clerical
+                    )
+                )
+            raise
 
+    def _past(self, ledger: Ledger, product: Product) -> Iterator[str]:
+        if refusals := ledger.refusals(product):
+            yield f"The registry shows {plural(len(refusals), 'refused attempt')} for this model."
+        for refusal in refusals[-_MOST_SHOWN:]:
+            yield f"Refused on {refusal.at:%Y-%m-%d}: {refusal.reason}"
+        for name, entry in ledger.entries.items():
+            same, last = entry.issued.product.is_same(product), entry.changes[-1]
+            if same and entry.status in ("suspended", "withdrawn"):
+                yield f"Its {name} was {entry.status} on {last.day}: {last.reason}"
 
-@contextmanager
-def open_registry(path: Path, *, write: bool = False, create: bool = False) -> Iterator[Registry]:
-    """What the block appends is on disk once it ends, and is dropped if it raises."""
-    if create and not path.exists():
-        with file_errors(path, "create it"):
-            path.parent.mkdir(parents=True, exist_ok=True)
-    else:
-        require_file(path)
-    try:
-        with closing(
-            sqlite3.connect(path.absolute(), timeout=WAIT_SECONDS, isolation_level=None)
-        ) as database:
-            database.execute("PRAGMA synchronous = EXTRA")
-            database.execute("PRAGMA trusted_schema = OFF")
-            database.execute("BEGIN IMMEDIATE" if write or create else "BEGIN")
-            _migrate(path, database, write, create)
-            yield Registry(path, database)
-            database.execute("COMMIT")
-    except sqlite3.Error as error:
-        raise _explained(path, error) from error
+    def require_usable(self, key: keys.PublicKey) -> None:
+        with open_registry(self.path) as registry, registry.explaining():
+            registry.ledger.require_own(keys.fingerprint(key))
 
-
-def _migrate(path: Path, database: sqlite3.Connection, write: bool, create: bool) -> None:
-    """A reader leaves the file as it is, unless the tables have to change."""
-    steps = MIGRATIONS[_version(path, database, create) :]
-    if not (steps if write else any(steps)):
-        return
-    database.execute("ROLLBACK")  # A reader cannot wait to become a writer.
-    database.execute("BEGIN IMMEDIATE")
-    for step in MIGRATIONS[_version(path, database, create) :]:
-        for statement in step:
-            database.execute(statement)
-    database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
-
-
-def _version(path: Path, database: sqlite3.Connection, create: bool) -> int:
-    application, version, tables = (
-        database.execute(query).fetchone()[0]
-        for query in (
-            "PRAGMA application_id",
-            "PRAGMA user_version",
-            "SELECT count(*) FROM sqlite_master",
-        )
-    )
-    if application != APPLICATION_ID and (tables or version or not create):
-        raise InputError(f"{path}: this is no registry. Name the file from issue --registry.")
-    if version > len(MIGRATIONS):
-        raise InputError(f"{path}: this registry has version {version}. Upgrade certify.")
-    return int(version)
-
-
-def _explained(path: Path, error: sqlite3.Error) -> InputError:
-    name = getattr(error, "sqlite_errorname", "")
-    if name.startswith("SQLITE_BUSY"):
-        return InputError(
-            f"{path}: another program has held it for {WAIT_SECONDS} s. Nothing was changed. "
-            "Close that, and try again."
-        )
-    if name == "SQLITE_NOTADB":
-        return InputError(f"{path}: this is no registry. Name the file from issue --registry.")
-    if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")):
-        return InputError(
-            f"{path}: cannot use it: {error}. Check the disk, and your rights to its folder."
-        )
-    return Damaged(f"{path}: it is damaged ({error}). Restore the registry from a copy.")
+    def record(
+        self, setup: Setup, key: keys.PublicKey, sign: Callable[[int], bytes]
+    ) -> tuple[str, bytes]:
+        """The id and the file. `sign` gets the number of refusals so far."""
+        with open_registry(self.path, write=True) as registry:
+            refusals = registry.ledger.refusals(product_of(setup))
+            content = sign(sum(not item.clerical for item in refusals))
+            claim, _, payload = rules.open_claim(content, [Anchor(key)])
+            outcome = "passes" if claim.verdict == "pass" else "reports under"
+            issued = Issued(
+                **stamp(self.by, f"The run {outcome} {claim.scheme.id} {claim.scheme.version}."),
+                certificate=claim.id,
+                document=digest_bytes(content),
+                payload=payload,
+                key=keys.public_pem(key).decode(),
+                issuer=claim.issuer,
+                role=claim.role,
+                kind=claim.kind,
+                product=product_of(claim),
+                scheme=claim.scheme.id,
+                valid_until=claim.valid_until,
+                assumptions=[item.id for item in claim.assumptions],
+            )
+            registry.append(issued, content)
+            if self.supersedes:
+                registry.append(
+                    Moved(
+                        **stamp(self.by, f"A new {claim.kind} replaces it."),
+                        action="supersede",
+                        certificate=self.supersedes,
+                        successor=claim.id,
+                    )
+                )
+        return claim.id, content

@@ -14,20 +14,20 @@ from typing import Annotated, NoReturn
 import typer
 
 from certify.cli import (
-    assessing,
-    auditing,
+    assess,
+    audit,
     authoring,
-    comparing,
-    exporting,
-    monitoring,
+    compare,
+    export,
+    monitor,
     registry,
-    replaying,
-    reviewing,
+    replay,
+    review,
     signing,
 )
 from certify.cli.terminal import WarningHandler, complain, say
 from certify.errors import CertifyError, Refused
-from certify.inputs.hosting import Terms, hosting
+from certify.models.limits import Terms, hosting
 from certify.version import VERSION
 
 DEFECT = 70
@@ -40,22 +40,22 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
-    assessing.demo,
+    assess.demo,
     authoring.init,
     authoring.check,
-    assessing.assess,
-    replaying.replay,
-    replaying.diff,
-    comparing.compare,
-    monitoring.monitor,
-    reviewing.review,
+    assess.assess,
+    replay.replay,
+    replay.diff,
+    compare.compare,
+    monitor.monitor,
+    review.review,
     signing.keygen,
     signing.issue,
     signing.verify,
-    exporting.export,
+    export.export,
 ):
     app.command()(command)
-app.add_typer(auditing.app, name="audit")
+app.add_typer(audit.app, name="audit")
 app.add_typer(registry.app, name="registry")
 app.command("list")(authoring.list_shipped)
 app.command()(authoring.schema)

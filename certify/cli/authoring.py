@@ -28,7 +28,7 @@ def init(
     ),
 ) -> None:
     """Write a target file for a table, with guesses as comments to confirm."""
-    from certify.workflows.init import init
+    from certify.authoring.init import init
 
     init(data, model, out)
     say(f"Wrote {out}. Confirm its commented lines, then run: certify check {out}")
@@ -36,7 +36,7 @@ def init(
 
 def check(files: Annotated[list[Path], Argument(metavar="FILE", help="The YAML files.")]) -> None:
     """Validate specs, schemes, targets, details and trust files."""
-    from certify.workflows.check import check
+    from certify.authoring.check import check
 
     valid = True
     for path in files:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
-from certify.cli import options, prompts
+from certify.cli import options, terminal
 from certify.cli.terminal import say, table
 from certify.text import joined, plural, quoted
 
 if TYPE_CHECKING:
-    from certify.formats.history import Event, Move
+    from certify.formats.registry import Event, Move
 
 app = Typer(
     no_args_is_help=True,
@@ -30,8 +30,8 @@ _UNPUBLISHED = "Nobody else can see this until you run certify registry publish.
 @app.command("list")
 def list_certificates(registry: File, as_json: options.Json = False) -> None:
     """List the certificates with their status."""
-    from certify.formats.history import Refusal
-    from certify.workflows.registry import read_ledger
+    from certify.certifier.registry import read_ledger
+    from certify.formats.registry import Refusal
 
     ledger, today = read_ledger(registry), datetime.now(UTC).date()
     rows: list[dict[str, Any]] = [
@@ -75,7 +75,7 @@ def history(
     as_json: options.Json = False,
 ) -> None:
     """Show who did what, when and why, with the refused attempts."""
-    from certify.workflows.registry import read_history
+    from certify.certifier.registry import read_history
 
     events = read_history(registry, certificate)
     if as_json:
@@ -87,7 +87,7 @@ def history(
 
 
 def _about(event: "Event") -> str:
-    from certify.formats.history import Issued, Moved, Refusal, Retirement
+    from certify.formats.registry import Issued, Moved, Refusal, Retirement
 
     match event:
         case Issued():
@@ -140,7 +140,7 @@ def _move(
     by: str | None,
     alarm: Path | None = None,
 ) -> None:
-    from certify.workflows.registry import move
+    from certify.certifier.registry import move
 
     event, standing = move(registry, action, certificate, reason, by, alarm)
     say(f"{event.certificate} is now {standing}. Reason: {event.reason}")
@@ -158,11 +158,11 @@ def publish(
     by: options.By = None,
 ) -> None:
     """Write the signed status list and the public pages, for any web host."""
-    from certify.formats.status import STATUS_FILE, USUAL_DAYS
-    from certify.workflows.publish import publish
+    from certify.certifier.publish import publish
+    from certify.formats.registry import STATUS_FILE, USUAL_DAYS
 
     days = USUAL_DAYS if valid_days is None else valid_days
-    listed, fingerprints = publish(registry, key, out, days, by, prompts.ask)
+    listed, fingerprints = publish(registry, key, out, days, by, terminal.ask)
     count = plural(len(listed.certificates), "certificate")
     say(f"Status list {listed.number}, of {count}: {out / STATUS_FILE}")
     say(f"Directory: {out / 'index.html'}")
@@ -178,7 +178,7 @@ def add_key(
     by: options.By = None,
 ) -> None:
     """Vouch for a further key, so that it can sign."""
-    from certify.workflows.registry import add_key
+    from certify.certifier.registry import add_key
 
     say(f"Added the key {add_key(registry, key, reason, by)}. {_UNPUBLISHED}")
 
@@ -195,7 +195,7 @@ def retire_key(
     by: options.By = None,
 ) -> None:
     """Stop signing with a key. What it has signed still verifies, unless it is compromised."""
-    from certify.workflows.registry import retire_key
+    from certify.certifier.registry import retire_key
 
     hit = retire_key(registry, key, reason, by, compromised)
     say(f"The key is {'marked as compromised' if compromised else 'retired'}. {_UNPUBLISHED}")
@@ -216,8 +216,8 @@ def extract(
     ] = False,
 ) -> None:
     """Write out the registry's copy of a certificate."""
+    from certify.certifier.registry import stored_document
     from certify.files import write_file
-    from certify.workflows.registry import stored_document
 
     write_file(out, stored_document(registry, certificate, alarm=alarm))
     say(f"Wrote {out}")
@@ -232,8 +232,8 @@ def check(
     ] = None,
 ) -> None:
     """Check the history's chain and every stored certificate. Exits with 1 on damage."""
-    from certify.certifier.registry import Damaged
-    from certify.workflows.registry import check
+    from certify.certifier.database import Damaged
+    from certify.certifier.registry import check
 
     try:
         ledger = check(registry, status)

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from certify.cli import options, prompts
+from certify.cli import options, terminal
 from certify.cli.terminal import say
 from certify.errors import InvalidCertificate
-from certify.inputs.hosting import TIMEOUT
+from certify.models.limits import TIMEOUT
 from certify.text import visible
 
 
@@ -24,11 +24,11 @@ def keygen(
 
     The passphrase, or the token's PIN, comes from CERTIFY_KEY_PASSPHRASE or a prompt.
     """
-    from certify.certifier import keys
-    from certify.workflows.keygen import keygen
+    from certify.signing import keys
+    from certify.signing.signers import keygen
 
     private, public = keygen(
-        out, passphrase=prompts.ask if token else prompts.ask_twice, token=token
+        out, passphrase=terminal.ask if token else terminal.ask_twice, token=token
     )
     kept = (
         "it only says where in the token the key is" if token else "encrypted; keep it to yourself"
@@ -89,10 +89,10 @@ def issue(
 
     The key's passphrase comes from CERTIFY_KEY_PASSPHRASE or a prompt.
     """
-    from certify.certifier.envelope import unchecked_payload
-    from certify.dossier.claims import assumption_words, basis_words
+    from certify.certifier.issue import issue
+    from certify.certifier.wording import assumption_words, basis_words
     from certify.formats.certificate import Statement
-    from certify.workflows.issue import issue
+    from certify.signing.envelope import unchecked_payload
 
     path = issue(
         run,
@@ -107,7 +107,7 @@ def issue(
         supersedes=supersedes,
         directory=directory,
         sample=sample,
-        passphrase=prompts.ask,
+        passphrase=terminal.ask,
         model=model,
         data=data,
         train_data=train_data,
@@ -149,8 +149,8 @@ def verify(
     as_json: options.Json = False,
 ) -> None:
     """Check a certificate, and say what it states."""
-    from certify.certifier.verification import verify
     from certify.cli import views
+    from certify.signing.verification import verify
 
     try:
         result = verify(

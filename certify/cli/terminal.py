@@ -1,5 +1,6 @@
-"""Printing. Results go to standard output, the rest to standard error. Users' text stays text."""
+"""Printing and prompting. Results go to standard output, the rest to standard error."""
 
+import getpass
 import logging
 import shutil
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
+from certify.errors import InputError
 from certify.text import visible
 
 _STYLES = {"Pass": "bold green", "Fail": "bold red", "Inconclusive": "bold yellow"}
@@ -83,3 +85,19 @@ def progress_bar(activity: str) -> Iterator[Callable[[int, int], None]]:
     else:
         with bar:
             yield advance
+
+
+def ask(prompt: str = "Passphrase of the key, or PIN of its token: ") -> str:
+    try:
+        if sys.stdin is not None and not sys.stdin.isatty():
+            return ""
+        return getpass.getpass(prompt)
+    except EOFError:
+        return ""
+
+
+def ask_twice() -> str:
+    passphrase = ask("Passphrase for the new key: ")
+    if passphrase and passphrase != ask("The same again: "):
+        raise InputError("The two passphrases differ. Try again.")
+    return passphrase

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from certify.certifier.verification import SchemeMatch, Verification
+from certify.certifier import wording
 from certify.cli.terminal import say, table, warn
-from certify.dossier import claims, sentences
-from certify.dossier.figures import VERDICT_WORDS, Figures, figures_of
+from certify.dossier import sentences
+from certify.dossier.numbers import VERDICT_WORDS, Figures, figures_of
 from certify.errors import InvalidCertificate
 from certify.formats.report import Report
 from certify.formats.signed import SignedAssumption
+from certify.signing.verification import SchemeMatch, Verification
 from certify.text import joined, visible
 
 _UNCHECKED = {
@@ -53,7 +54,7 @@ def show_report(report: Report) -> None:
 
 def _show_assumptions(assumptions: Iterable[SignedAssumption]) -> None:
     for item in assumptions:
-        say(f"Assumed: {visible(' '.join(claims.assumption_words(item).split()))}", "  ")
+        say(f"Assumed: {visible(' '.join(wording.assumption_words(item).split()))}", "  ")
 
 
 def _show_list(heading: str, texts: list[str]) -> None:
@@ -69,12 +70,13 @@ def _match_words(match: SchemeMatch) -> str:
 
 
 def show_verification(result: Verification) -> None:
-    claim = claims.as_shown(result.claim)
+    claim = wording.as_shown(result.claim)
     is_endpoint = claim.basis.outputs == "endpoint responses"
-    say(f"Valid {claim.kind}. {claims.outcome(claim)} {claims.reliance_words(claim) or ''}".strip())
+    reliance = wording.reliance_words(claim) or ""
+    say(f"Valid {claim.kind}. {wording.outcome(claim)} {reliance}".strip())
     _show_assumptions(claim.assumptions)
     say()
-    for name, value in claims.facts(claim, result.fingerprint, trusted="issuer" in result.checked):
+    for name, value in wording.facts(claim, result.fingerprint, trusted="issuer" in result.checked):
         say(f"{name:<15} {visible(', '.join(value.strip().splitlines()))}", " " * 16)
     if result.scheme:
         say(f"{'Matches':<15} {_match_words(result.scheme)}", " " * 16)
@@ -85,11 +87,11 @@ def show_verification(result: Verification) -> None:
             " " * 16,
         )
     say()
-    _findings_table(claims.figures(claim))
-    if withheld := claims.withheld_words(claim):
+    _findings_table(wording.figures(claim))
+    if withheld := wording.withheld_words(claim):
         say(withheld)
     _show_list("Signed warnings", claim.warnings)
-    _show_list("Notes on the findings", claims.notes_of(claim, claim.findings))
+    _show_list("Notes on the findings", wording.notes_of(claim, claim.findings))
     checked = ["responses" if is_endpoint and name == "model" else name for name in result.checked]
     say(f"\nChecked: {joined(['signature', f'validity on {result.on}', *checked])}.")
     say("Not checked:")

@@ -1,28 +1,360 @@
-"""The dossier of an assessment: one HTML file that needs nothing else and stays under 1 MB."""
+"""The content of an assessment's dossier in order, for the HTML page and the PDF alike."""
 
-from certify.dossier.bias_audit import render_summary
-from certify.dossier.finding import Detail
-from certify.dossier.outline import outline
-from certify.dossier.pages import render
-from certify.formats.report import Report
-from certify.formats.runs import DOSSIER, SUMMARY
+from collections.abc import Sequence
 
-MOST_BYTES = 1_000_000
+from certify.dossier import scope, sentences
+from certify.dossier.blocks import (
+    Banner,
+    Block,
+    Bullets,
+    Entry,
+    Fact,
+    Facts,
+    Line,
+    Outline,
+    Overview,
+    Piece,
+    Section,
+    line,
+    paragraph,
+    plain,
+    spaced,
+    titled,
+)
+from certify.dossier.finding import Detail, anchor_of, basis_aside, result
+from certify.dossier.numbers import VERDICT_WORDS, Figures, exact, figures_of, rounded
+from certify.formats.assumptions import Assumption
+from certify.formats.disclosure import published_report
+from certify.formats.report import Attachment, Report, Setup
+from certify.formats.runs import REPORT
+from certify.formats.scheme import ResolvedScheme
+from certify.text import joined, listed, plural, shortened
 
-# For ever smaller dossiers.
-DETAILS = (Detail(60, 5, 100), Detail(12, 3, 50), Detail(4, 1, 20), Detail(0, 0, 10))
+
+def method(setup: Setup) -> Section:
+    scheme = setup.scheme
+    blocks = [titled("The scheme.", scheme.description)] if scheme.description else []
+    blocks.append(
+        titled(
+            "Plausible range.",
+            "Each row of the test data is one case. Another sample of cases would give somewhat "
+            "different figures, so each figure comes with a lower and an upper bound. Each bound "
+            f"on its own holds with {exact(scheme.confidence)} confidence.",
+        )
+    )
+    if any(item.limit for item in scheme.requirements):
+        blocks.append(
+            titled(
+                "Verdicts.",
+                "A requirement passes if its whole range meets the limit, fails if its whole range "
+                "misses it, and is otherwise inconclusive. The model passes only if every limit is "
+                f"met. So a model that really misses a limit has at most a {exact(scheme.alpha)} "
+                "chance of passing. The chance of a wrong failure grows with the number of "
+                "requirements and attributes.",
+            )
+        )
+    blocks += [
+        titled(
+            "What is assumed.",
+            "The rows are independent of each other, and represent the cases that the model meets "
+            "in real use. The confidence holds per attempt: it is weakened if samples, seeds or "
+            "models were tried until the result looked good, and this dossier cannot show whether "
+            "they were.",
+            _overlap(setup),
+        ),
+        titled(
+            "Rows in doubt.",
+            "A row that lacks an answer, a true outcome, a group or a unit counts in the way that "
+            "is worst for each bound, unless an assumption beside the verdict says otherwise.",
+        ),
+        titled("Conditions on the data.", *_conditions(scheme)),
+        titled("For statisticians.", *_bounds(setup)),
+    ]
+    return Section("Method", blocks)
 
 
-def render_pages(report: Report) -> dict[str, bytes]:
-    """All that a run has for readers, by file name."""
-    summary = {SUMMARY: render_summary(report)} if report.setup.scheme.summary else {}
-    return {DOSSIER: render_dossier(report), **summary}
+def _overlap(setup: Setup) -> str:
+    rows = setup.independence.in_training
+    if rows is None:
+        return (
+            "No training data was supplied, so it was not checked whether the model was trained on "
+            "these rows."
+        )
+    if not rows:
+        return (
+            "The test data was compared with the training data, and no overlap beyond chance was "
+            "found."
+        )
+    return (
+        f"About {plural(rows, 'row')} of the test data "
+        f"({rounded(rows / setup.independence.drawn)}) also occurred in the training data, beyond "
+        "what chance explains. A pass has to hold without them too."
+    )
 
 
-def render_dossier(report: Report) -> bytes:
-    """The same report always gives the same bytes."""
-    for most in DETAILS:
-        page = render("dossier.html", outline=outline(report, most))
-        if len(page) < MOST_BYTES:
-            break
-    return page
+def _conditions(scheme: ResolvedScheme) -> list[str]:
+    rules = scheme.conditions
+    said = [
+        f"At most {exact(rules.max_unlabelled)} of the rows may lack a true outcome where one is "
+        f"needed, and at most {exact(rules.max_train_overlap)} may be in the training data."
+    ]
+    if rules.max_duplicates is not None:
+        said.append(f"At most {exact(rules.max_duplicates)} may be duplicates.")
+    if rules.forbidden_assumptions:
+        said.append(f"No verdict may assume {joined(rules.forbidden_assumptions, word='or')}.")
+    if rules.min_rows > 1:
+        said.append(f"There must be at least {rules.min_rows:,} rows.")
+    if rows := rules.exclude_groups_under_rows:
+        said.append(f"Groups of fewer than {rows:,} rows are not compared.")
+    if share := rules.exclude_groups_under_share:
+        said.append(f"Groups with under {exact(share)} of the rows are not compared.")
+    if rules.exclude_unknown_groups:
+        said.append("Rows whose group was not recorded are not compared.")
+    return said
+
+
+def _bounds(setup: Setup) -> list[str]:
+    used = {spec.statistic for spec in setup.scheme.specs.values()}
+    said = ["Bounds are one-sided. Those on shares are Clopper-Pearson bounds."]
+    if used & {"group_ratio", "group_gap", "group_gaps"}:
+        said.append(
+            "Those between groups are melded bounds (Fay, Proschan and Brittain, 2015) for the "
+            "worst ordered pair; the one on the unfavorable side takes α, and the other α divided "
+            "by the number of ordered pairs. Where several attributes are judged in turn, the "
+            "figures are those of the worst."
+        )
+    if any(scoring.judged_at_rate for scoring in setup.scoring.values()):
+        said.append(
+            "Where people judged a few rows, those were drawn with known probabilities, and the "
+            "bounds come from a betting test that holds whenever the judging stops."
+        )
+    if used & {"mean", "each_mean", "each_bias"}:
+        said.append(
+            "Those on means come from a mixture of constant bets (Waudby-Smith and Ramdas)."
+        )
+    if "each_band" in used:
+        said.append(
+            "Those on calibration are Clopper-Pearson bounds on each band’s outcomes, given its "
+            "probabilities. They cover more bands than are listed."
+        )
+    if "projected_share" in used:
+        said.append("Those on projections are melded from each kind’s Clopper-Pearson bounds.")
+    if "concordance" in used:
+        said.append(
+            "Those on a ranking are Hoeffding’s, for as many pairs as the smaller side has rows."
+        )
+    if used & {"worst_share", "each_share", "each_mean", "each_bias", "each_band"}:
+        said.append(
+            "For the worst of several parts, the bound that declares a failure takes α divided by "
+            "their number."
+        )
+    return said
+
+
+def digests(report: Report) -> Section:
+    setup, scheme = report.setup, report.setup.scheme
+    facts: list[Fact] = []
+    if model := setup.model:
+        facts.append(("Recorded responses" if model.is_endpoint else "Model", _code(model.sha256)))
+    for name, table in (("Test data", setup.data), ("Training data", setup.train_data)):
+        if table:
+            images = line(table.sha256 and table.table_sha256 and ", with its images")
+            facts.append((name, _code(table.sha256) + images))
+    for key, file in setup.files.items():
+        heading = key.replace("documents.", "Document ").replace("_", " ").capitalize()
+        digest = _code(file.sha256) if file.sha256 else line("in memory, so it has none")
+        facts.append((heading, line(f"{file.name}: ") + digest))
+    facts.append((f"Scheme {scheme.id}", _code(scheme.digest)))
+    facts += [(f"It extends {item.id}", _code(item.sha256)) for item in scheme.ancestry]
+    facts += [
+        (f"Evidence {number}", _code(report.evidence[f"evidence/{finding.requirement}.parquet"]))
+        for number, finding in enumerate(report.findings, 1)
+    ]
+    device = "GPU" if setup.device == "cuda" else "CPU"
+    facts += [
+        ("Run", line(f"{setup.assessed_at:%Y-%m-%d %H:%M %Z}, seed {setup.seed}, on the {device}")),
+        ("Software", line(", ".join(map(" ".join, setup.software.items())))),
+    ]
+    lead = paragraph(
+        "A SHA-256 digest is a fingerprint: any change to a file changes it.",
+        Piece("certify replay", "code"),
+        "computes the evidence again from the model and the data.",
+    )
+    return Section("Digests", [lead, Facts(facts)], short=True)
+
+
+def _code(digest: str | None) -> Line:
+    return line(Piece(digest, "code") if digest else "In memory, so it has none")
+
+
+HEADINGS = ("Property", "Requirement", "Verdict", "Measured", "Plausible range", "Limit")
+EVIDENCE_ONLY = (
+    "This is evidence about one model on one data set. It does not show legal conformity."
+)
+DISCLAIMER = (
+    f"{EVIDENCE_ONLY.removesuffix('.')}, and it carries no signature of its own: a signed "
+    "statement comes as a separate file."
+)
+
+
+def outline(report: Report, most: Detail) -> Outline:
+    report = published_report(report)
+    setup, scheme = report.setup, report.setup.scheme
+    items = figures_of(report.findings, scheme)
+    leaves_out = "See what the scheme leaves out, and which limits are not law."
+    pointer = Piece(leaves_out, link="scope") if scheme.not_law or scheme.not_covered else None
+    results = [result(number, item, report, most) for number, item in enumerate(items, 1)]
+    return Outline(
+        title=f"{setup.target.name}: assessment dossier",
+        kind=f"Assessment dossier · {setup.assessed_at:%Y-%m-%d}",
+        name=setup.target.name,
+        blocks=[
+            banner(report),
+            *assumption_list(report.assumptions),
+            Facts(choices(report), wide=True),
+            _overview(items),
+            paragraph(DISCLAIMER, pointer, soft=True),
+            *scope.section(scheme, most.warnings),
+            Section("Findings", results),
+            *map(_attached, setup.attachments),
+            method(setup),
+            *warning_list(report.warnings, most.warnings, REPORT),
+            digests(report),
+        ],
+    )
+
+
+def banner(report: Report) -> Banner:
+    return Banner(report.verdict, VERDICT_WORDS[report.verdict], line(sentences.headline(report)))
+
+
+def assumption_lines(assumptions: Sequence[Assumption]) -> list[Line]:
+    return [
+        spaced(
+            Piece(item.meaning, "strong"),
+            shortened(item.reason, 600),
+            Piece(f"({item.id})", "aside"),
+        )
+        for item in assumptions
+    ]
+
+
+def assumption_list(assumptions: Sequence[Assumption]) -> list[Block]:
+    """What stands beside a verdict, wherever one is shown."""
+    return (
+        [Facts([("Assumed", said) for said in assumption_lines(assumptions)])]
+        if assumptions
+        else []
+    )
+
+
+def choices(report: Report) -> list[Fact]:
+    """What was assessed, with each of the target's choices that can sway a verdict."""
+    setup, target, scheme = report.setup, report.setup.target, report.setup.scheme
+    in_use = f"; {setup.independence.drawn:,} in use, one for each “{target.unit}”"
+    medium = f"The {'image' if target.image else 'text'} in {listed(target.media_columns)}"
+    protected = "; ".join(map(scope.attribute_words, target.protected))
+    facts = [
+        ("Vendor", line(target.vendor or "Not stated")),
+        ("Intended use", line(target.intended_use or "Not stated")),
+        ("Model", line(_model_words(setup))),
+        (
+            "Test data",
+            line(setup.data.name, f", {plural(report.rows, 'row')}", target.unit and in_use),
+        ),
+        ("Model’s input", line(medium if target.media_columns else None)),
+        ("Preprocessing", line(scope.preprocess_words(target.preprocess))),
+        (
+            "Scheme",
+            spaced(
+                f"{scheme.title}, version {scheme.version}",
+                Piece(f"({scope.origin_words(scheme)})", "soft"),
+            ),
+        ),
+        ("It extends", line(scope.ancestry_words(scheme))),
+        ("Protected attributes", line(protected or "None named")),
+        ("True outcome", line(f"Column “{target.label}”" if target.label else "Not supplied")),
+        ("Favorable outcome", line(_favorable_words(setup))),
+        (
+            "Wrong reasons",
+            line(scope.reasoning_words(target.reasoning) if target.reasoning else None),
+        ),
+        *(
+            (heading, line(shortened("; ".join(entries), 300)))
+            for heading, entries in scope.of_target(target, briefly=True)
+        ),
+        ("About the data", line(target.data_description)),
+        ("In use since", line(str(target.in_use_since or ""))),
+    ]
+    return [(heading, said) for heading, said in facts if said]
+
+
+def _model_words(setup: Setup) -> str:
+    model, column = setup.model, setup.target.prediction
+    if model is None:
+        return f"Not examined. Its outputs were recorded in the column “{column}”."
+    if model.is_endpoint:
+        return f"Not examined. This binds the responses of {model.name}, not its model."
+    return model.name if model.sha256 else f"{model.name} in memory, which cannot be certified"
+
+
+def _favorable_words(setup: Setup) -> str | None:
+    favorable, threshold = setup.outcomes.favorable, setup.target.decision_threshold
+    if setup.outcomes.task != "classification":
+        return None
+    named = listed(favorable, word="or") if favorable else "Not named"
+    if threshold is not None:
+        return f"{named}, given at a probability of {exact(threshold)} or more"
+    return f"{named}, at the model’s own threshold" if favorable else named
+
+
+def _overview(items: list[Figures]) -> Overview:
+    return Overview(
+        HEADINGS,
+        [
+            (section.title, [entry(item, anchor_of(number)) for number, item in section.items])
+            for section in scope.by_property(items)
+        ],
+    )
+
+
+def entry(item: Figures, link: str | None = None) -> Entry:
+    spec, words = item.spec, scope.parameter_words(item, defaults=False)
+    has_note = item.finding.notes[spec.basis != "measured" :]
+    name = spaced(
+        Piece(item.question, link=link),
+        Piece(words, "soft") if words else None,
+        basis_aside(spec),
+        Piece("(the scheme’s own spec)", "aside") if scope.is_own(spec) else None,
+        Piece("(see its note)", "aside") if has_note and link else None,
+    )
+    verdict = item.finding.verdict
+    return Entry(name, verdict, item.verdict, item.estimate, item.bounds, item.demand, spec.strict)
+
+
+def warning_list(
+    warnings: list[str], most: int, source: str = "The JSON file beside this page"
+) -> list[Block]:
+    lines = [line(text) for text in warnings[:most]]
+    if more := len(warnings[most:]):
+        lines.append(line(f"{source} has {more} more."))
+    return [Section("Warnings", [Bullets(lines)], "warnings")] if warnings else []
+
+
+def _attached(attachment: Attachment) -> Section:
+    taken = "its judgements" if attachment.kind == "audit" else "it"
+    bound = paragraph(
+        f"This is bound to the run as it was supplied. A replay takes {taken} as given. SHA-256",
+        Piece(attachment.sha256, "code"),
+        soft=True,
+    )
+    blocks: list[Block] = list(map(paragraph, attachment.summary))
+    if attachment.answers:
+        blocks.append(paragraph("The reviewers' own views, which no measurement backs:"))
+        blocks.append(Bullets([line(text) for text in attachment.answers]))
+    blocks.append(bound)
+    return Section(f"Attached {attachment.kind}", blocks, short=not attachment.answers)
+
+
+def assumed(assumptions: Sequence[Assumption]) -> list[str]:
+    return [f"Assumed: {plain(said)}" for said in assumption_lines(assumptions)]

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from certify.formats.media import Exhibit
-from certify.stats.verdicts import Verdict
+from certify.bounds.verdicts import Verdict
+from certify.formats.target_settings import Exhibit
 
 Style = Literal["plain", "soft", "aside", "strong", "em", "underline", "code"]
 

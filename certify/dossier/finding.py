@@ -1,10 +1,12 @@
-"""One finding of a dossier: what was asked and found, the worst cases, and what it leaves open."""
+"""One finding of a dossier: its result, its groups, its worst cases and what it leaves open."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from certify.dossier import charts, declarations, scope, sentences
+from certify.dossier import charts, scope, sentences
 from certify.dossier.blocks import (
+    Bar,
     Block,
     Column,
     Line,
@@ -19,13 +21,92 @@ from certify.dossier.blocks import (
     spaced,
     titled,
 )
-from certify.dossier.figures import Figures, rounded
-from certify.dossier.groups import group_tables
-from certify.formats.media import Exhibit
-from certify.formats.report import Case, Report
-from certify.formats.setup import Setup
+from certify.dossier.numbers import WITHHELD, Figures, impact_ratio, reference, rounded
+from certify.formats.report import Case, Finding, Group, Report, Setup
 from certify.formats.spec import Spec
+from certify.formats.target_settings import Exhibit
 from certify.text import amount, group_name, shortened
+
+
+def group_tables(item: Figures, most: int) -> Iterator[Table | Paragraph]:
+    finding = item.finding
+    for attributes, members in groupby(finding.groups, key=lambda group: list(group.group)):
+        groups, names = list(members), " × ".join(attributes)
+        if shown := _chosen(finding, groups, most):
+            yield _table(item, names, shown, reference(groups))
+        if more := len(groups) - len(shown):
+            yield paragraph(
+                f"report.json lists {more:,} more by {names}. Shown here are those with the lowest "
+                "and the highest rates.",
+                soft=True,
+            )
+    if item.spec.statistic == "group_ratio" and finding.groups and most:
+        yield paragraph(
+            "A group’s impact ratio is its rate over the highest rate among the groups that are "
+            "compared.",
+            soft=True,
+        )
+
+
+def _chosen(finding: Finding, groups: list[Group], most: int) -> list[Group]:
+    """First those that the finding names, then those with the most extreme rates."""
+    by_rate = sorted(range(len(groups)), key=lambda index: groups[index].rate or 0)
+    named = (finding.lowest, finding.highest, finding.short_group)
+    order = [index for index, group in enumerate(groups) if group.group in named]
+    order += [index for pair in zip(by_rate, reversed(by_rate), strict=True) for index in pair]
+    return [groups[index] for index in sorted(list(dict.fromkeys(order))[:most])]
+
+
+def _table(item: Figures, names: str, groups: list[Group], best: Group | None) -> Table:
+    """`best` is the group that impact ratios are taken against, whether or not it is shown."""
+    among, is_share = item.spec.among, not item.has_means
+    weighted = item.finding.groups[0].weight is not None
+    columns: list[tuple[Column, list[Line | Bar | None]]] = []
+
+    def add(column: Column, texts: Iterator[str]) -> None:
+        columns.append((column, [line(text) for text in texts]))
+
+    heading = "Group" if item.among_groups else names.capitalize()
+    columns.append((Column(heading, "name"), [_name(group, weighted) for group in groups]))
+    add(Column("Cases"), (_number(group.n) for group in groups))
+    counted = Column(item.counts.capitalize())
+    if is_share:
+        add(counted, (_number(group.count) for group in groups))
+    add(Column("Rate") if is_share else counted, map(item.group_rate, groups))
+    add(Column("Plausible range", optional=True), map(item.group_range, groups))
+    if item.spec.statistic == "group_ratio":
+        add(Column("Impact ratio"), (impact_ratio(g, best, item.requirement) for g in groups))
+    if weighted:
+        add(Column("Share of real use"), (rounded(group.weight or 0) for group in groups))
+    elif is_share:
+        columns.append((Column("0% to 100%", "bar"), [_bar(group) for group in groups]))
+    rows = [Row(cells) for cells in zip(*(cells for _, cells in columns), strict=True)]
+    caption = f"By {names}{f', among {among}' if among else ''}"
+    return Table(caption, [column for column, _ in columns], rows)
+
+
+def _number(rows: int | None) -> str:
+    return WITHHELD if rows is None else f"{rows:,}"
+
+
+def _name(group: Group, weighted: bool) -> Line:
+    pieces: list[Piece | str] = []
+    for value in group.group.values():
+        pieces += [", ", Piece("not recorded", "em") if value is None else shortened(value, 120)]
+    if group.excluded:
+        pieces += [" ", Piece("(not covered)" if weighted else "(not compared)", "soft")]
+    elif not group.is_compared:
+        pieces += [" ", Piece("(counted in the worst way)", "soft")]
+    if group.failed:
+        pieces += [" ", Piece(f"({group.failed:,} more got no answer)", "soft")]
+    return line(*pieces[1:])
+
+
+def _bar(group: Group) -> Bar | None:
+    if group.lower is None or group.rate is None or group.upper is None:
+        return None
+    return Bar(*(round(value * 100, 1) for value in (group.lower, group.rate, group.upper)))
+
 
 _MOST_VALUES = 40
 
@@ -57,7 +138,7 @@ def result(number: int, item: Figures, report: Report, most: Detail) -> Result:
             f"{'; and more in report.json' if entries[most.groups :] else ''}.",
             soft=True,
         )
-        for who, entries in declarations.of_requirement(item, setup.target)
+        for who, entries in scope.of_requirement(item, setup.target)
     ]
     return Result(
         anchor=anchor_of(number),
@@ -179,7 +260,7 @@ def does_not_show(spec: Spec) -> Paragraph:
 
 def _limits(item: Figures, setup: Setup) -> Iterator[Paragraph]:
     spec, requirement = item.spec, item.requirement
-    measured, words = not setup.scoring[requirement.id].problem, declarations.parameter_words(item)
+    measured, words = not setup.scoring[requirement.id].problem, scope.parameter_words(item)
     if spec.method and measured:
         yield titled("How it was measured.", spec.method)
     yield does_not_show(spec)

@@ -8,16 +8,14 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from certify.dossier import sentences
-from certify.dossier.assessment import DETAILS
+from certify.dossier.assessment import DISCLAIMER, assumption_lines
 from certify.dossier.blocks import Paragraph, Table, plain
-from certify.dossier.figures import Figures, figures_of
-from certify.dossier.finding import does_not_show
-from certify.dossier.groups import group_tables
-from certify.dossier.markup import MARK
-from certify.dossier.outline import DISCLAIMER, assumption_lines
+from certify.dossier.finding import does_not_show, group_tables
+from certify.dossier.markdown import MARK
+from certify.dossier.numbers import Figures, figures_of
+from certify.dossier.pages import DETAILS
 from certify.formats.disclosure import published_report
-from certify.formats.report import Report
-from certify.formats.setup import Setup
+from certify.formats.report import Report, Setup
 from certify.text import visible
 
 _TAGS = {"fail": "failure", "inconclusive": "error", "reported": "skipped"}

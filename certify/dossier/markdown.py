@@ -1,16 +1,39 @@
 """A report as Markdown, for a pull request or a CI job's summary. It names no single row."""
 
+import re
 from collections.abc import Iterator, Sequence
 
-from certify.dossier import outline, scope, sentences
+from certify.dossier import assessment, scope, sentences
 from certify.dossier.blocks import Line, Paragraph, plain
-from certify.dossier.figures import VERDICT_WORDS, Figures, figures_of
-from certify.dossier.finding import does_not_show
-from certify.dossier.groups import group_tables
-from certify.dossier.markup import MARK, markdown_text
+from certify.dossier.finding import does_not_show, group_tables
+from certify.dossier.numbers import VERDICT_WORDS, Figures, figures_of
 from certify.formats.disclosure import published_report
 from certify.formats.report import Report
-from certify.text import plural, shortened
+from certify.text import plural, shortened, visible
+
+MARK = "Exported by certify"
+"""In every exported file, so that none of the user's own is taken for one."""
+
+_ACTIVE = re.compile(
+    r"""
+    [\\`*\[\]<>|~$\#@]
+    | (?<![^\W_])_ | _(?![^\W_])    # Inside a word, it never stands for emphasis.
+    | &(?=\#|\w+;)                  # An entity.
+    | :(?=//) | (?<=www)\.          # An address, which would become a link.
+    | ^[-+=]                        # A list, a rule or a heading's underline.
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_NUMBERED = re.compile(r"^(\d+)([.)])(?=\s|$)")
+_EDGE = re.compile(r"^\s|\s$")
+
+
+def markdown_text(text: str) -> str:
+    """One line of CommonMark or GitHub's Markdown. A line break becomes a space."""
+    escaped = _ACTIVE.sub(r"\\\g<0>", visible(text.replace("\n", " ")))
+    escaped = re.sub(r"\\\\$", "&#92;", escaped)  # Or it would escape a cell's closing bar.
+    return _EDGE.sub(lambda match: f"&#{ord(match[0])};", _NUMBERED.sub(r"\1\\\2", escaped))
+
 
 MOST_BYTES = 60_000
 """A comment on GitHub holds 65,536 characters."""
@@ -39,10 +62,10 @@ class _Summary:
         report = self.report
         yield f"<!-- {MARK} -->"
         yield f"## {VERDICT_WORDS[report.verdict]}: {self.text(report.setup.target.name)}"
-        yield self.line(outline.banner(report).line)
-        for said in outline.assumption_lines(report.assumptions):
+        yield self.line(assessment.banner(report).line)
+        for said in assessment.assumption_lines(report.assumptions):
             yield f"**Assumed:** {self.line(said)}"
-        yield self.table([outline.HEADINGS[1:], *map(_row, self.items)])
+        yield self.table([assessment.HEADINGS[1:], *map(_row, self.items)])
         if more := len(report.findings) - len(self.items):
             yield f"report.json has {plural(more, 'more requirement')}. The worst come first here."
         for item in self.items:
@@ -52,12 +75,12 @@ class _Summary:
         if report.warnings:
             yield "### Warnings"
             yield self.bullets(report.warnings)
-        choices = [f"- **{name}:** {self.line(said)}" for name, said in outline.choices(report)]
+        choices = [f"- **{name}:** {self.line(said)}" for name, said in assessment.choices(report)]
         limits = [f"{name}: {text}" for name, text in scope.facts(report.setup.scheme) if text]
         yield from _folded("What was assessed", "\n".join(choices), self.bullets(limits))
         if self.groups:
             yield from _folded("Each finding, and what it does not show", *self.findings())
-        yield outline.DISCLAIMER
+        yield assessment.DISCLAIMER
 
     def findings(self) -> Iterator[str]:
         for item in self.items:
@@ -88,7 +111,7 @@ class _Summary:
 
 
 def _row(item: Figures) -> list[str]:
-    entry = outline.entry(item)
+    entry = assessment.entry(item)
     pieces = [f"({part.text})" if part.style == "soft" else part.text for part in entry.name]
     name = f"{item.requirement.id}: {''.join(pieces)}"
     return [name, entry.word, entry.estimate, entry.bounds, entry.demand]

@@ -1,69 +1,109 @@
-"""The template engine that every page shares. Users' text is always escaped."""
+"""A run's HTML pages: the dossier, and the summary of a bias audit."""
 
-import html
-from functools import cache
-from typing import Any
+import re
+import textwrap
+from dataclasses import dataclass
 
-import jinja2
-from markupsafe import Markup
+from certify.dossier import scope
+from certify.dossier.assessment import assumption_list, outline
+from certify.dossier.finding import Detail
+from certify.dossier.html import render
+from certify.dossier.numbers import impact_ratio, reference
+from certify.formats.disclosure import published_report
+from certify.formats.report import Finding, Group, Report
+from certify.formats.runs import DOSSIER, SUMMARY
+from certify.formats.scheme import AUDITED_CATEGORIES, AUDITED_RATES, Requirement
+from certify.notices import Notice
 
-from certify import text
-from certify.dossier import declarations, finding, outline
-from certify.dossier.figures import VERDICT_WORDS, exact, rounded
-from certify.files import shipped
+_SOUNDS_UNKNOWN = re.compile(
+    r"unknown|unspecified|undisclosed|decline|prefer not|^not (stated|specified|disclosed)|^\?$",
+    re.IGNORECASE,
+)
 
 
-def printable(value: object) -> object:
-    """A text on one line, of a length that a page can bear, and with nothing invisible in it."""
-    if isinstance(value, str) and not isinstance(value, Markup):
-        return text.visible(text.shortened(value.replace("\n", " "), 2000))
-    return value
+@dataclass(frozen=True)
+class _Table:
+    """One rate, for one set of categories."""
+
+    rate: str
+    by: tuple[str, ...]
+    requirement: Requirement
+    finding: Finding
+
+    @property
+    def title(self) -> str:
+        return AUDITED_CATEGORIES[self.by]
+
+    @property
+    def categories(self) -> list[Group]:
+        return [group for group in self.finding.groups if None not in group.group.values()]
+
+    @property
+    def unknown(self) -> int:
+        return self.individuals - sum((group.n or 0) + group.failed for group in self.categories)
+
+    @property
+    def individuals(self) -> int:
+        return sum((group.n or 0) + group.failed for group in self.finding.groups)
+
+    @property
+    def doubtful(self) -> list[str]:
+        """Values that count as categories, but read as if they stood for an unknown one."""
+        values = {str(value) for group in self.categories for value in group.group.values()}
+        return sorted(filter(_SOUNDS_UNKNOWN.search, values))
+
+    @property
+    def notes(self) -> list[str]:
+        """The table shows its exclusions itself, without splitting up the unknown categories."""
+        notes = self.finding.notices.notes or map(Notice.of, self.finding.notes)
+        return [note for note in notes if note.effect != "assumes"]
+
+    @property
+    def rows(self) -> list[tuple[Group, str]]:
+        best = reference(self.categories)
+        return [(group, impact_ratio(group, best, self.requirement)) for group in self.categories]
 
 
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(shipped("templates")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=printable,
-        trim_blocks=True,
-        lstrip_blocks=True,
+def render_summary(report: Report) -> bytes:
+    report, scheme = published_report(report), report.setup.scheme
+    findings = {finding.requirement: finding for finding in report.findings}
+    tables = [
+        _Table(AUDITED_RATES[spec], by, requirement, findings[requirement.id])
+        for (spec, by), requirement in scheme.audited.items()
+    ]
+    shown = {note for table in tables for note in table.finding.notes}
+    further = sum(warning not in shown for warning in report.warnings)
+    # A page cuts each long text short, and this one must appear in full.
+    about_data = textwrap.wrap(
+        report.setup.target.data_description or "", 1000, break_on_hyphens=False
     )
-    environment.filters.update(
-        amount=text.amount,
-        exact=exact,
-        group_name=text.group_name,
-        joined=text.joined,
-        listed=text.listed,
-        number="{:,}".format,
-        percent=rounded,
-        plural=text.plural,
-        shortened=text.shortened,
-        verdict=VERDICT_WORDS.__getitem__,
-    )
-    environment.globals.update(
-        declarations=declarations,
-        kind_of=lambda block: type(block).__name__,
-        legend_for=finding.legend,
-        picture_words=finding.picture_words,
-        warnings_for=outline.warning_list,
-    )
-    return environment
-
-
-def render(template: str, **values: Any) -> bytes:
-    return _environment().get_template(template).render(**values).encode()
-
-
-def framed(page: bytes) -> str:
-    """A whole page for a notebook's output cell, with its styles kept apart from the notebook's."""
-    return (
-        f'<iframe title="Dossier" sandbox srcdoc="{html.escape(_without_jumps(page.decode()))}" '
-        'style="width:100%;height:44rem;border:1px solid #d5dae1"></iframe>'
+    return render(
+        "summary.html",
+        setup=report.setup,
+        assumptions=assumption_list(report.assumptions),
+        tables=tables,
+        further=further,
+        about_data=about_data,
+        scope=scope,
     )
 
 
-def _without_jumps(page: str) -> str:
-    """Inside a frame, `#name` would load the notebook itself."""
-    return page.replace('<a href="#', '<a href="about:srcdoc#')
+MOST_BYTES = 1_000_000
+
+# For ever smaller dossiers.
+DETAILS = (Detail(60, 5, 100), Detail(12, 3, 50), Detail(4, 1, 20), Detail(0, 0, 10))
+
+
+def render_pages(report: Report) -> dict[str, bytes]:
+    """All that a run has for readers, by file name."""
+    summary = {SUMMARY: render_summary(report)} if report.setup.scheme.summary else {}
+    return {DOSSIER: render_dossier(report), **summary}
+
+
+def render_dossier(report: Report) -> bytes:
+    """The same report always gives the same bytes."""
+    for most in DETAILS:
+        page = render("dossier.html", outline=outline(report, most))
+        if len(page) < MOST_BYTES:
+            break
+    return page

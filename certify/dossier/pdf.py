@@ -10,15 +10,15 @@ from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from certify.dossier.assessment import DETAILS
+from certify.dossier.assessment import outline
 from certify.dossier.finding import picture_words
-from certify.dossier.markup import MARK
-from certify.dossier.outline import outline
-from certify.dossier.pages import printable
+from certify.dossier.html import printable
+from certify.dossier.markdown import MARK
+from certify.dossier.pages import DETAILS
 from certify.errors import InputError
 from certify.files import digest_bytes, file_errors, scratch_folder, shipped
-from certify.formats.media import Exhibit
 from certify.formats.report import Report
+from certify.formats.target_settings import Exhibit
 from certify.text import shortened
 
 if TYPE_CHECKING:

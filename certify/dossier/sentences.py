@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 
-from certify.dossier.figures import Figures, exact, rounded
-from certify.formats.report import Finding, GroupValues, Report
-from certify.formats.setup import Setup
+from certify.dossier.numbers import Figures, exact, rounded
+from certify.formats.report import Finding, GroupValues, Report, Setup
 from certify.text import group_name, plural, quoted
 
 _WITHHELD = (

@@ -8,12 +8,11 @@ from pydantic import AwareDatetime, Field, JsonValue, model_validator
 
 from certify.formats.assumptions import Assumption
 from certify.formats.base import Digest, Format, Text, reject
-from certify.formats.media import Exhibit, Medium, Preprocess
-from certify.formats.report import Finding
+from certify.formats.report import Finding, ModelFacts, Setup, TableFacts
 from certify.formats.scheme import Requirement
-from certify.formats.setup import ModelFacts, Setup, TableFacts
 from certify.formats.spec import Task
 from certify.formats.target import Target
+from certify.formats.target_settings import Exhibit, Medium, Preprocess
 
 AUDIT = "audit.json"
 JUDGEMENTS = "judgements.jsonl"

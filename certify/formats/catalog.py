@@ -11,9 +11,7 @@ from certify.errors import InputError, SettingError
 from certify.files import StrPath, shipped
 from certify.formats import released
 from certify.formats.base import percentage
-from certify.formats.documents import Document
-from certify.formats.extending import inherited_settings, loosenings, restated
-from certify.formats.respelling import respelled
+from certify.formats.documents import Document, respelled
 from certify.formats.scheme import (
     AUDITED_CATEGORIES,
     MOST_ANCESTORS,
@@ -21,6 +19,9 @@ from certify.formats.scheme import (
     Requirement,
     ResolvedScheme,
     Scheme,
+    inherited_settings,
+    loosenings,
+    restated,
 )
 from certify.formats.spec import Spec, Taxonomy
 from certify.text import folded, joined, quoted, suggestion

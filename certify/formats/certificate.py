@@ -7,24 +7,24 @@ from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from certify.bounds.verdicts import decide, overall
 from certify.errors import InputError
 from certify.formats.assumptions import AssumptionIds
 from certify.formats.base import Digest, Format, Moment, Text, day_of, reject
 from certify.formats.bundle import Subject
 from certify.formats.disclosure import published
-from certify.formats.replay import Sample, Tolerance
-from certify.formats.report import Finding
-from certify.formats.runs import RESPONSES
-from certify.formats.scheme import ResolvedScheme
-from certify.formats.setup import (
+from certify.formats.report import (
     Attachment,
     FileFacts,
+    Finding,
     ModelFacts,
     Outcomes,
     Plugin,
     Setup,
     TableFacts,
 )
+from certify.formats.runs import RESPONSES, Sample, Tolerance
+from certify.formats.scheme import ResolvedScheme
 from certify.formats.signed import (
     SignedAssumption,
     SignedAttachment,
@@ -39,7 +39,6 @@ from certify.formats.signed import (
     SignedTarget,
 )
 from certify.formats.target import Target
-from certify.stats.verdicts import decide, overall
 from certify.text import folded, listed, quoted
 
 CLAIM_TYPE: Final = "urn:ml-certify:certificate:v1"

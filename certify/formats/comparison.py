@@ -4,13 +4,12 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
+from certify.bounds.verdicts import Verdict
 from certify.formats.assumptions import Assumption
 from certify.formats.base import Digest, Format, Id, reject
-from certify.formats.media import Exhibit
-from certify.formats.report import Finding, GroupValues
+from certify.formats.report import Finding, GroupValues, TableFacts
 from certify.formats.scheme import Requirement, ResolvedScheme
-from certify.formats.setup import TableFacts
-from certify.stats.verdicts import Verdict
+from certify.formats.target_settings import Exhibit
 
 COMPARISON = "comparison.json"
 

@@ -1,11 +1,18 @@
-"""Validation of a file's content, with errors that give the file, the line and a likely fix."""
+"""Validates a file's content, with errors that give the file, the line and a likely fix.
+
+Only a format's own keys and fixed words are respelled, never a column's name or a value.
+"""
 
 import json
-from collections.abc import Iterator, Mapping
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import date, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from types import UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -13,9 +20,62 @@ from pydantic_core import ErrorDetails
 from certify.errors import InputError, SettingError
 from certify.files import read_bytes
 from certify.formats.base import ID_PATTERN, percentage
-from certify.formats.respelling import key_form, respelled
 from certify.formats.yaml_text import Keys, read_yaml
-from certify.text import quoted, suggestion, visible
+from certify.text import quoted, shortened, suggestion, visible
+
+
+def key_form(key: object) -> object:
+    if not isinstance(key, str):
+        return key
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", key[:100]).casefold()) or key
+
+
+def respelled(value: Any, annotation: Any, lines: Mapping[Keys, int], keys: Keys = ()) -> Any:
+    """`lines` tells what the file holds from what a caller has put in its place."""
+    for kind in _alternatives(annotation):
+        origin, parts = get_origin(kind), get_args(kind)
+        if origin is Literal and isinstance(value, str):
+            return _known(value, parts)
+        if origin is list and isinstance(value, list):
+            return [respelled(item, parts[0], lines, (*keys, at)) for at, item in enumerate(value)]
+        if origin is list:
+            return respelled(value, parts[0], lines, keys)
+        if origin is dict and isinstance(value, dict):
+            return {k: respelled(item, parts[1], lines, (*keys, k)) for k, item in value.items()}
+        if origin is None and isinstance(kind, type) and issubclass(kind, BaseModel):
+            return _fields(value, kind, lines, keys) if isinstance(value, dict) else value
+    return value
+
+
+def _alternatives(annotation: Any) -> Iterator[Any]:
+    origin = get_origin(annotation)
+    if origin is Annotated:
+        yield from _alternatives(get_args(annotation)[0])
+    elif origin in (Union, UnionType):
+        for part in get_args(annotation):
+            yield from _alternatives(part)
+    else:
+        yield annotation
+
+
+def _known(word: str, known: Iterable[object]) -> str:
+    found = [item for item in known if isinstance(item, str) and key_form(item) == key_form(word)]
+    return found[0] if len(found) == 1 else word
+
+
+def _fields(
+    data: dict[str, Any], model: type[BaseModel], lines: Mapping[Keys, int], keys: Keys
+) -> dict[str, Any]:
+    fields = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+    result: dict[str, Any] = {}
+    for key, value in data.items():
+        name = _known(key, fields)
+        if name in result and (*keys, key) in lines:
+            message = f"{quoted(key)} is the key {quoted(name)} again. Remove one of them."
+            raise SettingError(message, *keys, key)
+        result[name] = respelled(value, fields.get(name), lines, (*keys, key))
+    return result
+
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
@@ -147,3 +207,41 @@ def _number_hint(text: str) -> str:
 
 def percent_hint(value: float, most: float) -> str:
     return f" For {value:g}%, write {value / 100:g}." if most == 1 and 1 < value <= 100 else ""
+
+
+_DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_CLOCK = r"([01][0-9]|2[0-3]):[0-5][0-9]"
+_FORMS = {
+    date: re.compile(_DAY),
+    datetime: re.compile(rf"{_DAY}T{_CLOCK}:[0-5][0-9](\.[0-9]+)?(Z|[+-]{_CLOCK})"),
+}
+
+
+def require_exact(given: Any, parsed: BaseModel) -> None:
+    """Raises `ValueError` if parsing converted a value. A field that was left out has none."""
+    if (keys := _converted(given, parsed.model_dump())) is not None:
+        place = visible(shortened(".".join(map(str, keys)), 200))
+        raise ValueError(f"{place} has a value that is not allowed.")
+
+
+def _converted(given: Any, read: Any) -> list[str | int] | None:
+    """The keys that lead to the first given value that differs from what was read."""
+    parts: Any
+    if isinstance(given, dict) and isinstance(read, dict) and given.keys() <= read.keys():
+        parts = given.items()
+    elif isinstance(given, list) and isinstance(read, list | tuple) and len(given) == len(read):
+        parts = enumerate(given)
+    else:
+        return None if _same(given, read) else []
+    for key, part in parts:
+        if (keys := _converted(part, read[key])) is not None:
+            return [key, *keys]
+    return None
+
+
+def _same(given: Any, read: Any) -> bool:
+    if type(given) is type(read):
+        return bool(given == read)
+    if form := _FORMS.get(type(read)):
+        return isinstance(given, str) and form.fullmatch(given) is not None
+    return type(given) is int and type(read) is float

@@ -1,8 +1,12 @@
-"""A run's folder: its files, and the digests that show whether they are as they were written."""
+"""A run's folder and its digests, and the results of replaying a run or comparing two."""
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
+from pydantic import Field, JsonValue
+
+from certify.bounds.verdicts import Verdict
 from certify.errors import InputError
 from certify.files import (
     clear_leftovers,
@@ -14,8 +18,10 @@ from certify.files import (
     path_from,
     write_file,
 )
+from certify.formats.assumptions import Assumption
+from certify.formats.base import Format
 from certify.formats.documents import Document
-from certify.formats.report import Manifest, Report
+from certify.formats.report import Finding, Manifest, Report, Setup
 from certify.text import listed
 
 REPORT = "report.json"
@@ -89,3 +95,107 @@ def require_replaceable(run: Path) -> None:
             f"{run}: replacing this run would also delete {listed(others)}. Move that away, or "
             "choose another --out."
         )
+
+
+Dependence = Literal["machine", "person"]
+"""Why a replay cannot confirm a requirement: it is a timing, or rests on people's judgements."""
+
+
+class Tolerance(Format):
+    """Floats agree if they differ by at most `absolute` plus `relative` times the replay's."""
+
+    relative: float = Field(ge=0)
+    """A share of the value."""
+    absolute: float = Field(ge=0)
+    """An amount."""
+
+    def allows(self, stored: float, fresh: float) -> bool:
+        return abs(stored - fresh) <= self.absolute + self.relative * abs(fresh)
+
+
+# Summing in another order, as other batch sizes and machines do, moves the last digits.
+DOUBLE_PRECISION = Tolerance(relative=1e-6, absolute=1e-9)
+SINGLE_PRECISION = Tolerance(relative=1e-4, absolute=1e-4)
+
+
+def tolerance_for(setup: Setup) -> Tolerance:
+    """torch, ONNX and XGBoost compute with seven digits."""
+    kind = setup.model.kind.lower() if setup.model else ""
+    single = "torch" in setup.software or kind.startswith(("onnx", "xgboost"))
+    return SINGLE_PRECISION if single else DOUBLE_PRECISION
+
+
+class Sample(Format):
+    """What a quick replay checked, and what it could have found."""
+
+    rows: int = Field(ge=1)
+    """The random rows of each requirement. One with no more rows than this had all checked."""
+    forged_share: float = Field(gt=0, le=1)
+    """Had this share of any one requirement's rows been forged, it would have noticed."""
+    confidence: float = Field(gt=0, le=1)
+    """With at least this probability."""
+
+
+Area = Literal["model", "data", "target", "scheme", "computation"]
+
+
+class SettingChange(Format):
+    """One thing that the two runs state differently."""
+
+    area: Area
+    """What it belongs to."""
+    name: str
+    """Its place there, such as `sha256` or `requirements.accuracy.at_least`."""
+    before: JsonValue
+    """Null if the earlier run lacks it."""
+    after: JsonValue
+    """Null if the later run lacks it."""
+
+
+class FindingChange(Format):
+    """One requirement in either run. The findings hold nothing about single rows."""
+
+    requirement: str
+    """Its id."""
+    before: Finding | None
+    """Null if it is new."""
+    after: Finding | None
+    """Null if it was dropped."""
+    trend: Literal["same", "better", "worse", "unclear", "not comparable"]
+    """`better` and `worse` need plausible ranges that lie apart. `unclear` may be chance."""
+
+
+class AnswerChanges(Format):
+    """For two runs on the same data."""
+
+    compared: int
+    """The rows whose answer both runs recorded."""
+    changed: int
+    """Those that got another answer."""
+
+
+class Changes(Format):
+    """What changed from one run to another."""
+
+    format: Literal[1] = 1
+    """The version of this layout."""
+    verdict_before: Verdict
+    """The earlier run's verdict."""
+    verdict_after: Verdict
+    """The later run's."""
+    settings: list[SettingChange]
+    """In the model, the data, the target, the scheme and the computation."""
+    findings: list[FindingChange]
+    """Every requirement of either run."""
+    answers: AnswerChanges | None
+    """Null unless both runs are on the same data."""
+    new_warnings: list[str]
+    """Those of the later run alone."""
+    gone_warnings: list[str]
+    """Those of the earlier run alone."""
+    new_assumptions: list[Assumption]
+    """Those that only the later run rests on."""
+    gone_assumptions: list[Assumption]
+    """Those that only the earlier run rests on."""
+    cautions: list[str]
+    """What makes the comparison less than it seems."""

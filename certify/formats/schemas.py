@@ -15,15 +15,14 @@ from certify.formats import catalog
 from certify.formats.audit import Audit
 from certify.formats.base import Format
 from certify.formats.certificate import Details, Statement, StatementV1
-from certify.formats.changes import Changes
 from certify.formats.comparison import Comparison
 from certify.formats.monitor import Monitor
+from certify.formats.registry import StatusStatement, Trust
 from certify.formats.report import Report
+from certify.formats.runs import Changes
 from certify.formats.scheme import Scheme
 from certify.formats.spec import Spec
-from certify.formats.status import StatusStatement
 from certify.formats.target import Target
-from certify.formats.trust import Trust
 
 MODELS: dict[str, type[BaseModel]] = {
     "target": Target,

@@ -10,13 +10,13 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
+from certify.bounds.verdicts import Limit
 from certify.files import digest_bytes, digest_json
 from certify.formats.base import Digest, Format, Id, Text, reject, reject_repeats
-from certify.formats.endpoint import ENDPOINT
 from certify.formats.report import Finding
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import FURTHER_FILES, Target
-from certify.stats.verdicts import Limit
+from certify.formats.target_settings import ENDPOINT
 from certify.text import quoted
 
 _NOT_CHOICES = {

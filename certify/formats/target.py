@@ -20,10 +20,8 @@ from certify.formats.base import (
     reject_repeats,
 )
 from certify.formats.declarations import Directions, FeatureGroups, Hazards, Rules, Slices, Terms
-from certify.formats.endpoint import Endpoint, is_url
-from certify.formats.media import MEDIA, Medium, Preprocess
-from certify.formats.reading import Reading
 from certify.formats.spec import Task
+from certify.formats.target_settings import MEDIA, Endpoint, Medium, Preprocess, Reading, is_url
 from certify.text import quoted
 
 TOP_K = 3

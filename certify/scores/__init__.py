@@ -1,19 +1,14 @@
 """Score functions, in modules by property. Importing this package registers them."""
 
 from certify.scores import (
-    calibration,
-    directions,
-    explainability,
     fairness,
     images,
-    interpretability,
     legality,
     maintainability,
     modularity,
     performance,
     privacy,
     projection,
-    proxies,
     reasoning,
     reliability,
     safety,
@@ -22,23 +17,19 @@ from certify.scores import (
     stored_rows,
     testability,
     texts,
+    transparency,
     usability,
 )
 
 __all__ = [
-    "calibration",
-    "directions",
-    "explainability",
     "fairness",
     "images",
-    "interpretability",
     "legality",
     "maintainability",
     "modularity",
     "performance",
     "privacy",
     "projection",
-    "proxies",
     "reasoning",
     "reliability",
     "safety",
@@ -47,5 +38,6 @@ __all__ = [
     "stored_rows",
     "testability",
     "texts",
+    "transparency",
     "usability",
 ]

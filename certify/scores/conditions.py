@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from certify.bounds.arrays import Floats, Mask
+from certify.dataset.binding import Layout
+from certify.dataset.declared import in_range, meets, one_column, spelling
 from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition, When
-from certify.inputs.declared import in_range, meets, one_column, spelling
-from certify.inputs.layout import Layout
-from certify.inputs.spelling import NUMBER, is_placeholder
 from certify.notices import Notice
 from certify.scores.batch import Batch
-from certify.stats.arrays import Floats, Mask
+from certify.tables.spelling import NUMBER, is_placeholder
 from certify.text import closest, quoted
 
 

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from certify.bounds.arrays import Floats, Ints, Mask
+from certify.dataset.binding import Layout
+from certify.dataset.carriers import MAX_VALUES, Examples, kinds_of
 from certify.errors import DoesNotFit
-from certify.inputs.carriers import MAX_VALUES, Examples, kinds_of
-from certify.inputs.layout import Layout
-from certify.inputs.models import NoAnswers
-from certify.inputs.tables import Rows
+from certify.models.base import NoAnswers
 from certify.notices import Notice
-from certify.stats.arrays import Floats, Ints, Mask
+from certify.tables.base import Rows
 
 MOST_COMBINATIONS = 1000
 _OWN = -1

@@ -1,25 +1,30 @@
-"""Scores for fairness."""
+"""Scores for fairness: between groups, under counterfactuals, and through proxies."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from certify.bounds.arrays import Floats, Mask
+from certify.bounds.concordance import Concordance
+from certify.dataset.attributes import SMALL_SHARE, UNKNOWN, codes_of
+from certify.dataset.binding import Layout
 from certify.errors import DoesNotFit
-from certify.inputs.layout import Layout
 from certify.notices import Notice
-from certify.scores.answers import require_probabilities
-from certify.scores.batch import Batch
+from certify.scores.batch import SIDES, Batch, chosen_classes, differ, review_tolerance
 from certify.scores.counterfactuals import (
     essential_count,
     review_combinations,
     review_recodings,
     review_values,
 )
-from certify.scores.outcomes import chosen_classes
-from certify.scores.registry import Prepare, Scores, register
-from certify.scores.study import Study
+from certify.scores.predictions import require_probabilities
+from certify.scores.preparation import Study
+from certify.scores.registry import Prepare, Scores, SetAside, register
 from certify.scores.texts import Terms, chosen_terms, predict_with_terms
-from certify.stats.arrays import Floats
+from certify.scores.variants import Encoder, RankedClassifier, RankingEncoder
 
 
 @register()
@@ -143,3 +148,201 @@ def protected_inputs(batch: Batch, *, by: Sequence[str] = ()) -> Scores:
     """How many protected attributes reach the model. It is the same for every row."""
     count = len(_taken(batch.layout, by))
     return Scores(np.full(batch.size, count), counted=np.full(batch.size, count > 0))
+
+
+_REFERENCE_ROWS = 2000
+_HELD_OUT_ROWS = 12_000
+_ROWS_OF_A_SIDE = 2000
+_MAX_GROUPS = 50
+_MAX_FINER_GROUPS = 15
+_MIN_MEMBERS = 5
+
+
+def _review_neighbors(
+    layout: Layout, *, by: Sequence[str] = (), tolerance: float | None = None
+) -> Iterator[Notice]:
+    yield from review_tolerance(layout, tolerance=tolerance)
+    yield from review_recodings(layout, by or list(layout.attributes))
+
+
+def _index_neighbors(study: Study, *, by: Sequence[str] = ()) -> tuple[Encoder, Any, Floats]:
+    from sklearn.neighbors import BallTree
+
+    layout = study.layout
+    protected = [item for name in by or layout.attributes for item in layout.carried(name).inputs]
+    batch, encoder = study.held_out_batch(), Encoder(study.space, protected)
+    answers = batch.predictions
+    known = ~np.isnan(answers)
+    return encoder, BallTree(encoder(batch.inputs)[known]), answers[known]
+
+
+@register(
+    review=_review_neighbors,
+    prepare=Prepare(_index_neighbors, SetAside(_REFERENCE_ROWS, one_in=3)),
+)
+def same_as_neighbor(
+    batch: Batch, *, prepared: tuple[Encoder, Any, Floats], tolerance: float | None = None
+) -> Scores:
+    """1 where the most similar of some other rows gets the same answer."""
+    encoder, index, answers = prepared
+    nearest = index.query(encoder(batch.inputs), return_distance=False)[:, 0]
+    return Scores(~differ(batch, answers[nearest], batch.predictions, tolerance))
+
+
+class _Guesser:
+    """Boosted trees that also see the best weighted sum of the inputs.
+
+    Trees alone miss a group that shows only in the difference between two inputs.
+    """
+
+    def __init__(
+        self, encoder: RankingEncoder, inputs: Floats, is_member: Mask, usable: Mask
+    ) -> None:
+        """The rows are in random order, and the first usable ones of each side are learned."""
+        sides = (usable & is_member, usable & ~is_member)
+        rows = np.sort(np.concatenate([np.flatnonzero(side)[:_ROWS_OF_A_SIDE] for side in sides]))
+        inputs, is_member = inputs[rows], is_member[rows]
+        self._center, self._scale = inputs.mean(axis=0), inputs.std(axis=0).clip(1e-12)
+        scaled = (inputs - self._center) / self._scale
+        self._weights = np.zeros(scaled.shape[1])
+        # With fewer rows for each input, the sum would fit these rows alone, and mislead the trees.
+        if len(scaled) >= 10 * scaled.shape[1]:
+            ridge = scaled.T @ scaled + 1e-6 * len(scaled) * np.eye(scaled.shape[1])
+            self._weights = np.linalg.solve(ridge, scaled.T @ (is_member - is_member.mean()))
+        self._trees = RankedClassifier(encoder, self._with_sum(inputs), is_member.astype(float))
+
+    def _with_sum(self, inputs: Floats) -> Floats:
+        return np.column_stack([inputs, (inputs - self._center) / self._scale @ self._weights])
+
+    def leaning(self, inputs: Floats) -> Floats:
+        return self._trees.leaning(self._with_sum(inputs))
+
+
+class _Group(NamedTuple):
+    attribute: str
+    division: int
+    """0 for the target's groups, and else the place of a finer division."""
+    code: int
+    name: str
+
+
+class _Revealed(NamedTuple):
+    group: _Group
+    encoder: RankingEncoder
+    guesser: _Guesser
+
+
+class _Trial:
+    """One attribute in the held-out rows. Two thirds of them teach, and one third judges.
+
+    Only its own columns are left out, so that declaring another attribute hides nothing.
+    """
+
+    def __init__(self, study: Study, batch: Batch, name: str) -> None:
+        order = np.argsort(batch.uniform("proxy trial"), kind="stable")
+        self._name = name
+        self._encoder = RankingEncoder(study.space, study.layout.attributes[name].column_names)
+        self._inputs = self._encoder(batch.inputs.take(order))
+        self._judges = np.arange(batch.size) < batch.size // 3
+        self._divisions = [groups.take(order) for groups in _divisions(batch, name)]
+
+    def groups(self) -> Iterator[_Group]:
+        """The largest of each division first. Of two, one stands for both."""
+        for division, groups in enumerate(self._divisions):
+            codes, names = codes_of(groups), groups.dictionary.to_pylist()
+            sizes = np.bincount(codes[codes != UNKNOWN], minlength=len(names))
+            order = np.argsort(-sizes, kind="stable")[: 1 if len(names) == 2 else _MAX_GROUPS]
+            if not division or len(names) <= _MAX_FINER_GROUPS:
+                yield from (_Group(self._name, division, int(at), names[at]) for at in order)
+
+    def _sides(self, group: _Group | None) -> tuple[Mask, Mask]:
+        """The members, and the rows that are known to be members or not."""
+        if group is None:
+            return codes_of(self._divisions[0]) == UNKNOWN, np.ones_like(self._judges)
+        codes = codes_of(self._divisions[group.division])
+        return codes == group.code, codes != UNKNOWN
+
+    def attempt(self, group: _Group | None) -> Concordance | None:
+        """How well a group is told, or else the rows without one. None if there are too few."""
+        (is_member, known), judges = self._sides(group), self._judges
+        sides = (is_member, known & ~is_member)
+        if min((side & part).sum() for side in sides for part in (judges, ~judges)) < _MIN_MEMBERS:
+            return None
+        guesser = _Guesser(self._encoder, self._inputs, is_member, known & ~judges)
+        members, others = (guesser.leaning(self._inputs[side & judges]) for side in sides)
+        return Concordance.of(members, others)
+
+    def learn(self, group: _Group) -> _Revealed:
+        guesser = _Guesser(self._encoder, self._inputs, *self._sides(group))
+        return _Revealed(group, self._encoder, guesser)
+
+
+def _divisions(batch: Batch, name: str) -> list[pa.DictionaryArray]:
+    attribute = batch.layout.attributes[name]
+    return [attribute.names(batch.rows), *attribute.finer(batch.rows)]
+
+
+def _promise(group: _Group, found: Concordance) -> float:
+    """The trial's figure, less what luck may have added. A finer group has to show more."""
+    if group.division:
+        return found.bounds(0.25).lower
+    return found.estimate - math.sqrt(found.estimate * (1 - found.estimate) / found.pairs)
+
+
+def _untried(study: Study, name: str, tried: Collection[_Group]) -> Iterator[Notice]:
+    attribute = study.layout.attributes[name]
+    sizes = attribute.sizes(study.subject.table)
+    codes = [group.code for group in tried if (group.attribute, group.division) == (name, 0)]
+    if np.count_nonzero(sizes) < 2:
+        yield Notice("one-group-to-guess", name=name)
+    elif not codes or np.count_nonzero(sizes) > 2:
+        left = np.setdiff1d(np.flatnonzero(sizes), codes)
+        is_small = sizes[left] < SMALL_SHARE * study.layout.rows
+        for code, rare in (("small-groups-not-guessed", True), ("groups-not-guessed", False)):
+            if groups := [{name: attribute.groups[at]} for at in left[is_small == rare]]:
+                yield Notice(code, groups=groups)
+
+
+def _fit_guesser(study: Study, *, by: Sequence[str] = ()) -> _Revealed:
+    """Learn the group that a trial on the held-out rows finds easiest to tell from the rest."""
+    batch, attributes = study.held_out_batch(), study.layout.attributes
+    trials = {
+        name: _Trial(study, batch, name)
+        for name in by or attributes
+        if not set(study.space.used) <= set(attributes[name].column_names)
+    }
+    if not trials:
+        raise DoesNotFit(Notice("no-other-inputs"))
+    tried = {
+        group: found
+        for trial in trials.values()
+        for group in trial.groups()
+        if (found := trial.attempt(group))
+    }
+    if not tried:
+        raise DoesNotFit(Notice("no-group-to-learn"))
+    best = max(tried, key=lambda group: _promise(group, tried[group]))
+    study.remarks.append(Notice("best-revealed", group={best.attribute: best.name}))
+    for name, trial in trials.items():
+        study.notes += _untried(study, name, tried)
+        blanks = trial.attempt(None)
+        if blanks and blanks.bounds(0.05).lower > max(0.5, tried[best].estimate):
+            study.notes.append(Notice("blanks-revealed", name=name))
+    return trials[best.attribute].learn(best)
+
+
+@register(prepare=Prepare(_fit_guesser, SetAside(_HELD_OUT_ROWS, one_in=2)))
+def revealed_group(batch: Batch, *, prepared: _Revealed, by: Sequence[str] = ()) -> Scores:
+    """How strongly the other inputs point to the group. The statistic ranks its members.
+
+    A blank in any attribute is in doubt, since it may be why the trial did not choose that one.
+    """
+    group, attributes = prepared.group, batch.layout.attributes
+    blanks = [attributes[name].codes(batch.rows) == UNKNOWN for name in by or attributes]
+    codes = codes_of(_divisions(batch, group.attribute)[group.division])
+    return Scores(
+        prepared.guesser.leaning(prepared.encoder(batch.inputs)),
+        among=codes != UNKNOWN,
+        parts=((codes == group.code).astype(float), SIDES),
+        unsure={"group": np.logical_or.reduce(blanks)},
+    )

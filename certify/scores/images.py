@@ -11,16 +11,15 @@ import pandas as pd
 from PIL import Image
 from scipy.special import ndtri
 
+from certify.bounds.arrays import Floats
+from certify.dataset.binding import Layout
 from certify.errors import DoesNotFit
+from certify.explain.media import NO_GRADIENTS, beside
 from certify.files import scratch_folder
-from certify.inputs.layout import Layout
-from certify.inputs.media.explaining import NO_GRADIENTS, beside
-from certify.inputs.media.pixels import WHITE, Pixels, is_deep, read_image, to_image, to_pixels
 from certify.notices import Notice
-from certify.scores.batch import Batch
-from certify.scores.outcomes import differ, review_tolerance
+from certify.scores.batch import Batch, differ, review_tolerance
 from certify.scores.registry import Scores, each_of, register
-from certify.stats.arrays import Floats
+from certify.tables.images import WHITE, Pixels, is_deep, read_image, to_image, to_pixels
 
 Draws = Callable[[int], Floats]
 
@@ -100,7 +99,7 @@ def _review_attack(layout: Layout, *, tolerance: float | None = None) -> Iterabl
 
 
 def _attack(model: Any, *arguments: Any) -> Floats:
-    from certify.inputs.neural.attacks import flipped
+    from certify.models.neural.attacks import flipped
 
     return flipped(model, *arguments)
 

@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from certify.inputs.layout import Layout
+from certify.bounds.arrays import Floats
+from certify.dataset.binding import Layout
 from certify.notices import Notice
-from certify.scores.batch import Batch
+from certify.scores.batch import Batch, moved
 from certify.scores.counterfactuals import Substitution, review_values
-from certify.scores.outcomes import moved
+from certify.scores.preparation import Study
 from certify.scores.registry import Prepare, Scores, each_of, register
-from certify.scores.study import Study
-from certify.stats.arrays import Floats
 
 _RANDOM_TRIES = 8
 _BLANK_BYTES = b" \t\r\n\v\f\0" + codecs.BOM_UTF8 + codecs.BOM_UTF16

@@ -6,19 +6,18 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from certify.bounds.arrays import Floats, Mask
+from certify.bounds.draws import uniform
+from certify.dataset.binding import Layout
+from certify.dataset.extras import Version
+from certify.dataset.trials import MAX_TRIAL_ROWS, responses, spread
 from certify.errors import DoesNotFit
-from certify.inputs.extras import Version
-from certify.inputs.layout import Layout
-from certify.inputs.models import Model
-from certify.inputs.trials import MAX_TRIAL_ROWS, responses, spread
+from certify.models.base import Model
 from certify.notices import Notice
-from certify.scores.answers import Answers
-from certify.scores.batch import Batch
-from certify.scores.outcomes import differ, review_tolerance
+from certify.scores.batch import Batch, differ, review_tolerance
+from certify.scores.predictions import Answers
+from certify.scores.preparation import Study
 from certify.scores.registry import Prepare, Scores, register
-from certify.scores.study import Study
-from certify.stats.arrays import Floats, Mask
-from certify.stats.draws import uniform
 
 _KEPT = 0.9
 

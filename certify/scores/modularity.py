@@ -4,17 +4,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from certify.bounds.arrays import Floats
+from certify.dataset.declared import present_columns
+from certify.dataset.extras import Bound
+from certify.dataset.feature_domain import Space
 from certify.errors import DoesNotFit
 from certify.formats.declarations import MOST_DECLARED
-from certify.inputs.declared import present_columns
-from certify.inputs.extras import Bound
-from certify.inputs.space import Space
 from certify.notices import Notice
-from certify.scores.batch import Batch
-from certify.scores.outcomes import differ, review_tolerance
+from certify.scores.batch import Batch, differ, review_tolerance
+from certify.scores.preparation import Study
 from certify.scores.registry import Prepare, Scores, each_of, register
-from certify.scores.study import Study
-from certify.stats.arrays import Floats
 from certify.text import joined
 
 Groups = dict[str, list[str]]

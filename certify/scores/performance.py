@@ -5,17 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from certify.dataset.binding import Layout
 from certify.errors import DoesNotFit
 from certify.formats.declarations import When
-from certify.inputs.layout import Layout
 from certify.notices import Notice
-from certify.scores.answers import require_probabilities
-from certify.scores.batch import Batch
+from certify.scores.batch import SIDES, Batch, chosen_classes, review_tolerance
 from certify.scores.conditions import review_when, rows_meeting, unsure_rows
-from certify.scores.outcomes import SIDES, chosen_classes, review_tolerance
+from certify.scores.predictions import require_probabilities
+from certify.scores.preparation import Study
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.reliability import wrong_prediction
-from certify.scores.study import Study
 from certify.text import amount
 
 

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from certify.bounds.arrays import Floats, Hashes, Ints, Mask
+from certify.bounds.draws import uniform
+from certify.dataset.extras import Bound
 from certify.errors import DoesNotFit
-from certify.inputs.extras import Bound
 from certify.notices import Notice
 from certify.scores.batch import Batch
-from certify.scores.encoding import Encoder
+from certify.scores.preparation import Study
 from certify.scores.registry import Prepare, Scores, SetAside, register
-from certify.scores.study import Study
-from certify.stats.arrays import Floats, Hashes, Ints, Mask
-from certify.stats.draws import uniform
+from certify.scores.variants import Encoder
 
 _FITTING_ROWS = 2000
 _MIN_ROWS = 20

@@ -6,19 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from certify.bounds.arrays import Floats, Mask
+from certify.dataset.attributes import UNKNOWN
+from certify.dataset.binding import Layout
+from certify.dataset.declared import meets, spelling
 from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition
-from certify.inputs.attributes import UNKNOWN
-from certify.inputs.declared import meets, spelling
-from certify.inputs.layout import Layout
 from certify.notices import Notice
-from certify.scores.batch import Batch
-from certify.scores.encoding import Encoder, boosted_classifier
-from certify.scores.outcomes import differ, review_tolerance
+from certify.scores.batch import Batch, differ, review_tolerance
+from certify.scores.preparation import Study
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.reliability import wrong_prediction
-from certify.scores.study import Study
-from certify.stats.arrays import Floats, Mask
+from certify.scores.variants import Encoder, boosted_classifier
 
 _MAX_WEIGHT = 20
 """A kind of row is not covered if it is this many times as common in real use as in the test."""

@@ -1,20 +1,61 @@
-"""What a score function is, and how a spec finds one by its name."""
+"""What a score function is, and how a spec finds one by name, here or in a plug-in.
+
+Only the entry point with the name that a spec asks for is ever imported.
+"""
 
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import cache
+from importlib.metadata import entry_points
 from typing import Any, Literal, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from certify.bounds.arrays import Floats, Mask
+from certify.dataset.binding import Layout
 from certify.errors import InputError, SettingError
-from certify.formats.setup import Plugin
-from certify.inputs.layout import Layout
+from certify.formats.report import Plugin
 from certify.notices import Notice
-from certify.scores import plugins
-from certify.stats.arrays import Floats, Mask
-from certify.text import quoted, suggestion
+from certify.text import cause_of, joined, quoted, suggestion
+
+GROUP = "certify.scores"
+
+
+def offered() -> list[str]:
+    return [entry.name for entry in entry_points(group=GROUP)]
+
+
+def load(name: str) -> None:
+    entries = list(entry_points(group=GROUP, name=name))
+    providers = joined(entry.dist.name for entry in entries if entry.dist)
+    if len(entries) > 1:
+        raise InputError(f"{providers} each offer the score {quoted(name)}. Uninstall all but one.")
+    for entry in entries:
+        try:
+            loaded = entry.load()
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                f"The plug-in {providers} does not load ({cause_of(error)}). Mend or reinstall it."
+            ) from error
+        if getattr(loaded, "__name__", None) != name:
+            raise InputError(
+                f"The plug-in {providers} offers {quoted(name)} as {entry.value}. An entry point "
+                f'must have its function\'s name: {name} = "MODULE:{name}".'
+            )
+
+
+@cache
+def origin(module: str) -> Plugin | None:
+    """None for certify's own scores."""
+    package = module.partition(".")[0]
+    if package == "certify":
+        return None
+    for entry in entry_points(group=GROUP):
+        if entry.dist and entry.module.partition(".")[0] == package:
+            return Plugin(name=entry.dist.name, version=entry.dist.version)
+    return Plugin(name=module, version=None)
 
 
 @dataclass(frozen=True)
@@ -107,7 +148,7 @@ class ScoreFunction:
 
     @property
     def plugin(self) -> Plugin | None:
-        return plugins.origin(self.function.__module__)
+        return origin(self.function.__module__)
 
     def notes(self, layout: Layout, parameters: Mapping[str, Any]) -> list[Notice]:
         return list(with_own(self.review, layout, parameters)) if self.review else []
@@ -169,9 +210,9 @@ def score(
 
 def find_score(name: str) -> ScoreFunction:
     if name not in REGISTERED:
-        plugins.load(name)
+        load(name)
     if name not in REGISTERED:
-        hint = suggestion(name, [*REGISTERED, *plugins.offered()])
+        hint = suggestion(name, [*REGISTERED, *offered()])
         raise SettingError(
             f"There is no score function {quoted(name)}.{hint} If it is a plug-in's, install that.",
             "score",

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from certify.bounds.arrays import Floats, Ints, Mask
+from certify.dataset.binding import Layout
+from certify.dataset.declared import in_range, meets, one_column
+from certify.dataset.feature_domain import Quantity
 from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition, Hazard, Rule
-from certify.inputs.declared import in_range, meets, one_column
-from certify.inputs.layout import Layout
-from certify.inputs.space import Quantity
 from certify.notices import Notice
-from certify.scores.answers import Answers
-from certify.scores.batch import Batch
+from certify.scores.batch import Batch, beyond_tolerance
 from certify.scores.conditions import (
     outcomes_meeting,
     review_outcomes,
@@ -23,12 +23,11 @@ from certify.scores.conditions import (
     rows_meeting,
     unsure_rows,
 )
-from certify.scores.outcomes import beyond_tolerance
+from certify.scores.predictions import Answers
+from certify.scores.preparation import Study
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.search import Goal, Hints, Region, Search, Searched, gather_hints, one_of
-from certify.scores.study import Study
 from certify.scores.variants import Variants
-from certify.stats.arrays import Floats, Ints, Mask
 
 _MAX_HANDED_ON = 100
 

@@ -10,17 +10,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from certify.formats.endpoint import is_url
-from certify.inputs.layout import Layout
-from certify.inputs.models import Model, attempt
-from certify.inputs.workers.model import WorkerModel
-from certify.inputs.workers.reloading import may_run_code, reloadable
+from certify.bounds.arrays import Floats
+from certify.bounds.draws import uniform
+from certify.dataset.binding import Layout
+from certify.formats.target_settings import is_url
+from certify.models.base import Model, attempt
+from certify.models.opening import may_run_code, reloadable
+from certify.models.worker.model import WorkerModel
 from certify.notices import Notice
 from certify.scores.batch import Batch
+from certify.scores.preparation import Study
 from certify.scores.registry import Prepare, Scores, register
-from certify.scores.study import Study
-from certify.stats.arrays import Floats
-from certify.stats.draws import uniform
 
 _JITTER = 1e-3
 _CROSSED_COLUMNS = 3

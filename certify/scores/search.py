@@ -20,12 +20,12 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from certify.inputs.media.explaining import beside
-from certify.inputs.space import KEEP
+from certify.bounds.arrays import Floats, Ints, Mask
+from certify.dataset.feature_domain import KEEP
+from certify.explain.media import beside
 from certify.scores.batch import Batch
-from certify.scores.study import Study
+from certify.scores.preparation import Study
 from certify.scores.variants import Variants, changes, in_calls, intervals, predict
-from certify.stats.arrays import Floats, Ints, Mask
 
 _STUDIED_ROWS = 4096
 _MAX_EXAMPLES = 256
@@ -463,8 +463,8 @@ def ranks_of(values: Floats) -> Ints:
 
 
 def _slopes(model: Any, frame: pd.DataFrame, settings: Any, these: Mask, those: Mask) -> Floats:
-    from certify.inputs.neural.attacks import table_slopes
-    from certify.inputs.neural.base import standardized
+    from certify.models.neural.adapters import standardized
+    from certify.models.neural.attacks import table_slopes
 
     values = standardized(frame.to_numpy(dtype=float, na_value=np.nan), settings)
     return table_slopes(model.network, values, these, those)

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from certify.dataset.declared import present_columns
 from certify.errors import DoesNotFit
-from certify.inputs.declared import present_columns
 from certify.notices import Notice
-from certify.scores.batch import Batch
-from certify.scores.outcomes import differ, review_tolerance
+from certify.scores.batch import Batch, differ, review_tolerance
+from certify.scores.preparation import Study
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.search import Goal, Hints, Region, Search, gather_hints
-from certify.scores.study import Study
 from certify.scores.variants import Variants, share_changed, trial_rows, unscaled_numbers
 
 

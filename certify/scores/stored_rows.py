@@ -12,18 +12,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import betainc
 
+from certify.bounds.arrays import Floats, Hashes, Ints, Mask
+from certify.dataset.extras import Bound
 from certify.errors import DoesNotFit
-from certify.formats.endpoint import is_url
-from certify.inputs.extras import Bound
-from certify.inputs.model_contents import Held, tables_in, tables_in_files
-from certify.inputs.models import Model
-from certify.inputs.workers.model import Recipe
-from certify.inputs.workers.reloading import reloadable
+from certify.formats.target_settings import is_url
+from certify.models.base import Model
+from certify.models.contents import Held, tables_in, tables_in_files
+from certify.models.opening import reloadable
+from certify.models.worker.model import Recipe
 from certify.notices import Notice
 from certify.scores.batch import Batch
+from certify.scores.preparation import Study
 from certify.scores.registry import Prepare, Scores, register
-from certify.scores.study import Study
-from certify.stats.arrays import Floats, Hashes, Ints, Mask
 
 _MAX_MEMBERS = 200_000
 _MAX_OUTSIDERS = 20_000

@@ -7,17 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from certify.bounds.arrays import Floats, Mask
+from certify.dataset.extras import Bound
 from certify.errors import DoesNotFit, InputError
-from certify.inputs.extras import Bound
-from certify.inputs.models import Model, call
-from certify.inputs.spelling import Matcher
-from certify.inputs.workers.reloading import may_run_code, reloadable, restarted
+from certify.models.base import Model, call
+from certify.models.opening import may_run_code, reloadable, restarted
 from certify.notices import Notice
-from certify.scores.batch import Batch
-from certify.scores.outcomes import differ, moved
+from certify.scores.batch import Batch, differ, moved
+from certify.scores.preparation import Study
 from certify.scores.registry import Prepare, Scores, register
-from certify.scores.study import Study
-from certify.stats.arrays import Floats, Mask
+from certify.tables.spelling import Matcher
 from certify.text import joined, listed, quoted
 
 _MAX_CASES = 100_000

@@ -8,14 +8,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from certify.bounds.arrays import Floats, Mask
 from certify.errors import DoesNotFit
-from certify.inputs.media.words import rewritten, words_of
 from certify.notices import Notice
-from certify.scores.batch import Batch
+from certify.scores.batch import Batch, differ, review_tolerance
 from certify.scores.counterfactuals import MOST_COMBINATIONS
-from certify.scores.outcomes import differ, review_tolerance
 from certify.scores.registry import Scores, register
-from certify.stats.arrays import Floats, Mask
+from certify.tables.words import rewritten, words_of
 
 Terms = Mapping[str, Sequence[Sequence[str]]]
 

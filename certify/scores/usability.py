@@ -6,19 +6,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from certify.bounds.arrays import Mask
+from certify.dataset.binding import Layout
+from certify.dataset.feature_domain import Space, typed
 from certify.errors import DoesNotFit
-from certify.inputs.layout import Layout
-from certify.inputs.models import Model, attempt
-from certify.inputs.space import Space, typed
+from certify.models.base import Model, attempt
 from certify.notices import Notice
 from certify.scores.batch import Batch
-from certify.scores.explainability import reason_sizes
-from certify.scores.interpretability import AnswerKinds
+from certify.scores.preparation import Study
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.search import one_of, ranks_of
-from certify.scores.study import Study
+from certify.scores.transparency import AnswerKinds, reason_sizes
 from certify.scores.variants import predict, trial_rows
-from certify.stats.arrays import Mask
 
 _UNSEEN = "a value never seen"
 _TRIALS = 128

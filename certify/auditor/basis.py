@@ -1,0 +1,159 @@
+"""Works out what an assessment would add to a drawn audit's judgements, and keeps it current."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from certify.auditor import store
+from certify.auditor.certifying import has_own_score, over_the_limit, wrong_rows
+from certify.auditor.pool import Pool
+from certify.auditor.standing import with_people
+from certify.bounds.arrays import Ints, Mask
+from certify.dataset.independence import rows_without_unit
+from certify.dataset.targets import Located, locate
+from certify.engine.copies import find_copies
+from certify.engine.findings import derive_finding
+from certify.engine.measuring import Gathered, Options, gathering
+from certify.engine.messages import without_warnings
+from certify.engine.plan import NO_ROWS, Job
+from certify.errors import CertifyError, InputError
+from certify.files import locked, scratch_folder, write_file
+from certify.formats import catalog
+from certify.formats.audit import BASIS, Audit, Basis, ByScore, Certifying, Deciding
+from certify.formats.report import Scoring
+from certify.formats.scheme import ResolvedScheme
+from certify.formats.target_settings import is_url
+from certify.models.loading import LoadedModel
+from certify.statistics import Terms
+from certify.statistics import records as evidence
+from certify.version import VERSION
+
+log = logging.getLogger("certify")
+
+
+def make_basis(
+    located: Located,
+    pool: Pool,
+    scheme: ResolvedScheme,
+    audit: Audit,
+    turns: pa.Table,
+    options: Options,
+) -> Basis:
+    """Assess the requirement as if nobody judged. Only here are the labels read, after the draw."""
+    mode = audit.certifying
+    assert mode is not None
+    name, own = mode.requirement.id, _with_pool(located, pool)
+    scheme = scheme.model_copy(
+        update={"requirements": [item for item in scheme.requirements if item.id == name]}
+    )
+
+    def every_row(job: Job, seed: int, drawn: Mask) -> Job:
+        # An endpoint's audit cannot be attached, so its calls would be spent for nothing.
+        return replace(job, sampled=1.0, spot=NO_ROWS if is_url(own.target.model) else None)
+
+    options = replace(options, seed=audit.seed)
+    with (
+        scratch_folder() as folder,
+        without_warnings(),
+        gathering(own, scheme, folder, options, narrow=every_row) as gathered,
+    ):
+        opened, setup = gathered.opened, gathered.setup
+        scoring, wrong, by_score = setup.scoring[name], np.zeros(0, dtype=np.int64), None
+        if not scoring.problem:
+            wrong, by_score = _by_score(gathered, mode)
+        elif not has_own_score(opened.layout, mode):
+            scoring = Scoring()
+        flags = find_copies(own, opened, gathered.drawn, []).flags
+        no_unit = rows_without_unit(opened.layout, opened.table)
+    drawn = np.sort(turns["row"].to_numpy())
+    flagged = {flag: drawn[rows[drawn]] for flag, rows in flags.items()}
+    flagged[evidence.NO_UNIT] = np.flatnonzero(no_unit)
+    scoring = scoring if scoring.problem else Scoring(notes=scoring.notes, judged_at_rate=mode.rate)
+    return Basis(
+        target=located.target,
+        setup=setup.model_copy(update={"scoring": {name: scoring}}),
+        wrong=np.intersect1d(wrong, [pick.row for pick in audit.picks]).tolist(),
+        flagged={flag: rows.tolist() for flag, rows in flagged.items() if len(rows)},
+        by_score=by_score,
+    )
+
+
+def _with_pool(located: Located, pool: Pool) -> Located:
+    """The target on the model and the table that are open already. A pool may lack its labels."""
+    target, sources = located.target, {**located.sources, "data": pool.labelled_table}
+    if pool.model and pool.opened.model_facts:
+        sources["model"] = LoadedModel(pool.model, pool.opened.model_facts)
+    if target.label and not pool.labelled_table.has(target.label):
+        target = target.model_copy(update={"label": None})
+    return replace(located, target=target, sources=sources)
+
+
+def _by_score(gathered: Gathered, mode: Certifying) -> tuple[Ints, ByScore | None]:
+    """The rows that the labels or the rule call wrong, and their finding if those are too many."""
+    setup, name = gathered.setup, mode.requirement.id
+    wrong, rows = wrong_rows(gathered.folder, name, gathered.opened, mode)
+    (requirement,) = setup.scheme.requirements
+    note = over_the_limit(mode, len(wrong), rows, requirement.at_most)
+    if note is None:
+        return wrong, None
+    scoring = {name: Scoring(notes=[*setup.scoring[name].notes, note])}
+    findings = []
+    for judged in (0, setup.scheme.conditions.min_audited):
+        own = with_people(setup.model_copy(update={"scoring": scoring}), judged)
+        findings.append(derive_finding(gathered.folder, Terms(requirement, own)).without_rows())
+    return wrong, ByScore(unaudited=findings[0], audited=findings[1])
+
+
+def renew_basis(folder: Path, audit: Audit, options: Options, target: Path | None = None) -> None:
+    """Work it out again if there is none, or if the target or the release has changed since."""
+    if audit.certifying is None:
+        return
+    stored = store.read_basis(folder)
+    path = target or store.find_target(folder)
+    if path is None:
+        return
+    try:
+        located = locate(path)
+        is_ours = stored and stored.setup.software.get("certify") == VERSION
+        if stored and is_ours and stored.target == located.target:
+            return
+        with options.hosting():
+            pool = open_pool(path, audit, options.trust_model_code)
+            scheme = _todays(stored.setup.scheme if stored else None, audit.certifying)
+            basis = make_basis(located, pool, scheme, audit, store.read_turns(folder), options)
+    except CertifyError as error:
+        log.warning("The audit's target was not checked again. %s", error)
+        return
+    with locked(folder):
+        write_file(folder / BASIS, basis.to_json(), replace=True)
+
+
+def _todays(scheme: ResolvedScheme | None, mode: Certifying) -> ResolvedScheme:
+    """A draw with no basis has kept only its requirement and its confidence."""
+    spec = catalog.specs()[mode.requirement.spec]
+    parts = {"requirements": [mode.requirement.resolved(spec)], "specs": {spec.id: spec}}
+    if scheme:
+        return scheme.model_copy(update=parts)
+    names = {"id": "audit", "version": 1, "title": "The audit's requirement"}
+    return ResolvedScheme.model_validate({**names, "confidence": mode.confidence, **parts})
+
+
+def open_pool(target: Path, audit: Audit, trust_model_code: bool) -> Pool:
+    """Raises unless the model and the data are those that were audited."""
+    located = locate(target)
+    with located.document.locating():
+        pool = Pool(located, audit.seed, trust_model_code)
+    facts = pool.opened.model_facts
+    if (
+        (facts and facts.identity) != (audit.model and audit.model.identity)
+        or pool.opened.data_facts.sha256 != audit.data.sha256
+        or Deciding.of(located.target) != audit.deciding
+    ):
+        raise InputError(
+            f"{target}: its model, data or decision threshold is not the one that was audited. "
+            "Give the right one with --target."
+        )
+    return pool

@@ -1,0 +1,225 @@
+"""Turns an attached certifying audit into one requirement's evidence.
+
+Only the judgements are taken as given. The order, the risks and who is asked are drawn again here,
+and so again in every replay.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from certify.auditor.draws import draw_turns, has_rule, require_judgeable, with_judgements
+from certify.auditor.pool import Pool
+from certify.bounds.arrays import Ints, Mask
+from certify.dataset.binding import Layout
+from certify.dataset.independence import draw_units, rows_without_unit
+from certify.dataset.targets import Located, Opened
+from certify.engine.executors import collect_evidence
+from certify.engine.exhibits import marked_rows
+from certify.engine.plan import Plan
+from certify.engine.scoring import score_batch
+from certify.errors import DoesNotFit, InputError, SettingError
+from certify.formats.audit import ERRORS_AT, Certifying, JudgedAudit
+from certify.formats.report import Scoring
+from certify.formats.scheme import ResolvedScheme
+from certify.notices import Notice
+from certify.statistics import records as evidence
+from certify.statistics.judged import standing
+from certify.tables.base import BATCH_ROWS, in_batches
+from certify.text import quoted
+
+
+class AuditDiffers(InputError):
+    """An attached audit is not one that this target and scheme give."""
+
+
+@dataclass(frozen=True)
+class Settling:
+    """An audit with the limit and the level of the scheme that it is assessed under."""
+
+    judged: JudgedAudit
+    limit: float | None
+    alpha: float
+
+
+def settling(audits: list[JudgedAudit], scheme: ResolvedScheme) -> dict[str, Settling]:
+    """The certifying audits, by the requirement that each is to settle."""
+    found: dict[str, Settling] = {}
+    for judged in audits:
+        if mode := judged.audit.certifying:
+            drawn_for, name = mode.requirement, mode.requirement.id
+            own = next((item for item in scheme.requirements if item.id == name), None)
+            with suppress(KeyError, SettingError):  # A later version may have more parameters.
+                drawn_for = drawn_for.resolved(scheme.specs[drawn_for.spec])
+            if own is None or (own.spec, own.parameters) != (drawn_for.spec, drawn_for.parameters):
+                raise AuditDiffers(
+                    f"An attached audit was drawn for {quoted(name)} of another scheme. Assess "
+                    "under that scheme."
+                )
+            if name in found:
+                raise AuditDiffers(
+                    f"Two attached audits were drawn for {quoted(name)}. Attach one."
+                )
+            found[name] = Settling(judged, own.at_most, scheme.alpha)
+    return found
+
+
+def write_evidence(
+    attached: Settling,
+    located: Located,
+    opened: Opened,
+    plan: Plan,
+    scoring: Scoring,
+    folder: Path,
+    flags: Mapping[str, Mask] | None = None,
+) -> Scoring:
+    """`plan`, `scoring` and `flags` are what the requirement would have had without the audit."""
+    flags = flags or {evidence.NO_UNIT: rows_without_unit(opened.layout, opened.table)}
+    judged, limit = attached.judged, attached.limit
+    audit, mode = judged.audit, judged.audit.certifying
+    assert mode is not None
+    name = mode.requirement.id
+    if audit.data.file_sha256 != opened.data_facts.file_sha256:
+        raise AuditDiffers(
+            f"The audit for {quoted(name)} drew its rows from another table, {audit.data.name}. "
+            "Assess that one."
+        )
+    if audit.data.sha256 != opened.data_facts.sha256:
+        raise AuditDiffers(
+            f"The audit for {quoted(name)} was drawn from other image or mask files than those "
+            f"that {audit.data.name} names now. Restore them, or draw again."
+        )
+    pool = Pool(located, audit.seed, False, like=opened)
+    turns = draw_turns(pool, mode, audit.auditor, audit.seed)
+    asked = turns.filter(turns["asked"].to_numpy() & ~evidence.has_status(turns, evidence.FAILED))
+    same_terms = (audit.task, audit.tolerance) == (
+        opened.layout.outcomes.task,
+        mode.requirement.parameters.get("tolerance"),
+    )
+    if not same_terms or not _same_picks(judged, asked):
+        raise AuditDiffers(
+            f"The audit for {quoted(name)} does not have the rows and answers that this target "
+            "gives. Assess with the target that it was drawn from, or draw again."
+        )
+    try:
+        require_judgeable(pool, mode)
+    except DoesNotFit as problem:
+        return Scoring(problem=Notice.of(problem))
+    if scoring.problem and has_own_score(opened.layout, mode):
+        return scoring
+    plan = replace(plan, jobs=tuple(job for job in plan.jobs if job.id == name)).unsampled()
+    turns = with_judgements(turns, judged, _wrong_by_score(sorted(judged.judged), opened, plan))
+    if plan.jobs and would_pass(turns, mode, attached.alpha, limit):
+        drawn = draw_units(opened.layout, opened.table, plan.seed)
+        if problems := collect_evidence(
+            plan, opened.model, opened.table, drawn, folder, flags=flags
+        ):
+            return Scoring(problem=problems[name])
+        wrong, rows = wrong_rows(folder, name, opened, mode)
+        if note := over_the_limit(mode, len(wrong), rows, limit):
+            return Scoring(notes=[*scoring.notes, note])
+    write_turns(turns, opened.layout.rows, flags, name, folder)
+    return judged_scoring(scoring, judged)
+
+
+def has_own_score(layout: Layout, mode: Certifying) -> bool:
+    """Whether the target has labels or a rule, so that the rows can be scored without people."""
+    return bool(layout.target.label) if mode.level == 1 else has_rule(layout, mode)
+
+
+def would_pass(turns: pa.Table, mode: Certifying, alpha: float, limit: float | None) -> bool:
+    return limit is not None and standing(turns, mode.rate, alpha, limit).bounds.upper <= limit
+
+
+def over_the_limit(mode: Certifying, wrong: int, rows: int, limit: float | None) -> Notice | None:
+    """Whoever has the labels could draw again until a draw passes by luck, so they come first."""
+    if limit is None or not rows or wrong / rows <= limit:
+        return None
+    code = f"audit-set-aside-by-{'labels' if mode.level == 1 else 'rule'}"
+    return Notice(code, requirement=mode.requirement.id, wrong=wrong, rows=rows)
+
+
+def _same_picks(judged: JudgedAudit, asked: pa.Table) -> bool:
+    picks, answers = judged.audit.picks, asked["prediction"].to_pylist()
+    if [pick.row for pick in picks] != asked["row"].to_pylist():
+        return False
+    if judged.audit.task == "classification":
+        return [pick.prediction for pick in picks] == list(answers)
+    try:
+        return bool(
+            np.allclose([float(pick.prediction) for pick in picks], np.array(answers, dtype=float))
+        )
+    except ValueError:
+        return False
+
+
+def wrong_rows(
+    folder: Path, requirement: str, opened: Opened, mode: Certifying
+) -> tuple[Ints, int]:
+    """The errors in evidence that no audit supplied, and the number of rows that they are among.
+
+    Images with nothing to mark are not among those, so they cannot thin out the errors.
+    """
+    wrong, rows, path = [], 0, folder / evidence.evidence_name(requirement)
+    seen = marked_rows(opened.layout, opened.table) & (mode.level == 2)
+    for part in evidence.read_records(path, opened.layout.rows):
+        numbers = part["row"].to_numpy()
+        wrong.append(numbers[evidence.successes(part, "lower") == 0])
+        rows += int((evidence.asked(part) | (evidence.unknown(part) & ~seen[numbers])).sum())
+    return np.concatenate(wrong), rows
+
+
+def _wrong_by_score(rows: list[int], opened: Opened, plan: Plan) -> list[int]:
+    """A label or a rule that calls a row wrong is not overruled by a judgement."""
+    if not plan.jobs or not rows:
+        return []
+    picked = opened.table.pick(np.array(rows, dtype=np.int64), plan.columns)
+    wrong: list[int] = []
+    for part in in_batches(picked, opened.layout.batch_rows):
+        every = np.ones(len(part.numbers), dtype=bool)
+        (records,) = score_batch(plan, opened.model, part, every).values()
+        if isinstance(records, DoesNotFit):
+            return rows
+        wrong += part.numbers[evidence.successes(records, "lower") == 0].tolist()
+    return wrong
+
+
+def write_turns(
+    turns: pa.Table, rows: int, flags: Mapping[str, Mask], name: str, folder: Path
+) -> None:
+    places = np.full(rows, -1)
+    places[turns["row"].to_numpy()] = np.arange(len(turns))
+    writer = evidence.RecordWriter(folder)
+    for start in range(0, rows, BATCH_ROWS):
+        at = places[start : start + BATCH_ROWS]
+        part = turns.take(pa.array(at, mask=at < 0))
+        columns = {column: part[column] for column in part.column_names} | {
+            "row": np.arange(start, start + len(at)),
+            "status": part["status"].fill_null("not_applicable"),
+            "label": pa.nulls(len(at), pa.string()),
+        }
+        columns |= {flag: own[start : start + len(at)] for flag, own in flags.items() if own.any()}
+        writer.append(name, pa.table(columns))
+    writer.close()
+
+
+def judged_scoring(scoring: Scoring, judged: JudgedAudit) -> Scoring:
+    """`scoring` is what the requirement would have had without the audit."""
+    mode, notes = judged.audit.certifying, list(scoring.notes)
+    assert mode is not None
+    name, counts = mode.requirement.id, Counter(item.reviewer for item in judged.standing)
+    seed = judged.audit.seed
+    notes += [
+        Notice("rests-on-judgements", requirement=name, reviewer=who, rows=rows, seed=seed)
+        for who, rows in counts.items()
+    ]
+    if withdrawn := judged.withdrawn(ERRORS_AT[mode.level]):
+        notes.append(Notice("errors-withdrawn", requirement=name, rows=len(withdrawn)))
+    if resolved := judged.withdrawn(["unsure"]) - withdrawn:
+        notes.append(Notice("unsure-resolved", requirement=name, rows=len(resolved)))
+    return Scoring(notes=notes, judged_at_rate=mode.rate)

@@ -1,0 +1,147 @@
+"""Draws rows with known probabilities, so that judging them gives an error rate."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from certify.auditor.explainers import NO_COLUMNS
+from certify.auditor.pool import UNTOLD_TASK, Pool
+from certify.auditor.saved import screen_of
+from certify.bounds.draws import uniform
+from certify.bounds.few_labels import inclusion_probabilities
+from certify.dataset.binding import Layout
+from certify.dataset.independence import draw_units
+from certify.errors import DoesNotFit, SettingError
+from certify.files import digest_json
+from certify.formats.audit import ERRORS_AT, Auditor, Certifying, Deciding, JudgedAudit
+from certify.notices import Notice
+from certify.scores.batch import review_tolerance
+from certify.scores.reasoning import review_reasoning
+from certify.scores.registry import with_own
+from certify.statistics import records as evidence
+from certify.statistics.judged import DETAIL, WITHDRAWN
+
+FEWEST_ASKED = 30
+
+
+def sufficient_rate(rate: float, budget: int, pool: Pool) -> float:
+    """At least a rate that asks about 30 rows, or 1. So no draw comes out empty by chance."""
+    rows = int(draw_units(pool.layout, pool.table, 0).sum())
+    return 1.0 if budget < FEWEST_ASKED else min(1.0, max(rate, FEWEST_ASKED / rows))
+
+
+def has_rule(layout: Layout, mode: Certifying) -> bool:
+    given = mode.requirement.parameters
+    own = layout.media.is_marked if layout.media else layout.target.reasoning
+    return mode.level == 2 and bool(own or given.get("irrelevant") or given.get("forbidden"))
+
+
+def require_judgeable(pool: Pool, mode: Certifying) -> None:
+    """People stand in for a missing label or rule, but for nothing else that does not fit."""
+    given: dict[str, Any] = dict(mode.requirement.parameters)
+    layout, target = pool.layout, pool.layout.target
+    if mode.level == 1:
+        has_no_use = list(review_tolerance(layout, **given))
+        if (
+            has_no_use
+            and target.prediction
+            and not (target.task or target.favorable)
+            and layout.columns[target.prediction].kind == "number"
+        ):
+            raise SettingError(UNTOLD_TASK, "prediction")
+    elif layout.features is None:
+        raise DoesNotFit(Notice("judging-needs-model"))
+    elif not pool.lens.can_explain:
+        raise DoesNotFit(Notice("judging-needs-heat-maps"))
+    elif has_rule(layout, mode):
+        with_own(review_reasoning, layout, given)
+
+
+def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int) -> pa.Table:
+    """The first rows of a random order, each with its risk and whether a person is asked.
+
+    Risks that knew who will be asked could fake any rate. So the draws depend on everything that
+    the risks depend on, and none of that can be fitted to them.
+    """
+    facts = pool.opened.model_facts
+    learned = auditor and auditor.model_dump(
+        mode="json", include={"screen", "embedding", "classes"}
+    )
+    target = pool.layout.target.model_dump(
+        mode="json", include={"read", "unit"}, exclude_defaults=True
+    )
+    seed = int(
+        digest_json(
+            [
+                seed,
+                facts and [facts.sha256, facts.inputs],
+                pool.opened.data_facts.sha256,
+                learned,
+                target,
+                Deciding.of(pool.layout.target).model_dump(mode="json", exclude_defaults=True),
+                pool.layout.outcomes.task,
+                mode.level,
+                mode.rate,
+                mode.requirement.at_most,
+            ]
+        )[:13],
+        16,
+    )
+    rows = np.flatnonzero(draw_units(pool.layout, pool.table, seed))
+    order = rows[np.argsort(uniform(seed, "audit/order", rows), kind="stable")][: mode.rows]
+
+    screen = screen_of(auditor) if auditor else None
+    if screen:
+        pool.also_show(screen[1])
+    in_order, risks = np.isin(np.arange(pool.layout.rows), order), np.ones(pool.layout.rows)
+    answers: dict[int, str] = {}
+    for part in pool.table.batches():
+        if in_order[part.numbers].any():
+            seen = pool.look(part.where(in_order[part.numbers]))
+            if not len(seen.answers):
+                continue
+            if auditor and screen:
+                risk = screen[0].risk(pool.cases(seen, screen[1], auditor.classes))
+            elif mode.level == 1 and pool.has_probabilities:
+                risk = 1 - pool.cases(seen, NO_COLUMNS, pool.classes).confidence
+            else:
+                risk = np.full(len(seen.answers), mode.requirement.at_most)
+            risks[seen.rows.numbers] = np.nan_to_num(risk, nan=0.5).clip(0, 1)
+            answers.update(
+                zip(seen.rows.numbers.tolist(), map(pool.answer_text, seen.answers), strict=True)
+            )
+    probabilities = inclusion_probabilities(risks[order], mode.rate)
+    predictions = [answers.get(row) for row in order.tolist()]
+    return pa.table(
+        {
+            "row": order,
+            "status": ["failed" if answer is None else "not_applicable" for answer in predictions],
+            "turn": np.arange(len(order)),
+            "risk": risks[order],
+            "probability": probabilities,
+            "asked": uniform(seed, "audit/ask", order) < probabilities,
+            "prediction": pa.array(predictions, pa.string()),
+        }
+    )
+
+
+def with_judgements(
+    turns: pa.Table, judged: JudgedAudit, wrong_anyway: Collection[int]
+) -> pa.Table:
+    """Doubt counts against the model: "unsure" is an error, and so is one reviewer's word."""
+    assert judged.audit.certifying is not None
+    rows, failed = turns["row"].to_numpy(), evidence.has_status(turns, evidence.FAILED)
+    scored = turns["asked"].to_numpy() & ~failed & np.isin(rows, list(judged.judged))
+    errors = ERRORS_AT[judged.audit.certifying.level]
+    wrong = np.isin(rows, [*judged.rows_called([*errors, "unsure"]), *wrong_anyway])
+    status = pa.array(
+        np.where(scored, "scored", np.where(failed, "failed", "not_applicable")), pa.string()
+    )
+    turns = turns.set_column(turns.column_names.index("status"), "status", status)
+    turns = turns.append_column("score", evidence.numbers(np.where(scored, wrong, np.nan)))
+    withdrawn = scored & ~wrong & np.isin(rows, list(judged.withdrawn(errors)))
+    if not withdrawn.any():
+        return turns
+    return turns.append_column(DETAIL, pa.array(np.full(len(rows), WITHDRAWN), mask=~withdrawn))

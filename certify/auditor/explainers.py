@@ -1,0 +1,242 @@
+"""Explains an audit's cases, whether rows, texts or images, and judges them by a rule."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from certify.auditor.learning.cases import MediaEmbedding
+from certify.auditor.learning.tables import Number, TableEmbedding
+from certify.bounds.arrays import Floats, Ints, Mask
+from certify.dataset.targets import Opened
+from certify.engine.exhibits import exhibits, marked_rows
+from certify.errors import DoesNotFit, InputError
+from certify.explain.media import Explanation, MediaExplainer
+from certify.explain.tables import Explainer, explainer_for
+from certify.formats.target_settings import Exhibit
+from certify.scores.reasoning import agreement, least_overlap, review_reasoning, wrong_reasoning
+from certify.scores.registry import with_own
+from certify.tables.base import Rows
+from certify.tables.words import words_of
+
+log = logging.getLogger("certify")
+
+Embedding = TableEmbedding | MediaEmbedding
+Rule = Mapping[str, Any]
+"""A requirement's parameters, which add to the target's rule on reasoning."""
+
+NO_COLUMNS = TableEmbedding((Number("", 0.0, 1.0),))
+"""For the strategies that look at the model's outputs alone."""
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Rows that the model answered."""
+
+    rows: Rows
+    context: pd.DataFrame
+    """Every column that could mark a slice, whether or not the model reads it."""
+    answers: Floats
+    outputs: Floats
+    attributions: pd.DataFrame | None = None
+    """For a table's rows, once they are explained."""
+    embeddings: Floats | None = None
+    """Likewise for texts and images: of each input, whole and masked by its explanation."""
+
+    def take(self, places: Ints) -> "Seen":
+        """Without explanations."""
+        rows = Rows(self.rows.numbers[places], self.rows.cells.take(places))
+        context = self.context.iloc[places].reset_index(drop=True)
+        return Seen(rows, context, self.answers[places], self.outputs[places])
+
+    def where(self, mask: Mask) -> "Seen":
+        return self.take(np.flatnonzero(mask))
+
+    @staticmethod
+    def join(parts: Sequence["Seen"]) -> "Seen":
+        """Without explanations."""
+        numbers = np.concatenate([part.rows.numbers for part in parts])
+        return Seen(
+            Rows(numbers, pa.concat_tables([part.rows.cells for part in parts]).combine_chunks()),
+            pd.concat([part.context for part in parts], ignore_index=True),
+            np.concatenate([part.answers for part in parts]),
+            np.concatenate([part.outputs for part in parts]),
+        )
+
+
+class Grounds(NamedTuple):
+    """What an auditor's picks were decided on."""
+
+    weights: list["pd.Series[float]"]
+    """For each row, the signed weight of each input or word."""
+    broken: Floats
+    """1 or 0 by the rule on reasoning; NaN where it says nothing."""
+    exempt: Mask | bool = False
+    """The rows that it can never fault, since there is nothing in them to mark."""
+
+
+class Lens(ABC):
+    def __init__(self, opened: Opened, seed: int) -> None:
+        self._table, self._layout, self._model = opened.table, opened.layout, opened.model
+        self._seed = seed
+
+    @property
+    @abstractmethod
+    def can_explain(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def most_explained(self) -> int: ...
+
+    @abstractmethod
+    def ruled_rows(self) -> Mask:
+        """Those that the target's rule can judge. Raises if the rule does not fit."""
+
+    @abstractmethod
+    def explain(self, seen: Seen) -> Seen:
+        """With what an auditor sees of their explanations."""
+
+    @abstractmethod
+    def grounds(self, seen: Seen, rule: Rule) -> Grounds:
+        """What has been explained already is not explained again."""
+
+    @abstractmethod
+    def fit(self, seen: Seen) -> Embedding:
+        """How rows like these become numbers."""
+
+    def exhibits(self, rows: Rows) -> dict[int, Exhibit]:
+        return {}
+
+
+# Explaining takes milliseconds a row where it is exact, and ten times that where it is sampled.
+_MOST_EXPLAINED = {True: 4000, False: 1000}
+
+
+class TableLens(Lens):
+    @cached_property
+    def _explainer(self) -> Explainer:
+        assert self._model is not None
+        return explainer_for(self._layout, self._model, self._table, self._seed)
+
+    @property
+    def can_explain(self) -> bool:
+        return self._model is not None
+
+    @property
+    def most_explained(self) -> int:
+        return _MOST_EXPLAINED[self._explainer.is_exact]
+
+    def ruled_rows(self) -> Mask:
+        has_rule = self.can_explain and self._layout.target.reasoning is not None
+        if has_rule:
+            review_reasoning(self._layout)
+        return np.full(self._layout.rows, has_rule)
+
+    def explain(self, seen: Seen) -> Seen:
+        return replace(seen, attributions=self._attributions(seen))
+
+    def _attributions(self, seen: Seen) -> pd.DataFrame:
+        if seen.attributions is not None:
+            return seen.attributions
+        assert self._layout.features is not None
+        inputs = self._layout.features.frame(seen.rows.cells)
+        values = self._explainer.explain(inputs, seen.answers, seen.rows.numbers)
+        return pd.DataFrame(values, columns=inputs.columns)
+
+    def grounds(self, seen: Seen, rule: Rule) -> Grounds:
+        attributions, broken = self._attributions(seen), np.full(len(seen.answers), np.nan)
+        with suppress(DoesNotFit):
+            values = attributions.to_numpy()
+            wrong = with_own(partial(wrong_reasoning, self._layout), values, rule)
+            broken = np.where(np.isnan(values).any(axis=1), np.nan, wrong)
+        return Grounds([own.dropna() for _, own in attributions.iterrows()], broken)
+
+    def fit(self, seen: Seen) -> TableEmbedding:
+        return TableEmbedding.fit(seen.context)
+
+
+# A text is put to the model about 120 times, and an image about 4 times.
+_MOST_MEDIA_EXPLAINED = {"text": 1000, "image": 4000}
+
+
+class MediaLens(Lens):
+    def _inputs(self, rows: Rows) -> pd.DataFrame:
+        assert self._layout.features is not None
+        return self._layout.features.frame(rows.cells)
+
+    @cached_property
+    def _explainer(self) -> MediaExplainer | None:
+        """It keeps what it has explained."""
+        assert self._model is not None
+        try:
+            explainer = MediaExplainer(self._model, self._layout.target, self._seed)
+            if self._layout.target.image:
+                explainer.layer(self._inputs(next(self._table.batches(size=1))))
+        except DoesNotFit as problem:
+            log.warning("The model's answers cannot be explained. %s", problem)
+            return None
+        return explainer
+
+    @property
+    def can_explain(self) -> bool:
+        return self._explainer is not None
+
+    @property
+    def most_explained(self) -> int:
+        return _MOST_MEDIA_EXPLAINED[self._layout.target.medium]
+
+    def ruled_rows(self) -> Mask:
+        return marked_rows(self._layout, self._table) & self.can_explain
+
+    def _explanations(self, seen: Seen, *, embed: bool) -> list[Explanation | None]:
+        assert self._explainer is not None
+        inputs = self._inputs(seen.rows)
+        return self._explainer.explain(inputs, seen.answers, seen.rows.numbers, embed=embed)
+
+    def explain(self, seen: Seen) -> Seen:
+        found = [item and item.embeddings for item in self._explanations(seen, embed=True)]
+        known = next((own for own in found if own is not None), None)
+        if known is None:
+            return seen
+        blank = np.full(known.shape, np.nan)
+        return replace(seen, embeddings=np.stack([blank if own is None else own for own in found]))
+
+    def grounds(self, seen: Seen, rule: Rule) -> Grounds:
+        assert self._explainer is not None
+        assert self._layout.media is not None
+        weights = [pd.Series(dtype=float)] * len(seen.answers)
+        if self._layout.target.text:
+            texts = self._inputs(seen.rows).to_numpy().tolist()
+            weights = list(map(_by_word, texts, self._explanations(seen, embed=False)))
+        overlap, empty = np.full(len(weights), np.nan), np.zeros(len(weights), dtype=bool)
+        if self._layout.media.is_marked:
+            overlap, _, empty = agreement(self._layout, self._explainer, seen.rows, seen.answers)
+        least = least_overlap(self._layout, rule.get("min_overlap"))
+        return Grounds(weights, np.where(np.isnan(overlap), np.nan, overlap < least), empty)
+
+    def fit(self, seen: Seen) -> MediaEmbedding:
+        if seen.embeddings is None:
+            raise InputError(
+                f"{self._table.name}: no row could be explained, since the model refuses their "
+                "variants. Make it answer those, or use --strategy least-confidence."
+            )
+        return MediaEmbedding.fit(seen.embeddings[np.isfinite(seen.embeddings).all(axis=(1, 2))])
+
+    def exhibits(self, rows: Rows) -> dict[int, Exhibit]:
+        assert self._model is not None
+        return exhibits(self._layout, self._model, rows, self._seed, self._explainer)
+
+
+def _by_word(texts: list[str], explanation: Explanation | None) -> "pd.Series[float]":
+    """A word that recurs has the sum of its weights."""
+    if explanation is None:
+        return pd.Series(dtype=float)
+    words = pd.Index([word.text for word in words_of(texts)], dtype=object)
+    return pd.Series(explanation.weights, words).groupby(level=0, sort=False).sum()

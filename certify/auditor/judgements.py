@@ -1,0 +1,190 @@
+"""What a judgement may say, and the CSV sheet on which picks go out and come back judged."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import get_args
+
+import pandas as pd
+
+from certify.dataset.outcomes import NO_OUTCOME
+from certify.errors import InputError, SettingError
+from certify.formats.audit import ERRORS_AT, Audit, Call, Judgement, Pick
+from certify.formats.target_settings import Reading
+from certify.tables.columns import as_text
+from certify.tables.readers import open_table
+from certify.tables.spelling import NUMBER, Matcher, loose_key, plain_number
+from certify.text import folded, joined, listed, quoted, suggestion
+
+CALLS: tuple[Call, ...] = get_args(Call)
+
+
+def is_outcome(label: str, audit: Audit) -> bool:
+    return bool(label) and (label in audit.classes or label not in NO_OUTCOME)
+
+
+def require_known(label: str | None, audit: Audit, typed: str) -> None:
+    """An outcome that the model never answers may be true, if the judgement bears it out."""
+    if label is None or Matcher(audit.classes).find(label) is not None:
+        return
+    if not is_outcome(label, audit):
+        raise SettingError(
+            f'{quoted(label)} is no true outcome. Leave it blank, and judge "unsure".'
+        )
+    meant = folded(typed) in ERRORS_AT[1] or _named_outcome(audit) is not None
+    if not meant and (hint := suggestion(label, audit.classes)):
+        raise SettingError(
+            f"the true outcome {quoted(label)} is none of {listed(audit.classes)}.{hint} If it is "
+            'another one, also judge "wrong prediction".'
+        )
+
+
+def _named_outcome(audit: Audit) -> str | None:
+    """Recorded probabilities name only the favorable outcome. The other is "not" that."""
+    return (
+        audit.classes[0]
+        if audit.deciding.prediction and audit.deciding.favorable and audit.classes
+        else None
+    )
+
+
+def require_two_outcomes(audit: Audit, judgements: Iterable[Judgement]) -> None:
+    """Where any other word confirms an unfavorable answer, a misspelling would hide an error."""
+    known = Matcher(audit.classes)
+    others = {
+        loose_key(j.label): j.label for j in judgements if j.label and known.find(j.label) is None
+    }
+    if (named := _named_outcome(audit)) and len(others) > 1:
+        raise InputError(
+            f"Besides {quoted(named)} there can be one true outcome, but the judgements have "
+            f"{listed(others.values())}. Write each outcome in one way."
+        )
+
+
+def judgement_of(pick: Pick, audit: Audit, typed: str, label: str | None) -> Call | None:
+    """A true outcome alone is enough for Level 1. It must not contradict the judgement."""
+    call = next((name for name in CALLS if name == folded(typed)), None)
+    if typed and call is None:
+        hint = suggestion(typed, CALLS)
+        raise SettingError(
+            f"the judgement {quoted(typed)} must be {joined(CALLS, word='or')}.{hint}"
+        )
+    wrong = None if label is None else _is_wrong(pick, audit, label)
+    if call is None and label is not None:
+        if audit.certifying and audit.certifying.level == 2:
+            raise SettingError(
+                "the true outcome says nothing about reasons. Judge it in the sheet."
+            )
+        if wrong is None:
+            raise SettingError(
+                "the true outcome does not settle it, since the audit has no --tolerance. Judge it "
+                "in the sheet."
+            )
+        return "wrong prediction" if wrong else "right"
+    if call not in (None, "unsure") and wrong not in (None, call in ERRORS_AT[1]):
+        raise SettingError(
+            f"the judgement {quoted(call)} contradicts the true outcome {quoted(label)}, since the "
+            f"model answered {quoted(pick.prediction)}. Correct one of them."
+        )
+    return call
+
+
+def _is_wrong(pick: Pick, audit: Audit, label: str) -> bool | None:
+    if audit.task == "regression":
+        if not re.fullmatch(NUMBER, pick.prediction):
+            raise SettingError("the audit's copy of the answer is damaged. Restore audit.json.")
+        if not re.fullmatch(NUMBER, label):
+            raise SettingError(
+                f"the true outcome {quoted(label)} must be a number, written like 1200.5."
+            )
+        if audit.tolerance is None:
+            return None
+        # In binary, 1.1 − 1.0 is a little more than 0.1.
+        return abs(Decimal(label) - Decimal(pick.prediction)) > Decimal(str(audit.tolerance))
+    if (found := Matcher(audit.classes).find(label)) is not None:
+        return audit.classes[found] != pick.prediction
+    named = _named_outcome(audit)
+    return named is None or pick.prediction == named
+
+
+_OWN = ["row", "judgement", "true outcome", "note", "model's answer", "confidence", "reasons"]
+_ID = "audit"
+
+
+def _inert(value: object) -> str:
+    """A spreadsheet would take some text for a formula. An apostrophe keeps it text."""
+    text = "" if value is None or value is pd.NA or value != value else str(value)
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if is_formula and not re.fullmatch(NUMBER, text) else text
+
+
+def write_sheet(audit: Audit, values: pd.DataFrame, heat_maps: Mapping[int, str]) -> bytes:
+    """An image's reasons are the name of its heat map's file."""
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow([*_OWN, *(f"data: {name}" for name in values.columns), _ID])
+    for pick, cells in zip(audit.picks, values.astype(object).to_numpy().tolist(), strict=True):
+        reasons = "; ".join(f"{name} {share:+.0%}" for name, share in pick.reasons)
+        reasons = heat_maps.get(pick.row, reasons)
+        confidence = "" if pick.confidence is None else f"{pick.confidence:.0%}"
+        writer.writerow(
+            map(
+                _inert,
+                [pick.row, "", "", "", pick.prediction, confidence, reasons, *cells, audit.id],
+            )
+        )
+    return text.getvalue().encode("utf-8-sig")
+
+
+def read_sheet(path: Path, audit: Audit, reviewer: str, at: datetime) -> list[Judgement]:
+    """All of the sheet's judgements, or an error. Rows that were left blank are not judged."""
+    picks, found = {str(pick.row): pick for pick in audit.picks}, dict[int, Judgement]()
+    for cells in _records(path):
+        if not any(cells.values()):
+            continue
+        pick = picks.get(plain_number(cells["row"]))
+        if pick is None or cells[_ID] not in ("", audit.id):
+            raise InputError(
+                f"{path}: row {quoted(cells['row'])} is no pick of this audit. Use the sheet from "
+                "its folder."
+            )
+        label = cells["true outcome"].removeprefix("'") or None
+        try:
+            require_known(label, audit, cells["judgement"])
+            call = judgement_of(pick, audit, cells["judgement"], label)
+        except SettingError as error:
+            raise InputError(f"{path}: for row {pick.row}, {error}") from error
+        if call is None and cells["note"]:
+            raise InputError(
+                f'{path}: row {pick.row} has a note but no judgement. Add one, such as "unsure".'
+            )
+        if call is not None:
+            if pick.row in found:
+                raise InputError(f"{path}: row {pick.row} is judged twice. Remove one line.")
+            found[pick.row] = Judgement(
+                row=pick.row,
+                judgement=call,
+                label=label,
+                note=cells["note"] or None,
+                reviewer=reviewer,
+                at=at,
+            )
+    return list(found.values())
+
+
+def _records(path: Path) -> Iterator[dict[str, str]]:
+    table, wanted = open_table(path, Reading()), [*_OWN[:4], _ID]
+    present = {folded(name): name for name in table.columns if folded(name) in wanted}
+    if "row" not in present or present.keys().isdisjoint(_OWN[1:3]):
+        raise InputError(
+            f'{path}: a sheet needs the columns "row" and "judgement". Keep its header.'
+        )
+    for rows in table.batches(list(present.values())):
+        columns = [as_text(rows.cells[name]).to_pylist() for name in present.values()]
+        for cells in zip(*columns, strict=True):
+            yield dict.fromkeys(wanted, "") | {
+                k: (v or "").strip() for k, v in zip(present, cells, strict=True)
+            }

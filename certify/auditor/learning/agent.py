@@ -1,0 +1,347 @@
+"""The RLAuditor: its state, its training by Double DQN (the paper's Algorithm 1), and its picks.
+
+A state has one row for each predicted class, or each bin of a regression. A row is the mean of the
+`entries` of the cases seen in that class, so it is held as a sum and a count.
+
+An episode draws fresh candidates for each step, none of them twice, and picks one. A state follows
+from the picks before it, so the replay memory holds picks and not states.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import mse_loss
+
+from certify.auditor.learning import networks
+from certify.auditor.learning.cases import Cases, Judged, error_chances, rewards
+from certify.auditor.learning.encoding import CLIP, Encoding, doubt, logits, masked
+from certify.auditor.learning.networks import apply_curve, fit_curve
+from certify.auditor.learning.picker import Arrays, Batch, Picker, array, shortlist, under, within
+from certify.auditor.learning.settings import Settings
+from certify.bounds.arrays import Floats, Ints
+from certify.errors import InputError
+
+
+def entries(cases: Cases, settings: Settings, truth: Floats | None = None) -> Floats:
+    """What each case adds to its row of the state: first to φ_class, then to φ_explanation.
+
+    Without a label, the confusion state counts a case under each class by the model's probability.
+    """
+    if cases.is_regression:
+        if settings.state == "confusion":
+            raise InputError(
+                "The confusion state needs classes, and a regression has none. "
+                "Use confidence or static."
+            )
+        of_class, of_explanation = cases.features, cases.attributions
+    else:
+        of_class, of_explanation = logits(cases), masked(cases)
+    if settings.state == "confusion":
+        of_class = cases.outputs
+        if truth is not None:
+            labels = truth[:, None]
+            of_class = np.where(np.isnan(labels), of_class, labels == np.arange(cases.classes))
+    return np.hstack([of_class, of_explanation]) if settings.explanation else of_class
+
+
+def moving(encoding: Encoding) -> Floats:
+    """1 for the columns that a pick changes. The static design holds φ_class still."""
+    columns = np.ones(entries(encoding.no_cases(), encoding.settings).shape[1])
+    if encoding.settings.state == "static":
+        columns[: encoding.features if encoding.is_regression else encoding.classes] = 0
+    return columns
+
+
+class Means:
+    """The state after all the cases that are added, over any number of batches."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._encoding = encoding
+        self._sums = np.zeros((encoding.group_count, len(moving(encoding))))
+        self._counts = np.zeros((encoding.group_count, 1))
+
+    def add(self, cases: Cases, truth: Floats | None = None) -> "Means":
+        groups = self._encoding.groups(cases)
+        np.add.at(self._sums, groups, entries(cases, self._encoding.settings, truth))
+        np.add.at(self._counts, groups, 1)
+        return self
+
+    def value(self) -> Floats:
+        return self._sums / np.maximum(self._counts, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Transitions:
+    """The states that picks among a fixed set of cases lead to."""
+
+    groups: Tensor
+    """(cases,)"""
+    entries: Tensor
+    """(cases, columns)"""
+    start: Tensor
+    """(groups, columns)"""
+    start_count: float
+    """How many cases the start counts for, in each row."""
+    moving: Tensor
+    """(columns,)"""
+
+    def after(self, picks: Tensor, made: Tensor) -> Tensor:
+        """(n, groups × columns) states after the first `made` (n,) of the `picks` (n, steps)."""
+        device = picks.device
+        counted = torch.arange(picks.shape[1], device=device) < made[:, None]
+        rows = torch.arange(len(self.start), device=device)[:, None]
+        members = ((self.groups[picks][:, None] == rows) & counted[:, None]).float()
+        return self.of(members @ self.entries[picks], members.sum(dim=2, keepdim=True))
+
+    def of(self, sums: Tensor, counts: Tensor) -> Tensor:
+        """The same, from sums (n, groups, columns) and counts (n, groups, 1) of the picks."""
+        shift = (sums - counts * self.start) / (counts + self.start_count).clamp(min=1)
+        return (self.start + self.moving * shift).flatten(1)
+
+
+LONGEST_EPISODE = 100
+NEXT_CANDIDATES = 8
+"""How many of the next step's candidates a target is the best of."""
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """The cases among which the agent picks."""
+
+    transitions: Transitions
+    actions: Tensor
+    """(cases, width)"""
+    priors: Tensor
+    """(cases,) the part of Q that the network does not have to learn."""
+
+    def q(self, weights: networks.Weights, states: Tensor, cases: Tensor) -> Tensor:
+        """(n, m) values of picking each of m cases in each of n states."""
+        return self.priors[cases] + networks.q_values(weights, states, self.actions[cases])
+
+
+def learn(
+    task: Task, rewards: Tensor, settings: Settings, rng: np.random.Generator, device: str
+) -> Arrays:
+    count, after = len(rewards), task.transitions.after
+    steps = min(settings.budget, LONGEST_EPISODE, max(count // 4, 1))
+    choices = min(settings.candidates, count // steps)
+
+    def tensor(values: Ints) -> Tensor:
+        return networks.tensor(values, device)
+
+    shapes = networks.shapes(task.transitions.start.numel(), task.actions.shape[1])
+    first = networks.initial(shapes, rng)
+    online, target = (
+        networks.on_device(first, device, learning=True),
+        networks.on_device(first, device),
+    )
+    optimizer = networks.adam(online, settings.learning_rate)
+
+    # The memory: each episode's candidates and picks. Picks start as random ones, which is what
+    # the warm-up episodes keep.
+    warm = math.ceil(settings.warm_up / steps)
+    episodes = warm + settings.episodes
+    drawn = [rng.choice(count, (steps, choices), replace=False) for _ in range(episodes)]
+    candidates = tensor(np.stack(drawn))
+    picks = candidates[:, :, 0].clone()
+    played = np.zeros(episodes, np.int64)
+    played[:warm] = steps
+
+    def update(episode: Tensor, step: Tensor) -> None:
+        history, pick = picks[episode], picks[episode, step]
+        with torch.no_grad():
+            # The online network chooses the next pick, and the target network values it.
+            following = after(history, step + 1)
+            options = candidates[episode, (step + 1) % steps, :NEXT_CANDIDATES]
+            best = options.gather(1, task.q(online, following, options).argmax(1, keepdim=True))
+            future = task.q(target, following, best)[:, 0] * (step + 1 < steps)
+        value = task.q(online, after(history, step), pick[:, None])[:, 0]
+        networks.descend(optimizer, mse_loss(value, rewards[pick] + settings.discount * future))
+
+    def plan(running: slice, taken: int) -> tuple[Tensor, Tensor]:
+        """Which of these episodes exploit at each step, and the sample of each update meanwhile.
+
+        No draw depends on the network, so all reach the device together, and no step waits for it.
+        """
+        size, exploits, samples = running.stop - running.start, [], []
+        for step in range(steps):
+            exploits.append(rng.random(size) >= settings.exploration)
+            played[running] += 1
+            for _ in range(_due(taken + step * size, size, settings.update_every)):
+                sample = rng.choice(episodes, settings.batch_size, p=played / played.sum())
+                samples.append((sample, rng.integers(played[sample])))
+        return tensor(np.array(exploits, np.int64)), tensor(np.array(samples, np.int64))
+
+    taken = 0
+    for start in range(warm, episodes, settings.parallel):
+        running = slice(start, min(start + settings.parallel, episodes))
+        size = running.stop - start
+        exploits, samples = plan(running, taken)
+        for step in range(steps):
+            with torch.no_grad():
+                options = candidates[running, step]
+                states = after(picks[running], torch.full((size,), step, device=device))
+                greedy = task.q(online, states, options).argmax(1)
+            picks[running, step] = options.gather(1, (greedy * exploits[step])[:, None])[:, 0]
+            updates = _due(taken, size, settings.update_every)
+            for sample in samples[:updates]:
+                update(*sample)
+            if _due(taken, size, settings.target_every):
+                target = {name: values.detach().clone() for name, values in online.items()}
+            taken, samples = taken + size, samples[updates:]
+    return networks.stored(online)
+
+
+def _due(taken: int, more: int, every: int) -> int:
+    """How often something that happens every so many steps falls due in the next ones."""
+    return (taken + more) // every - taken // every
+
+
+WINDOW = 2048
+"""Each pick is among this many cases: those left that looked best in the learned state."""
+
+
+@dataclass(eq=False)
+class Agent(Picker):
+    strategy = "agent"
+
+    settings: Settings
+    encoding: Encoding
+    start: Floats
+    """The learned state: that of all the training cases."""
+    unit: Floats
+    """What each column of a state is divided by."""
+    levels: list[networks.Level]
+    weights: Arrays
+    curve: Floats
+    """From Q to a chance of error, where there is no estimator."""
+
+    @classmethod
+    def train(
+        cls, cases: Cases, judged: Judged, settings: Settings, seed: int, device: str
+    ) -> Self:
+        rng = np.random.default_rng(seed)
+        encoding = Encoding.fit(cases, settings)
+        start = Means(encoding).add(cases, judged.truth).value()
+        unit = np.sqrt((entries(cases, settings, judged.truth) ** 2).mean(axis=0))
+        unit = np.where(unit > 0, unit, 1) * np.sqrt(encoding.group_count)
+        agent = cls(settings, encoding, start, unit, [], {}, np.zeros(2))
+        priors = np.zeros(len(cases))
+        if settings.estimator:
+            inputs = encoding.inputs(cases)
+            agent.levels, priors = networks.fit(inputs, doubt(cases), judged.levels, rng, device)
+        task = agent._task(cases, device, priors=priors, truth=judged.truth)
+        earned = networks.tensor(rewards(cases, judged, settings), device)
+        agent.weights = learn(task, earned, settings, rng, device)
+        if not settings.estimator:
+            agent.curve = fit_curve(agent.scores(cases, device), error_chances(judged))
+        return agent
+
+    def _estimate(self, cases: Cases, device: str) -> Floats:
+        return networks.chances(self.levels, self.encoding.inputs(cases), doubt(cases), device)
+
+    def _task(
+        self, cases: Cases, device: str, priors: Floats | None = None, truth: Floats | None = None
+    ) -> Task:
+        if self.settings.estimator:
+            priors = self._estimate(cases, device) if priors is None else priors
+            # Given the features again, Q would learn by heart what the estimator took care not to.
+            actions = priors[:, None].astype(np.float32)
+        else:
+            priors, actions = np.zeros(len(cases)), self.encoding.inputs(cases)
+        scaled = (entries(cases, self.settings, truth) / self.unit).clip(-CLIP, CLIP)
+        transitions = Transitions(
+            groups=networks.tensor(self.encoding.groups(cases), device),
+            entries=networks.tensor(scaled, device),
+            start=networks.tensor(self.start / self.unit, device),
+            start_count=1.0,
+            moving=networks.tensor(moving(self.encoding), device),
+        )
+        return Task(transitions, networks.tensor(actions, device), networks.tensor(priors, device))
+
+    def scores(self, cases: Cases, device: str) -> Floats:
+        """Q in the learned state."""
+        task = self._task(cases, device)
+        state = task.transitions.start.flatten()[None]
+        every = torch.arange(len(cases), device=device)[None]
+        return networks.floats(task.q(networks.on_device(self.weights, device), state, every)[0])
+
+    def chances(self, cases: Cases, device: str) -> Floats:
+        if self.settings.estimator:
+            return self._estimate(cases, device)
+        return apply_curve(self.curve, self.scores(cases, device))
+
+    def _pick(self, blocks: Iterable[Batch], budget: int, seed: int, device: str) -> Ints:
+        pool = Means(self.encoding)
+
+        def score(cases: Cases) -> Floats:
+            scores = self.scores(cases, device)
+            if self.settings.state == "static":
+                pool.add(cases)
+            return scores
+
+        best = shortlist(blocks, score, budget + WINDOW, seed)
+        if best is None:
+            return np.empty(0, np.int64)
+        rows, cases = best
+        start = self.start if self.settings.learned_start else np.zeros_like(self.start)
+        start = np.where(moving(self.encoding), start, pool.value())
+        task = self._task(cases, device)
+        transitions = replace(
+            task.transitions,
+            start=networks.tensor(start / self.unit, device),
+            start_count=float(self.settings.learned_start),
+        )
+        return rows[self._play(replace(task, transitions=transitions), budget, device)]
+
+    def _play(self, task: Task, budget: int, device: str) -> list[int]:
+        """One greedy episode among cases that are sorted best first."""
+        weights, transitions = networks.on_device(self.weights, device), task.transitions
+        sums = torch.zeros_like(transitions.start)
+        counts = torch.zeros_like(sums[:, :1])
+        places = torch.arange(len(task.actions), device=device)
+        left, picks = places, places[:budget].clone()
+        for turn in range(len(picks)):  # No step reads a value, which would wait for the device.
+            state = transitions.of(sums[None], counts[None])
+            best = task.q(weights, state, left[None, :WINDOW]).argmax(dim=1)
+            pick, left = (
+                left[best],
+                torch.where(places[: len(left) - 1] < best, left[:-1], left[1:]),
+            )
+            sums[transitions.groups[pick]] += transitions.entries[pick]
+            counts[transitions.groups[pick]] += 1
+            picks[turn : turn + 1] = pick
+        return picks.tolist()
+
+    def arrays(self) -> Arrays:
+        arrays = under("encoding", self.encoding.save()) | under("q", self.weights)
+        for index, level in enumerate(self.levels):
+            arrays |= under(f"estimator{index}", level.save())
+        levels = np.array([len(self.levels)], dtype=np.int64)
+        return arrays | {
+            "start": self.start,
+            "unit": self.unit,
+            "curve": self.curve,
+            "levels": levels,
+        }
+
+    @classmethod
+    def restore(cls, arrays: Arrays, settings: Settings) -> Self:
+        encoding = Encoding.load(within("encoding", arrays), settings)
+        start = array(arrays, "start", encoding.group_count, len(moving(encoding)))
+        unit = array(arrays, "unit", start.shape[1])
+        (count,) = array(arrays, "levels", 1, kind="i")
+        if (unit <= 0).any() or count not in ((1, 2) if settings.estimator else (0,)):
+            raise ValueError("The agent does not fit its settings.")
+        levels = [
+            networks.Level.load(within(f"estimator{index}", arrays), encoding.width)
+            for index in range(count)
+        ]
+        shapes = networks.shapes(start.size, 1 if settings.estimator else encoding.width)
+        weights = networks.checked(within("q", arrays), shapes)
+        return cls(settings, encoding, start, unit, levels, weights, array(arrays, "curve", 2))

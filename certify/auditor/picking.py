@@ -1,0 +1,164 @@
+"""Runs a strategy over a pool, and prepares its picks for a person."""
+
+import base64
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from certify.auditor.cases import Keeper
+from certify.auditor.explainers import NO_COLUMNS, Embedding, Grounds, Rule, Seen
+from certify.auditor.learning import strategies
+from certify.auditor.learning.picker import Batch
+from certify.auditor.pool import Pool
+from certify.auditor.saved import picker_of, screen_of
+from certify.bounds.arrays import Ints, Mask
+from certify.dataset.independence import draw_units
+from certify.engine.measuring import Options
+from certify.engine.scoring import Progress
+from certify.errors import InputError
+from certify.formats.audit import SHOWN, Auditor, Pick
+from certify.formats.target_settings import Exhibit
+from certify.notices import Notice
+from certify.tables.base import Rows, in_batches
+from certify.text import quoted
+
+
+def pick(
+    pool: Pool,
+    auditor: Auditor | None,
+    strategy: str,
+    budget: int,
+    device: str,
+    options: Options,
+    warnings: list[Notice],
+    keeper: Keeper,
+) -> Ints:
+    seed, classes = options.seed, auditor.classes if auditor else pool.classes
+    explains = _explains(pool, auditor, strategy)
+    embedding: Embedding
+    if auditor:
+        (picker, embedding), (screen, columns) = picker_of(auditor), screen_of(auditor)
+    else:
+        picker, screen = (
+            strategies.train(name, None, None, seed=seed) for name in (strategy, "least-confidence")
+        )
+        embedding = columns = NO_COLUMNS
+
+    def cases(parts: Iterator[Seen], embedding: Embedding) -> Iterator[Batch]:
+        return ((seen.rows.numbers, pool.cases(seen, embedding, classes)) for seen in parts)
+
+    drawn = draw_units(pool.layout, pool.table, seed)
+    if explains and drawn.sum() > (most := max(pool.lens.most_explained, 2 * budget)):
+        parts = keeper.watch(_seen(pool, drawn, options.progress), drawn)
+        best = screen.pick(cases(parts, columns), most, seed=seed)
+        parts = _seen(pool, np.isin(np.arange(len(drawn)), best), options.progress, explain=True)
+        warnings.append(Notice("pool-shortlisted", rows=most))
+    else:
+        parts = keeper.watch(_seen(pool, drawn, options.progress, explain=explains), drawn)
+    has_features = pool.layout.media or pool.context_columns
+    if strategy == "gradient-length" and has_features and (first := next(parts, None)):
+        embedding, parts = pool.lens.fit(first), chain([first], parts)
+    numbers = picker.pick(cases(parts, embedding), budget, seed=seed, device=device)
+    if pool.unanswered:
+        warnings.append(Notice("unanswered-in-pool", rows=pool.unanswered))
+    return numbers
+
+
+def _explains(pool: Pool, auditor: Auditor | None, strategy: str) -> bool:
+    wanted = auditor.explains if auditor else strategy == "gradient-length"
+    if wanted and pool.layout.media and not pool.lens.can_explain:
+        raise InputError(
+            f"The strategy {strategy} needs heat maps, which this model does not give. Use "
+            "--strategy least-confidence, or train an auditor for it."
+        )
+    return wanted and pool.lens.can_explain
+
+
+def _seen(
+    pool: Pool, chosen: Mask, progress: Progress | None, *, explain: bool = False
+) -> Iterator[Seen]:
+    """Rows that get explained are few, so they are gathered into full batches."""
+    whole = (
+        [pool.table.pick(np.flatnonzero(chosen))]
+        if explain
+        else (rows.where(chosen[rows.numbers]) for rows in pool.table.batches())
+    )
+    for rows in whole:
+        for part in in_batches(rows, pool.layout.batch_rows):
+            seen = pool.look(part)
+            if len(seen.answers):
+                yield pool.lens.explain(seen) if explain else seen
+            if progress:
+                progress(int(part.numbers[-1]) + 1, pool.layout.rows)
+
+
+_REASONS = 5
+
+
+class Described(NamedTuple):
+    picks: list[Pick]
+    seen: Seen
+    """In the order of the picks."""
+    exhibits: dict[int, Exhibit]
+    """The texts that were explained, and whatever the dossier shows."""
+    heat_maps: dict[int, bytes]
+    """An image's reasons, which no cell of the sheet can hold."""
+
+
+def describe(pool: Pool, numbers: Ints, rule: Rule | None, *, show_values: bool) -> Described:
+    """With no `rule`, not even an empty one, the reasons are left out."""
+    if not len(numbers):
+        raise InputError(
+            f"{pool.table.name}: no row with an answer was drawn. The model answers too few of "
+            "them; certify assess lists the others."
+        )
+    rows = pool.table.pick(numbers)
+    picks, seen = explained_picks(pool, rows, rule)
+    order = np.searchsorted(seen.rows.numbers, numbers)
+    explains, is_image = rule is not None and pool.lens.can_explain, pool.layout.target.image
+    on_page = numbers[: SHOWN if show_values else 0]
+    wanted = rows if explains else rows.where(np.isin(rows.numbers, on_page))
+    shown = pool.lens.exhibits(wanted) if len(wanted.numbers) else {}
+    return Described(
+        [picks[at] for at in order],
+        seen.take(order),
+        {row: shown[row] for row in on_page.tolist()} if is_image else shown,
+        {
+            row: base64.b64decode(item.picture)
+            for row, item in shown.items()
+            if explains and item.picture
+        },
+    )
+
+
+def explained_picks(pool: Pool, rows: Rows, rule: Rule | None) -> tuple[list[Pick], Seen]:
+    seen = pool.look(rows)
+    if len(seen.answers) < len(rows.numbers):
+        raise InputError(
+            f"The model {quoted(pool.layout.target.model)} answers a row only some of the "
+            "time. Make it repeatable."
+        )
+    count = len(seen.answers)
+    grounds = Grounds([pd.Series(dtype=float)] * count, np.full(count, np.nan))
+    if rule is not None and pool.lens.can_explain:
+        grounds = pool.lens.grounds(seen, rule)
+    picks = [
+        Pick(
+            row=int(seen.rows.numbers[at]),
+            prediction=pool.answer_text(seen.answers[at]),
+            confidence=seen.outputs[at, int(seen.answers[at])] if pool.has_probabilities else None,
+            reasons=_main_reasons(grounds.weights[at]),
+            breaks_rule=None if np.isnan(grounds.broken[at]) else bool(grounds.broken[at]),
+        )
+        for at in range(count)
+    ]
+    return picks, seen
+
+
+def _main_reasons(weights: "pd.Series[float]") -> list[tuple[str, float]]:
+    shares = weights[weights != 0] / weights.abs().sum()
+    main = shares.iloc[np.argsort(-shares.abs().to_numpy(), kind="stable")[:_REASONS]]
+    return [(str(name), round(float(share), 4)) for name, share in main.items()]

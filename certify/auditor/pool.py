@@ -1,0 +1,190 @@
+"""A target's rows as the auditor sees them, without their labels."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from certify.auditor.explainers import NO_COLUMNS, Embedding, Lens, MediaLens, Seen, TableLens
+from certify.auditor.learning.cases import Cases, MediaEmbedding
+from certify.auditor.learning.tables import TableEmbedding
+from certify.bounds.arrays import Floats, Ints
+from certify.dataset.features import Feature, label_as_input
+from certify.dataset.independence import could_be_id
+from certify.dataset.targets import Located, Opened, open_target
+from certify.errors import InputError, SettingError
+from certify.models.limits import require_none_lost
+from certify.models.loading import LoadedModel
+from certify.models.opening import open_model
+from certify.scores.predictions import Answers
+from certify.tables.base import Rows, Table, in_batches
+from certify.tables.readers import open_table
+from certify.tables.spelling import Matcher
+from certify.text import listed
+
+
+class WithoutLabels(Table):
+    """A table without its labels. A model that insists on the column gets it blank."""
+
+    def __init__(self, table: Table, hidden: str | None, *, blank: bool) -> None:
+        super().__init__(table.name, [name for name in table.columns if blank or name != hidden])
+        self._hidden = hidden
+        self.kind, self.typed, self.reading, self.sha256 = (
+            table.kind,
+            table.typed,
+            table.reading,
+            table.sha256,
+        )
+        self.notes, self.files, self._table = table.notes, table.files, table
+
+    def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
+        shown = [name for name in columns if name != self._hidden]
+        for rows in self._table.batches(
+            shown or [name for name in self.columns if name != self._hidden]
+        ):
+            blank = pa.nulls(len(rows.numbers), pa.string())
+            yield pa.table({name: rows.cells[name] if name in shown else blank for name in columns})
+
+
+def insists_on(label: str | None, loaded: LoadedModel | None) -> bool:
+    """A pipeline that was fitted on a whole table names the label, and then drops it."""
+    if loaded is None or label not in (loaded.model.signature.inputs or ()):
+        return False
+    if label not in loaded.model.signature.ignored:
+        raise label_as_input(label)
+    return True
+
+
+UNTOLD_TASK = (
+    "Without labels it cannot be told whether the recorded outputs are classes or amounts. Add "
+    '"task: classification" or "task: regression" to the target.'
+)
+
+
+class Pool:
+    def __init__(
+        self, located: Located, seed: int, trust_model_code: bool, like: Opened | None = None
+    ) -> None:
+        """`like` is the same target already opened, which saves loading the model again."""
+        target, sources = located.target, dict(located.sources)
+        if like and like.model and like.model_facts:
+            sources["model"] = LoadedModel(like.model, like.model_facts)
+        elif target.model:
+            sources["model"] = open_model(
+                sources["model"], located.target, trust_code=trust_model_code
+            )
+        table = like.table if like else open_table(sources["data"], target.read)
+        table.adopt([target.label] if target.label else [])
+        self.label, self.labelled_table = target.label, table
+        sources["data"] = WithoutLabels(
+            table, target.label, blank=insists_on(target.label, sources.get("model"))
+        )
+        self.opened = open_target(
+            replace(located, target=target.model_copy(update={"label": None}), sources=sources),
+            trust_model_code=trust_model_code,
+        )
+        self.table, self.layout, self.model = (
+            self.opened.table,
+            self.opened.layout,
+            self.opened.model,
+        )
+        if like and like.layout.outcomes.task != self.layout.outcomes.task:
+            raise SettingError(UNTOLD_TASK, "prediction")
+        self.is_regression = self.layout.outcomes.task == "regression"
+        self.has_probabilities = self.layout.has_probabilities
+        self.classes = list(self.layout.outcomes.classes)
+        self.unanswered = 0
+        self.lens: Lens = (MediaLens if self.layout.media else TableLens)(self.opened, seed)
+        marks = target.reasoning.mark_columns if target.reasoning else []
+        self._no_features = {target.label, *target.media_columns, *marks}
+
+    @cached_property
+    def context_columns(self) -> list[str]:
+        target, head = self.layout.target, next(self.table.batches(size=1000)).cells
+        return [
+            name
+            for name, column in self.layout.columns.items()
+            if name not in (target.prediction, target.unit, *self._no_features)
+            and (
+                name in self.layout.needed_columns
+                or not (column.kind == "other" or column.doubt or could_be_id(column, head))
+            )
+        ]
+
+    def also_show(self, embedding: TableEmbedding) -> list[str]:
+        """Add the columns that an auditor learned from. Returns those that this table lacks."""
+        known = [column.name for column in embedding.columns if embedding != NO_COLUMNS]
+        usable = self.layout.columns.keys() - self._no_features
+        present = [name for name in known if name in usable]
+        self.context_columns = list(dict.fromkeys([*self.context_columns, *present]))
+        return [name for name in known if name not in present]
+
+    def look(self, rows: Rows) -> Seen:
+        parts = [
+            Answers(self.layout, self.model, part)
+            for part in in_batches(rows, self.layout.batch_rows)
+        ]
+        decided = np.concatenate([part.predictions for part in parts])
+        outputs = np.concatenate([self._outputs(part) for part in parts])
+        answered = ~np.isnan(decided)
+        self.unanswered += int((~answered).sum())
+        rows = rows.where(answered)
+        columns = [self.layout.columns[name] for name in self.context_columns]
+        context = pd.DataFrame(
+            {c.name: Feature(c, self.table.typed, (), False).values(rows.cells) for c in columns},
+            index=pd.RangeIndex(len(rows.numbers)),
+        )
+        return Seen(rows, context, decided[answered], outputs)
+
+    def _outputs(self, answers: Answers) -> Floats:
+        answered = ~np.isnan(answers.predictions)
+        decided = answers.predictions[answered]
+        if self.is_regression:
+            return decided[:, None]
+        certain = np.eye(max(2, len(self.classes)))[decided.astype(int)]
+        if not self.has_probabilities or not answered.any():
+            return np.asarray(certain)
+        if self.model is None:
+            sure = answers.confidence(answered)[answered, None]
+            return np.asarray(np.where(certain == 1, sure, 1 - sure))
+        with suppress(Exception):  # A model may answer, and still have no probabilities to give.
+            chances = self.model.probabilities(answers.frame[answered])
+            return np.asarray(
+                np.where(np.isfinite(chances).all(axis=1, keepdims=True), chances, certain)
+            )
+        require_none_lost()
+        return np.asarray(certain)
+
+    def cases(self, seen: Seen, embedding: Embedding, classes: Sequence[str]) -> Cases:
+        """`classes` is the order in which the auditor knows the outputs."""
+        outputs, answers = seen.outputs, seen.answers
+        if not self.is_regression:
+            places = self._places(classes)
+            outputs = np.zeros((len(answers), max(2, len(classes))))
+            outputs[:, places], answers = (
+                seen.outputs[:, : len(places)],
+                places[answers.astype(int)].astype(float),
+            )
+        if isinstance(embedding, MediaEmbedding):
+            unexplained = np.full((len(answers), *embedding.centers.shape), np.nan)
+            found = unexplained if seen.embeddings is None else seen.embeddings
+            return embedding.cases(found, outputs, answers, self.is_regression)
+        context = seen.context.reindex(columns=[column.name for column in embedding.columns])
+        attributions = None if seen.attributions is None else seen.attributions.fillna(0)
+        return embedding.cases(context, outputs, answers, attributions, self.is_regression)
+
+    def _places(self, classes: Sequence[str]) -> Ints:
+        found = [Matcher(classes).find(name) for name in self.classes]
+        if unknown := [name for name, at in zip(self.classes, found, strict=True) if at is None]:
+            raise InputError(
+                f"The auditor does not know the answer {listed(unknown)}. Train it on data that "
+                "has it."
+            )
+        return np.array(found, dtype=np.int64)
+
+    def answer_text(self, answer: float) -> str:
+        return f"{answer:.10g}" if self.is_regression else self.classes[int(answer)]

@@ -1,0 +1,320 @@
+"""An audit as sentences, and its dossier. Picked rows are a biased sample, so it gives no rate."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import accumulate, combinations
+from typing import NamedTuple
+
+from certify.bounds.agreement import cohens_kappa
+from certify.dossier import charts, sentences
+from certify.dossier.assessment import assumption_list
+from certify.dossier.charts import Line
+from certify.dossier.html import render
+from certify.dossier.numbers import Figures
+from certify.formats import catalog
+from certify.formats.audit import (
+    ERRORS_AT,
+    SHOWN,
+    Answer,
+    Audit,
+    Auditor,
+    JudgedAudit,
+    Judgement,
+    Progress,
+)
+from certify.formats.disclosure import MIN_CELL
+from certify.formats.report import Finding
+from certify.formats.target_settings import Exhibit
+from certify.text import joined, listed, plural, quoted, shortened
+
+QUESTIONS = {
+    "confused_with": "Which other classes does the model most often mix up with this one?",
+    "why": "Why do you think these mistakes happen? Give examples if you can.",
+    "relies_on": "Which inputs or words does the model lean on most for this answer?",
+    "appropriate": "Are those sound grounds for it, or misleading ones? Say why.",
+}
+"""After the questions that guided the auditors in the SAFAAI study, Appendix E.4."""
+_HEADINGS = {
+    "why": "Why it errs",
+    "relies_on": "It leans on",
+    "appropriate": "Whether that is sound",
+}
+_FEW_ROWS, _MOST_PAIRS, _MOST_ANSWERS = 30, 10, 50
+
+
+class Agreement(NamedTuple):
+    first: str
+    second: str
+    rows: int
+    """Those that both judged."""
+    same: int
+    kappa: float | None
+
+
+def agreements(judged: JudgedAudit) -> Iterator[Agreement]:
+    calls: defaultdict[str, dict[int, str]] = defaultdict(dict)
+    for item in judged.standing:
+        calls[item.reviewer][item.row] = str(item.judgement)
+    for first, second in combinations(calls, 2):
+        if both := [row for row in calls[first] if row in calls[second]]:
+            ones, others = ([calls[name][row] for row in both] for name in (first, second))
+            same = sum(one == other for one, other in zip(ones, others, strict=True))
+            yield Agreement(first, second, len(both), same, cohens_kappa(ones, others))
+
+
+def by_whom(judged: JudgedAudit) -> str:
+    counts = Counter(item.reviewer for item in judged.standing)
+    return joined((f"{name} ({plural(count, 'row')})" for name, count in counts.items()), 50)
+
+
+def who_judged(judged: JudgedAudit) -> list[str]:
+    return [f"The judgements are by {by_whom(judged)}."] if judged.standing else []
+
+
+def agreement_sentences(judged: JudgedAudit) -> list[str]:
+    found = sorted(agreements(judged), key=lambda item: -item.rows)
+    if not found and len({item.reviewer for item in judged.standing}) > 1:
+        return ["No row was judged twice, so it is not known how far the reviewers agree."]
+    return [
+        f"{item.first} and {item.second} agree on {item.same:,} of the {plural(item.rows, 'row')} "
+        "that both judged"
+        + ("" if item.kappa is None else f" (Cohen's kappa {item.kappa:.2f}; 0 is chance, 1 full)")
+        + (", which are too few to say much." if item.rows < _FEW_ROWS else ".")
+        for item in found[:_MOST_PAIRS]
+    ]
+
+
+def answer_parts(answer: Answer) -> list[tuple[str, str]]:
+    parts = [("Mixed up with", listed(answer.confused_with) if answer.confused_with else "")]
+    parts += [(heading, getattr(answer, key)) for key, heading in _HEADINGS.items()]
+    return [(heading, text) for heading, text in parts if text]
+
+
+def answer_sentences(judged: JudgedAudit) -> list[str]:
+    """Short enough for a certificate. The audit's own dossier has them whole."""
+    answers = judged.standing_answers
+    said = [
+        f"{item.reviewer}, on {quoted(item.group)}. "
+        + " ".join(
+            f"{head}: {shortened(text, 400).rstrip('.')}." for head, text in answer_parts(item)
+        )
+        for item in answers[:_MOST_ANSWERS]
+    ]
+    more = len(answers) - len(said)
+    return [*said, f"The attached audit has {more:,} more."] if more else said
+
+
+NO_RATE = "The rows were picked for being likely errors, so this is no error rate."
+_ROWS_WAIT = ("nothing-judged", "judge-more", "sheet-used-up")
+_LIFTED_BY_JUDGING = (
+    "nothing-judged",
+    "judge-more",
+    "too-few-audited",
+    "pass-rests-on-duplicates",
+    "pass-rests-on-training-rows",
+)
+_SHOWN_NOTES = ("audit-set-aside-by-labels", "audit-set-aside-by-rule", "errors-withdrawn")
+
+
+@dataclass(frozen=True)
+class Errors:
+    predictions: set[int]
+    reasoning: set[int]
+    """By a person's word or by the rule."""
+
+    @classmethod
+    def of(cls, judged: JudgedAudit) -> "Errors":
+        by_rule = {pick.row for pick in judged.cases if pick.breaks_rule}
+        return cls(judged.rows_called(ERRORS_AT[1]), judged.rows_called(ERRORS_AT[2]) | by_rule)
+
+    @property
+    def rows(self) -> set[int]:
+        return self.predictions | self.reasoning
+
+
+def _has_been(count: int) -> str:
+    return f"{count:,} {'has' if count == 1 else 'have'} been judged"
+
+
+def how_picked(audit: Audit) -> str:
+    return "with known probabilities" if audit.certifying else f"by the strategy {audit.strategy}"
+
+
+def summary(judged: JudgedAudit, *, signed: bool = False) -> list[str]:
+    """What is `signed` gives no count of errors among fewer than ten rows."""
+    audit, errors, done = judged.audit, Errors.of(judged), len(judged.judged)
+    unsure = len(judged.rows_called(["unsure"]))
+    state = _has_been(done) + (f" ({unsure:,} as unsure)" if unsure else "")
+    if mode := audit.certifying:
+        return [
+            f"To settle {mode.requirement.id}, the audit drew {plural(len(audit.picks), 'row')} "
+            f"with known probabilities, and {state}."
+        ]
+    picked = (
+        f"Of {plural(audit.data.rows, 'row')}, the strategy {audit.strategy} picked "
+        f"{len(audit.picks):,}"
+    )
+    if added := len(judged.cases) - len(audit.picks):
+        picked += f", a review turned to {added:,} more"
+    said = [f"{picked}, and {state}." if done else f"{picked}. None has been judged yet."]
+    fewest = MIN_CELL if signed else 1
+    if done >= fewest:
+        wrong, reasons = (
+            rows & judged.judged for rows in (errors.predictions, errors.rows - errors.predictions)
+        )
+        said.append(
+            f"They show {plural(len(wrong | reasons), 'error')}: "
+            f"{plural(len(wrong), 'wrong prediction')}, and {len(reasons):,} more with wrong "
+            "reasoning."
+        )
+    by_rule = len(errors.rows - judged.judged)
+    if by_rule and len(judged.cases) - done >= fewest:
+        said.append(
+            f"The rule on reasoning finds {plural(by_rule, 'error')} among the picks that nobody "
+            "has judged."
+        )
+    if done or by_rule:
+        said.append(
+            "No bound is put on this, so it is no error rate."
+            if audit.strategy == "random" and not added
+            else NO_RATE
+        )
+    return said
+
+
+def gravest(judged: JudgedAudit) -> dict[int, Judgement]:
+    """One judgement for each row. Where reviewers differ, it is what counts against the model."""
+    order = ["right", "unsure", "wrong reasoning", "wrong prediction", "both"]
+    found = {
+        item.row: item
+        for item in sorted(judged.standing, key=lambda item: order.index(str(item.judgement)))
+    }
+    for row in judged.rows_called(ERRORS_AT[1]) & judged.rows_called(ERRORS_AT[2]):
+        found[row] = found[row].model_copy(update={"judgement": "both"})
+    return found
+
+
+def trial_sentence(auditor: Auditor) -> str:
+    trial, own = auditor.trial, auditor.strategy
+    if trial.why_not or own not in trial.found:
+        return f"It was not compared with the baselines. {trial.why_not or ''}"
+    where = (
+        f"On {plural(trial.held_out, 'held-out row')}, the {own} found "
+        f"{plural(trial.found[own][0], 'error')} in {plural(trial.picks, 'pick')}"
+    )
+    better = [
+        f"{name} ({found})"
+        for name, (found, _) in trial.found.items()
+        if found > trial.found[own][0]
+    ]
+    return (
+        f"{where}, and loses to {joined(better)}."
+        if better
+        else f"{where}, and no other strategy found more."
+    )
+
+
+def figures(judged: JudgedAudit, finding: Finding) -> Figures:
+    mode = judged.audit.certifying
+    assert mode is not None
+    return Figures(finding, mode.requirement, catalog.specs()[finding.spec], mode.confidence)
+
+
+def judging_helps(progress: Progress) -> bool:
+    """Whether more judgements could lift one of the reasons for which it is not settled."""
+    return any(reason.code in _LIFTED_BY_JUDGING for reason in progress.finding.notices.reasons)
+
+
+def obstacles(progress: Progress) -> list[str]:
+    """What stands in the way besides the rows that wait, and why the audit is set aside."""
+    notices = progress.finding.notices
+    notes = [note for note in notices.notes if note.code in _SHOWN_NOTES]
+    return [*notes, *(item for item in notices.reasons if item.code not in _ROWS_WAIT)]
+
+
+def standing_sentences(judged: JudgedAudit, progress: Progress) -> list[str]:
+    finding = progress.finding
+    item = figures(judged, finding)
+    said = [] if finding.estimate is None else [sentences.finding_sentence(item)]
+    return [*said, *obstacles(progress)]
+
+
+def next_rows(judged: JudgedAudit) -> list[int]:
+    """The drawn rows that nobody has judged, and then those that only a label column has."""
+    done, seen = judged.judged, {item.row for item in judged.standing if item.is_by_a_person}
+    rows = [pick.row for pick in judged.audit.picks if pick.row not in seen]
+    return sorted(rows, key=done.__contains__)
+
+
+def ending(judged: JudgedAudit, progress: Progress) -> str | None:
+    """Why to stop judging now, if there is a reason."""
+    verdict, seed = progress.finding.verdict, judged.audit.seed
+    if verdict != "inconclusive":
+        return (
+            f"It is settled: {verdict}. Stop judging, and give this folder to certify assess "
+            f"--attach{f', with --seed {seed}' if seed else ''}, which makes the finding that can "
+            "be signed."
+        )
+    codes = {reason.code for reason in progress.finding.notices.reasons}
+    waiting = set(next_rows(judged)) - (set() if "too-few-audited" in codes else judged.judged)
+    if waiting and judging_helps(progress):
+        return None
+    if progress.finding is not progress.by_judgements:
+        return "It is not settled, and more judgements cannot make it pass. Assess on more rows."
+    if "sheet-used-up" in codes or judging_helps(progress):
+        return (
+            "The sheet is used up, and it is not settled. That would take a new draw with a larger "
+            "--budget, or more rows."
+        )
+    return (
+        "It is not settled, and more judgements would not help. Mend the cause. If that changes "
+        "only the target file, the judgements stay good."
+    )
+
+
+def progress_sentences(judged: JudgedAudit, progress: Progress) -> list[str]:
+    """How a certifying audit stands, and what to do next."""
+    return [
+        *standing_sentences(judged, progress),
+        ending(judged, progress)
+        or (
+            f"It is not settled yet. Go on from row {next_rows(judged)[0]} of the data, and skip "
+            "none: only an unbroken run from the top of the sheet counts."
+        ),
+    ]
+
+
+def render_audit(
+    judged: JudgedAudit,
+    patterns: list[str],
+    progress: Progress | None,
+    values: Mapping[Hashable, Mapping[Hashable, object]],
+    exhibits: Mapping[int, Exhibit],
+) -> bytes:
+    picks, errors = judged.cases, Errors.of(judged)
+    found = [0, *accumulate(int(pick.row in errors.rows) for pick in picks)]
+    return render(
+        "audit.html",
+        audit=judged.audit,
+        summary=progress_sentences(judged, progress) if progress else summary(judged),
+        assumptions=assumption_list(progress.assumptions if progress else ()),
+        item=progress and figures(judged, progress.finding),
+        charts=charts,
+        errors=errors,
+        curve=Line(range(len(found)), found, (0, len(picks)), (0, len(picks))),
+        judgements=gravest(judged),
+        how_picked=how_picked(judged.audit),
+        picks=picks,
+        judged=judged,
+        by_whom=by_whom,
+        agreement_sentences=agreement_sentences,
+        answer_parts=answer_parts,
+        patterns=patterns,
+        trial=judged.audit.auditor and trial_sentence(judged.audit.auditor),
+        values=values,
+        exhibits=exhibits,
+        shown=SHOWN,
+        has_reasons=any(pick.reasons for pick in picks)
+        and (judged.audit.show_values or judged.audit.medium == "table"),
+    )

@@ -1,0 +1,196 @@
+"""Pick the rows of an unlabelled pool that a person should look at."""
+
+import math
+import secrets
+from pathlib import Path
+from typing import Any
+
+from certify.auditor.basis import make_basis
+from certify.auditor.cases import Keeper, stored_cases
+from certify.auditor.draws import draw_turns, require_judgeable, sufficient_rate
+from certify.auditor.learning import strategies
+from certify.auditor.picking import describe, pick
+from certify.auditor.pool import Pool
+from certify.auditor.saved import read_auditor
+from certify.auditor.standing import Guide
+from certify.auditor.store import write_audit
+from certify.dataset.targets import locate
+from certify.engine.measuring import Options
+from certify.errors import InputError
+from certify.files import new_folder, path_from
+from certify.formats.audit import (
+    LEVELS,
+    Audit,
+    Auditor,
+    Certifying,
+    Deciding,
+    Origin,
+    Pick,
+    Progress,
+)
+from certify.formats.base import now
+from certify.formats.catalog import SchemeSource, load_scheme
+from certify.models.devices import choose_device
+from certify.notices import Notice
+from certify.statistics import records as evidence
+from certify.text import listed, quoted
+
+MOST_PICKS = 20_000
+
+
+def _open(
+    target: Path, auditor: Path | None, budget: int, options: Options
+) -> tuple[Pool, Auditor | None, list[Notice]]:
+    if not 1 <= budget <= MOST_PICKS:
+        raise InputError(f"--budget is {budget}, but must be from 1 to {MOST_PICKS:,}.")
+    located = locate(target)
+    with located.document.locating():
+        pool = Pool(located, options.seed, options.trust_model_code)
+    warnings = list(pool.layout.notes)
+    return pool, read_auditor(auditor, pool, warnings) if auditor else None, warnings
+
+
+def _audit(pool: Pool, picks: list[Pick], options: Options, **fields: Any) -> Audit:
+    if pool.layout.media and pool.layout.media.images:
+        pool.layout.media.images.require_unchanged()
+    return Audit(
+        id=f"audit-{secrets.token_hex(4)}",
+        name=pool.layout.target.name,
+        picks=picks,
+        model=pool.opened.model_facts,
+        medium=pool.layout.target.medium,
+        media_columns=pool.layout.target.media_columns,
+        data=pool.opened.data_facts,
+        deciding=Deciding.of(pool.layout.target),
+        task=pool.layout.outcomes.task,
+        classes=pool.classes,
+        picked_at=now(),
+        seed=options.seed,
+        **fields,
+    )
+
+
+def _origin(out: Path, target: Path) -> Origin:
+    return Origin(target=[path_from(out, target), str(target.absolute())])
+
+
+def run_audit(
+    target: Path,
+    out: Path,
+    *,
+    budget: int,
+    auditor: Path | None,
+    strategy: str | None,
+    show_values: bool,
+    options: Options,
+    tolerance: float | None = None,
+) -> Audit:
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise InputError(f"--tolerance is {tolerance:g}, but must be from 0 up.")
+    with new_folder(out) as folder, options.hosting():
+        pool, trained, warnings = _open(target, auditor, budget, options)
+        if tolerance is None and trained:
+            tolerance = trained.tolerance
+        strategy = strategy or (trained.strategy if trained else "least-confidence")
+        if not strategies.needs_training(strategy):
+            trained = None
+        elif trained is None or trained.strategy != strategy:
+            raise InputError(
+                f"The strategy {strategy} must be trained first: certify audit train --strategy "
+                f"{strategy}, then --auditor."
+            )
+        if trained is None and strategy != "random" and not pool.has_probabilities:
+            raise InputError(
+                f"The strategy {strategy} needs the probabilities of classes. Use --auditor, or "
+                "--strategy random."
+            )
+        device = choose_device(options.device) if strategy in ("agent", "network") else "cpu"
+        keeper = Keeper(pool, options.seed)
+        numbers = pick(pool, trained, strategy, budget, device, options, warnings, keeper)
+        described = describe(pool, numbers, {}, show_values=show_values)
+        if len(numbers) < budget:
+            warnings.append(Notice("small-pool", rows=len(numbers)))
+        unlearned: dict[str, object] = {
+            "picker": None,
+            "screen": None,
+            "embedding": {},
+            "media_embedding": None,
+        }
+        audit = _audit(
+            pool,
+            described.picks,
+            options,
+            strategy=strategy,
+            auditor=trained and trained.model_copy(update=unlearned),
+            tolerance=tolerance if pool.is_regression else None,
+            device=device,
+            show_values=show_values,
+            warnings=list(map(str, warnings)),
+        )
+        cases = stored_cases(pool, described.seen, keeper.parts, trained)
+        write_audit(folder, audit, described, cases, _origin(out, target))
+    return audit
+
+
+def start_certifying(
+    target: Path,
+    out: Path,
+    *,
+    scheme: SchemeSource,
+    requirement: str,
+    rate: float,
+    budget: int,
+    auditor: Path | None,
+    show_values: bool,
+    options: Options,
+) -> tuple[Audit, Progress]:
+    """Returns the draw, and how it stands before anyone has judged."""
+    resolved = load_scheme(scheme)
+    fit = {item.id: item for item in resolved.requirements if item.spec in LEVELS and item.limit}
+    if requirement not in fit:
+        choice = f"Use {listed(fit, word='or')}." if fit else "The scheme has none."
+        raise InputError(
+            f"{quoted(requirement)} is no limit on {listed(LEVELS, word='or')}. {choice}"
+        )
+    if not 0.01 <= rate <= 1:
+        raise InputError(f"--rate is {rate:g}, but must be from 0.01 to 1.")
+    with new_folder(out) as folder, options.hosting():
+        pool, trained, warnings = _open(target, auditor, budget, options)
+        if (needed := sufficient_rate(rate, budget, pool)) > rate:
+            warnings.append(Notice("rate-raised", rate=needed))
+            rate = needed
+        mode = Certifying(
+            requirement=fit[requirement],
+            confidence=resolved.confidence,
+            rate=rate,
+            rows=math.ceil(budget / rate),
+        )
+        rule: dict[str, Any] = dict(mode.requirement.parameters)
+        require_judgeable(pool, mode)
+        trained = trained and trained.model_copy(update={"picker": None, "media_embedding": None})
+        turns = draw_turns(pool, mode, trained, options.seed)
+        if pool.unanswered:
+            warnings.append(Notice("unanswered-in-draw", rows=pool.unanswered, turns=len(turns)))
+        wanted = turns["row"].to_numpy()[
+            turns["asked"].to_numpy() & ~evidence.has_status(turns, evidence.FAILED)
+        ]
+        described = describe(
+            pool, wanted, rule if mode.level == 2 else None, show_values=show_values
+        )
+        audit = _audit(
+            pool,
+            described.picks,
+            options,
+            strategy="known probabilities",
+            certifying=mode,
+            auditor=trained,
+            tolerance=rule.get("tolerance"),
+            device="cpu",
+            show_values=show_values,
+            warnings=list(map(str, warnings)),
+        )
+        cases = stored_cases(pool, described.seen, [], None)
+        guide = Guide(turns, make_basis(locate(target), pool, resolved, audit, turns, options))
+        progress = write_audit(folder, audit, described, cases, _origin(out, target), guide)
+    assert progress is not None
+    return audit, progress

@@ -1,0 +1,122 @@
+"""How a certifying audit stands: the finding that `assess --attach` would derive from it now.
+
+It is derived by the same code from the same evidence, with the audit's stored basis in place of the
+model and the data. An assessment draws the rows again, and trusts nothing that is stored here.
+"""
+
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from certify.auditor.certifying import judged_scoring, would_pass, write_turns
+from certify.auditor.draws import with_judgements
+from certify.bounds.arrays import Ints
+from certify.engine.findings import derive_finding, run_notices
+from certify.engine.verdicts import Rows, reach_verdict
+from certify.files import digest_bytes, scratch_folder
+from certify.formats import catalog
+from certify.formats.audit import Basis, JudgedAudit, Progress
+from certify.formats.report import Attachment, Finding, Notices, Setup
+from certify.notices import Notice
+from certify.statistics import Terms
+from certify.statistics.assumptions import Assumed
+from certify.statistics.judged import standing, unsettled
+from certify.statistics.records import FAILED, NO_UNIT, has_status
+
+
+@dataclass(frozen=True)
+class Guide:
+    turns: pa.Table
+    basis: Basis | None
+    """None for a draw that has none stored, and whose target cannot be opened."""
+
+    def progress(self, judged: JudgedAudit) -> Progress:
+        mode, basis = judged.audit.certifying, self.basis
+        assert mode is not None
+        by_rule = {pick.row for pick in judged.audit.picks if pick.breaks_rule and mode.level == 2}
+        wrong = {*by_rule, *(basis.wrong if basis else ())}
+        turns = with_judgements(self._reached(judged), judged, wrong)
+        if basis is None:
+            finding = _unchecked(turns, judged)
+            return Progress(finding, finding, [])
+        setup = _with_audit(basis.setup, judged)
+        finding = by_judgements = _derived(turns, basis, setup)
+        limit = mode.requirement.at_most
+        if basis.by_score and would_pass(turns, mode, setup.scheme.alpha, limit):
+            is_audited = len(judged.judged_by_people) >= setup.scheme.conditions.min_audited
+            finding = basis.by_score.audited if is_audited else basis.by_score.unaudited
+        notices = [*run_notices(setup), *finding.notices.notes]
+        return Progress(
+            finding, by_judgements, Assumed.of(setup.target, setup.scheme).listed(notices)
+        )
+
+    def _reached(self, judged: JudgedAudit) -> pa.Table:
+        """The turns up to one at which the unbroken run ends, even if the copies are left out."""
+        flagged = self.basis.flagged.values() if self.basis else ()
+        passed = [*judged.judged, *chain.from_iterable(flagged)]
+        waits = self.turns["asked"].to_numpy() & ~has_status(self.turns, FAILED)
+        waits &= ~np.isin(self.turns["row"].to_numpy(), passed)
+        return self.turns[: int(waits.argmax()) + 1] if waits.any() else self.turns
+
+
+def with_people(setup: Setup, judged: int) -> Setup:
+    """As if an audit were attached, of which people have judged so many rows."""
+    attached = Attachment(
+        kind="audit",
+        file="attachments/1-audit.json",
+        sha256=digest_bytes(b""),
+        summary=[],
+        warnings=[],
+        judged=judged,
+    )
+    return setup.model_copy(update={"attachments": [attached]})
+
+
+def _with_audit(setup: Setup, judged: JudgedAudit) -> Setup:
+    scoring = {
+        name: item if item.problem else judged_scoring(item, judged)
+        for name, item in setup.scoring.items()
+    }
+    return with_people(setup.model_copy(update={"scoring": scoring}), len(judged.judged_by_people))
+
+
+def _derived(turns: pa.Table, basis: Basis, setup: Setup) -> Finding:
+    """Rows that bear on no figure are left out, so that a large pool does not slow the screen."""
+    (requirement,) = setup.scheme.requirements
+    drawn: Ints = turns["row"].to_numpy()
+    kept = np.union1d(drawn, np.array(basis.flagged.get(NO_UNIT, []), dtype=np.int64))
+    turns = turns.set_column(0, "row", pa.array(np.searchsorted(kept, drawn)))
+    flags = {name: np.isin(kept, rows) for name, rows in basis.flagged.items()}
+    setup = setup.model_copy(update={"data": setup.data.model_copy(update={"rows": len(kept)})})
+    with scratch_folder() as folder:
+        write_turns(turns, len(kept), flags, requirement.id, folder)
+        return derive_finding(folder, Terms(requirement, setup)).without_rows()
+
+
+def _unchecked(turns: pa.Table, judged: JudgedAudit) -> Finding:
+    mode = judged.audit.certifying
+    assert mode is not None
+    requirement, limit = mode.requirement, mode.requirement.at_most
+    so_far = standing(turns, mode.rate, round(1 - mode.confidence, 15), limit)
+    verdict, blocks = reach_verdict(
+        None if so_far.estimate is None else so_far.bounds,
+        requirement.limit,
+        catalog.specs()[requirement.spec],
+        Rows(),
+        [*unsettled(so_far, limit), Notice("audit-target-unchecked")],
+        Assumed({}, frozenset()),
+    )
+    reasons = blocks if verdict == "inconclusive" else []
+    return Finding(
+        requirement=requirement.id,
+        spec=requirement.spec,
+        verdict=verdict,
+        estimate=so_far.estimate,
+        lower=so_far.bounds.lower,
+        upper=so_far.bounds.upper,
+        n=so_far.judgements,
+        reasons=list(map(str, reasons)),
+        notices=Notices(reasons=reasons),
+    )

@@ -1,0 +1,185 @@
+"""An audit's folder: the picks, their values, the sheet, the judgements and the dossier."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from certify.auditor.cases import StoredCases
+from certify.auditor.judgements import write_sheet
+from certify.auditor.learning.patterns import find_patterns
+from certify.auditor.picking import Described
+from certify.auditor.report import Errors, render_audit
+from certify.auditor.standing import Guide
+from certify.errors import InputError
+from certify.files import read_bytes, write_file
+from certify.formats.audit import (
+    ANSWERS,
+    AUDIT,
+    BASIS,
+    CASES,
+    EXHIBITS,
+    HEAT_MAPS,
+    JUDGEMENTS,
+    ORIGIN,
+    SHEET,
+    SHOWN,
+    SURE,
+    Answer,
+    Audit,
+    Basis,
+    Exhibits,
+    JudgedAudit,
+    Judgement,
+    Origin,
+    Progress,
+)
+from certify.formats.disclosure import MIN_CELL
+from certify.formats.documents import Document, Parsed, parse_json
+from certify.formats.runs import DOSSIER
+from certify.formats.target_settings import Exhibit
+from certify.statistics.records import BadEvidence
+
+TURNS = "turns.parquet"
+
+
+def read_audit(folder: Path) -> JudgedAudit:
+    if not (folder / AUDIT).is_file():
+        raise InputError(
+            f"{folder}: this holds no {AUDIT}. Name a folder that certify audit wrote."
+        )
+    return JudgedAudit(
+        audit=Document.from_json(folder / AUDIT).parse(Audit),
+        judgements=parse_lines(folder / JUDGEMENTS, read_bytes(folder / JUDGEMENTS), Judgement),
+        answers=parse_lines(folder / ANSWERS, read_bytes(folder / ANSWERS), Answer),
+    )
+
+
+def parse_lines(path: Path, content: bytes, kind: type[Parsed], before: int = 0) -> list[Parsed]:
+    """`before` counts the file's lines ahead of `content`."""
+    found = []
+    for number, line in enumerate(content.splitlines(), before + 1):
+        try:
+            found.append(Document(f"{path}:{number}", parse_json(line)).parse(kind))
+        except ValueError as error:
+            raise InputError(
+                f"{path}:{number}: this line is damaged. Restore the file from a copy."
+            ) from error
+    return found
+
+
+def append(path: Path, items: Sequence[Judgement | Answer]) -> None:
+    """The earlier lines stay byte for byte, and a kill leaves all of the new ones or none."""
+    earlier = read_bytes(path)
+    lines = b"".join(item.model_dump_json().encode() + b"\n" for item in items)
+    write_file(path, earlier + b"\n" * (earlier[-1:] not in (b"", b"\n")) + lines, replace=True)
+
+
+def write_audit(
+    folder: Path,
+    audit: Audit,
+    described: Described,
+    cases: StoredCases,
+    origin: Origin,
+    guide: Guide | None = None,
+) -> Progress | None:
+    maps = {row: heat_map_name(row) for row in described.heat_maps}
+    cells = pd.concat([cases.identifiers, cases.values], axis=1)[: len(audit.picks)]
+    files = {name: described.heat_maps[row] for row, name in maps.items()} | {
+        SHEET: write_sheet(audit, cells, maps),
+        CASES: cases.to_parquet(),
+        AUDIT: audit.to_json(),
+        ORIGIN: origin.to_json(),
+        JUDGEMENTS: b"",
+        ANSWERS: b"",
+    }
+    if audit.medium != "table":
+        files[EXHIBITS] = Exhibits(rows=described.exhibits).model_dump_json().encode()
+    if guide and guide.basis:
+        pq.write_table(guide.turns, buffer := io.BytesIO(), store_schema=False)
+        files |= {TURNS: buffer.getvalue(), BASIS: guide.basis.to_json()}
+    for name, content in files.items():
+        write_file(folder / name, content)
+    page, progress = render(folder, JudgedAudit(audit=audit, judgements=[]))
+    write_file(folder / DOSSIER, page)
+    return progress
+
+
+def heat_map_name(row: int) -> str:
+    return f"{HEAT_MAPS}/{row}.jpg"
+
+
+@contextmanager
+def _intact(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, KeyError, ValueError, TypeError, pa.ArrowException) as error:
+        raise InputError(f"{path}: this is missing or damaged. Restore it from a copy.") from error
+
+
+def read_cases(folder: Path, rows: Sequence[int] | None = None) -> StoredCases:
+    with _intact(folder / CASES):
+        return StoredCases.read(folder / CASES, rows)
+
+
+def require_cases(folder: Path, judged: JudgedAudit, cases: StoredCases) -> None:
+    picks = [pick.row for pick in judged.audit.picks]
+    with _intact(folder / CASES):
+        if cases.rows[: len(picks)].tolist() != picks or judged.judged - set(cases.rows.tolist()):
+            raise ValueError("these are not the audit's rows")
+
+
+def read_exhibits(folder: Path, audit: Audit) -> dict[int, Exhibit]:
+    if audit.medium == "table":
+        return {}
+    return Document.from_json(folder / EXHIBITS).parse(Exhibits).rows
+
+
+def read_turns(folder: Path) -> pa.Table:
+    with _intact(folder / TURNS):
+        return pq.read_table(folder / TURNS)
+
+
+def read_basis(folder: Path) -> Basis | None:
+    return Document.from_json(folder / BASIS).parse(Basis) if (folder / BASIS).exists() else None
+
+
+def read_guide(folder: Path) -> Guide:
+    return Guide(read_turns(folder), read_basis(folder))
+
+
+def find_target(folder: Path) -> Path | None:
+    """The audit's target, if it is still where it was."""
+    if not (folder / ORIGIN).exists():
+        return None
+    places = [folder / at for at in Document.from_json(folder / ORIGIN).parse(Origin).target]
+    return next((place for place in places if place.is_file()), None)
+
+
+def render(folder: Path, judged: JudgedAudit) -> tuple[bytes, Progress | None]:
+    """The dossier, and how a certifying audit stands."""
+    audit, rows = judged.audit, [pick.row for pick in judged.cases]
+    values = read_cases(folder, rows).values.set_axis(rows)
+    sure = sorted(judged.rows_called(SURE))
+    wrong = Errors.of(judged).rows
+    patterns = find_patterns(values.loc[sure], pd.Index(sure).isin(wrong)) if sure else []
+    words = [str(pattern) for pattern in patterns if pattern.cases >= MIN_CELL]
+    progress = progress_of(folder, read_guide(folder), judged) if audit.certifying else None
+    shown, exhibits = {}, {}
+    if audit.show_values:
+        cells = values[:SHOWN].astype(object)
+        shown = {row: own.dropna().to_dict() for row, own in cells.iterrows()}
+        exhibits = {k: item for k, item in read_exhibits(folder, audit).items() if k in shown}
+    return render_audit(judged, words, progress, shown, exhibits), progress
+
+
+def progress_of(folder: Path, guide: Guide, judged: JudgedAudit) -> Progress:
+    try:
+        with _intact(folder / TURNS):
+            return guide.progress(judged)
+    except BadEvidence as error:
+        raise InputError(f"{folder / TURNS}: this is damaged. Restore it from a copy.") from error

@@ -1,0 +1,211 @@
+"""Train an auditor on the rows that have a label, a verdict by rule, or a person's judgement."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from certify.auditor.explainers import NO_COLUMNS, Seen
+from certify.auditor.learning import strategies
+from certify.auditor.learning.cases import Judged, MediaEmbedding
+from certify.auditor.learning.patterns import find_patterns
+from certify.auditor.learning.settings import PRESETS, Settings
+from certify.auditor.learning.strategies import compare_on_held_out
+from certify.auditor.learning.tables import TableEmbedding
+from certify.auditor.pool import Pool
+from certify.auditor.saved import stored
+from certify.auditor.store import read_audit
+from certify.bounds.arrays import Floats
+from certify.bounds.draws import uniform
+from certify.dataset.independence import draw_units
+from certify.dataset.targets import Opened, locate, open_target
+from certify.engine.measuring import Options
+from certify.errors import InputError
+from certify.files import require_absent, write_file
+from certify.formats.audit import ERRORS_AT, SURE, Auditor, Deciding, JudgedAudit, Trial
+from certify.formats.base import now
+from certify.models.devices import choose_device
+from certify.scores.batch import beyond_tolerance
+from certify.tables.spelling import Matcher
+from certify.text import joined, quoted
+
+MOST_ROWS = 20_000
+
+
+def choose_settings(preset: str, state: str | None, budget: int, explanation: bool) -> Settings:
+    if preset not in PRESETS:
+        raise InputError(
+            f"The preset is {quoted(preset)}, but must be {joined(PRESETS, word='or')}."
+        )
+    changes = {
+        "budget": budget,
+        "explanation": explanation,
+        "state": state or PRESETS[preset].state,
+    }
+    return Settings(**{**vars(PRESETS[preset]), **changes})
+
+
+def train_auditor(
+    target: Path,
+    out: Path,
+    *,
+    strategy: str,
+    settings: Settings,
+    tolerance: float | None,
+    audits: Sequence[Path],
+    options: Options,
+) -> Auditor:
+    require_absent(out)
+    if not strategies.needs_training(strategy):
+        raise InputError(
+            f"The strategy {strategy} needs no training. Give it to certify audit run."
+        )
+    with options.hosting():
+        auditor = _train(target, strategy, settings, tolerance, audits, options)
+    write_file(out, auditor.to_json())
+    return auditor
+
+
+def _train(
+    target: Path,
+    strategy: str,
+    settings: Settings,
+    tolerance: float | None,
+    audits: Sequence[Path],
+    options: Options,
+) -> Auditor:
+    located, seed = locate(target), options.seed
+    with located.document.locating():
+        opened = open_target(located, trust_model_code=options.trust_model_code)
+        pool = Pool(located, seed, options.trust_model_code, like=opened)
+    if pool.is_regression and (
+        located.target.label if tolerance is None else not 0 <= tolerance < np.inf
+    ):
+        raise InputError(
+            "The answers are numbers. Say how far off is wrong with --tolerance, from 0 up."
+        )
+    people = [_judged_here(folder, pool) for folder in audits]
+    lens, is_media = pool.lens, pool.layout.media is not None
+    ruled = lens.ruled_rows()
+    has_rule = bool(ruled.any())
+    on_reasons = (
+        has_rule or not settings.unmasked or any(item.rows_called(ERRORS_AT[2]) for item in people)
+    )
+    # A text's or an image's embeddings come with its explanation, even where the mask is not used.
+    explains = lens.can_explain and (is_media or (settings.explanation and on_reasons))
+    settings = replace(settings, explanation=explains and settings.explanation)
+
+    labels = _labels(opened, pool)
+    known = ~np.isnan(labels) & draw_units(opened.layout, opened.table, seed)
+    by_people = np.isin(np.arange(len(known)), [row for item in people for row in item.judged])
+    worth = 3 * by_people + known + ruled
+    most = min(lens.most_explained if explains or has_rule else MOST_ROWS, int((worth > 0).sum()))
+    lots = uniform(seed, "audit/train", np.arange(len(known)))
+    numbers = np.argsort(-(worth + lots), kind="stable")[:most]
+    if not len(numbers):
+        raise InputError(
+            f"{target}: no row is judged, so there is nothing to learn from. Add label or "
+            "reasoning to the target, or give --judgements."
+        )
+    plain = pool.look(pool.table.pick(numbers))
+    seen = lens.explain(plain) if explains and len(plain.answers) else plain
+    judged = _judged(seen, pool, labels[seen.rows.numbers], tolerance, people, has_rule)
+    if not judged.known.any():
+        raise InputError(
+            f"{target}: no row has both an answer and a sure judgement, so there is nothing to "
+            "learn from."
+        )
+    columns = NO_COLUMNS if is_media and seen.context.empty else TableEmbedding.fit(seen.context)
+    embedding = lens.fit(seen) if explains else columns
+    cases, device = pool.cases(seen, embedding, pool.classes), choose_device(options.device)
+
+    picker = strategies.train(strategy, cases, judged, settings=settings, seed=seed, device=device)
+    screen = strategies.train(
+        "ranker",
+        pool.cases(plain, columns, pool.classes),
+        judged,
+        settings=replace(PRESETS["default"], explanation=False),
+        seed=seed,
+    )
+    trial = compare_on_held_out(cases, judged, settings=settings, seed=seed, device=device)
+    found = {name: (item.errors, item.level2_only) for name, item in trial.found.items()}
+    return Auditor(
+        strategy=strategy,
+        model=pool.opened.model_facts,
+        medium=located.target.medium,
+        layer=located.target.reasoning.layer if located.target.reasoning else None,
+        data=pool.opened.data_facts,
+        task=pool.layout.outcomes.task,
+        classes=pool.classes,
+        tolerance=tolerance if pool.is_regression else None,
+        explains=explains,
+        trained_at=now(),
+        seed=seed,
+        device=device,
+        judged=int(judged.known.sum()),
+        errors=(int(judged.errors.sum()), int(judged.level2_only.sum())),
+        trial=Trial(
+            held_out=trial.held_out, picks=trial.budget, found=found, why_not=trial.why_not
+        ),
+        patterns=list(
+            map(str, find_patterns(seen.context[judged.known], judged.errors[judged.known]))
+        ),
+        embedding=columns.to_json(),
+        media_embedding=embedding.to_json() if isinstance(embedding, MediaEmbedding) else None,
+        picker=stored(picker),
+        screen=stored(screen),
+    )
+
+
+def _judged_here(folder: Path, pool: Pool) -> JudgedAudit:
+    judged, facts = read_audit(folder), pool.opened.model_facts
+    same_model = (judged.audit.model and judged.audit.model.identity) == (facts and facts.identity)
+    same_model &= judged.audit.deciding == Deciding.of(pool.layout.target)
+    if not same_model or judged.audit.data.sha256 != pool.opened.data_facts.sha256:
+        raise InputError(
+            f"{folder}: these judgements are about another model or table than the target's."
+        )
+    return judged
+
+
+def _labels(opened: Opened, pool: Pool) -> Floats:
+    """In the pool's terms. A true class that the model never answers is −1."""
+    label = opened.layout.vocabulary.label
+    if label is None:
+        return np.full(opened.layout.rows, np.nan)
+    labels = label.read_all(opened.table)
+    if pool.is_regression:
+        return labels
+    found = [Matcher(pool.classes).find(name) for name in opened.layout.outcomes.classes]
+    other = 1 if pool.model is None and pool.has_probabilities else -1  # "not favorable"
+    places = np.array([*(other if at is None else at for at in found), np.nan], dtype=float)
+    return np.asarray(places[np.nan_to_num(labels, nan=-1).astype(int)])
+
+
+def _judged(
+    seen: Seen,
+    pool: Pool,
+    labels: Floats,
+    tolerance: float | None,
+    people: Sequence[JudgedAudit],
+    has_rule: bool,
+) -> Judged:
+    """An error by any source is an error."""
+    if pool.is_regression:
+        off = beyond_tolerance(seen.answers, labels, tolerance or 0)
+    else:
+        off = seen.answers != labels
+    levels = {1: np.where(np.isnan(labels), np.nan, off), 2: np.full(len(labels), np.nan)}
+    if has_rule and len(labels):
+        grounds = pool.lens.grounds(seen, {})
+        # Left unknown, exempt rows would look like the worst errors, and fill the picks.
+        levels[2] = np.where(grounds.exempt, 0, grounds.broken)
+    for item in people:
+        sure = np.isin(seen.rows.numbers, list(item.rows_called(SURE)))
+        for level, calls in ERRORS_AT.items():
+            wrong = np.isin(seen.rows.numbers, list(item.rows_called(calls)))
+            levels[level] = np.fmax(levels[level], np.where(sure, wrong, np.nan))
+    return Judged(
+        levels[1], levels[2], labels if pool.is_regression else np.where(labels < 0, np.nan, labels)
+    )

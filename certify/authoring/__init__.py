@@ -1,0 +1,1 @@
+"""Helps a user to start: `init`, `check` and `demo`."""

@@ -1,0 +1,295 @@
+"""Guesses what a table's columns mean and what a model needs, for a person to confirm."""
+
+import ast
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from os.path import isfile
+from pathlib import Path
+from typing import NamedTuple
+
+from certify.errors import InputError, SettingError
+from certify.files import list_files, read_bytes
+from certify.formats.documents import Document
+from certify.formats.target import Target
+from certify.formats.target_settings import Medium
+from certify.models.base import Signature
+from certify.models.loading import NeedsTrust, is_hugging_face
+from certify.models.names import UnnamedClasses
+from certify.models.opening import open_model
+from certify.tables.base import Table
+from certify.tables.columns import Column
+from certify.tables.images import ImageFiles
+from certify.tables.spelling import MARKERS, group_key, natural
+from certify.tables.words import words_of
+
+_LABELS = (
+    "label target y outcome class truth actual true intent default defaulted approved hired "
+    "selected recid churn fraud survived"
+)
+_LIKELY_LABELS = "income credit risk price value bond bail salary"
+_PREDICTIONS = "prediction predicted pred yhat"
+_UNITS = "person customer patient applicant user client subject employee candidate"
+_PROTECTED = (
+    "sex gender race ethnicity ethnic age religion disability disabled nationality citizenship "
+    "marital pregnant pregnancy veteran orientation native foreign caste geschlecht sexe sexo"
+)
+_NOT_OF_PEOPLE = "housing house building account vehicle car loan"
+_GOOD = "approve approved accept accepted hire hired good grant granted pass selected survived"
+_BAD = "default defaulted recid churn fraud denied rejected reoffend risk"
+_FEW = 50
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def _mentions(name: str, words: str) -> bool:
+    return not _words(name).isdisjoint(words.split())
+
+
+def values_of(column: Column) -> list[str]:
+    """Its distinct values in order, or none if it has many."""
+    values = {column.tidy(text) for text in column.counts or ()} - MARKERS
+    return sorted(values, key=natural) if len(values) <= _FEW else []
+
+
+def prediction(columns: Mapping[str, Column]) -> str | None:
+    return next((name for name in columns if _mentions(name, _PREDICTIONS)), None)
+
+
+def label(
+    columns: Mapping[str, Column], inputs: Collection[str], classes: Sequence[str]
+) -> tuple[str, str] | None:
+    """The likeliest column of true outcomes, and why."""
+    taken = {*inputs, prediction(columns), unit(columns)}
+    spare = [name for name in columns if name not in taken]
+    others = [name for name in spare if not _mentions(name, _PROTECTED)]
+    wanted = set(map(group_key, classes))
+    fitting = [
+        name for name in spare if wanted and set(map(group_key, values_of(columns[name]))) == wanted
+    ]
+    for names, reason in (
+        (fitting if len(fitting) == 1 else [], "it holds the model's classes"),
+        (others if inputs and len(others) == 1 else [], "the model does not take it"),
+        ([name for name in others if _mentions(name, _LABELS)], "going by its name"),
+        ([name for name in others if _mentions(name, _LIKELY_LABELS)], "going by its name"),
+        ([name for name in others if len(values_of(columns[name])) == 2], "it has two values"),
+    ):
+        if names:
+            whole = [name for name in names if name.casefold() in _LABELS.split()]
+            return (whole or names)[-1], reason
+    return None
+
+
+def favorable(name: str, values: Sequence[str]) -> str | None:
+    """Only where the words tell. Nothing does for a bare 0 and 1."""
+    good = [value for value in values if value.casefold() in _GOOD.split()]
+    if len(good) == 1:
+        return good[0]
+    if len(values) != 2:
+        return None
+    if _mentions(name, "income salary"):
+        return next((value for value in values if value.startswith(">")), None)
+    no, yes = values
+    if (no.casefold(), yes.casefold()) not in (("0", "1"), ("no", "yes"), ("false", "true")):
+        return None
+    if _mentions(name, "no not non") or _mentions(name, _BAD) == _mentions(name, _GOOD):
+        return None
+    return no if _mentions(name, _BAD) else yes
+
+
+def unit(columns: Mapping[str, Column]) -> str | None:
+    """A column that names people, some of whom may come more than once."""
+    for name, column in columns.items():
+        words, counts = _words(name) - {"id", "no", "number"}, column.counts
+        repeats = counts is None or _FEW < len(counts) < counts.total()
+        if len(words) == 1 and words <= set(_UNITS.split()) and repeats:
+            return name
+    return None
+
+
+def protected(columns: Mapping[str, Column], outcome: str | None) -> list[object]:
+    """Entries for the target's `protected`."""
+    names = [
+        name
+        for name in columns
+        if name != outcome and _mentions(name, _PROTECTED) and not _mentions(name, _NOT_OF_PEOPLE)
+    ]
+    families = _one_hot({name: columns[name] for name in names})
+    entries: list[object] = [{"name": name, "one_hot": parts} for name, parts in families.items()]
+    for name in names:
+        column = columns[name]
+        if any(name in parts for parts in families.values()):
+            continue
+        if _mentions(name, "age") and column.kind == "number" and column.low < 40 <= column.high:
+            entries.append({"column": name, "cuts": [40]})
+        elif len(values_of(column)) > 1:
+            entries.append(name)
+    return entries
+
+
+def _one_hot(columns: Mapping[str, Column]) -> dict[str, list[str]]:
+    families: dict[str, list[str]] = {}
+    for name, column in columns.items():
+        if {value.casefold() for value in values_of(column)} in ({"0", "1"}, {"false", "true"}):
+            families.setdefault(re.split(r"[_=:]", name)[0], []).append(name)
+    return {name: parts for name, parts in families.items() if len(parts) > 1}
+
+
+_SAMPLED = 200
+_FEWEST_WORDS = 4
+_SUFFIXES = (".png", ".jpg", ".jpeg")
+
+Samples = Mapping[str, Sequence[str]]
+
+
+class MediaGuess(NamedTuple):
+    medium: Medium
+    inputs: list[str]
+    """Empty if the model is known to read this medium, but no column looks like it."""
+    marks: list[str]
+    first_file: str = ""
+
+
+def guess_media(
+    table: Table, columns: Mapping[str, Column], known: Medium | None
+) -> MediaGuess | None:
+    """`known` is what the model's own files say that it reads."""
+    cells = next(table.batches(size=_SAMPLED)).cells
+    samples = {
+        name: [text or "" for text in ImageFiles.names(column, cells)]
+        for name, column in columns.items()
+        if column.kind == "text"
+    }
+    for guess in (_images(samples), _texts(samples)):
+        if guess.medium == known or (guess.inputs and not known):
+            return guess
+    return None
+
+
+def _images(samples: Samples) -> MediaGuess:
+    files = [
+        name
+        for name, cells in samples.items()
+        if any(cells) and all(cell.lower().endswith(_SUFFIXES) for cell in cells if cell)
+    ]
+    masks = [name for name in files if "mask" in name.lower()]
+    inputs = [name for name in files if name not in masks][:1]
+    return MediaGuess("image", inputs, masks[:1], samples[inputs[0]][0] if inputs else "")
+
+
+def _texts(samples: Samples) -> MediaGuess:
+    prose = [
+        name
+        for name, cells in samples.items()
+        if len(words_of(cells)) >= _FEWEST_WORDS * len(cells) and 2 * len(set(cells)) > len(cells)
+    ]
+    marked = {
+        name: [other for other in samples if _highlights(samples[other], samples[name])]
+        for name in prose
+    }
+    copies = {other for others in marked.values() for other in others}
+    inputs = [name for name in prose if name not in copies][:2]
+    marks = [marked[name][0] for name in inputs if marked[name]]
+    return MediaGuess("text", inputs, marks if len(marks) == len(inputs) else [])
+
+
+def _highlights(marked: Sequence[str], plain: Sequence[str]) -> bool:
+    """Whether most of the cells with asterisks are the plain ones apart from those."""
+    same = [
+        own.replace("*", "").split() == other.split()
+        for own, other in zip(marked, plain, strict=True)
+        if "*" in own
+    ]
+    return 2 * sum(same) > len(same)
+
+
+def folder_of(file: str, beside: Path) -> Path | None:
+    """The data's folder if the file is there, or else the one inside it that has the file."""
+    folders = [beside, *sorted(beside.glob("*/"))]
+    return next((folder for folder in folders if isfile(folder / file)), None)  # noqa: PTH113
+
+
+_USUAL_NAMES = ("predict", "score", "predict_proba")
+
+
+class Preview(NamedTuple):
+    signature: Signature | None = None
+    unnamed_classes: int = 0
+    """How many classes the target has to name."""
+    asks_about_zeros: bool = False
+    functions: tuple[str, ...] = ()
+    """For code, the functions that it defines, the likeliest first."""
+    remark: str = ""
+    """Why the model could not be looked at."""
+    medium: Medium | None = None
+    """What it reads, if its files say so."""
+    is_torch: bool = False
+    """Whether it seems to be a torch module, which neither names nor prepares anything itself."""
+
+
+def preview(model: Path) -> Preview:
+    """Loads it with stand-ins for whichever settings it cannot do without."""
+    if model.is_dir() and is_hugging_face(list_files(model)) and (known := _from_config(model)):
+        return known
+    target, found = Target(name="model", data="data", model=model.name), Preview()
+    while True:
+        try:
+            signature = open_model(model, target, trust_code=False).model.signature
+            return found._replace(signature=signature)
+        except UnnamedClasses as error:
+            target = target.model_copy(update={"classes": list(map(str, range(error.count)))})
+            found = found._replace(unnamed_classes=error.count)
+        except InputError as error:
+            if "zero_is_missing" in str(error) and not found.asks_about_zeros:
+                target = target.model_copy(update={"zero_is_missing": False})
+                found = found._replace(asks_about_zeros=True)
+                continue
+            functions = _functions(model)
+            if functions or isinstance(error, NeedsTrust):
+                remark = (
+                    "The model can run code, so it was not opened. It needs --trust-model-code."
+                )
+                return Preview(
+                    functions=functions, remark=remark, is_torch="torch file" in str(error)
+                )
+            if isinstance(error, SettingError) or "pip install" in str(error):
+                return found._replace(remark=str(error))
+            raise
+
+
+def _from_config(folder: Path) -> Preview | None:
+    """A Hugging Face classifier says enough in its settings, so its weights need no loading."""
+    config = Document.from_json(folder / "config.json").data
+    if not isinstance(config, dict):
+        return None
+    kinds: dict[str, Medium] = {"ForSequenceClass": "text", "ForImageClass": "image"}
+    medium = next((kinds[kind] for kind in kinds if kind in str(config.get("architectures"))), None)
+    if medium is None:
+        return None
+    labels = config.get("id2label")
+    names = list(map(str, labels.values())) if isinstance(labels, dict) else ["LABEL_0", "LABEL_1"]
+    if len(names) == 1 or config.get("problem_type") == "regression":
+        return Preview(Signature("regression"), medium=medium)
+    unnamed = all(re.fullmatch(r"LABEL_\d+", name) for name in names)
+    return Preview(Signature("classification", names), len(names) * unnamed, medium=medium)
+
+
+def _functions(model: Path) -> tuple[str, ...]:
+    if model.is_dir():
+        files = (name for name in list_files(model) if name.endswith(".py"))
+        modules = {f"{name[:-3].replace('/', '.')}:": model / name for name in files}
+    else:
+        modules = {"": model} if model.suffix == ".py" else {}
+    found = [(prefix, name) for prefix, path in modules.items() for name in _defined(path)]
+    found.sort(key=lambda item: (*_USUAL_NAMES, item[1]).index(item[1]))
+    return tuple(prefix.replace(".__init__:", ":") + name for prefix, name in found)
+
+
+def _defined(path: Path) -> list[str]:
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        nodes = ast.parse(read_bytes(path)).body
+        names = [node.name for node in nodes if isinstance(node, ast.FunctionDef)]
+        return [name for name in names if not name.startswith("_")]
+    return []

@@ -1,0 +1,1 @@
+"""Confidence bounds and sequential tests: arrays in, numbers out."""

@@ -1,0 +1,157 @@
+"""An error rate from few labels, with bounds that hold whenever the judging stops.
+
+The pool is gone through once, in random order. Each row has a risk, fixed before its turn, and is
+sent to a person with a known probability. Its risk, corrected by the judgement over that
+probability, has the population's error rate as its mean however poor the risks are. The bounds
+come from betting on those terms (Waudby-Smith and Ramdas, arXiv 2010.09686).
+
+A bet must not depend on its own row, not even on the row's risk: it would then weigh some kinds
+of row more than others. So the bets come from the lowest probability that any row could get.
+"""
+
+import numpy as np
+from scipy.optimize import brentq
+
+from certify.bounds.arrays import Floats, Mask
+from certify.bounds.share import Bounds
+
+# Stored audits are derived again with these, so they must never change.
+_EVEN_SHARE = 0.3
+_LEAST_DOUBT = 0.1
+"""That of a risk of 1%. It lifts the lowest probability, which allows larger bets."""
+_MOST_DOUBT = 0.5
+_STAKES = 0.9 / 2.0 ** np.arange(6)
+_NEARLY_ONE = 1 - 1e-12
+_PRECISION = 1e-9
+
+
+def lowest_probability(rate: float) -> float:
+    """No row is asked about with less than this, whatever its risk."""
+    if not 0 < rate <= 1:
+        raise ValueError(f"the rate is {rate}, but must be above 0 and at most 1")
+    return rate * (_EVEN_SHARE + (1 - _EVEN_SHARE) * _LEAST_DOUBT / _MOST_DOUBT)
+
+
+def inclusion_probabilities(risks: Floats, rate: float) -> Floats:
+    """About `rate` of the rows are asked about, and most often those whose outcome is in doubt."""
+    floor = lowest_probability(rate)
+    _require_within("risk", risks, 0)
+    doubt = np.maximum(np.sqrt(risks * (1 - risks)), _LEAST_DOUBT)
+    weights = doubt / doubt.mean() if len(doubt) else doubt
+    return np.asarray(np.clip(rate * (_EVEN_SHARE + (1 - _EVEN_SHARE) * weights), floor, 1))
+
+
+class FewLabels:
+    """What the judgements so far show. The arrays are in the random order.
+
+    `errors` is 0 or 1 where a row was asked about and judged, NaN where it waits, and is not read
+    elsewhere. `floor` is the lowest probability that a row could have got, fixed before the pool
+    was seen: `lowest_probability(rate)`, or 1 if every row is judged. `shifts` is added to the
+    rows' terms, for a row that may count for more than itself.
+    """
+
+    def __init__(
+        self,
+        risks: Floats,
+        probabilities: Floats,
+        asked: Mask,
+        errors: Floats,
+        *,
+        floor: float,
+        shifts: Floats | float = 0.0,
+    ) -> None:
+        if not 0 < floor <= 1:
+            raise ValueError(f"the floor is {floor}, but must be above 0 and at most 1")
+        if (
+            np.ndim(risks) != 1
+            or len(set(map(np.shape, (risks, probabilities, asked, errors)))) > 1
+        ):
+            raise ValueError("the four arrays must each have one entry for each row")
+        if asked.dtype != bool:
+            raise ValueError("asked must be true or false for each row")
+        _require_within("risk", risks, 0)
+        _require_within("probability", probabilities, floor)
+        if (~asked & (probabilities == 1)).any():
+            raise ValueError("a row with a probability of 1 must be asked about")
+        waiting = asked & np.isnan(errors)
+        if not np.isin(errors[asked & ~waiting], (0, 1)).all():
+            raise ValueError("a judgement must be 0 or 1, or NaN while there is none")
+
+        self.rows = int(waiting.argmax()) if waiting.any() else len(asked)
+        """The rows before the first one that waits for its judgement. No others count."""
+        self._asked = asked[: self.rows]
+        self.labels = int(self._asked.sum())
+        corrections = np.where(asked, (errors - risks) / probabilities, 0)
+        self._terms = (risks + corrections + shifts)[: self.rows]
+        self._highest = 1 / floor
+        if (np.abs(self._terms - 0.5) > self._highest - 0.5 + _PRECISION).any():
+            raise ValueError("a shifted term lies beyond what the bets allow for")
+
+    @property
+    def estimate(self) -> float | None:
+        return float(np.clip(self._terms.mean(), 0, 1)) if self.labels else None
+
+    def bounds(self, alpha: float, limit: float | None = None) -> Bounds:
+        """Each one-sided, and the tightest reached at any row.
+
+        With `limit`, rounding never puts a bound on the other side of it than the test does.
+        """
+        upper = self._upper(self._terms, alpha)
+        lower = 1 - self._upper(1 - self._terms, alpha)
+        if limit is not None:
+            passed, failed = self.proofs(limit, alpha)
+            above = float(np.nextafter(limit, 1))
+            upper = min(upper, limit) if passed else max(upper, above)
+            lower = max(lower, above) if failed else min(lower, limit)
+        return Bounds(lower, upper)
+
+    def proofs(self, limit: float, alpha: float) -> tuple[int | None, int | None]:
+        """After how many rows "above the limit" was rejected, and "at most the limit"."""
+        if not 0 <= limit <= 1:
+            raise ValueError(f"the limit is {limit}, but must be from 0 to 1")
+        if not self.rows:
+            return None, None
+        if limit == 1:
+            return 1, None
+        proofs = [
+            self._log_capital(terms, rate) >= _goal(alpha)
+            for terms, rate in ((self._terms, limit), (1 - self._terms, 1 - limit))
+        ]
+        passed, failed = (int(proof.argmax()) + 1 if proof.any() else None for proof in proofs)
+        return passed, failed
+
+    def _upper(self, terms: Floats, alpha: float) -> float:
+        """The capital rises with the rate that is bet against, so one root parts the rejected."""
+        goal = _goal(alpha)
+
+        def surplus(rate: float) -> float:
+            # The scale is squeezed because the capital spans thousands of orders of magnitude.
+            return float(np.arcsinh(self._log_capital(terms, rate).max(initial=0) - goal))
+
+        if surplus(1) < 0:
+            return 1.0
+        if surplus(0) >= 0:
+            return 0.0
+        return min(1.0, float(brentq(surplus, 0, 1, xtol=_PRECISION)) + 2 * _PRECISION)
+
+    def _log_capital(self, terms: Floats, rate: float) -> Floats:
+        """After each row, what an equal mixture of bets on a mean under `rate` has made of 1."""
+        rate = min(rate, _NEARLY_ONE)
+        logs = np.outer(_STAKES, (rate - terms) / (self._highest - rate))
+        np.cumsum(np.log1p(logs, out=logs), axis=1, out=logs)
+        best = logs.max(axis=0)
+        logs -= best
+        np.exp(np.maximum(logs, -100, out=logs), out=logs)
+        return np.asarray(best + np.log(logs.mean(axis=0)))
+
+
+def _goal(alpha: float) -> float:
+    if not 0 < alpha < 1:
+        raise ValueError(f"alpha is {alpha}, but must be between 0 and 1")
+    return float(-np.log(alpha))
+
+
+def _require_within(name: str, values: Floats, least: float) -> None:
+    if (outside := ~((values >= least) & (values <= 1))).any():
+        at = outside.argmax()
+        raise ValueError(f"the {name} at {at} is {values[at]}, but must be from {least:g} to 1")

@@ -1,0 +1,167 @@
+"""Bounds on the ratio and the gap between groups' rates (Fay, Proschan and Brittain, 2015).
+
+Each rate has a low and a high confidence distribution, whose quantiles are its Clopper-Pearson
+bounds. With A the low one of a group and B the high one of another, the α quantile of A/B bounds
+the ratio of their rates from below, and that of A − B their difference. Upper bounds are the same
+thing with the groups swapped.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import brentq
+from scipy.special import betainc, betainccinv, betaincinv, ndtr
+
+from certify.bounds.arrays import Floats
+from certify.bounds.share import Bounds, Count
+
+Contrast = Literal["ratio", "gap"]
+
+# The quadrature runs over normal scores, which puts nodes far out in both tails.
+_SCORES = np.linspace(0.0, 8.0, 161)
+_TAILS = ndtr(-_SCORES)
+_WEIGHTS = np.exp(-0.5 * np.concatenate([_SCORES[:0:-1], _SCORES]) ** 2)
+_WEIGHTS /= _WEIGHTS.sum()
+
+
+@dataclass(frozen=True)
+class _Beta:
+    """Beta(a, b), which is the point 0 if a is 0 and the point 1 if b is 0."""
+
+    a: int
+    b: int
+
+    @property
+    def is_point(self) -> bool:
+        return self.a == 0 or self.b == 0
+
+    @property
+    def mean(self) -> float:
+        return self.a / (self.a + self.b)
+
+    @property
+    def spread(self) -> float:
+        return float(np.sqrt(self.mean * (1 - self.mean) / (self.a + self.b + 1)))
+
+    def quantile(self, level: float) -> float:
+        return self.mean if self.is_point else float(betaincinv(self.a, self.b, level))
+
+    def below(self, values: ArrayLike) -> Floats:
+        return np.asarray(betainc(self.a, self.b, np.clip(values, 0, 1)))
+
+    def above(self, values: ArrayLike) -> Floats:
+        return np.asarray(betainc(self.b, self.a, 1 - np.clip(values, 0, 1)))
+
+    @cached_property
+    def nodes(self) -> Floats:
+        left = betaincinv(self.a, self.b, _TAILS[:0:-1])
+        return np.concatenate([left, betainccinv(self.a, self.b, _TAILS)])
+
+
+def _low(count: Count) -> _Beta:
+    events, rows = count.least
+    return _Beta(events, rows - events + 1)
+
+
+def _high(count: Count) -> _Beta:
+    events, rows = count.most
+    return _Beta(events + 1, rows - events)
+
+
+def _combine(contrast: Contrast, a: float, b: float) -> float:
+    return a / b if contrast == "ratio" else a - b
+
+
+def _chance_below(contrast: Contrast, low: _Beta, high: _Beta, value: float) -> float:
+    """P(A/B ≤ value) or P(A − B ≤ value).
+
+    The integral runs over the narrower variable, so that the other's CDF is smooth on the nodes.
+    """
+    scale, shift = (value, 0.0) if contrast == "ratio" else (1.0, value)
+    if scale <= 0:
+        return 0.0
+    if scale * high.spread <= low.spread:
+        return float(_WEIGHTS @ low.below(scale * high.nodes + shift))
+    return float(_WEIGHTS @ high.above((low.nodes - shift) / scale))
+
+
+def _corner(contrast: Contrast, low: _Beta, high: _Beta, level: float) -> float:
+    """Both variables at their `level` tails. α/2 gives a floor to the α quantile, √α a ceiling."""
+    return _combine(contrast, low.quantile(level), high.quantile(1 - level))
+
+
+def _quantile(contrast: Contrast, low: _Beta, high: _Beta, alpha: float) -> float:
+    if low.is_point or high.is_point:
+        return _corner(contrast, low, high, alpha)
+    return float(
+        brentq(
+            lambda value: _chance_below(contrast, low, high, value) - alpha,
+            _corner(contrast, low, high, alpha / 4),
+            _corner(contrast, low, high, 0.5),
+            xtol=1e-14,
+            rtol=1e-10,
+        )
+    )
+
+
+def _contenders(variables: list[_Beta], sign: int) -> list[int]:
+    """The groups that can be in the extreme pair: the smallest (`sign` 1) or the largest (−1).
+
+    A Beta with no more a and no less b is smaller. A group that two others beat in this way is
+    never needed, since one of them is free to take its place in any pair.
+    """
+    a = sign * np.array([variable.a for variable in variables])
+    b = sign * np.array([variable.b for variable in variables])
+    kept: list[int] = []
+    for index in np.lexsort((-b, a)):
+        if np.count_nonzero(b[kept] >= b[index]) < 2:
+            kept.append(int(index))
+    return kept
+
+
+def _extreme(contrast: Contrast, counts: Sequence[Count], alpha: float, sign: int) -> float:
+    """The smallest (`sign` 1) or largest (−1) lower bound over all ordered pairs of groups."""
+    lows, highs = [_low(count) for count in counts], [_high(count) for count in counts]
+    level = alpha / 2 if sign == 1 else alpha**0.5
+    firsts = {i: lows[i].quantile(level) for i in _contenders(lows, sign)}
+    seconds = {j: highs[j].quantile(1 - level) for j in _contenders(highs, -sign)}
+    pairs = sorted(
+        (sign * _combine(contrast, a, b), i, j)
+        for i, a in firsts.items()
+        for j, b in seconds.items()
+        if i != j
+    )
+    best = np.inf
+    for reach, i, j in pairs:
+        if reach >= best:
+            break
+        low, high = lows[i], highs[j]
+        can_probe = np.isfinite(best) and not low.is_point and not high.is_point
+        if can_probe and sign * (_chance_below(contrast, low, high, sign * best) - alpha) <= 0:
+            continue
+        best = min(best, sign * _quantile(contrast, low, high, alpha))
+    return float(sign * best)
+
+
+def ratio_bounds(counts: Sequence[Count], alpha: float) -> Bounds:
+    """Bounds on the lowest rate over the highest, among two or more groups.
+
+    The lower bound grants a pass, and needs every pair to agree. The upper one declares a failure
+    on the word of any one pair, so the ordered pairs share α.
+    """
+    pairs = len(counts) * (len(counts) - 1)
+    lower = _extreme("ratio", counts, alpha, 1)
+    widest = _extreme("ratio", counts, alpha / pairs, -1)
+    return Bounds(min(lower, 1.0), 1 / max(widest, 1.0))
+
+
+def gap_bounds(counts: Sequence[Count], alpha: float) -> Bounds:
+    """Bounds on the highest rate minus the lowest. Here the upper bound grants a pass."""
+    pairs = len(counts) * (len(counts) - 1)
+    lower = _extreme("gap", counts, alpha / pairs, -1)
+    upper = -_extreme("gap", counts, alpha, 1)
+    return Bounds(max(0.0, lower), min(max(0.0, upper), 1.0))

@@ -1,0 +1,117 @@
+"""Bounds on a share (Clopper and Pearson, 1934), on the lowest of several, and on a weighted sum.
+
+The upper bound is the 1 − α quantile of Σ wᵢBᵢ, with Bᵢ ~ Beta(xᵢ + 1, nᵢ − xᵢ), or 1 where
+xᵢ = nᵢ. It can only rise when a row is put in doubt, and a part without rows counts in full.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
+from scipy.special import betainc, betainccinv, betaincinv
+from scipy.stats import hypergeom
+
+
+class Count(NamedTuple):
+    """`events` among `n` rows, beside rows in doubt.
+
+    Every bound takes the rows in doubt in the way that makes it widest.
+    """
+
+    events: int
+    n: int
+    unknown: int = 0
+    """Further rows that could have gone either way."""
+    stray_events: int = 0
+    """Further events that may or may not belong here, such as those of an unknown group."""
+    stray_misses: int = 0
+    """Likewise for rows that are no events."""
+    displaced: int = 0
+    """Further rows that could go either way, and could each stand in place of one of the `n`."""
+
+    @property
+    def total(self) -> int:
+        return self.n + self.unknown
+
+    @property
+    def rate(self) -> float | None:
+        return self.events / self.n if self.n else None
+
+    @property
+    def least(self) -> tuple[int, int]:
+        """The events and the rows, where the rows in doubt make the rate lowest."""
+        events = max(0, self.events - self.displaced)
+        misses = self.n - self.events + self.unknown + self.stray_misses + self.displaced
+        return events, events + misses
+
+    @property
+    def most(self) -> tuple[int, int]:
+        """The same where they make it highest."""
+        misses, rows = self.complement().least
+        return rows - misses, rows
+
+    def complement(self) -> "Count":
+        return self._replace(
+            events=self.n - self.events,
+            stray_events=self.stray_misses,
+            stray_misses=self.stray_events,
+        )
+
+
+class Bounds(NamedTuple):
+    """Two one-sided bounds. Together they are not an interval at the same confidence."""
+
+    lower: float
+    upper: float
+
+
+def share_bounds(count: Count, alpha: float) -> Bounds:
+    (few, among), (many, total) = count.least, count.most
+    lower = betaincinv(few, among - few + 1, alpha) if few else 0.0
+    upper = betainccinv(many + 1, total - many, alpha) if many < total else 1.0
+    return Bounds(float(lower), float(upper))
+
+
+def lowest_share_bounds(counts: Sequence[Count], alpha: float) -> Bounds:
+    """A pass needs every part to pass, so only the bound that declares a failure shares α."""
+    return Bounds(
+        min(share_bounds(count, alpha).lower for count in counts),
+        min(share_bounds(count, alpha / len(counts)).upper for count in counts),
+    )
+
+
+_STEPS = 2**16
+
+
+def weighted_bounds(counts: Sequence[Count], weights: Sequence[float], alpha: float) -> Bounds:
+    """Bound the whole's share. What the weights leave of 1 could go either way."""
+    rest = max(0.0, 1 - sum(weights))
+    misses = _upper([count.complement() for count in counts], weights, alpha) + rest
+    return Bounds(max(0.0, 1 - misses), min(1.0, _upper(counts, weights, alpha) + rest))
+
+
+def _upper(counts: Sequence[Count], weights: Sequence[float], alpha: float) -> float:
+    """Each term is rounded up on a grid, so the quantile is never too low."""
+    certain, total = 0.0, np.ones(1)
+    for count, weight in zip(counts, weights, strict=True):
+        events, rows = count.most
+        if events == rows or not weight:
+            certain += weight
+            continue
+        shares = (np.arange(np.ceil(weight * _STEPS) + 1) / (weight * _STEPS)).clip(max=1)
+        term = np.diff(betainc(events + 1, rows - events, shares), prepend=0)
+        size = len(total) + len(term) - 1
+        padded = next_fast_len(size, real=True)
+        total = irfft(rfft(total, padded) * rfft(term, padded), padded)[:size]
+    return certain + int(np.count_nonzero(np.cumsum(total) < 1 - alpha)) / _STEPS
+
+
+def fewest_caught(rows: int, checked: int, confidence: float) -> int:
+    """The fewest bad rows of which a sample without replacement holds one, with this confidence."""
+
+    def is_caught(bad: int) -> bool:
+        return bool(hypergeom.pmf(0, rows, bad, checked) <= 1 - confidence)
+
+    return bisect_left(range(rows + 1), True, key=is_caught)

@@ -1,0 +1,216 @@
+"""An issuer's public directory: static pages that any web host can serve, from any folder."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import core_schema
+
+from certify.certifier import wording
+from certify.dossier import scope, sentences
+from certify.dossier.finding import basis_aside
+from certify.dossier.html import render
+from certify.errors import InvalidCertificate
+from certify.files import digest_bytes, shipped
+from certify.formats.assumptions import MEANINGS
+from certify.formats.base import Text, day_of
+from certify.formats.bundle import Bundle
+from certify.formats.certificate import AnyClaim, Statement, StatementV1, page_of
+from certify.formats.registry import Change, StatusList, StatusStatement, Trust
+from certify.formats.schemas import Standard, schema_of
+from certify.signing import keys, rules
+from certify.signing.envelope import unseal
+from certify.signing.keys import Anchor
+
+_NOT_BLANK = Text.__metadata__[-1].func  # type: ignore[attr-defined]
+
+
+class _Complete(Standard):
+    """It also gives empty defaults, which a scheme's digest leaves out, and marks `Text`."""
+
+    def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
+        factory: Any = schema.get("default_factory")
+        return factory() if factory else super().get_default_value(schema)
+
+    def function_after_schema(
+        self, schema: core_schema.AfterValidatorFunctionSchema
+    ) -> JsonSchemaValue:
+        text = {"pattern": r"[^\s\x1c-\x1f\x85]"}
+        is_text = schema["function"]["function"] is _NOT_BLANK
+        return {**super().function_after_schema(schema), **(text if is_text else {})}
+
+
+def _bare(node: Any) -> Any:
+    """Without the prose. A field that is called `title` holds a schema, and stays."""
+    if isinstance(node, list):
+        return [_bare(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: _bare(value)
+        for key, value in node.items()
+        if not (key in ("title", "description") and isinstance(value, str))
+    }
+
+
+def browser_schemas() -> dict[str, Any]:
+    models: dict[str, type[BaseModel]] = {
+        "bundle": Bundle,
+        "statement": Statement,
+        "statement-1": StatementV1,
+        "status": StatusStatement,
+        "trust": Trust,
+    }
+    return {name: _bare(schema_of(model, _Complete)) for name, model in models.items()}
+
+
+STATES = {
+    "in-force": "In force",
+    "suspended": "Suspended",
+    "withdrawn": "Withdrawn",
+    "superseded": "Superseded",
+    "expired": "Expired",
+    "early": "Not yet valid",
+    "unconfirmed": "Not confirmed",
+    "invalid": "Not valid",
+}
+
+
+class Standing(NamedTuple):
+    state: str
+    sentence: str
+    changes: list[Change]
+    """Its history, if the list has one for it."""
+
+
+def standing_of(
+    claim: AnyClaim, content: bytes, signer: str, listed: StatusList, anchors: Mapping[str, Anchor]
+) -> Standing:
+    """It is in force only if the rules of `verify` hold. All else here only words why not."""
+    day, listing = day_of(listed.issued_at), listed.certificates.get(claim.id)
+    changes = listing.changes if listing else []
+    state = "invalid"
+    try:
+        if signer not in anchors:
+            raise InvalidCertificate(f"Its key, {signer}, is not one of the issuer's.")
+        anchor = anchors[signer]
+        signed = rules.Signed(claim, anchor, digest_bytes(unseal(content, [anchor.key])[0]))
+        rules.require_trusted(claim, anchor)
+        if listing is None:
+            state = "unconfirmed"
+        elif listing.sha256 == signed.sha256 and listing.current.status != "valid":
+            state = listing.current.status
+        rules.require_standing(signed, listed, day)
+        state = "early" if day < claim.valid_from else "expired"
+        rules.require_in_date(claim, day)
+    except InvalidCertificate as error:
+        return Standing(state, str(error), changes)
+    caveat = " It judges nothing." if claim.verdict == "reported" else ""
+    return Standing(
+        "in-force", f"This {claim.kind} runs until {claim.valid_until}.{caveat}", changes
+    )
+
+
+_MOST_GROUPS = 200
+_FIRST_FACTS = ("Scope", "Intended use", "Client", "Issuer", "Valid", "Scheme", "Id", "Format")
+_TOLD_ELSEWHERE = ("Model", "Basis", "Data", "Attempts", "Limits", "Not covered", "Supersedes")
+
+
+class Published(NamedTuple):
+    claim: AnyClaim
+    content: bytes
+    """Its `certificate.json`."""
+    fingerprint: str
+    """Of the key that signed it."""
+
+
+def render_directory(
+    certificates: Sequence[Published], listed: StatusList, trust: Trust
+) -> dict[str, bytes]:
+    """The files by relative path. `status.json` and `trust.json` must be put beside them."""
+    anchors = _anchors(trust)
+    files = dict(_assets())
+    page = partial(
+        render,
+        listed=listed,
+        moment=_moment,
+        page_of=page_of,
+        states=STATES,
+        version=digest_bytes(b"".join(files.values()))[:12],
+    )
+    entries = []
+    published = {item.claim.id for item in certificates}
+    for signed, content, signer in sorted(
+        certificates, key=lambda item: (item.claim.issued_at, item.claim.id), reverse=True
+    ):
+        claim = wording.as_shown(signed)
+        standing = standing_of(signed, content, signer, listed, anchors)
+        entries.append((claim, standing))
+        facts = wording.facts(claim, signer, trusted=standing.state != "invalid")
+        named = dict(facts)
+        files[page_of(claim.id).removesuffix("html") + "json"] = content
+        files[page_of(claim.id)] = page(
+            "directory/certificate.html",
+            root="../",
+            claim=claim,
+            standing=standing,
+            published=published,
+            facts=named,
+            first=[(name, named[name]) for name in _FIRST_FACTS if name in named],
+            rest=[fact for fact in facts if fact[0] not in _FIRST_FACTS + _TOLD_ELSEWHERE],
+            scheme=wording.scheme_of(claim),
+            items=wording.figures(claim),
+            most_groups=_MOST_GROUPS,
+            basis_aside=basis_aside,
+            claims=wording,
+            scope=scope,
+            sentences=sentences,
+        )
+    files["index.html"] = page(
+        "directory/index.html",
+        root="",
+        entries=entries,
+        counts=Counter(standing.state for _, standing in entries),
+        anchors=anchors,
+    )
+    files["verify.html"] = page("directory/verify.html", root="")
+    return files
+
+
+def _anchors(trust: Trust) -> dict[str, Anchor]:
+    anchors = [
+        Anchor(
+            keys.parse_public(item.key.encode(), "key"),
+            issuer.name,
+            issuer.role,
+            item.retired,
+            item.compromised,
+        )
+        for issuer in trust.issuers
+        for item in issuer.keys
+    ]
+    return {anchor.fingerprint: anchor for anchor in anchors}
+
+
+def _moment(at: datetime) -> str:
+    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+@cache
+def _assets() -> dict[str, bytes]:
+    folder = shipped("templates") / "directory"
+    styles = [folder.parent / "page.css", folder / "directory.css"]
+    constants = {"states": STATES, "assumptions": MEANINGS, "schemas": browser_schemas()}
+    return {
+        **{f"assets/{path.name}": path.read_bytes() for path in sorted(folder.glob("*.js"))},
+        **{
+            f"assets/{name}.js": f"const {name.upper()} = {json.dumps(value)};\n".encode()
+            for name, value in constants.items()
+        },
+        "assets/directory.css": b"".join(path.read_bytes() for path in styles),
+    }

@@ -1,0 +1,306 @@
+"""A signed claim as a one-page PDF, which carries the signed file and leads to the directory.
+
+The page is worded at several lengths, and the template takes the fullest that fits. Each length
+has the whole basis and names every assumption, and says what it leaves out.
+"""
+
+import io
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import BaseModel
+
+from certify.certifier import wording
+from certify.dossier import scope
+from certify.dossier.assessment import EVIDENCE_ONLY, HEADINGS, entry
+from certify.dossier.blocks import (
+    Banner,
+    Block,
+    Bullets,
+    Entry,
+    Facts,
+    Overview,
+    Paragraph,
+    Piece,
+    line,
+    paragraph,
+    spaced,
+    titled,
+)
+from certify.dossier.numbers import VERDICT_WORDS, Figures
+from certify.dossier.pdf import typeset
+from certify.errors import InputError
+from certify.files import read_bytes, scratch_folder, write_file
+from certify.formats import runs
+from certify.formats.certificate import AnyClaim, Claim, directory_url, page_of
+from certify.formats.runs import CERTIFICATE
+from certify.runs.export import check_exports, write_export
+from certify.signing.envelope import MOST_BYTES
+from certify.signing.verification import verify
+from certify.text import joined, plural, quoted, shortened
+
+log = logging.getLogger("certify")
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+_CORE = {
+    *("Id", "Issuer", "Key", "Valid", "Model", "Intended use", "Subject", "Data", "Scheme"),
+    *("Favorable", "Protected", "Body's address", "Client", "Scope", "Supersedes"),
+}
+_SCOPE = {"Extends", "Limits", "Not covered", "Evaluator", "Decided by"}
+_CAVEATS = ("Basis", "Attempts", "Format")
+_FIXED_WORDS = 110
+"""Room for what a fact says around its names, such as a digest."""
+_MODULE_MM = 0.62
+"""The side of one square of the QR code."""
+
+
+class _Length(NamedTuple):
+    size: float
+    letters: int
+    """The most of one name or text."""
+    findings: int
+    brief: bool
+    """Whether findings go by their ids, in two columns."""
+    warnings: int
+    facts: set[str] | None
+    """The headings of the facts that are shown, if not all are."""
+
+
+_LENGTHS = (
+    _Length(10.5, 400, 60, False, 20, None),
+    _Length(9.5, 400, 60, False, 20, None),
+    _Length(8.5, 300, 60, True, 10, None),
+    _Length(8.5, 300, 60, True, 10, _CORE | _SCOPE),
+    _Length(9, 200, 60, True, 6, _CORE),
+    _Length(8.5, 130, 40, True, 3, _CORE),
+    _Length(8, 90, 32, True, 3, _CORE),
+    _Length(8, 60, 16, True, 2, _CORE),
+    _Length(8, 40, 6, True, 1, _CORE),
+)
+
+
+@dataclass(frozen=True)
+class _Face:
+    size: float
+    name: str
+    banner: Banner
+    facts: Facts
+    findings: Overview
+    brief: bool
+    further: list[Paragraph]
+    caveats: list[Block]
+
+
+def render_certificate_pdf(
+    claim: AnyClaim, fingerprint: str, signed: bytes, directory: str | None
+) -> bytes:
+    """`signed` is the file that `claim` was verified from."""
+    claim = wording.as_shown(claim)
+    address = directory + page_of(claim.id) if directory else None
+    files, width = {CERTIFICATE: signed}, 0.0
+    if address:
+        files["qr.svg"], width = _qr_code(address)
+    sheet = {
+        "title": f"{claim.kind.capitalize()} {claim.id}",
+        "kind": claim.kind.capitalize(),
+        "subtitle": "Issued by a certification body, as claimed"
+        if claim.decision
+        else "Issued by the vendor, about its own model",
+        "attachment": f"The signed {claim.kind}",
+        "faces": [_face(claim, fingerprint, length) for length in _LENGTHS],
+        "proof": _proof(claim, address),
+        "address": address,
+        "code_width": width,
+    }
+    return typeset("certificate.typ", sheet, claim.issued_at, files)
+
+
+def _qr_code(address: str) -> tuple[bytes, float]:
+    """As SVG, with its width in millimeters."""
+    import segno
+
+    code, drawn = segno.make_qr(address, error="m"), io.BytesIO()
+    code.save(drawn, kind="svg", light="#fff")
+    return drawn.getvalue(), code.symbol_size()[0] * _MODULE_MM
+
+
+def _face(claim: Claim, fingerprint: str, most: _Length) -> _Face:
+    short = _with_short_names(claim, most.letters)
+    # Whoever holds the paper does not know who holds the key, whatever its printer knew.
+    facts = [item for item in wording.facts(short, fingerprint) if item[0] != "Directory"]
+    shown = [
+        (name, _fact(claim, name, text, most))
+        for name, text in facts
+        if name not in _CAVEATS and (most.facts is None or name in most.facts)
+    ]
+    named = {*_CAVEATS, *dict(shown)}
+    omitted = list(dict.fromkeys(quoted(name) for name, _ in facts if name not in named))
+    items = wording.figures(claim)
+    kept = sorted(items, key=lambda item: item.requirement.limit is None)[: most.findings]
+    if more := len(items) - len(kept):
+        omitted.insert(0, plural(more, "more requirement"))
+    entries = [_entry(item, most) for item in items if any(item is other for other in kept)]
+    said = f"Left out for room, and in the signed file: {joined(omitted, len(omitted))}."
+    further = [wording.withheld_words(claim), said if omitted else None]
+    warned = f"Signed with {plural(len(claim.warnings), 'warning')}." if claim.warnings else None
+    doubts = [Piece(text, "strong") for text in (wording.reliance_words(claim), warned) if text]
+    return _Face(
+        size=most.size,
+        name=short.target.name,
+        banner=Banner(
+            claim.verdict,
+            VERDICT_WORDS[claim.verdict],
+            spaced(wording.outcome(claim), *doubts),
+        ),
+        facts=Facts(shown),
+        findings=Overview(HEADINGS, [(None, entries)]),
+        brief=most.brief,
+        further=[paragraph(text, soft=True) for text in further if text],
+        caveats=_caveats(claim, items, dict(facts), most),
+    )
+
+
+def _with_short_names(claim: Claim, letters: int) -> Claim:
+    """Names are cut before they are put into words, so that the words after them survive."""
+
+    def cut(item: _Model, *keys: str, **parts: Any) -> _Model:
+        texts = {key: shortened(text, letters) for key in keys if (text := getattr(item, key))}
+        return item.model_copy(update=texts | parts)
+
+    decision = claim.decision and cut(
+        claim.decision, details=cut(claim.decision.details, "client_name")
+    )
+    return cut(
+        claim,
+        "issuer",
+        decision=decision,
+        target=cut(claim.target, "name", "vendor", "model"),
+        model=claim.model and cut(claim.model, "name"),
+        data=cut(claim.data, "name"),
+        scheme=cut(claim.scheme, "title", "id"),
+    )
+
+
+def _fact(claim: Claim, name: str, text: str, most: _Length) -> list[Piece]:
+    if name == "Scheme":
+        return spaced(text, Piece(f"({scope.origin_words(wording.scheme_of(claim))})", "soft"))
+    if name == "Subject":
+        words, _, digest = text.rpartition(" ")
+        return spaced(words, Piece(digest, "code"))
+    if name in ("Id", "Key", "Supersedes"):
+        return line(Piece(text, "code"))
+    if name in ("Issuer", "Model", "Data"):
+        return line(text)
+    return line(shortened(text, most.letters + _FIXED_WORDS))
+
+
+def _entry(item: Figures, most: _Length) -> Entry:
+    full = entry(item)
+    if most.brief:
+        return replace(full, name=line(shortened(item.requirement.id, most.letters // 3)))
+    cut = [replace(piece, text=shortened(piece.text, most.letters)) for piece in full.name]
+    return replace(full, name=cut)
+
+
+def _caveats(
+    claim: Claim, items: list[Figures], facts: dict[str, str], most: _Length
+) -> list[Block]:
+    supplied = sum(item.spec.basis not in ("measured", "machine") for item in items)
+    plugged = len(claim.plugins)
+    basis = shortened(facts["Basis"], most.letters + 700)
+    blocks: list[Block] = [
+        titled(
+            "Assumed.",
+            wording.meaning_of(item),
+            shortened(item.reason, 2 * most.letters),
+            Piece(f"({item.id})", "soft"),
+        )
+        for item in claim.assumptions
+    ]
+    blocks += [
+        titled(
+            "Basis.",
+            basis[0].upper() + basis[1:] + "." * (basis[-1] not in ".…"),
+            f"The data was supplied by the {claim.basis.data_supplied_by}.",
+            f"Supplied, not measured: {plural(supplied, 'requirement')}." if supplied else None,
+            f"Scored by a plug-in: {plural(plugged, 'requirement')}." if plugged else None,
+            facts.get("Attempts"),
+            f"Format {facts['Format']}" if "Format" in facts else None,
+        )
+    ]
+    if count := len(claim.warnings):
+        shown = [shortened(text, 2 * most.letters) for text in claim.warnings[: most.warnings]]
+        rest = f"The signed file has the other {count - len(shown):,}." * (count > len(shown))
+        blocks += [
+            titled(f"{plural(count, 'signed warning')}.", rest),
+            Bullets([line(text) for text in shown]),
+        ]
+    return blocks
+
+
+def _proof(claim: Claim, address: str | None) -> list[Paragraph]:
+    lines = [
+        titled(
+            "This page proves nothing by itself.",
+            f"Anyone can print one. What is signed is {CERTIFICATE}, which is attached to the PDF. "
+            "It may since have expired, or been suspended or withdrawn. To check it, get the "
+            "issuer’s key and status list from a source that you trust, and run:",
+        ),
+        paragraph(
+            Piece(f"certify verify {CERTIFICATE} --key ISSUER.pub --status status.json", "code")
+        ),
+    ]
+    if address:
+        unsigned = "" if claim.directory else ", which is not signed"
+        lines += [
+            paragraph(f"Or look it up at this address{unsigned}, if the site is the issuer’s:"),
+            paragraph(Piece(address, "code")),
+        ]
+    return [*lines, paragraph(EVIDENCE_ONLY, "Shortened texts end in “…”.", soft=True)]
+
+
+def export_certificate(
+    certificate: Path,
+    paths: Sequence[Path],
+    *,
+    key: Path | None = None,
+    trust: Path | None = None,
+    status: Path | None = None,
+    directory: str | None = None,
+    overwrite: bool = False,
+) -> str:
+    """Returns the certificate's kind. Raises `InvalidCertificate` unless it verifies."""
+    signed = read_bytes(certificate, MOST_BYTES)
+    for path in paths:
+        if path.suffix.lower() != ".pdf":
+            raise InputError(
+                f"{path}: a certificate is exported only as PDF, so end the name in .pdf. For "
+                "JUnit or Markdown, name the run's folder."
+            )
+    check_exports(paths, overwrite)
+    given = None if directory is None else directory_url(directory)
+    with scratch_folder() as folder:  # So the bytes that are attached are those that were verified.
+        write_file(folder / runs.CERTIFICATE, signed)
+        result = verify(folder / runs.CERTIFICATE, key=key, trust=trust, status=status)
+    claim = result.claim
+    if claim.directory and given not in (None, claim.directory):
+        raise InputError(
+            f"--directory is {given}, but the {claim.kind} was signed with {claim.directory}. "
+            "Leave out --directory."
+        )
+    if not (claim.directory or given):
+        log.warning(
+            "The page has no QR code, since the %s names no public directory. If it is listed in "
+            "one, add --directory URL.",
+            claim.kind,
+        )
+    address = claim.directory or given
+    for path in paths:
+        render = partial(render_certificate_pdf, claim, result.fingerprint, signed, address)
+        write_export(path, render, overwrite)
+    return claim.kind

@@ -1,0 +1,376 @@
+"""Checks a run, measures it again where needed, and signs it."""
+
+import logging
+import secrets
+from collections.abc import Mapping
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from certify.certifier.claims import make_statement, require_accepted, require_signable
+from certify.certifier.registry import ClericalRefusal, Recorder, certificate_id, require_words
+from certify.dossier.pages import render_pages
+from certify.engine.measuring import Options
+from certify.errors import InputError, Refused
+from certify.files import (
+    StrPath,
+    digest_files,
+    new_folder,
+    path_from,
+    read_bytes,
+    require_absent,
+    require_writable,
+    scratch_folder,
+    write_file,
+)
+from certify.formats import runs
+from certify.formats.base import now
+from certify.formats.certificate import (
+    Basis,
+    Decision,
+    Details,
+    directory_url,
+    outputs_of,
+    same_person,
+)
+from certify.formats.documents import Document
+from certify.formats.report import Report
+from certify.models.limits import TIMEOUT, Terms
+from certify.runs.attachments import attached_audits
+from certify.runs.earlier_reports import changed_specs
+from certify.runs.replay import measure_again, replay_run, unconfirmed
+from certify.runs.sources import find_sources
+from certify.runs.stored import ASSESS_AGAIN, Altered, StoredRun, open_run
+from certify.signing import envelope, keys
+from certify.signing.signers import load_signer
+from certify.text import joined, listed, quoted
+
+log = logging.getLogger("certify")
+
+
+def renew(stored: StoredRun, report: Report, folder: Path) -> dict[str, str]:
+    """Make the run hold this report, and return the digests to sign.
+
+    `folder` holds the evidence of the issuer's own measurement, or nothing.
+    """
+    pages = render_pages(report)
+    if strays := [name for name in runs.PAGES if name in stored.digests and name not in pages]:
+        raise Refused(f"The run was altered. Its scheme gives no {joined(strays)}.")
+    rewritten = {} if report == stored.written else {runs.REPORT: report.to_json()}
+    for name, content in (pages | rewritten).items():
+        write_file(folder / name, content)
+    digests = stored.digests | digest_files(folder)
+    if changed := [name for name in digests if digests[name] != stored.digests.get(name)]:
+        kept = _keep(stored)
+        for name in changed:
+            write_file(stored.path / name, read_bytes(folder / name), replace=True)
+        manifest = stored.manifest.model_copy(update={"files": digests})
+        write_file(stored.path / runs.MANIFEST, manifest.to_json(), replace=True)
+        log.warning(
+            "What is signed is the issuer's own %s. The run as it came is now %s.",
+            listed(changed, 3),
+            kept,
+        )
+    return digests
+
+
+def _keep(stored: StoredRun) -> Path:
+    """Copy the run whole, so that it still replays, and its certificates verify against it."""
+    run, kept = stored.path, runs.kept_folder(stored.path, stored.digests)
+    if not _holds(kept, stored.digests):
+        sources = {
+            key: [at if Path(at).is_absolute() else path_from(kept, run / at) for at in places]
+            for key, places in stored.manifest.sources.items()
+        }
+        manifest = stored.manifest.model_copy(update={"sources": sources})
+        with new_folder(kept) as folder:
+            for name in stored.digests:
+                write_file(folder / name, read_bytes(run / name))
+            write_file(folder / runs.MANIFEST, manifest.to_json())
+    return kept
+
+
+def _holds(folder: Path, digests: Mapping[str, str]) -> bool:
+    return folder.is_dir() and runs.current_digests(folder) == digests
+
+
+def undo_unfinished(run: Path) -> None:
+    """Put a run's files back, if `renew` was stopped before it wrote the manifest."""
+    with suppress(InputError):  # Opening the run then says what is wrong with it.
+        written = runs.read_manifest(run).files
+        if _holds(kept := runs.kept_folder(run, written), written) and not _holds(run, written):
+            for name in written:
+                write_file(run / name, read_bytes(kept / name), replace=True)
+
+
+_OUTDATED = "The run is from an earlier release, and is outdated."
+
+
+def issue(
+    run: StrPath,
+    *,
+    key: StrPath,
+    issuer: str,
+    out: StrPath | None = None,
+    role: str = "vendor",
+    evaluator: str | None = None,
+    decided_by: str | None = None,
+    details: StrPath | Mapping[str, Any] | None = None,
+    registry: StrPath | None = None,
+    supersedes: str | None = None,
+    directory: str | None = None,
+    sample: int | None = None,
+    passphrase: keys.Passphrase = None,
+    model: StrPath | None = None,
+    data: StrPath | None = None,
+    train_data: StrPath | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    trust_model_code: bool = False,
+    model_memory: float | None = None,
+    model_timeout: float = TIMEOUT,
+    allow_host: str | None = None,
+    batch_size: int | None = None,
+    scheduler: str | None = None,
+) -> Path:
+    """Sign a run, and return the certificate's path. Raises `Refused` if it must not be signed.
+
+    Every figure is derived again from the evidence. A body also replays the run, as a vendor does
+    who gives `model`, `data`, `sample`, `seed` or `allow_host`. If the run drew rows at random, it
+    must then hold for the issuer's own `seed` as well, which is a random one unless it is given.
+
+    Where rows were drawn or calls were timed, a body signs its own measurement, and so does anyone
+    for a run in format 1. That measurement takes the run's place, and the run moves to a folder
+    inside it. A `registry` records the certificate or the refusal.
+    """
+    folder, name = Path(run), require_words(issuer, "--issuer")
+    address = None if directory is None else directory_url(directory)
+    replaced = None if supersedes is None else certificate_id(supersedes)
+    terms = Terms(model_memory, model_timeout, allow_host)
+    options = Options(
+        seed or 0, device, trust_model_code, batch_size, terms=terms, scheduler=scheduler
+    )
+    people = _people(role, evaluator, decided_by, details)
+    if supersedes is not None and (registry is None or not replaced):
+        raise InputError("--supersedes needs a certificate's id, and the --registry that has it.")
+    recorder = None
+    if registry is not None:
+        recorder = Recorder(
+            Path(registry), name, role, people.decided_by if people else None, replaced
+        )
+    with recorder.attempt(folder) if recorder else nullcontext():
+        if people and same_person(people.evaluator, people.decided_by):
+            raise ClericalRefusal(
+                f"{quoted(people.evaluator)} is both the evaluator and the decision maker. Whoever "
+                "decides must have taken no part in the evaluation."
+            )
+        stored = _unaltered(folder)
+        setup = stored.report.setup
+        require_signable(stored.report, now())
+        _require_current(stored)
+        if people:
+            _require_accepted(stored.report, people.details)
+            _require_own_audits(stored, seed)
+        path = _free_place(folder, out)
+        signer = load_signer(key, passphrase)
+        if recorder:
+            recorder.require_usable(signer.public_key())
+
+        given = {"model": model, "data": data, "train_data": train_data}
+        basis = Basis(
+            data_supplied_by=people.details.data_supplied_by if people else "vendor",
+            outputs=outputs_of(setup.model),
+            reproduced="no",
+        )
+        report, asked = stored.report, (*given.values(), sample, seed, allow_host)
+        with scratch_folder() as own:
+            if people or report.format == 1 or any(item is not None for item in asked):
+                check = _Check(stored, given, options, seed, sample, is_body=people is not None)
+                report, done = check.carry_out(own)
+                basis = basis.model_copy(update=done)
+            require_signable(report, now())
+            if people:
+                _require_accepted(report, people.details)
+            if runs.current_digests(stored.path) != stored.digests:
+                raise Refused("The run was altered while it was being checked.")
+            run_files = renew(stored, report, own)
+
+        def sign(refusals: int | None) -> bytes:
+            statement = make_statement(
+                report,
+                issuer=name,
+                decision=people.decision(setup.target.vendor) if people else None,
+                basis=basis.model_copy(update={"earlier_refusals": refusals}),
+                run_files=run_files,
+                now=now(),
+                directory=address,
+                supersedes=replaced,
+            )
+            return envelope.seal(statement.model_dump_json().encode(), signer)
+
+        if recorder is None:
+            write_file(path, sign(None))
+            return path
+        certificate, content = recorder.record(report.setup, signer.public_key(), sign)
+    try:
+        write_file(path, content)
+    except InputError as error:
+        raise InputError(
+            f"{error} It is in the registry all the same. Get it with certify registry extract "
+            f"{certificate}."
+        ) from error
+    return path
+
+
+def _free_place(run: Path, out: StrPath | None) -> Path:
+    path = Path(out) if out else run / runs.CERTIFICATE
+    require_absent(path)
+    if any(path.resolve().is_relative_to(run.resolve() / name) for name in runs.BOUND_FOLDERS):
+        raise InputError(f"{path}: this would change the run's evidence. Choose another --out.")
+    require_writable(path)
+    return path
+
+
+@dataclass(frozen=True)
+class _Check:
+    """What an issuer who has the model and the data does with a run."""
+
+    stored: StoredRun
+    given: Mapping[str, StrPath | None]
+    options: Options
+    seed: int | None
+    sample: int | None
+    is_body: bool
+
+    def carry_out(self, folder: Path) -> tuple[Report, dict[str, Any]]:
+        """Return the report to sign, and the basis's fields. New evidence goes into `folder`."""
+        report, setup = self.stored.report, self.stored.report.setup
+        own_seed = _random_seed() if self.seed is None else self.seed
+        redraws = self.is_body and setup.seeded and own_seed != setup.seed
+        is_timed = self.is_body and "machine" in unconfirmed(setup).values()
+        # An issuer who names the run's own seed may only have copied it.
+        second_seed = own_seed if own_seed != setup.seed else _random_seed()
+        done = self._replay(None if redraws else second_seed)
+        done["issuer_seed"] = own_seed if setup.seeded else None
+        if not (redraws or is_timed or report.format == 1):
+            return report, done
+
+        located = find_sources(self.stored, self.given)[0]
+        options = replace(self.options, seed=own_seed if self.is_body else setup.seed)
+        report, differences = measure_again(self.stored, located, options, folder)
+        if differences:
+            raise Refused("\n".join(["The issuer's own measurement differs.", *differences]))
+        judged = {name: why for name, why in unconfirmed(report.setup).items() if why == "person"}
+        whole = {"reproduced": "every row", "sample": None, "on_threshold": 0}
+        drawn_with = own_seed if report.setup.seeded else None
+        return report, {**done, **whole, "not_replayed": judged, "issuer_seed": drawn_with}
+
+    def _replay(self, second_seed: int | None) -> dict[str, Any]:
+        stored, given = self.stored, self.given
+        result = replay_run(stored, given, self.options, second_seed, self.sample)
+        if result.is_only_outdated:
+            raise Refused("\n".join([_OUTDATED, *result.differences, ASSESS_AGAIN]))
+        if not result:
+            is_slip = any(given.values()) and find_sources(stored, given)[1]
+            refusal = ClericalRefusal if is_slip else Refused
+            raise refusal("\n".join(["The replay differs from the run.", *result.differences]))
+        return {
+            "reproduced": "sample" if result.sample else "every row",
+            "sample": result.sample,
+            "tolerance": result.tolerance,
+            "on_threshold": result.on_threshold,
+            "not_replayed": result.skipped,
+        }
+
+
+def _random_seed() -> int:
+    return secrets.randbelow(2**32)
+
+
+@dataclass(frozen=True)
+class _People:
+    """A body's part of a certificate, as it was given."""
+
+    evaluator: str
+    decided_by: str
+    details: Details
+
+    def decision(self, vendor: str | None) -> Decision:
+        client = {"client_name": self.details.client_name or vendor}
+        return Decision(
+            evaluator=self.evaluator,
+            decided_by=self.decided_by,
+            details=self.details.model_copy(update=client),
+        )
+
+
+def _people(
+    role: str,
+    evaluator: str | None,
+    decided_by: str | None,
+    details: StrPath | Mapping[str, Any] | None,
+) -> _People | None:
+    flags = {"--evaluator": evaluator, "--decided-by": decided_by, "--details": details}
+    given = [flag for flag, value in flags.items() if value and str(value).strip()]
+    if role == "vendor":
+        if given:
+            raise InputError(
+                f"Only a body states {joined(given)}. Add --role body, or leave that out."
+            )
+        return None
+    if role != "body":
+        raise InputError(f"The role is {quoted(role)}, but must be vendor or body.")
+    if len(given) < len(flags) or not (evaluator and decided_by and details):
+        raise InputError(
+            f"A body's certificate needs {joined(f for f in flags if f not in given)}."
+        )
+    document = (
+        Document("details", dict(details))
+        if isinstance(details, Mapping)
+        else Document.from_yaml(Path(details))
+    )
+    return _People(
+        require_words(evaluator, "--evaluator"),
+        require_words(decided_by, "--decided-by"),
+        document.parse(Details),
+    )
+
+
+def _unaltered(run: Path) -> StoredRun:
+    undo_unfinished(run)
+    try:
+        stored = open_run(run)
+    except Altered as error:
+        raise Refused(f"The run was altered. {error}") from error
+    if stored.alterations:
+        raise Refused("\n".join(["The run was altered.", *stored.alterations]))
+    return stored
+
+
+def _require_current(stored: StoredRun) -> None:
+    """A changed spec says nothing against the model, but a changed verdict does."""
+    if stored.outdated:
+        is_specs_only = stored.outdated == changed_specs(stored.report)
+        refusal = ClericalRefusal if is_specs_only else Refused
+        raise refusal("\n".join([_OUTDATED, *stored.outdated.values(), ASSESS_AGAIN]))
+
+
+def _require_accepted(report: Report, details: Details) -> None:
+    try:
+        require_accepted(report, details)
+    except Refused as refusal:
+        raise ClericalRefusal(str(refusal)) from refusal
+
+
+def _require_own_audits(stored: StoredRun, seed: int | None) -> None:
+    """People judged these rows, so they cannot be drawn again. The body must have drawn them."""
+    names = [item.file for item in stored.report.setup.attachments]
+    for audit in (item.audit for item in attached_audits(stored.path, names)):
+        if audit.certifying and (audit.seed != seed or not seed):
+            raise ClericalRefusal(
+                f"{audit.certifying.requirement.id} rests on rows that were drawn for an audit, "
+                "and a body signs only a draw of its own. Once you hold the model and the data, "
+                "choose a seed other than 0, run certify audit draw with it, and have those rows "
+                "judged. Then assess with --attach, and give issue the same --seed."
+            )

@@ -1,0 +1,278 @@
+"""A signed claim and its replay in words, for the terminal, the directory and the printed page."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any, cast, get_args
+
+from pydantic import JsonValue, TypeAdapter
+
+from certify.dossier import scope
+from certify.dossier.numbers import Figures, exact
+from certify.formats.assumptions import MEANINGS
+from certify.formats.certificate import AnyClaim, Basis, Claim, ClaimV1
+from certify.formats.report import Finding, Group, RowCounts
+from certify.formats.runs import Dependence, Sample, Tolerance
+from certify.formats.scheme import Ancestor, Requirement, ResolvedScheme
+from certify.formats.signed import SignedAssumption, SignedFinding, SignedSpec, SignedTarget
+from certify.formats.spec import Parameter, Spec
+from certify.formats.target import Protected, Target
+from certify.text import joined, listed, plural
+
+_SKIPPED: dict[Dependence, str] = {
+    "machine": "Not replayed, since it depends on the machine",
+    "person": "Taken as given, since it depends on people's judgements",
+}
+
+
+def tolerance_words(tolerance: Tolerance) -> str:
+    relative, absolute = (f"{value:.9f}".rstrip("0") for value in dict(tolerance).values())
+    return (
+        f"Floats may differ by {relative} of their value plus {absolute}. Up to 1% of the rows may "
+        "differ if that much decides them, no verdict changes, and the figures hardly move."
+    )
+
+
+def threshold_words(rows: int) -> str:
+    return (
+        f"{plural(rows, 'row')} on a threshold came out otherwise, within the tolerance for "
+        "floats. That changes no verdict, and no figure by over a tenth of its plausible range."
+    )
+
+
+def sample_words(sample: Sample) -> str:
+    digits = max(1, 1 - math.floor(math.log10(sample.forged_share * 100)))
+    percent = math.ceil(round(sample.forged_share * 10 ** (digits + 2), 6)) / 10**digits
+    return (
+        f"A check of {plural(sample.rows, 'random row')} for each requirement catches, with "
+        f"{exact(sample.confidence)} probability, a forgery of {percent:g}% of its rows or more. "
+        "Fewer can decide a verdict, in a small group or near the limit."
+    )
+
+
+def skipped_words(skipped: Mapping[str, Dependence]) -> list[str]:
+    by_cause = {why: [name for name in skipped if skipped[name] == why] for why in _SKIPPED}
+    return [
+        f"{_SKIPPED[why]}: {joined(names, len(names))}." for why, names in by_cause.items() if names
+    ]
+
+
+_FORMAT_1 = (
+    "1, from certify 0.1.0. It names no assumptions, and its warnings may bear on the verdict."
+)
+
+
+def as_shown(claim: AnyClaim) -> Claim:
+    """Every view takes a claim in one layout, with small cells withheld."""
+    return claim.as_published() if isinstance(claim, ClaimV1) else claim
+
+
+def scheme_of(claim: Claim) -> ResolvedScheme:
+    """The signed scheme for the dossier's wording. It may be a later release's, so is unchecked."""
+    signed = claim.scheme
+    return ResolvedScheme.model_construct(
+        id=signed.id,
+        version=signed.version,
+        title=signed.title,
+        not_law=signed.not_law,
+        not_covered=signed.not_covered,
+        shipped=signed.shipped,
+        ancestry=[Ancestor(id=a.id, version=a.version, sha256=a.sha256) for a in signed.ancestry],
+        requirements=[Requirement.model_construct(**r.model_dump()) for r in signed.requirements],
+        specs={},
+    )
+
+
+def figures(claim: Claim) -> list[Figures]:
+    specs, confidence = claim.scheme.specs, claim.scheme.confidence
+    return [
+        Figures(_finding(finding), asked, _spec(specs[asked.spec], asked), confidence)
+        for finding, asked in zip(claim.findings, scheme_of(claim).requirements, strict=True)
+    ]
+
+
+def _finding(signed: SignedFinding) -> Finding:
+    parts: dict[str, Any] = {
+        "groups": [Group(**dict(group)) for group in signed.groups],
+        "row_counts": RowCounts.model_construct(**signed.row_counts.model_dump()),
+    }
+    return Finding.model_construct(**dict(signed) | parts)
+
+
+def _spec(signed: SignedSpec, asked: Requirement) -> Spec:
+    """Only the keys that the signed format names, since their types are known."""
+    ends = [asked.parameters.get(end) if isinstance(end, str) else end for end in signed.range]
+    declared: dict[str, dict[str, Any]] = {name: {"type": "text"} for name in asked.parameters}
+    declared |= {k: v.model_dump(include={"type", "default"}) for k, v in signed.parameters.items()}
+    parameters = {name: Parameter.model_construct(**item) for name, item in declared.items()}
+    fields = {name: getattr(signed, name) for name in SignedSpec.model_fields}
+    fields["range"] = tuple(ends) if all(isinstance(end, int | float) for end in ends) else (0, 1)
+    fields["parameters"] = parameters
+    return Spec.model_construct(**fields)
+
+
+def meaning_of(item: SignedAssumption) -> str | None:
+    """None for an assumption that a later release added."""
+    return next((text for name, text in MEANINGS.items() if name == item.id), None)
+
+
+def assumption_words(item: SignedAssumption) -> str:
+    return " ".join(filter(None, [meaning_of(item), item.reason, f"({item.id})"]))
+
+
+def reliance_words(claim: Claim) -> str | None:
+    """What follows the outcome wherever that is shown."""
+    if not claim.assumptions:
+        return None
+    accepted = ", which the issuer accepts" if claim.decision else ""
+    return f"This rests on {plural(len(claim.assumptions), 'assumption')}{accepted}."
+
+
+def notes_of(claim: Claim, findings: Iterable[SignedFinding | Finding]) -> list[str]:
+    """The notes of these findings that no warning or assumption has said already."""
+    said = [*claim.warnings, *(item.reason for item in claim.assumptions)]
+    notes = dict.fromkeys(note for finding in findings for note in finding.notes)
+    return [note for note in notes if not any(note in text for text in said)]
+
+
+def withheld_words(claim: Claim) -> str | None:
+    """What follows a table of findings, which has no room to say so itself."""
+    if not any(item.withheld for item in claim.findings):
+        return None
+    return (
+        "Where the range is withheld, so are figures that could give away the outcome of fewer "
+        "than ten people. What is shown as measured leaves those out. The verdict counts every row."
+    )
+
+
+def outcome(claim: Claim) -> str:
+    if claim.verdict != "pass":
+        return "It gives measurements, and judges nothing."
+    if claim.basis.outputs == "endpoint responses":
+        return "The endpoint's recorded responses meet the scheme's limits."
+    return "The model meets the scheme's limits."
+
+
+def basis_words(claim: Claim) -> str:
+    basis = claim.basis
+    parts = [
+        {
+            "model file": "answers from the model file",
+            "endpoint responses": f"it binds the responses of {claim.target.model}, not its model",
+            "recorded outputs": "recorded outputs; the model itself was not examined",
+        }[basis.outputs],
+        {
+            "no": "not replayed at signing",
+            "sample": "only a sample was replayed by the issuer",
+            "every row": "replayed row by row by the issuer",
+        }[basis.reproduced],
+    ]
+    sentences = [sample_words(basis.sample)] if basis.sample else []
+    sentences += [threshold_words(basis.on_threshold)] if basis.on_threshold else []
+    known = {name: why for name, why in basis.not_replayed.items() if why in get_args(Dependence)}
+    sentences += skipped_words(cast(dict[str, Dependence], known))
+    if others := [
+        f"{name} ({why})" for name, why in basis.not_replayed.items() if name not in known
+    ]:
+        sentences.append(f"Not replayed: {joined(others, len(others))}.")
+    return " ".join(["; ".join(parts) + "." * bool(sentences), *sentences])
+
+
+def attempts_words(basis: Basis) -> str | None:
+    if not basis.earlier_refusals:
+        return None
+    return (
+        f"The issuer refused {plural(basis.earlier_refusals, 'earlier attempt')} for this model. "
+        "The confidence holds for one attempt."
+    )
+
+
+def _seed_words(claim: Claim) -> str:
+    seed, own = claim.seed, claim.basis.issuer_seed
+    if own == seed:
+        return f"{seed}, the issuer's own"
+    return str(seed) if own is None else f"{seed}; the issuer's own was {own}"
+
+
+def _choices(target: SignedTarget) -> Iterator[tuple[str, str]]:
+    """Declarations in words, and every other choice as a target would state it."""
+    named = {"prediction": target.prediction, "label": target.label, "unit": target.unit}
+    plain = [f"{key}: {value}" for key, value in named.items() if value]
+    for key, value in target.choices.items():
+        if worded := _declared(key, value):
+            yield from ((heading, "; ".join(entries)) for heading, entries in worded)
+        else:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            plain.append(f"{key}: {text}")
+    yield "Settings", "; ".join(plain)
+
+
+def _declared(key: str, value: JsonValue) -> list[tuple[str, list[str]]]:
+    """Empty unless it is a declaration, in a form that this release knows."""
+    if key in Target.model_fields:
+        with suppress(ValueError):
+            typed = _adapter(key).validate_python(value)
+            return list(scope.of_target(Target.model_construct(**{key: typed})))
+    return []
+
+
+@cache
+def _adapter(key: str) -> TypeAdapter[Any]:
+    annotation: Any = Target.model_fields[key].annotation
+    return TypeAdapter(annotation)
+
+
+def facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> list[tuple[str, str]]:
+    """Headings with texts. `trusted` says that the reader knows who holds the key."""
+    target, scheme, basis, decision = claim.target, claim.scheme, claim.basis, claim.decision
+    role = "a certification body" if decision else "the vendor"
+    threshold = (
+        ""
+        if target.decision_threshold is None
+        else f" at a probability of {exact(target.decision_threshold)} or more"
+    )
+    protected = [Protected.model_construct(**dict(item)) for item in target.protected]
+    lines = [
+        ("Id", claim.id),
+        ("Issuer", f"{claim.issuer}, as {role}{'' if trusted else ' (both as claimed)'}"),
+        ("Key", fingerprint),
+        ("Valid", f"{claim.valid_from} to {claim.valid_until}"),
+        ("Model", f"{target.name}, from {target.vendor}"),
+        ("Intended use", target.intended_use),
+        ("Subject", f"{claim.subject_name}, SHA-256 {claim.subject.sha256}"),
+        (
+            "Data",
+            f"{claim.data.name}, {plural(claim.data.rows, 'row')}, supplied by the "
+            f"{basis.data_supplied_by}",
+        ),
+        ("Favorable", listed(claim.outcomes.favorable) + threshold if target.favorable else None),
+        ("Protected", "; ".join(map(scope.attribute_words, protected))),
+        (
+            "Scheme",
+            f"{scheme.title} ({scheme.id}, version {scheme.version}), at "
+            f"{exact(scheme.confidence)} confidence per attempt",
+        ),
+        *scope.facts(scheme_of(claim)),
+        ("Basis", basis_words(claim)),
+        ("Seed", _seed_words(claim)),
+    ]
+    lines += _choices(target)
+    lines += [("File", f"{key}: {f.name}, SHA-256 {f.sha256}") for key, f in claim.files.items()]
+    lines += [
+        (item.kind.capitalize(), f"{' '.join(item.summary)} (as it was supplied)")
+        for item in claim.attachments
+    ]
+    if decision:
+        details = decision.details
+        lines += [
+            ("Body's address", details.body_address),
+            ("Client", f"{details.client_name}, {details.client_address}"),
+            ("Scope", details.scope),
+            ("Evaluator", decision.evaluator),
+            ("Decided by", decision.decided_by),
+        ]
+    lines += [("Attempts", attempts_words(basis)), ("Supersedes", claim.supersedes)]
+    lines += [("Directory", claim.directory), ("Format", _FORMAT_1 * (int(claim.format) == 1))]
+    return [(heading, text) for heading, text in lines if text]

@@ -1,0 +1,244 @@
+"""The commands of the auditor."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from certify.cli import options
+from certify.cli.terminal import progress_bar, say, table, warn
+from certify.models.limits import TIMEOUT, Terms
+from certify.text import plural, visible
+
+if TYPE_CHECKING:
+    from certify.formats.audit import Audit, Auditor
+
+app = Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Find errors with little of a person's time."
+)
+
+Out = Annotated[Path, Option(metavar="DIR", help="A new folder for the audit.")]
+Trained = Annotated[
+    Path | None, Option("--auditor", metavar="AUDITOR", help="The file from certify audit train.")
+]
+
+
+@app.command()
+def train(
+    target: options.Target,
+    out: Annotated[Path, Option(metavar="AUDITOR", help="A new file for the auditor.")],
+    strategy: Annotated[
+        str, Option(metavar="agent|network|ranker", help="What to train.")
+    ] = "agent",
+    judgements: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="An audit of the same table to learn from. May be repeated."),
+    ] = None,
+    tolerance: Annotated[
+        float | None, Option(metavar="AMOUNT", help="For regression: how far off is wrong.")
+    ] = None,
+    budget: Annotated[int, Option(metavar="K", help="The picks to train for.")] = 50,
+    preset: Annotated[
+        str, Option(metavar="default|paper", help="The agent's settings.")
+    ] = "default",
+    state_design: Annotated[
+        str | None, Option(metavar="confidence|confusion|static", help="The agent's state design.")
+    ] = None,
+    explanations: Annotated[bool, Option(help="Whether it may look at explanations.")] = True,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    trust_model_code: options.TrustModelCode = False,
+    model_memory: options.ModelMemory = None,
+    model_timeout: options.ModelTimeout = TIMEOUT,
+    allow_host: options.AllowHost = None,
+) -> None:
+    """Learn from judged rows where the model errs."""
+    from certify.auditor.train import choose_settings, train_auditor
+    from certify.engine.measuring import Options
+
+    with progress_bar("Training"):
+        auditor = train_auditor(
+            target,
+            out,
+            strategy=strategy,
+            settings=choose_settings(preset, state_design, budget, explanations),
+            tolerance=tolerance,
+            audits=judgements or (),
+            options=Options(
+                seed, device, trust_model_code, terms=Terms(model_memory, model_timeout, allow_host)
+            ),
+        )
+    show_auditor(auditor)
+    say(f"Auditor: {out}")
+
+
+def show_auditor(auditor: "Auditor") -> None:
+    from certify.auditor.report import trial_sentence
+
+    errors, reasoning = auditor.errors
+    say(
+        f"It learned from {plural(auditor.judged, 'row')} with {plural(errors, 'error')}, "
+        f"{reasoning:,} of them wrong reasoning only."
+    )
+    for pattern in auditor.patterns:
+        say(f"- {visible(pattern)}", "  ")
+    if auditor.trial.found:
+        say()
+        table(
+            ["Strategy", "Errors found", "Wrong reasoning only"],
+            [[name, *map(str, found)] for name, found in auditor.trial.found.items()],
+        )
+        say()
+    say(trial_sentence(auditor))
+
+
+def _show_picks(audit: "Audit", out: Path) -> None:
+    from certify.auditor.report import how_picked
+    from certify.formats.audit import SHEET
+    from certify.formats.runs import DOSSIER
+
+    for text in audit.warnings:
+        warn(text)
+    order = ", from the top and skipping none" if audit.certifying else ""
+    say(f"Picked {len(audit.picks):,} of {plural(audit.data.rows, 'row')}, {how_picked(audit)}.")
+    if audit.task == "regression" and audit.tolerance is not None:
+        say(f"An answer is wrong if it is off by more than {audit.tolerance:.10g}.")
+    if audit.certifying and audit.certifying.level == 2:
+        say('This audit is about the reasons: only "wrong reasoning", "both" and "unsure" count.')
+    say(
+        f'In {out / SHEET}, fill in "judgement"{order}: right, wrong prediction, wrong reasoning, '
+        "both or unsure. Then run:"
+    )
+    say(f"  certify audit judge {out} {out / SHEET} --reviewer NAME")
+    say("Or judge them on a screen:")
+    say(f"  certify review {out}")
+    say(f"Dossier: {out / DOSSIER}")
+
+
+@app.command()
+def run(
+    target: options.Target,
+    budget: Annotated[int, Option(metavar="K", help="How many rows to pick.")],
+    out: Out,
+    auditor: Trained = None,
+    strategy: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Without an auditor: least-confidence (the default), gradient-length or random.",
+        ),
+    ] = None,
+    tolerance: Annotated[
+        float | None,
+        Option(
+            metavar="AMOUNT",
+            help="For regression: how far off is wrong. The auditor's if left out.",
+        ),
+    ] = None,
+    show_values: options.ShowValues = False,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    trust_model_code: options.TrustModelCode = False,
+    model_memory: options.ModelMemory = None,
+    model_timeout: options.ModelTimeout = TIMEOUT,
+    allow_host: options.AllowHost = None,
+) -> None:
+    """Pick the rows that are likeliest to be errors. No label is read."""
+    from certify.auditor.run import run_audit
+    from certify.engine.measuring import Options
+
+    with progress_bar("Looking at rows") as progress:
+        settings = Options(
+            seed,
+            device,
+            trust_model_code,
+            progress=progress,
+            terms=Terms(model_memory, model_timeout, allow_host),
+        )
+        audit = run_audit(
+            target,
+            out,
+            budget=budget,
+            auditor=auditor,
+            strategy=strategy,
+            show_values=show_values,
+            options=settings,
+            tolerance=tolerance,
+        )
+    _show_picks(audit, out)
+
+
+@app.command()
+def draw(
+    target: options.Target,
+    scheme: options.Scheme,
+    requirement: Annotated[
+        str, Option(metavar="ID", help="A limit on wrong predictions or wrong reasoning.")
+    ],
+    out: Out,
+    auditor: Trained = None,
+    rate: Annotated[
+        float, Option(metavar="SHARE", help="The share of rows that goes to a person.")
+    ] = 0.2,
+    budget: Annotated[
+        int, Option(metavar="K", help="About how many rows the sheet holds at most.")
+    ] = 5000,
+    show_values: options.ShowValues = False,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    trust_model_code: options.TrustModelCode = False,
+    model_memory: options.ModelMemory = None,
+    model_timeout: options.ModelTimeout = TIMEOUT,
+    allow_host: options.AllowHost = None,
+) -> None:
+    """Draw rows with known probabilities, to certify an error rate."""
+    from certify.auditor.report import obstacles
+    from certify.auditor.run import start_certifying
+    from certify.engine.measuring import Options
+
+    with progress_bar("Drawing"):
+        audit, progress = start_certifying(
+            target,
+            out,
+            scheme=scheme,
+            requirement=requirement,
+            rate=rate,
+            budget=budget,
+            auditor=auditor,
+            show_values=show_values,
+            options=Options(
+                seed, device, trust_model_code, terms=Terms(model_memory, model_timeout, allow_host)
+            ),
+        )
+    _show_picks(audit, out)
+    for reason in obstacles(progress):
+        warn(reason)
+
+
+@app.command()
+def judge(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The audit's folder.")],
+    sheet: Annotated[
+        Path | None, Argument(metavar="SHEET", help="The sheet, filled in wholly or partly.")
+    ] = None,
+    reviewer: Annotated[str | None, Option(metavar="NAME", help="Who filled it in.")] = None,
+    labels: Annotated[
+        Path | None,
+        Option(metavar="TARGET", help="In place of a sheet, take this target's labels."),
+    ] = None,
+) -> None:
+    """Store judgements, and bring the audit's dossier up to date."""
+    from certify.auditor.judge import judge
+    from certify.auditor.report import progress_sentences, summary
+    from certify.dossier.assessment import assumed
+    from certify.formats.runs import DOSSIER
+
+    new, judged, progress = judge(folder, sheet, reviewer, labels)
+    say(f"Stored {plural(new, 'new judgement')}.")
+    said = summary(judged)
+    if progress:
+        said += [*progress_sentences(judged, progress), *assumed(progress.assumptions)]
+    for sentence in said:
+        say(visible(sentence))
+    say(f"Dossier: {folder / DOSSIER}")
+    raise Exit(options.EXIT_CODES[progress.finding.verdict] if progress else 0)

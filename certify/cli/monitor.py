@@ -1,0 +1,68 @@
+"""The command that watches a deployed model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from certify.cli import options
+from certify.cli.terminal import complain, say, table
+from certify.models.limits import TIMEOUT, Terms
+from certify.text import visible
+
+
+def monitor(
+    target: Annotated[Path, Argument(metavar="TARGET", help="The deployed model's target file.")],
+    batches: Annotated[
+        list[Path], Argument(metavar="BATCH", help="Files of production rows, the oldest first.")
+    ],
+    scheme: options.Scheme,
+    state: Annotated[
+        Path, Option(metavar="DIR", help="The folder that carries the evidence from call to call.")
+    ],
+    candidates: Annotated[
+        list[str] | None,
+        Option("--candidate", metavar="MODEL", help="A possible substitute. May be repeated."),
+    ] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    trust_model_code: options.TrustModelCode = False,
+    model_memory: options.ModelMemory = None,
+    model_timeout: options.ModelTimeout = TIMEOUT,
+    allow_host: options.AllowHost = None,
+) -> None:
+    """Raise an alarm when production rows show that a limit no longer holds."""
+    from certify.dossier.assessment import assumed
+    from certify.engine.measuring import Options
+    from certify.formats.monitor import TIMELINE
+    from certify.monitor import timeline
+    from certify.monitor.run import monitor
+
+    settings = Options(
+        seed, device, trust_model_code, terms=Terms(model_memory, model_timeout, allow_host)
+    )
+    result = monitor(target, batches, scheme, state, candidates or (), settings, complain)
+    rows = [
+        [
+            track.latest.requirement.id,
+            track.status + (f" at row {track.alarm.row:,}" if track.alarm else ""),
+            track.latest.estimate,
+            track.latest.limit,
+            f"{track.rows:,}",
+        ]
+        for track in timeline.tracks(result)
+    ]
+    table(["Requirement", "State", "Latest figure", "Limit", "Rows used"], rows)
+    say()
+    lines = [f"{name}: {reason}" for name, reason in result.unwatched.items()]
+    lines += [f"{name}: {' '.join(reasons)}" for name, reasons in result.doubts.items()]
+    lines += [
+        f"Candidate {item.model}: {timeline.standing(item)}."
+        for item in result.candidates
+        if item.active
+    ]
+    lines += [*timeline.advice(result), timeline.headline(result), *assumed(result.assumptions)]
+    for line in lines:
+        say(visible(line))
+    say(f"Timeline: {state / TIMELINE}")
+    raise Exit(1 if result.alarms else 3 if result.unwatched or result.doubts else 0)

@@ -1,0 +1,1 @@
+"""Chooses the best of several models, scoring no more rows than that takes."""

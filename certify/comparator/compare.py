@@ -1,0 +1,331 @@
+"""Compares models on one requirement, and stores the result."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from certify.bounds.arrays import Ints, Mask
+from certify.comparator import holdout, report, selection
+from certify.comparator.candidates import (
+    Entrant,
+    Searches,
+    Standings,
+    cautions,
+    conditions_of,
+    describe_arm,
+    only,
+    short_names,
+)
+from certify.comparator.holdout import hash_rows
+from certify.comparator.report import render_comparison
+from certify.comparator.scorer import Arena, Candidate
+from certify.dataset.independence import draw_units, rows_without_unit
+from certify.dataset.targets import Located, Opened, TargetSource, open_target, with_model
+from certify.dossier.assessment import assumed
+from certify.dossier.html import framed
+from certify.engine.exhibits import exhibits
+from certify.engine.measuring import Options
+from certify.engine.messages import naming, require_text, unrepeated_warnings
+from certify.engine.plan import make_plan
+from certify.engine.scoring import Progress
+from certify.engine.software import software
+from certify.engine.verdicts import with_ways_out
+from certify.errors import DoesNotFit, InputError
+from certify.explain.tables import Background
+from certify.files import StrPath, new_folder, write_file
+from certify.formats.base import now
+from certify.formats.catalog import SchemeSource, load_scheme
+from certify.formats.comparison import COMPARISON, Comparison, Elimination, Example, Step, Thompson
+from certify.formats.runs import DOSSIER
+from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.models.limits import TIMEOUT, Terms
+from certify.notices import Notice
+from certify.statistics import find_statistic
+from certify.statistics.assumptions import Assumed
+from certify.tables.readers import Extract
+from certify.text import listed, quoted, suggestion
+
+STANDING_ROWS = 20_000
+
+
+class Field:
+    """The candidates, opened on one table, and the rows that they may be compared on."""
+
+    def __init__(
+        self,
+        located: Mapping[str, Located],
+        scheme: ResolvedScheme,
+        chosen: Requirement,
+        share: float,
+        options: Options,
+    ) -> None:
+        self._located, self._scheme, self._options = located, scheme, options
+        self._own = only(scheme, [chosen])
+        self._rest = only(scheme, [item for item in scheme.requirements if item is not chosen])
+        self.opened: dict[str, Opened] = {}
+        for name, item in located.items():
+            shared = {"data": next(iter(self.opened.values())).table} if self.opened else {}
+            with naming(name):
+                self.opened[name] = open_target(
+                    replace(item, sources={**item.sources, **shared}),
+                    trust_model_code=options.trust_model_code,
+                )
+        first = next(iter(self.opened.values()))
+        if len({item.layout.outcomes.task for item in self.opened.values()}) > 1:
+            raise InputError(
+                "The models mix classifiers and regressors. Compare one kind at a time."
+            )
+        self.first, self.table, self._layout = first, first.table, first.layout
+        self._order, self.aside = holdout.split(
+            draw_units(first.layout, first.table, options.seed), share, options.seed
+        )
+
+    def _among(self, rows: Ints) -> Mask:
+        return np.isin(np.arange(self._layout.rows), rows)
+
+    def _candidate(self, name: str) -> Candidate:
+        opened, pool = self.opened[name], self._among(self._order)
+        plan, scoring = make_plan(self._own, opened.subject, pool, self._options.seed)
+        (result,) = scoring.values()
+        if result.problem:
+            raise DoesNotFit(f"{name} cannot be compared on this requirement. {result.problem}")
+        if plan.background:  # Explanations must not rest on the rows set aside either.
+            layout = replace(opened.layout, rows=len(self._order))
+            background = Background(layout, Extract(self.table, pool), self._options.seed)
+            plan = replace(plan, background=background)
+        return Candidate(opened.model, plan.unsampled(), notes=result.notes)
+
+    def _with_values(self, example: Example) -> Example:
+        opened, row = list(self.opened.values())[example.arm], example.row
+        shown: dict[str, object] = {"values": opened.values_of([row])[row]}
+        if opened.model and opened.layout.media:
+            rows = self.table.pick(np.array([row]), opened.layout.needed_columns)
+            shown["exhibit"] = exhibits(opened.layout, opened.model, rows, self._options.seed)[row]
+        return example.model_copy(update=shown)
+
+    def _software(self) -> dict[str, str]:
+        used: dict[str, str] = {}
+        for item in self.opened.values():
+            used |= software(item.layout, item.model_facts.kind if item.model_facts else None)
+        return used
+
+    def _entrants(
+        self, candidates: Sequence[Candidate], arena: Arena, no_unit: Mask
+    ) -> Iterator[Entrant]:
+        sample = Extract(self.table, self._among(self._order[:STANDING_ROWS]))
+        others = Standings(sample, self._rest, self._options)
+        pool, searches = self._among(self._order), Searches()
+        names = short_names(list(self.opened))
+        for index, (model, opened) in enumerate(self.opened.items()):
+            located, candidate = self._located[model], candidates[index]
+            copies, notes = searches.of(located, opened, pool)
+            conditions = conditions_of(opened, copies, pool, no_unit, self._own)
+            notices = [*opened.layout.notes, *notes, *conditions, *candidate.notes]
+            yield Entrant(
+                model,
+                names[index],
+                opened,
+                candidate,
+                copies,
+                list(map(Notice.of, notices)),
+                arena.is_constant(index, STANDING_ROWS),
+                others.of(located, opened),
+            )
+
+    def compare(
+        self, rule: Elimination | Thompson, simulations: int, show_values: bool
+    ) -> Comparison:
+        options, pool, started = self._options, len(self._order), now()
+        candidates = list(map(self._candidate, self.opened))
+        assumed = Assumed.of(self._layout.target, self._scheme)
+        no_unit = rows_without_unit(self._layout, self.table) & ("independent-rows" not in assumed)
+        excused = "labels-missing-at-random" in assumed
+        arena = Arena(self.table, self._order, candidates, options.progress, no_unit, excused)
+        race, reasons = selection.run_race(
+            rule, arena, len(candidates), pool, options.seed, self._scheme.alpha
+        )
+        entrants = list(self._entrants(candidates, arena, no_unit))
+        arms = [
+            describe_arm(entrant, arena, race, index, self._own)
+            for index, entrant in enumerate(entrants)
+        ]
+        examples = list(filter(None, map(arena.example, range(len(arms)))))
+        if show_values:
+            examples = [self._with_values(item) for item in examples]
+        if self._layout.media and self._layout.media.images:
+            self._layout.media.images.require_unchanged()
+        reliability = None
+        if isinstance(rule, Thompson) and simulations:
+            reliability = selection.reliability(
+                rule, race, pool, simulations, options.seed, options.device
+            )
+        winner, requirement = (
+            None if race.winner is None else arms[race.winner],
+            self._own.requirements[0].id,
+        )
+        return Comparison(
+            winner=winner.model if winner else None,
+            cautions=cautions(winner, arms, self._own) if winner else [],
+            reasons=list(map(str, with_ways_out(reasons, assumed))),
+            assumptions=assumed.listed(
+                notice for item in entrants for notice in (*item.notices, *item.standing.notices)
+            ),
+            arms=arms,
+            requirement=requirement,
+            rule=rule,
+            name=self._layout.target.name,
+            compared_at=started,
+            seed=options.seed,
+            software=self._software(),
+            scheme=self._scheme,
+            data=self.first.data_facts,
+            pool=pool,
+            standing_rows=min(pool, STANDING_ROWS) if self._rest.requirements else 0,
+            holdout=holdout.store_holdout(self.first, self.aside, None)[0],
+            compared_rows=hash_rows(
+                list(self.opened.values()), self._order[: max(race.rows, STANDING_ROWS)]
+            ),
+            reliability=reliability,
+            history=[
+                Step(rows=rows, draws=draws, figure=figure) for rows, draws, figure in race.history
+            ],
+            examples=examples,
+        )
+
+
+MOST_MODELS = 50
+
+
+def compare(
+    target: TargetSource = None,
+    scheme: SchemeSource = "general",
+    *,
+    requirement: str,
+    models: Sequence[StrPath] | Mapping[str, Any],
+    out: StrPath | None = None,
+    method: str = "elimination",
+    set_aside: float = 0.3,
+    epsilon: float | None = None,
+    confidence: float | None = None,
+    burn_in: int | None = None,
+    monte_carlo_draws: int | None = None,
+    value_remaining: float | None = None,
+    percentile: float | None = None,
+    prior_successes: float | None = None,
+    prior_failures: float | None = None,
+    simulations: int = 500,
+    show_values: bool = False,
+    seed: int = 0,
+    device: str = "auto",
+    trust_model_code: bool = False,
+    model_memory: float | None = None,
+    model_timeout: float = TIMEOUT,
+    allow_host: str | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Comparison:
+    """Find the model that does best on one of the scheme's requirements.
+
+    `models` lists files, or maps names to files or fitted estimators. The target and the scheme are
+    given as for `assess`. Read the result's `cautions` before you rely on its `winner`.
+    """
+    terms = Terms(model_memory, model_timeout, allow_host)
+    options = Options(seed, device, trust_model_code, progress=progress, terms=terms)
+    resolved = load_scheme(scheme)
+    chosen = _comparable(resolved, requirement)
+    given = {
+        "epsilon": epsilon,
+        "confidence": confidence,
+        "burn_in": burn_in,
+        "monte_carlo_draws": monte_carlo_draws,
+        "value_remaining": value_remaining,
+        "percentile": percentile,
+        "prior_successes": prior_successes,
+        "prior_failures": prior_failures,
+    }
+    rule = selection.choose_rule(method, resolved.confidence, given)
+    if not 0 <= simulations <= 100_000:
+        raise InputError(f"--simulations is {simulations}, but must be from 0 to 100,000.")
+    named = _named(models)
+    require_text([*named, out, scheme])
+    located = {name: with_model(target, model, settings) for name, model in named.items()}
+    with new_folder(Path(out)) if out else nullcontext() as folder, unrepeated_warnings():
+        with next(iter(located.values())).document.locating(), options.hosting():
+            field = Field(located, resolved, chosen, set_aside, options)
+            comparison = field.compare(rule, simulations, show_values)
+        kept, reading = holdout.store_holdout(field.first, field.aside, folder)
+        winner, command = comparison.winning_arm, None
+        if out and folder and kept.file and winner and winner.sha256:
+            command = holdout.write_winner(
+                located[winner.model],
+                kept.file,
+                reading,
+                scheme,
+                folder,
+                Path(out),
+                trust_model_code,
+            )
+        comparison = comparison.model_copy(update={"holdout": kept, "command": command})
+        if folder:
+            write_file(folder / COMPARISON, comparison.to_json())
+            write_file(folder / DOSSIER, render_comparison(comparison))
+    return ShownComparison(**dict(comparison))
+
+
+def _named(models: Sequence[StrPath] | Mapping[str, Any]) -> dict[str, Any]:
+    if isinstance(models, Mapping):
+        named = {str(name): model for name, model in models.items()}
+    elif isinstance(models, str | os.PathLike):
+        named = {}
+    elif all(isinstance(model, str | os.PathLike) for model in models):
+        named = {os.fspath(model): model for model in models}
+        if len(named) < len(models):
+            raise InputError("A model is given twice. Name each candidate once.")
+    else:
+        raise InputError('Estimators need names. Give models={"name": estimator, ...}.')
+    if not 2 <= len(named) <= MOST_MODELS:
+        raise InputError(
+            f"A comparison takes from 2 to {MOST_MODELS} models. Give --model for each."
+        )
+    return named
+
+
+def _comparable(scheme: ResolvedScheme, wanted: str) -> Requirement:
+    by_id = {item.id: item for item in scheme.requirements}
+    fit = [
+        name
+        for name, item in by_id.items()
+        if find_statistic(scheme.specs[item.spec].statistic).row_by_row == "share"
+    ]
+    if wanted not in by_id:
+        hint = suggestion(wanted, by_id) or f" It has {listed(by_id, 30)}."
+        raise InputError(f"The scheme has no requirement {quoted(wanted)}.{hint}")
+    if wanted not in fit:
+        spec = scheme.specs[by_id[wanted].spec]
+        choice = (
+            listed(fit, word="or")
+            if fit
+            else "a share of rows, such as fairness/protected-variance"
+        )
+        raise InputError(
+            f"Models cannot be compared on {quoted(wanted)}: its statistic, {spec.statistic}, "
+            "describes groups of rows or the model as a whole, so no single row is a success or a "
+            "failure. "
+            f"Compare on {choice}. The result shows how each model stands on {quoted(wanted)} too."
+        )
+    return by_id[wanted]
+
+
+class ShownComparison(Comparison):
+    def __repr__(self) -> str:
+        return "\n".join([*report.summary(self), *assumed(self.assumptions)])
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return framed(render_comparison(self))

@@ -1,0 +1,263 @@
+"""Sets rows aside for assessing the winner, and recognizes the rows that chose it.
+
+A comparison stores hashes of its rows. Fresh rows can equal some of them by chance, but no more
+often than they equal each other. So of the values that occur just twice in both tables together,
+the share with one in each table is known beforehand, and a binomial test finds an excess.
+"""
+
+import base64
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from scipy.special import bdtrc
+
+from certify.bounds.arrays import Floats, Hashes, Ints, Mask
+from certify.bounds.draws import uniform
+from certify.dataset.binding import Layout
+from certify.dataset.independence import cell_hashes, combined, could_be_id, hash_texts, text_hashes
+from certify.dataset.targets import Located, Opened, table_facts
+from certify.errors import InputError
+from certify.files import digest_bytes, digest_file, path_from, write_file
+from certify.formats.catalog import SchemeSource, anchored
+from certify.formats.comparison import Comparison, Holdout, RowHashes
+from certify.formats.target import BOXES, DOCUMENT
+from certify.formats.target_settings import OTHER_TABLES, Reading, TableReading
+from certify.hub import hub_name
+from certify.notices import Notice
+from certify.tables.base import Table
+from certify.tables.images import ImageFiles
+from certify.tables.readers import Extract
+
+WINNER = "winner.yaml"
+
+
+def split(drawn: Mask, share: float, seed: int) -> tuple[Ints, Mask]:
+    """The comparison's rows in a random order, and the rows that are set aside."""
+    if not 0 <= share < 1:
+        raise InputError(
+            f"--set-aside is {share:g}, but must be a share from 0 to under 1, like 0.3."
+        )
+    rows = np.flatnonzero(drawn)
+    rows = rows[np.argsort(uniform(seed, "compare", rows), kind="stable")]
+    count = int(share * len(rows))
+    aside = np.zeros(len(drawn), dtype=bool)
+    aside[rows[:count]] = True
+    return rows[count:], aside
+
+
+def store_holdout(
+    opened: Opened, aside: Mask, folder: Path | None
+) -> tuple[Holdout, Reading | None]:
+    if folder is None or not aside.any():
+        return Holdout(rows=int(aside.sum()), file=None, sha256=None), None
+    rows, layout = Extract(opened.table, aside), opened.layout
+    path, reading = rows.save(folder, "set-aside")
+    rows.sha256 = digest_file(path)
+    if (media := layout.media) and media.images:
+        columns = [*(item.column for item in media.features.inputs.values()), *media.marks]
+        own = ImageFiles(media.images.folder, rows, columns)
+        layout = replace(layout, media=replace(media, images=own))
+    digest = table_facts(rows, path.name, layout).sha256
+    return Holdout(rows=int(aside.sum()), file=path.name, sha256=digest), reading
+
+
+def _reading(winner: Located, copy: Reading | None) -> Reading:
+    """Values in the copy are replaced already. The other tables are read as they were before."""
+    was = winner.target.read
+    others = {
+        key: TableReading(**was.of(key).model_dump(exclude=set(OTHER_TABLES)))
+        for key in OTHER_TABLES
+        if key in winner.paths
+    }
+    return (copy or Reading()).model_copy(update={"text": was.text, "dates": was.dates, **others})
+
+
+def _settings(winner: Located, reading: Reading | None, out: Path) -> dict[str, Any]:
+    """The target, with every file named as it is found from `out`."""
+    read = _reading(winner, reading)
+    settings = winner.target.model_copy(update={"read": read}).model_dump(exclude_defaults=True)
+    if "train_data" not in winner.paths:
+        settings.pop("train_data", None)
+    for key, path in winner.paths.items():
+        name = hub_name(path) or path_from(out, path)
+        if key == BOXES:
+            settings["reasoning"][BOXES] = name
+        elif key.startswith(DOCUMENT):
+            settings["documents"][key.removeprefix(DOCUMENT)] = name
+        else:
+            settings[key] = name
+    return settings
+
+
+def write_winner(
+    winner: Located,
+    data: str,
+    reading: Reading | None,
+    scheme: SchemeSource,
+    folder: Path,
+    out: Path,
+    trust: bool,
+) -> str:
+    """Write a target for the winner on the rows set aside, and return the command to assess it."""
+    settings = _settings(winner, reading, out) | {"data": data}
+    write_file(
+        folder / WINNER, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).encode()
+    )
+    if isinstance(scheme, Mapping):
+        write_file(
+            folder / "scheme.yaml",
+            yaml.safe_dump(anchored(scheme), sort_keys=False, allow_unicode=True).encode(),
+        )
+        scheme = out / "scheme.yaml"
+    # A bare name that starts with a dash would be read as an option.
+    target = f"./{out / WINNER}" if str(out).startswith("-") else out / WINNER
+    words = [
+        "certify",
+        "assess",
+        target,
+        "--scheme",
+        scheme,
+        "--attach",
+        out,
+        "--out",
+        f"{out}-run",
+    ]
+    return shlex.join(map(str, [*words, *(["--trust-model-code"] if trust else [])]))
+
+
+MAX_ROWS = 50_000
+"""The first so many shuffled rows stand for all that were used."""
+_ALPHA = 1e-4
+_FEWEST_DISTINCT = 30
+
+
+def _single_precision(numbers: Floats) -> Floats:
+    """A copy of the table may have been saved so."""
+    with np.errstate(over="ignore"):
+        return numbers.astype(np.float32).astype(float)
+
+
+def _hashes(kind: str, names: Sequence[str], layout: Layout, table: Table) -> Hashes:
+    """Comparisons store these, so the way in which they are made must stay."""
+    if kind == "unit":
+        return text_hashes(table, layout.columns[names[0]])[0]
+    rounding, parts = np.asarray if kind == "with ids" else _single_precision, []
+    for rows in table.batches(list(names)):
+        if kind == "inputs" and layout.media:
+            parts.append(hash_texts([item or "" for item in layout.media.contents(rows.cells)]))
+        else:
+            cells = (cell_hashes(layout.columns[name], rows.cells, rounding) for name in names)
+            parts.append(combined(cells, len(rows.numbers)))
+    return np.concatenate(parts)
+
+
+def _inputs(layout: Layout) -> list[str]:
+    features = layout.features
+    assert features is not None
+    return [name for name in features.inputs if layout.media or name in features.used]
+
+
+def _bytes(hashes: Hashes) -> bytes:
+    return np.sort(hashes).astype("<u8").tobytes()
+
+
+def hash_rows(candidates: Sequence[Opened], used: Ints) -> list[RowHashes]:
+    """By each candidate's inputs, by all columns with and without ids, and by the unit."""
+    table, layout, used = candidates[0].table, candidates[0].layout, used[:MAX_ROWS]
+    head = next(table.batches(size=1000)).cells
+    every = sorted(name for name, column in layout.columns.items() if column.kind != "other")
+    plain = [name for name in every if not could_be_id(layout.columns[name], head)]
+    views = {("inputs", tuple(_inputs(item.layout))): item.layout for item in candidates}
+    if not layout.media:  # An image's name tells nothing of its content.
+        views["columns", tuple(plain)] = layout
+        views |= {("with ids", tuple(every)): layout} if plain != every else {}
+    found = []
+    for (kind, names), own in views.items():
+        if names:
+            hashes = _hashes(kind, names, own, table)
+            whole = digest_bytes(_bytes(hashes)) if kind == "columns" else None
+            found.append(_stored(kind, names, hashes[used], whole))
+    if layout.target.unit:
+        units, present = text_hashes(table, layout.columns[layout.target.unit])
+        found.append(_stored("unit", [layout.target.unit], units[used[present[used]]], None))
+    return found
+
+
+def _stored(kind: str, names: Sequence[str], hashes: Hashes, whole: str | None) -> RowHashes:
+    packed = base64.b64encode(_bytes(hashes)).decode()
+    return RowHashes.model_validate(
+        {"kind": kind, "columns": names, "hashes": packed, "table": whole}
+    )
+
+
+def _unpacked(view: RowHashes) -> Hashes:
+    return np.frombuffer(base64.b64decode(view.hashes), dtype="<u8").astype(np.uint64)
+
+
+def _own_columns(view: RowHashes, layout: Layout) -> list[str] | None:
+    """The columns of this table that stand for the view's. A model's inputs may be renamed."""
+    if view.kind == "unit":
+        return [layout.target.unit] if layout.target.unit else None
+    if view.kind == "inputs" and layout.media:
+        return _inputs(layout)
+    if all(
+        name in layout.columns and layout.columns[name].kind != "other" for name in view.columns
+    ):
+        return view.columns
+    is_alike = view.kind == "inputs" and len(_inputs(layout)) == len(view.columns)
+    return _inputs(layout) if is_alike else None
+
+
+def _is_excess(matches: int, tries: int, chance: float) -> bool:
+    return matches > 0 and bool(bdtrc(matches - 1, tries, min(1.0, chance)) < _ALPHA)
+
+
+def _overlap(theirs: Hashes, ours: Hashes) -> bool:
+    values, counts = np.unique(np.concatenate([theirs, ours]), return_counts=True)
+    twice, rows = values[counts == 2], len(theirs) + len(ours)
+    across = int((np.isin(twice, theirs) & np.isin(twice, ours)).sum())
+    return _is_excess(across, len(twice), 2 * len(theirs) * len(ours) / (rows * (rows - 1)))
+
+
+def _agreement(views: Sequence[RowHashes]) -> float:
+    """How often two rows agree but for their ids. Two tables may number their rows alike."""
+    plain = next((_unpacked(view) for view in views if view.kind == "columns"), None)
+    if plain is None:
+        return 0.0
+    return float(((np.unique(plain, return_counts=True)[1] / len(plain)) ** 2).sum())
+
+
+def look_for_rows(comparison: Comparison, opened: Opened, drawn: Mask) -> Iterator[Notice]:
+    """What it means for an assessment that the comparison's rows are in its data, or may be."""
+    layout, views = opened.layout, comparison.compared_rows or []
+    shared_units, can_tell = 0, False
+    for view in views:
+        if (names := _own_columns(view, layout)) is None:
+            continue
+        theirs, every = _unpacked(view), _hashes(view.kind, names, layout, opened.table)
+        ours = every[drawn]
+        if view.kind == "unit":
+            shared_units = len(np.intersect1d(theirs, ours))
+            continue
+        if view.kind == "with ids":
+            matches, tries = len(np.intersect1d(theirs, ours)), min(len(theirs), len(ours))
+            is_found = _is_excess(matches, tries, _agreement(views))
+        else:
+            is_same = view.kind == "columns" and (
+                digest_bytes(_bytes(every)) == view.table or _bytes(ours) == _bytes(theirs)
+            )
+            is_found = is_same or _overlap(theirs, ours)
+            distinct = int((np.unique(theirs, return_counts=True)[1] == 1).sum())
+            can_tell |= distinct >= max(_FEWEST_DISTINCT, len(theirs) / 10)
+        if is_found:
+            yield Notice("chosen-on-these-rows", others=len(comparison.arms) - 1)
+            return
+    if shared_units:
+        yield Notice("chosen-on-these-units", values=shared_units, unit=layout.target.unit)
+    elif not can_tell:
+        yield Notice("compared-rows-alike")

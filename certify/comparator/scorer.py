@@ -1,0 +1,253 @@
+"""Scores candidates on shuffled rows as a comparison asks for them, and on no others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from certify.bounds.arrays import Floats, Ints, Mask
+from certify.bounds.share import Count
+from certify.dataset.independence import hash_texts
+from certify.engine.plan import Plan
+from certify.engine.scoring import Progress, score_batch
+from certify.errors import DoesNotFit
+from certify.formats.comparison import Example
+from certify.formats.report import GroupValues
+from certify.models.base import Model
+from certify.notices import Notice
+from certify.scores.batch import Batch
+from certify.scores.counterfactuals import combinations_of
+from certify.scores.fairness import protected_variance
+from certify.scores.performance import right_prediction
+from certify.scores.predictions import Answers
+from certify.scores.reliability import wrong_prediction
+from certify.statistics import records as evidence
+from certify.tables.base import BATCH_ROWS, Rows, Table, in_batches
+from certify.text import amount
+
+
+class Outcome(IntEnum):
+    """What became of one row for one candidate."""
+
+    UNSEEN = 0
+    SUCCESS = 1
+    FAILURE = 2
+    UNANSWERED = 3
+    NOT_ASKED = 4
+    SUCCESS_IF_ASKED = 5
+    """The row has no true outcome, which decides only whether the spec asks about it."""
+    FAILURE_IF_ASKED = 6
+    UNLABELLED = 7
+    NO_UNIT = 8
+
+
+_FOR_THE_RACE = np.array([np.nan, 1, 0, 0, *[np.nan] * 5])
+_AT_LEAST = np.array([0, 1, 0, 0, 0, 1, 0, 0, 0])
+_AT_MOST = np.array([1, 1, 0, 0, 1, 1, 0, 1, 1])
+_BY_PREDICTION = (wrong_prediction, right_prediction)
+"""With these scores, two equal predictions fare alike whatever the true outcome is."""
+
+
+@dataclass
+class Candidate:
+    """A model with a plan of one job, and what has been seen of it."""
+
+    model: Model | None
+    plan: Plan
+    notes: Sequence[Notice] = ()
+    answers: set[object] = field(default_factory=set)
+    worst: dict[str, object] | None = None
+    """The record of the worst row so far."""
+
+
+class Arena:
+    def __init__(
+        self,
+        table: Table,
+        order: Ints,
+        candidates: Sequence[Candidate],
+        progress: Progress | None,
+        no_unit: Mask,
+        excuses_labels: bool,
+    ) -> None:
+        """`no_unit` has the table's rows that are in doubt for lack of a unit."""
+        self._table, self._order, self._candidates = table, order, candidates
+        self._progress, self._reached = progress, 0
+        self._no_unit, self._excuses_labels = no_unit, excuses_labels
+        self._columns = [name for item in candidates for name in item.plan.columns]
+        self._window = range(0)
+        self._held: Rows | None = None
+        self._outcomes = np.zeros((len(candidates), len(order)), dtype=np.int8)
+        self._unlabelled_answers = np.zeros(self._outcomes.shape, dtype=np.uint64)
+
+    def _rows(self, places: Ints) -> Rows:
+        """Some of the shuffled rows. One window of them is in memory at a time."""
+        start, stop = int(places[0]), int(places[-1]) + 1
+        if self._held is None or start not in self._window or stop > self._window.stop:
+            self._window = range(start, start + max(stop - start, 2 * BATCH_ROWS))
+            self._held = self._table.pick(self._order[start : self._window.stop], self._columns)
+        numbers = self._order[places]
+        return Rows(numbers, self._held.cells.take(np.searchsorted(self._held.numbers, numbers)))
+
+    def pick(self, arm: int, places: Ints) -> Floats:
+        """1 for a success, 0 for a failure or no answer, and NaN for any other row."""
+        candidate, done = self._candidates[arm], 0
+        for rows in in_batches(self._rows(places), candidate.plan.layout.batch_rows):
+            self._score(arm, rows, places[done : done + len(rows.numbers)])
+            done += len(rows.numbers)
+        self._reached = max(self._reached, int(places[-1]) + 1)
+        if self._progress:
+            self._progress(self._reached, len(self._order))
+        return np.asarray(_FOR_THE_RACE[self._outcomes[arm, places]])
+
+    def _score(self, arm: int, rows: Rows, places: Ints) -> None:
+        candidate = self._candidates[arm]
+        job, every = candidate.plan.jobs[0], np.ones(len(rows.numbers), dtype=bool)
+        records = score_batch(candidate.plan, candidate.model, rows, every, together=True)[job.id]
+        if isinstance(records, DoesNotFit):
+            raise records
+        outcomes = _outcomes(records, job.spec.better, self._excuses_labels)
+        outcomes[self._no_unit[rows.numbers]] = Outcome.NO_UNIT
+        self._outcomes[arm, places] = outcomes
+        if (blank := outcomes == Outcome.UNLABELLED).any() and job.score.function in _BY_PREDICTION:
+            said = records["prediction"].filter(blank).to_pylist()
+            hashes = hash_texts(list(map(str, said)))
+            hashes[[item is None for item in said]] = 0
+            self._unlabelled_answers[arm, places[blank]] = hashes
+        candidate.answers.update(pc.unique(records["prediction"].drop_null())[:2].to_pylist())
+        candidate.worst = _worst(candidate.worst, records.filter(outcomes == Outcome.FAILURE))
+
+    def reach(self, arm: int, places: range) -> None:
+        """Score those of these rows that the candidate has not seen."""
+        unseen = places.start + np.flatnonzero(self._outcomes[arm, places.start : places.stop] == 0)
+        for start in range(0, len(unseen), BATCH_ROWS):
+            self.pick(arm, unseen[start : start + BATCH_ROWS])
+
+    def tally(self, arm: int, stop: int | None = None, without: Mask | None = None) -> list[int]:
+        """The rows of each `Outcome`, up to a place and `without` some of the table's rows."""
+        outcomes = self._outcomes[arm, :stop]
+        if without is not None:
+            outcomes = outcomes[~without[self._order[:stop]]]
+        return list(map(int, np.bincount(outcomes, minlength=len(Outcome))))
+
+    def count(
+        self,
+        arm: int,
+        stop: int | None = None,
+        without: Mask | None = None,
+        *,
+        unanswered_fail: bool = False,
+    ) -> Count:
+        """The successes, with the rows in doubt as an assessment counts them."""
+        rows = self.tally(arm, stop, without)
+        failing = rows[Outcome.UNANSWERED] * unanswered_fail
+        return Count(
+            rows[Outcome.SUCCESS],
+            rows[Outcome.SUCCESS] + rows[Outcome.FAILURE] + failing,
+            rows[Outcome.UNANSWERED] - failing + rows[Outcome.UNLABELLED],
+            rows[Outcome.SUCCESS_IF_ASKED],
+            rows[Outcome.FAILURE_IF_ASKED],
+            rows[Outcome.NO_UNIT],
+        )
+
+    @property
+    def lacks_labels(self) -> bool:
+        seen = self._outcomes[:, : self._reached]
+        return bool(((seen >= Outcome.SUCCESS_IF_ASKED) & (seen != Outcome.NO_UNIT)).any())
+
+    @property
+    def lacks_units(self) -> bool:
+        return bool((self._outcomes[:, : self._reached] == Outcome.NO_UNIT).any())
+
+    @property
+    def asks_apart(self) -> bool:
+        """Whether the spec has asked one candidate about a row, and another not."""
+        seen = self._outcomes[:, : self._reached]
+        left_out = seen == Outcome.NOT_ASKED
+        asked = (seen != Outcome.UNSEEN) & (seen != Outcome.UNANSWERED) & ~left_out
+        return bool((left_out.any(axis=0) & asked.any(axis=0)).any())
+
+    def worst_differences(self, arm: int, rival: int, places: range) -> Floats:
+        """On each row that is asked about, the least by which `arm` can have done better."""
+        for each in (arm, rival):
+            self.reach(each, places)
+        own, theirs = self._outcomes[[arm, rival], places.start : places.stop]
+        differences = _AT_LEAST[own] - _AT_MOST[theirs]
+        said, answered = self._unlabelled_answers[[arm, rival], places.start : places.stop]
+        differences[(said == answered) & (said != 0)] = 0
+        is_sure = own < Outcome.SUCCESS_IF_ASKED
+        differences = np.where(is_sure, differences, np.minimum(differences, 0))
+        is_asked = (own != Outcome.NOT_ASKED) | (theirs != Outcome.NOT_ASKED)
+        return np.asarray(differences[is_asked], dtype=float)
+
+    def is_constant(self, arm: int, rows: int) -> bool:
+        """Whether its first answers are all alike. A few draws cannot tell, so this looks on."""
+        candidate, start, rows = self._candidates[arm], 0, min(rows, len(self._order))
+        if len(candidate.answers) > 1:
+            return False
+        seen: set[float] = set()
+        while start < rows and len(seen) < 2:
+            stop = min(rows, 2 * start + 16, start + candidate.plan.layout.batch_rows)
+            said = Answers(
+                candidate.plan.layout, candidate.model, self._rows(np.arange(start, stop))
+            ).predictions
+            seen.update(said[~np.isnan(said)].tolist())
+            start = stop
+        return len(seen) == 1
+
+    def example(self, arm: int) -> Example | None:
+        candidate = self._candidates[arm]
+        if candidate.worst is None:
+            return None
+        layout, job, worst = candidate.plan.layout, candidate.plan.jobs[0], candidate.worst
+        answers: list[tuple[GroupValues, object]] = [({}, worst["prediction"])]
+        if job.score.function is protected_variance and layout.media is None:
+            rows = self._table.pick(np.array([worst["row"]], dtype=np.int64), layout.needed_columns)
+            names = job.parameters.get("by") or list(layout.attributes)
+            batch = Batch(Answers(layout, candidate.model, rows, together=True), None)
+            outcomes = batch.predict_counterfactuals(names)
+            classes = layout.outcomes.classes
+            said = [
+                classes[int(x)] if classes and x == x else float(x) for x in outcomes.data[0, :-1]
+            ]
+            answers = list(zip(combinations_of(layout, names), said, strict=True))
+        return Example.model_validate(
+            {
+                "arm": arm,
+                "row": worst["row"],
+                "score": worst["score"],
+                "label": _shown(worst["label"]),
+                "answers": [(values, _shown(answer)) for values, answer in answers],
+            }
+        )
+
+
+def _outcomes(records: pa.Table, better: str, excuses_labels: bool) -> Ints:
+    would_count = evidence.would_count(records)
+    is_known = would_count.is_valid().to_numpy()
+    went_well = would_count.fill_null(False).to_numpy() == (better == "higher")
+    unlabelled = evidence.has_status(records, evidence.UNLABELLED) & (not excuses_labels)
+    choices = [
+        (evidence.has_status(records, evidence.FAILED), Outcome.UNANSWERED),
+        (evidence.has_status(records, evidence.SCORED) & went_well, Outcome.SUCCESS),
+        (evidence.has_status(records, evidence.SCORED), Outcome.FAILURE),
+        (unlabelled & is_known & went_well, Outcome.SUCCESS_IF_ASKED),
+        (unlabelled & is_known, Outcome.FAILURE_IF_ASKED),
+        (unlabelled, Outcome.UNLABELLED),
+    ]
+    conditions, outcomes = [rows for rows, _ in choices], [int(item) for _, item in choices]
+    return np.select(conditions, outcomes, int(Outcome.NOT_ASKED))
+
+
+def _worst(so_far: dict[str, object] | None, bad: pa.Table) -> dict[str, object] | None:
+    if "severity" in bad.column_names:
+        bad = bad.take(pc.sort_indices(bad["severity"], sort_keys=[("", "descending")]))
+    found = [record for record in (so_far, *bad.slice(0, 1).to_pylist()) if record]
+    return max(found, key=lambda record: float(str(record.get("severity") or 0)), default=None)
+
+
+def _shown(outcome: object) -> object:
+    return amount(outcome) if isinstance(outcome, float) else outcome

@@ -1,0 +1,1 @@
+"""A target bound to its table: outcomes, features, protected attributes and duplicates."""

@@ -1,0 +1,157 @@
+"""Binds a target to its table and model: which cells mean what, checked before any scoring."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from certify.bounds.arrays import Floats
+from certify.dataset.attributes import Attribute, bind_attribute
+from certify.dataset.carriers import Carried, Carriers
+from certify.dataset.declared import require_declared_columns
+from certify.dataset.features import Features, bind_features
+from certify.dataset.media import Media, MediaSources, bind_media
+from certify.dataset.outcomes import Vocabulary, bind_outcomes
+from certify.dataset.trials import settle_dates
+from certify.formats.report import Outcomes
+from certify.formats.target import Target
+from certify.models.base import Model, Signature
+from certify.notices import Notice
+from certify.tables.base import BATCH_ROWS, Rows, Table
+from certify.tables.columns import Column, profile
+
+_MEDIA_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Plain data, so that it can be sent to wherever a batch is scored."""
+
+    target: Target
+    rows: int
+    columns: Mapping[str, Column]
+    vocabulary: Vocabulary
+    attributes: Mapping[str, Attribute]
+    features: Features | None
+    """None for recorded outputs."""
+    carriers: Carriers | None
+    """None unless there is a model that reads a table's columns."""
+    notes: list[Notice]
+    signature: Signature | None
+    media: Media | None
+    """None unless the model reads texts or images."""
+
+    @property
+    def has_probabilities(self) -> bool:
+        if self.signature is None:
+            return self.target.decision_threshold is not None
+        return self.signature.has_probabilities
+
+    @property
+    def batch_rows(self) -> int:
+        """Few enough that a call of the model does not take long."""
+        return BATCH_ROWS if self.media is None else _MEDIA_ROWS
+
+    @property
+    def outcomes(self) -> Outcomes:
+        return self.vocabulary.outcomes
+
+    @cached_property
+    def favorable(self) -> list[int]:
+        return [self.outcomes.classes.index(name) for name in self.outcomes.favorable]
+
+    @property
+    def needed_columns(self) -> list[str]:
+        names = [name for name in (self.target.label, self.target.prediction) if name]
+        names += [name for item in self.attributes.values() for name in item.needed_columns]
+        names += [column.name for column in self.media.marks] if self.media else []
+        return list(dict.fromkeys([*names, *(self.features.inputs if self.features else ())]))
+
+    def carried(self, name: str) -> Carried:
+        """How an attribute or a column reaches a model that reads a table's columns."""
+        assert self.carriers is not None
+        return self.carriers.of(name)
+
+    def recodings(self, name: str) -> list[str]:
+        """The used inputs that recode an attribute or a column, besides its own columns."""
+        return self.carried(name).recodings if self.carriers else []
+
+    def decide(self, model: Model, frame: pd.DataFrame) -> Floats:
+        """The model's answers, under the target's decision threshold if it has one."""
+        threshold = self.target.decision_threshold
+        if threshold is None:
+            return model.predict(frame)
+        return self.decide_at(model, frame, threshold)
+
+    def decide_at(self, model: Model, frame: pd.DataFrame, threshold: float) -> Floats:
+        chances = model.probabilities(frame)
+        good = np.isin(np.arange(chances.shape[1]), self.favorable)
+        granted = chances[:, good].sum(axis=1) >= threshold
+        likeliest = np.where(good == granted[:, None], chances, -1).argmax(axis=1)
+        return np.where(np.isfinite(chances).all(axis=1), likeliest, np.nan)
+
+    def recorded_decisions(self, rows: Rows) -> Floats:
+        assert self.vocabulary.recorded is not None
+        outputs = self.vocabulary.recorded.read(rows.cells)
+        if self.target.decision_threshold is None:
+            return outputs
+        good = self.favorable[0]
+        decisions = np.where(outputs >= self.target.decision_threshold, good, 1 - good)
+        return np.where(np.isnan(outputs), np.nan, decisions)
+
+
+def _named(target: Target) -> list[str]:
+    names = [name for name in (target.label, target.prediction, target.unit) if name]
+    names += [*target.media_columns, *(target.reasoning.mark_columns if target.reasoning else ())]
+    return [*names, *(name for item in target.protected for name in item.columns)]
+
+
+def _require_read_columns(table: Table) -> None:
+    """A misspelt name would leave its column as it is."""
+    for key, name in table.unmatched:
+        table.require(name, "read", key, name)
+
+
+def bind(
+    target: Target,
+    table: Table,
+    model: Model | None,
+    like: Layout | None = None,
+    sources: MediaSources | None = None,
+) -> Layout:
+    """`like` is the layout of a fuller table, with the classes and groups that this lacks."""
+    table.adopt(_named(target))
+    for key in ("label", "prediction", "unit"):
+        if name := getattr(target, key):
+            table.require(name, key)
+    if like is None:
+        require_declared_columns(target, table)
+        _require_read_columns(table)
+    signature = model.signature if model else None
+    table.adopt((signature and signature.inputs) or target.features)
+    columns, count = profile(table)
+    read, notes = len(table.notes), list[Notice]()
+    media = features = None
+    if signature and target.media_columns:
+        given = sources or (like and like.media and like.media.sources) or MediaSources()
+        media = bind_media(target, signature, table, columns, given, notes)
+        features = media.features
+    elif model:
+        features = bind_features(model.signature, target, table, columns, notes)
+        settle_dates(features, model, table, notes)
+    vocabulary = bind_outcomes(target, signature, columns, notes, like.outcomes if like else None)
+    attributes = {
+        item.attribute: bind_attribute(target, index, table, columns, notes)
+        for index, item in enumerate(target.protected)
+    }
+    carriers = None
+    if features and not media:  # A batch can be too small to show a recoding, or all the groups.
+        carriers = like.carriers if like else None
+        carriers = carriers or Carriers(target, columns, attributes, features, count, table)
+    used = [*_named(target), *(features.inputs if features else ())]
+    notes[:0] = table.notes_about(used)[:read]
+    return Layout(
+        target, count, columns, vocabulary, attributes, features, carriers, notes, signature, media
+    )

@@ -1,0 +1,83 @@
+"""What the names and the conditions in a declaration stand for in the data."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from certify.bounds.arrays import Floats, Mask
+from certify.errors import DoesNotFit
+from certify.formats.declarations import DECLARATIONS, Condition, names_in
+from certify.formats.target import Target
+from certify.notices import Notice
+from certify.tables.base import Table
+from certify.tables.spelling import group_key, loose_key
+from certify.text import closest
+
+
+def named_columns(target: Target, name: str) -> list[str]:
+    """A column of that name always counts, so that a target cannot point the name elsewhere."""
+    mapped = [
+        column for item in target.protected if item.attribute == name for column in item.columns
+    ]
+    return list(dict.fromkeys([*mapped, name]))
+
+
+def present_columns(target: Target, name: str, columns: Collection[str]) -> list[str]:
+    """Those of `named_columns` that the data has. A scheme's name must have one."""
+    if found := [column for column in named_columns(target, name) if column in columns]:
+        return found
+    if meant := closest(name, [*columns, *(item.attribute for item in target.protected)]):
+        raise DoesNotFit(Notice("name-misspelt", name=name, meant=meant))
+    raise DoesNotFit(Notice("name-absent", name=name))
+
+
+def one_column(target: Target, name: str, columns: Collection[str]) -> str:
+    found = present_columns(target, name, columns)
+    if name not in found and len(found) > 1:
+        raise DoesNotFit(Notice("name-of-several-columns", name=name))
+    return found[-1]
+
+
+def require_declared_columns(target: Target, table: Table) -> None:
+    """A target's own names are checked at once, since a misspelt one would test nothing."""
+    named = [
+        (name, (kind, *keys))
+        for kind in DECLARATIONS
+        for name, keys in names_in(kind, getattr(target, kind))
+    ]
+    for key in ("irrelevant", "forbidden") if target.reasoning else ():
+        names = enumerate(getattr(target.reasoning, key))
+        named += [(name, ("reasoning", key, index)) for index, name in names]
+    for name in target.reasoning.mark_columns if target.reasoning else ():
+        table.require(name, "reasoning", "masks" if target.image else "highlights")
+    attributes = {item.attribute for item in target.protected}
+    for name, keys in named:
+        if name not in attributes:
+            table.require(name, *keys)
+
+
+def spelling(value: object) -> str:
+    """The form in which a condition's value and a cell are compared."""
+    return group_key(loose_key(str(value)))
+
+
+def in_range(condition: Condition, numbers: Floats) -> Mask:
+    low = numbers >= condition.low if condition.above is None else numbers > condition.low
+    high = numbers <= condition.high if condition.below is None else numbers < condition.high
+    return low & high
+
+
+def meets(condition: Condition, values: "pd.Series[Any]") -> Mask:
+    codes, distinct = pd.factorize(values)
+    keys = np.array([*map(spelling, distinct), ""], dtype=object)
+    if condition.blank:
+        holds = keys == ""
+    elif condition.is_range:
+        holds = in_range(condition, pd.to_numeric(keys, errors="coerce").astype(float))
+    else:
+        holds = (keys != "") & ~np.isin(keys, list(map(spelling, condition.none_of)))
+        if condition.one_of:
+            holds &= np.isin(keys, list(map(spelling, condition.one_of)))
+    return np.asarray(holds[codes], dtype=bool)

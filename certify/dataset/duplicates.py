@@ -1,0 +1,436 @@
+"""Finds the rows that repeat each other, or the training data, beyond what chance explains.
+
+A table of three yes-or-no columns repeats itself by nature; one with incomes to the cent does not.
+Only a repeat of a rare row suggests that it was pasted, or taken from the training data.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from certify.bounds.arrays import Floats, Hashes, Ints, Mask
+from certify.bounds.draws import mix
+from certify.cores import in_order, usable_cores
+from certify.dataset.binding import Layout
+from certify.dataset.extras import Bound
+from certify.dataset.independence import Rounding, cell_hashes, combined, could_be_id, hash_texts
+from certify.errors import SettingError
+from certify.files import file_errors, scratch_folder
+from certify.tables.base import BATCH_ROWS, Rows, Table
+from certify.tables.columns import Column
+from certify.text import listed
+
+Counted = NDArray[np.void]
+"""In the order of the hashes: each with the first row that has it, and how many do."""
+
+ROWS_IN_A_PART = 300_000
+_FIELDS = np.dtype([("hash", np.uint64), ("first", np.int64), ("copies", np.int64)])
+
+
+def counted(hashes: Hashes, rows: Ints, copies: Ints | None = None) -> Counted:
+    order = np.argsort(hashes)
+    hashes = hashes[order]
+    starts = np.flatnonzero(np.concatenate([[True], hashes[1:] != hashes[:-1]])[: len(hashes)])
+    found = np.empty(len(starts), _FIELDS)
+    found["hash"], found["first"] = hashes[starts], np.minimum.reduceat(rows[order], starts)
+    each = np.ones(len(order), dtype=np.int64) if copies is None else copies[order]
+    found["copies"] = np.add.reduceat(each, starts)
+    return found
+
+
+class Distinct:
+    def __init__(self, rows: int) -> None:
+        count = -(-rows // ROWS_IN_A_PART)
+        self._edges = np.array([at * 2**64 // count for at in range(1, count)], dtype=np.uint64)
+        self._stack, self._held = ExitStack(), list[Counted]()
+        self._folder = self._stack.enter_context(scratch_folder()) if count > 1 else None
+
+    def add(self, part: Counted) -> None:
+        if self._folder is None:
+            self._held.append(part)
+            return
+        cuts = [0, *np.searchsorted(part["hash"], self._edges), len(part)]
+        for at, (start, stop) in enumerate(pairwise(cuts)):
+            with (
+                file_errors(self._folder, "write there"),
+                (self._folder / str(at)).open("ab") as file,
+            ):
+                file.write(part[start:stop].tobytes())
+
+    def parts(self) -> Iterator[Counted]:
+        """Each hash is in one part, and the parts are in the order of their hashes."""
+        for at in range(len(self._edges) + 1):
+            own = (
+                np.fromfile(self._folder / str(at), _FIELDS)
+                if self._folder
+                else np.concatenate(self._held)
+            )
+            yield counted(own["hash"], own["first"], own["copies"])
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+_CATEGORY = 50  # A column with at most this many values is taken to have no others.
+_PARENTS = 16
+
+
+def _occurrences(values: Hashes) -> Ints:
+    _, index, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray(counts[index])
+
+
+def _one_hot_joined(columns: Sequence[Hashes]) -> list[Hashes]:
+    """Neighboring yes-or-no columns that exclude each other are one column in truth."""
+    joined: list[Hashes] = []
+    kinds = 0  # Of the last column, while it is made of yes-or-no ones.
+    for values in columns:
+        own = len(np.unique(values))
+        if kinds and own <= 2:
+            both = mix(joined[-1]) ^ values
+            if (together := len(np.unique(both))) <= kinds + 1:
+                joined[-1], kinds = both, together
+                continue
+        joined.append(values)
+        kinds = own if own <= 2 else 0
+    return joined
+
+
+def chance_of_each(columns: Sequence[Hashes], floors: Sequence[Floats]) -> Floats:
+    """For each of some distinct rows, the chance that a fresh row equals it.
+
+    It is a product over the columns, each given whichever earlier column predicts it best. A row
+    is left out of its own counts. The choices err on the high side, since real columns depend on
+    each other in more ways than this sees.
+
+    `floors` has the least chance of each cell. The distinct rows do not show, for one, that any
+    number of rows may have an amount of 0.
+    """
+    size = len(columns[0])
+    least = {id(values): floor for values, floor in zip(columns, floors, strict=True)}
+    counted = [(values, _occurrences(values)) for values in _one_hot_joined(columns)]
+    counted.sort(key=lambda pair: -(1 / pair[1]).sum())
+    chance = np.ones(size)
+    for position, (values, counts) in enumerate(counted):
+        kinds = round((1 / counts).sum())
+        if kinds <= _CATEGORY and (kinds < size or size <= _CATEGORY):
+            alone = counts / size
+        else:  # Good and Turing's estimate for the values that occur once.
+            once = (np.count_nonzero(counts == 2) + 0.1) / (np.count_nonzero(counts == 1) + 1)
+            alone = np.where(counts == 1, min(once, 1), counts - 1) / size
+        candidates = [alone]
+        for parent, parent_counts in counted[max(0, position - _PARENTS) : position]:
+            together = _occurrences(mix(parent) ^ values)
+            candidates.append((together - 1 + alone) / parent_counts)
+        best = max(candidates, key=lambda chances: np.log(chances).sum())
+        chance *= np.maximum(np.maximum(best, alone), least.get(id(values), 0))
+    return chance
+
+
+_RARE = 0.01  # A row is rare if fewer copies than this are expected by chance.
+_FEW_INPUTS = 3  # Fewer columns than this cannot show how often their own values collide.
+_SAMPLE = 10_000
+_MOST_REPEATED = 1000
+_HEAD_ROWS = 1000
+_SINGLE_DIGITS, _COARSE_DIGITS = 6, 4
+_MET = 0.01  # The least share of a column's cells whose values the other table must have too.
+_SHORT_RANGE = 120
+
+
+class Matches(NamedTuple):
+    copies: int
+    """An estimate of their number."""
+    rows: Mask
+    """Those that were identified. Up to 11,000 distinct rows are."""
+    detectable: float = 1.0
+    """The share of distinct rows that are rare enough for a copy to be noticed."""
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """A table's columns, with the precision at which their numbers are compared."""
+
+    table: Table
+    columns: Mapping[str, Column]
+    roundings: Mapping[str, Rounding]
+
+    def hashes(self, cells: pa.Table, name: str) -> Hashes:
+        return cell_hashes(self.columns[name], cells, self.roundings.get(name, np.asarray))
+
+    def of_rows(self, names: Sequence[str]) -> Hashes:
+        return np.concatenate(
+            [
+                combined((self.hashes(rows.cells, name) for name in names), len(rows.numbers))
+                for rows in self.table.batches(names)
+            ]
+        )
+
+    @cached_property
+    def head(self) -> pa.Table:
+        return next(self.table.batches(size=_HEAD_ROWS)).cells
+
+    def numbers(self, name: str) -> Floats:
+        """The finite numbers among a column's first rows."""
+        column = self.columns[name]
+        numbers = column.numbers(self.head) if column.kind == "number" else np.zeros(0)
+        return numbers[np.isfinite(numbers)]
+
+
+def find_duplicates(layout: Layout, table: Table, drawn: Mask) -> Matches:
+    """The rows in use that repeat an earlier one."""
+    if layout.media is not None:
+        hashes, telling = _contents(Bound(table, layout))
+        rows = telling & drawn
+        rows[np.flatnonzero(rows)[np.unique(hashes[rows], return_index=True)[1]]] = False
+        return Matches(int(rows.sum()), rows)
+    own = _Cells(table, layout.columns, {})
+    return _copies(own, drawn, _views(layout, own, table.columns))
+
+
+def find_overlap(
+    layout: Layout, table: Table, drawn: Mask, training: Table, columns: Mapping[str, Column]
+) -> Matches:
+    """The rows in use that the training data has too, in whatever format each is saved."""
+    shared = [
+        name for name in table.columns if name in columns and name != layout.target.prediction
+    ]
+    _require_comparable(layout, training, shared)
+    own, other = _Cells(table, layout.columns, {}), _Cells(training, columns, {})
+    roundings = {name: _common_rounding(own, other, name) for name in shared}
+    own, other = _Cells(table, layout.columns, roundings), _Cells(training, columns, roundings)
+    core = _views(layout, own, shared)[-1]
+    coarse = {name: _coarser(rounding) for name, rounding in roundings.items()}
+    rough, rough_other = replace(own, roundings=coarse), replace(other, roundings=coarse)
+    met = _columns_that_meet(rough, rough_other, core, layout.rows)
+    core = [name for name in core if name in met or _are_alike(own, other, name)]
+    if not core:
+        return Matches(0, np.zeros(layout.rows, dtype=bool), detectable=0.0)
+    views = [shared, core] if core != shared else [shared]
+    found = _copies(own, drawn, views, [other.of_rows(names) for names in views])
+    if met and (met != core or any(coarse[name] is not roundings[name] for name in met)):
+        more = _copies(rough, drawn, [met], [rough_other.of_rows(met)])
+        return Matches(max(found.copies, more.copies), found.rows | more.rows, found.detectable)
+    return found
+
+
+def _columns_that_meet(own: _Cells, other: _Cells, names: Sequence[str], rows: int) -> list[str]:
+    """A column whose values differ throughout, as `split` does, must not hide equal rows."""
+    sample = own.table.pick(np.unique(np.linspace(0, rows - 1, _HEAD_ROWS, dtype=int)), names).cells
+    hashes = {name: own.hashes(sample, name) for name in names}
+    found = {name: np.zeros(len(sample), dtype=bool) for name in names}
+    for batch in other.table.batches(names):
+        for name in names:
+            found[name] |= np.isin(hashes[name], other.hashes(batch.cells, name))
+    return [name for name in names if found[name].mean() >= _MET]
+
+
+def _are_alike(own: _Cells, other: _Cells, name: str) -> bool:
+    """Whether both tables write a column of many values in one way, though they share none."""
+    first, second = own.columns[name], other.columns[name]
+    if first.kind != second.kind or not all(map(_has_many_values, (first, second))):
+        return False
+    middles = (
+        (np.median(numbers), column)
+        for cells, column in ((own, second), (other, first))
+        if len(numbers := cells.numbers(name))
+    )
+    return all(column.low <= middle <= column.high for middle, column in middles)
+
+
+def find_media_overlap(data: Bound, drawn: Mask, training: Bound) -> Matches:
+    hashes, telling = _contents(data)
+    rows = telling & drawn & np.isin(hashes, _contents(training)[0])
+    return Matches(int(rows.sum()), rows, float(telling.mean()))
+
+
+def _contents(data: Bound) -> tuple[Hashes, Mask]:
+    """No image, and no text of some length, occurs twice by chance. Those are the telling rows."""
+    media, hashes, telling = data.layout.media, [], list[bool]()
+    assert media is not None
+    for rows in data.table.batches(list(media.features.inputs)):
+        contents = media.decoded_contents(rows.cells)
+        hashes.append(hash_texts([content or "" for content in contents]))
+        telling += map(bool, contents)
+    return np.concatenate(hashes), np.array(telling)
+
+
+def _require_comparable(layout: Layout, training: Table, shared: list[str]) -> None:
+    used = sorted(layout.features.used) if layout.features else []
+    missing = [name for name in used if name not in shared]
+    if missing or not shared:
+        raise SettingError(
+            f"{training.name} lacks the columns {listed(missing or layout.columns)}, so it cannot "
+            "be compared with the test data. Give both tables the same column names.",
+            "train_data",
+        )
+
+
+def _to_decimals(decimals: int, numbers: Floats) -> Floats:
+    return np.round(numbers, decimals)
+
+
+def _to_digits(digits: int, numbers: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        scale = 10 ** (digits - 1 - np.floor(np.log10(np.abs(numbers))))
+        return np.where(
+            np.isfinite(scale) & (scale > 0), np.round(numbers * scale) / scale, numbers
+        )
+
+
+def _to_single(first: Rounding, numbers: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return first(numbers).astype(np.float32).astype(float)
+
+
+def _to_half(numbers: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return numbers.astype(np.float16).astype(float)
+
+
+_AS_SINGLE = partial(_to_single, np.asarray)
+
+
+def _common_rounding(own: _Cells, other: _Cells, name: str) -> Rounding:
+    """The precision of the table that keeps fewer digits, and at most that of a float32."""
+    if not (own.columns[name].fractions or other.columns[name].fractions):
+        return np.asarray
+    samples = [numbers for cells in (own, other) if len(numbers := cells.numbers(name))]
+    largest = max((float(np.abs(part).max()) for part in samples), default=0) or 1
+    decimals = _SINGLE_DIGITS + max(0, -math.ceil(math.log10(largest)))
+    candidates: list[Rounding] = [
+        *(partial(_to_decimals, digits) for digits in range(decimals + 1)),
+        *(partial(_to_digits, digits) for digits in range(1, _SINGLE_DIGITS + 1)),
+        _to_half,
+    ]
+    for rounding in candidates:
+        fits = [np.array_equal(_to_single(rounding, part), _AS_SINGLE(part)) for part in samples]
+        if any(fits):
+            return partial(_to_single, np.asarray if all(fits) else rounding)
+    return _AS_SINGLE
+
+
+def _coarser(rounding: Rounding) -> Rounding:
+    """Where both tables keep many digits, each may have rounded the last ones in its own way."""
+    return partial(_to_digits, _COARSE_DIGITS) if rounding is _AS_SINGLE else rounding
+
+
+def _views(layout: Layout, own: _Cells, names: Sequence[str]) -> list[Sequence[str]]:
+    """All the columns, and then those without ids, since a copy may have been given a fresh id."""
+    used = layout.features.used if layout.features else frozenset()
+    if len(used) >= _FEW_INPUTS:
+        core = [name for name in names if name in used]
+    else:
+        core = [n for n in names if n in used or not could_be_id(layout.columns[n], own.head)]
+    return [names, core] if 0 < len(core) < len(names) else [names]
+
+
+def _copies(
+    own: _Cells, drawn: Mask, views: Sequence[Sequence[str]], others: Sequence[Hashes] | None = None
+) -> Matches:
+    """In any view, the rows in use that repeat each other, or else that are among the others."""
+
+    def hashed(rows: Rows) -> list[Counted]:
+        cells = {name: own.hashes(rows.cells, name) for name in views[0]}
+        used, size = drawn[rows.numbers], len(rows.numbers)
+        each = (combined(map(cells.__getitem__, names), size) for names in views)
+        return [counted(hashes[used], rows.numbers[used]) for hashes in each]
+
+    with ExitStack() as stack:
+        tallies = [stack.enter_context(closing(Distinct(len(drawn)))) for _ in views]
+        threads = usable_cores() if len(drawn) > BATCH_ROWS else 1
+        for parts in in_order(hashed, own.table.batches(views[0]), threads):
+            for tally, part in zip(tallies, parts, strict=True):
+                tally.add(part)
+        found = [
+            _among_rare(own, names, tally, None if others is None else others[at])
+            for at, (names, tally) in enumerate(zip(views, tallies, strict=True))
+        ]
+    rows = np.zeros(len(drawn), dtype=bool)
+    for names, (_, first, _) in zip(views, found, strict=True):
+        if len(first):
+            hashes = own.of_rows(names)
+            copies = np.isin(hashes, hashes[first]) & drawn
+            copies[first] = others is not None
+            rows |= copies
+    return Matches(max(item[0] for item in found), rows, found[-1][2])
+
+
+def _among_rare(
+    own: _Cells, names: Sequence[str], tally: Distinct, others: Hashes | None
+) -> tuple[int, Ints, float]:
+    """The matches that fall on rows which so many tries should not have hit by chance.
+
+    Returns their number, the first row of each kind, and the share of rows that are rare. Only
+    distinct rows count as tries, or else enough pasting would explain itself. Rarity is worked out
+    for the most repeated rows and a sample of the rest, in hash order, which is a random one.
+    """
+    kept, sizes, total = [], np.zeros(2, dtype=np.int64), 0
+    for part in tally.parts():
+        found = (
+            part["copies"] - 1 if others is None else part["copies"] * np.isin(part["hash"], others)
+        )
+        strata = [np.flatnonzero(found > 0), np.flatnonzero(found == 0)]
+        most = strata[0][np.argsort(-found[strata[0]], kind="stable")[:_MOST_REPEATED]]
+        places = np.unique(
+            np.concatenate([most, *(at[: _SAMPLE + _MOST_REPEATED] for at in strata)])
+        )
+        kept.append((found[places], part["first"][places]))
+        sizes += np.array([len(at) for at in strata], dtype=np.int64)
+        total += int(found.sum())
+    if not total and others is None:
+        return 0, np.zeros(0, dtype=np.int64), 1.0
+    matches, first = map(np.concatenate, zip(*kept, strict=True))
+    weights = np.zeros(len(matches))
+    weights[np.argsort(-matches, kind="stable")[:_MOST_REPEATED]] = 1
+    for stratum, size in zip((matches > 0, matches == 0), sizes, strict=True):
+        left = size - np.count_nonzero(weights[stratum])
+        weights[np.flatnonzero(stratum & (weights == 0))[:_SAMPLE]] = max(1, left / _SAMPLE)
+    chosen = np.flatnonzero(weights)
+    chosen = chosen[np.argsort(first[chosen])]
+    matches, first, weights = matches[chosen], first[chosen], weights[chosen]
+    tries = int(sizes.sum()) if others is None else len(others)
+    rare = tries * _chances(own, names, own.table.pick(first, names).cells) < _RARE
+    count = min(total, round(float((weights * matches) @ rare)))
+    return count, first[rare & (matches > 0)], float(weights @ rare / weights.sum())
+
+
+def _chances(own: _Cells, names: Sequence[str], cells: pa.Table) -> Floats:
+    """A row whose amounts all have their default, as a dormant account's do, is never rare."""
+    defaults = {name: _defaults(own, name, cells) for name in names}
+    floors = [np.where(defaults[name], 1, _least_chance(own.columns[name])) for name in names]
+    chances = chance_of_each([own.hashes(cells, name) for name in names], floors)
+    amounts = [defaults[name] for name in names if _is_amount(own.columns[name])]
+    return np.where(np.all(amounts, axis=0), 1, chances) if len(amounts) > 1 else chances
+
+
+def _least_chance(column: Column) -> float:
+    """Whole numbers in a short range, such as ages, repeat by nature."""
+    values = column.high - column.low + 1
+    is_short = column.kind == "number" and not column.fractions and 0 < values <= _SHORT_RANGE
+    return 1 / values if is_short else 0.0
+
+
+def _is_amount(column: Column) -> bool:
+    return column.kind == "number" and _has_many_values(column)
+
+
+def _has_many_values(column: Column) -> bool:
+    return column.counts is None or len(column.counts) > 20
+
+
+def _defaults(own: _Cells, name: str, cells: pa.Table) -> Mask:
+    """The amounts that are blank, 0, or the most common one if that is round, such as 100."""
+    if not _is_amount(own.columns[name]):
+        return np.zeros(len(cells), dtype=bool)
+    values, counts = np.unique(np.append(own.numbers(name), 0), return_counts=True)
+    usual = values[(counts == counts.max()) & (counts > 0.05 * counts.sum())]
+    numbers = own.columns[name].numbers(cells)
+    return np.isnan(numbers) | np.isin(numbers, [0, *usual[_to_digits(1, usual) == usual]])

@@ -1,0 +1,73 @@
+"""The target's further tables and its previous model, opened only when a score asks for them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from certify.dataset.binding import Layout, bind
+from certify.dataset.trials import after_trials
+from certify.errors import InputError, SettingError
+from certify.formats.report import ModelFacts
+from certify.formats.target import DOCUMENT
+from certify.models.base import Model
+from certify.tables.base import Table
+from certify.tables.readers import open_other
+
+
+class Bound(NamedTuple):
+    table: Table
+    layout: Layout
+
+
+class Version(NamedTuple):
+    """Another model, and how it reads the test data."""
+
+    model: Model
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class Extras:
+    sources: Mapping[str, Any]
+    facts: ModelFacts | None
+    """Of the model that is assessed."""
+    open_previous: Callable[[], tuple[Version, ModelFacts]]
+
+    def table(self, key: str, layout: Layout, model: Model, *, labelled: bool) -> Bound:
+        """A table of the same inputs as the test data, with or without true outcomes."""
+        assert layout.features is not None
+        target = layout.target.model_copy(
+            update={
+                "label": layout.target.label if labelled else None,
+                "features": []
+                if model.signature.inputs or layout.media
+                else list(layout.features.inputs),
+                "protected": [],
+                "unit": None,
+            }
+        )
+        table = open_other(self.sources[key], target.read, key, layout.columns)
+        try:
+            bound = bind(target, table, model, like=layout)
+        except SettingError as error:
+            raise SettingError(str(error), key) from error
+        assert bound.features is not None
+        bound.notes[:] = after_trials(bound.notes, bound.features, model, table, bound.rows)
+        return Bound(table, bound)
+
+    def document(self, name: str) -> Path | None:
+        found = self.sources.get(DOCUMENT + name)
+        if found is not None and not found.is_file():
+            raise InputError(f"{found}: a document must be one file. Name it, or pack the folder.")
+        return Path(found) if found else None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """All that is assessed."""
+
+    layout: Layout
+    model: Model | None
+    table: Table
+    extras: Extras

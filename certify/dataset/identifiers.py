@@ -1,0 +1,233 @@
+"""Finds a column that identifies a person or a thing, and repeats although it is not the `unit`.
+
+A name such as `customer_id` is enough. Under any other name, its content tells: the rows that share
+a value are alike in their outcomes and in what stays the same about a person.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from certify.bounds.agreement import intraclass_correlation
+from certify.bounds.arrays import Floats, Hashes, Ints, Mask
+from certify.bounds.draws import uniform
+from certify.dataset.binding import Layout
+from certify.dataset.independence import (
+    STAND_INS,
+    TOLERATED_DUPLICATES,
+    cell_hashes,
+    hash_numbers,
+    text_hashes,
+    without_stand_ins,
+)
+from certify.tables.base import Rows, Table
+from certify.tables.columns import Column
+from certify.tables.spelling import is_placeholder
+
+_WHO = (
+    "person|patient|customer|cust|client|user|subject|participant|applicant|candidate|borrower|"
+    "member|employee|student|account|household|defendant|individual|respondent|policyholder"
+)
+_ID = "id|ids|uuid|guid|identifier"
+_PERSON_ID = re.compile(rf"(\w+ )*({_WHO}) ?({_ID}|no|nr|number|key)|(id )({_WHO})|ssn|mrn|e ?mail")
+_PERSON = re.compile(_WHO)
+_ANY_ID = re.compile(rf"(\w+ )*({_ID})|id( \w+)+")
+
+_FEWEST_VALUES, _FEWEST_PEOPLE = 10, 3
+_SAMPLE_ROWS = 20_000
+_MOST_COMPARED = 50
+_LARGEST_HASHED = 2**40  # A number's hash leaves out its last bits, so a longer id goes as text.
+_ALIKE, _TELLING, _FIXED = 0.2, 0.5, 0.8
+"""Intraclass correlations: of outcomes beside other signs, of errors alone, and of a trait."""
+
+
+class RepeatedIds(NamedTuple):
+    column: str | None
+    """An id that repeats too often to be left to chance slips."""
+    rows: Mask
+    """The rows that repeat an id which is otherwise unique."""
+
+
+def name_words(name: str) -> str:
+    """The same for `CustomerID` and `customer_id`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def _values(column: Column) -> float:
+    return np.inf if column.counts is None else len(column.counts)
+
+
+def names_a_person(column: Column) -> bool:
+    """With few values, `email` says yes or no, and `household_number` is a count."""
+    least = _FEWEST_PEOPLE if _ANY_ID.fullmatch(name_words(column.name)) else _FEWEST_VALUES
+    return _may_name_a_person(column) and _values(column) >= least
+
+
+def _may_name_a_person(column: Column) -> bool:
+    words = name_words(column.name)
+    return bool(_PERSON_ID.fullmatch(words) or _PERSON.fullmatch(words)) and not column.fractions
+
+
+def names_a_case(column: Column, rows: int) -> bool:
+    """`loan_id` does, if few rows share a value. `branch_id` does not."""
+    words = name_words(column.name)
+    is_varied = words in _ID.split("|") or _values(column) >= rows / 3
+    return bool(_ANY_ID.fullmatch(words)) and is_varied
+
+
+def _fewest_values(column: Column) -> int:
+    """How many values must repeat for the column's content to tell."""
+    return _FEWEST_PEOPLE if _may_name_a_person(column) else _FEWEST_VALUES
+
+
+def _filled(column: Column, rows: Rows) -> Mask:
+    if column.kind in ("number", "boolean"):
+        return ~np.isnan(column.numbers(rows.cells))
+    indices, texts = column.encode(rows.cells)
+    return np.array([text is not None and not is_placeholder(text) for text in texts])[indices]
+
+
+def _ids(table: Table, column: Column) -> tuple[Hashes, Mask]:
+    """Each row's value in the column, and whether it has one."""
+    if column.kind != "number" or max(-column.low, column.high) > _LARGEST_HASHED:
+        return text_hashes(table, column)
+    parts = [
+        (cell_hashes(column, r.cells), _filled(column, r)) for r in table.batches([column.name])
+    ]
+    hashes, present = map(np.concatenate, zip(*parts, strict=True))
+    return hashes, without_stand_ins(hashes, present, hash_numbers(np.array(STAND_INS, float)))
+
+
+def find_repeated_ids(layout: Layout, table: Table, drawn: Mask) -> RepeatedIds:
+    repeats = np.zeros(layout.rows, dtype=bool)
+    for column in _identifiers(layout, table, drawn):
+        hashes, rows = _ids(table, column)
+        rows &= drawn
+        rows[np.flatnonzero(rows)[np.unique(hashes[rows], return_index=True)[1]]] = False
+        if rows.sum() > TOLERATED_DUPLICATES * drawn.sum():
+            return RepeatedIds(column.name, repeats)
+        repeats |= rows
+    return RepeatedIds(None, repeats)
+
+
+def _identifiers(layout: Layout, table: Table, drawn: Mask) -> Iterator[Column]:
+    """The columns that are ids and may repeat: first by their names, then by their content."""
+    target, unnamed = layout.target, []
+    meant = {target.label, target.prediction, target.unit, *target.media_columns}
+    meant |= {name for item in target.protected for name in item.columns}
+    inputs = layout.features.used if layout.features else frozenset()
+    for name, column in layout.columns.items():
+        is_unique = column.counts is not None and max(column.counts.values(), default=1) == 1
+        if name in meant or is_unique or column.kind in ("empty", "boolean"):
+            continue
+        if names_a_person(column) or (name not in inputs and names_a_case(column, layout.rows)):
+            yield column
+        elif column.kind != "other" and _values(column) >= _fewest_values(column):
+            unnamed += [column] if name not in inputs or column.counts is not None else []
+    samples = _samples(layout, table, drawn, unnamed) if unnamed else {}
+    for name in sorted(samples, key=lambda name: layout.columns[name].fractions):
+        if _identifies(layout, table, name, samples[name]):
+            yield layout.columns[name]
+
+
+class _Sample(NamedTuple):
+    """Some rows whose value in one column repeats."""
+
+    rows: Ints
+    ids: Hashes
+    outcomes: Floats
+    """Their labels, recorded outputs and errors, in three columns with NaN for none."""
+
+
+def _outcomes(layout: Layout, rows: Rows) -> Floats:
+    label, nothing = layout.vocabulary.label, np.full(len(rows.numbers), np.nan)
+    labels = label.read(rows.cells) if label else nothing
+    outputs = layout.recorded_decisions(rows) if layout.vocabulary.recorded else nothing
+    errors = outputs - labels
+    is_amount = layout.outcomes.task == "regression"
+    return np.column_stack([labels, outputs, errors if is_amount else np.abs(np.sign(errors))])
+
+
+def _samples(
+    layout: Layout, table: Table, drawn: Mask, columns: list[Column]
+) -> dict[str, _Sample]:
+    """Of a column with very many values, all the rows of some. Of any other, random rows."""
+    share, parts = _SAMPLE_ROWS / drawn.sum(), {column.name: list[_Sample]() for column in columns}
+    outcomes = [name for name in (layout.target.label, layout.target.prediction) if name]
+    for rows in table.batches([*parts, *outcomes]):
+        used, known = drawn[rows.numbers], _outcomes(layout, rows)
+        draws = uniform(0, "repeated ids", rows.numbers)
+        for column in columns:
+            ids = cell_hashes(column, rows.cells)
+            wanted = (draws if column.counts is not None else ids / 2.0**64) <= share
+            at = np.flatnonzero(wanted & used & _filled(column, rows))
+            parts[column.name].append(_Sample(rows.numbers[at], ids[at], known[at]))
+    samples = {}
+    for name, pieces in parts.items():
+        numbers, ids, known = map(np.concatenate, zip(*pieces, strict=True))
+        _, index, counts = np.unique(ids, return_inverse=True, return_counts=True)
+        if np.count_nonzero(counts > 1) >= _fewest_values(layout.columns[name]):
+            at = np.flatnonzero(counts[index] > 1)[: 2 * _SAMPLE_ROWS]
+            samples[name] = _Sample(numbers[at], ids[at], known[at])
+    return samples
+
+
+def _identifies(layout: Layout, table: Table, name: str, sample: _Sample) -> bool:
+    is_amount = layout.outcomes.task == "regression"
+    alike = [intraclass_correlation(sample.ids, values, is_amount) for values in sample.outcomes.T]
+    is_input = layout.features is not None and name in layout.features.used
+    if max(alike) < (_TELLING if is_input else _ALIKE if layout.features is None else -np.inf):
+        return False
+    traits = [column for item in layout.target.protected for column in item.columns]
+    meant = (name, layout.target.label, layout.target.prediction)
+    others = sorted(layout.features.used) if layout.features else list(layout.columns)
+    others = [other for other in others if other not in meant][:_MOST_COMPARED]
+    rows = table.pick(sample.rows, [name, *traits, *others])
+    fixed = {
+        other: correlation >= _FIXED
+        for other, correlation in _correlations(layout.columns, rows, sample.ids)
+        if other != name
+    }
+    varied = [fixed[other] for other in others if other in fixed]
+    is_most = 2 * sum(varied) > len(varied) and (sum(varied) > 1 or max(alike) >= _ALIKE)
+    has_trait = any(fixed.get(trait) for trait in traits)
+    if is_input:  # The model may have been given it because it tells the outcome.
+        return is_most and not _is_quantity(layout, name, rows, sample)
+    # A county fixes its statistics and a score its grade, but neither fixes anybody's sex.
+    may_be_person = has_trait or not any(trait in fixed for trait in traits)
+    return (
+        (is_most and (may_be_person or (layout.features is not None and max(alike) >= _ALIKE)))
+        or (has_trait and max(alike) >= _ALIKE)
+        or (alike[2] >= _TELLING and not _is_quantity(layout, name, rows, sample))
+    )
+
+
+def _correlations(
+    columns: Mapping[str, Column], rows: Rows, ids: Hashes
+) -> Iterator[tuple[str, float]]:
+    """For each column that varies, how alike the rows with one id are in it."""
+    for name in rows.cells.column_names:
+        column = columns[name]
+        is_amount = column.kind == "number" and column.fractions
+        if is_amount:
+            values = column.numbers(rows.cells)
+        elif column.kind == "other" and not column.dates.spelling:
+            continue
+        else:
+            values = np.unique(cell_hashes(column, rows.cells), return_inverse=True)[1].astype(
+                float
+            )
+        if len(np.unique(values)) > 1:
+            yield name, intraclass_correlation(ids, values, is_amount)
+
+
+def _is_quantity(layout: Layout, name: str, rows: Rows, sample: _Sample) -> bool:
+    """Near values of a quantity have near outcomes. Those of an id do not."""
+    column, known = layout.columns[name], ~np.isnan(sample.outcomes[:, 0])
+    if column.kind != "number":
+        return False
+    index = np.unique(column.numbers(rows.cells)[known], return_inverse=True)[1]
+    means = np.bincount(index, sample.outcomes[known, 0]) / np.bincount(index)
+    return bool(np.mean(np.diff(means) ** 2) <= means.var())

@@ -1,0 +1,127 @@
+"""Every bound assumes fresh, independent rows. This draws them, and tells rows apart."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from certify.bounds.arrays import Floats, Hashes, Mask
+from certify.bounds.draws import mix, uniform
+from certify.dataset.binding import Layout
+from certify.formats.report import Independence, Setup
+from certify.formats.scheme import Conditions
+from certify.notices import Notice
+from certify.tables.base import Table
+from certify.tables.columns import Column
+from certify.tables.spelling import MARKERS, is_placeholder, loose_key
+
+TOLERATED_DUPLICATES = 0.01  # Real data has a few repeats that its columns do not explain.
+STAND_INS = (0, -1, *(sign * (10**digits - 1) for digits in range(1, 13) for sign in (1, -1)))
+"""Numbers that often stand in for a missing id."""
+
+Rounding = Callable[[Floats], Floats]
+
+
+def text_hashes(table: Table, column: Column) -> tuple[Hashes, Mask]:
+    """Each row's id with all its digits, and whether it has one."""
+    parts = []
+    for rows in table.batches([column.name]):
+        indices, texts = column.encode(rows.cells)
+        keys = hash_texts([loose_key(text or "") for text in texts])
+        is_id = np.array([bool(text and not is_placeholder(text)) for text in texts])
+        parts.append((keys[indices], is_id[indices]))
+    hashes, present = map(np.concatenate, zip(*parts, strict=True))
+    return hashes, without_stand_ins(hashes, present, hash_texts(list(map(str, STAND_INS))))
+
+
+def without_stand_ins(hashes: Hashes, present: Mask, stand_ins: Hashes) -> Mask:
+    """An id such as 0 stands for none, if it has over twice the rows of any ordinary one."""
+    suspects = np.isin(hashes, stand_ins) & present
+    values, counts = np.unique(hashes[suspects], return_counts=True)
+    if counts.max(initial=0) <= 2:
+        return present
+    most = np.unique(hashes[present & ~suspects], return_counts=True)[1].max(initial=0)
+    return present & ~np.isin(hashes, values[counts > 2 * most]) if most else present
+
+
+def rows_without_unit(layout: Layout, table: Table) -> Mask:
+    if layout.target.unit is None:
+        return np.zeros(layout.rows, dtype=bool)
+    return ~text_hashes(table, layout.columns[layout.target.unit])[1]
+
+
+def draw_units(layout: Layout, table: Table, seed: int) -> Mask:
+    """One row for each unit, chosen by the seed, and every row that has no unit."""
+    if layout.target.unit is None:
+        return np.ones(layout.rows, dtype=bool)
+    hashes, present = text_hashes(table, layout.columns[layout.target.unit])
+    drawn = ~present
+    order = np.argsort(uniform(seed, "unit", np.arange(layout.rows)), kind="stable")
+    drawn[order[np.unique(hashes[order], return_index=True)[1]]] = True
+    return drawn
+
+
+def independence_notices(setup: Setup) -> Iterator[Notice]:
+    found, conditions = setup.independence, setup.scheme.conditions
+    if left := setup.data.rows - found.drawn:
+        yield Notice("one-row-per-unit", unit=setup.target.unit, drawn=found.drawn, excluded=left)
+    yield from copy_notices(found, conditions)
+
+
+def copy_notices(found: Independence, conditions: Conditions) -> Iterator[Notice]:
+    share, most = found.duplicates / found.drawn, conditions.max_duplicates
+    if most is not None and share > most:
+        yield Notice("too-many-duplicates", share=share, most=most)
+    elif share > TOLERATED_DUPLICATES:
+        yield Notice("duplicates", rows=found.duplicates)
+    if found.in_training is None:
+        yield Notice("overlap-unchecked")
+    elif (share := found.in_training / found.drawn) > conditions.max_train_overlap:
+        yield Notice("training-overlap", share=share, most=conditions.max_train_overlap)
+
+
+def could_be_id(column: Column, head: pa.Table) -> bool:
+    distinct = len(column.encode(head)[1]) == head.num_rows
+    if column.counts is not None:
+        distinct = distinct and max(column.counts.values(), default=1) == 1
+    return distinct and not column.fractions
+
+
+def hash_texts(texts: list[str]) -> Hashes:
+    return pd.util.hash_array(np.array(texts, dtype=object), categorize=False)
+
+
+def cell_hashes(column: Column, cells: pa.Table, rounding: Rounding = np.asarray) -> Hashes:
+    """Equal for equal values, whichever format and spelling each table has them in."""
+    if column.kind in ("number", "boolean"):
+        return hash_numbers(rounding(column.numbers(cells)))
+    indices, texts = column.encode(cells)
+    texts = column.dates.canonical(texts)
+    keys = ["nan" if text is None or text.strip() in MARKERS else loose_key(text) for text in texts]
+    hashes = hash_texts(keys)
+    numbers = pd.to_numeric(np.array(keys, dtype=object), errors="coerce").astype(float)
+    numeric = ~np.isnan(numbers) | (np.array(keys, dtype=object) == "nan")
+    return np.where(numeric, hash_numbers(rounding(numbers)), hashes)[indices]
+
+
+def hash_numbers(numbers: np.ndarray) -> Hashes:
+    """Without the last bits, which text and other parsers do not preserve."""
+    bits = np.where(np.isnan(numbers), np.nan, numbers + 0.0).view(np.uint64)
+    return mix(((bits + np.uint64(1 << 11)) >> np.uint64(12)) + np.uint64(1))
+
+
+def combined(cells: Iterable[Hashes], rows: int) -> Hashes:
+    hashes = np.zeros(rows, dtype=np.uint64)
+    for column in cells:
+        hashes = mix(hashes) ^ column
+    return mix(hashes)
+
+
+def row_hashes(table: Table, columns: list[Column]) -> Hashes:
+    return np.concatenate(
+        [
+            combined((cell_hashes(column, rows.cells) for column in columns), len(rows.numbers))
+            for rows in table.batches([column.name for column in columns])
+        ]
+    )

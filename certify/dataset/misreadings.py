@@ -1,0 +1,118 @@
+"""Finds signs in a model's answers that its inputs or outputs are misread.
+
+A function or an endpoint does not tell how it spells an input, and many files do not name their
+classes. A mistake in either raises no error, and can make a biased model look fair.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr
+
+from certify.dataset.binding import Layout
+from certify.dataset.trials import MAX_TRIAL_IMAGES, responses, spread
+from certify.formats.target_settings import is_url
+from certify.models.base import Model, NoAnswers, call
+from certify.notices import Notice
+from certify.tables.base import Rows, Table
+from certify.tables.columns import Column
+
+_ROWS = 1000
+_SIGNIFICANCE = 1e-4
+_SERIAL_DAYS = (18_264, 54_789)
+"""A spreadsheet's numbers for the years from 1950 to 2049."""
+
+Form = Callable[["pd.Series[Any]"], "pd.Series[Any]"]
+
+
+def _sample(layout: Layout, table: Table) -> Rows:
+    most = MAX_TRIAL_IMAGES if layout.media else _ROWS
+    return table.pick(spread(layout.rows, most), layout.needed_columns)
+
+
+def unread_inputs(layout: Layout, model: Model, table: Table) -> Iterator[Notice]:
+    """Inputs that sway no answer as the data writes them, but might in another form."""
+    assert layout.features is not None
+    if layout.media or not (doubted := dict(_other_forms(layout, table))):
+        return
+    frame = layout.features.frame(_sample(layout, table).cells)
+    for name, forms in doubted.items():
+        if frame[name].nunique() < 2 or _sways(model, frame, name):
+            continue
+        is_text = layout.columns[name].kind == "text"
+        if any(_sways(model, frame.assign(**{name: form(frame[name])}), name) for form in forms):
+            yield Notice("input-in-other-case" if is_text else "dates-as-numbers", column=name)
+        elif is_text and is_url(layout.target.model):  # Unlike a function's, its code is unknown.
+            yield Notice("input-without-effect", column=name)
+
+
+def _other_forms(layout: Layout, table: Table) -> Iterator[tuple[str, list[Form]]]:
+    assert layout.features is not None
+    target = layout.target
+    guarded = [*target.prohibited, *(name for item in target.protected for name in item.columns)]
+    for name, item in layout.features.inputs.items():
+        if name not in layout.features.used or item.categories or item.as_dates != "as written":
+            continue
+        if item.column.kind == "text" and name in map(table.find, guarded):
+            cases = (str.lower, str.upper, str.title, str.capitalize)
+            yield name, [partial(_recased, case) for case in cases]
+        elif _could_be_days(item.column):
+            yield name, [_as_dates]
+
+
+def _recased(case: Callable[[str], str], values: "pd.Series[Any]") -> "pd.Series[Any]":
+    return values.map(lambda value: case(value) if isinstance(value, str) else value).astype(object)
+
+
+def _could_be_days(column: Column) -> bool:
+    first, last = _SERIAL_DAYS
+    return column.kind == "number" and first <= column.low <= column.high <= last
+
+
+def _as_dates(values: "pd.Series[Any]") -> "pd.Series[Any]":
+    return pd.to_datetime(pd.to_numeric(values, errors="coerce"), unit="D", origin="1899-12-30")
+
+
+def _sways(model: Model, frame: pd.DataFrame, name: str) -> bool:
+    """Whether an answer changes when each value gives way to the next one in the column."""
+    places, values = pd.factorize(frame[name])
+    following = pd.Series(values[(places + 1) % len(values)], dtype=frame[name].dtype)
+    other = frame.assign(**{name: following.where(places >= 0, frame[name])})
+    before = responses(model, frame)
+    if np.isnan(before).all():
+        return False
+    return not np.allclose(before, responses(model, other), equal_nan=True)
+
+
+def mixed_up_classes(layout: Layout, model: Model | None, table: Table) -> Iterator[Notice]:
+    """Where the target says which output is which class, the true outcomes can contradict it."""
+    target, label = layout.target, layout.vocabulary.label
+    if model is None:
+        is_stated = target.decision_threshold is not None
+    else:
+        is_stated = bool(target.classes) and not model.signature.answers_by_name
+    if not is_stated or label is None or label.classes is None:
+        return
+    rows = _sample(layout, table)
+    if model is None or layout.features is None:
+        decisions = layout.recorded_decisions(rows)
+    else:
+        frame = layout.features.frame(rows.cells)
+        try:
+            decisions = call(partial(layout.decide, model), frame, may_give_up=True)
+        except NoAnswers:
+            return
+    pairs = np.column_stack([label.read(rows.cells), decisions])
+    truths, decisions = pairs[~np.isnan(pairs).any(axis=1)].T
+    classes = layout.outcomes.classes
+    for index in np.unique(decisions):
+        true, given = truths == index, decisions == index
+        # A binomial test that the class is right less often than by guessing.
+        chance = bdtr((true & given).sum(), given.sum(), true.mean())
+        if chance < _SIGNIFICANCE / len(classes):
+            code = "classes-mixed-up" if model else "probability-of-other-class"
+            yield Notice(code, outcome=classes[int(index)])
+            return

@@ -1,0 +1,352 @@
+"""The task, and one vocabulary for true outcomes, predictions and the favorable outcome.
+
+Inside the engine an outcome is a float: the number itself, or the index of its class. NaN is none.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from certify.bounds.arrays import Floats
+from certify.errors import SettingError
+from certify.formats.report import Outcomes
+from certify.formats.spec import Task
+from certify.formats.target import Target
+from certify.models.base import Signature
+from certify.notices import Notice
+from certify.tables.base import Table
+from certify.tables.columns import Column
+from certify.tables.spelling import (
+    MARKERS,
+    Matcher,
+    loose_key,
+    may_be_missing,
+    merge_note,
+    merge_spellings,
+    natural,
+    value_key,
+)
+from certify.text import joined, listed, quoted, suggestion
+
+_FEW = 20
+_MANY = 100
+
+
+def recorded_task(target: Target, prediction: Column, label: Column | None) -> Task:
+    if target.task:
+        return target.task
+    columns = [prediction] if label is None or label.kind == "empty" else [prediction, label]
+    if target.favorable or prediction.kind != "number":
+        return "classification"
+    if label is not None and label.kind != "empty":
+        if label.kind != "number" and label.counts is not None and len(label.counts) <= _MANY:
+            return "classification"
+        if (
+            _values(label) <= {"0", "1"}
+            and label.counts
+            and 0 <= prediction.low <= prediction.high <= 1
+        ):
+            return "classification"  # Perhaps probabilities, for which a threshold is then asked.
+    values = set().union(*map(_values, columns))
+    if any(column.fractions or column.counts is None for column in columns) or len(values) > _MANY:
+        return "regression"
+    small = all(-_FEW <= column.low <= column.high <= _FEW for column in columns)
+    if small or (
+        len(values) <= _FEW and label is not None and _values(prediction) <= _values(label)
+    ):
+        return "classification"
+    raise SettingError(
+        f"Column {quoted(prediction.name)} holds whole numbers, which could be classes or amounts. "
+        'Add "task: classification" or "task: regression".',
+        "prediction",
+    )
+
+
+def _values(column: Column) -> set[str]:
+    return {column.tidy(text) for text in column.counts or ()} - MARKERS
+
+
+MOST_CLASSES = 1000
+
+NO_OUTCOME = MARKERS | {"?"}
+
+_FAILURE = re.compile(r"(?i)(err|error|exception|time[ _-]?out|timed[ _-]out)(\W.*)?")
+_NO_LABEL = re.compile(r"(?i)pending|unlabell?ed|tbd")
+_DECISION = re.compile(r"(?i)declined|refused")
+_MISSING_AMOUNT = re.compile(r"-99+|9999+")
+
+
+@dataclass(frozen=True)
+class OutcomeColumn:
+    column: Column
+    classes: Mapping[str, int] | None = None
+    """The class of each spelling; None for numbers."""
+
+    def read(self, cells: pa.Table) -> Floats:
+        if self.classes is not None:
+            return self.column.translate(cells, self.classes.get)
+        numbers = self.column.numbers(cells)
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+
+    def read_all(self, table: Table) -> Floats:
+        return np.concatenate([self.read(rows.cells) for rows in table.batches([self.column.name])])
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    outcomes: Outcomes
+    label: OutcomeColumn | None
+    recorded: OutcomeColumn | None
+    """With a decision threshold, this holds the probability of the favorable outcome."""
+
+
+def bind_outcomes(
+    target: Target,
+    signature: Signature | None,
+    columns: Mapping[str, Column],
+    notes: list[Notice],
+    known: Outcomes | None = None,
+) -> Vocabulary:
+    label = columns[target.label] if target.label else None
+    recorded = columns[target.prediction] if target.prediction else None
+    if recorded is not None and recorded.kind == "empty" and not recorded.counts and not known:
+        raise SettingError(
+            f"Column {quoted(recorded.name)} is blank in every row. Fill it in.", "prediction"
+        )
+    if signature is not None:
+        task = signature.task
+        if target.task not in (None, task):
+            raise SettingError(
+                f"task is {target.task}, but the model does {task}. Remove task.", "task"
+            )
+    else:
+        assert recorded is not None
+        task = known.task if known else recorded_task(target, recorded, label)
+    if task == "classification":
+        return _classes(target, signature, label, recorded, notes, known)
+    if target.favorable:
+        raise SettingError(
+            "favorable names a class, but the answers are numbers. Remove it.", "favorable"
+        )
+    for column in (label, recorded):
+        if column is not None:
+            column.require_numbers("for regression")
+    if label and recorded:
+        ends = {label.low, label.high} & {recorded.low, recorded.high}
+        if codes := [f"{end:.0f}" for end in sorted(ends) if _is_missing_amount(end)]:
+            notes.append(Notice("outcomes-mark-missing", outcomes=codes))
+    outcomes = Outcomes(task=task, classes=[], favorable=[])
+    truths, outputs = (OutcomeColumn(column) if column else None for column in (label, recorded))
+    return Vocabulary(outcomes, truths, outputs)
+
+
+class _Classes:
+    """The classes so far, and every spelling that was seen for each."""
+
+    def __init__(self, names: list[str], notes: list[Notice]) -> None:
+        self.names = names
+        self.spellings = [{name} for name in names]
+        self._notes = notes
+
+    def take(self, column: Column, key: str, words: set[str]) -> OutcomeColumn:
+        """Match a column's values to the classes; those that match none become new ones.
+
+        A marker such as `NA` is a missing value, unless it is a class already or among `words`.
+        """
+        column.require_certain()
+        if column.counts is None or len(column.counts) > MOST_CLASSES:
+            raise SettingError(
+                f"Column {quoted(column.name)} has more than {MOST_CLASSES:,} values, too many for "
+                'classes. For amounts, add "task: regression".',
+                key,
+            )
+        matcher, found = Matcher(self.names), dict[str, int]()
+        new: Counter[str] = Counter()
+        for text, count in column.counts.items():
+            index = matcher.find(text)
+            index = matcher.find(column.tidy(text)) if index is None else index
+            if index is not None:
+                found[text] = index
+            elif text.strip() not in NO_OUTCOME - words:
+                new[text] = count
+        merged = merge_spellings(new, lambda text: loose_key(column.tidy(text)))
+        for spellings in sorted(merged, key=lambda spellings: natural(column.tidy(spellings[0]))):
+            found.update(dict.fromkeys(spellings, len(self.names)))
+            self.names.append(column.tidy(spellings[0]))
+            self.spellings.append(set())
+        for index, name in enumerate(self.names):
+            seen = {column.tidy(text) for text, at in found.items() if at == index} | {name}
+            self.spellings[index] |= seen
+            if len(set(map(value_key, seen))) > 1:
+                self._notes.append(merge_note(column.name, sorted(seen), name))
+        return OutcomeColumn(column, found)
+
+    def find(self, wanted: str) -> int | None:
+        """Letter case matters here, since the favorable outcome is never guessed."""
+        if wanted in self.names:
+            return self.names.index(wanted)
+        for index, seen in enumerate(self.spellings):
+            if value_key(wanted) in map(value_key, seen):
+                return index
+        return None
+
+
+def _classes(
+    target: Target,
+    signature: Signature | None,
+    label: Column | None,
+    recorded: Column | None,
+    notes: list[Notice],
+    known: Outcomes | None,
+) -> Vocabulary:
+    source = known or signature
+    classes = _Classes(list(source.classes) if source else [], notes)
+    words = set(target.favorable)
+    if label and recorded and label.kind == recorded.kind == "text":
+        words |= {text.strip() for text in set(label.counts or ()) & set(recorded.counts or ())} - {
+            "?"
+        }
+    thresholded = target.decision_threshold is not None
+    if signature and thresholded and not signature.has_probabilities:
+        raise SettingError(
+            "The model gives no probabilities. Remove decision_threshold.", "decision_threshold"
+        )
+    outputs = None
+    if recorded is not None and thresholded:
+        outputs = _probabilities(recorded)
+    elif recorded is not None:
+        _require_decisions(recorded, label)
+        outputs = classes.take(recorded, "prediction", words)
+    answers = list(classes.names)
+    truths = classes.take(label, "label", words) if label else None
+    if truths and answers:
+        _compare(truths, answers, classes.names, signature is not None, known is None, notes)
+    if recorded is not None:
+        true = {classes.names[at] for at in (truths.classes or {}).values()} if truths else set()
+        failures = [name for name in answers if _FAILURE.fullmatch(name) and name not in true]
+        if failures and (truths or len(answers) - len(failures) > 1):
+            notes.append(Notice("output-marks-failure", outputs=failures))
+        both = [name for name in answers if name in true and name not in target.favorable]
+        codes = [name for name in both if _marks_missing(name) or _FAILURE.fullmatch(name)]
+        if codes and len(classes.names) - len(codes) > 1:
+            notes.append(Notice("outcomes-mark-missing", outcomes=codes))
+    # Recorded outputs need not show every class: they may be constant, or probabilities.
+    open_ended = recorded is not None and len(classes.names) < 2
+    favorable = [_favorable(wanted, classes, open_ended, target) for wanted in target.favorable]
+    favorable = list(dict.fromkeys(favorable))
+    if recorded is not None and thresholded:
+        if len(classes.names) == 1:
+            classes.names.append(f"not {favorable[0]}")
+        if len(classes.names) != 2 or len(favorable) != 1:
+            raise SettingError(
+                f"One probability cannot choose among {listed(classes.names)}. Record the "
+                "decisions themselves, and remove decision_threshold.",
+                "decision_threshold",
+            )
+    if len(favorable) == len(classes.names) > 1:
+        raise SettingError(
+            "favorable lists every outcome. Keep those that benefit the person.", "favorable"
+        )
+    outcomes = Outcomes(task="classification", classes=classes.names, favorable=favorable)
+    return Vocabulary(outcomes, truths, outputs)
+
+
+def _marks_missing(name: str) -> bool:
+    """A person who declined to answer has no group, but `declined` is a decision like any other."""
+    return (may_be_missing(name) or bool(_NO_LABEL.fullmatch(name))) and not _DECISION.match(name)
+
+
+def _is_missing_amount(number: float) -> bool:
+    return number.is_integer() and bool(_MISSING_AMOUNT.fullmatch(f"{number:.0f}"))
+
+
+def _probabilities(column: Column) -> OutcomeColumn:
+    column.require_numbers("for decision_threshold")
+    if column.low < 0 or column.high > 1:
+        raise SettingError(
+            f"decision_threshold needs probabilities, but column {quoted(column.name)} runs from "
+            f"{column.low:g} to {column.high:g}. Record probabilities, or the decisions "
+            "themselves.",
+            "decision_threshold",
+        )
+    return OutcomeColumn(column)
+
+
+def _require_decisions(column: Column, label: Column | None) -> None:
+    if column.kind != "number" or not column.fractions:
+        return
+    if label and label.counts and column.counts:
+        known = set(map(label.tidy, label.counts)) | MARKERS
+        if set(map(column.tidy, column.counts)) <= known:
+            return
+    raise SettingError(
+        f"Column {quoted(column.name)} holds fractions, not classes. If they are probabilities of "
+        'the favorable outcome, add "decision_threshold: 0.5" with your own threshold, and '
+        'favorable. For amounts, add "task: regression".',
+        "prediction",
+    )
+
+
+def _bare(name: str) -> str:
+    """Without quotes or closing punctuation. Signs stay, since `A+` and `A-` are two outcomes."""
+    return loose_key(name.strip("\"' ").rstrip(".,;:!"))
+
+
+def _compare(
+    truths: OutcomeColumn,
+    answers: list[str],
+    names: list[str],
+    from_model: bool,
+    whole: bool,
+    notes: list[Notice],
+) -> None:
+    column, found = truths.column, truths.classes or {}
+    unmatched = names[len(answers) :]
+    binary = {value_key(name) for name in names} <= {"0", "1"}
+    if found and min(found.values()) >= len(answers) and not binary:
+        source = "The model's classes are" if from_model else "The recorded outputs are"
+        raise SettingError(
+            f"{source} {listed(answers)}, but column {quoted(column.name)} holds "
+            f"{listed(unmatched)}. They share no value. Write the outcomes the same way in both.",
+            "label",
+        )
+    bare = {_bare(name): name for name in reversed(names)}
+    for name in unmatched:
+        if bare[_bare(name)] != name:
+            raise SettingError(
+                f"Column {quoted(column.name)} holds {quoted(name)}, which looks like another "
+                "spelling of "
+                f"{quoted(bare[_bare(name)])}. Write each outcome in one way.",
+                "label",
+            )
+    never_true = [name for index, name in enumerate(answers) if index not in found.values()]
+    if never_true and found and not from_model and not binary and whole:
+        notes.append(Notice("output-never-true", outputs=never_true))
+    if unmatched and (from_model or len(answers) > 1):
+        counts = column.counts or Counter[str]()
+        rows = sum(counts[text] for text, at in found.items() if at >= len(answers))
+        notes.append(Notice("outcome-never-predicted", outcomes=unmatched, rows=rows))
+        if codes := [name for name in unmatched if _marks_missing(name)]:
+            notes.append(Notice("label-marks-missing", column=column.name, outcomes=codes))
+
+
+def _favorable(wanted: str, classes: _Classes, open_ended: bool, target: Target) -> str:
+    index = classes.find(wanted)
+    if index is not None:
+        return classes.names[index]
+    if open_ended and Matcher(classes.names).find(wanted) is None:
+        classes.names.append(wanted)
+        classes.spellings.append({wanted})
+        return wanted
+    sources = [f"column {quoted(name)}" for name in (target.label, target.prediction) if name]
+    sources += ["the model"] if target.model else []
+    hint = suggestion(wanted, classes.names) or " Name one of those."
+    raise SettingError(
+        f"favorable is {quoted(wanted)}, but the outcomes in {joined(sources)} are "
+        f"{listed(classes.names, 20)}.{hint}",
+        "favorable",
+    )

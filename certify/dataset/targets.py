@@ -1,0 +1,269 @@
+"""Finds and opens a target's files, and checks that its model and data suit each other."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from certify.dataset.binding import Layout, bind
+from certify.dataset.extras import Extras, Subject, Version
+from certify.dataset.media import MediaSources
+from certify.dataset.misreadings import mixed_up_classes, unread_inputs
+from certify.dataset.trials import after_trials, spread
+from certify.errors import InputError, SettingError
+from certify.files import StrPath, digest_json, file_errors
+from certify.formats.documents import Document
+from certify.formats.report import ModelFacts, TableFacts
+from certify.formats.target import BOXES, DOCUMENT, FURTHER_FILES, Target, split_function
+from certify.formats.target_settings import Address, Reading, is_url
+from certify.hub import from_hub, hub_name, is_hub_name
+from certify.models.base import Model, NoAnswers, as_amounts, probe
+from certify.models.libraries import other_version, version_notices
+from certify.models.opening import open_model
+from certify.notices import Notice
+from certify.tables.base import BATCH_ROWS, Table
+from certify.tables.readers import open_table
+from certify.text import quoted, suggestion
+
+TargetSource = StrPath | Mapping[str, Any] | None
+SOURCE_KEYS = ("model", "data", "train_data")
+IMAGES = "image_folder"
+_MODEL_KEYS = ("model", "previous_model")
+
+
+@dataclass(frozen=True)
+class Located:
+    """A target, with what each of the files that it names stands for."""
+
+    target: Target
+    sources: Mapping[str, Any]
+    """Each a path, an address, an object in memory, or what has been opened from one of those."""
+    document: Document
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        return {key: value for key, value in self.sources.items() if isinstance(value, Path)}
+
+
+def locate(source: TargetSource, overrides: Mapping[str, Any] | None = None) -> Located:
+    """Paths in a file are relative to that file, and all others to the working folder."""
+    if source is None or isinstance(source, Mapping):
+        document = Document("target", {"name": "Unnamed model"})
+        given, base = {**(source or {}), **(overrides or {})}, Path()
+    elif isinstance(source, str | os.PathLike):
+        document = Document.from_yaml(Path(source))
+        given, base = dict(overrides or {}), Path(source).parent
+    else:
+        raise InputError("The target must be a file or a mapping. Give an estimator as model=...")
+    given = {key: _plain(value) for key, value in given.items()}
+    sources = {}
+    for key in (*SOURCE_KEYS, *FURTHER_FILES):
+        if given.get(key) is not None:
+            value = given[key]
+            is_path = isinstance(value, str | os.PathLike)
+            if not is_path and key not in _MODEL_KEYS and not isinstance(value, pd.DataFrame):
+                raise InputError(
+                    f"{key} must be a path or a pandas DataFrame, not {type(value).__name__}."
+                )
+            sources[key] = _source(os.fspath(value), Path(), key) if is_path else value
+            given[key] = os.fspath(value) if is_path else type(value).__name__
+    if isinstance(given.get(IMAGES), os.PathLike):
+        given[IMAGES] = os.fspath(given[IMAGES])
+    if isinstance(rule := given.get("reasoning"), Mapping) and rule.get(BOXES):
+        given["reasoning"] = {**rule, BOXES: str(rule[BOXES])}
+    if isinstance(documents := given.get("documents"), Mapping):
+        given["documents"] = {name: str(path) for name, path in documents.items()}
+    if given and isinstance(document.data, dict):
+        lines = {keys: n for keys, n in document.lines.items() if not keys or keys[0] not in given}
+        document = replace(document, data={**document.data, **given}, lines=lines)
+    target = document.parse(Target)
+    with document.locating():
+        for key in (*SOURCE_KEYS, *FURTHER_FILES):
+            if key not in sources and getattr(target, key):
+                sources[key] = _source(getattr(target, key), base, key)
+        for name, file in target.documents.items():
+            start = Path() if "documents" in given else base
+            sources[DOCUMENT + name] = _path(file, start, "documents", name)
+        sources |= _media_sources(target, sources["data"], base, given)
+    return Located(_with_names(target, sources), sources, document)
+
+
+def _media_sources(
+    target: Target, data: object, base: Path, given: Mapping[str, Any]
+) -> dict[str, Path]:
+    found = {}
+    if target.image_folder:
+        start = Path() if "image_folder" in given else base
+        found[IMAGES] = _path(target.image_folder, start, "image_folder")
+    elif target.image:
+        found[IMAGES] = data.parent if isinstance(data, Path) else Path()
+    if target.reasoning and target.reasoning.boxes:
+        start = Path() if "reasoning" in given else base
+        found[BOXES] = _path(target.reasoning.boxes, start, "reasoning", BOXES)
+    return found
+
+
+def _with_names(target: Target, sources: Mapping[str, Any]) -> Target:
+    """What is stored and signed holds no path of this machine."""
+    names: dict[str, Any] = {
+        key: hub_name(path) or path.resolve().name
+        for key, path in sources.items()
+        if isinstance(path, Path)
+    }
+    names["documents"] = {name: names.pop(DOCUMENT + name) for name in target.documents}
+    if not target.image_folder:
+        names.pop(IMAGES, None)
+    if target.reasoning and BOXES in names:
+        names["reasoning"] = target.reasoning.model_copy(update={BOXES: names.pop(BOXES)})
+    return target.model_copy(update=names)
+
+
+def with_model(
+    source: TargetSource, model: object, settings: Mapping[str, Any] | None = None
+) -> Located:
+    """The target with another model in place of its own, or of its recorded outputs."""
+    return locate(source, {**(settings or {}), "model": model, "prediction": None})
+
+
+def _plain(value: Any) -> Any:
+    """numpy's and pandas' values as Python's, as in `favorable=model.classes_[1]`."""
+    if isinstance(value, np.generic | np.ndarray | pd.Index) and np.ndim(value) < 2:
+        return value.tolist()
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _source(text: str, base: Path, key: str) -> Path | Address:
+    if key in _MODEL_KEYS and is_hub_name(text):
+        return from_hub(text)
+    return Address.parse(text) if key == "model" and is_url(text) else _path(text, base, key)
+
+
+def _path(text: str, base: Path, *keys: str) -> Path:
+    key = keys[-1]
+    text = split_function(text)[0] if keys == ("model",) else text
+    if is_url(text):
+        raise SettingError(f"{key} is a URL. Download it, and give the file's path.", *keys)
+    path = Path(text).expanduser() if text.startswith("~/") else base / text
+    with file_errors(path, "look for it"):
+        if path.exists():
+            return path
+        near = [item.name for item in path.parent.glob("*")]
+    hint = suggestion(path.name, near) or " A path in a target file is relative to that file."
+    if key in _MODEL_KEYS and re.fullmatch(r"[\w-]+/[\w-]+", text):
+        hint += f" For a model on the Hugging Face hub, write hf://{text}."
+    raise SettingError(f"{key} is {quoted(text)}, but there is no {path}.{hint}", *keys)
+
+
+INSPECTED_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Opened:
+    table: Table
+    model: Model | None
+    model_facts: ModelFacts | None
+    layout: Layout
+    extras: Extras
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.layout, self.model, self.table, self.extras)
+
+    @property
+    def data_facts(self) -> TableFacts:
+        return table_facts(self.table, self.layout.target.data, self.layout)
+
+    def values_of(self, wanted: Sequence[int]) -> dict[int, dict[str, str | None]]:
+        """Only the columns in use, so never a name that merely stood beside them."""
+        rows = self.table.pick(np.array(wanted, dtype=np.int64), self.layout.needed_columns)
+        values: dict[int, dict[str, str | None]] = {int(number): {} for number in rows.numbers}
+        for name in rows.cells.column_names:
+            indices, texts = self.layout.columns[name].encode(rows.cells)
+            for number, index in zip(rows.numbers, indices, strict=True):
+                values[int(number)][name] = texts[index]
+        return values
+
+
+def table_facts(table: Table, name: str | None, content: Layout | int) -> TableFacts:
+    """`content` is the table's layout, or else its number of rows."""
+    images = None if isinstance(content, int) else content.media and content.media.images
+    covered = table.sha256 and images and digest_json([table.sha256, images.sha256])
+    return TableFacts(
+        name=name or "",
+        kind=table.kind,
+        sha256=covered or table.sha256,
+        table_sha256=table.sha256 if covered else None,
+        files=table.files,
+        rows=content if isinstance(content, int) else content.rows,
+        read=table.reading,
+    )
+
+
+def _open_previous(located: Located, table: Table, trust: bool) -> tuple[Version, ModelFacts]:
+    target = located.target.model_copy(update={"model": located.target.previous_model})
+    sources = {
+        "model": located.sources["previous_model"],
+        "data": table,
+        IMAGES: located.sources.get(IMAGES),
+    }
+    try:
+        opened = open_target(Located(target, sources, located.document), trust_model_code=trust)
+    except SettingError as error:
+        raise SettingError(f"With {target.model}: {error}", "previous_model") from error
+    assert opened.model is not None
+    assert opened.model_facts is not None
+    return Version(opened.model, opened.layout), opened.model_facts
+
+
+def _to_inspect(model: Model, layout: Layout, table: Table, first: pd.DataFrame) -> pd.DataFrame:
+    """The rows that the model's `inspect` gets. `first` holds the table's first batch."""
+    assert layout.features is not None
+    if not model.signature.inspects_values:
+        return first[:INSPECTED_ROWS]
+    if len(first) == layout.rows:
+        return first
+    rows = table.pick(spread(layout.rows, BATCH_ROWS), list(layout.features.inputs))
+    return layout.features.frame(rows.cells)
+
+
+def open_target(located: Located, *, trust_model_code: bool) -> Opened:
+    """Inside `hosting`, the model runs on its terms and is closed with it."""
+    target = located.target
+    table = open_table(located.sources["data"], target.read)
+    previous = cache(partial(_open_previous, located, table, trust_model_code))
+    if target.model is None:
+        layout = bind(target, table, None)
+        layout.notes.extend(mixed_up_classes(layout, None, table))
+        return Opened(table, None, None, layout, Extras(located.sources, None, previous))
+    model, facts = open_model(located.sources["model"], target, trust_code=trust_model_code)
+    if target.task == "regression":
+        model = as_amounts(model)
+    boxes = open_table(located.sources[BOXES], Reading()) if BOXES in located.sources else None
+    layout = bind(target, table, model, sources=MediaSources(located.sources.get(IMAGES), boxes))
+    assert layout.features is not None
+    try:
+        first = next(table.batches(list(layout.features.inputs)))
+        frame = layout.features.frame(first.cells)
+        inspected = model.inspect(_to_inspect(model, layout, table, frame))
+        probe(partial(layout.decide, model), frame)
+    except NoAnswers as error:
+        advice = other_version(facts.saved_with)
+        raise SettingError(
+            f"The model gives no answer for the rows of {table.name} ({error})."
+            + (advice or " It must give one output, from columns as in its training."),
+            "model",
+        ) from error
+    layout.notes[:] = after_trials(layout.notes, layout.features, model, table, layout.rows)
+    layout.notes.extend([*inspected, *version_notices(facts)])
+    layout.notes.extend(unread_inputs(layout, model, table))
+    layout.notes.extend(mixed_up_classes(layout, model, table))
+    if facts.is_endpoint:
+        layout.notes.append(Notice("endpoint"))
+    facts = facts.model_copy(update={"name": target.model, "inputs": list(layout.features.inputs)})
+    return Opened(table, model, facts, layout, Extras(located.sources, facts, previous))

@@ -1,0 +1,211 @@
+"""A finding's numbers as text. Rounding never makes one seem to lie on the limit's other side."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
+from typing import NamedTuple
+
+from certify.formats.report import Finding, Group
+from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.formats.spec import Spec
+from certify.text import amount
+
+VERDICT_WORDS = {
+    "pass": "Pass",
+    "fail": "Fail",
+    "inconclusive": "Inconclusive",
+    "reported": "Reported",
+}
+
+
+WITHHELD = "withheld"
+
+
+class Unit(NamedTuple):
+    scale: int
+    digits: int
+    suffix: str
+
+
+PERCENT = Unit(100, 1, "%")
+_POINTS = Unit(100, 1, " points")
+_NUMBER = Unit(1, 2, "")
+_UNITS = {
+    "percent": PERCENT,
+    "points": _POINTS,
+    "number": _NUMBER,
+    "group_ratio": _NUMBER,
+    "group_gap": _POINTS,
+    "group_gaps": _POINTS,
+    "concordance": _NUMBER,
+    "mean": _NUMBER,
+    "check": Unit(1, 0, ""),
+}
+
+
+def exact(value: float, unit: Unit = PERCENT) -> str:
+    """A limit or a confidence level, with all the digits that its author gave it."""
+    number = (Decimal(f"{value:.12g}") * unit.scale).normalize()
+    if unit.scale == 1 and -int(number.as_tuple().exponent) < unit.digits:
+        return f"{number:.{unit.digits}f}{unit.suffix}"
+    return f"{number:,f}{unit.suffix}"
+
+
+def rounded(
+    value: float, unit: Unit = PERCENT, way: str = ROUND_HALF_EVEN, limit: float | None = None
+) -> str:
+    number = Decimal(f"{value:.12g}") * unit.scale
+    marks = [Decimal(f"{limit:.12g}") * unit.scale] if limit is not None else []
+    if way == ROUND_HALF_EVEN and unit.digits:
+        marks += [Decimal(0), Decimal(unit.scale)]
+    for digits in range(unit.digits, unit.digits + 9):
+        shown = number.quantize(Decimal(10) ** -digits, way)
+        if all(shown.compare(mark) == number.compare(mark) for mark in marks):
+            break
+    return f"{shown + 0:,f}{unit.suffix}"
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A finding together with what it was held to."""
+
+    finding: Finding
+    requirement: Requirement
+    spec: Spec
+    confidence: float
+
+    @property
+    def question(self) -> str:
+        """What heads the finding. A title such as "Declared rules hold" would read as a result."""
+        return self.spec.question.partition("?")[0].strip().removesuffix(".") + "?"
+
+    @property
+    def explanation(self) -> str:
+        """What the spec adds to its question, such as how to read the figure."""
+        return self.spec.question.partition("?")[2].strip()
+
+    @property
+    def unit(self) -> Unit:
+        unit = _UNITS.get(self.spec.shown_as or self.spec.statistic, PERCENT)
+        if unit is _NUMBER and self.span != (0, 1):  # Three digits of the largest figure.
+            largest = max(abs(self.finding.upper or 0), abs(self.finding.lower or 0), 1e-9)
+            return unit._replace(digits=min(9, max(0, 2 - math.floor(math.log10(largest)))))
+        return unit
+
+    @property
+    def counts(self) -> str:
+        """The spec's words, with each `{parameter}` filled in."""
+        text = self.spec.counts
+        for name, value in self.requirement.parameters.items():
+            text = text.replace(
+                f"{{{name}}}", amount(value) if isinstance(value, float) else str(value)
+            )
+        return text
+
+    @property
+    def among_groups(self) -> bool:
+        return self.spec.statistic.startswith("group_")
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return self.spec.span(self.requirement.parameters)
+
+    def group_figure(self, value: float | None, way: str = ROUND_HALF_EVEN) -> str:
+        """A group's rate, or its mean."""
+        unit = self.unit if self.has_means else PERCENT
+        return "none" if value is None else rounded(value, unit, way)
+
+    @property
+    def has_means(self) -> bool:
+        """Whether its groups have means, and not counts with rates."""
+        return self.spec.statistic in ("each_mean", "each_bias", "each_band")
+
+    def group_rate(self, group: Group) -> str:
+        if not group.withheld:
+            return self.group_figure(group.rate)
+        return WITHHELD if group.rate is None else f"about {self.group_figure(group.rate)}"
+
+    def group_range(self, group: Group) -> str:
+        if group.withheld:
+            return WITHHELD
+        lower = self.group_figure(group.lower, ROUND_FLOOR).removesuffix(" points")
+        return f"{lower} to {self.group_figure(group.upper, ROUND_CEILING)}"
+
+    @property
+    def verdict(self) -> str:
+        return VERDICT_WORDS[self.finding.verdict]
+
+    def _show(self, value: float | None, way: str) -> str:
+        limit = self.requirement.limit
+        if value is None:
+            return WITHHELD if self.finding.withheld else "none"
+        return rounded(value, self.unit, way, limit and limit.value)
+
+    @property
+    def estimate(self) -> str:
+        return self._show(self.finding.estimate, ROUND_HALF_EVEN)
+
+    @property
+    def lower(self) -> str:
+        return self._show(self.finding.lower, ROUND_FLOOR)
+
+    @property
+    def upper(self) -> str:
+        return self._show(self.finding.upper, ROUND_CEILING)
+
+    @property
+    def has_bounds(self) -> bool:
+        finding = self.finding
+        return finding.lower is not None and self.spec.statistic != "check" and not finding.withheld
+
+    @property
+    def bounds(self) -> str:
+        if self.finding.withheld:
+            return WITHHELD
+        return (
+            f"{self.lower.removesuffix(' points')} to {self.upper}" if self.has_bounds else "none"
+        )
+
+    @property
+    def limit(self) -> str:
+        limit = self.requirement.limit
+        if limit is None:
+            return "no limit"
+        return f"{limit.side.replace('_', ' ')} {exact(limit.value, self.unit)}"
+
+    @property
+    def demand(self) -> str:
+        """The limit, with what a strict spec adds to it."""
+        strict = self.spec.strict and self.requirement.limit
+        return f"none found, and {self.limit}" if strict else self.limit
+
+
+def figures_of(findings: list[Finding], scheme: ResolvedScheme) -> list[Figures]:
+    return [
+        Figures(finding, requirement, scheme.specs[requirement.spec], scheme.confidence)
+        for finding, requirement in zip(findings, scheme.requirements, strict=True)
+    ]
+
+
+_RATIO = Unit(1, 3, "")
+_FOUR_FIFTHS = 0.8
+
+
+def reference(groups: Sequence[Group]) -> Group | None:
+    """None if there is nothing to compare, or no rate to divide by."""
+    compared = [group for group in groups if group.rate is not None and group.is_compared]
+    best = max(compared, key=lambda group: group.rate or 0, default=None)
+    return best if len(compared) > 1 and best and best.rate else None
+
+
+def impact_ratio(group: Group, best: Group | None, requirement: Requirement) -> str:
+    """Readers hold a ratio without a limit against four fifths, so rounding never crosses that."""
+    if group.is_compared and group.withheld and group.rate is None:
+        return WITHHELD
+    if not group.is_compared or group.rate is None or best is None or not best.rate:
+        return "none"
+    limit = requirement.limit
+    ratio = rounded(group.rate / best.rate, _RATIO, limit=limit.value if limit else _FOUR_FIFTHS)
+    is_pooled = (group.withheld or best.withheld) and group != best
+    return f"about {ratio}" if is_pooled else ratio

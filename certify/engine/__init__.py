@@ -1,0 +1,1 @@
+"""Plans an assessment, scores rows into evidence, and derives findings from that evidence."""

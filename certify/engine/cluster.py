@@ -1,0 +1,257 @@
+"""Scores batches on a Dask cluster, whose workers load the model themselves."""
+
+import logging
+import pickle
+import secrets
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from socket import gethostname
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certify.bounds.arrays import Mask
+from certify.dataset.binding import Layout
+from certify.engine.plan import Job, Plan
+from certify.engine.scoring import Results, score_batch
+from certify.engine.software import software
+from certify.errors import CertifyError, InputError, missing_extra
+from certify.files import digest_file
+from certify.models.base import Model
+from certify.models.worker.model import Recipe, WorkerModel
+from certify.tables.base import Rows, Table
+from certify.text import cause_of
+
+log = logging.getLogger("certify")
+
+
+@dataclass(frozen=True)
+class Order:
+    """What all the batches of one run have in common."""
+
+    plan: Plan
+    recipe: Recipe | None
+    table: Table | None
+    """None where each batch brings its rows."""
+    files: dict[Path, str]
+    versions: dict[str, object]
+
+
+def versions(plan: Plan, recipe: Recipe | None) -> dict[str, object]:
+    """A run names one version of each, so that must be the one on every worker."""
+    plugins = {job.id: job.score.plugin for job in plan.jobs if job.score.plugin}
+    return {**software(plan.layout, recipe.facts.kind if recipe else None), **plugins}
+
+
+_opened: dict[tuple[str, int], tuple[Order, WorkerModel | None]] = {}
+"""By run and thread."""
+_verified: dict[str, set[Path]] = {}
+_verifying = threading.Lock()
+
+
+def score(
+    run: str, content: bytes, start: int, count: int, drawn: NDArray[np.uint8], rows: Rows | None
+) -> tuple[int, Results, list[str]]:
+    with _on_this_worker() as warnings:
+        key = run, threading.get_ident()
+        if key not in _opened:
+            _opened[key] = _open(run, pickle.loads(content))
+            warnings.clear()  # Loading the model has warned once already.
+        order, model = _opened[key]
+        if rows is None:
+            assert order.table is not None
+            rows = order.table.part(order.plan.columns, start, start + count)
+        _verify(run, _images_of(order.plan.layout, rows))
+        results = score_batch(order.plan, model, rows, np.unpackbits(drawn, count=count) == 1)
+        return count, results, warnings
+
+
+def release(run: str) -> None:
+    _verified.pop(run, None)
+    for key in [key for key in list(_opened) if key[0] == run]:
+        if model := _opened.pop(key)[1]:
+            model.close()
+
+
+def _open(run: str, order: Order) -> tuple[Order, WorkerModel | None]:
+    for name, own in versions(order.plan, order.recipe).items():
+        if own != order.versions.get(name):
+            raise InputError(f"it has {name} {own}, but the run has {order.versions.get(name)}.")
+    _verify(run, order.files)
+    model = order.recipe.load() if order.recipe else None
+    if model:
+        if (
+            order.plan.layout.signature
+            and model.signature.device != order.plan.layout.signature.device
+        ):
+            model.close()
+            raise InputError(
+                "it would run the model on another device than this machine. Give --device."
+            )
+        model.use_threads(1)  # Dask runs one batch on each core.
+    return order, model
+
+
+def _images_of(layout: Layout, rows: Rows) -> dict[Path, str]:
+    """The digests of the images and masks that these rows name."""
+    media = layout.media
+    if media is None or media.images is None:
+        return {}
+    columns = [*(item.column for item in media.features.inputs.values()), *media.marks]
+    named = (file for column in columns for file in media.images.of(column, rows.cells))
+    return {Path(file.path): file.sha256 for file in named if file}
+
+
+def _verify(run: str, files: Mapping[Path, str]) -> None:
+    with _verifying:
+        done = _verified.setdefault(run, set())
+        for path in files.keys() - done:
+            if digest_file(path) != files[path]:
+                raise InputError(f"{path} is not the file that was read here.")
+            done.add(path)
+
+
+@contextmanager
+def _on_this_worker() -> Iterator[list[str]]:
+    """Collects this thread's warnings, and says where an error arose."""
+    warnings, thread = list[str](), threading.get_ident()
+
+    def keep(record: logging.LogRecord) -> bool:
+        warnings.extend([record.getMessage()] if record.thread == thread else [])
+        return True
+
+    log.addFilter(keep)
+    try:
+        yield warnings
+    except InputError as error:
+        raise InputError(
+            f"On the worker {gethostname()}: {error} Each worker needs the same libraries, and the "
+            "model and the data at the same paths."
+        ) from None
+    finally:
+        log.removeFilter(keep)
+
+
+CONNECT_SECONDS = 10
+ALONE_SECONDS = 120
+"""For so long, it waits on a cluster that has no workers."""
+
+
+def can_send(job: Job) -> bool:
+    """A timing is of this machine, and a model that was retrained here cannot leave it."""
+    try:
+        pickle.dumps(job)
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return False
+    return not job.score.timed
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator["Cluster | None"]:
+    if address is None:
+        yield None
+        return
+    try:
+        import distributed
+    except ImportError as error:
+        raise missing_extra("--scheduler needs Dask", "cluster", error) from error
+    if not address.strip():  # Dask would start a cluster of its own.
+        raise InputError("--scheduler is empty. Give an address, like tcp://host:8786.")
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"{address}: no Dask scheduler answers there ({cause_of(error)}). Check the address, "
+            "which looks like tcp://host:8786."
+        ) from error
+    with client:
+        yield Cluster(address, client)
+
+
+class Cluster:
+    def __init__(self, address: str, client: Any) -> None:
+        self._address, self._client = address, client
+
+    @property
+    def threads(self) -> int:
+        with self._failures():
+            return int(sum(self._client.nthreads().values()))
+
+    def score(
+        self, plan: Plan, model: Model | None, table: Table, drawn: Mask, size: int
+    ) -> Iterator[tuple[int, Results]]:
+        """Each batch's rows and results, in order. Dask gives a lost worker's batches to others."""
+        recipe = model.recipe if isinstance(model, WorkerModel) else None
+        if model is not None and recipe is None:
+            raise InputError(
+                "A cluster can run only a model from a file, not an endpoint or one in memory. "
+                "Leave out --scheduler."
+            )
+        shared, files = table.shared() or (None, {})
+        if shared is None:
+            log.warning(
+                "%s cannot be read in parts, so its rows are sent to the cluster. Workers read "
+                "Parquet, and plain CSV with one row on each line, by themselves.",
+                table.name,
+            )
+        order = Order(plan, recipe, shared, files, versions(plan, recipe))
+        name, waiting = f"certify-{secrets.token_hex(8)}", deque[Any]()
+        # As a task, unlike as scattered data, it outlives the worker that held it.
+        sent = self._client.submit(bytes, pickle.dumps(order), key=name)
+        try:
+            for start, rows in self._batches(plan, table, size, is_shared=shared is not None):
+                used = drawn[start : start + size]
+                task = (name, sent, start, len(used), np.packbits(used), rows)
+                waiting.append(self._client.submit(score, *task, key=f"{name}-{start}"))
+                while len(waiting) > 3 * max(1, self.threads):
+                    yield self._result(waiting.popleft())
+            while waiting:
+                yield self._result(waiting.popleft())
+        finally:
+            with suppress(Exception):  # The cluster may be gone, and that has been said.
+                self._client.cancel([*waiting, sent])
+                self._client.run(release, name, on_error="ignore")
+
+    def _batches(
+        self, plan: Plan, table: Table, size: int, *, is_shared: bool
+    ) -> Iterator[tuple[int, Rows | None]]:
+        if is_shared:
+            return ((start, None) for start in range(0, plan.layout.rows, size))
+        return ((int(rows.numbers[0]), rows) for rows in table.batches(plan.columns, size))
+
+    def _result(self, future: Any) -> tuple[int, Results]:
+        last_seen = time.monotonic()
+        with self._failures():
+            while True:
+                with suppress(TimeoutError):
+                    rows, results, warnings = future.result(timeout=1)
+                    break
+                if self.threads:
+                    last_seen = time.monotonic()
+                elif time.monotonic() - last_seen > ALONE_SECONDS:
+                    raise InputError(
+                        f"{self._address}: the cluster has had no workers for {ALONE_SECONDS} s. "
+                        "Start some, and try again."
+                    )
+        for text in warnings:
+            log.warning("%s", text)
+        return rows, results
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except CertifyError:
+            raise
+        except (Exception, CancelledError) as error:
+            raise InputError(
+                f"{self._address}: the cluster could not score a batch ({cause_of(error)}). Check "
+                "that it runs, and that each worker has this release of certify and any plug-ins."
+            ) from error

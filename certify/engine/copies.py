@@ -1,0 +1,92 @@
+"""How far a target's rows are copies of each other, or of its training data."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from certify.bounds.arrays import Mask
+from certify.dataset.duplicates import find_duplicates, find_media_overlap, find_overlap
+from certify.dataset.extras import Bound
+from certify.dataset.identifiers import find_repeated_ids, name_words, names_a_case, names_a_person
+from certify.dataset.independence import text_hashes
+from certify.dataset.targets import Located, Opened, table_facts
+from certify.formats.report import Independence, TableFacts
+from certify.notices import Notice
+from certify.statistics.records import DUPLICATE, IN_TRAINING
+from certify.tables.base import Table
+from certify.tables.columns import Column, profile
+from certify.tables.readers import notes_on, open_other
+
+_FEW = 0.01
+"""So few of the rows may share a unit with the training data, if no pass rests on them."""
+_DETECTABLE = 0.1
+
+
+class Copies(NamedTuple):
+    independence: Independence
+    train_data: TableFacts | None
+    flags: dict[str, Mask]
+    """The rows that are copies, by the evidence column that marks them."""
+
+
+def find_copies(located: Located, opened: Opened, drawn: Mask, notes: list[Notice]) -> Copies:
+    """What stands in the way of a verdict, besides the counts, is added to `notes`."""
+    layout, table, name = opened.layout, opened.table, located.target.train_data
+    duplicates = find_duplicates(layout, table, drawn)
+    ids = find_repeated_ids(layout, table, drawn & ~duplicates.rows)
+    notes += [Notice("repeating-id", column=ids.column)] if ids.column else []
+    found = Independence(drawn=int(drawn.sum()), duplicates=duplicates.copies, in_training=None)
+    flags = {DUPLICATE: duplicates.rows | ids.rows}
+    if "train_data" not in located.sources:
+        return Copies(found, None, flags)
+
+    if opened.model and layout.media:
+        other, bound = opened.extras.table("train_data", layout, opened.model, labelled=False)
+        columns, facts = bound.columns, table_facts(other, name, bound)
+        overlap = find_media_overlap(Bound(table, layout), drawn, Bound(other, bound))
+    else:
+        source = located.sources["train_data"]
+        other = open_other(source, layout.target.read, "train_data", table.columns)
+        columns, rows = profile(other)
+        facts = table_facts(other, name, rows)
+        overlap = find_overlap(layout, table, drawn, other, columns)
+    notes += notes_on(other, "train_data")
+    notes += [Notice("overlap-undetectable")] if overlap.detectable < _DETECTABLE else []
+    flags[IN_TRAINING] = overlap.rows | _shared_units(opened, drawn, other, columns, notes)
+    return Copies(found.model_copy(update={"in_training": overlap.copies}), facts, flags)
+
+
+def _shared_units(
+    opened: Opened, drawn: Mask, training: Table, columns: Mapping[str, Column], notes: list[Notice]
+) -> Mask:
+    """The few rows whose unit, person or case is in the training data. Many block instead."""
+    few = np.zeros(len(drawn), dtype=bool)
+    unit, rows = opened.layout.target.unit, opened.layout.rows
+    by_words = {name_words(name).replace(" ", ""): column for name, column in columns.items()}
+    for name, column in opened.layout.columns.items():
+        other = columns.get(name) or by_words.get(name_words(name).replace(" ", ""))
+        if other is None:
+            notes += [Notice("units-unchecked", column=name)] if name == unit else []
+            continue
+        is_person = names_a_person(column) and not (_counts_rows(column) and _counts_rows(other))
+        # Two tables that number their cases separately share the numbers in a short range.
+        is_sparse = column.kind != "number" or column.high - column.low > 100 * rows
+        if name == unit or is_person or (names_a_case(column, rows) and is_sparse):
+            own, present = text_hashes(opened.table, column)
+            theirs = text_hashes(training, other)[0]
+            shared = np.isin(own, theirs) & present & drawn
+            if shared.sum() > _FEW * drawn.sum():
+                notes.append(
+                    Notice("shared-units", column=name, values=len(np.unique(own[shared])))
+                )
+            else:
+                few |= shared
+    return few
+
+
+def _counts_rows(column: Column) -> bool:
+    """Whether it runs from 0 or 1 without a repeat, as a table's own row numbers do."""
+    is_unique = column.counts is None or len(column.counts) == column.counts.total()
+    is_dense = column.counts is None or column.high - column.low + 1 == len(column.counts)
+    return column.kind == "number" and column.low in (0, 1) and is_unique and is_dense

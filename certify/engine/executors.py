@@ -1,0 +1,221 @@
+"""Gets every batch scored, here or on a cluster, and writes the evidence in order."""
+
+import copy
+import sys
+import time
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext, redirect_stdout
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import Condition
+
+import pyarrow as pa
+
+from certify.bounds.arrays import Mask
+from certify.cores import in_order, usable_cores
+from certify.engine.cluster import Cluster, can_send
+from certify.engine.plan import Job, Plan
+from certify.engine.scoring import Progress, Results, Work, score_batch
+from certify.errors import DoesNotFit
+from certify.explain.tables import Background
+from certify.models.base import Model
+from certify.models.worker.model import WorkerModel
+from certify.notices import Notice
+from certify.statistics.records import RecordWriter
+from certify.tables.base import Table
+
+PATIENCE = 0.5
+"""Seconds of scoring before another copy is loaded, so that a small table never pays for one."""
+
+
+def can_share(model: Model | None) -> bool:
+    """torch and ONNX use all cores by themselves, and an endpoint sets its own pace."""
+    return model is None or (isinstance(model, WorkerModel) and not model.has_own_threads)
+
+
+def groups_of(jobs: Iterable[Job]) -> list[tuple[Job, ...]]:
+    """Jobs that share their answers or their explanations stay together. Searches go alone."""
+    groups: dict[str, list[Job]] = {}
+    for job in jobs:
+        kind = "explains" if job.score.explains else f"own {job.id}" if job.score.random else ""
+        groups.setdefault(kind, []).append(job)
+    return list(map(tuple, groups.values()))
+
+
+@dataclass
+class _Lane:
+    model: WorkerModel
+    background: Background | None
+    threads: int
+
+
+class _Lanes:
+    """Copies are added as long as work is waiting, and cores and memory last."""
+
+    def __init__(self, model: WorkerModel, background: Background | None, cores: int) -> None:
+        self._all = [_Lane(model, background, cores)]
+        self._free, self._changed = list(self._all), Condition()
+        self._cores, self._count, self._ended = cores, 1, False
+        self._due = time.monotonic() + PATIENCE
+
+    @contextmanager
+    def taken(self) -> Iterator[_Lane]:
+        lane = self._take() or self._open()
+        try:
+            if lane.threads != (share := self._cores // self._count):
+                lane.model.use_threads(share)
+                lane.threads = share
+            yield lane
+        finally:
+            with self._changed:
+                self._free.append(lane)
+                self._changed.notify()
+
+    def _take(self) -> _Lane | None:
+        first = self._all[0].model
+        with self._changed:
+            while not self._free:
+                may_grow = self._count < self._cores and time.monotonic() > self._due
+                if may_grow and not self._ended and first.leaves_room_for(self._count + 1):
+                    self._count += 1
+                    return None
+                self._changed.wait(0.05)
+            return self._free.pop()
+
+    def _open(self) -> _Lane:
+        first = self._all[0]
+        lane = _Lane(first.model.twin(), copy.copy(first.background), self._cores)
+        with self._changed:
+            self._all.append(lane)
+            if self._ended:
+                lane.model.close()
+        return lane
+
+    def abort(self) -> None:
+        with self._changed:
+            self._ended = True
+            for lane in self._all:
+                lane.model.close()
+
+    def close(self) -> None:
+        first, *others = self._all
+        for lane in others:
+            lane.model.close()
+        if first.threads != self._cores and not self._ended:
+            first.model.use_threads(self._cores)
+
+
+def score_in_lanes(
+    plan: Plan, model: Model | None, works: Iterable[Work], cores: int
+) -> Iterator[tuple[int, Results]]:
+    """Each work's rows and results, in the order given. `can_share` must hold for the model."""
+    lanes = _Lanes(model, plan.background, cores) if isinstance(model, WorkerModel) else None
+
+    def score(work: Work) -> tuple[int, Results]:
+        with lanes.taken() if lanes else nullcontext() as lane:
+            own = replace(plan, jobs=work.jobs, background=lane.background if lane else None)
+            results = score_batch(own, lane.model if lane else None, work.rows, work.drawn)
+        return len(work.drawn), results
+
+    # Each call of a model redirects standard output, and threads would restore it in any order.
+    with redirect_stdout(sys.stderr):
+        try:
+            yield from in_order(score, works, cores, lanes.abort if lanes else lambda: None)
+        finally:
+            if lanes:
+                lanes.close()
+
+
+Scored = Generator[tuple[int, Results], None, None]
+"""For each batch and group of jobs: the number of its rows, and its results."""
+
+_MOST_CELLS = 2_000_000
+_FEWEST_ROWS = 4096
+_BATCHES = 16
+_CACHED_ROWS = 8192
+"""Boosted trees are twice as fast on so many rows as on 32,768, which overflow the cache."""
+
+
+def batch_rows(plan: Plan) -> int:
+    """Small enough for memory, and for several cores to get some, but not for a search.
+
+    A search calls the model hundreds of times for each batch, however few rows that has. The size
+    is the same on every machine, since the last digits of floats can depend on it.
+    """
+    most = min(plan.layout.batch_rows, max(1, _MOST_CELLS // max(1, len(plan.columns))))
+    if any(job.score.random for job in plan.jobs):
+        return most
+    if plan.layout.signature and not plan.layout.signature.device:
+        most = min(most, _CACHED_ROWS)
+    return min(most, max(_FEWEST_ROWS, -(-plan.layout.rows // _BATCHES)))
+
+
+def _with_flags(records: pa.Table, flags: Mapping[str, Mask]) -> pa.Table:
+    for name, rows in flags.items():
+        records = records.append_column(name, pa.array(rows[records["row"].to_numpy()]))
+    return records
+
+
+def collect_evidence(
+    plan: Plan,
+    model: Model | None,
+    table: Table,
+    drawn: Mask,
+    run: Path,
+    *,
+    unmeasured: Sequence[str] = (),
+    flags: Mapping[str, Mask] | None = None,
+    batch_size: int | None = None,
+    cluster: Cluster | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Notice]:
+    """Write every requirement's evidence. Returns the problems that came up on the way.
+
+    `flags` has, for some of `records.FLAGS`, the rows of the table that it is true for.
+    """
+    problems: dict[str, Notice] = {}
+    raised = {name: rows for name, rows in (flags or {}).items() if rows.any()}
+    size = batch_size or batch_rows(plan)
+
+    def works(part: Plan, groups: list[tuple[Job, ...]]) -> Iterator[Work]:
+        for rows in table.batches(part.columns, size):
+            for group in groups:
+                if jobs := tuple(job for job in group if job.id not in problems):
+                    yield Work(jobs, rows, drawn[rows.numbers])
+
+    def scored() -> Scored:
+        left = plan.jobs
+        if cluster and (sent := tuple(filter(can_send, left))):
+            part, left = replace(plan, jobs=sent), tuple(job for job in left if not can_send(job))
+            yield from cluster.score(part, model, table, drawn, size)
+        cores = usable_cores()
+        # A timing needs the machine to itself, and a plug-in need not be safe in threads.
+        shared = tuple(job for job in left if not (job.score.timed or job.score.plugin))
+        if cores > 1 and shared and can_share(model):
+            part = replace(plan, jobs=shared)
+            left = tuple(job for job in left if job.score.timed or job.score.plugin)
+            each = works(part, groups_of(shared))
+            yield from score_in_lanes(part, model, each, cores)
+        for work in works(replace(plan, jobs=left), [left]) if left else ():
+            own = replace(plan, jobs=work.jobs)
+            yield len(work.drawn), score_batch(own, model, work.rows, work.drawn)
+
+    done, report = 0, progress or (lambda done, total: None)
+    report(0, plan.layout.rows)
+    with closing(RecordWriter(run)) as writer, closing(scored()) as batches:
+        for requirement in unmeasured:
+            writer.discard(requirement)
+        for rows, results in batches:
+            for requirement, result in results.items():
+                if requirement in problems:
+                    continue
+                if isinstance(result, DoesNotFit):
+                    problems[requirement] = Notice.of(result)
+                    writer.discard(requirement)
+                else:
+                    writer.append(requirement, _with_flags(result, raised))
+            done += rows * len(results)
+            if done < plan.layout.rows * len(plan.jobs):
+                report(done // len(plan.jobs), plan.layout.rows)
+    report(plan.layout.rows, plan.layout.rows)
+    return problems

@@ -1,0 +1,198 @@
+"""The measurement that assessing and replaying share: inputs in, evidence and a report out."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from certify.bounds.arrays import Mask
+from certify.dataset.independence import draw_units, rows_without_unit
+from certify.dataset.targets import Located, Opened, open_target
+from certify.engine.cluster import connected
+from certify.engine.copies import find_copies
+from certify.engine.executors import collect_evidence
+from certify.engine.exhibits import exhibits
+from certify.engine.findings import derive_report
+from certify.engine.plan import Job, Plan, make_plan
+from certify.engine.responses import recorded_responses
+from certify.engine.scoring import Progress
+from certify.engine.software import software
+from certify.errors import InputError
+from certify.files import digest_bytes, digest_path, write_file
+from certify.formats.base import now
+from certify.formats.report import Attachment, FileFacts, Report, Scoring, Setup
+from certify.formats.runs import RESPONSES
+from certify.formats.scheme import ResolvedScheme
+from certify.models.devices import choose_device
+from certify.models.limits import Terms, hosting
+from certify.notices import Notice
+from certify.statistics.records import NO_UNIT
+
+log = logging.getLogger("certify")
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to compute. Of these, only the seed can change a result."""
+
+    seed: int = 0
+    device: str = "auto"
+    trust_model_code: bool = False
+    batch_size: int | None = None
+    progress: Progress | None = None
+    terms: Terms = field(default_factory=Terms)
+    scheduler: str | None = None
+    """The address of a Dask cluster that scores the batches."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**53:
+            raise InputError(f"The seed is {self.seed}, but must be from 0 to 2^53 − 1.")
+        if self.batch_size is not None and self.batch_size < 1:
+            raise InputError(f"The batch size is {self.batch_size}, but must be at least 1.")
+        if self.device != "auto":  # Only torch can tell, and it is slow to import.
+            choose_device(self.device)
+
+    def hosting(self) -> AbstractContextManager[None]:
+        return hosting(replace(self.terms, device=self.device))
+
+
+WriteEvidence = Callable[[Located, Opened, Plan, Scoring, Path, Mapping[str, Mask]], Scoring]
+Narrow = Callable[[Job, int, Mask], Job]
+"""Gets a job, the seed and the rows drawn, and may leave some of the job's rows unscored."""
+
+
+class Attached:
+    """Earlier work on the model that bears on its measurement. This base class stands for none."""
+
+    def judged(self, scheme: ResolvedScheme) -> Mapping[str, WriteEvidence]:
+        """Return the requirements whose evidence comes from people, each with its writer."""
+        return {}
+
+    def notices(self, opened: Opened, drawn: Mask) -> list[Notice]:
+        return []
+
+    def describe(self, setup: Setup) -> list[Attachment]:
+        return []
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """Evidence in a folder, with all that it was made from."""
+
+    folder: Path
+    setup: Setup
+    opened: Opened
+    plan: Plan
+    drawn: Mask
+
+    def with_values(self, report: Report) -> Report:
+        """The report with the data's values for its worst cases."""
+        opened, plan = self.opened, self.plan
+        cases = [case.row for finding in report.findings for case in finding.cases]
+        shown: dict[str, object] = {"values": opened.values_of(cases)}
+        if cases and opened.model and opened.layout.media:
+            rows = opened.table.pick(np.array(cases), opened.layout.needed_columns)
+            explainer = plan.background.used_for_media if plan.background else None
+            shown["exhibits"] = exhibits(opened.layout, opened.model, rows, plan.seed, explainer)
+        return report.model_copy(update=shown)
+
+
+def measure(
+    located: Located,
+    scheme: ResolvedScheme,
+    folder: Path,
+    options: Options,
+    show_values: bool = False,
+    attached: Attached | None = None,
+) -> Report:
+    """Write the evidence into `folder`, and derive the report from it."""
+    with gathering(located, scheme, folder, options, attached) as gathered:
+        report = derive_report(folder, gathered.setup)
+        return gathered.with_values(report) if show_values else report
+
+
+@contextmanager
+def gathering(
+    located: Located,
+    scheme: ResolvedScheme,
+    folder: Path,
+    options: Options,
+    attached: Attached | None = None,
+    narrow: Narrow | None = None,
+) -> Iterator[Gathered]:
+    """Write the evidence into `folder`. The model stays loaded until the block ends."""
+    started, attached = now(), attached or Attached()
+    files = _further_files(located)
+    with located.document.locating(), options.hosting(), connected(options.scheduler) as cluster:
+        opened = open_target(located, trust_model_code=options.trust_model_code)
+        table, layout = opened.table, opened.layout
+        device = layout.signature and layout.signature.device
+        if options.device == "cuda" and not device:
+            log.warning("This target has no torch model, so it is measured on the CPU.")
+        notes = list(layout.notes)
+        drawn = draw_units(layout, table, options.seed)
+        audits = attached.judged(scheme)
+        plan, scoring = make_plan(scheme, opened.subject, drawn, options.seed, audits)
+        copies = find_copies(located, opened, drawn, notes)
+        notes += attached.notices(opened, drawn)
+        flags = {NO_UNIT: rows_without_unit(layout, table), **copies.flags}
+        for name, write in audits.items():
+            scoring[name] = write(located, opened, plan, scoring[name], folder, flags)
+        jobs = (job for job in plan.jobs if job.id not in audits)
+        scored = replace(
+            plan, jobs=tuple(narrow(job, plan.seed, drawn) if narrow else job for job in jobs)
+        )
+        problems = collect_evidence(
+            scored,
+            opened.model,
+            table,
+            drawn,
+            folder,
+            unmeasured=[name for name, item in scoring.items() if item.problem],
+            flags=flags,
+            batch_size=options.batch_size,
+            cluster=cluster,
+            progress=options.progress,
+        )
+        scoring |= {name: Scoring(problem=text) for name, text in problems.items()}
+        model = opened.model_facts
+        if model and model.is_endpoint:
+            responses = recorded_responses(folder, scoring, layout.rows)
+            write_file(folder / RESPONSES, responses)
+            model = model.model_copy(update={"sha256": digest_bytes(responses)})
+        setup = Setup(
+            assessed_at=started,
+            software=software(layout, model.kind if model else None),
+            device="cuda" if device == "cuda" else "cpu",
+            seed=options.seed,
+            seeded=not drawn.all() or any(job.is_seeded for job in plan.jobs),
+            target=located.target,
+            scheme=scheme,
+            model=model,
+            data=opened.data_facts,
+            train_data=copies.train_data,
+            files=files,
+            outcomes=layout.outcomes,
+            independence=copies.independence,
+            notes=notes,
+            scoring=scoring,
+        )
+        setup = setup.model_copy(update={"attachments": attached.describe(setup)})
+        yield Gathered(folder, setup, opened, scored, drawn)
+    if layout.media and layout.media.images:
+        layout.media.images.require_unchanged()
+    read = {"data": table.sha256, **{key: file.sha256 for key, file in files.items()}}
+    for key, path in located.paths.items():
+        if key in read and digest_path(path) != read[key]:
+            raise InputError(f"{path}: the file changed while it was being read. Assess it again.")
+
+
+def _further_files(located: Located) -> dict[str, FileFacts]:
+    paths = located.paths
+    return {
+        key: FileFacts(name=name, sha256=digest_path(paths[key]) if key in paths else None)
+        for key, name in located.target.further_files.items()
+    }

@@ -1,0 +1,338 @@
+"""Decides, before any row is scored, which requirements can be measured and how."""
+
+import logging
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from certify.bounds.arrays import Floats, Ints, Mask
+from certify.bounds.draws import uniform
+from certify.dataset.binding import Layout
+from certify.dataset.declared import present_columns
+from certify.dataset.extras import Subject
+from certify.errors import DoesNotFit, InputError, SettingError
+from certify.explain.tables import Background
+from certify.formats import catalog
+from certify.formats.declarations import DECLARATIONS, REQUIRED, names_in
+from certify.formats.report import Scoring
+from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.formats.spec import SAMPLE, Spec
+from certify.formats.target_settings import MEDIA, Medium
+from certify.notices import Notice
+from certify.scores.predictions import NEEDS_MODEL, Nudge
+from certify.scores.preparation import Study
+from certify.scores.registry import ScoreFunction, find_score, with_own
+from certify.statistics import find_statistic
+from certify.tables.base import Table
+from certify.tables.spelling import loose_key
+from certify.text import joined, listed, quoted, suggestion
+
+log = logging.getLogger("certify")
+
+_SUPPLIED = ("label", "train_data", "test_cases")
+
+
+def check_spec(spec: Spec) -> None:
+    known = catalog.taxonomy().names()
+    if spec.property not in known:
+        hint = suggestion(spec.property, known) or f" There are {joined(known, 30)}."
+        raise SettingError(f"There is no property {quoted(spec.property)}.{hint}", "property")
+    statistic, score = find_statistic(spec.statistic), find_score(spec.score)
+    taken = score.parameters
+    if spec.basis == "machine" and not (score.timed or score.plugin):
+        raise SettingError(
+            f"{spec.score} does not depend on the machine, so no replay may skip it. Remove basis.",
+            "basis",
+        )
+    if statistic.better not in (None, spec.better):
+        raise SettingError(f"For {statistic.name}, better must be {statistic.better}.", "better")
+    if statistic.compares_groups and "protected" not in spec.needs:
+        raise SettingError(f"{statistic.name} compares groups. Add protected to needs.", "needs")
+    if spec.range != (0, 1) and not statistic.averages:
+        raise SettingError(f"range applies to a mean, not to {statistic.name}.", "range")
+    if SAMPLE in spec.parameters and not statistic.sampled:
+        raise SettingError(f"A {statistic.name} must see every row.", "parameters", SAMPLE)
+    own = {SAMPLE, *spec.range, *(["by"] if statistic.compares_groups else [])}
+    for name in spec.parameters:
+        if name not in taken and name not in own:
+            hint = suggestion(name, taken) or f" It takes {joined(taken)}."
+            raise SettingError(
+                f"{spec.score} has no parameter {quoted(name)}.{hint}", "parameters", name
+            )
+    for name, parameter in taken.items():
+        given = spec.parameters.get(name)
+        if parameter.default is parameter.empty and not (
+            given and (given.required or given.default is not None or given.type in DECLARATIONS)
+        ):
+            raise SettingError(
+                f"{spec.score} needs {quoted(name)}. Add it to parameters, with a default or "
+                '"required: true".',
+                "score",
+            )
+
+
+def require_fit(scheme: ResolvedScheme, requirement: Requirement, layout: Layout) -> None:
+    spec, target = scheme.specs[requirement.spec], layout.target
+    if layout.outcomes.task not in spec.tasks:
+        raise DoesNotFit(
+            Notice("other-task", spec=spec.id, expected=spec.tasks[0], task=layout.outcomes.task)
+        )
+    if "model" in spec.needs and layout.features is None:
+        raise DoesNotFit(NEEDS_MODEL)
+    if target.medium not in spec.inputs:
+        raise DoesNotFit(_other_medium(spec, target.medium))
+    for key in _SUPPLIED:
+        if key in spec.needs and getattr(target, key) is None:
+            raise DoesNotFit(Notice(f"needs-{key}"))
+    if "protected" in spec.needs_for(target.medium):
+        conditions = scheme.conditions
+        for name in [*(requirement.by or conditions.attributes), *conditions.required_groups]:
+            if name not in layout.attributes:
+                raise DoesNotFit(Notice("needs-attribute", name=name))
+        if not layout.attributes:
+            raise DoesNotFit(Notice("needs-protected"))
+    if "favorable" in spec.needs and not layout.favorable:
+        raise SettingError(
+            f"The requirement {quoted(requirement.id)} needs the outcome that benefits the person. "
+            f'Add "favorable: ..." with {listed(layout.outcomes.classes, 20, "or")}.',
+            "favorable",
+        )
+
+
+def _other_medium(spec: Spec, medium: Medium) -> Notice:
+    fitting = [
+        other.id
+        for other in catalog.specs().values()
+        if other.property == spec.property and other.inputs == [medium]
+    ]
+    expected = joined((MEDIA[item] for item in spec.inputs), word="or")
+    if fitting:
+        return Notice(
+            "other-input-has-specs", expected=expected, given=MEDIA[medium], specs=fitting
+        )
+    return Notice("other-input", expected=expected, given=MEDIA[medium])
+
+
+def require_groups(scheme: ResolvedScheme, layout: Layout, table: Table) -> None:
+    for name, required in scheme.conditions.required_groups.items():
+        attribute = layout.attributes[name]
+        codes = attribute.codes(attribute.examples(table))
+        present = {loose_key(attribute.groups[code]) for code in codes}
+        if absent := [group for group in required if loose_key(group) not in present]:
+            raise DoesNotFit(Notice("required-groups-absent", values=absent, attribute=name))
+
+
+def settings_for(
+    spec: Spec, requirement: Requirement, layout: Layout
+) -> tuple[dict[str, Any], list[str]]:
+    """The parameters with the target's declarations added, and the columns that they name."""
+    settings: dict[str, Any] = dict(requirement.parameters)
+    names: list[str] = []
+    for name, parameter in spec.parameters.items():
+        if parameter.type == "columns":
+            names += settings.get(name, [])
+        elif (kind := parameter.type) in DECLARATIONS:
+            own = getattr(layout.target, kind)
+            asked = parameter.declared(name, settings[name]) if name in settings else type(own)()
+            settings[name] = _together(kind, asked, own)
+            if not settings[name] and kind in REQUIRED:
+                raise DoesNotFit(Notice("needs-declaration", kind=kind, example=REQUIRED[kind]))
+            names += [item for item, _ in names_in(kind, settings[name])]
+    columns = [c for name in names for c in present_columns(layout.target, name, layout.columns)]
+    return settings, columns
+
+
+def _together(kind: str, asked: Any, own: Any) -> Any:
+    """The target's can only add to the scheme's."""
+    if not isinstance(asked, Mapping):
+        return list(dict.fromkeys([*asked, *own]))
+    merged = dict(asked)
+    for title, item in own.items():
+        if kind == "directions" and merged.get(title, item) != item:
+            raise DoesNotFit(Notice("opposite-directions", name=title))
+        while merged.get(title, item) != item:
+            title += " (the target's)"
+        merged[title] = item
+    return merged
+
+
+class Spot(NamedTuple):
+    """The part of a job's rows that a replay scores."""
+
+    seed: int
+    share: float
+
+    def draws(self, rows: Ints) -> Floats:
+        return uniform(self.seed, "spot check", rows)
+
+
+NO_ROWS = Spot(0, 0.0)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One requirement, ready to be scored."""
+
+    id: str
+    spec: Spec
+    score: ScoreFunction
+    parameters: Mapping[str, Any]
+    attributes: tuple[str, ...]
+    """Those whose groups the statistic compares."""
+    columns: tuple[str, ...] = ()
+    """Those that it reads besides the model's inputs, the outcomes and the attributes."""
+    held_out: float = 0.0
+    """The share of rows that went to the score's `prepare` step."""
+    sampled: float = 1.0
+    """The share of the others that is scored. Jobs share one draw, and so their work."""
+    spot: Spot | None = None
+
+    @property
+    def is_seeded(self) -> bool:
+        return self.score.random or self.held_out > 0 or self.sampled < 1
+
+    @property
+    def reads_labels(self) -> bool:
+        hazards = self.parameters.get("hazards", {}).values()
+        return "label" in self.spec.needs or any(item.needs_truth for item in hazards)
+
+    def is_held_out(self, seed: int, rows: Ints) -> Mask:
+        return uniform(seed, f"prepare/{self.id}", rows) < self.held_out
+
+    def is_scored(self, seed: int, rows: Ints) -> Mask:
+        scored = ~self.is_held_out(seed, rows) if self.held_out else np.ones(len(rows), dtype=bool)
+        if self.sampled < 1:
+            scored &= uniform(seed, SAMPLE, rows) <= self.sampled
+        return scored & (self.spot.draws(rows) <= self.spot.share) if self.spot else scored
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Plain data: with a model and some rows, it is all that scoring a batch takes."""
+
+    layout: Layout
+    seed: int
+    jobs: tuple[Job, ...]
+    background: Background | None = None
+    """The rows that explanations and altered rows draw on, if a job needs them."""
+    nudge: Nudge | None = None
+
+    def unsampled(self) -> "Plan":
+        """For a caller that chooses the rows itself."""
+        return replace(self, jobs=tuple(replace(job, sampled=1.0) for job in self.jobs))
+
+    @property
+    def columns(self) -> list[str]:
+        further = (name for job in self.jobs for name in job.columns if name in self.layout.columns)
+        return list(dict.fromkeys([*self.layout.needed_columns, *further]))
+
+
+@contextmanager
+def as_problem(requirement: str) -> Iterator[None]:
+    """A score that raises spoils its own finding and no other."""
+    try:
+        yield
+    except (DoesNotFit, InputError):
+        raise
+    except Exception as error:
+        # The message may quote the data, so it is shown here and stays out of the report.
+        log.warning("The score of %s raised %s: %s", requirement, type(error).__name__, error)
+        raise DoesNotFit(Notice("score-raised", error=type(error).__name__)) from error
+
+
+def make_plan(
+    scheme: ResolvedScheme, subject: Subject, drawn: Mask, seed: int, judged: Collection[str] = ()
+) -> tuple[Plan, dict[str, Scoring]]:
+    """`judged` names the requirements for which people supply what the target may lack."""
+    background = cache(lambda: Background(subject.layout, subject.table, seed))
+    scoring: dict[str, Scoring] = {}
+
+    @contextmanager
+    def planning(name: str) -> Iterator[None]:
+        try:
+            with as_problem(name):
+                yield
+        except DoesNotFit as problem:
+            if name not in judged:
+                log.warning("%s cannot be measured: %s", name, problem)
+            scoring[name] = Scoring(problem=Notice.of(problem))
+
+    fitting, jobs = [], []
+    for requirement in scheme.requirements:  # All that is missing is said before any long work.
+        with planning(requirement.id):
+            job = _job(scheme, requirement, subject)
+            notes = job.score.notes(subject.layout, job.parameters)
+            notes += _rewritten(job, subject)
+            scoring[job.id] = Scoring(notes=notes, plugin=job.score.plugin)
+            fitting.append(job)
+    for job in fitting:
+        with planning(job.id):
+            job, scoring[job.id] = _prepared(job, scoring[job.id], subject, drawn, seed, background)
+            jobs.append(job)
+    needed = subject.model is not None and any(job.score.needs_background for job in jobs)
+    return Plan(subject.layout, seed, tuple(jobs), background() if needed else None), scoring
+
+
+def _job(scheme: ResolvedScheme, requirement: Requirement, subject: Subject) -> Job:
+    spec, layout = scheme.specs[requirement.spec], subject.layout
+    try:
+        check_spec(spec)
+    except SettingError as error:
+        raise InputError(f"In the spec {spec.id}: {error}") from error
+    require_fit(scheme, requirement, layout)
+    if "protected" in spec.needs_for(layout.target.medium):
+        require_groups(scheme, layout, subject.table)
+    compares_groups = find_statistic(spec.statistic).compares_groups
+    attributes = tuple(requirement.by or layout.attributes) if compares_groups else ()
+    settings, columns = settings_for(spec, requirement, layout)
+    if spec.needs != spec.needs_for(layout.target.medium):  # The scheme's attributes need terms.
+        settings.setdefault("by", scheme.conditions.attributes)
+    return Job(requirement.id, spec, find_score(spec.score), settings, attributes, tuple(columns))
+
+
+def _rewritten(job: Job, subject: Subject) -> list[Notice]:
+    """The values that the target replaces in columns which only this job reads."""
+    listed = [note for note in subject.layout.notes if note.effect == "assumes"]
+    notes = subject.table.notes_about(job.columns)
+    return [note for note in notes if note.effect == "assumes" and note not in listed]
+
+
+def _prepared(
+    job: Job,
+    scoring: Scoring,
+    subject: Subject,
+    drawn: Mask,
+    seed: int,
+    background: Callable[[], Background],
+) -> tuple[Job, Scoring]:
+    prepare, sample = job.score.prepare, job.parameters.get(SAMPLE)
+    if prepare is None and sample is None:
+        return job, scoring
+    rows = np.arange(len(drawn))
+    wanted = prepare.rows(subject.layout) if prepare else 0
+    job = replace(job, held_out=min(0.5, wanted / int(np.count_nonzero(drawn))))
+    held_out = drawn & job.is_held_out(seed, rows)
+    facts: dict[str, Any] = {"held_out": int(held_out.sum())}
+    if sample is not None and sample < np.count_nonzero(drawn & ~held_out):
+        draws = uniform(seed, SAMPLE, rows)[drawn & ~held_out]
+        job = replace(job, sampled=float(np.partition(draws, sample - 1)[sample - 1]))
+        facts["sample"] = sample
+    if prepare is not None:
+        study = Study(subject, seed, held_out, drawn & job.is_scored(seed, rows), background)
+        prepared = with_own(prepare.function, study, job.parameters)
+        job = replace(
+            job,
+            parameters={**job.parameters, "prepared": prepared},
+            columns=(*job.columns, *study.columns),
+        )
+        facts |= {
+            "notes": [*scoring.notes, *study.notes],
+            "remarks": study.remarks,
+            "weights": study.weights,
+            "weighed_rows": study.weighed_rows,
+        }
+    return job, Scoring(**{**dict(scoring), **facts})

@@ -1,0 +1,28 @@
+"""An endpoint's recorded responses, which are what a certificate for it binds.
+
+They are read from the evidence, so they are the very answers that were judged, and a replay that
+confirms the evidence confirms them too.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from certify.errors import InputError
+from certify.formats.report import Scoring
+from certify.statistics.records import evidence_name, read_records
+
+
+def recorded_responses(run: Path, scoring: Mapping[str, Scoring], rows: int) -> bytes:
+    """CSV with each row that a requirement scored, and its answer; blank if it got none."""
+    found = pd.DataFrame(columns=["row", "prediction"], dtype=object)
+    for requirement in (name for name, item in scoring.items() if not item.problem):
+        parts = [found]
+        for records in read_records(run / evidence_name(requirement), rows):
+            frame = records.select(["row", "status", "prediction"]).to_pandas().astype(object)
+            parts.append(frame.loc[frame.status != "excluded", ["row", "prediction"]])
+        found = pd.concat(parts).drop_duplicates()
+    if found.row.duplicated().any():
+        raise InputError(f"{run}: the evidence has two responses for one row.")
+    return found.sort_values("row").to_csv(index=False, lineterminator="\n").encode()

@@ -1,0 +1,150 @@
+"""Turns one batch of rows into evidence."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from certify.bounds.arrays import Floats, Mask
+from certify.engine.plan import Job, Plan, as_problem
+from certify.errors import DoesNotFit
+from certify.models.base import Model
+from certify.scores.batch import Batch
+from certify.scores.predictions import Answers
+from certify.scores.registry import Scores, with_own
+from certify.statistics import find_statistic, records
+from certify.tables.base import Rows
+
+Progress = Callable[[int, int], None]
+"""Gets the rows done and the rows in all."""
+Results = dict[str, pa.Table | DoesNotFit]
+
+
+class Work(NamedTuple):
+    """Some jobs, for one batch."""
+
+    jobs: tuple[Job, ...]
+    rows: Rows
+    drawn: Mask
+
+
+def score_batch(
+    plan: Plan, model: Model | None, rows: Rows, drawn: Mask, together: bool = False
+) -> Results:
+    """Each requirement's records for these rows, or why it cannot be measured.
+
+    The result depends on the arguments alone, so this can run in any process. With `together`,
+    a few rows' counterfactuals share one call, which is then larger than the batch.
+    """
+    # Where no row is wanted, one is still scored and dropped, so that the columns are the same.
+    each = [drawn & job.is_scored(plan.seed, rows.numbers) for job in plan.jobs]
+    kept = _or_first(reduce(np.logical_or, each, np.zeros_like(drawn)))
+    answers = Answers(plan.layout, model, rows.where(kept), plan.background, plan.nudge, together)
+    results: Results = {}
+    for job, wanted in zip(plan.jobs, each, strict=True):
+        scored = kept.copy()
+        scored[kept] = _or_first(wanted[kept])
+        try:
+            with as_problem(job.id):
+                status, columns = _score(job, answers, scored[kept], plan.seed)
+        except DoesNotFit as problem:
+            results[job.id] = problem
+            continue
+        statuses = np.full(len(drawn), float(records.EXCLUDED))
+        statuses[wanted] = status[wanted[scored]]
+        if not wanted.all():
+            places = pa.array(np.cumsum(scored) - 1, mask=~wanted)
+            columns = {name: values.take(places) for name, values in columns.items()}
+        head = {"row": rows.numbers, "status": records.names(statuses, records.STATUSES)}
+        results[job.id] = pa.table({**head, **columns})
+    return results
+
+
+def _or_first(rows: Mask) -> Mask:
+    return rows if rows.any() else np.arange(len(rows)) == 0
+
+
+def _score(
+    job: Job, answers: Answers, wanted: Mask, seed: int
+) -> tuple[Floats, dict[str, pa.Array]]:
+    batch = Batch(answers, seed if job.score.random else None, wanted)
+    scores = with_own(job.score.function, batch, job.parameters)
+    if not isinstance(scores, Scores):
+        raise TypeError(f"it returned {type(scores).__name__}, not Scores")
+    values = np.asarray(scores.values, dtype=float)
+    if values.shape != (batch.size,):
+        raise ValueError(f"it gave scores of shape {values.shape} for {batch.size} rows")
+
+    answered = np.where(batch.unanswered | ~np.isfinite(values), records.FAILED, records.SCORED)
+    status = answered.astype(float)
+    if scores.among is not None:
+        status[~np.asarray(scores.among, dtype=bool) & ~_doubted(job, batch)] = (
+            records.NOT_APPLICABLE
+        )
+    blank = np.isnan(batch.known_labels) & (batch.read_labels or "label" in job.spec.needs)
+    if "among" not in scores.label_decides:
+        blank &= status != records.NOT_APPLICABLE
+    status[blank] = records.UNLABELLED
+    known = blank & (answered == records.SCORED) & ("values" not in scores.label_decides)
+    if scores.unlabelled is not None:
+        status[scores.unlabelled] = records.UNLABELLED
+    columns = _score_columns(job, scores, values, (status == records.SCORED) | known)
+    if scores.parts is not None:
+        parts, names = scores.parts
+        hidden = blank & ("parts" in scores.label_decides)
+        columns["part"] = records.names(np.where(hidden, np.nan, parts), names)
+    columns |= _part_statuses(scores, status, answered.astype(float))
+    for name, outcomes in (("prediction", answers.predictions), ("label", answers.labels)):
+        columns[name] = (
+            records.numbers(outcomes[wanted])
+            if batch.is_regression
+            else records.names(outcomes[wanted], batch.classes)
+        )
+    for name in job.attributes:
+        attribute = batch.layout.attributes[name]
+        columns[records.group_column(name)] = attribute.names(batch.rows)
+        for level, groups in enumerate(attribute.finer(batch.rows), 1):
+            columns[records.finer_column(name, level)] = groups
+    return status, columns
+
+
+def _part_statuses(scores: Scores, status: Floats, answered: Floats) -> dict[str, pa.Array]:
+    """For the parts in which a row's status can differ from its own."""
+    columns, known = {}, [*records.STATUSES, records.NO_GROUP]
+    for name in dict.fromkeys([*scores.label_free, *(scores.unsure or {})]):
+        own = answered if name in scores.label_free else status
+        if scores.unsure and name in scores.unsure:
+            own = np.where(scores.unsure[name], known.index(records.NO_GROUP), own)
+        columns[records.PART_STATUS + name] = records.names(own, known)
+    return columns
+
+
+def _doubted(job: Job, batch: Batch) -> Mask:
+    """A plug-in's `among` may rest on an answer that is missing. Our own scores see to that."""
+    return batch.unanswered & (job.score.plugin is not None)
+
+
+def _score_columns(job: Job, scores: Scores, values: Floats, scored: Mask) -> dict[str, pa.Array]:
+    counted = scores.counted
+    if not find_statistic(job.spec.statistic).counts_rows:
+        counted = scored if counted is None else counted
+    elif counted is None and not np.isin(values[scored], (0, 1)).all():
+        raise ValueError("scores other than 0 and 1 must say which rows are counted")
+    if find_statistic(job.spec.statistic).averages:
+        low, high = job.spec.span(job.parameters)
+        if ((values[scored] < low) | (values[scored] > high)).any():
+            raise ValueError(f"a score lies outside the spec's range of {low:g} to {high:g}")
+    columns = {"score": records.numbers(np.where(scored, values, np.nan))}
+    if counted is not None:
+        columns["counted"] = pa.array(np.asarray(counted, dtype=bool), mask=~scored)
+    if scores.severity is not None:
+        severity = np.asarray(scores.severity, dtype=float)
+        known = scored & np.isfinite(severity)
+        columns["severity"] = records.numbers(np.where(known, severity, np.nan))
+    for name, own in (scores.each or {}).items():
+        columns[records.EACH + name] = records.numbers(own)
+    if scores.details is not None:
+        columns["detail"] = pa.array(scores.details, pa.string())
+    return columns

@@ -1,0 +1,1 @@
+"""Explanations of single predictions: SHAP values and Grad-CAM."""

@@ -1,1 +1,0 @@
-"""A model that is served at a URL."""

@@ -1,1 +1,0 @@
-"""One reader for each format of table. `readers.open_table` chooses among them."""

@@ -1,0 +1,1 @@
+"""Adapters of models, one for each format, and the worker process that runs them."""

@@ -1,0 +1,201 @@
+"""The `Model` interface, rows in and numbers out, and the conversions that adapters share."""
+
+import contextlib
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from certify.bounds.arrays import Floats, Mask
+from certify.errors import InputError, SettingError
+from certify.formats.spec import Task
+from certify.models.limits import OUT_OF_MEMORY, ModelLost
+from certify.notices import Notice
+from certify.text import quoted, shortened, visible
+
+_PROBES = 16
+
+MAX_GARBLED_SHARE = 0.05
+"""Real data has some new categories and some long texts. More than this share of rows blocks."""
+
+
+class Signature(NamedTuple):
+    """What a model takes and gives, as far as it can be read from the model."""
+
+    task: Task
+    classes: Sequence[str] = ()
+    inputs: Sequence[str] | None = None
+    """The columns in order; None if it was fitted without names."""
+    width: int | None = None
+    categories: Mapping[str | int, Sequence[object]] = {}
+    """For an input, by its name or else its position, the values that it was trained on."""
+    ignored: frozenset[str | int] = frozenset()
+    """Inputs that provably never reach the part that predicts."""
+    has_probabilities: bool = False
+    can_retrain: bool = False
+    device: str | None = None
+    """Where torch runs it. Only such a model has gradients."""
+    inspects_values: bool = False
+    """Whether `inspect` looks for particular values, and so needs rows from all over the table."""
+    answers_by_name: bool = False
+    """Whether it spells out each answer, so that the order of `classes` does not matter."""
+
+
+class Model(ABC):
+    """An adapter writes `predict`, and `probabilities` if it can. Both may raise."""
+
+    signature: Signature
+
+    @abstractmethod
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        """For each row its number, or the index of its class; NaN for no answer."""
+
+    def probabilities(self, frame: pd.DataFrame) -> Floats:
+        """For each row, one probability for each class of the signature."""
+        raise NotImplementedError
+
+    def seconds(self, frame: pd.DataFrame) -> float:
+        """How long one call of `predict` takes."""
+        start = time.perf_counter()
+        self.predict(frame)
+        return time.perf_counter() - start
+
+    def retrained(self, frame: pd.DataFrame, labels: Floats, seed: int) -> "Model":
+        """A new model from the same recipe. `labels` are like answers, and the classes stay."""
+        raise NotImplementedError
+
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
+        """Notices about how the model takes these rows. Raises if it would misread them."""
+        return []
+
+
+class NoAnswers(Exception):
+    """The model raised on a whole batch, and again on each row that was tried alone."""
+
+
+def call(
+    method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame, *, may_give_up: bool = False
+) -> Floats:
+    """One number for each row, and NaN for each row on which the model raises."""
+    if not len(frame):
+        return np.zeros(0)
+    answers = attempt(method, frame)
+    if not isinstance(answers, Exception):
+        return answers
+    if may_give_up and len(frame) > 4 * _PROBES:
+        probe(method, frame)
+    return _halves(method, frame)
+
+
+def probe(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> None:
+    """Raise `NoAnswers` if the model refuses every one of a few rows spread over the frame.
+
+    That points to a fault in the setup, and spares a search through all rows, one by one.
+    """
+    cause = "its answers are not numbers"
+    for row in np.unique(np.linspace(0, len(frame) - 1, _PROBES).astype(int)):
+        answers = attempt(method, frame.iloc[row : row + 1])
+        if isinstance(answers, Exception):
+            cause = f"{type(answers).__name__}: {visible(shortened(str(answers), 300))}"
+        elif not np.isnan(answers).all():
+            return
+    raise NoAnswers(cause)
+
+
+def _halves(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Floats:
+    if len(frame) == 1:
+        return np.full(1, np.nan)
+    middle = len(frame) // 2
+    return np.concatenate([call(method, frame.iloc[:middle]), call(method, frame.iloc[middle:])])
+
+
+def attempt(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Floats | Exception:
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # Standard output is for results.
+            answers = np.asarray(method(frame.copy()), dtype=float)
+    except ModelLost:
+        raise
+    except SystemExit as error:
+        raise InputError(
+            f"The model tried to end the process, with status {quoted(error.code)}. Ask its "
+            "vendor for one that raises an exception instead."
+        ) from error
+    except MemoryError as error:
+        raise InputError(f"The model {OUT_OF_MEMORY}") from error
+    except Exception as error:
+        return error
+    if answers.shape != (len(frame),):
+        return TypeError(f"one answer for each row is needed, but the shape is {answers.shape}")
+    return np.where(np.isfinite(answers), answers, np.nan)
+
+
+def per_class(scores: Floats) -> Floats:
+    """A single column is the second of two classes."""
+    return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
+
+
+def likeliest(scores: Floats) -> Floats:
+    return np.where(np.isnan(scores).any(axis=1), np.nan, scores.argmax(axis=1))
+
+
+def improper(chances: Floats, slack: float = 5e-3) -> Mask:
+    """Rows that are no probabilities, even as rounded to half precision. NaN proves nothing."""
+    return np.asarray((chances < -1e-5).any(axis=1) | (np.abs(chances.sum(axis=1) - 1) > slack))
+
+
+def as_numbers(column: "pd.Series[Any]") -> Floats:
+    """Raises for anything that is neither a number nor blank."""
+    if column.dtype.kind in "mM":
+        raise TypeError(f"{quoted(column.name)} holds dates or durations, not numbers")
+    if column.dtype.kind not in "biuf":
+        column = column.astype(object)
+    return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
+
+
+def as_codes(column: "pd.Series[Any]", categories: Sequence[object]) -> Floats:
+    """Each value's position among the categories: NaN if it is blank, and -1 if it is not there."""
+    positions = {value: at for at, value in enumerate(categories)}
+    indices, values = pd.factorize(column)
+    return np.array([*(positions.get(value, -1) for value in values), np.nan], dtype=float)[indices]
+
+
+def require_numbers(column: "pd.Series[Any]", fix: str) -> None:
+    try:
+        if column.dtype.kind in "mM" or isinstance(column.dtype, pd.CategoricalDtype):
+            raise TypeError
+        as_numbers(column)
+    except (ValueError, TypeError) as error:
+        raise SettingError(
+            f"The model takes {quoted(column.name)} as numbers, but the data has other values "
+            f"there. {fix}",
+            "data",
+        ) from error
+
+
+class Amounts(Model):
+    def __init__(self, classifier: Model, amounts: Floats) -> None:
+        self._classifier, self._amounts = classifier, np.append(amounts, np.nan)
+        self.signature = classifier.signature._replace(
+            task="regression", classes=(), has_probabilities=False, can_retrain=False, device=None
+        )
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        return np.asarray(
+            self._amounts[np.nan_to_num(self._classifier.predict(frame), nan=-1).astype(int)]
+        )
+
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
+        return self._classifier.inspect(frame)
+
+
+def as_amounts(model: Model) -> Model:
+    """The model as it is, unless it has classes and all of them are numbers."""
+    amounts = np.asarray(
+        pd.to_numeric(pd.Series(model.signature.classes, dtype=object), errors="coerce"),
+        dtype=float,
+    )
+    return Amounts(model, amounts) if len(amounts) and np.isfinite(amounts).all() else model

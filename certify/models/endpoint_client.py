@@ -1,0 +1,297 @@
+"""HTTP calls to an endpoint, and the protocols of its requests and responses."""
+
+import datetime
+import os
+import re
+import time
+from collections.abc import Iterator
+from decimal import Decimal
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple, Protocol
+
+import httpx
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from certify.errors import InputError
+from certify.formats.target_settings import TOKEN_VARIABLE, Address, Endpoint
+from certify.models.limits import ModelLost
+from certify.text import listed, plural, quoted, shortened, visible
+from certify.version import VERSION
+
+MOST_BYTES = 64_000_000
+LONGEST_WAIT = 300
+FIRST_WAIT = 0.5
+_LONGEST_BACKOFF = 30
+_REFUSALS = (400, 422, 500)
+"""Servers give these when the model raises, but also for troubles of their own."""
+_TRY_LATER = (408, 425, 429, 502, 503, 504)
+_ADVICE = {
+    401: f"Put a valid token in {TOKEN_VARIABLE}.",
+    403: f"Put a valid token in {TOKEN_VARIABLE}.",
+    413: "Lower batch_rows under endpoint in the target.",
+}
+
+
+class Reply(NamedTuple):
+    status: int
+    content: bytes
+    seconds: float
+    """Of the last attempt alone."""
+
+
+class _Unavailable(Exception):
+    def __init__(self, cause: str, wait: float = 0.0) -> None:
+        super().__init__(cause)
+        self.wait = wait
+
+
+class Client:
+    def __init__(self, address: Address, settings: Endpoint) -> None:
+        self.lost: ModelLost | None = None
+        self._url, self._settings, self._token = address.url, settings, _token(address)
+        headers = {
+            "Content-Type": "application/json",
+            "Accept-Encoding": "identity",  # A packed response could unpack past the cap.
+            "User-Agent": f"certify/{VERSION}",
+            **({"Authorization": f"Bearer {self._token}"} if self._token else {}),
+        }
+        try:
+            self._http = httpx.Client(
+                headers=headers,
+                timeout=settings.timeout,
+                follow_redirects=False,
+                # A proxy would read what is not encrypted, and has another loopback.
+                transport=httpx.HTTPTransport() if address.is_loopback else None,
+            )
+        except (ImportError, ValueError, OSError) as error:
+            raise InputError(
+                f"{address.url}: cannot connect ({type(error).__name__}). Check the proxy and "
+                "certificate variables in the environment."
+            ) from None
+
+    def close(self) -> None:
+        self._http.close()
+
+    def lose(self, what: str) -> ModelLost:
+        self.lost = ModelLost(f"{self._url}: the endpoint {self._redacted(what)}")
+        return self.lost
+
+    def said(self, reply: Reply) -> str:
+        return f"HTTP {reply.status}: {self.excerpt(reply.content.decode(errors='replace'))}"
+
+    def excerpt(self, text: str) -> str:
+        return visible(shortened(" ".join(self._redacted(text).split()), 200))
+
+    def waits(self) -> Iterator[float]:
+        """The pause before each retry."""
+        for retry in range(self._settings.retries):
+            yield min(FIRST_WAIT * 2**retry, _LONGEST_BACKOFF)
+
+    def post(self, body: bytes) -> Reply:
+        """An answer, or what may be a refusal of these rows. Anything else is `ModelLost`."""
+        if self.lost:
+            raise self.lost
+        waits = self.waits()
+        while True:
+            try:
+                return self._post_once(body)
+            except _Unavailable as trouble:
+                wait = next(waits, None)
+                if wait is None or trouble.wait > LONGEST_WAIT:
+                    raise self.unavailable(str(trouble), trouble.wait) from None
+                time.sleep(max(wait, trouble.wait))
+
+    def unavailable(self, cause: str, asked_wait: float = 0.0) -> ModelLost:
+        why = (
+            f"asks for a wait of {asked_wait:,.0f} s"
+            if asked_wait > LONGEST_WAIT
+            else f"is unavailable after {plural(self._settings.retries + 1, 'attempt')}"
+        )
+        return self.lose(f"{why} ({cause}). This says nothing about the model. Try again later.")
+
+    def _post_once(self, body: bytes) -> Reply:
+        start = time.perf_counter()
+        try:
+            with self._http.stream("POST", self._url, content=body) as response:
+                content = self._read(response, start + self._settings.timeout)
+        except httpx.TimeoutException:
+            raise _Unavailable(f"no answer within {self._settings.timeout:g} s") from None
+        except httpx.TransportError as error:
+            raise _Unavailable(self.excerpt(f"{type(error).__name__}: {error}")) from None
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            cause = self.excerpt(str(error))
+            raise self.lose(f"cannot be called ({cause}). Check the URL.") from None
+        reply = Reply(response.status_code, content, time.perf_counter() - start)
+        later = response.headers.get("Retry-After")
+        if reply.status in _TRY_LATER or (later and reply.status in _REFUSALS):
+            raise _Unavailable(self.said(reply), _seconds_until(later or "0"))
+        if reply.status in (200, *_REFUSALS):
+            return reply
+        if 300 <= reply.status < 400:
+            raise self.lose("redirects, which is never followed. Give the final URL as model.")
+        advice = _ADVICE.get(reply.status, "Check the URL and the protocol.")
+        raise self.lose(f"does not take the request ({self.said(reply)}). {advice}")
+
+    def _read(self, response: httpx.Response, deadline: float) -> bytes:
+        if response.headers.get("Content-Encoding", "identity") != "identity":
+            raise self.lose("compresses its response unasked. Have it honor Accept-Encoding.")
+        content = bytearray()
+        for piece in response.iter_raw():
+            content += piece
+            if len(content) > MOST_BYTES:
+                raise self.lose(f"sent more than {MOST_BYTES:,} bytes. {_ADVICE[413]}")
+            if time.perf_counter() > deadline:
+                raise httpx.ReadTimeout("the response trickles")
+        return bytes(content)
+
+    def _redacted(self, text: str) -> str:
+        for form in (self._token, self._token.replace("/", "\\/")) if self._token else ():
+            text = text.replace(form, "[token]")
+        return text
+
+
+def _token(address: Address) -> str:
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not re.fullmatch(r"[!#-&(-\[\]-~]*", token):
+        raise InputError(
+            f"{TOKEN_VARIABLE} holds a space, a quote or another character that no token has. Set "
+            'it to the token alone, without "Bearer".'
+        )
+    if token and address.url.startswith("http:") and not address.is_loopback:
+        raise InputError(
+            f"{address.url}: the token would travel unencrypted. Use https, or unset "
+            f"{TOKEN_VARIABLE}."
+        )
+    return token
+
+
+def _seconds_until(retry_after: str) -> float:
+    """The header holds seconds or a date."""
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after):
+        return float(retry_after)
+    try:
+        moment = parsedate_to_datetime(retry_after)
+        return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return 0.0
+
+
+Cells = NDArray[np.object_]
+"""An output as JSON values, of shape (rows, width)."""
+
+
+class Mismatch(Exception):
+    """A request cannot be written, or a response cannot be read. It follows "the endpoint"."""
+
+
+class Dialect(Protocol):
+    def request(self, frame: pd.DataFrame, request_id: str) -> dict[str, Any]: ...
+
+    def outputs(self, response: Any, request_id: str) -> dict[str, Any]:
+        """Each output by name, as lists with one item for each row."""
+
+
+class OpenInference:
+    def __init__(self, settings: Endpoint) -> None:
+        self._settings = settings
+
+    def request(self, frame: pd.DataFrame, request_id: str) -> dict[str, Any]:
+        settings = self._settings
+        body: dict[str, Any] = {"id": request_id}
+        if settings.tensor:
+            body["inputs"] = [self._matrix(frame)]
+        else:
+            body["inputs"] = [self._column(name, frame[name]) for name in frame.columns]
+            body["parameters"] = {"content_type": "pd"}  # MLServer then builds a DataFrame.
+        if wanted := [name for name in (settings.output, settings.probabilities) if name]:
+            body["outputs"] = [{"name": name} for name in wanted]
+        return body
+
+    def _matrix(self, frame: pd.DataFrame) -> dict[str, Any]:
+        if texts := [name for name in frame.columns if self._datatype(frame[name]) == "BYTES"]:
+            raise Mismatch(
+                f"is to get one matrix of numbers, but there is text in {listed(texts)}. Remove "
+                "tensor from the target."
+            )
+        return {
+            "name": self._settings.tensor,
+            "shape": list(frame.shape),
+            "datatype": self._settings.datatype,
+            "data": _values(pd.Series(frame.to_numpy(dtype=float, na_value=np.nan).ravel())),
+        }
+
+    def _column(self, name: str, column: "pd.Series[Any]") -> dict[str, Any]:
+        kind = self._datatype(column)
+        tensor = {"name": name, "shape": [len(column), 1], "datatype": kind}
+        text = {"parameters": {"content_type": "str"}} if kind == "BYTES" else {}
+        return {**tensor, **text, "data": _values(column)}
+
+    def _datatype(self, column: "pd.Series[Any]") -> str:
+        kind = pd.api.types.infer_dtype(column, skipna=True)
+        if kind in ("boolean", "integer") and not column.isna().any():
+            return "BOOL" if kind == "boolean" else "INT64"
+        is_number = kind in ("boolean", "integer", "floating", "mixed-integer-float", "decimal")
+        # A column of text that is blank in all of these rows looks like one of numbers.
+        is_blank_text = column.dtype == object and column.isna().all()
+        return self._settings.datatype if is_number and not is_blank_text else "BYTES"
+
+    def outputs(self, response: Any, request_id: str) -> dict[str, Any]:
+        if response.get("id") != request_id:
+            raise Mismatch(
+                "did not return the request's id, so its answers may be another request's. Check "
+                "the server, and any cache in front of it."
+            )
+        found = {
+            item["name"]: np.array(item["data"], dtype=object).reshape(item["shape"]).tolist()
+            for item in response["outputs"]
+        }
+        if len(found) < len(response["outputs"]):
+            raise ValueError("two outputs have one name")
+        return found
+
+
+class Mlflow:
+    def request(self, frame: pd.DataFrame, request_id: str) -> dict[str, Any]:
+        rows = list(zip(*(_values(frame[name]) for name in frame.columns), strict=True))
+        return {"dataframe_split": {"columns": list(frame.columns), "data": rows}}
+
+    def outputs(self, response: Any, request_id: str) -> dict[str, Any]:
+        found = response if isinstance(response, list) else response["predictions"]
+        if isinstance(found, dict):
+            return found
+        if found and isinstance(found[0], dict):
+            return {name: [record[name] for record in found] for name in found[0]}
+        return {"predictions": found}
+
+
+def output_cells(outputs: dict[str, Any], name: str | None, rows: int) -> Cells:
+    if name is None and len(outputs) == 1:
+        (name,) = outputs
+    if name not in outputs:
+        raise Mismatch(
+            f"gives the outputs {listed(outputs)}"
+            + (f", but not {quoted(name)}" if name else "")
+            + '. Name the right one under endpoint in the target, as "output: NAME".'
+        )
+    cells = np.array(outputs[name], dtype=object)
+    if cells.ndim == 0 or len(cells) != rows:
+        raise Mismatch(
+            f"gave {len(cells) if cells.ndim else 1:,} answers where {rows:,} were due, so they "
+            "cannot be matched to their rows. It must give one for each row, or null."
+        )
+    return cells.reshape(rows, -1)
+
+
+def _values(column: "pd.Series[Any]") -> list[Any]:
+    values = column.astype(object).where(column.notna(), None).tolist()
+    return values if column.dtype.kind in "biuf" else list(map(_plain, values))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        return float(value)
+    return value.item() if isinstance(value, np.generic) else value

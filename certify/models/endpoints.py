@@ -1,0 +1,331 @@
+"""A model that is served at a URL.
+
+- Neither protocol numbers its rows, and shuffled answers would make any model look fair. So each
+  batch is sent twice, in two orders, and every row must get the same answer both times.
+- A refusal counts against the rows only if it persists while a row that was answered before still
+  is. Otherwise the server is at fault, and the model is not judged.
+"""
+
+import json
+import time
+import uuid
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from certify.bounds.arrays import Floats, Ints
+from certify.errors import SettingError
+from certify.formats.report import ModelFacts
+from certify.formats.target import Target
+from certify.formats.target_settings import ENDPOINT, Address, Endpoint
+from certify.models.base import Model, Signature, call, improper, likeliest, per_class, probe
+from certify.models.endpoint_client import (
+    Cells,
+    Client,
+    Dialect,
+    Mismatch,
+    Mlflow,
+    OpenInference,
+    Reply,
+    output_cells,
+)
+from certify.models.limits import admit, current_terms
+from certify.models.loading import LoadedModel, NeedsTrust
+from certify.notices import Notice
+from certify.tables.spelling import Matcher
+from certify.text import listed
+
+_ADDS_UP = 0.02  # Some servers round to two places.
+
+
+class Unexpected(Mismatch):
+    """The value is kept apart, since it must be cleared of the token before it is shortened."""
+
+    def __init__(self, value: object, advice: str) -> None:
+        super().__init__(advice)
+        self.value = json.dumps(value, ensure_ascii=False)
+
+
+def read_answers(
+    settings: Endpoint, classes: Sequence[str], output: Cells, further: Cells | None
+) -> Floats:
+    """For each row its answer, followed by its probabilities if there are any."""
+    if settings.returns == "probabilities":
+        chances = _probabilities(output, classes)
+        return np.column_stack([likeliest(chances), chances])
+    if output.shape[1] != 1:
+        raise Unexpected(
+            output[0].tolist(),
+            'is not one answer. For probabilities, add "returns: probabilities" under endpoint.',
+        )
+    if not classes:
+        return _numbers(output)
+    read = _indices if settings.returns == "indices" else _outcomes
+    rest = [] if further is None else [_probabilities(further, classes)]
+    return np.column_stack([read(output, classes), *rest])
+
+
+def _numbers(cells: Cells) -> Floats:
+    for value in cells.ravel().tolist():
+        if value is not None and type(value) not in (int, float):
+            raise Unexpected(value, "is no number. Check task and endpoint in the target.")
+    numbers = cells.astype(float)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _indices(cells: Cells, classes: Sequence[str]) -> Floats:
+    numbers = _numbers(cells)
+    if len(odd := numbers[~np.isnan(numbers) & ~np.isin(numbers, np.arange(len(classes)))]):
+        raise Unexpected(odd[0], f"is no place in classes, from 0 to {len(classes) - 1}.")
+    return numbers
+
+
+def _outcomes(cells: Cells, classes: Sequence[str]) -> Floats:
+    matcher = Matcher(classes)
+
+    def index(value: object) -> float:
+        if value is None or value != value:
+            return np.nan
+        found = matcher.find(str(value))
+        if found is None:
+            raise Unexpected(
+                value,
+                f"is not among the classes {listed(classes)}. Correct those, or add "
+                '"returns: indices" or "returns: probabilities" under endpoint.',
+            )
+        return found
+
+    return np.array(list(map(index, cells.flat)), dtype=float)
+
+
+def _probabilities(cells: Cells, classes: Sequence[str]) -> Floats:
+    if cells.shape[1] == 1 and any(isinstance(value, list) for value in cells.flat):
+        rows = [[None] * len(classes) if row is None else row for row in cells.flat]
+        cells = np.array(rows, dtype=object).reshape(len(rows), -1)
+    chances = _numbers(cells)
+    if np.isnan(chances).all():
+        return np.full((len(chances), len(classes)), np.nan)
+    if len(classes) == 2:
+        chances = per_class(chances)
+    odd = improper(chances, _ADDS_UP)
+    if chances.shape[1] != len(classes) or odd.any():
+        raise Unexpected(
+            cells[odd.argmax()].tolist(),
+            f"is not a probability for each of {listed(classes)}. Check classes and endpoint in "
+            "the target.",
+        )
+    return chances
+
+
+_TRIAL_ROWS = 200
+# Single precision rounds a row differently at another place in the batch.
+_RELATIVE, _ABSOLUTE = 1e-4, 1e-6
+
+
+class NeedsConsent(NeedsTrust):
+    """The user has not allowed this host to be contacted."""
+
+
+class Refusal(ValueError):
+    """The endpoint called the rows bad, and said why."""
+
+
+class ServerError(Exception):
+    """The endpoint failed on the rows, or refused them without a word."""
+
+
+class _Answered(NamedTuple):
+    values: Floats
+    seconds: float
+
+
+class EndpointModel(Model):
+    def __init__(
+        self, client: Client, dialect: Dialect, settings: Endpoint, signature: Signature
+    ) -> None:
+        self.signature = signature
+        self._client, self._dialect, self._settings = client, dialect, settings
+        self._control: pd.DataFrame | None = None
+        self._random = np.random.default_rng(0)
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        return self._values(frame)[:, 0]
+
+    def probabilities(self, frame: pd.DataFrame) -> Floats:
+        if not self.signature.has_probabilities:
+            raise NotImplementedError
+        return self._values(frame)[:, 1:]
+
+    def seconds(self, frame: pd.DataFrame) -> float:
+        """With the network, but without retries and the waits between them."""
+        return sum(self._ask(batch).seconds for batch in self._batches(frame))
+
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
+        """Classes in the wrong order would silently turn each probability around."""
+        if self._settings.probabilities:
+            probe(self.predict, frame)
+            agrees = call(self._answers_likeliest, frame[:_TRIAL_ROWS])
+            if (agrees == 0).sum() > (agrees == 1).sum():
+                raise SettingError(
+                    f"With classes as {listed(self.signature.classes)}, most of the endpoint's "
+                    "answers are not the likeliest. List them in the order of its probabilities.",
+                    "classes",
+                )
+        return []
+
+    def _answers_likeliest(self, frame: pd.DataFrame) -> Floats:
+        values = self._values(frame)
+        agrees = values[:, 0] == values[:, 1:].argmax(axis=1)
+        return np.where(np.isnan(values).any(axis=1), np.nan, agrees)
+
+    def _batches(self, frame: pd.DataFrame) -> list[pd.DataFrame]:
+        named, step = (
+            frame.set_axis(list(self.signature.inputs or ()), axis=1),
+            self._settings.batch_rows,
+        )
+        return [named.iloc[at : at + step] for at in range(0, len(frame), step)]
+
+    def _values(self, frame: pd.DataFrame) -> Floats:
+        none = np.zeros((0, 1 + len(self.signature.classes) * self.signature.has_probabilities))
+        return np.concatenate([none, *map(self._matched, self._batches(frame))])
+
+    def _matched(self, batch: pd.DataFrame) -> Floats:
+        if len(batch) <= 2:  # Two rows have no second order that would show a swap.
+            return np.concatenate([self._ask(batch.iloc[[at]]).values for at in range(len(batch))])
+        values, order = self._ask(batch).values, self._other_order(len(batch))
+        again = self._ask(batch.iloc[order]).values
+        if not np.allclose(values[order], again, _RELATIVE, _ABSOLUTE, equal_nan=True):
+            raise self._client.lose(
+                "gave other answers for the same rows in another order, so they cannot be matched "
+                'to their rows. If it reorders rows or answers at random, add "batch_rows: 1" '
+                "under endpoint in the target."
+            )
+        return values
+
+    def _other_order(self, rows: int) -> Ints:
+        """A random one in which no row keeps its place."""
+        cycle = self._random.permutation(rows)
+        return np.roll(cycle, 1)[np.argsort(cycle)]
+
+    def _ask(self, batch: pd.DataFrame) -> _Answered:
+        waits = self._client.waits()
+        while True:
+            for _ in range(2):
+                if isinstance(result := self._try(batch), _Answered):
+                    return result
+            control = None if self._control is None else self._try(self._control)
+            if not isinstance(control, Reply):
+                break
+            if (wait := next(waits, None)) is None:
+                cause = f"it refuses a row that it answered before; {self._client.said(control)}"
+                raise self._client.unavailable(cause)
+            time.sleep(wait)
+        if isinstance(result := self._try(batch), _Answered):
+            return result
+        is_clean = result.status < 500 and result.content.strip()
+        raise (Refusal if is_clean else ServerError)(self._client.said(result))
+
+    def _try(self, batch: pd.DataFrame) -> _Answered | Reply:
+        """The reply itself stands for a refusal."""
+        request_id = str(uuid.uuid4())
+        try:
+            reply = self._client.post(self._request(batch, request_id))
+            if reply.status != 200:
+                return reply
+            values = self._read(reply, request_id, len(batch))
+        except Unexpected as error:
+            value = self._client.excerpt(error.value)
+            raise self._client.lose(f"answered {value}, which {error}") from None
+        except Mismatch as error:
+            raise self._client.lose(str(error)) from None
+        if self._control is None:
+            self._control = batch.iloc[:1].copy()
+        return _Answered(values, reply.seconds)
+
+    def _request(self, batch: pd.DataFrame, request_id: str) -> bytes:
+        try:
+            return json.dumps(self._dialect.request(batch, request_id), allow_nan=False).encode()
+        except (TypeError, ValueError) as error:
+            raise Mismatch(
+                "cannot be sent a value that JSON lacks, such as infinity. Remove it from the data."
+            ) from error
+
+    def _read(self, reply: Reply, request_id: str, rows: int) -> Floats:
+        settings = self._settings
+        try:
+            outputs = self._dialect.outputs(json.loads(reply.content), request_id)
+            further = settings.probabilities
+            return read_answers(
+                settings,
+                self.signature.classes,
+                output_cells(outputs, settings.output, rows),
+                output_cells(outputs, further, rows) if further else None,
+            )
+        except Mismatch:
+            raise
+        except Exception as error:  # It would otherwise be taken for the model's own.
+            raise Mismatch(
+                f"sent what its protocol does not allow ({self._client.said(reply)}). Check the "
+                "URL and the protocol."
+            ) from error
+
+
+def connect(address: Address, target: Target) -> LoadedModel:
+    """Nothing is sent yet. The target's faults come first, so that `check` finds them too."""
+    settings = target.endpoint or Endpoint()
+    dialect, signature = _dialect(address, settings), _signature(target, settings)
+    if not address.is_on(current_terms().host or ""):
+        raise NeedsConsent(
+            f"{address.url}: this would send the data's rows to {address.host}. If you agree, add "
+            f"--allow-host {address.authority}."
+        )
+    client = Client(address, settings)
+    admit(client)
+    facts = ModelFacts(name=address.url, kind=ENDPOINT, sha256=None, inputs=[])
+    return LoadedModel(EndpointModel(client, dialect, settings, signature), facts)
+
+
+def _dialect(address: Address, settings: Endpoint) -> Dialect:
+    ending = address.url.rstrip("/").rpartition("/")[2]
+    protocol = settings.protocol or {"infer": "open-inference", "invocations": "mlflow"}.get(ending)
+    if protocol is None:
+        raise SettingError(
+            "The model's URL ends in neither /infer nor /invocations. For an endpoint, add "
+            '"endpoint: {protocol: open-inference}" or "mlflow". For a file, download it and give '
+            "its path.",
+            "model",
+        )
+    if protocol == "mlflow" and settings.tensor:
+        raise SettingError("tensor is for Open Inference only. Remove it.", "endpoint", "tensor")
+    return Mlflow() if protocol == "mlflow" else OpenInference(settings)
+
+
+def _signature(target: Target, settings: Endpoint) -> Signature:
+    if not target.features:
+        raise SettingError(
+            'An endpoint is sent only the columns that you name. Add "features: [a, b]".', "model"
+        )
+    has_probabilities = bool(settings.probabilities) or settings.returns == "probabilities"
+    if target.task == "regression":
+        if target.classes or has_probabilities or settings.returns != "outcomes":
+            raise SettingError(
+                "For regression, an endpoint gives one number for each row. Remove classes, "
+                "returns and probabilities.",
+                "task",
+            )
+        return Signature("regression", inputs=target.features)
+    if not 2 <= len(set(target.classes)) == len(target.classes):
+        raise SettingError(
+            'An endpoint does not say what it can answer. List each outcome once, as "classes: '
+            '[a, b]", or add "task: regression".',
+            "classes" if target.classes else "model",
+        )
+    return Signature(
+        "classification",
+        target.classes,
+        target.features,
+        has_probabilities=has_probabilities,
+        answers_by_name=settings.returns == "outcomes",
+    )

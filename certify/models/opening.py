@@ -1,0 +1,66 @@
+"""Opens a model where it is to run: in a worker, at its endpoint, or in this process."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from certify.formats.target import Target
+from certify.formats.target_settings import Address
+from certify.models.base import Model
+from certify.models.limits import current_terms
+from certify.models.loading import LoadedModel, load_model
+from certify.models.worker.model import WorkerModel
+
+
+def open_model(source: object, target: Target, *, trust_code: bool) -> LoadedModel:
+    if isinstance(source, LoadedModel):
+        return source
+    if isinstance(source, Address):
+        from certify.models.endpoints import connect
+
+        return connect(source, target)
+    if isinstance(source, Path):
+        from certify.models.worker.model import load_in_worker
+
+        return load_in_worker(source, target, trust_code, current_terms())
+    return load_model(source, target, trust_code=trust_code, device=current_terms().device)
+
+
+_HASH_SEED = "PYTHONHASHSEED"
+
+
+def reloadable(model: Model) -> WorkerModel | None:
+    """Return the model if it was loaded from a file."""
+    return model if isinstance(model, WorkerModel) and model.recipe else None
+
+
+def may_run_code(model: WorkerModel) -> bool:
+    return bool(model.recipe and model.recipe.trust_code)
+
+
+def restarted(model: WorkerModel) -> WorkerModel:
+    """Load a copy that shares no random state with this one.
+
+    Forked workers share Python's hash seed, and the state of any library that was imported before
+    the fork. Only a model's own code, or torch, could draw on those.
+    """
+    if not (may_run_code(model) or model.signature.device):
+        return model.twin()
+    with _new_interpreter():
+        return model.twin()
+
+
+@contextmanager
+def _new_interpreter() -> Iterator[None]:
+    """Workers are forked from a new process whenever their environment has changed."""
+    before = os.environ.get(_HASH_SEED)
+    os.environ[_HASH_SEED] = str(1 + secrets.randbelow(2**32 - 1))
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[_HASH_SEED]
+        else:
+            os.environ[_HASH_SEED] = before

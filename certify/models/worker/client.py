@@ -1,0 +1,233 @@
+"""The caller's side of a worker: remote objects, calls on them, and limits on time and memory.
+
+Memory is watched rather than capped with `RLIMIT_AS`. CUDA and thread pools reserve far more
+addresses than they use, and a model could mistake a refused allocation for a bad row.
+"""
+
+import contextlib
+import itertools
+import logging
+import os
+import pickle
+import signal
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from certify.files import scratch_folder
+from certify.models.limits import MEMORY_SHARE, OUT_OF_MEMORY, ModelLost, Terms
+from certify.models.worker import processes, protocol, server
+from certify.text import quoted
+
+log = logging.getLogger("certify")
+
+_PAUSE = 0.02
+_LOOKS_PER_CENSUS = 50  # Finding a process's children means reading every process.
+_GIGABYTE = 1e9
+
+
+class Watchdog:
+    def __init__(self, pid: int, terms: Terms) -> None:
+        self._family = [psutil.Process(pid)]
+        self._timeout = terms.timeout
+        self._memory = terms.memory or MEMORY_SHARE * memory_here() / _GIGABYTE
+        self._done = threading.Event()
+        self.call: object = None
+        """A new object for each call that is timed, and None between them."""
+        self.breach: str | None = None
+        self.peak_share = 0.0
+        threading.Thread(target=self._watch, daemon=True, name="certify watchdog").start()
+
+    def stop(self) -> None:
+        """Also kills the worker, and whatever it has started."""
+        self._done.set()
+        self._census()
+        for process in self._family:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
+    def _watch(self) -> None:
+        call, waited, last = None, 0.0, time.monotonic()
+        for look in itertools.count(1):
+            if self._done.wait(_PAUSE):
+                return
+            now, current = time.monotonic(), self.call
+            # A longer gap means that we were suspended, which is not the model's doing.
+            waited = waited + min(now - last, 1.0) if current and current is call else 0.0
+            call, last = current, now
+            if not look % _LOOKS_PER_CENSUS:
+                self._census()
+            if breach := self._breach(waited):
+                self.breach = breach
+                self.stop()
+
+    def _breach(self, waited: float) -> str | None:
+        if waited > self._timeout:
+            return (
+                f"took more than {self._timeout:g} s, and was stopped. If it needs longer, raise "
+                "--model-timeout."
+            )
+        share = sum(map(_resident, self._family)) / (self._memory * _GIGABYTE)
+        self.peak_share = max(self.peak_share, share)
+        if share > 1:
+            return (
+                f"used more than {self._memory:.3g} GB of memory, and was stopped. If it needs "
+                "more, raise --model-memory."
+            )
+        return None
+
+    def _census(self) -> None:
+        with contextlib.suppress(psutil.Error):
+            self._family = [self._family[0], *self._family[0].children(recursive=True)]
+
+
+def memory_here(root: Path = Path("/")) -> int:
+    """The machine's bytes, or fewer if a control group, such as a container's, has a limit."""
+    limits = [int(psutil.virtual_memory().total)]
+    with contextlib.suppress(OSError, ValueError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if controllers and "memory" not in controllers.split(","):
+                continue
+            own = Path(group.lstrip("/"))
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            for level in (own, *own.parents):
+                with contextlib.suppress(OSError, ValueError):  # No limit is written "max".
+                    file = root / "sys/fs/cgroup" / controllers / level / name
+                    limits.append(int(file.read_text()))
+    return min(limits)
+
+
+def _resident(process: psutil.Process) -> int:
+    try:
+        return int(process.memory_info().rss)
+    except psutil.Error:
+        return 0
+
+
+_ASK = "Check that the file is whole and the libraries are those it was saved with."
+
+
+class Worker:
+    def __init__(self, name: str, terms: Terms) -> None:
+        self.lost: ModelLost | None = None
+        self._name, self._turn = name, threading.Lock()
+        with contextlib.ExitStack() as stack:
+            scratch = stack.enter_context(scratch_folder())
+            try:
+                self._process = process = processes.start()
+                stack.callback(_release, process)
+                self._watchdog = Watchdog(process.pid, terms)
+            except (OSError, psutil.Error) as error:
+                raise ModelLost(
+                    f"{name}: no process could be started for the model ({error}). Check this "
+                    "machine's free memory and its limit on processes."
+                ) from error
+            stack.callback(self._watchdog.stop)
+            self._finalizer = weakref.finalize(self, _close, stack.pop_all(), os.getpid())
+        surroundings = str(Path.cwd()), processes.import_path(), str(scratch)
+        self.ask("starting", (0, server.settle, surroundings, False), timed=False)
+
+    def close(self) -> None:
+        self._finalizer()
+
+    def ask(self, doing: str, request: tuple[Any, ...], *, timed: bool = True) -> Any:
+        """Raises what the function raised, or `ModelLost` now and on every later call."""
+        with self._turn:
+            return self._ask(doing, request, timed)
+
+    @property
+    def share_of_memory(self) -> float:
+        """The most that it has used, as a share of what it may."""
+        return self._watchdog.peak_share
+
+    def _ask(self, doing: str, request: tuple[Any, ...], timed: bool) -> Any:
+        if not self._finalizer.alive:
+            raise self.lost or self._lose(doing, "had been closed already. Open it again.")
+        content = pickle.dumps(request, pickle.HIGHEST_PROTOCOL)
+        self._watchdog.call = object() if timed else None
+        try:
+            result, error = self._exchange(content)
+        except (EOFError, OSError) as cause:
+            status = self._process.end()
+            raise self._lose(doing, self._watchdog.breach or _ending(status)) from cause
+        except Exception as cause:
+            raise self._lose(doing, f"sent something that is no answer. {_ASK}") from cause
+        except BaseException:  # Its answer would be taken for that of the next call.
+            self.close()
+            raise
+        finally:
+            self._watchdog.call = None
+        if isinstance(error, MemoryError):
+            raise self._lose(doing, OUT_OF_MEMORY)
+        if isinstance(error, SystemExit):
+            raise self._lose(
+                doing,
+                f"tried to end the process, with status {quoted(error.code)}. Ask its vendor for "
+                "one that raises an exception instead.",
+            )
+        if error:
+            raise error
+        return result
+
+    def _exchange(self, request: bytes) -> tuple[Any, BaseException | None]:
+        protocol.send(self._process.requests, request)
+        reply = protocol.receive(self._process.replies, protocol.MOST_BYTES)
+        result, error, imported, warnings = protocol.decode(reply)
+        for text in warnings:
+            log.warning("%s", text)
+        processes.imported.update(imported)
+        return result, protocol.rebuild(*error) if error else None
+
+    def _lose(self, doing: str, what: str) -> ModelLost:
+        self.lost = ModelLost(f"{self._name}: while {doing}, the model {what}")
+        self.close()
+        return self.lost
+
+
+@dataclass(frozen=True)
+class Kept:
+    """An object in a worker. A function is sent by name, and gets it as its first argument."""
+
+    worker: Worker
+    number: int = 0
+    """0 stands for None, from which the first object is made."""
+
+    def apply(self, doing: str, function: Callable[..., object], *arguments: object) -> Any:
+        """The function's result, which must be plain data."""
+        return self.worker.ask(doing, (self.number, function, arguments, False))
+
+    def keep(
+        self, doing: str, function: Callable[..., object], *arguments: object
+    ) -> "Kept | None":
+        """The function's result stays in the worker, unless it is None."""
+        number = self.worker.ask(doing, (self.number, function, arguments, True))
+        return None if number is None else Kept(self.worker, number)
+
+
+def _close(stack: contextlib.ExitStack, owner: int) -> None:
+    if owner == os.getpid():  # A fork of the caller must leave the caller's workers alone.
+        stack.close()
+
+
+def _release(process: processes.Process) -> None:
+    process.end()
+    for stream in (process.requests, process.replies):
+        with contextlib.suppress(OSError):
+            stream.close()
+
+
+def _ending(status: int | None) -> str:
+    if status is None or status >= 0:
+        said = "" if status is None else f", with status {status}"
+        return f"ended its process{said}. {_ASK}"
+    name = next((item.name for item in signal.Signals if item == -status), f"signal {-status}")
+    if name == "SIGKILL":
+        return "was killed (SIGKILL), as happens when memory runs out. Free some, and try again."
+    return f"crashed ({name}). {_ASK}"

@@ -1,0 +1,154 @@
+"""A model that lives in a worker, behind the interface of any other.
+
+To pass on a further method that gives numbers, add it to `Model` and one line like `predict`'s.
+"""
+
+import os
+import pickle
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from certify.bounds.arrays import Floats
+from certify.errors import CertifyError, InputError
+from certify.formats.report import ModelFacts
+from certify.formats.target import Target
+from certify.models.base import Model, Signature, as_amounts
+from certify.models.limits import Terms, admit
+from certify.models.loading import LoadedModel, load_model
+from certify.models.worker import processes
+from certify.models.worker.client import Kept, Worker
+from certify.notices import Notice
+from certify.text import cause_of, shortened, visible
+
+_ROOM = 0.7
+"""All copies of a model together may have used this share of the memory that one may."""
+
+
+class Recipe(NamedTuple):
+    """All that it takes to load the same model again, here or on another machine."""
+
+    source: Path
+    target: Target
+    trust_code: bool
+    terms: Terms
+    facts: ModelFacts
+
+    def load(self) -> "WorkerModel":
+        model, facts = load_in_worker(self.source, self.target, self.trust_code, self.terms)
+        assert isinstance(model, WorkerModel)
+        if (facts.sha256, facts.files) != (self.facts.sha256, self.facts.files):
+            model.close()
+            raise InputError(f"{self.source}: this is not the model that was first read there.")
+        return model
+
+
+class WorkerModel(Model):
+    def __init__(self, kept: Kept | None, recipe: Recipe | None = None) -> None:
+        """A model that was retrained has no file, and so no recipe."""
+        assert kept is not None
+        self.kept, self.recipe = kept, recipe
+        self.signature = Signature(*kept.apply("loading", getattr, "signature"))
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        return self._numbers("predict", frame)
+
+    def probabilities(self, frame: pd.DataFrame) -> Floats:
+        return self._numbers("probabilities", frame)
+
+    def seconds(self, frame: pd.DataFrame) -> float:
+        return float(self._numbers("seconds", frame))
+
+    def inspect(self, frame: pd.DataFrame) -> list[Notice]:
+        return list(map(Notice.of, self.kept.apply("answering", _call, "inspect", frame)))
+
+    def retrained(self, frame: pd.DataFrame, labels: Floats, seed: int) -> Model:
+        return WorkerModel(self.kept.keep("retraining", _call, "retrained", frame, labels, seed))
+
+    @property
+    def has_own_threads(self) -> bool:
+        return bool(self.signature.device or not self.recipe or self.recipe.facts.kind == "onnx")
+
+    def twin(self) -> "WorkerModel":
+        assert self.recipe is not None
+        return self.recipe.load()
+
+    def leaves_room_for(self, copies: int) -> bool:
+        return copies * self.kept.worker.share_of_memory < _ROOM
+
+    def use_threads(self, count: int) -> None:
+        self.kept.apply("starting", _use_threads, count)
+
+    def close(self) -> None:
+        self.kept.worker.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise pickle.PicklingError("a model in a worker stays with the process that started it")
+
+    def _numbers(self, method: str, *arguments: object) -> Floats:
+        return np.asarray(self.kept.apply("answering", _numbers, method, *arguments), dtype=float)
+
+
+def load_in_worker(source: Path, target: Target, trust_code: bool, terms: Terms) -> LoadedModel:
+    if source.suffix == ".skops":  # It takes seconds, which no later worker should pay again.
+        processes.imported.add("skops.io")
+    worker = Worker(str(source), terms)
+    admit(worker)
+    try:
+        loaded = Kept(worker).keep("loading", _load, source, target, trust_code, terms.device)
+        assert loaded is not None
+        facts = ModelFacts.model_validate_json(loaded.apply("loading", _facts))
+        recipe = Recipe(source.absolute(), target, trust_code, terms, facts)
+        return LoadedModel(WorkerModel(loaded.keep("loading", getattr, "model"), recipe), facts)
+    except Exception as error:
+        worker.close()
+        if isinstance(error, CertifyError):
+            raise
+        raise InputError(
+            f"{source}: the model does not load ({cause_of(error)}). Save it again."
+        ) from error
+
+
+# These run in the worker.
+
+
+def _load(_: None, source: Path, target: Target, trust_code: bool, device: str) -> LoadedModel:
+    try:
+        loaded = load_model(source, target, trust_code=trust_code, device=device)
+    except InputError as error:
+        cause = error.__cause__
+        if not isinstance(cause, AttributeError) or "'__main__'" not in str(cause):
+            raise
+        raise InputError(
+            f"{source}: the model needs code from the script or notebook that saved it "
+            f"({visible(shortened(str(cause), 300))}). Move that code into a module, import it "
+            "from there, and save the model again. To certify the code too, supply a folder with "
+            '"function: MODULE:predict".'
+        ) from error
+    if target.task == "regression":  # Wrapped here, so that `seconds` times no round trip.
+        return loaded._replace(model=as_amounts(loaded.model))
+    return loaded
+
+
+def _use_threads(_: Model, count: int) -> None:
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(count)
+    os.environ["LOKY_MAX_CPU_COUNT"] = str(count)  # For an estimator with n_jobs=-1.
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(count)
+
+
+def _facts(loaded: LoadedModel) -> str:
+    return loaded.facts.model_dump_json()
+
+
+def _call(model: Model, method: str, *arguments: object) -> Any:
+    return getattr(model, method)(*arguments)
+
+
+def _numbers(model: Model, method: str, *arguments: object) -> Floats:
+    return np.asarray(_call(model, method, *arguments), dtype=float)

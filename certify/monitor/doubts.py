@@ -1,0 +1,249 @@
+"""What the rows in doubt of recent batches could hide, and what they leave certain.
+
+The sequential tests use only the rows that are known. Here the others are counted as an assessment
+counts them: for the model before a batch may add to an alarm, and against it before all is well.
+"""
+
+import itertools
+import json
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from certify.bounds.share import Bounds, Count, share_bounds
+from certify.dataset.attributes import SMALL_SHARE
+from certify.engine.verdicts import Decided, Rows, reach_verdict, with_ways_out
+from certify.formats.disclosure import MIN_CELL
+from certify.formats.monitor import Counts, Recent
+from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.formats.spec import Spec
+from certify.formats.target import Target
+from certify.notices import Notice
+from certify.statistics import find_statistic
+from certify.statistics.assumptions import Assumed
+from certify.tables.spelling import missing_codes
+
+RECENT_ROWS = 2000
+"""A doubt about a batch stands until so many further rows have been taken."""
+UNKNOWN = Bounds(-math.inf, math.inf)
+"""A test that has raised no alarm shows nothing."""
+
+_Ends = Callable[[Count], tuple[float, float] | None]
+"""A cell's rate where it is the lower of two, and where it is the higher."""
+
+
+def with_batch(recent: Sequence[Recent], latest: Recent) -> list[Recent]:
+    """A batch whose labels came later takes the place of its earlier self."""
+    kept, rows = [latest], latest.rows
+    for item in reversed(recent):
+        if item.start != latest.start and rows < RECENT_ROWS:
+            kept.append(item)
+            rows += item.rows
+    return kept[::-1]
+
+
+@dataclass(frozen=True)
+class Counting:
+    """Reads one requirement's counts under the assumptions that are in force now."""
+
+    scheme: ResolvedScheme
+    requirement: Requirement
+    target: Target
+
+    @cached_property
+    def assumed(self) -> Assumed:
+        return Assumed.of(self.target, self.scheme)
+
+    @property
+    def spec(self) -> Spec:
+        return self.scheme.specs[self.requirement.spec]
+
+    @property
+    def kind(self) -> str | None:
+        return find_statistic(self.spec.statistic).row_by_row
+
+    def estimate(self, batch: Recent, fewest: int = 1) -> float | None:
+        """The figure on the known rows of the cells that have at least so many."""
+        return self._figure([batch], lambda c: (c.events / c.n,) * 2 if c.n >= fewest else None)
+
+    def has_small_cell(self, batch: Recent) -> bool:
+        return any(0 < cell.scored < MIN_CELL for cell in batch.cells.values())
+
+    def misses_at_best(self, batch: Recent) -> bool:
+        """Whether its figure misses the limit even if all its rows in doubt favor the model."""
+
+        def ends(count: Count) -> tuple[float, float] | None:
+            (most, among), (least, rows) = count.most, count.least
+            return (most / among, least / rows) if count.n else None
+
+        return self._misses(self._figure([batch], ends))
+
+    def causes(self, batches: Iterable[Recent]) -> list[str]:
+        """The kinds of row in doubt that these have, and that no assumption excuses."""
+        found = set()
+        for batch in batches:
+            found |= {"units"} if self._displaced([batch]) else set()
+            for key, cell in batch.cells.items():
+                is_stray = self._compares_groups and None in json.loads(key)[1]
+                if is_stray and self._ignores_strays:
+                    continue
+                own = self._excused(cell)
+                found |= {"answers"} if own.failed else set()
+                found |= {"labels"} if own.may_count or own.may_not_count else set()
+                found |= {"groups"} if own.ungrouped or is_stray else set()
+        return sorted(found)
+
+    def decide(
+        self, bounds: Bounds, batches: Sequence[Recent], counted: int = 0, *more: Notice
+    ) -> Decided:
+        excused = "labels-missing-at-random" in self.assumed
+        unknown = sum(item.unanswered + item.unlabelled * (not excused) for item in batches)
+        notices = [*(notice for item in batches for notice in item.notices), *more]
+        if self.kind == "fact":
+            notices = [notice for notice in notices if notice.effect != "voids"]
+            notices += [Notice("check-incomplete")] if unknown else []
+        rows = Rows(counted, unknown, constant=batches[-1].constant)
+        return reach_verdict(bounds, self.requirement.limit, self.spec, rows, notices, self.assumed)
+
+    def doubts(self, recent: Sequence[Recent]) -> list[Notice]:
+        """Why the lack of an alarm says little, each with its way out."""
+        if not recent or self.requirement.limit is None:
+            return []
+        hiding = [
+            Notice(f"alarm-may-be-hidden-by-{cause}")
+            for batches in (recent, *([item] for item in recent[:-1]), recent[1:][-1:])
+            if (causes := self.causes(batches)) and self._misses_at_worst(batches)
+            for cause in causes
+        ]
+        hiding += self._hidden_by_merging(recent)
+        hiding += self._hidden_by_codes(recent)
+        return with_ways_out(self.decide(UNKNOWN, recent, 0, *hiding).blocks, self.assumed)
+
+    def _hidden_by_codes(self, recent: Sequence[Recent]) -> Iterator[Notice]:
+        """A group such as `NA` may be rows whose group is not recorded."""
+        if not self._compares_groups or self._ignores_strays or "codes-are-values" in self.assumed:
+            return
+        values: dict[str, set[str]] = defaultdict(set)
+        for key in {key for batch in recent for key in batch.cells}:
+            for column, value in zip(*json.loads(key), strict=True):
+                values[column] |= {value} - {None}
+        codes = {column: missing_codes(found) for column, found in values.items()}
+        blanked = [_blanked(batch, codes) for batch in recent if any(codes.values())]
+        if blanked and self._misses_at_worst(blanked):
+            named = sorted({code for found in codes.values() for code in found})
+            yield Notice("alarm-may-be-hidden-by-codes", codes=named)
+
+    def _hidden_by_merging(self, recent: Sequence[Recent]) -> Iterator[Notice]:
+        required = self.scheme.conditions.required_groups
+        for item in self.target.protected:
+            name = item.attribute
+            if item.cuts and len(required.get(name, ())) == len(item.cuts) + 1:
+                continue  # The bands are the scheme's.
+            finer = [
+                batch.model_copy(update={"cells": batch.finer[name], "no_unit": 0})
+                for batch in recent
+                if name in batch.finer
+            ]
+            cells = len({key for batch in finer for key in batch.cells})
+            if cells and self._misses_at_worst(finer, cells):
+                yield Notice("alarm-may-be-hidden-by-merging", attribute=name)
+
+    def _misses_at_worst(self, batches: Sequence[Recent], tries: int = 1) -> bool:
+        """Whether they would be shown to miss the limit, if their rows in doubt went badly."""
+        alpha = self.scheme.alpha / len(self.scheme.requirements) / tries
+
+        def ends(count: Count) -> tuple[float, float]:
+            least, most = (share_bounds(Count(*end), alpha) for end in (count.least, count.most))
+            return least.upper, most.lower
+
+        return self._misses(self._figure(batches, ends, at_worst=True))
+
+    def _misses(self, figure: float | None) -> bool:
+        limit = self.requirement.limit
+        return limit is not None and figure is not None and not limit.holds(figure)
+
+    def _figure(
+        self, batches: Sequence[Recent], ends: _Ends, at_worst: bool = False
+    ) -> float | None:
+        is_higher, found = self.spec.better == "higher", []
+        for counts in self._tables(batches, at_worst):
+            rates = list(filter(None, map(ends, counts)))
+            pairs = ((low, high) for (low, _), (_, high) in itertools.permutations(rates, 2))
+            if self.kind == "ratio":
+                found += [low / high for low, high in pairs if high]
+            elif self.kind == "gap":
+                found += [high - low for low, high in pairs]
+            else:
+                found += [low if is_higher else high for low, high in rates]
+        return (min if is_higher else max)(found, default=None)
+
+    def _tables(self, batches: Sequence[Recent], at_worst: bool) -> Iterator[list[Count]]:
+        """For each set of attributes, its cells with the rows that may belong to them."""
+        tables: dict[str, dict[tuple[str | None, ...], Counts]] = defaultdict(dict)
+        for batch in batches:
+            for key, cell in batch.cells.items():
+                columns, values = json.loads(key)
+                table = tables[str(columns)]
+                table[*values] = table.get(tuple(values), Counts()) + self._excused(cell)
+        displaced = self._displaced(batches)
+        for table in tables.values():
+            ignores = self._compares_groups and self._ignores_strays
+            strays = {k: cell for k, cell in table.items() if None in k and not ignores}
+            counts = [
+                _count(cell, [strays[k] for k in strays if _may_be(k, values)], displaced)
+                for values, cell in table.items()
+                if None not in values
+            ]
+            if at_worst and self._compares_groups:
+                if "small-groups-not-covered" in self.assumed:
+                    fewest = SMALL_SHARE * sum(count.total for count in counts)
+                    counts = [count for count in counts if count.total >= fewest]
+                # A whole group may have been blanked, or every group.
+                unseen = [_count(Counts(), list(strays.values()), displaced)] * (2 - len(counts))
+                counts += [_count(cell, [], displaced) for cell in strays.values()]
+                counts += unseen if strays else []
+            yield counts
+
+    @property
+    def _compares_groups(self) -> bool:
+        return self.kind in ("ratio", "gap")
+
+    @property
+    def _ignores_strays(self) -> bool:
+        is_excluded = self.scheme.conditions.exclude_unknown_groups
+        return is_excluded or "groups-missing-at-random" in self.assumed
+
+    def _displaced(self, batches: Sequence[Recent]) -> int:
+        return sum(item.no_unit for item in batches) * ("independent-rows" not in self.assumed)
+
+    def _excused(self, cell: Counts) -> Counts:
+        names = ["may_count", "may_not_count"] if "labels-missing-at-random" in self.assumed else []
+        names += ["ungrouped"] if "groups-missing-at-random" in self.assumed else []
+        return cell.model_copy(update=dict.fromkeys(names, 0))
+
+
+def _blanked(batch: Recent, codes: Mapping[str, list[str]]) -> Recent:
+    cells: dict[str, Counts] = defaultdict(Counts)
+    for key, cell in batch.cells.items():
+        columns, values = json.loads(key)
+        known = [None if v in codes[c] else v for c, v in zip(columns, values, strict=True)]
+        cells[json.dumps([columns, known])] += cell
+    return batch.model_copy(update={"cells": cells})
+
+
+def _may_be(stray: Sequence[str | None], values: Sequence[str | None]) -> bool:
+    return all(own in (None, other) for own, other in zip(stray, values, strict=True))
+
+
+def _count(cell: Counts, strays: Sequence[Counts], displaced: int) -> Count:
+    stray = sum(strays, Counts())
+    return Count(
+        cell.counted,
+        cell.scored,
+        cell.failed + cell.ungrouped,
+        cell.may_count + stray.may_count + stray.failed + stray.counted,
+        cell.may_not_count + stray.may_not_count + stray.failed + stray.scored - stray.counted,
+        displaced,
+    )

@@ -1,0 +1,193 @@
+"""An audit's stored cases in memory: their search, their groups and their explanations."""
+
+import logging
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from itertools import pairwise
+from threading import Lock
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from certify.auditor.cases import StoredCases
+from certify.auditor.learning import online
+from certify.auditor.learning.tables import TableEmbedding
+from certify.auditor.picking import explained_picks
+from certify.auditor.pool import Pool
+from certify.bounds.arrays import Floats, Ints, Mask
+from certify.errors import DoesNotFit
+from certify.formats.audit import Audit, Pick
+from certify.formats.target_settings import Exhibit
+from certify.tables.base import Rows
+from certify.text import amount, quoted
+
+log = logging.getLogger("certify")
+
+_BANDS = 5
+_MOST_COMPARED = 100
+_UNKNOWN_RISK = 0.2
+
+
+class Shelf:
+    """A case is known by its place. The picks come first, in their order."""
+
+    def __init__(self, audit: Audit, cases: StoredCases) -> None:
+        self.audit, self.cases = audit, cases
+        self.rows = cases.rows
+        self.places = dict(zip(cases.rows.tolist(), range(len(cases.rows)), strict=True))
+        self.risk = np.where(np.isnan(cases.risk), _UNKNOWN_RISK, cases.risk)
+        self.groups, self.group_of = self._grouped()
+        self._cells = pd.concat([cases.identifiers, cases.values], axis=1)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def _grouped(self) -> tuple[list[str], Ints]:
+        predictions = self.cases.predictions
+        if self.audit.task == "classification":
+            names = list(dict.fromkeys([*self.audit.classes, *predictions]))
+            return names, pd.Index(names).get_indexer(pd.Index(predictions)).astype(np.int64)
+        numbers = np.array(predictions, dtype=float)
+        quantiles = np.quantile(numbers, np.arange(1, _BANDS) / _BANDS)
+        cuts = np.unique([float(f"{cut:.3g}") for cut in quantiles])
+        ends = list(map(amount, cuts))
+        middle = (f"over {low} up to {high}" for low, high in pairwise(ends))
+        return [f"up to {ends[0]}", *middle, f"over {ends[-1]}"], np.searchsorted(cuts, numbers)
+
+    def pick(self, place: int) -> Pick:
+        if place < len(self.audit.picks):
+            return self.audit.picks[place]
+        confidence = float(self.cases.confidence[place])
+        return Pick(
+            row=int(self.rows[place]),
+            prediction=self.cases.predictions[place],
+            confidence=None if np.isnan(confidence) else confidence,
+        )
+
+    def cells(self, place: int) -> dict[str, str]:
+        return {str(name): _text(column.iloc[place]) for name, column in self._cells.items()}
+
+    def containing(self, keyword: str) -> Mask:
+        """The cases that have each of its words in some value, whatever the case of the letters."""
+        found = np.ones(len(self), dtype=bool)
+        for word in keyword.casefold().split():
+            here = np.zeros(len(self), dtype=bool)
+            for codes, texts in self._distinct:
+                here |= np.array([word in text for text in texts], dtype=bool)[codes]
+            found &= here
+        return found
+
+    @cached_property
+    def _distinct(self) -> list[tuple[Ints, list[str]]]:
+        columns = (pd.factorize(column) for _, column in self._cells.items())
+        return [(codes, [*(_text(v).casefold() for v in values), ""]) for codes, values in columns]
+
+    def nearest_first(self, place: int) -> Ints:
+        """Texts by the cosine of their words, and others by their distance."""
+        if self.audit.medium == "text":
+            vectors = self._words[0]
+            distances = -(vectors @ vectors[place].T).toarray()[:, 0]
+        else:
+            distances = ((self._vectors - self._vectors[place]) ** 2).sum(axis=1)
+        distances[place] = -np.inf
+        return np.argsort(distances, kind="stable")
+
+    @cached_property
+    def _words(self) -> tuple[Any, list[str]]:
+        columns = (self._cells[name].fillna("") for name in self.audit.media_columns)
+        return online.text_vectors([" ".join(texts) for texts in zip(*columns, strict=True)])
+
+    @cached_property
+    def _vectors(self) -> Floats:
+        if self.audit.medium == "image" or self.cases.values.columns.empty:
+            return self.cases.looks
+        frame = self.cases.values.iloc[:, :_MOST_COMPARED]
+        columns = TableEmbedding.fit(frame).columns
+        return np.hstack([item.embed(frame[item.name])[0].astype(np.float32) for item in columns])
+
+    def traits(self) -> online.Traits:
+        answers = [
+            (f"the answer is {quoted(name)}", self.group_of == at)
+            for at, name in enumerate(self.groups)
+        ]
+        families = [answers, *online.of_columns(self.cases.values)]
+        if self.audit.medium == "text":
+            families.append(online.of_words(*self._words))
+        elif self.audit.medium == "image":
+            families.append(online.of_looks(self.cases.looks, self.rows))
+        return online.Traits.of(families, len(self))
+
+
+def _text(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float | np.floating):
+        return str(value).removesuffix(".0")
+    return str(value)
+
+
+_MOST_WAITING = 200
+
+
+class Explained(NamedTuple):
+    pick: Pick
+    exhibit: Exhibit | None
+
+
+class Explainer:
+    """One thread alone calls the model. What was asked for last is explained first."""
+
+    def __init__(self, pool: Pool, rows: Ints) -> None:
+        self._pool, self._rows = pool, pool.table.pick(rows)
+        self._thread, self._lock = ThreadPoolExecutor(1, "explainer"), Lock()
+        self._results: dict[int, Future[Explained | None]] = {}
+        self._waiting: list[int] = []
+        self.problem: str | None = None
+        """Why the model can no longer be asked."""
+
+    def ask(self, row: int) -> "Future[Explained | None]":
+        with self._lock:
+            if row in self._waiting:
+                self._waiting.remove(row)
+            elif row in self._results:
+                return self._results[row]
+            self._waiting.append(row)
+            result = self._results.setdefault(row, Future())
+            if len(self._waiting) > _MOST_WAITING:
+                self._results.pop(self._waiting.pop(0)).set_result(None)
+        self._thread.submit(self._explain_latest)
+        return result
+
+    def known(self) -> list[int]:
+        with self._lock:
+            return [row for row, item in self._results.items() if item.done()]
+
+    def peek(self, row: int) -> "Future[Explained | None] | None":
+        return self._results.get(row)
+
+    def _explain_latest(self) -> None:
+        with self._lock:
+            if not self._waiting:
+                return
+            row = self._waiting.pop()
+            result = self._results[row]
+        found = None
+        try:
+            found = None if self.problem else self._explain(row)
+        except DoesNotFit:
+            pass
+        except Exception as error:  # The review goes on without the model.
+            self.problem = f"No more cases can be explained. {error}"
+            log.warning("%s", self.problem)
+        result.set_result(found)
+
+    def _explain(self, row: int) -> Explained:
+        at = np.searchsorted(self._rows.numbers, [row])
+        rows = Rows(self._rows.numbers[at], self._rows.cells.take(at))
+        (pick,), _ = explained_picks(self._pool, rows, {})
+        return Explained(pick, self._pool.lens.exhibits(rows).get(row))
+
+    def close(self) -> None:
+        self.problem = self.problem or "The review has ended."
+        self._thread.shutdown()

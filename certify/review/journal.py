@@ -1,0 +1,76 @@
+"""An audit's judgements and answers, kept in step with their files. Others may write there too."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel
+
+from certify.auditor import store
+from certify.files import locked, read_bytes
+from certify.formats.audit import ANSWERS, JUDGEMENTS, Answer, Audit, JudgedAudit, Judgement
+
+Line = TypeVar("Line", bound=BaseModel)
+
+
+class _Lines(Generic[Line]):
+    def __init__(self, path: Path, kind: type[Line]) -> None:
+        self.path, self._content = path, b""
+        self._kind: type[Line] = kind
+        self.items: list[Line] = []
+
+    def read(self) -> None:
+        """Parses only what was added."""
+        content, known = read_bytes(self.path), self._content
+        if content == known:
+            return
+        kept: list[Line] = self.items if known.endswith(b"\n") and content.startswith(known) else []
+        added = content[len(known) if kept else 0 :]
+        self.items = [*kept, *store.parse_lines(self.path, added, self._kind, len(kept))]
+        self._content = content
+
+
+class Journal:
+    """What it shows was always read back from the disk."""
+
+    def __init__(self, folder: Path, audit: Audit) -> None:
+        self._folder = folder
+        self._judgements = _Lines(folder / JUDGEMENTS, Judgement)
+        self._answers = _Lines(folder / ANSWERS, Answer)
+        self.judged = JudgedAudit(audit=audit, judgements=[])
+        self.refresh()
+
+    def refresh(self) -> JudgedAudit:
+        self._judgements.read()
+        self._answers.read()
+        lines, answers = self._judgements.items, self._answers.items
+        if lines is not self.judged.judgements or answers is not self.judged.answers:
+            self.judged = JudgedAudit.model_construct(
+                audit=self.judged.audit, judgements=lines, answers=answers
+            )
+        return self.judged
+
+    @contextmanager
+    def writing(self) -> Iterator[JudgedAudit]:
+        """No other process writes until the block ends."""
+        with locked(self._folder):
+            yield self.refresh()
+
+    def append(self, item: Judgement | Answer) -> None:
+        lines = self._judgements if isinstance(item, Judgement) else self._answers
+        store.append(lines.path, [item])
+        self.refresh()
+
+    def last_step(self, reviewer: str) -> tuple[Judgement, Judgement | None] | None:
+        """The reviewer's last judgement that is not undone, and their word on the row before it."""
+        steps: list[tuple[Judgement, Judgement | None]] = []
+        latest: dict[int, Judgement] = {}
+        for item in self.judged.judgements:
+            if item.reviewer == reviewer:
+                if not item.undo:
+                    steps.append((item, latest.get(item.row)))
+                elif steps:
+                    steps.pop()
+                latest[item.row] = item
+        return steps[-1] if steps else None

@@ -1,0 +1,119 @@
+"""Opens an audit's folder for review, with the model if it can be had, and keeps it learning."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from threading import Event, Thread
+
+from certify.auditor import store
+from certify.auditor.basis import open_pool, renew_basis
+from certify.engine.measuring import Options
+from certify.errors import CertifyError, InputError
+from certify.files import locked
+from certify.formats.audit import Audit
+from certify.models.limits import ModelLost
+from certify.review.cases import Explainer, Shelf
+from certify.review.session import Review
+from certify.text import plural
+
+_LOOK_SECONDS, _QUIET_LOOKS = 0.05, 60
+
+log = logging.getLogger("certify")
+
+
+@contextmanager
+def open_review(
+    folder: Path, options: Options, target: Path | None = None, *, background: bool = True
+) -> Iterator[Review]:
+    """Without `background`, the caller calls `learn`. The dossier is current at the end."""
+    judged = store.read_audit(folder)
+    audit, cases = judged.audit, store.read_cases(folder)
+    store.require_cases(folder, judged, cases)
+    with locked(folder):  # Better to learn now that nothing could be stored.
+        shelf, warnings = Shelf(audit, cases), list[str]()
+    renew_basis(folder, audit, options, target)
+    with ExitStack() as stack:
+        explainer = _explainer(folder, shelf, target, options, warnings, stack)
+        review = Review(folder, shelf, explainer, warnings)
+        if review.overview().rows < len(audit.picks):
+            raise InputError(" ".join([f"{folder}: the images are not in the folder.", *warnings]))
+        for text in warnings:
+            log.warning("%s", text)
+        stack.callback(review.dossier)
+        if background:
+            review.warm_up()
+            stop = Event()
+            thread = Thread(target=_keep_up, args=(review, stop), name="auditor", daemon=True)
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(stop.set)
+        yield review
+
+
+def _explainer(
+    folder: Path,
+    shelf: Shelf,
+    target: Path | None,
+    options: Options,
+    warnings: list[str],
+    stack: ExitStack,
+) -> Explainer | None:
+    audit = shelf.audit
+    if audit.model is None:
+        warnings.append("The outputs were recorded, so no case has an explanation.")
+        return None
+    try:
+        with ExitStack() as opening:
+            opening.enter_context(_hosting(options))
+            if (path := target or store.find_target(folder)) is None:
+                raise InputError(
+                    "The audit's target is no longer where it was. Give it with --target."
+                )
+            pool = open_pool(path, audit, options.trust_model_code)
+            explainer = Explainer(pool, shelf.rows)
+            opening.callback(explainer.close)
+            stack.enter_context(opening.pop_all())
+    except CertifyError as error:
+        if target is not None:
+            raise
+        warnings.append(f"{_without_model(audit)} {error}")
+        return None
+    return explainer
+
+
+def _without_model(audit: Audit) -> str:
+    picks = plural(len(audit.picks), "pick")
+    if audit.medium == "image":
+        return f"Without the model, at most the {picks} can be shown."
+    if audit.certifying and audit.certifying.level == 1:
+        return "Without the model, no case has an explanation."
+    return f"Without the model, only the {picks} can have an explanation."
+
+
+@contextmanager
+def _hosting(options: Options) -> Iterator[None]:
+    """A model that was lost midway has been reported, and has spoilt no judgement."""
+    ended = False
+    try:
+        with options.hosting():
+            yield
+            ended = True
+    except ModelLost:
+        if not ended:
+            raise
+
+
+def _keep_up(review: Review, stop: Event) -> None:
+    """Learn after each judgement, and write the dossier in a pause."""
+    seen, quiet, problem = None, 0, None
+    while not stop.wait(_LOOK_SECONDS):
+        try:
+            judged = review.judged
+            seen, quiet = judged, quiet + 1 if judged is seen else 0
+            review.learn()
+            if quiet == _QUIET_LOOKS:
+                review.dossier()
+        except CertifyError as error:
+            if str(error) != problem:
+                log.warning("%s", problem := str(error))

@@ -1,0 +1,170 @@
+"""Which case comes next, and in certifying mode when to stop."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from certify.auditor import store
+from certify.auditor.learning.online import Lesson
+from certify.auditor.report import next_rows
+from certify.bounds.arrays import Ints, Mask
+from certify.bounds.draws import uniform
+from certify.dossier.numbers import exact
+from certify.formats.audit import Certifying, JudgedAudit, Progress
+from certify.review.cases import Shelf
+from certify.review.views import Bound
+
+SECOND_OPINION_EVERY = 5
+HELD_SECONDS = 120
+"""For so long, a case on one reviewer's screen goes to no other."""
+FIRST_CHECKS, LATER_CHECKS_EVERY = range(5, 35, 4), 250
+"""After so many judgements, a case on which the model is sure. Doubt alone never leads there."""
+LEAD = 0.15
+"""What the auditor must have learned of a row, for it to go ahead of the picks."""
+
+
+class Turn(NamedTuple):
+    place: int
+    why: str
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    """Places on the shelf. A new one replaces it whole, so nobody waits while it is worked out."""
+
+    leads: Ints
+    rest: Ints
+    checks: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    slices: list[tuple[str, Mask]] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls, shelf: Shelf, showable: Mask, waiting: Mask, lesson: Lesson | None = None
+    ) -> "Order":
+        """Judged rows stay in `rest`, since a judgement can be taken back."""
+        worth, picks = lesson.worth if lesson else shelf.risk, len(shelf.audit.picks)
+        ranked = np.argsort(-worth, kind="stable")
+        rest = np.concatenate([np.arange(picks), ranked[(ranked >= picks) & showable[ranked]]])
+        if lesson is None or not waiting.any():
+            return cls(rest[:0], rest)
+        following = rest[waiting[rest].argmax()]
+        leads = waiting & (worth > lesson.base + LEAD) & (worth > worth[following])
+        checks = np.argsort(-lesson.suspicion, kind="stable")
+        checks = checks[(waiting & (lesson.suspicion > 0))[checks]]
+        return cls(ranked[leads[ranked]], rest, checks, lesson.slices)
+
+    @property
+    def places(self) -> Ints:
+        return np.concatenate([self.leads, self.rest[~np.isin(self.rest, self.leads)]])
+
+
+class Queue:
+    def __init__(self, shelf: Shelf, showable: Mask) -> None:
+        self._shelf = shelf
+        self.order = Order.of(shelf, showable, showable)
+        self._showable = showable
+        self._held: dict[str, tuple[Turn, float]] = {}
+
+    def held_by(self, reviewer: str) -> int | None:
+        return self._held[reviewer][0].place if reviewer in self._held else None
+
+    def hold(self, reviewer: str, turn: Turn) -> Turn:
+        self._held[reviewer] = turn, time.monotonic()
+        return turn
+
+    def release(self, reviewer: str, place: int) -> None:
+        if self.held_by(reviewer) == place:
+            del self._held[reviewer]
+
+    def next_for(self, reviewer: str, judged: JudgedAudit) -> Turn | None:
+        """The same until the reviewer has judged it, so reloading the page skips nothing."""
+        if reviewer in self._held:
+            return self.hold(reviewer, self._held[reviewer][0])
+        now = time.monotonic()
+        busy = {turn.place for turn, since in self._held.values() if now - since < HELD_SECONDS}
+        first = None
+        for turn in chain(self._second_opinions(reviewer, judged), self.upcoming(judged)):
+            if turn.place not in busy:
+                return self.hold(reviewer, turn)
+            first = first or turn
+        return first and self.hold(reviewer, first)
+
+    def upcoming(self, judged: JudgedAudit) -> Iterator[Turn]:
+        order, done, shelf = self.order, judged.judged, self._shelf
+
+        def waiting(places: Ints) -> Iterator[int]:
+            return (int(place) for place in places if shelf.rows[place] not in done)
+
+        if shelf.audit.certifying:
+            for row in next_rows(judged):
+                why = "No person judged it." if row in done else "It is next in the drawn order."
+                yield Turn(shelf.places[row], why)
+            return
+        if len(done) in FIRST_CHECKS or len(done) % LATER_CHECKS_EVERY == LATER_CHECKS_EVERY - 1:
+            for place in waiting(order.checks):
+                yield Turn(place, "It is a spot check, for errors that the model's doubt hides.")
+        for place in waiting(order.leads):
+            words = next((words for words, inside in order.slices if inside[place]), None)
+            like = f"Errors seem to gather where {words}." if words else "It is like errors found."
+            yield Turn(place, like)
+        for place in waiting(order.rest):
+            is_pick = place < len(shelf.audit.picks)
+            why = (
+                "It is one of the auditor's picks."
+                if is_pick
+                else "It is the likeliest error left."
+            )
+            yield Turn(place, why)
+
+    def _second_opinions(self, reviewer: str, judged: JudgedAudit) -> Iterator[Turn]:
+        """Random rows that only others have judged. Without them, agreement would be unknown."""
+        own = {item.row for item in judged.standing if item.reviewer == reviewer}
+        if len(own) % SECOND_OPINION_EVERY == SECOND_OPINION_EVERY - 1:
+            rows = np.array(sorted(judged.judged - own), dtype=np.int64)
+            for row in rows[np.argsort(uniform(self._shelf.audit.seed, "review/second", rows))]:
+                if self._showable[place := self._shelf.places[int(row)]]:
+                    yield Turn(place, "It needs a second opinion.")
+
+
+_POINTS = 30
+
+
+def brief(mode: Certifying) -> str:
+    what, other = ("predictions", "reasoning") if mode.level == 1 else ("reasoning", "prediction")
+    return (
+        f"This settles {mode.requirement.id}: at most {exact(mode.requirement.at_most or 0)} wrong "
+        f'{what}. Cases come in the drawn order, and none can be skipped. "Unsure" counts against '
+        f'the model. "Wrong {other}" alone does not count here.'
+    )
+
+
+class Settler:
+    def __init__(self, folder: Path, mode: Certifying) -> None:
+        self._folder, self._mode, self._guide = folder, mode, store.read_guide(folder)
+        self._latest: tuple[JudgedAudit, Progress] | None = None
+
+    def progress(self, judged: JudgedAudit) -> Progress:
+        latest = self._latest
+        if latest is None or latest[0] is not judged:
+            latest = self._latest = judged, store.progress_of(self._folder, self._guide, judged)
+        return latest[1]
+
+    def bound(self, progress: Progress) -> Bound:
+        own, limit = progress.by_judgements, self._mode.requirement.at_most or 0.0
+        lower, upper = own.lower or 0.0, 1.0 if own.upper is None else own.upper
+        return Bound(own.n, own.estimate, lower, upper, limit, progress.finding.verdict)
+
+    def trail(self, judged: JudgedAudit) -> list[Bound]:
+        """The bound as it was after each of some evenly spaced judgements, the last among them."""
+        now, bounds = self.bound(self.progress(judged)), []
+        for count in np.unique(np.linspace(0, now.judgements, _POINTS).astype(int))[:-1]:
+            rows = {pick.row for pick in judged.audit.picks[:count]}
+            lines = [item for item in judged.judgements if item.row in rows]
+            earlier = JudgedAudit(audit=judged.audit, judgements=lines)
+            bounds.append(self.bound(store.progress_of(self._folder, self._guide, earlier)))
+        return [*bounds, now]

@@ -1,0 +1,345 @@
+"""One audit folder under review. Any number of threads may call it.
+
+A call raises `InputError`, with words for the reviewer, for what cannot be done. Whatever a call
+stores is on the disk before it returns. Reviewers are told apart by the names that they give.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from threading import RLock
+
+import numpy as np
+
+from certify.auditor import judgements, report, store
+from certify.auditor.learning.online import OnlineAuditor
+from certify.auditor.report import Errors, ending, next_rows, standing_sentences, summary
+from certify.bounds.arrays import Floats, Ints, Mask
+from certify.dossier.assessment import assumed
+from certify.errors import InputError, SettingError
+from certify.files import locked, write_file
+from certify.formats import catalog
+from certify.formats.audit import ERRORS_AT, SURE, Answer, Call, JudgedAudit, Judgement
+from certify.formats.base import now
+from certify.formats.runs import DOSSIER
+from certify.review import queues, views
+from certify.review.cases import Explainer, Shelf
+from certify.review.journal import Journal
+from certify.review.queues import Order, Queue, Turn
+from certify.review.views import Showcase, group_statistics
+from certify.text import folded, joined, quoted, visible
+
+_CALLED: dict[str, tuple[Call, ...]] = {
+    **{call: (call,) for call in judgements.CALLS},
+    "wrong prediction": ERRORS_AT[1],
+    "wrong reasoning": ERRORS_AT[2],
+    "error": (*ERRORS_AT[1], *ERRORS_AT[2]),
+}
+"""The judgements that each of these filters takes in."""
+FILTERS = (*_CALLED, "judged", "not judged", "disputed")
+PAGE_SIZE = 50
+MOST_LETTERS = {"name": 100, "true outcome": 200, "note": 2000, "answer": 2000}
+_AHEAD = 3
+
+
+class Review:
+    def __init__(
+        self, folder: Path, shelf: Shelf, explainer: Explainer | None, warnings: list[str]
+    ) -> None:
+        self._folder, self._shelf, self._audit = folder, shelf, shelf.audit
+        self._explainer, self._warnings = explainer, warnings
+        self._lock, self._journal = RLock(), Journal(folder, shelf.audit)
+        self._showcase = Showcase(folder, shelf, explainer)
+        self._showable = self._showcase.showable
+        self._queue = Queue(shelf, self._showable)
+        mode = shelf.audit.certifying
+        self._settler = queues.Settler(folder, mode) if mode else None
+        self._going_on: set[str] = set()
+        self._auditor: OnlineAuditor | None = None
+        self._learned: JudgedAudit | None = None
+        self._rendered: tuple[JudgedAudit, bytes] | None = None
+
+    @property
+    def judged(self) -> JudgedAudit:
+        with self._lock:
+            return self._journal.refresh()
+
+    def overview(self) -> views.Overview:
+        audit, lost = self._audit, self._explainer and self._explainer.problem
+        is_number = audit.task == "regression"
+        return views.Overview(
+            name=audit.name,
+            medium=audit.medium,
+            task=audit.task,
+            classes=[] if is_number else self._shelf.groups,
+            groups=self._shelf.groups,
+            tolerance=audit.tolerance,
+            rows=int(self._showable.sum()),
+            picks=len(audit.picks),
+            certifying=queues.brief(audit.certifying) if audit.certifying else None,
+            questions={
+                key: text
+                for key, text in report.QUESTIONS.items()
+                if key != "confused_with" or not is_number
+            },
+            warnings=[*audit.warnings, *self._warnings, *([lost] if lost else [])],
+        )
+
+    # The queue
+
+    def state(self, reviewer: str) -> views.State:
+        with self._lock:
+            judged = self.judged
+            name = self._name(reviewer)
+            progress = self._settler.progress(judged) if self._settler else None
+            end = progress and ending(judged, progress)
+            stops = end and name not in self._going_on
+            turn = None if stops else self._queue.next_for(name, judged)
+            ahead = [item.place for item in islice(self._queue.upcoming(judged), _AHEAD)]
+            # An idle explainer starts on the first that is asked for, and a busy one on the last.
+            for place in [turn.place, *reversed(ahead), turn.place] if turn else ():
+                self._showcase.prepare(place)
+            return views.State(
+                case=self._cases([turn.place], name, blind=True)[0] if turn else None,
+                why=turn.why if turn else end or "Every case is judged.",
+                judged=len(judged.judged),
+                mine=sum(item.reviewer == name for item in judged.standing),
+                errors=len(Errors.of(judged).rows & judged.judged),
+                can_undo=self._journal.last_step(name) is not None,
+                can_go_on=bool(stops and next_rows(judged)),
+                bound=self._settler.bound(progress) if self._settler and progress else None,
+                progress=standing_sentences(judged, progress) if progress else summary(judged),
+                assumptions=assumed(progress.assumptions) if progress else [],
+            )
+
+    def go_on(self, reviewer: str) -> views.State:
+        """Bring more cases after a stop. Another target or scheme may need more judgements."""
+        with self._lock:
+            self._going_on.add(self._name(reviewer))
+        return self.state(reviewer)
+
+    def judge(
+        self, reviewer: str, row: int, call: str, label: str | None = None, note: str | None = None
+    ) -> views.State:
+        """Also changes the reviewer's earlier judgement of the row, or its note."""
+        label, note = _typed(label, "true outcome") or None, _typed(note, "note") or None
+        with self._lock, self._journal.writing() as judged:
+            name = self._name(reviewer)
+            place = self._open_to(name, row)
+            pick = self._showcase.explained(place)[0]
+            try:
+                judgements.require_known(label, self._audit, call)
+                found = judgements.judgement_of(pick, self._audit, call, label)
+            except SettingError as error:
+                raise InputError(f"For row {row}, {error}") from error
+            if found is None:
+                raise InputError(f"Say whether it is {joined(judgements.CALLS, word='or')}.")
+            item = Judgement(
+                row=row,
+                judgement=found,
+                label=label,
+                note=note,
+                reviewer=name,
+                at=now(),
+                case=None if place < len(self._audit.picks) else pick,
+            )
+            kept = [j for j in judged.standing if (j.row, j.reviewer) != (row, name)]
+            judgements.require_two_outcomes(self._audit, [*kept, item])
+            earlier = next((j for j in judged.standing if (j.row, j.reviewer) == (row, name)), None)
+            if earlier is None or (earlier.judgement, earlier.label, earlier.note) != (
+                found,
+                label,
+                note,
+            ):
+                self._journal.append(item)
+            self._queue.release(name, place)
+        return self.state(name)
+
+    def undo(self, reviewer: str) -> views.State:
+        """Takes back the reviewer's last judgement, which stays on record, and shows its case."""
+        with self._lock, self._journal.writing():
+            name = self._name(reviewer)
+            if (step := self._journal.last_step(name)) is None:
+                raise InputError("You have no judgement to take back.")
+            last, before = step
+            nothing = last.model_copy(update=dict.fromkeys(("judgement", "label", "note")))
+            self._journal.append((before or nothing).model_copy(update={"undo": True, "at": now()}))
+            self._queue.hold(
+                name, Turn(self._shelf.places[last.row], "You took your judgement back.")
+            )
+        return self.state(name)
+
+    def trail(self) -> list[views.Bound]:
+        """In certifying mode, the bound's way so far. Each later state adds a point."""
+        return self._settler.trail(self.judged) if self._settler else []
+
+    # Single cases
+
+    def explained(self, reviewer: str, row: int) -> views.Case:
+        """Waits for the explanation, while other calls go on."""
+        with self._lock:
+            name = self._name(reviewer)
+            place = self._open_to(name, row)
+        self._showcase.prepare(place, wait=True)
+        with self._lock:
+            return self._cases([place], name, blind=self._queue.held_by(name) == place)[0]
+
+    def picture(self, reviewer: str, row: int) -> bytes:
+        with self._lock:
+            place = self._open_to(self._name(reviewer), row)
+        return self._showcase.picture(place)
+
+    # Exploring
+
+    def browse(
+        self,
+        reviewer: str,
+        *,
+        group: str | None = None,
+        keyword: str = "",
+        judgement: str | None = None,
+        similar_to: int | None = None,
+        start: int = 0,
+    ) -> views.Page:
+        """In the queue's order and then the judged, or the most similar first.
+
+        In certifying mode there are only the judged, since nobody may look ahead.
+        """
+        with self._lock:
+            name, judged = self._name(reviewer), self.judged
+            like = None if similar_to is None else self._open_to(name, similar_to)
+        shelf, done = self._shelf, self._mask(judged.judged)
+        wanted = (done if self._settler else self._showable) & shelf.containing(keyword)
+        if group is not None:
+            wanted &= shelf.group_of == self._group(group)
+        if judgement is not None:
+            wanted &= self._judged_as(judgement, judged)
+        if like is None:
+            waiting = self._queue.order.places
+            waiting = waiting[~done[waiting]]
+            order = np.concatenate([waiting, np.setdiff1d(np.arange(len(shelf)), waiting)])
+        else:
+            order = shelf.nearest_first(like)
+        found, start = order[wanted[order]], max(0, start)
+        with self._lock:
+            cases = self._cases(found[start : start + PAGE_SIZE].tolist(), name, blind=False)
+        return views.Page(cases, len(found), start)
+
+    def statistics(self, reviewer: str) -> views.Statistics:
+        with self._lock:
+            name, judged = self._name(reviewer), self.judged
+        live = [self._showcase.explained(at)[0] for at in self._showcase.explained_places()]
+        return views.Statistics(
+            groups=list(group_statistics(self._shelf, judged, [*judged.cases, *live], name)),
+            slices=[words for words, _ in self._queue.order.slices],
+            reviewers=list(Counter(item.reviewer for item in judged.standing).items()),
+            agreements=list(report.agreements(judged)),
+            agreement=report.agreement_sentences(judged),
+        )
+
+    def answer(
+        self, reviewer: str, group: str, confused_with: Sequence[str], texts: Mapping[str, str]
+    ) -> Answer:
+        """`texts` has the other guiding questions' answers, by key. Blanks take them back."""
+        for known in (group, *confused_with):
+            self._group(known)
+        written = {
+            key: _typed(texts.get(key), "answer") for key in ("why", "relies_on", "appropriate")
+        }
+        with self._lock, self._journal.writing():
+            item = Answer(
+                group=group,
+                confused_with=list(dict.fromkeys(confused_with)),
+                reviewer=self._name(reviewer),
+                at=now(),
+                **written,
+            )
+            self._journal.append(item)
+        return item
+
+    # Work for the background
+
+    def warm_up(self) -> None:
+        """The first explanation and the first sentence on a bound take up to seconds."""
+        self._showcase.prepare_any()
+        if self._settler:
+            catalog.specs()
+
+    def learn(self) -> None:
+        """Reorder the queue by all the judgements so far. Only one thread may call this."""
+        judged = self.judged
+        if self._settler or judged is self._learned:
+            return
+        self._auditor = self._auditor or OnlineAuditor(self._shelf.traits(), self._shelf.risk)
+        sure = self._mask(judged.rows_called(SURE))
+        levels: list[Floats] = [
+            np.where(sure, self._mask(judged.rows_called(ERRORS_AT[level])), np.nan)
+            for level in ERRORS_AT
+        ]
+        waiting = self._showable & ~self._mask(judged.judged)
+        self._queue.order = Order.of(
+            self._shelf, self._showable, waiting, self._auditor.learn(*levels)
+        )
+        self._learned = judged
+
+    def dossier(self) -> bytes:
+        """The audit's dossier, which is also brought up to date in the folder."""
+        judged, rendered = self.judged, self._rendered
+        if rendered is None or rendered[0] is not judged:
+            rendered = judged, store.render(self._folder, judged)[0]
+            with self._lock, locked(self._folder):
+                if self._journal.refresh() is judged:
+                    write_file(self._folder / DOSSIER, rendered[1], replace=True)
+                    self._rendered = rendered
+        return rendered[1]
+
+    def _name(self, reviewer: str) -> str:
+        """A name that differs only in case or spacing is the same reviewer's."""
+        name = visible(" ".join(_typed(reviewer, "name").split()))
+        if not name:
+            raise InputError("Give your name, which is stored with each judgement.")
+        known = dict.fromkeys(item.reviewer for item in self._journal.judged.judgements)
+        return next((other for other in known if folded(other) == folded(name)), name)
+
+    def _open_to(self, reviewer: str, row: int) -> int:
+        place = self._shelf.places.get(row)
+        if place is None or not self._showable[place]:
+            raise InputError(f"Row {row} is not in this audit.")
+        judged = self._journal.judged
+        if self._settler and row not in judged.judged and place != self._queue.held_by(reviewer):
+            first = next(self._queue.upcoming(judged))
+            if place != first.place:
+                raise InputError(f"Row {row} is not next. Cases come in the drawn order.")
+        return place
+
+    def _group(self, name: str) -> int:
+        if name not in self._shelf.groups:
+            raise InputError(f"The model has no answer {quoted(name)}.")
+        return self._shelf.groups.index(name)
+
+    def _mask(self, rows: set[int]) -> Mask:
+        numbers: Ints = np.fromiter(rows, np.int64, len(rows))
+        return np.isin(self._shelf.rows, numbers)
+
+    def _judged_as(self, wanted: str, judged: JudgedAudit) -> Mask:
+        if wanted not in FILTERS:
+            raise InputError(f"The judgement to filter by must be {joined(FILTERS, word='or')}.")
+        if wanted in ("judged", "not judged"):
+            return np.asarray(self._mask(judged.judged) == (wanted == "judged"))
+        if wanted == "disputed":
+            opinions = Counter(row for row, _ in {(j.row, j.judgement) for j in judged.standing})
+            return self._mask({row for row, count in opinions.items() if count > 1})
+        return self._mask(judged.rows_called(_CALLED[wanted]))
+
+    def _cases(self, places: list[int], reviewer: str, *, blind: bool) -> list[views.Case]:
+        said: defaultdict[int, list[Judgement]] = defaultdict(list)
+        for item in self._journal.judged.standing:
+            said[self._shelf.places[item.row]].append(item)
+        return [self._showcase.case(at, said[at], reviewer, blind=blind) for at in places]
+
+
+def _typed(text: str | None, what: str) -> str:
+    if len(text or "") > MOST_LETTERS[what]:
+        raise InputError(f"The {what} has more than {MOST_LETTERS[what]:,} characters. Shorten it.")
+    return (text or "").encode(errors="replace").decode().strip()

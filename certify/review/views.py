@@ -1,0 +1,299 @@
+"""What the screen is told about cases and progress. All text here is plain, and never markup."""
+
+import base64
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from certify.auditor import store
+from certify.auditor.report import Agreement, gravest
+from certify.bounds.arrays import Mask
+from certify.bounds.verdicts import Verdict
+from certify.errors import InputError
+from certify.files import read_bytes
+from certify.formats.audit import ERRORS_AT, Answer, Call, JudgedAudit, Judgement, Pick
+from certify.formats.spec import Task
+from certify.formats.target_settings import Exhibit, Medium, Span
+from certify.review.cases import Explainer, Shelf
+from certify.tables.spelling import Matcher
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What stays the same while the review runs."""
+
+    name: str
+    medium: Medium
+    task: Task
+    classes: list[str]
+    """The true outcomes to offer. Empty for numbers."""
+    groups: list[str]
+    """The classes, or for numbers the bands of answers."""
+    tolerance: float | None
+    rows: int
+    """Those that can be reviewed."""
+    picks: int
+    certifying: str | None
+    """In certifying mode, what is being settled and what counts, in words."""
+    questions: dict[str, str]
+    """The guiding questions, by the field of an answer."""
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Said:
+    reviewer: str
+    judgement: Call
+    label: str | None
+    note: str | None
+
+
+@dataclass(frozen=True)
+class Case:
+    row: int
+    prediction: str
+    confidence: float | None
+    values: list[tuple[str, str]]
+    """Each column with its value. A blank is empty."""
+    texts: list[tuple[str, str]]
+    """For a text model, each input column with its whole text."""
+    explanation: Literal["ready", "pending", "none"]
+    """`pending`: ask `Review.explained` for it."""
+    reasons: list[tuple[str, float]]
+    """The inputs or words that weigh most, each with its signed share."""
+    spans: list[list[Span]]
+    """For each text, its first 300 words with their weights."""
+    has_picture: bool
+    has_heat_map: bool
+    """Whether the picture has the heat map beside the image."""
+    breaks_rule: bool | None
+    is_pick: bool
+    mine: Said | None
+    others: list[Said]
+    """Left out in the queue until the reviewer has judged, so that opinions are independent."""
+
+
+@dataclass(frozen=True)
+class Bound:
+    """Where a certifying audit stands after so many judgements in an unbroken run."""
+
+    judgements: int
+    estimate: float | None
+    lower: float
+    upper: float
+    limit: float
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class State:
+    """One reviewer's place in the queue."""
+
+    case: Case | None
+    """None once there is nothing left, or a certifying audit is settled."""
+    why: str
+    """Why this case comes now, or why none does."""
+    judged: int
+    """The rows that anyone has judged."""
+    mine: int
+    errors: int
+    can_undo: bool
+    can_go_on: bool
+    """Whether a certifying audit has stopped with drawn rows left."""
+    bound: Bound | None
+    progress: list[str]
+    """How it stands, in sentences."""
+    assumptions: list[str]
+    """What the verdict rests on without proof."""
+
+
+@dataclass(frozen=True)
+class Page:
+    cases: list[Case]
+    total: int
+    start: int
+
+
+@dataclass(frozen=True)
+class GroupStatistics:
+    """The judged rows were picked for being likely errors, so their counts are no rates."""
+
+    group: str
+    predicted: int
+    mean_confidence: float | None
+    judged: int
+    calls: dict[Call, int]
+    """One for each row. Where reviewers differ, it is what counts against the model."""
+    confused_with: list[tuple[str, int]]
+    """The true outcomes of its wrong predictions."""
+    relies_on: list[tuple[str, float]]
+    """The inputs or words with the largest mean share, over the explained cases."""
+    explained: int
+    answer: Answer | None
+    """The reviewer's own."""
+
+
+@dataclass(frozen=True)
+class Statistics:
+    groups: list[GroupStatistics]
+    slices: list[str]
+    """Where the auditor has come to expect errors. They are leads, and no findings."""
+    reviewers: list[tuple[str, int]]
+    agreements: list[Agreement]
+    agreement: list[str]
+    """The same in sentences."""
+
+
+class Showcase:
+    def __init__(self, folder: Path, shelf: Shelf, explainer: Explainer | None) -> None:
+        self._folder, self._shelf, self._explainer = folder, shelf, explainer
+        self._exhibits = store.read_exhibits(folder, shelf.audit)
+        self._stored = np.zeros(len(shelf), dtype=bool)
+        self._stored[: len(shelf.audit.picks)] = list(map(self._is_stored, shelf.audit.picks))
+
+    def _is_stored(self, pick: Pick) -> bool:
+        if self._shelf.audit.medium == "image":
+            return self._heat_map(pick.row) is not None
+        return bool(pick.reasons) or pick.row in self._exhibits
+
+    def _heat_map(self, row: int) -> Path | None:
+        """A link could lead out of the audit's folder."""
+        path = self._folder.resolve() / store.heat_map_name(row)
+        with suppress(OSError, RuntimeError):
+            return path if path.resolve() == path and path.is_file() else None
+        return None
+
+    @property
+    def showable(self) -> Mask:
+        """An image that is not in the folder needs the target."""
+        needs_target = self._shelf.audit.medium == "image" and self._explainer is None
+        return self._stored.copy() if needs_target else np.ones(len(self._shelf), dtype=bool)
+
+    def prepare(self, place: int, *, wait: bool = False) -> None:
+        if self._explainer and not self._stored[place]:
+            result = self._explainer.ask(int(self._shelf.rows[place]))
+            if wait:
+                result.result()
+
+    def prepare_any(self) -> None:
+        self.prepare(int(self._stored.argmin()))
+
+    def explained(self, place: int) -> tuple[Pick, Exhibit | None, bool]:
+        """With whether more is to come. The answer is always the stored one."""
+        pick = self._shelf.pick(place)
+        if self._stored[place] or self._explainer is None:
+            return pick, self._exhibits.get(pick.row), False
+        result = self._explainer.peek(pick.row)
+        if result is None or not result.done():
+            return pick, None, not self._explainer.problem
+        found = result.result()
+        if found is None or not self._same_answer(found.pick, pick):
+            return pick, None, False
+        grounds = {"reasons": found.pick.reasons, "breaks_rule": found.pick.breaks_rule}
+        return pick.model_copy(update=grounds), found.exhibit, False
+
+    def _same_answer(self, fresh: Pick, stored: Pick) -> bool:
+        return self._shelf.audit.task == "regression" or fresh.prediction == stored.prediction
+
+    def explained_places(self) -> list[int]:
+        live = self._explainer.known() if self._explainer else []
+        return [*np.flatnonzero(self._stored).tolist(), *map(self._shelf.places.__getitem__, live)]
+
+    def picture(self, place: int) -> bytes:
+        """As JPEG. It is found by its row alone, so no request can name a file."""
+        row = int(self._shelf.rows[place])
+        if self._shelf.audit.medium == "image":
+            if self._stored[place] and (path := self._heat_map(row)):
+                return read_bytes(path)
+            self.prepare(place, wait=True)
+            if (exhibit := self.explained(place)[1]) and exhibit.picture:
+                return base64.b64decode(exhibit.picture)
+        raise InputError(f"There is no picture of row {row}.")
+
+    def case(self, place: int, said: list[Judgement], reviewer: str, *, blind: bool) -> Case:
+        audit, cells = self._shelf.audit, self._shelf.cells(place)
+        pick, exhibit, pending = self.explained(place)
+        is_image, stored = audit.medium == "image", bool(self._stored[place])
+        ready = bool(pick.reasons or (exhibit and exhibit.explained) or (is_image and stored))
+        explanation: Literal["ready", "pending", "none"] = (
+            "ready" if ready else "pending" if pending else "none"
+        )
+        inputs = audit.media_columns if audit.medium == "text" else []
+        opinions = [
+            Said(item.reviewer, item.judgement, item.label, item.note)
+            for item in said
+            if item.judgement
+        ]
+        mine = next((item for item in opinions if item.reviewer == reviewer), None)
+        return Case(
+            row=pick.row,
+            prediction=pick.prediction,
+            confidence=pick.confidence,
+            values=[(name, text) for name, text in cells.items() if name not in inputs],
+            texts=[(name, cells[name]) for name in inputs],
+            explanation=explanation,
+            reasons=pick.reasons,
+            spans=exhibit.texts if exhibit else [],
+            has_picture=is_image and bool(stored or pending or exhibit),
+            has_heat_map=is_image and ready,
+            breaks_rule=pick.breaks_rule,
+            is_pick=place < len(audit.picks),
+            mine=mine,
+            others=[] if blind and not mine else [item for item in opinions if item is not mine],
+        )
+
+
+NOT_GIVEN = "(not given)"
+_MOST_INPUTS = 10
+
+
+def group_statistics(
+    shelf: Shelf, judged: JudgedAudit, explained: Sequence[Pick], reviewer: str
+) -> Iterator[GroupStatistics]:
+    said: defaultdict[int, list[Judgement]] = defaultdict(list)
+    for row, item in gravest(judged).items():
+        said[int(shelf.group_of[shelf.places[row]])].append(item)
+    reasons: defaultdict[int, list[Pick]] = defaultdict(list)
+    for pick in {pick.row: pick for pick in explained if pick.reasons}.values():
+        reasons[int(shelf.group_of[shelf.places[pick.row]])].append(pick)
+    answers = {item.group: item for item in judged.standing_answers if item.reviewer == reviewer}
+    for at, name in enumerate(shelf.groups):
+        confidence = shelf.cases.confidence[shelf.group_of == at]
+        known = confidence[~np.isnan(confidence)]
+        calls: Counter[Call] = Counter(item.judgement for item in said[at] if item.judgement)
+        yield GroupStatistics(
+            group=name,
+            predicted=len(confidence),
+            mean_confidence=float(known.mean()) if len(known) else None,
+            judged=len(said[at]),
+            calls=dict(calls),
+            confused_with=_confusions(shelf, said[at]),
+            relies_on=_mean_shares(reasons[at], fold=shelf.audit.medium == "text"),
+            explained=len(reasons[at]),
+            answer=answers.get(name),
+        )
+
+
+def _confusions(shelf: Shelf, said: list[Judgement]) -> list[tuple[str, int]]:
+    if shelf.audit.task == "regression":
+        return []
+    classes = Matcher(shelf.groups)
+
+    def outcome(label: str | None) -> str:
+        found = None if label is None else classes.find(label)
+        return label or NOT_GIVEN if found is None else shelf.groups[found]
+
+    return Counter(outcome(j.label) for j in said if j.judgement in ERRORS_AT[1]).most_common()
+
+
+def _mean_shares(picks: list[Pick], *, fold: bool) -> list[tuple[str, float]]:
+    totals: defaultdict[str, float] = defaultdict(float)
+    for pick in picks:
+        for name, share in pick.reasons:
+            totals[name.casefold() if fold else name] += abs(share) / len(picks)
+    return sorted(totals.items(), key=lambda item: -item[1])[:_MOST_INPUTS]

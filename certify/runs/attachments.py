@@ -1,0 +1,197 @@
+"""Binds other work on the same model to a run, and sums it up for the dossier."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import filterfalse
+from pathlib import Path
+
+from certify.auditor import report
+from certify.auditor.certifying import settling, write_evidence
+from certify.auditor.report import summary as audit_summary
+from certify.auditor.store import read_audit
+from certify.bounds.arrays import Mask
+from certify.comparator.holdout import look_for_rows
+from certify.comparator.report import summary
+from certify.dataset.targets import Opened
+from certify.engine.measuring import Attached, WriteEvidence
+from certify.errors import InputError
+from certify.files import StrPath, digest_file, digest_path, write_file
+from certify.formats.audit import AUDIT, Deciding, JudgedAudit, Pick
+from certify.formats.comparison import COMPARISON, Arm, Comparison
+from certify.formats.documents import Document
+from certify.formats.report import Attachment, Setup, TableFacts
+from certify.formats.scheme import ResolvedScheme
+from certify.notices import Notice
+from certify.text import listed
+
+
+def copy_attachments(
+    folders: Sequence[StrPath] | StrPath, run: Path, subject: Path | None
+) -> list[str]:
+    """Returns the copies' names in the run. `subject` is the model, or the recorded outputs."""
+    names: list[str] = []
+    for folder in dict.fromkeys(
+        map(Path, [folders] if isinstance(folders, str | os.PathLike) else folders)
+    ):
+        if (folder / AUDIT).is_file():
+            kind, judged = "audit", read_audit(folder)
+            _require_same(folder, judged, digest_path(subject) if subject else None)
+            content = _without_values(judged).to_json()
+        elif (folder / COMPARISON).is_file():
+            kind = "comparison"
+            comparison = Document.from_json(folder / COMPARISON).parse(Comparison)
+            _own_arm(folder / COMPARISON, comparison, digest_path(subject) if subject else None)
+            hidden = {"values": None, "exhibit": None}
+            examples = [item.model_copy(update=hidden) for item in comparison.examples]
+            content = comparison.model_copy(update={"examples": examples, "format": 2}).to_json()
+        else:
+            raise InputError(
+                f"{folder}: this is neither a comparison nor an audit. Attach a folder that "
+                "certify compare or certify audit wrote."
+            )
+        names.append(f"attachments/{len(names) + 1}-{kind}.json")
+        write_file(run / names[-1], content)
+    return names
+
+
+def _without_values(judged: JudgedAudit) -> JudgedAudit:
+    """A run goes to other people. No finding needs notes, outcomes, patterns or a text's words."""
+    auditor = judged.audit.auditor and judged.audit.auditor.model_copy(update={"patterns": []})
+
+    def bare(pick: Pick) -> Pick:
+        return pick if judged.audit.medium == "table" else pick.model_copy(update={"reasons": []})
+
+    picks = list(map(bare, judged.audit.picks))
+    return JudgedAudit(
+        audit=judged.audit.model_copy(update={"auditor": auditor, "picks": picks}),
+        judgements=[
+            item.model_copy(
+                update={"note": None, "label": None, "case": item.case and bare(item.case)}
+            )
+            for item in judged.judgements
+        ],
+        answers=judged.standing_answers,
+    )
+
+
+def _is_audit(name: str) -> bool:
+    return name.endswith("-audit.json")
+
+
+def attached_audits(run: Path, names: Sequence[str]) -> list[JudgedAudit]:
+    return [Document.from_json(run / name).parse(JudgedAudit) for name in filter(_is_audit, names)]
+
+
+@dataclass(frozen=True)
+class Attachments(Attached):
+    """The comparisons and audits that have been copied into a run's folder."""
+
+    run: Path
+    names: Sequence[str]
+
+    def judged(self, scheme: ResolvedScheme) -> Mapping[str, WriteEvidence]:
+        audits = settling(attached_audits(self.run, self.names), scheme)
+        return {name: partial(write_evidence, audit) for name, audit in audits.items()}
+
+    def notices(self, opened: Opened, drawn: Mask) -> list[Notice]:
+        """Look in the data for the rows of each comparison, unless a digest settles it."""
+        found: list[Notice] = []
+        for name in filterfalse(_is_audit, self.names):
+            comparison = Document.from_json(self.run / name).parse(Comparison)
+            data = opened.data_facts
+            if opened.model and not (
+                _is_set_aside(comparison, data) or _by_digest(comparison, data)
+            ):
+                found += look_for_rows(comparison, opened, drawn)
+        return found
+
+    def describe(self, setup: Setup) -> list[Attachment]:
+        return [
+            (_audit if _is_audit(name) else _comparison)(self.run, name, setup)
+            for name in self.names
+        ]
+
+
+def _require_same(path: Path, judged: JudgedAudit, subject: str | None) -> None:
+    if subject is None or judged.audit.subject != subject:
+        was = (judged.audit.model or judged.audit.data).name
+        raise InputError(
+            f"{path}: this is an audit of {was}, and by its digest that is not what is assessed. "
+            "Attach an audit of the same model."
+        )
+
+
+def _audit(run: Path, name: str, setup: Setup) -> Attachment:
+    (judged,) = attached_audits(run, [name])
+    _require_same(run / name, judged, (setup.model or setup.data).sha256)
+    if (judged.audit.deciding, judged.audit.task) != (
+        Deciding.of(setup.target),
+        setup.outcomes.task,
+    ):
+        raise InputError(
+            f"The attached {judged.audit.id} is of other answers than those assessed: its target "
+            "had another prediction, decision_threshold, favorable, preprocess or task. Attach an "
+            "audit of the same ones."
+        )
+    sentences = audit_summary(judged, signed=True)
+    if judged.audit.data.sha256 != setup.data.sha256:
+        sentences.append("Its rows are from another table than the one assessed.")
+    sentences += [*report.who_judged(judged), *report.agreement_sentences(judged)]
+    return Attachment(
+        kind="audit",
+        file=name,
+        sha256=digest_file(run / name),
+        summary=sentences,
+        warnings=[],
+        answers=report.answer_sentences(judged),
+        judged=len(judged.judged_by_people),
+    )
+
+
+def _own_arm(path: Path, comparison: Comparison, digest: str | None) -> Arm:
+    own = [arm for arm in comparison.arms if digest and arm.sha256 == digest]
+    if not own:
+        raise InputError(
+            f"{path}: this compares {listed(arm.name for arm in comparison.arms)}, and by their "
+            "digests none is the model file that is assessed. Attach a comparison that includes it."
+        )
+    return max(own, key=lambda arm: arm.model == comparison.winner)
+
+
+def _is_set_aside(comparison: Comparison, data: TableFacts) -> bool:
+    return data.sha256 is not None and data.sha256 == comparison.holdout.sha256
+
+
+def _by_digest(comparison: Comparison, data: TableFacts) -> list[Notice]:
+    """What stands in the way of a pass without a look at the rows."""
+    if _is_set_aside(comparison, data):
+        return []
+    if data.sha256 and data.sha256 == comparison.data.sha256:
+        return [Notice("chosen-on-these-rows", others=len(comparison.arms) - 1)]
+    return [Notice("compared-rows-unknown")] if comparison.compared_rows is None else []
+
+
+def _comparison(run: Path, name: str, setup: Setup) -> Attachment:
+    comparison = Document.from_json(run / name).parse(Comparison)
+    arm = _own_arm(run / name, comparison, setup.model.sha256 if setup.model else None)
+    sentences, notices = summary(comparison), _by_digest(comparison, setup.data)
+    won = arm.model == comparison.winner
+    sentences.insert(
+        1,
+        f"The model assessed here is {'that winner' if won else arm.name + ', which did not win'}.",
+    )
+    if _is_set_aside(comparison, setup.data):
+        sentences.append(
+            "It is assessed on the rows that the comparison set aside, which had no part in the "
+            "choice."
+        )
+    return Attachment(
+        kind="comparison",
+        file=name,
+        sha256=digest_file(run / name),
+        summary=sentences,
+        warnings=list(map(str, notices)),
+        notices=notices,
+    )

@@ -1,0 +1,149 @@
+"""Tells an altered report from one that an earlier release derived by its own rules.
+
+Counts and estimates follow from the evidence under any rules. Which rows are in doubt, how far
+that widens a bound, and what then blocks a pass are rules, so a difference there is no alteration.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from certify.bounds.verdicts import decide, overall
+from certify.engine.findings import derive_finding
+from certify.files import digest_file
+from certify.formats import catalog
+from certify.formats.report import Finding, Notices, Report
+from certify.runs.differences import differing_values
+from certify.statistics import Terms
+from certify.statistics.records import evidence_name
+from certify.text import quoted
+
+_COUNTING = ("share", "worst_share", "each_share", "group_ratio", "group_gap", "group_gaps")
+"""The statistics whose bounds no release has changed, where no row is in doubt."""
+
+_OWN_WARNINGS = re.compile(
+    r"The model was saved with \S+ \S+ and run with \S+\. Its answers may differ from those that "
+    r"it gives in production\.|One row was drawn for each value of \".{1,400}\", which leaves "
+    r"[\d,]+ in use and [\d,]+ excluded\.|The data has about [\d,]+ duplicate rows? more than its "
+    r"columns explain\. Copies make the bounds narrower than they should be\. Remove them, or name "
+    r"the column that identifies a person as unit\.|The test data overlaps the training data by "
+    r"about [\d,]+ rows? beyond chance\."
+)
+"""The warnings of format 1 that repeat no note."""
+
+
+def changed_specs(report: Report) -> dict[str, str]:
+    """Return a sentence for each requirement that this release measures otherwise."""
+    scheme, shipped, found = report.setup.scheme, catalog.specs(), {}
+    outdated = catalog.outdated(scheme)
+    revised = {spec.score for spec in shipped.values() if spec.version > 1}
+    for item in scheme.requirements:
+        spec = scheme.specs[item.spec]
+        if item in outdated:
+            now = f"has version {shipped[spec.id].version}" if spec.id in shipped else "lacks it"
+            found[item.id] = (
+                f"{item.id}: its spec has changed. The run used {spec.id} version {spec.version}, "
+                f"and this release {now}."
+            )
+        elif report.format == 1 and spec.id not in shipped and spec.score in revised:
+            found[item.id] = f"{item.id}: its spec uses the score {spec.score}, which has changed."
+    return found
+
+
+def changed_verdict(stored: Finding, today: Finding) -> dict[str, str]:
+    """Return a sentence for the requirement, if today's rules give it another verdict."""
+    if stored.verdict == today.verdict:
+        return {}
+    name = stored.requirement
+    change = f"{name}: the run says {stored.verdict}, but today's rules say {today.verdict}."
+    return {name: " ".join([change, *today.reasons])}
+
+
+def changed_verdicts(run: Path, report: Report) -> dict[str, str]:
+    """Judge the stored evidence by today's rules. Only a replay finds the doubts that it lacks."""
+    setup, found = report.setup, dict[str, str]()
+    changed = changed_specs(report)
+    for asked, stored in zip(setup.scheme.requirements, report.findings, strict=True):
+        if asked.id not in changed:
+            found |= changed_verdict(stored, derive_finding(run, Terms(asked, setup)))
+    return found
+
+
+def miscounts(run: Path, report: Report) -> Iterator[str]:
+    """Yield each place where the report does not follow from the evidence, whatever the rules."""
+    setup = report.setup
+    names = [evidence_name(item.requirement) for item in report.findings]
+    whole = {
+        "verdict": overall(item.verdict for item in report.findings),
+        "rows": setup.data.rows,
+        "evidence": {name: digest_file(run / name) for name in names},
+    }
+    yield from differing_values({key: getattr(report, key) for key in whole}, whole)
+    changed = changed_specs(report)
+    for index, asked in enumerate(setup.scheme.requirements):
+        terms, place = Terms(asked, setup, ("labels-missing-at-random",)), f"findings[{index}]"
+        stored = report.findings[index]
+        if asked.id not in changed or terms.spec.statistic in _COUNTING:
+            old, new = _lasting(stored, derive_finding(run, terms), terms)
+            yield from differing_values(old, new, place)
+        if not _verdict_follows(stored, terms):
+            yield f"{place}.verdict is {quoted(stored.verdict)}, which its bounds do not give"
+    if report.format == 1:
+        yield from _stray_sentences(report)
+
+
+def _lasting(stored: Finding, derived: Finding, terms: Terms) -> list[dict[str, Any]]:
+    """Return of both findings what no change of the rules can move."""
+    statistic = "judged" if terms.scoring.judged_at_rate else terms.spec.statistic
+    keys = {"row_counts", "failed_rows"}
+    of_groups = {"group", "n", "count", "rate", "failed", "weight"}
+    has_doubts = bool(stored.row_counts.failed) or any(
+        None in item.group.values() for item in derived.groups
+    )
+    # Of several attributes a finding shows the worst, and today's rules may rank them otherwise.
+    shown = [(item.lowest or {}).keys() for item in (stored, derived)]
+    is_alike = not has_doubts and (shown[0] == shown[1] or stored.verdict == "pass")
+    if is_alike or not statistic.startswith("group_"):
+        keys |= {"estimate", "n", "lowest", "highest", "cases"}
+    if is_alike and statistic in (*_COUNTING, "check"):
+        keys |= {"lower", "upper"}
+        of_groups |= {"lower", "upper", "excluded"}
+    include: dict[str, Any] = {**dict.fromkeys(keys, True), "groups": {"__all__": of_groups}}
+    return [item.model_dump(mode="json", include=include) for item in (stored, derived)]
+
+
+def _verdict_follows(finding: Finding, terms: Terms) -> bool:
+    """Any release could withhold a verdict, but gave one only as its bounds did."""
+    limit = terms.requirement.limit
+    if finding.verdict == "inconclusive":
+        return True
+    if limit is None:
+        return finding.verdict == "reported"
+    if terms.spec.strict and finding.estimate:
+        return finding.verdict == "fail"
+    if finding.lower is None or finding.upper is None:
+        return False
+    return finding.verdict == decide(finding.lower, finding.upper, limit)
+
+
+def _stray_sentences(report: Report) -> Iterator[str]:
+    """Format 1 stores only sentences, so they can be held only against each other."""
+    setup = report.setup
+    has_notices = any(item.notices != Notices() for item in report.findings)
+    if has_notices or report.assumptions or setup.target.assumptions:
+        yield "format is 1, which has neither assumptions nor notices"
+    for index, finding in enumerate(report.findings):
+        scoring = setup.scoring[finding.requirement]
+        for text in [*scoring.notes, *([scoring.problem] if scoring.problem else scoring.remarks)]:
+            if text not in (*finding.notes, *finding.remarks, *finding.reasons):
+                yield f"findings[{index}] lacks {quoted(text)}"
+    noted = [
+        *setup.notes,
+        *(text for item in setup.attachments for text in item.warnings),
+        *(text for item in report.findings for text in item.notes),
+    ]
+    yield from (f"warnings lacks {quoted(text)}" for text in noted if text not in report.warnings)
+    for warning in report.warnings:
+        if warning not in noted and not _OWN_WARNINGS.fullmatch(warning):
+            yield f"warnings has {quoted(warning)}, which nothing gives"

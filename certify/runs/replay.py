@@ -1,0 +1,405 @@
+"""Computes a stored run again from the model and the data, and compares it row by row."""
+
+import logging
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from certify.auditor.certifying import AuditDiffers
+from certify.bounds.arrays import Ints, Mask
+from certify.bounds.share import fewest_caught
+from certify.dataset.targets import SOURCE_KEYS, Located
+from certify.engine.findings import derive_finding
+from certify.engine.measuring import Gathered, Narrow, Options, gathering, measure
+from certify.engine.plan import NO_ROWS, Job, Spot
+from certify.engine.scoring import Progress
+from certify.errors import InputError
+from certify.files import StrPath, read_bytes, scratch_folder, write_file
+from certify.formats.report import Finding, Report, Setup
+from certify.formats.runs import Dependence, Sample, Tolerance, tolerance_for
+from certify.formats.scheme import ResolvedScheme
+from certify.models.limits import TIMEOUT, ModelLost, Terms
+from certify.models.loading import NeedsTrust
+from certify.runs.attachments import Attachments, attached_audits
+from certify.runs.differences import (
+    RowDifference,
+    as_it_is,
+    differing_rows,
+    differing_values,
+    in_format_1,
+    most_on_threshold,
+    moved_figures,
+    on_threshold,
+    reworded,
+)
+from certify.runs.earlier_reports import changed_specs, changed_verdict
+from certify.runs.sources import find_sources
+from certify.runs.stored import MOST_NAMED, Altered, StoredRun, foreign_pages, open_run
+from certify.statistics import Terms as FindingTerms
+from certify.statistics.records import evidence_name
+from certify.text import visible
+
+log = logging.getLogger("certify")
+
+CONFIDENCE = 0.99
+
+
+class SpotCheck:
+    """Each requirement gets its own rows, so that one which scores few is checked as closely."""
+
+    def __init__(self, rows: int) -> None:
+        if rows < 1:
+            raise InputError(f"--sample is {rows}, but must be at least 1.")
+        self._rows, self._seed = rows, secrets.randbits(53)
+        self._shares: list[float] = []
+
+    def narrow(self, job: Job, seed: int, drawn: Mask) -> Job:
+        numbers = np.flatnonzero(drawn & job.is_scored(seed, np.arange(len(drawn))))
+        if len(numbers) <= self._rows:
+            return job
+        draws = Spot(self._seed, 1).draws(numbers)
+        self._shares.append(fewest_caught(len(numbers), self._rows, CONFIDENCE) / len(numbers))
+        last = float(np.partition(draws, self._rows - 1)[self._rows - 1])
+        return replace(job, spot=Spot(self._seed, last))
+
+    @property
+    def sample(self) -> Sample | None:
+        """None if no requirement had more rows than the sample."""
+        if not self._shares:
+            return None
+        return Sample(rows=self._rows, forged_share=max(self._shares), confidence=CONFIDENCE)
+
+
+# What may differ between two true runs. Digests and attachments are compared by themselves.
+_INCIDENTAL: dict[str, Any] = {
+    **dict.fromkeys(("assessed_at", "software", "device", "attachments"), True),
+    **{key: {"sha256", "files"} for key in SOURCE_KEYS},
+}
+# What an earlier release held only in words, or found by other rules.
+_OF_EARLIER_RULES: dict[str, Any] = {
+    **dict.fromkeys(("notes", "scoring", "independence", "seeded", "scheme"), True),
+    **{key: {"sha256", "files", "read", "saved_with"} for key in SOURCE_KEYS},
+}
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The result of a replay. It is true if the run was reproduced."""
+
+    differences: list[str]
+    """Everything that differs, in words."""
+    rows: dict[str, list[int]] = field(default_factory=dict)
+    """For each requirement whose evidence differs, the first such rows."""
+    compared: int = 0
+    """The rows of the data that were compared, or from which the sample was drawn."""
+    skipped: dict[str, Dependence] = field(default_factory=dict)
+    """The requirements that it cannot confirm, since they depend on the machine or a person."""
+    tolerance: Tolerance | None = None
+    """How far floats could differ."""
+    on_threshold: int = 0
+    """The rows that came out otherwise, but only because rounding decides them."""
+    sample: Sample | None = None
+    """If only some rows were computed again, how many, and what that could have found."""
+    outdated: dict[str, str] = field(default_factory=dict)
+    """Those differences that come from a changed spec or rule, by requirement."""
+
+    @property
+    def is_only_outdated(self) -> bool:
+        """Whether the run needs a new assessment, although nothing shows that it was altered."""
+        return bool(self.outdated) and len(self.differences) == len(self.outdated)
+
+    @property
+    def reproduced(self) -> bool:
+        return not self.differences
+
+    def __bool__(self) -> bool:
+        return self.reproduced
+
+
+def replay(
+    run: StrPath,
+    *,
+    model: StrPath | None = None,
+    data: StrPath | None = None,
+    train_data: StrPath | None = None,
+    sample: int | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    trust_model_code: bool = False,
+    model_memory: float | None = None,
+    model_timeout: float = TIMEOUT,
+    allow_host: str | None = None,
+    batch_size: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Replay:
+    """Rerun a run. The model and the data are looked for where they were, unless they are given.
+
+    With `sample`, only so many fresh random rows of each requirement are computed again. The run's
+    own seed is always used. With another `seed`, its verdicts must hold for that too. An endpoint
+    is asked again, which needs `allow_host`.
+    """
+    terms = Terms(model_memory, model_timeout, allow_host)
+    options = Options(seed or 0, device, trust_model_code, batch_size, progress, terms, scheduler)
+    try:
+        stored = open_run(Path(run))
+    except Altered as error:
+        return Replay([str(error)])
+    given = {"model": model, "data": data, "train_data": train_data}
+    result = replay_run(stored, given, options, seed, sample)
+    if doubt := foreign_pages(stored):
+        return replace(result, differences=[*result.differences, doubt])
+    for old, new in reworded(stored.written, stored.report)[:MOST_NAMED]:
+        log.warning('Where the run says "%s", read "%s"', visible(old), visible(new))
+    if stored.report.format == 1:
+        log.warning("The run has format 1, which lists none of the assumptions that it rests on.")
+    return result
+
+
+def replay_run(
+    stored: StoredRun,
+    given: Mapping[str, StrPath | None],
+    options: Options,
+    second_seed: int | None,
+    sample: int | None,
+) -> Replay:
+    setup, spot_check = stored.report.setup, None if sample is None else SpotCheck(sample)
+    located, swapped = find_sources(stored, given)
+    if len(changed_specs(stored.report)) == len(setup.scheme.requirements):
+        return _with_outdated(Replay([*swapped, *stored.alterations]), stored.outdated)
+
+    def narrow(job: Job, seed: int, drawn: Mask) -> Job:
+        if job.spec.basis == "machine":
+            return replace(job, spot=NO_ROWS)
+        return spot_check.narrow(job, seed, drawn) if spot_check else job
+
+    try:
+        with _again(stored, located, replace(options, seed=setup.seed), narrow) as fresh:
+            result = _compare(stored, fresh, swapped, spot_check.sample if spot_check else None)
+    except InputError as error:
+        if isinstance(error, ModelLost) or not (swapped or isinstance(error, AuditDiffers)):
+            raise
+        cause = [] if isinstance(error, NeedsTrust) else [str(error)]
+        return _with_outdated(Replay([*swapped, *cause, *stored.alterations]), stored.outdated)
+    if result and result.sample and result.on_threshold:
+        log.warning(
+            "Some rows lie on a threshold. Only a replay of every row can show that no verdict "
+            "depends on them, so that is done now."
+        )
+        return replay_run(stored, given, options, second_seed, None)
+    if result and setup.seeded and second_seed is not None and second_seed != setup.seed:
+        others = _under_another_seed(stored, located, replace(options, seed=second_seed))
+        return replace(result, differences=others)
+    return result
+
+
+def measure_again(
+    stored: StoredRun, located: Located, options: Options, folder: Path
+) -> tuple[Report, list[str]]:
+    """Measure every requirement into `folder`. Return the report, and how the run's differs."""
+    was, attached = stored.report, _copy_attachments(stored, folder)
+    report = measure(located, was.setup.scheme, folder, options, was.values is not None, attached)
+    differences = list(_other_sources(was.setup, report.setup))
+    for old, new in zip(was.findings, report.findings, strict=True):
+        if old.verdict == new.verdict:
+            continue
+        if was.setup.scheme.specs[old.spec].basis == "machine":
+            differences.append(
+                f"{old.requirement}: the run says {old.verdict}, but measured on this machine it "
+                f"is {new.verdict}."
+            )
+        elif options.seed != was.setup.seed:
+            differences.append(_depends_on_seed(old, new, was.setup.seed, options.seed))
+        else:
+            differences += changed_verdict(old, new).values()
+    setup = report.setup.model_copy(update={"assessed_at": was.setup.assessed_at})
+    return report.model_copy(update={"setup": setup}), differences
+
+
+def _with_outdated(result: Replay, outdated: dict[str, str]) -> Replay:
+    return replace(result, differences=[*outdated.values(), *result.differences], outdated=outdated)
+
+
+@contextmanager
+def _again(
+    stored: StoredRun, located: Located, options: Options, narrow: Narrow
+) -> Iterator[Gathered]:
+    with scratch_folder() as folder:
+        attached, scheme = _copy_attachments(stored, folder), _replayable(stored.report)
+        with gathering(located, scheme, folder, options, attached, narrow) as fresh:
+            yield fresh
+
+
+def _replayable(report: Report) -> ResolvedScheme:
+    """The run's scheme without the requirements that this release would measure otherwise."""
+    scheme, changed = report.setup.scheme, changed_specs(report)
+    kept = [item for item in scheme.requirements if item.id not in changed]
+    return scheme.model_copy(update={"requirements": kept})
+
+
+def _copy_attachments(stored: StoredRun, folder: Path) -> Attachments:
+    """Leaves out the audits that were drawn for a requirement which cannot be replayed."""
+    names, changed = [], changed_specs(stored.report)
+    for name in (item.file for item in stored.report.setup.attachments):
+        modes = [item.audit.certifying for item in attached_audits(stored.path, [name])]
+        if not any(mode and mode.requirement.id in changed for mode in modes):
+            write_file(folder / name, read_bytes(stored.path / name))
+            names.append(name)
+    return Attachments(folder, names)
+
+
+def unconfirmed(setup: Setup) -> dict[str, Dependence]:
+    """Return the requirements that a replay cannot confirm, with what each depends on."""
+    found: dict[str, Dependence] = {}
+    for item in setup.scheme.requirements:
+        if setup.scheme.specs[item.spec].basis == "machine":
+            found[item.id] = "machine"
+        elif setup.scoring[item.id].judged_at_rate:
+            found[item.id] = "person"
+    return found
+
+
+def _compare(
+    stored: StoredRun, fresh: Gathered, swapped: list[str], sample: Sample | None
+) -> Replay:
+    setup, tolerance = stored.report.setup, tolerance_for(fresh.setup)
+    skipped = unconfirmed(setup)
+    found, rounded = [], set[int]()
+    for name, scoring in fresh.setup.scoring.items():
+        problem = scoring.problem or setup.scoring[name].problem
+        if not problem and skipped.get(name) != "machine":
+            difference, excused = _compare_rows(stored, fresh, name, tolerance, not swapped)
+            found += [difference] if difference else []
+            rounded.update(excused.tolist())
+    differences = [*swapped, *map(str, found), *stored.alterations]
+    others = [] if swapped else list(_other_sources(setup, fresh.setup))
+    outdated = dict(stored.outdated)
+    if stored.report.format == 1 and not differences:
+        for was, now in _findings(stored.report, fresh):
+            outdated |= changed_verdict(was, now)
+    else:
+        others += _other_findings(stored.report, fresh, None if differences else tolerance)
+    others += islice(_other_notes(stored.report, fresh), MOST_NAMED)
+    result = Replay(
+        differences + others[:MOST_NAMED],
+        {difference.requirement: difference.rows for difference in found},
+        min(setup.data.rows, fresh.setup.data.rows),
+        skipped,
+        tolerance,
+        len(rounded),
+        sample,
+    )
+    return _with_outdated(result, outdated)
+
+
+def _compare_rows(
+    stored: StoredRun, fresh: Gathered, name: str, tolerance: Tolerance, may_excuse: bool
+) -> tuple[RowDifference | None, Ints]:
+    """How one requirement's evidence differs, apart from the rows on a threshold; and those."""
+    plan, model = fresh.plan, fresh.opened.model
+    job = next((item for item in plan.jobs if item.id == name), None)
+
+    def unchecked(rows: Ints) -> Mask:
+        if job is None:
+            return np.zeros(len(rows), dtype=bool)
+        whole = replace(job, spot=None).is_scored(plan.seed, rows) & fresh.drawn[rows]
+        return whole & ~job.is_scored(plan.seed, rows)
+
+    scoring = fresh.setup.scoring[name]
+    form = in_format_1 if stored.report.format == 1 else as_it_is
+    most = most_on_threshold(scoring.sample or fresh.setup.independence.drawn - scoring.held_out)
+    difference = differing_rows(
+        name,
+        (stored.path / evidence_name(name), stored.report.setup.data.rows),
+        (fresh.folder / evidence_name(name), fresh.setup.data.rows),
+        tolerance,
+        unchecked,
+        most,
+        form,
+    )
+    if not (difference and difference.count <= most and job and model and may_excuse):
+        return difference, np.zeros(0, dtype=np.int64)
+    excused = on_threshold(difference, plan, job, model, fresh.opened.table, form)
+    return difference.without(excused), difference.stored["row"].to_numpy()[excused]
+
+
+def _other_sources(stored: Setup, fresh: Setup) -> Iterator[str]:
+    """The files could have changed after the first look."""
+    for key in SOURCE_KEYS:
+        old, new = getattr(stored, key), getattr(fresh, key)
+        if key == "model" and old and old.is_endpoint:
+            continue  # Its responses are compared as evidence, where floats have a tolerance.
+        if (old and old.sha256) != (new and new.sha256):
+            yield f"The {key.replace('_', ' ')} that was replayed is not the one that was assessed."
+
+
+def _findings(stored: Report, fresh: Gathered) -> Iterator[tuple[Finding, Finding]]:
+    """The run's and the replay's, where every row was computed again."""
+    partly = [job.id for job in fresh.plan.jobs if job.spot]
+    for requirement, was in zip(stored.setup.scheme.requirements, stored.findings, strict=True):
+        is_timing = stored.setup.scheme.specs[requirement.spec].basis == "machine"
+        if requirement.id in fresh.setup.scoring and requirement.id not in partly and not is_timing:
+            yield was, derive_finding(fresh.folder, FindingTerms(requirement, fresh.setup))
+
+
+def _other_findings(stored: Report, fresh: Gathered, tolerance: Tolerance | None) -> Iterator[str]:
+    """Without a tolerance, only the verdicts are compared."""
+    for was, now in _findings(stored, fresh):
+        name = was.requirement
+        if was.verdict != now.verdict:
+            yield f"{name}: the run says {was.verdict}, but the replay says {now.verdict}."
+        elif tolerance and (moved := next(moved_figures(was, now, tolerance), None)):
+            yield f"{name}: rounding moves a figure too far: {moved}. Assess on this machine."
+
+
+def _other_notes(stored: Report, fresh: Gathered) -> Iterator[str]:
+    """All that a report holds besides what follows from its evidence."""
+    again = stored.model_copy(update={"setup": fresh.setup, "values": None, "exhibits": {}})
+    is_earlier = stored.format == 1 or changed_specs(stored)
+    left_out = _INCIDENTAL | (_OF_EARLIER_RULES if is_earlier else {})
+    if stored.values is not None and stored.rows == fresh.setup.data.rows:
+        again = fresh.with_values(again)
+    old, new = (
+        {
+            "setup": report.setup.model_dump(mode="json", exclude=left_out),
+            "values": report.values,
+            # Rounding can change a picture's bytes, and the last digit of a word's weight.
+            "exhibits": {
+                row: [
+                    item.explained,
+                    item.marked,
+                    [[(s.before, s.word, s.marked) for s in text] for text in item.texts],
+                ]
+                for row, item in report.exhibits.items()
+            },
+        }
+        for report in (stored, again)
+    )
+    for difference in differing_values(old, new):
+        yield f"In the report, {difference}."
+
+
+def _under_another_seed(stored: StoredRun, located: Located, options: Options) -> list[str]:
+    def seeded_only(job: Job, seed: int, drawn: Mask) -> Job:
+        depends = job.is_seeded or not drawn.all()
+        return job if depends and job.spec.basis != "machine" else replace(job, spot=NO_ROWS)
+
+    with _again(stored, located, options, seeded_only) as fresh:
+        return [
+            _depends_on_seed(was, now, stored.report.setup.seed, options.seed)
+            for was, now in _findings(stored.report, fresh)
+            if was.verdict != now.verdict
+        ]
+
+
+def _depends_on_seed(was: Finding, now: Finding, first: int, second: int) -> str:
+    return (
+        f"{was.requirement}: the verdict depends on the seed. It is {was.verdict} with seed "
+        f"{first}, and {now.verdict} with seed {second}."
+    )

@@ -1,0 +1,35 @@
+"""Results as Python users get them: they print as sentences, and show in a notebook."""
+
+from pathlib import Path
+
+from certify.dossier import sentences
+from certify.dossier.html import framed
+from certify.dossier.numbers import VERDICT_WORDS, figures_of
+from certify.dossier.pages import render_dossier
+from certify.files import StrPath
+from certify.formats import runs
+from certify.formats.report import Report
+
+
+class ShownReport(Report):
+    def __repr__(self) -> str:
+        lines = [f"{VERDICT_WORDS[self.verdict]}. {sentences.headline(self)}"]
+        for item in figures_of(self.findings, self.setup.scheme):
+            said = sentences.in_full(item, self.setup)
+            lines.append(f"- {item.requirement.id}: {item.verdict}. {said}")
+        return "\n".join([*lines, *(f"Warning: {text}" for text in self.warnings)])
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return framed(render_dossier(self))
+
+
+def shown(report: Report) -> Report:
+    return ShownReport(**dict(report))
+
+
+def load_report(run: StrPath) -> Report:
+    """The report of a stored run, as it stands. `replay` tells whether it is true."""
+    runs.require_run(Path(run))
+    return shown(runs.read_report(Path(run)))

@@ -1,0 +1,156 @@
+"""The predictions for one batch, which all requirements share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+
+from certify.bounds.arrays import Floats, Mask
+from certify.dataset.binding import Layout
+from certify.errors import DoesNotFit
+from certify.explain.tables import Background
+from certify.formats.runs import Tolerance
+from certify.models.base import Model, attempt, call
+from certify.notices import Notice
+from certify.tables.base import Rows
+
+
+@dataclass(frozen=True)
+class Nudge:
+    tolerance: Tolerance
+    way: int
+    """1 for up, and -1 for down."""
+
+    def moved(self, values: Floats) -> Floats:
+        room = self.tolerance.absolute + self.tolerance.relative * np.abs(values)
+        return np.asarray(values + self.way * room)
+
+    def tilted(self, attributions: Floats) -> Floats:
+        """Equal attributions fall in the order of their columns, or against it."""
+        slope = np.linspace(-1, 1, attributions.shape[1])
+        return np.asarray(attributions * (1 + self.way * self.tolerance.relative * slope))
+
+    def decide(self, layout: Layout, model: Model, frame: pd.DataFrame) -> Floats:
+        if (threshold := layout.target.decision_threshold) is not None:
+            return layout.decide_at(model, frame, float(self.moved(np.array(threshold))))
+        answers = model.predict(frame)
+        if layout.outcomes.task == "regression":
+            return self.moved(answers)
+        if not model.signature.has_probabilities:
+            return answers
+        chances = model.probabilities(frame)
+        best = chances.max(axis=1, keepdims=True)
+        tied = best - chances <= np.abs(self.moved(best) - best)
+        own = tied[np.arange(len(frame)), np.nan_to_num(answers).astype(int)] & ~np.isnan(answers)
+        order = self.way * np.arange(chances.shape[1])
+        return np.where(own, np.where(tied, order, -np.inf).argmax(axis=1), answers)
+
+
+NEEDS_MODEL = Notice("needs-model")
+
+
+def require_probabilities(layout: Layout) -> None:
+    if not layout.has_probabilities:
+        code = "needs-probabilities" if layout.features else "needs-recorded-probabilities"
+        raise DoesNotFit(Notice(code))
+
+
+def require_favorable(layout: Layout) -> None:
+    if not layout.favorable:
+        raise DoesNotFit(Notice("needs-favorable"))
+
+
+class Answers:
+    def __init__(
+        self,
+        layout: Layout,
+        model: Model | None,
+        rows: Rows,
+        background: Background | None = None,
+        nudge: Nudge | None = None,
+        together: bool = False,
+    ) -> None:
+        self.together = together
+        self._nudge = nudge
+        self._background = background
+        self.layout = layout
+        self.model = model
+        self.rows = rows
+        self.counterfactuals: dict[object, np.ma.MaskedArray] = {}
+        self._confidence = np.full(len(rows.numbers), np.nan)
+        self._explained = np.zeros(len(rows.numbers), dtype=bool)
+
+    @property
+    def own_model(self) -> Model:
+        if self.model is None:
+            raise DoesNotFit(NEEDS_MODEL)
+        return self.model
+
+    @property
+    def background(self) -> Background:
+        if self._background is None:
+            raise ValueError("this score must be registered with alters=True or explains=True")
+        return self._background
+
+    @cached_property
+    def labels(self) -> Floats:
+        label = self.layout.vocabulary.label
+        return label.read(self.rows.cells) if label else np.full(len(self.rows.numbers), np.nan)
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        if self.layout.features is None:
+            raise DoesNotFit(NEEDS_MODEL)
+        return self.layout.features.frame(self.rows.cells)
+
+    @cached_property
+    def predictions(self) -> Floats:
+        if self.model is None:
+            return self.layout.recorded_decisions(self.rows)
+        return self.predict(self.frame)
+
+    @cached_property
+    def _attributions(self) -> Floats:
+        return np.full(self.frame.shape, np.nan)
+
+    def attributions(self, wanted: Mask) -> Floats:
+        model = self.own_model
+        if (new := wanted & ~self._explained).any():
+            self._attributions[new] = self.background.explainer(model).explain(
+                self.frame[new], self.predictions[new], self.rows.numbers[new]
+            )
+            self._explained |= new
+        values = self._attributions[wanted]
+        return self._nudge.tilted(values) if self._nudge else values
+
+    def probabilities(self, frame: pd.DataFrame) -> Floats:
+        chances = self.own_model.probabilities(frame)
+        return self._nudge.moved(chances).clip(0, 1) if self._nudge else chances
+
+    @property
+    def _decide(self) -> Callable[[pd.DataFrame], Floats]:
+        decide = partial(self._nudge.decide, self.layout) if self._nudge else self.layout.decide
+        return partial(decide, self.own_model)
+
+    def predict(self, frame: pd.DataFrame, *, may_give_up: bool = False) -> Floats:
+        return call(self._decide, frame.reset_index(drop=True), may_give_up=may_give_up)
+
+    def attempt(self, frame: pd.DataFrame) -> Floats | Exception:
+        return attempt(self._decide, frame)
+
+    def confidence(self, wanted: Mask) -> Floats:
+        layout, model = self.layout, self.model
+        if layout.vocabulary.recorded and layout.target.decision_threshold is not None:
+            chance = layout.vocabulary.recorded.read(self.rows.cells)
+            self._confidence = np.where(self.predictions == layout.favorable[0], chance, 1 - chance)
+        elif model is not None and model.signature.has_probabilities:
+
+            def of_own_answer(frame: pd.DataFrame) -> Floats:
+                answers = self.predictions[frame.index].astype(int)
+                return np.asarray(model.probabilities(frame)[np.arange(len(frame)), answers])
+
+            new = wanted & np.isnan(self._confidence) & ~np.isnan(self.predictions)
+            self._confidence[new] = call(of_own_answer, self.frame[new])
+        return np.where(wanted, self._confidence, np.nan)

@@ -1,0 +1,79 @@
+"""What a score's `prepare` step sees."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from certify.bounds.arrays import Ints, Mask
+from certify.bounds.draws import uniform
+from certify.dataset.binding import Layout
+from certify.dataset.extras import Bound, Subject
+from certify.dataset.feature_domain import Space
+from certify.errors import DoesNotFit
+from certify.explain.tables import Background
+from certify.models.base import Model
+from certify.notices import Notice
+from certify.scores.batch import Batch
+from certify.scores.predictions import NEEDS_MODEL, Answers
+
+_MIN_ROWS = 10
+
+
+@dataclass
+class Study:
+    subject: Subject
+    seed: int
+    held_out: Mask
+    """The rows that are set aside for this step."""
+    scored: Mask
+    """The rows that will be scored."""
+    background: Callable[[], Background]
+    notes: list[Notice] = field(default_factory=list)
+    """What the finding's reader must know. One that blocks keeps it from passing."""
+    remarks: list[Notice] = field(default_factory=list)
+    """What else its reader may want to know."""
+    weights: dict[str, float] = field(default_factory=dict)
+    """For a projection, each part's share in real use."""
+    weighed_rows: int | None = None
+    """The rows that those shares come from, unless they are declared."""
+    columns: list[str] = field(default_factory=list)
+    """Further columns that the score will read."""
+
+    @property
+    def layout(self) -> Layout:
+        return self.subject.layout
+
+    @property
+    def model(self) -> Model:
+        if self.subject.model is None:
+            raise DoesNotFit(NEEDS_MODEL)
+        return self.subject.model
+
+    @property
+    def space(self) -> Space:
+        return self.background().space
+
+    def held_out_batch(self, fewest: int = _MIN_ROWS) -> Batch:
+        numbers = np.flatnonzero(self.held_out)
+        if len(numbers) < fewest:
+            raise DoesNotFit(Notice("too-few-held-out", rows=len(numbers)))
+        return self.batch_of(Bound(self.subject.table, self.layout), numbers)
+
+    def scored_batches(self) -> Iterator[Batch]:
+        for rows in self.subject.table.batches(self.layout.needed_columns):
+            if (wanted := self.scored[rows.numbers]).any():
+                yield Batch(Answers(self.layout, self.subject.model, rows.where(wanted)), self.seed)
+
+    def other_table(self, key: str, *, labelled: bool) -> Bound:
+        bound = self.subject.extras.table(key, self.layout, self.model, labelled=labelled)
+        self.notes += [Notice.of(note).about(key) for note in bound.layout.notes]
+        return bound
+
+    def shuffled(self, bound: Bound, purpose: str) -> Ints:
+        return np.argsort(uniform(self.seed, purpose, np.arange(bound.layout.rows)), kind="stable")
+
+    def batch_of(self, bound: Bound, numbers: Ints, columns: Sequence[str] = ()) -> Batch:
+        """These rows, in their table's order."""
+        rows = bound.table.pick(numbers, columns or bound.layout.needed_columns)
+        return Batch(Answers(bound.layout, self.subject.model, rows), self.seed)

@@ -1,0 +1,75 @@
+"""Signs bytes into a Sigstore bundle, and returns them only once the signature is checked."""
+
+import base64
+from collections.abc import Sequence
+from contextlib import suppress
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from certify.errors import InputError, InvalidCertificate
+from certify.formats.bundle import BUNDLE_TYPE, PAYLOAD_TYPE, Bundle, Envelope, Signature
+from certify.formats.documents import Document, parse_json
+from certify.signing.keys import PublicKey, Signer, fingerprint, hint
+from certify.text import quoted
+
+MOST_BYTES = 64_000_000
+_MOST_VALUES = 10_000
+"""In the bundle, which anyone can write. The payload is only parsed once its signature holds."""
+
+
+def _signed_bytes(payload: bytes) -> bytes:
+    """DSSE's pre-authentication encoding."""
+    return b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
+
+
+def seal(payload: bytes, key: Signer) -> bytes:
+    signature = key.sign(_signed_bytes(payload), ec.ECDSA(hashes.SHA256()))
+    public = key.public_key()
+    envelope = Envelope(
+        payload=base64.b64encode(payload).decode(),
+        payloadType=PAYLOAD_TYPE,
+        signatures=[Signature(keyid=fingerprint(public), sig=base64.b64encode(signature).decode())],
+    )
+    material = {"publicKey": {"hint": hint(public)}}
+    content = Bundle.model_validate(
+        {"mediaType": BUNDLE_TYPE, "verificationMaterial": material, "dsseEnvelope": envelope}
+    ).to_json()
+    if len(content) > MOST_BYTES:
+        raise InputError(
+            f"The certificate would have more than {MOST_BYTES:,} bytes, too many to be verified. "
+            "Put fewer files in the model's and the data's folders."
+        )
+    return content
+
+
+def unchecked_payload(content: bytes) -> bytes:
+    """Only for a file that this very process has just signed."""
+    return base64.b64decode(Bundle.model_validate_json(content).dsseEnvelope.payload)
+
+
+def unseal(content: bytes, keys: Sequence[PublicKey]) -> tuple[bytes, int]:
+    """The payload, and which of the keys signed it. `keyid` is unsigned, and only words errors."""
+    try:
+        envelope = (
+            Document("the file", parse_json(content, _MOST_VALUES)).parse(Bundle).dsseEnvelope
+        )
+        payload = base64.b64decode(envelope.payload, validate=True)
+        signature = base64.b64decode(envelope.signatures[0].sig, validate=True)
+    except (ValueError, InputError) as error:
+        cause = str(error).splitlines()[0].removeprefix("the file: ")
+        raise InvalidCertificate(f"This is damaged, or no signed file: {cause}") from error
+    for index, key in enumerate(keys):
+        with suppress(InvalidSignature):
+            key.verify(signature, _signed_bytes(payload), ec.ECDSA(hashes.SHA256()))
+            return payload, index
+    named, known = envelope.signatures[0].keyid, [fingerprint(key) for key in keys]
+    if named in known:
+        raise InvalidCertificate(
+            "The signature does not match the payload: the content was changed after signing."
+        )
+    which = f"this key, {known[0]}" if len(known) == 1 else "any key that you trust"
+    raise InvalidCertificate(
+        f"The signature is not from {which}. The file names another key, {quoted(named)}."
+    )

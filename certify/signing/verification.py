@@ -1,0 +1,154 @@
+"""Gathers what the verifier has, and holds a certificate to the rules with it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from certify.errors import InputError, InvalidCertificate
+from certify.files import StrPath, digest_file, digest_files, read_bytes
+from certify.formats import runs
+from certify.formats.catalog import SchemeSource, load_scheme
+from certify.formats.certificate import AnyClaim
+from certify.formats.registry import StatusList
+from certify.formats.scheme import ResolvedScheme
+from certify.hub import from_hub, is_hub_name
+from certify.signing import rules
+from certify.signing.envelope import MOST_BYTES
+from certify.signing.keys import load_anchors
+
+CHECKS = ("model", "run", "dossier", "scheme", "status", "issuer")
+
+
+@dataclass(frozen=True)
+class SchemeMatch:
+    """The version of the expected scheme that a certificate was issued under, or extends."""
+
+    id: str
+    version: int
+    sha256: str
+    current: bool
+    """False if it is, extends or uses a shipped scheme or spec that has a newer version."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    """A certificate that holds, and how far it was checked."""
+
+    claim: AnyClaim
+    """What was signed."""
+    fingerprint: str
+    """The key that signed it."""
+    checked: tuple[str, ...]
+    """What was checked besides the signature and the dates."""
+    on: date
+    """The day for which it holds."""
+    status_list: StatusList | None = None
+    """The list in which it stands, if one was given."""
+    scheme: SchemeMatch | None = None
+    """What it was matched with, if a scheme was given."""
+
+    @property
+    def not_checked(self) -> tuple[str, ...]:
+        covered = {*self.checked, *(["dossier"] if "run" in self.checked else [])}
+        return tuple(name for name in CHECKS if name not in covered)
+
+
+def verify(
+    certificate: StrPath,
+    *,
+    key: StrPath | None = None,
+    trust: StrPath | None = None,
+    status: StrPath | None = None,
+    model: StrPath | None = None,
+    run: StrPath | None = None,
+    dossier: StrPath | None = None,
+    scheme: SchemeSource | None = None,
+    at: date | str | None = None,
+) -> Verification:
+    """Check a certificate's signature and dates, and whatever else is given.
+
+    It needs either the issuer's public `key` or a `trust` file. Only a `status` list shows whether
+    it has been suspended or withdrawn.
+
+    Raises `InvalidCertificate` unless it holds, and `InputError` if a file cannot be used.
+    """
+    today = _today()
+    day = today if at is None else _day(at)
+    anchors = load_anchors(key, trust)
+    content = read_bytes(Path(certificate), MOST_BYTES)
+    if content.startswith(b"%PDF"):
+        raise InputError(
+            f"{certificate}: a PDF is not signed. Save the certificate.json that is attached to "
+            "it, and give that."
+        )
+    signed = rules.open_claim(content, anchors)
+    claim, checked, listed, match = signed.claim, [], None, None
+    try:
+        rules.require_trusted(claim, signed.anchor)
+        rules.require_in_date(claim, day)
+        if model is not None:
+            _require_subject(claim, from_hub(model) if is_hub_name(model) else Path(model))
+            checked.append("model")
+        if run is not None:
+            rules.require_run(claim, runs.current_digests(Path(run)))
+            checked.append("run")
+        if dossier is not None:
+            rules.require_dossier(claim, digest_file(Path(dossier)))
+            checked.append("dossier")
+        if scheme is not None:
+            match = _matched_scheme(claim, scheme)
+            checked.append("scheme")
+        if status is not None:
+            content = read_bytes(Path(status), MOST_BYTES)
+            listed = rules.open_status(content, anchors, claim, day, today)
+            rules.require_standing(signed, listed, day)
+            checked.append("status")
+        if trust is not None:
+            checked.append("issuer")
+    except InvalidCertificate as error:
+        error.id, error.role = claim.id, claim.role
+        raise
+    return Verification(claim, signed.anchor.fingerprint, tuple(checked), day, listed, match)
+
+
+def _matched_scheme(claim: AnyClaim, source: SchemeSource) -> SchemeMatch:
+    """The scheme as it is today, or else with the released versions that the claim has."""
+    try:
+        return _match(claim, load_scheme(source), current=True)
+    except (InputError, InvalidCertificate):
+        with suppress(InputError):
+            if signed := rules.understood_scheme(claim):
+                return _match(claim, load_scheme(source, as_in=signed), current=False)
+        raise
+
+
+def _match(claim: AnyClaim, scheme: ResolvedScheme, *, current: bool) -> SchemeMatch:
+    rules.require_scheme(claim, scheme)
+    return SchemeMatch(scheme.id, scheme.version, scheme.digest, current)
+
+
+def _require_subject(claim: AnyClaim, path: Path) -> None:
+    found = digest_files(path) if path.is_dir() else digest_file(path)
+    if claim.model and claim.model.is_endpoint and found != claim.model.sha256:
+        raise InvalidCertificate(
+            "It binds an endpoint's responses and no model, and this is not the signed "
+            f"{runs.RESPONSES}."
+        )
+    rules.require_subject(claim, found)
+
+
+def _today() -> date:
+    return datetime.now(UTC).date()
+
+
+def _day(at: date | str) -> date:
+    try:
+        moment = datetime.fromisoformat(at) if isinstance(at, str) else at
+        if not isinstance(moment, datetime):
+            return moment
+        return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+    except (ValueError, OverflowError) as error:
+        raise InputError(
+            f'"{at}" is no date. Write it as year-month-day, like 2030-01-31.'
+        ) from error

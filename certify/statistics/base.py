@@ -1,0 +1,213 @@
+"""What a statistic is, how a spec finds one by name, and the counts that they keep."""
+
+from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Literal, TypeVar
+
+import pyarrow as pa
+
+from certify.bounds.sample_size import Outlook
+from certify.bounds.share import Bounds, Count, share_bounds
+from certify.errors import SettingError
+from certify.formats.report import Group, GroupValues, Scoring, Setup
+from certify.formats.scheme import Requirement
+from certify.formats.spec import Spec
+from certify.notices import Notice
+from certify.notices.wording import AssumptionId
+from certify.statistics import records as evidence
+from certify.statistics.assumptions import Assumed
+from certify.tables.spelling import natural
+from certify.text import joined, quoted, suggestion
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The requirement that is being judged, and the run that it belongs to."""
+
+    requirement: Requirement
+    setup: Setup
+    supposed: tuple[AssumptionId, ...] = ()
+    """Assumptions that nobody has made, to see what they would change."""
+    displaced: int = 0
+    """The rows with no unit. Each could stand in place of its unit's drawn row."""
+
+    @property
+    def assumed(self) -> Assumed:
+        return Assumed.of(self.setup.target, self.setup.scheme, self.supposed)
+
+    @property
+    def spec(self) -> Spec:
+        return self.setup.scheme.specs[self.requirement.spec]
+
+    @property
+    def alpha(self) -> float:
+        return self.setup.scheme.alpha
+
+    @property
+    def rows(self) -> int:
+        return self.setup.independence.drawn
+
+    @property
+    def scoring(self) -> Scoring:
+        return self.setup.scoring[self.requirement.id]
+
+    @property
+    def size(self) -> int:
+        """What `rows_needed` is compared with: the sample, or else all rows in use."""
+        return self.scoring.sample or self.rows
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """An estimate with its bounds. A finding has one, or one for each attribute."""
+
+    estimate: float | None
+    bounds: Bounds | None
+    n: int
+    groups: Sequence[Group] = ()
+    lowest: GroupValues | None = None
+    highest: GroupValues | None = None
+    short_group: GroupValues | None = None
+    obstacles: Sequence[Notice] = ()
+    """What stands in the way of a pass, whatever the bounds say."""
+    notes: Sequence[Notice] = ()
+    remarks: Sequence[Notice] = ()
+    would_help: Sequence[AssumptionId] = ()
+    """The assumptions that would narrow its bounds, or remove an obstacle."""
+    outlooks: Sequence[Outlook | None] = ()
+    against: tuple[bool, Mapping[str, str | float | None]] | None = None
+    """The rows that count against the model: whether they are counted, and their columns."""
+
+
+Partial = TypeVar("Partial")
+
+
+class Statistic(ABC, Generic[Partial]):
+    """Partial results of batches merge, so no statistic needs all the evidence at once."""
+
+    name: str
+    better: Literal["lower", "higher"] | None = None
+    """The only direction that it can be judged in, if there is one."""
+    compares_groups = False
+    counts_rows = True
+    """False where the scores themselves are used, and may be any number."""
+    averages = False
+    """Whether the scores must lie in the spec's range."""
+    sampled = True
+    """False for a fact that does not depend on which rows were drawn."""
+    row_by_row: Literal["share", "parts", "each", "ratio", "gap", "fact"] | None = None
+    """How it reads as rows arrive. Any of these can be monitored, and a share can be compared."""
+
+    @abstractmethod
+    def accumulate(self, records: pa.Table, terms: Terms) -> Partial: ...
+
+    @abstractmethod
+    def merge(self, first: Partial, second: Partial) -> Partial: ...
+
+    @abstractmethod
+    def measure(self, partial: Partial, terms: Terms) -> list[Measurement]: ...
+
+
+REGISTERED: dict[str, Statistic[Any]] = {}
+
+Class = TypeVar("Class", bound=type[Statistic[Any]])
+
+
+def statistic(cls: Class) -> Class:
+    REGISTERED[cls.name] = cls()
+    return cls
+
+
+def find_statistic(name: str) -> Statistic[Any]:
+    if name not in REGISTERED:
+        hint = suggestion(name, REGISTERED) or f" There are {joined(REGISTERED)}."
+        raise SettingError(f"There is no statistic {quoted(name)}.{hint}", "statistic")
+    return REGISTERED[name]
+
+
+Columns = tuple[str, ...]
+Values = tuple[str | None, ...]
+Tally = Counter[tuple[Columns, Values, str, bool | None]]
+"""Rows by the grouping, their values in it, their status and whether they would be counted."""
+
+
+@dataclass
+class Cell:
+    """The rows of one group that are in use."""
+
+    events: int = 0
+    scored: int = 0
+    failed: int = 0
+    rows: int = 0
+    stray_events: int = 0
+    """Rows that could be further events here: unlabelled ones, and those of an unknown group."""
+    stray_misses: int = 0
+    """Rows that could be further rows here, and no events."""
+    displaced: int = 0
+
+    @property
+    def count(self) -> Count:
+        strays = self.stray_events, self.stray_misses
+        return Count(self.events, self.scored, self.failed, *strays, self.displaced)
+
+    def with_strays(self, others: Iterable["Cell"]) -> "Cell":
+        """This cell, if any of the others' rows may belong to it."""
+        cell = replace(self)
+        for other in others:
+            cell.stray_events += other.events + other.failed + other.stray_events
+            cell.stray_misses += other.scored - other.events + other.failed + other.stray_misses
+        return cell
+
+    def describe(self, values: GroupValues, alpha: float, excluded: bool = False) -> Group:
+        lower, upper = share_bounds(self.count, alpha)
+        return Group(
+            group=values,
+            rows=self.rows,
+            n=self.scored,
+            count=self.events,
+            rate=self.count.rate,
+            lower=lower,
+            upper=upper,
+            failed=self.failed,
+            excluded=excluded,
+        )
+
+
+class Tallying(Statistic[Tally]):
+    @abstractmethod
+    def groupings(self, terms: Terms) -> list[Columns]:
+        """The sets of evidence columns by which rows are counted."""
+
+    def accumulate(self, records: pa.Table, terms: Terms) -> Tally:
+        tally: Tally = Counter()
+        flags = evidence.would_count(records)
+        for columns in self.groupings(terms):
+            keys = records.select([*columns, "status"]).append_column("counted", flags)
+            for cell in keys.group_by(keys.column_names).aggregate([([], "count_all")]).to_pylist():
+                values = tuple(cell[column] for column in columns)
+                tally[columns, values, cell["status"], cell["counted"]] = cell["count_all"]
+        return tally
+
+    def merge(self, first: Tally, second: Tally) -> Tally:
+        return first + second
+
+
+def cells(tally: Tally, columns: Columns, terms: Terms) -> dict[Values, Cell]:
+    found: dict[Values, Cell] = defaultdict(lambda: Cell(displaced=terms.displaced))
+    for (grouping, values, status, counted), rows in tally.items():
+        if grouping == columns and status != "excluded":
+            cell = found[values]
+            cell.rows += rows
+            cell.events += rows * (status == "scored" and bool(counted))
+            cell.scored += rows * (status == "scored")
+            cell.failed += rows * (status == "failed")
+            cell.stray_events += rows * (status == "unlabelled" and counted is not False)
+            cell.stray_misses += rows * (status == "unlabelled" and counted is not True)
+    order = sorted(found, key=lambda values: [(v is None, natural(v or "")) for v in values])
+    return {values: found[values] for values in order}
+
+
+def least_known(groups: Sequence[Group]) -> GroupValues:
+    return max(groups, key=lambda group: (group.upper or 0) - (group.lower or 0)).group

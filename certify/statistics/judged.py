@@ -1,0 +1,124 @@
+"""An error rate from a few judged rows, which were drawn with known probabilities."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from certify.bounds.arrays import Mask
+from certify.bounds.few_labels import FewLabels, lowest_probability
+from certify.bounds.share import Bounds
+from certify.notices import Notice
+from certify.statistics import records as evidence
+from certify.statistics.base import Measurement, Statistic, Terms
+
+_COLUMNS = ["turn", "risk", "probability", "asked", "status", "score"]
+DETAIL, WITHDRAWN = "detail", "withdrawn error"
+"""The column and the value that mark a row which was first judged an error, and then not."""
+
+
+class Standing(NamedTuple):
+    """What the unbroken run of judgements shows."""
+
+    estimate: float | None
+    bounds: Bounds
+    judgements: int
+    used_up: bool
+    without_unit: int = 0
+
+
+def _marked(turns: pa.Table, column: str, value: object) -> Mask:
+    if column not in turns.column_names:
+        return np.zeros(len(turns), dtype=bool)
+    return np.asarray(pc.equal(turns[column], value).fill_null(False).to_numpy(), dtype=bool)
+
+
+def standing(turns: pa.Table, rate: float, alpha: float, limit: float | None) -> Standing:
+    """A row in doubt is an error for the upper bound, and none for the lower.
+
+    Those are the rows with no answer, with an error that was withdrawn, or excluded for having no
+    unit. The last count twice, since each could stand in place of its unit's drawn row.
+
+    The bounds are the tightest ever reached, so later judgements can carry the estimate past one.
+    It then moves with the estimate: no rate passes a limit that it is seen to exceed.
+    """
+    turns = turns.sort_by("turn")
+    if not np.array_equal(turns["turn"].to_numpy(), np.arange(len(turns))):
+        raise ValueError("the turns have gaps or repeats")
+    turns = turns.filter(
+        ~evidence.has_status(turns, evidence.EXCLUDED) | _marked(turns, evidence.NO_UNIT, True)
+    )
+    no_unit = evidence.has_status(turns, evidence.EXCLUDED)
+    unknown = evidence.has_status(turns, evidence.FAILED) | no_unit
+    in_doubt = unknown | _marked(turns, DETAIL, WITHDRAWN)
+    errors = np.where(evidence.has_status(turns, evidence.SCORED), evidence.scores(turns), np.nan)
+    risks, chances, asked = (turns[name].to_numpy() for name in ("risk", "probability", "asked"))
+    floor = lowest_probability(rate)
+    known = FewLabels(*(part[~unknown] for part in (risks, chances, asked, errors)), floor=floor)
+    used_up, estimate = bool(known.rows == (~unknown).sum()), known.estimate
+    if estimate is None:
+        return Standing(None, Bounds(0.0, 1.0), 0, used_up)
+    each = [
+        FewLabels(
+            np.where(unknown, taken, risks),
+            chances,
+            asked,
+            np.where(in_doubt, taken, errors),
+            floor=floor,
+            shifts=np.where(no_unit, 2.0 * taken - 1, 0.0),
+        ).bounds(alpha, limit)
+        for taken in ((0, 1) if in_doubt.any() else (0,))
+    ]
+    bounds = Bounds(min(each[0].lower, estimate), max(each[-1].upper, estimate))
+    return Standing(estimate, bounds, known.labels, used_up, int(no_unit.sum()))
+
+
+def unsettled(so_far: Standing, limit: float | None) -> Iterator[Notice]:
+    """What the judgements still lack."""
+    if so_far.estimate is None:
+        yield Notice("nothing-scored" if so_far.used_up else "nothing-judged")
+    elif limit is not None and so_far.bounds.lower <= limit < so_far.bounds.upper:
+        code = "sheet-used-up" if so_far.used_up else "judge-more"
+        yield Notice(code, judgements=so_far.judgements)
+        if so_far.without_unit:
+            yield Notice("drawn-rows-without-unit", rows=so_far.without_unit)
+
+
+class JudgedShare(Statistic[pa.Table]):
+    """It stands in for a spec's own statistic where an audit supplies the evidence."""
+
+    name = "judged_share"
+
+    def accumulate(self, records: pa.Table, terms: Terms) -> pa.Table:
+        marks = [name for name in (DETAIL, evidence.NO_UNIT) if name in records.column_names]
+        return records.select([*_COLUMNS, *marks]).filter(pc.is_valid(records["turn"]))
+
+    def merge(self, first: pa.Table, second: pa.Table) -> pa.Table:
+        return pa.concat_tables([first, second])
+
+    def measure(self, partial: pa.Table, terms: Terms) -> list[Measurement]:
+        rate, limit = (
+            terms.setup.scoring[terms.requirement.id].judged_at_rate,
+            terms.requirement.at_most,
+        )
+        assert rate is not None
+        try:
+            so_far = standing(partial, rate, terms.alpha, limit)
+        except (ValueError, TypeError) as error:
+            raise evidence.BadEvidence(
+                f"The evidence of {terms.requirement.id} is malformed: {error}."
+            ) from error
+        obstacles = list(unsettled(so_far, limit))
+        if so_far.estimate is None:
+            return [Measurement(None, None, 0, obstacles=obstacles)]
+        return [
+            Measurement(
+                so_far.estimate,
+                so_far.bounds,
+                so_far.judgements,
+                obstacles=obstacles,
+                against=(True, {}),
+            )
+        ]

@@ -1,0 +1,169 @@
+"""One figure for each of several parts that may overlap, such as slices. The worst one decides.
+
+A pass needs every part to pass, so only the bound that declares a failure shares α among them.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from certify.bounds.mean import Scored
+from certify.bounds.sample_size import Outlook, share_outlook
+from certify.bounds.share import Bounds, Count, share_bounds
+from certify.bounds.verdicts import Limit
+from certify.formats.report import Group, GroupValues
+from certify.notices import Notice
+from certify.statistics import records as evidence
+from certify.statistics.base import Measurement, Statistic, Terms, least_known, statistic
+from certify.statistics.means import scored_rows
+
+
+@dataclass(frozen=True)
+class _Part:
+    scores: Scored
+    """Every row in doubt is among its unknown ones."""
+    failed: int
+    ungrouped: int
+
+
+Parts = dict[str, _Part]
+
+
+class _Each(Statistic[Parts]):
+    @abstractmethod
+    def _own_bounds(self, part: Scored, alpha: float) -> Bounds: ...
+
+    @abstractmethod
+    def _outlook(self, part: Scored, terms: Terms, limit: Limit, parts: int) -> Outlook | None: ...
+
+    def _figure(self, part: Scored) -> float:
+        return part.mean or 0.0
+
+    def _bounds(self, part: Scored, to_pass: float, to_fail: float, higher: bool) -> Bounds:
+        first, second = (to_pass, to_fail) if higher else (to_fail, to_pass)
+        return Bounds(self._own_bounds(part, first).lower, self._own_bounds(part, second).upper)
+
+    def accumulate(self, records: pa.Table, terms: Terms) -> Parts:
+        parts = {}
+        for name, scores in evidence.each(records):
+            status = evidence.part_status(records, name)
+            scored, failed, unlabelled, ungrouped = (
+                ~np.isnan(scores) & pc.equal(status, word).fill_null(False).to_numpy()
+                for word in ("scored", "failed", "unlabelled", evidence.NO_GROUP)
+            )
+            known = scored_rows(scores[scored], failed | unlabelled | ungrouped, terms)
+            parts[name] = _Part(known, int(failed.sum()), int(ungrouped.sum()))
+        return parts
+
+    def merge(self, first: Parts, second: Parts) -> Parts:
+        return {
+            name: _Part(
+                part.scores + second[name].scores,
+                part.failed + second[name].failed,
+                part.ungrouped + second[name].ungrouped,
+            )
+            for name, part in first.items()
+        }
+
+    def measure(self, partial: Parts, terms: Terms) -> list[Measurement]:
+        word, alpha, higher = terms.spec.part, terms.alpha, terms.spec.better == "higher"
+        parts = {name: part.scores.displacing(terms.displaced) for name, part in partial.items()}
+        groups = {
+            name: self._describe({word: name}, part, partial[name].failed, alpha)
+            for name, part in parts.items()
+        }
+        if not (scored := [name for name, part in parts.items() if part.n]):
+            obstacle = Notice("no-parts", part=word)
+            return [Measurement(None, None, 0, list(groups.values()), obstacles=[obstacle])]
+        empty = [name for name in parts if name not in scored]
+        obstacles = [Notice("empty-parts", part=word, names=empty)] if empty else []
+        notes = [
+            Notice("rows-without-part", rows=part.ungrouped, part=word, name=name)
+            for name, part in partial.items()
+            if part.ungrouped
+        ]
+        pick = min if higher else max
+        worst = pick(scored, key=lambda name: self._figure(parts[name]))
+        bounds = {n: self._bounds(p, alpha, alpha / len(parts), higher) for n, p in parts.items()}
+        limit = terms.requirement.limit
+        unsettled = [
+            groups[name] for name in parts if limit and not all(map(limit.holds, bounds[name]))
+        ]
+        measurement = Measurement(
+            self._figure(parts[worst]),
+            Bounds(*map(pick, zip(*bounds.values(), strict=True))),
+            parts[worst].n,
+            list(groups.values()),
+            lowest=groups[worst].group if higher else None,
+            highest=None if higher else groups[worst].group,
+            short_group=least_known(unsettled) if unsettled else None,
+            obstacles=obstacles,
+            notes=notes,
+            would_help=["groups-missing-at-random"] if notes else [],
+            outlooks=[limit and self._outlook(p, terms, limit, len(parts)) for p in parts.values()],
+        )
+        against = (not higher, {evidence.EACH + worst: float(not higher)})
+        return [measurement if self.averages else replace(measurement, against=against)]
+
+    def _describe(self, values: GroupValues, part: Scored, failed: int, alpha: float) -> Group:
+        lower, upper = self._own_bounds(part, alpha)
+        return Group(
+            group=values,
+            n=part.n,
+            count=None if self.averages else round(part.total),
+            rate=part.mean,
+            lower=lower,
+            upper=upper,
+            failed=failed,
+        )
+
+
+def _count(part: Scored) -> Count:
+    return Count(round(part.total), part.n, part.unknown, displaced=part.displaced)
+
+
+@statistic
+class EachShare(_Each):
+    name = "each_share"
+    row_by_row = "each"
+
+    def _own_bounds(self, part: Scored, alpha: float) -> Bounds:
+        return share_bounds(_count(part), alpha)
+
+    def _outlook(self, part: Scored, terms: Terms, limit: Limit, parts: int) -> Outlook | None:
+        return share_outlook(_count(part), terms.size, limit, terms.alpha, parts)
+
+
+@statistic
+class EachMean(_Each):
+    name = "each_mean"
+    counts_rows = False
+    averages = True
+
+    def _own_bounds(self, part: Scored, alpha: float) -> Bounds:
+        return part.bounds(alpha)
+
+    def _outlook(self, part: Scored, terms: Terms, limit: Limit, parts: int) -> Outlook | None:
+        return part.outlook(terms.size, limit, terms.alpha)
+
+
+@statistic
+class EachBias(EachMean):
+    """How far a mean lies from 0, on either side."""
+
+    name = "each_bias"
+    better = "lower"
+
+    def _figure(self, part: Scored) -> float:
+        return abs(part.mean or 0.0)
+
+    def _bounds(self, part: Scored, to_pass: float, to_fail: float, higher: bool) -> Bounds:
+        sure, wide = part.bounds(to_fail / 2), part.bounds(to_pass)
+        return Bounds(max(0.0, sure.lower, -sure.upper), max(-wide.lower, wide.upper))
+
+    def _outlook(self, part: Scored, terms: Terms, limit: Limit, parts: int) -> Outlook | None:
+        side = limit if (part.mean or 0) >= 0 else Limit("at_least", -limit.value)
+        return part.outlook(terms.size, side, terms.alpha)

@@ -1,0 +1,121 @@
+"""The share of rows that are counted, the worst share among several parts, and plain checks."""
+
+import numpy as np
+import pyarrow as pa
+
+from certify.bounds.sample_size import share_outlook
+from certify.bounds.share import Bounds, lowest_share_bounds, share_bounds
+from certify.notices import Notice
+from certify.statistics import records as evidence
+from certify.statistics.base import (
+    Cell,
+    Columns,
+    Measurement,
+    Statistic,
+    Tally,
+    Tallying,
+    Terms,
+    cells,
+    least_known,
+    statistic,
+)
+
+_PART = "true outcome"
+
+
+@statistic
+class Share(Tallying):
+    name = "share"
+    row_by_row = "share"
+
+    def groupings(self, terms: Terms) -> list[Columns]:
+        return [()]
+
+    def measure(self, partial: Tally, terms: Terms) -> list[Measurement]:
+        count, limit = cells(partial, (), terms).get((), Cell()).count, terms.requirement.limit
+        if not count.n:
+            return [Measurement(None, None, 0, obstacles=[Notice("nothing-scored")])]
+        measurement = Measurement(
+            count.rate,
+            share_bounds(count, terms.alpha),
+            count.n,
+            outlooks=[limit and share_outlook(count, terms.size, limit, terms.alpha)],
+            against=(terms.spec.better == "lower", {}),
+        )
+        return [measurement]
+
+
+@statistic
+class WorstShare(Tallying):
+    """The lowest share over the true outcomes. One that has no rows stands in the way of a pass."""
+
+    name = "worst_share"
+    row_by_row = "parts"
+    better = "higher"
+
+    def groupings(self, terms: Terms) -> list[Columns]:
+        return [("part",)]
+
+    def measure(self, partial: Tally, terms: Terms) -> list[Measurement]:
+        found = cells(partial, ("part",), terms)
+        unlabelled = found.pop((None,), Cell())
+        parts = {name: Cell() for name in terms.setup.outcomes.classes}
+        parts |= {name: cell for (name,), cell in found.items() if name}
+        parts = {name: cell.with_strays([unlabelled]) for name, cell in parts.items()}
+        groups = [cell.describe({_PART: name}, terms.alpha) for name, cell in parts.items()]
+        scored = [group for group in groups if group.n]
+        if not scored:
+            return [Measurement(None, None, 0, groups, obstacles=[Notice("nothing-scored")])]
+        obstacles = []
+        if empty := [name for name, cell in parts.items() if not cell.scored]:
+            obstacles.append(Notice("empty-classes", names=empty))
+        elif len(parts) < 2:
+            obstacles.append(Notice("one-class"))
+        counts, limit = [cell.count for cell in parts.values()], terms.requirement.limit
+        worst = min(scored, key=lambda group: group.rate or 0)
+        outlooks = [
+            limit and share_outlook(count, terms.size, limit, terms.alpha, parts=len(counts))
+            for count in counts
+        ]
+        measurement = Measurement(
+            worst.rate,
+            lowest_share_bounds(counts, terms.alpha),
+            sum(group.n or 0 for group in groups),
+            groups,
+            lowest=worst.group,
+            short_group=least_known(
+                [g for g in groups if limit and (g.lower or 0) < limit.value] or groups
+            ),
+            obstacles=obstacles,
+            outlooks=outlooks,
+            against=(False, {"part": worst.group[_PART]}),
+        )
+        return [measurement]
+
+
+Highest = tuple[float, int]
+
+
+@statistic
+class Check(Statistic[Highest]):
+    """The highest score of any row."""
+
+    name = "check"
+    better = "lower"
+    counts_rows = False
+    sampled = False
+    row_by_row = "fact"
+
+    def accumulate(self, records: pa.Table, terms: Terms) -> Highest:
+        values = evidence.scores(records)[evidence.has_status(records, evidence.SCORED)]
+        is_whole = not evidence.unknown(records).any()
+        return float(values.max(initial=-np.inf)) if is_whole else np.inf, len(values)
+
+    def merge(self, first: Highest, second: Highest) -> Highest:
+        return max(first[0], second[0]), first[1] + second[1]
+
+    def measure(self, partial: Highest, terms: Terms) -> list[Measurement]:
+        value, n = partial
+        if not np.isfinite(value):
+            return [Measurement(None, None, n, obstacles=[Notice("check-incomplete")])]
+        return [Measurement(value, Bounds(value, value), n)]

@@ -1,1 +1,0 @@
-"""Bounds and tests: arrays in, numbers out. Only `thompson_replays` needs torch."""

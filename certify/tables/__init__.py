@@ -1,0 +1,1 @@
+"""Readers of tables, one for each file format, and the types of their columns."""

@@ -1,0 +1,226 @@
+"""What each column holds, found in one pass over the whole table.
+
+Types are never guessed batch by batch, so a row is read the same whatever rows come with it.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from certify.bounds.arrays import Floats, Ints
+from certify.cores import in_order, usable_cores
+from certify.errors import InputError
+from certify.tables.base import BATCH_ROWS, Rows, Table, all_match, is_text, plain
+from certify.tables.base import as_text as as_text
+from certify.tables.notation import DateSpelling, Notation
+from certify.tables.spelling import MARKERS, NUMBER, TRUTH, plain_number
+from certify.text import quoted
+
+MOST_VALUES = 10_000
+
+_INTEGER = r"^-?[0-9]{1,15}$"
+_ABSENT = pa.array(["", *sorted(MARKERS)])
+
+
+@dataclass
+class Column:
+    name: str
+    table: str
+    kind: Literal["empty", "number", "boolean", "text", "other"] = "empty"
+    counts: Counter[str] | None = field(default_factory=Counter)
+    """Rows for each spelling that is not blank; None once there are more than `MOST_VALUES`."""
+    low: float = np.inf
+    high: float = -np.inf
+    fractions: bool = False
+    integers: bool = True
+    """Whether every cell is written as a whole number."""
+    codes: bool = False
+    """Whether some numbers have leading zeros, as postal codes do."""
+    is_written: bool = False
+    """Whether the file has its cells as text, whatever they stand for."""
+    has_spaces: bool = False
+    """Whether some text that is not blank has spaces around it."""
+    first_text: tuple[int, str] | None = None
+    """The row and the value that first showed this to be no column of numbers."""
+    mixed: bool = False
+    """Whether it is text although it began as, or largely holds, numbers."""
+    notation: Notation = field(default_factory=Notation)
+    dates: DateSpelling = field(default_factory=DateSpelling)
+    doubt: str | None = None
+    """Why its numbers cannot be read with certainty."""
+
+    def encode(self, cells: pa.Table) -> tuple[Ints, list[str | None]]:
+        """The distinct spellings in these rows, and each row's index into them. Blank is None."""
+        encoded = pc.dictionary_encode(as_text(cells[self.name]), null_encoding="encode")
+        texts = [text if text and text.strip() else None for text in encoded.dictionary.to_pylist()]
+        return encoded.indices.to_numpy().astype(np.int64), texts
+
+    def translate(self, cells: pa.Table, meaning: Callable[[str], float | None]) -> Floats:
+        """Each row's value through `meaning`; NaN where it is blank or means nothing."""
+        indices, texts = self.encode(cells)
+        return np.array([text and meaning(text) for text in texts], dtype=float)[indices]
+
+    def tidy(self, text: str) -> str:
+        """A spelling without its spaces, and a number in its one plain form."""
+        text = text.strip()
+        if self.kind == "number" and not self.codes and not self.doubt:
+            return plain_number(self.notation.plain_text(text))
+        return text
+
+    def meaning(self, text: str) -> object:
+        """The number or the truth value that a text spells, or else the text."""
+        if self.kind == "boolean" and (truth := TRUTH.get(text.strip().lower())):
+            return truth == "1"
+        plain = self.notation.plain_text(text.strip()) if self.kind == "number" else text.strip()
+        if not re.fullmatch(NUMBER, plain):
+            return text
+        return int(plain) if re.match(_INTEGER, plain) else float(plain)
+
+    def numbers(self, cells: pa.Table) -> Floats:
+        values = plain(cells[self.name])
+        if is_text(values):
+            values = pc.utf8_trim_whitespace(values)
+            values = pc.if_else(pc.is_in(values, _ABSENT), None, values)
+            if self.kind == "boolean":
+                values = pc.equal(pc.utf8_lower(values), "true")
+            else:
+                values = self.notation.plain(values)
+        floats = pc.cast(values, pa.float64(), safe=False)
+        return np.array(floats.to_numpy(zero_copy_only=False), dtype=float)
+
+    def require_certain(self) -> None:
+        if self.doubt:
+            raise InputError(f"{self.table}: column {quoted(self.name)} {self.doubt}")
+
+    def require_numbers(self, purpose: str) -> None:
+        self.require_certain()
+        if self.kind in ("text", "other"):
+            row, value = self.first_text or (0, "something else")
+            raise InputError(
+                f"{self.table}: column {quoted(self.name)} must hold numbers {purpose}, but row "
+                f"{row} (from 0) holds {quoted(value)}. Correct it, or leave it blank."
+            )
+
+    def _observe(self, rows: Rows, typed: bool) -> None:
+        values = plain(rows.cells[self.name])
+        is_opaque = isinstance(values.type, pa.BaseExtensionType) or "binary" in str(values.type)
+        if is_opaque or pa.types.is_nested(values.type):
+            self.kind, self.counts = "other", None
+            return
+        if self.counts is not None:
+            tally = pc.value_counts(values)
+            if len(tally) <= MOST_VALUES:
+                texts = as_text(tally.field("values")).to_pylist()
+                for text, count in zip(texts, tally.field("counts").to_pylist(), strict=True):
+                    if text and text.strip():
+                        self.counts[text] += count
+            if max(len(tally), len(self.counts)) > MOST_VALUES:
+                self.counts = None
+        if is_text(values):
+            self.is_written = True
+            if self.kind != "text":
+                self._observe_text(values, int(rows.numbers[0]), typed)
+            if self.kind == "text" and not self.has_spaces:
+                self.has_spaces = _has_spaces(values)
+            if self.kind == "text" or self.dates.stated:
+                self.dates.observe(values)
+        elif pa.types.is_boolean(values.type):
+            self.kind = "boolean"
+        elif any(
+            test(values.type)
+            for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+        ):
+            self._observe_numbers(self.numbers(rows.cells))
+        elif not pa.types.is_null(values.type):
+            self.kind = "other"
+            self.dates.observe(values)
+
+    def _observe_text(self, values: pa.Array, start: int, typed: bool) -> None:
+        distinct = pc.utf8_trim_whitespace(pc.unique(values).fill_null(""))
+        present = distinct.filter(pc.invert(pc.is_in(distinct, _ABSENT)))
+        self.integers &= all_match(distinct, _INTEGER)
+        if not len(present):
+            return
+        if self.kind != "number" and all_match(present, f"(?i)^({'|'.join(TRUTH)})$"):
+            self.kind = "boolean"
+            return
+        others = present[:0] if self.integers else self.notation.observe(present, typed)
+        if len(others) or self.kind == "boolean":
+            value = (others if len(others) else present)[0]
+            row = start + pc.index(pc.utf8_trim_whitespace(values), value).as_py()
+            self.mixed = self.kind == "number" or 4 * len(others) < 3 * len(present)
+            self.kind, self.first_text = "text", (row, value.as_py())
+            return
+        self.codes |= pc.any(pc.match_substring_regex(present, r"^0[0-9]")).as_py()
+        self.kind = "number"
+        if self.notation.is_plain:
+            self._observe_numbers(pc.cast(present, pa.float64()).to_numpy())
+
+    def _observe_numbers(self, numbers: Floats) -> None:
+        self.kind = "number"
+        numbers = numbers[np.isfinite(numbers)]
+        self.low = float(numbers.min(initial=self.low))
+        self.high = float(numbers.max(initial=self.high))
+        self.fractions |= bool((numbers % 1).any())
+
+
+def _has_spaces(texts: pa.Array) -> bool:
+    trimmed = pc.binary_length(pc.utf8_trim_whitespace(texts))
+    shortened = pc.and_(pc.less(trimmed, pc.binary_length(texts)), pc.greater(trimmed, 0))
+    return bool(pc.any(shortened).as_py())
+
+
+def profile(table: Table) -> tuple[dict[str, Column], int]:
+    """Every column's description, and the number of rows. Their names are final from here on."""
+    table.adopt(table.columns)
+    columns = {name: Column(name, table.name) for name in table.columns}
+    for name, spelling in table.stated.dates.items():
+        if found := table.find(name):
+            columns[found].dates = DateSpelling(spelling)
+    count, cores = 0, usable_cores()
+    for rows in table.batches():
+        count += len(rows.numbers)
+        observe = partial(Column._observe, rows=rows, typed=table.typed)
+        list(in_order(observe, columns.values(), cores if len(rows.numbers) == BATCH_ROWS else 1))
+    if not table.typed:
+        _settle_marks(table, [column for column in columns.values() if column.kind == "number"])
+        _measure_again(table, [c for c in columns.values() if c.kind == "number"])
+    return columns, count
+
+
+def _measure_again(table: Table, numeric: list[Column]) -> None:
+    """The range of numbers with marks in them can be told only once those are settled."""
+    marked = [c for c in numeric if not c.notation.is_plain and not c.doubt]
+    for column in marked:
+        column.low, column.high, column.fractions = np.inf, -np.inf, False
+        column.integers = True
+    for rows in table.batches([column.name for column in marked]) if marked else ():
+        for column in marked:
+            column._observe_numbers(column.numbers(rows.cells))
+            texts = pc.utf8_trim_whitespace(as_text(rows.cells[column.name]))
+            column.integers &= all_match(column.notation.plain(texts), _INTEGER)
+
+
+def _settle_marks(table: Table, numeric: list[Column]) -> None:
+    """Another column can show that a mark is decimal, but never that it separates thousands."""
+    reading = table.stated
+    sure = {column.notation.sure for column in numeric} - {None}
+    usual = min(sure, key=str) if len(sure) == 1 else None
+    if not sure and (table.reading or reading).separator in (",", None):
+        usual = "."
+    for column in numeric:
+        column.doubt = column.notation.settle(reading.decimal_mark, usual)
+        if len(column.notation.ruled_out) == 2:
+            column.kind = "text"
+    grouping = {column.notation.thousands for column in numeric if not column.doubt} - {None}
+    table.record(
+        decimal=reading.decimal_mark or usual,
+        thousands=reading.thousands or (grouping.pop() if len(grouping) == 1 else None),
+    )

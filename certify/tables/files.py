@@ -1,0 +1,178 @@
+"""Opens a table's file, which may be compressed, within the limits on size."""
+
+import codecs
+import gzip
+import io
+import shutil
+import tempfile
+import weakref
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, count
+from pathlib import Path
+from typing import BinaryIO, NoReturn, cast
+
+import numpy as np
+import pyarrow as pa
+
+from certify.bounds.arrays import Ints
+from certify.errors import InputError
+from certify.formats.target_settings import Encoding
+from certify.notices import Notice
+from certify.text import quoted
+
+MOST_BYTES = 64 << 30
+MOST_ROWS = 200_000_000
+MOST_COLUMNS = 10_000
+MOST_LINE = 4 << 20
+MOST_FILES = 100_000
+MOST_AT_ONCE = 1 << 30
+"""Bytes of a Parquet file that have to be unpacked together."""
+MOST_WORKBOOK = 512 << 20
+MOST_CELLS = 20_000_000
+MOST_RATIO = 200
+"""How many times its own size a file may unpack to, once that is over `ANY_RATIO` bytes."""
+ANY_RATIO = 128 << 20
+
+
+def refuse(place: object, what: str, fix: str) -> NoReturn:
+    raise InputError(f"{place}: {what}, which is over the limit. {fix}")
+
+
+def size(count: int) -> str:
+    return f"{count >> 30} GiB" if count >> 30 else f"{count >> 20} MiB"
+
+
+def require_size(place: object, unpacked: int, most: int = MOST_BYTES) -> None:
+    if unpacked > most:
+        refuse(place, f"this unpacks to more than {size(most)}", "Supply fewer rows or columns.")
+
+
+def require_ratio(place: object, unpacked: int, packed: int) -> None:
+    if unpacked > max(ANY_RATIO, MOST_RATIO * packed):
+        what = f"this unpacks to more than {MOST_RATIO} times its size"
+        refuse(place, what, "If it is a real table, supply it as plain CSV.")
+
+
+def require_rows(place: object, rows: int) -> None:
+    if rows > MOST_ROWS:
+        refuse(place, f"there are more than {MOST_ROWS:,} rows", "Supply a random sample.")
+
+
+def require_columns(place: object, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        what = f"there are more than {MOST_COLUMNS:,} columns"
+        refuse(place, what, "Keep those that the model and the target use.")
+
+
+def require_length(place: object, length: int, what: str) -> None:
+    if length > MOST_LINE:
+        refuse(place, f"{what} is longer than {size(MOST_LINE)}", "Shorten or remove it.")
+
+
+_BLOCK_BYTES = 4 << 20
+
+
+def is_gzipped(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(2) == b"\x1f\x8b"
+
+
+def open_unpacked(path: Path) -> BinaryIO:
+    return cast(BinaryIO, gzip.open(path)) if is_gzipped(path) else path.open("rb")
+
+
+def blocks(path: Path) -> Iterator[bytes]:
+    """The file's content, for as long as it stays within the limits."""
+    unpacked = 0
+    with path.open("rb") as file:
+        stream = gzip.open(file) if is_gzipped(path) else file  # noqa: SIM115
+        while block := stream.read(_BLOCK_BYTES):
+            unpacked += len(block)
+            require_size(path, unpacked)
+            require_ratio(path, unpacked, file.tell())
+            yield block
+
+
+def scratch_file(owner: object) -> Path:
+    """A private place for an unpacked copy, which goes when its owner does."""
+    folder = tempfile.mkdtemp(prefix="certify-")
+    weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder) / "table"
+
+
+@contextmanager
+def damage(place: object) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, LookupError, zlib.error, UnicodeError, pa.ArrowException) as error:
+        raise damaged(place, error) from error
+
+
+def damaged(place: object, error: Exception) -> InputError:
+    return InputError(
+        f"{place}: the file is damaged or cut short ({quoted(error)}). Export it again."
+    )
+
+
+def line_offsets(path: Path, skipped: int, every: int) -> Ints | None:
+    """The byte at which every so many lines start, after the skipped ones, and the file's size.
+
+    None if a carriage return alone ends a line.
+    """
+    found, at, lines, returns, pairs, last = [[0] * (not skipped)], 0, 0, 0, 0, b""
+    for block in blocks(path):
+        starts = at + 1 + np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+        numbers = lines + 1 - skipped + np.arange(len(starts))
+        found.append(starts[(numbers >= 0) & (numbers % every == 0)].tolist())
+        returns += block.count(b"\r")
+        pairs += block.count(b"\r\n") + (last + block[:1] == b"\r\n")
+        at, lines, last = at + len(block), lines + len(starts), block[-1:]
+    return np.array([*chain.from_iterable(found), at]) if returns == pairs else None
+
+
+class TextFile:
+    def __init__(self, path: Path, stated: Encoding | None) -> None:
+        self.path = path
+        with damage(path):
+            found = self._survey(stated)
+        self.encoding = stated or found
+        self.notes = [Notice("windows-1252")] if not stated and found == "windows-1252" else []
+
+    def _survey(self, stated: Encoding | None) -> Encoding:
+        """This reads the whole file, so that it is known to be within the limits."""
+        content = blocks(self.path)
+        first = next(content, b"")
+        found: Encoding = "utf-8"
+        if first[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            found = "utf-16"
+        elif b"\0" in first and stated != "utf-16":
+            raise self._not_text()
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        for block in chain([first], content, [b""]):
+            try:
+                if found == "utf-8":
+                    decoder.decode(block, final=not block)
+            except UnicodeDecodeError:
+                found = "windows-1252"
+        return found
+
+    def _not_text(self) -> InputError:
+        return InputError(f"{self.path}: this is not text in a known encoding. Save it as UTF-8.")
+
+    def lines(self) -> Iterator[str]:
+        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
+        with (
+            damage(self.path),
+            io.TextIOWrapper(open_unpacked(self.path), encoding=encoding, newline="") as text,
+        ):
+            try:
+                for number in count(1):
+                    if not (line := text.readline(MOST_LINE + 1)):
+                        return
+                    if len(line) > MOST_LINE:
+                        require_length(f"{self.path}:{number}", len(line), "this line")
+                    yield line
+            except UnicodeError as error:
+                raise self._not_text() from error

@@ -1,0 +1,179 @@
+"""The image files that a table names, and their pixels."""
+
+import math
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from certify.errors import InputError
+from certify.files import digest_bytes, digest_file, digest_json
+from certify.notices import Notice
+from certify.tables.base import Table
+from certify.tables.columns import Column
+from certify.text import plural, quoted
+
+MOST_PIXELS = 50_000_000
+MOST_BYTES = 200_000_000
+WHITE = 65535
+
+Pixels = NDArray[np.float32]
+"""Height × width × 1 or 3 channels, from 0 to 1."""
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    """Only the header has been read."""
+    too_large = InputError(
+        f"{path}: an image has at most {MOST_PIXELS:,} pixels and {MOST_BYTES:,} bytes. Scale it "
+        "down."
+    )
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            with Image.open(path, formats=["PNG", "JPEG"]) as image:
+                if image.width * image.height > MOST_PIXELS or path.stat().st_size > MOST_BYTES:
+                    raise too_large
+                yield image
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise InputError(
+            f"{path}: this is damaged, or neither PNG nor JPEG ({quoted(error)}). Save it again "
+            "as one of those."
+        ) from error
+
+
+def is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith("I")
+
+
+def read_image(path: Path) -> Image.Image:
+    """RGB, or gray with 8 or 16 bits, turned as its EXIF data says."""
+    with opened(path) as image:
+        upright = ImageOps.exif_transpose(image)
+        return upright if is_deep(upright) or upright.mode == "L" else upright.convert("RGB")
+
+
+def digest_pixels(path: Path) -> str:
+    """Equal for files that show the same picture, whatever their format and metadata."""
+    image = read_image(path)
+    values = np.asarray(image, np.uint16) if is_deep(image) else np.asarray(image.convert("RGB"))
+    return digest_bytes(str(values.shape).encode() + values.tobytes())
+
+
+def to_pixels(image: Image.Image, white: int | None = None) -> Pixels:
+    values = np.asarray(image, dtype=np.float32) / ((white or WHITE) if is_deep(image) else 255)
+    return np.atleast_3d(values).clip(0, 1)
+
+
+def to_image(pixels: Pixels, white: int | None = None) -> Image.Image:
+    """With 16 bits if `white` is given."""
+    values = np.round(pixels.clip(0, 1) * (white or 255)).astype(np.uint16 if white else np.uint8)
+    return Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
+
+
+def eight_bits(image: Image.Image, white: int | None) -> Image.Image:
+    """Pillow's own conversion would turn all values above 255 white."""
+    return to_image(to_pixels(image, white)) if is_deep(image) else image
+
+
+_ORIENTATION = 0x0112
+_SAMPLED = 32
+
+
+class ImageFile(NamedTuple):
+    path: str
+    sha256: str
+    size: tuple[int, int]
+    """Width and height, as it is displayed."""
+    is_deep: bool
+
+    def picture(self) -> str:
+        """The digest of its pixels, or of the file if they are damaged."""
+        try:
+            return digest_pixels(Path(self.path))
+        except InputError:
+            return self.sha256
+
+
+class ImageFiles:
+    def __init__(self, folder: Path, table: Table, columns: Sequence[Column]) -> None:
+        """The first column has the model's inputs, and any other has masks."""
+        self.folder = Path(os.path.abspath(folder))  # noqa: PTH100 - links inside it may lead out
+        self.files: dict[str, ImageFile] = {}
+        self.masks: list[ImageFile] = []
+        """One for each row that names one."""
+        for rows in table.batches([column.name for column in columns]):
+            for column in columns:
+                for row, name in zip(rows.numbers, self.names(column, rows.cells), strict=True):
+                    if name is None and column is not columns[0]:
+                        continue
+                    if name not in self.files:
+                        place = f"{table.name}: row {row} (from 0) of column {quoted(column.name)}"
+                        self.files[str(name)] = self._examine(name, place)
+                    if column is not columns[0]:
+                        self.masks.append(self.files[str(name)])
+
+    @staticmethod
+    def names(column: Column, cells: pa.Table) -> list[str | None]:
+        indices, texts = column.encode(cells)
+        return [text and text.strip().replace("\\", "/") for text in (texts[at] for at in indices)]
+
+    def of(self, column: Column, cells: pa.Table) -> list[ImageFile | None]:
+        return [self.files[name] if name else None for name in self.names(column, cells)]
+
+    def _examine(self, name: str | None, place: str) -> ImageFile:
+        if name is None:
+            raise InputError(f"{place} is blank. Name an image file there, or remove the row.")
+        path = Path(os.path.normpath(self.folder / name))
+        if not path.is_relative_to(self.folder) or "\0" in name or not os.path.isfile(path):  # noqa: PTH113
+            raise InputError(
+                f"{place} names {quoted(name)}, which is no file in {self.folder}. Correct it, or "
+                'add "image_folder: FOLDER" to the target.'
+            )
+        with opened(path) as image:
+            turned = image.getexif().get(_ORIENTATION, 1) in (5, 6, 7, 8)
+            size = (image.height, image.width) if turned else image.size
+            return ImageFile(str(path), digest_file(path), size, is_deep(image))
+
+    @property
+    def sha256(self) -> str:
+        return digest_json({name: file.sha256 for name, file in self.files.items()})
+
+    def require_unchanged(self) -> None:
+        for file in self.files.values():
+            if digest_file(Path(file.path)) != file.sha256:
+                raise InputError(f"{file.path}: it changed while it was being read. Assess again.")
+
+    def notes(self, white: int | None) -> Iterator[Notice]:
+        """Medical images often use 10 to 14 of their 16 bits."""
+        deep = [file.path for file in self.files.values() if file.is_deep]
+        deep = deep[:: math.ceil(len(deep) / _SAMPLED) or 1]
+        brightest = max((int(np.asarray(read_image(Path(path))).max()) for path in deep), default=0)
+        seen = (
+            f"In {plural(len(deep), 'inspected 16-bit image')}, the highest value is {brightest:,}"
+        )
+        if deep and white is None and brightest <= WHITE // 4:
+            raise InputError(
+                f"{deep[0]}: {seen}, so they would look nearly black. Say what was white in "
+                'training, as in "preprocess: {white: 4095}" for 12 bits or 65535 for all 16.'
+            )
+        if brightest > (white or WHITE):
+            yield Notice("bright-pixels-clipped", images=len(deep), highest=brightest, white=white)
+
+
+def by_short_name(files: Mapping[str, ImageFile]) -> dict[str, set[str]]:
+    """The images that each way of naming one could mean: in full, as a file, or without suffix."""
+    found: dict[str, set[str]] = {}
+    for name in files:
+        for key in (name, Path(name).name, Path(name).stem, str(Path(name).with_suffix(""))):
+            found.setdefault(key, set()).add(name)
+    return found

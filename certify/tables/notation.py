@@ -1,0 +1,222 @@
+"""How a column writes its numbers and its dates."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from certify.tables.base import all_match, is_text
+from certify.tables.spelling import MARKERS, NUMBER
+from certify.text import quoted
+
+_PLAIN = f"^({NUMBER}|[-+]?[iI]nf(inity)?)$"
+_SPACES = " \u00a0\u202f\u2009"
+_TICKS = "'’"
+_OTHER = {".": ",", ",": "."}
+
+
+def _pattern(decimal: str) -> str:
+    marks = (_OTHER[decimal], _SPACES, _TICKS)
+    groups = [f"[1-9][0-9]{{0,2}}([{mark}][0-9]{{3}})+" for mark in marks]
+    if decimal == ".":
+        groups.append("[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}")  # Lakhs and crores.
+    bare = NUMBER.removeprefix("[-+]?").replace(r"\.", f"[{decimal}]")
+    return f"^[-+−]?({bare}|[iI]nf(inity)?|({'|'.join(groups)})([{decimal}][0-9]*)?)$"
+
+
+_PATTERNS = {mark: _pattern(mark) for mark in ".,"}
+_ANY = "|".join(_PATTERNS.values())
+_ANY_NUMBER = re.compile(_ANY)
+
+
+def is_decorated(text: str) -> bool:
+    """Whether it is a number in a spelling that is not read, such as `(12)`, `12-` or `$12`."""
+    return re.fullmatch(r"[-(]?[$€£¥]? ?\d[\d.,\uff0e ]*[$€£¥%]?[-)]?", text) is not None
+
+
+def is_number(text: str) -> bool:
+    return _ANY_NUMBER.match(text.strip()) is not None
+
+
+@dataclass
+class Notation:
+    decimal: str = "."
+    is_plain: bool = True
+    """Whether the numbers can be read as they stand."""
+    marks: dict[str, str] = field(default_factory=dict)
+    """For each mark that occurs, a value that has it."""
+    ruled_out: dict[str, str] = field(default_factory=dict)
+    """For each mark that cannot be the decimal one, a value that shows it."""
+
+    def observe(self, texts: pa.Array, typed: bool) -> pa.Array:
+        """Take in distinct texts, and return those that are no numbers."""
+        others = texts.filter(pc.invert(pc.match_substring_regex(texts, _PLAIN)))
+        if typed or (not len(others) and "," in self.ruled_out):
+            return others
+        if len(others):
+            self.is_plain = False
+            if len(words := others.filter(pc.invert(pc.match_substring_regex(others, _ANY)))):
+                return words
+        marked = _matching(texts, f"[.,{_SPACES}{_TICKS}]")
+        if not len(marked):
+            return marked
+        for mark, forms in {".": ".", ",": ",", " ": _SPACES, "'": _TICKS}.items():
+            if mark not in self.marks and len(found := _matching(marked, f"[{forms}]")):
+                self.marks[mark] = found[0].as_py()
+        for mark, pattern in _PATTERNS.items():
+            if mark not in self.ruled_out and not all_match(marked, pattern):
+                fits = pc.match_substring_regex(marked, pattern)
+                self.ruled_out[mark] = marked.filter(pc.invert(fits))[0].as_py()
+        return others.slice(0, 0)
+
+    @property
+    def sure(self) -> str | None:
+        """The decimal mark, if the column's own values leave only one."""
+        return _OTHER[next(iter(self.ruled_out))] if len(self.ruled_out) == 1 else None
+
+    @property
+    def thousands(self) -> str | None:
+        return next((mark for mark in self.marks if mark != self.decimal), None)
+
+    def settle(self, stated: str | None, usual: str | None) -> str | None:
+        """Choose the decimal mark, or else say why that cannot be done."""
+        if len(self.ruled_out) == 2:
+            values = " and ".join(map(quoted, dict.fromkeys(self.ruled_out.values())))
+            return f"holds {values}, which mix decimal marks. Write all its numbers in one way."
+        self.decimal = self.sure or stated or (usual if usual in self.marks else None) or "."
+        self.is_plain &= self.decimal == "." or "." not in self.marks
+        if stated in self.ruled_out:
+            return (
+                f"holds {quoted(self.ruled_out[stated])}, which is no number if the decimal mark "
+                f'is "{stated}". Correct the value, or decimal under read.'
+            )
+        mark = next((mark for mark in ".," if mark in self.marks), None)
+        if mark is None or self.sure or stated or usual == mark:
+            return None
+        return (
+            f'holds {quoted(self.marks[mark])}, where "{mark}" could mean two things. Add read: '
+            f'{{decimal: "{mark}"}} or read: {{thousands: "{mark}"}} to the target.'
+        )
+
+    def _grouping(self) -> str:
+        return f"[{_OTHER[self.decimal]}{_SPACES}{_TICKS}]"
+
+    def plain(self, texts: pa.Array) -> pa.Array:
+        if self.is_plain:
+            return texts
+        texts = pc.replace_substring_regex(texts, self._grouping(), "")
+        return pc.replace_substring(pc.replace_substring(texts, ",", "."), "−", "-")
+
+    def plain_text(self, text: str) -> str:
+        if self.is_plain or not is_number(text):
+            return text
+        return re.sub(self._grouping(), "", text).replace(",", ".").replace("−", "-")
+
+
+def _matching(texts: pa.Array, pattern: str) -> pa.Array:
+    return texts.filter(pc.match_substring_regex(texts, pattern))
+
+
+ISO = "ISO8601"
+
+_DAYS = (
+    *(f"%Y{mark}%m{mark}%d" for mark in "/."),
+    *(f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in ("%Y", "%y")),
+    *(f"%m{mark}%d{mark}{year}" for mark in "/-" for year in ("%Y", "%y")),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
+)
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_SPELLINGS = (ISO, *(day + time for day in _DAYS for time in _TIMES))
+_SHAPE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}\b|[A-Za-z]{3,9} \d{1,2},? \d{4}")
+
+
+def parse(texts: Sequence[str | None], spelling: str) -> "pd.Series[Any]":
+    """NaT for what does not fit. Times with several offsets are all given in UTC."""
+    cleaned = pd.Series([text and text.strip() for text in texts], dtype=object)
+    try:
+        return pd.to_datetime(cleaned, format=spelling, errors="coerce")
+    except ValueError:
+        return pd.to_datetime(cleaned, format=spelling, errors="coerce", utc=True)
+
+
+def iso(moment: pd.Timestamp) -> str:
+    return moment.isoformat(sep=" ").removesuffix(" 00:00:00")
+
+
+@dataclass
+class DateSpelling:
+    stated: str | None = None
+    fitting: Sequence[str] | None = None
+    """The spellings that fit all values so far; None until one is seen."""
+    example: str = ""
+    """The first value, or else one that does not fit."""
+    broken: bool = False
+    """Whether it began with a date, but has values that no one spelling fits."""
+
+    @property
+    def spelling(self) -> str | None:
+        return self.fitting[0] if self.fitting else None
+
+    def observe(self, values: pa.Array) -> None:
+        if pa.types.is_date(values.type) or pa.types.is_timestamp(values.type):
+            self.fitting = [ISO]
+        elif is_text(values) and self.fitting != []:
+            distinct = pc.unique(pc.utf8_trim_whitespace(values)).drop_null()
+            present = distinct.filter(pc.invert(pc.is_in(distinct, pa.array(["", *MARKERS]))))
+            if len(present):
+                self._narrow(present)
+
+    def _narrow(self, present: pa.Array) -> None:
+        if self.fitting is None:
+            self.example = present[0].as_py()
+            usual = _SPELLINGS if _SHAPE.match(self.example) else ()
+            choices = [self.stated] if self.stated else usual
+            self.fitting = [item for item in choices if _misfit([self.example], item) is None]
+        texts = present.to_pylist() if self.fitting else []
+        misfits = {item: _misfit(texts, item) for item in self.fitting}
+        self.fitting = [item for item, misfit in misfits.items() if misfit is None]
+        if misfits and not self.fitting:
+            self.broken, self.example = True, next(iter(misfits.values())) or ""
+
+    def doubt(self, column: str) -> str | None:
+        """Why the values cannot be turned into dates with certainty."""
+        if self.stated and self.fitting == []:
+            return (
+                f"holds {quoted(self.example)}, which is no date like {quoted(self.stated)}. "
+                "Correct the value, or dates under read."
+            )
+        if self.broken:
+            return (
+                f"holds dates, but {quoted(self.example)} is not written like the first. Correct "
+                f"it, or add read: {{text: [{column}]}} if the model takes them as they are."
+            )
+        orders = {
+            ISO if item.startswith("%Y") else item.replace("%B", "%b")
+            for item in self.fitting or ()
+        }
+        if self.stated or (len(orders) < 2 and "%y" not in (self.spelling or "")):
+            return None
+        options = " or ".join(f'"{item}"' for item in self.fitting or ())
+        return (
+            f"holds {quoted(self.example)}, which could be more than one date. Add read: "
+            f"{{dates: {{{column}: SPELLING}}}} to the target, with {options}."
+        )
+
+    def canonical(self, texts: list[str | None]) -> list[str | None]:
+        """Dates in one spelling, and any other text as it is."""
+        if self.spelling is None:
+            return texts
+        pairs = zip(texts, parse(texts, self.spelling), strict=True)
+        return [text if pd.isna(moment) else iso(moment) for text, moment in pairs]
+
+
+def _misfit(texts: list[str], spelling: str) -> str | None:
+    try:
+        unread = parse(texts, spelling).isna().to_numpy()
+    except (ValueError, re.error):  # The stated spelling is none.
+        return texts[0]
+    return texts[unread.argmax()] if unread.any() else None

@@ -1,1 +1,0 @@
-"""Training an auditor, picking rows, taking judgements back, and certifying from them."""
