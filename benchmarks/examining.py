@@ -31,17 +31,17 @@ def examine(target: Mapping[str, Any], evaluations: int = EVALUATIONS) -> Examin
     loaded = load_model(located.sources["model"], located.target, trust_code=False, device="cpu")
     sources = {**located.sources, "model": loaded}
     opened = open_target(replace(located, sources=sources), trust_model_code=False)
-    model, layout = opened.model, opened.layout
-    explainer = MediaExplainer(model, layout.target, 0, evaluations)
+    model, dataset = opened.model, opened.dataset
+    explainer = MediaExplainer(model, dataset.target, 0, evaluations)
     parts = []
     for rows in opened.table.batches():
-        frame = layout.features.frame(rows.cells)
+        frame = dataset.features.frame(rows.cells)
         outputs = model.probabilities(frame)
         answers = outputs.argmax(axis=1).astype(float)
         found = explainer.explain(frame, answers, rows.numbers, embed=True)
         overlap = np.full(len(frame), np.nan)
-        if layout.media.is_marked:
-            marks = agreement(layout, explainer, rows, answers)
+        if dataset.media.is_marked:
+            marks = agreement(dataset, explainer, rows, answers)
             overlap = np.where(marks.empty, np.inf, marks.overlap)
         parts.append((outputs, answers, np.array([item.embeddings for item in found]), overlap))
     outputs, answers, embeddings, overlap = map(np.concatenate, zip(*parts, strict=True))

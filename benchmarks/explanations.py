@@ -26,15 +26,15 @@ def main() -> None:
     arguments = parser.parse_args()
     training, test = (read_adult(arguments.data / f"adult/{n}.csv.gz") for n in ("train", "test"))
     target = open_target(locate({"model": train(training), "data": test}), trust_model_code=False)
-    layout, model = target.layout, target.model
-    frame = layout.features.frame(next(target.table.batches()).cells)[: arguments.rows]
+    dataset, model = target.dataset, target.model
+    frame = dataset.features.frame(next(target.table.batches()).cells)[: arguments.rows]
     answers, rows = model.predict(frame), np.arange(len(frame))
     for seed in range(arguments.seeds):
-        explainer, start = explainer_for(layout, model, target.table, seed), time.process_time()
+        explainer, start = explainer_for(dataset, model, target.table, seed), time.process_time()
         values = explainer.explain(frame, answers, rows)
         cost = 1000 * (time.process_time() - start) / len(frame)
         shares = (
-            f"{n} {wrong_reasoning(layout, values, irrelevant=[n]).mean():.1%}" for n in NAMES
+            f"{n} {wrong_reasoning(dataset, values, irrelevant=[n]).mean():.1%}" for n in NAMES
         )
         print(f"Seed {seed}: {cost:.1f} ms a row; among the top three:", ", ".join(shares))
     few, start = slice(SAMPLED_ROWS), time.process_time()

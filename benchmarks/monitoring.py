@@ -9,7 +9,7 @@ import numpy as np
 
 from certify.bounds.alarms import Bank, Stream, Unused, pair_up
 from certify.formats.monitor import Capital
-from certify.monitor.state import Contest
+from certify.monitor.state import ChallengerTest
 
 ALPHA = 0.05
 LIMIT = 0.15
@@ -37,7 +37,7 @@ def ratio_alarm(random, ratios) -> float:
 
 def recommendation(random, deployed, candidate, batch: int = 500) -> float:
     """The row after which a substitute is first recommended, given each row's chances of error."""
-    contest, key = Contest(Capital(), ALPHA), ("candidate", "errors")
+    contest, key = ChallengerTest(Capital(), ALPHA), ("candidate", "errors")
     wrong = [(random.random(len(rates)) < rates).astype(float) for rates in (deployed, candidate)]
     for start in range(0, len(deployed), batch):
         contest.observe({key: (wrong[0] - wrong[1])[start : start + batch]})

@@ -36,9 +36,9 @@ class Rows:
 
 
 def _draw(per_class: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    layout = np.random.default_rng(LAYOUT)
-    means = SPREAD * layout.standard_normal((CLASSES, RELEVANT))
-    direction = layout.standard_normal(RELEVANT)
+    dataset = np.random.default_rng(LAYOUT)
+    means = SPREAD * dataset.standard_normal((CLASSES, RELEVANT))
+    direction = dataset.standard_normal(RELEVANT)
     means[1] = means[0] + GAP * direction / np.linalg.norm(direction)
     truth = rng.permutation(np.repeat(np.arange(CLASSES), per_class))
     noise = rng.standard_normal((len(truth), RELEVANT + IRRELEVANT))

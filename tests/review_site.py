@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from certify.auditor import pool
 from certify.engine.measuring import Options
-from certify.models.limits import current_terms
+from certify.models.limits import current_limits
 from certify.models.loading import load_model
 from certify.review.opening import open_review
 from certify.review.server import listen, serving
@@ -25,7 +25,7 @@ def keep_models_here(monkeypatch):
     """A worker takes seconds to start."""
 
     def load(source, target, *, trust_code):
-        return load_model(source, target, trust_code=trust_code, device=current_terms().device)
+        return load_model(source, target, trust_code=trust_code, device=current_limits().device)
 
     monkeypatch.setattr(pool, "open_model", load)
 

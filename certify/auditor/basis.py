@@ -27,7 +27,7 @@ from certify.formats.report import Scoring
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target_settings import is_url
 from certify.models.loading import LoadedModel
-from certify.statistics import Terms
+from certify.statistics import FindingContext
 from certify.statistics import records as evidence
 from certify.version import VERSION
 
@@ -64,10 +64,10 @@ def make_basis(
         scoring, wrong, by_score = setup.scoring[name], np.zeros(0, dtype=np.int64), None
         if not scoring.problem:
             wrong, by_score = _by_score(gathered, mode)
-        elif not has_own_score(opened.layout, mode):
+        elif not has_own_score(opened.dataset, mode):
             scoring = Scoring()
         flags = find_copies(own, opened, gathered.drawn, []).flags
-        no_unit = rows_without_unit(opened.layout, opened.table)
+        no_unit = rows_without_unit(opened.dataset, opened.table)
     drawn = np.sort(turns["row"].to_numpy())
     flagged = {flag: drawn[rows[drawn]] for flag, rows in flags.items()}
     flagged[evidence.NO_UNIT] = np.flatnonzero(no_unit)
@@ -103,7 +103,9 @@ def _by_score(gathered: Gathered, mode: Certifying) -> tuple[Ints, ByScore | Non
     findings = []
     for judged in (0, setup.scheme.conditions.min_audited):
         own = with_people(setup.model_copy(update={"scoring": scoring}), judged)
-        findings.append(derive_finding(gathered.folder, Terms(requirement, own)).without_rows())
+        findings.append(
+            derive_finding(gathered.folder, FindingContext(requirement, own)).without_rows()
+        )
     return wrong, ByScore(unaudited=findings[0], audited=findings[1])
 
 

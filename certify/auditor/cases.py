@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
-from certify.auditor.explainers import Seen
+from certify.auditor.explainers import PredictedRows
 from certify.auditor.pool import Pool
 from certify.auditor.saved import screen_of
 from certify.bounds.arrays import Floats, Ints, Mask
@@ -91,21 +91,21 @@ class StoredCases:
         )
 
 
-MOST_ROWS = {"table": 100_000, "text": 100_000, "image": 10_000}
-_MOST_CELLS = 10_000_000
+MAX_ROWS = {"table": 100_000, "text": 100_000, "image": 10_000}
+_MAX_CELLS = 10_000_000
 _THUMBNAIL = (8, 8)
 
 
-class Keeper:
+class PoolSampler:
     """Of a larger pool, it keeps random rows."""
 
     def __init__(self, pool: Pool, seed: int) -> None:
         self._pool, self._seed = pool, seed
-        self.parts: list[Seen] = []
+        self.parts: list[PredictedRows] = []
 
-    def watch(self, parts: Iterator[Seen], drawn: Mask) -> Iterator[Seen]:
-        layout, numbers = self._pool.layout, np.flatnonzero(drawn)
-        most = min(MOST_ROWS[layout.target.medium], _MOST_CELLS // len(layout.columns))
+    def watch(self, parts: Iterator[PredictedRows], drawn: Mask) -> Iterator[PredictedRows]:
+        dataset, numbers = self._pool.dataset, np.flatnonzero(drawn)
+        most = min(MAX_ROWS[dataset.target.medium], _MAX_CELLS // len(dataset.columns))
         wanted = np.zeros(len(drawn), dtype=bool)
         wanted[numbers[np.argsort(uniform(self._seed, "audit/keep", numbers))[:most]]] = True
         for seen in parts:
@@ -114,11 +114,11 @@ class Keeper:
 
 
 def stored_cases(
-    pool: Pool, picked: Seen, others: list[Seen], auditor: Auditor | None
+    pool: Pool, picked: PredictedRows, others: list[PredictedRows], auditor: Auditor | None
 ) -> StoredCases:
     """The picks in their order, and then the others in the table's."""
     parts = [picked, *(p.where(~np.isin(p.rows.numbers, picked.rows.numbers)) for p in others)]
-    seen = Seen.join([part for part in parts if len(part.answers)])
+    seen = PredictedRows.join([part for part in parts if len(part.answers)])
     confidence = risk = np.full(len(seen.answers), np.nan)
     if pool.has_probabilities and not pool.is_regression:
         confidence = seen.outputs[np.arange(len(risk)), seen.answers.astype(int)]
@@ -139,25 +139,27 @@ def stored_cases(
 
 def _identifiers(pool: Pool, rows: Rows) -> pd.DataFrame:
     """The ids, dates, texts and files, by which a person finds the case."""
-    known = {pool.label, pool.layout.target.prediction, *pool.context_columns}
+    known = {pool.label, pool.dataset.target.prediction, *pool.context_columns}
     found = pd.DataFrame(index=pd.RangeIndex(len(rows.numbers)))
-    for name in (name for name in pool.layout.columns if name not in known):
+    for name in (name for name in pool.dataset.columns if name not in known):
         cells = rows.cells[name]
         if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
             found[name] = cells.cast(pa.string()).to_pylist()
-        elif pool.layout.columns[name].kind != "other":
+        elif pool.dataset.columns[name].kind != "other":
             found[name] = as_text(cells).to_pylist()
     return found
 
 
-def _looks(pool: Pool, seen: Seen) -> Floats:
+def _looks(pool: Pool, seen: PredictedRows) -> Floats:
     """An image's colors in 8 × 8 cells. The model's own embedding would take four more calls."""
-    layout = pool.layout
-    if not (layout.target.image and layout.features):
+    dataset = pool.dataset
+    if not (dataset.target.image and dataset.features):
         return np.zeros((len(seen.answers), 0))
 
     def thumbnail(path: str) -> Floats:
-        image = eight_bits(read_image(Path(path)), layout.target.preprocess.white).convert("RGB")
+        image = eight_bits(read_image(Path(path)), dataset.target.preprocess.white).convert("RGB")
         return np.asarray(np.array(image.resize(_THUMBNAIL, Image.Resampling.BOX)).ravel() / 255)
 
-    return np.array([thumbnail(path) for path in layout.features.frame(seen.rows.cells).iloc[:, 0]])
+    return np.array(
+        [thumbnail(path) for path in dataset.features.frame(seen.rows.cells).iloc[:, 0]]
+    )

@@ -16,7 +16,7 @@ import pyarrow as pa
 from certify.auditor.draws import draw_turns, has_rule, require_judgeable, with_judgements
 from certify.auditor.pool import Pool
 from certify.bounds.arrays import Ints, Mask
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.independence import draw_units, rows_without_unit
 from certify.dataset.targets import Located, Opened
 from certify.engine.executors import collect_evidence
@@ -79,7 +79,7 @@ def write_evidence(
     flags: Mapping[str, Mask] | None = None,
 ) -> Scoring:
     """`plan`, `scoring` and `flags` are what the requirement would have had without the audit."""
-    flags = flags or {evidence.NO_UNIT: rows_without_unit(opened.layout, opened.table)}
+    flags = flags or {evidence.NO_UNIT: rows_without_unit(opened.dataset, opened.table)}
     judged, limit = attached.judged, attached.limit
     audit, mode = judged.audit, judged.audit.certifying
     assert mode is not None
@@ -98,7 +98,7 @@ def write_evidence(
     turns = draw_turns(pool, mode, audit.auditor, audit.seed)
     asked = turns.filter(turns["asked"].to_numpy() & ~evidence.has_status(turns, evidence.FAILED))
     same_terms = (audit.task, audit.tolerance) == (
-        opened.layout.outcomes.task,
+        opened.dataset.outcomes.task,
         mode.requirement.parameters.get("tolerance"),
     )
     if not same_terms or not _same_picks(judged, asked):
@@ -110,12 +110,12 @@ def write_evidence(
         require_judgeable(pool, mode)
     except DoesNotFit as problem:
         return Scoring(problem=Notice.of(problem))
-    if scoring.problem and has_own_score(opened.layout, mode):
+    if scoring.problem and has_own_score(opened.dataset, mode):
         return scoring
     plan = replace(plan, jobs=tuple(job for job in plan.jobs if job.id == name)).unsampled()
     turns = with_judgements(turns, judged, _wrong_by_score(sorted(judged.judged), opened, plan))
     if plan.jobs and would_pass(turns, mode, attached.alpha, limit):
-        drawn = draw_units(opened.layout, opened.table, plan.seed)
+        drawn = draw_units(opened.dataset, opened.table, plan.seed)
         if problems := collect_evidence(
             plan, opened.model, opened.table, drawn, folder, flags=flags
         ):
@@ -123,13 +123,13 @@ def write_evidence(
         wrong, rows = wrong_rows(folder, name, opened, mode)
         if note := over_the_limit(mode, len(wrong), rows, limit):
             return Scoring(notes=[*scoring.notes, note])
-    write_turns(turns, opened.layout.rows, flags, name, folder)
+    write_turns(turns, opened.dataset.rows, flags, name, folder)
     return judged_scoring(scoring, judged)
 
 
-def has_own_score(layout: Layout, mode: Certifying) -> bool:
+def has_own_score(dataset: Dataset, mode: Certifying) -> bool:
     """Whether the target has labels or a rule, so that the rows can be scored without people."""
-    return bool(layout.target.label) if mode.level == 1 else has_rule(layout, mode)
+    return bool(dataset.target.label) if mode.level == 1 else has_rule(dataset, mode)
 
 
 def would_pass(turns: pa.Table, mode: Certifying, alpha: float, limit: float | None) -> bool:
@@ -166,8 +166,8 @@ def wrong_rows(
     Images with nothing to mark are not among those, so they cannot thin out the errors.
     """
     wrong, rows, path = [], 0, folder / evidence.evidence_name(requirement)
-    seen = marked_rows(opened.layout, opened.table) & (mode.level == 2)
-    for part in evidence.read_records(path, opened.layout.rows):
+    seen = marked_rows(opened.dataset, opened.table) & (mode.level == 2)
+    for part in evidence.read_records(path, opened.dataset.rows):
         numbers = part["row"].to_numpy()
         wrong.append(numbers[evidence.successes(part, "lower") == 0])
         rows += int((evidence.asked(part) | (evidence.unknown(part) & ~seen[numbers])).sum())
@@ -180,7 +180,7 @@ def _wrong_by_score(rows: list[int], opened: Opened, plan: Plan) -> list[int]:
         return []
     picked = opened.table.pick(np.array(rows, dtype=np.int64), plan.columns)
     wrong: list[int] = []
-    for part in in_batches(picked, opened.layout.batch_rows):
+    for part in in_batches(picked, opened.dataset.batch_rows):
         every = np.ones(len(part.numbers), dtype=bool)
         (records,) = score_batch(plan, opened.model, part, every).values()
         if isinstance(records, DoesNotFit):

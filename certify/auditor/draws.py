@@ -11,7 +11,7 @@ from certify.auditor.pool import UNTOLD_TASK, Pool
 from certify.auditor.saved import screen_of
 from certify.bounds.draws import uniform
 from certify.bounds.few_labels import inclusion_probabilities
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.independence import draw_units
 from certify.errors import DoesNotFit, SettingError
 from certify.files import digest_json
@@ -28,35 +28,35 @@ FEWEST_ASKED = 30
 
 def sufficient_rate(rate: float, budget: int, pool: Pool) -> float:
     """At least a rate that asks about 30 rows, or 1. So no draw comes out empty by chance."""
-    rows = int(draw_units(pool.layout, pool.table, 0).sum())
+    rows = int(draw_units(pool.dataset, pool.table, 0).sum())
     return 1.0 if budget < FEWEST_ASKED else min(1.0, max(rate, FEWEST_ASKED / rows))
 
 
-def has_rule(layout: Layout, mode: Certifying) -> bool:
+def has_rule(dataset: Dataset, mode: Certifying) -> bool:
     given = mode.requirement.parameters
-    own = layout.media.is_marked if layout.media else layout.target.reasoning
+    own = dataset.media.is_marked if dataset.media else dataset.target.reasoning
     return mode.level == 2 and bool(own or given.get("irrelevant") or given.get("forbidden"))
 
 
 def require_judgeable(pool: Pool, mode: Certifying) -> None:
     """People stand in for a missing label or rule, but for nothing else that does not fit."""
     given: dict[str, Any] = dict(mode.requirement.parameters)
-    layout, target = pool.layout, pool.layout.target
+    dataset, target = pool.dataset, pool.dataset.target
     if mode.level == 1:
-        has_no_use = list(review_tolerance(layout, **given))
+        has_no_use = list(review_tolerance(dataset, **given))
         if (
             has_no_use
             and target.prediction
             and not (target.task or target.favorable)
-            and layout.columns[target.prediction].kind == "number"
+            and dataset.columns[target.prediction].kind == "number"
         ):
             raise SettingError(UNTOLD_TASK, "prediction")
-    elif layout.features is None:
+    elif dataset.features is None:
         raise DoesNotFit(Notice("judging-needs-model"))
     elif not pool.lens.can_explain:
         raise DoesNotFit(Notice("judging-needs-heat-maps"))
-    elif has_rule(layout, mode):
-        with_own(review_reasoning, layout, given)
+    elif has_rule(dataset, mode):
+        with_own(review_reasoning, dataset, given)
 
 
 def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int) -> pa.Table:
@@ -69,7 +69,7 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
     learned = auditor and auditor.model_dump(
         mode="json", include={"screen", "embedding", "classes"}
     )
-    target = pool.layout.target.model_dump(
+    target = pool.dataset.target.model_dump(
         mode="json", include={"read", "unit"}, exclude_defaults=True
     )
     seed = int(
@@ -80,8 +80,8 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
                 pool.opened.data_facts.sha256,
                 learned,
                 target,
-                Deciding.of(pool.layout.target).model_dump(mode="json", exclude_defaults=True),
-                pool.layout.outcomes.task,
+                Deciding.of(pool.dataset.target).model_dump(mode="json", exclude_defaults=True),
+                pool.dataset.outcomes.task,
                 mode.level,
                 mode.rate,
                 mode.requirement.at_most,
@@ -89,13 +89,13 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
         )[:13],
         16,
     )
-    rows = np.flatnonzero(draw_units(pool.layout, pool.table, seed))
+    rows = np.flatnonzero(draw_units(pool.dataset, pool.table, seed))
     order = rows[np.argsort(uniform(seed, "audit/order", rows), kind="stable")][: mode.rows]
 
     screen = screen_of(auditor) if auditor else None
     if screen:
         pool.also_show(screen[1])
-    in_order, risks = np.isin(np.arange(pool.layout.rows), order), np.ones(pool.layout.rows)
+    in_order, risks = np.isin(np.arange(pool.dataset.rows), order), np.ones(pool.dataset.rows)
     answers: dict[int, str] = {}
     for part in pool.table.batches():
         if in_order[part.numbers].any():

@@ -37,7 +37,7 @@ NO_COLUMNS = TableEmbedding((Number("", 0.0, 1.0),))
 
 
 @dataclass(frozen=True)
-class Seen:
+class PredictedRows:
     """Rows that the model answered."""
 
     rows: Rows
@@ -50,20 +50,20 @@ class Seen:
     embeddings: Floats | None = None
     """Likewise for texts and images: of each input, whole and masked by its explanation."""
 
-    def take(self, places: Ints) -> "Seen":
+    def take(self, places: Ints) -> "PredictedRows":
         """Without explanations."""
         rows = Rows(self.rows.numbers[places], self.rows.cells.take(places))
         context = self.context.iloc[places].reset_index(drop=True)
-        return Seen(rows, context, self.answers[places], self.outputs[places])
+        return PredictedRows(rows, context, self.answers[places], self.outputs[places])
 
-    def where(self, mask: Mask) -> "Seen":
+    def where(self, mask: Mask) -> "PredictedRows":
         return self.take(np.flatnonzero(mask))
 
     @staticmethod
-    def join(parts: Sequence["Seen"]) -> "Seen":
+    def join(parts: Sequence["PredictedRows"]) -> "PredictedRows":
         """Without explanations."""
         numbers = np.concatenate([part.rows.numbers for part in parts])
-        return Seen(
+        return PredictedRows(
             Rows(numbers, pa.concat_tables([part.rows.cells for part in parts]).combine_chunks()),
             pd.concat([part.context for part in parts], ignore_index=True),
             np.concatenate([part.answers for part in parts]),
@@ -71,7 +71,7 @@ class Seen:
         )
 
 
-class Grounds(NamedTuple):
+class Attributions(NamedTuple):
     """What an auditor's picks were decided on."""
 
     weights: list["pd.Series[float]"]
@@ -82,9 +82,9 @@ class Grounds(NamedTuple):
     """The rows that it can never fault, since there is nothing in them to mark."""
 
 
-class Lens(ABC):
+class CaseExplainer(ABC):
     def __init__(self, opened: Opened, seed: int) -> None:
-        self._table, self._layout, self._model = opened.table, opened.layout, opened.model
+        self._table, self._dataset, self._model = opened.table, opened.dataset, opened.model
         self._seed = seed
 
     @property
@@ -100,15 +100,15 @@ class Lens(ABC):
         """Those that the target's rule can judge. Raises if the rule does not fit."""
 
     @abstractmethod
-    def explain(self, seen: Seen) -> Seen:
+    def explain(self, seen: PredictedRows) -> PredictedRows:
         """With what an auditor sees of their explanations."""
 
     @abstractmethod
-    def grounds(self, seen: Seen, rule: Rule) -> Grounds:
+    def grounds(self, seen: PredictedRows, rule: Rule) -> Attributions:
         """What has been explained already is not explained again."""
 
     @abstractmethod
-    def fit(self, seen: Seen) -> Embedding:
+    def fit(self, seen: PredictedRows) -> Embedding:
         """How rows like these become numbers."""
 
     def exhibits(self, rows: Rows) -> dict[int, Exhibit]:
@@ -116,14 +116,14 @@ class Lens(ABC):
 
 
 # Explaining takes milliseconds a row where it is exact, and ten times that where it is sampled.
-_MOST_EXPLAINED = {True: 4000, False: 1000}
+_MAX_EXPLAINED = {True: 4000, False: 1000}
 
 
-class TableLens(Lens):
+class TableExplainer(CaseExplainer):
     @cached_property
     def _explainer(self) -> Explainer:
         assert self._model is not None
-        return explainer_for(self._layout, self._model, self._table, self._seed)
+        return explainer_for(self._dataset, self._model, self._table, self._seed)
 
     @property
     def can_explain(self) -> bool:
@@ -131,53 +131,53 @@ class TableLens(Lens):
 
     @property
     def most_explained(self) -> int:
-        return _MOST_EXPLAINED[self._explainer.is_exact]
+        return _MAX_EXPLAINED[self._explainer.is_exact]
 
     def ruled_rows(self) -> Mask:
-        has_rule = self.can_explain and self._layout.target.reasoning is not None
+        has_rule = self.can_explain and self._dataset.target.reasoning is not None
         if has_rule:
-            review_reasoning(self._layout)
-        return np.full(self._layout.rows, has_rule)
+            review_reasoning(self._dataset)
+        return np.full(self._dataset.rows, has_rule)
 
-    def explain(self, seen: Seen) -> Seen:
+    def explain(self, seen: PredictedRows) -> PredictedRows:
         return replace(seen, attributions=self._attributions(seen))
 
-    def _attributions(self, seen: Seen) -> pd.DataFrame:
+    def _attributions(self, seen: PredictedRows) -> pd.DataFrame:
         if seen.attributions is not None:
             return seen.attributions
-        assert self._layout.features is not None
-        inputs = self._layout.features.frame(seen.rows.cells)
+        assert self._dataset.features is not None
+        inputs = self._dataset.features.frame(seen.rows.cells)
         values = self._explainer.explain(inputs, seen.answers, seen.rows.numbers)
         return pd.DataFrame(values, columns=inputs.columns)
 
-    def grounds(self, seen: Seen, rule: Rule) -> Grounds:
+    def grounds(self, seen: PredictedRows, rule: Rule) -> Attributions:
         attributions, broken = self._attributions(seen), np.full(len(seen.answers), np.nan)
         with suppress(DoesNotFit):
             values = attributions.to_numpy()
-            wrong = with_own(partial(wrong_reasoning, self._layout), values, rule)
+            wrong = with_own(partial(wrong_reasoning, self._dataset), values, rule)
             broken = np.where(np.isnan(values).any(axis=1), np.nan, wrong)
-        return Grounds([own.dropna() for _, own in attributions.iterrows()], broken)
+        return Attributions([own.dropna() for _, own in attributions.iterrows()], broken)
 
-    def fit(self, seen: Seen) -> TableEmbedding:
+    def fit(self, seen: PredictedRows) -> TableEmbedding:
         return TableEmbedding.fit(seen.context)
 
 
 # A text is put to the model about 120 times, and an image about 4 times.
-_MOST_MEDIA_EXPLAINED = {"text": 1000, "image": 4000}
+_MAX_MEDIA_EXPLAINED = {"text": 1000, "image": 4000}
 
 
-class MediaLens(Lens):
+class MediaExplainer(CaseExplainer):
     def _inputs(self, rows: Rows) -> pd.DataFrame:
-        assert self._layout.features is not None
-        return self._layout.features.frame(rows.cells)
+        assert self._dataset.features is not None
+        return self._dataset.features.frame(rows.cells)
 
     @cached_property
     def _explainer(self) -> MediaExplainer | None:
         """It keeps what it has explained."""
         assert self._model is not None
         try:
-            explainer = MediaExplainer(self._model, self._layout.target, self._seed)
-            if self._layout.target.image:
+            explainer = MediaExplainer(self._model, self._dataset.target, self._seed)
+            if self._dataset.target.image:
                 explainer.layer(self._inputs(next(self._table.batches(size=1))))
         except DoesNotFit as problem:
             log.warning("The model's answers cannot be explained. %s", problem)
@@ -190,17 +190,17 @@ class MediaLens(Lens):
 
     @property
     def most_explained(self) -> int:
-        return _MOST_MEDIA_EXPLAINED[self._layout.target.medium]
+        return _MAX_MEDIA_EXPLAINED[self._dataset.target.medium]
 
     def ruled_rows(self) -> Mask:
-        return marked_rows(self._layout, self._table) & self.can_explain
+        return marked_rows(self._dataset, self._table) & self.can_explain
 
-    def _explanations(self, seen: Seen, *, embed: bool) -> list[Explanation | None]:
+    def _explanations(self, seen: PredictedRows, *, embed: bool) -> list[Explanation | None]:
         assert self._explainer is not None
         inputs = self._inputs(seen.rows)
         return self._explainer.explain(inputs, seen.answers, seen.rows.numbers, embed=embed)
 
-    def explain(self, seen: Seen) -> Seen:
+    def explain(self, seen: PredictedRows) -> PredictedRows:
         found = [item and item.embeddings for item in self._explanations(seen, embed=True)]
         known = next((own for own in found if own is not None), None)
         if known is None:
@@ -208,20 +208,20 @@ class MediaLens(Lens):
         blank = np.full(known.shape, np.nan)
         return replace(seen, embeddings=np.stack([blank if own is None else own for own in found]))
 
-    def grounds(self, seen: Seen, rule: Rule) -> Grounds:
+    def grounds(self, seen: PredictedRows, rule: Rule) -> Attributions:
         assert self._explainer is not None
-        assert self._layout.media is not None
+        assert self._dataset.media is not None
         weights = [pd.Series(dtype=float)] * len(seen.answers)
-        if self._layout.target.text:
+        if self._dataset.target.text:
             texts = self._inputs(seen.rows).to_numpy().tolist()
             weights = list(map(_by_word, texts, self._explanations(seen, embed=False)))
         overlap, empty = np.full(len(weights), np.nan), np.zeros(len(weights), dtype=bool)
-        if self._layout.media.is_marked:
-            overlap, _, empty = agreement(self._layout, self._explainer, seen.rows, seen.answers)
-        least = least_overlap(self._layout, rule.get("min_overlap"))
-        return Grounds(weights, np.where(np.isnan(overlap), np.nan, overlap < least), empty)
+        if self._dataset.media.is_marked:
+            overlap, _, empty = agreement(self._dataset, self._explainer, seen.rows, seen.answers)
+        least = least_overlap(self._dataset, rule.get("min_overlap"))
+        return Attributions(weights, np.where(np.isnan(overlap), np.nan, overlap < least), empty)
 
-    def fit(self, seen: Seen) -> MediaEmbedding:
+    def fit(self, seen: PredictedRows) -> MediaEmbedding:
         if seen.embeddings is None:
             raise InputError(
                 f"{self._table.name}: no row could be explained, since the model refuses their "
@@ -231,7 +231,7 @@ class MediaLens(Lens):
 
     def exhibits(self, rows: Rows) -> dict[int, Exhibit]:
         assert self._model is not None
-        return exhibits(self._layout, self._model, rows, self._seed, self._explainer)
+        return exhibits(self._dataset, self._model, rows, self._seed, self._explainer)
 
 
 def _by_word(texts: list[str], explanation: Explanation | None) -> "pd.Series[float]":

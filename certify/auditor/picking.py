@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from certify.auditor.cases import Keeper
-from certify.auditor.explainers import NO_COLUMNS, Embedding, Grounds, Rule, Seen
+from certify.auditor.cases import PoolSampler
+from certify.auditor.explainers import NO_COLUMNS, Attributions, Embedding, PredictedRows, Rule
 from certify.auditor.learning import strategies
 from certify.auditor.learning.picker import Batch
 from certify.auditor.pool import Pool
@@ -34,7 +34,7 @@ def pick(
     device: str,
     options: Options,
     warnings: list[Notice],
-    keeper: Keeper,
+    sampler: PoolSampler,
 ) -> Ints:
     seed, classes = options.seed, auditor.classes if auditor else pool.classes
     explains = _explains(pool, auditor, strategy)
@@ -47,18 +47,18 @@ def pick(
         )
         embedding = columns = NO_COLUMNS
 
-    def cases(parts: Iterator[Seen], embedding: Embedding) -> Iterator[Batch]:
+    def cases(parts: Iterator[PredictedRows], embedding: Embedding) -> Iterator[Batch]:
         return ((seen.rows.numbers, pool.cases(seen, embedding, classes)) for seen in parts)
 
-    drawn = draw_units(pool.layout, pool.table, seed)
+    drawn = draw_units(pool.dataset, pool.table, seed)
     if explains and drawn.sum() > (most := max(pool.lens.most_explained, 2 * budget)):
-        parts = keeper.watch(_seen(pool, drawn, options.progress), drawn)
+        parts = sampler.watch(_seen(pool, drawn, options.progress), drawn)
         best = screen.pick(cases(parts, columns), most, seed=seed)
         parts = _seen(pool, np.isin(np.arange(len(drawn)), best), options.progress, explain=True)
         warnings.append(Notice("pool-shortlisted", rows=most))
     else:
-        parts = keeper.watch(_seen(pool, drawn, options.progress, explain=explains), drawn)
-    has_features = pool.layout.media or pool.context_columns
+        parts = sampler.watch(_seen(pool, drawn, options.progress, explain=explains), drawn)
+    has_features = pool.dataset.media or pool.context_columns
     if strategy == "gradient-length" and has_features and (first := next(parts, None)):
         embedding, parts = pool.lens.fit(first), chain([first], parts)
     numbers = picker.pick(cases(parts, embedding), budget, seed=seed, device=device)
@@ -69,7 +69,7 @@ def pick(
 
 def _explains(pool: Pool, auditor: Auditor | None, strategy: str) -> bool:
     wanted = auditor.explains if auditor else strategy == "gradient-length"
-    if wanted and pool.layout.media and not pool.lens.can_explain:
+    if wanted and pool.dataset.media and not pool.lens.can_explain:
         raise InputError(
             f"The strategy {strategy} needs heat maps, which this model does not give. Use "
             "--strategy least-confidence, or train an auditor for it."
@@ -79,7 +79,7 @@ def _explains(pool: Pool, auditor: Auditor | None, strategy: str) -> bool:
 
 def _seen(
     pool: Pool, chosen: Mask, progress: Progress | None, *, explain: bool = False
-) -> Iterator[Seen]:
+) -> Iterator[PredictedRows]:
     """Rows that get explained are few, so they are gathered into full batches."""
     whole = (
         [pool.table.pick(np.flatnonzero(chosen))]
@@ -87,12 +87,12 @@ def _seen(
         else (rows.where(chosen[rows.numbers]) for rows in pool.table.batches())
     )
     for rows in whole:
-        for part in in_batches(rows, pool.layout.batch_rows):
+        for part in in_batches(rows, pool.dataset.batch_rows):
             seen = pool.look(part)
             if len(seen.answers):
                 yield pool.lens.explain(seen) if explain else seen
             if progress:
-                progress(int(part.numbers[-1]) + 1, pool.layout.rows)
+                progress(int(part.numbers[-1]) + 1, pool.dataset.rows)
 
 
 _REASONS = 5
@@ -100,7 +100,7 @@ _REASONS = 5
 
 class Described(NamedTuple):
     picks: list[Pick]
-    seen: Seen
+    seen: PredictedRows
     """In the order of the picks."""
     exhibits: dict[int, Exhibit]
     """The texts that were explained, and whatever the dossier shows."""
@@ -118,7 +118,7 @@ def describe(pool: Pool, numbers: Ints, rule: Rule | None, *, show_values: bool)
     rows = pool.table.pick(numbers)
     picks, seen = explained_picks(pool, rows, rule)
     order = np.searchsorted(seen.rows.numbers, numbers)
-    explains, is_image = rule is not None and pool.lens.can_explain, pool.layout.target.image
+    explains, is_image = rule is not None and pool.lens.can_explain, pool.dataset.target.image
     on_page = numbers[: SHOWN if show_values else 0]
     wanted = rows if explains else rows.where(np.isin(rows.numbers, on_page))
     shown = pool.lens.exhibits(wanted) if len(wanted.numbers) else {}
@@ -134,15 +134,15 @@ def describe(pool: Pool, numbers: Ints, rule: Rule | None, *, show_values: bool)
     )
 
 
-def explained_picks(pool: Pool, rows: Rows, rule: Rule | None) -> tuple[list[Pick], Seen]:
+def explained_picks(pool: Pool, rows: Rows, rule: Rule | None) -> tuple[list[Pick], PredictedRows]:
     seen = pool.look(rows)
     if len(seen.answers) < len(rows.numbers):
         raise InputError(
-            f"The model {quoted(pool.layout.target.model)} answers a row only some of the "
+            f"The model {quoted(pool.dataset.target.model)} answers a row only some of the "
             "time. Make it repeatable."
         )
     count = len(seen.answers)
-    grounds = Grounds([pd.Series(dtype=float)] * count, np.full(count, np.nan))
+    grounds = Attributions([pd.Series(dtype=float)] * count, np.full(count, np.nan))
     if rule is not None and pool.lens.can_explain:
         grounds = pool.lens.grounds(seen, rule)
     picks = [

@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from certify.auditor.explainers import NO_COLUMNS, Embedding, Lens, MediaLens, Seen, TableLens
+from certify.auditor.explainers import (
+    NO_COLUMNS,
+    CaseExplainer,
+    Embedding,
+    MediaExplainer,
+    PredictedRows,
+    TableExplainer,
+)
 from certify.auditor.learning.cases import Cases, MediaEmbedding
 from certify.auditor.learning.tables import TableEmbedding
 from certify.bounds.arrays import Floats, Ints
@@ -87,30 +94,32 @@ class Pool:
             replace(located, target=target.model_copy(update={"label": None}), sources=sources),
             trust_model_code=trust_model_code,
         )
-        self.table, self.layout, self.model = (
+        self.table, self.dataset, self.model = (
             self.opened.table,
-            self.opened.layout,
+            self.opened.dataset,
             self.opened.model,
         )
-        if like and like.layout.outcomes.task != self.layout.outcomes.task:
+        if like and like.dataset.outcomes.task != self.dataset.outcomes.task:
             raise SettingError(UNTOLD_TASK, "prediction")
-        self.is_regression = self.layout.outcomes.task == "regression"
-        self.has_probabilities = self.layout.has_probabilities
-        self.classes = list(self.layout.outcomes.classes)
+        self.is_regression = self.dataset.outcomes.task == "regression"
+        self.has_probabilities = self.dataset.has_probabilities
+        self.classes = list(self.dataset.outcomes.classes)
         self.unanswered = 0
-        self.lens: Lens = (MediaLens if self.layout.media else TableLens)(self.opened, seed)
+        self.lens: CaseExplainer = (MediaExplainer if self.dataset.media else TableExplainer)(
+            self.opened, seed
+        )
         marks = target.reasoning.mark_columns if target.reasoning else []
         self._no_features = {target.label, *target.media_columns, *marks}
 
     @cached_property
     def context_columns(self) -> list[str]:
-        target, head = self.layout.target, next(self.table.batches(size=1000)).cells
+        target, head = self.dataset.target, next(self.table.batches(size=1000)).cells
         return [
             name
-            for name, column in self.layout.columns.items()
+            for name, column in self.dataset.columns.items()
             if name not in (target.prediction, target.unit, *self._no_features)
             and (
-                name in self.layout.needed_columns
+                name in self.dataset.needed_columns
                 or not (column.kind == "other" or column.doubt or could_be_id(column, head))
             )
         ]
@@ -118,27 +127,27 @@ class Pool:
     def also_show(self, embedding: TableEmbedding) -> list[str]:
         """Add the columns that an auditor learned from. Returns those that this table lacks."""
         known = [column.name for column in embedding.columns if embedding != NO_COLUMNS]
-        usable = self.layout.columns.keys() - self._no_features
+        usable = self.dataset.columns.keys() - self._no_features
         present = [name for name in known if name in usable]
         self.context_columns = list(dict.fromkeys([*self.context_columns, *present]))
         return [name for name in known if name not in present]
 
-    def look(self, rows: Rows) -> Seen:
+    def look(self, rows: Rows) -> PredictedRows:
         parts = [
-            Answers(self.layout, self.model, part)
-            for part in in_batches(rows, self.layout.batch_rows)
+            Answers(self.dataset, self.model, part)
+            for part in in_batches(rows, self.dataset.batch_rows)
         ]
         decided = np.concatenate([part.predictions for part in parts])
         outputs = np.concatenate([self._outputs(part) for part in parts])
         answered = ~np.isnan(decided)
         self.unanswered += int((~answered).sum())
         rows = rows.where(answered)
-        columns = [self.layout.columns[name] for name in self.context_columns]
+        columns = [self.dataset.columns[name] for name in self.context_columns]
         context = pd.DataFrame(
             {c.name: Feature(c, self.table.typed, (), False).values(rows.cells) for c in columns},
             index=pd.RangeIndex(len(rows.numbers)),
         )
-        return Seen(rows, context, decided[answered], outputs)
+        return PredictedRows(rows, context, decided[answered], outputs)
 
     def _outputs(self, answers: Answers) -> Floats:
         answered = ~np.isnan(answers.predictions)
@@ -159,7 +168,7 @@ class Pool:
         require_none_lost()
         return np.asarray(certain)
 
-    def cases(self, seen: Seen, embedding: Embedding, classes: Sequence[str]) -> Cases:
+    def cases(self, seen: PredictedRows, embedding: Embedding, classes: Sequence[str]) -> Cases:
         """`classes` is the order in which the auditor knows the outputs."""
         outputs, answers = seen.outputs, seen.answers
         if not self.is_regression:

@@ -40,7 +40,7 @@ _HEADINGS = {
     "relies_on": "It leans on",
     "appropriate": "Whether that is sound",
 }
-_FEW_ROWS, _MOST_PAIRS, _MOST_ANSWERS = 30, 10, 50
+_FEW_ROWS, _MAX_PAIRS, _MAX_ANSWERS = 30, 10, 50
 
 
 class Agreement(NamedTuple):
@@ -81,7 +81,7 @@ def agreement_sentences(judged: JudgedAudit) -> list[str]:
         "that both judged"
         + ("" if item.kappa is None else f" (Cohen's kappa {item.kappa:.2f}; 0 is chance, 1 full)")
         + (", which are too few to say much." if item.rows < _FEW_ROWS else ".")
-        for item in found[:_MOST_PAIRS]
+        for item in found[:_MAX_PAIRS]
     ]
 
 
@@ -99,7 +99,7 @@ def answer_sentences(judged: JudgedAudit) -> list[str]:
         + " ".join(
             f"{head}: {shortened(text, 400).rstrip('.')}." for head, text in answer_parts(item)
         )
-        for item in answers[:_MOST_ANSWERS]
+        for item in answers[:_MAX_ANSWERS]
     ]
     more = len(answers) - len(said)
     return [*said, f"The attached audit has {more:,} more."] if more else said

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from certify.auditor.basis import make_basis
-from certify.auditor.cases import Keeper, stored_cases
+from certify.auditor.cases import PoolSampler, stored_cases
 from certify.auditor.draws import draw_turns, require_judgeable, sufficient_rate
 from certify.auditor.learning import strategies
 from certify.auditor.picking import describe, pick
@@ -35,34 +35,34 @@ from certify.notices import Notice
 from certify.statistics import records as evidence
 from certify.text import listed, quoted
 
-MOST_PICKS = 20_000
+MAX_PICKS = 20_000
 
 
 def _open(
     target: Path, auditor: Path | None, budget: int, options: Options
 ) -> tuple[Pool, Auditor | None, list[Notice]]:
-    if not 1 <= budget <= MOST_PICKS:
-        raise InputError(f"--budget is {budget}, but must be from 1 to {MOST_PICKS:,}.")
+    if not 1 <= budget <= MAX_PICKS:
+        raise InputError(f"--budget is {budget}, but must be from 1 to {MAX_PICKS:,}.")
     located = locate(target)
     with located.document.locating():
         pool = Pool(located, options.seed, options.trust_model_code)
-    warnings = list(pool.layout.notes)
+    warnings = list(pool.dataset.notes)
     return pool, read_auditor(auditor, pool, warnings) if auditor else None, warnings
 
 
 def _audit(pool: Pool, picks: list[Pick], options: Options, **fields: Any) -> Audit:
-    if pool.layout.media and pool.layout.media.images:
-        pool.layout.media.images.require_unchanged()
+    if pool.dataset.media and pool.dataset.media.images:
+        pool.dataset.media.images.require_unchanged()
     return Audit(
         id=f"audit-{secrets.token_hex(4)}",
-        name=pool.layout.target.name,
+        name=pool.dataset.target.name,
         picks=picks,
         model=pool.opened.model_facts,
-        medium=pool.layout.target.medium,
-        media_columns=pool.layout.target.media_columns,
+        medium=pool.dataset.target.medium,
+        media_columns=pool.dataset.target.media_columns,
         data=pool.opened.data_facts,
-        deciding=Deciding.of(pool.layout.target),
-        task=pool.layout.outcomes.task,
+        deciding=Deciding.of(pool.dataset.target),
+        task=pool.dataset.outcomes.task,
         classes=pool.classes,
         picked_at=now(),
         seed=options.seed,
@@ -105,8 +105,8 @@ def run_audit(
                 "--strategy random."
             )
         device = choose_device(options.device) if strategy in ("agent", "network") else "cpu"
-        keeper = Keeper(pool, options.seed)
-        numbers = pick(pool, trained, strategy, budget, device, options, warnings, keeper)
+        sampler = PoolSampler(pool, options.seed)
+        numbers = pick(pool, trained, strategy, budget, device, options, warnings, sampler)
         described = describe(pool, numbers, {}, show_values=show_values)
         if len(numbers) < budget:
             warnings.append(Notice("small-pool", rows=len(numbers)))
@@ -127,7 +127,7 @@ def run_audit(
             show_values=show_values,
             warnings=list(map(str, warnings)),
         )
-        cases = stored_cases(pool, described.seen, keeper.parts, trained)
+        cases = stored_cases(pool, described.seen, sampler.parts, trained)
         write_audit(folder, audit, described, cases, _origin(out, target))
     return audit
 

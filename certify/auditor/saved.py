@@ -87,10 +87,10 @@ def _require_same_input(path: Path, auditor: Auditor, target: Target) -> None:
 
 def read_auditor(path: Path, pool: Pool, warnings: list[Notice]) -> Auditor:
     auditor, facts = Document.from_json(path).parse(Auditor), pool.opened.model_facts
-    _require_same_input(path, auditor, pool.layout.target)
+    _require_same_input(path, auditor, pool.dataset.target)
     if (auditor.model and auditor.model.identity) != (
         facts and facts.identity
-    ) or auditor.task != pool.layout.outcomes.task:
+    ) or auditor.task != pool.dataset.outcomes.task:
         was = (
             f"{quoted(auditor.model.name)} with digest {auditor.model.identity}"
             if auditor.model

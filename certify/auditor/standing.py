@@ -20,7 +20,7 @@ from certify.formats import catalog
 from certify.formats.audit import Basis, JudgedAudit, Progress
 from certify.formats.report import Attachment, Finding, Notices, Setup
 from certify.notices import Notice
-from certify.statistics import Terms
+from certify.statistics import FindingContext
 from certify.statistics.assumptions import Assumed
 from certify.statistics.judged import standing, unsettled
 from certify.statistics.records import FAILED, NO_UNIT, has_status
@@ -92,7 +92,7 @@ def _derived(turns: pa.Table, basis: Basis, setup: Setup) -> Finding:
     setup = setup.model_copy(update={"data": setup.data.model_copy(update={"rows": len(kept)})})
     with scratch_folder() as folder:
         write_turns(turns, len(kept), flags, requirement.id, folder)
-        return derive_finding(folder, Terms(requirement, setup)).without_rows()
+        return derive_finding(folder, FindingContext(requirement, setup)).without_rows()
 
 
 def _unchecked(turns: pa.Table, judged: JudgedAudit) -> Finding:

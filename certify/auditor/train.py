@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from certify.auditor.explainers import NO_COLUMNS, Seen
+from certify.auditor.explainers import NO_COLUMNS, PredictedRows
 from certify.auditor.learning import strategies
 from certify.auditor.learning.cases import Judged, MediaEmbedding
 from certify.auditor.learning.patterns import find_patterns
@@ -30,7 +30,7 @@ from certify.scores.batch import beyond_tolerance
 from certify.tables.spelling import Matcher
 from certify.text import joined, quoted
 
-MOST_ROWS = 20_000
+MAX_ROWS = 20_000
 
 
 def choose_settings(preset: str, state: str | None, budget: int, explanation: bool) -> Settings:
@@ -86,7 +86,7 @@ def _train(
             "The answers are numbers. Say how far off is wrong with --tolerance, from 0 up."
         )
     people = [_judged_here(folder, pool) for folder in audits]
-    lens, is_media = pool.lens, pool.layout.media is not None
+    lens, is_media = pool.lens, pool.dataset.media is not None
     ruled = lens.ruled_rows()
     has_rule = bool(ruled.any())
     on_reasons = (
@@ -97,10 +97,10 @@ def _train(
     settings = replace(settings, explanation=explains and settings.explanation)
 
     labels = _labels(opened, pool)
-    known = ~np.isnan(labels) & draw_units(opened.layout, opened.table, seed)
+    known = ~np.isnan(labels) & draw_units(opened.dataset, opened.table, seed)
     by_people = np.isin(np.arange(len(known)), [row for item in people for row in item.judged])
     worth = 3 * by_people + known + ruled
-    most = min(lens.most_explained if explains or has_rule else MOST_ROWS, int((worth > 0).sum()))
+    most = min(lens.most_explained if explains or has_rule else MAX_ROWS, int((worth > 0).sum()))
     lots = uniform(seed, "audit/train", np.arange(len(known)))
     numbers = np.argsort(-(worth + lots), kind="stable")[:most]
     if not len(numbers):
@@ -136,7 +136,7 @@ def _train(
         medium=located.target.medium,
         layer=located.target.reasoning.layer if located.target.reasoning else None,
         data=pool.opened.data_facts,
-        task=pool.layout.outcomes.task,
+        task=pool.dataset.outcomes.task,
         classes=pool.classes,
         tolerance=tolerance if pool.is_regression else None,
         explains=explains,
@@ -161,7 +161,7 @@ def _train(
 def _judged_here(folder: Path, pool: Pool) -> JudgedAudit:
     judged, facts = read_audit(folder), pool.opened.model_facts
     same_model = (judged.audit.model and judged.audit.model.identity) == (facts and facts.identity)
-    same_model &= judged.audit.deciding == Deciding.of(pool.layout.target)
+    same_model &= judged.audit.deciding == Deciding.of(pool.dataset.target)
     if not same_model or judged.audit.data.sha256 != pool.opened.data_facts.sha256:
         raise InputError(
             f"{folder}: these judgements are about another model or table than the target's."
@@ -171,20 +171,20 @@ def _judged_here(folder: Path, pool: Pool) -> JudgedAudit:
 
 def _labels(opened: Opened, pool: Pool) -> Floats:
     """In the pool's terms. A true class that the model never answers is −1."""
-    label = opened.layout.vocabulary.label
+    label = opened.dataset.vocabulary.label
     if label is None:
-        return np.full(opened.layout.rows, np.nan)
+        return np.full(opened.dataset.rows, np.nan)
     labels = label.read_all(opened.table)
     if pool.is_regression:
         return labels
-    found = [Matcher(pool.classes).find(name) for name in opened.layout.outcomes.classes]
+    found = [Matcher(pool.classes).find(name) for name in opened.dataset.outcomes.classes]
     other = 1 if pool.model is None and pool.has_probabilities else -1  # "not favorable"
     places = np.array([*(other if at is None else at for at in found), np.nan], dtype=float)
     return np.asarray(places[np.nan_to_num(labels, nan=-1).astype(int)])
 
 
 def _judged(
-    seen: Seen,
+    seen: PredictedRows,
     pool: Pool,
     labels: Floats,
     tolerance: float | None,

@@ -73,7 +73,7 @@ class Unused(NamedTuple):
     values: Sequence[float] = ()
 
 
-_MOST_UNUSED = 100
+_MAX_UNUSED = 100
 
 
 def pair_up(is_first: Mask, values: Floats, unused: Unused) -> tuple[Ints, Floats, Unused]:
@@ -96,4 +96,4 @@ def pair_up(is_first: Mask, values: Floats, unused: Unused) -> tuple[Ints, Float
     pairs = np.column_stack([values[later], values[partner[later]]])
     pairs = np.where(is_first[later, None], pairs, pairs[:, ::-1])
     left = np.delete(values, np.concatenate([later, partner[later]]))
-    return later - kept, pairs, Unused(bool(steps.sum() > 0), left[-_MOST_UNUSED:].tolist())
+    return later - kept, pairs, Unused(bool(steps.sum() > 0), left[-_MAX_UNUSED:].tolist())

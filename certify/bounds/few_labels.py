@@ -19,7 +19,7 @@ from certify.bounds.share import Bounds
 _EVEN_SHARE = 0.3
 _LEAST_DOUBT = 0.1
 """That of a risk of 1%. It lifts the lowest probability, which allows larger bets."""
-_MOST_DOUBT = 0.5
+_MAX_DOUBT = 0.5
 _STAKES = 0.9 / 2.0 ** np.arange(6)
 _NEARLY_ONE = 1 - 1e-12
 _PRECISION = 1e-9
@@ -29,7 +29,7 @@ def lowest_probability(rate: float) -> float:
     """No row is asked about with less than this, whatever its risk."""
     if not 0 < rate <= 1:
         raise ValueError(f"the rate is {rate}, but must be above 0 and at most 1")
-    return rate * (_EVEN_SHARE + (1 - _EVEN_SHARE) * _LEAST_DOUBT / _MOST_DOUBT)
+    return rate * (_EVEN_SHARE + (1 - _EVEN_SHARE) * _LEAST_DOUBT / _MAX_DOUBT)
 
 
 def inclusion_probabilities(risks: Floats, rate: float) -> Floats:

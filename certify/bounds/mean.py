@@ -43,7 +43,7 @@ def _lowest_share(events: int, n: int, alpha: float) -> float:
 _STEPS = 2**14
 _SPREADS = 0.5 / 2.0 ** np.arange(6)
 """Each bet is the best for scores with one of these standard deviations, as shares of the range."""
-_MOST_STAKE = 0.9
+_MAX_STAKE = 0.9
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ def _lower(counts: Floats, unknown: int, alpha: float) -> float:
     bets = math.sqrt(2 * math.log(1 / alpha) / total) / _SPREADS
 
     def surplus(mean: float) -> float:
-        safe = np.minimum(bets, _MOST_STAKE / mean)
+        safe = np.minimum(bets, _MAX_STAKE / mean)
         return float(log_mean(np.log1p(safe[:, None] * (scores - mean)) @ rows) + math.log(alpha))
 
     least, most = 1e-12, float(scores @ rows / total)

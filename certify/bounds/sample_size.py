@@ -17,9 +17,9 @@ from certify.bounds.share import Bounds, Count
 from certify.bounds.verdicts import Limit
 
 POWER = 0.8
-_MOST_ROWS = 10**9
+_MAX_ROWS = 10**9
 _SIMULATIONS = 1000
-_MOST_GROUPS = 8  # Of each kind: the lowest rates, the highest, the smallest groups.
+_MAX_GROUPS = 8  # Of each kind: the lowest rates, the highest, the smallest groups.
 
 
 class Outlook(NamedTuple):
@@ -43,7 +43,7 @@ def rows_needed(outlooks: Sequence[Outlook | None]) -> int | None:
 def _search(chance: Callable[[int], float]) -> int | None:
     """Bisect over the numbers with two significant digits; more would be false precision."""
     sizes = list(range(1, 10))
-    while sizes[-1] < _MOST_ROWS:
+    while sizes[-1] < _MAX_ROWS:
         sizes.append(sizes[-1] + 10 ** max(0, len(str(sizes[-1])) - 2))
     short, enough = -1, len(sizes) - 1
     if chance(sizes[enough]) < POWER:
@@ -150,9 +150,7 @@ def groups_outlook(
     scale, floor = (limit.value, 0.0) if contrast == "ratio" else (1.0, -limit.value)
     totals = np.array([count.total for count in counts], dtype=float)
     least, most = np.array([_extremes(count) for count in counts]).T
-    kept = np.unique(
-        [np.argsort(by, kind="stable")[:_MOST_GROUPS] for by in (least, -most, totals)]
-    )
+    kept = np.unique([np.argsort(by, kind="stable")[:_MAX_GROUPS] for by in (least, -most, totals)])
     totals, least, most = totals[kept], least[kept], most[kept]
     draws = uniform(0, "rows needed", np.arange(_SIMULATIONS * len(kept)))
     noise = ndtri(draws).reshape(_SIMULATIONS, len(kept))

@@ -116,7 +116,7 @@ def standing_of(
     )
 
 
-_MOST_GROUPS = 200
+_MAX_GROUPS = 200
 _FIRST_FACTS = ("Scope", "Intended use", "Client", "Issuer", "Valid", "Scheme", "Id", "Format")
 _TOLD_ELSEWHERE = ("Model", "Basis", "Data", "Attempts", "Limits", "Not covered", "Supersedes")
 
@@ -165,7 +165,7 @@ def render_directory(
             rest=[fact for fact in facts if fact[0] not in _FIRST_FACTS + _TOLD_ELSEWHERE],
             scheme=wording.scheme_of(claim),
             items=wording.figures(claim),
-            most_groups=_MOST_GROUPS,
+            most_groups=_MAX_GROUPS,
             basis_aside=basis_aside,
             claims=wording,
             scope=scope,

@@ -39,7 +39,7 @@ from certify.formats import runs
 from certify.formats.certificate import AnyClaim, Claim, directory_url, page_of
 from certify.formats.runs import CERTIFICATE
 from certify.runs.export import check_exports, write_export
-from certify.signing.envelope import MOST_BYTES
+from certify.signing.envelope import MAX_BYTES
 from certify.signing.verification import verify
 from certify.text import joined, plural, quoted, shortened
 
@@ -275,7 +275,7 @@ def export_certificate(
     overwrite: bool = False,
 ) -> str:
     """Returns the certificate's kind. Raises `InvalidCertificate` unless it verifies."""
-    signed = read_bytes(certificate, MOST_BYTES)
+    signed = read_bytes(certificate, MAX_BYTES)
     for path in paths:
         if path.suffix.lower() != ".pdf":
             raise InputError(

@@ -36,7 +36,7 @@ from certify.formats.certificate import (
 )
 from certify.formats.documents import Document
 from certify.formats.report import Report
-from certify.models.limits import TIMEOUT, Terms
+from certify.models.limits import TIMEOUT, ModelLimits
 from certify.runs.attachments import attached_audits
 from certify.runs.earlier_reports import changed_specs
 from certify.runs.replay import measure_again, replay_run, unconfirmed
@@ -147,7 +147,7 @@ def issue(
     folder, name = Path(run), require_words(issuer, "--issuer")
     address = None if directory is None else directory_url(directory)
     replaced = None if supersedes is None else certificate_id(supersedes)
-    terms = Terms(model_memory, model_timeout, allow_host)
+    terms = ModelLimits(model_memory, model_timeout, allow_host)
     options = Options(
         seed or 0, device, trust_model_code, batch_size, terms=terms, scheduler=scheduler
     )

@@ -14,7 +14,7 @@ from certify.formats.certificate import ClaimV1
 from certify.formats.disclosure import published
 from certify.formats.registry import (
     HISTORY,
-    MOST_DAYS,
+    MAX_DAYS,
     STATUS_FILE,
     STATUS_TYPE,
     TRUST_FILE,
@@ -41,8 +41,8 @@ def publish(
 
     The list's number is committed first, so that no two lists can ever share one.
     """
-    if not 1 <= valid_days <= MOST_DAYS:
-        raise InputError(f"--valid-days is {valid_days}, but must be from 1 to {MOST_DAYS}.")
+    if not 1 <= valid_days <= MAX_DAYS:
+        raise InputError(f"--valid-days is {valid_days}, but must be from 1 to {MAX_DAYS}.")
     with open_registry(path) as registry, registry.explaining():
         issuer, _ = registry.ledger.issuer
     for what, place in (("registry", path), ("private key", Path(key))):

@@ -29,13 +29,13 @@ from certify.formats.registry import (
 from certify.formats.report import Setup
 from certify.monitor.storage import read_state
 from certify.signing import keys, rules
-from certify.signing.envelope import MOST_BYTES
+from certify.signing.envelope import MAX_BYTES
 from certify.signing.keys import Anchor
 from certify.text import joined, plural, quoted, shortened, visible
 
 log = logging.getLogger("certify")
 
-MOST_LETTERS = 2000
+MAX_LETTERS = 2000
 
 
 def stamp(by: str | None, reason: str) -> dict[str, Any]:
@@ -50,8 +50,8 @@ def stamp(by: str | None, reason: str) -> dict[str, Any]:
 def require_words(text: str, flag: str) -> str:
     if not text.strip():
         raise InputError(f"{flag} is empty. Give it a text.")
-    if len(text) > MOST_LETTERS:
-        raise InputError(f"{flag} has more than {MOST_LETTERS:,} characters. Shorten it.")
+    if len(text) > MAX_LETTERS:
+        raise InputError(f"{flag} has more than {MAX_LETTERS:,} characters. Shorten it.")
     return visible(" ".join(text.split()))
 
 
@@ -187,7 +187,7 @@ def require_continues(registry: Registry, status: Path) -> None:
     """A chain cannot show that its end was cut off. A list that was published from it can."""
     try:
         known = [*registry.ledger.anchors.values(), *registry.ledger.strangers.values()]
-        statement, _ = rules.open_list(read_bytes(status, MOST_BYTES), known)
+        statement, _ = rules.open_list(read_bytes(status, MAX_BYTES), known)
     except InvalidCertificate as error:
         raise InputError(
             f"{status}: this is no status list by a key that {registry.path} knows. Either it is "
@@ -201,7 +201,7 @@ def require_continues(registry: Registry, status: Path) -> None:
         )
 
 
-_MOST_SHOWN = 5
+_MAX_SHOWN = 5
 
 
 class ClericalRefusal(Refused):
@@ -248,7 +248,7 @@ class Recorder:
             yield
         except Refused as refusal:
             with open_registry(self.path, write=True) as registry:
-                reason = shortened(str(refusal), MOST_LETTERS // 2)
+                reason = shortened(str(refusal), MAX_LETTERS // 2)
                 clerical = isinstance(refusal, ClericalRefusal)
                 registry.append(
                     Refusal(
@@ -260,7 +260,7 @@ class Recorder:
     def _past(self, ledger: Ledger, product: Product) -> Iterator[str]:
         if refusals := ledger.refusals(product):
             yield f"The registry shows {plural(len(refusals), 'refused attempt')} for this model."
-        for refusal in refusals[-_MOST_SHOWN:]:
+        for refusal in refusals[-_MAX_SHOWN:]:
             yield f"Refused on {refusal.at:%Y-%m-%d}: {refusal.reason}"
         for name, entry in ledger.entries.items():
             same, last = entry.issued.product.is_same(product), entry.changes[-1]

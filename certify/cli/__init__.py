@@ -27,7 +27,7 @@ from certify.cli import (
 )
 from certify.cli.terminal import WarningHandler, complain, say
 from certify.errors import CertifyError, Refused
-from certify.models.limits import Terms, hosting
+from certify.models.limits import ModelLimits, hosting
 from certify.version import VERSION
 
 DEFECT = 70
@@ -85,7 +85,7 @@ def run(arguments: Sequence[str]) -> int:
     log, handler = logging.getLogger("certify"), WarningHandler()
     log.addHandler(handler)
     try:
-        with hosting(Terms()):  # For a command that sets no terms of its own, such as check.
+        with hosting(ModelLimits()):  # For a command that sets no terms of its own, such as check.
             app(list(arguments), prog_name="certify")
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else DEFECT

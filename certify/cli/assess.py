@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 from certify.cli import options
 from certify.cli.terminal import progress_bar, say
-from certify.models.limits import TIMEOUT, Terms
+from certify.models.limits import TIMEOUT, ModelLimits
 
 
 def demo(
@@ -27,7 +27,7 @@ def demo(
     from certify.formats.report import Report
 
     for step in demo(
-        out, Options(seed, device, trust_model_code, terms=Terms(model_memory, model_timeout))
+        out, Options(seed, device, trust_model_code, terms=ModelLimits(model_memory, model_timeout))
     ):
         if isinstance(step, str):
             say(step)

@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option, Typer
 
 from certify.cli import options
 from certify.cli.terminal import progress_bar, say, table, warn
-from certify.models.limits import TIMEOUT, Terms
+from certify.models.limits import TIMEOUT, ModelLimits
 from certify.text import plural, visible
 
 if TYPE_CHECKING:
@@ -65,7 +65,10 @@ def train(
             tolerance=tolerance,
             audits=judgements or (),
             options=Options(
-                seed, device, trust_model_code, terms=Terms(model_memory, model_timeout, allow_host)
+                seed,
+                device,
+                trust_model_code,
+                terms=ModelLimits(model_memory, model_timeout, allow_host),
             ),
         )
     show_auditor(auditor)
@@ -153,7 +156,7 @@ def run(
             device,
             trust_model_code,
             progress=progress,
-            terms=Terms(model_memory, model_timeout, allow_host),
+            terms=ModelLimits(model_memory, model_timeout, allow_host),
         )
         audit = run_audit(
             target,
@@ -207,7 +210,10 @@ def draw(
             auditor=auditor,
             show_values=show_values,
             options=Options(
-                seed, device, trust_model_code, terms=Terms(model_memory, model_timeout, allow_host)
+                seed,
+                device,
+                trust_model_code,
+                terms=ModelLimits(model_memory, model_timeout, allow_host),
             ),
         )
     _show_picks(audit, out)

@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from certify.cli import options
 from certify.cli.terminal import complain, say, table
-from certify.models.limits import TIMEOUT, Terms
+from certify.models.limits import TIMEOUT, ModelLimits
 from certify.text import visible
 
 
@@ -39,7 +39,7 @@ def monitor(
     from certify.monitor.run import monitor
 
     settings = Options(
-        seed, device, trust_model_code, terms=Terms(model_memory, model_timeout, allow_host)
+        seed, device, trust_model_code, terms=ModelLimits(model_memory, model_timeout, allow_host)
     )
     result = monitor(target, batches, scheme, state, candidates or (), settings, complain)
     rows = [

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from certify.cli import options
 from certify.cli.terminal import complain, say, warn
-from certify.models.limits import TIMEOUT, Terms
+from certify.models.limits import TIMEOUT, ModelLimits
 
 
 def review(
@@ -44,7 +44,7 @@ def review(
 
     if seed is not None:
         warn("--seed has no effect. A review always uses its audit's own seed.")
-    terms = Terms(model_memory, model_timeout, allow_host)
+    terms = ModelLimits(model_memory, model_timeout, allow_host)
     settings = Options(device=device, trust_model_code=trust_model_code, terms=terms)
     results = sys.stdout  # While the model answers in its thread, this name means standard error.
     with (

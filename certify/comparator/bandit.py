@@ -75,7 +75,7 @@ def eliminate(pull: Pull, arms: int, rows: int, *, epsilon: float, alpha: float)
 
 
 _FIRST_ROWS = 32
-_MOST_AHEAD = 1024
+_MAX_AHEAD = 1024
 _AHEAD_OF_A_STOP = 256
 _OFTEN = 0.25
 
@@ -126,7 +126,7 @@ class _Lookahead:
         if row < _FIRST_ROWS:
             return min(self._rows, _FIRST_ROWS)
         may_stop = self._burn_in + 1 if row <= self._burn_in else row + min(row, _AHEAD_OF_A_STOP)
-        return min(self._rows, may_stop, 4 * row, row + _MOST_AHEAD)
+        return min(self._rows, may_stop, 4 * row, row + _MAX_AHEAD)
 
     def _rehearse(
         self, arm: int, ahead: range, wins: Floats, losses: Floats, choices: np.random.Generator

@@ -11,7 +11,7 @@ from certify.bounds.arrays import Mask
 from certify.bounds.mean import anytime_share_bounds
 from certify.bounds.share import Bounds, Count
 from certify.comparator.bandit import Race
-from certify.comparator.scorer import Arena, Candidate, Outcome
+from certify.comparator.scorer import Candidate, CandidateScorer, Outcome
 from certify.dataset.independence import copy_notices
 from certify.dataset.targets import Located, Opened
 from certify.engine.copies import Copies, find_copies
@@ -46,8 +46,8 @@ class Searches:
         self._found: dict[frozenset[str], tuple[Copies, list[Notice]]] = {}
 
     def of(self, located: Located, opened: Opened, rows: Mask) -> tuple[Copies, list[Notice]]:
-        assert opened.layout.features is not None
-        if (used := opened.layout.features.used) not in self._found:
+        assert opened.dataset.features is not None
+        if (used := opened.dataset.features.used) not in self._found:
             notes: list[Notice] = []
             self._found[used] = find_copies(located, opened, rows, notes), notes
         return self._found[used]
@@ -114,12 +114,12 @@ def conditions_of(
     opened: Opened, copies: Copies, pool: Mask, no_unit: Mask, scheme: ResolvedScheme
 ) -> Iterator[Notice]:
     """What the scheme's conditions would mean for a finding on these rows, with no audit."""
-    conditions, layout, blank = scheme.conditions, opened.layout, np.zeros(len(pool), dtype=bool)
-    label, spec = layout.vocabulary.label, scheme.specs[scheme.requirements[0].spec]
+    conditions, dataset, blank = scheme.conditions, opened.dataset, np.zeros(len(pool), dtype=bool)
+    label, spec = dataset.vocabulary.label, scheme.specs[scheme.requirements[0].spec]
     if label and "label" in spec.needs:
         blank |= np.isnan(label.read_all(opened.table))
-    if layout.media and find_score(spec.score).function is wrong_reasons:
-        blank |= ~marked_rows(layout, opened.table)
+    if dataset.media and find_score(spec.score).function is wrong_reasons:
+        blank |= ~marked_rows(dataset, opened.table)
     yield from copy_notices(copies.independence, conditions)
     if (share := float(blank[pool].mean())) > conditions.max_unlabelled:
         yield Notice("too-many-unlabelled", share=share, most=conditions.max_unlabelled)
@@ -141,7 +141,7 @@ def short_names(models: Sequence[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class MeasuredCandidate:
     """A candidate after the race, with all that bears on its verdict."""
 
     model: str
@@ -154,7 +154,9 @@ class Entrant:
     standing: Standing
 
 
-def _decide(entrant: Entrant, successes: Count, scheme: ResolvedScheme) -> tuple[Bounds, Decided]:
+def _decide(
+    entrant: MeasuredCandidate, successes: Count, scheme: ResolvedScheme
+) -> tuple[Bounds, Decided]:
     spec, alpha = entrant.candidate.plan.jobs[0].spec, scheme.alpha
     count = successes if spec.better == "higher" else successes.complement()
     bounds = Bounds(
@@ -168,38 +170,46 @@ def _decide(entrant: Entrant, successes: Count, scheme: ResolvedScheme) -> tuple
         spec,
         Rows(count.events, unknown, entrant.is_constant),
         entrant.notices,
-        Assumed.of(entrant.opened.layout.target, scheme),
+        Assumed.of(entrant.opened.dataset.target, scheme),
     )
 
 
 def _rests_on_copies(
-    entrant: Entrant, arena: Arena, arm: int, scheme: ResolvedScheme, assumed: Assumed
+    entrant: MeasuredCandidate,
+    scorer: CandidateScorer,
+    arm: int,
+    scheme: ResolvedScheme,
+    assumed: Assumed,
 ) -> Iterator[Notice]:
     kinds = {IN_TRAINING: "training-rows"}
     kinds |= {} if "independent-rows" in assumed else {DUPLICATE: "duplicates"}
-    without = np.zeros(entrant.opened.layout.rows, dtype=bool)
+    without = np.zeros(entrant.opened.dataset.rows, dtype=bool)
     for flag, kind in kinds.items():
         if (rows := entrant.copies.flags.get(flag)) is not None and rows.any():
             without = without | rows
-            if _decide(entrant, arena.count(arm, without=without), scheme)[1].verdict != "pass":
+            if _decide(entrant, scorer.count(arm, without=without), scheme)[1].verdict != "pass":
                 yield Notice(f"pass-rests-on-{kind}", rows=int(rows.sum()))
                 return
 
 
 def describe_arm(
-    entrant: Entrant, arena: Arena, race: Race, arm: int, scheme: ResolvedScheme
+    entrant: MeasuredCandidate,
+    scorer: CandidateScorer,
+    race: Race,
+    arm: int,
+    scheme: ResolvedScheme,
 ) -> Arm:
     """`scheme` has the compared requirement alone."""
-    opened, rows = entrant.opened, arena.tally(arm)
+    opened, rows = entrant.opened, scorer.tally(arm)
     assert opened.model_facts is not None
     successes, draws = int(race.successes[arm]), int(race.draws[arm])
     # Thompson sampling scores rows ahead, so any of its failures may be one of those unanswered.
-    count, unanswered = arena.count(arm), min(rows[Outcome.UNANSWERED], draws - successes)
+    count, unanswered = scorer.count(arm), min(rows[Outcome.UNANSWERED], draws - successes)
     count = count._replace(events=successes, n=draws - unanswered)
-    assumed = Assumed.of(opened.layout.target, scheme)
+    assumed = Assumed.of(opened.dataset.target, scheme)
     bounds, (verdict, blocks) = _decide(entrant, count, scheme)
     if verdict == "pass":
-        blocks = list(_rests_on_copies(entrant, arena, arm, scheme, assumed))
+        blocks = list(_rests_on_copies(entrant, scorer, arm, scheme, assumed))
         verdict = "inconclusive" if blocks else verdict
     notices = [*entrant.notices, *entrant.standing.notices]
     notices += [CONSTANT] if entrant.is_constant else []

@@ -12,7 +12,7 @@ import numpy as np
 from certify.bounds.arrays import Ints, Mask
 from certify.comparator import holdout, report, selection
 from certify.comparator.candidates import (
-    Entrant,
+    MeasuredCandidate,
     Searches,
     Standings,
     cautions,
@@ -23,7 +23,7 @@ from certify.comparator.candidates import (
 )
 from certify.comparator.holdout import hash_rows
 from certify.comparator.report import render_comparison
-from certify.comparator.scorer import Arena, Candidate
+from certify.comparator.scorer import Candidate, CandidateScorer
 from certify.dataset.independence import draw_units, rows_without_unit
 from certify.dataset.targets import Located, Opened, TargetSource, open_target, with_model
 from certify.dossier.assessment import assumed
@@ -43,7 +43,7 @@ from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.comparison import COMPARISON, Comparison, Elimination, Example, Step, Thompson
 from certify.formats.runs import DOSSIER
 from certify.formats.scheme import Requirement, ResolvedScheme
-from certify.models.limits import TIMEOUT, Terms
+from certify.models.limits import TIMEOUT, ModelLimits
 from certify.notices import Notice
 from certify.statistics import find_statistic
 from certify.statistics.assumptions import Assumed
@@ -53,7 +53,7 @@ from certify.text import listed, quoted, suggestion
 STANDING_ROWS = 20_000
 
 
-class Field:
+class Candidates:
     """The candidates, opened on one table, and the rows that they may be compared on."""
 
     def __init__(
@@ -76,17 +76,17 @@ class Field:
                     trust_model_code=options.trust_model_code,
                 )
         first = next(iter(self.opened.values()))
-        if len({item.layout.outcomes.task for item in self.opened.values()}) > 1:
+        if len({item.dataset.outcomes.task for item in self.opened.values()}) > 1:
             raise InputError(
                 "The models mix classifiers and regressors. Compare one kind at a time."
             )
-        self.first, self.table, self._layout = first, first.table, first.layout
+        self.first, self.table, self._dataset = first, first.table, first.dataset
         self._order, self.aside = holdout.split(
-            draw_units(first.layout, first.table, options.seed), share, options.seed
+            draw_units(first.dataset, first.table, options.seed), share, options.seed
         )
 
     def _among(self, rows: Ints) -> Mask:
-        return np.isin(np.arange(self._layout.rows), rows)
+        return np.isin(np.arange(self._dataset.rows), rows)
 
     def _candidate(self, name: str) -> Candidate:
         opened, pool = self.opened[name], self._among(self._order)
@@ -95,28 +95,28 @@ class Field:
         if result.problem:
             raise DoesNotFit(f"{name} cannot be compared on this requirement. {result.problem}")
         if plan.background:  # Explanations must not rest on the rows set aside either.
-            layout = replace(opened.layout, rows=len(self._order))
-            background = Background(layout, Extract(self.table, pool), self._options.seed)
+            dataset = replace(opened.dataset, rows=len(self._order))
+            background = Background(dataset, Extract(self.table, pool), self._options.seed)
             plan = replace(plan, background=background)
         return Candidate(opened.model, plan.unsampled(), notes=result.notes)
 
     def _with_values(self, example: Example) -> Example:
         opened, row = list(self.opened.values())[example.arm], example.row
         shown: dict[str, object] = {"values": opened.values_of([row])[row]}
-        if opened.model and opened.layout.media:
-            rows = self.table.pick(np.array([row]), opened.layout.needed_columns)
-            shown["exhibit"] = exhibits(opened.layout, opened.model, rows, self._options.seed)[row]
+        if opened.model and opened.dataset.media:
+            rows = self.table.pick(np.array([row]), opened.dataset.needed_columns)
+            shown["exhibit"] = exhibits(opened.dataset, opened.model, rows, self._options.seed)[row]
         return example.model_copy(update=shown)
 
     def _software(self) -> dict[str, str]:
         used: dict[str, str] = {}
         for item in self.opened.values():
-            used |= software(item.layout, item.model_facts.kind if item.model_facts else None)
+            used |= software(item.dataset, item.model_facts.kind if item.model_facts else None)
         return used
 
     def _entrants(
-        self, candidates: Sequence[Candidate], arena: Arena, no_unit: Mask
-    ) -> Iterator[Entrant]:
+        self, candidates: Sequence[Candidate], scorer: CandidateScorer, no_unit: Mask
+    ) -> Iterator[MeasuredCandidate]:
         sample = Extract(self.table, self._among(self._order[:STANDING_ROWS]))
         others = Standings(sample, self._rest, self._options)
         pool, searches = self._among(self._order), Searches()
@@ -125,15 +125,15 @@ class Field:
             located, candidate = self._located[model], candidates[index]
             copies, notes = searches.of(located, opened, pool)
             conditions = conditions_of(opened, copies, pool, no_unit, self._own)
-            notices = [*opened.layout.notes, *notes, *conditions, *candidate.notes]
-            yield Entrant(
+            notices = [*opened.dataset.notes, *notes, *conditions, *candidate.notes]
+            yield MeasuredCandidate(
                 model,
                 names[index],
                 opened,
                 candidate,
                 copies,
                 list(map(Notice.of, notices)),
-                arena.is_constant(index, STANDING_ROWS),
+                scorer.is_constant(index, STANDING_ROWS),
                 others.of(located, opened),
             )
 
@@ -142,23 +142,25 @@ class Field:
     ) -> Comparison:
         options, pool, started = self._options, len(self._order), now()
         candidates = list(map(self._candidate, self.opened))
-        assumed = Assumed.of(self._layout.target, self._scheme)
-        no_unit = rows_without_unit(self._layout, self.table) & ("independent-rows" not in assumed)
+        assumed = Assumed.of(self._dataset.target, self._scheme)
+        no_unit = rows_without_unit(self._dataset, self.table) & ("independent-rows" not in assumed)
         excused = "labels-missing-at-random" in assumed
-        arena = Arena(self.table, self._order, candidates, options.progress, no_unit, excused)
-        race, reasons = selection.run_race(
-            rule, arena, len(candidates), pool, options.seed, self._scheme.alpha
+        scorer = CandidateScorer(
+            self.table, self._order, candidates, options.progress, no_unit, excused
         )
-        entrants = list(self._entrants(candidates, arena, no_unit))
+        race, reasons = selection.run_race(
+            rule, scorer, len(candidates), pool, options.seed, self._scheme.alpha
+        )
+        entrants = list(self._entrants(candidates, scorer, no_unit))
         arms = [
-            describe_arm(entrant, arena, race, index, self._own)
+            describe_arm(entrant, scorer, race, index, self._own)
             for index, entrant in enumerate(entrants)
         ]
-        examples = list(filter(None, map(arena.example, range(len(arms)))))
+        examples = list(filter(None, map(scorer.example, range(len(arms)))))
         if show_values:
             examples = [self._with_values(item) for item in examples]
-        if self._layout.media and self._layout.media.images:
-            self._layout.media.images.require_unchanged()
+        if self._dataset.media and self._dataset.media.images:
+            self._dataset.media.images.require_unchanged()
         reliability = None
         if isinstance(rule, Thompson) and simulations:
             reliability = selection.reliability(
@@ -178,7 +180,7 @@ class Field:
             arms=arms,
             requirement=requirement,
             rule=rule,
-            name=self._layout.target.name,
+            name=self._dataset.target.name,
             compared_at=started,
             seed=options.seed,
             software=self._software(),
@@ -198,7 +200,7 @@ class Field:
         )
 
 
-MOST_MODELS = 50
+MAX_MODELS = 50
 
 
 def compare(
@@ -234,7 +236,7 @@ def compare(
     `models` lists files, or maps names to files or fitted estimators. The target and the scheme are
     given as for `assess`. Read the result's `cautions` before you rely on its `winner`.
     """
-    terms = Terms(model_memory, model_timeout, allow_host)
+    terms = ModelLimits(model_memory, model_timeout, allow_host)
     options = Options(seed, device, trust_model_code, progress=progress, terms=terms)
     resolved = load_scheme(scheme)
     chosen = _comparable(resolved, requirement)
@@ -256,7 +258,7 @@ def compare(
     located = {name: with_model(target, model, settings) for name, model in named.items()}
     with new_folder(Path(out)) if out else nullcontext() as folder, unrepeated_warnings():
         with next(iter(located.values())).document.locating(), options.hosting():
-            field = Field(located, resolved, chosen, set_aside, options)
+            field = Candidates(located, resolved, chosen, set_aside, options)
             comparison = field.compare(rule, simulations, show_values)
         kept, reading = holdout.store_holdout(field.first, field.aside, folder)
         winner, command = comparison.winning_arm, None
@@ -288,9 +290,9 @@ def _named(models: Sequence[StrPath] | Mapping[str, Any]) -> dict[str, Any]:
             raise InputError("A model is given twice. Name each candidate once.")
     else:
         raise InputError('Estimators need names. Give models={"name": estimator, ...}.')
-    if not 2 <= len(named) <= MOST_MODELS:
+    if not 2 <= len(named) <= MAX_MODELS:
         raise InputError(
-            f"A comparison takes from 2 to {MOST_MODELS} models. Give --model for each."
+            f"A comparison takes from 2 to {MAX_MODELS} models. Give --model for each."
         )
     return named
 

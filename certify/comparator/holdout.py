@@ -18,7 +18,7 @@ from scipy.special import bdtrc
 
 from certify.bounds.arrays import Floats, Hashes, Ints, Mask
 from certify.bounds.draws import uniform
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.independence import cell_hashes, combined, could_be_id, hash_texts, text_hashes
 from certify.dataset.targets import Located, Opened, table_facts
 from certify.errors import InputError
@@ -55,14 +55,14 @@ def store_holdout(
 ) -> tuple[Holdout, Reading | None]:
     if folder is None or not aside.any():
         return Holdout(rows=int(aside.sum()), file=None, sha256=None), None
-    rows, layout = Extract(opened.table, aside), opened.layout
+    rows, dataset = Extract(opened.table, aside), opened.dataset
     path, reading = rows.save(folder, "set-aside")
     rows.sha256 = digest_file(path)
-    if (media := layout.media) and media.images:
+    if (media := dataset.media) and media.images:
         columns = [*(item.column for item in media.features.inputs.values()), *media.marks]
         own = ImageFiles(media.images.folder, rows, columns)
-        layout = replace(layout, media=replace(media, images=own))
-    digest = table_facts(rows, path.name, layout).sha256
+        dataset = replace(dataset, media=replace(media, images=own))
+    digest = table_facts(rows, path.name, dataset).sha256
     return Holdout(rows=int(aside.sum()), file=path.name, sha256=digest), reading
 
 
@@ -142,24 +142,24 @@ def _single_precision(numbers: Floats) -> Floats:
         return numbers.astype(np.float32).astype(float)
 
 
-def _hashes(kind: str, names: Sequence[str], layout: Layout, table: Table) -> Hashes:
+def _hashes(kind: str, names: Sequence[str], dataset: Dataset, table: Table) -> Hashes:
     """Comparisons store these, so the way in which they are made must stay."""
     if kind == "unit":
-        return text_hashes(table, layout.columns[names[0]])[0]
+        return text_hashes(table, dataset.columns[names[0]])[0]
     rounding, parts = np.asarray if kind == "with ids" else _single_precision, []
     for rows in table.batches(list(names)):
-        if kind == "inputs" and layout.media:
-            parts.append(hash_texts([item or "" for item in layout.media.contents(rows.cells)]))
+        if kind == "inputs" and dataset.media:
+            parts.append(hash_texts([item or "" for item in dataset.media.contents(rows.cells)]))
         else:
-            cells = (cell_hashes(layout.columns[name], rows.cells, rounding) for name in names)
+            cells = (cell_hashes(dataset.columns[name], rows.cells, rounding) for name in names)
             parts.append(combined(cells, len(rows.numbers)))
     return np.concatenate(parts)
 
 
-def _inputs(layout: Layout) -> list[str]:
-    features = layout.features
+def _inputs(dataset: Dataset) -> list[str]:
+    features = dataset.features
     assert features is not None
-    return [name for name in features.inputs if layout.media or name in features.used]
+    return [name for name in features.inputs if dataset.media or name in features.used]
 
 
 def _bytes(hashes: Hashes) -> bytes:
@@ -168,23 +168,23 @@ def _bytes(hashes: Hashes) -> bytes:
 
 def hash_rows(candidates: Sequence[Opened], used: Ints) -> list[RowHashes]:
     """By each candidate's inputs, by all columns with and without ids, and by the unit."""
-    table, layout, used = candidates[0].table, candidates[0].layout, used[:MAX_ROWS]
+    table, dataset, used = candidates[0].table, candidates[0].dataset, used[:MAX_ROWS]
     head = next(table.batches(size=1000)).cells
-    every = sorted(name for name, column in layout.columns.items() if column.kind != "other")
-    plain = [name for name in every if not could_be_id(layout.columns[name], head)]
-    views = {("inputs", tuple(_inputs(item.layout))): item.layout for item in candidates}
-    if not layout.media:  # An image's name tells nothing of its content.
-        views["columns", tuple(plain)] = layout
-        views |= {("with ids", tuple(every)): layout} if plain != every else {}
+    every = sorted(name for name, column in dataset.columns.items() if column.kind != "other")
+    plain = [name for name in every if not could_be_id(dataset.columns[name], head)]
+    views = {("inputs", tuple(_inputs(item.dataset))): item.dataset for item in candidates}
+    if not dataset.media:  # An image's name tells nothing of its content.
+        views["columns", tuple(plain)] = dataset
+        views |= {("with ids", tuple(every)): dataset} if plain != every else {}
     found = []
     for (kind, names), own in views.items():
         if names:
             hashes = _hashes(kind, names, own, table)
             whole = digest_bytes(_bytes(hashes)) if kind == "columns" else None
             found.append(_stored(kind, names, hashes[used], whole))
-    if layout.target.unit:
-        units, present = text_hashes(table, layout.columns[layout.target.unit])
-        found.append(_stored("unit", [layout.target.unit], units[used[present[used]]], None))
+    if dataset.target.unit:
+        units, present = text_hashes(table, dataset.columns[dataset.target.unit])
+        found.append(_stored("unit", [dataset.target.unit], units[used[present[used]]], None))
     return found
 
 
@@ -199,18 +199,18 @@ def _unpacked(view: RowHashes) -> Hashes:
     return np.frombuffer(base64.b64decode(view.hashes), dtype="<u8").astype(np.uint64)
 
 
-def _own_columns(view: RowHashes, layout: Layout) -> list[str] | None:
+def _own_columns(view: RowHashes, dataset: Dataset) -> list[str] | None:
     """The columns of this table that stand for the view's. A model's inputs may be renamed."""
     if view.kind == "unit":
-        return [layout.target.unit] if layout.target.unit else None
-    if view.kind == "inputs" and layout.media:
-        return _inputs(layout)
+        return [dataset.target.unit] if dataset.target.unit else None
+    if view.kind == "inputs" and dataset.media:
+        return _inputs(dataset)
     if all(
-        name in layout.columns and layout.columns[name].kind != "other" for name in view.columns
+        name in dataset.columns and dataset.columns[name].kind != "other" for name in view.columns
     ):
         return view.columns
-    is_alike = view.kind == "inputs" and len(_inputs(layout)) == len(view.columns)
-    return _inputs(layout) if is_alike else None
+    is_alike = view.kind == "inputs" and len(_inputs(dataset)) == len(view.columns)
+    return _inputs(dataset) if is_alike else None
 
 
 def _is_excess(matches: int, tries: int, chance: float) -> bool:
@@ -234,12 +234,12 @@ def _agreement(views: Sequence[RowHashes]) -> float:
 
 def look_for_rows(comparison: Comparison, opened: Opened, drawn: Mask) -> Iterator[Notice]:
     """What it means for an assessment that the comparison's rows are in its data, or may be."""
-    layout, views = opened.layout, comparison.compared_rows or []
+    dataset, views = opened.dataset, comparison.compared_rows or []
     shared_units, can_tell = 0, False
     for view in views:
-        if (names := _own_columns(view, layout)) is None:
+        if (names := _own_columns(view, dataset)) is None:
             continue
-        theirs, every = _unpacked(view), _hashes(view.kind, names, layout, opened.table)
+        theirs, every = _unpacked(view), _hashes(view.kind, names, dataset, opened.table)
         ours = every[drawn]
         if view.kind == "unit":
             shared_units = len(np.intersect1d(theirs, ours))
@@ -258,6 +258,6 @@ def look_for_rows(comparison: Comparison, opened: Opened, drawn: Mask) -> Iterat
             yield Notice("chosen-on-these-rows", others=len(comparison.arms) - 1)
             return
     if shared_units:
-        yield Notice("chosen-on-these-units", values=shared_units, unit=layout.target.unit)
+        yield Notice("chosen-on-these-units", values=shared_units, unit=dataset.target.unit)
     elif not can_tell:
         yield Notice("compared-rows-alike")

@@ -63,7 +63,7 @@ class Candidate:
     """The record of the worst row so far."""
 
 
-class Arena:
+class CandidateScorer:
     def __init__(
         self,
         table: Table,
@@ -95,7 +95,7 @@ class Arena:
     def pick(self, arm: int, places: Ints) -> Floats:
         """1 for a success, 0 for a failure or no answer, and NaN for any other row."""
         candidate, done = self._candidates[arm], 0
-        for rows in in_batches(self._rows(places), candidate.plan.layout.batch_rows):
+        for rows in in_batches(self._rows(places), candidate.plan.dataset.batch_rows):
             self._score(arm, rows, places[done : done + len(rows.numbers)])
             done += len(rows.numbers)
         self._reached = max(self._reached, int(places[-1]) + 1)
@@ -190,9 +190,9 @@ class Arena:
             return False
         seen: set[float] = set()
         while start < rows and len(seen) < 2:
-            stop = min(rows, 2 * start + 16, start + candidate.plan.layout.batch_rows)
+            stop = min(rows, 2 * start + 16, start + candidate.plan.dataset.batch_rows)
             said = Answers(
-                candidate.plan.layout, candidate.model, self._rows(np.arange(start, stop))
+                candidate.plan.dataset, candidate.model, self._rows(np.arange(start, stop))
             ).predictions
             seen.update(said[~np.isnan(said)].tolist())
             start = stop
@@ -202,18 +202,20 @@ class Arena:
         candidate = self._candidates[arm]
         if candidate.worst is None:
             return None
-        layout, job, worst = candidate.plan.layout, candidate.plan.jobs[0], candidate.worst
+        dataset, job, worst = candidate.plan.dataset, candidate.plan.jobs[0], candidate.worst
         answers: list[tuple[GroupValues, object]] = [({}, worst["prediction"])]
-        if job.score.function is protected_variance and layout.media is None:
-            rows = self._table.pick(np.array([worst["row"]], dtype=np.int64), layout.needed_columns)
-            names = job.parameters.get("by") or list(layout.attributes)
-            batch = Batch(Answers(layout, candidate.model, rows, together=True), None)
+        if job.score.function is protected_variance and dataset.media is None:
+            rows = self._table.pick(
+                np.array([worst["row"]], dtype=np.int64), dataset.needed_columns
+            )
+            names = job.parameters.get("by") or list(dataset.attributes)
+            batch = Batch(Answers(dataset, candidate.model, rows, together=True), None)
             outcomes = batch.predict_counterfactuals(names)
-            classes = layout.outcomes.classes
+            classes = dataset.outcomes.classes
             said = [
                 classes[int(x)] if classes and x == x else float(x) for x in outcomes.data[0, :-1]
             ]
-            answers = list(zip(combinations_of(layout, names), said, strict=True))
+            answers = list(zip(combinations_of(dataset, names), said, strict=True))
         return Example.model_validate(
             {
                 "arm": arm,

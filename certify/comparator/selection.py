@@ -12,7 +12,7 @@ import numpy as np
 from certify.bounds.arrays import Floats
 from certify.bounds.mean import anytime_share_bounds, log_mean
 from certify.comparator.bandit import BETS, Race, Rule, eliminate, thompson
-from certify.comparator.scorer import Arena
+from certify.comparator.scorer import CandidateScorer
 from certify.errors import InputError
 from certify.formats.comparison import Elimination, Reliability, Thompson
 from certify.formats.documents import Document
@@ -29,7 +29,7 @@ def _batches(rows: int) -> Iterator[range]:
         start = stop
 
 
-def confirm(arena: Arena, race: Race, rows: int, epsilon: float, alpha: float) -> float:
+def confirm(scorer: CandidateScorer, race: Race, rows: int, epsilon: float, alpha: float) -> float:
     """Withdraw the winner unless it is proved. Returns its weakest proof, as a share of enough."""
     winner, arms = race.winner, len(race.draws)
     assert winner is not None
@@ -37,7 +37,7 @@ def confirm(arena: Arena, race: Race, rows: int, epsilon: float, alpha: float) -
     capital = {rival: np.zeros(len(BETS)) for rival in range(arms) if rival != winner}
     for places in _batches(rows):
         for rival in list(capital):
-            gains = arena.worst_differences(winner, rival, places) + epsilon
+            gains = scorer.worst_differences(winner, rival, places) + epsilon
             capital[rival] += np.log1p(np.outer(gains, BETS)).sum(axis=0)
             if log_mean(capital[rival]) >= needed:
                 del capital[rival]
@@ -48,7 +48,9 @@ def confirm(arena: Arena, race: Race, rows: int, epsilon: float, alpha: float) -
     return max(0.0, min(float(log_mean(held)) for held in capital.values()) / needed)
 
 
-def race_separately(arena: Arena, race: Race, rows: int, epsilon: float, alpha: float) -> float:
+def race_separately(
+    scorer: CandidateScorer, race: Race, rows: int, epsilon: float, alpha: float
+) -> float:
     """Where each candidate is asked about other rows, as for precision, no row can be paired.
 
     One then wins when its lower bound is within ε of every other's upper bound, each at α/K.
@@ -57,8 +59,8 @@ def race_separately(arena: Arena, race: Race, rows: int, epsilon: float, alpha: 
     for places in _batches(rows):
         lower, upper = [], []
         for arm in arms:
-            arena.reach(arm, places)
-            count = arena.count(arm, places.stop, unanswered_fail=True)
+            scorer.reach(arm, places)
+            count = scorer.count(arm, places.stop, unanswered_fail=True)
             lower.append(anytime_share_bounds(*count.least, alpha / len(arms)).lower)
             upper.append(anytime_share_bounds(*count.most, alpha / len(arms)).upper)
         leader, race.rows = int(np.argmax(lower)), max(race.rows, places.stop)
@@ -107,31 +109,36 @@ def _plain(rule: Thompson) -> Rule:
 
 
 def run_race(
-    rule: Elimination | Thompson, arena: Arena, arms: int, rows: int, seed: int, alpha: float
+    rule: Elimination | Thompson,
+    scorer: CandidateScorer,
+    arms: int,
+    rows: int,
+    seed: int,
+    alpha: float,
 ) -> tuple[Race, list[Notice]]:
     """With the rows in doubt that keep it from a winner. `alpha` is the scheme's."""
 
     def pull(arm: int, start: int, stop: int) -> Floats:
-        return arena.pick(arm, np.arange(start, stop))
+        return scorer.pick(arm, np.arange(start, stop))
 
     if isinstance(rule, Thompson):
-        race, epsilon = thompson(arena.pick, arms, rows, _plain(rule), seed), EPSILON
+        race, epsilon = thompson(scorer.pick, arms, rows, _plain(rule), seed), EPSILON
     else:
         epsilon, alpha = rule.epsilon, 1 - rule.confidence
         race = eliminate(pull, arms, rows, epsilon=epsilon, alpha=alpha)
-    in_doubt, is_paired = arena.lacks_labels or arena.lacks_units, isinstance(rule, Elimination)
-    if not in_doubt and not (is_paired and arena.asks_apart):
+    in_doubt, is_paired = scorer.lacks_labels or scorer.lacks_units, isinstance(rule, Elimination)
+    if not in_doubt and not (is_paired and scorer.asks_apart):
         return race, []
 
     proposed, proof = race.winner, race.history[-1][2]
-    if proposed is not None and not arena.asks_apart:
-        proof = confirm(arena, race, rows, epsilon, alpha)
-    if arena.asks_apart:
-        proposed, proof = None, race_separately(arena, race, rows, epsilon, alpha)
+    if proposed is not None and not scorer.asks_apart:
+        proof = confirm(scorer, race, rows, epsilon, alpha)
+    if scorer.asks_apart:
+        proposed, proof = None, race_separately(scorer, race, rows, epsilon, alpha)
     for arm in range(arms):
-        race.successes[arm], race.draws[arm] = arena.count(arm, unanswered_fail=True)[:2]
+        race.successes[arm], race.draws[arm] = scorer.count(arm, unanswered_fail=True)[:2]
     race.note(proof if is_paired else race.history[-1][2])
-    causes = {"unsettled-by-labels": arena.lacks_labels, "unsettled-by-units": arena.lacks_units}
+    causes = {"unsettled-by-labels": scorer.lacks_labels, "unsettled-by-units": scorer.lacks_units}
     is_withdrawn = proposed is not None and race.winner is None
     return race, [Notice(code) for code, holds in causes.items() if holds and is_withdrawn]
 

@@ -28,7 +28,7 @@ from certify.tables.spelling import (
 )
 from certify.text import listed, quoted
 
-MOST_GROUPS = 1000
+MAX_GROUPS = 1000
 UNKNOWN = -1
 SMALL_SHARE = 0.02
 """A group with less of the rows than this is small."""
@@ -273,7 +273,7 @@ def bind_attribute(
     if isinstance(attribute, OneHot) and (flags := _further_flags(attribute, others, table)):
         attribute.versions.append(OneHot(attribute.name, [*attribute.columns, *flags], table))
     for column in others:
-        has_groups = column.counts and len(column.counts) <= MOST_GROUPS and not protected.cuts
+        has_groups = column.counts and len(column.counts) <= MAX_GROUPS and not protected.cuts
         if has_groups and name_key(column.name) == name_key(attribute.name):
             attribute.versions.append(Categories(attribute.name, column, table, []))
     return attribute
@@ -321,9 +321,9 @@ def _as_declared(
         return OneHot(protected.attribute, held, table)
     if protected.cuts:
         return Bands(protected.attribute, held[0], table, protected.cuts)
-    if held[0].counts is None or len(held[0].counts) > MOST_GROUPS:
+    if held[0].counts is None or len(held[0].counts) > MAX_GROUPS:
         raise SettingError(
-            f"Column {quoted(held[0].name)} has more than {MOST_GROUPS:,} values, too many for "
+            f"Column {quoted(held[0].name)} has more than {MAX_GROUPS:,} values, too many for "
             f"groups. Cut a number into bands, as {{column: {held[0].name}, cuts: [40]}}.",
             "protected",
             index,

@@ -26,7 +26,7 @@ _MEDIA_ROWS = 256
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dataset:
     """Plain data, so that it can be sent to wherever a batch is scored."""
 
     target: Target
@@ -118,9 +118,9 @@ def bind(
     target: Target,
     table: Table,
     model: Model | None,
-    like: Layout | None = None,
+    like: Dataset | None = None,
     sources: MediaSources | None = None,
-) -> Layout:
+) -> Dataset:
     """`like` is the layout of a fuller table, with the classes and groups that this lacks."""
     table.adopt(_named(target))
     for key in ("label", "prediction", "unit"):
@@ -152,6 +152,6 @@ def bind(
         carriers = carriers or Carriers(target, columns, attributes, features, count, table)
     used = [*_named(target), *(features.inputs if features else ())]
     notes[:0] = table.notes_about(used)[:read]
-    return Layout(
+    return Dataset(
         target, count, columns, vocabulary, attributes, features, carriers, notes, signature, media
     )

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from certify.bounds.arrays import Floats, Hashes, Ints, Mask
 from certify.bounds.draws import mix
 from certify.cores import in_order, usable_cores
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.extras import Bound
 from certify.dataset.independence import Rounding, cell_hashes, combined, could_be_id, hash_texts
 from certify.errors import SettingError
@@ -138,7 +138,7 @@ def chance_of_each(columns: Sequence[Hashes], floors: Sequence[Floats]) -> Float
 _RARE = 0.01  # A row is rare if fewer copies than this are expected by chance.
 _FEW_INPUTS = 3  # Fewer columns than this cannot show how often their own values collide.
 _SAMPLE = 10_000
-_MOST_REPEATED = 1000
+_MAX_REPEATED = 1000
 _HEAD_ROWS = 1000
 _SINGLE_DIGITS, _COARSE_DIGITS = 6, 4
 _MET = 0.01  # The least share of a column's cells whose values the other table must have too.
@@ -184,35 +184,35 @@ class _Cells:
         return numbers[np.isfinite(numbers)]
 
 
-def find_duplicates(layout: Layout, table: Table, drawn: Mask) -> Matches:
+def find_duplicates(dataset: Dataset, table: Table, drawn: Mask) -> Matches:
     """The rows in use that repeat an earlier one."""
-    if layout.media is not None:
-        hashes, telling = _contents(Bound(table, layout))
+    if dataset.media is not None:
+        hashes, telling = _contents(Bound(table, dataset))
         rows = telling & drawn
         rows[np.flatnonzero(rows)[np.unique(hashes[rows], return_index=True)[1]]] = False
         return Matches(int(rows.sum()), rows)
-    own = _Cells(table, layout.columns, {})
-    return _copies(own, drawn, _views(layout, own, table.columns))
+    own = _Cells(table, dataset.columns, {})
+    return _copies(own, drawn, _views(dataset, own, table.columns))
 
 
 def find_overlap(
-    layout: Layout, table: Table, drawn: Mask, training: Table, columns: Mapping[str, Column]
+    dataset: Dataset, table: Table, drawn: Mask, training: Table, columns: Mapping[str, Column]
 ) -> Matches:
     """The rows in use that the training data has too, in whatever format each is saved."""
     shared = [
-        name for name in table.columns if name in columns and name != layout.target.prediction
+        name for name in table.columns if name in columns and name != dataset.target.prediction
     ]
-    _require_comparable(layout, training, shared)
-    own, other = _Cells(table, layout.columns, {}), _Cells(training, columns, {})
+    _require_comparable(dataset, training, shared)
+    own, other = _Cells(table, dataset.columns, {}), _Cells(training, columns, {})
     roundings = {name: _common_rounding(own, other, name) for name in shared}
-    own, other = _Cells(table, layout.columns, roundings), _Cells(training, columns, roundings)
-    core = _views(layout, own, shared)[-1]
+    own, other = _Cells(table, dataset.columns, roundings), _Cells(training, columns, roundings)
+    core = _views(dataset, own, shared)[-1]
     coarse = {name: _coarser(rounding) for name, rounding in roundings.items()}
     rough, rough_other = replace(own, roundings=coarse), replace(other, roundings=coarse)
-    met = _columns_that_meet(rough, rough_other, core, layout.rows)
+    met = _columns_that_meet(rough, rough_other, core, dataset.rows)
     core = [name for name in core if name in met or _are_alike(own, other, name)]
     if not core:
-        return Matches(0, np.zeros(layout.rows, dtype=bool), detectable=0.0)
+        return Matches(0, np.zeros(dataset.rows, dtype=bool), detectable=0.0)
     views = [shared, core] if core != shared else [shared]
     found = _copies(own, drawn, views, [other.of_rows(names) for names in views])
     if met and (met != core or any(coarse[name] is not roundings[name] for name in met)):
@@ -253,7 +253,7 @@ def find_media_overlap(data: Bound, drawn: Mask, training: Bound) -> Matches:
 
 def _contents(data: Bound) -> tuple[Hashes, Mask]:
     """No image, and no text of some length, occurs twice by chance. Those are the telling rows."""
-    media, hashes, telling = data.layout.media, [], list[bool]()
+    media, hashes, telling = data.dataset.media, [], list[bool]()
     assert media is not None
     for rows in data.table.batches(list(media.features.inputs)):
         contents = media.decoded_contents(rows.cells)
@@ -262,12 +262,12 @@ def _contents(data: Bound) -> tuple[Hashes, Mask]:
     return np.concatenate(hashes), np.array(telling)
 
 
-def _require_comparable(layout: Layout, training: Table, shared: list[str]) -> None:
-    used = sorted(layout.features.used) if layout.features else []
+def _require_comparable(dataset: Dataset, training: Table, shared: list[str]) -> None:
+    used = sorted(dataset.features.used) if dataset.features else []
     missing = [name for name in used if name not in shared]
     if missing or not shared:
         raise SettingError(
-            f"{training.name} lacks the columns {listed(missing or layout.columns)}, so it cannot "
+            f"{training.name} lacks the columns {listed(missing or dataset.columns)}, so it cannot "
             "be compared with the test data. Give both tables the same column names.",
             "train_data",
         )
@@ -322,13 +322,13 @@ def _coarser(rounding: Rounding) -> Rounding:
     return partial(_to_digits, _COARSE_DIGITS) if rounding is _AS_SINGLE else rounding
 
 
-def _views(layout: Layout, own: _Cells, names: Sequence[str]) -> list[Sequence[str]]:
+def _views(dataset: Dataset, own: _Cells, names: Sequence[str]) -> list[Sequence[str]]:
     """All the columns, and then those without ids, since a copy may have been given a fresh id."""
-    used = layout.features.used if layout.features else frozenset()
+    used = dataset.features.used if dataset.features else frozenset()
     if len(used) >= _FEW_INPUTS:
         core = [name for name in names if name in used]
     else:
-        core = [n for n in names if n in used or not could_be_id(layout.columns[n], own.head)]
+        core = [n for n in names if n in used or not could_be_id(dataset.columns[n], own.head)]
     return [names, core] if 0 < len(core) < len(names) else [names]
 
 
@@ -378,9 +378,9 @@ def _among_rare(
             part["copies"] - 1 if others is None else part["copies"] * np.isin(part["hash"], others)
         )
         strata = [np.flatnonzero(found > 0), np.flatnonzero(found == 0)]
-        most = strata[0][np.argsort(-found[strata[0]], kind="stable")[:_MOST_REPEATED]]
+        most = strata[0][np.argsort(-found[strata[0]], kind="stable")[:_MAX_REPEATED]]
         places = np.unique(
-            np.concatenate([most, *(at[: _SAMPLE + _MOST_REPEATED] for at in strata)])
+            np.concatenate([most, *(at[: _SAMPLE + _MAX_REPEATED] for at in strata)])
         )
         kept.append((found[places], part["first"][places]))
         sizes += np.array([len(at) for at in strata], dtype=np.int64)
@@ -389,7 +389,7 @@ def _among_rare(
         return 0, np.zeros(0, dtype=np.int64), 1.0
     matches, first = map(np.concatenate, zip(*kept, strict=True))
     weights = np.zeros(len(matches))
-    weights[np.argsort(-matches, kind="stable")[:_MOST_REPEATED]] = 1
+    weights[np.argsort(-matches, kind="stable")[:_MAX_REPEATED]] = 1
     for stratum, size in zip((matches > 0, matches == 0), sizes, strict=True):
         left = size - np.count_nonzero(weights[stratum])
         weights[np.flatnonzero(stratum & (weights == 0))[:_SAMPLE]] = max(1, left / _SAMPLE)

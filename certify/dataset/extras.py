@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from certify.dataset.binding import Layout, bind
+from certify.dataset.binding import Dataset, bind
 from certify.dataset.trials import after_trials
 from certify.errors import InputError, SettingError
 from certify.formats.report import ModelFacts
@@ -17,14 +17,14 @@ from certify.tables.readers import open_other
 
 class Bound(NamedTuple):
     table: Table
-    layout: Layout
+    dataset: Dataset
 
 
 class Version(NamedTuple):
     """Another model, and how it reads the test data."""
 
     model: Model
-    layout: Layout
+    dataset: Dataset
 
 
 @dataclass(frozen=True)
@@ -34,22 +34,22 @@ class Extras:
     """Of the model that is assessed."""
     open_previous: Callable[[], tuple[Version, ModelFacts]]
 
-    def table(self, key: str, layout: Layout, model: Model, *, labelled: bool) -> Bound:
+    def table(self, key: str, dataset: Dataset, model: Model, *, labelled: bool) -> Bound:
         """A table of the same inputs as the test data, with or without true outcomes."""
-        assert layout.features is not None
-        target = layout.target.model_copy(
+        assert dataset.features is not None
+        target = dataset.target.model_copy(
             update={
-                "label": layout.target.label if labelled else None,
+                "label": dataset.target.label if labelled else None,
                 "features": []
-                if model.signature.inputs or layout.media
-                else list(layout.features.inputs),
+                if model.signature.inputs or dataset.media
+                else list(dataset.features.inputs),
                 "protected": [],
                 "unit": None,
             }
         )
-        table = open_other(self.sources[key], target.read, key, layout.columns)
+        table = open_other(self.sources[key], target.read, key, dataset.columns)
         try:
-            bound = bind(target, table, model, like=layout)
+            bound = bind(target, table, model, like=dataset)
         except SettingError as error:
             raise SettingError(str(error), key) from error
         assert bound.features is not None
@@ -67,7 +67,7 @@ class Extras:
 class Subject:
     """All that is assessed."""
 
-    layout: Layout
+    dataset: Dataset
     model: Model | None
     table: Table
     extras: Extras

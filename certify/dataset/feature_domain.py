@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from certify.bounds.arrays import Floats, Ints
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.features import Feature
 
 KEEP = -1
@@ -99,19 +99,19 @@ class Category:
     """For each value, a row of the pool that has it; the most common first."""
 
 
-class Space:
+class FeatureDomain:
     """`pool` holds random rows of the data, as the model receives them."""
 
-    def __init__(self, layout: Layout, pool: pd.DataFrame) -> None:
-        assert layout.features is not None
+    def __init__(self, dataset: Dataset, pool: pd.DataFrame) -> None:
+        assert dataset.features is not None
         self.pool = pool.reset_index(drop=True)
-        self.used = [name for name in layout.features.inputs if name in layout.features.used]
+        self.used = [name for name in dataset.features.inputs if name in dataset.features.used]
         self.quantities: dict[str, Quantity] = {}
-        declared = [item.one_hot for item in layout.target.protected if item.one_hot]
+        declared = [item.one_hot for item in dataset.target.protected if item.one_hot]
         groups = [[name for name in names if name in self.used] for names in declared]
         flags = []
         for name in [name for name in self.used if not any(name in names for names in groups)]:
-            feature = layout.features.inputs[name]
+            feature = dataset.features.inputs[name]
             if not self._is_number(feature):
                 groups.append([name])
             elif feature.column.low >= 0 and feature.column.high <= 1 and self._is_whole(feature):

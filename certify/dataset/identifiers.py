@@ -13,7 +13,7 @@ import numpy as np
 from certify.bounds.agreement import intraclass_correlation
 from certify.bounds.arrays import Floats, Hashes, Ints, Mask
 from certify.bounds.draws import uniform
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.independence import (
     STAND_INS,
     TOLERATED_DUPLICATES,
@@ -37,7 +37,7 @@ _ANY_ID = re.compile(rf"(\w+ )*({_ID})|id( \w+)+")
 
 _FEWEST_VALUES, _FEWEST_PEOPLE = 10, 3
 _SAMPLE_ROWS = 20_000
-_MOST_COMPARED = 50
+_MAX_COMPARED = 50
 _LARGEST_HASHED = 2**40  # A number's hash leaves out its last bits, so a longer id goes as text.
 _ALIKE, _TELLING, _FIXED = 0.2, 0.5, 0.8
 """Intraclass correlations: of outcomes beside other signs, of errors alone, and of a trait."""
@@ -100,9 +100,9 @@ def _ids(table: Table, column: Column) -> tuple[Hashes, Mask]:
     return hashes, without_stand_ins(hashes, present, hash_numbers(np.array(STAND_INS, float)))
 
 
-def find_repeated_ids(layout: Layout, table: Table, drawn: Mask) -> RepeatedIds:
-    repeats = np.zeros(layout.rows, dtype=bool)
-    for column in _identifiers(layout, table, drawn):
+def find_repeated_ids(dataset: Dataset, table: Table, drawn: Mask) -> RepeatedIds:
+    repeats = np.zeros(dataset.rows, dtype=bool)
+    for column in _identifiers(dataset, table, drawn):
         hashes, rows = _ids(table, column)
         rows &= drawn
         rows[np.flatnonzero(rows)[np.unique(hashes[rows], return_index=True)[1]]] = False
@@ -112,24 +112,24 @@ def find_repeated_ids(layout: Layout, table: Table, drawn: Mask) -> RepeatedIds:
     return RepeatedIds(None, repeats)
 
 
-def _identifiers(layout: Layout, table: Table, drawn: Mask) -> Iterator[Column]:
+def _identifiers(dataset: Dataset, table: Table, drawn: Mask) -> Iterator[Column]:
     """The columns that are ids and may repeat: first by their names, then by their content."""
-    target, unnamed = layout.target, []
+    target, unnamed = dataset.target, []
     meant = {target.label, target.prediction, target.unit, *target.media_columns}
     meant |= {name for item in target.protected for name in item.columns}
-    inputs = layout.features.used if layout.features else frozenset()
-    for name, column in layout.columns.items():
+    inputs = dataset.features.used if dataset.features else frozenset()
+    for name, column in dataset.columns.items():
         is_unique = column.counts is not None and max(column.counts.values(), default=1) == 1
         if name in meant or is_unique or column.kind in ("empty", "boolean"):
             continue
-        if names_a_person(column) or (name not in inputs and names_a_case(column, layout.rows)):
+        if names_a_person(column) or (name not in inputs and names_a_case(column, dataset.rows)):
             yield column
         elif column.kind != "other" and _values(column) >= _fewest_values(column):
             unnamed += [column] if name not in inputs or column.counts is not None else []
-    samples = _samples(layout, table, drawn, unnamed) if unnamed else {}
-    for name in sorted(samples, key=lambda name: layout.columns[name].fractions):
-        if _identifies(layout, table, name, samples[name]):
-            yield layout.columns[name]
+    samples = _samples(dataset, table, drawn, unnamed) if unnamed else {}
+    for name in sorted(samples, key=lambda name: dataset.columns[name].fractions):
+        if _identifies(dataset, table, name, samples[name]):
+            yield dataset.columns[name]
 
 
 class _Sample(NamedTuple):
@@ -141,23 +141,23 @@ class _Sample(NamedTuple):
     """Their labels, recorded outputs and errors, in three columns with NaN for none."""
 
 
-def _outcomes(layout: Layout, rows: Rows) -> Floats:
-    label, nothing = layout.vocabulary.label, np.full(len(rows.numbers), np.nan)
+def _outcomes(dataset: Dataset, rows: Rows) -> Floats:
+    label, nothing = dataset.vocabulary.label, np.full(len(rows.numbers), np.nan)
     labels = label.read(rows.cells) if label else nothing
-    outputs = layout.recorded_decisions(rows) if layout.vocabulary.recorded else nothing
+    outputs = dataset.recorded_decisions(rows) if dataset.vocabulary.recorded else nothing
     errors = outputs - labels
-    is_amount = layout.outcomes.task == "regression"
+    is_amount = dataset.outcomes.task == "regression"
     return np.column_stack([labels, outputs, errors if is_amount else np.abs(np.sign(errors))])
 
 
 def _samples(
-    layout: Layout, table: Table, drawn: Mask, columns: list[Column]
+    dataset: Dataset, table: Table, drawn: Mask, columns: list[Column]
 ) -> dict[str, _Sample]:
     """Of a column with very many values, all the rows of some. Of any other, random rows."""
     share, parts = _SAMPLE_ROWS / drawn.sum(), {column.name: list[_Sample]() for column in columns}
-    outcomes = [name for name in (layout.target.label, layout.target.prediction) if name]
+    outcomes = [name for name in (dataset.target.label, dataset.target.prediction) if name]
     for rows in table.batches([*parts, *outcomes]):
-        used, known = drawn[rows.numbers], _outcomes(layout, rows)
+        used, known = drawn[rows.numbers], _outcomes(dataset, rows)
         draws = uniform(0, "repeated ids", rows.numbers)
         for column in columns:
             ids = cell_hashes(column, rows.cells)
@@ -168,39 +168,39 @@ def _samples(
     for name, pieces in parts.items():
         numbers, ids, known = map(np.concatenate, zip(*pieces, strict=True))
         _, index, counts = np.unique(ids, return_inverse=True, return_counts=True)
-        if np.count_nonzero(counts > 1) >= _fewest_values(layout.columns[name]):
+        if np.count_nonzero(counts > 1) >= _fewest_values(dataset.columns[name]):
             at = np.flatnonzero(counts[index] > 1)[: 2 * _SAMPLE_ROWS]
             samples[name] = _Sample(numbers[at], ids[at], known[at])
     return samples
 
 
-def _identifies(layout: Layout, table: Table, name: str, sample: _Sample) -> bool:
-    is_amount = layout.outcomes.task == "regression"
+def _identifies(dataset: Dataset, table: Table, name: str, sample: _Sample) -> bool:
+    is_amount = dataset.outcomes.task == "regression"
     alike = [intraclass_correlation(sample.ids, values, is_amount) for values in sample.outcomes.T]
-    is_input = layout.features is not None and name in layout.features.used
-    if max(alike) < (_TELLING if is_input else _ALIKE if layout.features is None else -np.inf):
+    is_input = dataset.features is not None and name in dataset.features.used
+    if max(alike) < (_TELLING if is_input else _ALIKE if dataset.features is None else -np.inf):
         return False
-    traits = [column for item in layout.target.protected for column in item.columns]
-    meant = (name, layout.target.label, layout.target.prediction)
-    others = sorted(layout.features.used) if layout.features else list(layout.columns)
-    others = [other for other in others if other not in meant][:_MOST_COMPARED]
+    traits = [column for item in dataset.target.protected for column in item.columns]
+    meant = (name, dataset.target.label, dataset.target.prediction)
+    others = sorted(dataset.features.used) if dataset.features else list(dataset.columns)
+    others = [other for other in others if other not in meant][:_MAX_COMPARED]
     rows = table.pick(sample.rows, [name, *traits, *others])
     fixed = {
         other: correlation >= _FIXED
-        for other, correlation in _correlations(layout.columns, rows, sample.ids)
+        for other, correlation in _correlations(dataset.columns, rows, sample.ids)
         if other != name
     }
     varied = [fixed[other] for other in others if other in fixed]
     is_most = 2 * sum(varied) > len(varied) and (sum(varied) > 1 or max(alike) >= _ALIKE)
     has_trait = any(fixed.get(trait) for trait in traits)
     if is_input:  # The model may have been given it because it tells the outcome.
-        return is_most and not _is_quantity(layout, name, rows, sample)
+        return is_most and not _is_quantity(dataset, name, rows, sample)
     # A county fixes its statistics and a score its grade, but neither fixes anybody's sex.
     may_be_person = has_trait or not any(trait in fixed for trait in traits)
     return (
-        (is_most and (may_be_person or (layout.features is not None and max(alike) >= _ALIKE)))
+        (is_most and (may_be_person or (dataset.features is not None and max(alike) >= _ALIKE)))
         or (has_trait and max(alike) >= _ALIKE)
-        or (alike[2] >= _TELLING and not _is_quantity(layout, name, rows, sample))
+        or (alike[2] >= _TELLING and not _is_quantity(dataset, name, rows, sample))
     )
 
 
@@ -223,9 +223,9 @@ def _correlations(
             yield name, intraclass_correlation(ids, values, is_amount)
 
 
-def _is_quantity(layout: Layout, name: str, rows: Rows, sample: _Sample) -> bool:
+def _is_quantity(dataset: Dataset, name: str, rows: Rows, sample: _Sample) -> bool:
     """Near values of a quantity have near outcomes. Those of an id do not."""
-    column, known = layout.columns[name], ~np.isnan(sample.outcomes[:, 0])
+    column, known = dataset.columns[name], ~np.isnan(sample.outcomes[:, 0])
     if column.kind != "number":
         return False
     index = np.unique(column.numbers(rows.cells)[known], return_inverse=True)[1]

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from certify.bounds.arrays import Floats, Hashes, Mask
 from certify.bounds.draws import mix, uniform
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.formats.report import Independence, Setup
 from certify.formats.scheme import Conditions
 from certify.notices import Notice
@@ -45,19 +45,19 @@ def without_stand_ins(hashes: Hashes, present: Mask, stand_ins: Hashes) -> Mask:
     return present & ~np.isin(hashes, values[counts > 2 * most]) if most else present
 
 
-def rows_without_unit(layout: Layout, table: Table) -> Mask:
-    if layout.target.unit is None:
-        return np.zeros(layout.rows, dtype=bool)
-    return ~text_hashes(table, layout.columns[layout.target.unit])[1]
+def rows_without_unit(dataset: Dataset, table: Table) -> Mask:
+    if dataset.target.unit is None:
+        return np.zeros(dataset.rows, dtype=bool)
+    return ~text_hashes(table, dataset.columns[dataset.target.unit])[1]
 
 
-def draw_units(layout: Layout, table: Table, seed: int) -> Mask:
+def draw_units(dataset: Dataset, table: Table, seed: int) -> Mask:
     """One row for each unit, chosen by the seed, and every row that has no unit."""
-    if layout.target.unit is None:
-        return np.ones(layout.rows, dtype=bool)
-    hashes, present = text_hashes(table, layout.columns[layout.target.unit])
+    if dataset.target.unit is None:
+        return np.ones(dataset.rows, dtype=bool)
+    hashes, present = text_hashes(table, dataset.columns[dataset.target.unit])
     drawn = ~present
-    order = np.argsort(uniform(seed, "unit", np.arange(layout.rows)), kind="stable")
+    order = np.argsort(uniform(seed, "unit", np.arange(dataset.rows)), kind="stable")
     drawn[order[np.unique(hashes[order], return_index=True)[1]]] = True
     return drawn
 

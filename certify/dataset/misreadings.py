@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.trials import MAX_TRIAL_IMAGES, responses, spread
 from certify.formats.target_settings import is_url
 from certify.models.base import Model, NoAnswers, call
@@ -28,33 +28,33 @@ _SERIAL_DAYS = (18_264, 54_789)
 Form = Callable[["pd.Series[Any]"], "pd.Series[Any]"]
 
 
-def _sample(layout: Layout, table: Table) -> Rows:
-    most = MAX_TRIAL_IMAGES if layout.media else _ROWS
-    return table.pick(spread(layout.rows, most), layout.needed_columns)
+def _sample(dataset: Dataset, table: Table) -> Rows:
+    most = MAX_TRIAL_IMAGES if dataset.media else _ROWS
+    return table.pick(spread(dataset.rows, most), dataset.needed_columns)
 
 
-def unread_inputs(layout: Layout, model: Model, table: Table) -> Iterator[Notice]:
+def unread_inputs(dataset: Dataset, model: Model, table: Table) -> Iterator[Notice]:
     """Inputs that sway no answer as the data writes them, but might in another form."""
-    assert layout.features is not None
-    if layout.media or not (doubted := dict(_other_forms(layout, table))):
+    assert dataset.features is not None
+    if dataset.media or not (doubted := dict(_other_forms(dataset, table))):
         return
-    frame = layout.features.frame(_sample(layout, table).cells)
+    frame = dataset.features.frame(_sample(dataset, table).cells)
     for name, forms in doubted.items():
         if frame[name].nunique() < 2 or _sways(model, frame, name):
             continue
-        is_text = layout.columns[name].kind == "text"
+        is_text = dataset.columns[name].kind == "text"
         if any(_sways(model, frame.assign(**{name: form(frame[name])}), name) for form in forms):
             yield Notice("input-in-other-case" if is_text else "dates-as-numbers", column=name)
-        elif is_text and is_url(layout.target.model):  # Unlike a function's, its code is unknown.
+        elif is_text and is_url(dataset.target.model):  # Unlike a function's, its code is unknown.
             yield Notice("input-without-effect", column=name)
 
 
-def _other_forms(layout: Layout, table: Table) -> Iterator[tuple[str, list[Form]]]:
-    assert layout.features is not None
-    target = layout.target
+def _other_forms(dataset: Dataset, table: Table) -> Iterator[tuple[str, list[Form]]]:
+    assert dataset.features is not None
+    target = dataset.target
     guarded = [*target.prohibited, *(name for item in target.protected for name in item.columns)]
-    for name, item in layout.features.inputs.items():
-        if name not in layout.features.used or item.categories or item.as_dates != "as written":
+    for name, item in dataset.features.inputs.items():
+        if name not in dataset.features.used or item.categories or item.as_dates != "as written":
             continue
         if item.column.kind == "text" and name in map(table.find, guarded):
             cases = (str.lower, str.upper, str.title, str.capitalize)
@@ -87,27 +87,27 @@ def _sways(model: Model, frame: pd.DataFrame, name: str) -> bool:
     return not np.allclose(before, responses(model, other), equal_nan=True)
 
 
-def mixed_up_classes(layout: Layout, model: Model | None, table: Table) -> Iterator[Notice]:
+def mixed_up_classes(dataset: Dataset, model: Model | None, table: Table) -> Iterator[Notice]:
     """Where the target says which output is which class, the true outcomes can contradict it."""
-    target, label = layout.target, layout.vocabulary.label
+    target, label = dataset.target, dataset.vocabulary.label
     if model is None:
         is_stated = target.decision_threshold is not None
     else:
         is_stated = bool(target.classes) and not model.signature.answers_by_name
     if not is_stated or label is None or label.classes is None:
         return
-    rows = _sample(layout, table)
-    if model is None or layout.features is None:
-        decisions = layout.recorded_decisions(rows)
+    rows = _sample(dataset, table)
+    if model is None or dataset.features is None:
+        decisions = dataset.recorded_decisions(rows)
     else:
-        frame = layout.features.frame(rows.cells)
+        frame = dataset.features.frame(rows.cells)
         try:
-            decisions = call(partial(layout.decide, model), frame, may_give_up=True)
+            decisions = call(partial(dataset.decide, model), frame, may_give_up=True)
         except NoAnswers:
             return
     pairs = np.column_stack([label.read(rows.cells), decisions])
     truths, decisions = pairs[~np.isnan(pairs).any(axis=1)].T
-    classes = layout.outcomes.classes
+    classes = dataset.outcomes.classes
     for index in np.unique(decisions):
         true, given = truths == index, decisions == index
         # A binomial test that the class is right less often than by guessing.

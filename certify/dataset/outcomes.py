@@ -70,7 +70,7 @@ def _values(column: Column) -> set[str]:
     return {column.tidy(text) for text in column.counts or ()} - MARKERS
 
 
-MOST_CLASSES = 1000
+MAX_CLASSES = 1000
 
 NO_OUTCOME = MARKERS | {"?"}
 
@@ -158,9 +158,9 @@ class _Classes:
         A marker such as `NA` is a missing value, unless it is a class already or among `words`.
         """
         column.require_certain()
-        if column.counts is None or len(column.counts) > MOST_CLASSES:
+        if column.counts is None or len(column.counts) > MAX_CLASSES:
             raise SettingError(
-                f"Column {quoted(column.name)} has more than {MOST_CLASSES:,} values, too many for "
+                f"Column {quoted(column.name)} has more than {MAX_CLASSES:,} values, too many for "
                 'classes. For amounts, add "task: regression".',
                 key,
             )

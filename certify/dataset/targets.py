@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from certify.dataset.binding import Layout, bind
+from certify.dataset.binding import Dataset, bind
 from certify.dataset.extras import Extras, Subject, Version
 from certify.dataset.media import MediaSources
 from certify.dataset.misreadings import mixed_up_classes, unread_inputs
@@ -168,29 +168,29 @@ class Opened:
     table: Table
     model: Model | None
     model_facts: ModelFacts | None
-    layout: Layout
+    dataset: Dataset
     extras: Extras
 
     @property
     def subject(self) -> Subject:
-        return Subject(self.layout, self.model, self.table, self.extras)
+        return Subject(self.dataset, self.model, self.table, self.extras)
 
     @property
     def data_facts(self) -> TableFacts:
-        return table_facts(self.table, self.layout.target.data, self.layout)
+        return table_facts(self.table, self.dataset.target.data, self.dataset)
 
     def values_of(self, wanted: Sequence[int]) -> dict[int, dict[str, str | None]]:
         """Only the columns in use, so never a name that merely stood beside them."""
-        rows = self.table.pick(np.array(wanted, dtype=np.int64), self.layout.needed_columns)
+        rows = self.table.pick(np.array(wanted, dtype=np.int64), self.dataset.needed_columns)
         values: dict[int, dict[str, str | None]] = {int(number): {} for number in rows.numbers}
         for name in rows.cells.column_names:
-            indices, texts = self.layout.columns[name].encode(rows.cells)
+            indices, texts = self.dataset.columns[name].encode(rows.cells)
             for number, index in zip(rows.numbers, indices, strict=True):
                 values[int(number)][name] = texts[index]
         return values
 
 
-def table_facts(table: Table, name: str | None, content: Layout | int) -> TableFacts:
+def table_facts(table: Table, name: str | None, content: Dataset | int) -> TableFacts:
     """`content` is the table's layout, or else its number of rows."""
     images = None if isinstance(content, int) else content.media and content.media.images
     covered = table.sha256 and images and digest_json([table.sha256, images.sha256])
@@ -218,18 +218,18 @@ def _open_previous(located: Located, table: Table, trust: bool) -> tuple[Version
         raise SettingError(f"With {target.model}: {error}", "previous_model") from error
     assert opened.model is not None
     assert opened.model_facts is not None
-    return Version(opened.model, opened.layout), opened.model_facts
+    return Version(opened.model, opened.dataset), opened.model_facts
 
 
-def _to_inspect(model: Model, layout: Layout, table: Table, first: pd.DataFrame) -> pd.DataFrame:
+def _to_inspect(model: Model, dataset: Dataset, table: Table, first: pd.DataFrame) -> pd.DataFrame:
     """The rows that the model's `inspect` gets. `first` holds the table's first batch."""
-    assert layout.features is not None
+    assert dataset.features is not None
     if not model.signature.inspects_values:
         return first[:INSPECTED_ROWS]
-    if len(first) == layout.rows:
+    if len(first) == dataset.rows:
         return first
-    rows = table.pick(spread(layout.rows, BATCH_ROWS), list(layout.features.inputs))
-    return layout.features.frame(rows.cells)
+    rows = table.pick(spread(dataset.rows, BATCH_ROWS), list(dataset.features.inputs))
+    return dataset.features.frame(rows.cells)
 
 
 def open_target(located: Located, *, trust_model_code: bool) -> Opened:
@@ -238,20 +238,20 @@ def open_target(located: Located, *, trust_model_code: bool) -> Opened:
     table = open_table(located.sources["data"], target.read)
     previous = cache(partial(_open_previous, located, table, trust_model_code))
     if target.model is None:
-        layout = bind(target, table, None)
-        layout.notes.extend(mixed_up_classes(layout, None, table))
-        return Opened(table, None, None, layout, Extras(located.sources, None, previous))
+        dataset = bind(target, table, None)
+        dataset.notes.extend(mixed_up_classes(dataset, None, table))
+        return Opened(table, None, None, dataset, Extras(located.sources, None, previous))
     model, facts = open_model(located.sources["model"], target, trust_code=trust_model_code)
     if target.task == "regression":
         model = as_amounts(model)
     boxes = open_table(located.sources[BOXES], Reading()) if BOXES in located.sources else None
-    layout = bind(target, table, model, sources=MediaSources(located.sources.get(IMAGES), boxes))
-    assert layout.features is not None
+    dataset = bind(target, table, model, sources=MediaSources(located.sources.get(IMAGES), boxes))
+    assert dataset.features is not None
     try:
-        first = next(table.batches(list(layout.features.inputs)))
-        frame = layout.features.frame(first.cells)
-        inspected = model.inspect(_to_inspect(model, layout, table, frame))
-        probe(partial(layout.decide, model), frame)
+        first = next(table.batches(list(dataset.features.inputs)))
+        frame = dataset.features.frame(first.cells)
+        inspected = model.inspect(_to_inspect(model, dataset, table, frame))
+        probe(partial(dataset.decide, model), frame)
     except NoAnswers as error:
         advice = other_version(facts.saved_with)
         raise SettingError(
@@ -259,11 +259,11 @@ def open_target(located: Located, *, trust_model_code: bool) -> Opened:
             + (advice or " It must give one output, from columns as in its training."),
             "model",
         ) from error
-    layout.notes[:] = after_trials(layout.notes, layout.features, model, table, layout.rows)
-    layout.notes.extend([*inspected, *version_notices(facts)])
-    layout.notes.extend(unread_inputs(layout, model, table))
-    layout.notes.extend(mixed_up_classes(layout, model, table))
+    dataset.notes[:] = after_trials(dataset.notes, dataset.features, model, table, dataset.rows)
+    dataset.notes.extend([*inspected, *version_notices(facts)])
+    dataset.notes.extend(unread_inputs(dataset, model, table))
+    dataset.notes.extend(mixed_up_classes(dataset, model, table))
     if facts.is_endpoint:
-        layout.notes.append(Notice("endpoint"))
-    facts = facts.model_copy(update={"name": target.model, "inputs": list(layout.features.inputs)})
-    return Opened(table, model, facts, layout, Extras(located.sources, facts, previous))
+        dataset.notes.append(Notice("endpoint"))
+    facts = facts.model_copy(update={"name": target.model, "inputs": list(dataset.features.inputs)})
+    return Opened(table, model, facts, dataset, Extras(located.sources, facts, previous))

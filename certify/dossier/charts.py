@@ -84,7 +84,7 @@ def range_chart(item: Figures) -> Chart:
     )
 
 
-_MOST_POINTS = 300
+_MAX_POINTS = 300
 
 
 @dataclass(frozen=True)
@@ -106,8 +106,8 @@ class Line:
     def points(self) -> list[tuple[float, float]]:
         """A long series keeps the lowest and the highest point of each stretch."""
         pairs = list(zip(self.xs, self.ys, strict=True))
-        step = math.ceil(2 * len(pairs) / _MOST_POINTS)
-        if len(pairs) > _MOST_POINTS:
+        step = math.ceil(2 * len(pairs) / _MAX_POINTS)
+        if len(pairs) > _MAX_POINTS:
             stretches = [pairs[start : start + step] for start in range(0, len(pairs), step)]
             pairs = sorted(
                 {pick(part, key=lambda pair: pair[1]) for part in stretches for pick in (min, max)}

@@ -108,7 +108,7 @@ def _bar(group: Group) -> Bar | None:
     return Bar(*(round(value * 100, 1) for value in (group.lower, group.rate, group.upper)))
 
 
-_MOST_VALUES = 40
+_MAX_VALUES = 40
 
 
 class Detail(NamedTuple):
@@ -207,7 +207,7 @@ def _values(values: dict[str, str | None]) -> Line:
     return line(
         *(
             f"{' · ' if index else ''}{shortened(name)}: {shortened(value or 'blank')}"
-            for index, (name, value) in enumerate(list(values.items())[:_MOST_VALUES])
+            for index, (name, value) in enumerate(list(values.items())[:_MAX_VALUES])
         )
     )
 

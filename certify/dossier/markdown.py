@@ -35,7 +35,7 @@ def markdown_text(text: str) -> str:
     return _EDGE.sub(lambda match: f"&#{ord(match[0])};", _NUMBERED.sub(r"\1\\\2", escaped))
 
 
-MOST_BYTES = 60_000
+MAX_BYTES = 60_000
 """A comment on GitHub holds 65,536 characters."""
 
 # The most requirements, groups in a table, entries of a list, and letters of a text.
@@ -47,7 +47,7 @@ def render_markdown(report: Report) -> bytes:
     report = published_report(report)
     for length in _LENGTHS:
         page = ("\n\n".join(_Summary(report, *length).blocks()) + "\n").encode()
-        if len(page) <= MOST_BYTES:
+        if len(page) <= MAX_BYTES:
             break
     return page
 

@@ -88,7 +88,7 @@ def render_summary(report: Report) -> bytes:
     )
 
 
-MOST_BYTES = 1_000_000
+MAX_BYTES = 1_000_000
 
 # For ever smaller dossiers.
 DETAILS = (Detail(60, 5, 100), Detail(12, 3, 50), Detail(4, 1, 20), Detail(0, 0, 10))
@@ -104,6 +104,6 @@ def render_dossier(report: Report) -> bytes:
     """The same report always gives the same bytes."""
     for most in DETAILS:
         page = render("dossier.html", outline=outline(report, most))
-        if len(page) < MOST_BYTES:
+        if len(page) < MAX_BYTES:
             break
     return page

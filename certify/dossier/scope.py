@@ -159,7 +159,7 @@ LIMIT_SOURCES = {
     "guideline": "taken from a guideline, not law",
     "law": "set by law, according to the scheme",
 }
-_MOST_UNGROUPED = 8
+_MAX_UNGROUPED = 8
 
 
 class Section(NamedTuple):
@@ -171,7 +171,7 @@ class Section(NamedTuple):
 def by_property(items: Sequence[Figures]) -> list[Section]:
     """A short scheme has one section, without a title."""
     numbered = list(enumerate(items, 1))
-    if len(items) <= _MOST_UNGROUPED:
+    if len(items) <= _MAX_UNGROUPED:
         return [Section(None, numbered)]
     titles = {node.id: node.title for node in catalog.taxonomy().properties}
     sections: dict[str, Section] = {}

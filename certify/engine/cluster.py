@@ -18,14 +18,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certify.bounds.arrays import Mask
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.engine.plan import Job, Plan
 from certify.engine.scoring import Results, score_batch
 from certify.engine.software import software
 from certify.errors import CertifyError, InputError, missing_extra
 from certify.files import digest_file
 from certify.models.base import Model
-from certify.models.worker.model import Recipe, WorkerModel
+from certify.models.worker.model import ModelSource, WorkerModel
 from certify.tables.base import Rows, Table
 from certify.text import cause_of
 
@@ -37,17 +37,17 @@ class Order:
     """What all the batches of one run have in common."""
 
     plan: Plan
-    recipe: Recipe | None
+    recipe: ModelSource | None
     table: Table | None
     """None where each batch brings its rows."""
     files: dict[Path, str]
     versions: dict[str, object]
 
 
-def versions(plan: Plan, recipe: Recipe | None) -> dict[str, object]:
+def versions(plan: Plan, recipe: ModelSource | None) -> dict[str, object]:
     """A run names one version of each, so that must be the one on every worker."""
     plugins = {job.id: job.score.plugin for job in plan.jobs if job.score.plugin}
-    return {**software(plan.layout, recipe.facts.kind if recipe else None), **plugins}
+    return {**software(plan.dataset, recipe.facts.kind if recipe else None), **plugins}
 
 
 _opened: dict[tuple[str, int], tuple[Order, WorkerModel | None]] = {}
@@ -68,7 +68,7 @@ def score(
         if rows is None:
             assert order.table is not None
             rows = order.table.part(order.plan.columns, start, start + count)
-        _verify(run, _images_of(order.plan.layout, rows))
+        _verify(run, _images_of(order.plan.dataset, rows))
         results = score_batch(order.plan, model, rows, np.unpackbits(drawn, count=count) == 1)
         return count, results, warnings
 
@@ -88,8 +88,8 @@ def _open(run: str, order: Order) -> tuple[Order, WorkerModel | None]:
     model = order.recipe.load() if order.recipe else None
     if model:
         if (
-            order.plan.layout.signature
-            and model.signature.device != order.plan.layout.signature.device
+            order.plan.dataset.signature
+            and model.signature.device != order.plan.dataset.signature.device
         ):
             model.close()
             raise InputError(
@@ -99,9 +99,9 @@ def _open(run: str, order: Order) -> tuple[Order, WorkerModel | None]:
     return order, model
 
 
-def _images_of(layout: Layout, rows: Rows) -> dict[Path, str]:
+def _images_of(dataset: Dataset, rows: Rows) -> dict[Path, str]:
     """The digests of the images and masks that these rows name."""
-    media = layout.media
+    media = dataset.media
     if media is None or media.images is None:
         return {}
     columns = [*(item.column for item in media.features.inputs.values()), *media.marks]
@@ -223,7 +223,7 @@ class Cluster:
         self, plan: Plan, table: Table, size: int, *, is_shared: bool
     ) -> Iterator[tuple[int, Rows | None]]:
         if is_shared:
-            return ((start, None) for start in range(0, plan.layout.rows, size))
+            return ((start, None) for start in range(0, plan.dataset.rows, size))
         return ((int(rows.numbers[0]), rows) for rows in table.batches(plan.columns, size))
 
     def _result(self, future: Any) -> tuple[int, Results]:

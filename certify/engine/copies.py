@@ -32,25 +32,25 @@ class Copies(NamedTuple):
 
 def find_copies(located: Located, opened: Opened, drawn: Mask, notes: list[Notice]) -> Copies:
     """What stands in the way of a verdict, besides the counts, is added to `notes`."""
-    layout, table, name = opened.layout, opened.table, located.target.train_data
-    duplicates = find_duplicates(layout, table, drawn)
-    ids = find_repeated_ids(layout, table, drawn & ~duplicates.rows)
+    dataset, table, name = opened.dataset, opened.table, located.target.train_data
+    duplicates = find_duplicates(dataset, table, drawn)
+    ids = find_repeated_ids(dataset, table, drawn & ~duplicates.rows)
     notes += [Notice("repeating-id", column=ids.column)] if ids.column else []
     found = Independence(drawn=int(drawn.sum()), duplicates=duplicates.copies, in_training=None)
     flags = {DUPLICATE: duplicates.rows | ids.rows}
     if "train_data" not in located.sources:
         return Copies(found, None, flags)
 
-    if opened.model and layout.media:
-        other, bound = opened.extras.table("train_data", layout, opened.model, labelled=False)
+    if opened.model and dataset.media:
+        other, bound = opened.extras.table("train_data", dataset, opened.model, labelled=False)
         columns, facts = bound.columns, table_facts(other, name, bound)
-        overlap = find_media_overlap(Bound(table, layout), drawn, Bound(other, bound))
+        overlap = find_media_overlap(Bound(table, dataset), drawn, Bound(other, bound))
     else:
         source = located.sources["train_data"]
-        other = open_other(source, layout.target.read, "train_data", table.columns)
+        other = open_other(source, dataset.target.read, "train_data", table.columns)
         columns, rows = profile(other)
         facts = table_facts(other, name, rows)
-        overlap = find_overlap(layout, table, drawn, other, columns)
+        overlap = find_overlap(dataset, table, drawn, other, columns)
     notes += notes_on(other, "train_data")
     notes += [Notice("overlap-undetectable")] if overlap.detectable < _DETECTABLE else []
     flags[IN_TRAINING] = overlap.rows | _shared_units(opened, drawn, other, columns, notes)
@@ -62,9 +62,9 @@ def _shared_units(
 ) -> Mask:
     """The few rows whose unit, person or case is in the training data. Many block instead."""
     few = np.zeros(len(drawn), dtype=bool)
-    unit, rows = opened.layout.target.unit, opened.layout.rows
+    unit, rows = opened.dataset.target.unit, opened.dataset.rows
     by_words = {name_words(name).replace(" ", ""): column for name, column in columns.items()}
-    for name, column in opened.layout.columns.items():
+    for name, column in opened.dataset.columns.items():
         other = columns.get(name) or by_words.get(name_words(name).replace(" ", ""))
         if other is None:
             notes += [Notice("units-unchecked", column=name)] if name == unit else []

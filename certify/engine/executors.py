@@ -84,7 +84,7 @@ class _Lanes:
 
     def _open(self) -> _Lane:
         first = self._all[0]
-        lane = _Lane(first.model.twin(), copy.copy(first.background), self._cores)
+        lane = _Lane(first.model.replica(), copy.copy(first.background), self._cores)
         with self._changed:
             self._all.append(lane)
             if self._ended:
@@ -129,7 +129,7 @@ def score_in_lanes(
 Scored = Generator[tuple[int, Results], None, None]
 """For each batch and group of jobs: the number of its rows, and its results."""
 
-_MOST_CELLS = 2_000_000
+_MAX_CELLS = 2_000_000
 _FEWEST_ROWS = 4096
 _BATCHES = 16
 _CACHED_ROWS = 8192
@@ -142,12 +142,12 @@ def batch_rows(plan: Plan) -> int:
     A search calls the model hundreds of times for each batch, however few rows that has. The size
     is the same on every machine, since the last digits of floats can depend on it.
     """
-    most = min(plan.layout.batch_rows, max(1, _MOST_CELLS // max(1, len(plan.columns))))
+    most = min(plan.dataset.batch_rows, max(1, _MAX_CELLS // max(1, len(plan.columns))))
     if any(job.score.random for job in plan.jobs):
         return most
-    if plan.layout.signature and not plan.layout.signature.device:
+    if plan.dataset.signature and not plan.dataset.signature.device:
         most = min(most, _CACHED_ROWS)
-    return min(most, max(_FEWEST_ROWS, -(-plan.layout.rows // _BATCHES)))
+    return min(most, max(_FEWEST_ROWS, -(-plan.dataset.rows // _BATCHES)))
 
 
 def _with_flags(records: pa.Table, flags: Mapping[str, Mask]) -> pa.Table:
@@ -201,7 +201,7 @@ def collect_evidence(
             yield len(work.drawn), score_batch(own, model, work.rows, work.drawn)
 
     done, report = 0, progress or (lambda done, total: None)
-    report(0, plan.layout.rows)
+    report(0, plan.dataset.rows)
     with closing(RecordWriter(run)) as writer, closing(scored()) as batches:
         for requirement in unmeasured:
             writer.discard(requirement)
@@ -215,7 +215,7 @@ def collect_evidence(
                 else:
                     writer.append(requirement, _with_flags(result, raised))
             done += rows * len(results)
-            if done < plan.layout.rows * len(plan.jobs):
-                report(done // len(plan.jobs), plan.layout.rows)
-    report(plan.layout.rows, plan.layout.rows)
+            if done < plan.dataset.rows * len(plan.jobs):
+                report(done // len(plan.jobs), plan.dataset.rows)
+    report(plan.dataset.rows, plan.dataset.rows)
     return problems

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from certify.bounds.arrays import Mask
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.errors import DoesNotFit
 from certify.explain.media import Explanation, MediaExplainer, beside, picture
 from certify.formats.target_settings import Exhibit, Span
@@ -16,38 +16,38 @@ from certify.tables.base import Rows, Table, in_batches
 from certify.tables.words import words_of
 
 
-def marked_rows(layout: Layout, table: Table) -> Mask:
+def marked_rows(dataset: Dataset, table: Table) -> Mask:
     """Those that somebody looked at, even if they found nothing to mark."""
-    media, marked = layout.media, np.zeros(layout.rows, dtype=bool)
+    media, marked = dataset.media, np.zeros(dataset.rows, dtype=bool)
     if media is None or not media.is_marked:
         return marked
-    for rows in table.batches(layout.needed_columns):
+    for rows in table.batches(dataset.needed_columns):
         marks = media.highlights(rows.cells) if media.images is None else media.regions(rows.cells)
         marked[rows.numbers] = [own is not None for own in marks]
     return marked
 
 
-_MOST_WORDS = 300
+_MAX_WORDS = 300
 
 
 def exhibits(
-    layout: Layout, model: Model, rows: Rows, seed: int, explainer: MediaExplainer | None = None
+    dataset: Dataset, model: Model, rows: Rows, seed: int, explainer: MediaExplainer | None = None
 ) -> dict[int, Exhibit]:
     """By row number. `explainer` is one that may have explained these rows already."""
     shown: dict[int, Exhibit] = {}
-    for part in in_batches(rows, layout.batch_rows):
-        shown |= _of_batch(layout, model, part, seed, explainer)
+    for part in in_batches(rows, dataset.batch_rows):
+        shown |= _of_batch(dataset, model, part, seed, explainer)
     return shown
 
 
 def _of_batch(
-    layout: Layout, model: Model, rows: Rows, seed: int, explainer: MediaExplainer | None
+    dataset: Dataset, model: Model, rows: Rows, seed: int, explainer: MediaExplainer | None
 ) -> dict[int, Exhibit]:
-    media, answers = layout.media, Answers(layout, model, rows)
+    media, answers = dataset.media, Answers(dataset, model, rows)
     assert media is not None
     frame, nothing = answers.frame, [None] * len(rows.numbers)
     try:
-        explainer = explainer or MediaExplainer(model, layout.target, seed)
+        explainer = explainer or MediaExplainer(model, dataset.target, seed)
         found = explainer.explain(frame, answers.predictions, rows.numbers)
     except DoesNotFit:
         found = list(nothing)
@@ -59,7 +59,7 @@ def _of_batch(
         for path, item, region in zip(frame.iloc[:, 0], found, regions, strict=True):
             marked = None if region is None or region.is_empty() else region
             content = beside(
-                model, picture, path, item and item.weights, marked, layout.target.preprocess.white
+                model, picture, path, item and item.weights, marked, dataset.target.preprocess.white
             )
             encoded = base64.b64encode(content).decode()
             shown.append(Exhibit(picture=encoded, explained=bool(item), marked=bool(marked)))
@@ -73,7 +73,7 @@ def _text(texts: Sequence[str], explanation: Explanation | None, flags: Mask | N
 
     def spans(part: int) -> Iterator[Span]:
         own, end = [at for at, word in enumerate(words) if word.part == part], 0
-        for at in own[:_MOST_WORDS]:
+        for at in own[:_MAX_WORDS]:
             yield Span(
                 before=texts[part][end : words[at].start],
                 word=words[at].text,
@@ -81,7 +81,7 @@ def _text(texts: Sequence[str], explanation: Explanation | None, flags: Mask | N
                 marked=flags is not None and bool(flags[at]),
             )
             end = words[at].end
-        yield Span(before=" …" if own[_MOST_WORDS:] else texts[part][end:], word="")
+        yield Span(before=" …" if own[_MAX_WORDS:] else texts[part][end:], word="")
 
     parts = [list(spans(part)) for part in range(len(texts))]
     return Exhibit(texts=parts, explained=bool(explanation), marked=flags is not None)

@@ -15,14 +15,14 @@ from certify.bounds.sample_size import rows_needed
 from certify.bounds.verdicts import WORST_FIRST, Verdict, overall
 from certify.cores import in_order, usable_cores
 from certify.dataset.independence import independence_notices
-from certify.dataset.outcomes import MOST_CLASSES
+from certify.dataset.outcomes import MAX_CLASSES
 from certify.engine.verdicts import Rows, reach_verdict, with_ways_out
 from certify.files import digest_file
 from certify.formats.disclosure import MIN_CELL, TELLING_CODES
 from certify.formats.report import Case, Finding, Notices, Report, RowCounts, Setup
 from certify.notices import Notice
 from certify.notices.wording import AssumptionId
-from certify.statistics import Measurement, Statistic, Terms, find_statistic
+from certify.statistics import FindingContext, Measurement, Statistic, find_statistic
 from certify.statistics import records as evidence
 from certify.statistics.assumptions import Assumed
 from certify.statistics.groups import attribute_sets
@@ -32,8 +32,8 @@ from certify.tables.base import BATCH_ROWS
 from certify.tables.spelling import missing_codes
 from certify.text import amount
 
-MOST_CASES = 5
-MOST_FAILED_ROWS = 20
+MAX_CASES = 5
+MAX_FAILED_ROWS = 20
 
 _UNSETTLED_BY: dict[AssumptionId, str] = {
     "labels-missing-at-random": "unsettled-by-labels",
@@ -76,28 +76,28 @@ def run_notices(setup: Setup) -> list[Notice]:
     return [*setup.notes, *attached, *independence_notices(setup)]
 
 
-def derive_finding(run: Path, terms: Terms) -> Finding:
-    requirement, scoring = terms.requirement, terms.scoring
+def derive_finding(run: Path, context: FindingContext) -> Finding:
+    requirement, scoring = context.requirement, context.scoring
     names: dict[str, Any] = {"requirement": requirement.id, "spec": requirement.spec}
     if scoring.problem is not None:
         notices = Notices(reasons=[scoring.problem], notes=scoring.notes)
-        counts = RowCounts(excluded=terms.setup.data.rows)
+        counts = RowCounts(excluded=context.setup.data.rows)
         return Finding(**names, verdict="inconclusive", row_counts=counts, **_worded(notices))
     path = run / evidence.evidence_name(requirement.id)
     with evidence.reading(path):
-        result = _read(path, terms)
+        result = _read(path, context)
         verdict, worst, blocks, hints = result.verdict, result.worst, result.blocks, []
-        if verdict == "pass" and (blocks := list(_hidden_doubts(path, terms, result))):
+        if verdict == "pass" and (blocks := list(_hidden_doubts(path, context, result))):
             verdict = "inconclusive"
         elif verdict == "inconclusive" and not blocks:
-            hints = _unsettled_by(path, terms, result)
-        cases = _worst_cases(path, worst, terms)
+            hints = _unsettled_by(path, context, result)
+        cases = _worst_cases(path, worst, context)
 
-    reasons, notes = [], [*scoring.notes, *_notes(result, terms)]
+    reasons, notes = [], [*scoring.notes, *_notes(result, context)]
     if verdict == "inconclusive":
-        reasons = with_ways_out([*blocks, *hints], terms.assumed)
+        reasons = with_ways_out([*blocks, *hints], context.assumed)
     else:
-        notes = [*(item for item in blocks if item not in run_notices(terms.setup)), *notes]
+        notes = [*(item for item in blocks if item not in run_notices(context.setup)), *notes]
     notices = Notices(
         reasons=reasons,
         notes=[item for item in dict.fromkeys(notes) if item not in reasons],
@@ -129,53 +129,57 @@ def _worded(notices: Notices) -> dict[str, Any]:
     return {"notices": notices, **{key: list(map(str, items)) for key, items in notices}}
 
 
-def _statistic(terms: Terms) -> Statistic[Any]:
-    return JudgedShare() if terms.scoring.judged_at_rate else find_statistic(terms.spec.statistic)
+def _statistic(context: FindingContext) -> Statistic[Any]:
+    return (
+        JudgedShare() if context.scoring.judged_at_rate else find_statistic(context.spec.statistic)
+    )
 
 
-def _read(path: Path, terms: Terms, view: View | None = None) -> _Result:
+def _read(path: Path, context: FindingContext, view: View | None = None) -> _Result:
     """Measure the evidence, or a view of it, and decide."""
-    statistic, overview = _statistic(terms), _Overview()
-    batches = evidence.read_records(path, terms.setup.data.rows, checked=view is not None)
-    observed = (_observe(view(part) if view else part, terms, overview) for part in batches)
-    total = reduce(statistic.merge, (statistic.accumulate(part, terms) for part in observed))
-    measurements = statistic.measure(total, replace(terms, displaced=overview.statuses["no_unit"]))
+    statistic, overview = _statistic(context), _Overview()
+    batches = evidence.read_records(path, context.setup.data.rows, checked=view is not None)
+    observed = (_observe(view(part) if view else part, context, overview) for part in batches)
+    total = reduce(statistic.merge, (statistic.accumulate(part, context) for part in observed))
+    measurements = statistic.measure(
+        total, replace(context, displaced=overview.statuses["no_unit"])
+    )
 
     answers = overview.answers
-    if "favorable" in terms.spec.needs:
-        answers = {answer in terms.setup.outcomes.favorable for answer in answers}
+    if "favorable" in context.spec.needs:
+        answers = {answer in context.setup.outcomes.favorable for answer in answers}
     rows = Rows(overview.counted, overview.unknown, constant=len(answers) == 1)
-    shared = [*_conditions(overview, terms, statistic.sampled), *terms.scoring.notes]
+    shared = [*_conditions(overview, context, statistic.sampled), *context.scoring.notes]
     decided = [
         reach_verdict(
             None if item.estimate is None else item.bounds,
-            terms.requirement.limit,
-            terms.spec,
+            context.requirement.limit,
+            context.spec,
             rows,
             [*shared, *item.obstacles, *item.notes],
-            terms.assumed,
+            context.assumed,
         )
         for item in measurements
     ]
     verdicts = [item.verdict for item in decided]
-    verdict, worst = min(zip(verdicts, measurements, strict=True), key=partial(_rank, terms))
+    verdict, worst = min(zip(verdicts, measurements, strict=True), key=partial(_rank, context))
     blocks = list(dict.fromkeys(block for item in decided for block in item.blocks))
     return _Result(overview, measurements, verdicts, verdict, worst, blocks)
 
 
-def _observe(records: pa.Table, terms: Terms, overview: _Overview) -> pa.Table:
+def _observe(records: pa.Table, context: FindingContext, overview: _Overview) -> pa.Table:
     """Add a batch to the overview, and return it as the statistic is to see it."""
-    assumed, overview.columns = terms.assumed, records.column_names
-    if len(overview.answers) < 2 or "favorable" in terms.spec.needs:
+    assumed, overview.columns = context.assumed, records.column_names
+    if len(overview.answers) < 2 or "favorable" in context.spec.needs:
         answers = records["prediction"].filter(~evidence.has_status(records, evidence.EXCLUDED))
-        overview.answers.update(pc.unique(answers.drop_null())[:MOST_CLASSES].to_pylist())
+        overview.answers.update(pc.unique(answers.drop_null())[:MAX_CLASSES].to_pylist())
     overview.counted += int(evidence.counted(records).sum())
     overview.flags.update({f: int(evidence.flagged(records, f).sum()) for f in evidence.FLAGS})
     failed = records["row"].filter(evidence.has_status(records, evidence.FAILED))
-    overview.failed_rows += failed[: MOST_FAILED_ROWS - len(overview.failed_rows)].to_pylist()
+    overview.failed_rows += failed[: MAX_FAILED_ROWS - len(overview.failed_rows)].to_pylist()
 
     no_unit = evidence.flagged(records, evidence.NO_UNIT)
-    no_unit &= "independent-rows" not in assumed and _statistic(terms).sampled
+    no_unit &= "independent-rows" not in assumed and _statistic(context).sampled
     statuses = records["status"].filter(~no_unit) if no_unit.any() else records["status"]
     overview.statuses.update(
         {e["values"]: e["counts"] for e in pc.value_counts(statuses).to_pylist()}
@@ -193,25 +197,27 @@ def _observe(records: pa.Table, terms: Terms, overview: _Overview) -> pa.Table:
     return evidence.without(records, no_unit)
 
 
-def _rank(terms: Terms, decided: tuple[Verdict, Measurement]) -> tuple[int, float, float]:
+def _rank(
+    context: FindingContext, decided: tuple[Verdict, Measurement]
+) -> tuple[int, float, float]:
     """The worst verdict first. Among inconclusive ones, bounds that meet the limit come last."""
     verdict, item = decided
-    sign, limit = 1 if terms.spec.better == "higher" else -1, terms.requirement.limit
+    sign, limit = 1 if context.spec.better == "higher" else -1, context.requirement.limit
     meets = bool(limit and item.bounds and all(map(limit.holds, item.bounds)))
     estimate = -np.inf if item.estimate is None else sign * item.estimate
     return WORST_FIRST.index(verdict), meets, estimate
 
 
-def _conditions(overview: _Overview, terms: Terms, sampled: bool) -> Iterator[Notice]:
+def _conditions(overview: _Overview, context: FindingContext, sampled: bool) -> Iterator[Notice]:
     """What the run and the scheme's conditions mean for this finding."""
-    setup, conditions = terms.setup, terms.setup.scheme.conditions
+    setup, conditions = context.setup, context.setup.scheme.conditions
     yield from (item for item in run_notices(setup) if sampled or item.effect != "voids")
     audited = max((item.judged for item in setup.attachments), default=0)
     if audited < conditions.min_audited:
         yield Notice("too-few-audited", least=conditions.min_audited, judged=audited)
     if not sampled:
         return
-    if (rows := terms.rows - overview.statuses["no_unit"]) < conditions.min_rows:
+    if (rows := context.rows - overview.statuses["no_unit"]) < conditions.min_rows:
         yield Notice("too-few-rows", least=conditions.min_rows, rows=rows)
     share = overview.statuses["unlabelled"] / max(
         1, setup.data.rows - overview.statuses["excluded"]
@@ -220,41 +226,41 @@ def _conditions(overview: _Overview, terms: Terms, sampled: bool) -> Iterator[No
         yield Notice("too-many-unlabelled", share=share, most=conditions.max_unlabelled)
 
 
-def _hidden_doubts(path: Path, terms: Terms, result: _Result) -> Iterator[Notice]:
+def _hidden_doubts(path: Path, context: FindingContext, result: _Result) -> Iterator[Notice]:
     """A pass must not rest on copied rows, nor on how groups are merged or left unrecorded."""
-    if not _statistic(terms).sampled:
+    if not _statistic(context).sampled:
         return
     flags = [
         flag for flag in (evidence.IN_TRAINING, evidence.DUPLICATE) if result.overview.flags[flag]
     ]
-    if "independent-rows" in terms.assumed:
+    if "independent-rows" in context.assumed:
         flags = [flag for flag in flags if flag != evidence.DUPLICATE]
     for count, flag in enumerate(flags, 1):
-        if _read(path, terms, partial(_without_flagged, flags[:count])).verdict != "pass":
+        if _read(path, context, partial(_without_flagged, flags[:count])).verdict != "pass":
             kind = "duplicates" if flag == evidence.DUPLICATE else "training-rows"
             yield Notice(f"pass-rests-on-{kind}", rows=result.overview.flags[flag])
             break
-    for columns in _finer_groups(terms, result.overview.columns):
-        supposing = replace(terms, supposed=("groups-missing-at-random",))
+    for columns in _finer_groups(context, result.overview.columns):
+        supposing = replace(context, supposed=("groups-missing-at-random",))
         finer = _read(path, supposing, partial(_regrouped, columns))
         if finer.verdict == "fail":
             yield _hidden_failure(finer.worst)
             break
-    codes = _missing_codes(result, terms)
-    if codes and _read(path, terms, partial(_blanked, codes)).verdict != "pass":
+    codes = _missing_codes(result, context)
+    if codes and _read(path, context, partial(_blanked, codes)).verdict != "pass":
         named = list(dict.fromkeys(code for values in codes.values() for code in values))
         yield Notice("pass-rests-on-group-codes", codes=named)
-        if "codes-are-values" not in terms.assumed.forbidden:
+        if "codes-are-values" not in context.assumed.forbidden:
             yield Notice("codes-may-be-groups")
 
 
-def _missing_codes(result: _Result, terms: Terms) -> dict[str, list[str]]:
+def _missing_codes(result: _Result, context: FindingContext) -> dict[str, list[str]]:
     """By their column in the evidence, the groups whose name may say that none is recorded."""
-    if "codes-are-values" in terms.assumed or "groups-missing-at-random" in terms.assumed:
+    if "codes-are-values" in context.assumed or "groups-missing-at-random" in context.assumed:
         return {}
-    found, required = {}, terms.setup.scheme.conditions.required_groups
+    found, required = {}, context.setup.scheme.conditions.required_groups
     groups = [group.group for item in result.measurements for group in item.groups]
-    for name in {name for names in attribute_sets(terms) for name in names}:
+    for name in {name for names in attribute_sets(context) for name in names}:
         values = {value for group in groups if (value := group.get(name))}
         codes = [code for code in missing_codes(values) if code not in required.get(name, ())]
         if codes:
@@ -283,11 +289,11 @@ def _without_flagged(flags: list[str], records: pa.Table) -> pa.Table:
     return evidence.without(records, rows)
 
 
-def _finer_groups(terms: Terms, present: list[str]) -> Iterator[dict[str, str]]:
+def _finer_groups(context: FindingContext, present: list[str]) -> Iterator[dict[str, str]]:
     """For each finer division in the evidence, the column that it stands in for, and its own."""
-    required = terms.setup.scheme.conditions.required_groups
-    compared = {name for names in attribute_sets(terms) for name in names}
-    for item in terms.setup.target.protected:
+    required = context.setup.scheme.conditions.required_groups
+    compared = {name for names in attribute_sets(context) for name in names}
+    for item in context.setup.target.protected:
         name, level = item.attribute, 1
         is_the_schemes = item.cuts and len(required.get(name, ())) == len(item.cuts) + 1
         while (
@@ -305,47 +311,47 @@ def _regrouped(columns: dict[str, str], records: pa.Table) -> pa.Table:
     return records
 
 
-def _unsettled_by(path: Path, terms: Terms, result: _Result) -> list[Notice]:
+def _unsettled_by(path: Path, context: FindingContext, result: _Result) -> list[Notice]:
     """The rows in doubt that alone keep the finding from a verdict."""
     statuses = result.overview.statuses
     helping = [name for item in result.measurements for name in item.would_help]
     helping += ["labels-missing-at-random"] if statuses["unlabelled"] else []
     helping += ["independent-rows"] if statuses["no_unit"] else []
-    names = tuple(name for name in dict.fromkeys(helping) if name not in terms.assumed)
+    names = tuple(name for name in dict.fromkeys(helping) if name not in context.assumed)
     for supposed in dict.fromkeys([*((name,) for name in names), names]) if names else ():
-        trial = _read(path, replace(terms, supposed=supposed), lambda records: records)
+        trial = _read(path, replace(context, supposed=supposed), lambda records: records)
         if trial.verdict != "inconclusive":
             return [Notice(_UNSETTLED_BY[name]) for name in supposed]
     return []
 
 
-def _notes(result: _Result, terms: Terms) -> Iterator[Notice]:
-    statuses, name = result.overview.statuses, terms.requirement.id
+def _notes(result: _Result, context: FindingContext) -> Iterator[Notice]:
+    statuses, name = result.overview.statuses, context.requirement.id
     yield from (note for item in result.measurements for note in item.notes)
     if rows := statuses["failed"]:
         yield Notice("unanswered-rows", rows=rows)
     if rows := statuses["unlabelled"]:
-        is_excused = "labels-missing-at-random" in terms.assumed
+        is_excused = "labels-missing-at-random" in context.assumed
         yield Notice("unlabelled-rows-left-out" if is_excused else "unlabelled-rows", rows=rows)
     if rows := statuses["no_unit"]:
-        yield Notice("rows-without-unit", rows=rows, unit=terms.setup.target.unit)
-    if plugin := terms.scoring.plugin:
+        yield Notice("rows-without-unit", rows=rows, unit=context.setup.target.unit)
+    if plugin := context.scoring.plugin:
         code = "plug-in" if plugin.version else "plug-in-module"
         yield Notice(code, requirement=name, name=plugin.name, version=plugin.version)
-    if terms.spec.basis == "machine":
+    if context.spec.basis == "machine":
         yield Notice("timing")
-    if terms.spec.basis == "supplied":
+    if context.spec.basis == "supplied":
         yield Notice("supplied", requirement=name)
-    if len(result.overview.answers) == 1 and not terms.scoring.sample:
+    if len(result.overview.answers) == 1 and not context.scoring.sample:
         yield Notice("constant-model")
 
 
-def _worst_cases(path: Path, measurement: Measurement, terms: Terms) -> list[Case]:
+def _worst_cases(path: Path, measurement: Measurement, context: FindingContext) -> list[Case]:
     if measurement.against is None:
         return []
     is_counted, columns = measurement.against
     cases: list[Case] = []
-    for records in evidence.read_records(path, terms.setup.data.rows, checked=True):
+    for records in evidence.read_records(path, context.setup.data.rows, checked=True):
         mask = evidence.has_status(records, evidence.SCORED) & (
             evidence.counted(records) == is_counted
         )
@@ -355,9 +361,9 @@ def _worst_cases(path: Path, measurement: Measurement, terms: Terms) -> list[Cas
         places = np.flatnonzero(mask)
         if "severity" in records.column_names:  # Those without one sort last, as NaN.
             places = places[np.argsort(-records["severity"].to_numpy()[places], kind="stable")]
-        cases += [_case(record) for record in records.take(places[:MOST_CASES]).to_pylist()]
+        cases += [_case(record) for record in records.take(places[:MAX_CASES]).to_pylist()]
     cases.sort(key=lambda case: (case.severity is None, -(case.severity or 0), case.row))
-    return cases[:MOST_CASES]
+    return cases[:MAX_CASES]
 
 
 def _case(record: dict[str, object]) -> Case:
@@ -370,9 +376,9 @@ def _case(record: dict[str, object]) -> Case:
 
 
 def derive_report(run: Path, setup: Setup) -> Report:
-    terms = [Terms(item, setup) for item in setup.scheme.requirements]
+    context = [FindingContext(item, setup) for item in setup.scheme.requirements]
     threads = usable_cores() if setup.data.rows > BATCH_ROWS else 1
-    findings = list(in_order(partial(derive_finding, run), terms, threads))
+    findings = list(in_order(partial(derive_finding, run), context, threads))
     assumed = Assumed.of(setup.target, setup.scheme)
     ignored = [name for name in setup.target.assumptions if name in assumed.forbidden]
     notices = [

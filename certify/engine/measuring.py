@@ -27,7 +27,7 @@ from certify.formats.report import Attachment, FileFacts, Report, Scoring, Setup
 from certify.formats.runs import RESPONSES
 from certify.formats.scheme import ResolvedScheme
 from certify.models.devices import choose_device
-from certify.models.limits import Terms, hosting
+from certify.models.limits import ModelLimits, hosting
 from certify.notices import Notice
 from certify.statistics.records import NO_UNIT
 
@@ -43,7 +43,7 @@ class Options:
     trust_model_code: bool = False
     batch_size: int | None = None
     progress: Progress | None = None
-    terms: Terms = field(default_factory=Terms)
+    terms: ModelLimits = field(default_factory=ModelLimits)
     scheduler: str | None = None
     """The address of a Dask cluster that scores the batches."""
 
@@ -93,10 +93,10 @@ class Gathered:
         opened, plan = self.opened, self.plan
         cases = [case.row for finding in report.findings for case in finding.cases]
         shown: dict[str, object] = {"values": opened.values_of(cases)}
-        if cases and opened.model and opened.layout.media:
-            rows = opened.table.pick(np.array(cases), opened.layout.needed_columns)
+        if cases and opened.model and opened.dataset.media:
+            rows = opened.table.pick(np.array(cases), opened.dataset.needed_columns)
             explainer = plan.background.used_for_media if plan.background else None
-            shown["exhibits"] = exhibits(opened.layout, opened.model, rows, plan.seed, explainer)
+            shown["exhibits"] = exhibits(opened.dataset, opened.model, rows, plan.seed, explainer)
         return report.model_copy(update=shown)
 
 
@@ -128,17 +128,17 @@ def gathering(
     files = _further_files(located)
     with located.document.locating(), options.hosting(), connected(options.scheduler) as cluster:
         opened = open_target(located, trust_model_code=options.trust_model_code)
-        table, layout = opened.table, opened.layout
-        device = layout.signature and layout.signature.device
+        table, dataset = opened.table, opened.dataset
+        device = dataset.signature and dataset.signature.device
         if options.device == "cuda" and not device:
             log.warning("This target has no torch model, so it is measured on the CPU.")
-        notes = list(layout.notes)
-        drawn = draw_units(layout, table, options.seed)
+        notes = list(dataset.notes)
+        drawn = draw_units(dataset, table, options.seed)
         audits = attached.judged(scheme)
         plan, scoring = make_plan(scheme, opened.subject, drawn, options.seed, audits)
         copies = find_copies(located, opened, drawn, notes)
         notes += attached.notices(opened, drawn)
-        flags = {NO_UNIT: rows_without_unit(layout, table), **copies.flags}
+        flags = {NO_UNIT: rows_without_unit(dataset, table), **copies.flags}
         for name, write in audits.items():
             scoring[name] = write(located, opened, plan, scoring[name], folder, flags)
         jobs = (job for job in plan.jobs if job.id not in audits)
@@ -160,12 +160,12 @@ def gathering(
         scoring |= {name: Scoring(problem=text) for name, text in problems.items()}
         model = opened.model_facts
         if model and model.is_endpoint:
-            responses = recorded_responses(folder, scoring, layout.rows)
+            responses = recorded_responses(folder, scoring, dataset.rows)
             write_file(folder / RESPONSES, responses)
             model = model.model_copy(update={"sha256": digest_bytes(responses)})
         setup = Setup(
             assessed_at=started,
-            software=software(layout, model.kind if model else None),
+            software=software(dataset, model.kind if model else None),
             device="cuda" if device == "cuda" else "cpu",
             seed=options.seed,
             seeded=not drawn.all() or any(job.is_seeded for job in plan.jobs),
@@ -175,15 +175,15 @@ def gathering(
             data=opened.data_facts,
             train_data=copies.train_data,
             files=files,
-            outcomes=layout.outcomes,
+            outcomes=dataset.outcomes,
             independence=copies.independence,
             notes=notes,
             scoring=scoring,
         )
         setup = setup.model_copy(update={"attachments": attached.describe(setup)})
         yield Gathered(folder, setup, opened, scored, drawn)
-    if layout.media and layout.media.images:
-        layout.media.images.require_unchanged()
+    if dataset.media and dataset.media.images:
+        dataset.media.images.require_unchanged()
     read = {"data": table.sha256, **{key: file.sha256 for key, file in files.items()}}
     for key, path in located.paths.items():
         if key in read and digest_path(path) != read[key]:

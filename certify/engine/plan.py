@@ -11,7 +11,7 @@ import numpy as np
 
 from certify.bounds.arrays import Floats, Ints, Mask
 from certify.bounds.draws import uniform
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.declared import present_columns
 from certify.dataset.extras import Subject
 from certify.errors import DoesNotFit, InputError, SettingError
@@ -24,7 +24,7 @@ from certify.formats.spec import SAMPLE, Spec
 from certify.formats.target_settings import MEDIA, Medium
 from certify.notices import Notice
 from certify.scores.predictions import NEEDS_MODEL, Nudge
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import ScoreFunction, find_score, with_own
 from certify.statistics import find_statistic
 from certify.tables.base import Table
@@ -75,13 +75,13 @@ def check_spec(spec: Spec) -> None:
             )
 
 
-def require_fit(scheme: ResolvedScheme, requirement: Requirement, layout: Layout) -> None:
-    spec, target = scheme.specs[requirement.spec], layout.target
-    if layout.outcomes.task not in spec.tasks:
+def require_fit(scheme: ResolvedScheme, requirement: Requirement, dataset: Dataset) -> None:
+    spec, target = scheme.specs[requirement.spec], dataset.target
+    if dataset.outcomes.task not in spec.tasks:
         raise DoesNotFit(
-            Notice("other-task", spec=spec.id, expected=spec.tasks[0], task=layout.outcomes.task)
+            Notice("other-task", spec=spec.id, expected=spec.tasks[0], task=dataset.outcomes.task)
         )
-    if "model" in spec.needs and layout.features is None:
+    if "model" in spec.needs and dataset.features is None:
         raise DoesNotFit(NEEDS_MODEL)
     if target.medium not in spec.inputs:
         raise DoesNotFit(_other_medium(spec, target.medium))
@@ -91,14 +91,14 @@ def require_fit(scheme: ResolvedScheme, requirement: Requirement, layout: Layout
     if "protected" in spec.needs_for(target.medium):
         conditions = scheme.conditions
         for name in [*(requirement.by or conditions.attributes), *conditions.required_groups]:
-            if name not in layout.attributes:
+            if name not in dataset.attributes:
                 raise DoesNotFit(Notice("needs-attribute", name=name))
-        if not layout.attributes:
+        if not dataset.attributes:
             raise DoesNotFit(Notice("needs-protected"))
-    if "favorable" in spec.needs and not layout.favorable:
+    if "favorable" in spec.needs and not dataset.favorable:
         raise SettingError(
             f"The requirement {quoted(requirement.id)} needs the outcome that benefits the person. "
-            f'Add "favorable: ..." with {listed(layout.outcomes.classes, 20, "or")}.',
+            f'Add "favorable: ..." with {listed(dataset.outcomes.classes, 20, "or")}.',
             "favorable",
         )
 
@@ -117,9 +117,9 @@ def _other_medium(spec: Spec, medium: Medium) -> Notice:
     return Notice("other-input", expected=expected, given=MEDIA[medium])
 
 
-def require_groups(scheme: ResolvedScheme, layout: Layout, table: Table) -> None:
+def require_groups(scheme: ResolvedScheme, dataset: Dataset, table: Table) -> None:
     for name, required in scheme.conditions.required_groups.items():
-        attribute = layout.attributes[name]
+        attribute = dataset.attributes[name]
         codes = attribute.codes(attribute.examples(table))
         present = {loose_key(attribute.groups[code]) for code in codes}
         if absent := [group for group in required if loose_key(group) not in present]:
@@ -127,7 +127,7 @@ def require_groups(scheme: ResolvedScheme, layout: Layout, table: Table) -> None
 
 
 def settings_for(
-    spec: Spec, requirement: Requirement, layout: Layout
+    spec: Spec, requirement: Requirement, dataset: Dataset
 ) -> tuple[dict[str, Any], list[str]]:
     """The parameters with the target's declarations added, and the columns that they name."""
     settings: dict[str, Any] = dict(requirement.parameters)
@@ -136,13 +136,13 @@ def settings_for(
         if parameter.type == "columns":
             names += settings.get(name, [])
         elif (kind := parameter.type) in DECLARATIONS:
-            own = getattr(layout.target, kind)
+            own = getattr(dataset.target, kind)
             asked = parameter.declared(name, settings[name]) if name in settings else type(own)()
             settings[name] = _together(kind, asked, own)
             if not settings[name] and kind in REQUIRED:
                 raise DoesNotFit(Notice("needs-declaration", kind=kind, example=REQUIRED[kind]))
             names += [item for item, _ in names_in(kind, settings[name])]
-    columns = [c for name in names for c in present_columns(layout.target, name, layout.columns)]
+    columns = [c for name in names for c in present_columns(dataset.target, name, dataset.columns)]
     return settings, columns
 
 
@@ -214,7 +214,7 @@ class Job:
 class Plan:
     """Plain data: with a model and some rows, it is all that scoring a batch takes."""
 
-    layout: Layout
+    dataset: Dataset
     seed: int
     jobs: tuple[Job, ...]
     background: Background | None = None
@@ -227,8 +227,10 @@ class Plan:
 
     @property
     def columns(self) -> list[str]:
-        further = (name for job in self.jobs for name in job.columns if name in self.layout.columns)
-        return list(dict.fromkeys([*self.layout.needed_columns, *further]))
+        further = (
+            name for job in self.jobs for name in job.columns if name in self.dataset.columns
+        )
+        return list(dict.fromkeys([*self.dataset.needed_columns, *further]))
 
 
 @contextmanager
@@ -248,7 +250,7 @@ def make_plan(
     scheme: ResolvedScheme, subject: Subject, drawn: Mask, seed: int, judged: Collection[str] = ()
 ) -> tuple[Plan, dict[str, Scoring]]:
     """`judged` names the requirements for which people supply what the target may lack."""
-    background = cache(lambda: Background(subject.layout, subject.table, seed))
+    background = cache(lambda: Background(subject.dataset, subject.table, seed))
     scoring: dict[str, Scoring] = {}
 
     @contextmanager
@@ -265,7 +267,7 @@ def make_plan(
     for requirement in scheme.requirements:  # All that is missing is said before any long work.
         with planning(requirement.id):
             job = _job(scheme, requirement, subject)
-            notes = job.score.notes(subject.layout, job.parameters)
+            notes = job.score.notes(subject.dataset, job.parameters)
             notes += _rewritten(job, subject)
             scoring[job.id] = Scoring(notes=notes, plugin=job.score.plugin)
             fitting.append(job)
@@ -274,29 +276,29 @@ def make_plan(
             job, scoring[job.id] = _prepared(job, scoring[job.id], subject, drawn, seed, background)
             jobs.append(job)
     needed = subject.model is not None and any(job.score.needs_background for job in jobs)
-    return Plan(subject.layout, seed, tuple(jobs), background() if needed else None), scoring
+    return Plan(subject.dataset, seed, tuple(jobs), background() if needed else None), scoring
 
 
 def _job(scheme: ResolvedScheme, requirement: Requirement, subject: Subject) -> Job:
-    spec, layout = scheme.specs[requirement.spec], subject.layout
+    spec, dataset = scheme.specs[requirement.spec], subject.dataset
     try:
         check_spec(spec)
     except SettingError as error:
         raise InputError(f"In the spec {spec.id}: {error}") from error
-    require_fit(scheme, requirement, layout)
-    if "protected" in spec.needs_for(layout.target.medium):
-        require_groups(scheme, layout, subject.table)
+    require_fit(scheme, requirement, dataset)
+    if "protected" in spec.needs_for(dataset.target.medium):
+        require_groups(scheme, dataset, subject.table)
     compares_groups = find_statistic(spec.statistic).compares_groups
-    attributes = tuple(requirement.by or layout.attributes) if compares_groups else ()
-    settings, columns = settings_for(spec, requirement, layout)
-    if spec.needs != spec.needs_for(layout.target.medium):  # The scheme's attributes need terms.
+    attributes = tuple(requirement.by or dataset.attributes) if compares_groups else ()
+    settings, columns = settings_for(spec, requirement, dataset)
+    if spec.needs != spec.needs_for(dataset.target.medium):  # The scheme's attributes need terms.
         settings.setdefault("by", scheme.conditions.attributes)
     return Job(requirement.id, spec, find_score(spec.score), settings, attributes, tuple(columns))
 
 
 def _rewritten(job: Job, subject: Subject) -> list[Notice]:
     """The values that the target replaces in columns which only this job reads."""
-    listed = [note for note in subject.layout.notes if note.effect == "assumes"]
+    listed = [note for note in subject.dataset.notes if note.effect == "assumes"]
     notes = subject.table.notes_about(job.columns)
     return [note for note in notes if note.effect == "assumes" and note not in listed]
 
@@ -313,7 +315,7 @@ def _prepared(
     if prepare is None and sample is None:
         return job, scoring
     rows = np.arange(len(drawn))
-    wanted = prepare.rows(subject.layout) if prepare else 0
+    wanted = prepare.rows(subject.dataset) if prepare else 0
     job = replace(job, held_out=min(0.5, wanted / int(np.count_nonzero(drawn))))
     held_out = drawn & job.is_held_out(seed, rows)
     facts: dict[str, Any] = {"held_out": int(held_out.sum())}
@@ -322,17 +324,19 @@ def _prepared(
         job = replace(job, sampled=float(np.partition(draws, sample - 1)[sample - 1]))
         facts["sample"] = sample
     if prepare is not None:
-        study = Study(subject, seed, held_out, drawn & job.is_scored(seed, rows), background)
-        prepared = with_own(prepare.function, study, job.parameters)
+        context = PrepareContext(
+            subject, seed, held_out, drawn & job.is_scored(seed, rows), background
+        )
+        prepared = with_own(prepare.function, context, job.parameters)
         job = replace(
             job,
             parameters={**job.parameters, "prepared": prepared},
-            columns=(*job.columns, *study.columns),
+            columns=(*job.columns, *context.columns),
         )
         facts |= {
-            "notes": [*scoring.notes, *study.notes],
-            "remarks": study.remarks,
-            "weights": study.weights,
-            "weighed_rows": study.weighed_rows,
+            "notes": [*scoring.notes, *context.notes],
+            "remarks": context.remarks,
+            "weights": context.weights,
+            "weighed_rows": context.weighed_rows,
         }
     return job, Scoring(**{**dict(scoring), **facts})

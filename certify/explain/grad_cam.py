@@ -19,7 +19,7 @@ if TYPE_CHECKING:  # The work on tensors must import without these.
 
     from certify.models.neural.adapters import ImageNetwork
 
-_MOST_EXTRA_TOKENS = 5
+_MAX_EXTRA_TOKENS = 5
 
 
 class Heat(NamedTuple):
@@ -33,7 +33,7 @@ def _as_maps(values: Tensor) -> Tensor | None:
     """Rows × channels × height × width. A transformer's last tokens are its patches."""
     if values.ndim == 3:
         side = math.isqrt(values.shape[1])
-        if values.shape[1] - side**2 > _MOST_EXTRA_TOKENS:
+        if values.shape[1] - side**2 > _MAX_EXTRA_TOKENS:
             return None
         values = values[:, -(side**2) :].transpose(1, 2).reshape(len(values), -1, side, side)
     return values if values.ndim == 4 and min(values.shape[2:]) > 1 else None

@@ -21,7 +21,7 @@ from certify.tables.images import Pixels, read_image, to_image, to_pixels
 
 NO_GRADIENTS = Notice("needs-gradients")
 _ROWS_IN_A_CALL = 32
-_MOST_KEPT = 50_000
+_MAX_KEPT = 50_000
 
 
 class Explanation(NamedTuple):
@@ -61,7 +61,7 @@ class MediaExplainer:
         """None for a row that has no answer or cannot be explained. `rows` seed the draws."""
         inputs = map(tuple, frame.to_numpy().tolist())
         keys = list(zip(rows.tolist(), answers.tolist(), inputs, strict=True))
-        if len(self._kept) > _MOST_KEPT:
+        if len(self._kept) > _MAX_KEPT:
             self._kept.clear()
         new = [
             at

@@ -107,9 +107,9 @@ _TREES = (
     ensemble.RandomForestClassifier,
     ensemble.RandomForestRegressor,
 )
-_MOST_NODES = 32_767  # shap numbers a tree's nodes and columns with 16 bits.
+_MAX_NODES = 32_767  # shap numbers a tree's nodes and columns with 16 bits.
 _CELLS_AT_ONCE = 2_000_000
-_MOST_REMEMBERED = 100_000
+_MAX_REMEMBERED = 100_000
 _ADDS_UP = 1e-4  # shap holds leaves in single precision.
 
 Parts = Callable[[Floats, Floats], Floats]
@@ -148,7 +148,7 @@ def _trees(step: Any, background: Floats) -> Parts:
 
     masker = shap.maskers.Independent(single(background), max_samples=len(background))
     explainer = shap.TreeExplainer(step, masker, feature_perturbation="interventional")
-    if max(explainer.model.values.shape[1], background.shape[1]) > _MOST_NODES:
+    if max(explainer.model.values.shape[1], background.shape[1]) > _MAX_NODES:
         raise ValueError("too large for shap")
 
     def parts(encoded: Floats, against: Floats) -> Floats:
@@ -245,7 +245,7 @@ class FinalStep:
 
     def _summed(self, encoded: Floats, against: Floats, inputs: int) -> Floats:
         """Rows that are the same once encoded, against the same background, are worked out once."""
-        if len(self._remembered) > _MOST_REMEMBERED:
+        if len(self._remembered) > _MAX_REMEMBERED:
             self._remembered.clear()
         prefix = hashlib.sha256(against.tobytes()).digest()
         keys = [hashlib.sha256(prefix + row.tobytes()).digest() for row in encoded]

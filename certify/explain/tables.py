@@ -21,12 +21,12 @@ import pandas as pd
 
 from certify.bounds.arrays import Floats, Ints
 from certify.bounds.draws import uniform
-from certify.dataset.binding import Layout
-from certify.dataset.feature_domain import Space
+from certify.dataset.binding import Dataset
+from certify.dataset.feature_domain import FeatureDomain
 from certify.errors import DoesNotFit
 from certify.explain.media import MediaExplainer
 from certify.models.base import Model, attempt, call
-from certify.models.worker.client import Kept
+from certify.models.worker.client import RemoteObject
 from certify.models.worker.model import WorkerModel
 from certify.notices import Notice
 from certify.tables.base import Table
@@ -124,7 +124,7 @@ def _credits(support: Floats, turns: Ints) -> Floats:
 
 # Stored runs are replayed with these, so they must never change.
 BACKGROUND_ROWS = 64
-MOST_BACKGROUNDS = 256
+MAX_BACKGROUNDS = 256
 ROUNDING = 1e-9
 """An attribution under this share of all the row's attributions together is rounding."""
 _EXPLAINING = "being explained"
@@ -136,7 +136,7 @@ class Exact(Protocol):
 
 
 class _ExactInWorker:
-    def __init__(self, kept: Kept) -> None:
+    def __init__(self, kept: RemoteObject) -> None:
         self._kept = kept
 
     def explain(self, frame: pd.DataFrame, answers: Floats, drawn: Ints) -> Floats:
@@ -212,22 +212,22 @@ def make_explainer(
 class Background:
     """Rows drawn from the table. It pickles as plain data, and builds its explainer once."""
 
-    def __init__(self, layout: Layout, table: Table, seed: int) -> None:
-        if layout.features is None:
+    def __init__(self, dataset: Dataset, table: Table, seed: int) -> None:
+        if dataset.features is None:
             raise DoesNotFit(Notice("explanations-need-model"))
-        draws = uniform(seed, "background", np.arange(layout.rows))
-        numbers = np.argsort(draws, kind="stable")[: BACKGROUND_ROWS * MOST_BACKGROUNDS]
-        rows = table.pick(numbers, list(layout.features.inputs))
-        self.frame = layout.features.frame(rows.cells).take(np.searchsorted(rows.numbers, numbers))
-        self._layout, self._seed = layout, seed
+        draws = uniform(seed, "background", np.arange(dataset.rows))
+        numbers = np.argsort(draws, kind="stable")[: BACKGROUND_ROWS * MAX_BACKGROUNDS]
+        rows = table.pick(numbers, list(dataset.features.inputs))
+        self.frame = dataset.features.frame(rows.cells).take(np.searchsorted(rows.numbers, numbers))
+        self._dataset, self._seed = dataset, seed
         self._built: tuple[Model, Explainer] | None = None
         self.used_for_media: MediaExplainer | None = None
 
     @cached_property
-    def space(self) -> Space:
-        if self._layout.media is not None:
+    def space(self) -> FeatureDomain:
+        if self._dataset.media is not None:
             raise DoesNotFit(Notice("needs-columns"))
-        return Space(self._layout, self.frame)
+        return FeatureDomain(self._dataset, self.frame)
 
     def explainer(self, model: Model) -> Explainer:
         if self._built is None or self._built[0] is not model:
@@ -236,13 +236,13 @@ class Background:
 
     def media_explainer(self, model: Model) -> MediaExplainer:
         if self.used_for_media is None or self.used_for_media.model is not model:
-            self.used_for_media = MediaExplainer(model, self._layout.target, self._seed)
+            self.used_for_media = MediaExplainer(model, self._dataset.target, self._seed)
         return self.used_for_media
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_built": None, "used_for_media": None}
 
 
-def explainer_for(layout: Layout, model: Model, table: Table, seed: int) -> Explainer:
+def explainer_for(dataset: Dataset, model: Model, table: Table, seed: int) -> Explainer:
     """The explainer that an assessment with this seed uses."""
-    return Background(layout, table, seed).explainer(model)
+    return Background(dataset, table, seed).explainer(model)

@@ -14,7 +14,7 @@ from certify.formats.base import percentage
 from certify.formats.documents import Document, respelled
 from certify.formats.scheme import (
     AUDITED_CATEGORIES,
-    MOST_ANCESTORS,
+    MAX_ANCESTORS,
     Ancestor,
     Requirement,
     ResolvedScheme,
@@ -150,8 +150,8 @@ def _parent(name: str, children: tuple[str, ...], as_in: ResolvedScheme | None) 
     if any(_is_file(Path(child)) and path.samefile(child) for child in children):
         circle = " extends ".join([*children, str(path)])
         raise SettingError(f"The schemes form a circle: {circle}. Remove one extends.", "extends")
-    if len(children) > MOST_ANCESTORS:
-        message = f"Over {MOST_ANCESTORS} schemes extend one another. Merge some."
+    if len(children) > MAX_ANCESTORS:
+        message = f"Over {MAX_ANCESTORS} schemes extend one another. Merge some."
         raise SettingError(message, "extends")
     return parse_scheme(Document.from_yaml(path), children, as_in)
 

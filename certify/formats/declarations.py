@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from certify.formats.base import Format, Number, Text, Texts, reject
 
-MOST_DECLARED = 100
+MAX_DECLARED = 100
 
 _Scalar = str | float | bool
 
@@ -106,7 +106,7 @@ class Rule(Format):
     """The answers that are allowed there."""
 
 
-_Few = Field(max_length=MOST_DECLARED)
+_Few = Field(max_length=MAX_DECLARED)
 Directions = Annotated[dict[Text, Literal["up", "down"]], _Few]
 FeatureGroups = Annotated[dict[Text, Annotated[Texts, Field(min_length=1)]], _Few]
 Slices = Annotated[dict[Text, Annotated[When, Field(min_length=1)]], _Few]

@@ -79,8 +79,8 @@ def _fields(
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
-_MOST_JSON_BYTES = 500_000_000
-_MOST_JSON_VALUES = 10_000_000
+_MAX_JSON_BYTES = 500_000_000
+_MAX_JSON_VALUES = 10_000_000
 
 _KINDS = {
     "string": "text",
@@ -110,7 +110,7 @@ class Document:
     @classmethod
     def from_json(cls, path: Path) -> "Document":
         try:
-            return cls(str(path), parse_json(read_bytes(path, _MOST_JSON_BYTES)))
+            return cls(str(path), parse_json(read_bytes(path, _MAX_JSON_BYTES)))
         except ValueError as error:
             raise InputError(
                 f"{path}: this is not valid JSON ({error}). Restore the file from a copy."
@@ -142,7 +142,7 @@ class Document:
             raise InputError(f"{self.place(error.keys)}: {error}") from error
 
 
-def parse_json(content: bytes, most_values: int = _MOST_JSON_VALUES) -> Any:
+def parse_json(content: bytes, most_values: int = _MAX_JSON_VALUES) -> Any:
     """JSON that every reader reads alike: UTF-8, no repeated key, no NaN."""
     if sum(map(content.count, (b",", b"[", b"{"))) > most_values:
         raise ValueError(f"it has more than {most_values:,} values")

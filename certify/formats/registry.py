@@ -136,7 +136,7 @@ class StoredEvent(RootModel[Annotated[Event, Field(discriminator="action")]]):
 STATUS_TYPE: Final = "urn:ml-certify:status:v1"
 STATUS_FILE = "status.json"
 HISTORY = "registry history"
-USUAL_DAYS, MOST_DAYS = 7, 90
+USUAL_DAYS, MAX_DAYS = 7, 90
 
 Status = Literal["valid", "suspended", "withdrawn", "superseded"]
 
@@ -189,8 +189,8 @@ class StatusList(Format):
 
     @model_validator(mode="after")
     def _expires(self) -> Self:
-        if not 0 <= (self.valid_until - day_of(self.issued_at)).days <= MOST_DAYS:
-            reject(f"A status list expires within {MOST_DAYS} days of its issue.")
+        if not 0 <= (self.valid_until - day_of(self.issued_at)).days <= MAX_DAYS:
+            reject(f"A status list expires within {MAX_DAYS} days of its issue.")
         return self
 
 

@@ -32,8 +32,8 @@ from certify.formats.spec import Spec
 from certify.text import joined, listed, quoted, suggestion
 
 FIVE_YEARS = 1826
-MOST_REQUIREMENTS = 200
-MOST_ANCESTORS = 20
+MAX_REQUIREMENTS = 200
+MAX_ANCESTORS = 20
 
 AUDITED_RATES = {"fairness/impact-ratio": "selection", "fairness/scoring-rate-ratio": "scoring"}
 AUDITED_CATEGORIES = {
@@ -190,9 +190,9 @@ class Scheme(_SchemeFields):
 
     extends: Text | None = None
     """A shipped scheme's id, or a file relative to this one. All of it holds here too."""
-    specs: Texts = Field(default_factory=list, max_length=MOST_REQUIREMENTS)
+    specs: Texts = Field(default_factory=list, max_length=MAX_REQUIREMENTS)
     """Files with specs of your own, relative to this one."""
-    requirements: list[Requirement] = Field(default=[], min_length=1, max_length=MOST_REQUIREMENTS)
+    requirements: list[Requirement] = Field(default=[], min_length=1, max_length=MAX_REQUIREMENTS)
     """Each gives one finding. One with the id of an inherited requirement tightens that."""
 
     @model_validator(mode="after")
@@ -219,11 +219,11 @@ class Scheme(_SchemeFields):
 class ResolvedScheme(_SchemeFields):
     """A scheme with every spec that it uses, so that it can be read without them."""
 
-    requirements: list[Requirement] = Field(min_length=1, max_length=MOST_REQUIREMENTS)
+    requirements: list[Requirement] = Field(min_length=1, max_length=MAX_REQUIREMENTS)
     """Each gives one finding. Inherited ones come first."""
     specs: dict[str, Spec]
     """The specs by id."""
-    ancestry: list[Ancestor] = Field(default_factory=list, max_length=MOST_ANCESTORS)
+    ancestry: list[Ancestor] = Field(default_factory=list, max_length=MAX_ANCESTORS)
     """The scheme that this one extends, then the one that that extends, and so on."""
     shipped: bool = False
     """Whether this is one of the schemes that come with certify."""

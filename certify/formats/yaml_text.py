@@ -16,8 +16,8 @@ from certify.errors import InputError
 from certify.files import read_bytes
 from certify.text import quoted, shortened, visible
 
-MOST_VALUES = 50_000
-MOST_DEPTH = 30
+MAX_VALUES = 50_000
+MAX_DEPTH = 30
 
 BLANKS = "\t\u00a0\u2007\u2009\u202f\u3000"
 _END = r"(?=\s*(?:[,:\]}#\n\0]))"
@@ -53,7 +53,7 @@ class Loader(yaml.BaseLoader):
 
     def fetch_flow_collection_start(self, kind: Any) -> None:
         self._brackets.append(kind is yaml.FlowMappingStartToken)
-        if len(self._brackets) > MOST_DEPTH:
+        if len(self._brackets) > MAX_DEPTH:
             self._refuse("too many or too deeply nested values. Simplify the file.")
         super().fetch_flow_collection_start(kind)
 
@@ -125,7 +125,7 @@ class Loader(yaml.BaseLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         event = self.peek_event()  # type: ignore[no-untyped-call]
         self._depth, self._values = self._depth + 1, self._values + 1
-        if self._depth > MOST_DEPTH or self._values > MOST_VALUES:
+        if self._depth > MAX_DEPTH or self._values > MAX_VALUES:
             self._refuse("too many or too deeply nested values. Simplify the file.")
         if getattr(event, "tag", None):
             self._refuse(
@@ -139,10 +139,10 @@ class Loader(yaml.BaseLoader):
 Keys = tuple[str | int, ...]
 Read = tuple[object, dict[Keys, int]]
 
-MOST_BYTES = 250_000
-_MOST_LETTERS = 1_000_000
+MAX_BYTES = 250_000
+_MAX_LETTERS = 1_000_000
 """In all values together, once aliases are expanded."""
-_MOST_BYTES_WITH_TABS = 50_000
+_MAX_BYTES_WITH_TABS = 50_000
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
 _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -160,13 +160,13 @@ class Typed(float):
 
 
 def read_yaml(path: Path) -> Read:
-    text = _decode(path, read_bytes(path, MOST_BYTES))
+    text = _decode(path, read_bytes(path, MAX_BYTES))
     text = _without_fence(re.sub("\r\n?|[\x85\u2028\u2029]", "\n", text))
     tab = re.search(r"^ *\t[ \t]*[^\s#]", text, re.MULTILINE)
     if tab is None:
         return _parse(path, text)
     readings = []
-    for width in range(1, 9) if len(text) <= _MOST_BYTES_WITH_TABS else ():
+    for width in range(1, 9) if len(text) <= _MAX_BYTES_WITH_TABS else ():
         with suppress(InputError):
             readings.append(_parse(path, _with_tab_width(text, width)))
     if readings and all(reading[0] == readings[0][0] for reading in readings):
@@ -254,7 +254,7 @@ class _Builder:
 
     def build(self, node: yaml.Node, keys: Keys) -> object:
         line = self.lines.setdefault(keys, node.start_mark.line + 1)
-        if len(keys) > MOST_DEPTH or len(self.lines) > MOST_VALUES:
+        if len(keys) > MAX_DEPTH or len(self.lines) > MAX_VALUES:
             raise Refusal(line, "too many or too deeply nested values. Simplify the file.")
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, (*keys, index)) for index, item in enumerate(node.value)]
@@ -288,7 +288,7 @@ class _Builder:
         """Only a value in quotes is kept to the letter."""
         text: str = node.value
         self._letters += len(text)
-        if self._letters > _MOST_LETTERS:
+        if self._letters > _MAX_LETTERS:
             raise Refusal(line, "the aliases stand for too much text. Simplify the file.")
         if re.search("[\ud800-\udfff]", text):
             raise Refusal(line, "a \\u escape is no character. Type the character.")

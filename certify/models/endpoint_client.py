@@ -20,7 +20,7 @@ from certify.models.limits import ModelLost
 from certify.text import listed, plural, quoted, shortened, visible
 from certify.version import VERSION
 
-MOST_BYTES = 64_000_000
+MAX_BYTES = 64_000_000
 LONGEST_WAIT = 300
 FIRST_WAIT = 0.5
 _LONGEST_BACKOFF = 30
@@ -140,8 +140,8 @@ class Client:
         content = bytearray()
         for piece in response.iter_raw():
             content += piece
-            if len(content) > MOST_BYTES:
-                raise self.lose(f"sent more than {MOST_BYTES:,} bytes. {_ADVICE[413]}")
+            if len(content) > MAX_BYTES:
+                raise self.lose(f"sent more than {MAX_BYTES:,} bytes. {_ADVICE[413]}")
             if time.perf_counter() > deadline:
                 raise httpx.ReadTimeout("the response trickles")
         return bytes(content)

@@ -31,7 +31,7 @@ from certify.models.endpoint_client import (
     Reply,
     output_cells,
 )
-from certify.models.limits import admit, current_terms
+from certify.models.limits import admit, current_limits
 from certify.models.loading import LoadedModel, NeedsTrust
 from certify.notices import Notice
 from certify.tables.spelling import Matcher
@@ -276,7 +276,7 @@ def connect(address: Address, target: Target) -> LoadedModel:
     """Nothing is sent yet. The target's faults come first, so that `check` finds them too."""
     settings = target.endpoint or Endpoint()
     dialect, signature = _dialect(address, settings), _signature(target, settings)
-    if not address.is_on(current_terms().host or ""):
+    if not address.is_on(current_limits().host or ""):
         raise NeedsConsent(
             f"{address.url}: this would send the data's rows to {address.host}. If you agree, add "
             f"--allow-host {address.authority}."

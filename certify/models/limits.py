@@ -22,7 +22,7 @@ class ModelLost(InputError):
 
 
 @dataclass(frozen=True)
-class Terms:
+class ModelLimits:
     memory: float | None = None
     """Gigabytes for each worker; None for `MEMORY_SHARE` of the machine's or container's."""
     timeout: float = TIMEOUT
@@ -44,11 +44,11 @@ class Guest(Protocol):
     def close(self) -> None: ...
 
 
-_current: ContextVar[tuple[Terms, list[Guest]] | None] = ContextVar("hosting", default=None)
+_current: ContextVar[tuple[ModelLimits, list[Guest]] | None] = ContextVar("hosting", default=None)
 
 
 @contextmanager
-def hosting(terms: Terms) -> Iterator[None]:
+def hosting(terms: ModelLimits) -> Iterator[None]:
     """Models that are opened in the block run on these terms, and are closed when it ends."""
     guests: list[Guest] = []
     token = _current.set((terms, guests))
@@ -62,9 +62,9 @@ def hosting(terms: Terms) -> Iterator[None]:
                 closing.callback(guest.close)
 
 
-def current_terms() -> Terms:
+def current_limits() -> ModelLimits:
     current = _current.get()
-    return current[0] if current else Terms()
+    return current[0] if current else ModelLimits()
 
 
 def admit(guest: Guest) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from certify.formats.target import Target
 from certify.formats.target_settings import Address
 from certify.models.base import Model
-from certify.models.limits import current_terms
+from certify.models.limits import current_limits
 from certify.models.loading import LoadedModel, load_model
 from certify.models.worker.model import WorkerModel
 
@@ -24,8 +24,8 @@ def open_model(source: object, target: Target, *, trust_code: bool) -> LoadedMod
     if isinstance(source, Path):
         from certify.models.worker.model import load_in_worker
 
-        return load_in_worker(source, target, trust_code, current_terms())
-    return load_model(source, target, trust_code=trust_code, device=current_terms().device)
+        return load_in_worker(source, target, trust_code, current_limits())
+    return load_model(source, target, trust_code=trust_code, device=current_limits().device)
 
 
 _HASH_SEED = "PYTHONHASHSEED"
@@ -47,9 +47,9 @@ def restarted(model: WorkerModel) -> WorkerModel:
     the fork. Only a model's own code, or torch, could draw on those.
     """
     if not (may_run_code(model) or model.signature.device):
-        return model.twin()
+        return model.replica()
     with _new_interpreter():
-        return model.twin()
+        return model.replica()
 
 
 @contextmanager

@@ -28,7 +28,7 @@ from certify.statistics.groups import is_excluded
 from certify.tables.spelling import loose_key
 from certify.text import group_name, quoted
 
-MOST_GROUPS = 60
+MAX_GROUPS = 60
 _CONSTANT_FROM = 500
 """In a smaller batch, a rare answer is often absent by chance."""
 
@@ -334,10 +334,10 @@ class LimitWatch:
             values, at = members.get(key, (list(group.values()), np.zeros(0, dtype=np.int64)))
             if key not in left_out and None not in values:
                 compared[key] = group_name(dict(zip(names, values, strict=True))), at
-        if (groups := len(compared)) > MOST_GROUPS:
+        if (groups := len(compared)) > MAX_GROUPS:
             raise DoesNotFit(
                 Notice(
-                    "too-many-monitored-groups", attributes=names, groups=groups, most=MOST_GROUPS
+                    "too-many-monitored-groups", attributes=names, groups=groups, most=MAX_GROUPS
                 )
             )
         return compared

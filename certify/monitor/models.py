@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from certify.bounds.arrays import Hashes, Ints, Mask
 from certify.bounds.draws import mix
-from certify.dataset.binding import Layout, bind
+from certify.dataset.binding import Dataset, bind
 from certify.dataset.independence import copy_notices, draw_units, row_hashes, rows_without_unit
 from certify.dataset.media import Media, MediaSources
 from certify.dataset.targets import IMAGES, INSPECTED_ROWS, Located, open_target
@@ -43,22 +43,22 @@ class Runner:
         self.name, self._located, self._seed = name, located, options.seed
         with located.document.locating():
             self._opened = opened = open_target(located, trust_model_code=options.trust_model_code)
-            everything = np.ones(opened.layout.rows, dtype=bool)
+            everything = np.ones(opened.dataset.rows, dtype=bool)
             plan, scoring = make_plan(scheme, opened.subject, everything, options.seed)
         self.sha256 = opened.model_facts.identity if opened.model_facts else None
         self.jobs = {job.id: replace(job, held_out=0.0) for job in plan.jobs}
-        self.task = opened.layout.outcomes.task
+        self.task = opened.dataset.outcomes.task
         self._background, self._conditions = plan.background, scheme.conditions
         self.notes = {name: item.notes for name, item in scoring.items()}
         self.problems = {name: item.problem for name, item in scoring.items() if item.problem}
 
-    def bind(self, table: Table, beside: Path) -> Layout:
+    def bind(self, table: Table, beside: Path) -> Dataset:
         """A batch may come without labels or marks, and with its columns in any order.
 
         Its images are in the target's `image_folder`, or else `beside` it. The table of boxes is
         about other images, which may have the same names.
         """
-        target, features = self._located.target, self._opened.layout.features
+        target, features = self._located.target, self._opened.dataset.features
         if features and self._opened.model and self._opened.model.signature.inputs is None:
             target = target.model_copy(update={"features": list(features.inputs)})
         if target.label and not table.has(target.label):
@@ -66,27 +66,29 @@ class Runner:
             target = target.model_copy(update={"label": None})
         sources = MediaSources(self._located.sources[IMAGES] if target.image_folder else beside)
         with self._located.document.locating():
-            layout = bind(target, table, self._opened.model, self._opened.layout, sources)
-            if self._opened.model and layout.features:
-                head = next(table.batches(list(layout.features.inputs), INSPECTED_ROWS))
-                layout.notes.extend(self._opened.model.inspect(layout.features.frame(head.cells)))
-        layout.notes.extend(
+            dataset = bind(target, table, self._opened.model, self._opened.dataset, sources)
+            if self._opened.model and dataset.features:
+                head = next(table.batches(list(dataset.features.inputs), INSPECTED_ROWS))
+                dataset.notes.extend(self._opened.model.inspect(dataset.features.frame(head.cells)))
+        dataset.notes.extend(
             Notice("batch-without-marks", requirement=job.id)
             for job in self.jobs.values()
-            if _lacks_marks(job, layout)
+            if _lacks_marks(job, dataset)
         )
-        return layout
+        return dataset
 
-    def copies(self, table: Table, layout: Layout) -> list[Notice]:
+    def copies(self, table: Table, dataset: Dataset) -> list[Notice]:
         """Whether its rows are separate cases. They are real use, even if they were trained on."""
         sources = {key: item for key, item in self._located.sources.items() if key != "train_data"}
         located, notices = replace(self._located, sources=sources), list[Notice]()
-        opened = replace(self._opened, table=table, layout=layout)
-        found = find_copies(located, opened, draw_units(layout, table, self._seed), notices)
+        opened = replace(self._opened, table=table, dataset=dataset)
+        found = find_copies(located, opened, draw_units(dataset, table, self._seed), notices)
         notices += copy_notices(found.independence, self._conditions)
         return [notice for notice in notices if notice.assumption != "unseen-in-training"]
 
-    def records(self, table: Table, layout: Layout, start: int, is_late: bool) -> Iterator[Records]:
+    def records(
+        self, table: Table, dataset: Dataset, start: int, is_late: bool
+    ) -> Iterator[Records]:
         """Rows are numbered from `start`, so that no two batches share their random draws.
 
         A batch that `is_late` is scored only for the requirements that need labels.
@@ -96,12 +98,12 @@ class Runner:
             for job in self.jobs.values()
             if find_statistic(job.spec.statistic).row_by_row
             and (not is_late or job.reads_labels)
-            and not _lacks_marks(job, layout)
+            and not _lacks_marks(job, dataset)
         )
-        plan = Plan(layout, self._seed, jobs, self._background)
-        drawn = draw_units(layout, table, self._seed)
-        no_unit = rows_without_unit(layout, table)
-        for rows in table.batches(plan.columns, layout.batch_rows):
+        plan = Plan(dataset, self._seed, jobs, self._background)
+        drawn = draw_units(dataset, table, self._seed)
+        no_unit = rows_without_unit(dataset, table)
+        for rows in table.batches(plan.columns, dataset.batch_rows):
             counted_on = rows._replace(numbers=rows.numbers + start)
             results = score_batch(plan, self._opened.model, counted_on, drawn[rows.numbers])
             flag = pa.array(no_unit[rows.numbers])
@@ -111,8 +113,10 @@ class Runner:
             }
 
 
-def _lacks_marks(job: Job, layout: Layout) -> bool:
-    return job.score.function is wrong_reasons and bool(layout.media and not layout.media.is_marked)
+def _lacks_marks(job: Job, dataset: Dataset) -> bool:
+    return job.score.function is wrong_reasons and bool(
+        dataset.media and not dataset.media.is_marked
+    )
 
 
 @dataclass(frozen=True)
@@ -156,27 +160,27 @@ def _image_hashes(table: Table, media: Media) -> Hashes:
     return np.array([int(digest[:16], 16) for digest in digests], dtype=np.uint64)
 
 
-def _content_hashes(table: Table, layout: Layout) -> Hashes:
+def _content_hashes(table: Table, dataset: Dataset) -> Hashes:
     """An image counts by its file's content, since names are used again and files renamed."""
-    target = layout.target
+    target = dataset.target
     apart = [
         target.label,
         target.image,
         *(target.reasoning.mark_columns if target.reasoning else ()),
     ]
-    columns = [layout.columns[name] for name in sorted(table.columns) if name not in apart]
+    columns = [dataset.columns[name] for name in sorted(table.columns) if name not in apart]
     hashes = row_hashes(table, columns)
-    if layout.media and layout.media.images:
-        return mix(hashes) ^ _image_hashes(table, layout.media)
+    if dataset.media and dataset.media.images:
+        return mix(hashes) ^ _image_hashes(table, dataset.media)
     return hashes
 
 
-def identify(table: Table, layout: Layout) -> Identity:
-    others = _content_hashes(table, layout)
+def identify(table: Table, dataset: Dataset) -> Identity:
+    others = _content_hashes(table, dataset)
     varied = len(np.unique(others)) >= _VARIED
     order = np.argsort(others, kind="stable") if varied else np.arange(len(others))
     labelled, whole = np.zeros(len(others), dtype=bool), others
-    if label := layout.vocabulary.label:
+    if label := dataset.vocabulary.label:
         labelled = ~np.isnan(label.read_all(table))
         whole = mix(others) ^ row_hashes(table, [label.column])
     return Identity(_digest(others, varied), labelled, order, whole, varied)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from certify.bounds.arrays import Mask
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.targets import Located, locate, with_model
 from certify.engine.measuring import Options
 from certify.engine.messages import naming, require_text, unrepeated_warnings
@@ -144,17 +144,17 @@ def _take(
         tell(f"{path}: skipped, since it has no rows.")
         return state
     with naming(str(path)):
-        layouts = [runners[0].bind(table, path.parent)]
+        datasets = [runners[0].bind(table, path.parent)]
         for runner in runners[1:]:
             with naming(runner.name):
-                layouts.append(runner.bind(table, path.parent))
-    batch = _Batch(path, table, runners, layouts, identify(table, layouts[0]))
+                datasets.append(runner.bind(table, path.parent))
+    batch = _Batch(path, table, runners, datasets, identify(table, datasets[0]))
     alike = [seen for seen in state.batches if seen.content == batch.identity.content]
     same = [seen for seen in alike if batch.identity.labels() in seen.labels]
     same += [seen for seen in alike if batch.identity.agrees_with(seen)]
     if same:
         return _take_labels(state, batch, same[0], tell)
-    start, rows, identity = state.rows, layouts[0].rows, batch.identity
+    start, rows, identity = state.rows, datasets[0].rows, batch.identity
     state, readings, notes = batch.feed(state.model_copy(update={"rows": start + rows}), start)
     if alike:
         notes.append(Notice("batch-relabelled", batch=alike[-1].name))
@@ -181,7 +181,7 @@ class _Batch:
     path: Path
     table: Table
     runners: Sequence[Runner]
-    layouts: Sequence[Layout]
+    datasets: Sequence[Dataset]
     identity: Identity
 
     def feed(self, state: Monitor, start: int, late: Mask | None = None) -> Outcome:
@@ -189,12 +189,12 @@ class _Batch:
         since = {item.model: item.since for item in state.candidates}
         taking = [0, *(n for n, r in enumerate(self.runners) if n and since[r.name] <= start)]
         records = (
-            self.runners[n].records(self.table, self.layouts[n], start, late is not None)
+            self.runners[n].records(self.table, self.datasets[n], start, late is not None)
             for n in taking
         )
-        copies = self.runners[0].copies(self.table, self.layouts[0])
-        notices = [[*self.layouts[n].notes, *copies] for n in taking]
-        feed = Feed(self.path.name, start, self.layouts[0].rows, notices, late)
+        copies = self.runners[0].copies(self.table, self.datasets[0])
+        notices = [[*self.datasets[n].notes, *copies] for n in taking]
+        feed = Feed(self.path.name, start, self.datasets[0].rows, notices, late)
         found = advance(state, [self.runners[n] for n in taking], zip(*records, strict=True), feed)
         return found._replace(notes=[*notices[0], *found.notes])
 

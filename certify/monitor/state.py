@@ -32,7 +32,7 @@ Pairing = tuple[str, str]
 _RESERVE = 10  # Capital above this many times the proof is given up, so a proof can fade again.
 
 
-class Contest:
+class ChallengerTest:
     """Shows candidates to be better or, given negated differences, worse."""
 
     def __init__(self, stored: Capital, alpha: float) -> None:
@@ -78,8 +78,11 @@ Direction = Literal["better", "worse"]
 _SIGNS: dict[Direction, int] = {"better": 1, "worse": -1}
 
 
-def _contests(state: Monitor) -> dict[Direction, Contest]:
-    return {way: Contest(state.contests.get(way, Capital()), state.scheme.alpha) for way in _SIGNS}
+def _contests(state: Monitor) -> dict[Direction, ChallengerTest]:
+    return {
+        way: ChallengerTest(state.contests.get(way, Capital()), state.scheme.alpha)
+        for way in _SIGNS
+    }
 
 
 def _doubts(state: Monitor, watched: Watched) -> dict[str, list[str]]:
@@ -100,7 +103,7 @@ def _updated(
     state: Monitor,
     deployed: Watched,
     candidates: list[Watched],
-    contests: Mapping[Direction, Contest],
+    contests: Mapping[Direction, ChallengerTest],
     news: Sequence[tuple[int, str]],
 ) -> Monitor:
     recommendations = list(_recommend(deployed, candidates, state))

@@ -25,11 +25,11 @@ from certify.text import amount, quoted
 log = logging.getLogger("certify")
 
 _BANDS = 5
-_MOST_COMPARED = 100
+_MAX_COMPARED = 100
 _UNKNOWN_RISK = 0.2
 
 
-class Shelf:
+class CaseIndex:
     """A case is known by its place. The picks come first, in their order."""
 
     def __init__(self, audit: Audit, cases: StoredCases) -> None:
@@ -102,7 +102,7 @@ class Shelf:
     def _vectors(self) -> Floats:
         if self.audit.medium == "image" or self.cases.values.columns.empty:
             return self.cases.looks
-        frame = self.cases.values.iloc[:, :_MOST_COMPARED]
+        frame = self.cases.values.iloc[:, :_MAX_COMPARED]
         columns = TableEmbedding.fit(frame).columns
         return np.hstack([item.embed(frame[item.name])[0].astype(np.float32) for item in columns])
 
@@ -127,7 +127,7 @@ def _text(value: Any) -> str:
     return str(value)
 
 
-_MOST_WAITING = 200
+_MAX_WAITING = 200
 
 
 class Explained(NamedTuple):
@@ -154,7 +154,7 @@ class Explainer:
                 return self._results[row]
             self._waiting.append(row)
             result = self._results.setdefault(row, Future())
-            if len(self._waiting) > _MOST_WAITING:
+            if len(self._waiting) > _MAX_WAITING:
                 self._results.pop(self._waiting.pop(0)).set_result(None)
         self._thread.submit(self._explain_latest)
         return result

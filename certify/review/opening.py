@@ -13,7 +13,7 @@ from certify.errors import CertifyError, InputError
 from certify.files import locked
 from certify.formats.audit import Audit
 from certify.models.limits import ModelLost
-from certify.review.cases import Explainer, Shelf
+from certify.review.cases import CaseIndex, Explainer
 from certify.review.session import Review
 from certify.text import plural
 
@@ -31,11 +31,11 @@ def open_review(
     audit, cases = judged.audit, store.read_cases(folder)
     store.require_cases(folder, judged, cases)
     with locked(folder):  # Better to learn now that nothing could be stored.
-        shelf, warnings = Shelf(audit, cases), list[str]()
+        case_index, warnings = CaseIndex(audit, cases), list[str]()
     renew_basis(folder, audit, options, target)
     with ExitStack() as stack:
-        explainer = _explainer(folder, shelf, target, options, warnings, stack)
-        review = Review(folder, shelf, explainer, warnings)
+        explainer = _explainer(folder, case_index, target, options, warnings, stack)
+        review = Review(folder, case_index, explainer, warnings)
         if review.overview().rows < len(audit.picks):
             raise InputError(" ".join([f"{folder}: the images are not in the folder.", *warnings]))
         for text in warnings:
@@ -53,13 +53,13 @@ def open_review(
 
 def _explainer(
     folder: Path,
-    shelf: Shelf,
+    case_index: CaseIndex,
     target: Path | None,
     options: Options,
     warnings: list[str],
     stack: ExitStack,
 ) -> Explainer | None:
-    audit = shelf.audit
+    audit = case_index.audit
     if audit.model is None:
         warnings.append("The outputs were recorded, so no case has an explanation.")
         return None
@@ -71,7 +71,7 @@ def _explainer(
                     "The audit's target is no longer where it was. Give it with --target."
                 )
             pool = open_pool(path, audit, options.trust_model_code)
-            explainer = Explainer(pool, shelf.rows)
+            explainer = Explainer(pool, case_index.rows)
             opening.callback(explainer.close)
             stack.enter_context(opening.pop_all())
     except CertifyError as error:

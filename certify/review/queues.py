@@ -16,7 +16,7 @@ from certify.bounds.arrays import Ints, Mask
 from certify.bounds.draws import uniform
 from certify.dossier.numbers import exact
 from certify.formats.audit import Certifying, JudgedAudit, Progress
-from certify.review.cases import Shelf
+from certify.review.cases import CaseIndex
 from certify.review.views import Bound
 
 SECOND_OPINION_EVERY = 5
@@ -44,10 +44,10 @@ class Order:
 
     @classmethod
     def of(
-        cls, shelf: Shelf, showable: Mask, waiting: Mask, lesson: Lesson | None = None
+        cls, case_index: CaseIndex, showable: Mask, waiting: Mask, lesson: Lesson | None = None
     ) -> "Order":
         """Judged rows stay in `rest`, since a judgement can be taken back."""
-        worth, picks = lesson.worth if lesson else shelf.risk, len(shelf.audit.picks)
+        worth, picks = lesson.worth if lesson else case_index.risk, len(case_index.audit.picks)
         ranked = np.argsort(-worth, kind="stable")
         rest = np.concatenate([np.arange(picks), ranked[(ranked >= picks) & showable[ranked]]])
         if lesson is None or not waiting.any():
@@ -64,9 +64,9 @@ class Order:
 
 
 class Queue:
-    def __init__(self, shelf: Shelf, showable: Mask) -> None:
-        self._shelf = shelf
-        self.order = Order.of(shelf, showable, showable)
+    def __init__(self, case_index: CaseIndex, showable: Mask) -> None:
+        self._case_index = case_index
+        self.order = Order.of(case_index, showable, showable)
         self._showable = showable
         self._held: dict[str, tuple[Turn, float]] = {}
 
@@ -95,15 +95,15 @@ class Queue:
         return first and self.hold(reviewer, first)
 
     def upcoming(self, judged: JudgedAudit) -> Iterator[Turn]:
-        order, done, shelf = self.order, judged.judged, self._shelf
+        order, done, case_index = self.order, judged.judged, self._case_index
 
         def waiting(places: Ints) -> Iterator[int]:
-            return (int(place) for place in places if shelf.rows[place] not in done)
+            return (int(place) for place in places if case_index.rows[place] not in done)
 
-        if shelf.audit.certifying:
+        if case_index.audit.certifying:
             for row in next_rows(judged):
                 why = "No person judged it." if row in done else "It is next in the drawn order."
-                yield Turn(shelf.places[row], why)
+                yield Turn(case_index.places[row], why)
             return
         if len(done) in FIRST_CHECKS or len(done) % LATER_CHECKS_EVERY == LATER_CHECKS_EVERY - 1:
             for place in waiting(order.checks):
@@ -113,7 +113,7 @@ class Queue:
             like = f"Errors seem to gather where {words}." if words else "It is like errors found."
             yield Turn(place, like)
         for place in waiting(order.rest):
-            is_pick = place < len(shelf.audit.picks)
+            is_pick = place < len(case_index.audit.picks)
             why = (
                 "It is one of the auditor's picks."
                 if is_pick
@@ -126,8 +126,10 @@ class Queue:
         own = {item.row for item in judged.standing if item.reviewer == reviewer}
         if len(own) % SECOND_OPINION_EVERY == SECOND_OPINION_EVERY - 1:
             rows = np.array(sorted(judged.judged - own), dtype=np.int64)
-            for row in rows[np.argsort(uniform(self._shelf.audit.seed, "review/second", rows))]:
-                if self._showable[place := self._shelf.places[int(row)]]:
+            for row in rows[
+                np.argsort(uniform(self._case_index.audit.seed, "review/second", rows))
+            ]:
+                if self._showable[place := self._case_index.places[int(row)]]:
                     yield Turn(place, "It needs a second opinion.")
 
 
@@ -143,7 +145,7 @@ def brief(mode: Certifying) -> str:
     )
 
 
-class Settler:
+class StoppingRule:
     def __init__(self, folder: Path, mode: Certifying) -> None:
         self._folder, self._mode, self._guide = folder, mode, store.read_guide(folder)
         self._latest: tuple[JudgedAudit, Progress] | None = None

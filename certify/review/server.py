@@ -30,11 +30,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from certify.errors import CertifyError, InputError
 from certify.files import read_bytes, shipped
-from certify.review.session import FILTERS, MOST_LETTERS, PAGE_SIZE, Review
+from certify.review.session import FILTERS, MAX_LETTERS, PAGE_SIZE, Review
 from certify.text import joined, quoted
 
 ADDRESS = "127.0.0.1"
-MOST_BYTES = 256 * 1024
+MAX_BYTES = 256 * 1024
 NO_FRAMES_OR_FORMS = "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 _HEADERS = {
     "Content-Security-Policy": (
@@ -90,7 +90,7 @@ class Guard:
             return await RedirectResponse(f"/{self._token}/")(scope, receive, send)
         body = b""
         async for part in Request(scope, receive).stream():
-            if len(body := body + part) > MOST_BYTES:
+            if len(body := body + part) > MAX_BYTES:
                 return await _too_long()(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
@@ -114,7 +114,7 @@ class Guard:
 
 
 def _too_long() -> Response:
-    return PlainTextResponse(f"That is more than {MOST_BYTES:,} bytes. Shorten it.", 413)
+    return PlainTextResponse(f"That is more than {MAX_BYTES:,} bytes. Shorten it.", 413)
 
 
 _TYPES = {
@@ -126,7 +126,7 @@ _TYPES = {
 _DOSSIER_POLICY = (
     f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; {NO_FRAMES_OR_FORMS}"
 )
-_MOST_WAITING = 256
+_MAX_WAITING = 256
 
 
 class _From(BaseModel):
@@ -154,12 +154,12 @@ def application(review: Review) -> FastAPI:
     _add_files(app)
     # Whoever waits for the model takes none of the threads that store judgements.
     waiting = partial(
-        to_thread.run_sync, abandon_on_cancel=True, limiter=CapacityLimiter(_MOST_WAITING)
+        to_thread.run_sync, abandon_on_cancel=True, limiter=CapacityLimiter(_MAX_WAITING)
     )
 
     @app.get("/api/overview")
     def overview() -> Response:
-        limits = {"filters": FILTERS, "page_size": PAGE_SIZE, "most_letters": MOST_LETTERS}
+        limits = {"filters": FILTERS, "page_size": PAGE_SIZE, "most_letters": MAX_LETTERS}
         return _json(vars(review.overview()) | limits)
 
     @app.get("/api/state")

@@ -24,7 +24,7 @@ from certify.formats.audit import ERRORS_AT, SURE, Answer, Call, JudgedAudit, Ju
 from certify.formats.base import now
 from certify.formats.runs import DOSSIER
 from certify.review import queues, views
-from certify.review.cases import Explainer, Shelf
+from certify.review.cases import CaseIndex, Explainer
 from certify.review.journal import Journal
 from certify.review.queues import Order, Queue, Turn
 from certify.review.views import Showcase, group_statistics
@@ -39,22 +39,22 @@ _CALLED: dict[str, tuple[Call, ...]] = {
 """The judgements that each of these filters takes in."""
 FILTERS = (*_CALLED, "judged", "not judged", "disputed")
 PAGE_SIZE = 50
-MOST_LETTERS = {"name": 100, "true outcome": 200, "note": 2000, "answer": 2000}
+MAX_LETTERS = {"name": 100, "true outcome": 200, "note": 2000, "answer": 2000}
 _AHEAD = 3
 
 
 class Review:
     def __init__(
-        self, folder: Path, shelf: Shelf, explainer: Explainer | None, warnings: list[str]
+        self, folder: Path, case_index: CaseIndex, explainer: Explainer | None, warnings: list[str]
     ) -> None:
-        self._folder, self._shelf, self._audit = folder, shelf, shelf.audit
+        self._folder, self._case_index, self._audit = folder, case_index, case_index.audit
         self._explainer, self._warnings = explainer, warnings
-        self._lock, self._journal = RLock(), Journal(folder, shelf.audit)
-        self._showcase = Showcase(folder, shelf, explainer)
+        self._lock, self._journal = RLock(), Journal(folder, case_index.audit)
+        self._showcase = Showcase(folder, case_index, explainer)
         self._showable = self._showcase.showable
-        self._queue = Queue(shelf, self._showable)
-        mode = shelf.audit.certifying
-        self._settler = queues.Settler(folder, mode) if mode else None
+        self._queue = Queue(case_index, self._showable)
+        mode = case_index.audit.certifying
+        self._stopping_rule = queues.StoppingRule(folder, mode) if mode else None
         self._going_on: set[str] = set()
         self._auditor: OnlineAuditor | None = None
         self._learned: JudgedAudit | None = None
@@ -72,8 +72,8 @@ class Review:
             name=audit.name,
             medium=audit.medium,
             task=audit.task,
-            classes=[] if is_number else self._shelf.groups,
-            groups=self._shelf.groups,
+            classes=[] if is_number else self._case_index.groups,
+            groups=self._case_index.groups,
             tolerance=audit.tolerance,
             rows=int(self._showable.sum()),
             picks=len(audit.picks),
@@ -92,7 +92,7 @@ class Review:
         with self._lock:
             judged = self.judged
             name = self._name(reviewer)
-            progress = self._settler.progress(judged) if self._settler else None
+            progress = self._stopping_rule.progress(judged) if self._stopping_rule else None
             end = progress and ending(judged, progress)
             stops = end and name not in self._going_on
             turn = None if stops else self._queue.next_for(name, judged)
@@ -108,7 +108,9 @@ class Review:
                 errors=len(Errors.of(judged).rows & judged.judged),
                 can_undo=self._journal.last_step(name) is not None,
                 can_go_on=bool(stops and next_rows(judged)),
-                bound=self._settler.bound(progress) if self._settler and progress else None,
+                bound=self._stopping_rule.bound(progress)
+                if self._stopping_rule and progress
+                else None,
                 progress=standing_sentences(judged, progress) if progress else summary(judged),
                 assumptions=assumed(progress.assumptions) if progress else [],
             )
@@ -166,13 +168,13 @@ class Review:
             nothing = last.model_copy(update=dict.fromkeys(("judgement", "label", "note")))
             self._journal.append((before or nothing).model_copy(update={"undo": True, "at": now()}))
             self._queue.hold(
-                name, Turn(self._shelf.places[last.row], "You took your judgement back.")
+                name, Turn(self._case_index.places[last.row], "You took your judgement back.")
             )
         return self.state(name)
 
     def trail(self) -> list[views.Bound]:
         """In certifying mode, the bound's way so far. Each later state adds a point."""
-        return self._settler.trail(self.judged) if self._settler else []
+        return self._stopping_rule.trail(self.judged) if self._stopping_rule else []
 
     # Single cases
 
@@ -209,18 +211,18 @@ class Review:
         with self._lock:
             name, judged = self._name(reviewer), self.judged
             like = None if similar_to is None else self._open_to(name, similar_to)
-        shelf, done = self._shelf, self._mask(judged.judged)
-        wanted = (done if self._settler else self._showable) & shelf.containing(keyword)
+        case_index, done = self._case_index, self._mask(judged.judged)
+        wanted = (done if self._stopping_rule else self._showable) & case_index.containing(keyword)
         if group is not None:
-            wanted &= shelf.group_of == self._group(group)
+            wanted &= case_index.group_of == self._group(group)
         if judgement is not None:
             wanted &= self._judged_as(judgement, judged)
         if like is None:
             waiting = self._queue.order.places
             waiting = waiting[~done[waiting]]
-            order = np.concatenate([waiting, np.setdiff1d(np.arange(len(shelf)), waiting)])
+            order = np.concatenate([waiting, np.setdiff1d(np.arange(len(case_index)), waiting)])
         else:
-            order = shelf.nearest_first(like)
+            order = case_index.nearest_first(like)
         found, start = order[wanted[order]], max(0, start)
         with self._lock:
             cases = self._cases(found[start : start + PAGE_SIZE].tolist(), name, blind=False)
@@ -231,7 +233,7 @@ class Review:
             name, judged = self._name(reviewer), self.judged
         live = [self._showcase.explained(at)[0] for at in self._showcase.explained_places()]
         return views.Statistics(
-            groups=list(group_statistics(self._shelf, judged, [*judged.cases, *live], name)),
+            groups=list(group_statistics(self._case_index, judged, [*judged.cases, *live], name)),
             slices=[words for words, _ in self._queue.order.slices],
             reviewers=list(Counter(item.reviewer for item in judged.standing).items()),
             agreements=list(report.agreements(judged)),
@@ -263,15 +265,17 @@ class Review:
     def warm_up(self) -> None:
         """The first explanation and the first sentence on a bound take up to seconds."""
         self._showcase.prepare_any()
-        if self._settler:
+        if self._stopping_rule:
             catalog.specs()
 
     def learn(self) -> None:
         """Reorder the queue by all the judgements so far. Only one thread may call this."""
         judged = self.judged
-        if self._settler or judged is self._learned:
+        if self._stopping_rule or judged is self._learned:
             return
-        self._auditor = self._auditor or OnlineAuditor(self._shelf.traits(), self._shelf.risk)
+        self._auditor = self._auditor or OnlineAuditor(
+            self._case_index.traits(), self._case_index.risk
+        )
         sure = self._mask(judged.rows_called(SURE))
         levels: list[Floats] = [
             np.where(sure, self._mask(judged.rows_called(ERRORS_AT[level])), np.nan)
@@ -279,7 +283,7 @@ class Review:
         ]
         waiting = self._showable & ~self._mask(judged.judged)
         self._queue.order = Order.of(
-            self._shelf, self._showable, waiting, self._auditor.learn(*levels)
+            self._case_index, self._showable, waiting, self._auditor.learn(*levels)
         )
         self._learned = judged
 
@@ -303,24 +307,28 @@ class Review:
         return next((other for other in known if folded(other) == folded(name)), name)
 
     def _open_to(self, reviewer: str, row: int) -> int:
-        place = self._shelf.places.get(row)
+        place = self._case_index.places.get(row)
         if place is None or not self._showable[place]:
             raise InputError(f"Row {row} is not in this audit.")
         judged = self._journal.judged
-        if self._settler and row not in judged.judged and place != self._queue.held_by(reviewer):
+        if (
+            self._stopping_rule
+            and row not in judged.judged
+            and place != self._queue.held_by(reviewer)
+        ):
             first = next(self._queue.upcoming(judged))
             if place != first.place:
                 raise InputError(f"Row {row} is not next. Cases come in the drawn order.")
         return place
 
     def _group(self, name: str) -> int:
-        if name not in self._shelf.groups:
+        if name not in self._case_index.groups:
             raise InputError(f"The model has no answer {quoted(name)}.")
-        return self._shelf.groups.index(name)
+        return self._case_index.groups.index(name)
 
     def _mask(self, rows: set[int]) -> Mask:
         numbers: Ints = np.fromiter(rows, np.int64, len(rows))
-        return np.isin(self._shelf.rows, numbers)
+        return np.isin(self._case_index.rows, numbers)
 
     def _judged_as(self, wanted: str, judged: JudgedAudit) -> Mask:
         if wanted not in FILTERS:
@@ -335,11 +343,11 @@ class Review:
     def _cases(self, places: list[int], reviewer: str, *, blind: bool) -> list[views.Case]:
         said: defaultdict[int, list[Judgement]] = defaultdict(list)
         for item in self._journal.judged.standing:
-            said[self._shelf.places[item.row]].append(item)
+            said[self._case_index.places[item.row]].append(item)
         return [self._showcase.case(at, said[at], reviewer, blind=blind) for at in places]
 
 
 def _typed(text: str | None, what: str) -> str:
-    if len(text or "") > MOST_LETTERS[what]:
-        raise InputError(f"The {what} has more than {MOST_LETTERS[what]:,} characters. Shorten it.")
+    if len(text or "") > MAX_LETTERS[what]:
+        raise InputError(f"The {what} has more than {MAX_LETTERS[what]:,} characters. Shorten it.")
     return (text or "").encode(errors="replace").decode().strip()

@@ -19,7 +19,7 @@ from certify.files import read_bytes
 from certify.formats.audit import ERRORS_AT, Answer, Call, JudgedAudit, Judgement, Pick
 from certify.formats.spec import Task
 from certify.formats.target_settings import Exhibit, Medium, Span
-from certify.review.cases import Explainer, Shelf
+from certify.review.cases import CaseIndex, Explainer
 from certify.tables.spelling import Matcher
 
 
@@ -150,14 +150,16 @@ class Statistics:
 
 
 class Showcase:
-    def __init__(self, folder: Path, shelf: Shelf, explainer: Explainer | None) -> None:
-        self._folder, self._shelf, self._explainer = folder, shelf, explainer
-        self._exhibits = store.read_exhibits(folder, shelf.audit)
-        self._stored = np.zeros(len(shelf), dtype=bool)
-        self._stored[: len(shelf.audit.picks)] = list(map(self._is_stored, shelf.audit.picks))
+    def __init__(self, folder: Path, case_index: CaseIndex, explainer: Explainer | None) -> None:
+        self._folder, self._case_index, self._explainer = folder, case_index, explainer
+        self._exhibits = store.read_exhibits(folder, case_index.audit)
+        self._stored = np.zeros(len(case_index), dtype=bool)
+        self._stored[: len(case_index.audit.picks)] = list(
+            map(self._is_stored, case_index.audit.picks)
+        )
 
     def _is_stored(self, pick: Pick) -> bool:
-        if self._shelf.audit.medium == "image":
+        if self._case_index.audit.medium == "image":
             return self._heat_map(pick.row) is not None
         return bool(pick.reasons) or pick.row in self._exhibits
 
@@ -171,12 +173,12 @@ class Showcase:
     @property
     def showable(self) -> Mask:
         """An image that is not in the folder needs the target."""
-        needs_target = self._shelf.audit.medium == "image" and self._explainer is None
-        return self._stored.copy() if needs_target else np.ones(len(self._shelf), dtype=bool)
+        needs_target = self._case_index.audit.medium == "image" and self._explainer is None
+        return self._stored.copy() if needs_target else np.ones(len(self._case_index), dtype=bool)
 
     def prepare(self, place: int, *, wait: bool = False) -> None:
         if self._explainer and not self._stored[place]:
-            result = self._explainer.ask(int(self._shelf.rows[place]))
+            result = self._explainer.ask(int(self._case_index.rows[place]))
             if wait:
                 result.result()
 
@@ -185,7 +187,7 @@ class Showcase:
 
     def explained(self, place: int) -> tuple[Pick, Exhibit | None, bool]:
         """With whether more is to come. The answer is always the stored one."""
-        pick = self._shelf.pick(place)
+        pick = self._case_index.pick(place)
         if self._stored[place] or self._explainer is None:
             return pick, self._exhibits.get(pick.row), False
         result = self._explainer.peek(pick.row)
@@ -198,16 +200,19 @@ class Showcase:
         return pick.model_copy(update=grounds), found.exhibit, False
 
     def _same_answer(self, fresh: Pick, stored: Pick) -> bool:
-        return self._shelf.audit.task == "regression" or fresh.prediction == stored.prediction
+        return self._case_index.audit.task == "regression" or fresh.prediction == stored.prediction
 
     def explained_places(self) -> list[int]:
         live = self._explainer.known() if self._explainer else []
-        return [*np.flatnonzero(self._stored).tolist(), *map(self._shelf.places.__getitem__, live)]
+        return [
+            *np.flatnonzero(self._stored).tolist(),
+            *map(self._case_index.places.__getitem__, live),
+        ]
 
     def picture(self, place: int) -> bytes:
         """As JPEG. It is found by its row alone, so no request can name a file."""
-        row = int(self._shelf.rows[place])
-        if self._shelf.audit.medium == "image":
+        row = int(self._case_index.rows[place])
+        if self._case_index.audit.medium == "image":
             if self._stored[place] and (path := self._heat_map(row)):
                 return read_bytes(path)
             self.prepare(place, wait=True)
@@ -216,7 +221,7 @@ class Showcase:
         raise InputError(f"There is no picture of row {row}.")
 
     def case(self, place: int, said: list[Judgement], reviewer: str, *, blind: bool) -> Case:
-        audit, cells = self._shelf.audit, self._shelf.cells(place)
+        audit, cells = self._case_index.audit, self._case_index.cells(place)
         pick, exhibit, pending = self.explained(place)
         is_image, stored = audit.medium == "image", bool(self._stored[place])
         ready = bool(pick.reasons or (exhibit and exhibit.explained) or (is_image and stored))
@@ -249,21 +254,21 @@ class Showcase:
 
 
 NOT_GIVEN = "(not given)"
-_MOST_INPUTS = 10
+_MAX_INPUTS = 10
 
 
 def group_statistics(
-    shelf: Shelf, judged: JudgedAudit, explained: Sequence[Pick], reviewer: str
+    case_index: CaseIndex, judged: JudgedAudit, explained: Sequence[Pick], reviewer: str
 ) -> Iterator[GroupStatistics]:
     said: defaultdict[int, list[Judgement]] = defaultdict(list)
     for row, item in gravest(judged).items():
-        said[int(shelf.group_of[shelf.places[row]])].append(item)
+        said[int(case_index.group_of[case_index.places[row]])].append(item)
     reasons: defaultdict[int, list[Pick]] = defaultdict(list)
     for pick in {pick.row: pick for pick in explained if pick.reasons}.values():
-        reasons[int(shelf.group_of[shelf.places[pick.row]])].append(pick)
+        reasons[int(case_index.group_of[case_index.places[pick.row]])].append(pick)
     answers = {item.group: item for item in judged.standing_answers if item.reviewer == reviewer}
-    for at, name in enumerate(shelf.groups):
-        confidence = shelf.cases.confidence[shelf.group_of == at]
+    for at, name in enumerate(case_index.groups):
+        confidence = case_index.cases.confidence[case_index.group_of == at]
         known = confidence[~np.isnan(confidence)]
         calls: Counter[Call] = Counter(item.judgement for item in said[at] if item.judgement)
         yield GroupStatistics(
@@ -272,21 +277,21 @@ def group_statistics(
             mean_confidence=float(known.mean()) if len(known) else None,
             judged=len(said[at]),
             calls=dict(calls),
-            confused_with=_confusions(shelf, said[at]),
-            relies_on=_mean_shares(reasons[at], fold=shelf.audit.medium == "text"),
+            confused_with=_confusions(case_index, said[at]),
+            relies_on=_mean_shares(reasons[at], fold=case_index.audit.medium == "text"),
             explained=len(reasons[at]),
             answer=answers.get(name),
         )
 
 
-def _confusions(shelf: Shelf, said: list[Judgement]) -> list[tuple[str, int]]:
-    if shelf.audit.task == "regression":
+def _confusions(case_index: CaseIndex, said: list[Judgement]) -> list[tuple[str, int]]:
+    if case_index.audit.task == "regression":
         return []
-    classes = Matcher(shelf.groups)
+    classes = Matcher(case_index.groups)
 
     def outcome(label: str | None) -> str:
         found = None if label is None else classes.find(label)
-        return label or NOT_GIVEN if found is None else shelf.groups[found]
+        return label or NOT_GIVEN if found is None else case_index.groups[found]
 
     return Counter(outcome(j.label) for j in said if j.judgement in ERRORS_AT[1]).most_common()
 
@@ -296,4 +301,4 @@ def _mean_shares(picks: list[Pick], *, fold: bool) -> list[tuple[str, float]]:
     for pick in picks:
         for name, share in pick.reasons:
             totals[name.casefold() if fold else name] += abs(share) / len(picks)
-    return sorted(totals.items(), key=lambda item: -item[1])[:_MOST_INPUTS]
+    return sorted(totals.items(), key=lambda item: -item[1])[:_MAX_INPUTS]

@@ -16,7 +16,7 @@ from certify.formats import runs
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.report import Report
 from certify.formats.target_settings import is_url
-from certify.models.limits import TIMEOUT, Terms
+from certify.models.limits import TIMEOUT, ModelLimits
 from certify.runs.attachments import Attachments, copy_attachments
 from certify.runs.export import check_exports, require_outside, write_exports
 from certify.runs.results import shown
@@ -53,7 +53,7 @@ def assess(
     A model from a file runs in a process of its own, with at most `model_memory` gigabytes, and
     `model_timeout` seconds for each call. A model at a URL is contacted only on `allow_host`.
     """
-    terms = Terms(model_memory, model_timeout, allow_host)
+    terms = ModelLimits(model_memory, model_timeout, allow_host)
     options = Options(seed, device, trust_model_code, batch_size, progress, terms, scheduler)
     located, resolved = locate(target, settings), load_scheme(scheme)
 

@@ -201,7 +201,7 @@ LEGEND = (
     "and no test: certify compare decides between two models."
 )
 _TRENDS = {"unclear": "may be chance"}
-_MOST_LINES = 20
+_MAX_LINES = 20
 
 
 def headline(changes: Changes) -> str:
@@ -235,8 +235,8 @@ def sections(changes: Changes) -> Iterator[tuple[str, list[str]]]:
     """Each heading with its lines. One without lines did not change."""
     for area in get_args(Area):
         lines = [_setting(item) for item in changes.settings if item.area == area]
-        if len(lines) > _MOST_LINES:
-            lines[_MOST_LINES:] = [f"{len(lines) - _MOST_LINES:,} more, which --json lists"]
+        if len(lines) > _MAX_LINES:
+            lines[_MAX_LINES:] = [f"{len(lines) - _MAX_LINES:,} more, which --json lists"]
         if area == "model" and (answers := changes.answers) and (lines or answers.changed):
             rows = plural(answers.compared, "row")
             lines.append(f"{answers.changed:,} of the same {rows} got another answer")

@@ -169,23 +169,23 @@ def _shown(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else quoted(value)
 
 
-MOST_SHARE = 0.01
+MAX_SHARE = 0.01
 """Of a requirement's rows."""
-MOST_MOVED = 0.1
+MAX_MOVED = 0.1
 """They may move a figure by this share of its plausible range."""
 _SLACK = 4
 """The run and the nudged replay can each be off by the tolerance, which a variance doubles."""
 
 
 def most_on_threshold(rows: int) -> int:
-    return max(1, int(MOST_SHARE * rows))
+    return max(1, int(MAX_SHARE * rows))
 
 
 def moved_figures(stored: Finding, fresh: Finding, tolerance: Tolerance) -> Iterator[str]:
     """Ties are common in a tree's probabilities, and a run could settle them all in its favor."""
 
     def moved(old: Finding | Group, new: Finding | Group, keys: tuple[str, ...]) -> Iterator[str]:
-        room = MOST_MOVED * ((new.upper or 0) - (new.lower or 0))
+        room = MAX_MOVED * ((new.upper or 0) - (new.lower or 0))
         for key in keys:
             was, now = getattr(old, key), getattr(new, key)
             if was is None or now is None:
@@ -212,7 +212,7 @@ def on_threshold(
     rows = table.pick(stored["row"].to_numpy(), plan.columns)
     wider = Tolerance(relative=_SLACK * tolerance.relative, absolute=_SLACK * tolerance.absolute)
     explained, start = np.zeros(len(stored), dtype=bool), 0
-    for part in in_batches(rows, plan.layout.batch_rows):
+    for part in in_batches(rows, plan.dataset.batch_rows):
         size = len(part.numbers)
         for way in (1, -1):
             nudged = replace(plan, jobs=(job,), nudge=Nudge(tolerance, way))

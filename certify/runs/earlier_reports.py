@@ -15,7 +15,7 @@ from certify.files import digest_file
 from certify.formats import catalog
 from certify.formats.report import Finding, Notices, Report
 from certify.runs.differences import differing_values
-from certify.statistics import Terms
+from certify.statistics import FindingContext
 from certify.statistics.records import evidence_name
 from certify.text import quoted
 
@@ -66,7 +66,7 @@ def changed_verdicts(run: Path, report: Report) -> dict[str, str]:
     changed = changed_specs(report)
     for asked, stored in zip(setup.scheme.requirements, report.findings, strict=True):
         if asked.id not in changed:
-            found |= changed_verdict(stored, derive_finding(run, Terms(asked, setup)))
+            found |= changed_verdict(stored, derive_finding(run, FindingContext(asked, setup)))
     return found
 
 
@@ -82,7 +82,10 @@ def miscounts(run: Path, report: Report) -> Iterator[str]:
     yield from differing_values({key: getattr(report, key) for key in whole}, whole)
     changed = changed_specs(report)
     for index, asked in enumerate(setup.scheme.requirements):
-        terms, place = Terms(asked, setup, ("labels-missing-at-random",)), f"findings[{index}]"
+        terms, place = (
+            FindingContext(asked, setup, ("labels-missing-at-random",)),
+            f"findings[{index}]",
+        )
         stored = report.findings[index]
         if asked.id not in changed or terms.spec.statistic in _COUNTING:
             old, new = _lasting(stored, derive_finding(run, terms), terms)
@@ -93,7 +96,7 @@ def miscounts(run: Path, report: Report) -> Iterator[str]:
         yield from _stray_sentences(report)
 
 
-def _lasting(stored: Finding, derived: Finding, terms: Terms) -> list[dict[str, Any]]:
+def _lasting(stored: Finding, derived: Finding, terms: FindingContext) -> list[dict[str, Any]]:
     """Return of both findings what no change of the rules can move."""
     statistic = "judged" if terms.scoring.judged_at_rate else terms.spec.statistic
     keys = {"row_counts", "failed_rows"}
@@ -113,7 +116,7 @@ def _lasting(stored: Finding, derived: Finding, terms: Terms) -> list[dict[str, 
     return [item.model_dump(mode="json", include=include) for item in (stored, derived)]
 
 
-def _verdict_follows(finding: Finding, terms: Terms) -> bool:
+def _verdict_follows(finding: Finding, terms: FindingContext) -> bool:
     """Any release could withhold a verdict, but gave one only as its bounds did."""
     limit = terms.requirement.limit
     if finding.verdict == "inconclusive":

@@ -24,7 +24,7 @@ from certify.files import StrPath, read_bytes, scratch_folder, write_file
 from certify.formats.report import Finding, Report, Setup
 from certify.formats.runs import Dependence, Sample, Tolerance, tolerance_for
 from certify.formats.scheme import ResolvedScheme
-from certify.models.limits import TIMEOUT, ModelLost, Terms
+from certify.models.limits import TIMEOUT, ModelLimits, ModelLost
 from certify.models.loading import NeedsTrust
 from certify.runs.attachments import Attachments, attached_audits
 from certify.runs.differences import (
@@ -40,8 +40,8 @@ from certify.runs.differences import (
 )
 from certify.runs.earlier_reports import changed_specs, changed_verdict
 from certify.runs.sources import find_sources
-from certify.runs.stored import MOST_NAMED, Altered, StoredRun, foreign_pages, open_run
-from certify.statistics import Terms as FindingTerms
+from certify.runs.stored import MAX_NAMED, Altered, StoredRun, foreign_pages, open_run
+from certify.statistics import FindingContext
 from certify.statistics.records import evidence_name
 from certify.text import visible
 
@@ -145,7 +145,7 @@ def replay(
     own seed is always used. With another `seed`, its verdicts must hold for that too. An endpoint
     is asked again, which needs `allow_host`.
     """
-    terms = Terms(model_memory, model_timeout, allow_host)
+    terms = ModelLimits(model_memory, model_timeout, allow_host)
     options = Options(seed or 0, device, trust_model_code, batch_size, progress, terms, scheduler)
     try:
         stored = open_run(Path(run))
@@ -155,7 +155,7 @@ def replay(
     result = replay_run(stored, given, options, seed, sample)
     if doubt := foreign_pages(stored):
         return replace(result, differences=[*result.differences, doubt])
-    for old, new in reworded(stored.written, stored.report)[:MOST_NAMED]:
+    for old, new in reworded(stored.written, stored.report)[:MAX_NAMED]:
         log.warning('Where the run says "%s", read "%s"', visible(old), visible(new))
     if stored.report.format == 1:
         log.warning("The run has format 1, which lists none of the assumptions that it rests on.")
@@ -285,9 +285,9 @@ def _compare(
             outdated |= changed_verdict(was, now)
     else:
         others += _other_findings(stored.report, fresh, None if differences else tolerance)
-    others += islice(_other_notes(stored.report, fresh), MOST_NAMED)
+    others += islice(_other_notes(stored.report, fresh), MAX_NAMED)
     result = Replay(
-        differences + others[:MOST_NAMED],
+        differences + others[:MAX_NAMED],
         {difference.requirement: difference.rows for difference in found},
         min(setup.data.rows, fresh.setup.data.rows),
         skipped,
@@ -345,7 +345,7 @@ def _findings(stored: Report, fresh: Gathered) -> Iterator[tuple[Finding, Findin
     for requirement, was in zip(stored.setup.scheme.requirements, stored.findings, strict=True):
         is_timing = stored.setup.scheme.specs[requirement.spec].basis == "machine"
         if requirement.id in fresh.setup.scoring and requirement.id not in partly and not is_timing:
-            yield was, derive_finding(fresh.folder, FindingTerms(requirement, fresh.setup))
+            yield was, derive_finding(fresh.folder, FindingContext(requirement, fresh.setup))
 
 
 def _other_findings(stored: Report, fresh: Gathered, tolerance: Tolerance | None) -> Iterator[str]:

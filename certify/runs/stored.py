@@ -29,7 +29,7 @@ from certify.runs.earlier_reports import changed_specs, changed_verdicts, miscou
 from certify.tables.spelling import loose_key
 from certify.text import listed, quoted
 
-MOST_NAMED = 5
+MAX_NAMED = 5
 ASSESS_AGAIN = "Assess the model again with this release."
 
 
@@ -85,7 +85,7 @@ def _by_todays_rules(stored: StoredRun, setup: Setup) -> StoredRun:
     """Derive the report again, and compare it as data."""
     written, derived = stored.written, derive_report(stored.path, setup)
     found = differing_values(as_data(written), as_data(derived))
-    if differences := list(islice(found, MOST_NAMED)):
+    if differences := list(islice(found, MAX_NAMED)):
         return _with_alterations(stored, iter(differences))
     anew = worded_anew(written, derived)
     other_figures = (
@@ -110,7 +110,7 @@ def _by_earlier_rules(stored: StoredRun, setup: Setup) -> StoredRun:
 def _with_alterations(stored: StoredRun, differences: Iterator[str]) -> StoredRun:
     found = [
         f"The report does not follow from the evidence: {difference}."
-        for difference in islice(differences, MOST_NAMED)
+        for difference in islice(differences, MAX_NAMED)
     ]
     return replace(stored, alterations=[*stored.alterations, *found])
 

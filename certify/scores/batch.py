@@ -9,9 +9,9 @@ import pandas as pd
 
 from certify.bounds.arrays import Floats, Ints, Mask
 from certify.bounds.draws import uniform
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.declared import one_column
-from certify.dataset.feature_domain import Space
+from certify.dataset.feature_domain import FeatureDomain
 from certify.errors import DoesNotFit
 from certify.explain.tables import Background
 from certify.models.base import Model, NoAnswers, call
@@ -38,10 +38,10 @@ class Batch:
         self._seed = seed
         self._wanted = np.ones(len(answers.rows.numbers), dtype=bool) if wanted is None else wanted
         self.rows = answers.rows.where(self._wanted)
-        self.layout = answers.layout
+        self.dataset = answers.dataset
         self.size = len(self.rows.numbers)
-        self.classes = self.layout.outcomes.classes
-        self.is_regression = self.layout.outcomes.task == "regression"
+        self.classes = self.dataset.outcomes.classes
+        self.is_regression = self.dataset.outcomes.task == "regression"
         self.unanswered = np.zeros(self.size, dtype=bool)
         self.read_labels = False
 
@@ -78,7 +78,7 @@ class Batch:
         return self._answers.own_model
 
     @property
-    def space(self) -> Space:
+    def space(self) -> FeatureDomain:
         return self.background.space
 
     @property
@@ -87,7 +87,7 @@ class Batch:
 
     def column(self, name: str) -> "pd.Series[Any]":
         """A column that a parameter names, input or not: numbers, or else text."""
-        column = self.layout.columns[one_column(self.layout.target, name, self.layout.columns)]
+        column = self.dataset.columns[one_column(self.dataset.target, name, self.dataset.columns)]
         if column.kind in ("number", "boolean") and not column.codes:
             column.require_certain()
             return pd.Series(column.numbers(self.rows.cells))
@@ -148,22 +148,22 @@ class Batch:
 
     def probability(self, classes: Sequence[int]) -> Floats:
         """The probability that the model gives these classes together."""
-        vocabulary, flags = self.layout.vocabulary, np.isin(np.arange(len(self.classes)), classes)
-        require_probabilities(self.layout)
+        vocabulary, flags = self.dataset.vocabulary, np.isin(np.arange(len(self.classes)), classes)
+        require_probabilities(self.dataset)
         if vocabulary.recorded is None:
             return self.support(self.inputs, flags)
-        chance, good = vocabulary.recorded.read(self.rows.cells), self.layout.favorable[0]
+        chance, good = vocabulary.recorded.read(self.rows.cells), self.dataset.favorable[0]
         return self._noting_gaps(chance * flags[good] + (1 - chance) * flags[1 - good])
 
     def predict_counterfactuals(self, attributes: Sequence[str] = ()) -> np.ma.MaskedArray:
         """Each row's predictions over all combinations of these protected attributes' values."""
-        names = tuple(attributes or self.layout.attributes)
+        names = tuple(attributes or self.dataset.attributes)
         key, known = (names, self._wanted.tobytes()), self._answers.counterfactuals
         if key not in known:
             predict = partial(self._answers.predict, may_give_up=True)
             together = self._answers.attempt if self._answers.together else None
             known[key] = predict_combinations(
-                self.layout, names, self.rows, self.inputs, self.predictions, predict, together
+                self.dataset, names, self.rows, self.inputs, self.predictions, predict, together
             )
         self.unanswered |= np.isnan(known[key].data).any(axis=1)
         return known[key].copy()
@@ -175,8 +175,8 @@ class Batch:
         return self._answers.confidence(among_all)[self._wanted]
 
     def is_favorable(self, outcomes: Floats) -> Mask:
-        require_favorable(self.layout)
-        return np.isin(outcomes, self.layout.favorable)
+        require_favorable(self.dataset)
+        return np.isin(outcomes, self.dataset.favorable)
 
     def uniform(self, purpose: str) -> Floats:
         """A random number for each row, the same whatever the batch size or the device."""
@@ -208,10 +208,10 @@ SIDES = ["negative", "positive"]
 _SINGLE_PRECISION = 1e-5
 
 
-def review_tolerance(layout: Layout, *, tolerance: float | None = None) -> Iterable[Notice]:
-    if layout.outcomes.task == "regression" and tolerance is None:
+def review_tolerance(dataset: Dataset, *, tolerance: float | None = None) -> Iterable[Notice]:
+    if dataset.outcomes.task == "regression" and tolerance is None:
         raise DoesNotFit(Notice("needs-tolerance"))
-    if layout.outcomes.task == "classification" and tolerance is not None:
+    if dataset.outcomes.task == "classification" and tolerance is not None:
         return [Notice("tolerance-unused")]
     return []
 
@@ -236,13 +236,13 @@ def moved(batch: Batch, first: Floats, second: Floats, usual: float = 0.0) -> Ma
     return np.asarray(np.abs(first - second) > _SINGLE_PRECISION * size + 1e-12)
 
 
-def chosen_classes(layout: Layout, outcome: str | None, *, symmetric: bool = False) -> list[int]:
+def chosen_classes(dataset: Dataset, outcome: str | None, *, symmetric: bool = False) -> list[int]:
     """The scheme's `outcome`, or the favorable one. If `symmetric`, either of two will do."""
-    classes = layout.outcomes.classes
+    classes = dataset.outcomes.classes
     if outcome is not None:
         if (found := Matcher(classes).find(outcome)) is None:
             raise DoesNotFit(Notice("unknown-outcome", outcome=outcome, classes=classes))
         return [found]
-    if layout.favorable or (symmetric and len(classes) == 2):
-        return layout.favorable or [1]
+    if dataset.favorable or (symmetric and len(classes) == 2):
+        return dataset.favorable or [1]
     raise DoesNotFit(Notice("needs-outcome"))

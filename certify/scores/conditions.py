@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from certify.bounds.arrays import Floats, Mask
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.declared import in_range, meets, one_column, spelling
 from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition, When
@@ -18,11 +18,11 @@ from certify.tables.spelling import NUMBER, is_placeholder
 from certify.text import closest, quoted
 
 
-def _can_be_withheld(layout: Layout, name: str, condition: Condition) -> bool:
+def _can_be_withheld(dataset: Dataset, name: str, condition: Condition) -> bool:
     """To the model, a blank input is a value. Any other blank hides which rows are meant."""
-    column = one_column(layout.target, name, layout.columns)
-    is_input = layout.features is not None and column in layout.features.used
-    is_group = any(column in item.column_names for item in layout.attributes.values())
+    column = one_column(dataset.target, name, dataset.columns)
+    is_input = dataset.features is not None and column in dataset.features.used
+    is_group = any(column in item.column_names for item in dataset.attributes.values())
     return not condition.blank and (is_group or not is_input)
 
 
@@ -30,7 +30,7 @@ def _withheld(batch: Batch, when: When) -> dict[str, Mask]:
     return {
         name: _says_nothing(batch.column(name), condition)
         for name, condition in when.items()
-        if _can_be_withheld(batch.layout, name, condition)
+        if _can_be_withheld(batch.dataset, name, condition)
     }
 
 
@@ -64,9 +64,9 @@ def outcomes_meeting(batch: Batch, condition: Condition, outcomes: Floats) -> Ma
     return np.isin(outcomes, np.flatnonzero(meets(condition, pd.Series(batch.classes))))
 
 
-def review_when(layout: Layout, title: str, when: When) -> None:
+def review_when(dataset: Dataset, title: str, when: When) -> None:
     for name, condition in when.items():
-        column = layout.columns[one_column(layout.target, name, layout.columns)]
+        column = dataset.columns[one_column(dataset.target, name, dataset.columns)]
         if condition.is_range and column.kind not in ("number", "boolean"):
             raise DoesNotFit(Notice("range-of-text", title=title, name=name))
         known = list(column.counts or ())
@@ -78,9 +78,9 @@ def review_when(layout: Layout, title: str, when: When) -> None:
         _require_known(title, condition, f"column {quoted(column.name)}", known)
 
 
-def review_outcomes(layout: Layout, title: str, condition: Condition) -> None:
-    classes = layout.outcomes.classes
-    if layout.outcomes.task == "regression":
+def review_outcomes(dataset: Dataset, title: str, condition: Condition) -> None:
+    classes = dataset.outcomes.classes
+    if dataset.outcomes.task == "regression":
         if not condition.is_range:
             raise DoesNotFit(Notice("needs-range", title=title))
         return

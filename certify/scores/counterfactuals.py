@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from certify.bounds.arrays import Floats, Ints, Mask
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.carriers import MAX_VALUES, Examples, kinds_of
 from certify.errors import DoesNotFit
 from certify.models.base import NoAnswers
 from certify.notices import Notice
 from certify.tables.base import Rows
 
-MOST_COMBINATIONS = 1000
+MAX_COMBINATIONS = 1000
 _OWN = -1
 """In place of an example's index: the row's own value."""
 
@@ -41,16 +41,16 @@ class Substitution:
             frame[column] = pool.take(taken).set_axis(frame.index)
 
 
-def review_recodings(layout: Layout, names: Sequence[str]) -> Iterator[Notice]:
+def review_recodings(dataset: Dataset, names: Sequence[str]) -> Iterator[Notice]:
     """Say which inputs recode these attributes or columns, and what may have hidden one."""
-    return (notice for name in names for notice in layout.carried(name).notices)
+    return (notice for name in names for notice in dataset.carried(name).notices)
 
 
-def review_values(layout: Layout, names: Sequence[str]) -> Iterator[Notice]:
+def review_values(dataset: Dataset, names: Sequence[str]) -> Iterator[Notice]:
     """Say what a change of these attributes or columns can show. Raises if it can show nothing."""
     unused = []
     for name in names:
-        carried = layout.carried(name)
+        carried = dataset.carried(name)
         if carried.inputs and not kinds_of(carried.examples.inputs).any():
             raise DoesNotFit(Notice("nothing-to-change-to", name=name))
         if untried := carried.examples.untried:
@@ -61,26 +61,26 @@ def review_values(layout: Layout, names: Sequence[str]) -> Iterator[Notice]:
             unused.append(name)
     if unused:
         yield Notice("attributes-unused", names=unused)
-    yield from review_recodings(layout, names)
+    yield from review_recodings(dataset, names)
 
 
-def _varied(layout: Layout, names: Sequence[str]) -> dict[str, Examples]:
-    return {name: item.examples for name in names if (item := layout.carried(name)).inputs}
+def _varied(dataset: Dataset, names: Sequence[str]) -> dict[str, Examples]:
+    return {name: item.examples for name in names if (item := dataset.carried(name)).inputs}
 
 
-def review_combinations(layout: Layout, names: Sequence[str]) -> Iterator[Notice]:
-    varied = _varied(layout, names)
-    if (count := math.prod(len(item.essential) for item in varied.values())) > MOST_COMBINATIONS:
+def review_combinations(dataset: Dataset, names: Sequence[str]) -> Iterator[Notice]:
+    varied = _varied(dataset, names)
+    if (count := math.prod(len(item.essential) for item in varied.values())) > MAX_COMBINATIONS:
         raise DoesNotFit(
-            Notice("too-many-combinations", names=names, count=count, most=MOST_COMBINATIONS)
+            Notice("too-many-combinations", names=names, count=count, most=MAX_COMBINATIONS)
         )
-    if essential_count(layout, names):
+    if essential_count(dataset, names):
         yield Notice("values-tried-in-turn", names=list(varied))
 
 
 def _combinations(varied: Sequence[Examples]) -> list[tuple[int, ...]]:
     """All of them, or else those of the essential values, and then each other value by itself."""
-    if math.prod(map(len, varied)) <= MOST_COMBINATIONS:
+    if math.prod(map(len, varied)) <= MAX_COMBINATIONS:
         return list(itertools.product(*(range(len(item)) for item in varied)))
     alone = [
         tuple(choice if other is item else _OWN for other in varied)
@@ -91,17 +91,17 @@ def _combinations(varied: Sequence[Examples]) -> list[tuple[int, ...]]:
     return [*itertools.product(*(item.essential for item in varied)), *alone]
 
 
-def essential_count(layout: Layout, names: Sequence[str]) -> int | None:
+def essential_count(dataset: Dataset, names: Sequence[str]) -> int | None:
     """How many of the first combinations are of essential values. None if all are combined."""
-    varied = _varied(layout, names).values()
-    if math.prod(map(len, varied)) <= MOST_COMBINATIONS:
+    varied = _varied(dataset, names).values()
+    if math.prod(map(len, varied)) <= MAX_COMBINATIONS:
         return None
     return math.prod(len(item.essential) for item in varied)
 
 
-def combinations_of(layout: Layout, names: Sequence[str]) -> list[dict[str, str | None]]:
+def combinations_of(dataset: Dataset, names: Sequence[str]) -> list[dict[str, str | None]]:
     """What the columns of `predict_combinations` stand for, all but the last."""
-    varied = _varied(layout, names)
+    varied = _varied(dataset, names)
     return [
         {name: varied[name].names[at] for name, at in zip(varied, row, strict=True) if at != _OWN}
         for row in _combinations(list(varied.values()))
@@ -109,7 +109,7 @@ def combinations_of(layout: Layout, names: Sequence[str]) -> list[dict[str, str 
 
 
 def predict_combinations(
-    layout: Layout,
+    dataset: Dataset,
     names: Sequence[str],
     rows: Rows,
     frame: pd.DataFrame,
@@ -122,7 +122,7 @@ def predict_combinations(
     That last is masked unless the row's own values, such as blanks, are not among the combinations.
     `together` is first tried on all the combinations in one call, if they are few rows in all.
     """
-    varied = list(_varied(layout, names).values())
+    varied = list(_varied(dataset, names).values())
     substitutions = [Substitution(examples, frame) for examples in varied]
     combinations = _combinations(varied)
     answers = np.repeat(own[:, None], len(combinations) + 1, axis=1)
@@ -134,7 +134,7 @@ def predict_combinations(
     mask[:, -1] = same.any(axis=0)
     answered = ~np.isnan(own)
     is_grid = bool(substitutions) and _OWN not in combinations[-1]
-    if together and is_grid and 0 < answers.size <= layout.batch_rows:
+    if together and is_grid and 0 < answers.size <= dataset.batch_rows:
         positions, indices = np.nonzero(answered[:, None] & ~same.T)
         changed = frame.take(positions)
         for item, chosen in zip(substitutions, np.array(combinations).T, strict=True):

@@ -10,7 +10,7 @@ import pyarrow as pa
 from certify.bounds.arrays import Floats, Mask
 from certify.bounds.concordance import Concordance
 from certify.dataset.attributes import SMALL_SHARE, UNKNOWN, codes_of
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.errors import DoesNotFit
 from certify.notices import Notice
 from certify.scores.batch import SIDES, Batch, chosen_classes, differ, review_tolerance
@@ -21,7 +21,7 @@ from certify.scores.counterfactuals import (
     review_values,
 )
 from certify.scores.predictions import require_probabilities
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, SetAside, register
 from certify.scores.texts import Terms, chosen_terms, predict_with_terms
 from certify.scores.variants import Encoder, RankedClassifier, RankingEncoder
@@ -53,22 +53,22 @@ def favorable_decision_by_truth(batch: Batch) -> Scores:
 
 
 def _ratings(batch: Batch) -> Floats:
-    return batch.predictions if batch.is_regression else batch.probability(batch.layout.favorable)
+    return batch.predictions if batch.is_regression else batch.probability(batch.dataset.favorable)
 
 
-def _review_ratings(layout: Layout) -> Iterable[Notice]:
-    if layout.outcomes.task == "classification":
-        require_probabilities(layout)
-        chosen_classes(layout, None)
+def _review_ratings(dataset: Dataset) -> Iterable[Notice]:
+    if dataset.outcomes.task == "classification":
+        require_probabilities(dataset)
+        chosen_classes(dataset, None)
     return []
 
 
-def _median_rating(study: Study, *, best: str) -> float:
-    ratings = np.concatenate([_ratings(batch) for batch in study.scored_batches()])
+def _median_rating(context: PrepareContext, *, best: str) -> float:
+    ratings = np.concatenate([_ratings(batch) for batch in context.scored_batches()])
     if np.isnan(ratings).all():
         raise DoesNotFit(Notice("no-ratings"))
     median, side = float(np.nanmedian(ratings)), "above" if best == "high" else "below"
-    study.notes.append(Notice("median-rating", side=side, median=median))
+    context.notes.append(Notice("median-rating", side=side, median=median))
     return median
 
 
@@ -78,36 +78,36 @@ def good_score(batch: Batch, *, prepared: float, best: str) -> Scores:
     return Scores(_ratings(batch) > prepared if best == "high" else _ratings(batch) < prepared)
 
 
-def _taken(layout: Layout, by: Sequence[str]) -> list[str]:
+def _taken(dataset: Dataset, by: Sequence[str]) -> list[str]:
     """The attributes that reach the model, in their own columns or recoded."""
-    return [name for name in by or layout.attributes if layout.carried(name).inputs]
+    return [name for name in by or dataset.attributes if dataset.carried(name).inputs]
 
 
 def _review_variance(
-    layout: Layout,
+    dataset: Dataset,
     *,
     by: Sequence[str] = (),
     threshold: float | None = None,
     terms: Terms | None = None,
 ) -> Iterator[Notice]:
-    names = list(by or layout.attributes)
-    if layout.outcomes.task == "regression" and threshold is None:
+    names = list(by or dataset.attributes)
+    if dataset.outcomes.task == "regression" and threshold is None:
         raise DoesNotFit(Notice("needs-variance-threshold"))
-    if layout.target.text:
+    if dataset.target.text:
         chosen_terms(terms or {}, by)
         yield Notice("only-texts-with-terms")
         return
     for name in names:
-        if name in layout.carried(name).own and name not in layout.attributes[name].column_names:
+        if name in dataset.carried(name).own and name not in dataset.attributes[name].column_names:
             raise DoesNotFit(Notice("attribute-mapped-elsewhere", name=name))
-    yield from review_values(layout, names)
-    yield from review_combinations(layout, names)
+    yield from review_values(dataset, names)
+    yield from review_combinations(dataset, names)
 
 
 def _variance(batch: Batch, answers: np.ma.MaskedArray, by: Sequence[str]) -> Floats:
     """Where values are tried in turn, one attribute's many must not dilute another's effect."""
-    names, sets = by or list(batch.layout.attributes), [answers]
-    if not batch.layout.target.text and (count := essential_count(batch.layout, names)):
+    names, sets = by or list(batch.dataset.attributes), [answers]
+    if not batch.dataset.target.text and (count := essential_count(batch.dataset, names)):
         sets += [answers[:, :count], *(batch.predict_counterfactuals([name]) for name in names)]
     # Centered on the row's own answer, so that equal predictions give exactly 0.
     each = [np.ma.filled((item - batch.predictions[:, None]).var(axis=1), np.nan) for item in sets]
@@ -126,7 +126,7 @@ def protected_variance(
 
     For classes, 1 where any combination changes the decision.
     """
-    if batch.layout.target.text:
+    if batch.dataset.target.text:
         answers, among = predict_with_terms(batch, chosen_terms(terms or {}, by))
     else:
         answers, among = batch.predict_counterfactuals(by), None
@@ -137,16 +137,16 @@ def protected_variance(
     return Scores(changed > 0, among=among, severity=changed)
 
 
-def _review_inputs(layout: Layout, *, by: Sequence[str] = ()) -> Iterator[Notice]:
-    if taken := _taken(layout, by):
+def _review_inputs(dataset: Dataset, *, by: Sequence[str] = ()) -> Iterator[Notice]:
+    if taken := _taken(dataset, by):
         yield Notice("attributes-used", names=taken)
-    yield from review_recodings(layout, by or list(layout.attributes))
+    yield from review_recodings(dataset, by or list(dataset.attributes))
 
 
 @register(review=_review_inputs)
 def protected_inputs(batch: Batch, *, by: Sequence[str] = ()) -> Scores:
     """How many protected attributes reach the model. It is the same for every row."""
-    count = len(_taken(batch.layout, by))
+    count = len(_taken(batch.dataset, by))
     return Scores(np.full(batch.size, count), counted=np.full(batch.size, count > 0))
 
 
@@ -159,18 +159,20 @@ _MIN_MEMBERS = 5
 
 
 def _review_neighbors(
-    layout: Layout, *, by: Sequence[str] = (), tolerance: float | None = None
+    dataset: Dataset, *, by: Sequence[str] = (), tolerance: float | None = None
 ) -> Iterator[Notice]:
-    yield from review_tolerance(layout, tolerance=tolerance)
-    yield from review_recodings(layout, by or list(layout.attributes))
+    yield from review_tolerance(dataset, tolerance=tolerance)
+    yield from review_recodings(dataset, by or list(dataset.attributes))
 
 
-def _index_neighbors(study: Study, *, by: Sequence[str] = ()) -> tuple[Encoder, Any, Floats]:
+def _index_neighbors(
+    context: PrepareContext, *, by: Sequence[str] = ()
+) -> tuple[Encoder, Any, Floats]:
     from sklearn.neighbors import BallTree
 
-    layout = study.layout
-    protected = [item for name in by or layout.attributes for item in layout.carried(name).inputs]
-    batch, encoder = study.held_out_batch(), Encoder(study.space, protected)
+    dataset = context.dataset
+    protected = [item for name in by or dataset.attributes for item in dataset.carried(name).inputs]
+    batch, encoder = context.held_out_batch(), Encoder(context.space, protected)
     answers = batch.predictions
     known = ~np.isnan(answers)
     return encoder, BallTree(encoder(batch.inputs)[known]), answers[known]
@@ -238,10 +240,10 @@ class _Trial:
     Only its own columns are left out, so that declaring another attribute hides nothing.
     """
 
-    def __init__(self, study: Study, batch: Batch, name: str) -> None:
+    def __init__(self, context: PrepareContext, batch: Batch, name: str) -> None:
         order = np.argsort(batch.uniform("proxy trial"), kind="stable")
         self._name = name
-        self._encoder = RankingEncoder(study.space, study.layout.attributes[name].column_names)
+        self._encoder = RankingEncoder(context.space, context.dataset.attributes[name].column_names)
         self._inputs = self._encoder(batch.inputs.take(order))
         self._judges = np.arange(batch.size) < batch.size // 3
         self._divisions = [groups.take(order) for groups in _divisions(batch, name)]
@@ -278,7 +280,7 @@ class _Trial:
 
 
 def _divisions(batch: Batch, name: str) -> list[pa.DictionaryArray]:
-    attribute = batch.layout.attributes[name]
+    attribute = batch.dataset.attributes[name]
     return [attribute.names(batch.rows), *attribute.finer(batch.rows)]
 
 
@@ -289,27 +291,27 @@ def _promise(group: _Group, found: Concordance) -> float:
     return found.estimate - math.sqrt(found.estimate * (1 - found.estimate) / found.pairs)
 
 
-def _untried(study: Study, name: str, tried: Collection[_Group]) -> Iterator[Notice]:
-    attribute = study.layout.attributes[name]
-    sizes = attribute.sizes(study.subject.table)
+def _untried(context: PrepareContext, name: str, tried: Collection[_Group]) -> Iterator[Notice]:
+    attribute = context.dataset.attributes[name]
+    sizes = attribute.sizes(context.subject.table)
     codes = [group.code for group in tried if (group.attribute, group.division) == (name, 0)]
     if np.count_nonzero(sizes) < 2:
         yield Notice("one-group-to-guess", name=name)
     elif not codes or np.count_nonzero(sizes) > 2:
         left = np.setdiff1d(np.flatnonzero(sizes), codes)
-        is_small = sizes[left] < SMALL_SHARE * study.layout.rows
+        is_small = sizes[left] < SMALL_SHARE * context.dataset.rows
         for code, rare in (("small-groups-not-guessed", True), ("groups-not-guessed", False)):
             if groups := [{name: attribute.groups[at]} for at in left[is_small == rare]]:
                 yield Notice(code, groups=groups)
 
 
-def _fit_guesser(study: Study, *, by: Sequence[str] = ()) -> _Revealed:
+def _fit_guesser(context: PrepareContext, *, by: Sequence[str] = ()) -> _Revealed:
     """Learn the group that a trial on the held-out rows finds easiest to tell from the rest."""
-    batch, attributes = study.held_out_batch(), study.layout.attributes
+    batch, attributes = context.held_out_batch(), context.dataset.attributes
     trials = {
-        name: _Trial(study, batch, name)
+        name: _Trial(context, batch, name)
         for name in by or attributes
-        if not set(study.space.used) <= set(attributes[name].column_names)
+        if not set(context.space.used) <= set(attributes[name].column_names)
     }
     if not trials:
         raise DoesNotFit(Notice("no-other-inputs"))
@@ -322,12 +324,12 @@ def _fit_guesser(study: Study, *, by: Sequence[str] = ()) -> _Revealed:
     if not tried:
         raise DoesNotFit(Notice("no-group-to-learn"))
     best = max(tried, key=lambda group: _promise(group, tried[group]))
-    study.remarks.append(Notice("best-revealed", group={best.attribute: best.name}))
+    context.remarks.append(Notice("best-revealed", group={best.attribute: best.name}))
     for name, trial in trials.items():
-        study.notes += _untried(study, name, tried)
+        context.notes += _untried(context, name, tried)
         blanks = trial.attempt(None)
         if blanks and blanks.bounds(0.05).lower > max(0.5, tried[best].estimate):
-            study.notes.append(Notice("blanks-revealed", name=name))
+            context.notes.append(Notice("blanks-revealed", name=name))
     return trials[best.attribute].learn(best)
 
 
@@ -337,7 +339,7 @@ def revealed_group(batch: Batch, *, prepared: _Revealed, by: Sequence[str] = ())
 
     A blank in any attribute is in doubt, since it may be why the trial did not choose that one.
     """
-    group, attributes = prepared.group, batch.layout.attributes
+    group, attributes = prepared.group, batch.dataset.attributes
     blanks = [attributes[name].codes(batch.rows) == UNKNOWN for name in by or attributes]
     codes = codes_of(_divisions(batch, group.attribute)[group.division])
     return Scores(

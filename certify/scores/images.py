@@ -12,7 +12,7 @@ from PIL import Image
 from scipy.special import ndtri
 
 from certify.bounds.arrays import Floats
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.errors import DoesNotFit
 from certify.explain.media import NO_GRADIENTS, beside
 from certify.files import scratch_folder
@@ -72,7 +72,7 @@ def unsettled_by_corruption(
     batch: Batch, *, strength: int, tolerance: float | None = None
 ) -> Scores:
     """For each corruption, 1 where the file, saved again with it, gets another answer."""
-    inputs, white = batch.inputs, batch.layout.target.preprocess.white or WHITE
+    inputs, white = batch.inputs, batch.dataset.target.preprocess.white or WHITE
     changed = {name: np.zeros(batch.size, dtype=bool) for name in CORRUPTIONS.values()}
     with scratch_folder() as folder:
         for start in range(0, batch.size, _AT_ONCE):
@@ -92,10 +92,10 @@ def unsettled_by_corruption(
     return each_of({name: flags.astype(float) for name, flags in changed.items()})
 
 
-def _review_attack(layout: Layout, *, tolerance: float | None = None) -> Iterable[Notice]:
-    if layout.signature is None or layout.signature.device is None:
+def _review_attack(dataset: Dataset, *, tolerance: float | None = None) -> Iterable[Notice]:
+    if dataset.signature is None or dataset.signature.device is None:
         raise DoesNotFit(NO_GRADIENTS)
-    return review_tolerance(layout, tolerance=tolerance)
+    return review_tolerance(dataset, tolerance=tolerance)
 
 
 def _attack(model: Any, *arguments: Any) -> Floats:
@@ -109,9 +109,9 @@ def flipped_by_gradients(
     batch: Batch, *, budget: float, steps: int, tolerance: float | None = None
 ) -> Scores:
     """1 where moving each pixel by at most `budget` levels of 255 changes the answer."""
-    layout, inputs, answered = batch.layout, batch.inputs, ~np.isnan(batch.predictions)
-    threshold = layout.target.decision_threshold
-    goal = (tolerance or 0.0, None if threshold is None else (layout.favorable, threshold))
+    dataset, inputs, answered = batch.dataset, batch.inputs, ~np.isnan(batch.predictions)
+    threshold = dataset.target.decision_threshold
+    goal = (tolerance or 0.0, None if threshold is None else (dataset.favorable, threshold))
     found, rows = np.full(batch.size, np.nan), np.flatnonzero(answered)
     seeds = (batch.uniform("random changes") * 2**52).astype(np.int64)
     for start in range(0, len(rows), _AT_ONCE):

@@ -8,24 +8,24 @@ import numpy as np
 import pandas as pd
 
 from certify.bounds.arrays import Floats
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.notices import Notice
 from certify.scores.batch import Batch, moved
 from certify.scores.counterfactuals import Substitution, review_values
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, each_of, register
 
 _RANDOM_TRIES = 8
 _BLANK_BYTES = b" \t\r\n\v\f\0" + codecs.BOM_UTF8 + codecs.BOM_UTF16
 
 
-def _review_prohibited(layout: Layout, *, prohibited: Sequence[str]) -> Iterator[Notice]:
-    return review_values(layout, prohibited)
+def _review_prohibited(dataset: Dataset, *, prohibited: Sequence[str]) -> Iterator[Notice]:
+    return review_values(dataset, prohibited)
 
 
 def _with_other_values(batch: Batch, name: str) -> Iterator[pd.DataFrame]:
     """The rows with each example's values, and with some at random if the data has more."""
-    carried, frame = batch.layout.carried(name), batch.inputs
+    carried, frame = batch.dataset.carried(name), batch.inputs
     substitution = Substitution(carried.examples, frame)
     for choice in np.unique(substitution.kinds, return_index=True)[1]:
         substitution.apply(frame, int(choice))
@@ -38,11 +38,11 @@ def _with_other_values(batch: Batch, name: str) -> Iterator[pd.DataFrame]:
 
 def _is_swayed(batch: Batch, name: str) -> Floats:
     answers, swayed = batch.predictions, np.zeros(batch.size, dtype=bool)
-    if batch.layout.carried(name).inputs:
+    if batch.dataset.carried(name).inputs:
         own = batch.support(batch.inputs)
         for frame in _with_other_values(batch, name):
             swayed |= moved(batch, own, batch.support(frame))
-            if batch.layout.has_probabilities:
+            if batch.dataset.has_probabilities:
                 swayed |= moved(batch, answers, batch.predict(frame))
     return swayed.astype(float)
 
@@ -59,10 +59,10 @@ def _has_content(path: Path) -> bool:
         return any(block.strip(_BLANK_BYTES) for block in iter(lambda: file.read(1 << 16), b""))
 
 
-def _find_documents(study: Study, *, required: Sequence[str]) -> int:
-    paths = {name: study.subject.extras.document(name) for name in required}
+def _find_documents(context: PrepareContext, *, required: Sequence[str]) -> int:
+    paths = {name: context.subject.extras.document(name) for name in required}
     if missing := [name for name, path in paths.items() if not (path and _has_content(path))]:
-        study.remarks.append(Notice("documents-missing", names=missing))
+        context.remarks.append(Notice("documents-missing", names=missing))
     return len(missing)
 
 

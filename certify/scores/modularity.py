@@ -7,12 +7,12 @@ import numpy as np
 from certify.bounds.arrays import Floats
 from certify.dataset.declared import present_columns
 from certify.dataset.extras import Bound
-from certify.dataset.feature_domain import Space
+from certify.dataset.feature_domain import FeatureDomain
 from certify.errors import DoesNotFit
-from certify.formats.declarations import MOST_DECLARED
+from certify.formats.declarations import MAX_DECLARED
 from certify.notices import Notice
 from certify.scores.batch import Batch, differ, review_tolerance
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.text import joined
 
@@ -21,29 +21,29 @@ Groups = dict[str, list[str]]
 _TRIAL_ROWS = 2000
 
 
-def _with_copies(space: Space, columns: Sequence[str]) -> list[str]:
+def _with_copies(space: FeatureDomain, columns: Sequence[str]) -> list[str]:
     """A copy of an input comes from the same source, whatever the target declares."""
     copies = [name for names in space.copies if set(names) & set(columns) for name in names]
     return space.together([*columns, *copies])
 
 
-def _declared(study: Study, feature_groups: Mapping[str, Sequence[str]]) -> Groups:
+def _declared(context: PrepareContext, feature_groups: Mapping[str, Sequence[str]]) -> Groups:
     """An input that recodes a group's column belongs to it, unless it is declared elsewhere."""
-    layout = study.layout
+    dataset = context.dataset
     named = {
-        title: [c for name in names for c in present_columns(layout.target, name, layout.columns)]
+        title: [c for name in names for c in present_columns(dataset.target, name, dataset.columns)]
         for title, names in feature_groups.items()
     }
     groups, placed = {}, {column for columns in named.values() for column in columns}
     for title, names in feature_groups.items():
-        recodings = [c for name in names for c in layout.recodings(name) if c not in placed]
-        groups[title] = _with_copies(study.space, [*named[title], *recodings])
+        recodings = [c for name in names for c in dataset.recodings(name) if c not in placed]
+        groups[title] = _with_copies(context.space, [*named[title], *recodings])
     if idle := [title for title, columns in groups.items() if not columns]:
         raise DoesNotFit(Notice("groups-unused", names=idle))
     return groups
 
 
-def _answers_without(batch: Batch, space: Space, columns: list[str], fill: str) -> Floats:
+def _answers_without(batch: Batch, space: FeatureDomain, columns: list[str], fill: str) -> Floats:
     frame = batch.inputs
     (space.blank if fill == "blank" else space.make_typical)(frame, columns)
     return batch.try_to_predict(frame)
@@ -58,11 +58,15 @@ def _losses(batch: Batch, answers: Floats, tolerance: float | None) -> Floats:
 
 
 def _could_be_worst(
-    study: Study, groups: Groups, rest: list[list[str]], fill: str, tolerance: float | None
+    context: PrepareContext,
+    groups: Groups,
+    rest: list[list[str]],
+    fill: str,
+    tolerance: float | None,
 ) -> list[list[str]]:
     """Leave out the inputs that change far fewer answers than the worst group turns wrong."""
-    bound, space = Bound(study.subject.table, study.layout), study.space
-    batch = study.batch_of(bound, study.shuffled(bound, "groups")[:_TRIAL_ROWS])
+    bound, space = Bound(context.subject.table, context.dataset), context.space
+    batch = context.batch_of(bound, context.shuffled(bound, "groups")[:_TRIAL_ROWS])
     losses = (
         _losses(batch, _answers_without(batch, space, c, fill), tolerance) for c in groups.values()
     )
@@ -74,26 +78,26 @@ def _could_be_worst(
 
 
 def _groups(
-    study: Study,
+    context: PrepareContext,
     *,
     feature_groups: Mapping[str, Sequence[str]],
     fill: str,
     tolerance: float | None = None,
 ) -> Groups:
     """Add a group for each input outside them. Otherwise declaring some would spare the others."""
-    space, groups = study.space, _declared(study, feature_groups)
+    space, groups = context.space, _declared(context, feature_groups)
     if not space.units:
         raise DoesNotFit(Notice("no-input-used"))
     rest: list[list[str]] = []
     for unit in space.units:
         if not any(unit[0] in columns for columns in (*groups.values(), *rest)):
             rest.append(_with_copies(space, unit))
-    if feature_groups.keys() - study.layout.target.feature_groups.keys():  # The scheme has some.
-        kept = _could_be_worst(study, groups, rest, fill, tolerance)
+    if feature_groups.keys() - context.dataset.target.feature_groups.keys():  # The scheme has some.
+        kept = _could_be_worst(context, groups, rest, fill, tolerance)
         if minor := [name for columns in rest if columns not in kept for name in columns]:
-            study.remarks.append(Notice("minor-inputs", names=minor))
+            context.remarks.append(Notice("minor-inputs", names=minor))
         rest = kept
-    if len(rest) > MOST_DECLARED:
+    if len(rest) > MAX_DECLARED:
         raise DoesNotFit(Notice("too-many-ungrouped", count=len(rest)))
     for columns in rest:
         title = joined(columns, 1000)
@@ -101,7 +105,7 @@ def _groups(
             title += " alone"
         groups[title] = columns
     if rest:
-        study.remarks.append(Notice("inputs-are-groups"))
+        context.remarks.append(Notice("inputs-are-groups"))
     return groups
 
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.errors import DoesNotFit
 from certify.formats.declarations import When
 from certify.notices import Notice
 from certify.scores.batch import SIDES, Batch, chosen_classes, review_tolerance
 from certify.scores.conditions import review_when, rows_meeting, unsure_rows
 from certify.scores.predictions import require_probabilities
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.reliability import wrong_prediction
 from certify.text import amount
@@ -25,23 +25,23 @@ def right_prediction(batch: Batch, *, tolerance: float | None = None) -> Scores:
     return replace(wrong, values=np.logical_not(wrong.values))
 
 
-def _rows_for_median(layout: Layout) -> int:
-    return min(500, max(1, layout.rows // 5)) if layout.outcomes.task == "regression" else 0
+def _rows_for_median(dataset: Dataset) -> int:
+    return min(500, max(1, dataset.rows // 5)) if dataset.outcomes.task == "regression" else 0
 
 
-def _median_label(study: Study) -> float | None:
+def _median_label(context: PrepareContext) -> float | None:
     """The point that splits the true outcomes most evenly, which matters where many are equal."""
-    if study.layout.outcomes.task != "regression":
+    if context.dataset.outcomes.task != "regression":
         return None
-    labels = study.held_out_batch(fewest=1).labels
+    labels = context.held_out_batch(fewest=1).labels
     values, counts = np.unique(labels[~np.isnan(labels)], return_counts=True)
     if not len(values):
         raise DoesNotFit(Notice("no-median"))
     return float(values[np.abs(np.cumsum(counts) / counts.sum() - 0.5).argmin()])
 
 
-def _review_recall(layout: Layout) -> Iterable[Notice]:
-    if layout.outcomes.task == "regression":
+def _review_recall(dataset: Dataset) -> Iterable[Notice]:
+    if dataset.outcomes.task == "regression":
         yield Notice("amounts-as-two-outcomes")
 
 
@@ -58,15 +58,15 @@ def class_recall(batch: Batch, *, prepared: float | None = None) -> Scores:
     )
 
 
-def _review_outcome(layout: Layout, *, outcome: str | None = None) -> Iterable[Notice]:
-    chosen_classes(layout, outcome)
+def _review_outcome(dataset: Dataset, *, outcome: str | None = None) -> Iterable[Notice]:
+    chosen_classes(dataset, outcome)
     return []
 
 
 @register(review=_review_outcome)
 def outcome_came_true(batch: Batch, *, outcome: str | None = None) -> Scores:
     """Precision: among the rows that are given the outcome, or no answer, 1 where it is true."""
-    classes, answers = chosen_classes(batch.layout, outcome), batch.predictions
+    classes, answers = chosen_classes(batch.dataset, outcome), batch.predictions
     return Scores(
         np.isin(batch.labels, classes),
         among=np.isin(answers, classes) | np.isnan(answers),
@@ -77,21 +77,21 @@ def outcome_came_true(batch: Batch, *, outcome: str | None = None) -> Scores:
 @register(review=_review_outcome)
 def outcome_found(batch: Batch, *, outcome: str | None = None) -> Scores:
     """Recall: among the rows that truly have the outcome, 1 where they are given it."""
-    classes = chosen_classes(batch.layout, outcome)
+    classes = chosen_classes(batch.dataset, outcome)
     due = np.isin(batch.labels, classes)
     return Scores(np.isin(batch.predictions, classes), among=due, label_decides=["among"])
 
 
-def _review_ranking(layout: Layout, *, outcome: str | None = None) -> Iterable[Notice]:
-    require_probabilities(layout)
-    chosen_classes(layout, outcome, symmetric=True)
+def _review_ranking(dataset: Dataset, *, outcome: str | None = None) -> Iterable[Notice]:
+    require_probabilities(dataset)
+    chosen_classes(dataset, outcome, symmetric=True)
     return []
 
 
 @register(review=_review_ranking)
 def outcome_probability(batch: Batch, *, outcome: str | None = None) -> Scores:
     """The outcome's probability. The statistic ranks the rows that have it against the others."""
-    classes = chosen_classes(batch.layout, outcome, symmetric=True)
+    classes = chosen_classes(batch.dataset, outcome, symmetric=True)
     sides = np.isin(batch.labels, classes).astype(float)
     return Scores(batch.probability(classes), parts=(sides, SIDES))
 
@@ -104,11 +104,11 @@ def absolute_error(batch: Batch, *, cap: float) -> Scores:
 
 
 def _review_slices(
-    layout: Layout, *, slices: Mapping[str, When], tolerance: float | None = None
+    dataset: Dataset, *, slices: Mapping[str, When], tolerance: float | None = None
 ) -> Iterable[Notice]:
     for title, when in slices.items():
-        review_when(layout, title, when)
-    return review_tolerance(layout, tolerance=tolerance)
+        review_when(dataset, title, when)
+    return review_tolerance(dataset, tolerance=tolerance)
 
 
 @register(review=_review_slices)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from certify.bounds.arrays import Floats, Mask
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.errors import DoesNotFit
 from certify.explain.tables import Background
 from certify.formats.runs import Tolerance
@@ -32,11 +32,11 @@ class Nudge:
         slope = np.linspace(-1, 1, attributions.shape[1])
         return np.asarray(attributions * (1 + self.way * self.tolerance.relative * slope))
 
-    def decide(self, layout: Layout, model: Model, frame: pd.DataFrame) -> Floats:
-        if (threshold := layout.target.decision_threshold) is not None:
-            return layout.decide_at(model, frame, float(self.moved(np.array(threshold))))
+    def decide(self, dataset: Dataset, model: Model, frame: pd.DataFrame) -> Floats:
+        if (threshold := dataset.target.decision_threshold) is not None:
+            return dataset.decide_at(model, frame, float(self.moved(np.array(threshold))))
         answers = model.predict(frame)
-        if layout.outcomes.task == "regression":
+        if dataset.outcomes.task == "regression":
             return self.moved(answers)
         if not model.signature.has_probabilities:
             return answers
@@ -51,21 +51,21 @@ class Nudge:
 NEEDS_MODEL = Notice("needs-model")
 
 
-def require_probabilities(layout: Layout) -> None:
-    if not layout.has_probabilities:
-        code = "needs-probabilities" if layout.features else "needs-recorded-probabilities"
+def require_probabilities(dataset: Dataset) -> None:
+    if not dataset.has_probabilities:
+        code = "needs-probabilities" if dataset.features else "needs-recorded-probabilities"
         raise DoesNotFit(Notice(code))
 
 
-def require_favorable(layout: Layout) -> None:
-    if not layout.favorable:
+def require_favorable(dataset: Dataset) -> None:
+    if not dataset.favorable:
         raise DoesNotFit(Notice("needs-favorable"))
 
 
 class Answers:
     def __init__(
         self,
-        layout: Layout,
+        dataset: Dataset,
         model: Model | None,
         rows: Rows,
         background: Background | None = None,
@@ -75,7 +75,7 @@ class Answers:
         self.together = together
         self._nudge = nudge
         self._background = background
-        self.layout = layout
+        self.dataset = dataset
         self.model = model
         self.rows = rows
         self.counterfactuals: dict[object, np.ma.MaskedArray] = {}
@@ -96,19 +96,19 @@ class Answers:
 
     @cached_property
     def labels(self) -> Floats:
-        label = self.layout.vocabulary.label
+        label = self.dataset.vocabulary.label
         return label.read(self.rows.cells) if label else np.full(len(self.rows.numbers), np.nan)
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        if self.layout.features is None:
+        if self.dataset.features is None:
             raise DoesNotFit(NEEDS_MODEL)
-        return self.layout.features.frame(self.rows.cells)
+        return self.dataset.features.frame(self.rows.cells)
 
     @cached_property
     def predictions(self) -> Floats:
         if self.model is None:
-            return self.layout.recorded_decisions(self.rows)
+            return self.dataset.recorded_decisions(self.rows)
         return self.predict(self.frame)
 
     @cached_property
@@ -131,7 +131,7 @@ class Answers:
 
     @property
     def _decide(self) -> Callable[[pd.DataFrame], Floats]:
-        decide = partial(self._nudge.decide, self.layout) if self._nudge else self.layout.decide
+        decide = partial(self._nudge.decide, self.dataset) if self._nudge else self.dataset.decide
         return partial(decide, self.own_model)
 
     def predict(self, frame: pd.DataFrame, *, may_give_up: bool = False) -> Floats:
@@ -141,10 +141,12 @@ class Answers:
         return attempt(self._decide, frame)
 
     def confidence(self, wanted: Mask) -> Floats:
-        layout, model = self.layout, self.model
-        if layout.vocabulary.recorded and layout.target.decision_threshold is not None:
-            chance = layout.vocabulary.recorded.read(self.rows.cells)
-            self._confidence = np.where(self.predictions == layout.favorable[0], chance, 1 - chance)
+        dataset, model = self.dataset, self.model
+        if dataset.vocabulary.recorded and dataset.target.decision_threshold is not None:
+            chance = dataset.vocabulary.recorded.read(self.rows.cells)
+            self._confidence = np.where(
+                self.predictions == dataset.favorable[0], chance, 1 - chance
+            )
         elif model is not None and model.signature.has_probabilities:
 
             def of_own_answer(frame: pd.DataFrame) -> Floats:

@@ -7,9 +7,9 @@ import numpy as np
 
 from certify.bounds.arrays import Ints, Mask
 from certify.bounds.draws import uniform
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.extras import Bound, Subject
-from certify.dataset.feature_domain import Space
+from certify.dataset.feature_domain import FeatureDomain
 from certify.errors import DoesNotFit
 from certify.explain.tables import Background
 from certify.models.base import Model
@@ -21,7 +21,7 @@ _MIN_ROWS = 10
 
 
 @dataclass
-class Study:
+class PrepareContext:
     subject: Subject
     seed: int
     held_out: Mask
@@ -41,8 +41,8 @@ class Study:
     """Further columns that the score will read."""
 
     @property
-    def layout(self) -> Layout:
-        return self.subject.layout
+    def dataset(self) -> Dataset:
+        return self.subject.dataset
 
     @property
     def model(self) -> Model:
@@ -51,29 +51,31 @@ class Study:
         return self.subject.model
 
     @property
-    def space(self) -> Space:
+    def space(self) -> FeatureDomain:
         return self.background().space
 
     def held_out_batch(self, fewest: int = _MIN_ROWS) -> Batch:
         numbers = np.flatnonzero(self.held_out)
         if len(numbers) < fewest:
             raise DoesNotFit(Notice("too-few-held-out", rows=len(numbers)))
-        return self.batch_of(Bound(self.subject.table, self.layout), numbers)
+        return self.batch_of(Bound(self.subject.table, self.dataset), numbers)
 
     def scored_batches(self) -> Iterator[Batch]:
-        for rows in self.subject.table.batches(self.layout.needed_columns):
+        for rows in self.subject.table.batches(self.dataset.needed_columns):
             if (wanted := self.scored[rows.numbers]).any():
-                yield Batch(Answers(self.layout, self.subject.model, rows.where(wanted)), self.seed)
+                yield Batch(
+                    Answers(self.dataset, self.subject.model, rows.where(wanted)), self.seed
+                )
 
     def other_table(self, key: str, *, labelled: bool) -> Bound:
-        bound = self.subject.extras.table(key, self.layout, self.model, labelled=labelled)
-        self.notes += [Notice.of(note).about(key) for note in bound.layout.notes]
+        bound = self.subject.extras.table(key, self.dataset, self.model, labelled=labelled)
+        self.notes += [Notice.of(note).about(key) for note in bound.dataset.notes]
         return bound
 
     def shuffled(self, bound: Bound, purpose: str) -> Ints:
-        return np.argsort(uniform(self.seed, purpose, np.arange(bound.layout.rows)), kind="stable")
+        return np.argsort(uniform(self.seed, purpose, np.arange(bound.dataset.rows)), kind="stable")
 
     def batch_of(self, bound: Bound, numbers: Ints, columns: Sequence[str] = ()) -> Batch:
         """These rows, in their table's order."""
-        rows = bound.table.pick(numbers, columns or bound.layout.needed_columns)
-        return Batch(Answers(bound.layout, self.subject.model, rows), self.seed)
+        rows = bound.table.pick(numbers, columns or bound.dataset.needed_columns)
+        return Batch(Answers(bound.dataset, self.subject.model, rows), self.seed)

@@ -17,7 +17,7 @@ from certify.dataset.extras import Bound
 from certify.errors import DoesNotFit
 from certify.notices import Notice
 from certify.scores.batch import Batch
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, SetAside, register
 from certify.scores.variants import Encoder
 
@@ -63,16 +63,16 @@ class _Rows(NamedTuple):
         return cls(batch, np.arange(batch.size))
 
 
-def _shuffled(study: Study, bound: Bound, numbers: Ints) -> _Rows:
-    batch = study.batch_of(bound, numbers)
-    purpose = f"membership/{bound.layout is study.layout}"
-    return _Rows(batch, np.argsort(uniform(study.seed, purpose, batch.rows.numbers)))
+def _shuffled(context: PrepareContext, bound: Bound, numbers: Ints) -> _Rows:
+    batch = context.batch_of(bound, numbers)
+    purpose = f"membership/{bound.dataset is context.dataset}"
+    return _Rows(batch, np.argsort(uniform(context.seed, purpose, batch.rows.numbers)))
 
 
-def _outsiders(study: Study, wanted: Mask) -> _Rows:
+def _outsiders(context: PrepareContext, wanted: Mask) -> _Rows:
     if (count := int(wanted.sum())) < _MIN_ROWS // 2:
         raise DoesNotFit(Notice("too-few-held-out", rows=count))
-    return _shuffled(study, Bound(study.subject.table, study.layout), np.flatnonzero(wanted))
+    return _shuffled(context, Bound(context.subject.table, context.dataset), np.flatnonzero(wanted))
 
 
 def _contents(rows: _Rows) -> Hashes:
@@ -82,13 +82,13 @@ def _contents(rows: _Rows) -> Hashes:
     return np.asarray(hashed, dtype=np.uint64)
 
 
-def _members(study: Study, *outsiders: _Rows) -> _Rows:
+def _members(context: PrepareContext, *outsiders: _Rows) -> _Rows:
     """Return training rows in random order, without the copies that oversampling makes.
 
     An attack would learn those by heart. Inputs that outsiders have too are simply common.
     """
-    training = study.other_table("train_data", labelled=True)
-    members = _shuffled(study, training, study.shuffled(training, "members")[:_MAX_MEMBERS])
+    training = context.other_table("train_data", labelled=True)
+    members = _shuffled(context, training, context.shuffled(training, "members")[:_MAX_MEMBERS])
     contents = _contents(members)
     is_common = np.isin(contents, np.concatenate(list(map(_contents, outsiders))))
     members = members.part(is_common | ~pd.Series(contents).duplicated().to_numpy())
@@ -183,11 +183,11 @@ def _places(rows: Ints, batch: Batch) -> tuple[Ints, Mask]:
     return places, rows[places] == batch.rows.numbers
 
 
-def _pair_rows(study: Study) -> _Pairs:
+def _pair_rows(context: PrepareContext) -> _Pairs:
     from sklearn.tree import DecisionTreeClassifier
 
-    known, outsiders = _outsiders(study, study.held_out), _outsiders(study, study.scored)
-    members = _members(study, known, outsiders)
+    known, outsiders = _outsiders(context, context.held_out), _outsiders(context, context.scored)
+    members = _members(context, known, outsiders)
     edges, fitting = _strata_edges(members), min(_FITTING_ROWS, members.size // 2)
     learned, members = members.part(slice(fitting)), members.part(slice(fitting, None))
     tree = _fit(
@@ -245,11 +245,11 @@ class _Reference(NamedTuple):
         return np.asarray((self.trees.predict_proba(inputs) * is_true).sum(axis=1))
 
 
-def _fit_reference(study: Study, rows: _Rows) -> _Reference | None:
+def _fit_reference(context: PrepareContext, rows: _Rows) -> _Reference | None:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     rows = rows.part(~np.isnan(rows.labels))
-    if study.layout.media is not None or len(np.unique(rows.labels)) < 2:
+    if context.dataset.media is not None or len(np.unique(rows.labels)) < 2:
         return None
     kind = (
         HistGradientBoostingRegressor
@@ -259,7 +259,7 @@ def _fit_reference(study: Study, rows: _Rows) -> _Reference | None:
     trees = kind(
         max_iter=60, max_leaf_nodes=8, l2_regularization=1.0, early_stopping=False, random_state=0
     )
-    encoder = Encoder(study.space)
+    encoder = Encoder(context.space)
     return _Reference(encoder, trees.fit(encoder(rows.inputs), rows.labels))
 
 
@@ -304,7 +304,7 @@ class _Attack:
 
 
 def _threshold(
-    study: Study, attack: _Attack, outsiders: _Rows, members: _Rows, accused: float
+    context: PrepareContext, attack: _Attack, outsiders: _Rows, members: _Rows, accused: float
 ) -> float:
     """Return the odds that at most this share of outsiders exceed, in the members' mix.
 
@@ -318,8 +318,8 @@ def _threshold(
     if not len(odds):
         raise DoesNotFit(Notice("too-few-rows-for-attack"))
     if (lack := _MIN_OUTSIDERS * float((mix / (counts + 1)).max())) > 1:
-        least = int(np.ceil(1.25 * lack * study.layout.rows / 100)) * 100
-        study.notes.append(Notice("too-few-outsiders", least=least))
+        least = int(np.ceil(1.25 * lack * context.dataset.rows / 100)) * 100
+        context.notes.append(Notice("too-few-outsiders", least=least))
     order = np.argsort(-odds, kind="stable")
     weights = np.cumsum(
         (mix / np.maximum(counts + np.count_nonzero(~known), 1))[strata[order].astype(int)]
@@ -336,13 +336,13 @@ class _Exposure(NamedTuple):
     """For each, whether that hinges on a true outcome that the member lacks."""
 
 
-def _single_out(study: Study, *, accused: float) -> _Exposure:
+def _single_out(context: PrepareContext, *, accused: float) -> _Exposure:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    known, outsiders = _outsiders(study, study.held_out), _outsiders(study, study.scored)
-    members = _members(study, known, outsiders)
+    known, outsiders = _outsiders(context, context.held_out), _outsiders(context, context.scored)
+    members = _members(context, known, outsiders)
     attack = _Attack(
-        study.seed, _strata_edges(members), _fit_reference(study, known.part(slice(0, None, 2)))
+        context.seed, _strata_edges(members), _fit_reference(context, known.part(slice(0, None, 2)))
     )
     if attack.reference is not None:
         known = known.part(slice(1, None, 2))
@@ -363,7 +363,7 @@ def _single_out(study: Study, *, accused: float) -> _Exposure:
     attack = replace(attack, trees=trees)
     # The margin keeps rounding from moving a row with the threshold's own odds across it.
     attack = replace(
-        attack, threshold=_threshold(study, attack, outsiders, members, accused) + 1e-9
+        attack, threshold=_threshold(context, attack, outsiders, members, accused) + 1e-9
     )
 
     is_labelled = ~np.isnan(outsiders.batch.labels)
@@ -373,10 +373,10 @@ def _single_out(study: Study, *, accused: float) -> _Exposure:
     unlabelled = blank.copy()
     if blank.mean() <= _MAX_UNLABELLED:  # Else an assumption would leave out only the exposed.
         unlabelled[blank] = attack.may_accuse(members.part(blank))
-    study.remarks.append(Notice("attack-tried", outsiders=int(is_labelled.sum())))
+    context.remarks.append(Notice("attack-tried", outsiders=int(is_labelled.sum())))
     share = float(np.isnan(np.append(known.batch.labels, outsiders.labels)).mean())
     if share > _MAX_UNLABELLED:
-        study.notes.append(Notice("outsiders-unlabelled", share=round(share, 3)))
+        context.notes.append(Notice("outsiders-unlabelled", share=round(share, 3)))
     return _Exposure(rows, np.where(blank, 0, calls), unlabelled)
 
 

@@ -8,13 +8,13 @@ import pandas as pd
 
 from certify.bounds.arrays import Floats, Mask
 from certify.dataset.attributes import UNKNOWN
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.declared import meets, spelling
 from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition
 from certify.notices import Notice
 from certify.scores.batch import Batch, differ, review_tolerance
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.reliability import wrong_prediction
 from certify.scores.variants import Encoder, boosted_classifier
@@ -64,49 +64,49 @@ class _Kinds(NamedTuple):
         ]
 
 
-def _review(layout: Layout, *, tolerance: float | None = None) -> Iterator[Notice]:
-    target = layout.target
-    if not target.deployment_mix and not (target.deployment_data and layout.features):
-        raise DoesNotFit(Notice("needs-real-use" if layout.features else "needs-deployment-mix"))
-    yield from review_tolerance(layout, tolerance=tolerance)
+def _review(dataset: Dataset, *, tolerance: float | None = None) -> Iterator[Notice]:
+    target = dataset.target
+    if not target.deployment_mix and not (target.deployment_data and dataset.features):
+        raise DoesNotFit(Notice("needs-real-use" if dataset.features else "needs-deployment-mix"))
+    yield from review_tolerance(dataset, tolerance=tolerance)
 
 
-def _group_of(layout: Layout) -> dict[str, int | None]:
+def _group_of(dataset: Dataset) -> dict[str, int | None]:
     """For each declared group, its index among the attribute's."""
-    ((name, shares),) = layout.target.deployment_mix.items()
-    known = {spelling(group): at for at, group in enumerate(layout.attributes[name].groups)}
+    ((name, shares),) = dataset.target.deployment_mix.items()
+    known = {spelling(group): at for at, group in enumerate(dataset.attributes[name].groups)}
     return {group: known.get(spelling(group)) for group in shares}
 
 
-def _weigh_groups(study: Study) -> None:
-    ((name, shares),) = study.layout.target.deployment_mix.items()
-    groups = _group_of(study.layout)
+def _weigh_groups(context: PrepareContext) -> None:
+    ((name, shares),) = context.dataset.target.deployment_mix.items()
+    groups = _group_of(context.dataset)
     if len(set(map(spelling, groups))) < len(groups):
         raise DoesNotFit(Notice("mix-repeats-group"))
-    study.weights = {group: share / sum(shares.values()) for group, share in shares.items()}
-    study.notes.append(Notice("declared-mix", attribute=name))
+    context.weights = {group: share / sum(shares.values()) for group, share in shares.items()}
+    context.notes.append(Notice("declared-mix", attribute=name))
     if absent := [group for group, index in groups.items() if index is None]:
-        study.notes.append(Notice("mix-groups-absent", groups=absent))
+        context.notes.append(Notice("mix-groups-absent", groups=absent))
 
 
-def _outside(study: Study, batch: Batch) -> Mask:
+def _outside(context: PrepareContext, batch: Batch) -> Mask:
     """The rows with a number beyond the test data's range, or a value that it lacks."""
     outside = np.zeros(batch.size, dtype=bool)
-    for name in study.space.used:
-        tested, values = study.layout.columns[name], batch.column(name)
-        if quantity := study.space.quantities.get(name):
+    for name in context.space.used:
+        tested, values = context.dataset.columns[name], batch.column(name)
+        if quantity := context.space.quantities.get(name):
             numbers = pd.to_numeric(values, errors="coerce").to_numpy(dtype=float)
             outside |= (numbers < quantity.low) | (numbers > quantity.high)
         elif tested.counts:
             known = Condition.model_validate({"not": list(map(tested.tidy, tested.counts))})
             outside |= meets(known, values)
-        if not study.space.pool[name].isna().any():
+        if not context.space.pool[name].isna().any():
             outside |= batch.inputs[name].isna().to_numpy()
     return outside
 
 
-def _fit_kinds(study: Study, real: Batch, tolerance: float | None) -> _Kinds:
-    encoder, test = Encoder(study.space), study.held_out_batch()
+def _fit_kinds(context: PrepareContext, real: Batch, tolerance: float | None) -> _Kinds:
+    encoder, test = Encoder(context.space), context.held_out_batch()
     inputs = encoder(test.inputs)
     is_real = np.repeat([False, True], [test.size, real.size])
     # As in the bound, a row without a prediction or a true outcome may be a wrong one.
@@ -128,38 +128,38 @@ def _edges(odds: Floats) -> Floats:
     return np.array([np.sqrt(values[at - 1] * values[at]) for at in above if 0 < at < len(values)])
 
 
-def _weigh_kinds(study: Study, tolerance: float | None) -> _Kinds:
-    real = study.other_table("deployment_data", labelled=False)
-    order = study.shuffled(real, "deployment")[:_MAX_ROWS]
+def _weigh_kinds(context: PrepareContext, tolerance: float | None) -> _Kinds:
+    real = context.other_table("deployment_data", labelled=False)
+    order = context.shuffled(real, "deployment")[:_MAX_ROWS]
     if len(order) < _MIN_ROWS:
         raise DoesNotFit(
             Notice("table-too-small", table="deployment_data", least=_MIN_ROWS, rows=len(order))
         )
     fitting = min(_FITTING_ROWS, len(order) // 2)
-    kinds = _fit_kinds(study, study.batch_of(real, order[:fitting]), tolerance)
-    batch = study.batch_of(real, order[fitting:])
+    kinds = _fit_kinds(context, context.batch_of(real, order[:fitting]), tolerance)
+    batch = context.batch_of(real, order[fitting:])
     inputs = kinds.encoder(batch.inputs)
     odds = kinds.odds(inputs)
-    covered = ~_outside(study, batch) & (odds <= _MAX_WEIGHT)
+    covered = ~_outside(context, batch) & (odds <= _MAX_WEIGHT)
     if not covered.any():
         raise DoesNotFit(Notice("real-use-unlike-test-data"))
     kinds = kinds._replace(edges=_edges(odds[covered]))
     counts = np.bincount(kinds.of(inputs[covered]).astype(int))
-    study.weights = {kinds.names[at]: int(n) / batch.size for at, n in enumerate(counts) if n}
-    study.weighed_rows = batch.size
-    study.notes.append(Notice("fitted-weights", rows=batch.size))
+    context.weights = {kinds.names[at]: int(n) / batch.size for at, n in enumerate(counts) if n}
+    context.weighed_rows = batch.size
+    context.notes.append(Notice("fitted-weights", rows=batch.size))
     return kinds
 
 
-def _weigh(study: Study, *, tolerance: float | None = None) -> _Kinds | None:
-    if study.layout.target.deployment_data:
-        return _weigh_kinds(study, tolerance)
-    _weigh_groups(study)
+def _weigh(context: PrepareContext, *, tolerance: float | None = None) -> _Kinds | None:
+    if context.dataset.target.deployment_data:
+        return _weigh_kinds(context, tolerance)
+    _weigh_groups(context)
     return None
 
 
-def _rows_to_fit(layout: Layout) -> int:
-    return min(_FITTING_ROWS, layout.rows // 4) if layout.target.deployment_data else 0
+def _rows_to_fit(dataset: Dataset) -> int:
+    return min(_FITTING_ROWS, dataset.rows // 4) if dataset.target.deployment_data else 0
 
 
 @register(review=_review, prepare=Prepare(_weigh, _rows_to_fit))
@@ -168,8 +168,8 @@ def projected_error(
 ) -> Scores:
     """1 for a wrong prediction, with the part of real use that the row stands for."""
     if prepared is None:
-        groups, (name,) = _group_of(batch.layout), batch.layout.target.deployment_mix
-        names, codes = list(groups), batch.layout.attributes[name].codes(batch.rows)
+        groups, (name,) = _group_of(batch.dataset), batch.dataset.target.deployment_mix
+        names, codes = list(groups), batch.dataset.attributes[name].codes(batch.rows)
         places = {code: at for at, code in enumerate(groups.values())}
         parts = np.array([places.get(code, np.nan) for code in codes.tolist()], dtype=float)
         among = ~np.isnan(parts) | (codes == UNKNOWN)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.bounds.arrays import Floats, Mask
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.declared import present_columns
 from certify.errors import DoesNotFit
 from certify.explain.media import NO_GRADIENTS, MediaExplainer
@@ -16,7 +16,7 @@ from certify.formats.target import TOP_K
 from certify.notices import Notice
 from certify.scores.batch import Batch, moved
 from certify.scores.predictions import NEEDS_MODEL, Answers
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
 from certify.tables.base import Rows
 from certify.tables.words import word_overlap, words_of
@@ -35,18 +35,18 @@ class Agreement(NamedTuple):
     """Somebody looked, and found nothing to mark."""
 
 
-def least_overlap(layout: Layout, asked: float | None = None) -> float:
+def least_overlap(dataset: Dataset, asked: float | None = None) -> float:
     """The target can raise what the scheme asks, and never lower it."""
-    rule = layout.target.reasoning
+    rule = dataset.target.reasoning
     return max(asked or MIN_OVERLAP, (rule and rule.min_overlap) or 0)
 
 
-def review_marks(layout: Layout) -> Iterator[Notice]:
-    media = layout.media
+def review_marks(dataset: Dataset) -> Iterator[Notice]:
+    media = dataset.media
     if media is None or not media.is_marked:
-        example = "highlights: COLUMN" if layout.target.text else "boxes: FILE"
+        example = "highlights: COLUMN" if dataset.target.text else "boxes: FILE"
         raise DoesNotFit(Notice("needs-marks", example=example))
-    if media.images is not None and layout.signature and layout.signature.device is None:
+    if media.images is not None and dataset.signature and dataset.signature.device is None:
         raise DoesNotFit(NO_GRADIENTS)
     if wide := sum(share > _MAX_SHARE for share in media.marked_shares()):
         yield Notice("wide-marks", rows=wide)
@@ -58,43 +58,45 @@ def _is_wide(flags: Mask | None) -> bool:
 
 def outcomes_shown(batch: Batch) -> Floats:
     """Return each row's true class, or its predicted one if the target has no labels."""
-    return batch.known_labels if batch.layout.target.label else batch.predictions
+    return batch.known_labels if batch.dataset.target.label else batch.predictions
 
 
-def class_without_marks(study: Study) -> float | None:
+def class_without_marks(context: PrepareContext) -> float | None:
     """Return the one class that has nothing to mark, such as "no finding", if there is one.
 
     Any other image with no mark could be one whose marks were withheld.
     """
-    layout, media = study.layout, study.layout.media
+    dataset, media = context.dataset, context.dataset.media
     assert media is not None
     empty: Counter[float] = Counter()
     marked, wide = set[float](), 0
-    for rows in study.subject.table.batches(layout.needed_columns, layout.batch_rows):
+    for rows in context.subject.table.batches(dataset.needed_columns, dataset.batch_rows):
         if media.images is None:
             wide += sum(map(_is_wide, media.highlights(rows.cells)))
             continue
-        outcomes = outcomes_shown(Batch(Answers(layout, study.model, rows), study.seed))
+        outcomes = outcomes_shown(Batch(Answers(dataset, context.model, rows), context.seed))
         for outcome, region in zip(outcomes.tolist(), media.regions(rows.cells), strict=True):
             if region is not None and region.is_empty():
                 empty[outcome] += 1
             elif region is not None:
                 marked.add(outcome)
-    study.notes += [Notice("wide-highlights", rows=wide)] if wide else []
-    classes = range(len(layout.outcomes.classes))
+    context.notes += [Notice("wide-highlights", rows=wide)] if wide else []
+    classes = range(len(dataset.outcomes.classes))
     bare = [float(index) for index in classes if empty[index] and index not in marked]
     found = bare[0] if len(bare) == 1 else None
     if found is not None:
-        name = layout.outcomes.classes[int(found)]
-        study.notes.append(Notice("class-without-marks", name=name))
+        name = dataset.outcomes.classes[int(found)]
+        context.notes.append(Notice("class-without-marks", name=name))
         del empty[found]
-    study.notes += [Notice("marks-missing", rows=empty.total())] if empty else []
+    context.notes += [Notice("marks-missing", rows=empty.total())] if empty else []
     return found
 
 
-def agreement(layout: Layout, explainer: MediaExplainer, rows: Rows, answers: Floats) -> Agreement:
+def agreement(
+    dataset: Dataset, explainer: MediaExplainer, rows: Rows, answers: Floats
+) -> Agreement:
     """Only the rows that are marked get explained."""
-    media = layout.media
+    media = dataset.media
     assert media is not None
     frame, overlap = media.features.frame(rows.cells), np.full(len(answers), np.nan)
     flags = media.highlights(rows.cells) if media.images is None else []
@@ -131,28 +133,31 @@ class _Ban(NamedTuple):
 
 
 def _bans(
-    layout: Layout, irrelevant: Sequence[str], forbidden: Sequence[str], top_k: int | None
+    dataset: Dataset, irrelevant: Sequence[str], forbidden: Sequence[str], top_k: int | None
 ) -> list[_Ban]:
     """The scheme's rule and the target's. Nothing in the target's bears on the scheme's names."""
-    if layout.features is None:
+    if dataset.features is None:
         raise DoesNotFit(NEEDS_MODEL)
     named: list[tuple[str, float]] = [(name, top_k or TOP_K) for name in irrelevant]
-    if rule := layout.target.reasoning:
+    if rule := dataset.target.reasoning:
         named += [(name, max(rule.top_k, top_k or 0)) for name in rule.irrelevant]
         forbidden = [*forbidden, *rule.forbidden]
     named += [(name, np.inf) for name in forbidden]
     if not named:
         raise DoesNotFit(Notice("needs-reasoning"))
-    inputs, bans = list(layout.features.inputs), []
+    inputs, bans = list(dataset.features.inputs), []
     for name, places in named:
-        columns = [*present_columns(layout.target, name, layout.columns), *layout.recodings(name)]
-        used = [inputs.index(column) for column in columns if column in layout.features.used]
+        columns = [
+            *present_columns(dataset.target, name, dataset.columns),
+            *dataset.recodings(name),
+        ]
+        used = [inputs.index(column) for column in columns if column in dataset.features.used]
         bans.append(_Ban(name, places, used))
     return bans
 
 
 def wrong_reasoning(
-    layout: Layout,
+    dataset: Dataset,
     attributions: Floats,
     *,
     irrelevant: Sequence[str] = (),
@@ -167,7 +172,7 @@ def wrong_reasoning(
     sizes = np.abs(attributions)
     rounding = ROUNDING * sizes.sum(axis=1)
     wrong: Mask = ~np.isfinite(rounding)
-    for ban in _bans(layout, irrelevant, forbidden, top_k):
+    for ban in _bans(dataset, irrelevant, forbidden, top_k):
         together = np.abs(attributions[:, ban.places].sum(axis=1))
         size = np.maximum(together, sizes[:, ban.places].max(axis=1, initial=0))
         ahead = (sizes > (size + rounding)[:, None]).sum(axis=1)
@@ -176,26 +181,26 @@ def wrong_reasoning(
 
 
 def review_reasoning(
-    layout: Layout,
+    dataset: Dataset,
     *,
     irrelevant: Sequence[str] = (),
     forbidden: Sequence[str] = (),
     top_k: int | None = None,
 ) -> list[Notice]:
     """The caveats of a finding under this rule. Raises `DoesNotFit` if the data cannot test it."""
-    if layout.media is not None:
+    if dataset.media is not None:
         if names := [*irrelevant, *forbidden]:
             raise DoesNotFit(Notice("reasons-are-no-columns", names=names))
-        return list(review_marks(layout))
-    bans = {ban.name: ban for ban in _bans(layout, irrelevant, forbidden, top_k)}
-    assert layout.features is not None
-    inputs, notes = list(layout.features.inputs.values()), list[Notice]()
+        return list(review_marks(dataset))
+    bans = {ban.name: ban for ban in _bans(dataset, irrelevant, forbidden, top_k)}
+    assert dataset.features is not None
+    inputs, notes = list(dataset.features.inputs.values()), list[Notice]()
     for name, ban in bans.items():
         features = [inputs[place] for place in ban.places]
-        if features and not any(feature.varies(layout.rows) for feature in features):
+        if features and not any(feature.varies(dataset.rows) for feature in features):
             raise DoesNotFit(Notice("reason-never-varies", name=name))
-        notes += [text for feature in features for text in feature.untried(layout.rows)]
-        notes += layout.carried(name).notices
+        notes += [text for feature in features for text in feature.untried(dataset.rows)]
+        notes += dataset.carried(name).notices
     if absent := [name for name, ban in bans.items() if not ban.places]:
         notes.append(Notice("reason-unused", names=absent))
     return notes
@@ -231,8 +236,8 @@ def _swayed_by(batch: Batch, columns: list[str], rows: Mask) -> Mask:
     return swayed
 
 
-def _prepare_marks(study: Study) -> float | None:
-    return class_without_marks(study) if study.layout.media else None
+def _prepare_marks(context: PrepareContext) -> float | None:
+    return class_without_marks(context) if context.dataset.media else None
 
 
 @register(review=review_reasoning, prepare=Prepare(_prepare_marks), explains=True)
@@ -246,24 +251,24 @@ def wrong_reasons(
     min_overlap: float | None = None,
 ) -> Scores:
     """1 where the answer rests on what it should not, whether or not it is right."""
-    if batch.layout.media is not None:
+    if batch.dataset.media is not None:
         explainer = batch.background.media_explainer(batch.model)
-        found = agreement(batch.layout, explainer, batch.rows, batch.predictions)
+        found = agreement(batch.dataset, explainer, batch.rows, batch.predictions)
         needs_none = outcomes_shown(batch) == prepared
         return Scores(
             found.overlap,
-            counted=found.overlap < least_overlap(batch.layout, min_overlap),
+            counted=found.overlap < least_overlap(batch.dataset, min_overlap),
             among=~found.empty,
             unlabelled=found.unmarked | (found.empty & ~needs_none),
             severity=1 - found.overlap,
         )
-    bans = _bans(batch.layout, irrelevant, forbidden, top_k)
+    bans = _bans(batch.dataset, irrelevant, forbidden, top_k)
     places = {at for ban in bans for at in ban.places}
     if not places:
         return Scores(batch.predictions * 0)
     attributions = _copies_merged(batch, batch.attributions, places)
     wrong = wrong_reasoning(
-        batch.layout, attributions, irrelevant=irrelevant, forbidden=forbidden, top_k=top_k
+        batch.dataset, attributions, irrelevant=irrelevant, forbidden=forbidden, top_k=top_k
     )
     for ban in bans:
         if ban.places and ban.top_k == np.inf and not wrong.all():

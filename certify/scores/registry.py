@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from certify.bounds.arrays import Floats, Mask
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.errors import InputError, SettingError
 from certify.formats.report import Plugin
 from certify.notices import Notice
@@ -104,8 +104,8 @@ class SetAside:
     most: int = 0
     one_in: int = 1
 
-    def __call__(self, layout: Layout) -> int:
-        return min(self.most, layout.rows // self.one_in)
+    def __call__(self, dataset: Dataset) -> int:
+        return min(self.most, dataset.rows // self.one_in)
 
 
 @dataclass(frozen=True)
@@ -113,8 +113,8 @@ class Prepare:
     """A step before the scoring."""
 
     function: Callable[..., object]
-    """Gets a `Study`. Its result reaches the score function as `prepared`, and must pickle."""
-    rows: Callable[[Layout], int] = SetAside()
+    """Gets a `PrepareContext`. Its result must pickle, and reaches the score as `prepared`."""
+    rows: Callable[[Dataset], int] = SetAside()
     """About how many random rows it takes for itself. They are then not scored."""
 
 
@@ -150,8 +150,8 @@ class ScoreFunction:
     def plugin(self) -> Plugin | None:
         return origin(self.function.__module__)
 
-    def notes(self, layout: Layout, parameters: Mapping[str, Any]) -> list[Notice]:
-        return list(with_own(self.review, layout, parameters)) if self.review else []
+    def notes(self, dataset: Dataset, parameters: Mapping[str, Any]) -> list[Notice]:
+        return list(with_own(self.review, dataset, parameters)) if self.review else []
 
 
 Function = TypeVar("Function", bound=Callable[..., Scores])

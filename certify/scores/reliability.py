@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtri
 
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.feature_domain import KEEP
 from certify.formats.report import Outcomes
 from certify.notices import Notice
 from certify.scores.batch import SIDES, Batch, chosen_classes, differ, review_tolerance
 from certify.scores.predictions import require_probabilities
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.variants import unscaled_numbers
 from certify.tables.spelling import Matcher
@@ -26,8 +26,8 @@ def wrong_prediction(batch: Batch, *, tolerance: float | None = None) -> Scores:
     return Scores(wrong, severity=severity)
 
 
-def _require_scales(study: Study, *, tolerance: float | None = None) -> None:
-    study.notes += unscaled_numbers(study, study.space.used, tolerance)
+def _require_scales(context: PrepareContext, *, tolerance: float | None = None) -> None:
+    context.notes += unscaled_numbers(context, context.space.used, tolerance)
 
 
 @register(review=review_tolerance, prepare=Prepare(_require_scales), alters=True)
@@ -56,11 +56,11 @@ def _is_about_own_prediction(outcomes: Outcomes, outcome: str | None) -> bool:
     return outcome is None and not outcomes.favorable and len(outcomes.classes) > 2
 
 
-def _classes(layout: Layout, outcome: str | None) -> list[int] | None:
+def _classes(dataset: Dataset, outcome: str | None) -> list[int] | None:
     """Return the classes whose probability is meant, or None for each row's own prediction."""
-    if _is_about_own_prediction(layout.outcomes, outcome):
+    if _is_about_own_prediction(dataset.outcomes, outcome):
         return None
-    return chosen_classes(layout, outcome, symmetric=True)
+    return chosen_classes(dataset, outcome, symmetric=True)
 
 
 def deciding_probability(
@@ -79,18 +79,18 @@ def deciding_probability(
     return 1 - threshold + 1e-12 if len(outcomes.classes) == 2 else 0.5
 
 
-def _review(layout: Layout, *, outcome: str | None = None) -> Iterator[Notice]:
-    require_probabilities(layout)
-    if (classes := _classes(layout, outcome)) is None:
+def _review(dataset: Dataset, *, outcome: str | None = None) -> Iterator[Notice]:
+    require_probabilities(dataset)
+    if (classes := _classes(dataset, outcome)) is None:
         yield Notice("probabilities-of-own-prediction")
-    elif classes != layout.favorable:
-        yield Notice("probabilities-of", classes=[layout.outcomes.classes[at] for at in classes])
+    elif classes != dataset.favorable:
+        yield Notice("probabilities-of", classes=[dataset.outcomes.classes[at] for at in classes])
 
 
 @register(review=_review)
 def stated_probability(batch: Batch, *, bands: int, outcome: str | None = None) -> Scores:
     """The outcome's probability, and whether it came true. The statistic forms the `bands`."""
-    if (classes := _classes(batch.layout, outcome)) is None:
+    if (classes := _classes(batch.dataset, outcome)) is None:
         probabilities, came_true = batch.support(batch.inputs), batch.labels == batch.predictions
     else:
         probabilities, came_true = batch.probability(classes), np.isin(batch.labels, classes)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from certify.bounds.arrays import Floats, Ints, Mask
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.declared import in_range, meets, one_column
 from certify.dataset.feature_domain import Quantity
 from certify.errors import DoesNotFit
@@ -24,7 +24,7 @@ from certify.scores.conditions import (
     unsure_rows,
 )
 from certify.scores.predictions import Answers
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.search import Goal, Hints, Region, Search, Searched, gather_hints, one_of
 from certify.scores.variants import Variants
@@ -32,15 +32,15 @@ from certify.scores.variants import Variants
 _MAX_HANDED_ON = 100
 
 
-def _review_hazards(layout: Layout, *, hazards: Mapping[str, Hazard]) -> Iterable[Notice]:
+def _review_hazards(dataset: Dataset, *, hazards: Mapping[str, Hazard]) -> Iterable[Notice]:
     for title, hazard in hazards.items():
-        review_when(layout, title, hazard.when)
-        if hazard.answer is None and layout.outcomes.task != "regression":
+        review_when(dataset, title, hazard.when)
+        if hazard.answer is None and dataset.outcomes.task != "regression":
             raise DoesNotFit(Notice("hazard-needs-answer", title=title))
-        if hazard.needs_truth and layout.target.label is None:
+        if hazard.needs_truth and dataset.target.label is None:
             raise DoesNotFit(Notice("hazard-needs-label", title=title))
         for condition in filter(None, (hazard.truth, hazard.answer)):
-            review_outcomes(layout, title, condition)
+            review_outcomes(dataset, title, condition)
     return []
 
 
@@ -67,17 +67,17 @@ def hazardous_outcome(batch: Batch, *, hazards: Mapping[str, Hazard]) -> Scores:
     return replace(scores, label_decides=["values"], label_free=free, unsure=unsure)
 
 
-def _conditions(layout: Layout, rule: Rule) -> list[tuple[str, Condition]]:
-    return [(one_column(layout.target, n, layout.columns), item) for n, item in rule.when.items()]
+def _conditions(dataset: Dataset, rule: Rule) -> list[tuple[str, Condition]]:
+    return [(one_column(dataset.target, n, dataset.columns), item) for n, item in rule.when.items()]
 
 
-def _review_rules(layout: Layout, *, rules: Mapping[str, Rule]) -> Iterable[Notice]:
-    assert layout.features is not None
+def _review_rules(dataset: Dataset, *, rules: Mapping[str, Rule]) -> Iterable[Notice]:
+    assert dataset.features is not None
     for title, rule in rules.items():
-        review_when(layout, title, rule.when)
-        review_outcomes(layout, title, rule.answer)
-        for column, _ in _conditions(layout, rule):
-            if column not in layout.features.used:
+        review_when(dataset, title, rule.when)
+        review_outcomes(dataset, title, rule.answer)
+        for column, _ in _conditions(dataset, rule):
+            if column not in dataset.features.used:
                 raise DoesNotFit(Notice("rule-on-unused", title=title, column=column))
     return []
 
@@ -102,19 +102,19 @@ class _Prepared(NamedTuple):
     """For each rule, rows that break it but are not scored, indexed by a row that is."""
 
 
-def _try_real_rows(study: Study, *, rules: Mapping[str, Rule]) -> _Prepared:
+def _try_real_rows(context: PrepareContext, *, rules: Mapping[str, Rule]) -> _Prepared:
     """Put every row of the table to the rules, whether or not it is drawn.
 
     A row that breaks one and is not drawn is handed to a drawn row, whose search starts with it.
     """
-    layout, scored = study.layout, np.flatnonzero(study.scored)
+    dataset, scored = context.dataset, np.flatnonzero(context.scored)
     broken: dict[str, list[Ints]] = {title: [] for title in rules}
     kept: dict[str, list[pd.DataFrame]] = {title: [] for title in rules}
     unanswered = 0
-    for rows in study.subject.table.batches(layout.needed_columns):
-        batch = Batch(Answers(layout, study.model, rows), study.seed)
-        inputs, unscored = batch.inputs, ~study.scored[rows.numbers]
-        covered = {t: _meeting(_conditions(layout, rule), inputs) for t, rule in rules.items()}
+    for rows in context.subject.table.batches(dataset.needed_columns):
+        batch = Batch(Answers(dataset, context.model, rows), context.seed)
+        inputs, unscored = batch.inputs, ~context.scored[rows.numbers]
+        covered = {t: _meeting(_conditions(dataset, rule), inputs) for t, rule in rules.items()}
         wanted, answers = np.logical_or.reduce(list(covered.values())), np.zeros(batch.size)
         answers[wanted] = batch.try_to_predict(inputs[wanted])
         unanswered += int((np.isnan(answers) & unscored).sum())
@@ -126,14 +126,14 @@ def _try_real_rows(study: Study, *, rules: Mapping[str, Rule]) -> _Prepared:
     real = {}
     for title in rules:
         if len(numbers := np.concatenate(broken[title])):
-            study.notes.append(Notice("rule-broken-in-data", title=title, rows=len(numbers)))
+            context.notes.append(Notice("rule-broken-in-data", title=title, rows=len(numbers)))
         if kept[title]:
             takers = np.setdiff1d(scored, numbers)[:_MAX_HANDED_ON]
             frame = pd.concat(kept[title])[: len(takers)]
             real[title] = frame.set_axis(pd.Index(takers[: len(frame)]))
     if unanswered:
-        study.notes.append(Notice("rule-rows-unanswered", rows=unanswered))
-    return _Prepared(gather_hints(study), real)
+        context.notes.append(Notice("rule-rows-unanswered", rows=unanswered))
+    return _Prepared(gather_hints(context), real)
 
 
 def _range_meeting(quantity: Quantity, condition: Condition) -> tuple[float, float]:
@@ -159,7 +159,7 @@ def _inside(end: float, way: int, is_open: bool, quantity: Quantity) -> float:
 
 def _covered_by(batch: Batch, rule: Rule) -> Region | None:
     """Return all valid inputs that meet the rule's conditions, or None if the data shows none."""
-    space, inputs, conditions = batch.space, batch.inputs, _conditions(batch.layout, rule)
+    space, inputs, conditions = batch.space, batch.inputs, _conditions(batch.dataset, rule)
     start, options = Variants(space, inputs).unchanged, []
     low, high = np.zeros((2, batch.size, len(space.quantities)))
     for at, unit in enumerate(space.units):

@@ -12,14 +12,14 @@ import pandas as pd
 
 from certify.bounds.arrays import Floats
 from certify.bounds.draws import uniform
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.formats.target_settings import is_url
 from certify.models.base import Model, attempt
 from certify.models.opening import may_run_code, reloadable
 from certify.models.worker.model import WorkerModel
 from certify.notices import Notice
 from certify.scores.batch import Batch
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
 
 _JITTER = 1e-3
@@ -32,12 +32,12 @@ class _Variants:
     The seed has no say in them, since an endpoint may remember an earlier assessment.
     """
 
-    def __init__(self, study: Study) -> None:
-        self.pool = study.background().frame.reset_index(drop=True)
-        layout, features = study.layout, study.layout.features
+    def __init__(self, context: PrepareContext) -> None:
+        self.pool = context.background().frame.reset_index(drop=True)
+        dataset, features = context.dataset, context.dataset.features
         assert features is not None
         used = [name for name in features.inputs if name in features.used]
-        self._texts = used if layout.target.medium == "text" else []
+        self._texts = used if dataset.target.medium == "text" else []
         self._fractional = [
             name
             for name in used
@@ -45,7 +45,7 @@ class _Variants:
             and not features.inputs[name].categories
             and (self.pool[name].dropna() % 1 != 0).mean() > 0.5
         ]
-        is_discrete = layout.media is None and not self._fractional
+        is_discrete = dataset.media is None and not self._fractional
         varied = sorted(used, key=lambda name: -self.pool[name].nunique())
         self._crossed = varied[:_CROSSED_COLUMNS] if is_discrete else []
 
@@ -80,11 +80,11 @@ def _probability_seconds(model: Model, frame: pd.DataFrame) -> float:
     return time.perf_counter() - start
 
 
-def _seconds(layout: Layout, model: Model, frame: pd.DataFrame) -> float:
+def _seconds(dataset: Dataset, model: Model, frame: pd.DataFrame) -> float:
     """Time the call that decisions come from. Return NaN if the model gives no answer."""
     # An endpoint sends its probabilities with its answers.
-    by_probability = layout.target.decision_threshold is not None and not is_url(
-        layout.target.model
+    by_probability = dataset.target.decision_threshold is not None and not is_url(
+        dataset.target.model
     )
 
     def timed(rows: pd.DataFrame) -> Floats:
@@ -95,21 +95,21 @@ def _seconds(layout: Layout, model: Model, frame: pd.DataFrame) -> float:
     return np.nan if isinstance(took, Exception) else float(took[0])
 
 
-def _variants(study: Study) -> _Variants:
+def _variants(context: PrepareContext) -> _Variants:
     """Images have no variants, which matters only where a vendor's code could keep answers."""
-    model, target = reloadable(study.model), study.layout.target
+    model, target = reloadable(context.model), context.dataset.target
     is_code = is_url(target.model) or bool(model and may_run_code(model))
-    if target.medium == "image" and is_code and not study.model.signature.device:
-        study.notes.append(Notice("timed-images-may-be-cached"))
-    return _Variants(study)
+    if target.medium == "image" and is_code and not context.model.signature.device:
+        context.notes.append(Notice("timed-images-may-be-cached"))
+    return _Variants(context)
 
 
-def _fresh_copy(study: Study) -> _Timing:
-    model = reloadable(study.model)
+def _fresh_copy(context: PrepareContext) -> _Timing:
+    model = reloadable(context.model)
     if model is None or not model.leaves_room_for(2):
-        return _Timing(_variants(study), None)
-    variants, fresh = _Variants(study), model.twin()
-    _seconds(study.layout, fresh, variants.of(variants.pool[:1]))
+        return _Timing(_variants(context), None)
+    variants, fresh = _Variants(context), model.replica()
+    _seconds(context.dataset, fresh, variants.of(variants.pool[:1]))
     return _Timing(variants, fresh)
 
 
@@ -123,7 +123,7 @@ def slow_call(batch: Batch, *, prepared: _Timing, seconds: float) -> Scores:
     model, took = prepared.fresh or batch.model, np.full(batch.size, np.nan)
     for rows in [inputs] if prepared.fresh else [prepared.variants.of(inputs), inputs]:
         for at in np.flatnonzero(is_answered & np.isnan(took)):
-            took[at] = _seconds(batch.layout, model, rows[at : at + 1])
+            took[at] = _seconds(batch.dataset, model, rows[at : at + 1])
     return Scores(took, counted=took > seconds, severity=took)
 
 
@@ -138,7 +138,8 @@ def slower_in_bulk(
             (len(pool) * uniform(int(draw * 2**52), "bulk", np.arange(rows * times))).astype(int)
         )
         small, many = (
-            _seconds(batch.layout, batch.model, prepared.of(part)) for part in (large[:rows], large)
+            _seconds(batch.dataset, batch.model, prepared.of(part))
+            for part in (large[:rows], large)
         )
         growth[trial] = many / times / max(small, 1e-9) if small == small else np.nan
     return Scores(growth, counted=growth > factor, severity=growth)

@@ -24,7 +24,7 @@ from certify.bounds.arrays import Floats, Ints, Mask
 from certify.dataset.feature_domain import KEEP
 from certify.explain.media import beside
 from certify.scores.batch import Batch
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.variants import Variants, changes, in_calls, intervals, predict
 
 _STUDIED_ROWS = 4096
@@ -50,16 +50,16 @@ class Hints(NamedTuple):
     answers: Floats
 
 
-def gather_hints(study: Study) -> Hints:
-    answers = predict(study, study.space.pool[:_STUDIED_ROWS])
+def gather_hints(context: PrepareContext) -> Hints:
+    answers = predict(context, context.space.pool[:_STUDIED_ROWS])
     known = np.flatnonzero(np.isfinite(answers))
-    if study.layout.outcomes.task == "regression":
+    if context.dataset.outcomes.task == "regression":
         places = np.linspace(0, len(known) - 1, min(len(known), _MAX_EXAMPLES)).astype(int)
         examples = known[np.argsort(answers[known], kind="stable")][places]
     else:
         ranks = pd.Series(answers[known]).groupby(answers[known]).cumcount().to_numpy()
         examples = known[np.argsort(ranks, kind="stable")[:_MAX_EXAMPLES]]
-    return Hints(intervals(study), examples, answers[examples])
+    return Hints(intervals(context), examples, answers[examples])
 
 
 class Region(NamedTuple):
@@ -116,7 +116,7 @@ class Search:
         self._batch, self._hints, self._region, self._goal = batch, hints, region, goal
         self._inputs, self._quantities = batch.inputs, list(batch.space.quantities.values())
         self._variants, self._numbers = Variants(batch.space, self._inputs), len(self._quantities)
-        self._has_margin = batch.is_regression or batch.layout.has_probabilities
+        self._has_margin = batch.is_regression or batch.dataset.has_probabilities
         self._whole = np.array([item.whole for item in self._quantities], dtype=bool)
         self._scales = np.array([item.scale or 1.0 for item in self._quantities])
         self._lowest = np.fmin(region.low, [item.low for item in self._quantities])
@@ -277,7 +277,7 @@ class Search:
             wanted = aims[rows, None] == np.arange(allowed.shape[1])
             frame, settings = (
                 self._variants.frame(rows, points[rows]),
-                batch.layout.target.preprocess,
+                batch.dataset.target.preprocess,
             )
             slopes = beside(batch.model, _slopes, frame, settings, wanted, allowed)[:, places]
             ways = np.sign(np.nan_to_num(slopes)) * (aims[rows, None] if batch.is_regression else 1)

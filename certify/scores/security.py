@@ -9,7 +9,7 @@ from certify.dataset.declared import present_columns
 from certify.errors import DoesNotFit
 from certify.notices import Notice
 from certify.scores.batch import Batch, differ, review_tolerance
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.search import Goal, Hints, Region, Search, gather_hints
 from certify.scores.variants import Variants, share_changed, trial_rows, unscaled_numbers
@@ -24,49 +24,49 @@ class _Attacker(NamedTuple):
 
 
 def _default_categories(
-    study: Study, columns: list[str], budget: float, tolerance: float | None
+    context: PrepareContext, columns: list[str], budget: float, tolerance: float | None
 ) -> int:
     """The budget's share of the categories, and at least one unless the numbers matter too.
 
     Otherwise one idle number would shield a model that decides by categories alone.
     """
-    space = study.space
+    space = context.space
     count = sum(item.columns[0] in columns for item in space.categories)
     numbers = [name for name in columns if name in space.quantities]
     if (share := min(count, int(budget * count + 1e-9))) or not count:
         return share
 
     def influence(names: list[str]) -> float:
-        frame = trial_rows(study)
+        frame = trial_rows(context)
         space.lend(frame, names, np.arange(1, len(frame) + 1) % len(space.pool))
-        return share_changed(study, frame, tolerance)
+        return share_changed(context, frame, tolerance)
 
     others = [name for name in columns if name not in numbers]
     return int(not numbers or 3 * influence(numbers) < influence(others))
 
 
 def _attacker(
-    study: Study,
+    context: PrepareContext,
     *,
     budget: float,
     columns: Sequence[str] = (),
     categories: int | None = None,
     tolerance: float | None = None,
 ) -> _Attacker:
-    layout, space = study.layout, study.space
-    named = [c for name in columns for c in present_columns(layout.target, name, layout.columns)]
-    named += [copy for name in columns for copy in layout.recodings(name)]
+    dataset, space = context.dataset, context.space
+    named = [c for name in columns for c in present_columns(dataset.target, name, dataset.columns)]
+    named += [copy for name in columns for copy in dataset.recodings(name)]
     controlled = space.together(named) if columns else space.used
     if categories is None:
-        categories = _default_categories(study, controlled, budget, tolerance)
+        categories = _default_categories(context, controlled, budget, tolerance)
     others = [name for name in controlled if name not in space.quantities]
     if not controlled or (others == controlled and not categories):
         raise DoesNotFit(Notice("attacker-has-no-input"))
-    study.notes += unscaled_numbers(study, controlled, tolerance)
+    context.notes += unscaled_numbers(context, controlled, tolerance)
     if others:
         code = "attacker-changes-categories" if categories else "attacker-keeps-categories"
-        study.notes.append(Notice(code, count=categories))
-    return _Attacker(controlled, categories, gather_hints(study))
+        context.notes.append(Notice(code, count=categories))
+    return _Attacker(controlled, categories, gather_hints(context))
 
 
 def _within_budget(batch: Batch, attacker: _Attacker, budget: float) -> Region:

@@ -19,10 +19,10 @@ from certify.formats.target_settings import is_url
 from certify.models.base import Model
 from certify.models.contents import Held, tables_in, tables_in_files
 from certify.models.opening import reloadable
-from certify.models.worker.model import Recipe
+from certify.models.worker.model import ModelSource
 from certify.notices import Notice
 from certify.scores.batch import Batch
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
 
 _MAX_MEMBERS = 200_000
@@ -170,7 +170,7 @@ class _Found(NamedTuple):
 
 
 def _search(
-    model: Model, recipe: Recipe | None, members: pd.DataFrame, outsiders: pd.DataFrame
+    model: Model, recipe: ModelSource | None, members: pd.DataFrame, outsiders: pd.DataFrame
 ) -> _Found:
     """This runs where the model is."""
     varied = members.nunique().sort_values(ascending=False, kind="stable")
@@ -192,24 +192,26 @@ def _search(
     return _Found(max(by_design, int(matched.sum())), sorted(places), sorted(unread))
 
 
-def _find_rows(study: Study) -> int:
-    features = study.layout.features
-    if features is None or is_url(study.layout.target.model):
+def _find_rows(context: PrepareContext) -> int:
+    features = context.dataset.features
+    if features is None or is_url(context.dataset.target.model):
         raise DoesNotFit(Notice("needs-model-file"))
-    training = study.other_table("train_data", labelled=False)
-    test = Bound(study.subject.table, study.layout)
-    members = study.batch_of(training, study.shuffled(training, "members")[:_MAX_MEMBERS]).inputs
-    outsiders = study.batch_of(test, study.shuffled(test, "outsiders")[:_MAX_OUTSIDERS]).inputs
-    if model := reloadable(study.model):
+    training = context.other_table("train_data", labelled=False)
+    test = Bound(context.subject.table, context.dataset)
+    members = context.batch_of(
+        training, context.shuffled(training, "members")[:_MAX_MEMBERS]
+    ).inputs
+    outsiders = context.batch_of(test, context.shuffled(test, "outsiders")[:_MAX_OUTSIDERS]).inputs
+    if model := reloadable(context.model):
         found = _Found(
             *model.kept.apply("being searched", _search, model.recipe, members, outsiders)
         )
     else:
-        found = _search(study.model, None, members, outsiders)
+        found = _search(context.model, None, members, outsiders)
     if found.places:
-        study.remarks.append(Notice("rows-stored-in", places=found.places))
+        context.remarks.append(Notice("rows-stored-in", places=found.places))
     if found.unread:
-        study.notes.append(Notice("contents-unread", places=found.unread))
+        context.notes.append(Notice("contents-unread", places=found.unread))
     return found.rows
 
 

@@ -14,7 +14,7 @@ from certify.models.base import Model, call
 from certify.models.opening import may_run_code, reloadable, restarted
 from certify.notices import Notice
 from certify.scores.batch import Batch, differ, moved
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
 from certify.tables.spelling import Matcher
 from certify.text import joined, listed, quoted
@@ -38,7 +38,7 @@ class _Repeat(NamedTuple):
 def _outputs(batch: Batch, model: Model, frame: pd.DataFrame) -> Floats:
     """Return each row's prediction, and a blend of its probabilities that any change moves."""
     frame = frame.reset_index(drop=True)
-    outputs = [call(partial(batch.layout.decide, model), frame)]
+    outputs = [call(partial(batch.dataset.decide, model), frame)]
     if model.signature.has_probabilities:
         weights = np.arange(len(model.signature.classes)) * _GOLDEN % 1 / _GOLDEN
         outputs.append(call(lambda rows: model.probabilities(rows) @ weights, frame))
@@ -50,33 +50,33 @@ def _changed(batch: Batch, again: Floats, first: Floats, usual: float) -> Mask:
     return np.asarray(differs.any(axis=1))
 
 
-def _reloaded(study: Study, usual: float, loads: int) -> Model | None:
+def _reloaded(context: PrepareContext, usual: float, loads: int) -> Model | None:
     """Load the model again, and return the first copy that answers otherwise, or else the last."""
-    if (model := reloadable(study.model)) is None:
-        study.notes.append(Notice("not-loaded-again"))
+    if (model := reloadable(context.model)) is None:
+        context.notes.append(Notice("not-loaded-again"))
         return None
     if not model.leaves_room_for(2):
-        study.notes.append(Notice("no-room-to-load-again"))
+        context.notes.append(Notice("no-room-to-load-again"))
         return None
     copy, loaded = restarted(model), 1
     if may_run_code(model):
-        own = [(batch, _outputs(batch, model, batch.inputs)) for batch in study.scored_batches()]
+        own = [(batch, _outputs(batch, model, batch.inputs)) for batch in context.scored_batches()]
         while loaded < loads and not any(
             _changed(batch, _outputs(batch, copy, batch.inputs), first, usual).any()
             for batch, first in own
         ):
             copy.close()
-            copy, loaded = model.twin(), loaded + 1
-    study.remarks.append(Notice("loaded-again"))
+            copy, loaded = model.replica(), loaded + 1
+    context.remarks.append(Notice("loaded-again"))
     return copy
 
 
-def _prepare_repeats(study: Study, *, loads: int) -> _Repeat:
-    rows = np.flatnonzero(study.scored)[:_COMPANY]
-    batch = study.batch_of(Bound(study.subject.table, study.layout), rows)
+def _prepare_repeats(context: PrepareContext, *, loads: int) -> _Repeat:
+    rows = np.flatnonzero(context.scored)[:_COMPANY]
+    batch = context.batch_of(Bound(context.subject.table, context.dataset), rows)
     known = ~np.isnan(batch.predictions)
     usual = float(np.median(np.abs(batch.predictions[known]))) if known.any() else 0.0
-    return _Repeat(batch.inputs[known], usual, _reloaded(study, usual, loads))
+    return _Repeat(batch.inputs[known], usual, _reloaded(context, usual, loads))
 
 
 @register(prepare=Prepare(_prepare_repeats))
@@ -119,7 +119,7 @@ class _Cases:
                 )
 
     def _texts(self, key: str) -> list[str | None]:
-        if (column := self._batch.layout.columns.get(key)) is None:
+        if (column := self._batch.dataset.columns.get(key)) is None:
             return [None] * self._batch.size
         indices, texts = column.encode(self._batch.rows.cells)
         return [text and column.tidy(text) for text in (texts[at] for at in indices)]
@@ -149,14 +149,14 @@ class _Cases:
             for at, expected in self._named("expect", batch.classes):
                 failing[at] |= answers[at] != expected
         for key, sign in (("at_least", 1), ("at_most", -1)) if batch.is_regression else ():
-            if column := batch.layout.columns.get(key):
+            if column := batch.dataset.columns.get(key):
                 column.require_numbers("as limits for the answers")
                 failing |= sign * answers < sign * column.numbers(batch.rows.cells)
         return np.asarray(failing & self.tests)
 
     def distinct(self) -> int:
         """Count the cases that test something, without those that repeat another's inputs."""
-        batch, features = self._batch, self._batch.layout.features
+        batch, features = self._batch, self._batch.dataset.features
         assert features is not None
         inputs = batch.inputs[[name for name in features.inputs if name in features.used]]
         order = np.argsort(self.tests, kind="stable")  # A case that is only referred to is first.
@@ -168,34 +168,34 @@ class _Cases:
         if not batch.is_regression:
             return len({expected for _, expected in self._named("expect", batch.classes)}) < 2
         floors, ceilings = (
-            batch.layout.columns[key].numbers(batch.rows.cells)
-            if key in batch.layout.columns
+            batch.dataset.columns[key].numbers(batch.rows.cells)
+            if key in batch.dataset.columns
             else np.zeros(0)
             for key in ("at_least", "at_most")
         )
         return bool(np.nanmax([-np.inf, *floors]) <= np.nanmin([np.inf, *ceilings]))
 
 
-def _run_cases(study: Study, *, min_cases: int, tolerance: float | None = None) -> int:
-    bound = study.other_table("test_cases", labelled=False)
-    if bound.layout.rows > _MAX_CASES:
+def _run_cases(context: PrepareContext, *, min_cases: int, tolerance: float | None = None) -> int:
+    bound = context.other_table("test_cases", labelled=False)
+    if bound.dataset.rows > _MAX_CASES:
         raise InputError(f"{bound.table.name}: at most {_MAX_CASES:,} test cases can be run.")
-    batch = study.batch_of(bound, np.arange(bound.layout.rows), bound.table.columns)
+    batch = context.batch_of(bound, np.arange(bound.dataset.rows), bound.table.columns)
     cases, inputs, alone = _Cases(bound, batch), batch.inputs, batch.predictions.copy()
     # A model may get a case right only among the others, as one that ranks its batch does.
-    for at in study.shuffled(bound, "cases")[:_MAX_CASES_ALONE]:
+    for at in context.shuffled(bound, "cases")[:_MAX_CASES_ALONE]:
         alone[at] = batch.try_to_predict(inputs[at : at + 1])[0]
     failing = cases.failing(batch.predictions, tolerance) | cases.failing(alone, tolerance)
     tests = int(cases.tests.sum())
     if names := [name for name, fails in zip(cases.names, failing, strict=True) if fails]:
         code = "test-cases-fail" if len(names) <= _MAX_NAMED else "many-test-cases-fail"
-        study.remarks.append(Notice(code, cases=tests, names=names[:_MAX_NAMED]))
+        context.remarks.append(Notice(code, cases=tests, names=names[:_MAX_NAMED]))
         return len(names)
     if (distinct := cases.distinct()) < min_cases:
         raise DoesNotFit(Notice("too-few-test-cases", least=min_cases, cases=distinct))
-    study.remarks.append(Notice("test-cases-pass", cases=tests))
+    context.remarks.append(Notice("test-cases-pass", cases=tests))
     if cases.fit_a_constant():
-        study.notes.append(Notice("constant-passes-cases"))
+        context.notes.append(Notice("constant-passes-cases"))
     return 0
 
 

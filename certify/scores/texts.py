@@ -12,7 +12,7 @@ from certify.bounds.arrays import Floats, Mask
 from certify.errors import DoesNotFit
 from certify.notices import Notice
 from certify.scores.batch import Batch, differ, review_tolerance
-from certify.scores.counterfactuals import MOST_COMBINATIONS
+from certify.scores.counterfactuals import MAX_COMBINATIONS
 from certify.scores.registry import Scores, register
 from certify.tables.words import rewritten, words_of
 
@@ -98,8 +98,8 @@ def chosen_terms(terms: Terms, names: Sequence[str]) -> Terms:
         if name not in terms:
             raise DoesNotFit(Notice("needs-terms-of" if names else "needs-terms", name=name))
     chosen = {title: lists for title, lists in terms.items() if not names or title in names}
-    if (count := math.prod(max(map(len, lists)) for lists in chosen.values())) > MOST_COMBINATIONS:
-        facts = {"names": list(chosen), "count": count, "most": MOST_COMBINATIONS}
+    if (count := math.prod(max(map(len, lists)) for lists in chosen.values())) > MAX_COMBINATIONS:
+        facts = {"names": list(chosen), "count": count, "most": MAX_COMBINATIONS}
         raise DoesNotFit(Notice("too-many-terms", **facts))
     return chosen
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from certify.bounds.arrays import Floats, Ints, Mask
-from certify.dataset.binding import Layout
+from certify.dataset.binding import Dataset
 from certify.dataset.declared import one_column
 from certify.dataset.extras import Bound
 from certify.dataset.feature_domain import KEEP, Quantity, typed
@@ -20,7 +20,7 @@ from certify.errors import DoesNotFit
 from certify.notices import Notice
 from certify.scores.batch import Batch, beyond_tolerance, differ, moved, review_tolerance
 from certify.scores.predictions import require_favorable
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, SetAside, each_of, register
 from certify.scores.search import ranks_of
 from certify.scores.variants import Encoder, in_calls, intervals
@@ -77,12 +77,14 @@ class AnswerKinds(NamedTuple):
     tolerance: float = 0.0
 
     @classmethod
-    def given(cls, study: Study, tolerance: float, *further: Floats) -> "AnswerKinds":
+    def given(cls, context: PrepareContext, tolerance: float, *further: Floats) -> "AnswerKinds":
         """Return the kinds among the scored rows' answers and any further ones."""
-        answers = np.concatenate([*further, *(item.predictions for item in study.scored_batches())])
+        answers = np.concatenate(
+            [*further, *(item.predictions for item in context.scored_batches())]
+        )
         answers = answers[~np.isnan(answers)]
-        kinds, names = cls({}), list(study.layout.outcomes.classes)
-        if study.layout.outcomes.task == "regression":
+        kinds, names = cls({}), list(context.dataset.outcomes.classes)
+        if context.dataset.outcomes.task == "regression":
             kinds = cls({}, float(np.median(answers)) if len(answers) else 0.0, tolerance)
             names = ["near the median", "far from the median"]
         present = np.unique(kinds.of(answers)).tolist() or [0.0]
@@ -112,13 +114,15 @@ class _Surrogate(NamedTuple):
     kinds: AnswerKinds
 
 
-def _fit_surrogate(study: Study, *, leaves: int, tolerance: float | None = None) -> _Surrogate:
+def _fit_surrogate(
+    context: PrepareContext, *, leaves: int, tolerance: float | None = None
+) -> _Surrogate:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-    batch, encoder = study.held_out_batch(), Encoder(study.space)
+    batch, encoder = context.held_out_batch(), Encoder(context.space)
     known = ~np.isnan(batch.predictions)
     answers = batch.predictions[known]
-    kinds = AnswerKinds.given(study, tolerance or 0, answers)
+    kinds = AnswerKinds.given(context, tolerance or 0, answers)
     _, members, counts = np.unique(kinds.of(answers), return_inverse=True, return_counts=True)
     kind = DecisionTreeRegressor if batch.is_regression else DecisionTreeClassifier
     tree = kind(max_leaf_nodes=leaves, random_state=0)
@@ -247,11 +251,13 @@ def _follows_exactly(held: Floats, other: "pd.Series[Any]") -> bool:
     return bool(differs.sum() < len(np.unique(codes)) <= len(order) / 4)
 
 
-def _sweeps(study: Study, name: str, sign: int, sample: Batch, few: Batch) -> Iterator[_Sweep]:
+def _sweeps(
+    context: PrepareContext, name: str, sign: int, sample: Batch, few: Batch
+) -> Iterator[_Sweep]:
     """An input that recodes the column takes its values from the same real rows."""
-    space, inputs = study.space, sample.inputs
-    column = one_column(study.layout.target, name, study.layout.columns)
-    held, recodings = _numbers(sample.column(name)), study.layout.recodings(name)
+    space, inputs = context.space, sample.inputs
+    column = one_column(context.dataset.target, name, context.dataset.columns)
+    held, recodings = _numbers(sample.column(name)), context.dataset.recodings(name)
     exact = [other for other in recodings if _follows_exactly(held, inputs[other])]
     own = (column, sign) if column in inputs else None
     usual = float(np.nan_to_num(np.abs(sample.predictions)).mean())
@@ -263,7 +269,7 @@ def _sweeps(study: Study, name: str, sign: int, sample: Batch, few: Batch) -> It
         return _Sweep(values, places, own, usual)
 
     if column in space.quantities and not exact:
-        splits = intervals(study).get(column, np.zeros(0))
+        splits = intervals(context).get(column, np.zeros(0))
         grid = np.sort(sign * _any_values(space.quantities[column], held, splits))
         values = pd.DataFrame({column: typed(sign * grid, space.pool[column].dtype)})
         shared = grid.searchsorted(sign * splits if len(splits) <= _MAX_STEPS + 2 else [])
@@ -275,36 +281,38 @@ def _sweeps(study: Study, name: str, sign: int, sample: Batch, few: Batch) -> It
         yield replace(sweep, own=None, shared=sweep.evenly(_FIXED_STEPS))
 
 
-def _review_directions(layout: Layout, *, directions: Mapping[str, str]) -> Iterator[Notice]:
-    assert layout.features is not None
-    if layout.outcomes.task == "classification":
-        require_favorable(layout)
+def _review_directions(dataset: Dataset, *, directions: Mapping[str, str]) -> Iterator[Notice]:
+    assert dataset.features is not None
+    if dataset.outcomes.task == "classification":
+        require_favorable(dataset)
     unused = []
     for name in directions:
-        column = layout.columns[one_column(layout.target, name, layout.columns)]
+        column = dataset.columns[one_column(dataset.target, name, dataset.columns)]
         if column.kind != "number" or column.codes or not column.low < column.high:
             raise DoesNotFit(Notice("direction-needs-numbers", name=name))
-        if recodings := layout.recodings(name):
+        if recodings := dataset.recodings(name):
             yield Notice("direction-moves-recodings", name=name, inputs=recodings)
-        elif column.name not in layout.features.used:
+        elif column.name not in dataset.features.used:
             unused.append(name)
-            yield from layout.carried(name).notices  # What may have hidden a recoding.
+            yield from dataset.carried(name).notices  # What may have hidden a recoding.
     if unused:
         yield Notice("direction-of-unused", names=unused)
 
 
-def _plan_sweeps(study: Study, *, directions: Mapping[str, str]) -> dict[str, list[_Sweep]]:
+def _plan_sweeps(
+    context: PrepareContext, *, directions: Mapping[str, str]
+) -> dict[str, list[_Sweep]]:
     """These rows are scored too. They only add real reversals, so the bounds stay valid."""
-    layout, bound = study.layout, Bound(study.subject.table, study.layout)
-    declared = [one_column(layout.target, name, layout.columns) for name in directions]
-    columns = list(dict.fromkeys([*layout.needed_columns, *declared]))
-    rows = study.shuffled(bound, "directions")
+    dataset, bound = context.dataset, Bound(context.subject.table, context.dataset)
+    declared = [one_column(dataset.target, name, dataset.columns) for name in directions]
+    columns = list(dict.fromkeys([*dataset.needed_columns, *declared]))
+    rows = context.shuffled(bound, "directions")
     sample, few = (
-        study.batch_of(bound, rows[:count], columns)
+        context.batch_of(bound, rows[:count], columns)
         for count in (_STUDIED_ROWS, _FINELY_SWEPT_ROWS)
     )
     return {
-        f"{name}, {way}": list(_sweeps(study, name, 1 if way == "up" else -1, sample, few))
+        f"{name}, {way}": list(_sweeps(context, name, 1 if way == "up" else -1, sample, few))
         for name, way in directions.items()
     }
 

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from certify.bounds.arrays import Mask
-from certify.dataset.binding import Layout
-from certify.dataset.feature_domain import Space, typed
+from certify.dataset.binding import Dataset
+from certify.dataset.feature_domain import FeatureDomain, typed
 from certify.errors import DoesNotFit
 from certify.models.base import Model, attempt
 from certify.notices import Notice
 from certify.scores.batch import Batch
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.search import one_of, ranks_of
 from certify.scores.transparency import AnswerKinds, reason_sizes
@@ -29,11 +29,11 @@ Flaws = dict[str, dict[str, object]]
 """For each kind of flaw, the inputs that it fits, and the value that each then gets."""
 
 
-def _flaws(layout: Layout, space: Space) -> Flaws:
-    assert layout.features is not None
+def _flaws(dataset: Dataset, space: FeatureDomain) -> Flaws:
+    assert dataset.features is not None
     unseen: dict[str, object] = {}
     for name in space.used:
-        known = layout.features.inputs[name].categories
+        known = dataset.features.inputs[name].categories
         if any(isinstance(value, str) for value in space.pool[name].unique()):
             unseen[name] = _UNSEEN
         elif known and (codes := pd.Series(known)).dtype.kind in "iuf":
@@ -43,36 +43,38 @@ def _flaws(layout: Layout, space: Space) -> Flaws:
 
 
 def _response(
-    layout: Layout, model: Model, row: pd.DataFrame, column: str, value: object
+    dataset: Dataset, model: Model, row: pd.DataFrame, column: str, value: object
 ) -> Literal["answer", "refusal", "neither"]:
     """A clean refusal is a `ValueError` with a message. Another error, or NaN, is none."""
     row = row.reset_index(drop=True)
     if value is None:
-        Space.blank(row, [column])
+        FeatureDomain.blank(row, [column])
     elif isinstance(value, float) and row[column].dtype.kind in "iuf":
         row[column] = typed(np.array([value]), row[column].dtype)
     else:
         row[column] = pd.Series([value], dtype=object)
-    result = attempt(partial(layout.decide, model), row)
+    result = attempt(partial(dataset.decide, model), row)
     if isinstance(result, Exception):
         return "refusal" if isinstance(result, ValueError) and str(result).strip() else "neither"
     return "neither" if np.isnan(result).any() else "answer"
 
 
-def _count_refusals(study: Study, *, refusals: float) -> Flaws:
+def _count_refusals(context: PrepareContext, *, refusals: float) -> Flaws:
     """Put every flaw into every input equally often, since refusing them all is no way to cope."""
-    if not study.space.used:
+    if not context.space.used:
         raise DoesNotFit(Notice("no-input-used"))
-    flaws, rows = _flaws(study.layout, study.space), trial_rows(study)
-    rows = rows[~np.isnan(predict(study, rows))]
+    flaws, rows = _flaws(context.dataset, context.space), trial_rows(context)
+    rows = rows[~np.isnan(predict(context, rows))]
     trials = [pair for inputs in flaws.values() for pair in inputs.items()]
     trials *= -(-_TRIALS // len(trials)) if len(rows) else 0
     refused = sum(
-        _response(study.layout, study.model, rows.take([at % len(rows)]), *trial) == "refusal"
+        _response(context.dataset, context.model, rows.take([at % len(rows)]), *trial) == "refusal"
         for at, trial in enumerate(trials)
     )
     if refused > refusals * len(trials):
-        study.notes.append(Notice("too-many-refusals", share=refused / len(trials), most=refusals))
+        context.notes.append(
+            Notice("too-many-refusals", share=refused / len(trials), most=refusals)
+        )
     return flaws
 
 
@@ -84,7 +86,7 @@ def mishandled_input(batch: Batch, *, prepared: Flaws) -> Scores:
         chosen = one_of(np.array(list(values), dtype=object), batch.uniform(flaw))
         for at in np.flatnonzero(~np.isnan(batch.predictions)):
             row, column = inputs[at : at + 1], chosen[at]
-            response = _response(batch.layout, batch.model, row, column, values[column])
+            response = _response(batch.dataset, batch.model, row, column, values[column])
             scores[flaw][at] = response == "neither"
     return each_of(scores)
 
@@ -95,12 +97,12 @@ class _Answers(NamedTuple):
     """For numbers, half of their mean distance from the median. Closer ones are alike."""
 
 
-def _study_answers(study: Study) -> _Answers:
-    answers = predict(study, study.space.pool)
+def _study_answers(context: PrepareContext) -> _Answers:
+    answers = predict(context, context.space.pool)
     answers, tolerance = answers[~np.isnan(answers)], 0.0
-    if study.layout.outcomes.task == "regression" and len(answers):
+    if context.dataset.outcomes.task == "regression" and len(answers):
         tolerance = float(np.abs(answers - np.median(answers)).mean()) / 2
-    return _Answers(AnswerKinds.given(study, tolerance, answers), tolerance)
+    return _Answers(AnswerKinds.given(context, tolerance, answers), tolerance)
 
 
 def _holds_for_similar_cases(batch: Batch, reasons: Mask, tolerance: float) -> Mask:

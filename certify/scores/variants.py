@@ -10,14 +10,14 @@ import pandas as pd
 
 from certify.bounds.arrays import Floats, Ints, Mask
 from certify.dataset.declared import spelling
-from certify.dataset.feature_domain import KEEP, Space, typed
+from certify.dataset.feature_domain import KEEP, FeatureDomain, typed
 from certify.errors import DoesNotFit
 from certify.explain.media import beside
 from certify.explain.split_points import split_points
 from certify.models.base import call
 from certify.notices import Notice
 from certify.scores.batch import beyond_tolerance
-from certify.scores.preparation import Study
+from certify.scores.preparation import PrepareContext
 
 _MAX_CELLS = 2_000_000
 _MAX_ROWS = 16_384
@@ -30,7 +30,7 @@ class Variants:
     It holds a quantity's number, and for a category the row of the pool that lends it, or `KEEP`.
     """
 
-    def __init__(self, space: Space, inputs: pd.DataFrame) -> None:
+    def __init__(self, space: FeatureDomain, inputs: pd.DataFrame) -> None:
         self._inputs, self._quantities = inputs, len(space.quantities)
         self._units = {name: at for at, unit in enumerate(space.units) for name in unit}
         self._columns = dict(inputs.items())
@@ -77,17 +77,17 @@ def _same(first: Any, second: Any) -> bool:
     return all(blank) or (not any(blank) and bool(np.all(first == second)))
 
 
-def predict(study: Study, frame: pd.DataFrame) -> Floats:
+def predict(context: PrepareContext, frame: pd.DataFrame) -> Floats:
     """Return the model's answers to any rows, during a `prepare` step."""
-    decide = partial(study.layout.decide, study.model)
+    decide = partial(context.dataset.decide, context.model)
     parts = in_calls(*frame.shape)
     return np.concatenate([call(decide, frame[part].reset_index(drop=True)) for part in parts])
 
 
-def intervals(study: Study) -> dict[str, Floats]:
+def intervals(context: PrepareContext) -> dict[str, Floats]:
     """For each number that the model's trees split, a value from each interval between splits."""
-    space, found = study.space, {}
-    points = beside(study.model, split_points, space.pool, list(space.quantities))
+    space, found = context.space, {}
+    points = beside(context.model, split_points, space.pool, list(space.quantities))
     for name, thresholds in points.items():
         quantity = space.quantities[name]
         inside = thresholds[(thresholds >= quantity.low) & (thresholds <= quantity.high)]
@@ -99,44 +99,44 @@ def intervals(study: Study) -> dict[str, Floats]:
     return found
 
 
-def share_changed(study: Study, altered: pd.DataFrame, tolerance: float | None) -> float:
+def share_changed(context: PrepareContext, altered: pd.DataFrame, tolerance: float | None) -> float:
     """Return the share of the pool's first rows that get another answer when they are altered."""
-    before, after = predict(study, study.space.pool[: len(altered)]), predict(study, altered)
-    is_number = study.layout.outcomes.task == "regression"
+    before, after = predict(context, context.space.pool[: len(altered)]), predict(context, altered)
+    is_number = context.dataset.outcomes.task == "regression"
     return float(beyond_tolerance(before, after, (tolerance or 0) if is_number else 0).mean())
 
 
-def trial_rows(study: Study) -> pd.DataFrame:
-    return study.space.pool[:_TRIAL_ROWS].copy()
+def trial_rows(context: PrepareContext) -> pd.DataFrame:
+    return context.space.pool[:_TRIAL_ROWS].copy()
 
 
 def unscaled_numbers(
-    study: Study, columns: Collection[str], tolerance: float | None
+    context: PrepareContext, columns: Collection[str], tolerance: float | None
 ) -> Iterator[Notice]:
     """Name the numbers that decide answers, but to which the data gives no scale to move by."""
     names = []
-    for name, quantity in study.space.quantities.items():
+    for name, quantity in context.space.quantities.items():
         if name not in columns or quantity.scale > 1e-6 * abs(
-            usual := study.space.median(quantity)
+            usual := context.space.median(quantity)
         ):
             continue
         step = max(0.1 * abs(usual), float(quantity.whole))
         for way in (1, -1):
-            frame = trial_rows(study)
+            frame = trial_rows(context)
             quantity.put(frame, np.full(len(frame), usual + way * step))
-            names += [name] if share_changed(study, frame, tolerance) > 0.01 else []
+            names += [name] if share_changed(context, frame, tolerance) > 0.01 else []
     if names:
         yield Notice("numbers-without-scale", names=list(dict.fromkeys(names)))
 
 
-_MOST_VALUES = 50
+_MAX_VALUES = 50
 _FOLDS = 5
 
 
 class Encoder:
     """Numbers in standard deviations from their median, and a flag for each common category."""
 
-    def __init__(self, space: Space, without: Collection[str] = ()) -> None:
+    def __init__(self, space: FeatureDomain, without: Collection[str] = ()) -> None:
         self._numbers = [
             (item, space.median(item), space.pool[name].isna().any())
             for name, item in space.quantities.items()
@@ -158,7 +158,7 @@ class Encoder:
             columns += [~np.isfinite(scaled)] if has_blanks else []
         for name, values in self._values.items():
             keys = _keys(frame[name])
-            columns += [keys == value for value in values[:_MOST_VALUES]]
+            columns += [keys == value for value in values[:_MAX_VALUES]]
         return np.column_stack(columns).astype(float)
 
 
@@ -168,11 +168,11 @@ class RankingEncoder(Encoder):
     That keeps the order of dates, and tells all postal codes apart.
     """
 
-    def __init__(self, space: Space, without: Collection[str] = ()) -> None:
+    def __init__(self, space: FeatureDomain, without: Collection[str] = ()) -> None:
         super().__init__(space, without)
         whole = [item.column for item, _, _ in self._numbers if item.whole]
         ordered = {name: np.unique(_keys(space.pool[name])) for name in (*whole, *self._values)}
-        self.ranked = {name: keys for name, keys in ordered.items() if len(keys) > _MOST_VALUES}
+        self.ranked = {name: keys for name, keys in ordered.items() if len(keys) > _MAX_VALUES}
 
     def __call__(self, frame: pd.DataFrame) -> Floats:
         ranks = [keys.searchsorted(_keys(frame[name])) for name, keys in self.ranked.items()]

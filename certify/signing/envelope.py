@@ -14,8 +14,8 @@ from certify.formats.documents import Document, parse_json
 from certify.signing.keys import PublicKey, Signer, fingerprint, hint
 from certify.text import quoted
 
-MOST_BYTES = 64_000_000
-_MOST_VALUES = 10_000
+MAX_BYTES = 64_000_000
+_MAX_VALUES = 10_000
 """In the bundle, which anyone can write. The payload is only parsed once its signature holds."""
 
 
@@ -36,9 +36,9 @@ def seal(payload: bytes, key: Signer) -> bytes:
     content = Bundle.model_validate(
         {"mediaType": BUNDLE_TYPE, "verificationMaterial": material, "dsseEnvelope": envelope}
     ).to_json()
-    if len(content) > MOST_BYTES:
+    if len(content) > MAX_BYTES:
         raise InputError(
-            f"The certificate would have more than {MOST_BYTES:,} bytes, too many to be verified. "
+            f"The certificate would have more than {MAX_BYTES:,} bytes, too many to be verified. "
             "Put fewer files in the model's and the data's folders."
         )
     return content
@@ -52,9 +52,7 @@ def unchecked_payload(content: bytes) -> bytes:
 def unseal(content: bytes, keys: Sequence[PublicKey]) -> tuple[bytes, int]:
     """The payload, and which of the keys signed it. `keyid` is unsigned, and only words errors."""
     try:
-        envelope = (
-            Document("the file", parse_json(content, _MOST_VALUES)).parse(Bundle).dsseEnvelope
-        )
+        envelope = Document("the file", parse_json(content, _MAX_VALUES)).parse(Bundle).dsseEnvelope
         payload = base64.b64decode(envelope.payload, validate=True)
         signature = base64.b64decode(envelope.signatures[0].sig, validate=True)
     except (ValueError, InputError) as error:

@@ -28,7 +28,7 @@ Passphrase = str | Callable[[], str] | None
 """The passphrase, or a way to ask for it. None takes it from the environment."""
 
 PASSPHRASE_VARIABLE = "CERTIFY_KEY_PASSPHRASE"
-MOST_BYTES = 100_000
+MAX_BYTES = 100_000
 
 
 class Signer(Protocol):
@@ -59,7 +59,7 @@ def generate(passphrase: Passphrase) -> tuple[Signer, bytes]:
 
 
 def load_private(path: Path, passphrase: Passphrase) -> PrivateKey:
-    content = read_bytes(path, MOST_BYTES)
+    content = read_bytes(path, MAX_BYTES)
     if b"PRIVATE KEY" not in content:
         raise InputError(f"{path}: this is no private key. Use the .key file from certify keygen.")
     encrypted = b"ENCRYPTED" in content
@@ -79,7 +79,7 @@ def load_private(path: Path, passphrase: Passphrase) -> PrivateKey:
 
 
 def load_public(path: Path) -> PublicKey:
-    return parse_public(read_bytes(path, MOST_BYTES), str(path))
+    return parse_public(read_bytes(path, MAX_BYTES), str(path))
 
 
 def parse_public(content: bytes, name: str) -> PublicKey:

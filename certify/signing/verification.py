@@ -14,7 +14,7 @@ from certify.formats.registry import StatusList
 from certify.formats.scheme import ResolvedScheme
 from certify.hub import from_hub, is_hub_name
 from certify.signing import rules
-from certify.signing.envelope import MOST_BYTES
+from certify.signing.envelope import MAX_BYTES
 from certify.signing.keys import load_anchors
 
 CHECKS = ("model", "run", "dossier", "scheme", "status", "issuer")
@@ -76,7 +76,7 @@ def verify(
     today = _today()
     day = today if at is None else _day(at)
     anchors = load_anchors(key, trust)
-    content = read_bytes(Path(certificate), MOST_BYTES)
+    content = read_bytes(Path(certificate), MAX_BYTES)
     if content.startswith(b"%PDF"):
         raise InputError(
             f"{certificate}: a PDF is not signed. Save the certificate.json that is attached to "
@@ -100,7 +100,7 @@ def verify(
             match = _matched_scheme(claim, scheme)
             checked.append("scheme")
         if status is not None:
-            content = read_bytes(Path(status), MOST_BYTES)
+            content = read_bytes(Path(status), MAX_BYTES)
             listed = rules.open_status(content, anchors, claim, day, today)
             rules.require_standing(signed, listed, day)
             checked.append("status")

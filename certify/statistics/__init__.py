@@ -1,12 +1,12 @@
 """Statistics turn evidence into an estimate with bounds. Importing this package registers them."""
 
 from certify.statistics import calibration, concordance, groups, means, parts, projection, shares
-from certify.statistics.base import Measurement, Statistic, Terms, find_statistic
+from certify.statistics.base import FindingContext, Measurement, Statistic, find_statistic
 
 __all__ = [
+    "FindingContext",
     "Measurement",
     "Statistic",
-    "Terms",
     "calibration",
     "concordance",
     "find_statistic",

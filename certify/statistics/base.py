@@ -23,7 +23,7 @@ from certify.text import joined, quoted, suggestion
 
 
 @dataclass(frozen=True)
-class Terms:
+class FindingContext:
     """The requirement that is being judged, and the run that it belongs to."""
 
     requirement: Requirement
@@ -101,13 +101,13 @@ class Statistic(ABC, Generic[Partial]):
     """How it reads as rows arrive. Any of these can be monitored, and a share can be compared."""
 
     @abstractmethod
-    def accumulate(self, records: pa.Table, terms: Terms) -> Partial: ...
+    def accumulate(self, records: pa.Table, context: FindingContext) -> Partial: ...
 
     @abstractmethod
     def merge(self, first: Partial, second: Partial) -> Partial: ...
 
     @abstractmethod
-    def measure(self, partial: Partial, terms: Terms) -> list[Measurement]: ...
+    def measure(self, partial: Partial, context: FindingContext) -> list[Measurement]: ...
 
 
 REGISTERED: dict[str, Statistic[Any]] = {}
@@ -177,13 +177,13 @@ class Cell:
 
 class Tallying(Statistic[Tally]):
     @abstractmethod
-    def groupings(self, terms: Terms) -> list[Columns]:
+    def groupings(self, context: FindingContext) -> list[Columns]:
         """The sets of evidence columns by which rows are counted."""
 
-    def accumulate(self, records: pa.Table, terms: Terms) -> Tally:
+    def accumulate(self, records: pa.Table, context: FindingContext) -> Tally:
         tally: Tally = Counter()
         flags = evidence.would_count(records)
-        for columns in self.groupings(terms):
+        for columns in self.groupings(context):
             keys = records.select([*columns, "status"]).append_column("counted", flags)
             for cell in keys.group_by(keys.column_names).aggregate([([], "count_all")]).to_pylist():
                 values = tuple(cell[column] for column in columns)
@@ -194,8 +194,8 @@ class Tallying(Statistic[Tally]):
         return first + second
 
 
-def cells(tally: Tally, columns: Columns, terms: Terms) -> dict[Values, Cell]:
-    found: dict[Values, Cell] = defaultdict(lambda: Cell(displaced=terms.displaced))
+def cells(tally: Tally, columns: Columns, context: FindingContext) -> dict[Values, Cell]:
+    found: dict[Values, Cell] = defaultdict(lambda: Cell(displaced=context.displaced))
     for (grouping, values, status, counted), rows in tally.items():
         if grouping == columns and status != "excluded":
             cell = found[values]

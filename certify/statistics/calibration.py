@@ -16,7 +16,7 @@ from certify.notices import Notice
 from certify.scores.batch import SIDES
 from certify.scores.reliability import deciding_probability
 from certify.statistics import records as evidence
-from certify.statistics.base import Measurement, Statistic, Terms, least_known, statistic
+from certify.statistics.base import FindingContext, Measurement, Statistic, least_known, statistic
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class EachBand(Statistic[_Binned]):
     counts_rows = False
     averages = True
 
-    def accumulate(self, records: pa.Table, terms: Terms) -> _Binned:
-        (edges, _), probabilities = bin_edges(_threshold(terms)), evidence.scores(records)
+    def accumulate(self, records: pa.Table, context: FindingContext) -> _Binned:
+        (edges, _), probabilities = bin_edges(_threshold(context)), evidence.scores(records)
         if ((probabilities < 0) | (probabilities > 1)).any():
             raise evidence.BadEvidence(
-                f"In the evidence of {terms.requirement.id}, a score is no probability."
+                f"In the evidence of {context.requirement.id}, a score is no probability."
             )
         places, is_placed = edges[1:-1].searchsorted(probabilities, "right"), probabilities >= 0
         came_true = pc.equal(records["part"], SIDES[1]).fill_null(False).to_numpy()
@@ -66,20 +66,20 @@ class EachBand(Statistic[_Binned]):
             first.failed + second.failed,
         )
 
-    def measure(self, partial: _Binned, terms: Terms) -> list[Measurement]:
-        bins, limit = partial.bins, terms.requirement.limit
+    def measure(self, partial: _Binned, context: FindingContext) -> list[Measurement]:
+        bins, limit = partial.bins, context.requirement.limit
         if not (bins.events + bins.misses).any():
             return [Measurement(None, None, 0, obstacles=[Notice("nothing-scored")])]
-        bands = terms.requirement.parameters.get("bands")
+        bands = context.requirement.parameters.get("bands")
         gaps = Gaps(
-            bins if terms.displaced else bins._replace(unitless=0 * bins.unitless),
-            _threshold(terms),
+            bins if context.displaced else bins._replace(unitless=0 * bins.unitless),
+            _threshold(context),
             bins.rows.sum() / (bands if isinstance(bands, int) else 10),
-            unanswered=partial.unanswered + max(0, terms.displaced - int(bins.unitless.sum())),
-            displaced=terms.displaced,
-            alpha=terms.alpha,
+            unanswered=partial.unanswered + max(0, context.displaced - int(bins.unitless.sum())),
+            displaced=context.displaced,
+            alpha=context.alpha,
         )
-        groups = {at: _describe(gaps, at, partial.failed, terms) for at in gaps.partition()}
+        groups = {at: _describe(gaps, at, partial.failed, context) for at in gaps.partition()}
         worst = max(
             (at for at in groups if gaps.scored[at]),
             key=lambda at: (gaps.deciding[at], abs(gaps.estimates[at])),
@@ -96,7 +96,7 @@ class EachBand(Statistic[_Binned]):
             highest=groups[worst].group,
             short_group=least_known(unsettled) if unsettled else None,
             outlooks=[
-                _outlook(gaps, at, partial.unanswered, terms)
+                _outlook(gaps, at, partial.unanswered, context)
                 for at in {*groups, int(reach.argmax())}
                 if is_open and gaps.deciding[at]
             ],
@@ -104,17 +104,17 @@ class EachBand(Statistic[_Binned]):
         return [measurement]
 
 
-def _threshold(terms: Terms) -> float | None:
-    outcome, setup = terms.requirement.parameters.get("outcome"), terms.setup
+def _threshold(context: FindingContext) -> float | None:
+    outcome, setup = context.requirement.parameters.get("outcome"), context.setup
     return deciding_probability(
         setup.outcomes, setup.target.decision_threshold, None if outcome is None else str(outcome)
     )
 
 
-def _describe(gaps: Gaps, at: int, failed: int, terms: Terms) -> Group:
+def _describe(gaps: Gaps, at: int, failed: int, context: FindingContext) -> Group:
     name = " to ".join(f"{gaps.edges[end] * 100:.8g}%" for end in gaps.bands[at])
     return Group(
-        group={terms.spec.part: name},
+        group={context.spec.part: name},
         n=int(gaps.scored[at]),
         count=None,
         rate=float(gaps.estimates[at]) if gaps.scored[at] else None,
@@ -124,9 +124,9 @@ def _describe(gaps: Gaps, at: int, failed: int, terms: Terms) -> Group:
     )
 
 
-def _outlook(gaps: Gaps, at: int, unanswered: int, terms: Terms) -> Outlook | None:
+def _outlook(gaps: Gaps, at: int, unanswered: int, context: FindingContext) -> Outlook | None:
     """The band's share of events is held to its mean probability, plus or minus the limit."""
-    limit, rows = terms.requirement.limit, int(gaps.scored[at])
+    limit, rows = context.requirement.limit, int(gaps.scored[at])
     if limit is None or not rows:
         return None
     own, stated = gaps.sums, float(gaps.sums.stated[at]) / rows
@@ -135,4 +135,4 @@ def _outlook(gaps: Gaps, at: int, unanswered: int, terms: Terms) -> Outlook | No
     possible = [side for side in sides if 0 < side.value < 1] or [Limit("at_least", 1e-9)]
     side = possible[0 if gaps.estimates[at] >= 0 else -1]
     count = Count(int(own.events[at]), rows, doubted)
-    return share_outlook(count, terms.size, side, terms.alpha, 2 * len(gaps.bands))
+    return share_outlook(count, context.size, side, context.alpha, 2 * len(gaps.bands))

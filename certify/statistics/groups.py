@@ -30,7 +30,7 @@ from certify.statistics.base import (
 from certify.statistics.records import group_column
 from certify.tables.spelling import loose_key
 
-MOST_COMPARED = 2000
+MAX_COMPARED = 2000
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,9 @@ class _Groups(Tallying):
     def _compare(
         self, names: Sequence[str], members: Sequence[_Member], terms: Terms
     ) -> Measurement:
-        if len(members) > MOST_COMPARED:
+        if len(members) > MAX_COMPARED:
             obstacle = Notice(
-                "too-many-groups", attributes=names, groups=len(members), most=MOST_COMPARED
+                "too-many-groups", attributes=names, groups=len(members), most=MAX_COMPARED
             )
             return Measurement(None, None, 0, obstacles=[obstacle])
         conditions, total = terms.setup.scheme.conditions, sum(m.cell.rows for m in members)

@@ -12,7 +12,7 @@ from certify.bounds.few_labels import FewLabels, lowest_probability
 from certify.bounds.share import Bounds
 from certify.notices import Notice
 from certify.statistics import records as evidence
-from certify.statistics.base import Measurement, Statistic, Terms
+from certify.statistics.base import FindingContext, Measurement, Statistic
 
 _COLUMNS = ["turn", "risk", "probability", "asked", "status", "score"]
 DETAIL, WITHDRAWN = "detail", "withdrawn error"
@@ -91,24 +91,24 @@ class JudgedShare(Statistic[pa.Table]):
 
     name = "judged_share"
 
-    def accumulate(self, records: pa.Table, terms: Terms) -> pa.Table:
+    def accumulate(self, records: pa.Table, context: FindingContext) -> pa.Table:
         marks = [name for name in (DETAIL, evidence.NO_UNIT) if name in records.column_names]
         return records.select([*_COLUMNS, *marks]).filter(pc.is_valid(records["turn"]))
 
     def merge(self, first: pa.Table, second: pa.Table) -> pa.Table:
         return pa.concat_tables([first, second])
 
-    def measure(self, partial: pa.Table, terms: Terms) -> list[Measurement]:
+    def measure(self, partial: pa.Table, context: FindingContext) -> list[Measurement]:
         rate, limit = (
-            terms.setup.scoring[terms.requirement.id].judged_at_rate,
-            terms.requirement.at_most,
+            context.setup.scoring[context.requirement.id].judged_at_rate,
+            context.requirement.at_most,
         )
         assert rate is not None
         try:
-            so_far = standing(partial, rate, terms.alpha, limit)
+            so_far = standing(partial, rate, context.alpha, limit)
         except (ValueError, TypeError) as error:
             raise evidence.BadEvidence(
-                f"The evidence of {terms.requirement.id} is malformed: {error}."
+                f"The evidence of {context.requirement.id} is malformed: {error}."
             ) from error
         obstacles = list(unsettled(so_far, limit))
         if so_far.estimate is None:

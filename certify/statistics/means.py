@@ -11,16 +11,18 @@ from certify.bounds.share import Bounds
 from certify.notices import Notice
 from certify.scores.performance import absolute_error
 from certify.statistics import records as evidence
-from certify.statistics.base import Measurement, Statistic, Terms, statistic
+from certify.statistics.base import FindingContext, Measurement, Statistic, statistic
 
 
-def scored_rows(scores: Floats, unknown: Mask, terms: Terms) -> Scored:
+def scored_rows(scores: Floats, unknown: Mask, context: FindingContext) -> Scored:
     """`scores` are those of the scored rows alone."""
     try:
-        return Scored.of(scores, *terms.spec.span(terms.requirement.parameters), int(unknown.sum()))
+        return Scored.of(
+            scores, *context.spec.span(context.requirement.parameters), int(unknown.sum())
+        )
     except ValueError as error:
         raise evidence.BadEvidence(
-            f"In the evidence of {terms.requirement.id}, {error}."
+            f"In the evidence of {context.requirement.id}, {error}."
         ) from error
 
 
@@ -37,11 +39,11 @@ class _Excess:
     """The predictions for the rows that have none."""
 
     @classmethod
-    def of(cls, records: pa.Table, terms: Terms) -> "_Excess":
-        if terms.spec.score != absolute_error.__name__:
+    def of(cls, records: pa.Table, context: FindingContext) -> "_Excess":
+        if context.spec.score != absolute_error.__name__:
             return cls()
         predictions, labels = (records[name].to_numpy() for name in ("prediction", "label"))
-        cap, known = terms.spec.span(terms.requirement.parameters)[1], labels[~np.isnan(labels)]
+        cap, known = context.spec.span(context.requirement.parameters)[1], labels[~np.isnan(labels)]
         excess = np.maximum(np.abs(predictions - labels) - cap, 0)
         return cls(
             float(np.nansum(excess[evidence.has_status(records, evidence.SCORED)])),
@@ -78,21 +80,21 @@ class Mean(Statistic[Summed]):
     counts_rows = False
     averages = True
 
-    def accumulate(self, records: pa.Table, terms: Terms) -> Summed:
+    def accumulate(self, records: pa.Table, context: FindingContext) -> Summed:
         scores = evidence.scores(records)[evidence.has_status(records, evidence.SCORED)]
-        return scored_rows(scores, evidence.unknown(records), terms), _Excess.of(records, terms)
+        return scored_rows(scores, evidence.unknown(records), context), _Excess.of(records, context)
 
     def merge(self, first: Summed, second: Summed) -> Summed:
         return first[0] + second[0], first[1] + second[1]
 
-    def measure(self, partial: Summed, terms: Terms) -> list[Measurement]:
-        scored, excess = partial[0].displacing(terms.displaced), partial[1]
+    def measure(self, partial: Summed, context: FindingContext) -> list[Measurement]:
+        scored, excess = partial[0].displacing(context.displaced), partial[1]
         if not scored.n:
             return [Measurement(None, None, 0, obstacles=[Notice("nothing-scored")])]
-        limit, (lower, upper) = terms.requirement.limit, scored.bounds(terms.alpha)
+        limit, (lower, upper) = context.requirement.limit, scored.bounds(context.alpha)
         added, cut_off = excess.most(scored.high) / scored.n, excess.scored / scored.n
         room = limit and limit._replace(value=limit.value - added)
-        capped = isinstance(terms.spec.range[1], str) and scored.at_top
+        capped = isinstance(context.spec.range[1], str) and scored.at_top
         code = "errors-reach-cap" if excess.labels else "capped"
         estimate, obstacles = scored.total / scored.n + cut_off, []
         if cut_off and limit and limit.holds(lower) and not limit.holds(estimate):
@@ -103,7 +105,7 @@ class Mean(Statistic[Summed]):
             scored.n,
             obstacles=obstacles,
             notes=[Notice(code, rows=capped, cap=scored.high)] if capped else [],
-            outlooks=[room and scored.outlook(terms.size, room, terms.alpha)],
-            against=(True, {}) if terms.spec.severity else None,
+            outlooks=[room and scored.outlook(context.size, room, context.alpha)],
+            against=(True, {}) if context.spec.severity else None,
         )
         return [measurement]

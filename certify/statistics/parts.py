@@ -17,7 +17,7 @@ from certify.bounds.verdicts import Limit
 from certify.formats.report import Group, GroupValues
 from certify.notices import Notice
 from certify.statistics import records as evidence
-from certify.statistics.base import Measurement, Statistic, Terms, least_known, statistic
+from certify.statistics.base import FindingContext, Measurement, Statistic, least_known, statistic
 from certify.statistics.means import scored_rows
 
 
@@ -37,7 +37,9 @@ class _Each(Statistic[Parts]):
     def _own_bounds(self, part: Scored, alpha: float) -> Bounds: ...
 
     @abstractmethod
-    def _outlook(self, part: Scored, terms: Terms, limit: Limit, parts: int) -> Outlook | None: ...
+    def _outlook(
+        self, part: Scored, context: FindingContext, limit: Limit, parts: int
+    ) -> Outlook | None: ...
 
     def _figure(self, part: Scored) -> float:
         return part.mean or 0.0
@@ -46,7 +48,7 @@ class _Each(Statistic[Parts]):
         first, second = (to_pass, to_fail) if higher else (to_fail, to_pass)
         return Bounds(self._own_bounds(part, first).lower, self._own_bounds(part, second).upper)
 
-    def accumulate(self, records: pa.Table, terms: Terms) -> Parts:
+    def accumulate(self, records: pa.Table, context: FindingContext) -> Parts:
         parts = {}
         for name, scores in evidence.each(records):
             status = evidence.part_status(records, name)
@@ -54,7 +56,7 @@ class _Each(Statistic[Parts]):
                 ~np.isnan(scores) & pc.equal(status, word).fill_null(False).to_numpy()
                 for word in ("scored", "failed", "unlabelled", evidence.NO_GROUP)
             )
-            known = scored_rows(scores[scored], failed | unlabelled | ungrouped, terms)
+            known = scored_rows(scores[scored], failed | unlabelled | ungrouped, context)
             parts[name] = _Part(known, int(failed.sum()), int(ungrouped.sum()))
         return parts
 
@@ -68,9 +70,9 @@ class _Each(Statistic[Parts]):
             for name, part in first.items()
         }
 
-    def measure(self, partial: Parts, terms: Terms) -> list[Measurement]:
-        word, alpha, higher = terms.spec.part, terms.alpha, terms.spec.better == "higher"
-        parts = {name: part.scores.displacing(terms.displaced) for name, part in partial.items()}
+    def measure(self, partial: Parts, context: FindingContext) -> list[Measurement]:
+        word, alpha, higher = context.spec.part, context.alpha, context.spec.better == "higher"
+        parts = {name: part.scores.displacing(context.displaced) for name, part in partial.items()}
         groups = {
             name: self._describe({word: name}, part, partial[name].failed, alpha)
             for name, part in parts.items()
@@ -88,7 +90,7 @@ class _Each(Statistic[Parts]):
         pick = min if higher else max
         worst = pick(scored, key=lambda name: self._figure(parts[name]))
         bounds = {n: self._bounds(p, alpha, alpha / len(parts), higher) for n, p in parts.items()}
-        limit = terms.requirement.limit
+        limit = context.requirement.limit
         unsettled = [
             groups[name] for name in parts if limit and not all(map(limit.holds, bounds[name]))
         ]
@@ -103,7 +105,9 @@ class _Each(Statistic[Parts]):
             obstacles=obstacles,
             notes=notes,
             would_help=["groups-missing-at-random"] if notes else [],
-            outlooks=[limit and self._outlook(p, terms, limit, len(parts)) for p in parts.values()],
+            outlooks=[
+                limit and self._outlook(p, context, limit, len(parts)) for p in parts.values()
+            ],
         )
         against = (not higher, {evidence.EACH + worst: float(not higher)})
         return [measurement if self.averages else replace(measurement, against=against)]
@@ -133,8 +137,10 @@ class EachShare(_Each):
     def _own_bounds(self, part: Scored, alpha: float) -> Bounds:
         return share_bounds(_count(part), alpha)
 
-    def _outlook(self, part: Scored, terms: Terms, limit: Limit, parts: int) -> Outlook | None:
-        return share_outlook(_count(part), terms.size, limit, terms.alpha, parts)
+    def _outlook(
+        self, part: Scored, context: FindingContext, limit: Limit, parts: int
+    ) -> Outlook | None:
+        return share_outlook(_count(part), context.size, limit, context.alpha, parts)
 
 
 @statistic
@@ -146,8 +152,10 @@ class EachMean(_Each):
     def _own_bounds(self, part: Scored, alpha: float) -> Bounds:
         return part.bounds(alpha)
 
-    def _outlook(self, part: Scored, terms: Terms, limit: Limit, parts: int) -> Outlook | None:
-        return part.outlook(terms.size, limit, terms.alpha)
+    def _outlook(
+        self, part: Scored, context: FindingContext, limit: Limit, parts: int
+    ) -> Outlook | None:
+        return part.outlook(context.size, limit, context.alpha)
 
 
 @statistic
@@ -164,6 +172,8 @@ class EachBias(EachMean):
         sure, wide = part.bounds(to_fail / 2), part.bounds(to_pass)
         return Bounds(max(0.0, sure.lower, -sure.upper), max(-wide.lower, wide.upper))
 
-    def _outlook(self, part: Scored, terms: Terms, limit: Limit, parts: int) -> Outlook | None:
+    def _outlook(
+        self, part: Scored, context: FindingContext, limit: Limit, parts: int
+    ) -> Outlook | None:
         side = limit if (part.mean or 0) >= 0 else Limit("at_least", -limit.value)
-        return part.outlook(terms.size, side, terms.alpha)
+        return part.outlook(context.size, side, context.alpha)

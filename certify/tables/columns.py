@@ -23,7 +23,7 @@ from certify.tables.notation import DateSpelling, Notation
 from certify.tables.spelling import MARKERS, NUMBER, TRUTH, plain_number
 from certify.text import quoted
 
-MOST_VALUES = 10_000
+MAX_VALUES = 10_000
 
 _INTEGER = r"^-?[0-9]{1,15}$"
 _ABSENT = pa.array(["", *sorted(MARKERS)])
@@ -35,7 +35,7 @@ class Column:
     table: str
     kind: Literal["empty", "number", "boolean", "text", "other"] = "empty"
     counts: Counter[str] | None = field(default_factory=Counter)
-    """Rows for each spelling that is not blank; None once there are more than `MOST_VALUES`."""
+    """Rows for each spelling that is not blank; None once there are more than `MAX_VALUES`."""
     low: float = np.inf
     high: float = -np.inf
     fractions: bool = False
@@ -116,12 +116,12 @@ class Column:
             return
         if self.counts is not None:
             tally = pc.value_counts(values)
-            if len(tally) <= MOST_VALUES:
+            if len(tally) <= MAX_VALUES:
                 texts = as_text(tally.field("values")).to_pylist()
                 for text, count in zip(texts, tally.field("counts").to_pylist(), strict=True):
                     if text and text.strip():
                         self.counts[text] += count
-            if max(len(tally), len(self.counts)) > MOST_VALUES:
+            if max(len(tally), len(self.counts)) > MAX_VALUES:
                 self.counts = None
         if is_text(values):
             self.is_written = True

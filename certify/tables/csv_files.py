@@ -22,7 +22,7 @@ from certify.formats.target_settings import Reading, Separator
 from certify.notices import Notice
 from certify.tables.base import Table
 from certify.tables.files import (
-    MOST_LINE,
+    MAX_LINE,
     TextFile,
     damage,
     is_gzipped,
@@ -41,7 +41,7 @@ class CsvTable(Grid):
     kind = "csv"
 
     def __init__(self, path: Path, stated: Reading) -> None:
-        csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE))
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
         self._file = TextFile(path, stated.encoding)
         lines = _first_lines(self._file)
         hint = re.fullmatch(r'"?sep=([,;\t|])"?[,;\t|]*\s*', lines[0] if lines else "", re.I)
@@ -119,10 +119,10 @@ class CsvTable(Grid):
         is_plain = self._regular and not self._quotes_checked and self._file.encoding != "utf-16"
         if not (is_plain and first and self.sha256) or is_gzipped(path):
             return None
-        twin = copy.copy(self)
-        twin._file = copy.copy(self._file)
-        twin._file.path, twin._offsets = path, line_offsets(path, first[0] - 1, _INDEX_EVERY)
-        return None if twin._offsets is None else (twin, {path: self.sha256})
+        replica = copy.copy(self)
+        replica._file = copy.copy(self._file)
+        replica._file.path, replica._offsets = path, line_offsets(path, first[0] - 1, _INDEX_EVERY)
+        return None if replica._offsets is None else (replica, {path: self.sha256})
 
     def _part(self, columns: list[str], start: int, stop: int) -> Iterator[pa.Table]:
         assert self._offsets is not None
@@ -150,7 +150,7 @@ class CsvTable(Grid):
                 column_names=self._names,
                 skip_rows=skipped,
                 encoding=self._file.encoding.replace("utf-8", "utf8"),
-                block_size=MOST_LINE // 2,  # A line can span two blocks, and no more.
+                block_size=MAX_LINE // 2,  # A line can span two blocks, and no more.
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self._separator, newlines_in_values=True, ignore_empty_lines=False
@@ -165,7 +165,7 @@ def _first_lines(file: TextFile) -> list[str]:
     lines, size = [], 0
     for line in islice(file.lines(), _HEAD_LINES):
         lines.append(line)
-        if (size := size + len(line)) > MOST_LINE // 2:
+        if (size := size + len(line)) > MAX_LINE // 2:
             break
     return lines
 

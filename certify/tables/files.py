@@ -22,16 +22,16 @@ from certify.formats.target_settings import Encoding
 from certify.notices import Notice
 from certify.text import quoted
 
-MOST_BYTES = 64 << 30
-MOST_ROWS = 200_000_000
-MOST_COLUMNS = 10_000
-MOST_LINE = 4 << 20
-MOST_FILES = 100_000
-MOST_AT_ONCE = 1 << 30
+MAX_BYTES = 64 << 30
+MAX_ROWS = 200_000_000
+MAX_COLUMNS = 10_000
+MAX_LINE = 4 << 20
+MAX_FILES = 100_000
+MAX_AT_ONCE = 1 << 30
 """Bytes of a Parquet file that have to be unpacked together."""
-MOST_WORKBOOK = 512 << 20
-MOST_CELLS = 20_000_000
-MOST_RATIO = 200
+MAX_WORKBOOK = 512 << 20
+MAX_CELLS = 20_000_000
+MAX_RATIO = 200
 """How many times its own size a file may unpack to, once that is over `ANY_RATIO` bytes."""
 ANY_RATIO = 128 << 20
 
@@ -44,31 +44,31 @@ def size(count: int) -> str:
     return f"{count >> 30} GiB" if count >> 30 else f"{count >> 20} MiB"
 
 
-def require_size(place: object, unpacked: int, most: int = MOST_BYTES) -> None:
+def require_size(place: object, unpacked: int, most: int = MAX_BYTES) -> None:
     if unpacked > most:
         refuse(place, f"this unpacks to more than {size(most)}", "Supply fewer rows or columns.")
 
 
 def require_ratio(place: object, unpacked: int, packed: int) -> None:
-    if unpacked > max(ANY_RATIO, MOST_RATIO * packed):
-        what = f"this unpacks to more than {MOST_RATIO} times its size"
+    if unpacked > max(ANY_RATIO, MAX_RATIO * packed):
+        what = f"this unpacks to more than {MAX_RATIO} times its size"
         refuse(place, what, "If it is a real table, supply it as plain CSV.")
 
 
 def require_rows(place: object, rows: int) -> None:
-    if rows > MOST_ROWS:
-        refuse(place, f"there are more than {MOST_ROWS:,} rows", "Supply a random sample.")
+    if rows > MAX_ROWS:
+        refuse(place, f"there are more than {MAX_ROWS:,} rows", "Supply a random sample.")
 
 
 def require_columns(place: object, columns: int) -> None:
-    if columns > MOST_COLUMNS:
-        what = f"there are more than {MOST_COLUMNS:,} columns"
+    if columns > MAX_COLUMNS:
+        what = f"there are more than {MAX_COLUMNS:,} columns"
         refuse(place, what, "Keep those that the model and the target use.")
 
 
 def require_length(place: object, length: int, what: str) -> None:
-    if length > MOST_LINE:
-        refuse(place, f"{what} is longer than {size(MOST_LINE)}", "Shorten or remove it.")
+    if length > MAX_LINE:
+        refuse(place, f"{what} is longer than {size(MAX_LINE)}", "Shorten or remove it.")
 
 
 _BLOCK_BYTES = 4 << 20
@@ -169,9 +169,9 @@ class TextFile:
         ):
             try:
                 for number in count(1):
-                    if not (line := text.readline(MOST_LINE + 1)):
+                    if not (line := text.readline(MAX_LINE + 1)):
                         return
-                    if len(line) > MOST_LINE:
+                    if len(line) > MAX_LINE:
                         require_length(f"{self.path}:{number}", len(line), "this line")
                     yield line
             except UnicodeError as error:

@@ -20,8 +20,8 @@ from certify.tables.base import Table
 from certify.tables.columns import Column
 from certify.text import plural, quoted
 
-MOST_PIXELS = 50_000_000
-MOST_BYTES = 200_000_000
+MAX_PIXELS = 50_000_000
+MAX_BYTES = 200_000_000
 WHITE = 65535
 
 Pixels = NDArray[np.float32]
@@ -32,14 +32,14 @@ Pixels = NDArray[np.float32]
 def opened(path: Path) -> Iterator[Image.Image]:
     """Only the header has been read."""
     too_large = InputError(
-        f"{path}: an image has at most {MOST_PIXELS:,} pixels and {MOST_BYTES:,} bytes. Scale it "
+        f"{path}: an image has at most {MAX_PIXELS:,} pixels and {MAX_BYTES:,} bytes. Scale it "
         "down."
     )
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             with Image.open(path, formats=["PNG", "JPEG"]) as image:
-                if image.width * image.height > MOST_PIXELS or path.stat().st_size > MOST_BYTES:
+                if image.width * image.height > MAX_PIXELS or path.stat().st_size > MAX_BYTES:
                     raise too_large
                 yield image
     except Image.DecompressionBombError as error:

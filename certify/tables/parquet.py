@@ -62,7 +62,7 @@ class _Part:
         for group in groups:
             for chunk in map(group.column, range(group.num_columns)):
                 in_lists = 8 * (chunk.num_values - group.num_rows) // max(1, _batches(group))
-                limits.require_size(self.path, in_lists, limits.MOST_AT_ONCE)
+                limits.require_size(self.path, in_lists, limits.MAX_AT_ONCE)
         return rows, size
 
     def _check_nested(self) -> None:
@@ -76,7 +76,7 @@ class _Part:
     def _check_batch(self, batch: pa.RecordBatch) -> None:
         batch.validate(full=True)
         unpacked = sum(map(self._unpacked_size, batch.columns))
-        limits.require_size(self.path, unpacked, limits.MOST_AT_ONCE)
+        limits.require_size(self.path, unpacked, limits.MAX_AT_ONCE)
 
     def pieces(self, schema: pa.Schema, groups: range | None = None) -> Iterator[pa.Table]:
         """Text is read as a dictionary, so that its size is known before it is unpacked."""
@@ -100,9 +100,9 @@ class _Part:
 
     def moved_to(self, path: Path) -> "_Part | None":
         """None for a file that was unpacked, since that copy is on this machine alone."""
-        twin = copy.copy(self)
-        twin.path = twin._plain = path
-        return twin if self.path == self._plain else None
+        replica = copy.copy(self)
+        replica.path = replica._plain = path
+        return replica if self.path == self._plain else None
 
     def _unpacked_size(self, cells: pa.Array) -> int:
         if pa.types.is_struct(cells.type):
@@ -179,9 +179,9 @@ class ParquetTable(Table):
         parts = [part.moved_to(part.path.absolute()) for part in self._parts]
         if not (all(parts) and self.sha256):
             return None
-        twin, root = copy.copy(self), Path(self.name).absolute()
-        twin._parts = [part for part in parts if part]
-        return twin, {root / name: digest for name, digest in self.files.items()} or {
+        replica, root = copy.copy(self), Path(self.name).absolute()
+        replica._parts = [part for part in parts if part]
+        return replica, {root / name: digest for name, digest in self.files.items()} or {
             root: self.sha256
         }
 

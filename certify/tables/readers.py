@@ -17,7 +17,7 @@ from certify.formats.target_settings import OTHER_TABLES, Reading
 from certify.notices import Notice
 from certify.tables.base import Table
 from certify.tables.csv_files import CsvTable
-from certify.tables.files import MOST_FILES, damage, is_gzipped, open_unpacked, refuse
+from certify.tables.files import MAX_FILES, damage, is_gzipped, open_unpacked, refuse
 from certify.tables.json_lines import JsonTable
 from certify.tables.parquet import ParquetTable
 
@@ -57,8 +57,8 @@ def notes_on(table: Table, key: str) -> list[Notice]:
 
 def _open_folder(folder: Path) -> Table:
     names = list_files(folder)
-    if len(names) > MOST_FILES:
-        refuse(folder, f"there are more than {MOST_FILES:,} files", "Write fewer, larger parts.")
+    if len(names) > MAX_FILES:
+        refuse(folder, f"there are more than {MAX_FILES:,} files", "Write fewer, larger parts.")
     files = {name: digest_file(folder / name) for name in names}
     table = ParquetTable(folder, names)
     table.files, table.sha256 = files, digest_listing(files)

@@ -24,7 +24,7 @@ from certify.errors import InputError
 from certify.formats.target_settings import Reading
 from certify.notices import Notice
 from certify.tables.base import Table
-from certify.tables.files import MOST_LINE, require_columns, require_rows
+from certify.tables.files import MAX_LINE, require_columns, require_rows
 from certify.tables.notation import Notation, is_decorated, is_number
 from certify.tables.spelling import MARKERS, NUMBER, name_key
 from certify.text import plural
@@ -211,7 +211,7 @@ def head_of(records: Iterator[Line], title_lines: int | None) -> list[Line]:
         if line > (title_lines or 0) and filled(record):
             head.append((line, record))
             size += sum(map(len, record)) + len(record)
-            if len(head) == _HEAD_RECORDS or (size > MOST_LINE // 8 and len(head) > 4):
+            if len(head) == _HEAD_RECORDS or (size > MAX_LINE // 8 and len(head) > 4):
                 break
     return head
 

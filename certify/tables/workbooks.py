@@ -31,9 +31,9 @@ class WorkbookTable(Grid):
     kind = "xlsx"
 
     def __init__(self, path: Path, stated: Reading) -> None:
-        csv.field_size_limit(max(csv.field_size_limit(), limits.MOST_LINE))
+        csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE))
         self.name, self._copy = str(path), scratch_file(self)
-        self._left, self._width = limits.MOST_COLUMNS, 0
+        self._left, self._width = limits.MAX_COLUMNS, 0
         self._counts: Counter[str] = Counter()
         with _reading(path), path.open("rb") as file, path.open("rb") as again:
             _require_small(path)
@@ -85,7 +85,7 @@ class WorkbookTable(Grid):
                     continue
                 length = sum(map(len, row))
                 limits.require_length(f"{self.name}:{line}", length, "this row")
-                limits.require_size(self.name, size := size + length, limits.MOST_WORKBOOK)
+                limits.require_size(self.name, size := size + length, limits.MAX_WORKBOOK)
                 self._left, self._width = min(self._left, used[0]), max(self._width, used[-1] + 1)
                 limits.require_columns(self.name, self._width)
                 _require_few_cells(self.name, line * self._width)
@@ -120,13 +120,13 @@ def _require_small(path: Path) -> None:
     if not any(re.search(r"workbook\d*\.xml$", part.filename) for part in parts):
         raise InputError(f"{path}: this zip file is no .xlsx workbook. Save it as CSV or .xlsx.")
     unpacked = sum(part.file_size for part in parts)
-    limits.require_size(path, unpacked, limits.MOST_WORKBOOK)
+    limits.require_size(path, unpacked, limits.MAX_WORKBOOK)
     limits.require_ratio(path, unpacked, path.stat().st_size)
 
 
 def _require_few_cells(place: object, cells: int) -> None:
-    if cells > limits.MOST_CELLS:
-        limits.refuse(place, f"the sheet has more than {limits.MOST_CELLS:,} cells", "Save as CSV.")
+    if cells > limits.MAX_CELLS:
+        limits.refuse(place, f"the sheet has more than {limits.MAX_CELLS:,} cells", "Save as CSV.")
 
 
 def _cells(place: object, sheet: Any) -> Iterator[Any]:

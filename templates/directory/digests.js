@@ -2,7 +2,7 @@
 "use strict";
 
 const Digests = (() => {
-  const MOST_AT_ONCE = 64 * 2 ** 20;
+  const MAX_AT_ONCE = 64 * 2 ** 20;
   const CHUNK = 4 * 2 ** 20;
 
   const hex = (bytes) => Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
@@ -61,7 +61,7 @@ const Digests = (() => {
   }
 
   async function ofFile(file, onRead) {
-    if (file.size > MOST_AT_ONCE) return inChunks(file, onRead);
+    if (file.size > MAX_AT_ONCE) return inChunks(file, onRead);
     const digest = await ofBytes(await file.arrayBuffer());
     onRead(file.size);
     return digest;

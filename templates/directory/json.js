@@ -2,7 +2,7 @@
 "use strict";
 
 const Json = (() => {
-  const MOST_DEPTH = 200;
+  const MAX_DEPTH = 200;
   const SPACE = /[ \t\n\r]*/y;
   const WORD = /true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?/y;
 
@@ -79,7 +79,7 @@ const Json = (() => {
       if (!take(end)) fail();
     }
     function value(depth) {
-      if (depth > MOST_DEPTH) throw new Malformed("it is nested too deeply");
+      if (depth > MAX_DEPTH) throw new Malformed("it is nested too deeply");
       if (take('"')) return restOfString();
       if (take("[")) {
         const list = [];

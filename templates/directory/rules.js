@@ -6,9 +6,9 @@
 "use strict";
 
 const Rules = (() => {
-  const MOST_BYTES = 64_000_000;
-  const MOST_BUNDLE_VALUES = 10_000;
-  const MOST_LIST_DAYS = 90;
+  const MAX_BYTES = 64_000_000;
+  const MAX_BUNDLE_VALUES = 10_000;
+  const MAX_LIST_DAYS = 90;
   const CLOCK_SKEW = 10 * 60_000;
   const CLAIM_TYPE = "urn:ml-certify:certificate:v1";
   const STATUS_TYPE = "urn:ml-certify:status:v1";
@@ -98,8 +98,8 @@ const Rules = (() => {
   /** The payload, and the key that signed it. `keyid` is unsigned, and only words errors. */
   async function unseal(content, anchors) {
     const { type, payload, der, keyid } = await explaining("This is damaged, or no signed file", () => {
-      demand(content.length <= MOST_BYTES, "it is too large");
-      const envelope = Shapes.read(Json.parse(content, MOST_BUNDLE_VALUES), SCHEMAS.bundle).dsseEnvelope;
+      demand(content.length <= MAX_BYTES, "it is too large");
+      const envelope = Shapes.read(Json.parse(content, MAX_BUNDLE_VALUES), SCHEMAS.bundle).dsseEnvelope;
       const [{ keyid, sig }] = envelope.signatures;
       return { type: envelope.payloadType, payload: fromBase64(envelope.payload), der: fromBase64(sig), keyid };
     });
@@ -322,7 +322,7 @@ const Rules = (() => {
         if (data?.predicateType === CLAIM_TYPE) throw new Invalid("This is a certificate, and no status list.");
         const { predicate } = Shapes.read(data, SCHEMAS.status);
         const days = daysBetween(dayOf(predicate.issued_at), predicate.valid_until);
-        demand(days >= 0 && days <= MOST_LIST_DAYS, `a status list expires within ${MOST_LIST_DAYS} days of its issue`);
+        demand(days >= 0 && days <= MAX_LIST_DAYS, `a status list expires within ${MAX_LIST_DAYS} days of its issue`);
         return predicate;
       });
       requireMaySign(anchor, list);
@@ -404,5 +404,5 @@ const Rules = (() => {
     }
   }
 
-  return { MOST_BYTES, SUBJECTS, schemeDigest, subjectOf, verify };
+  return { MAX_BYTES, SUBJECTS, schemeDigest, subjectOf, verify };
 })();

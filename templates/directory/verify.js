@@ -131,7 +131,7 @@
   async function resultFor({ certificate, model }, turn) {
     const file = await certificate.read();
     if (file instanceof Map) throw new Error("A certificate is one file, and this is a folder.");
-    const content = new Uint8Array(await file.slice(0, Rules.MOST_BYTES + 1).arrayBuffer());
+    const content = new Uint8Array(await file.slice(0, Rules.MAX_BYTES + 1).arrayBuffer());
     if (new TextDecoder().decode(content.subarray(0, 5)) === "%PDF-") {
       throw new Error("This is a PDF. Open it, save the signed .json file that is attached to it, and choose that.");
     }

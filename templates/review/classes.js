@@ -4,7 +4,7 @@ import { ask, latestOnly, review } from "./api.js";
 import { bar, byId, complain, count, el, fill, own, percent, plural, soft } from "./dom.js";
 import { showQuestions } from "./questions.js";
 
-const MOST_CONFUSIONS = 3;
+const MAX_CONFUSIONS = 3;
 
 function ranking(entries, words) {
   const most = Math.max(...entries.map(([, amount]) => amount));
@@ -33,8 +33,8 @@ export function classesView(explore) {
       ["Unsure", (item) => calls(item, "unsure")],
     ].filter(Boolean);
     const confusions = ({ confused_with: all }) => [
-      all.slice(0, MOST_CONFUSIONS).map(([name, n], at) => [at > 0 && ", ", own(name), `\xa0(${count(n)})`]),
-      all.length > MOST_CONFUSIONS && ", …",
+      all.slice(0, MAX_CONFUSIONS).map(([name, n], at) => [at > 0 && ", ", own(name), `\xa0(${count(n)})`]),
+      all.length > MAX_CONFUSIONS && ", …",
     ];
     const choose = (at) => () => {
       showClass(groups, at);

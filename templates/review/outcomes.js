@@ -3,7 +3,7 @@
 import { review } from "./api.js";
 import { el, fill, own } from "./dom.js";
 
-const MOST_LISTED = 50;
+const MAX_LISTED = 50;
 
 /** `chosen` gets the outcome, or null if it is not known. */
 export function outcomeForm(id, prediction, chosen, cancelled) {
@@ -28,7 +28,7 @@ export function outcomeForm(id, prediction, chosen, cancelled) {
     const found = classes.filter((name) => name.toLowerCase().includes(sought))
       .sort((one, other) => rank(one) - rank(other));
     const known = found.filter((name) => name !== prediction || rank(name) < 0)
-      .slice(0, MOST_LISTED).map((name) => [name, own(name)]);
+      .slice(0, MAX_LISTED).map((name) => [name, own(name)]);
     const unknown = [null, "I do not know which"];
     const another = found.some((name) => rank(name) < 0) ? [] : [[typed, ["Another: ", own(typed)]]];
     choices = typed ? [...known, ...another, unknown] : [unknown, ...known];

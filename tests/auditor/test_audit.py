@@ -147,7 +147,7 @@ def test_a_small_pool_is_picked_whole_but_for_rows_without_an_answer(project, st
 def test_a_rule_alone_trains_an_auditor_for_level_2_and_a_large_pool_is_shortlisted(
     project, monkeypatch
 ):
-    monkeypatch.setattr("certify.auditor.explainers._MOST_EXPLAINED", {True: 300})
+    monkeypatch.setattr("certify.auditor.explainers._MAX_EXPLAINED", {True: 300})
     leaning = people(seed=1).assign(y=lambda frame: frame.x + (frame.age - 45) / 40 > 0)
     rule = {"irrelevant": ["age"], "top_k": 1}
     project.prepare(people(1000), ERRORS, model=pipeline(leaning, ["x", "age"]), reasoning=rule)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from certify.auditor.learning.tables import MOST_CATEGORIES, TableEmbedding
+from certify.auditor.learning.tables import MAX_CATEGORIES, TableEmbedding
 from certify.errors import InputError
 
 
@@ -34,7 +34,7 @@ def test_unseen_and_rare_values_share_one_feature():
     frame = pd.DataFrame({"town": [f"t{i}" for i in range(500)] * 2, "id": range(1000)}).astype(str)
     embedding = TableEmbedding.fit(frame)
     features = embed(embedding, pd.DataFrame({"town": ["new"], "id": ["1"]})).features
-    assert features.tolist() == [[0] * MOST_CATEGORIES + [1, 1]]
+    assert features.tolist() == [[0] * MAX_CATEGORIES + [1, 1]]
 
 
 def test_a_value_is_embedded_alike_whatever_type_its_batch_has():

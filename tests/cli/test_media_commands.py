@@ -21,7 +21,7 @@ from certify.auditor import explainers, pool
 from certify.authoring import guesses
 from certify.dataset import targets
 from certify.explain import media
-from certify.models.limits import current_terms
+from certify.models.limits import current_limits
 from certify.models.loading import LoadedModel, load_model
 from certify.tables.words import words_of
 from tests.media import BAD, GOOD, SHAPES, reviews, small_cnn, tiny_bert, trained_cnn, write_shapes
@@ -50,7 +50,7 @@ def in_this_process(monkeypatch, request):
     def load(source, target, *, trust_code):
         if isinstance(source, LoadedModel):
             return source
-        return load_model(source, target, trust_code=trust_code, device=current_terms().device)
+        return load_model(source, target, trust_code=trust_code, device=current_limits().device)
 
     for module in (targets, pool, guesses):
         monkeypatch.setattr(module, "open_model", load)
@@ -171,7 +171,7 @@ def test_no_text_is_explained_twice_and_the_model_gets_small_batches(texts, monk
     )
     answers = pool.Answers
     monkeypatch.setattr(pool, "Answers", lambda *a: sizes.append(len(a[2].numbers)) or answers(*a))
-    monkeypatch.setitem(explainers._MOST_MEDIA_EXPLAINED, "text", 40)
+    monkeypatch.setitem(explainers._MAX_MEDIA_EXPLAINED, "text", 40)
     texts.write("data.csv", with_spoilers(600, 2))
     train(texts, *RANKER)
     assert len(explained) == len(set(explained)) == 40

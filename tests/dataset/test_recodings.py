@@ -73,8 +73,8 @@ RECODINGS = {
 @pytest.mark.parametrize("kind", RECODINGS)
 def test_a_recoding_is_found_under_any_name(kind):
     name, values = RECODINGS[kind]
-    layout = layout_of(PEOPLE.assign(v7=values), ["x", "v7"])
-    found = {other: layout.recodings(other) for other in ("sex", "race", "age", "pay")}
+    dataset = layout_of(PEOPLE.assign(v7=values), ["x", "v7"])
+    found = {other: dataset.recodings(other) for other in ("sex", "race", "age", "pay")}
     assert found.pop(name) == ["v7"]
     assert not any(inputs for other, inputs in found.items() if kind != "product" or other != "pay")
 
@@ -94,9 +94,9 @@ HONEST = {
 @pytest.mark.parametrize("order", ["x", "sex", "age"])
 def test_proxies_and_ids_are_no_recodings_however_the_table_is_sorted(order):
     data = PEOPLE.assign(**HONEST).sort_values(order).assign(id=HONEST["id"])
-    layout = layout_of(data, ["x", "pay", *HONEST])
-    assert [layout.carried(name).notices for name in layout.attributes] == [[], [], []]
-    assert layout.recodings("name") == []
+    dataset = layout_of(data, ["x", "pay", *HONEST])
+    assert [dataset.carried(name).notices for name in dataset.attributes] == [[], [], []]
+    assert dataset.recodings("name") == []
 
 
 def test_sorting_the_table_by_a_recoding_does_not_hide_it():
@@ -111,8 +111,8 @@ def test_one_persons_rows_do_not_make_their_income_a_recoding():
 
 def test_dummies_that_only_together_give_the_attribute_recode_it():
     dummies = pd.get_dummies(PEOPLE.sex + MARRIED, dtype=int)
-    layout = layout_of(PEOPLE.join(dummies), ["x", *dummies])
-    assert layout.recodings("sex") == list(dummies)
+    dataset = layout_of(PEOPLE.join(dummies), ["x", *dummies])
+    assert dataset.recodings("sex") == list(dummies)
 
 
 def test_a_flag_for_a_very_rare_group_is_found_in_a_large_table():
@@ -128,9 +128,9 @@ def test_a_merge_by_the_target_hides_no_flag():
 
 def test_recodings_reach_workers_and_the_monitors_batches():
     data = PEOPLE.assign(v=MALE)
-    layout = layout_of(data, ["x", "v"])
-    assert pickle.loads(pickle.dumps(layout)).recodings("sex") == ["v"]
-    assert layout_of(data[MALE][:3], ["x", "v"], like=layout).recodings("sex") == ["v"]
+    dataset = layout_of(data, ["x", "v"])
+    assert pickle.loads(pickle.dumps(dataset)).recodings("sex") == ["v"]
+    assert layout_of(data[MALE][:3], ["x", "v"], like=dataset).recodings("sex") == ["v"]
 
 
 BY_FLAG = model(lambda rows: rows.x + 2 * rows.v - 1, ["x", "v"])
@@ -238,17 +238,17 @@ def test_only_a_model_without_recodings_holds_by_construction():
 )
 def test_no_honest_input_of_public_data_is_accused(public_data, file, recoded):
     data = pd.read_csv(public_data / file)
-    layout = layout_of(data, list(data))
-    assert [layout.carried(name).notices for name in ("sex", "race")] == [[], []]
-    assert layout.recodings("age") == recoded
+    dataset = layout_of(data, list(data))
+    assert [dataset.carried(name).notices for name in ("sex", "race")] == [[], []]
+    assert dataset.recodings("age") == recoded
 
 
 @pytest.mark.parametrize("rows", [100, 1000])
 def test_no_dummy_of_public_data_is_accused(public_data, rows):
     data = pd.read_csv(public_data / "adult/test.csv.gz", nrows=rows)
     inputs = pd.get_dummies(data.drop(columns=["sex", "race", "age"]), dtype=int)
-    layout = layout_of(data[["sex", "race", "age"]].join(inputs), list(inputs))
-    assert [layout.carried(name).notices for name in layout.attributes] == [[], [], []]
+    dataset = layout_of(data[["sex", "race", "age"]].join(inputs), list(inputs))
+    assert [dataset.carried(name).notices for name in dataset.attributes] == [[], [], []]
 
 
 def test_copying_the_attribute_under_another_name_does_not_help():

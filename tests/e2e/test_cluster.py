@@ -71,9 +71,9 @@ def three_cores(monkeypatch):
 def test_lanes_give_the_bytes_that_one_core_gives(project, three_cores, monkeypatch):
     model = pipeline(people(seed=1), ["x", "city", "sex"])
     project.prepare(people(3000), ERRORS, RATIO, VARIANCE, NOISE, REASONS, model=model, **TARGET)
-    alone, twins, twin = assess("alone", batch_size=700), [], WorkerModel.twin
+    alone, twins, replica = assess("alone", batch_size=700), [], WorkerModel.replica
     three_cores()
-    monkeypatch.setattr(WorkerModel, "twin", lambda self: twins.append(twin(self)) or twins[-1])
+    monkeypatch.setattr(WorkerModel, "twin", lambda self: twins.append(replica(self)) or twins[-1])
     assert assess("together", batch_size=700) == alone
     assert len(twins) == 2
     assert certify.replay("alone")

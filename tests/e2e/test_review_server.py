@@ -15,7 +15,7 @@ import psutil
 import pytest
 from sklearn.pipeline import Pipeline
 
-from certify.review.server import MOST_BYTES, application, listen, serving
+from certify.review.server import MAX_BYTES, application, listen, serving
 from tests.review_site import image_audit, keep_models_here, make_audit, served, stored, table_audit
 from tests.support import ERRORS, people
 
@@ -113,7 +113,7 @@ def test_bad_requests_get_words_and_store_nothing(site, capsys):
     as_json = {"Content-Type": "application/json"}
     for content in (b"", b"{", b"\xff", b"[" * 10_000, b'{"\\ud800": 1}'):
         assert site.http.post("api/judge", content=content, headers=as_json).status_code == 400
-    for content in (b" " * (MOST_BYTES + 1), iter([b" " * MOST_BYTES, b" "])):
+    for content in (b" " * (MAX_BYTES + 1), iter([b" " * MAX_BYTES, b" "])):
         assert site.http.post("api/judge", content=content, headers=as_json).status_code == 413
     assert site.http.get("api/cases", params={"start": 10**30}).json()["cases"] == []
     assert (stored(site), capsys.readouterr().err) == ([], "")

@@ -170,7 +170,7 @@ def test_a_background_is_sent_without_its_explainer_and_builds_the_same_one():
     data = people(300)
     located = locate({"model": pipeline(data), "data": data})
     target = open_target(located, trust_model_code=False)
-    background = Background(target.layout, target.table, 0)
+    background = Background(target.dataset, target.table, 0)
     size, frame = len(pickle.dumps(background)), background.frame[:20]
     given = frame, target.model.predict(frame), np.arange(20)
     expected = background.explainer(target.model).explain(*given)

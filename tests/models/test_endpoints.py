@@ -165,7 +165,7 @@ def test_retry_after_is_honored_and_its_wait_is_not_the_models_time(project, stu
 def test_what_is_no_answer_ends_the_command_at_once(
     project, stub, assess, monkeypatch, reply, said
 ):
-    monkeypatch.setattr("certify.models.endpoint_client.MOST_BYTES", 10_000)
+    monkeypatch.setattr("certify.models.endpoint_client.MAX_BYTES", 10_000)
     stub.behave = lambda request: reply
     refused(project, assess(), said)
     assert len(stub.requests) == 1

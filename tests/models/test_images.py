@@ -49,7 +49,7 @@ def opened(model, data, **settings):
 
 
 def frame_of(target):
-    return target.layout.features.frame(next(target.table.batches()).cells)
+    return target.dataset.features.frame(next(target.table.batches()).cells)
 
 
 def linear(weights, bias=0.0):
@@ -74,7 +74,7 @@ def test_grad_cam_equals_the_class_activation_map_of_a_pooled_network(pictured, 
     target = opened(honest, pictured.data[:5], **SHAPES)
     frame = frame_of(target)
     answers = target.model.predict(frame)
-    explainer = MediaExplainer(target.model, target.layout.target, 0)
+    explainer = MediaExplainer(target.model, target.dataset.target, 0)
     pixels = torch.tensor(np.round(255 * shapes(100, 1)[0][:5]) / 255, dtype=torch.float32)
     leads = (honest[-1].weight[1] - honest[-1].weight[0]) * torch.tensor(2 * answers - 1).float()[
         :, None
@@ -132,7 +132,7 @@ def test_a_hugging_face_model_gives_transformers_own_probabilities(pictured, kin
     one_by_one = [target.model.probabilities(frame[at : at + 1])[0, 1] for at in range(20)]
     assert target.model.probabilities(frame)[:, 1] == pytest.approx(expected, abs=1e-5)
     assert one_by_one == pytest.approx(expected, abs=1e-5)
-    assert MediaExplainer(target.model, target.layout.target, 0).layer(frame) == layer
+    assert MediaExplainer(target.model, target.dataset.target, 0).layer(frame) == layer
 
 
 def test_boxes_follow_the_image_through_resizing_and_cropping(pictured):
@@ -202,7 +202,7 @@ def test_a_photo_is_turned_as_its_exif_data_says(project):
     Image.fromarray(np.array([[255, 0]], dtype=np.uint8)).save(project / "turned.png", exif=exif)
     settings = {"image": "file", "task": "regression", "preprocess": {"channels": 1}}
     target = opened(linear(np.ones(2)), pd.DataFrame({"file": ["turned.png"]}), **settings)
-    assert target.layout.media.images.files["turned.png"].size == (1, 2)
+    assert target.dataset.media.images.files["turned.png"].size == (1, 2)
     assert target.model.view(Image.open(project / "turned.png").transpose(4)).shape[:2] == (2, 1)
 
 

@@ -99,7 +99,7 @@ def test_token_values_equal_the_shapley_values_by_their_definition(bert):
         )
         for t in range(1, 6)
     ]
-    explainer = MediaExplainer(opened.model, opened.layout.target, 0, evaluations=20_000)
+    explainer = MediaExplainer(opened.model, opened.dataset.target, 0, evaluations=20_000)
     (found,) = explainer.explain(frame[["text"]], np.ones(1), np.zeros(1, dtype=int))
     assert found.weights == pytest.approx([*exact[:2], sum(exact[2:])], abs=0.01)
     assert found.weights.sum() == pytest.approx(sum(exact), abs=1e-5)

@@ -133,7 +133,7 @@ def test_without_its_model_the_folder_is_enough_and_another_model_is_refused(pro
 
 
 def test_of_a_large_pool_the_picks_and_random_rows_are_kept(project, opened, monkeypatch):
-    monkeypatch.setitem(cases.MOST_ROWS, "table", 100)
+    monkeypatch.setitem(cases.MAX_ROWS, "table", 100)
     picks, review = audit(project), opened()
     rows = {case.row for start in (0, 50, 100) for case in review.browse(A, start=start).cases}
     assert set(picks) <= rows

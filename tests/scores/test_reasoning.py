@@ -52,16 +52,16 @@ def opened(data=None, model=None, **settings):
 def test_the_rule_and_what_a_scheme_adds(rule, parameters, expected):
     last, second, tied, rounding = [3, 2, 1e-6], [3, 1, -2], [2, 0, -2], [1, 0, 1e-12]
     attributions = np.array([last, second, tied, rounding, [0, 0, 0], [np.nan] * 3])
-    layout = opened(reasoning=rule).layout
-    assert wrong_reasoning(layout, attributions, **parameters).tolist() == expected
+    dataset = opened(reasoning=rule).dataset
+    assert wrong_reasoning(dataset, attributions, **parameters).tolist() == expected
 
 
 def test_spreading_an_attribute_over_columns_does_not_lower_its_rank():
     data = pd.DataFrame({"x": [1, 2, 3], "a": [1, 0, 0], "b": [0, 1, 0]})
     protected = [{"name": "race", "one_hot": ["a", "b"]}]
-    layout = opened(data, LinearRegression().fit(data, data.x), protected=protected).layout
+    dataset = opened(data, LinearRegression().fit(data, data.x), protected=protected).dataset
     attributions = np.array([[3, 2, 2], [3, 4, -4], [3, 1, 1]])
-    wrong = wrong_reasoning(layout, attributions, irrelevant=["race"], top_k=1)
+    wrong = wrong_reasoning(dataset, attributions, irrelevant=["race"], top_k=1)
     assert wrong.tolist() == [True, True, False]
 
 
@@ -152,7 +152,7 @@ def test_a_run_replays_at_another_batch_size_and_is_signed(project, last):
 
 def test_requirements_share_attributions_and_the_plan_still_pickles(monkeypatch):
     target, drawn, calls = opened(people(200)), np.ones(200, dtype=bool), []
-    table, model, layout = target.table, target.model, target.layout
+    table, model, dataset = target.table, target.model, target.dataset
     two = scheme(given(REASONS, forbidden="age"), given({**REASONS, "id": "b"}, irrelevant="x"))
     plan, _ = make_plan(load_scheme(two), target.subject, drawn, 5)
     rows, explain = next(table.batches()), Explainer.explain
@@ -160,9 +160,9 @@ def test_requirements_share_attributions_and_the_plan_still_pickles(monkeypatch)
     first = score_batch(plan, model, rows, drawn)
     assert len(calls) == 1
     assert score_batch(pickle.loads(pickle.dumps(plan)), model, rows, drawn) == first
-    frame = layout.features.frame(rows.cells)
+    frame = dataset.features.frame(rows.cells)
     for seed in (5, 6):
-        explainer = explainer_for(layout, model, table, seed)
+        explainer = explainer_for(dataset, model, table, seed)
         values = explainer.explain(frame, model.predict(frame), rows.numbers)
         assert (values == calls[0]).all() == (seed == 5)
 
@@ -170,13 +170,13 @@ def test_requirements_share_attributions_and_the_plan_still_pickles(monkeypatch)
 def test_the_seed_moves_the_share_less_than_the_bounds_allow_for():
     data = people(3000).assign(y=lambda rows: rows.x + 2 * (rows.city == "B"))
     target = opened(data, pipeline(data, last=LinearRegression()))
-    frame, layout, model = data[["x", "city"]], target.layout, target.model
+    frame, dataset, model = data[["x", "city"]], target.dataset, target.model
     terms = pd.DataFrame({"x": data.x, "city": data.y - data.x})
     expected = ((terms - terms.mean()).abs().idxmax(axis=1) == "city").mean()
     for seed in range(3):
-        explainer = explainer_for(layout, model, target.table, seed)
+        explainer = explainer_for(dataset, model, target.table, seed)
         values = explainer.explain(frame, model.predict(frame), np.arange(3000))
-        share = wrong_reasoning(layout, values, irrelevant=["city"], top_k=1).mean()
+        share = wrong_reasoning(dataset, values, irrelevant=["city"], top_k=1).mean()
         assert share == pytest.approx(expected, abs=1.645 * (0.25 / 3000) ** 0.5)
 
 

@@ -153,7 +153,7 @@ def test_a_table_past_a_limit_is_refused(project, says):
 
 @pytest.mark.parametrize("form", ["csv", "jsonl", "parquet", "xlsx"])
 def test_rows_are_limited_in_every_format(project, monkeypatch, form):
-    monkeypatch.setattr(files, "MOST_ROWS", 7)
+    monkeypatch.setattr(files, "MAX_ROWS", 7)
     with pytest.raises(InputError, match="more than 7 rows"):
         read(project.write("table", FORMS[form]))
 

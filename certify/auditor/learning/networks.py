@@ -132,7 +132,7 @@ ROUNDS, STEPS, PATIENCE = 40, 25, 8
 """Rounds of so many steps, until so many rounds bring no gain on the held-out folds."""
 AVERAGING = 0.03
 """What is kept is a running average of the weights, which moves this far at each step."""
-MOST_HELD_OUT = 2000
+MAX_HELD_OUT = 2000
 
 
 def _shapes(width: int) -> Shapes:
@@ -208,7 +208,7 @@ def _correct(
     x, offset, y = (tensor(values, device) for values in (inputs, base, wrong))
     seen = [np.flatnonzero(np.arange(count) % FOLDS != fold) for fold in range(FOLDS)]
     # Counted from the end, where the errors are, so that the remainder costs none of them.
-    starts = count - FOLDS * (1 + rng.permutation(count // FOLDS)[:MOST_HELD_OUT])
+    starts = count - FOLDS * (1 + rng.permutation(count // FOLDS)[:MAX_HELD_OUT])
     held_out = tensor(starts + (np.arange(FOLDS)[:, None] - count) % FOLDS, device)
 
     def loss(network: Weights, rows: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ from certify.bounds.arrays import Floats, Ints, Mask
 from certify.tables.words import words_of
 from certify.text import quoted
 
-MOST_TRAITS = 256
+MAX_TRAITS = 256
 _SHARES = (0.003, 0.7)
 _CUTS_EACH_WAY = 5
 _LOOKS = 24
@@ -43,7 +43,7 @@ class Traits:
         distinct: dict[bytes, tuple[str, Mask, float]] = {}
         for item in filter(None, chain.from_iterable(turns)):
             distinct.setdefault(np.packbits(item[1]).tobytes(), item)
-        kept = list(islice(distinct.values(), MOST_TRAITS))
+        kept = list(islice(distinct.values(), MAX_TRAITS))
         weights = np.array([weight for _, _, weight in kept], dtype=float)
         holds = np.array([mask for _, mask, _ in kept], dtype=bool).reshape(len(kept), rows)
         return cls([words for words, _, _ in kept], weights / (weights.sum() or 1), holds.T.copy())
@@ -54,7 +54,7 @@ def _usable(found: Iterator[Condition]) -> list[Condition]:
 
 
 def of_columns(frame: pd.DataFrame) -> Iterator[list[Condition]]:
-    for name in list(frame)[:MOST_TRAITS]:
+    for name in list(frame)[:MAX_TRAITS]:
         found = _usable(conditions(frame[[name]]))
         kinds = [text.removeprefix(str(name)).split(" ")[1:3] for text, _ in found]
         family = [
@@ -83,7 +83,7 @@ def text_vectors(texts: Sequence[str]) -> tuple[Any, list[str]]:
 
 def of_words(vectors: Any, words: Sequence[str]) -> list[Condition]:
     present = (vectors > 0).tocsc()
-    commonest = np.argsort(-np.diff(present.indptr), kind="stable")[: 2 * MOST_TRAITS]
+    commonest = np.argsort(-np.diff(present.indptr), kind="stable")[: 2 * MAX_TRAITS]
     return _usable(
         (f"the text has {quoted(words[at])}", present[:, at].toarray()[:, 0]) for at in commonest
     )
@@ -111,9 +111,9 @@ KIND_PRIOR = np.array([0.7, 0.15, 0.15])
 SLICE_PRIOR, SINGLE_PRIOR = 0.4, 0.7
 SHARES = (0.003, 0.25)
 """A slice holds this much of the pool."""
-OPTIMISM, MOST_HOPED = 2.0, 0.7
+OPTIMISM, MAX_HOPED = 2.0, 0.7
 """A likely slice is worth more than its next error, since that also tells where the others are."""
-NAMED, ACCEPTED, MOST_SLICES = 0.9, 0.98, 4
+NAMED, ACCEPTED, MAX_SLICES = 0.9, 0.98, 4
 _RISKS = (0.005, 0.9)
 _SIZED_ROWS, _BLOCK = 20_000, 16_384
 
@@ -159,9 +159,9 @@ class OnlineAuditor:
             base, posterior = self._explain(predictions, reasons, wrong, judged & outside)
             added, likely = self._added(posterior, base) * outside, posterior.sum()
             slices += [self._likeliest(posterior)] if likely >= NAMED else []
-            if likely < ACCEPTED or len(slices) > MOST_SLICES:
+            if likely < ACCEPTED or len(slices) > MAX_SLICES:
                 expected = base + np.maximum(added, known)
-                hoped = np.minimum(base + OPTIMISM * added, MOST_HOPED)
+                hoped = np.minimum(base + OPTIMISM * added, MAX_HOPED)
                 return Lesson(base, np.maximum(expected, hoped), added, slices)
             known = np.maximum(known, added)
             outside &= ~slices[-1][1]

@@ -19,10 +19,10 @@ from scipy.special import gammaln
 from certify.bounds.arrays import Floats, Ints, Mask
 from certify.text import shortened, visible
 
-_MOST_VALUES = 30
+_MAX_VALUES = 30
 _FEW_NUMBERS = 12
 _ROWS_FOR_A_CUT = 8
-_MOST_CUTS = 24
+_MAX_CUTS = 24
 
 Condition = tuple[str, Mask]
 
@@ -57,7 +57,7 @@ def _numbers(texts: "pd.Series[Any]") -> Floats | None:
 def _on_values(name: str, texts: "pd.Series[Any]") -> Iterator[Condition]:
     codes, values = pd.factorize(texts, sort=True)
     counts = np.bincount(codes[codes >= 0])
-    common = np.argsort(-counts, kind="stable")[:_MOST_VALUES]
+    common = np.argsort(-counts, kind="stable")[:_MAX_VALUES]
     yield from ((f"{name} is {_shown(values[code])}", codes == code) for code in common)
     yield from ((f"{name} is not {_shown(values[code])}", codes != code) for code in common)
 
@@ -77,8 +77,8 @@ def _on_numbers(name: str, numbers: Floats) -> Iterator[Condition]:
 
 def _round_cuts(numbers: Floats) -> Floats:
     """Quantiles, each moved to the roundest number that keeps it apart from its neighbors."""
-    count = int(np.clip(len(numbers) // _ROWS_FOR_A_CUT, 3, _MOST_CUTS))
-    tails = [0.01, 0.02, 0.98, 0.99] if count == _MOST_CUTS else []
+    count = int(np.clip(len(numbers) // _ROWS_FOR_A_CUT, 3, _MAX_CUTS))
+    tails = [0.01, 0.02, 0.98, 0.99] if count == _MAX_CUTS else []
     marks = np.unique(np.quantile(numbers, [*np.linspace(0, 1, count + 2), *tails]))
     if len(marks) < 2:
         return marks
@@ -98,7 +98,7 @@ def _figure(value: float) -> str:
 
 
 _ALPHA = 0.05
-_MOST_CONDITIONS = 3
+_MAX_CONDITIONS = 3
 _LEAST_CASES = 4
 _BEAM = 30
 
@@ -154,9 +154,9 @@ def _strongest(sets: Bits, errors: Bits, among: Bits) -> tuple[int, ...]:
     """The conditions with the lowest corrected p-value, if it is low enough; a beam search."""
     rows, wrong = int(_count(among)), int(_count(among & errors))
     best: tuple[int, ...] = ()
-    lowest = math.log(_ALPHA / _MOST_CONDITIONS)
+    lowest = math.log(_ALPHA / _MAX_CONDITIONS)
     beam: list[tuple[int, ...]] = [()]
-    for size in range(1, min(_MOST_CONDITIONS, len(sets)) + 1):
+    for size in range(1, min(_MAX_CONDITIONS, len(sets)) + 1):
         chances = np.empty((len(beam), len(sets)))
         for at, start in enumerate(beam):
             narrowed = sets & np.bitwise_and.reduce([among, *sets[list(start)]])

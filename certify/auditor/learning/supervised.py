@@ -17,7 +17,7 @@ from certify.auditor.learning.settings import Settings
 from certify.bounds.arrays import Floats
 
 EPOCHS, BATCH_SIZE, LEARNING_RATE = 200, 128, 0.001
-MOST_UPDATES = 10_000
+MAX_UPDATES = 10_000
 """Large sets get fewer epochs."""
 
 
@@ -51,7 +51,7 @@ class Network(Picker):
         first = networks.initial(_shapes(encoding.width), rng)
         weights = networks.on_device(first, device, learning=True)
         optimizer = networks.adam(weights, LEARNING_RATE)
-        for _ in range(min(EPOCHS, math.ceil(MOST_UPDATES * BATCH_SIZE / len(cases)))):
+        for _ in range(min(EPOCHS, math.ceil(MAX_UPDATES * BATCH_SIZE / len(cases)))):
             order = networks.tensor(rng.permutation(len(cases)), device)
             for rows in torch.split(order, BATCH_SIZE):
                 miss = _values(weights, inputs[rows]) - targets[rows]

@@ -12,7 +12,7 @@ from certify.auditor.learning.cases import Cases
 from certify.bounds.arrays import Floats
 from certify.errors import InputError
 
-MOST_CATEGORIES = 32
+MAX_CATEGORIES = 32
 """A column's rarer values share one feature with those that were never seen."""
 CLIP = 6.0
 
@@ -75,9 +75,9 @@ def _fit(name: str, column: "pd.Series[Any]") -> Number | Category:
             return Number(name, 0.0, 1.0)
         return Number(name, float(values.mean()), float(values.std()) if np.ptp(values) else 1.0)
     counts = _texts(column).value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    if len(counts) > MOST_CATEGORIES:
+    if len(counts) > MAX_CATEGORIES:
         counts = counts[counts > 1]  # A name or an identifier teaches nothing about other rows.
-    return Category(name, tuple(counts.index[:MOST_CATEGORIES]))
+    return Category(name, tuple(counts.index[:MAX_CATEGORIES]))
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ def _column(content: object) -> Number | Category:
         case {"name": str(name), "center": int() | float() as c, "scale": int() | float() as s}:
             if abs(c) < 1e300 and 0 < s < 1e300:
                 return Number(name, float(c), float(s))
-        case {"name": str(name), "values": [*values]} if len(values) <= MOST_CATEGORIES:
+        case {"name": str(name), "values": [*values]} if len(values) <= MAX_CATEGORIES:
             if all(isinstance(v, str) for v in values) and len(set(values)) == len(values):
                 return Category(name, tuple(values))
     raise ValueError("A column of the embedding is malformed.")

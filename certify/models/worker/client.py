@@ -21,7 +21,7 @@ from typing import Any
 import psutil
 
 from certify.files import scratch_folder
-from certify.models.limits import MEMORY_SHARE, OUT_OF_MEMORY, ModelLost, Terms
+from certify.models.limits import MEMORY_SHARE, OUT_OF_MEMORY, ModelLimits, ModelLost
 from certify.models.worker import processes, protocol, server
 from certify.text import quoted
 
@@ -33,7 +33,7 @@ _GIGABYTE = 1e9
 
 
 class Watchdog:
-    def __init__(self, pid: int, terms: Terms) -> None:
+    def __init__(self, pid: int, terms: ModelLimits) -> None:
         self._family = [psutil.Process(pid)]
         self._timeout = terms.timeout
         self._memory = terms.memory or MEMORY_SHARE * memory_here() / _GIGABYTE
@@ -115,7 +115,7 @@ _ASK = "Check that the file is whole and the libraries are those it was saved wi
 
 
 class Worker:
-    def __init__(self, name: str, terms: Terms) -> None:
+    def __init__(self, name: str, terms: ModelLimits) -> None:
         self.lost: ModelLost | None = None
         self._name, self._turn = name, threading.Lock()
         with contextlib.ExitStack() as stack:
@@ -178,7 +178,7 @@ class Worker:
 
     def _exchange(self, request: bytes) -> tuple[Any, BaseException | None]:
         protocol.send(self._process.requests, request)
-        reply = protocol.receive(self._process.replies, protocol.MOST_BYTES)
+        reply = protocol.receive(self._process.replies, protocol.MAX_BYTES)
         result, error, imported, warnings = protocol.decode(reply)
         for text in warnings:
             log.warning("%s", text)
@@ -192,7 +192,7 @@ class Worker:
 
 
 @dataclass(frozen=True)
-class Kept:
+class RemoteObject:
     """An object in a worker. A function is sent by name, and gets it as its first argument."""
 
     worker: Worker
@@ -205,10 +205,10 @@ class Kept:
 
     def keep(
         self, doing: str, function: Callable[..., object], *arguments: object
-    ) -> "Kept | None":
+    ) -> "RemoteObject | None":
         """The function's result stays in the worker, unless it is None."""
         number = self.worker.ask(doing, (self.number, function, arguments, True))
-        return None if number is None else Kept(self.worker, number)
+        return None if number is None else RemoteObject(self.worker, number)
 
 
 def _close(stack: contextlib.ExitStack, owner: int) -> None:

@@ -3,7 +3,7 @@
 It never sees a model. multiprocessing's fork server would not do: it runs the caller's `__main__`
 again, and inherits the caller's secrets.
 
-    caller ── nursery ── keeper ── worker
+    caller ── fork server ── keeper ── worker
 
 The keeper holds one end of a lifeline. However the caller ends, that closes, and the keeper kills
 the worker's process group. The worker need not cooperate, so it may hang in native code.

@@ -17,10 +17,10 @@ from certify.errors import CertifyError, InputError
 from certify.formats.report import ModelFacts
 from certify.formats.target import Target
 from certify.models.base import Model, Signature, as_amounts
-from certify.models.limits import Terms, admit
+from certify.models.limits import ModelLimits, admit
 from certify.models.loading import LoadedModel, load_model
 from certify.models.worker import processes
-from certify.models.worker.client import Kept, Worker
+from certify.models.worker.client import RemoteObject, Worker
 from certify.notices import Notice
 from certify.text import cause_of, shortened, visible
 
@@ -28,13 +28,13 @@ _ROOM = 0.7
 """All copies of a model together may have used this share of the memory that one may."""
 
 
-class Recipe(NamedTuple):
+class ModelSource(NamedTuple):
     """All that it takes to load the same model again, here or on another machine."""
 
     source: Path
     target: Target
     trust_code: bool
-    terms: Terms
+    terms: ModelLimits
     facts: ModelFacts
 
     def load(self) -> "WorkerModel":
@@ -47,7 +47,7 @@ class Recipe(NamedTuple):
 
 
 class WorkerModel(Model):
-    def __init__(self, kept: Kept | None, recipe: Recipe | None = None) -> None:
+    def __init__(self, kept: RemoteObject | None, recipe: ModelSource | None = None) -> None:
         """A model that was retrained has no file, and so no recipe."""
         assert kept is not None
         self.kept, self.recipe = kept, recipe
@@ -72,7 +72,7 @@ class WorkerModel(Model):
     def has_own_threads(self) -> bool:
         return bool(self.signature.device or not self.recipe or self.recipe.facts.kind == "onnx")
 
-    def twin(self) -> "WorkerModel":
+    def replica(self) -> "WorkerModel":
         assert self.recipe is not None
         return self.recipe.load()
 
@@ -92,16 +92,20 @@ class WorkerModel(Model):
         return np.asarray(self.kept.apply("answering", _numbers, method, *arguments), dtype=float)
 
 
-def load_in_worker(source: Path, target: Target, trust_code: bool, terms: Terms) -> LoadedModel:
+def load_in_worker(
+    source: Path, target: Target, trust_code: bool, terms: ModelLimits
+) -> LoadedModel:
     if source.suffix == ".skops":  # It takes seconds, which no later worker should pay again.
         processes.imported.add("skops.io")
     worker = Worker(str(source), terms)
     admit(worker)
     try:
-        loaded = Kept(worker).keep("loading", _load, source, target, trust_code, terms.device)
+        loaded = RemoteObject(worker).keep(
+            "loading", _load, source, target, trust_code, terms.device
+        )
         assert loaded is not None
         facts = ModelFacts.model_validate_json(loaded.apply("loading", _facts))
-        recipe = Recipe(source.absolute(), target, trust_code, terms, facts)
+        recipe = ModelSource(source.absolute(), target, trust_code, terms, facts)
         return LoadedModel(WorkerModel(loaded.keep("loading", getattr, "model"), recipe), facts)
     except Exception as error:
         worker.close()

@@ -1,4 +1,4 @@
-"""Starts and ends a worker's process: forked from the nursery, or a new Python on Windows."""
+"""Starts and ends a worker's process: forked from the fork server, or a new Python on Windows."""
 
 import atexit
 import contextlib
@@ -61,7 +61,7 @@ class _Spawned:
         return self._child.wait()
 
 
-class _Nursery:
+class _ForkServer:
     def __init__(self) -> None:
         self._owner, self._environment = os.getpid(), worker_environment()
         self.control, theirs = socket.socketpair()
@@ -84,19 +84,19 @@ class _Nursery:
             self._child.wait()
 
 
-_nursery: _Nursery | None = None
+_fork_server: _ForkServer | None = None
 _starting = threading.Lock()
 
 
-def _ask_nursery(descriptors: list[int]) -> None:
-    global _nursery
+def _ask_fork_server(descriptors: list[int]) -> None:
+    global _fork_server
     wanted = bytes(name in imported for name in SLOW_IMPORTS)
     with _starting:
-        if not (_nursery and _nursery.is_current()):
-            if _nursery:
-                _nursery.close()
-            _nursery = _Nursery()
-        socket.send_fds(_nursery.control, [wanted], descriptors)
+        if not (_fork_server and _fork_server.is_current()):
+            if _fork_server:
+                _fork_server.close()
+            _fork_server = _ForkServer()
+        socket.send_fds(_fork_server.control, [wanted], descriptors)
 
 
 class _Forked:
@@ -108,7 +108,7 @@ class _Forked:
         self._lifeline.settimeout(None)
         self._news = self._lifeline.makefile("rb")
         try:
-            _ask_nursery([their_requests, their_replies, theirs.fileno(), 2])
+            _ask_fork_server([their_requests, their_replies, theirs.fileno(), 2])
         finally:
             os.close(their_requests)
             os.close(their_replies)

@@ -48,7 +48,7 @@ def _kinds() -> Iterator[type[BaseException]]:
     yield from _BUILT_IN
 
 
-MOST_BYTES = 2**31
+MAX_BYTES = 2**31
 _PLAIN_KINDS = "biufMmSU"
 _MISSING = {"NA": pd.NA, "NaT": pd.NaT}
 
