@@ -19,10 +19,10 @@ from certify.notices.wording import AssumptionId
 from certify.statistics.base import (
     Cell,
     Columns,
+    FindingContext,
     Measurement,
     Tally,
     Tallying,
-    Terms,
     cells,
     least_known,
     statistic,
@@ -54,15 +54,15 @@ class _Groups(Tallying):
     parts = 1
     """The comparisons for one set of attributes, which share α to declare a failure."""
 
-    def groupings(self, terms: Terms) -> list[Columns]:
-        return [tuple(map(group_column, names)) for names in attribute_sets(terms)]
+    def groupings(self, context: FindingContext) -> list[Columns]:
+        return [tuple(map(group_column, names)) for names in attribute_sets(context)]
 
-    def measure(self, partial: Tally, terms: Terms) -> list[Measurement]:
+    def measure(self, partial: Tally, context: FindingContext) -> list[Measurement]:
         measurements = []
-        for names, columns in zip(attribute_sets(terms), self.groupings(terms), strict=True):
-            found = cells(partial, columns, terms).items()
+        for names, columns in zip(attribute_sets(context), self.groupings(context), strict=True):
+            found = cells(partial, columns, context).items()
             members = [_Member(dict(zip(names, key, strict=True)), cell) for key, cell in found]
-            measurements.append(self._compare(names, members, terms))
+            measurements.append(self._compare(names, members, context))
         return measurements
 
     def _bounds(self, counts: Sequence[Count], alpha: float) -> Bounds:
@@ -71,42 +71,42 @@ class _Groups(Tallying):
             return bounds._replace(lower=gap_bounds(counts, alpha / self.parts).lower)
         return bounds
 
-    def _verdict(self, counts: Sequence[Count], terms: Terms) -> str | None:
-        limit = terms.requirement.limit
-        return decide(*self._bounds(counts, terms.alpha), limit) if limit and counts[1:] else None
+    def _verdict(self, counts: Sequence[Count], context: FindingContext) -> str | None:
+        limit = context.requirement.limit
+        return decide(*self._bounds(counts, context.alpha), limit) if limit and counts[1:] else None
 
     def _compare(
-        self, names: Sequence[str], members: Sequence[_Member], terms: Terms
+        self, names: Sequence[str], members: Sequence[_Member], context: FindingContext
     ) -> Measurement:
         if len(members) > MAX_COMPARED:
             obstacle = Notice(
                 "too-many-groups", attributes=names, groups=len(members), most=MAX_COMPARED
             )
             return Measurement(None, None, 0, obstacles=[obstacle])
-        conditions, total = terms.setup.scheme.conditions, sum(m.cell.rows for m in members)
+        conditions, total = context.setup.scheme.conditions, sum(m.cell.rows for m in members)
         unknown = [member for member in members if not member.is_known]
-        ignores = conditions.exclude_unknown_groups or "groups-missing-at-random" in terms.assumed
+        ignores = conditions.exclude_unknown_groups or "groups-missing-at-random" in context.assumed
         strays = [] if ignores else unknown
         known = [_with_strays(member, strays) for member in members if member.is_known]
 
         kept = [m for m in known if not is_excluded(_own(m, names), m.reach, conditions, total)]
         large = [m for m in kept if not _is_small(_own(m, names), m.reach, conditions, total)]
         would_help: list[AssumptionId] = ["groups-missing-at-random"] if strays else []
-        if len(large) < len(kept) and "small-groups-not-covered" not in terms.assumed:
+        if len(large) < len(kept) and "small-groups-not-covered" not in context.assumed:
             would_help.append("small-groups-not-covered")
-        elif len(large) < len(kept) and self._verdict(_counts(kept), terms) != "fail":
+        elif len(large) < len(kept) and self._verdict(_counts(kept), context) != "fail":
             kept = large
 
         covered = {tuple(member.values.values()) for member in [*kept, *strays]}
         groups = [
-            m.cell.describe(m.values, terms.alpha, tuple(m.values.values()) not in covered)
+            m.cell.describe(m.values, context.alpha, tuple(m.values.values()) not in covered)
             for m in members
         ]
         left_out = [m for m, group in zip(members, groups, strict=True) if group.excluded]
-        obstacles = list(_obstacles(names, kept, terms))
-        if apart := self._apart(strays, kept, known, total, terms):
+        obstacles = list(_obstacles(names, kept, context))
+        if apart := self._apart(strays, kept, known, total, context):
             obstacles.append(Notice("unknown-rows-differ", groups=[m.values for m in apart]))
-        result = self._figures(names, kept, groups, terms)
+        result = self._figures(names, kept, groups, context)
         return replace(
             result,
             obstacles=[*obstacles, *result.obstacles],
@@ -120,24 +120,28 @@ class _Groups(Tallying):
         kept: Sequence[_Member],
         known: Sequence[_Member],
         total: int,
-        terms: Terms,
+        context: FindingContext,
     ) -> list[_Member]:
         """The rows of unknown group that block a pass, since a whole group may have been blanked.
 
         Like any small group that is not covered, a few block only if they are shown to differ.
         """
         others, apart = [m.cell.count._replace(stray_events=0, stray_misses=0) for m in kept], []
-        if not strays or self._verdict(_counts(kept), terms) != "pass":
+        if not strays or self._verdict(_counts(kept), context) != "pass":
             return []
         for member in strays:
             if member.cell.count.total:
                 is_few = member.cell.rows < SMALL_SHARE * total and any(map(member.may_be, known))
-                verdict = self._verdict([*others, member.cell.count], terms)
+                verdict = self._verdict([*others, member.cell.count], context)
                 apart += [member] if (verdict == "fail" if is_few else verdict != "pass") else []
         return apart
 
     def _figures(
-        self, names: Sequence[str], kept: Sequence[_Member], groups: list[Group], terms: Terms
+        self,
+        names: Sequence[str],
+        kept: Sequence[_Member],
+        groups: list[Group],
+        context: FindingContext,
     ) -> Measurement:
         compared = [group for group in groups if group.is_compared]
         scored = sorted((g for g in compared if g.n), key=lambda group: group.rate or 0)
@@ -146,21 +150,21 @@ class _Groups(Tallying):
             return Measurement(None, None, n, groups)
         low, high = (group.rate or 0 for group in (scored[0], scored[-1]))
         if self.contrast == "ratio" and not high:
-            obstacle = Notice("no-ratio", counts=terms.spec.counts)
+            obstacle = Notice("no-ratio", counts=context.spec.counts)
             return Measurement(None, None, n, groups, obstacles=[obstacle])
-        counts, limit = _counts(kept), terms.requirement.limit
+        counts, limit = _counts(kept), context.requirement.limit
         return Measurement(
             low / high if self.contrast == "ratio" else high - low,
-            self._bounds(counts, terms.alpha),
+            self._bounds(counts, context.alpha),
             n,
             groups,
             lowest=scored[0].group,
             highest=scored[-1].group,
             short_group=least_known(compared),
             outlooks=[
-                limit and groups_outlook(self.contrast, counts, terms.size, limit, terms.alpha)
+                limit and groups_outlook(self.contrast, counts, context.size, limit, context.alpha)
             ],
-            against=_disfavored(names, scored[0], terms),
+            against=_disfavored(names, scored[0], context),
         )
 
 
@@ -189,13 +193,13 @@ class GroupGaps(_Groups):
     better = "lower"
     parts = 2
 
-    def groupings(self, terms: Terms) -> list[Columns]:
-        return [(*columns, "part") for columns in super().groupings(terms)]
+    def groupings(self, context: FindingContext) -> list[Columns]:
+        return [(*columns, "part") for columns in super().groupings(context)]
 
-    def measure(self, partial: Tally, terms: Terms) -> list[Measurement]:
-        measurements, word = [], terms.spec.part
-        for names, columns in zip(attribute_sets(terms), self.groupings(terms), strict=True):
-            found = cells(partial, columns, terms)
+    def measure(self, partial: Tally, context: FindingContext) -> list[Measurement]:
+        measurements, word = [], context.spec.part
+        for names, columns in zip(attribute_sets(context), self.groupings(context), strict=True):
+            found = cells(partial, columns, context)
             sizes = dict.fromkeys((key[:-1] for key in found), 0)
             for key, cell in found.items():
                 sizes[key[:-1]] += cell.rows
@@ -210,7 +214,7 @@ class GroupGaps(_Groups):
                     )
                     for key, rows in sizes.items()
                 ]
-                result = self._compare(names, members, terms)
+                result = self._compare(names, members, context)
                 lacking = [Notice("one-part", part=word)] if len(parts) < 2 else []
                 measurements.append(
                     replace(result, obstacles=[*result.obstacles, *lacking], against=None)
@@ -234,17 +238,17 @@ def _with_strays(member: _Member, strays: Sequence[_Member]) -> _Member:
 
 
 def _disfavored(
-    names: Sequence[str], lowest: Group, terms: Terms
+    names: Sequence[str], lowest: Group, context: FindingContext
 ) -> tuple[bool, GroupValues] | None:
     """The lowest group's uncounted rows. Without a favorable outcome, no side is the bad one."""
-    if "favorable" not in terms.spec.needs:
+    if "favorable" not in context.spec.needs:
         return None
     return False, {group_column(name): lowest.group[name] for name in names}
 
 
-def attribute_sets(terms: Terms) -> list[list[str]]:
-    by = terms.requirement.by
-    return [by] if by else [[item.attribute] for item in terms.setup.target.protected]
+def attribute_sets(context: FindingContext) -> list[list[str]]:
+    by = context.requirement.by
+    return [by] if by else [[item.attribute] for item in context.setup.target.protected]
 
 
 def _is_required(values: GroupValues, conditions: Conditions) -> bool:
@@ -268,16 +272,18 @@ def _is_small(values: GroupValues, size: int, conditions: Conditions, rows: int)
     return size < SMALL_SHARE * rows and not _is_required(values, conditions)
 
 
-def _obstacles(names: Sequence[str], kept: Sequence[_Member], terms: Terms) -> Iterator[Notice]:
+def _obstacles(
+    names: Sequence[str], kept: Sequence[_Member], context: FindingContext
+) -> Iterator[Notice]:
     for name in names:
         present = {loose_key(member.values[name] or "") for member in kept}
-        required = terms.setup.scheme.conditions.required_groups.get(name, ())
+        required = context.setup.scheme.conditions.required_groups.get(name, ())
         if absent := [value for value in required if loose_key(value) not in present]:
             yield Notice("required-groups-not-compared", values=absent, attribute=name)
         elif len(present) < 2:
             yield Notice("one-group", attribute=name)
     if empty := [member.values for member in kept if not member.cell.count.total]:
-        yield Notice("empty-groups", groups=empty, among=terms.spec.among or "scored cases")
+        yield Notice("empty-groups", groups=empty, among=context.spec.among or "scored cases")
     if silent := [m.values for m in kept if m.cell.failed and not m.cell.scored]:
         yield Notice("unanswered-groups", groups=silent)
 

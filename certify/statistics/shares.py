@@ -10,11 +10,11 @@ from certify.statistics import records as evidence
 from certify.statistics.base import (
     Cell,
     Columns,
+    FindingContext,
     Measurement,
     Statistic,
     Tally,
     Tallying,
-    Terms,
     cells,
     least_known,
     statistic,
@@ -28,19 +28,19 @@ class Share(Tallying):
     name = "share"
     row_by_row = "share"
 
-    def groupings(self, terms: Terms) -> list[Columns]:
+    def groupings(self, context: FindingContext) -> list[Columns]:
         return [()]
 
-    def measure(self, partial: Tally, terms: Terms) -> list[Measurement]:
-        count, limit = cells(partial, (), terms).get((), Cell()).count, terms.requirement.limit
+    def measure(self, partial: Tally, context: FindingContext) -> list[Measurement]:
+        count, limit = cells(partial, (), context).get((), Cell()).count, context.requirement.limit
         if not count.n:
             return [Measurement(None, None, 0, obstacles=[Notice("nothing-scored")])]
         measurement = Measurement(
             count.rate,
-            share_bounds(count, terms.alpha),
+            share_bounds(count, context.alpha),
             count.n,
-            outlooks=[limit and share_outlook(count, terms.size, limit, terms.alpha)],
-            against=(terms.spec.better == "lower", {}),
+            outlooks=[limit and share_outlook(count, context.size, limit, context.alpha)],
+            against=(context.spec.better == "lower", {}),
         )
         return [measurement]
 
@@ -53,16 +53,16 @@ class WorstShare(Tallying):
     row_by_row = "parts"
     better = "higher"
 
-    def groupings(self, terms: Terms) -> list[Columns]:
+    def groupings(self, context: FindingContext) -> list[Columns]:
         return [("part",)]
 
-    def measure(self, partial: Tally, terms: Terms) -> list[Measurement]:
-        found = cells(partial, ("part",), terms)
+    def measure(self, partial: Tally, context: FindingContext) -> list[Measurement]:
+        found = cells(partial, ("part",), context)
         unlabelled = found.pop((None,), Cell())
-        parts = {name: Cell() for name in terms.setup.outcomes.classes}
+        parts = {name: Cell() for name in context.setup.outcomes.classes}
         parts |= {name: cell for (name,), cell in found.items() if name}
         parts = {name: cell.with_strays([unlabelled]) for name, cell in parts.items()}
-        groups = [cell.describe({_PART: name}, terms.alpha) for name, cell in parts.items()]
+        groups = [cell.describe({_PART: name}, context.alpha) for name, cell in parts.items()]
         scored = [group for group in groups if group.n]
         if not scored:
             return [Measurement(None, None, 0, groups, obstacles=[Notice("nothing-scored")])]
@@ -71,15 +71,15 @@ class WorstShare(Tallying):
             obstacles.append(Notice("empty-classes", names=empty))
         elif len(parts) < 2:
             obstacles.append(Notice("one-class"))
-        counts, limit = [cell.count for cell in parts.values()], terms.requirement.limit
+        counts, limit = [cell.count for cell in parts.values()], context.requirement.limit
         worst = min(scored, key=lambda group: group.rate or 0)
         outlooks = [
-            limit and share_outlook(count, terms.size, limit, terms.alpha, parts=len(counts))
+            limit and share_outlook(count, context.size, limit, context.alpha, parts=len(counts))
             for count in counts
         ]
         measurement = Measurement(
             worst.rate,
-            lowest_share_bounds(counts, terms.alpha),
+            lowest_share_bounds(counts, context.alpha),
             sum(group.n or 0 for group in groups),
             groups,
             lowest=worst.group,
@@ -106,7 +106,7 @@ class Check(Statistic[Highest]):
     sampled = False
     row_by_row = "fact"
 
-    def accumulate(self, records: pa.Table, terms: Terms) -> Highest:
+    def accumulate(self, records: pa.Table, context: FindingContext) -> Highest:
         values = evidence.scores(records)[evidence.has_status(records, evidence.SCORED)]
         is_whole = not evidence.unknown(records).any()
         return float(values.max(initial=-np.inf)) if is_whole else np.inf, len(values)
@@ -114,7 +114,7 @@ class Check(Statistic[Highest]):
     def merge(self, first: Highest, second: Highest) -> Highest:
         return max(first[0], second[0]), first[1] + second[1]
 
-    def measure(self, partial: Highest, terms: Terms) -> list[Measurement]:
+    def measure(self, partial: Highest, context: FindingContext) -> list[Measurement]:
         value, n = partial
         if not np.isfinite(value):
             return [Measurement(None, None, n, obstacles=[Notice("check-incomplete")])]
