@@ -119,7 +119,7 @@ class CaseExplainer(ABC):
 _MAX_EXPLAINED = {True: 4000, False: 1000}
 
 
-class TableExplainer(CaseExplainer):
+class TableCaseExplainer(CaseExplainer):
     @cached_property
     def _explainer(self) -> Explainer:
         assert self._model is not None
@@ -166,7 +166,7 @@ class TableExplainer(CaseExplainer):
 _MAX_MEDIA_EXPLAINED = {"text": 1000, "image": 4000}
 
 
-class MediaExplainer(CaseExplainer):
+class MediaCaseExplainer(CaseExplainer):
     def _inputs(self, rows: Rows) -> pd.DataFrame:
         assert self._dataset.features is not None
         return self._dataset.features.frame(rows.cells)

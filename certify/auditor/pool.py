@@ -13,9 +13,9 @@ from certify.auditor.explainers import (
     NO_COLUMNS,
     CaseExplainer,
     Embedding,
-    MediaExplainer,
+    MediaCaseExplainer,
     PredictedRows,
-    TableExplainer,
+    TableCaseExplainer,
 )
 from certify.auditor.learning.cases import Cases, MediaEmbedding
 from certify.auditor.learning.tables import TableEmbedding
@@ -105,9 +105,9 @@ class Pool:
         self.has_probabilities = self.dataset.has_probabilities
         self.classes = list(self.dataset.outcomes.classes)
         self.unanswered = 0
-        self.lens: CaseExplainer = (MediaExplainer if self.dataset.media else TableExplainer)(
-            self.opened, seed
-        )
+        self.lens: CaseExplainer = (
+            MediaCaseExplainer if self.dataset.media else TableCaseExplainer
+        )(self.opened, seed)
         marks = target.reasoning.mark_columns if target.reasoning else []
         self._no_features = {target.label, *target.media_columns, *marks}
 
