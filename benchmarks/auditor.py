@@ -14,8 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.auditor_media_sets import MEDIA_SETS
-from benchmarks.auditor_sets import SETS, Split
-from benchmarks.examining import kept
+from benchmarks.auditor_sets import SETS
 from certify.auditor.learning.cases import Judged
 from certify.auditor.learning.strategies import (
     PRESETS,
@@ -25,6 +24,8 @@ from certify.auditor.learning.strategies import (
     applicable,
     train,
 )
+from tests.simulations.examining import kept
+from tests.simulations.splits import Split
 
 GENERATED = ("SynTab", "SynImg")
 DEFAULT = PRESETS["default"]

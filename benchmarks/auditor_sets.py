@@ -1,6 +1,5 @@
 """The tables of the auditor benchmark. Each has one model; a seed draws the rows."""
 
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -8,14 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
-from benchmarks import syntab as generator
 from certify.auditor.learning.cases import Cases, Judged
 from certify.auditor.learning.tables import TableEmbedding
 from certify.explain.tables import make_explainer
 from certify.models.sklearn_models import SklearnModel
 from examples.adult import read_adult, train
+from tests.simulations import syntab as generator
+from tests.simulations.splits import Split
 
-K = 50
 BACKGROUND_ROWS = 16
 ADULT_IRRELEVANT, ADULT_TOP = ("sex", "race", "fnlwgt"), 3
 ADULT_JUDGED, ADULT_POOL = 3000, 5000
@@ -23,33 +22,6 @@ HOUSING_TREES = 40
 """The paper has 200, which take five times as long to explain."""
 HOUSING_TOLERANCE = 0.2
 """In $100,000. The paper states none; this one comes near its Random row."""
-
-
-@dataclass(frozen=True)
-class Split:
-    cases: Cases
-    judged: Judged
-    pool: Cases
-    answer_key: Judged
-    budgets: tuple[int, ...]
-    """K, and any further numbers of picks to report."""
-
-    @classmethod
-    def of(
-        cls,
-        cases: Cases,
-        judged: Judged,
-        training: np.ndarray,
-        pool: np.ndarray,
-        budgets: tuple[int, ...] = (K,),
-    ) -> "Split":
-        return cls(
-            cases.take(training),
-            judged.take(training),
-            cases.take(pool),
-            judged.take(pool),
-            budgets,
-        )
 
 
 def syntab(data: Path, seed: int) -> Split:

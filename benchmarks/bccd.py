@@ -9,10 +9,10 @@ import transformers
 from sklearn.linear_model import LogisticRegression
 from torch import nn
 
-from benchmarks.examining import Examined, examine
 from certify.formats.target_settings import Preprocess
 from certify.models.neural.adapters import with_settings
 from certify.tables.images import read_image
+from tests.simulations.examining import Examined, examine
 
 ENCODER = "microsoft/resnet-18"
 PREPROCESS = {"size": [240, 320], "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.examining import Examined, examine
 from certify.tables.words import words_of
+from tests.simulations.examining import Examined, examine
 
 MODEL = "hf:cross-encoder/nli-MiniLM2-L6-H768"
 TEXTS = ["premise", "hypothesis"]

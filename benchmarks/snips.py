@@ -7,8 +7,8 @@ import pandas as pd
 import torch
 import transformers
 
-from benchmarks.examining import Examined, examine
 from benchmarks.fitting import fit
+from tests.simulations.examining import Examined, examine
 
 ENCODER = "google/bert_uncased_L-2_H-128_A-2"
 EVALUATIONS = 40

@@ -1,4 +1,4 @@
-"""Texts and images as the auditor's cases, and the benchmark's SynImg."""
+"""Texts and images as the auditor's cases, and the rebuilt SynImg."""
 
 import itertools
 import json
@@ -6,14 +6,14 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks import synimg
-from benchmarks.auditor_media_sets import MEDIA_SETS
-from benchmarks.examining import Examined, examine, kept
 from certify.auditor.learning.cases import MediaEmbedding
 from certify.auditor.learning.encoding import masked
 from certify.auditor.learning.strategies import train
 from certify.errors import InputError
 from tests.media import SHAPES, small_cnn, write_shapes
+from tests.simulations import synimg
+from tests.simulations.examining import Examined, examine, kept
+from tests.simulations.splits import MediaSet
 
 
 def embeddings(rows, width=40):
@@ -81,7 +81,7 @@ def test_another_models_embeddings_are_refused():
 
 
 def test_the_agent_finds_what_only_the_masked_embedding_shows():
-    split = MEDIA_SETS["BCCD"].split(examined(400), 0)
+    split = MediaSet(examined, shares=(1000 / 8654,)).split(examined(400), 0)
     assert np.isnan(split.judged.level2).any()
     agent = train("agent", split.cases, split.judged, seed=0)
     picks = agent.pick([(np.arange(200), split.pool)], split.budgets[0], seed=0)

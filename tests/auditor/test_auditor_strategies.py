@@ -13,7 +13,6 @@ import pytest
 import torch
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from benchmarks import syntab
 from certify.auditor.learning.boosted import DEPTH, Trees
 from certify.auditor.learning.cases import Cases, Judged
 from certify.auditor.learning.encoding import masked
@@ -25,15 +24,8 @@ from certify.auditor.learning.strategies import (
     train,
 )
 from certify.errors import InputError
-from tests.auditor.test_auditor_learning import (
-    NAN,
-    PAPER,
-    QUICK,
-    picks,
-    priced,
-    sliced,
-    three_cases,
-)
+from tests.auditor.cases import NAN, PAPER, QUICK, picks, priced, sliced, three_cases
+from tests.simulations import syntab
 from tests.support import ROOT
 
 LEARNERS = ["agent", "paper", "network", "ranker"]
@@ -208,10 +200,10 @@ def test_too_few_judged_cases_give_a_reason_and_no_comparison():
 def test_the_learners_need_no_other_library_and_the_rules_no_torch():
     script = """
 import sys
-from certify.evidence.auditor import evaluation, ranker, strategies
+from certify.auditor.learning import boosted, strategies
 strategies.train("least-confidence", None, None, seed=0)
 assert "torch" not in sys.modules
-from certify.evidence.auditor import agent, network
+from certify.auditor.learning import agent, supervised
 assert not {"pandas", "sklearn", "pydantic", "shap"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from benchmarks import error_rates
 from certify.bounds.draws import mix, uniform
 from certify.bounds.melded import gap_bounds, ratio_bounds
 from certify.bounds.sample_size import groups_outlook, rows_needed, share_outlook
 from certify.bounds.share import Count, lowest_share_bounds, share_bounds
 from certify.bounds.verdicts import Limit, decide, overall
+from tests.simulations import error_rates
 
 counts = st.integers(1, 400).flatmap(
     lambda n: st.integers(0, n).map(lambda events: Count(events, n))

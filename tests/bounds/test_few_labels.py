@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from benchmarks import few_labels as benchmark
 from certify.bounds.few_labels import FewLabels, inclusion_probabilities, lowest_probability
 from certify.bounds.verdicts import Limit, decide
+from tests.simulations import few_labels as simulation
 
 FLOOR = lowest_probability(0.2)
 
@@ -112,14 +112,14 @@ def test_figures_that_would_void_the_bounds_are_refused(array, value, message):
 
 def test_bad_auditors_seldom_cause_a_wrong_pass_or_a_wrong_failure():
     doubt, _, _, errors = pool(5000)
-    for risks in benchmark.auditors(errors, doubt).values():
-        results = benchmark.simulate(errors, risks, errors.mean(), runs=150, pool=3000)
+    for risks in simulation.auditors(errors, doubt).values():
+        results = simulation.simulate(errors, risks, errors.mean(), runs=150, pool=3000)
         for verdict in ("pass", "fail"):
             assert np.mean([result.verdict == verdict for result in results]) <= 0.05
 
 
 def test_adult_passes_with_few_labels(public_data):
-    errors, doubt = benchmark.adult(public_data)
-    results = benchmark.simulate(errors, doubt, errors.mean() + benchmark.ROOM, runs=100)
-    assert benchmark.passes(results) == 1
-    assert benchmark.mean_labels(results) <= 1100
+    errors, doubt = simulation.adult(public_data)
+    results = simulation.simulate(errors, doubt, errors.mean() + simulation.ROOM, runs=100)
+    assert simulation.passes(results) == 1
+    assert simulation.mean_labels(results) <= 1100

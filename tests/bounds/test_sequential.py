@@ -10,27 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks import comparing, monitoring
 from certify.bounds.alarms import Bank, Stream, Unused, pair_up
 from certify.bounds.mean import anytime_share_bounds
 from certify.comparator.bandit import Rule, eliminate, thompson
 from certify.comparator.simulation import UNDECIDED, _Sampler, replay_experiments
-
-
-def plain_thompson(success, arms, rows, burn_in, seed):
-    """Figure 1 of the paper, one row and one call at a time."""
-    alphas, betas, chooser, drawn = [1] * arms, [1] * arms, np.random.default_rng([seed, 0]), []
-    for index in range(1, rows + 1):
-        arm = int(np.argmax([chooser.beta(a, b) for a, b in zip(alphas, betas, strict=True)]))
-        drawn.append(arm)
-        (alphas if success(arm, index - 1) else betas)[arm] += 1
-        mc = np.random.default_rng([seed, 1, index]).beta(alphas, betas, (100, arms))
-        winner = int(np.argmax([np.mean(mc.argmax(axis=1) == each) for each in range(arms)]))
-        remaining = (mc.max(axis=1) - mc[:, winner]) / mc[:, winner]
-        estimate = alphas[winner] / (alphas[winner] + betas[winner])
-        if index > burn_in and np.percentile(remaining, 95) < 0.01 * estimate:
-            return winner, drawn
-    return None, drawn
+from tests.simulations import comparing, monitoring
+from tests.simulations.comparing import plain_thompson
 
 
 def outcomes(rates, rows, seed):

@@ -10,7 +10,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import certify
-from tests.bounds.test_sequential import plain_thompson
+from tests.simulations.comparing import plain_thompson
 from tests.support import (
     BODY,
     ERRORS,

@@ -9,11 +9,11 @@ import torch
 from torch import nn
 
 import certify
-from benchmarks import gpu
 from certify.formats.target import Target
 from certify.models.neural.loading import from_folder
 from certify.models.neural.network import Network
 from tests.media import SHAPES, reviews, small_cnn, tiny_bert, write_shapes
+from tests.simulations import gpu
 from tests.support import ACCURACY, ROOT, given, people, scheme, unlimited
 
 REASONS = {"id": "reasons", "spec": "transparency/reasoning-errors"}

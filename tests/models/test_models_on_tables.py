@@ -6,7 +6,7 @@ import pytest
 import xgboost
 
 import certify
-from tests.models.test_model_formats import ANSWERS, FILES, answers, by_city, fitted, named
+from tests.models.model_files import ANSWERS, FILES, answers, by_city, fitted, named
 from tests.stub_server import decisions, serving
 from tests.support import ACCURACY, ERRORS, VARIANCE, people, scheme
 from tests.table_forms import jsonl, parquet, xlsx
