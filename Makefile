@@ -2,13 +2,19 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench schemas docs check-install install
+.PHONY: demo test e2e lint site bench schemas docs check-install install
 
 demo: install
 	$(BIN)/certify demo
 
 test: install
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal --ignore tests/e2e
+
+e2e: install
+	$(BIN)/pytest -q -n auto --dist worksteal tests/e2e
+
+site: install
+	$(BIN)/mkdocs build --strict --site-dir build/site
 
 lint: install
 	$(BIN)/ruff check .
