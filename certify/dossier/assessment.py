@@ -24,6 +24,7 @@ from certify.dossier.blocks import (
 from certify.dossier.finding import Detail, anchor_of, basis_aside, result
 from certify.dossier.numbers import VERDICT_WORDS, Figures, exact, figures_of, rounded
 from certify.formats.assumptions import Assumption
+from certify.formats.descriptions import JUDGED_SHARE, methods
 from certify.formats.disclosure import published_report
 from certify.formats.report import Attachment, Report, Setup
 from certify.formats.runs import REPORT
@@ -115,40 +116,9 @@ def _conditions(scheme: ResolvedScheme) -> list[str]:
 
 def _bounds(setup: Setup) -> list[str]:
     used = {spec.statistic for spec in setup.scheme.specs.values()}
-    said = ["Bounds are one-sided. Those on shares are Clopper-Pearson bounds."]
-    if used & {"group_ratio", "group_gap", "group_gaps"}:
-        said.append(
-            "Those between groups are melded bounds (Fay, Proschan and Brittain, 2015) for the "
-            "worst ordered pair; the one on the unfavorable side takes α, and the other α divided "
-            "by the number of ordered pairs. Where several attributes are judged in turn, the "
-            "figures are those of the worst."
-        )
     if any(scoring.judged_at_rate for scoring in setup.scoring.values()):
-        said.append(
-            "Where people judged a few rows, those were drawn with known probabilities, and the "
-            "bounds come from a betting test that holds whenever the judging stops."
-        )
-    if used & {"mean", "each_mean", "each_bias"}:
-        said.append(
-            "Those on means come from a mixture of constant bets (Waudby-Smith and Ramdas)."
-        )
-    if "each_band" in used:
-        said.append(
-            "Those on calibration are Clopper-Pearson bounds on each band’s outcomes, given its "
-            "probabilities. They cover more bands than are listed."
-        )
-    if "projected_share" in used:
-        said.append("Those on projections are melded from each kind’s Clopper-Pearson bounds.")
-    if "concordance" in used:
-        said.append(
-            "Those on a ranking are Hoeffding’s, for as many pairs as the smaller side has rows."
-        )
-    if used & {"worst_share", "each_share", "each_mean", "each_bias", "each_band"}:
-        said.append(
-            "For the worst of several parts, the bound that declares a failure takes α divided by "
-            "their number."
-        )
-    return said
+        used.add(JUDGED_SHARE.name)
+    return methods(used)
 
 
 def digests(report: Report) -> Section:

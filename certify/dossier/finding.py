@@ -40,7 +40,7 @@ def group_tables(item: Figures, most: int) -> Iterator[Table | Paragraph]:
                 "and the highest rates.",
                 soft=True,
             )
-    if item.spec.statistic == "group_ratio" and finding.groups and most:
+    if item.statistic.has_impact_ratios and finding.groups and most:
         yield paragraph(
             "A group’s impact ratio is its rate over the highest rate among the groups that are "
             "compared.",
@@ -59,14 +59,14 @@ def _chosen(finding: Finding, groups: list[Group], most: int) -> list[Group]:
 
 def _table(item: Figures, names: str, groups: list[Group], best: Group | None) -> Table:
     """`best` is the group that impact ratios are taken against, whether or not it is shown."""
-    among, is_share = item.spec.among, not item.has_means
+    among, is_share = item.spec.among, not item.statistic.has_means
     weighted = item.finding.groups[0].weight is not None
     columns: list[tuple[Column, list[Line | Bar | None]]] = []
 
     def add(column: Column, texts: Iterator[str]) -> None:
         columns.append((column, [line(text) for text in texts]))
 
-    heading = "Group" if item.among_groups else names.capitalize()
+    heading = "Group" if item.statistic.compares_groups else names.capitalize()
     columns.append((Column(heading, "name"), [_name(group, weighted) for group in groups]))
     add(Column("Cases"), (_number(group.n) for group in groups))
     counted = Column(item.counts.capitalize())
@@ -74,7 +74,7 @@ def _table(item: Figures, names: str, groups: list[Group], best: Group | None) -
         add(counted, (_number(group.count) for group in groups))
     add(Column("Rate") if is_share else counted, map(item.group_rate, groups))
     add(Column("Plausible range", optional=True), map(item.group_range, groups))
-    if item.spec.statistic == "group_ratio":
+    if item.statistic.has_impact_ratios:
         add(Column("Impact ratio"), (impact_ratio(g, best, item.requirement) for g in groups))
     if weighted:
         add(Column("Share of real use"), (rounded(group.weight or 0) for group in groups))
@@ -170,7 +170,7 @@ def _cases(item: Figures, report: Report, cases: list[Case]) -> Iterator[Block]:
         return
     target, task = report.setup.target, report.setup.outcomes.task
     ranked = item.spec.severity.get(task) if cases[0].severity is not None else None
-    if not (ranked or item.among_groups or report.values):
+    if not (ranked or item.statistic.compares_groups or report.values):
         rows = ", ".join(str(case.row) for case in cases)
         yield paragraph(f"The first rows that count against the model, from 0: {rows}.")
         return
@@ -186,7 +186,7 @@ def _cases(item: Figures, report: Report, cases: list[Case]) -> Iterator[Block]:
         return Row([line(cell) for cell in cells], values, exhibit)
 
     caption = "Worst cases" if ranked else "Cases that count against the model"
-    if item.among_groups:
+    if item.statistic.compares_groups:
         lowest = group_name(item.finding.lowest or {})
         caption = f"Cases in the group {lowest} that do not {item.counts}"
     columns = [Column("Row (from 0)", "plain"), Column("Model’s answer", "name")]
@@ -270,7 +270,7 @@ def _limits(item: Figures, setup: Setup) -> Iterator[Paragraph]:
         f"{f' ({words})' if words else ''}.",
         requirement.clause and f"It serves: {requirement.clause.rstrip('.')}.",
         source and f"Its limit is {scope.LIMIT_SOURCES[source]}.",
-        _row_words(item, setup) if measured and spec.statistic != "check" else None,
+        _row_words(item, setup) if measured and item.statistic.sampled else None,
         soft=True,
     )
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import NamedTuple
 
+from certify.formats.descriptions import Description
 from certify.formats.report import Finding, Group
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
@@ -29,19 +30,15 @@ class Unit(NamedTuple):
 
 
 PERCENT = Unit(100, 1, "%")
-_POINTS = Unit(100, 1, " points")
 _NUMBER = Unit(1, 2, "")
+_RATIO = Unit(1, 3, "")
 _UNITS = {
     "percent": PERCENT,
-    "points": _POINTS,
+    "points": Unit(100, 1, " points"),
     "number": _NUMBER,
-    "group_ratio": _NUMBER,
-    "group_gap": _POINTS,
-    "group_gaps": _POINTS,
-    "concordance": _NUMBER,
-    "mean": _NUMBER,
-    "check": Unit(1, 0, ""),
+    "count": Unit(1, 0, ""),
 }
+_FOUR_FIFTHS = 0.8
 
 
 def exact(value: float, unit: Unit = PERCENT) -> str:
@@ -76,6 +73,10 @@ class Figures:
     confidence: float
 
     @property
+    def statistic(self) -> Description:
+        return self.spec.described()
+
+    @property
     def question(self) -> str:
         """What heads the finding. A title such as "Declared rules hold" would read as a result."""
         return self.spec.question.partition("?")[0].strip().removesuffix(".") + "?"
@@ -87,7 +88,7 @@ class Figures:
 
     @property
     def unit(self) -> Unit:
-        unit = _UNITS.get(self.spec.shown_as or self.spec.statistic, PERCENT)
+        unit = _UNITS.get(self.spec.shown_as or self.statistic.unit, PERCENT)
         if unit is _NUMBER and self.span != (0, 1):  # Three digits of the largest figure.
             largest = max(abs(self.finding.upper or 0), abs(self.finding.lower or 0), 1e-9)
             return unit._replace(digits=min(9, max(0, 2 - math.floor(math.log10(largest)))))
@@ -104,22 +105,13 @@ class Figures:
         return text
 
     @property
-    def among_groups(self) -> bool:
-        return self.spec.statistic.startswith("group_")
-
-    @property
     def span(self) -> tuple[float, float]:
         return self.spec.span(self.requirement.parameters)
 
     def group_figure(self, value: float | None, way: str = ROUND_HALF_EVEN) -> str:
         """A group's rate, or its mean."""
-        unit = self.unit if self.has_means else PERCENT
+        unit = self.unit if self.statistic.has_means else PERCENT
         return "none" if value is None else rounded(value, unit, way)
-
-    @property
-    def has_means(self) -> bool:
-        """Whether its groups have means, and not counts with rates."""
-        return self.spec.statistic in ("each_mean", "each_bias", "each_band")
 
     def group_rate(self, group: Group) -> str:
         if not group.withheld:
@@ -157,7 +149,7 @@ class Figures:
     @property
     def has_bounds(self) -> bool:
         finding = self.finding
-        return finding.lower is not None and self.spec.statistic != "check" and not finding.withheld
+        return finding.lower is not None and self.statistic.sampled and not finding.withheld
 
     @property
     def bounds(self) -> str:
@@ -186,10 +178,6 @@ def figures_of(findings: list[Finding], scheme: ResolvedScheme) -> list[Figures]
         Figures(finding, requirement, scheme.specs[requirement.spec], scheme.confidence)
         for finding, requirement in zip(findings, scheme.requirements, strict=True)
     ]
-
-
-_RATIO = Unit(1, 3, "")
-_FOUR_FIFTHS = 0.8
 
 
 def reference(groups: Sequence[Group]) -> Group | None:

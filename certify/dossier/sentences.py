@@ -1,9 +1,8 @@
 """Findings and verdicts as plain sentences."""
 
-from collections.abc import Callable
-
 from certify.dossier.numbers import Figures, exact, rounded
-from certify.formats.report import Finding, GroupValues, Report, Setup
+from certify.formats.descriptions import CellName, SentenceParts
+from certify.formats.report import Report, Setup
 from certify.text import group_name, plural, quoted
 
 _WITHHELD = (
@@ -59,94 +58,28 @@ def in_full(item: Figures, setup: Setup) -> str:
 def _measured(item: Figures) -> str:
     if item.finding.estimate is None:
         return "The figure is withheld"
-    text, among = _WORDING.get(item.spec.statistic, _share)(item), item.spec.among
+    text, among = item.statistic.sentence(_sentence_parts(item)), item.spec.among
     if item.finding.withheld:
         text = f"going by the figures that can be shown, {text}"
     return f"Among {among}, {text}" if among else text[0].upper() + text[1:]
 
 
-def _share(item: Figures) -> str:
-    return f"{item.estimate} {'' if item.spec.among else 'of cases '}{item.counts}"
+def _sentence_parts(item: Figures) -> SentenceParts:
+    finding = item.finding
 
+    def rate_of(cell: CellName) -> str:
+        return next(rounded(group.rate or 0) for group in finding.groups if group.group == cell)
 
-def _spelled_out(item: Figures) -> str:
-    return item.estimate.replace("points", "percentage points")
-
-
-def _ends(item: Figures, without: str | None = None) -> list[str]:
-    return [
-        group_name({name: value for name, value in (values or {}).items() if name != without})
-        for values in (item.finding.lowest, item.finding.highest)
-    ]
-
-
-def _ratio(item: Figures) -> str:
-    lowest, highest = _ends(item)
-    return (
-        f"cases in the group {lowest} {item.counts} {item.estimate} times as often as cases "
-        f"in the group {highest}"
+    return SentenceParts(
+        estimate=item.estimate,
+        counts=item.counts,
+        among=item.spec.among,
+        part=item.spec.part,
+        lowest=finding.lowest or {},
+        highest=finding.highest or {},
+        rates=[group.rate for group in finding.groups],
+        rate_of=rate_of,
     )
-
-
-def _gap(item: Figures, without: str | None = None) -> str:
-    finding, (lowest, highest) = item.finding, _ends(item, without)
-    return (
-        f"{_rate(finding, finding.lowest)} in the group {lowest} {item.counts}, against "
-        f"{_rate(finding, finding.highest)} in the group {highest}. That is a gap of "
-        f"{_spelled_out(item)}"
-    )
-
-
-def _gaps(item: Figures) -> str:
-    part = item.spec.part
-    return (
-        f"among cases whose {part} is {(item.finding.lowest or {}).get(part)}, {_gap(item, part)}"
-    )
-
-
-def _worst_part(item: Figures) -> tuple[str, str]:
-    part, value = next(iter((item.finding.lowest or item.finding.highest or {}).items()))
-    return part, quoted(value)
-
-
-def _worst_class(item: Figures) -> str:
-    part, value = _worst_part(item)
-    return (
-        f"the model does worst where the {part} is {value}: {item.estimate} of those cases "
-        f"{item.counts}"
-    )
-
-
-def _for_part(item: Figures) -> str:
-    part, value = _worst_part(item)
-    count = len(item.finding.groups)
-    if count > 1 and len({group.rate for group in item.finding.groups}) == 1:
-        return f"for every {part}"
-    return f"for the {part} {value}{f', the worst of {count}' if count > 1 else ''}"
-
-
-def _mean(item: Figures) -> str:
-    return f"the {item.counts} is {_spelled_out(item)}"
-
-
-_WORDING: dict[str, Callable[[Figures], str]] = {
-    "check": lambda item: f"the number of {item.counts} is {item.estimate}",
-    "group_ratio": _ratio,
-    "group_gap": _gap,
-    "group_gaps": _gaps,
-    "worst_share": _worst_class,
-    "each_share": lambda item: f"{_for_part(item)}, {_share(item)}",
-    "mean": _mean,
-    "concordance": _mean,
-    "each_mean": lambda item: f"{_for_part(item)}, {_mean(item)}",
-    "each_bias": lambda item: f"{_for_part(item)}, {_mean(item)}",
-    "each_band": lambda item: f"{_for_part(item)}, {_mean(item)}",
-    "projected_share": lambda item: f"in real use, a projected {_share(item)}",
-}
-
-
-def _rate(finding: Finding, values: GroupValues | None) -> str:
-    return next(rounded(group.rate or 0) for group in finding.groups if group.group == values)
 
 
 def _bound(item: Figures) -> str:
@@ -194,7 +127,7 @@ def way_forward(item: Figures, setup: Setup) -> list[str]:
     for group in finding.groups:
         if group.group == finding.short_group:
             kind, name = "group", group_name(group.group)
-            if item.spec.statistic.startswith("each_"):
+            if item.statistic.has_parts:
                 kind, name = item.spec.part, quoted(group.group[item.spec.part])
             text += f" The {kind} most short of rows is {name}, with {group.n:,}."
     return [text, *finding.reasons]

@@ -135,7 +135,7 @@ def _resolve(
 
 def _require_no_percent(typed: Mapping[str, Any], spec: Spec) -> None:
     for side in ("at_least", "at_most"):
-        is_amount = spec.statistic in ("mean", "check") and spec.shown_as != "percent"
+        is_amount = spec.described().is_amount and spec.shown_as != "percent"
         if is_amount and percentage(typed.get(side)) is not None:
             raise SettingError(f'The limit of {spec.id} is no share. Write it without "%".', side)
 

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from certify.formats.descriptions import Estimate
 from certify.formats.report import Finding, Group, GroupValues, Notices, Report
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
@@ -19,9 +20,6 @@ from certify.text import group_name, quoted
 MIN_CELL = 10
 _POOLED_SHARE = 0.05
 """Small cells that are at most this share of a large one are pooled with it for its rate."""
-
-_ABSOLUTE = ("each_bias", "each_band")
-"""The statistics whose figure is a distance from 0."""
 
 TELLING_CODES = ("empty-groups", "empty-classes", "no-ratio")
 """The notices whose mere presence can tell a small cell's outcome."""
@@ -59,8 +57,13 @@ def published(findings: Sequence[Finding], scheme: ResolvedScheme) -> list[Findi
 
 def _key(values: GroupValues, spec: Spec) -> Key:
     """What names the same people in every finding."""
-    is_split = spec.statistic == "group_gaps"
+    is_split = spec.described().splits_groups
     return frozenset(item for item in values.items() if not (is_split and item[0] == spec.part))
+
+
+def _part(group: Group, spec: Spec) -> str | None:
+    """Return the part that a cell is of, where each group has several."""
+    return group.group.get(spec.part) if spec.described().splits_groups else None
 
 
 def _without_unknown_outcomes(finding: Finding) -> Finding:
@@ -77,10 +80,10 @@ def _without_unknown_outcomes(finding: Finding) -> Finding:
 def _published(
     finding: Finding, requirement: Requirement, spec: Spec, sizes: Mapping[Key, int]
 ) -> Finding:
-    if finding.withheld or spec.statistic == "check":
+    statistic = spec.described()
+    if finding.withheld or not statistic.sampled:
         return finding
-    among_groups = spec.statistic.startswith("group_")
-    by_outcome = among_groups and (bool(spec.among) or spec.statistic == "group_gaps")
+    by_outcome = statistic.compares_groups and (bool(spec.among) or statistic.splits_groups)
     keys = [_key(group.group, spec) for group in finding.groups]
     small = {
         key
@@ -91,7 +94,7 @@ def _published(
         return finding
 
     counts = [group.n or 0 for group in finding.groups]
-    adds_up = not spec.statistic.startswith("each_") or sum(counts) == finding.row_counts.scored
+    adds_up = not statistic.has_parts or sum(counts) == finding.row_counts.scored
     pools = _complements(dict(zip(keys, counts, strict=True)), small, sizes) if adds_up else {}
     groups = [
         _withheld(group, by_outcome, _pooled_rate(group, pools.get(key, set()), finding, spec))
@@ -159,7 +162,7 @@ def _totals(keys: list[Key], sizes: Mapping[Key, int]) -> Iterator[list[Key]]:
 
 def _pooled_rate(group: Group, others: set[Key], finding: Finding, spec: Spec) -> float | None:
     """A large cell's rate together with a few rows of small ones, which hardly move it."""
-    part = group.group.get(spec.part) if spec.statistic == "group_gaps" else None
+    part = _part(group, spec)
     pool = [
         item
         for item in finding.groups
@@ -185,33 +188,22 @@ def _figures(
     limit, (low, high) = requirement.limit, spec.span(requirement.parameters)
     if limit and (finding.verdict == "pass" or (finding.verdict == "fail" and not spec.strict)):
         is_above = (finding.verdict == "pass") == (limit.side == "at_least")
-        low = max(low, 0) if spec.statistic in _ABSOLUTE else low
+        low = max(low, 0) if spec.described().is_distance else low
         figures["lower"], figures["upper"] = (limit.value, high) if is_above else (low, limit.value)
     sign = 1 if spec.better == "higher" else -1
-    worst = min(_estimates(groups, spec), key=lambda item: sign * item["estimate"], default=None)
+    worst = min(_estimates(groups, spec), key=lambda item: sign * item.estimate, default=None)
     if worst and limit and finding.verdict != "inconclusive":
-        worst = worst if limit.holds(worst["estimate"]) == (finding.verdict == "pass") else None
-    return figures | (worst or {})
+        worst = worst if limit.holds(worst.estimate) == (finding.verdict == "pass") else None
+    return figures | (worst._asdict() if worst else {})
 
 
-def _estimates(groups: Sequence[Group], spec: Spec) -> Iterator[dict[str, Any]]:
+def _estimates(groups: Sequence[Group], spec: Spec) -> Iterator[Estimate]:
     tables: dict[tuple[str | None, ...], list[tuple[float, GroupValues]]] = defaultdict(list)
     for group in groups:
         if group.is_compared and group.rate is not None:
-            part = group.group.get(spec.part) if spec.statistic == "group_gaps" else None
-            tables[*group.group, part].append((group.rate, group.group))
+            tables[*group.group, _part(group, spec)].append((group.rate, group.group))
     for rates in tables.values():
-        (low, lowest), *_, (high, highest) = sorted(rates * 2, key=lambda pair: pair[0])
-        if not spec.statistic.startswith(("group_", "projected_")):
-            end = "lowest" if spec.better == "higher" else "highest"
-            for rate, values in rates:
-                yield {
-                    "estimate": abs(rate) if spec.statistic in _ABSOLUTE else rate,
-                    end: values,
-                }
-        elif spec.statistic.startswith("group_") and len(rates) > 1 and high:
-            estimate = low / high if spec.statistic == "group_ratio" else high - low
-            yield {"estimate": estimate, "lowest": lowest, "highest": highest}
+        yield from spec.described().estimates(rates, spec.better)
 
 
 def _sentences(finding: Finding, small: Sequence[Group]) -> dict[str, Any]:

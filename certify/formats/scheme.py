@@ -113,7 +113,7 @@ class Requirement(Format):
             raise SettingError(f"For {spec.id}, {spec.better} is better. Use {right}.", side)
         if value < low:
             raise SettingError(f"{side} is {value:g}, but must be {low:g} or more.", side)
-        if value > high and spec.statistic != "check":
+        if value > high and spec.described().sampled:
             hint = percent_hint(value, high)
             raise SettingError(
                 f"{side} is {value:g}, but must be from {low:g} to {high:g}.{hint}", side

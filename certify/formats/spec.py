@@ -17,6 +17,7 @@ from pydantic import (
 from certify.errors import SettingError
 from certify.formats.base import Format, Id, Number, Text, Texts, Whole, reject
 from certify.formats.declarations import DECLARATIONS
+from certify.formats.descriptions import Description, description_of
 from certify.formats.documents import describe
 from certify.formats.target_settings import Medium
 from certify.text import joined, quoted, suggestion
@@ -138,8 +139,6 @@ Task = Literal["classification", "regression"]
 Need = Literal["label", "favorable", "protected", "model", "train_data", "test_cases"]
 SpecId = Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]+/[a-z0-9-]+$")]
 
-_COUNTING = ("share", "each_share")
-
 
 class Property(Format):
     """A non-functional property of a model."""
@@ -235,9 +234,13 @@ class Spec(Format):
                 reject(f"{quoted(end)} must be a number, or a required parameter.", "range")
         if SAMPLE in self.parameters and self.parameters[SAMPLE].type != "whole":
             reject(f"{SAMPLE} counts rows, so its type must be whole.", "parameters", SAMPLE)
-        if self.strict and (self.better != "lower" or self.statistic not in _COUNTING):
+        if self.strict and (self.better != "lower" or not self.described().can_be_strict):
             reject("strict applies to a share where lower is better. Remove it.", "strict")
         return self
+
+    def described(self) -> Description:
+        """Return the description of its statistic."""
+        return description_of(self.statistic)
 
     def needs_for(self, medium: Medium) -> list[Need]:
         """In a text, declared terms stand for the protected attributes."""

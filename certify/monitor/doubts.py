@@ -4,7 +4,6 @@ The sequential tests use only the rows that are known. Here the others are count
 counts them: for the model before a batch may add to an alarm, and against it before all is well.
 """
 
-import itertools
 import json
 import math
 from collections import defaultdict
@@ -23,15 +22,13 @@ from certify.formats.target import Target
 from certify.notices import Notice
 from certify.statistics import find_statistic
 from certify.statistics.assumptions import Assumed
+from certify.statistics.streams import Ends, Fact, GroupPairs, MonitoredStream
 from certify.tables.spelling import missing_codes
 
 RECENT_ROWS = 2000
 """A doubt about a batch stands until so many further rows have been taken."""
 UNKNOWN = Bounds(-math.inf, math.inf)
 """A test that has raised no alarm shows nothing."""
-
-_Ends = Callable[[Count], tuple[float, float] | None]
-"""A cell's rate where it is the lower of two, and where it is the higher."""
 
 
 def with_batch(recent: Sequence[Recent], latest: Recent) -> list[Recent]:
@@ -61,8 +58,8 @@ class Counting:
         return self.scheme.specs[self.requirement.spec]
 
     @property
-    def kind(self) -> str | None:
-        return find_statistic(self.spec.statistic).row_by_row
+    def stream(self) -> MonitoredStream | None:
+        return find_statistic(self.spec.statistic).stream
 
     def estimate(self, batch: Recent, fewest: int = 1) -> float | None:
         """The figure on the known rows of the cells that have at least so many."""
@@ -101,7 +98,7 @@ class Counting:
         excused = "labels-missing-at-random" in self.assumed
         unknown = sum(item.unanswered + item.unlabelled * (not excused) for item in batches)
         notices = [*(notice for item in batches for notice in item.notices), *more]
-        if self.kind == "fact":
+        if isinstance(self.stream, Fact):
             notices = [notice for notice in notices if notice.effect != "voids"]
             notices += [Notice("check-incomplete")] if unknown else []
         rows = Rows(counted, unknown, constant=batches[-1].constant)
@@ -165,19 +162,20 @@ class Counting:
         return limit is not None and figure is not None and not limit.holds(figure)
 
     def _figure(
-        self, batches: Sequence[Recent], ends: _Ends, at_worst: bool = False
+        self,
+        batches: Sequence[Recent],
+        ends: Callable[[Count], Ends | None],
+        at_worst: bool = False,
     ) -> float | None:
-        is_higher, found = self.spec.better == "higher", []
-        for counts in self._tables(batches, at_worst):
-            rates = list(filter(None, map(ends, counts)))
-            pairs = ((low, high) for (low, _), (_, high) in itertools.permutations(rates, 2))
-            if self.kind == "ratio":
-                found += [low / high for low, high in pairs if high]
-            elif self.kind == "gap":
-                found += [high - low for low, high in pairs]
-            else:
-                found += [low if is_higher else high for low, high in rates]
-        return (min if is_higher else max)(found, default=None)
+        stream, better = self.stream, self.spec.better
+        if stream is None:
+            return None
+        found = [
+            figure
+            for counts in self._tables(batches, at_worst)
+            for figure in stream.figures(list(filter(None, map(ends, counts))), better)
+        ]
+        return (min if better == "higher" else max)(found, default=None)
 
     def _tables(self, batches: Sequence[Recent], at_worst: bool) -> Iterator[list[Count]]:
         """For each set of attributes, its cells with the rows that may belong to them."""
@@ -208,7 +206,7 @@ class Counting:
 
     @property
     def _compares_groups(self) -> bool:
-        return self.kind in ("ratio", "gap")
+        return isinstance(self.stream, GroupPairs)
 
     @property
     def _ignores_strays(self) -> bool:

@@ -14,9 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from certify.bounds.alarms import Bank, Stream, Unused, pair_up
-from certify.bounds.arrays import Floats, Ints, Mask
+from certify.bounds.arrays import Ints, Mask
 from certify.bounds.share import Bounds
-from certify.bounds.verdicts import Limit
 from certify.engine.plan import Job
 from certify.errors import DoesNotFit
 from certify.formats.disclosure import MIN_CELL
@@ -25,8 +24,8 @@ from certify.monitor.doubts import UNKNOWN, Counting
 from certify.notices import Notice
 from certify.statistics import records as evidence
 from certify.statistics.groups import is_excluded
-from certify.tables.spelling import loose_key
-from certify.text import group_name, quoted
+from certify.statistics.streams import Fact, GroupPairs, Shares, members, statuses
+from certify.text import group_name
 
 MAX_GROUPS = 60
 _CONSTANT_FROM = 500
@@ -54,11 +53,12 @@ class LimitWatch:
     def __init__(self, counting: Counting, job: Job, stored: Capital) -> None:
         scheme, requirement = counting.scheme, counting.requirement
         self._job, self._limit, self._conditions = job, requirement.limit, scheme.conditions
-        self._counting, self._kind, self._stored = counting, counting.kind, stored
-        if self._kind is None:
+        if (stream := counting.stream) is None:
             raise DoesNotFit(Notice("not-row-by-row"))
+        self._counting, self._stream, self._stored = counting, stream, stored
+        self._is_fact = isinstance(stream, Fact)
         sets = [requirement.by] if requirement.by else [[name] for name in job.attributes]
-        self._groupings = sets if self._kind in ("ratio", "gap") else []
+        self._groupings = sets if isinstance(stream, GroupPairs) else []
         self._needed = sum(item.limit is not None for item in scheme.requirements) / scheme.alpha
         self._bank = Bank(stored.rows, dict(stored.held))
         self._group_rows, self._label_free = Counter(stored.group_rows), set(stored.label_free)
@@ -96,8 +96,8 @@ class LimitWatch:
         # As in an assessment, a group's size includes rows that the spec does not ask about.
         sized = records.filter(~evidence.has_status(records, evidence.UNLABELLED))
         for names in self._groupings:
-            members = self._members(sized, list(map(evidence.group_column, names)))
-            self._group_rows.update({key: len(at) for key, (_, at) in members.items()})
+            found = members(sized, list(map(evidence.group_column, names)))
+            self._group_rows.update({key: len(at) for key, (_, at) in found.items()})
         if len(known := records.filter(self._is_known(records))):
             self._test(known)
 
@@ -107,17 +107,17 @@ class LimitWatch:
         is_selected = self._is_late or bool(counting.causes([batch]))
         is_certain = not is_selected or counting.misses_at_best(batch)
         bounds = UNKNOWN
-        if self._kind == "fact" and self._rows["used"]:
+        if self._is_fact and self._rows["used"]:
             bounds = Bounds(self._highest, self._highest)
         elif self._crossing and self._limit and is_certain:
             far = math.inf if self._limit.side == "at_most" else -math.inf
             bounds = Bounds(*sorted([math.nextafter(self._limit.value, far), far]))
-        case = self._first_case if self._job.spec.strict and self._kind != "fact" else None
+        case = self._first_case if self._job.spec.strict and not self._is_fact else None
         verdict, blocks = counting.decide(bounds, [batch], int(case is not None))
         alarm = (case or self._crossing) if verdict == "fail" else None
         if not alarm and (not is_certain or any(item.effect == "voids" for item in blocks)):
             self._give_up_gains()
-        is_fact, is_small = self._kind == "fact", counting.has_small_cell(batch)
+        is_fact, is_small = self._is_fact, counting.has_small_cell(batch)
         estimate = self._highest if is_fact and self._rows["used"] else counting.estimate(batch)
         reading = Reading(
             n=self._rows["used"],
@@ -156,12 +156,12 @@ class LimitWatch:
         for name, status in (("unanswered", evidence.FAILED), ("unlabelled", evidence.UNLABELLED)):
             self._rows[name] += int(evidence.has_status(records, status).sum())
         self._answers.update(pc.unique(records["prediction"].drop_null())[:2].to_pylist())
-        for key, cell in self._cells_of(records) if len(records) else ():
+        for key, cell in self._stream.cells(records, self._groupings) if len(records) else ():
             self._cells[key] = self._cells.get(key, Counts()) + cell
         if len(scored := records.filter(evidence.has_status(records, evidence.SCORED))):
             counted = evidence.counted(scored)
             for name, columns in self._finer_groupings(scored):
-                for key, (values, at) in self._members(scored, columns).items():
+                for key, (values, at) in members(scored, columns).items():
                     cell = Counts(scored=len(at), counted=int(counted[at].sum()))
                     if None not in values:
                         self._finer[name][key] = self._finer[name].get(key, Counts()) + cell
@@ -174,21 +174,6 @@ class LimitWatch:
                 finer = (evidence.finer_column(name, level) for level in itertools.count(1))
                 for column in itertools.takewhile(records.column_names.__contains__, finer):
                     yield name, [column, *others]
-
-    def _cells_of(self, records: pa.Table) -> Iterator[tuple[str, Counts]]:
-        if self._kind == "each":
-            for name, scores in evidence.each(records):
-                status = _statuses(evidence.part_status(records, name))
-                status[np.isnan(scores)] = ""
-                counted = np.where(status == "scored", scores, np.nan)
-                yield json.dumps([["each"], [name]]), _counts(status, counted)
-        elif self._kind != "fact":
-            status = _statuses(records["status"])
-            counted = evidence.would_count(records).cast(pa.float64()).to_numpy()
-            sets = [list(map(evidence.group_column, names)) for names in self._groupings]
-            for columns in sets or [["part"] if self._kind == "parts" else []]:
-                for key, (_, at) in self._members(records, columns).items():
-                    yield key or "[[], []]", _counts(status[at], counted[at])
 
     def _summed_up(self, start: int, notices: Sequence[Notice]) -> Recent:
         rows, cells, notices = self._rows, dict(self._cells), list(notices)
@@ -220,17 +205,20 @@ class LimitWatch:
         """The rows that are scored, be it only in a part that needs no true outcome."""
         known = evidence.has_status(records, evidence.SCORED)
         for name, _ in evidence.each(records):
-            known = known | (_statuses(evidence.part_status(records, name)) == "scored")
+            known = known | (statuses(evidence.part_status(records, name)) == "scored")
         return known
 
     def _test(self, records: pa.Table) -> None:
         rows = records["row"].to_numpy()
-        if self._kind == "fact":
+        if isinstance(self._stream, Shares):
+            streams = self._shares(records, self._stream)
+        elif isinstance(self._stream, GroupPairs):
+            streams = self._pairs(records, self._stream)
+        else:
             self._highest = max(self._highest, float(evidence.scores(records).max()))
             self._bank.rows += len(records)
             self._crossing = self._crossing or Crossing(int(rows[0]), "")
             return
-        streams = self._pairs(records) if self._groupings else self._shares(records)
         if self._limit is None:
             return
         totals = self._bank.feed(len(records), streams) / self._needed
@@ -240,61 +228,25 @@ class LimitWatch:
             detail = self._details.get(strongest, "")
             self._crossing = Crossing(int(rows[np.argmax(totals >= 1)]), detail)
 
-    def _shares(self, records: pa.Table) -> dict[str, Stream]:
+    def _shares(self, records: pa.Table, stream: Shares) -> dict[str, Stream]:
         higher, level = self._job.spec.better == "higher", self._limit.value if self._limit else 0.0
         level = 1 - level if higher else level
         streams = {}
-        for key, detail, positions, bad in self._parts(records):
-            self._details[key] = detail
-            streams[key] = Stream(positions, bad - level, level)
+        for share in stream.shares(records, self._job.spec):
+            self._label_free |= {share.key} if share.label_free else set()
+            if len(share.positions) and not (self._is_late and share.key in self._label_free):
+                self._details[share.key] = share.detail
+                streams[share.key] = Stream(share.positions, share.bad - level, level)
         return streams
 
-    def _parts(self, records: pa.Table) -> Iterator[tuple[str, str, Ints, Floats]]:
-        """Each share's key, its name in words, its rows, and 1 for those that went badly."""
-        spec = self._job.spec
-        if self._kind == "each":
-            unlabelled = evidence.has_status(records, evidence.UNLABELLED)
-            for name, scores in evidence.each(records):
-                scored = _statuses(evidence.part_status(records, name)) == "scored"
-                self._label_free |= {name} if (scored & unlabelled).any() else set()
-                at = np.flatnonzero(scored & ~np.isnan(scores))
-                if len(at) and not (self._is_late and name in self._label_free):
-                    bad = 1 - scores if spec.better == "higher" else scores
-                    yield name, f"for the {spec.part} {quoted(name)}", at, bad[at]
-            return
-        bad = 1 - evidence.successes(records, spec.better)
-        columns = ["part"] if self._kind == "parts" else []
-        for key, (values, at) in self._members(records, columns).items():
-            yield key, f"where the true outcome is {values[0]}" if values else "", at, bad[at]
-
-    def _members(
-        self, records: pa.Table, columns: list[str]
-    ) -> dict[str, tuple[list[str | None], Ints]]:
-        """Each group's values and positions, under a key that is the same in every batch."""
-        if not columns:
-            return {"": ([], np.arange(len(records)))}
-        keys = pa.table({name: pc.cast(records[name], pa.string()) for name in columns})
-        keys = keys.append_column("at", pa.array(np.arange(len(records))))
-        found = keys.group_by(columns, use_threads=False).aggregate([("at", "list")])
-        members: dict[str, tuple[list[str | None], Ints]] = {}
-        for index in range(len(found)):
-            values = [found[name][index].as_py() for name in columns]
-            key = json.dumps([columns, [value and loose_key(value) for value in values]])
-            positions = found["at_list"][index].values.to_numpy()
-            if key in members:  # Another spelling, such as 1.0 beside 1.
-                positions = np.concatenate([members[key][1], positions])
-            members[key] = values, np.sort(positions)
-        return dict(sorted(members.items()))
-
-    def _pairs(self, records: pa.Table) -> dict[str, Stream]:
+    def _pairs(self, records: pa.Table, stream: GroupPairs) -> dict[str, Stream]:
         favorable, streams = evidence.counted(records).astype(float), {}
-        limit = self._limit or Limit("at_least", 0)
-        scale, slack = (limit.value, 0.0) if self._kind == "ratio" else (1.0, limit.value)
+        scale, slack = stream.line(self._limit.value if self._limit else 0.0)
         for names in self._groupings:
-            members = self._compared(records, names)
-            for first, second in itertools.combinations(members, 2) if self._limit else ():
-                positions = np.sort(np.concatenate([members[first][1], members[second][1]]))
-                is_first, both = np.isin(positions, members[first][1]), first + second
+            groups = self._compared(records, names)
+            for first, second in itertools.combinations(groups, 2) if self._limit else ():
+                positions = np.sort(np.concatenate([groups[first][1], groups[second][1]]))
+                is_first, both = np.isin(positions, groups[first][1]), first + second
                 at, pairs, self._unused[both] = pair_up(
                     is_first, favorable[positions], self._unused.get(both, Unused())
                 )
@@ -303,7 +255,7 @@ class LimitWatch:
                 for low, high, column in ((first, second, 0), (second, first, 1)):
                     gains = scale * pairs[:, 1 - column] - pairs[:, column] - slack
                     streams[low + high] = Stream(positions[at], gains, 1 + slack)
-                    self._details[low + high] = f"for {members[low][0]} against {members[high][0]}"
+                    self._details[low + high] = f"for {groups[low][0]} against {groups[high][0]}"
         return streams
 
     def _groups(self, names: list[str]) -> dict[str, dict[str, str | None]]:
@@ -328,10 +280,10 @@ class LimitWatch:
 
     def _compared(self, records: pa.Table, names: list[str]) -> dict[str, tuple[str, Ints]]:
         """A group that these rows lack is kept, since its unused rows may still find partners."""
-        members = self._members(records, list(map(evidence.group_column, names)))
+        found = members(records, list(map(evidence.group_column, names)))
         left_out, compared = self._left_out(names), {}
         for key, group in self._groups(names).items():
-            values, at = members.get(key, (list(group.values()), np.zeros(0, dtype=np.int64)))
+            values, at = found.get(key, (list(group.values()), np.zeros(0, dtype=np.int64)))
             if key not in left_out and None not in values:
                 compared[key] = group_name(dict(zip(names, values, strict=True))), at
         if (groups := len(compared)) > MAX_GROUPS:
@@ -341,20 +293,3 @@ class LimitWatch:
                 )
             )
         return compared
-
-
-def _statuses(column: pa.ChunkedArray) -> np.ndarray:
-    return np.array(column.cast(pa.string()).to_numpy(), dtype=object)
-
-
-def _counts(status: np.ndarray, counted: Floats) -> Counts:
-    """`counted` is 1 or 0, and NaN where that is not known."""
-    scored, unlabelled = status == "scored", status == "unlabelled"
-    return Counts(
-        scored=int(scored.sum()),
-        counted=int((scored & (counted == 1)).sum()),
-        failed=int((status == "failed").sum()),
-        may_count=int((unlabelled & (counted != 0)).sum()),
-        may_not_count=int((unlabelled & (counted != 1)).sum()),
-        ungrouped=int((status == evidence.NO_GROUP).sum()),
-    )

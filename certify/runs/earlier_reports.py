@@ -19,9 +19,6 @@ from certify.statistics import FindingContext
 from certify.statistics.records import evidence_name
 from certify.text import quoted
 
-_COUNTING = ("share", "worst_share", "each_share", "group_ratio", "group_gap", "group_gaps")
-"""The statistics whose bounds no release has changed, where no row is in doubt."""
-
 _OWN_WARNINGS = re.compile(
     r"The model was saved with \S+ \S+ and run with \S+\. Its answers may differ from those that "
     r"it gives in production\.|One row was drawn for each value of \".{1,400}\", which leaves "
@@ -82,23 +79,24 @@ def miscounts(run: Path, report: Report) -> Iterator[str]:
     yield from differing_values({key: getattr(report, key) for key in whole}, whole)
     changed = changed_specs(report)
     for index, asked in enumerate(setup.scheme.requirements):
-        terms, place = (
+        context, place = (
             FindingContext(asked, setup, ("labels-missing-at-random",)),
             f"findings[{index}]",
         )
         stored = report.findings[index]
-        if asked.id not in changed or terms.spec.statistic in _COUNTING:
-            old, new = _lasting(stored, derive_finding(run, terms), terms)
+        statistic = context.spec.described()
+        if asked.id not in changed or (statistic.stable_bounds and statistic.sampled):
+            old, new = _lasting(stored, derive_finding(run, context), context)
             yield from differing_values(old, new, place)
-        if not _verdict_follows(stored, terms):
+        if not _verdict_follows(stored, context):
             yield f"{place}.verdict is {quoted(stored.verdict)}, which its bounds do not give"
     if report.format == 1:
         yield from _stray_sentences(report)
 
 
-def _lasting(stored: Finding, derived: Finding, terms: FindingContext) -> list[dict[str, Any]]:
+def _lasting(stored: Finding, derived: Finding, context: FindingContext) -> list[dict[str, Any]]:
     """Return of both findings what no change of the rules can move."""
-    statistic = "judged" if terms.scoring.judged_at_rate else terms.spec.statistic
+    statistic = context.description
     keys = {"row_counts", "failed_rows"}
     of_groups = {"group", "n", "count", "rate", "failed", "weight"}
     has_doubts = bool(stored.row_counts.failed) or any(
@@ -107,23 +105,23 @@ def _lasting(stored: Finding, derived: Finding, terms: FindingContext) -> list[d
     # Of several attributes a finding shows the worst, and today's rules may rank them otherwise.
     shown = [(item.lowest or {}).keys() for item in (stored, derived)]
     is_alike = not has_doubts and (shown[0] == shown[1] or stored.verdict == "pass")
-    if is_alike or not statistic.startswith("group_"):
+    if is_alike or not statistic.compares_groups:
         keys |= {"estimate", "n", "lowest", "highest", "cases"}
-    if is_alike and statistic in (*_COUNTING, "check"):
+    if is_alike and statistic.stable_bounds:
         keys |= {"lower", "upper"}
         of_groups |= {"lower", "upper", "excluded"}
     include: dict[str, Any] = {**dict.fromkeys(keys, True), "groups": {"__all__": of_groups}}
     return [item.model_dump(mode="json", include=include) for item in (stored, derived)]
 
 
-def _verdict_follows(finding: Finding, terms: FindingContext) -> bool:
+def _verdict_follows(finding: Finding, context: FindingContext) -> bool:
     """Any release could withhold a verdict, but gave one only as its bounds did."""
-    limit = terms.requirement.limit
+    limit = context.requirement.limit
     if finding.verdict == "inconclusive":
         return True
     if limit is None:
         return finding.verdict == "reported"
-    if terms.spec.strict and finding.estimate:
+    if context.spec.strict and finding.estimate:
         return finding.verdict == "fail"
     if finding.lower is None or finding.upper is None:
         return False

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from certify.bounds.sample_size import Outlook
 from certify.bounds.share import Bounds, Count, share_bounds
-from certify.errors import SettingError
+from certify.errors import InputError, SettingError
+from certify.formats.descriptions import DESCRIPTIONS, JUDGED_SHARE, Description
 from certify.formats.report import Group, GroupValues, Scoring, Setup
 from certify.formats.scheme import Requirement
 from certify.formats.spec import Spec
@@ -18,6 +19,7 @@ from certify.notices import Notice
 from certify.notices.wording import AssumptionId
 from certify.statistics import records as evidence
 from certify.statistics.assumptions import Assumed
+from certify.statistics.streams import MonitoredStream
 from certify.tables.spelling import natural
 from certify.text import joined, quoted, suggestion
 
@@ -44,6 +46,11 @@ class FindingContext:
     @property
     def alpha(self) -> float:
         return self.setup.scheme.alpha
+
+    @property
+    def description(self) -> Description:
+        """That of the spec's statistic, unless an audit supplies the evidence."""
+        return JUDGED_SHARE if self.scoring.judged_at_rate else self.spec.described()
 
     @property
     def rows(self) -> int:
@@ -85,29 +92,59 @@ Partial = TypeVar("Partial")
 
 
 class Statistic(ABC, Generic[Partial]):
-    """Partial results of batches merge, so no statistic needs all the evidence at once."""
+    """Turns a requirement's evidence into an estimate with bounds.
 
-    name: str
+    Partial results of batches merge, so no statistic needs all the evidence at once. Subclass this
+    and register the class with `@statistic`. The description of one that ships belongs in
+    `certify.formats.descriptions`, where `verify` finds it without importing this package.
+    """
+
+    description: Description
+    """Its name, unit, sentence and method, and what may be published of its cells."""
+    stream: MonitoredStream | None = None
+    """How it reads rows as they arrive. Without one, it cannot be monitored."""
     better: Literal["lower", "higher"] | None = None
     """The only direction that it can be judged in, if there is one."""
-    compares_groups = False
     counts_rows = True
     """False where the scores themselves are used, and may be any number."""
     averages = False
     """Whether the scores must lie in the spec's range."""
-    sampled = True
-    """False for a fact that does not depend on which rows were drawn."""
-    row_by_row: Literal["share", "parts", "each", "ratio", "gap", "fact"] | None = None
-    """How it reads as rows arrive. Any of these can be monitored, and a share can be compared."""
+
+    @property
+    def name(self) -> str:
+        return self.description.name
+
+    @property
+    def compares_groups(self) -> bool:
+        return self.description.compares_groups
+
+    @property
+    def sampled(self) -> bool:
+        return self.description.sampled
+
+    @property
+    def is_per_row(self) -> bool:
+        """Whether each row is a success or a failure, so that models can be compared on it."""
+        return self.stream is not None and self.stream.is_per_row
+
+    @property
+    def row_by_row(self) -> str | None:
+        return ("share" if self.is_per_row else "other") if self.stream else None
 
     @abstractmethod
-    def accumulate(self, records: pa.Table, context: FindingContext) -> Partial: ...
+    def accumulate(self, records: pa.Table, context: FindingContext) -> Partial:
+        """Return the partial result of one batch of evidence."""
 
     @abstractmethod
-    def merge(self, first: Partial, second: Partial) -> Partial: ...
+    def merge(self, first: Partial, second: Partial) -> Partial:
+        """Return the partial result of two runs of rows together."""
 
     @abstractmethod
-    def measure(self, partial: Partial, context: FindingContext) -> list[Measurement]: ...
+    def measure(self, partial: Partial, context: FindingContext) -> list[Measurement]:
+        """Return the measurements, of which the worst decides.
+
+        Their bounds must count each row in doubt in the worst way.
+        """
 
 
 REGISTERED: dict[str, Statistic[Any]] = {}
@@ -116,11 +153,19 @@ Class = TypeVar("Class", bound=type[Statistic[Any]])
 
 
 def statistic(cls: Class) -> Class:
-    REGISTERED[cls.name] = cls()
+    """Register a statistic under the name in its description."""
+    name = cls.description.name
+    if name in REGISTERED or DESCRIPTIONS.setdefault(name, cls.description) != cls.description:
+        raise InputError(
+            f"{cls.__module__}: there is a statistic {quoted(name)} already. Give yours another "
+            "name."
+        )
+    REGISTERED[name] = cls()
     return cls
 
 
 def find_statistic(name: str) -> Statistic[Any]:
+    """Return the registered statistic that a spec names."""
     if name not in REGISTERED:
         hint = suggestion(name, REGISTERED) or f" There are {joined(REGISTERED)}."
         raise SettingError(f"There is no statistic {quoted(name)}.{hint}", "statistic")

@@ -11,6 +11,7 @@ from certify.bounds.calibration import Bins, Gaps, bin_edges
 from certify.bounds.sample_size import Outlook, share_outlook
 from certify.bounds.share import Bounds, Count
 from certify.bounds.verdicts import Limit
+from certify.formats import descriptions
 from certify.formats.report import Group
 from certify.notices import Notice
 from certify.scores.batch import SIDES
@@ -32,7 +33,7 @@ class _Binned:
 class EachBand(Statistic[_Binned]):
     """A row's score is its probability, and its part says whether the outcome came true."""
 
-    name = "each_band"
+    description = descriptions.EACH_BAND
     better = "lower"
     counts_rows = False
     averages = True

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from certify.bounds.arrays import Floats
 from certify.bounds.concordance import Concordance
+from certify.formats import descriptions
 from certify.notices import Notice
 from certify.scores.batch import SIDES
 from certify.statistics import records as evidence
@@ -18,7 +19,7 @@ of a true outcome, and for want of a group."""
 
 @statistic
 class Ranking(Statistic[Sides]):
-    name = "concordance"
+    description = descriptions.CONCORDANCE
     counts_rows = False
 
     def accumulate(self, records: pa.Table, context: FindingContext) -> Sides:

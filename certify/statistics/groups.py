@@ -12,10 +12,12 @@ from certify.bounds.sample_size import groups_outlook
 from certify.bounds.share import Bounds, Count
 from certify.bounds.verdicts import decide
 from certify.dataset.attributes import SMALL_SHARE
+from certify.formats import descriptions
 from certify.formats.report import Group, GroupValues
 from certify.formats.scheme import Conditions
 from certify.notices import Notice
 from certify.notices.wording import AssumptionId
+from certify.statistics import streams
 from certify.statistics.base import (
     Cell,
     Columns,
@@ -50,7 +52,6 @@ class _Member:
 
 class _Groups(Tallying):
     contrast: Contrast
-    compares_groups = True
     parts = 1
     """The comparisons for one set of attributes, which share α to declare a failure."""
 
@@ -170,17 +171,17 @@ class _Groups(Tallying):
 
 @statistic
 class GroupRatio(_Groups):
-    name = "group_ratio"
+    description = descriptions.GROUP_RATIO
     contrast = "ratio"
-    row_by_row = "ratio"
+    stream = streams.Ratios()
     better = "higher"
 
 
 @statistic
 class GroupGap(_Groups):
-    name = "group_gap"
+    description = descriptions.GROUP_GAP
     contrast = "gap"
-    row_by_row = "gap"
+    stream = streams.Gaps()
     better = "lower"
 
 
@@ -188,7 +189,7 @@ class GroupGap(_Groups):
 class GroupGaps(_Groups):
     """The worse of the gaps in two parts of the rows, such as the two true outcomes."""
 
-    name = "group_gaps"
+    description = descriptions.GROUP_GAPS
     contrast = "gap"
     better = "lower"
     parts = 2

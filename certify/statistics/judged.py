@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from certify.bounds.arrays import Mask
 from certify.bounds.few_labels import FewLabels, lowest_probability
 from certify.bounds.share import Bounds
+from certify.formats import descriptions
 from certify.notices import Notice
 from certify.statistics import records as evidence
 from certify.statistics.base import FindingContext, Measurement, Statistic
@@ -89,7 +90,7 @@ def unsettled(so_far: Standing, limit: float | None) -> Iterator[Notice]:
 class JudgedShare(Statistic[pa.Table]):
     """It stands in for a spec's own statistic where an audit supplies the evidence."""
 
-    name = "judged_share"
+    description = descriptions.JUDGED_SHARE
 
     def accumulate(self, records: pa.Table, context: FindingContext) -> pa.Table:
         marks = [name for name in (DETAIL, evidence.NO_UNIT) if name in records.column_names]

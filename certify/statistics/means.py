@@ -8,6 +8,7 @@ import pyarrow as pa
 from certify.bounds.arrays import Floats, Mask
 from certify.bounds.mean import Scored
 from certify.bounds.share import Bounds
+from certify.formats import descriptions
 from certify.notices import Notice
 from certify.scores.performance import absolute_error
 from certify.statistics import records as evidence
@@ -76,7 +77,7 @@ Summed = tuple[Scored, _Excess]
 class Mean(Statistic[Summed]):
     """What a cap cuts off the errors is added to the estimate and to the upper bound."""
 
-    name = "mean"
+    description = descriptions.MEAN
     counts_rows = False
     averages = True
 

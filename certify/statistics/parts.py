@@ -14,9 +14,11 @@ from certify.bounds.mean import Scored
 from certify.bounds.sample_size import Outlook, share_outlook
 from certify.bounds.share import Bounds, Count, share_bounds
 from certify.bounds.verdicts import Limit
+from certify.formats import descriptions
 from certify.formats.report import Group, GroupValues
 from certify.notices import Notice
 from certify.statistics import records as evidence
+from certify.statistics import streams
 from certify.statistics.base import FindingContext, Measurement, Statistic, least_known, statistic
 from certify.statistics.means import scored_rows
 
@@ -131,8 +133,8 @@ def _count(part: Scored) -> Count:
 
 @statistic
 class EachShare(_Each):
-    name = "each_share"
-    row_by_row = "each"
+    description = descriptions.EACH_SHARE
+    stream = streams.PartShares()
 
     def _own_bounds(self, part: Scored, alpha: float) -> Bounds:
         return share_bounds(_count(part), alpha)
@@ -145,7 +147,7 @@ class EachShare(_Each):
 
 @statistic
 class EachMean(_Each):
-    name = "each_mean"
+    description = descriptions.EACH_MEAN
     counts_rows = False
     averages = True
 
@@ -162,7 +164,7 @@ class EachMean(_Each):
 class EachBias(EachMean):
     """How far a mean lies from 0, on either side."""
 
-    name = "each_bias"
+    description = descriptions.EACH_BIAS
     better = "lower"
 
     def _figure(self, part: Scored) -> float:

@@ -9,6 +9,7 @@ from certify.bounds.concordance import hoeffding_bounds
 from certify.bounds.sample_size import Outlook, normal_outlook
 from certify.bounds.share import Bounds, Count, weighted_bounds
 from certify.bounds.verdicts import Limit
+from certify.formats import descriptions
 from certify.notices import Notice
 from certify.statistics.base import (
     Cell,
@@ -30,7 +31,7 @@ class ProjectedShare(Tallying):
     row whose group is not recorded could be in any part.
     """
 
-    name = "projected_share"
+    description = descriptions.PROJECTED_SHARE
     better = "lower"
 
     def groupings(self, context: FindingContext) -> list[Columns]:

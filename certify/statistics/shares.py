@@ -5,8 +5,10 @@ import pyarrow as pa
 
 from certify.bounds.sample_size import share_outlook
 from certify.bounds.share import Bounds, lowest_share_bounds, share_bounds
+from certify.formats import descriptions
 from certify.notices import Notice
 from certify.statistics import records as evidence
+from certify.statistics import streams
 from certify.statistics.base import (
     Cell,
     Columns,
@@ -25,8 +27,8 @@ _PART = "true outcome"
 
 @statistic
 class Share(Tallying):
-    name = "share"
-    row_by_row = "share"
+    description = descriptions.SHARE
+    stream = streams.OneShare()
 
     def groupings(self, context: FindingContext) -> list[Columns]:
         return [()]
@@ -49,8 +51,8 @@ class Share(Tallying):
 class WorstShare(Tallying):
     """The lowest share over the true outcomes. One that has no rows stands in the way of a pass."""
 
-    name = "worst_share"
-    row_by_row = "parts"
+    description = descriptions.WORST_SHARE
+    stream = streams.ClassShares()
     better = "higher"
 
     def groupings(self, context: FindingContext) -> list[Columns]:
@@ -100,11 +102,10 @@ Highest = tuple[float, int]
 class Check(Statistic[Highest]):
     """The highest score of any row."""
 
-    name = "check"
+    description = descriptions.CHECK
     better = "lower"
     counts_rows = False
-    sampled = False
-    row_by_row = "fact"
+    stream = streams.Fact()
 
     def accumulate(self, records: pa.Table, context: FindingContext) -> Highest:
         values = evidence.scores(records)[evidence.has_status(records, evidence.SCORED)]
