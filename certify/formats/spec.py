@@ -6,13 +6,16 @@ from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     JsonValue,
     StringConstraints,
     TypeAdapter,
     ValidationError,
+    WithJsonSchema,
     model_validator,
 )
+from pydantic_core import PydanticKnownError
 
 from certify.errors import SettingError
 from certify.formats.base import Format, Id, Number, Text, Texts, Whole, reject
@@ -135,7 +138,22 @@ class Parameter(Format):
         return int(value) if self.type == "whole" else float(value)
 
 
-Task = Literal["classification", "regression"]
+TASK_NAMES = ["classification", "regression"]
+"""The names that a file may give for a task. Registering a task adds its name."""
+
+
+def _registered_task(name: object) -> str:
+    if name not in TASK_NAMES:
+        expected = joined(map(repr, TASK_NAMES), word="or")
+        raise PydanticKnownError("literal_error", {"expected": expected})
+    return str(name)
+
+
+Task = Annotated[
+    Literal["classification", "regression"] | str,  # A typed file may write these in any case.
+    BeforeValidator(_registered_task),
+    WithJsonSchema({"enum": list(TASK_NAMES), "type": "string"}),
+]
 Need = Literal["label", "favorable", "protected", "model", "train_data", "test_cases"]
 SpecId = Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]+/[a-z0-9-]+$")]
 
