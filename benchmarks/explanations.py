@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=6)
     arguments = parser.parse_args()
     training, test = (read_adult(arguments.data / f"adult/{n}.csv.gz") for n in ("train", "test"))
-    target = open_target(locate({"model": train(training), "data": test}), trust_model_code=False)
+    target = open_target(locate({"model": train(training), "data": test}))
     dataset, model = target.dataset, target.model
     frame = dataset.features.frame(next(target.table.batches()).cells)[: arguments.rows]
     answers, rows = model.predict(frame), np.arange(len(frame))

@@ -17,7 +17,7 @@ import pandas as pd
 import skops.io
 
 from certify.auditor.run import run_audit
-from certify.engine.measuring import Options
+from certify.models.options import RunOptions
 from certify.review.opening import open_review
 from examples.adult import read_adult, train
 
@@ -59,7 +59,7 @@ def errors(wrong: np.ndarray, inside: np.ndarray, seed: int) -> np.ndarray:
 def review(folder: Path, wrong: np.ndarray, judgements: int = JUDGEMENTS) -> int:
     """The errors that the scripted reviewer is shown."""
     found = 0
-    with open_review(folder, Options(), background=False) as session:
+    with open_review(folder, RunOptions(), background=False) as session:
         state = session.state("A script")
         for _ in range(judgements):
             is_wrong = bool(wrong[state.case.row])
@@ -80,7 +80,7 @@ def one_seed(data: Path, seed: int, work: Path) -> dict[str, tuple[int, int]]:
     (work / "target.yaml").write_text(TARGET)
     plain = {"auditor": None, "strategy": "least-confidence", "show_values": False}
     audit = run_audit(
-        work / "target.yaml", work / "a", budget=JUDGEMENTS, options=Options(), **plain
+        work / "target.yaml", work / "a", budget=JUDGEMENTS, options=RunOptions(), **plain
     )
     (work / "target.yaml").unlink()  # The script reads no explanations.
     found = {}

@@ -16,7 +16,7 @@ from certify.dataset.independence import rows_without_unit
 from certify.dataset.targets import Located, locate
 from certify.engine.copies import find_copies
 from certify.engine.findings import derive_finding
-from certify.engine.measuring import Gathered, Options, gathering
+from certify.engine.measuring import Gathered, gathering
 from certify.engine.messages import without_warnings
 from certify.engine.plan import NO_ROWS, Job
 from certify.errors import CertifyError, InputError
@@ -26,7 +26,9 @@ from certify.formats.audit import BASIS, Audit, Basis, ByScore, Certifying, Deci
 from certify.formats.report import Scoring
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target_settings import is_url
+from certify.models.limits import model_scope
 from certify.models.loading import LoadedModel
+from certify.models.options import RunOptions
 from certify.statistics import FindingContext
 from certify.statistics import records as evidence
 from certify.version import VERSION
@@ -40,7 +42,7 @@ def make_basis(
     scheme: ResolvedScheme,
     audit: Audit,
     turns: pa.Table,
-    options: Options,
+    options: RunOptions,
 ) -> Basis:
     """Assess the requirement as if nobody judged. Only here are the labels read, after the draw."""
     mode = audit.certifying
@@ -109,7 +111,9 @@ def _by_score(gathered: Gathered, mode: Certifying) -> tuple[Ints, ByScore | Non
     return wrong, ByScore(unaudited=findings[0], audited=findings[1])
 
 
-def renew_basis(folder: Path, audit: Audit, options: Options, target: Path | None = None) -> None:
+def renew_basis(
+    folder: Path, audit: Audit, options: RunOptions, target: Path | None = None
+) -> None:
     """Work it out again if there is none, or if the target or the release has changed since."""
     if audit.certifying is None:
         return
@@ -122,8 +126,8 @@ def renew_basis(folder: Path, audit: Audit, options: Options, target: Path | Non
         is_ours = stored and stored.setup.software.get("certify") == VERSION
         if stored and is_ours and stored.target == located.target:
             return
-        with options.hosting():
-            pool = open_pool(path, audit, options.trust_model_code)
+        with model_scope(options.limits):
+            pool = open_pool(path, audit, options)
             scheme = _todays(stored.setup.scheme if stored else None, audit.certifying)
             basis = make_basis(located, pool, scheme, audit, store.read_turns(folder), options)
     except CertifyError as error:
@@ -143,11 +147,11 @@ def _todays(scheme: ResolvedScheme | None, mode: Certifying) -> ResolvedScheme:
     return ResolvedScheme.model_validate({**names, "confidence": mode.confidence, **parts})
 
 
-def open_pool(target: Path, audit: Audit, trust_model_code: bool) -> Pool:
+def open_pool(target: Path, audit: Audit, options: RunOptions) -> Pool:
     """Raises unless the model and the data are those that were audited."""
     located = locate(target)
     with located.document.locating():
-        pool = Pool(located, audit.seed, trust_model_code)
+        pool = Pool(located, audit.seed, options.trust_model_code)
     facts = pool.opened.model_facts
     if (
         (facts and facts.identity) != (audit.model and audit.model.identity)

@@ -11,13 +11,13 @@ from certify.auditor.judgements import is_outcome, judgement_of, read_sheet, req
 from certify.auditor.pool import UNTOLD_TASK
 from certify.dataset.outcomes import recorded_task
 from certify.dataset.targets import locate
-from certify.engine.measuring import Options
 from certify.errors import InputError, SettingError
 from certify.files import locked, write_file
 from certify.formats.audit import JUDGEMENTS, LABEL_COLUMN, Audit, JudgedAudit, Judgement, Progress
 from certify.formats.base import now
 from certify.formats.runs import DOSSIER
 from certify.formats.target_settings import Reading
+from certify.models.options import RunOptions
 from certify.tables.columns import as_text, profile
 from certify.tables.readers import open_table
 from certify.text import quoted
@@ -36,7 +36,7 @@ def judge(
         raise InputError("Give either a sheet with --reviewer NAME, or --labels TARGET.")
     if not given:
         raise InputError(f"{sheet or labels}: no pick is judged there. Fill in at least one.")
-    renew_basis(folder, audit, Options(), store.find_target(folder) or labels)
+    renew_basis(folder, audit, RunOptions(), store.find_target(folder) or labels)
     with locked(folder):
         earlier = store.read_audit(folder)
         known = {

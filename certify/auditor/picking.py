@@ -16,11 +16,11 @@ from certify.auditor.pool import Pool
 from certify.auditor.saved import picker_of, screen_of
 from certify.bounds.arrays import Ints, Mask
 from certify.dataset.independence import draw_units
-from certify.engine.measuring import Options
 from certify.engine.scoring import Progress
 from certify.errors import InputError
 from certify.formats.audit import SHOWN, Auditor, Pick
 from certify.formats.target_settings import Exhibit
+from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.tables.base import Rows, in_batches
 from certify.text import quoted
@@ -32,7 +32,7 @@ def pick(
     strategy: str,
     budget: int,
     device: str,
-    options: Options,
+    options: RunOptions,
     warnings: list[Notice],
     sampler: PoolSampler,
 ) -> Ints:

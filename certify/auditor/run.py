@@ -15,7 +15,6 @@ from certify.auditor.saved import read_auditor
 from certify.auditor.standing import Guide
 from certify.auditor.store import write_audit
 from certify.dataset.targets import locate
-from certify.engine.measuring import Options
 from certify.errors import InputError
 from certify.files import new_folder, path_from
 from certify.formats.audit import (
@@ -31,6 +30,8 @@ from certify.formats.audit import (
 from certify.formats.base import now
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.models.devices import choose_device
+from certify.models.limits import model_scope
+from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.statistics import records as evidence
 from certify.text import listed, quoted
@@ -39,7 +40,7 @@ MAX_PICKS = 20_000
 
 
 def _open(
-    target: Path, auditor: Path | None, budget: int, options: Options
+    target: Path, auditor: Path | None, budget: int, options: RunOptions
 ) -> tuple[Pool, Auditor | None, list[Notice]]:
     if not 1 <= budget <= MAX_PICKS:
         raise InputError(f"--budget is {budget}, but must be from 1 to {MAX_PICKS:,}.")
@@ -50,7 +51,7 @@ def _open(
     return pool, read_auditor(auditor, pool, warnings) if auditor else None, warnings
 
 
-def _audit(pool: Pool, picks: list[Pick], options: Options, **fields: Any) -> Audit:
+def _audit(pool: Pool, picks: list[Pick], options: RunOptions, **fields: Any) -> Audit:
     if pool.dataset.media and pool.dataset.media.images:
         pool.dataset.media.images.require_unchanged()
     return Audit(
@@ -82,12 +83,12 @@ def run_audit(
     auditor: Path | None,
     strategy: str | None,
     show_values: bool,
-    options: Options,
+    options: RunOptions,
     tolerance: float | None = None,
 ) -> Audit:
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise InputError(f"--tolerance is {tolerance:g}, but must be from 0 up.")
-    with new_folder(out) as folder, options.hosting():
+    with new_folder(out) as folder, model_scope(options.limits):
         pool, trained, warnings = _open(target, auditor, budget, options)
         if tolerance is None and trained:
             tolerance = trained.tolerance
@@ -142,7 +143,7 @@ def start_certifying(
     budget: int,
     auditor: Path | None,
     show_values: bool,
-    options: Options,
+    options: RunOptions,
 ) -> tuple[Audit, Progress]:
     """Returns the draw, and how it stands before anyone has judged."""
     resolved = load_scheme(scheme)
@@ -154,7 +155,7 @@ def start_certifying(
         )
     if not 0.01 <= rate <= 1:
         raise InputError(f"--rate is {rate:g}, but must be from 0.01 to 1.")
-    with new_folder(out) as folder, options.hosting():
+    with new_folder(out) as folder, model_scope(options.limits):
         pool, trained, warnings = _open(target, auditor, budget, options)
         if (needed := sufficient_rate(rate, budget, pool)) > rate:
             warnings.append(Notice("rate-raised", rate=needed))

@@ -20,12 +20,13 @@ from certify.bounds.arrays import Floats
 from certify.bounds.draws import uniform
 from certify.dataset.independence import draw_units
 from certify.dataset.targets import Opened, locate, open_target
-from certify.engine.measuring import Options
 from certify.errors import InputError
 from certify.files import require_absent, write_file
 from certify.formats.audit import ERRORS_AT, SURE, Auditor, Deciding, JudgedAudit, Trial
 from certify.formats.base import now
 from certify.models.devices import choose_device
+from certify.models.limits import model_scope
+from certify.models.options import RunOptions
 from certify.scores.batch import beyond_tolerance
 from certify.tables.spelling import Matcher
 from certify.text import joined, quoted
@@ -54,14 +55,14 @@ def train_auditor(
     settings: Settings,
     tolerance: float | None,
     audits: Sequence[Path],
-    options: Options,
+    options: RunOptions,
 ) -> Auditor:
     require_absent(out)
     if not strategies.needs_training(strategy):
         raise InputError(
             f"The strategy {strategy} needs no training. Give it to certify audit run."
         )
-    with options.hosting():
+    with model_scope(options.limits):
         auditor = _train(target, strategy, settings, tolerance, audits, options)
     write_file(out, auditor.to_json())
     return auditor
@@ -73,11 +74,11 @@ def _train(
     settings: Settings,
     tolerance: float | None,
     audits: Sequence[Path],
-    options: Options,
+    options: RunOptions,
 ) -> Auditor:
     located, seed = locate(target), options.seed
     with located.document.locating():
-        opened = open_target(located, trust_model_code=options.trust_model_code)
+        opened = open_target(located, options)
         pool = Pool(located, seed, options.trust_model_code, like=opened)
     if pool.is_regression and (
         located.target.label if tolerance is None else not 0 <= tolerance < np.inf

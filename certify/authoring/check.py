@@ -78,7 +78,7 @@ def _check_target(path: Path) -> None:
 
     located = locate(path)
     try:
-        notes: Sequence[str] = open_target(located, trust_model_code=False).dataset.notes
+        notes: Sequence[str] = open_target(located).dataset.notes
     except NeedsTrust:
         why, flag = "the model could run code, so it was not loaded", "--trust-model-code"
         if is_url(located.target.model):

@@ -4,8 +4,8 @@ import itertools
 import os
 import secrets
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,16 +22,16 @@ from certify.auditor.report import summary
 from certify.auditor.run import run_audit
 from certify.auditor.train import train_auditor
 from certify.certifier.issue import issue
-from certify.comparator.compare import compare
+from certify.comparator.compare import ComparisonRequest, run_comparison
 from certify.comparator.holdout import WINNER
-from certify.engine.measuring import Options
 from certify.errors import Refused
 from certify.files import new_folder, write_file
 from certify.formats import runs
 from certify.formats.audit import Auditor
 from certify.formats.comparison import Comparison
 from certify.formats.report import Report
-from certify.runs.assess import assess
+from certify.models.options import RunOptions
+from certify.runs.assess import run_assessment
 from certify.signing.keys import PASSPHRASE_VARIABLE
 from certify.signing.signers import keygen
 from certify.signing.verification import Verification, verify
@@ -102,7 +102,7 @@ def write_project(folder: Path, seed: int) -> None:
 
 
 def demo(
-    out: Path | None, options: Options
+    out: Path | None, options: RunOptions
 ) -> Iterator[str | Auditor | Comparison | Report | Verification]:
     """Yields what there is to show, step by step."""
     names = (Path(f"certify-demo-{n}" if n > 1 else "certify-demo") for n in itertools.count(1))
@@ -113,12 +113,7 @@ def demo(
         f"The data is synthetic: {ROWS:,} made-up loan applications to train on, and as many to "
         f"test on. It is in {out}, with two models."
     )
-    settings: dict[str, Any] = {
-        "seed": options.seed,
-        "device": options.device,
-        "model_memory": options.terms.memory,
-        "model_timeout": options.terms.timeout,
-    }
+    options = replace(options, trust_model_code=False)  # Neither model holds code.
     biased, sound = out / "past-decisions.skops", out / "repayments.skops"
     runs_made = (
         out / "run-past-decisions",
@@ -145,7 +140,7 @@ def demo(
         "The first model learned from past decisions, which were biased.\n$ certify assess "
         f"{target} --scheme general --out {failing}"
     )
-    yield assess(target, "general", out=failing, **settings)
+    yield run_assessment(target, "general", options, out=failing)
     yield from signing(failing)
 
     target = sound.with_suffix(".yaml")
@@ -155,14 +150,10 @@ def demo(
         f"--requirement protected-variance --model {biased} --model {sound} --set-aside 0.7 --out "
         f"{compared}"
     )
-    yield compare(
-        target,
-        requirement="protected-variance",
-        models=[biased, sound],
-        out=compared,
-        set_aside=0.7,
-        **settings,
+    request = ComparisonRequest(
+        requirement="protected-variance", models=[biased, sound], set_aside=0.7
     )
+    yield run_comparison(target, "general", request, options, out=compared)
 
     auditor, winner = out / "auditor.json", compared / WINNER
     yield (
@@ -200,7 +191,7 @@ def demo(
         f"$ certify assess {winner} --scheme general --attach {compared} --attach {audited} --out "
         f"{passing}"
     )
-    yield assess(winner, "general", out=passing, attach=[compared, audited], **settings)
+    yield run_assessment(winner, "general", options, out=passing, attach=[compared, audited])
     yield from signing(passing)
     dossiers = [f"  {(folder / runs.DOSSIER).absolute()}" for folder in runs_made]
     if not os.environ.get(PASSPHRASE_VARIABLE):

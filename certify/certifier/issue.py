@@ -1,24 +1,18 @@
 """Checks a run, measures it again where needed, and signs it."""
 
-import logging
 import secrets
 from collections.abc import Mapping
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from certify.certifier.claims import make_statement, require_accepted, require_signable
 from certify.certifier.registry import ClericalRefusal, Recorder, certificate_id, require_words
-from certify.dossier.pages import render_pages
-from certify.engine.measuring import Options
+from certify.certifier.renewal import renew, undo_unfinished
 from certify.errors import InputError, Refused
 from certify.files import (
     StrPath,
-    digest_files,
-    new_folder,
-    path_from,
-    read_bytes,
     require_absent,
     require_writable,
     scratch_folder,
@@ -36,75 +30,35 @@ from certify.formats.certificate import (
 )
 from certify.formats.documents import Document
 from certify.formats.report import Report
-from certify.models.limits import TIMEOUT, ModelLimits
+from certify.models.limits import TIMEOUT
+from certify.models.options import RunOptions
 from certify.runs.attachments import attached_audits
 from certify.runs.earlier_reports import changed_specs
-from certify.runs.replay import measure_again, replay_run, unconfirmed
+from certify.runs.replay import ReplayRequest, measure_again, replay_run, unconfirmed
 from certify.runs.sources import find_sources
 from certify.runs.stored import ASSESS_AGAIN, Altered, StoredRun, open_run
 from certify.signing import envelope, keys
 from certify.signing.signers import load_signer
-from certify.text import joined, listed, quoted
-
-log = logging.getLogger("certify")
-
-
-def renew(stored: StoredRun, report: Report, folder: Path) -> dict[str, str]:
-    """Make the run hold this report, and return the digests to sign.
-
-    `folder` holds the evidence of the issuer's own measurement, or nothing.
-    """
-    pages = render_pages(report)
-    if strays := [name for name in runs.PAGES if name in stored.digests and name not in pages]:
-        raise Refused(f"The run was altered. Its scheme gives no {joined(strays)}.")
-    rewritten = {} if report == stored.written else {runs.REPORT: report.to_json()}
-    for name, content in (pages | rewritten).items():
-        write_file(folder / name, content)
-    digests = stored.digests | digest_files(folder)
-    if changed := [name for name in digests if digests[name] != stored.digests.get(name)]:
-        kept = _keep(stored)
-        for name in changed:
-            write_file(stored.path / name, read_bytes(folder / name), replace=True)
-        manifest = stored.manifest.model_copy(update={"files": digests})
-        write_file(stored.path / runs.MANIFEST, manifest.to_json(), replace=True)
-        log.warning(
-            "What is signed is the issuer's own %s. The run as it came is now %s.",
-            listed(changed, 3),
-            kept,
-        )
-    return digests
-
-
-def _keep(stored: StoredRun) -> Path:
-    """Copy the run whole, so that it still replays, and its certificates verify against it."""
-    run, kept = stored.path, runs.kept_folder(stored.path, stored.digests)
-    if not _holds(kept, stored.digests):
-        sources = {
-            key: [at if Path(at).is_absolute() else path_from(kept, run / at) for at in places]
-            for key, places in stored.manifest.sources.items()
-        }
-        manifest = stored.manifest.model_copy(update={"sources": sources})
-        with new_folder(kept) as folder:
-            for name in stored.digests:
-                write_file(folder / name, read_bytes(run / name))
-            write_file(folder / runs.MANIFEST, manifest.to_json())
-    return kept
-
-
-def _holds(folder: Path, digests: Mapping[str, str]) -> bool:
-    return folder.is_dir() and runs.current_digests(folder) == digests
-
-
-def undo_unfinished(run: Path) -> None:
-    """Put a run's files back, if `renew` was stopped before it wrote the manifest."""
-    with suppress(InputError):  # Opening the run then says what is wrong with it.
-        written = runs.read_manifest(run).files
-        if _holds(kept := runs.kept_folder(run, written), written) and not _holds(run, written):
-            for name in written:
-                write_file(run / name, read_bytes(kept / name), replace=True)
-
+from certify.text import joined, quoted
 
 _OUTDATED = "The run is from an earlier release, and is outdated."
+
+
+@dataclass(frozen=True, kw_only=True)
+class IssueRequest:
+    """Who signs, with which key, and where the certificate goes. `issue` describes the fields."""
+
+    key: StrPath
+    issuer: str
+    passphrase: keys.Passphrase = field(default=None, repr=False)
+    out: StrPath | None = None
+    role: str = "vendor"
+    evaluator: str | None = None
+    decided_by: str | None = None
+    details: StrPath | Mapping[str, Any] | None = None
+    registry: StrPath | None = None
+    supersedes: str | None = None
+    directory: str | None = None
 
 
 def issue(
@@ -144,21 +98,46 @@ def issue(
     for a run in format 1. That measurement takes the run's place, and the run moves to a folder
     inside it. A `registry` records the certificate or the refusal.
     """
-    folder, name = Path(run), require_words(issuer, "--issuer")
-    address = None if directory is None else directory_url(directory)
-    replaced = None if supersedes is None else certificate_id(supersedes)
-    terms = ModelLimits(model_memory, model_timeout, allow_host)
-    options = Options(
-        seed or 0, device, trust_model_code, batch_size, terms=terms, scheduler=scheduler
+    options = RunOptions(
+        device=device,
+        trust_model_code=trust_model_code,
+        model_memory=model_memory,
+        model_timeout=model_timeout,
+        allow_host=allow_host,
+        batch_size=batch_size,
+        scheduler=scheduler,
     )
-    people = _people(role, evaluator, decided_by, details)
-    if supersedes is not None and (registry is None or not replaced):
+    request = IssueRequest(
+        key=key,
+        issuer=issuer,
+        passphrase=passphrase,
+        out=out,
+        role=role,
+        evaluator=evaluator,
+        decided_by=decided_by,
+        details=details,
+        registry=registry,
+        supersedes=supersedes,
+        directory=directory,
+    )
+    replay = ReplayRequest(model=model, data=data, train_data=train_data, sample=sample, seed=seed)
+    return sign_run(Path(run), request, replay, options)
+
+
+def sign_run(
+    folder: Path, request: IssueRequest, replay: ReplayRequest, options: RunOptions
+) -> Path:
+    """Check a run, replay it where that is due, sign it, and return the certificate's path."""
+    name = require_words(request.issuer, "--issuer")
+    address = None if request.directory is None else directory_url(request.directory)
+    replaced = None if request.supersedes is None else certificate_id(request.supersedes)
+    people = _people(request)
+    if request.supersedes is not None and (request.registry is None or not replaced):
         raise InputError("--supersedes needs a certificate's id, and the --registry that has it.")
     recorder = None
-    if registry is not None:
-        recorder = Recorder(
-            Path(registry), name, role, people.decided_by if people else None, replaced
-        )
+    if request.registry is not None:
+        decided_by = people.decided_by if people else None
+        recorder = Recorder(Path(request.registry), name, request.role, decided_by, replaced)
     with recorder.attempt(folder) if recorder else nullcontext():
         if people and same_person(people.evaluator, people.decided_by):
             raise ClericalRefusal(
@@ -171,22 +150,22 @@ def issue(
         _require_current(stored)
         if people:
             _require_accepted(stored.report, people.details)
-            _require_own_audits(stored, seed)
-        path = _free_place(folder, out)
-        signer = load_signer(key, passphrase)
+            _require_own_audits(stored, replay.seed)
+        path = _free_place(folder, request.out)
+        signer = load_signer(request.key, request.passphrase)
         if recorder:
             recorder.require_usable(signer.public_key())
 
-        given = {"model": model, "data": data, "train_data": train_data}
         basis = Basis(
             data_supplied_by=people.details.data_supplied_by if people else "vendor",
             outputs=outputs_of(setup.model),
             reproduced="no",
         )
-        report, asked = stored.report, (*given.values(), sample, seed, allow_host)
+        report = stored.report
+        is_asked = replay != ReplayRequest() or options.allow_host is not None
         with scratch_folder() as own:
-            if people or report.format == 1 or any(item is not None for item in asked):
-                check = _Check(stored, given, options, seed, sample, is_body=people is not None)
+            if people or report.format == 1 or is_asked:
+                check = _Check(stored, replay, options, is_body=people is not None)
                 report, done = check.carry_out(own)
                 basis = basis.model_copy(update=done)
             require_signable(report, now())
@@ -237,16 +216,14 @@ class _Check:
     """What an issuer who has the model and the data does with a run."""
 
     stored: StoredRun
-    given: Mapping[str, StrPath | None]
-    options: Options
-    seed: int | None
-    sample: int | None
+    request: ReplayRequest
+    options: RunOptions
     is_body: bool
 
     def carry_out(self, folder: Path) -> tuple[Report, dict[str, Any]]:
         """Return the report to sign, and the basis's fields. New evidence goes into `folder`."""
         report, setup = self.stored.report, self.stored.report.setup
-        own_seed = _random_seed() if self.seed is None else self.seed
+        own_seed = _random_seed() if self.request.seed is None else self.request.seed
         redraws = self.is_body and setup.seeded and own_seed != setup.seed
         is_timed = self.is_body and "machine" in unconfirmed(setup).values()
         # An issuer who names the run's own seed may only have copied it.
@@ -256,7 +233,7 @@ class _Check:
         if not (redraws or is_timed or report.format == 1):
             return report, done
 
-        located = find_sources(self.stored, self.given)[0]
+        located = find_sources(self.stored, self.request.paths)[0]
         options = replace(self.options, seed=own_seed if self.is_body else setup.seed)
         report, differences = measure_again(self.stored, located, options, folder)
         if differences:
@@ -267,8 +244,8 @@ class _Check:
         return report, {**done, **whole, "not_replayed": judged, "issuer_seed": drawn_with}
 
     def _replay(self, second_seed: int | None) -> dict[str, Any]:
-        stored, given = self.stored, self.given
-        result = replay_run(stored, given, self.options, second_seed, self.sample)
+        stored, given = self.stored, self.request.paths
+        result = replay_run(stored, replace(self.request, seed=second_seed), self.options)
         if result.is_only_outdated:
             raise Refused("\n".join([_OUTDATED, *result.differences, ASSESS_AGAIN]))
         if not result:
@@ -305,12 +282,9 @@ class _People:
         )
 
 
-def _people(
-    role: str,
-    evaluator: str | None,
-    decided_by: str | None,
-    details: StrPath | Mapping[str, Any] | None,
-) -> _People | None:
+def _people(request: IssueRequest) -> _People | None:
+    role, details = request.role, request.details
+    evaluator, decided_by = request.evaluator, request.decided_by
     flags = {"--evaluator": evaluator, "--decided-by": decided_by, "--details": details}
     given = [flag for flag, value in flags.items() if value and str(value).strip()]
     if role == "vendor":

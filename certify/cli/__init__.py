@@ -1,4 +1,4 @@
-"""The command line: parse, call, print. Commands import their workflow only when they run."""
+"""The command line: parse, call, print. A command imports its feature only when it runs."""
 
 import atexit
 import gc
@@ -16,18 +16,25 @@ import typer
 from certify.cli import (
     assess,
     audit,
-    authoring,
+    check,
     compare,
+    demo,
+    diff,
     export,
+    init,
+    issue,
+    keygen,
+    list_shipped,
     monitor,
     registry,
     replay,
     review,
-    signing,
+    schema,
+    verify,
 )
 from certify.cli.terminal import WarningHandler, complain, say
 from certify.errors import CertifyError, Refused
-from certify.models.limits import ModelLimits, hosting
+from certify.models.limits import ModelLimits, model_scope
 from certify.version import VERSION
 
 DEFECT = 70
@@ -40,25 +47,25 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
-    assess.demo,
-    authoring.init,
-    authoring.check,
+    demo.demo,
+    init.init,
+    check.check,
     assess.assess,
     replay.replay,
-    replay.diff,
+    diff.diff,
     compare.compare,
     monitor.monitor,
     review.review,
-    signing.keygen,
-    signing.issue,
-    signing.verify,
+    keygen.keygen,
+    issue.issue,
+    verify.verify,
     export.export,
 ):
     app.command()(command)
 app.add_typer(audit.app, name="audit")
 app.add_typer(registry.app, name="registry")
-app.command("list")(authoring.list_shipped)
-app.command()(authoring.schema)
+app.command("list")(list_shipped.list_shipped)
+app.command()(schema.schema)
 
 
 def _show_version(asked: bool) -> None:
@@ -85,7 +92,9 @@ def run(arguments: Sequence[str]) -> int:
     log, handler = logging.getLogger("certify"), WarningHandler()
     log.addHandler(handler)
     try:
-        with hosting(ModelLimits()):  # For a command that sets no terms of its own, such as check.
+        with model_scope(
+            ModelLimits()
+        ):  # For a command that sets no limits of its own, such as check.
             app(list(arguments), prog_name="certify")
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else DEFECT

@@ -1,13 +1,14 @@
 """The commands of the auditor."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from certify.cli import options
+from certify.cli import flags
 from certify.cli.terminal import progress_bar, say, table, warn
-from certify.models.limits import TIMEOUT, ModelLimits
+from certify.models.options import RunOptions
 from certify.text import plural, visible
 
 if TYPE_CHECKING:
@@ -24,8 +25,9 @@ Trained = Annotated[
 
 
 @app.command()
+@flags.run_options("seed", *flags.LOADING, "allow_host")
 def train(
-    target: options.Target,
+    target: flags.Target,
     out: Annotated[Path, Option(metavar="AUDITOR", help="A new file for the auditor.")],
     strategy: Annotated[
         str, Option(metavar="agent|network|ranker", help="What to train.")
@@ -45,16 +47,11 @@ def train(
         str | None, Option(metavar="confidence|confusion|static", help="The agent's state design.")
     ] = None,
     explanations: Annotated[bool, Option(help="Whether it may look at explanations.")] = True,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    trust_model_code: options.TrustModelCode = False,
-    model_memory: options.ModelMemory = None,
-    model_timeout: options.ModelTimeout = TIMEOUT,
-    allow_host: options.AllowHost = None,
+    *,
+    options: RunOptions,
 ) -> None:
     """Learn from judged rows where the model errs."""
     from certify.auditor.train import choose_settings, train_auditor
-    from certify.engine.measuring import Options
 
     with progress_bar("Training"):
         auditor = train_auditor(
@@ -64,12 +61,7 @@ def train(
             settings=choose_settings(preset, state_design, budget, explanations),
             tolerance=tolerance,
             audits=judgements or (),
-            options=Options(
-                seed,
-                device,
-                trust_model_code,
-                terms=ModelLimits(model_memory, model_timeout, allow_host),
-            ),
+            options=options,
         )
     show_auditor(auditor)
     say(f"Auditor: {out}")
@@ -119,8 +111,9 @@ def _show_picks(audit: "Audit", out: Path) -> None:
 
 
 @app.command()
+@flags.run_options("seed", *flags.LOADING, "allow_host")
 def run(
-    target: options.Target,
+    target: flags.Target,
     budget: Annotated[int, Option(metavar="K", help="How many rows to pick.")],
     out: Out,
     auditor: Trained = None,
@@ -138,26 +131,14 @@ def run(
             help="For regression: how far off is wrong. The auditor's if left out.",
         ),
     ] = None,
-    show_values: options.ShowValues = False,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    trust_model_code: options.TrustModelCode = False,
-    model_memory: options.ModelMemory = None,
-    model_timeout: options.ModelTimeout = TIMEOUT,
-    allow_host: options.AllowHost = None,
+    show_values: flags.ShowValues = False,
+    *,
+    options: RunOptions,
 ) -> None:
     """Pick the rows that are likeliest to be errors. No label is read."""
     from certify.auditor.run import run_audit
-    from certify.engine.measuring import Options
 
     with progress_bar("Looking at rows") as progress:
-        settings = Options(
-            seed,
-            device,
-            trust_model_code,
-            progress=progress,
-            terms=ModelLimits(model_memory, model_timeout, allow_host),
-        )
         audit = run_audit(
             target,
             out,
@@ -165,16 +146,17 @@ def run(
             auditor=auditor,
             strategy=strategy,
             show_values=show_values,
-            options=settings,
+            options=replace(options, progress=progress),
             tolerance=tolerance,
         )
     _show_picks(audit, out)
 
 
 @app.command()
+@flags.run_options("seed", *flags.LOADING, "allow_host")
 def draw(
-    target: options.Target,
-    scheme: options.Scheme,
+    target: flags.Target,
+    scheme: flags.Scheme,
     requirement: Annotated[
         str, Option(metavar="ID", help="A limit on wrong predictions or wrong reasoning.")
     ],
@@ -186,18 +168,13 @@ def draw(
     budget: Annotated[
         int, Option(metavar="K", help="About how many rows the sheet holds at most.")
     ] = 5000,
-    show_values: options.ShowValues = False,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    trust_model_code: options.TrustModelCode = False,
-    model_memory: options.ModelMemory = None,
-    model_timeout: options.ModelTimeout = TIMEOUT,
-    allow_host: options.AllowHost = None,
+    show_values: flags.ShowValues = False,
+    *,
+    options: RunOptions,
 ) -> None:
     """Draw rows with known probabilities, to certify an error rate."""
     from certify.auditor.report import obstacles
     from certify.auditor.run import start_certifying
-    from certify.engine.measuring import Options
 
     with progress_bar("Drawing"):
         audit, progress = start_certifying(
@@ -209,12 +186,7 @@ def draw(
             budget=budget,
             auditor=auditor,
             show_values=show_values,
-            options=Options(
-                seed,
-                device,
-                trust_model_code,
-                terms=ModelLimits(model_memory, model_timeout, allow_host),
-            ),
+            options=options,
         )
     _show_picks(audit, out)
     for reason in obstacles(progress):
@@ -247,4 +219,4 @@ def judge(
     for sentence in said:
         say(visible(sentence))
     say(f"Dossier: {folder / DOSSIER}")
-    raise Exit(options.EXIT_CODES[progress.finding.verdict] if progress else 0)
+    raise Exit(flags.EXIT_CODES[progress.finding.verdict] if progress else 0)

@@ -1,24 +1,26 @@
 """The command that compares models."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from certify.cli import options
+from certify.cli import flags
 from certify.cli.terminal import progress_bar, say, table, warn
-from certify.models.limits import TIMEOUT
+from certify.models.options import RunOptions
 from certify.text import visible
 
 if TYPE_CHECKING:
     from certify.formats.comparison import Comparison
 
 
+@flags.run_options("seed", *flags.LOADING, "allow_host")
 def compare(
     target: Annotated[
         Path, Argument(metavar="TARGET", help="The target file. Its own model is not used.")
     ],
-    scheme: options.Scheme,
+    scheme: flags.Scheme,
     requirement: Annotated[str, Option(metavar="ID", help="The requirement to compare on.")],
     models: Annotated[
         list[str], Option("--model", metavar="MODEL", help="A candidate. Give two or more.")
@@ -61,45 +63,35 @@ def compare(
     simulations: Annotated[
         int, Option(metavar="N", help="Thompson: experiments that show its reliability.")
     ] = 500,
-    show_values: options.ShowValues = False,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    trust_model_code: options.TrustModelCode = False,
-    model_memory: options.ModelMemory = None,
-    model_timeout: options.ModelTimeout = TIMEOUT,
-    allow_host: options.AllowHost = None,
+    show_values: flags.ShowValues = False,
+    *,
+    options: RunOptions,
 ) -> None:
     """Find the model that does best on one requirement."""
-    from certify.comparator.compare import compare
+    from certify.comparator.compare import ComparisonRequest, run_comparison
     from certify.formats.runs import DOSSIER
 
+    request = ComparisonRequest(
+        requirement=requirement,
+        models=models,
+        method=method,
+        method_settings={
+            "epsilon": epsilon,
+            "confidence": confidence,
+            "burn_in": burn_in,
+            "monte_carlo_draws": monte_carlo_draws,
+            "value_remaining": value_remaining,
+            "percentile": percentile,
+            "prior_successes": prior_successes,
+            "prior_failures": prior_failures,
+        },
+        set_aside=set_aside,
+        simulations=simulations,
+        show_values=show_values,
+    )
     with progress_bar("Comparing on rows") as progress:
-        comparison = compare(
-            target,
-            scheme,
-            requirement=requirement,
-            models=models,
-            out=out,
-            method=method,
-            set_aside=set_aside,
-            epsilon=epsilon,
-            confidence=confidence,
-            burn_in=burn_in,
-            monte_carlo_draws=monte_carlo_draws,
-            value_remaining=value_remaining,
-            percentile=percentile,
-            prior_successes=prior_successes,
-            prior_failures=prior_failures,
-            simulations=simulations,
-            show_values=show_values,
-            seed=seed,
-            device=device,
-            trust_model_code=trust_model_code,
-            model_memory=model_memory,
-            model_timeout=model_timeout,
-            allow_host=allow_host,
-            progress=progress,
-        )
+        options = replace(options, progress=progress)
+        comparison = run_comparison(target, scheme, request, options, out=out)
     show_comparison(comparison)
     say(f"Dossier: {out / DOSSIER}")
     raise Exit(3 if comparison.winner is None else 0)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from certify.cli import options
+from certify.cli import flags
 from certify.cli.terminal import complain, say
 from certify.errors import InputError, InvalidCertificate
 from certify.text import joined
@@ -19,9 +19,9 @@ def export(
         list[Path],
         Option(metavar="FILE", help="NAME.pdf, NAME.xml (JUnit) or NAME.md. May be repeated."),
     ],
-    key: options.PublicKey = None,
-    trust: options.TrustFile = None,
-    status: options.Status = None,
+    key: flags.PublicKey = None,
+    trust: flags.TrustFile = None,
+    status: flags.Status = None,
     directory: Annotated[
         str | None,
         Option(metavar="URL", help="Where the QR code leads, if the certificate names nowhere."),
@@ -37,8 +37,8 @@ def export(
     from certify.runs.export import export_run
     from certify.runs.stored import Altered
 
-    flags = {"--key": key, "--trust": trust, "--status": status, "--directory": directory}
-    given = [flag for flag, value in flags.items() if value is not None]
+    named = {"--key": key, "--trust": trust, "--status": status, "--directory": directory}
+    given = [flag for flag, value in named.items() if value is not None]
     if source.is_dir() and given:
         raise InputError(
             f"{source}: this is a folder, and only a certificate takes {joined(given)}. Name the "

@@ -5,18 +5,19 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from certify.cli import options
+from certify.cli import flags
 from certify.cli.terminal import complain, say, table
-from certify.models.limits import TIMEOUT, ModelLimits
+from certify.models.options import RunOptions
 from certify.text import visible
 
 
+@flags.run_options("seed", *flags.LOADING, "allow_host")
 def monitor(
     target: Annotated[Path, Argument(metavar="TARGET", help="The deployed model's target file.")],
     batches: Annotated[
         list[Path], Argument(metavar="BATCH", help="Files of production rows, the oldest first.")
     ],
-    scheme: options.Scheme,
+    scheme: flags.Scheme,
     state: Annotated[
         Path, Option(metavar="DIR", help="The folder that carries the evidence from call to call.")
     ],
@@ -24,24 +25,16 @@ def monitor(
         list[str] | None,
         Option("--candidate", metavar="MODEL", help="A possible substitute. May be repeated."),
     ] = None,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    trust_model_code: options.TrustModelCode = False,
-    model_memory: options.ModelMemory = None,
-    model_timeout: options.ModelTimeout = TIMEOUT,
-    allow_host: options.AllowHost = None,
+    *,
+    options: RunOptions,
 ) -> None:
     """Raise an alarm when production rows show that a limit no longer holds."""
     from certify.dossier.assessment import assumed
-    from certify.engine.measuring import Options
     from certify.formats.monitor import TIMELINE
     from certify.monitor import timeline
     from certify.monitor.run import monitor
 
-    settings = Options(
-        seed, device, trust_model_code, terms=ModelLimits(model_memory, model_timeout, allow_host)
-    )
-    result = monitor(target, batches, scheme, state, candidates or (), settings, complain)
+    result = monitor(target, batches, scheme, state, candidates or (), options, complain)
     rows = [
         [
             track.latest.requirement.id,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
-from certify.cli import options, terminal
+from certify.cli import flags, terminal
 from certify.cli.terminal import say, table
 from certify.text import joined, plural, quoted
 
@@ -28,7 +28,7 @@ _UNPUBLISHED = "Nobody else can see this until you run certify registry publish.
 
 
 @app.command("list")
-def list_certificates(registry: File, as_json: options.Json = False) -> None:
+def list_certificates(registry: File, as_json: flags.Json = False) -> None:
     """List the certificates with their status."""
     from certify.certifier.registry import read_ledger
     from certify.formats.registry import Refusal
@@ -72,7 +72,7 @@ def history(
         str | None,
         Argument(metavar="ID", help="Only this certificate, and refusals of its model."),
     ] = None,
-    as_json: options.Json = False,
+    as_json: flags.Json = False,
 ) -> None:
     """Show who did what, when and why, with the refused attempts."""
     from certify.certifier.registry import read_history
@@ -114,20 +114,20 @@ def suspend(
         Path | None,
         Option(metavar="DIR", help="A monitor's state. Its alarm is the reason, or adds to it."),
     ] = None,
-    by: options.By = None,
+    by: flags.By = None,
 ) -> None:
     """Make a certificate invalid until it is reinstated."""
     _move(registry, "suspend", certificate, reason, by, alarm)
 
 
 @app.command()
-def reinstate(certificate: Id, registry: File, reason: Reason, by: options.By = None) -> None:
+def reinstate(certificate: Id, registry: File, reason: Reason, by: flags.By = None) -> None:
     """End a suspension."""
     _move(registry, "reinstate", certificate, reason, by)
 
 
 @app.command()
-def withdraw(certificate: Id, registry: File, reason: Reason, by: options.By = None) -> None:
+def withdraw(certificate: Id, registry: File, reason: Reason, by: flags.By = None) -> None:
     """Make a certificate invalid for good."""
     _move(registry, "withdraw", certificate, reason, by)
 
@@ -150,12 +150,12 @@ def _move(
 @app.command()
 def publish(
     registry: File,
-    key: options.PrivateKey,
+    key: flags.PrivateKey,
     out: Annotated[Path, Option(metavar="DIR", help="A new folder, or the one published before.")],
     valid_days: Annotated[
         int | None, Option(metavar="N", help="The days until the list is stale, from 1 to 90 (7).")
     ] = None,
-    by: options.By = None,
+    by: flags.By = None,
 ) -> None:
     """Write the signed status list and the public pages, for any web host."""
     from certify.certifier.publish import publish
@@ -175,7 +175,7 @@ def add_key(
     key: Annotated[Path, Argument(metavar="NAME.pub", help="The new public key.")],
     registry: File,
     reason: Annotated[str, Option(metavar="TEXT", help="Why.")],
-    by: options.By = None,
+    by: flags.By = None,
 ) -> None:
     """Vouch for a further key, so that it can sign."""
     from certify.certifier.registry import add_key
@@ -192,7 +192,7 @@ def retire_key(
         bool,
         Option("--compromised", help="Others may have it, so nothing that it signed verifies."),
     ] = False,
-    by: options.By = None,
+    by: flags.By = None,
 ) -> None:
     """Stop signing with a key. What it has signed still verifies, unless it is compromised."""
     from certify.certifier.registry import retire_key

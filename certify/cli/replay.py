@@ -1,56 +1,35 @@
-"""The commands that check a stored run, and compare two."""
+"""The command that computes a stored run again."""
 
-import json
-from pathlib import Path
-from typing import Annotated
+from dataclasses import replace
 
-from typer import Argument, Exit, Option
+from typer import Exit
 
-from certify.cli import options
-from certify.cli.terminal import progress_bar, say, table
-from certify.errors import InputError
-from certify.models.limits import TIMEOUT
-from certify.text import plural, visible
+from certify.cli import flags
+from certify.cli.terminal import progress_bar, say
+from certify.models.options import RunOptions
+from certify.text import plural
 
 
+@flags.run_options(*flags.LOADING, "allow_host", "batch_size", "scheduler")
 def replay(
-    run: options.Run,
-    model: options.MovedModel = None,
-    data: options.MovedData = None,
-    train_data: options.MovedTrainData = None,
-    sample: options.Sample = None,
-    seed: options.OwnSeed = None,
-    device: options.Device = "auto",
-    trust_model_code: options.TrustModelCode = False,
-    model_memory: options.ModelMemory = None,
-    model_timeout: options.ModelTimeout = TIMEOUT,
-    allow_host: options.AllowHost = None,
-    batch_size: options.BatchSize = None,
-    scheduler: options.Scheduler = None,
+    run: flags.Run,
+    model: flags.MovedModel = None,
+    data: flags.MovedData = None,
+    train_data: flags.MovedTrainData = None,
+    sample: flags.Sample = None,
+    seed: flags.OwnSeed = None,
+    *,
+    options: RunOptions,
 ) -> None:
     """Compute a run again from model and data, and compare row by row."""
     from certify.certifier import wording
     from certify.formats.runs import read_report
-    from certify.runs.replay import replay
+    from certify.runs.replay import ReplayRequest, replay_folder
     from certify.runs.stored import ASSESS_AGAIN
 
+    request = ReplayRequest(model=model, data=data, train_data=train_data, sample=sample, seed=seed)
     with progress_bar("Replaying rows") as progress:
-        result = replay(
-            run,
-            model=model,
-            data=data,
-            train_data=train_data,
-            sample=sample,
-            seed=seed,
-            device=device,
-            trust_model_code=trust_model_code,
-            model_memory=model_memory,
-            model_timeout=model_timeout,
-            allow_host=allow_host,
-            batch_size=batch_size,
-            scheduler=scheduler,
-            progress=progress,
-        )
+        result = replay_folder(run, request, replace(options, progress=progress))
     if not result:
         if result.is_only_outdated:
             say("The run is from an earlier release, and is outdated. All else is reproduced.")
@@ -76,43 +55,3 @@ def replay(
         say(wording.threshold_words(result.on_threshold))
     for line in wording.skipped_words(result.skipped):
         say(line)
-
-
-def diff(
-    earlier: Annotated[Path, Argument(metavar="EARLIER", help="The earlier run's folder.")],
-    later: Annotated[Path, Argument(metavar="LATER", help="The later run's folder.")],
-    markdown: Annotated[
-        bool, Option("--markdown", help="Print Markdown, for a pull request.")
-    ] = False,
-    as_json: options.Json = False,
-) -> None:
-    """Show what changed between two runs: in model, data, scheme and findings."""
-    from certify.runs.diff import (
-        HEADINGS,
-        LEGEND,
-        diff,
-        headline,
-        render_markdown,
-        sections,
-        table_rows,
-    )
-
-    if markdown and as_json:
-        raise InputError("Give --markdown or --json, not both.")
-    found = diff(earlier, later)
-    if as_json:
-        print(json.dumps(found.changes.model_dump(mode="json"), indent=2))
-        return
-    if markdown:
-        print(render_markdown(found.changes, found.before, found.after), end="")
-        return
-    for heading, lines in sections(found.changes):
-        say(f"{heading}:{'' if lines else ' no change.'}")
-        for line in lines:
-            say(f"- {visible(line)}", "  ")
-    say()
-    table(HEADINGS, table_rows(found.changes, found.before, found.after))
-    say(f"\n{LEGEND}")
-    for text in found.changes.cautions:
-        say(f"Caution: {visible(text)}", "  ")
-    say(headline(found.changes))

@@ -7,11 +7,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from certify.cli import options
+from certify.cli import flags
 from certify.cli.terminal import complain, say, warn
-from certify.models.limits import TIMEOUT, ModelLimits
+from certify.models.options import RunOptions
 
 
+@flags.run_options(*flags.LOADING, "allow_host")
 def review(
     folder: Annotated[Path, Argument(metavar="DIR", help="The audit's folder.")],
     target: Annotated[
@@ -26,30 +27,24 @@ def review(
     seed: Annotated[
         int | None, Option(metavar="N", help="Has no effect: the audit's own seed is used.")
     ] = None,
-    device: options.Device = "auto",
-    trust_model_code: options.TrustModelCode = False,
-    model_memory: options.ModelMemory = None,
-    model_timeout: options.ModelTimeout = TIMEOUT,
-    allow_host: options.AllowHost = None,
+    *,
+    options: RunOptions,
 ) -> None:
     """Judge an audit's cases in a browser. Prints its link."""
     from certify.review import require_libraries
 
     require_libraries()
 
-    from certify.engine.measuring import Options
     from certify.formats.runs import DOSSIER
     from certify.review.opening import open_review
     from certify.review.server import listen, serving
 
     if seed is not None:
         warn("--seed has no effect. A review always uses its audit's own seed.")
-    terms = ModelLimits(model_memory, model_timeout, allow_host)
-    settings = Options(device=device, trust_model_code=trust_model_code, terms=terms)
     results = sys.stdout  # While the model answers in its thread, this name means standard error.
     with (
         listen(port) as listener,
-        open_review(folder, settings, target) as session,
+        open_review(folder, options, target) as session,
         serving(session, listener) as served,
         suppress(KeyboardInterrupt),
     ):

@@ -17,13 +17,14 @@ from certify.dataset.targets import Located, Opened
 from certify.engine.copies import Copies, find_copies
 from certify.engine.exhibits import marked_rows
 from certify.engine.findings import derive_report, run_notices
-from certify.engine.measuring import Options, gathering
+from certify.engine.measuring import gathering
 from certify.engine.verdicts import Decided, Rows, reach_verdict, with_ways_out
 from certify.files import scratch_folder
 from certify.formats.comparison import Arm
 from certify.formats.report import Finding, Report
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.models.loading import LoadedModel
+from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.scores.reasoning import wrong_reasons
 from certify.scores.registry import find_score
@@ -61,7 +62,7 @@ class Standing(NamedTuple):
 class Standings:
     """Ordinary assessments of the candidates on some of the rows."""
 
-    def __init__(self, rows: Table, scheme: ResolvedScheme, options: Options) -> None:
+    def __init__(self, rows: Table, scheme: ResolvedScheme, options: RunOptions) -> None:
         self._rows, self._scheme, self._options = rows, scheme, options
         self._searches = Searches()
 
@@ -87,7 +88,7 @@ class Standings:
         findings = [item.without_rows() for item in report.findings]
         return Standing(findings, [*run_notices(report.setup), *notes])
 
-    def _sharing_a_search(self, located: Located, options: Options) -> Report | None:
+    def _sharing_a_search(self, located: Located, options: RunOptions) -> Report | None:
         """None if a pass may rest on training rows, which this evidence does not mark."""
         target = located.target.model_copy(update={"train_data": None})
         sources = {key: source for key, source in located.sources.items() if key != "train_data"}

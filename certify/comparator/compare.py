@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,6 @@ from certify.dataset.targets import Located, Opened, TargetSource, open_target, 
 from certify.dossier.assessment import assumed
 from certify.dossier.html import framed
 from certify.engine.exhibits import exhibits
-from certify.engine.measuring import Options
 from certify.engine.messages import naming, require_text, unrepeated_warnings
 from certify.engine.plan import make_plan
 from certify.engine.scoring import Progress
@@ -43,14 +42,31 @@ from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.comparison import COMPARISON, Comparison, Elimination, Example, Step, Thompson
 from certify.formats.runs import DOSSIER
 from certify.formats.scheme import Requirement, ResolvedScheme
-from certify.models.limits import TIMEOUT, ModelLimits
+from certify.models.limits import TIMEOUT, model_scope
+from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.statistics import find_statistic
 from certify.statistics.assumptions import Assumed
 from certify.tables.readers import Extract
 from certify.text import listed, quoted, suggestion
 
+MAX_MODELS = 50
 STANDING_ROWS = 20_000
+"""The candidates are assessed on the scheme's other requirements with at most so many rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonRequest:
+    """Which models to compare, on what, and by which method."""
+
+    requirement: str
+    models: Sequence[StrPath] | Mapping[str, Any]
+    method: str = "elimination"
+    method_settings: Mapping[str, float | None] = field(default_factory=dict)
+    """By the names of `compare`'s parameters. None stands for the method's default."""
+    set_aside: float = 0.3
+    simulations: int = 500
+    show_values: bool = False
 
 
 class Candidates:
@@ -62,7 +78,7 @@ class Candidates:
         scheme: ResolvedScheme,
         chosen: Requirement,
         share: float,
-        options: Options,
+        options: RunOptions,
     ) -> None:
         self._located, self._scheme, self._options = located, scheme, options
         self._own = only(scheme, [chosen])
@@ -72,8 +88,7 @@ class Candidates:
             shared = {"data": next(iter(self.opened.values())).table} if self.opened else {}
             with naming(name):
                 self.opened[name] = open_target(
-                    replace(item, sources={**item.sources, **shared}),
-                    trust_model_code=options.trust_model_code,
+                    replace(item, sources={**item.sources, **shared}), options
                 )
         first = next(iter(self.opened.values()))
         if len({item.dataset.outcomes.task for item in self.opened.values()}) > 1:
@@ -200,9 +215,6 @@ class Candidates:
         )
 
 
-MAX_MODELS = 50
-
-
 def compare(
     target: TargetSource = None,
     scheme: SchemeSource = "general",
@@ -236,31 +248,59 @@ def compare(
     `models` lists files, or maps names to files or fitted estimators. The target and the scheme are
     given as for `assess`. Read the result's `cautions` before you rely on its `winner`.
     """
-    terms = ModelLimits(model_memory, model_timeout, allow_host)
-    options = Options(seed, device, trust_model_code, progress=progress, terms=terms)
+    options = RunOptions(
+        seed=seed,
+        device=device,
+        trust_model_code=trust_model_code,
+        model_memory=model_memory,
+        model_timeout=model_timeout,
+        allow_host=allow_host,
+        progress=progress,
+    )
+    request = ComparisonRequest(
+        requirement=requirement,
+        models=models,
+        method=method,
+        method_settings={
+            "epsilon": epsilon,
+            "confidence": confidence,
+            "burn_in": burn_in,
+            "monte_carlo_draws": monte_carlo_draws,
+            "value_remaining": value_remaining,
+            "percentile": percentile,
+            "prior_successes": prior_successes,
+            "prior_failures": prior_failures,
+        },
+        set_aside=set_aside,
+        simulations=simulations,
+        show_values=show_values,
+    )
+    return run_comparison(target, scheme, request, options, out=out, settings=settings)
+
+
+def run_comparison(
+    target: TargetSource,
+    scheme: SchemeSource,
+    request: ComparisonRequest,
+    options: RunOptions,
+    *,
+    out: StrPath | None,
+    settings: Mapping[str, Any] | None = None,
+) -> Comparison:
+    """Compare the models, and store the result in `out` if that is given."""
     resolved = load_scheme(scheme)
-    chosen = _comparable(resolved, requirement)
-    given = {
-        "epsilon": epsilon,
-        "confidence": confidence,
-        "burn_in": burn_in,
-        "monte_carlo_draws": monte_carlo_draws,
-        "value_remaining": value_remaining,
-        "percentile": percentile,
-        "prior_successes": prior_successes,
-        "prior_failures": prior_failures,
-    }
-    rule = selection.choose_rule(method, resolved.confidence, given)
-    if not 0 <= simulations <= 100_000:
-        raise InputError(f"--simulations is {simulations}, but must be from 0 to 100,000.")
-    named = _named(models)
+    chosen = _comparable(resolved, request.requirement)
+    rule = selection.choose_rule(request.method, resolved.confidence, request.method_settings)
+    if not 0 <= request.simulations <= 100_000:
+        raise InputError(f"--simulations is {request.simulations}, but must be from 0 to 100,000.")
+    named = _named(request.models)
     require_text([*named, out, scheme])
     located = {name: with_model(target, model, settings) for name, model in named.items()}
     with new_folder(Path(out)) if out else nullcontext() as folder, unrepeated_warnings():
-        with next(iter(located.values())).document.locating(), options.hosting():
-            field = Candidates(located, resolved, chosen, set_aside, options)
-            comparison = field.compare(rule, simulations, show_values)
-        kept, reading = holdout.store_holdout(field.first, field.aside, folder)
+        with next(iter(located.values())).document.locating(), model_scope(options.limits):
+            candidates = Candidates(located, resolved, chosen, request.set_aside, options)
+            comparison = candidates.compare(rule, request.simulations, request.show_values)
+        kept, reading = holdout.store_holdout(candidates.first, candidates.aside, folder)
         winner, command = comparison.winning_arm, None
         if out and folder and kept.file and winner and winner.sha256:
             command = holdout.write_winner(
@@ -270,7 +310,7 @@ def compare(
                 scheme,
                 folder,
                 Path(out),
-                trust_model_code,
+                options.trust_model_code,
             )
         comparison = comparison.model_copy(update={"holdout": kept, "command": command})
         if folder:

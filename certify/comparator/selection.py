@@ -5,7 +5,7 @@ the winner is tested again from the first row, with each counted in the way that
 That is elimination's own test, at the same level, so its guarantee holds whatever those rows hide.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -75,7 +75,7 @@ _SIMULATED_ROWS = 20_000
 
 
 def choose_rule(
-    method: str, confidence: float, given: dict[str, float | None]
+    method: str, confidence: float, given: Mapping[str, float | None]
 ) -> Elimination | Thompson:
     paper = Rule()
     defaults: dict[str, dict[str, float]] = {

@@ -26,6 +26,7 @@ from certify.hub import from_hub, hub_name, is_hub_name
 from certify.models.base import Model, NoAnswers, as_amounts, probe
 from certify.models.libraries import other_version, version_notices
 from certify.models.opening import open_model
+from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.tables.base import BATCH_ROWS, Table
 from certify.tables.readers import open_table
@@ -205,7 +206,9 @@ def table_facts(table: Table, name: str | None, content: Dataset | int) -> Table
     )
 
 
-def _open_previous(located: Located, table: Table, trust: bool) -> tuple[Version, ModelFacts]:
+def _open_previous(
+    located: Located, table: Table, options: RunOptions
+) -> tuple[Version, ModelFacts]:
     target = located.target.model_copy(update={"model": located.target.previous_model})
     sources = {
         "model": located.sources["previous_model"],
@@ -213,7 +216,7 @@ def _open_previous(located: Located, table: Table, trust: bool) -> tuple[Version
         IMAGES: located.sources.get(IMAGES),
     }
     try:
-        opened = open_target(Located(target, sources, located.document), trust_model_code=trust)
+        opened = open_target(Located(target, sources, located.document), options)
     except SettingError as error:
         raise SettingError(f"With {target.model}: {error}", "previous_model") from error
     assert opened.model is not None
@@ -232,16 +235,23 @@ def _to_inspect(model: Model, dataset: Dataset, table: Table, first: pd.DataFram
     return dataset.features.frame(rows.cells)
 
 
-def open_target(located: Located, *, trust_model_code: bool) -> Opened:
-    """Inside `hosting`, the model runs on its terms and is closed with it."""
+def open_target(
+    located: Located, options: RunOptions | None = None, *, trust_model_code: bool = False
+) -> Opened:
+    """Open the target's table and model, and check that they suit each other.
+
+    Call it inside `model_scope`, which sets the model's limits and closes it. Without `options`,
+    no model that can run code is loaded.
+    """
+    options = options or RunOptions(trust_model_code=trust_model_code)
     target = located.target
     table = open_table(located.sources["data"], target.read)
-    previous = cache(partial(_open_previous, located, table, trust_model_code))
+    previous = cache(partial(_open_previous, located, table, options))
     if target.model is None:
         dataset = bind(target, table, None)
         dataset.notes.extend(mixed_up_classes(dataset, None, table))
         return Opened(table, None, None, dataset, Extras(located.sources, None, previous))
-    model, facts = open_model(located.sources["model"], target, trust_code=trust_model_code)
+    model, facts = open_model(located.sources["model"], target, trust_code=options.trust_model_code)
     if target.task == "regression":
         model = as_amounts(model)
     boxes = open_table(located.sources[BOXES], Reading()) if BOXES in located.sources else None

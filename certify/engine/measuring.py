@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,6 @@ from certify.engine.exhibits import exhibits
 from certify.engine.findings import derive_report
 from certify.engine.plan import Job, Plan, make_plan
 from certify.engine.responses import recorded_responses
-from certify.engine.scoring import Progress
 from certify.engine.software import software
 from certify.errors import InputError
 from certify.files import digest_bytes, digest_path, write_file
@@ -26,38 +25,15 @@ from certify.formats.base import now
 from certify.formats.report import Attachment, FileFacts, Report, Scoring, Setup
 from certify.formats.runs import RESPONSES
 from certify.formats.scheme import ResolvedScheme
-from certify.models.devices import choose_device
-from certify.models.limits import ModelLimits, hosting
+from certify.models.limits import model_scope
+from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.statistics.records import NO_UNIT
 
 log = logging.getLogger("certify")
 
 
-@dataclass(frozen=True)
-class Options:
-    """How to compute. Of these, only the seed can change a result."""
-
-    seed: int = 0
-    device: str = "auto"
-    trust_model_code: bool = False
-    batch_size: int | None = None
-    progress: Progress | None = None
-    terms: ModelLimits = field(default_factory=ModelLimits)
-    scheduler: str | None = None
-    """The address of a Dask cluster that scores the batches."""
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.seed < 2**53:
-            raise InputError(f"The seed is {self.seed}, but must be from 0 to 2^53 − 1.")
-        if self.batch_size is not None and self.batch_size < 1:
-            raise InputError(f"The batch size is {self.batch_size}, but must be at least 1.")
-        if self.device != "auto":  # Only torch can tell, and it is slow to import.
-            choose_device(self.device)
-
-    def hosting(self) -> AbstractContextManager[None]:
-        return hosting(replace(self.terms, device=self.device))
-
+Options = RunOptions
 
 WriteEvidence = Callable[[Located, Opened, Plan, Scoring, Path, Mapping[str, Mask]], Scoring]
 Narrow = Callable[[Job, int, Mask], Job]
@@ -104,7 +80,7 @@ def measure(
     located: Located,
     scheme: ResolvedScheme,
     folder: Path,
-    options: Options,
+    options: RunOptions,
     show_values: bool = False,
     attached: Attached | None = None,
 ) -> Report:
@@ -119,15 +95,19 @@ def gathering(
     located: Located,
     scheme: ResolvedScheme,
     folder: Path,
-    options: Options,
+    options: RunOptions,
     attached: Attached | None = None,
     narrow: Narrow | None = None,
 ) -> Iterator[Gathered]:
     """Write the evidence into `folder`. The model stays loaded until the block ends."""
     started, attached = now(), attached or Attached()
     files = _further_files(located)
-    with located.document.locating(), options.hosting(), connected(options.scheduler) as cluster:
-        opened = open_target(located, trust_model_code=options.trust_model_code)
+    with (
+        located.document.locating(),
+        model_scope(options.limits),
+        connected(options.scheduler) as cluster,
+    ):
+        opened = open_target(located, options)
         table, dataset = opened.table, opened.dataset
         device = dataset.signature and dataset.signature.device
         if options.device == "cuda" and not device:

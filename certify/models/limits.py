@@ -1,6 +1,6 @@
-"""The terms on which a workflow runs models, and the closing of what it opened.
+"""The limits under which models run, and the scope that applies them and closes the models.
 
-The terms come from whoever runs the command, and never from a target.
+The limits come from whoever runs the command, and never from a target.
 """
 
 import math
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from certify.errors import InputError
 
@@ -23,6 +23,8 @@ class ModelLost(InputError):
 
 @dataclass(frozen=True)
 class ModelLimits:
+    """What a model may use. `RunOptions.limits` gives those of a run."""
+
     memory: float | None = None
     """Gigabytes for each worker; None for `MEMORY_SHARE` of the machine's or container's."""
     timeout: float = TIMEOUT
@@ -32,50 +34,61 @@ class ModelLimits:
     device: str = "auto"
     """Where a torch model runs."""
 
-    def __post_init__(self) -> None:
+    def require_valid(self) -> None:
         for flag, value in (("memory", self.memory), ("timeout", self.timeout)):
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"--model-{flag} is {value:g}, but must be a number above 0.")
 
 
-class Guest(Protocol):
+class Connection(Protocol):
+    """A model's worker, or the client of its endpoint."""
+
     lost: ModelLost | None
 
     def close(self) -> None: ...
 
 
-_current: ContextVar[tuple[ModelLimits, list[Guest]] | None] = ContextVar("hosting", default=None)
+class _Scope(NamedTuple):
+    limits: ModelLimits
+    connections: list[Connection]
+
+
+_current: ContextVar[_Scope | None] = ContextVar("model_scope", default=None)
 
 
 @contextmanager
-def hosting(terms: ModelLimits) -> Iterator[None]:
-    """Models that are opened in the block run on these terms, and are closed when it ends."""
-    guests: list[Guest] = []
-    token = _current.set((terms, guests))
+def model_scope(limits: ModelLimits) -> Iterator[None]:
+    """Apply the limits to models that are opened in the block, and close those when it ends."""
+    scope = _Scope(limits, [])
+    token = _current.set(scope)
     try:
         yield
         require_none_lost()
     finally:
         _current.reset(token)
         with ExitStack() as closing:
-            for guest in guests:
-                closing.callback(guest.close)
+            for connection in scope.connections:
+                closing.callback(connection.close)
+
+
+hosting = model_scope
 
 
 def current_limits() -> ModelLimits:
-    current = _current.get()
-    return current[0] if current else ModelLimits()
+    """Return the limits of the innermost scope, or the defaults outside any."""
+    scope = _current.get()
+    return scope.limits if scope else ModelLimits()
 
 
-def admit(guest: Guest) -> None:
-    """Outside `hosting`, a guest stays open until it is garbage or the process ends."""
-    if current := _current.get():
-        current[1].append(guest)
+def admit(connection: Connection) -> None:
+    """Close the connection with the current scope. Outside any, it lasts until it is garbage."""
+    if scope := _current.get():
+        scope.connections.append(connection)
 
 
 def require_none_lost() -> None:
-    """A plug-in's score may have caught the error, and gone on to invent a result."""
-    current = _current.get()
-    for guest in current[1] if current else ():
-        if guest.lost:
-            raise guest.lost
+    """Raise if a model of this scope was lost, since a plug-in may have caught that error."""
+    scope = _current.get()
+    for connection in scope.connections if scope else ():
+        if connection.lost:
+            raise connection.lost

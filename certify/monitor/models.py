@@ -16,13 +16,13 @@ from certify.dataset.independence import copy_notices, draw_units, row_hashes, r
 from certify.dataset.media import Media, MediaSources
 from certify.dataset.targets import IMAGES, INSPECTED_ROWS, Located, open_target
 from certify.engine.copies import find_copies
-from certify.engine.measuring import Options
 from certify.engine.plan import Job, Plan, make_plan
 from certify.engine.scoring import score_batch
 from certify.errors import DoesNotFit
 from certify.files import digest_bytes
 from certify.formats.monitor import SeenBatch
 from certify.formats.scheme import ResolvedScheme
+from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.scores.reasoning import wrong_reasons
 from certify.statistics import find_statistic
@@ -38,11 +38,11 @@ class Runner:
     """The target's own data fixes the classes, the protected values and what scores prepare."""
 
     def __init__(
-        self, name: str, located: Located, scheme: ResolvedScheme, options: Options
+        self, name: str, located: Located, scheme: ResolvedScheme, options: RunOptions
     ) -> None:
         self.name, self._located, self._seed = name, located, options.seed
         with located.document.locating():
-            self._opened = opened = open_target(located, trust_model_code=options.trust_model_code)
+            self._opened = opened = open_target(located, options)
             everything = np.ones(opened.dataset.rows, dtype=bool)
             plan, scoring = make_plan(scheme, opened.subject, everything, options.seed)
         self.sha256 = opened.model_facts.identity if opened.model_facts else None

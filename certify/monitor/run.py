@@ -12,7 +12,6 @@ from pathlib import Path
 from certify.bounds.arrays import Mask
 from certify.dataset.binding import Dataset
 from certify.dataset.targets import Located, locate, with_model
-from certify.engine.measuring import Options
 from certify.engine.messages import naming, require_text, unrepeated_warnings
 from certify.errors import InputError
 from certify.files import locked, require_file, write_file
@@ -21,7 +20,8 @@ from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.monitor import MONITOR, TIMELINE, Monitor, SeenBatch, Watched
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import Target
-from certify.models.limits import require_none_lost
+from certify.models.limits import model_scope, require_none_lost
+from certify.models.options import RunOptions
 from certify.monitor.models import Identity, Runner, identify
 from certify.monitor.state import Feed, Outcome, advance, enroll, with_revised_scheme
 from certify.monitor.storage import read_state, write_state
@@ -55,7 +55,7 @@ def monitor(
     scheme: SchemeSource,
     folder: Path,
     candidates: Sequence[str],
-    options: Options,
+    options: RunOptions,
     tell: Callable[[str], None],
 ) -> Monitor:
     located, resolved = locate(target), load_scheme(scheme)
@@ -63,7 +63,7 @@ def monitor(
     for path in batches:
         if not path.is_dir():
             require_file(path)
-    with options.hosting():
+    with model_scope(options.limits):
         runners = _runners(target, located, resolved, candidates, options)
         return _watch(located.target, resolved, runners, batches, folder, tell)
 
@@ -73,7 +73,7 @@ def _runners(
     located: Located,
     resolved: ResolvedScheme,
     candidates: Sequence[str],
-    options: Options,
+    options: RunOptions,
 ) -> list[Runner]:
     with unrepeated_warnings():
         name = located.target.model or f"the outputs in column {located.target.prediction}"

@@ -8,11 +8,11 @@ from threading import Event, Thread
 
 from certify.auditor import store
 from certify.auditor.basis import open_pool, renew_basis
-from certify.engine.measuring import Options
 from certify.errors import CertifyError, InputError
 from certify.files import locked
 from certify.formats.audit import Audit
-from certify.models.limits import ModelLost
+from certify.models.limits import ModelLost, model_scope
+from certify.models.options import RunOptions
 from certify.review.cases import CaseIndex, Explainer
 from certify.review.session import Review
 from certify.text import plural
@@ -24,7 +24,7 @@ log = logging.getLogger("certify")
 
 @contextmanager
 def open_review(
-    folder: Path, options: Options, target: Path | None = None, *, background: bool = True
+    folder: Path, options: RunOptions, target: Path | None = None, *, background: bool = True
 ) -> Iterator[Review]:
     """Without `background`, the caller calls `learn`. The dossier is current at the end."""
     judged = store.read_audit(folder)
@@ -55,7 +55,7 @@ def _explainer(
     folder: Path,
     case_index: CaseIndex,
     target: Path | None,
-    options: Options,
+    options: RunOptions,
     warnings: list[str],
     stack: ExitStack,
 ) -> Explainer | None:
@@ -65,12 +65,12 @@ def _explainer(
         return None
     try:
         with ExitStack() as opening:
-            opening.enter_context(_hosting(options))
+            opening.enter_context(_tolerant_scope(options))
             if (path := target or store.find_target(folder)) is None:
                 raise InputError(
                     "The audit's target is no longer where it was. Give it with --target."
                 )
-            pool = open_pool(path, audit, options.trust_model_code)
+            pool = open_pool(path, audit, options)
             explainer = Explainer(pool, case_index.rows)
             opening.callback(explainer.close)
             stack.enter_context(opening.pop_all())
@@ -92,11 +92,11 @@ def _without_model(audit: Audit) -> str:
 
 
 @contextmanager
-def _hosting(options: Options) -> Iterator[None]:
+def _tolerant_scope(options: RunOptions) -> Iterator[None]:
     """A model that was lost midway has been reported, and has spoilt no judgement."""
     ended = False
     try:
-        with options.hosting():
+        with model_scope(options.limits):
             yield
             ended = True
     except ModelLost:

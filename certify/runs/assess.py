@@ -1,14 +1,14 @@
 """Assess a target against a scheme."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from certify.dataset.targets import TargetSource, locate
 from certify.dossier.pages import render_pages
-from certify.engine.measuring import Options, measure
+from certify.engine.measuring import measure
 from certify.engine.scoring import Progress
 from certify.errors import InputError
 from certify.files import StrPath, list_files, new_folder, path_from, scratch_folder, write_file
@@ -16,7 +16,8 @@ from certify.formats import runs
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.report import Report
 from certify.formats.target_settings import is_url
-from certify.models.limits import TIMEOUT, ModelLimits
+from certify.models.limits import TIMEOUT
+from certify.models.options import RunOptions
 from certify.runs.attachments import Attachments, copy_attachments
 from certify.runs.export import check_exports, require_outside, write_exports
 from certify.runs.results import shown
@@ -53,8 +54,43 @@ def assess(
     A model from a file runs in a process of its own, with at most `model_memory` gigabytes, and
     `model_timeout` seconds for each call. A model at a URL is contacted only on `allow_host`.
     """
-    terms = ModelLimits(model_memory, model_timeout, allow_host)
-    options = Options(seed, device, trust_model_code, batch_size, progress, terms, scheduler)
+    options = RunOptions(
+        seed=seed,
+        device=device,
+        trust_model_code=trust_model_code,
+        model_memory=model_memory,
+        model_timeout=model_timeout,
+        allow_host=allow_host,
+        batch_size=batch_size,
+        scheduler=scheduler,
+        progress=progress,
+    )
+    return run_assessment(
+        target,
+        scheme,
+        options,
+        out=out,
+        attach=attach,
+        export=export,
+        overwrite=overwrite,
+        show_values=show_values,
+        settings=settings,
+    )
+
+
+def run_assessment(
+    target: TargetSource,
+    scheme: SchemeSource,
+    options: RunOptions,
+    *,
+    out: StrPath | None,
+    attach: Sequence[StrPath] | StrPath = (),
+    export: Sequence[StrPath] | StrPath = (),
+    overwrite: bool = False,
+    show_values: bool = False,
+    settings: Mapping[str, Any] | None = None,
+) -> Report:
+    """Measure the target, store the run in `out` if that is given, and write the exports."""
     located, resolved = locate(target, settings), load_scheme(scheme)
 
     if attach and is_url(located.target.model):

@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -16,7 +16,7 @@ from certify.bounds.arrays import Ints, Mask
 from certify.bounds.share import fewest_caught
 from certify.dataset.targets import SOURCE_KEYS, Located
 from certify.engine.findings import derive_finding
-from certify.engine.measuring import Gathered, Narrow, Options, gathering, measure
+from certify.engine.measuring import Gathered, Narrow, gathering, measure
 from certify.engine.plan import NO_ROWS, Job, Spot
 from certify.engine.scoring import Progress
 from certify.errors import InputError
@@ -24,8 +24,9 @@ from certify.files import StrPath, read_bytes, scratch_folder, write_file
 from certify.formats.report import Finding, Report, Setup
 from certify.formats.runs import Dependence, Sample, Tolerance, tolerance_for
 from certify.formats.scheme import ResolvedScheme
-from certify.models.limits import TIMEOUT, ModelLimits, ModelLost
+from certify.models.limits import TIMEOUT, ModelLost
 from certify.models.loading import NeedsTrust
+from certify.models.options import RunOptions, require_seed
 from certify.runs.attachments import Attachments, attached_audits
 from certify.runs.differences import (
     RowDifference,
@@ -88,6 +89,27 @@ _OF_EARLIER_RULES: dict[str, Any] = {
 }
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReplayRequest:
+    """What the caller asks of a replay. With nothing set, every row is replayed as it was run."""
+
+    model: StrPath | None = None
+    data: StrPath | None = None
+    train_data: StrPath | None = None
+    sample: int | None = None
+    """How many random rows of each requirement to compute again."""
+    seed: int | None = None
+    """A second seed, for which the run's verdicts must hold too."""
+
+    def __post_init__(self) -> None:
+        require_seed(self.seed or 0)
+
+    @property
+    def paths(self) -> dict[str, StrPath | None]:
+        """Where the files are now, with None for each that has not moved."""
+        return {"model": self.model, "data": self.data, "train_data": self.train_data}
+
+
 @dataclass(frozen=True)
 class Replay:
     """The result of a replay. It is true if the run was reproduced."""
@@ -145,14 +167,27 @@ def replay(
     own seed is always used. With another `seed`, its verdicts must hold for that too. An endpoint
     is asked again, which needs `allow_host`.
     """
-    terms = ModelLimits(model_memory, model_timeout, allow_host)
-    options = Options(seed or 0, device, trust_model_code, batch_size, progress, terms, scheduler)
+    options = RunOptions(
+        device=device,
+        trust_model_code=trust_model_code,
+        model_memory=model_memory,
+        model_timeout=model_timeout,
+        allow_host=allow_host,
+        batch_size=batch_size,
+        scheduler=scheduler,
+        progress=progress,
+    )
+    request = ReplayRequest(model=model, data=data, train_data=train_data, sample=sample, seed=seed)
+    return replay_folder(Path(run), request, options)
+
+
+def replay_folder(run: Path, request: ReplayRequest, options: RunOptions) -> Replay:
+    """Open a stored run, replay it, and check its pages too."""
     try:
-        stored = open_run(Path(run))
+        stored = open_run(run)
     except Altered as error:
         return Replay([str(error)])
-    given = {"model": model, "data": data, "train_data": train_data}
-    result = replay_run(stored, given, options, seed, sample)
+    result = replay_run(stored, request, options)
     if doubt := foreign_pages(stored):
         return replace(result, differences=[*result.differences, doubt])
     for old, new in reworded(stored.written, stored.report)[:MAX_NAMED]:
@@ -162,15 +197,11 @@ def replay(
     return result
 
 
-def replay_run(
-    stored: StoredRun,
-    given: Mapping[str, StrPath | None],
-    options: Options,
-    second_seed: int | None,
-    sample: int | None,
-) -> Replay:
-    setup, spot_check = stored.report.setup, None if sample is None else SpotCheck(sample)
-    located, swapped = find_sources(stored, given)
+def replay_run(stored: StoredRun, request: ReplayRequest, options: RunOptions) -> Replay:
+    """Compute an opened run again and compare it. The run's seed replaces that of `options`."""
+    setup, second_seed = stored.report.setup, request.seed
+    spot_check = None if request.sample is None else SpotCheck(request.sample)
+    located, swapped = find_sources(stored, request.paths)
     if len(changed_specs(stored.report)) == len(setup.scheme.requirements):
         return _with_outdated(Replay([*swapped, *stored.alterations]), stored.outdated)
 
@@ -192,7 +223,7 @@ def replay_run(
             "Some rows lie on a threshold. Only a replay of every row can show that no verdict "
             "depends on them, so that is done now."
         )
-        return replay_run(stored, given, options, second_seed, None)
+        return replay_run(stored, replace(request, sample=None), options)
     if result and setup.seeded and second_seed is not None and second_seed != setup.seed:
         others = _under_another_seed(stored, located, replace(options, seed=second_seed))
         return replace(result, differences=others)
@@ -200,7 +231,7 @@ def replay_run(
 
 
 def measure_again(
-    stored: StoredRun, located: Located, options: Options, folder: Path
+    stored: StoredRun, located: Located, options: RunOptions, folder: Path
 ) -> tuple[Report, list[str]]:
     """Measure every requirement into `folder`. Return the report, and how the run's differs."""
     was, attached = stored.report, _copy_attachments(stored, folder)
@@ -228,7 +259,7 @@ def _with_outdated(result: Replay, outdated: dict[str, str]) -> Replay:
 
 @contextmanager
 def _again(
-    stored: StoredRun, located: Located, options: Options, narrow: Narrow
+    stored: StoredRun, located: Located, options: RunOptions, narrow: Narrow
 ) -> Iterator[Gathered]:
     with scratch_folder() as folder:
         attached, scheme = _copy_attachments(stored, folder), _replayable(stored.report)
@@ -385,7 +416,7 @@ def _other_notes(stored: Report, fresh: Gathered) -> Iterator[str]:
         yield f"In the report, {difference}."
 
 
-def _under_another_seed(stored: StoredRun, located: Located, options: Options) -> list[str]:
+def _under_another_seed(stored: StoredRun, located: Located, options: RunOptions) -> list[str]:
     def seeded_only(job: Job, seed: int, drawn: Mask) -> Job:
         depends = job.is_seeded or not drawn.all()
         return job if depends and job.spec.basis != "machine" else replace(job, spot=NO_ROWS)

@@ -1,9 +1,14 @@
-"""The options that several commands share, and the exit code of each verdict."""
+"""The arguments and flags that several commands share, and the exit code of each verdict."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from certify.models.options import RunOptions
 
 EXIT_CODES = {"pass": 0, "reported": 0, "fail": 1, "inconclusive": 3}
 
@@ -78,3 +83,45 @@ TrustFile = Annotated[
     Option("--trust", metavar="FILE", help="In place of --key: the issuers that you trust."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+Command = Callable[..., None]
+
+_RUN_FLAGS: dict[str, Any] = {
+    "seed": Seed,
+    "device": Device,
+    "trust_model_code": TrustModelCode,
+    "model_memory": ModelMemory,
+    "model_timeout": ModelTimeout,
+    "allow_host": AllowHost,
+    "batch_size": BatchSize,
+    "scheduler": Scheduler,
+}
+"""The flag for each field of `RunOptions`."""
+LOADING = ("device", "trust_model_code", "model_memory", "model_timeout")
+"""Every command that loads a model has these."""
+
+
+def run_options(*names: str) -> Callable[[Command], Command]:
+    """Give a command the flags for these fields of `RunOptions`, and pass it them as `options`."""
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    added = [
+        inspect.Parameter(
+            name, keyword, default=getattr(RunOptions, name), annotation=_RUN_FLAGS[name]
+        )
+        for name in names
+    ]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_flags(**given: Any) -> None:
+            options = RunOptions(**{name: given.pop(name) for name in names})
+            command(**given, options=options)
+
+        own = inspect.signature(command).parameters.values()
+        parameters = [*(item for item in own if item.name != "options"), *added]
+        # Typer reads a command's flags from both of these.
+        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {item.name: item.annotation for item in parameters}
+        return with_flags
+
+    return decorate

@@ -1,0 +1,87 @@
+"""The command that signs a run."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from certify.cli import flags, terminal
+from certify.cli.terminal import say
+from certify.models.options import RunOptions
+from certify.text import visible
+
+
+@flags.run_options(*flags.LOADING, "allow_host", "batch_size", "scheduler")
+def issue(
+    run: flags.Run,
+    key: flags.PrivateKey,
+    issuer: Annotated[
+        str, Option(metavar="TEXT", help="Who signs, as the certificate names them.")
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A new file, in place of RUN/certificate.json.")
+    ] = None,
+    role: Annotated[
+        str, Option(metavar="vendor|body", help="A vendor declares; a body replays and certifies.")
+    ] = "vendor",
+    evaluator: Annotated[
+        str | None, Option(metavar="TEXT", help="For a body: who evaluated.")
+    ] = None,
+    decided_by: Annotated[
+        str | None, Option(metavar="TEXT", help="For a body: who decided; someone else.")
+    ] = None,
+    details: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="For a body: YAML with body_address, client_address, scope and accepts.",
+        ),
+    ] = None,
+    registry: Annotated[
+        Path | None, Option(metavar="FILE", help="Record the certificate, or the refusal, there.")
+    ] = None,
+    supersedes: Annotated[
+        str | None, Option(metavar="ID", help="A certificate in the registry that this replaces.")
+    ] = None,
+    directory: Annotated[
+        str | None, Option(metavar="URL", help="Where you publish the registry. It is signed.")
+    ] = None,
+    sample: flags.Sample = None,
+    model: flags.MovedModel = None,
+    data: flags.MovedData = None,
+    train_data: flags.MovedTrainData = None,
+    seed: flags.OwnSeed = None,
+    *,
+    options: RunOptions,
+) -> None:
+    """Check a run and sign it.
+
+    The key's passphrase comes from CERTIFY_KEY_PASSPHRASE or a prompt.
+    """
+    from certify.certifier.issue import IssueRequest, sign_run
+    from certify.certifier.wording import assumption_words, basis_words
+    from certify.formats.certificate import Statement
+    from certify.runs.replay import ReplayRequest
+    from certify.signing.envelope import unchecked_payload
+
+    request = IssueRequest(
+        key=key,
+        issuer=issuer,
+        passphrase=terminal.ask,
+        out=out,
+        role=role,
+        evaluator=evaluator,
+        decided_by=decided_by,
+        details=details,
+        registry=registry,
+        supersedes=supersedes,
+        directory=directory,
+    )
+    replay = ReplayRequest(model=model, data=data, train_data=train_data, sample=sample, seed=seed)
+    path = sign_run(run, request, replay, options)
+    claim = Statement.model_validate_json(unchecked_payload(path.read_bytes())).predicate
+    say(f"Signed the {claim.kind}: {path}")
+    say(f"Id: {claim.id}")
+    for item in claim.assumptions:
+        say(f"Assumed: {visible(assumption_words(item))}", "  ")
+    say(f"Basis: {basis_words(claim)}", "  ")
