@@ -342,7 +342,7 @@ def _comparable(scheme: ResolvedScheme, wanted: str) -> Requirement:
     fit = [
         name
         for name, item in by_id.items()
-        if find_statistic(scheme.specs[item.spec].statistic).row_by_row == "share"
+        if find_statistic(scheme.specs[item.spec].statistic).is_per_row
     ]
     if wanted not in by_id:
         hint = suggestion(wanted, by_id) or f" It has {listed(by_id, 30)}."

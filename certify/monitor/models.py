@@ -96,7 +96,7 @@ class Runner:
         jobs = tuple(
             job
             for job in self.jobs.values()
-            if find_statistic(job.spec.statistic).row_by_row
+            if find_statistic(job.spec.statistic).stream
             and (not is_late or job.reads_labels)
             and not _lacks_marks(job, dataset)
         )

@@ -270,11 +270,7 @@ def advance(
     watched = [state.deployed, *(known[runner.name] for runner in runners[1:])]
     limits = [_Limits(state, *pair) for pair in zip(watched, runners, strict=True)]
     contests, jobs = _contests(state), runners[0].jobs
-    shares = [
-        name
-        for name, job in jobs.items()
-        if find_statistic(job.spec.statistic).row_by_row == "share"
-    ]
+    shares = [name for name, job in jobs.items() if find_statistic(job.spec.statistic).is_per_row]
     for records in parts:
         for tests, own in zip(limits, records, strict=True):
             tests.observe(own, feed)
