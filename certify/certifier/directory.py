@@ -1,19 +1,17 @@
 """An issuer's public directory: static pages that any web host can serve, from any folder."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import core_schema
 
-from certify.certifier import wording
-from certify.dossier import scope, sentences
-from certify.dossier.finding import basis_aside
+from certify.certifier import directory_pages, wording
+from certify.certifier.directory_pages import STATES, Standing
+from certify.dossier.blocks import Outline
 from certify.dossier.html import render
 from certify.errors import InvalidCertificate
 from certify.files import digest_bytes, shipped
@@ -21,17 +19,23 @@ from certify.formats.assumptions import MEANINGS
 from certify.formats.base import Text, day_of
 from certify.formats.bundle import Bundle
 from certify.formats.certificate import AnyClaim, Statement, StatementV1, page_of
-from certify.formats.registry import Change, StatusList, StatusStatement, Trust
+from certify.formats.registry import StatusList, StatusStatement, Trust
 from certify.formats.schemas import Standard, schema_of
 from certify.signing import keys, rules
 from certify.signing.envelope import unseal
 from certify.signing.keys import Anchor
+from certify.text import shortened
 
 _NOT_BLANK = Text.__metadata__[-1].func  # type: ignore[attr-defined]
 
+_RULE_SCRIPTS = ("schemas", "json", "shapes", "digests", "rules", "site")
+_INDEX_SCRIPTS = ("states", "ageing", "search")
+_CERTIFICATE_SCRIPTS = ("states", "ageing", *_RULE_SCRIPTS, "certificate")
+_VERIFIER_SCRIPTS = ("states", "assumptions", *_RULE_SCRIPTS, "picking", "verify")
+
 
 class _Complete(Standard):
-    """It also gives empty defaults, which a scheme's digest leaves out, and marks `Text`."""
+    """A schema that marks `Text` and has the empty defaults, which a scheme's digest omits."""
 
     def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
         factory: Any = schema.get("default_factory")
@@ -46,7 +50,7 @@ class _Complete(Standard):
 
 
 def _bare(node: Any) -> Any:
-    """Without the prose. A field that is called `title` holds a schema, and stays."""
+    """Return a schema without its prose. A field that is called `title` stays."""
     if isinstance(node, list):
         return [_bare(item) for item in node]
     if not isinstance(node, dict):
@@ -59,6 +63,7 @@ def _bare(node: Any) -> Any:
 
 
 def browser_schemas() -> dict[str, Any]:
+    """Return the JSON schemas that the verifier in the browser holds files to."""
     models: dict[str, type[BaseModel]] = {
         "bundle": Bundle,
         "statement": Statement,
@@ -69,29 +74,10 @@ def browser_schemas() -> dict[str, Any]:
     return {name: _bare(schema_of(model, _Complete)) for name, model in models.items()}
 
 
-STATES = {
-    "in-force": "In force",
-    "suspended": "Suspended",
-    "withdrawn": "Withdrawn",
-    "superseded": "Superseded",
-    "expired": "Expired",
-    "early": "Not yet valid",
-    "unconfirmed": "Not confirmed",
-    "invalid": "Not valid",
-}
-
-
-class Standing(NamedTuple):
-    state: str
-    sentence: str
-    changes: list[Change]
-    """Its history, if the list has one for it."""
-
-
 def standing_of(
     claim: AnyClaim, content: bytes, signer: str, listed: StatusList, anchors: Mapping[str, Anchor]
 ) -> Standing:
-    """It is in force only if the rules of `verify` hold. All else here only words why not."""
+    """Return "in-force" only if the rules of `verify` hold, and otherwise why not."""
     day, listing = day_of(listed.issued_at), listed.certificates.get(claim.id)
     changes = listing.changes if listing else []
     state = "invalid"
@@ -116,33 +102,34 @@ def standing_of(
     )
 
 
-_MAX_GROUPS = 200
-_FIRST_FACTS = ("Scope", "Intended use", "Client", "Issuer", "Valid", "Scheme", "Id", "Format")
-_TOLD_ELSEWHERE = ("Model", "Basis", "Data", "Attempts", "Limits", "Not covered", "Supersedes")
-
-
 class Published(NamedTuple):
     claim: AnyClaim
     content: bytes
     """Its `certificate.json`."""
     fingerprint: str
-    """Of the key that signed it."""
+    """The fingerprint of the key that signed it."""
 
 
 def render_directory(
     certificates: Sequence[Published], listed: StatusList, trust: Trust
 ) -> dict[str, bytes]:
-    """The files by relative path. `status.json` and `trust.json` must be put beside them."""
+    """Return the site's files by path. `status.json` and `trust.json` must be put beside them."""
     anchors = _anchors(trust)
     files = dict(_assets())
-    page = partial(
-        render,
-        listed=listed,
-        moment=_moment,
-        page_of=page_of,
-        states=STATES,
-        version=digest_bytes(b"".join(files.values()))[:12],
-    )
+    version = digest_bytes(b"".join(files.values()))[:12]
+
+    def page(outline: Outline, scripts: Sequence[str], root: str = "") -> bytes:
+        return render(
+            outline,
+            "directory/page.html",
+            root=root,
+            scripts=scripts,
+            version=version,
+            listed=listed,
+            issuer=shortened(listed.issuer),
+            menu=directory_pages.menu(root),
+        )
+
     entries = []
     published = {item.claim.id for item in certificates}
     for signed, content, signer in sorted(
@@ -151,34 +138,11 @@ def render_directory(
         claim = wording.as_shown(signed)
         standing = standing_of(signed, content, signer, listed, anchors)
         entries.append((claim, standing))
-        facts = wording.facts(claim, signer, trusted=standing.state != "invalid")
-        named = dict(facts)
+        outline = directory_pages.certificate(claim, signer, standing, listed, published)
         files[page_of(claim.id).removesuffix("html") + "json"] = content
-        files[page_of(claim.id)] = page(
-            "directory/certificate.html",
-            root="../",
-            claim=claim,
-            standing=standing,
-            published=published,
-            facts=named,
-            first=[(name, named[name]) for name in _FIRST_FACTS if name in named],
-            rest=[fact for fact in facts if fact[0] not in _FIRST_FACTS + _TOLD_ELSEWHERE],
-            scheme=wording.scheme_of(claim),
-            items=wording.figures(claim),
-            most_groups=_MAX_GROUPS,
-            basis_aside=basis_aside,
-            claims=wording,
-            scope=scope,
-            sentences=sentences,
-        )
-    files["index.html"] = page(
-        "directory/index.html",
-        root="",
-        entries=entries,
-        counts=Counter(standing.state for _, standing in entries),
-        anchors=anchors,
-    )
-    files["verify.html"] = page("directory/verify.html", root="")
+        files[page_of(claim.id)] = page(outline, _CERTIFICATE_SCRIPTS, directory_pages.ROOT)
+    files["index.html"] = page(directory_pages.index(entries, listed, anchors), _INDEX_SCRIPTS)
+    files["verify.html"] = page(directory_pages.verifier(listed.issuer), _VERIFIER_SCRIPTS)
     return files
 
 
@@ -195,10 +159,6 @@ def _anchors(trust: Trust) -> dict[str, Anchor]:
         for item in issuer.keys
     ]
     return {anchor.fingerprint: anchor for anchor in anchors}
-
-
-def _moment(at: datetime) -> str:
-    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 @cache

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import BaseModel
 
 from certify.certifier import wording
+from certify.certifier.wording import ClaimFact, FactKey
 from certify.dossier import scope
 from certify.dossier.assessment import EVIDENCE_ONLY, HEADINGS, entry
 from certify.dossier.blocks import (
@@ -47,12 +48,25 @@ log = logging.getLogger("certify")
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
-_CORE = {
-    *("Id", "Issuer", "Key", "Valid", "Model", "Intended use", "Subject", "Data", "Scheme"),
-    *("Favorable", "Protected", "Body's address", "Client", "Scope", "Supersedes"),
+_CORE: set[FactKey] = {
+    "id",
+    "issuer",
+    "key",
+    "validity",
+    "model",
+    "intended use",
+    "subject",
+    "data",
+    "scheme",
+    "favorable",
+    "protected",
+    "body address",
+    "client",
+    "scope",
+    "supersedes",
 }
-_SCOPE = {"Extends", "Limits", "Not covered", "Evaluator", "Decided by"}
-_CAVEATS = ("Basis", "Attempts", "Format")
+_SCOPE: set[FactKey] = {"extends", "limits", "not covered", "evaluator", "decided by"}
+_CAVEATS: set[FactKey] = {"basis", "attempts", "format"}
 _FIXED_WORDS = 110
 """Room for what a fact says around its names, such as a digest."""
 _MODULE_MM = 0.62
@@ -62,13 +76,13 @@ _MODULE_MM = 0.62
 class _Length(NamedTuple):
     size: float
     letters: int
-    """The most of one name or text."""
+    """The greatest length of one name or text."""
     findings: int
     brief: bool
     """Whether findings go by their ids, in two columns."""
     warnings: int
-    facts: set[str] | None
-    """The headings of the facts that are shown, if not all are."""
+    facts: set[FactKey] | None
+    """The keys of the facts that are shown, if not all are."""
 
 
 _LENGTHS = (
@@ -86,6 +100,8 @@ _LENGTHS = (
 
 @dataclass(frozen=True)
 class _Face:
+    """The page's content at one length."""
+
     size: float
     name: str
     banner: Banner
@@ -99,7 +115,7 @@ class _Face:
 def render_certificate_pdf(
     claim: AnyClaim, fingerprint: str, signed: bytes, directory: str | None
 ) -> bytes:
-    """`signed` is the file that `claim` was verified from."""
+    """Return the one-page PDF, with `signed`, the file that `claim` came from, attached."""
     claim = wording.as_shown(claim)
     address = directory + page_of(claim.id) if directory else None
     files, width = {CERTIFICATE: signed}, 0.0
@@ -121,7 +137,7 @@ def render_certificate_pdf(
 
 
 def _qr_code(address: str) -> tuple[bytes, float]:
-    """As SVG, with its width in millimeters."""
+    """Return the code as SVG, with its width in millimeters."""
     import segno
 
     code, drawn = segno.make_qr(address, error="m"), io.BytesIO()
@@ -132,14 +148,10 @@ def _qr_code(address: str) -> tuple[bytes, float]:
 def _face(claim: Claim, fingerprint: str, most: _Length) -> _Face:
     short = _with_short_names(claim, most.letters)
     # Whoever holds the paper does not know who holds the key, whatever its printer knew.
-    facts = [item for item in wording.facts(short, fingerprint) if item[0] != "Directory"]
-    shown = [
-        (name, _fact(claim, name, text, most))
-        for name, text in facts
-        if name not in _CAVEATS and (most.facts is None or name in most.facts)
-    ]
-    named = {*_CAVEATS, *dict(shown)}
-    omitted = list(dict.fromkeys(quoted(name) for name, _ in facts if name not in named))
+    facts = [fact for fact in wording.keyed_facts(short, fingerprint) if fact.key != "directory"]
+    others = [fact for fact in facts if fact.key not in _CAVEATS]
+    shown = [fact for fact in others if most.facts is None or fact.key in most.facts]
+    omitted = list(dict.fromkeys(quoted(fact.heading) for fact in others if fact not in shown))
     items = wording.figures(claim)
     kept = sorted(items, key=lambda item: item.requirement.limit is None)[: most.findings]
     if more := len(items) - len(kept):
@@ -157,16 +169,16 @@ def _face(claim: Claim, fingerprint: str, most: _Length) -> _Face:
             VERDICT_WORDS[claim.verdict],
             spaced(wording.outcome(claim), *doubts),
         ),
-        facts=Facts(shown),
+        facts=Facts([(fact.heading, _fact(claim, fact, most)) for fact in shown]),
         findings=Overview(HEADINGS, [(None, entries)]),
         brief=most.brief,
         further=[paragraph(text, soft=True) for text in further if text],
-        caveats=_caveats(claim, items, dict(facts), most),
+        caveats=_caveats(claim, items, {fact.key: fact.text for fact in facts}, most),
     )
 
 
 def _with_short_names(claim: Claim, letters: int) -> Claim:
-    """Names are cut before they are put into words, so that the words after them survive."""
+    """Return the claim with its names cut short, so that the words after them survive."""
 
     def cut(item: _Model, *keys: str, **parts: Any) -> _Model:
         texts = {key: shortened(text, letters) for key in keys if (text := getattr(item, key))}
@@ -186,15 +198,16 @@ def _with_short_names(claim: Claim, letters: int) -> Claim:
     )
 
 
-def _fact(claim: Claim, name: str, text: str, most: _Length) -> list[Piece]:
-    if name == "Scheme":
+def _fact(claim: Claim, fact: ClaimFact, most: _Length) -> list[Piece]:
+    key, text = fact.key, fact.text
+    if key == "scheme":
         return spaced(text, Piece(f"({scope.origin_words(wording.scheme_of(claim))})", "soft"))
-    if name == "Subject":
+    if key == "subject":
         words, _, digest = text.rpartition(" ")
         return spaced(words, Piece(digest, "code"))
-    if name in ("Id", "Key", "Supersedes"):
+    if key in ("id", "key", "supersedes"):
         return line(Piece(text, "code"))
-    if name in ("Issuer", "Model", "Data"):
+    if key in ("issuer", "model", "data"):
         return line(text)
     return line(shortened(text, most.letters + _FIXED_WORDS))
 
@@ -208,11 +221,11 @@ def _entry(item: Figures, most: _Length) -> Entry:
 
 
 def _caveats(
-    claim: Claim, items: list[Figures], facts: dict[str, str], most: _Length
+    claim: Claim, items: list[Figures], facts: dict[FactKey, str], most: _Length
 ) -> list[Block]:
     supplied = sum(item.spec.basis not in ("measured", "machine") for item in items)
     plugged = len(claim.plugins)
-    basis = shortened(facts["Basis"], most.letters + 700)
+    basis = shortened(facts["basis"], most.letters + 700)
     blocks: list[Block] = [
         titled(
             "Assumed.",
@@ -229,8 +242,8 @@ def _caveats(
             f"The data was supplied by the {claim.basis.data_supplied_by}.",
             f"Supplied, not measured: {plural(supplied, 'requirement')}." if supplied else None,
             f"Scored by a plug-in: {plural(plugged, 'requirement')}." if plugged else None,
-            facts.get("Attempts"),
-            f"Format {facts['Format']}" if "Format" in facts else None,
+            facts.get("attempts"),
+            f"Format {facts['format']}" if "format" in facts else None,
         )
     ]
     if count := len(claim.warnings):
@@ -274,7 +287,7 @@ def export_certificate(
     directory: str | None = None,
     overwrite: bool = False,
 ) -> str:
-    """Returns the certificate's kind. Raises `InvalidCertificate` unless it verifies."""
+    """Write the PDFs and return the claim's kind. Raise `InvalidCertificate` unless it verifies."""
     signed = read_bytes(certificate, MAX_BYTES)
     for path in paths:
         if path.suffix.lower() != ".pdf":

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
-from typing import Any, cast, get_args
+from typing import Any, Literal, NamedTuple, cast, get_args
 
 from pydantic import JsonValue, TypeAdapter
 
@@ -25,6 +25,50 @@ _SKIPPED: dict[Dependence, str] = {
     "machine": "Not replayed, since it depends on the machine",
     "person": "Taken as given, since it depends on people's judgements",
 }
+_FORMAT_1 = (
+    "1, from certify 0.1.0. It names no assumptions, and its warnings may bear on the verdict."
+)
+
+
+FactKey = Literal[
+    "id",
+    "issuer",
+    "key",
+    "validity",
+    "model",
+    "intended use",
+    "subject",
+    "data",
+    "favorable",
+    "protected",
+    "scheme",
+    "extends",
+    "limits",
+    "not covered",
+    "basis",
+    "seed",
+    "declaration",
+    "settings",
+    "file",
+    "attachment",
+    "body address",
+    "client",
+    "scope",
+    "evaluator",
+    "decided by",
+    "attempts",
+    "supersedes",
+    "directory",
+    "format",
+]
+
+
+class ClaimFact(NamedTuple):
+    """One thing that a claim states. Code picks it by its key, and readers see its heading."""
+
+    key: FactKey
+    heading: str
+    text: str
 
 
 def tolerance_words(tolerance: Tolerance) -> str:
@@ -59,18 +103,13 @@ def skipped_words(skipped: Mapping[str, Dependence]) -> list[str]:
     ]
 
 
-_FORMAT_1 = (
-    "1, from certify 0.1.0. It names no assumptions, and its warnings may bear on the verdict."
-)
-
-
 def as_shown(claim: AnyClaim) -> Claim:
-    """Every view takes a claim in one layout, with small cells withheld."""
+    """Return the claim in today's format, with small cells withheld."""
     return claim.as_published() if isinstance(claim, ClaimV1) else claim
 
 
 def scheme_of(claim: Claim) -> ResolvedScheme:
-    """The signed scheme for the dossier's wording. It may be a later release's, so is unchecked."""
+    """Return the signed scheme, not validated, since it may be that of a later release."""
     signed = claim.scheme
     return ResolvedScheme.model_construct(
         id=signed.id,
@@ -102,7 +141,7 @@ def _finding(signed: SignedFinding) -> Finding:
 
 
 def _spec(signed: SignedSpec, asked: Requirement) -> Spec:
-    """Only the keys that the signed format names, since their types are known."""
+    """Return a spec with only the keys that the signed format names, whose types are known."""
     ends = [asked.parameters.get(end) if isinstance(end, str) else end for end in signed.range]
     declared: dict[str, dict[str, Any]] = {name: {"type": "text"} for name in asked.parameters}
     declared |= {k: v.model_dump(include={"type", "default"}) for k, v in signed.parameters.items()}
@@ -114,7 +153,7 @@ def _spec(signed: SignedSpec, asked: Requirement) -> Spec:
 
 
 def meaning_of(item: SignedAssumption) -> str | None:
-    """None for an assumption that a later release added."""
+    """Return what an assumption means, or None for one that a later release added."""
     return next((text for name, text in MEANINGS.items() if name == item.id), None)
 
 
@@ -123,7 +162,7 @@ def assumption_words(item: SignedAssumption) -> str:
 
 
 def reliance_words(claim: Claim) -> str | None:
-    """What follows the outcome wherever that is shown."""
+    """Return the sentence on assumptions that follows the outcome wherever that is shown."""
     if not claim.assumptions:
         return None
     accepted = ", which the issuer accepts" if claim.decision else ""
@@ -131,14 +170,14 @@ def reliance_words(claim: Claim) -> str | None:
 
 
 def notes_of(claim: Claim, findings: Iterable[SignedFinding | Finding]) -> list[str]:
-    """The notes of these findings that no warning or assumption has said already."""
+    """Return the notes of these findings that no warning or assumption has said already."""
     said = [*claim.warnings, *(item.reason for item in claim.assumptions)]
     notes = dict.fromkeys(note for finding in findings for note in finding.notes)
     return [note for note in notes if not any(note in text for text in said)]
 
 
 def withheld_words(claim: Claim) -> str | None:
-    """What follows a table of findings, which has no room to say so itself."""
+    """Return the note on withheld figures that follows a table of findings, if it has any."""
     if not any(item.withheld for item in claim.findings):
         return None
     return (
@@ -148,6 +187,7 @@ def withheld_words(claim: Claim) -> str | None:
 
 
 def outcome(claim: Claim) -> str:
+    """Return the sentence that says what was signed."""
     if claim.verdict != "pass":
         return "It gives measurements, and judges nothing."
     if claim.basis.outputs == "endpoint responses":
@@ -156,6 +196,7 @@ def outcome(claim: Claim) -> str:
 
 
 def basis_words(claim: Claim) -> str:
+    """Return where the predictions came from, and how much of the run the issuer replayed."""
     basis = claim.basis
     parts = [
         {
@@ -196,21 +237,22 @@ def _seed_words(claim: Claim) -> str:
     return str(seed) if own is None else f"{seed}; the issuer's own was {own}"
 
 
-def _choices(target: SignedTarget) -> Iterator[tuple[str, str]]:
-    """Declarations in words, and every other choice as a target would state it."""
+def _choices(target: SignedTarget) -> Iterator[ClaimFact]:
+    """Yield the declarations in words, and every other choice as a target would state it."""
     named = {"prediction": target.prediction, "label": target.label, "unit": target.unit}
     plain = [f"{key}: {value}" for key, value in named.items() if value]
     for key, value in target.choices.items():
         if worded := _declared(key, value):
-            yield from ((heading, "; ".join(entries)) for heading, entries in worded)
+            for heading, entries in worded:
+                yield ClaimFact("declaration", heading, "; ".join(entries))
         else:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             plain.append(f"{key}: {text}")
-    yield "Settings", "; ".join(plain)
+    yield ClaimFact("settings", "Settings", "; ".join(plain))
 
 
 def _declared(key: str, value: JsonValue) -> list[tuple[str, list[str]]]:
-    """Empty unless it is a declaration, in a form that this release knows."""
+    """Return headings with entries if this is a declaration in a form that this release knows."""
     if key in Target.model_fields:
         with suppress(ValueError):
             typed = _adapter(key).validate_python(value)
@@ -225,7 +267,12 @@ def _adapter(key: str) -> TypeAdapter[Any]:
 
 
 def facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> list[tuple[str, str]]:
-    """Headings with texts. `trusted` says that the reader knows who holds the key."""
+    """Return the claim's facts as headings with texts, for a view that shows them all."""
+    return [(fact.heading, fact.text) for fact in keyed_facts(claim, fingerprint, trusted=trusted)]
+
+
+def keyed_facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> list[ClaimFact]:
+    """Return what the claim states. `trusted` says that the reader knows who holds the key."""
     target, scheme, basis, decision = claim.target, claim.scheme, claim.basis, claim.decision
     role = "a certification body" if decision else "the vendor"
     threshold = (
@@ -234,45 +281,55 @@ def facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> list[tupl
         else f" at a probability of {exact(target.decision_threshold)} or more"
     )
     protected = [Protected.model_construct(**dict(item)) for item in target.protected]
-    lines = [
-        ("Id", claim.id),
-        ("Issuer", f"{claim.issuer}, as {role}{'' if trusted else ' (both as claimed)'}"),
-        ("Key", fingerprint),
-        ("Valid", f"{claim.valid_from} to {claim.valid_until}"),
-        ("Model", f"{target.name}, from {target.vendor}"),
-        ("Intended use", target.intended_use),
-        ("Subject", f"{claim.subject_name}, SHA-256 {claim.subject.sha256}"),
+    favorable = listed(claim.outcomes.favorable) + threshold if target.favorable else None
+    rules = scheme_of(claim)
+    lines: list[tuple[FactKey, str, str | None]] = [
+        ("id", "Id", claim.id),
+        ("issuer", "Issuer", f"{claim.issuer}, as {role}{'' if trusted else ' (both as claimed)'}"),
+        ("key", "Key", fingerprint),
+        ("validity", "Valid", f"{claim.valid_from} to {claim.valid_until}"),
+        ("model", "Model", f"{target.name}, from {target.vendor}"),
+        ("intended use", "Intended use", target.intended_use),
+        ("subject", "Subject", f"{claim.subject_name}, SHA-256 {claim.subject.sha256}"),
         (
+            "data",
             "Data",
             f"{claim.data.name}, {plural(claim.data.rows, 'row')}, supplied by the "
             f"{basis.data_supplied_by}",
         ),
-        ("Favorable", listed(claim.outcomes.favorable) + threshold if target.favorable else None),
-        ("Protected", "; ".join(map(scope.attribute_words, protected))),
+        ("favorable", "Favorable", favorable),
+        ("protected", "Protected", "; ".join(map(scope.attribute_words, protected))),
         (
+            "scheme",
             "Scheme",
             f"{scheme.title} ({scheme.id}, version {scheme.version}), at "
             f"{exact(scheme.confidence)} confidence per attempt",
         ),
-        *scope.facts(scheme_of(claim)),
-        ("Basis", basis_words(claim)),
-        ("Seed", _seed_words(claim)),
+        ("extends", "Extends", scope.ancestry_words(rules)),
+        ("limits", "Limits", " ".join(scope.statements(rules))),
     ]
+    for clause, what in scheme.not_covered.items():
+        lines.append(("not covered", "Not covered", f"{clause}: {what}"))
+    lines += [("basis", "Basis", basis_words(claim)), ("seed", "Seed", _seed_words(claim))]
     lines += _choices(target)
-    lines += [("File", f"{key}: {f.name}, SHA-256 {f.sha256}") for key, f in claim.files.items()]
-    lines += [
-        (item.kind.capitalize(), f"{' '.join(item.summary)} (as it was supplied)")
-        for item in claim.attachments
-    ]
+    for name, file in claim.files.items():
+        lines.append(("file", "File", f"{name}: {file.name}, SHA-256 {file.sha256}"))
+    for item in claim.attachments:
+        summary = f"{' '.join(item.summary)} (as it was supplied)"
+        lines.append(("attachment", item.kind.capitalize(), summary))
     if decision:
         details = decision.details
         lines += [
-            ("Body's address", details.body_address),
-            ("Client", f"{details.client_name}, {details.client_address}"),
-            ("Scope", details.scope),
-            ("Evaluator", decision.evaluator),
-            ("Decided by", decision.decided_by),
+            ("body address", "Body's address", details.body_address),
+            ("client", "Client", f"{details.client_name}, {details.client_address}"),
+            ("scope", "Scope", details.scope),
+            ("evaluator", "Evaluator", decision.evaluator),
+            ("decided by", "Decided by", decision.decided_by),
         ]
-    lines += [("Attempts", attempts_words(basis)), ("Supersedes", claim.supersedes)]
-    lines += [("Directory", claim.directory), ("Format", _FORMAT_1 * (int(claim.format) == 1))]
-    return [(heading, text) for heading, text in lines if text]
+    lines += [
+        ("attempts", "Attempts", attempts_words(basis)),
+        ("supersedes", "Supersedes", claim.supersedes),
+        ("directory", "Directory", claim.directory),
+        ("format", "Format", _FORMAT_1 if int(claim.format) == 1 else None),
+    ]
+    return [ClaimFact(key, heading, text) for key, heading, text in lines if text]

@@ -4,10 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from certify.dossier.blocks import Chart, Mark
+from certify.dossier.blocks import Axes, Chart, LineChart, Mark
 from certify.dossier.numbers import Figures, exact
 
 _MARGIN = 4.0
+_MAX_POINTS = 300
+_MAX_DOTS = 60
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Scale:
         return round(_MARGIN + share * (100 - 2 * _MARGIN), 2)
 
     def anchor(self, value: float) -> str:
-        """How to align a label so that it stays inside the picture."""
+        """Return how to align a label so that it stays inside the picture."""
         return "start" if self.at(value) < 18 else "end" if self.at(value) > 82 else "middle"
 
     @property
@@ -33,7 +35,7 @@ class Scale:
 
 
 def scale_for(item: Figures) -> Scale:
-    """From the ideal value to just past the worst one shown."""
+    """Return a scale from the ideal value to just past the worst one shown."""
     finding, limit = item.finding, item.requirement.limit
     values = [finding.lower, finding.upper, finding.estimate, limit.value if limit else None]
     shown = [value for value in values if value is not None]
@@ -51,12 +53,13 @@ def scale_for(item: Figures) -> Scale:
 
 
 def _round_step(reach: float) -> float:
-    """Five of them cover the reach."""
+    """Return the smallest round step of which five cover the reach."""
     power = 10.0 ** math.floor(math.log10(reach / 5))
     return next(m * power for m in (1, 2, 5, 10) if m * power * 5 >= reach)
 
 
 def range_chart(item: Figures) -> Chart:
+    """Return the chart of a finding's estimate, bounds and limit."""
     finding, limit, scale = item.finding, item.requirement.limit, scale_for(item)
     axis = (scale.at(scale.low), scale.at(scale.high))
 
@@ -84,12 +87,9 @@ def range_chart(item: Figures) -> Chart:
     )
 
 
-_MAX_POINTS = 300
-
-
 @dataclass(frozen=True)
-class Line:
-    """Coordinates run from 0 to 100, with y downward as in SVG."""
+class Series:
+    """Values to plot. Their coordinates run from 0 to 100, with y downward as in SVG."""
 
     xs: Sequence[float]
     ys: Sequence[float]
@@ -104,7 +104,7 @@ class Line:
 
     @property
     def points(self) -> list[tuple[float, float]]:
-        """A long series keeps the lowest and the highest point of each stretch."""
+        """Return the coordinates. A long series keeps only the extremes of each stretch."""
         pairs = list(zip(self.xs, self.ys, strict=True))
         step = math.ceil(2 * len(pairs) / _MAX_POINTS)
         if len(pairs) > _MAX_POINTS:
@@ -113,6 +113,31 @@ class Line:
                 {pick(part, key=lambda pair: pair[1]) for part in stretches for pick in (min, max)}
             )
         return [(self.x(x), self.y(y)) for x, y in pairs]
+
+
+def line_chart(
+    series: Series,
+    description: str,
+    height: int,
+    *,
+    axes: Axes | None = None,
+    level: float | None = None,
+    marks: Sequence[tuple[float, str]] = (),
+    dots: bool = False,
+) -> LineChart:
+    """Return the chart of a series, with a dashed line at `level` and upright ones at `marks`."""
+    points = series.points
+    return LineChart(
+        description=description,
+        height=height,
+        points=points,
+        level=None if level is None else series.y(level),
+        marks=[
+            Mark(series.x(x), text, "end" if series.x(x) > 75 else "start") for x, text in marks
+        ],
+        dots=dots and len(points) <= _MAX_DOTS,
+        axes=axes,
+    )
 
 
 def _place(value: float, low: float, high: float) -> float:

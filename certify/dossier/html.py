@@ -1,22 +1,25 @@
-"""The template engine that every page shares. Users' text is always escaped."""
+"""Lays out blocks as HTML. Users' text is always escaped."""
 
 import html
+import re
 from functools import cache
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
-from certify import text
-from certify.dossier import assessment, finding, scope
-from certify.dossier.numbers import VERDICT_WORDS, exact, rounded
+from certify.dossier.blocks import Outline
+from certify.dossier.finding import picture_words
 from certify.files import shipped
+from certify.text import shortened, visible
+
+_BETWEEN_TAGS = re.compile(rb"(?<=>)\n+(?=<)")
 
 
 def printable(value: object) -> object:
-    """A text on one line, of a length that a page can bear, and with nothing invisible in it."""
+    """Return a text on one line, cut to a length that suits a page, with nothing invisible."""
     if isinstance(value, str) and not isinstance(value, Markup):
-        return text.visible(text.shortened(value.replace("\n", " "), 2000))
+        return visible(shortened(value.replace("\n", " "), 2000))
     return value
 
 
@@ -30,40 +33,29 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        amount=text.amount,
-        exact=exact,
-        group_name=text.group_name,
-        joined=text.joined,
-        listed=text.listed,
-        number="{:,}".format,
-        percent=rounded,
-        plural=text.plural,
-        shortened=text.shortened,
-        verdict=VERDICT_WORDS.__getitem__,
-    )
     environment.globals.update(
-        declarations=scope,
-        kind_of=lambda block: type(block).__name__,
-        legend_for=finding.legend,
-        picture_words=finding.picture_words,
-        warnings_for=assessment.warning_list,
+        kind_of=lambda block: type(block).__name__, picture_words=picture_words
     )
     return environment
 
 
-def render(template: str, **values: Any) -> bytes:
-    return _environment().get_template(template).render(**values).encode()
+def render(outline: Outline, frame: str = "page.html", **values: Any) -> bytes:
+    """Return the outline as a page. The template `frame` adds the head, and is given `values`."""
+    return _environment().get_template(frame).render(outline=outline, **values).encode()
+
+
+def same_page(one: bytes | None, other: bytes | None) -> bool:
+    """Return whether two pages are equal, apart from line breaks between tags."""
+    if one is None or other is None:
+        return one is other
+    return _BETWEEN_TAGS.sub(b"", one) == _BETWEEN_TAGS.sub(b"", other)
 
 
 def framed(page: bytes) -> str:
-    """A whole page for a notebook's output cell, with its styles kept apart from the notebook's."""
+    """Return a page for a notebook's output cell, with its styles apart from the notebook's."""
+    # Inside a frame, a link to `#name` would load the notebook itself.
+    source = page.decode().replace('<a href="#', '<a href="about:srcdoc#')
     return (
-        f'<iframe title="Dossier" sandbox srcdoc="{html.escape(_without_jumps(page.decode()))}" '
+        f'<iframe title="Dossier" sandbox srcdoc="{html.escape(source)}" '
         'style="width:100%;height:44rem;border:1px solid #d5dae1"></iframe>'
     )
-
-
-def _without_jumps(page: str) -> str:
-    """Inside a frame, `#name` would load the notebook itself."""
-    return page.replace('<a href="#', '<a href="about:srcdoc#')

@@ -30,6 +30,7 @@ _DAMAGED = "A picture in the report is damaged. Assess again."
 
 
 def render_dossier_pdf(report: Report) -> bytes:
+    """Return the assessment's dossier as a PDF, in its fullest detail."""
     content = outline(report, DETAILS[0])
     header = shortened(content.name, 60)
     return typeset("dossier.typ", content, report.setup.assessed_at, header=header)
@@ -42,7 +43,7 @@ def typeset(
     files: Mapping[str, bytes] | None = None,
     **more: str,
 ) -> bytes:
-    """The same content gives the same bytes, as long as the fonts that it needs are the same."""
+    """Return the content as a PDF. The same content and fonts always give the same bytes."""
     files = dict(files or {})
     data = _as_data({"content": content, "mark": MARK, **more}, files)
     files["data.json"] = json.dumps(data).encode()
@@ -55,7 +56,7 @@ def typeset(
 
 
 def _compile(source: str, timestamp: int) -> bytes:
-    """Typst's own fonts come first, so most documents do not depend on the machine."""
+    """Compile with Typst's own fonts, and with the machine's only if a character needs them."""
     import typst
 
     for system in (False, True):
@@ -95,7 +96,7 @@ def _no_glyph_words(escaped: str) -> str:
 
 
 def _as_data(value: object, files: dict[str, bytes]) -> Any:
-    """Pictures go into `files`."""
+    """Return blocks as JSON values, and put their pictures into `files`."""
     if isinstance(value, Exhibit):
         shown = value.model_dump() | {"description": picture_words(value)}
         if value.picture:

@@ -1,16 +1,50 @@
 """The monitor's state as sentences, and as its timeline page."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from certify.dossier.assessment import assumption_list
-from certify.dossier.charts import Line
+from certify.bounds.verdicts import Verdict
+from certify.dossier.assessment import assumption_list, warning_list
+from certify.dossier.blocks import (
+    Axes,
+    Badge,
+    Banner,
+    Block,
+    Box,
+    Column,
+    Facts,
+    Outline,
+    Panel,
+    Piece,
+    Row,
+    Section,
+    Table,
+    callout,
+    facts,
+    line,
+    paragraph,
+    spaced,
+    titled,
+)
+from certify.dossier.charts import Series, line_chart
 from certify.dossier.html import render
 from certify.dossier.numbers import Figures, exact
 from certify.formats.disclosure import MIN_CELL
 from certify.formats.monitor import Alarm, Monitor, Reading, Watched
 from certify.formats.report import Finding
 from certify.text import listed, plural
+
+_TONES: dict[str, Verdict] = {
+    "Alarm": "fail",
+    "In doubt": "inconclusive",
+    "Not monitored": "inconclusive",
+    "Not tested yet": "inconclusive",
+    "No alarm": "reported",
+    "Reported": "reported",
+}
+"""For each status, the verdict whose shape and color it takes. None looks like a pass."""
+_MAX_WARNINGS, _MAX_EVENTS = 50, 200
 
 
 @dataclass(frozen=True)
@@ -21,12 +55,12 @@ class Track:
     status: str
     rows: int
     alarm: Alarm | None
-    estimates: Line
-    evidence: Line
+    estimates: Series
+    evidence: Series
 
     @property
-    def top(self) -> str:
-        return exact(self.estimates.y_range[1], self.latest.unit)
+    def badge(self) -> Badge:
+        return Badge(self.status, verdict=_TONES[self.status])
 
 
 def _published(reading: Reading, is_fact: bool) -> Reading:
@@ -38,7 +72,7 @@ def _published(reading: Reading, is_fact: bool) -> Reading:
 
 
 def tracks(state: Monitor, *, for_a_page: bool = False) -> list[Track]:
-    """A page gives away no small cell."""
+    """Return each requirement's track. With `for_a_page`, small cells are withheld."""
     found, untested = [], state.deployed.untested(state.scheme)
     for item in state.scheme.requirements:
         seen = [
@@ -46,7 +80,9 @@ def tracks(state: Monitor, *, for_a_page: bool = False) -> list[Track]:
         ]
         spec = state.scheme.specs[item.spec]
         if for_a_page:
-            seen = [(row, _published(reading, spec.statistic == "check")) for row, reading in seen]
+            seen = [
+                (row, _published(reading, not spec.described().sampled)) for row, reading in seen
+            ]
         points = [(row, reading.estimate) for row, reading in seen if reading.estimate is not None]
         rows, estimates = [row for row, _ in points], [estimate for _, estimate in points]
         alarm = next((alarm for alarm in state.alarms if alarm.requirement == item.id), None)
@@ -76,14 +112,15 @@ def tracks(state: Monitor, *, for_a_page: bool = False) -> list[Track]:
                 status,
                 used,
                 alarm,
-                Line(rows, estimates, (0, state.rows), (0, top)),
-                Line([row for row, _ in seen], logs, (0, state.rows), (-3, 0)),
+                Series(rows, estimates, (0, state.rows), (0, top)),
+                Series([row for row, _ in seen], logs, (0, state.rows), (-3, 0)),
             )
         )
     return found
 
 
 def headline(state: Monitor) -> str:
+    """Return the sentence that says how the deployed model stands."""
     after = f"after {plural(state.rows, 'row')}"
     if state.alarms:
         return (
@@ -102,6 +139,7 @@ def headline(state: Monitor) -> str:
 
 
 def advice(state: Monitor) -> list[str]:
+    """Return a paragraph for each recommended substitute."""
     return [
         f"Recommended substitute: {item.model}, shown to be better on {listed(item.better_on)}. "
         + "".join(f"{text} " for text in item.cautions)
@@ -111,6 +149,7 @@ def advice(state: Monitor) -> list[str]:
 
 
 def standing(candidate: Watched) -> str:
+    """Return how a candidate compares with the deployed model."""
     parts = [
         f"{way} on {listed(names)}"
         for way, names in (("better", candidate.better), ("worse", candidate.worse))
@@ -125,12 +164,142 @@ def standing(candidate: Watched) -> str:
 
 
 def render_timeline(state: Monitor) -> bytes:
-    return render(
-        "timeline.html",
-        state=state,
-        tracks=tracks(state, for_a_page=True),
-        assumptions=assumption_list(state.assumptions),
-        headline=headline(state),
-        advice=advice(state),
-        standing=standing,
+    """Return the timeline as HTML, with small cells withheld."""
+    by_anchor = {
+        f"track-{number}": track for number, track in enumerate(tracks(state, for_a_page=True), 1)
+    }
+    seen = f" · {state.batches[-1].seen_at:%Y-%m-%d %H:%M %Z}" if state.batches else ""
+    blocks: list[Block] = [
+        _banner(state),
+        *assumption_list(state.assumptions),
+        *map(callout, advice(state)),
+        _facts(state),
+        _overview(by_anchor),
+        *warning_list(state.warnings, _MAX_WARNINGS),
+        *(
+            Panel(line(track.latest.question), track.badge, list(_details(track, state)), anchor)
+            for anchor, track in by_anchor.items()
+        ),
+        *([_events(state)] if state.events else []),
+        _method(state),
+    ]
+    name = state.target.name
+    return render(Outline(f"{name}: monitoring", f"Monitoring timeline{seen}", name, blocks))
+
+
+def _banner(state: Monitor) -> Banner:
+    said = line(headline(state))
+    if state.alarms:
+        return Banner("fail", "Alarm", said)
+    if state.doubts or state.unwatched:
+        return Banner("inconclusive", "In doubt" if state.doubts else "Incomplete", said)
+    return Banner("reported", "No alarm", said)
+
+
+def _facts(state: Monitor) -> Facts:
+    deployed, batches = state.deployed, len(state.batches)
+    return facts(
+        ("Deployed", line(deployed.model, f", since row {deployed.since:,}")),
+        ("Scheme", line(state.scheme.title, f", version {state.scheme.version}")),
+        ("Seen", f"{plural(state.rows, 'row')} in {batches:,} batch{'' if batches == 1 else 'es'}"),
+        *(
+            ("Candidate", line(item.model, f", since row {item.since:,}: ", standing(item)))
+            for item in state.candidates
+        ),
     )
+
+
+def _overview(by_anchor: dict[str, Track]) -> Table:
+    def row(anchor: str, track: Track) -> Row:
+        item = track.latest
+        name = spaced(Piece(item.question, link=anchor), Piece(item.requirement.id, "soft"))
+        cells = (track.badge, item.estimate, item.limit, f"{track.rows:,}")
+        return Row([name, *(line(cell) for cell in cells)])
+
+    columns = [
+        Column("Requirement", "plain"),
+        Column("State", "plain"),
+        Column("Latest figure", "phrase"),
+        Column("Limit", "phrase"),
+        Column("Rows used", optional=True),
+    ]
+    return Table("", columns, [row(*item) for item in by_anchor.items()])
+
+
+def _details(track: Track, state: Monitor) -> Iterator[Block]:
+    item, name = track.latest, track.latest.requirement.id
+    if item.explanation:
+        yield paragraph(item.explanation)
+    if alarm := track.alarm:
+        where = f"; the evidence is strongest {alarm.detail}" if alarm.detail else ""
+        yield callout(
+            Piece("Alarm", "strong"),
+            f"at row {alarm.row:,}, in {alarm.batch}.",
+            f"The limit of {item.limit} no longer holds{where}.",
+            tone="fail",
+        )
+    if name in state.unwatched:
+        yield callout(state.unwatched[name], tone="inconclusive")
+    if name in state.doubts:
+        yield callout(" ".join(state.doubts[name]), tone="inconclusive")
+    if track.estimates.xs:
+        yield from _charts(track, state.rows)
+
+
+def _charts(track: Track, rows: int) -> Iterator[Block]:
+    item, limit, ends = track.latest, track.latest.requirement.limit, ("row 0", f"row {rows:,}")
+    yield line_chart(
+        track.estimates,
+        "The figure in each batch",
+        100,
+        axes=Axes(exact(track.estimates.y_range[1], item.unit), "0", *ends),
+        level=limit.value if limit else None,
+        marks=[(track.alarm.row, "Alarm")] if track.alarm else (),
+        dots=True,
+    )
+    if limit is None:
+        yield paragraph("The figure in each batch.", soft=True)
+        return
+    yield paragraph(
+        f"The figure in each batch, and as a dashed line the limit of {item.limit}. A single batch "
+        "can cross it by luck, so the alarm follows the evidence that builds up below.",
+        soft=True,
+    )
+    yield line_chart(
+        track.evidence,
+        "The evidence that the limit is broken",
+        44,
+        axes=Axes("alarm", "none", *ends),
+        level=0,
+        dots=True,
+    )
+
+
+def _events(state: Monitor) -> Section:
+    columns = [Column("Row"), Column("When", "phrase", optional=True), Column("What", "plain")]
+    rows = [
+        Row([line(f"{event.row:,}"), line(f"{event.at:%Y-%m-%d %H:%M}"), line(event.text)])
+        for event in reversed(state.events[-_MAX_EVENTS:])
+    ]
+    return Section("Events", [Table("", columns, rows, row_headings=0)])
+
+
+def _method(state: Monitor) -> Section:
+    unit = state.target.unit
+    method = paragraph(
+        "Each limit has a test that may be looked at after every row. While all limits hold and "
+        "rows are independent, the chance that an alarm is ever raised against this version of the "
+        f"model is at most {exact(state.scheme.alpha)}. The same goes for ever recommending a "
+        "substitute that is no better. A row with no answer, true outcome, group or unit raises no "
+        "alarm. If such rows could hide one, the limit is in doubt. The figures here leave out "
+        "groups and batches with fewer than ten rows.",
+        unit
+        and f"One row is drawn for each value of {unit} within a batch, so values that return in "
+        "later batches make a false alarm likelier than that.",
+    )
+    caveat = titled(
+        "What this does not show.",
+        "That the limits hold: a small breach, or one in a small group, takes many rows to show. A "
+        "batch with no true outcomes at all does not test the requirements that need them.",
+    )
+    return Section("Method", [method, Box("caveat", [caveat])], short=True)

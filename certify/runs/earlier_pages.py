@@ -43,6 +43,15 @@ _BADGE = re.compile(r'<span class="badge (\w+)"><svg [^<>]*><path [^<>]*/></svg>
 _END = "</main>\n</body>\n</html>"
 _WORD = re.compile(r"[0-9a-f]{64}|[^\W_]*…|\d+(?:,\d{3}(?!\d))*(?:\.\d+)?|[^\W\d_]+")
 
+Words = tuple[str, ...]
+
+_COLORS = {"pass": "good", "fail": "bad", "inconclusive": "open", "reported": "plain"}
+_FIGURE = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
+_ALWAYS_SHOWN = 10
+"""A dossier of any size shows so many warnings."""
+_START = 300
+"""A long text may be cut short, but not within so many characters."""
+
 
 class Foreign(Exception):
     """A page is not one that its release wrote. The message says what shows that."""
@@ -59,7 +68,7 @@ class Line:
 
     @cached_property
     def plain(self) -> str:
-        """Its `words`, each between spaces."""
+        """Return its `words`, each between spaces."""
         return f" {' '.join(words(self.text))} "
 
 
@@ -77,6 +86,7 @@ def words(text: str) -> tuple[str, ...]:
 
 
 def read_page(content: bytes) -> Page:
+    """Split a page into lines of text. Raise `Foreign` for markup that no release wrote."""
     head, _, body = content.decode(errors="replace").partition("<main>")
     parts = re.split(r"<title>([^<>]*)</title>", head)
     if len(parts) != 3 or not body.endswith(_END):
@@ -100,16 +110,6 @@ def read_page(content: bytes) -> Page:
             page.lines.append(Line(tag, html.unescape(label), finding))
         page.pictures += re.findall(r'base64,([^"]+)', tag)
     return page
-
-
-Words = tuple[str, ...]
-
-_COLORS = {"pass": "good", "fail": "bad", "inconclusive": "open", "reported": "plain"}
-_FIGURE = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
-_ALWAYS_SHOWN = 10
-"""A dossier of any size shows so many warnings."""
-_START = 300
-"""A long text may be cut short, but not within so many characters."""
 
 
 @cache
@@ -164,7 +164,7 @@ def _misstatements(page: Page, report: Report, release: dict[str, Any]) -> Itera
         word = found.verdict.capitalize()
         if _verdicts(lines) != [_badge(found.verdict)] * 2 + [word]:
             yield f"it does not give the verdict of {asked.id} as {found.verdict}"
-        elif not _gives_figures(lines, found, asked, spec[asked.spec].statistic != "check"):
+        elif not _gives_figures(lines, found, asked, spec[asked.spec].described().sampled):
             yield f"it gives other figures for {asked.id}"
         due = [spec[asked.spec].does_not_show, *found.reasons, *found.notes[:_ALWAYS_SHOWN]]
         yield from (f"it lacks {quoted(text)}" for text in due if text and not _has(lines, text))
@@ -189,7 +189,7 @@ def _printed(text: str) -> str:
 
 
 def _gives_figures(lines: list[Line], found: Finding, asked: Requirement, ranged: bool) -> bool:
-    """The overview has the estimate, the bounds and the limit. The finding's sentence agrees."""
+    """Return whether the overview and the sentence give the estimate, bounds and limit."""
     row, _, sentence = (line.text for line in lines if _verdicts([line]))
     shown = _FIGURE.findall(row.partition("»")[2])
     bounds = (found.lower, found.upper) if ranged else ()
@@ -208,7 +208,7 @@ def _scaled(values: Iterable[float]) -> list[float]:
 
 
 def _is_among(shown: str, figures: list[float], within: float = 1 - 1e-6) -> bool:
-    """Whether one of the figures gives this one, when it is rounded up or down."""
+    """Return whether one of the figures gives this one, when it is rounded up or down."""
     value = float(shown.replace(",", ""))
     room = within * 10.0 ** -len(shown.partition(".")[2])
     return bisect_left(figures, value - room) < bisect_left(figures, value + room)
@@ -235,7 +235,7 @@ def _strange_lines(
 
 
 def _is_made_of(said: Words, pieces: list[Words], figures: list[float]) -> bool:
-    """Whether pieces and figures add up to these words. A piece may be cut short with "…"."""
+    """Return whether pieces and figures add up to these words. A piece may end early in "…"."""
     reached = {0}
     for at, word in enumerate(said):
         if at not in reached:
