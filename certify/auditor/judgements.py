@@ -12,6 +12,7 @@ from typing import get_args
 import pandas as pd
 
 from certify.dataset.outcomes import NO_OUTCOME
+from certify.dataset.tasks import TASKS
 from certify.errors import InputError, SettingError
 from certify.formats.audit import ERRORS_AT, Audit, Call, Judgement, Pick
 from certify.formats.target_settings import Reading
@@ -94,7 +95,7 @@ def judgement_of(pick: Pick, audit: Audit, typed: str, label: str | None) -> Cal
 
 
 def _is_wrong(pick: Pick, audit: Audit, label: str) -> bool | None:
-    if audit.task == "regression":
+    if TASKS[audit.task].is_numeric:
         if not re.fullmatch(NUMBER, pick.prediction):
             raise SettingError("the audit's copy of the answer is damaged. Restore audit.json.")
         if not re.fullmatch(NUMBER, label):

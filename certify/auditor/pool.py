@@ -23,6 +23,7 @@ from certify.bounds.arrays import Floats, Ints
 from certify.dataset.features import Feature, label_as_input
 from certify.dataset.independence import could_be_id
 from certify.dataset.targets import Located, Opened, open_target
+from certify.dataset.tasks import Classification, Regression
 from certify.errors import InputError, SettingError
 from certify.models.limits import require_none_lost
 from certify.models.loading import LoadedModel
@@ -99,9 +100,14 @@ class Pool:
             self.opened.dataset,
             self.opened.model,
         )
-        if like and like.dataset.outcomes.task != self.dataset.outcomes.task:
+        if like and like.dataset.task.name != self.dataset.task.name:
             raise SettingError(UNTOLD_TASK, "prediction")
-        self.is_regression = self.dataset.outcomes.task == "regression"
+        if not isinstance(self.dataset.task, Classification | Regression):
+            raise SettingError(
+                f"An audit needs classes or numbers, but the task is {self.dataset.task.name}.",
+                "task",
+            )
+        self.is_regression = self.dataset.task.is_numeric
         self.has_probabilities = self.dataset.has_probabilities
         self.classes = list(self.dataset.outcomes.classes)
         self.unanswered = 0
@@ -196,4 +202,4 @@ class Pool:
         return np.array(found, dtype=np.int64)
 
     def answer_text(self, answer: float) -> str:
-        return f"{answer:.10g}" if self.is_regression else self.classes[int(answer)]
+        return self.dataset.task.show(answer)

@@ -13,11 +13,12 @@ from certify.dataset.carriers import Carried, Carriers
 from certify.dataset.declared import require_declared_columns
 from certify.dataset.features import Features, bind_features
 from certify.dataset.media import Media, MediaSources, bind_media
-from certify.dataset.outcomes import Vocabulary, bind_outcomes
+from certify.dataset.outcomes import Vocabulary
+from certify.dataset.tasks import Task, bind_task
 from certify.dataset.trials import settle_dates
 from certify.formats.report import Outcomes
 from certify.formats.target import Target
-from certify.models.base import Model, Signature
+from certify.models.base import Model, Predictions, Signature
 from certify.notices import Notice
 from certify.tables.base import BATCH_ROWS, Rows, Table
 from certify.tables.columns import Column, profile
@@ -32,7 +33,7 @@ class Dataset:
     target: Target
     rows: int
     columns: Mapping[str, Column]
-    vocabulary: Vocabulary
+    task: Task
     attributes: Mapping[str, Attribute]
     features: Features | None
     """None for recorded outputs."""
@@ -53,6 +54,10 @@ class Dataset:
     def batch_rows(self) -> int:
         """Few enough that a call of the model does not take long."""
         return BATCH_ROWS if self.media is None else _MEDIA_ROWS
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.task.vocabulary
 
     @property
     def outcomes(self) -> Outcomes:
@@ -78,11 +83,11 @@ class Dataset:
         """The used inputs that recode an attribute or a column, besides its own columns."""
         return self.carried(name).recodings if self.carriers else []
 
-    def decide(self, model: Model, frame: pd.DataFrame) -> Floats:
+    def decide(self, model: Model, frame: pd.DataFrame) -> Predictions:
         """The model's answers, under the target's decision threshold if it has one."""
         threshold = self.target.decision_threshold
         if threshold is None:
-            return model.predict(frame)
+            return self.task.from_model(model.predict(frame))
         return self.decide_at(model, frame, threshold)
 
     def decide_at(self, model: Model, frame: pd.DataFrame, threshold: float) -> Floats:
@@ -92,7 +97,7 @@ class Dataset:
         likeliest = np.where(good == granted[:, None], chances, -1).argmax(axis=1)
         return np.where(np.isfinite(chances).all(axis=1), likeliest, np.nan)
 
-    def recorded_decisions(self, rows: Rows) -> Floats:
+    def recorded_decisions(self, rows: Rows) -> Predictions:
         assert self.vocabulary.recorded is not None
         outputs = self.vocabulary.recorded.read(rows.cells)
         if self.target.decision_threshold is None:
@@ -141,7 +146,7 @@ def bind(
     elif model:
         features = bind_features(model.signature, target, table, columns, notes)
         settle_dates(features, model, table, notes)
-    vocabulary = bind_outcomes(target, signature, columns, notes, like.outcomes if like else None)
+    task = bind_task(target, signature, columns, notes, like.outcomes if like else None)
     attributes = {
         item.attribute: bind_attribute(target, index, table, columns, notes)
         for index, item in enumerate(target.protected)
@@ -153,5 +158,5 @@ def bind(
     used = [*_named(target), *(features.inputs if features else ())]
     notes[:0] = table.notes_about(used)[:read]
     return Dataset(
-        target, count, columns, vocabulary, attributes, features, carriers, notes, signature, media
+        target, count, columns, task, attributes, features, carriers, notes, signature, media
     )

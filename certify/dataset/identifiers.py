@@ -22,6 +22,7 @@ from certify.dataset.independence import (
     text_hashes,
     without_stand_ins,
 )
+from certify.models.base import as_floats
 from certify.tables.base import Rows, Table
 from certify.tables.columns import Column
 from certify.tables.spelling import is_placeholder
@@ -145,9 +146,8 @@ def _outcomes(dataset: Dataset, rows: Rows) -> Floats:
     label, nothing = dataset.vocabulary.label, np.full(len(rows.numbers), np.nan)
     labels = label.read(rows.cells) if label else nothing
     outputs = dataset.recorded_decisions(rows) if dataset.vocabulary.recorded else nothing
-    errors = outputs - labels
-    is_amount = dataset.outcomes.task == "regression"
-    return np.column_stack([labels, outputs, errors if is_amount else np.abs(np.sign(errors))])
+    errors = dataset.task.errors(outputs, labels)
+    return np.column_stack([as_floats(labels), as_floats(outputs), errors])
 
 
 def _samples(
@@ -175,7 +175,7 @@ def _samples(
 
 
 def _identifies(dataset: Dataset, table: Table, name: str, sample: _Sample) -> bool:
-    is_amount = dataset.outcomes.task == "regression"
+    is_amount = dataset.task.is_numeric
     alike = [intraclass_correlation(sample.ids, values, is_amount) for values in sample.outcomes.T]
     is_input = dataset.features is not None and name in dataset.features.used
     if max(alike) < (_TELLING if is_input else _ALIKE if dataset.features is None else -np.inf):

@@ -1,7 +1,4 @@
-"""The task, and one vocabulary for true outcomes, predictions and the favorable outcome.
-
-Inside the engine an outcome is a float: the number itself, or the index of its class. NaN is none.
-"""
+"""Reads labels and recorded outputs, and gives classes one spelling across data and model."""
 
 import re
 from collections import Counter
@@ -11,12 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from certify.bounds.arrays import Floats
 from certify.errors import SettingError
 from certify.formats.report import Outcomes
-from certify.formats.spec import Task
 from certify.formats.target import Target
-from certify.models.base import Signature
+from certify.models.base import Predictions, Signature
 from certify.notices import Notice
 from certify.tables.base import Table
 from certify.tables.columns import Column
@@ -34,9 +29,17 @@ from certify.text import joined, listed, quoted, suggestion
 
 _FEW = 20
 _MANY = 100
+MAX_CLASSES = 1000
+NO_OUTCOME = MARKERS | {"?"}
+
+_FAILURE = re.compile(r"(?i)(err|error|exception|time[ _-]?out|timed[ _-]out)(\W.*)?")
+_NO_LABEL = re.compile(r"(?i)pending|unlabell?ed|tbd")
+_DECISION = re.compile(r"(?i)declined|refused")
+_MISSING_AMOUNT = re.compile(r"-99+|9999+")
 
 
-def recorded_task(target: Target, prediction: Column, label: Column | None) -> Task:
+def recorded_task(target: Target, prediction: Column, label: Column | None) -> str:
+    """Return the name of the task that recorded outputs show. Raise if it cannot be told."""
     if target.task:
         return target.task
     columns = [prediction] if label is None or label.kind == "empty" else [prediction, label]
@@ -70,78 +73,39 @@ def _values(column: Column) -> set[str]:
     return {column.tidy(text) for text in column.counts or ()} - MARKERS
 
 
-MAX_CLASSES = 1000
-
-NO_OUTCOME = MARKERS | {"?"}
-
-_FAILURE = re.compile(r"(?i)(err|error|exception|time[ _-]?out|timed[ _-]out)(\W.*)?")
-_NO_LABEL = re.compile(r"(?i)pending|unlabell?ed|tbd")
-_DECISION = re.compile(r"(?i)declined|refused")
-_MISSING_AMOUNT = re.compile(r"-99+|9999+")
-
-
 @dataclass(frozen=True)
 class OutcomeColumn:
+    """Reads a column of classes or numbers. A task with other predictions overrides `read`."""
+
     column: Column
     classes: Mapping[str, int] | None = None
     """The class of each spelling; None for numbers."""
 
-    def read(self, cells: pa.Table) -> Floats:
+    def read(self, cells: pa.Table) -> Predictions:
         if self.classes is not None:
             return self.column.translate(cells, self.classes.get)
         numbers = self.column.numbers(cells)
         return np.where(np.isfinite(numbers), numbers, np.nan)
 
-    def read_all(self, table: Table) -> Floats:
+    def read_all(self, table: Table) -> Predictions:
         return np.concatenate([self.read(rows.cells) for rows in table.batches([self.column.name])])
 
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """The possible outcomes, and the columns that hold labels and recorded outputs."""
+
     outcomes: Outcomes
     label: OutcomeColumn | None
     recorded: OutcomeColumn | None
     """With a decision threshold, this holds the probability of the favorable outcome."""
 
 
-def bind_outcomes(
-    target: Target,
-    signature: Signature | None,
-    columns: Mapping[str, Column],
-    notes: list[Notice],
-    known: Outcomes | None = None,
-) -> Vocabulary:
-    label = columns[target.label] if target.label else None
-    recorded = columns[target.prediction] if target.prediction else None
-    if recorded is not None and recorded.kind == "empty" and not recorded.counts and not known:
-        raise SettingError(
-            f"Column {quoted(recorded.name)} is blank in every row. Fill it in.", "prediction"
-        )
-    if signature is not None:
-        task = signature.task
-        if target.task not in (None, task):
-            raise SettingError(
-                f"task is {target.task}, but the model does {task}. Remove task.", "task"
-            )
-    else:
-        assert recorded is not None
-        task = known.task if known else recorded_task(target, recorded, label)
-    if task == "classification":
-        return _classes(target, signature, label, recorded, notes, known)
-    if target.favorable:
-        raise SettingError(
-            "favorable names a class, but the answers are numbers. Remove it.", "favorable"
-        )
-    for column in (label, recorded):
-        if column is not None:
-            column.require_numbers("for regression")
-    if label and recorded:
-        ends = {label.low, label.high} & {recorded.low, recorded.high}
-        if codes := [f"{end:.0f}" for end in sorted(ends) if _is_missing_amount(end)]:
-            notes.append(Notice("outcomes-mark-missing", outcomes=codes))
-    outcomes = Outcomes(task=task, classes=[], favorable=[])
-    truths, outputs = (OutcomeColumn(column) if column else None for column in (label, recorded))
-    return Vocabulary(outcomes, truths, outputs)
+def missing_value_notices(label: Column, recorded: Column) -> list[Notice]:
+    """Return a notice if both columns of numbers end in a code such as -999."""
+    ends = {label.low, label.high} & {recorded.low, recorded.high}
+    codes = [f"{end:.0f}" for end in sorted(ends) if _is_missing_amount(end)]
+    return [Notice("outcomes-mark-missing", outcomes=codes)] if codes else []
 
 
 class _Classes:
@@ -195,7 +159,7 @@ class _Classes:
         return None
 
 
-def _classes(
+def bind_classes(
     target: Target,
     signature: Signature | None,
     label: Column | None,
@@ -203,6 +167,7 @@ def _classes(
     notes: list[Notice],
     known: Outcomes | None,
 ) -> Vocabulary:
+    """Match the classes of the model, the recorded outputs, the labels and `favorable`."""
     source = known or signature
     classes = _Classes(list(source.classes) if source else [], notes)
     words = set(target.favorable)

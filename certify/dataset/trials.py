@@ -15,7 +15,7 @@ from certify.bounds.arrays import Floats, Ints
 from certify.dataset.features import DateForm, Feature, Features, require_sure_dates
 from certify.errors import SettingError
 from certify.files import file_errors, scratch_folder
-from certify.models.base import Model, NoAnswers, attempt, call
+from certify.models.base import Model, NoAnswers, as_floats, attempt, call
 from certify.notices import Notice
 from certify.tables.base import Table
 from certify.text import listed
@@ -62,7 +62,7 @@ def after_trials(
 def response(model: Model, frame: pd.DataFrame) -> Floats:
     """One number for each row. A probability shows a difference that a decision could hide."""
     if not model.signature.has_probabilities:
-        return model.predict(frame)
+        return as_floats(model.predict(frame))
     probabilities = model.probabilities(frame)
     return np.asarray(probabilities @ np.sqrt(np.arange(probabilities.shape[1])))
 

@@ -77,9 +77,9 @@ def check_spec(spec: Spec) -> None:
 
 def require_fit(scheme: ResolvedScheme, requirement: Requirement, dataset: Dataset) -> None:
     spec, target = scheme.specs[requirement.spec], dataset.target
-    if dataset.outcomes.task not in spec.tasks:
+    if not dataset.task.fits(spec):
         raise DoesNotFit(
-            Notice("other-task", spec=spec.id, expected=spec.tasks[0], task=dataset.outcomes.task)
+            Notice("other-task", spec=spec.id, expected=spec.tasks[0], task=dataset.task.name)
         )
     if "model" in spec.needs and dataset.features is None:
         raise DoesNotFit(NEEDS_MODEL)

@@ -83,7 +83,9 @@ def _score(
         status[~np.asarray(scores.among, dtype=bool) & ~_doubted(job, batch)] = (
             records.NOT_APPLICABLE
         )
-    blank = np.isnan(batch.known_labels) & (batch.read_labels or "label" in job.spec.needs)
+    blank = batch.task.is_missing(batch.known_labels) & (
+        batch.read_labels or "label" in job.spec.needs
+    )
     if "among" not in scores.label_decides:
         blank &= status != records.NOT_APPLICABLE
     status[blank] = records.UNLABELLED
@@ -97,11 +99,7 @@ def _score(
         columns["part"] = records.names(np.where(hidden, np.nan, parts), names)
     columns |= _part_statuses(scores, status, answered.astype(float))
     for name, outcomes in (("prediction", answers.predictions), ("label", answers.labels)):
-        columns[name] = (
-            records.numbers(outcomes[wanted])
-            if batch.is_regression
-            else records.names(outcomes[wanted], batch.classes)
-        )
+        columns[name] = batch.task.store(outcomes[wanted])
     for name in job.attributes:
         attribute = batch.dataset.attributes[name]
         columns[records.group_column(name)] = attribute.names(batch.rows)

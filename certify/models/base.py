@@ -1,4 +1,4 @@
-"""The `Model` interface, rows in and numbers out, and the conversions that adapters share."""
+"""The `Model` interface, rows in and predictions out, and the conversions that adapters share."""
 
 import contextlib
 import sys
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from certify.bounds.arrays import Floats, Mask
 from certify.errors import InputError, SettingError
@@ -16,6 +17,9 @@ from certify.formats.spec import Task
 from certify.models.limits import OUT_OF_MEMORY, ModelLost
 from certify.notices import Notice
 from certify.text import quoted, shortened, visible
+
+Predictions = NDArray[Any]
+"""One for each row: floats for classes and numbers, and objects for any other task."""
 
 _PROBES = 16
 
@@ -44,6 +48,11 @@ class Signature(NamedTuple):
     answers_by_name: bool = False
     """Whether it spells out each answer, so that the order of `classes` does not matter."""
 
+    @property
+    def gives_floats(self) -> bool:
+        """Whether its predictions are floats. Those of any other task pass through as objects."""
+        return self.task in ("classification", "regression")
+
 
 class Model(ABC):
     """An adapter writes `predict`, and `probabilities` if it can. Both may raise."""
@@ -51,8 +60,8 @@ class Model(ABC):
     signature: Signature
 
     @abstractmethod
-    def predict(self, frame: pd.DataFrame) -> Floats:
-        """For each row its number, or the index of its class; NaN for no answer."""
+    def predict(self, frame: pd.DataFrame) -> Predictions:
+        """Return each row's number, class index or object; NaN or None for no prediction."""
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
         """For each row, one probability for each class of the signature."""
@@ -73,14 +82,15 @@ class Model(ABC):
         return []
 
 
+Method = Callable[[pd.DataFrame], Predictions]
+
+
 class NoAnswers(Exception):
     """The model raised on a whole batch, and again on each row that was tried alone."""
 
 
-def call(
-    method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame, *, may_give_up: bool = False
-) -> Floats:
-    """One number for each row, and NaN for each row on which the model raises."""
+def call(method: Method, frame: pd.DataFrame, *, may_give_up: bool = False) -> Predictions:
+    """Return one result for each row, and NaN for each row on which the model raises."""
     if not len(frame):
         return np.zeros(0)
     answers = attempt(method, frame)
@@ -91,7 +101,7 @@ def call(
     return _halves(method, frame)
 
 
-def probe(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> None:
+def probe(method: Method, frame: pd.DataFrame) -> None:
     """Raise `NoAnswers` if the model refuses every one of a few rows spread over the frame.
 
     That points to a fault in the setup, and spares a search through all rows, one by one.
@@ -101,22 +111,25 @@ def probe(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> None
         answers = attempt(method, frame.iloc[row : row + 1])
         if isinstance(answers, Exception):
             cause = f"{type(answers).__name__}: {visible(shortened(str(answers), 300))}"
-        elif not np.isnan(answers).all():
+        elif not pd.isna(answers).all():
             return
     raise NoAnswers(cause)
 
 
-def _halves(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Floats:
+def _halves(method: Method, frame: pd.DataFrame) -> Predictions:
     if len(frame) == 1:
         return np.full(1, np.nan)
     middle = len(frame) // 2
     return np.concatenate([call(method, frame.iloc[:middle]), call(method, frame.iloc[middle:])])
 
 
-def attempt(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Floats | Exception:
+def attempt(method: Method, frame: pd.DataFrame) -> Predictions | Exception:
+    """Call the model once, and return its results or what it raised."""
     try:
         with contextlib.redirect_stdout(sys.stderr):  # Standard output is for results.
-            answers = np.asarray(method(frame.copy()), dtype=float)
+            answers = method(frame.copy())
+        are_objects = isinstance(answers, np.ndarray) and answers.dtype == object
+        answers = answers if are_objects else np.asarray(answers, dtype=float)
     except ModelLost:
         raise
     except SystemExit as error:
@@ -130,7 +143,15 @@ def attempt(method: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Fl
         return error
     if answers.shape != (len(frame),):
         return TypeError(f"one answer for each row is needed, but the shape is {answers.shape}")
-    return np.where(np.isfinite(answers), answers, np.nan)
+    return answers if are_objects else np.where(np.isfinite(answers), answers, np.nan)
+
+
+def as_floats(predictions: Predictions) -> Floats:
+    """Return floats as they are, and for objects whole numbers that are equal where they are."""
+    if predictions.dtype != object:
+        return predictions
+    hashes = pd.util.hash_array(predictions.astype(str).astype(object)) >> np.uint64(11)
+    return np.where(pd.isna(predictions), np.nan, hashes)
 
 
 def per_class(scores: Floats) -> Floats:

@@ -27,7 +27,15 @@ from certify.bounds.arrays import Floats
 from certify.errors import InputError, SettingError
 from certify.files import digest_bytes, read_bytes
 from certify.formats.target import Target
-from certify.models.base import Model, Signature, attempt, improper, likeliest, per_class
+from certify.models.base import (
+    Model,
+    Predictions,
+    Signature,
+    attempt,
+    improper,
+    likeliest,
+    per_class,
+)
 from certify.models.libraries import is_torch_module
 from certify.models.names import as_stated, class_name
 from certify.notices import Notice
@@ -244,7 +252,8 @@ def _watch_files() -> None:
 
 class FunctionModel(Model):
     def __init__(self, function: Callable[[pd.DataFrame], Any], target: Target) -> None:
-        if not target.classes and (target.task != "regression" or target.returns != "answers"):
+        task = "classification" if target.classes else target.task or "classification"
+        if not target.classes and (task == "classification" or target.returns != "answers"):
             raise SettingError(
                 'A function does not tell what it can answer. Add "classes: [a, b]" with all its '
                 'outcomes, or "task: regression" if it gives amounts.',
@@ -259,7 +268,7 @@ class FunctionModel(Model):
             [self._matcher.find(name) for name in target.favorable] in ([], [1])
         )
         self.signature = Signature(
-            task="classification" if target.classes else "regression",
+            task=task,
             classes=target.classes,
             has_probabilities=target.returns == "probabilities",
             answers_by_name=target.returns == "answers",
@@ -277,7 +286,7 @@ class FunctionModel(Model):
         in_order = table.index.sort_values().equals(pd.RangeIndex(len(frame)))
         return table.sort_index() if in_order else table
 
-    def predict(self, frame: pd.DataFrame) -> Floats:
+    def predict(self, frame: pd.DataFrame) -> Predictions:
         if self.signature.has_probabilities:
             return likeliest(self.probabilities(frame))
         table = self._call(frame)
@@ -287,6 +296,8 @@ class FunctionModel(Model):
                 'classes\' probabilities, add "returns: probabilities".',
                 "model",
             )
+        if not self.signature.gives_floats:
+            return table.iloc[:, 0].to_numpy(dtype=object)
         if not self.signature.classes:
             return _numbers(table)[:, 0]
         indices, values = pd.factorize(table.iloc[:, 0])

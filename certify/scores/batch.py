@@ -12,21 +12,27 @@ from certify.bounds.draws import uniform
 from certify.dataset.binding import Dataset
 from certify.dataset.declared import one_column
 from certify.dataset.feature_domain import FeatureDomain
+from certify.dataset.tasks import beyond_tolerance as beyond_tolerance
 from certify.errors import DoesNotFit
 from certify.explain.tables import Background
-from certify.models.base import Model, NoAnswers, call
+from certify.models.base import Model, NoAnswers, Predictions, call
 from certify.notices import Notice
 from certify.scores.counterfactuals import predict_combinations
 from certify.scores.predictions import Answers, require_favorable, require_probabilities
 from certify.tables.spelling import Matcher
 
+SIDES = ["negative", "positive"]
+"""The parts of a ranking."""
+
 _TINY = 1e-300
+_SINGLE_PRECISION = 1e-5
 
 
 class Batch:
     """One requirement's view of some rows. It notes each one that lacked an answer or a label.
 
-    Outcomes are floats: the number itself, or the index into `classes`. NaN is none.
+    Predictions and labels have the type of the task. For classification and regression they are
+    floats: the index into `classes`, or the number itself. NaN is none.
 
     Plug-ins may rely on `size`, `classes`, `is_regression`, `predictions`, `labels`, `inputs`,
     `probability`, `is_favorable`, `predict`, `column` and `uniform`. The constructor and all other
@@ -41,18 +47,19 @@ class Batch:
         self.dataset = answers.dataset
         self.size = len(self.rows.numbers)
         self.classes = self.dataset.outcomes.classes
-        self.is_regression = self.dataset.outcomes.task == "regression"
+        self.task = self.dataset.task
+        self.is_regression = self.task.is_numeric
         self.unanswered = np.zeros(self.size, dtype=bool)
         self.read_labels = False
 
     @property
-    def labels(self) -> Floats:
+    def labels(self) -> Predictions:
         """The true outcomes. A score that reads them leaves the rows without one unscored."""
         self.read_labels = True
         return self.known_labels
 
     @property
-    def known_labels(self) -> Floats:
+    def known_labels(self) -> Predictions:
         """The same, for a score that does not depend on them."""
         return self._answers.labels[self._wanted]
 
@@ -62,7 +69,7 @@ class Batch:
         return self._answers.frame[self._wanted].reset_index(drop=True)
 
     @property
-    def predictions(self) -> Floats:
+    def predictions(self) -> Predictions:
         """Computed once for all requirements."""
         return self._noting_gaps(self._answers.predictions[self._wanted])
 
@@ -94,7 +101,7 @@ class Batch:
         indices, texts = column.encode(self.rows.cells)
         return pd.Series(np.array([text and text.strip() for text in texts], dtype=object)[indices])
 
-    def predict(self, inputs: pd.DataFrame) -> Floats:
+    def predict(self, inputs: pd.DataFrame) -> Predictions:
         """A fresh call of the model. The index says which of these rows each one was made from."""
         try:
             answers = self._answers.predict(inputs, may_give_up=True)
@@ -102,7 +109,7 @@ class Batch:
             raise DoesNotFit(Notice("altered-rows-unanswered")) from error
         return self._noting_gaps(answers, inputs.index.to_numpy())
 
-    def try_to_predict(self, inputs: pd.DataFrame) -> Floats:
+    def try_to_predict(self, inputs: pd.DataFrame) -> Predictions:
         """The same, for a score to which a missing answer is a result in itself."""
         try:
             return self._answers.predict(inputs, may_give_up=True)
@@ -196,35 +203,15 @@ class Batch:
             raise ValueError("a score that draws must be registered with random=True")
         return uniform(self._seed, purpose, places)
 
-    def _noting_gaps(self, answers: Floats, owners: Ints | None = None) -> Floats:
+    def _noting_gaps(self, answers: Predictions, owners: Ints | None = None) -> Predictions:
         owners = np.arange(self.size) if owners is None else owners
-        self.unanswered[owners[np.isnan(answers)]] = True
+        self.unanswered[owners[self.task.is_missing(answers)]] = True
         return answers
 
 
-SIDES = ["negative", "positive"]
-"""The parts of a ranking."""
-
-_SINGLE_PRECISION = 1e-5
-
-
 def review_tolerance(dataset: Dataset, *, tolerance: float | None = None) -> Iterable[Notice]:
-    if dataset.outcomes.task == "regression" and tolerance is None:
-        raise DoesNotFit(Notice("needs-tolerance"))
-    if dataset.outcomes.task == "classification" and tolerance is not None:
-        return [Notice("tolerance-unused")]
-    return []
-
-
-def beyond_tolerance(predictions: Floats, labels: Floats, tolerance: float) -> Mask:
-    """Allows for rounding: in binary, 1.1 − 1.0 is a little more than 0.1."""
-    rounding = 2 * np.spacing(np.maximum(np.abs(predictions), np.abs(labels)))
-    return np.asarray(np.abs(predictions - labels) > tolerance + rounding)
-
-
-def differ(batch: Batch, first: Floats, second: Floats, tolerance: float | None) -> Mask:
-    """Another class, or numbers further apart than the tolerance. False where one is missing."""
-    return beyond_tolerance(first, second, (tolerance or 0) if batch.is_regression else 0)
+    """Review a score whose only demand is the tolerance that the task needs."""
+    return dataset.task.review_tolerance(tolerance)
 
 
 def moved(batch: Batch, first: Floats, second: Floats, usual: float = 0.0) -> Mask:

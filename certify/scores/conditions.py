@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from certify.bounds.arrays import Floats, Mask
+from certify.bounds.arrays import Mask
 from certify.dataset.binding import Dataset
-from certify.dataset.declared import in_range, meets, one_column, spelling
+from certify.dataset.declared import meets, one_column, spelling
 from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition, When
 from certify.notices import Notice
@@ -58,12 +58,6 @@ def unsure_rows(batch: Batch, parts: Mapping[str, When]) -> dict[str, Mask]:
     return {title: np.logical_or.reduce(masks) for title, masks in blanks.items() if masks}
 
 
-def outcomes_meeting(batch: Batch, condition: Condition, outcomes: Floats) -> Mask:
-    if batch.is_regression:
-        return in_range(condition, outcomes)
-    return np.isin(outcomes, np.flatnonzero(meets(condition, pd.Series(batch.classes))))
-
-
 def review_when(dataset: Dataset, title: str, when: When) -> None:
     for name, condition in when.items():
         column = dataset.columns[one_column(dataset.target, name, dataset.columns)]
@@ -80,7 +74,7 @@ def review_when(dataset: Dataset, title: str, when: When) -> None:
 
 def review_outcomes(dataset: Dataset, title: str, condition: Condition) -> None:
     classes = dataset.outcomes.classes
-    if dataset.outcomes.task == "regression":
+    if dataset.task.is_numeric:
         if not condition.is_range:
             raise DoesNotFit(Notice("needs-range", title=title))
         return

@@ -13,7 +13,7 @@ from certify.dataset.attributes import SMALL_SHARE, UNKNOWN, codes_of
 from certify.dataset.binding import Dataset
 from certify.errors import DoesNotFit
 from certify.notices import Notice
-from certify.scores.batch import SIDES, Batch, chosen_classes, differ, review_tolerance
+from certify.scores.batch import SIDES, Batch, chosen_classes, review_tolerance
 from certify.scores.counterfactuals import (
     essential_count,
     review_combinations,
@@ -57,7 +57,7 @@ def _ratings(batch: Batch) -> Floats:
 
 
 def _review_ratings(dataset: Dataset) -> Iterable[Notice]:
-    if dataset.outcomes.task == "classification":
+    if not dataset.task.is_numeric:
         require_probabilities(dataset)
         chosen_classes(dataset, None)
     return []
@@ -91,7 +91,7 @@ def _review_variance(
     terms: Terms | None = None,
 ) -> Iterator[Notice]:
     names = list(by or dataset.attributes)
-    if dataset.outcomes.task == "regression" and threshold is None:
+    if dataset.task.is_numeric and threshold is None:
         raise DoesNotFit(Notice("needs-variance-threshold"))
     if dataset.target.text:
         chosen_terms(terms or {}, by)
@@ -188,7 +188,7 @@ def same_as_neighbor(
     """1 where the most similar of some other rows gets the same answer."""
     encoder, index, answers = prepared
     nearest = index.query(encoder(batch.inputs), return_distance=False)[:, 0]
-    return Scores(~differ(batch, answers[nearest], batch.predictions, tolerance))
+    return Scores(~batch.task.differ(answers[nearest], batch.predictions, tolerance))
 
 
 class _Guesser:

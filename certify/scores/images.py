@@ -17,7 +17,7 @@ from certify.errors import DoesNotFit
 from certify.explain.media import NO_GRADIENTS, beside
 from certify.files import scratch_folder
 from certify.notices import Notice
-from certify.scores.batch import Batch, differ, review_tolerance
+from certify.scores.batch import Batch, review_tolerance
 from certify.scores.registry import Scores, each_of, register
 from certify.tables.images import WHITE, Pixels, is_deep, read_image, to_image, to_pixels
 
@@ -88,7 +88,7 @@ def unsettled_by_corruption(
             for kind, name in enumerate(CORRUPTIONS.values()):
                 paths = [str(folder / f"{kind} {at}.png") for at in range(len(part))]
                 answers = batch.predict(pd.DataFrame(paths, part.index, part.columns))
-                changed[name][part.index] |= differ(batch, answers, own, tolerance)
+                changed[name][part.index] |= batch.task.differ(answers, own, tolerance)
     return each_of({name: flags.astype(float) for name, flags in changed.items()})
 
 

@@ -14,7 +14,7 @@ from certify.dataset.trials import MAX_TRIAL_ROWS, responses, spread
 from certify.errors import DoesNotFit
 from certify.models.base import Model
 from certify.notices import Notice
-from certify.scores.batch import Batch, differ, review_tolerance
+from certify.scores.batch import Batch, review_tolerance
 from certify.scores.predictions import Answers
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
@@ -54,7 +54,7 @@ def _is_copy(context: PrepareContext, version: Version) -> bool:
 def _previous(context: PrepareContext) -> Version:
     extras = context.subject.extras
     version, facts = extras.open_previous()
-    if version.dataset.outcomes.task != context.dataset.outcomes.task:
+    if version.dataset.task.name != context.dataset.task.name:
         raise DoesNotFit(Notice("versions-differ-in-task"))
     same_file = facts.sha256 and extras.facts and facts.sha256 == extras.facts.sha256
     if same_file or _is_copy(context, version):
@@ -117,7 +117,7 @@ def turned_wrong(
     """Among the rows that the earlier version gets right, 1 where the later one is wrong."""
 
     def is_right(answers: Floats, labels: Floats) -> Mask:
-        return ~np.isnan(answers) & ~differ(batch, answers, labels, tolerance)
+        return ~np.isnan(answers) & ~batch.task.differ(answers, labels, tolerance)
 
     other = Answers(prepared.dataset, prepared.model, batch.rows)
     versions = [(batch.predictions, batch.labels), (other.predictions, other.labels)]

@@ -11,7 +11,7 @@ from certify.dataset.feature_domain import FeatureDomain
 from certify.errors import DoesNotFit
 from certify.formats.declarations import MAX_DECLARED
 from certify.notices import Notice
-from certify.scores.batch import Batch, differ, review_tolerance
+from certify.scores.batch import Batch, review_tolerance
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.text import joined
@@ -51,7 +51,7 @@ def _answers_without(batch: Batch, space: FeatureDomain, columns: list[str], fil
 
 def _losses(batch: Batch, answers: Floats, tolerance: float | None) -> Floats:
     before, after = (
-        np.where(np.isnan(own) | differ(batch, own, batch.labels, tolerance), 0.0, 1.0)
+        np.where(np.isnan(own) | batch.task.differ(own, batch.labels, tolerance), 0.0, 1.0)
         for own in (batch.predictions, answers)
     )
     return before - after

@@ -26,12 +26,12 @@ def right_prediction(batch: Batch, *, tolerance: float | None = None) -> Scores:
 
 
 def _rows_for_median(dataset: Dataset) -> int:
-    return min(500, max(1, dataset.rows // 5)) if dataset.outcomes.task == "regression" else 0
+    return min(500, max(1, dataset.rows // 5)) if dataset.task.is_numeric else 0
 
 
 def _median_label(context: PrepareContext) -> float | None:
     """The point that splits the true outcomes most evenly, which matters where many are equal."""
-    if context.dataset.outcomes.task != "regression":
+    if not context.dataset.task.is_numeric:
         return None
     labels = context.held_out_batch(fewest=1).labels
     values, counts = np.unique(labels[~np.isnan(labels)], return_counts=True)
@@ -41,7 +41,7 @@ def _median_label(context: PrepareContext) -> float | None:
 
 
 def _review_recall(dataset: Dataset) -> Iterable[Notice]:
-    if dataset.outcomes.task == "regression":
+    if dataset.task.is_numeric:
         yield Notice("amounts-as-two-outcomes")
 
 

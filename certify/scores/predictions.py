@@ -12,7 +12,7 @@ from certify.dataset.binding import Dataset
 from certify.errors import DoesNotFit
 from certify.explain.tables import Background
 from certify.formats.runs import Tolerance
-from certify.models.base import Model, attempt, call
+from certify.models.base import Model, Predictions, attempt, call
 from certify.notices import Notice
 from certify.tables.base import Rows
 
@@ -32,11 +32,11 @@ class Nudge:
         slope = np.linspace(-1, 1, attributions.shape[1])
         return np.asarray(attributions * (1 + self.way * self.tolerance.relative * slope))
 
-    def decide(self, dataset: Dataset, model: Model, frame: pd.DataFrame) -> Floats:
+    def decide(self, dataset: Dataset, model: Model, frame: pd.DataFrame) -> Predictions:
         if (threshold := dataset.target.decision_threshold) is not None:
             return dataset.decide_at(model, frame, float(self.moved(np.array(threshold))))
-        answers = model.predict(frame)
-        if dataset.outcomes.task == "regression":
+        answers = dataset.decide(model, frame)
+        if dataset.task.is_numeric:
             return self.moved(answers)
         if not model.signature.has_probabilities:
             return answers
@@ -95,7 +95,7 @@ class Answers:
         return self._background
 
     @cached_property
-    def labels(self) -> Floats:
+    def labels(self) -> Predictions:
         label = self.dataset.vocabulary.label
         return label.read(self.rows.cells) if label else np.full(len(self.rows.numbers), np.nan)
 
@@ -106,7 +106,7 @@ class Answers:
         return self.dataset.features.frame(self.rows.cells)
 
     @cached_property
-    def predictions(self) -> Floats:
+    def predictions(self) -> Predictions:
         if self.model is None:
             return self.dataset.recorded_decisions(self.rows)
         return self.predict(self.frame)
@@ -134,7 +134,7 @@ class Answers:
         decide = partial(self._nudge.decide, self.dataset) if self._nudge else self.dataset.decide
         return partial(decide, self.own_model)
 
-    def predict(self, frame: pd.DataFrame, *, may_give_up: bool = False) -> Floats:
+    def predict(self, frame: pd.DataFrame, *, may_give_up: bool = False) -> Predictions:
         return call(self._decide, frame.reset_index(drop=True), may_give_up=may_give_up)
 
     def attempt(self, frame: pd.DataFrame) -> Floats | Exception:

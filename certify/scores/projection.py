@@ -13,7 +13,7 @@ from certify.dataset.declared import meets, spelling
 from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition
 from certify.notices import Notice
-from certify.scores.batch import Batch, differ, review_tolerance
+from certify.scores.batch import Batch, review_tolerance
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.reliability import wrong_prediction
@@ -110,7 +110,7 @@ def _fit_kinds(context: PrepareContext, real: Batch, tolerance: float | None) ->
     inputs = encoder(test.inputs)
     is_real = np.repeat([False, True], [test.size, real.size])
     # As in the bound, a row without a prediction or a true outcome may be a wrong one.
-    wrong = differ(test, test.predictions, test.labels, tolerance)
+    wrong = test.task.is_wrong(test.predictions, test.labels, tolerance)
     wrong |= np.isnan(test.predictions + test.labels)
     return _Kinds(
         encoder,

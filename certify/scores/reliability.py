@@ -9,7 +9,7 @@ from certify.dataset.binding import Dataset
 from certify.dataset.feature_domain import KEEP
 from certify.formats.report import Outcomes
 from certify.notices import Notice
-from certify.scores.batch import SIDES, Batch, chosen_classes, differ, review_tolerance
+from certify.scores.batch import SIDES, Batch, chosen_classes, review_tolerance
 from certify.scores.predictions import require_probabilities
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
@@ -19,9 +19,9 @@ from certify.tables.spelling import Matcher
 
 @register(review=review_tolerance)
 def wrong_prediction(batch: Batch, *, tolerance: float | None = None) -> Scores:
-    """1 where the prediction is another class than the true one, or too far from the number."""
+    """1 where the task finds the prediction wrong: another class, or a number too far off."""
     predictions, labels = batch.predictions, batch.labels
-    wrong = differ(batch, predictions, labels, tolerance)
+    wrong = batch.task.is_wrong(predictions, labels, tolerance)
     severity = np.abs(predictions - labels) if batch.is_regression else batch.confidence(wrong)
     return Scores(wrong, severity=severity)
 
@@ -49,7 +49,7 @@ def unsettled_by_noise(
         donors = space.any_row(batch.uniform(f"donor/{name}"))
         swapped = batch.uniform(f"swap/{name}") < swaps
         space.lend(noisy, category.columns, np.where(swapped, donors, KEEP))
-    return Scores(differ(batch, batch.predict(noisy), batch.predictions, tolerance))
+    return Scores(batch.task.differ(batch.predict(noisy), batch.predictions, tolerance))
 
 
 def _is_about_own_prediction(outcomes: Outcomes, outcome: str | None) -> bool:

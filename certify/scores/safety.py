@@ -12,12 +12,12 @@ from certify.bounds.arrays import Floats, Ints, Mask
 from certify.dataset.binding import Dataset
 from certify.dataset.declared import in_range, meets, one_column
 from certify.dataset.feature_domain import Quantity
+from certify.dataset.tasks import beyond_tolerance
 from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition, Hazard, Rule
 from certify.notices import Notice
-from certify.scores.batch import Batch, beyond_tolerance
+from certify.scores.batch import Batch
 from certify.scores.conditions import (
-    outcomes_meeting,
     review_outcomes,
     review_when,
     rows_meeting,
@@ -35,7 +35,7 @@ _MAX_HANDED_ON = 100
 def _review_hazards(dataset: Dataset, *, hazards: Mapping[str, Hazard]) -> Iterable[Notice]:
     for title, hazard in hazards.items():
         review_when(dataset, title, hazard.when)
-        if hazard.answer is None and dataset.outcomes.task != "regression":
+        if hazard.answer is None and not dataset.task.is_numeric:
             raise DoesNotFit(Notice("hazard-needs-answer", title=title))
         if hazard.needs_truth and dataset.target.label is None:
             raise DoesNotFit(Notice("hazard-needs-label", title=title))
@@ -47,9 +47,9 @@ def _review_hazards(dataset: Dataset, *, hazards: Mapping[str, Hazard]) -> Itera
 def _occurs(batch: Batch, hazard: Hazard) -> Floats:
     answers, at_risk = batch.predictions, rows_meeting(batch, hazard.when)
     if hazard.truth is not None:
-        at_risk &= outcomes_meeting(batch, hazard.truth, batch.labels) | np.isnan(batch.labels)
+        at_risk &= batch.task.meeting(hazard.truth, batch.labels) | np.isnan(batch.labels)
     if hazard.answer is not None:
-        harm = outcomes_meeting(batch, hazard.answer, answers)
+        harm = batch.task.meeting(hazard.answer, answers)
     elif hazard.over_by is not None:
         harm = (answers > batch.labels) & beyond_tolerance(answers, batch.labels, hazard.over_by)
     else:
@@ -93,7 +93,7 @@ def _meeting(conditions: Iterable[tuple[str, Condition]], frame: pd.DataFrame) -
 
 
 def _breaks(batch: Batch, rule: Rule, answers: Floats) -> Mask:
-    return ~np.isnan(answers) & ~outcomes_meeting(batch, rule.answer, answers)
+    return ~np.isnan(answers) & ~batch.task.meeting(rule.answer, answers)
 
 
 class _Prepared(NamedTuple):

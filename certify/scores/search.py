@@ -53,7 +53,7 @@ class Hints(NamedTuple):
 def gather_hints(context: PrepareContext) -> Hints:
     answers = predict(context, context.space.pool[:_STUDIED_ROWS])
     known = np.flatnonzero(np.isfinite(answers))
-    if context.dataset.outcomes.task == "regression":
+    if context.dataset.task.is_numeric:
         places = np.linspace(0, len(known) - 1, min(len(known), _MAX_EXAMPLES)).astype(int)
         examples = known[np.argsort(answers[known], kind="stable")][places]
     else:

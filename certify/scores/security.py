@@ -8,7 +8,7 @@ import numpy as np
 from certify.dataset.declared import present_columns
 from certify.errors import DoesNotFit
 from certify.notices import Notice
-from certify.scores.batch import Batch, differ, review_tolerance
+from certify.scores.batch import Batch, review_tolerance
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
 from certify.scores.search import Goal, Hints, Region, Search, gather_hints
@@ -100,7 +100,7 @@ def flipped_by_attack(
         allowed = own[:, None] + np.array([-1, 1]) * (tolerance or 0)
     else:
         allowed = own[:, None] == np.arange(len(batch.classes))
-    goal = Goal(lambda rows, answers: differ(batch, answers, own[rows], tolerance), allowed)
+    goal = Goal(lambda rows, answers: batch.task.differ(answers, own[rows], tolerance), allowed)
     search = Search(batch, prepared.hints, _within_budget(batch, prepared, budget), goal)
     result = search.run(~np.isnan(own), ~np.isnan(own), queries)
     batch.unanswered &= ~result.found

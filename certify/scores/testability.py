@@ -13,7 +13,7 @@ from certify.errors import DoesNotFit, InputError
 from certify.models.base import Model, call
 from certify.models.opening import may_run_code, reloadable, restarted
 from certify.notices import Notice
-from certify.scores.batch import Batch, differ, moved
+from certify.scores.batch import Batch, moved
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
 from certify.tables.spelling import Matcher
@@ -143,7 +143,7 @@ class _Cases:
             other[at] = found
         failing = np.isnan(answers + answers[other]) | (
             moved(batch, answers, answers[other])
-            & differ(batch, answers, answers[other], tolerance)
+            & batch.task.differ(answers, answers[other], tolerance)
         )
         if not batch.is_regression:
             for at, expected in self._named("expect", batch.classes):

@@ -11,7 +11,7 @@ import pandas as pd
 from certify.bounds.arrays import Floats, Mask
 from certify.errors import DoesNotFit
 from certify.notices import Notice
-from certify.scores.batch import Batch, differ, review_tolerance
+from certify.scores.batch import Batch, review_tolerance
 from certify.scores.counterfactuals import MAX_COMBINATIONS
 from certify.scores.registry import Scores, register
 from certify.tables.words import rewritten, words_of
@@ -53,7 +53,7 @@ def unsettled_by_typos(batch: Batch, *, rate: float, tolerance: float | None = N
         copies.append(rewritten(texts, changes))
     changed = np.array([copy != texts for copy, texts in zip(copies, rows, strict=True)])
     answers = batch.predict(pd.DataFrame(copies, columns=inputs.columns, dtype=object))
-    unsettled = differ(batch, answers, batch.predictions, tolerance)
+    unsettled = batch.task.differ(answers, batch.predictions, tolerance)
     details = [
         "\n".join(copy) if wrong else None for copy, wrong in zip(copies, unsettled, strict=True)
     ]

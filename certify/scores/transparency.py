@@ -16,9 +16,10 @@ from certify.dataset.binding import Dataset
 from certify.dataset.declared import one_column
 from certify.dataset.extras import Bound
 from certify.dataset.feature_domain import KEEP, Quantity, typed
+from certify.dataset.tasks import beyond_tolerance
 from certify.errors import DoesNotFit
 from certify.notices import Notice
-from certify.scores.batch import Batch, beyond_tolerance, differ, moved, review_tolerance
+from certify.scores.batch import Batch, moved, review_tolerance
 from certify.scores.predictions import require_favorable
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, SetAside, each_of, register
@@ -84,7 +85,7 @@ class AnswerKinds(NamedTuple):
         )
         answers = answers[~np.isnan(answers)]
         kinds, names = cls({}), list(context.dataset.outcomes.classes)
-        if context.dataset.outcomes.task == "regression":
+        if context.dataset.task.is_numeric:
             kinds = cls({}, float(np.median(answers)) if len(answers) else 0.0, tolerance)
             names = ["near the median", "far from the median"]
         present = np.unique(kinds.of(answers)).tolist() or [0.0]
@@ -139,7 +140,7 @@ def agrees_with_surrogate(
 ) -> Scores:
     """For each kind of answer, 1 where a small tree that was fitted on other rows gives it too."""
     foreseen, answers = prepared.tree.predict(prepared.encoder(batch.inputs)), batch.predictions
-    return prepared.kinds.scores(answers, ~differ(batch, foreseen, answers, tolerance))
+    return prepared.kinds.scores(answers, ~batch.task.differ(foreseen, answers, tolerance))
 
 
 _STUDIED_ROWS = 16_384
@@ -283,7 +284,7 @@ def _sweeps(
 
 def _review_directions(dataset: Dataset, *, directions: Mapping[str, str]) -> Iterator[Notice]:
     assert dataset.features is not None
-    if dataset.outcomes.task == "classification":
+    if not dataset.task.is_numeric:
         require_favorable(dataset)
     unused = []
     for name in directions:

@@ -100,7 +100,7 @@ class _Answers(NamedTuple):
 def _study_answers(context: PrepareContext) -> _Answers:
     answers = predict(context, context.space.pool)
     answers, tolerance = answers[~np.isnan(answers)], 0.0
-    if context.dataset.outcomes.task == "regression" and len(answers):
+    if context.dataset.task.is_numeric and len(answers):
         tolerance = float(np.abs(answers - np.median(answers)).mean()) / 2
     return _Answers(AnswerKinds.given(context, tolerance, answers), tolerance)
 

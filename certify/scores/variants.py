@@ -16,7 +16,6 @@ from certify.explain.media import beside
 from certify.explain.split_points import split_points
 from certify.models.base import call
 from certify.notices import Notice
-from certify.scores.batch import beyond_tolerance
 from certify.scores.preparation import PrepareContext
 
 _MAX_CELLS = 2_000_000
@@ -102,8 +101,7 @@ def intervals(context: PrepareContext) -> dict[str, Floats]:
 def share_changed(context: PrepareContext, altered: pd.DataFrame, tolerance: float | None) -> float:
     """Return the share of the pool's first rows that get another answer when they are altered."""
     before, after = predict(context, context.space.pool[: len(altered)]), predict(context, altered)
-    is_number = context.dataset.outcomes.task == "regression"
-    return float(beyond_tolerance(before, after, (tolerance or 0) if is_number else 0).mean())
+    return float(context.dataset.task.differ(before, after, tolerance).mean())
 
 
 def trial_rows(context: PrepareContext) -> pd.DataFrame:
