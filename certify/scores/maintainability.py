@@ -117,7 +117,7 @@ def turned_wrong(
     """Among the rows that the earlier version gets right, 1 where the later one is wrong."""
 
     def is_right(answers: Floats, labels: Floats) -> Mask:
-        return ~np.isnan(answers) & ~batch.task.differ(answers, labels, tolerance)
+        return ~np.isnan(answers) & ~batch.task.is_wrong(answers, labels, tolerance)
 
     other = Answers(prepared.dataset, prepared.model, batch.rows)
     versions = [(batch.predictions, batch.labels), (other.predictions, other.labels)]

@@ -51,7 +51,7 @@ def _answers_without(batch: Batch, space: FeatureDomain, columns: list[str], fil
 
 def _losses(batch: Batch, answers: Floats, tolerance: float | None) -> Floats:
     before, after = (
-        np.where(np.isnan(own) | batch.task.differ(own, batch.labels, tolerance), 0.0, 1.0)
+        np.where(np.isnan(own) | batch.task.is_wrong(own, batch.labels, tolerance), 0.0, 1.0)
         for own in (batch.predictions, answers)
     )
     return before - after
