@@ -9,20 +9,19 @@ from scipy.special import fdtrc
 from certify.bounds.arrays import Floats, Hashes, Ints
 from certify.bounds.draws import mix
 
+_SIGNIFICANCE = 1e-4
+
 
 def cohens_kappa(first: Sequence[str], second: Sequence[str]) -> float | None:
-    """1 for full agreement and 0 for that of chance. None if both only ever said one same thing."""
+    """Return 1 for full agreement and 0 for that of chance, or None if nothing varies."""
     rows, ones, others = len(first), Counter(first), Counter(second)
     by_chance = sum(count * others[call] for call, count in ones.items())
     same = sum(one == other for one, other in zip(first, second, strict=True))
     return None if by_chance == rows**2 else (rows * same - by_chance) / (rows**2 - by_chance)
 
 
-_BY_CHANCE = 1e-4
-
-
 def intraclass_correlation(clusters: Hashes, values: Floats, is_amount: bool) -> float:
-    """The one-way ANOVA estimate, or 0 if chance could explain it. NaN is no value.
+    """Return the one-way ANOVA estimate, or 0 if chance could explain it. NaN is no value.
 
     Values that are no amounts are categories, each with an indicator of its own.
     """
@@ -36,7 +35,7 @@ def intraclass_correlation(clusters: Hashes, values: Floats, is_amount: bool) ->
     between = (total - within * (rows - count)) / (count - 1)
     if (
         total <= 0
-        or fdtrc(count - 1, rows - count, between / max(within, 1e-12 * total)) > _BY_CHANCE
+        or fdtrc(count - 1, rows - count, between / max(within, 1e-12 * total)) > _SIGNIFICANCE
     ):
         return 0.0
     size = (rows - (sizes**2).sum() / rows) / (count - 1)

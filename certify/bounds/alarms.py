@@ -2,8 +2,8 @@
 
 A capital of 1 is paid in little by little: row t adds T/((T+t−1)(T+t)), and T/(T+t) is still to
 come. What is paid in goes to the streams that exist then, and each bets on its own gains. While no
-stream gains on average, the whole is a supermartingale, so it ever reaches 1/α with a chance of at
-most α. Fresh money keeps arriving, so a change is caught quickly however late it comes.
+stream gains on average, the whole is a supermartingale, so it ever reaches 1/α with a probability
+of at most α. New capital keeps arriving, so a change is caught quickly however late it comes.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,21 +16,22 @@ from certify.bounds.arrays import Floats, Ints, Mask
 
 HORIZON = 10_000
 
-_MOST = 1e9  # Giving capital away is always valid, and this keeps it finite.
+_MAX_CAPITAL = 1e9  # Giving capital away is always valid, and this keeps it finite.
+_MAX_UNUSED = 100
 
 
 class Stream(NamedTuple):
-    """Gains of at least −`most_loss`, at rising positions among the rows that are fed."""
+    """Gains of at least −`max_loss`, at rising positions among the rows that are fed."""
 
     positions: Ints
     gains: Floats
-    most_loss: float
+    max_loss: float
 
 
-def bets_for(most_loss: float) -> Floats:
-    """0.1, 0.2, …, 3.2 where they are safe, and larger ones against very strict limits."""
+def bets_for(max_loss: float) -> Floats:
+    """Return 0.1, 0.2, …, 3.2 where they are safe, and larger bets against very strict limits."""
     bets = 0.1 * 2.0 ** np.arange(11)
-    return bets[np.where(bets < 4, bets * most_loss < 0.999, bets * most_loss <= 0.5)]
+    return bets[np.where(bets < 4, bets * max_loss < 0.999, bets * max_loss <= 0.5)]
 
 
 def _to_come(rows: Ints) -> Floats:
@@ -48,10 +49,10 @@ class Bank:
         return sum(map(sum, self.capital.values())) + HORIZON / (HORIZON + self.rows)
 
     def feed(self, rows: int, streams: Mapping[str, Stream]) -> Floats:
-        """Returns the total after each of these rows."""
+        """Bet on these rows, and return the total capital after each."""
         changes, before = np.zeros(rows), self.total
-        for name, (positions, gains, most_loss) in streams.items():
-            bets = bets_for(most_loss)
+        for name, (positions, gains, max_loss) in streams.items():
+            bets = bets_for(max_loss)
             held = np.array(self.capital.get(name, np.zeros(len(bets))))
             times = self.rows + np.concatenate([[0], positions + 1, [rows]]).astype(np.int64)
             paid = -np.diff(_to_come(times)) / len(streams) / len(bets)
@@ -59,7 +60,9 @@ class Bank:
             growth = np.cumsum(np.log1p(np.outer(np.append(0, gains), bets)), axis=0)
             with np.errstate(divide="ignore"):
                 stakes = np.vstack([np.log(held), np.log(paid[:-1, None]) - growth[:-1]])
-            path = np.exp(np.minimum(np.logaddexp.accumulate(stakes) + growth, np.log(_MOST)))
+            path = np.exp(
+                np.minimum(np.logaddexp.accumulate(stakes) + growth, np.log(_MAX_CAPITAL))
+            )
             changes[positions] += np.diff(path.sum(axis=1)) - paid[:-1] * len(bets)
             self.capital[name] = (path[-1] + paid[-1]).tolist()
         self.rows += rows if streams else 0
@@ -71,9 +74,6 @@ class Unused(NamedTuple):
 
     first: bool = True
     values: Sequence[float] = ()
-
-
-_MAX_UNUSED = 100
 
 
 def pair_up(is_first: Mask, values: Floats, unused: Unused) -> tuple[Ints, Floats, Unused]:

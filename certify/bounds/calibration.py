@@ -1,7 +1,7 @@
 """The gap between outcomes and their probabilities, in every band of some fixed bins.
 
 Given the probabilities, a band's events are a sum of independent trials. Clopper-Pearson bounds
-hold for their average chance, but for the case of one event (Mattner and Tasto, 2015).
+hold for their average probability, but for the case of one event (Mattner and Tasto, 2015).
 """
 
 from itertools import combinations, pairwise

@@ -1,4 +1,4 @@
-"""The chance that a positive row scores above a negative one (AUC), with ties as halves.
+"""The probability that a positive row scores above a negative one (AUC), with ties as halves.
 
 The estimate takes all pairs. It is an average of means over disjoint pairs, so Hoeffding's bound
 for that many independent pairs holds for it (Hoeffding, 1963, section 5), with no random pairing.
@@ -27,7 +27,7 @@ class Concordance(NamedTuple):
     def of(
         cls, positive: Floats, negative: Floats, unsided: int = 0, displaced: int = 0
     ) -> "Concordance | None":
-        """NaN is a row without a score.
+        """Compare all pairs, or return None if there is none. NaN is a row without a score.
 
         `unsided` further rows could be on either side, and `displaced` ones could also each stand
         in place of one of these. Their pairs count as those of a row without a score.
@@ -55,7 +55,7 @@ class Concordance(NamedTuple):
 
 
 def hoeffding_bounds(seen: Bounds, rows: int, alpha: float) -> Bounds:
-    """On the mean of scores from 0 to 1, whose average over these rows lies within `seen`."""
+    """Bound the mean of scores from 0 to 1, whose average over these rows lies within `seen`."""
     return Bounds(_lower(seen.lower, rows, alpha), 1 - _lower(1 - seen.upper, rows, alpha))
 
 

@@ -14,14 +14,14 @@ _STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
 def mix(values: Hashes) -> Hashes:
-    """The output function of SplitMix64."""
+    """Apply the output function of SplitMix64."""
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return values ^ (values >> np.uint64(31))
 
 
 def uniform(seed: int, purpose: str, rows: Ints) -> Floats:
-    """One number strictly between 0 and 1 for each row, independent between purposes."""
+    """Return a number strictly between 0 and 1 for each row, independent between purposes."""
     key = hashlib.sha256(f"{seed}/{purpose}".encode()).digest()
     state = np.uint64(int.from_bytes(key[:8], "big")) + rows.astype(np.uint64) * _STEP
     return ((mix(state) >> np.uint64(12)).astype(np.float64) + 0.5) / 2.0**52

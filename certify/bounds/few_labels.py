@@ -26,14 +26,14 @@ _PRECISION = 1e-9
 
 
 def lowest_probability(rate: float) -> float:
-    """No row is asked about with less than this, whatever its risk."""
+    """Return the lowest probability with which a row is asked about, whatever its risk."""
     if not 0 < rate <= 1:
         raise ValueError(f"the rate is {rate}, but must be above 0 and at most 1")
     return rate * (_EVEN_SHARE + (1 - _EVEN_SHARE) * _LEAST_DOUBT / _MAX_DOUBT)
 
 
 def inclusion_probabilities(risks: Floats, rate: float) -> Floats:
-    """About `rate` of the rows are asked about, and most often those whose outcome is in doubt."""
+    """Return each row's probability of being asked about: about `rate`, and more if in doubt."""
     floor = lowest_probability(rate)
     _require_within("risk", risks, 0)
     doubt = np.maximum(np.sqrt(risks * (1 - risks)), _LEAST_DOUBT)
@@ -92,7 +92,7 @@ class FewLabels:
         return float(np.clip(self._terms.mean(), 0, 1)) if self.labels else None
 
     def bounds(self, alpha: float, limit: float | None = None) -> Bounds:
-        """Each one-sided, and the tightest reached at any row.
+        """Return the tightest one-sided bounds reached at any row.
 
         With `limit`, rounding never puts a bound on the other side of it than the test does.
         """
@@ -106,7 +106,7 @@ class FewLabels:
         return Bounds(lower, upper)
 
     def proofs(self, limit: float, alpha: float) -> tuple[int | None, int | None]:
-        """After how many rows "above the limit" was rejected, and "at most the limit"."""
+        """Return after how many rows "above the limit" was rejected, and "at most the limit"."""
         if not 0 <= limit <= 1:
             raise ValueError(f"the limit is {limit}, but must be from 0 to 1")
         if not self.rows:

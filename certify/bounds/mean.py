@@ -1,7 +1,7 @@
 """Bounds on the mean of bounded scores, by betting (Waudby-Smith and Ramdas, arXiv 2010.09686).
 
 A bet λ on a gain g multiplies a capital of 1 by 1 + λg. If the gains have a mean of at most 0, the
-chance that the capital ever reaches 1/α is at most α.
+probability that the capital ever reaches 1/α is at most α.
 
 The bets are constant, and their capitals are mixed equally. So the order of the rows does not
 matter, and the rows need not be alike: the bounds are then on the average of their means.
@@ -19,15 +19,19 @@ from certify.bounds.share import Bounds
 from certify.bounds.verdicts import Limit
 
 _STAKES = 0.9 / 2.0 ** np.arange(8)
+_STEPS = 2**14
+_SPREADS = 0.5 / 2.0 ** np.arange(6)
+"""Each bet is the best for scores with one of these standard deviations, as shares of the range."""
+_MAX_STAKE = 0.9
 
 
 def log_mean(log_capitals: Floats) -> Floats:
-    """The capital of an equal mixture of the bets on the last axis."""
+    """Return the log capital of an equal mixture of the bets on the last axis."""
     return np.asarray(np.logaddexp.reduce(log_capitals, axis=-1) - np.log(log_capitals.shape[-1]))
 
 
 def anytime_share_bounds(events: int, n: int, alpha: float) -> Bounds:
-    """Bounds on a share that hold even if the data decided how many rows were drawn."""
+    """Return bounds on a share that hold even if the data decided how many rows were drawn."""
     return Bounds(_lowest_share(events, n, alpha), 1 - _lowest_share(n - events, n, alpha))
 
 
@@ -38,12 +42,6 @@ def _lowest_share(events: int, n: int, alpha: float) -> float:
 
     least = 1e-12
     return float(brentq(surplus, least, events / n)) if events and surplus(least) > 0 else 0.0
-
-
-_STEPS = 2**14
-_SPREADS = 0.5 / 2.0 ** np.arange(6)
-"""Each bet is the best for scores with one of these standard deviations, as shares of the range."""
-_MAX_STAKE = 0.9
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class Scored:
     def of(
         cls, scores: Floats, low: float, high: float, unknown: int = 0, rows: Floats | None = None
     ) -> "Scored":
-        """`rows` says how many rows have each score, if not one."""
+        """Count the scores on the grid. `rows` says how many rows have each, if not one."""
         rows = np.ones(len(scores)) if rows is None else rows
         if not ((scores >= low) & (scores <= high)).all():
             raise ValueError(f"a score lies outside the range of {low:g} to {high:g}")

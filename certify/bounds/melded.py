@@ -76,7 +76,7 @@ def _combine(contrast: Contrast, a: float, b: float) -> float:
     return a / b if contrast == "ratio" else a - b
 
 
-def _chance_below(contrast: Contrast, low: _Beta, high: _Beta, value: float) -> float:
+def _probability_below(contrast: Contrast, low: _Beta, high: _Beta, value: float) -> float:
     """P(A/B ≤ value) or P(A − B ≤ value).
 
     The integral runs over the narrower variable, so that the other's CDF is smooth on the nodes.
@@ -99,7 +99,7 @@ def _quantile(contrast: Contrast, low: _Beta, high: _Beta, alpha: float) -> floa
         return _corner(contrast, low, high, alpha)
     return float(
         brentq(
-            lambda value: _chance_below(contrast, low, high, value) - alpha,
+            lambda value: _probability_below(contrast, low, high, value) - alpha,
             _corner(contrast, low, high, alpha / 4),
             _corner(contrast, low, high, 0.5),
             xtol=1e-14,
@@ -108,7 +108,7 @@ def _quantile(contrast: Contrast, low: _Beta, high: _Beta, alpha: float) -> floa
     )
 
 
-def _contenders(variables: list[_Beta], sign: int) -> list[int]:
+def _candidates(variables: list[_Beta], sign: int) -> list[int]:
     """The groups that can be in the extreme pair: the smallest (`sign` 1) or the largest (−1).
 
     A Beta with no more a and no less b is smaller. A group that two others beat in this way is
@@ -127,8 +127,8 @@ def _extreme(contrast: Contrast, counts: Sequence[Count], alpha: float, sign: in
     """The smallest (`sign` 1) or largest (−1) lower bound over all ordered pairs of groups."""
     lows, highs = [_low(count) for count in counts], [_high(count) for count in counts]
     level = alpha / 2 if sign == 1 else alpha**0.5
-    firsts = {i: lows[i].quantile(level) for i in _contenders(lows, sign)}
-    seconds = {j: highs[j].quantile(1 - level) for j in _contenders(highs, -sign)}
+    firsts = {i: lows[i].quantile(level) for i in _candidates(lows, sign)}
+    seconds = {j: highs[j].quantile(1 - level) for j in _candidates(highs, -sign)}
     pairs = sorted(
         (sign * _combine(contrast, a, b), i, j)
         for i, a in firsts.items()
@@ -141,14 +141,14 @@ def _extreme(contrast: Contrast, counts: Sequence[Count], alpha: float, sign: in
             break
         low, high = lows[i], highs[j]
         can_probe = np.isfinite(best) and not low.is_point and not high.is_point
-        if can_probe and sign * (_chance_below(contrast, low, high, sign * best) - alpha) <= 0:
+        if can_probe and sign * (_probability_below(contrast, low, high, sign * best) - alpha) <= 0:
             continue
         best = min(best, sign * _quantile(contrast, low, high, alpha))
     return float(sign * best)
 
 
 def ratio_bounds(counts: Sequence[Count], alpha: float) -> Bounds:
-    """Bounds on the lowest rate over the highest, among two or more groups.
+    """Return bounds on the lowest rate over the highest, among two or more groups.
 
     The lower bound grants a pass, and needs every pair to agree. The upper one declares a failure
     on the word of any one pair, so the ordered pairs share α.
@@ -160,7 +160,7 @@ def ratio_bounds(counts: Sequence[Count], alpha: float) -> Bounds:
 
 
 def gap_bounds(counts: Sequence[Count], alpha: float) -> Bounds:
-    """Bounds on the highest rate minus the lowest. Here the upper bound grants a pass."""
+    """Bound the highest rate minus the lowest. Here the upper bound grants a pass."""
     pairs = len(counts) * (len(counts) - 1)
     lower = _extreme("gap", counts, alpha / pairs, -1)
     upper = -_extreme("gap", counts, alpha, 1)

@@ -23,42 +23,42 @@ _MAX_GROUPS = 8  # Of each kind: the lowest rates, the highest, the smallest gro
 
 
 class Outlook(NamedTuple):
-    """The verdict that the estimates point to, and its chance for a sample of any size."""
+    """The verdict that the estimates point to, and its probability for a sample of any size."""
 
     verdict: Literal["pass", "fail"]
-    chance: Callable[[int], float]
+    power: Callable[[int], float]
 
 
 def rows_needed(outlooks: Sequence[Outlook | None]) -> int | None:
-    """The rows at which all of these pass, or any of them fails, four times in five."""
+    """Return the rows at which all of these pass, or any of them fails, four times in five."""
     known = [outlook for outlook in outlooks if outlook is not None]
     failing = [outlook for outlook in known if outlook.verdict == "fail"]
     if failing:
-        return _search(lambda rows: max(outlook.chance(rows) for outlook in failing))
+        return _search(lambda rows: max(outlook.power(rows) for outlook in failing))
     if not known or len(known) < len(outlooks):
         return None
-    return _search(lambda rows: math.prod(outlook.chance(rows) for outlook in known))
+    return _search(lambda rows: math.prod(outlook.power(rows) for outlook in known))
 
 
-def _search(chance: Callable[[int], float]) -> int | None:
+def _search(power: Callable[[int], float]) -> int | None:
     """Bisect over the numbers with two significant digits; more would be false precision."""
     sizes = list(range(1, 10))
     while sizes[-1] < _MAX_ROWS:
         sizes.append(sizes[-1] + 10 ** max(0, len(str(sizes[-1])) - 2))
     short, enough = -1, len(sizes) - 1
-    if chance(sizes[enough]) < POWER:
+    if power(sizes[enough]) < POWER:
         return None
     while enough - short > 1:
         middle = (short + enough) // 2
-        if chance(sizes[middle]) >= POWER:
+        if power(sizes[middle]) >= POWER:
             enough = middle
         else:
             short = middle
     return sizes[enough]
 
 
-def _chance_shown_above(rate: float, n: int, limit: float, alpha: float) -> float:
-    """The exact chance that n rows at this rate give a lower bound of at least `limit`."""
+def _power_above(rate: float, n: int, limit: float, alpha: float) -> float:
+    """The exact probability that n rows at this rate give a lower bound of at least `limit`."""
     short, enough = 0, n + 1
     while enough - short > 1:
         events = (short + enough) // 2
@@ -77,7 +77,10 @@ def _extremes(count: Count) -> tuple[float, float]:
 def share_outlook(
     count: Count, rows: int, limit: Limit, alpha: float, parts: int = 1
 ) -> Outlook | None:
-    """`parts` is the number of shares that divide α among them to declare a failure."""
+    """Return the outlook for a share, or None if its rows point to no verdict.
+
+    `parts` is the number of shares that divide α among them to declare a failure.
+    """
     if not count.n:
         return None
     level = limit.value
@@ -85,20 +88,20 @@ def share_outlook(
         count, level = count.complement(), 1 - level
     least, most = _extremes(count)
 
-    def chance(rate: float, above: float, risk: float) -> Callable[[int], float]:
-        return lambda size: _chance_shown_above(rate, size * count.total // rows, above, risk)
+    def power(rate: float, above: float, risk: float) -> Callable[[int], float]:
+        return lambda size: _power_above(rate, size * count.total // rows, above, risk)
 
     if least > level:
-        return Outlook("pass", chance(least, level, alpha))
+        return Outlook("pass", power(least, level, alpha))
     if most < level:
-        return Outlook("fail", chance(1 - most, 1 - level, alpha / parts))
+        return Outlook("fail", power(1 - most, 1 - level, alpha / parts))
     return None
 
 
 def normal_outlook(
     extremes: Bounds, limit: Limit, spread: float, reach: tuple[float, float], share: float
 ) -> Outlook | None:
-    """For a mean whose bound lies a/√n + b/n from it, with (a, b) as `reach`.
+    """Return the outlook for a mean whose bound lies a/√n + b/n from it, with (a, b) as `reach`.
 
     `extremes` is the mean with unknown rows taken either way, and `share` the rows that enter it.
     """
@@ -107,12 +110,12 @@ def normal_outlook(
     if held[0] != held[1] or not margin:
         return None
 
-    def chance(size: int) -> float:
+    def power(size: int) -> float:
         n = size * share
         room = margin - reach[0] / math.sqrt(n) - reach[1] / n
         return float(ndtr(room * math.sqrt(n) / max(spread, 1e-12)))
 
-    return Outlook("pass" if held[0] else "fail", chance)
+    return Outlook("pass" if held[0] else "fail", power)
 
 
 def _moments(a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
@@ -141,7 +144,10 @@ def _quantiles(
 def groups_outlook(
     contrast: Contrast, counts: Sequence[Count], rows: int, limit: Limit, alpha: float
 ) -> Outlook | None:
-    """Both limits have one form: for every pair, one rate − scale × another ≥ floor."""
+    """Return the outlook for a ratio or a gap, by simulating samples.
+
+    Both limits have one form: for every pair, one rate − scale × another ≥ floor.
+    """
     pairs = len(counts) * (len(counts) - 1)
     complete = all(count.n for count in counts)
     counts = [count for count in counts if count.n]
@@ -163,17 +169,17 @@ def groups_outlook(
         )
         return (few, n - few + 1), (many + 1, n - many)
 
-    def chance_to_pass(size: int) -> float:
+    def power_to_pass(size: int) -> float:
         low, high = sample(size)
         return float((_quantiles(low, high, scale, ndtri(alpha)).min(axis=1) >= floor).mean())
 
-    def chance_to_fail(size: int) -> float:
+    def power_to_fail(size: int) -> float:
         low, high = sample(size)
         upper = _quantiles(high, low, scale, -ndtri(alpha / pairs))
         return float((upper.min(axis=1) < floor).mean())
 
     if most.min() - scale * least.max() < floor:
-        return Outlook("fail", chance_to_fail)
+        return Outlook("fail", power_to_fail)
     if complete and least.min() - scale * most.max() > floor:
-        return Outlook("pass", chance_to_pass)
+        return Outlook("pass", power_to_pass)
     return None

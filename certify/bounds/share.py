@@ -13,6 +13,8 @@ from scipy.fft import irfft, next_fast_len, rfft
 from scipy.special import betainc, betainccinv, betaincinv
 from scipy.stats import hypergeom
 
+_STEPS = 2**16
+
 
 class Count(NamedTuple):
     """`events` among `n` rows, beside rows in doubt.
@@ -68,6 +70,7 @@ class Bounds(NamedTuple):
 
 
 def share_bounds(count: Count, alpha: float) -> Bounds:
+    """Return the two one-sided Clopper-Pearson bounds, with the rows in doubt at their worst."""
     (few, among), (many, total) = count.least, count.most
     lower = betaincinv(few, among - few + 1, alpha) if few else 0.0
     upper = betainccinv(many + 1, total - many, alpha) if many < total else 1.0
@@ -75,14 +78,14 @@ def share_bounds(count: Count, alpha: float) -> Bounds:
 
 
 def lowest_share_bounds(counts: Sequence[Count], alpha: float) -> Bounds:
-    """A pass needs every part to pass, so only the bound that declares a failure shares α."""
+    """Bound the lowest of several shares.
+
+    A pass needs every part to pass, so only the bound that declares a failure shares α.
+    """
     return Bounds(
         min(share_bounds(count, alpha).lower for count in counts),
         min(share_bounds(count, alpha / len(counts)).upper for count in counts),
     )
-
-
-_STEPS = 2**16
 
 
 def weighted_bounds(counts: Sequence[Count], weights: Sequence[float], alpha: float) -> Bounds:
@@ -109,7 +112,7 @@ def _upper(counts: Sequence[Count], weights: Sequence[float], alpha: float) -> f
 
 
 def fewest_caught(rows: int, checked: int, confidence: float) -> int:
-    """The fewest bad rows of which a sample without replacement holds one, with this confidence."""
+    """Return the fewest bad rows of which a sample holds one, with this confidence."""
 
     def is_caught(bad: int) -> bool:
         return bool(hypergeom.pmf(0, rows, bad, checked) <= 1 - confidence)

@@ -15,6 +15,7 @@ class Limit(NamedTuple):
 
 
 def decide(lower: float, upper: float, limit: Limit) -> Verdict:
+    """Return pass if both bounds meet the limit, fail if neither does, and else inconclusive."""
     if limit.holds(lower) and limit.holds(upper):
         return "pass"
     if not limit.holds(lower) and not limit.holds(upper):
@@ -26,4 +27,5 @@ WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass", "reported")
 
 
 def overall(verdicts: Iterable[Verdict]) -> Verdict:
+    """Return the worst of these verdicts."""
     return min(verdicts, key=WORST_FIRST.index)

@@ -31,8 +31,18 @@ from certify.formats.runs import REPORT
 from certify.formats.scheme import ResolvedScheme
 from certify.text import joined, listed, plural, shortened
 
+HEADINGS = ("Property", "Requirement", "Verdict", "Measured", "Plausible range", "Limit")
+EVIDENCE_ONLY = (
+    "This is evidence about one model on one data set. It does not show legal conformity."
+)
+DISCLAIMER = (
+    f"{EVIDENCE_ONLY.removesuffix('.')}, and it carries no signature of its own: a signed "
+    "statement comes as a separate file."
+)
+
 
 def method(setup: Setup) -> Section:
+    """Return the section that says how the bounds and the verdicts come about."""
     scheme = setup.scheme
     blocks = [titled("The scheme.", scheme.description)] if scheme.description else []
     blocks.append(
@@ -122,6 +132,7 @@ def _bounds(setup: Setup) -> list[str]:
 
 
 def digests(report: Report) -> Section:
+    """Return the section that lists the digest of each input and of the evidence."""
     setup, scheme = report.setup, report.setup.scheme
     facts: list[Fact] = []
     if model := setup.model:
@@ -157,17 +168,8 @@ def _code(digest: str | None) -> Line:
     return line(Piece(digest, "code") if digest else "In memory, so it has none")
 
 
-HEADINGS = ("Property", "Requirement", "Verdict", "Measured", "Plausible range", "Limit")
-EVIDENCE_ONLY = (
-    "This is evidence about one model on one data set. It does not show legal conformity."
-)
-DISCLAIMER = (
-    f"{EVIDENCE_ONLY.removesuffix('.')}, and it carries no signature of its own: a signed "
-    "statement comes as a separate file."
-)
-
-
 def outline(report: Report, most: Detail) -> Outline:
+    """Return all blocks of the dossier, with small cells withheld."""
     report = published_report(report)
     setup, scheme = report.setup, report.setup.scheme
     items = figures_of(report.findings, scheme)
@@ -210,7 +212,7 @@ def assumption_lines(assumptions: Sequence[Assumption]) -> list[Line]:
 
 
 def assumption_list(assumptions: Sequence[Assumption]) -> list[Block]:
-    """What stands beside a verdict, wherever one is shown."""
+    """Return what stands beside a verdict, wherever one is shown."""
     return (
         [Facts([("Assumed", said) for said in assumption_lines(assumptions)])]
         if assumptions
@@ -219,7 +221,7 @@ def assumption_list(assumptions: Sequence[Assumption]) -> list[Block]:
 
 
 def choices(report: Report) -> list[Fact]:
-    """What was assessed, with each of the target's choices that can sway a verdict."""
+    """Return what was assessed, with each of the target's choices that can sway a verdict."""
     setup, target, scheme = report.setup, report.setup.target, report.setup.scheme
     in_use = f"; {setup.independence.drawn:,} in use, one for each “{target.unit}”"
     medium = f"The {'image' if target.image else 'text'} in {listed(target.media_columns)}"
@@ -289,6 +291,7 @@ def _overview(items: list[Figures]) -> Overview:
 
 
 def entry(item: Figures, link: str | None = None) -> Entry:
+    """Return a finding's line in the overview table."""
     spec, words = item.spec, scope.parameter_words(item, defaults=False)
     has_note = item.finding.notes[spec.basis != "measured" :]
     name = spaced(
@@ -327,4 +330,5 @@ def _attached(attachment: Attachment) -> Section:
 
 
 def assumed(assumptions: Sequence[Assumption]) -> list[str]:
+    """Return each assumption as a line of plain text."""
     return [f"Assumed: {plain(said)}" for said in assumption_lines(assumptions)]

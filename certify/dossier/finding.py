@@ -27,8 +27,11 @@ from certify.formats.spec import Spec
 from certify.formats.target_settings import Exhibit
 from certify.text import amount, group_name, shortened
 
+_MAX_VALUES = 40
+
 
 def group_tables(item: Figures, most: int) -> Iterator[Table | Paragraph]:
+    """Yield a table for each set of attributes, with at most `most` groups in each."""
     finding = item.finding
     for attributes, members in groupby(finding.groups, key=lambda group: list(group.group)):
         groups, names = list(members), " × ".join(attributes)
@@ -108,9 +111,6 @@ def _bar(group: Group) -> Bar | None:
     return Bar(*(round(value * 100, 1) for value in (group.lower, group.rate, group.upper)))
 
 
-_MAX_VALUES = 40
-
-
 class Detail(NamedTuple):
     """The most that a document shows of each."""
 
@@ -124,6 +124,7 @@ def anchor_of(number: int) -> str:
 
 
 def basis_aside(spec: Spec) -> Piece | None:
+    """Return the caveat for a spec that rests on the machine or on the vendor's word."""
     if spec.basis == "measured":
         return None
     words = "depends on the machine" if spec.basis == "machine" else "supplied, not measured"
@@ -131,6 +132,7 @@ def basis_aside(spec: Spec) -> Piece | None:
 
 
 def result(number: int, item: Figures, report: Report, most: Detail) -> Result:
+    """Return the block that shows one finding in full."""
     setup, finding = report.setup, item.finding
     declared = [
         paragraph(
@@ -213,11 +215,13 @@ def _values(values: dict[str, str | None]) -> Line:
 
 
 def picture_words(exhibit: Exhibit) -> str:
+    """Return the alternative text of an exhibit's image."""
     beside = ", and beside it the heat map" if exhibit.explained else ""
     return f"The image as the model sees it{beside}"
 
 
 def legend(exhibits: Sequence[Exhibit]) -> list[Paragraph]:
+    """Return the paragraphs that say how to read these exhibits."""
     explained = any(item.explained for item in exhibits)
     marked = any(item.marked for item in exhibits)
     if exhibits and exhibits[0].picture:

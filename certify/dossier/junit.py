@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from certify.dossier import sentences
-from certify.dossier.assessment import DISCLAIMER, assumption_lines
+from certify.dossier.assessment import DISCLAIMER, assumed
 from certify.dossier.blocks import Paragraph, Table, plain
 from certify.dossier.finding import does_not_show, group_tables
 from certify.dossier.markdown import MARK
@@ -54,9 +54,8 @@ def render_junit(report: Report) -> bytes:
         if value is not None:
             SubElement(properties, "property", name=name, value=str(value))
     suite.extend([_case(item, setup) for item in figures_of(report.findings, scheme)])
-    assumed = [f"Assumed: {plain(said)}" for said in assumption_lines(report.assumptions)]
     SubElement(suite, "system-out").text = _lines(
-        [sentences.headline(report), *assumed, DISCLAIMER]
+        [sentences.headline(report), *assumed(report.assumptions), DISCLAIMER]
     )
     SubElement(suite, "system-err").text = _lines([f"Warning: {text}" for text in report.warnings])
     ElementTree.indent(root)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from certify.bounds.verdicts import WORST_FIRST
 from certify.dossier import assessment, scope, sentences
 from certify.dossier.blocks import Line, Paragraph, plain
 from certify.dossier.finding import does_not_show, group_tables
@@ -26,21 +27,17 @@ _ACTIVE = re.compile(
 )
 _NUMBERED = re.compile(r"^(\d+)([.)])(?=\s|$)")
 _EDGE = re.compile(r"^\s|\s$")
+MAX_BYTES = 60_000
+"""A comment on GitHub holds 65,536 characters."""
+_LENGTHS = ((500, 60, 50, 2000), (200, 12, 20, 1000), (100, 0, 10, 400), (15, 0, 3, 100))
+"""The most requirements, groups in a table, entries of a list, and letters of a text."""
 
 
 def markdown_text(text: str) -> str:
-    """One line of CommonMark or GitHub's Markdown. A line break becomes a space."""
+    """Escape a text as one line of CommonMark or GitHub's Markdown. Line breaks become spaces."""
     escaped = _ACTIVE.sub(r"\\\g<0>", visible(text.replace("\n", " ")))
     escaped = re.sub(r"\\\\$", "&#92;", escaped)  # Or it would escape a cell's closing bar.
     return _EDGE.sub(lambda match: f"&#{ord(match[0])};", _NUMBERED.sub(r"\1\\\2", escaped))
-
-
-MAX_BYTES = 60_000
-"""A comment on GitHub holds 65,536 characters."""
-
-# The most requirements, groups in a table, entries of a list, and letters of a text.
-_LENGTHS = ((500, 60, 50, 2000), (200, 12, 20, 1000), (100, 0, 10, 400), (15, 0, 3, 100))
-_URGENCY = ("fail", "inconclusive", "pass", "reported")
 
 
 def render_markdown(report: Report) -> bytes:
@@ -56,7 +53,9 @@ class _Summary:
     def __init__(self, report: Report, findings: int, groups: int, entries: int, letters: int):
         self.report, self.groups, self.entries, self.letters = report, groups, entries, letters
         items = figures_of(report.findings, report.setup.scheme)
-        self.items = sorted(items, key=lambda item: _URGENCY.index(item.finding.verdict))[:findings]
+        self.items = sorted(items, key=lambda item: WORST_FIRST.index(item.finding.verdict))[
+            :findings
+        ]
 
     def blocks(self) -> Iterator[str]:
         report = self.report
@@ -69,7 +68,7 @@ class _Summary:
         if more := len(report.findings) - len(self.items):
             yield f"report.json has {plural(more, 'more requirement')}. The worst come first here."
         for item in self.items:
-            if item.finding.verdict in _URGENCY[:2]:
+            if item.finding.verdict in WORST_FIRST[:2]:
                 found = sentences.in_full(item, report.setup)
                 yield f"**{item.verdict}:** {self.text(item.requirement.id)}. {self.text(found)}"
         if report.warnings:

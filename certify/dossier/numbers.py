@@ -42,7 +42,7 @@ _FOUR_FIFTHS = 0.8
 
 
 def exact(value: float, unit: Unit = PERCENT) -> str:
-    """A limit or a confidence level, with all the digits that its author gave it."""
+    """Write a limit or a confidence level with all the digits that its author gave it."""
     number = (Decimal(f"{value:.12g}") * unit.scale).normalize()
     if unit.scale == 1 and -int(number.as_tuple().exponent) < unit.digits:
         return f"{number:.{unit.digits}f}{unit.suffix}"
@@ -52,6 +52,7 @@ def exact(value: float, unit: Unit = PERCENT) -> str:
 def rounded(
     value: float, unit: Unit = PERCENT, way: str = ROUND_HALF_EVEN, limit: float | None = None
 ) -> str:
+    """Write a figure with the fewest digits that keep it on its own side of the limit."""
     number = Decimal(f"{value:.12g}") * unit.scale
     marks = [Decimal(f"{limit:.12g}") * unit.scale] if limit is not None else []
     if way == ROUND_HALF_EVEN and unit.digits:
@@ -109,7 +110,7 @@ class Figures:
         return self.spec.span(self.requirement.parameters)
 
     def group_figure(self, value: float | None, way: str = ROUND_HALF_EVEN) -> str:
-        """A group's rate, or its mean."""
+        """Write a group's rate, or its mean."""
         unit = self.unit if self.statistic.has_means else PERCENT
         return "none" if value is None else rounded(value, unit, way)
 
@@ -174,6 +175,7 @@ class Figures:
 
 
 def figures_of(findings: list[Finding], scheme: ResolvedScheme) -> list[Figures]:
+    """Pair each finding with its requirement and spec."""
     return [
         Figures(finding, requirement, scheme.specs[requirement.spec], scheme.confidence)
         for finding, requirement in zip(findings, scheme.requirements, strict=True)
@@ -181,14 +183,17 @@ def figures_of(findings: list[Finding], scheme: ResolvedScheme) -> list[Figures]
 
 
 def reference(groups: Sequence[Group]) -> Group | None:
-    """None if there is nothing to compare, or no rate to divide by."""
+    """Return the group with the highest rate, or None if no ratio can be taken against it."""
     compared = [group for group in groups if group.rate is not None and group.is_compared]
     best = max(compared, key=lambda group: group.rate or 0, default=None)
     return best if len(compared) > 1 and best and best.rate else None
 
 
 def impact_ratio(group: Group, best: Group | None, requirement: Requirement) -> str:
-    """Readers hold a ratio without a limit against four fifths, so rounding never crosses that."""
+    """Write a group's rate over that of the best group.
+
+    Readers hold a ratio without a limit against four fifths, so rounding never crosses that.
+    """
     if group.is_compared and group.withheld and group.rate is None:
         return WITHHELD
     if not group.is_compared or group.rate is None or best is None or not best.rate:

@@ -23,6 +23,12 @@ _HEADINGS = {
     "rules": "Rules",
     "terms": "Protected terms",
 }
+LIMIT_SOURCES = {
+    "default": "a default of the scheme, not law",
+    "guideline": "taken from a guideline, not law",
+    "law": "set by law, according to the scheme",
+}
+_MAX_UNGROUPED = 8
 
 
 def _all(items: Any, word: str = "and") -> str:
@@ -60,7 +66,7 @@ def reasoning_words(rule: Reasoning) -> str:
 
 
 def preprocess_words(steps: Preprocess) -> str:
-    """The steps in their order; empty if there are none."""
+    """Return the steps in their order; empty if there are none."""
     size, crop = (" × ".join(map(str, sides)) for sides in (steps.size, steps.crop))
     mean, std = (", ".join(map(amount, values)) for values in (steps.mean, steps.std))
     parts = [
@@ -121,7 +127,7 @@ def _entries(kind: str, declared: Any) -> list[str]:
 
 
 def of_target(target: Target, *, briefly: bool = False) -> Iterator[tuple[str, list[str]]]:
-    """Each heading with its entries, or `briefly` with their titles alone."""
+    """Yield each heading with its entries, or `briefly` with their titles alone."""
     for kind, heading in _HEADINGS.items():
         if declared := getattr(target, kind):
             titles = briefly and kind not in ("prohibited", "directions")
@@ -131,7 +137,7 @@ def of_target(target: Target, *, briefly: bool = False) -> Iterator[tuple[str, l
 
 
 def of_requirement(item: Figures, target: Target) -> Iterator[tuple[str, list[str]]]:
-    """Who declared what this finding is about, each with their entries."""
+    """Yield who declared what this finding is about, each with their entries."""
     for name, parameter in item.spec.parameters.items():
         if (kind := parameter.type) in DECLARATIONS:
             if name in item.requirement.parameters:
@@ -142,6 +148,7 @@ def of_requirement(item: Figures, target: Target) -> Iterator[tuple[str, list[st
 
 
 def parameter_words(item: Figures, *, defaults: bool = True) -> str:
+    """Return a requirement's parameters in words, with or without those at their default."""
     words = [f"by {' × '.join(item.requirement.by)}"] if item.requirement.by else []
     for name, value in item.requirement.parameters.items():
         parameter = item.spec.parameters[name]
@@ -154,14 +161,6 @@ def parameter_words(item: Figures, *, defaults: bool = True) -> str:
     return ", ".join(words)
 
 
-LIMIT_SOURCES = {
-    "default": "a default of the scheme, not law",
-    "guideline": "taken from a guideline, not law",
-    "law": "set by law, according to the scheme",
-}
-_MAX_UNGROUPED = 8
-
-
 class Section(NamedTuple):
     title: str | None
     items: list[tuple[int, Figures]]
@@ -169,7 +168,7 @@ class Section(NamedTuple):
 
 
 def by_property(items: Sequence[Figures]) -> list[Section]:
-    """A short scheme has one section, without a title."""
+    """Group the findings by property. A short scheme has one section, without a title."""
     numbered = list(enumerate(items, 1))
     if len(items) <= _MAX_UNGROUPED:
         return [Section(None, numbered)]
@@ -182,6 +181,7 @@ def by_property(items: Sequence[Figures]) -> list[Section]:
 
 
 def is_own(spec: Spec) -> bool:
+    """Return whether the spec is a scheme's own, and not a shipped one."""
     return spec.id not in catalog.specs()
 
 
@@ -220,13 +220,14 @@ def _limit_sources(scheme: ResolvedScheme) -> list[str]:
 
 
 def statements(scheme: ResolvedScheme) -> list[str]:
-    """Which of the scheme's numbers are not law."""
+    """Return the sentences that say which of the scheme's numbers are not law."""
     inherited = ["Inherited statements speak of the scheme that this one extends."]
     caution = inherited if scheme.ancestry and (scheme.not_law or scheme.not_covered) else []
     return [*_limit_sources(scheme), *caution, *scheme.not_law]
 
 
 def section(scheme: ResolvedScheme, most: int) -> list[Block]:
+    """Return the section on what the scheme does and does not claim, if it says anything."""
     said, gaps = statements(scheme), list(scheme.not_covered.items())
     content: list[Block] = [paragraph(statement) for statement in said[:most]]
     if gaps:
@@ -239,7 +240,7 @@ def section(scheme: ResolvedScheme, most: int) -> list[Block]:
 
 
 def facts(scheme: ResolvedScheme) -> list[tuple[str, str]]:
-    """All of this as headings with texts, for the terminal."""
+    """Return the scheme's ancestry, limits and gaps as headings with texts, for the terminal."""
     return [
         ("Extends", ancestry_words(scheme)),
         ("Limits", " ".join(statements(scheme))),

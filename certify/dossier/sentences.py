@@ -12,6 +12,7 @@ _WITHHELD = (
 
 
 def headline(report: Report) -> str:
+    """Return the report's verdict as a sentence."""
     verdicts = [finding.verdict for finding in report.findings]
     total = sum(item.limit is not None for item in report.setup.scheme.requirements)
     failed, unsettled = verdicts.count("fail"), verdicts.count("inconclusive")
@@ -31,6 +32,7 @@ def headline(report: Report) -> str:
 
 
 def finding_sentence(item: Figures) -> str:
+    """Return what was measured, with the bound that decides and the limit."""
     if item.finding.estimate is None and not item.finding.withheld:
         return "This could not be measured."
     rule = (
@@ -52,6 +54,7 @@ def remarks(item: Figures, setup: Setup) -> list[str]:
 
 
 def in_full(item: Figures, setup: Setup) -> str:
+    """Return a finding's sentence, its remarks and what would settle it, as one text."""
     return " ".join([finding_sentence(item), *remarks(item, setup), *way_forward(item, setup)])
 
 
@@ -97,7 +100,7 @@ def _bound(item: Figures) -> str:
 
 
 def way_forward(item: Figures, setup: Setup) -> list[str]:
-    """Why a finding is inconclusive, and what would settle it."""
+    """Return why a finding is inconclusive, and what would settle it."""
     finding = item.finding
     hints = finding.notices.reasons
     is_short = bool(hints) and all(hint.effect == "note" for hint in hints) and finding.n > 0

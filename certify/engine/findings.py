@@ -51,7 +51,7 @@ class _Overview:
 
     statuses: Counter[str] = field(default_factory=Counter)
     flags: Counter[str] = field(default_factory=Counter)
-    answers: set[object] = field(default_factory=set)
+    predictions: set[object] = field(default_factory=set)
     counted: int = 0
     unknown: int = 0
     failed_rows: list[int] = field(default_factory=list)
@@ -71,12 +71,13 @@ class _Result:
 
 
 def run_notices(setup: Setup) -> list[Notice]:
-    """What was noticed about the model and the data. It bears on every finding."""
+    """Return what was noticed about the model and the data. It bears on every finding."""
     attached = [notice for item in setup.attachments for notice in item.notices]
     return [*setup.notes, *attached, *independence_notices(setup)]
 
 
 def derive_finding(run: Path, context: FindingContext) -> Finding:
+    """Return one requirement's finding, from its evidence in the run's folder."""
     requirement, scoring = context.requirement, context.scoring
     names: dict[str, Any] = {"requirement": requirement.id, "spec": requirement.spec}
     if scoring.problem is not None:
@@ -145,10 +146,10 @@ def _read(path: Path, context: FindingContext, view: View | None = None) -> _Res
         total, replace(context, displaced=overview.statuses["no_unit"])
     )
 
-    answers = overview.answers
+    predictions = overview.predictions
     if "favorable" in context.spec.needs:
-        answers = {answer in context.setup.outcomes.favorable for answer in answers}
-    rows = Rows(overview.counted, overview.unknown, constant=len(answers) == 1)
+        predictions = {value in context.setup.outcomes.favorable for value in predictions}
+    rows = Rows(overview.counted, overview.unknown, constant=len(predictions) == 1)
     shared = [*_conditions(overview, context, statistic.sampled), *context.scoring.notes]
     decided = [
         reach_verdict(
@@ -170,9 +171,9 @@ def _read(path: Path, context: FindingContext, view: View | None = None) -> _Res
 def _observe(records: pa.Table, context: FindingContext, overview: _Overview) -> pa.Table:
     """Add a batch to the overview, and return it as the statistic is to see it."""
     assumed, overview.columns = context.assumed, records.column_names
-    if len(overview.answers) < 2 or "favorable" in context.spec.needs:
-        answers = records["prediction"].filter(~evidence.has_status(records, evidence.EXCLUDED))
-        overview.answers.update(pc.unique(answers.drop_null())[:MAX_CLASSES].to_pylist())
+    if len(overview.predictions) < 2 or "favorable" in context.spec.needs:
+        predictions = records["prediction"].filter(~evidence.has_status(records, evidence.EXCLUDED))
+        overview.predictions.update(pc.unique(predictions.drop_null())[:MAX_CLASSES].to_pylist())
     overview.counted += int(evidence.counted(records).sum())
     overview.flags.update({f: int(evidence.flagged(records, f).sum()) for f in evidence.FLAGS})
     failed = records["row"].filter(evidence.has_status(records, evidence.FAILED))
@@ -342,7 +343,7 @@ def _notes(result: _Result, context: FindingContext) -> Iterator[Notice]:
         yield Notice("timing")
     if context.spec.basis == "supplied":
         yield Notice("supplied", requirement=name)
-    if len(result.overview.answers) == 1 and not context.scoring.sample:
+    if len(result.overview.predictions) == 1 and not context.scoring.sample:
         yield Notice("constant-model")
 
 
@@ -376,6 +377,7 @@ def _case(record: dict[str, object]) -> Case:
 
 
 def derive_report(run: Path, setup: Setup) -> Report:
+    """Return the report of a run whose evidence is complete."""
     context = [FindingContext(item, setup) for item in setup.scheme.requirements]
     threads = usable_cores() if setup.data.rows > BATCH_ROWS else 1
     findings = list(in_order(partial(derive_finding, run), context, threads))

@@ -16,7 +16,7 @@ class Rows(NamedTuple):
     counted: int = 0
     """The scored rows that the spec counts."""
     unknown: int = 0
-    """The rows that lack an answer, or a true outcome that no assumption excuses."""
+    """The rows that lack a prediction, or a true outcome that no assumption excuses."""
     constant: bool = False
     """Whether every row got the same decision."""
 
@@ -61,7 +61,7 @@ def reach_verdict(
 
 
 def blocking(notices: Iterable[Notice], assumed: Assumed) -> Iterator[Notice]:
-    """The notices that no assumption lifts, and those that make a forbidden one."""
+    """Yield the notices that no assumption lifts, and those that make a forbidden one."""
     for notice in notices:
         if notice.effect in ("blocks", "voids") and notice.assumption not in assumed:
             yield notice

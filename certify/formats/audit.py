@@ -87,7 +87,7 @@ class Auditor(Format):
     data: TableFacts
     """The table that it learned from."""
     task: Task
-    """What the model's answers are."""
+    """What the model's predictions are."""
     classes: list[str]
     """The order of its outputs."""
     tolerance: float | None
@@ -124,9 +124,9 @@ class Pick(Format):
     row: int = Field(ge=0)
     """Its number in the data, from 0."""
     prediction: str
-    """The model's answer."""
+    """The model's prediction."""
     confidence: float | None = None
-    """The probability that the model gives that answer."""
+    """The probability that the model gives that prediction."""
     reasons: list[tuple[str, float]] = Field(default_factory=list)
     """The inputs or words that weigh most, each with its signed share of the explanation."""
     breaks_rule: bool | None = None
@@ -157,7 +157,7 @@ class Certifying(Format):
 
 
 class Deciding(Format):
-    """What makes a model's answers, besides the file that a digest covers."""
+    """What makes a model's predictions, besides the file that a digest covers."""
 
     prediction: str | None
     """The column of recorded outputs."""
@@ -203,9 +203,9 @@ class Audit(Format):
     data: TableFacts
     """The pool."""
     deciding: Deciding
-    """How the answers were come by."""
+    """How the predictions were come by."""
     task: Task
-    """What the model's answers are."""
+    """What the model's predictions are."""
     classes: list[str]
     """The classes that are known without labels."""
     tolerance: float | None
@@ -309,7 +309,7 @@ class Judgement(Format):
     undo: bool = False
     """Whether this line only restores what stood before the reviewer's last one."""
     case: Pick | None = None
-    """For a row that is no pick, and that a review turned to: the model's answer."""
+    """For a row that is no pick, and that a review turned to: the model's prediction."""
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -330,7 +330,7 @@ class Answer(Format):
     format: Literal[1] = 1
     """The version of this line's layout."""
     group: str
-    """The class, or for numbers the band of answers."""
+    """The class, or for numbers the band of predictions."""
     confused_with: list[str] = Field(default_factory=list)
     """The classes that the model most often mixes up with it."""
     why: str = ""
@@ -379,7 +379,7 @@ class JudgedAudit(Format):
         return [a for a in latest if a.confused_with or a.why or a.relies_on or a.appropriate]
 
     def rows_called(self, calls: Iterable[Call]) -> set[int]:
-        """The rows on which any reviewer's standing judgement is one of these."""
+        """Return the rows on which any reviewer's standing judgement is one of these."""
         wanted = set(calls)
         return {item.row for item in self.standing if item.judgement in wanted}
 
@@ -394,7 +394,7 @@ class JudgedAudit(Format):
         return seen - self.rows_called(["unsure"])
 
     def withdrawn(self, calls: Iterable[Call]) -> set[int]:
-        """The judged rows that once got one of these calls, and now are no error of the draw's."""
+        """Return the judged rows that once got one of these calls, and now count as no error."""
         assert self.audit.certifying is not None
         wanted, errors = set(calls), ERRORS_AT[self.audit.certifying.level]
         once = {item.row for item in self.judgements if item.judgement in wanted}

@@ -42,12 +42,14 @@ def taxonomy() -> Taxonomy:
 
 @cache
 def specs() -> dict[str, Spec]:
+    """Return the shipped specs by id."""
     paths = sorted(shipped("properties").glob("*/*.yaml"))
     return {spec.id: spec for spec in (Document.from_yaml(path).parse(Spec) for path in paths)}
 
 
 @cache
 def schemes() -> dict[str, ResolvedScheme]:
+    """Return the shipped schemes by id."""
     return {name: _shipped_scheme(name) for name in _shipped_files()}
 
 
@@ -71,7 +73,7 @@ def _shipped_version(name: str, as_in: ResolvedScheme | None) -> ResolvedScheme:
 
 
 def load_scheme(source: SchemeSource, as_in: ResolvedScheme | None = None) -> ResolvedScheme:
-    """A shipped scheme by its id, or the user's own from a file or a mapping.
+    """Return a shipped scheme by its id, or the user's own from a file or a mapping.
 
     With `as_in`, shipped schemes and specs have the released versions that this stored scheme uses.
     That serves to recognize what was stored, and never to assess.
@@ -86,7 +88,7 @@ def load_scheme(source: SchemeSource, as_in: ResolvedScheme | None = None) -> Re
 
 
 def anchored(scheme: Mapping[str, Any]) -> dict[str, Any]:
-    """A scheme given as a mapping, in a form that means the same in a file in any folder."""
+    """Return a scheme's mapping with absolute paths, so that it means the same in any folder."""
     given, plain = Document("scheme", dict(scheme)).parse(Scheme), dict(scheme)
     if given.extends and given.extends not in _shipped_files():
         plain["extends"] = str(Path(given.extends).absolute())
@@ -98,7 +100,7 @@ def anchored(scheme: Mapping[str, Any]) -> dict[str, Any]:
 def parse_scheme(
     document: Document, children: tuple[str, ...] = (), as_in: ResolvedScheme | None = None
 ) -> ResolvedScheme:
-    """`children` are the files that extend this one, the nearest last."""
+    """Resolve and vet a scheme. `children` are the files that extend it, the nearest last."""
     with document.locating():
         return vetted(_resolve(document, children, as_in))
 
@@ -202,13 +204,13 @@ def _requirement(
 
 
 def is_shipped(name: Ancestor) -> bool:
-    """Whether this release or an earlier one came with exactly that scheme."""
+    """Return whether this release or an earlier one came with exactly that scheme."""
     is_current = name.id in _shipped_files() and name == _shipped_scheme(name.id).as_ancestor
     return is_current or name in released.schemes()
 
 
 def outdated(scheme: ResolvedScheme) -> list[Requirement]:
-    """The requirements whose shipped spec has a newer version, or ships no more."""
+    """Return the requirements whose shipped spec has a newer version, or ships no more."""
 
     def is_outdated(spec: Spec) -> bool:
         current = specs().get(spec.id)
@@ -218,7 +220,7 @@ def outdated(scheme: ResolvedScheme) -> list[Requirement]:
 
 
 def vetted(scheme: ResolvedScheme) -> ResolvedScheme:
-    """The scheme, marked as shipped only if it is or was, unless it borrows a shipped name."""
+    """Return the scheme, marked as shipped only if it is or was. Refuse a borrowed name."""
     for spec in scheme.specs.values():
         if not released.has_spec(spec):
             require_own_id(spec)
@@ -269,6 +271,7 @@ def _require_whole_audit(scheme: ResolvedScheme) -> None:
 
 
 def require_own_id(spec: Spec) -> None:
+    """Refuse a spec that has a shipped spec's id, or a lookalike, and other content."""
     ours = _reserved_specs().get(_letters(spec.id), spec)
     if ours.model_dump() != spec.model_dump():
         raise SettingError(

@@ -60,19 +60,21 @@ Outputs = Literal["model file", "endpoint responses", "recorded outputs"]
 
 
 def outputs_of(model: ModelFacts | SignedModel | None) -> Outputs:
+    """Return where the predictions came from, as a claim words it."""
     if model is None:
         return "recorded outputs"
     return "endpoint responses" if model.is_endpoint else "model file"
 
 
 def kind_of(role: Role, verdict: str) -> Kind:
+    """Return what a claim is called, given its issuer's role and its verdict."""
     if verdict == "reported":
         return "audit report"
     return "certificate" if role == "body" else "declaration"
 
 
 def directory_url(text: str) -> str:
-    """The address of a public directory as it is signed: ending in a slash."""
+    """Return the address of a public directory as it is signed: ending in a slash."""
     url = text.strip().removesuffix("index.html").rstrip("/") + "/"
     if not re.fullmatch(DIRECTORY_PATTERN, url):
         raise InputError(
@@ -83,7 +85,7 @@ def directory_url(text: str) -> str:
 
 
 def page_of(certificate_id: str) -> str:
-    """Where a certificate's page is in a public directory."""
+    """Return where a certificate's page is in a public directory."""
     return f"certificates/{certificate_id}.html"
 
 
@@ -107,7 +109,10 @@ class Details(Format):
 
 
 def unaccepted(assumed: Iterable[str], accepts: Iterable[str], supplier: Supplier) -> list[str]:
-    """A body that supplied the rows knows that the model was not trained on them."""
+    """Return the assumptions that the issuer has yet to accept.
+
+    A body that supplied the rows knows that the model was not trained on them.
+    """
     accepted = {*accepts, *(["unseen-in-training"] if supplier == "body" else [])}
     return [name for name in assumed if name not in accepted]
 
@@ -130,7 +135,7 @@ class Decision(Format):
 
 
 def same_person(first: str, second: str) -> bool:
-    """Whether two names have the same words, whatever their case, order and punctuation."""
+    """Return whether two names have the same words, whatever their case, order and punctuation."""
 
     def words(name: str) -> list[str]:
         return sorted("".join(c if c.isalnum() else " " for c in folded(name)).split())
@@ -144,7 +149,7 @@ class Basis(Format):
     data_supplied_by: Supplier
     """Who chose the test data, by the issuer's word."""
     outputs: Outputs
-    """Where the model's answers came from."""
+    """Where the model's predictions came from."""
     reproduced: Literal["no", "sample", "every row"]
     """How much of the evidence was computed again from model and data at signing."""
     sample: Sample | None = None
@@ -214,7 +219,7 @@ class Claim(_ClaimFields):
     target: SignedTarget
     """What was assessed."""
     outcomes: SignedOutcomes
-    """What the model's answers can be."""
+    """What the model's predictions can be."""
     model: SignedModel | None
     """None for recorded outputs."""
     data: SignedTable
@@ -267,7 +272,7 @@ class ClaimV1(_ClaimFields):
     target: Target
     """The resolved target."""
     outcomes: Outcomes
-    """What the model's answers can be."""
+    """What the model's predictions can be."""
     model: ModelFacts | None
     """None for recorded outputs."""
     data: TableFacts
@@ -303,7 +308,7 @@ class ClaimV1(_ClaimFields):
         return self.model or self.data
 
     def as_published(self) -> Claim:
-        """In the layout of format 2 and with small cells withheld, for showing it."""
+        """Return the claim in format 2 and with small cells withheld, for showing it."""
         findings = published(self.findings, self.scheme)
         pairs = zip(self.findings, findings, strict=True)
         dropped = {note for was, now in pairs for note in was.notes if note not in now.notes}
@@ -321,7 +326,7 @@ AnyClaim = Claim | ClaimV1
 
 
 def signed_parts(source: Setup | ClaimV1, findings: Iterable[Finding]) -> dict[str, Any]:
-    """The fields of a claim that say what was assessed, and what was found."""
+    """Return the fields of a claim that say what was assessed, and what was found."""
     return {
         "target": SignedTarget.of_target(source.target),
         "outcomes": SignedOutcomes.of(source.outcomes),
@@ -411,6 +416,6 @@ class StatementV1(_StatementFields):
 
 
 def statement_model(data: Any) -> type[Statement] | type[StatementV1]:
-    """The model for a parsed payload. A claim that names no format has format 1."""
+    """Return the model for a parsed payload. A claim that names no format has format 1."""
     claim = data.get("predicate") if isinstance(data, dict) else None
     return StatementV1 if isinstance(claim, dict) and claim.get("format", 1) == 1 else Statement

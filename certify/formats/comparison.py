@@ -26,7 +26,7 @@ class Arm(Format):
     draws: int = Field(ge=0)
     """The rows on which the comparison evaluated it."""
     successes: int = Field(ge=0)
-    """Those that went well. A row without an answer did not."""
+    """Those that went well. A row without a prediction did not."""
     scored: int
     """The rows that it was really run on, with those scored ahead to fill a batch."""
     estimate: float | None
@@ -52,7 +52,7 @@ class Elimination(Format):
     epsilon: float = Field(ge=0, lt=0.25)
     """How much worse than the best the winner may be."""
     confidence: float = Field(ge=0.9, lt=1)
-    """The chance, at least, that it is no worse than that."""
+    """The probability, at least, that it is no worse than that."""
 
 
 class Thompson(Format):
@@ -113,7 +113,7 @@ class Example(Format):
     label: str | None
     """The true outcome."""
     answers: list[tuple[GroupValues, str]]
-    """The answer, or one for each combination of protected values."""
+    """The prediction, or one for each combination of protected values."""
     values: dict[str, str | None] | None = None
     """The data's values, if they were asked for."""
     exhibit: Exhibit | None = None

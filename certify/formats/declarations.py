@@ -78,9 +78,9 @@ class Hazard(Format):
     truth: Test | None = None
     """A condition on the true outcome."""
     answer: Test | None = None
-    """The model's answers that do the harm."""
+    """The model's predictions that do the harm."""
     over_by: Annotated[Number, Field(ge=0)] | None = None
-    """For numbers, in place of `answer`: the answer exceeds the true outcome by more than this."""
+    """For numbers, in place of `answer`: a prediction exceeds the true outcome by over this."""
     under_by: Annotated[Number, Field(ge=0)] | None = None
     """Likewise, it falls short by more than this."""
 
@@ -89,7 +89,10 @@ class Hazard(Format):
         if sum(item is not None for item in (self.answer, self.over_by, self.under_by)) != 1:
             reject("A hazard needs exactly one of answer, over_by and under_by.")
         if self.answer is not None and self.answer.blank:
-            reject("Rows without an answer count against the model anyway. Name answers.", "answer")
+            reject(
+                "Rows without a prediction count against the model anyway. Name predictions.",
+                "answer",
+            )
         return self
 
     @property
@@ -98,12 +101,12 @@ class Hazard(Format):
 
 
 class Rule(Format):
-    """What the model must answer for every input that meets the conditions."""
+    """What the model must predict for every input that meets the conditions."""
 
     when: When = Field(default_factory=dict)
     """Conditions on the model's inputs. Without any, the rule is about all inputs."""
     answer: Test
-    """The answers that are allowed there."""
+    """The predictions that are allowed there."""
 
 
 _Few = Field(max_length=MAX_DECLARED)
@@ -138,7 +141,7 @@ REQUIRED = {
 
 
 def names_in(kind: str, declared: Any) -> list[tuple[str, tuple[str | int, ...]]]:
-    """The columns or attributes that a declaration names, each with the keys that lead to it."""
+    """Return the columns or attributes that a declaration names, each with the keys to it."""
     if kind == "terms":
         return []
     if kind == "prohibited":

@@ -28,7 +28,7 @@ Key = frozenset[tuple[str, str | None]]
 
 
 def published_report(report: Report) -> Report:
-    """The report as a page for publishing shows it."""
+    """Return the report as a page for publishing shows it."""
     findings = published(report.findings, report.setup.scheme)
     pairs = zip(report.findings, findings, strict=True)
     dropped = {note for was, now in pairs for note in was.notes if note not in now.notes}
@@ -37,7 +37,7 @@ def published_report(report: Report) -> Report:
 
 
 def published(findings: Sequence[Finding], scheme: ResolvedScheme) -> list[Finding]:
-    """The findings with their small cells withheld, except where a law demands those."""
+    """Return the findings with their small cells withheld, except where a law demands those."""
     requirements = {item.id: item for item in scheme.requirements}
     demanded = {item.id for item in scheme.audited.values()} if scheme.summary else set()
     sizes: dict[Key, int] = defaultdict(int)

@@ -37,7 +37,7 @@ class Counts(Format):
     counted: int = 0
     """Those of them that the spec counts."""
     failed: int = 0
-    """Further rows, without an answer."""
+    """Further rows, without a prediction."""
     may_count: int = 0
     """Rows without a true outcome that could be counted here."""
     may_not_count: int = 0
@@ -61,13 +61,13 @@ class Recent(Format):
     finer: dict[str, dict[str, Counts]]
     """For each attribute, the known rows of the groups that the target's bands or `read` merge."""
     unanswered: int
-    """Its rows without an answer."""
+    """Its rows without a prediction."""
     unlabelled: int
     """Those without a true outcome, unless it has none at all."""
     no_unit: int
     """Those without a unit."""
     constant: bool
-    """Whether it is large, and all its rows got the same answer."""
+    """Whether it is large, and all its rows got the same prediction."""
     notices: list[Notice]
     """What was noticed about it that can bear on a verdict."""
 
@@ -108,7 +108,7 @@ class Watched(Format):
     """Whether the latest call named it."""
 
     def untested(self, scheme: ResolvedScheme) -> list[str]:
-        """The limits that no row has borne on so far."""
+        """Return the limits that no row has borne on so far."""
         limited = [item.id for item in scheme.requirements if item.limit]
         return [name for name in limited if not self.tests.get(name, Capital()).rows]
 

@@ -25,7 +25,7 @@ class Product(Format):
     """The digest of its file, of its endpoint's URL or of its recorded outputs."""
 
     def is_same(self, other: "Product") -> bool:
-        """Saving a model again changes its digest, so the same names count too."""
+        """Return whether the digest or the names match. Saving a model again changes its digest."""
         if self.identity and self.identity == other.identity:
             return True
         return bool(self.vendor) and self._names == other._names

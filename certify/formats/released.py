@@ -25,6 +25,7 @@ def _record() -> dict[str, dict[str, Any]]:
 
 
 def has_spec(spec: Spec) -> bool:
+    """Return whether some release shipped exactly this spec."""
     digest = digest_json(spec.model_dump(mode="json", exclude_defaults=True))
     return bool(_record()["specs"].get(f"{spec.id} {spec.version}") == digest)
 
@@ -40,7 +41,7 @@ def schemes() -> list[Ancestor]:
 
 
 def rebuilt(name: Ancestor, specs: Mapping[str, Spec]) -> ResolvedScheme | None:
-    """That scheme in full. None unless it was released, and `specs` has each spec that it had."""
+    """Return that scheme in full, or None unless it was released and `specs` has its specs."""
     if name not in schemes():
         return None
     content = _record()["schemes"][f"{name.id} {name.version}"]["content"]

@@ -97,7 +97,7 @@ class Independence(Format):
 
 
 class Outcomes(Format):
-    """What the model's answers can be."""
+    """What the model's predictions can be."""
 
     task: Task
     """Whether they are classes or numbers."""
@@ -177,7 +177,7 @@ class Setup(Format):
     files: dict[str, FileFacts] = Field(default_factory=dict)
     """The target's further files, by key."""
     outcomes: Outcomes
-    """What the answers can be."""
+    """What the predictions can be."""
     independence: Independence
     """Duplicates and overlap."""
     notes: list[Notice]
@@ -243,7 +243,7 @@ class Group(Format):
     upper: float | None
     """The other one."""
     failed: int = 0
-    """Its further rows, on which the model gave no answer."""
+    """Its further rows, on which the model gave no prediction."""
     excluded: bool = False
     """Whether an assumption leaves it out of the comparison."""
     weight: float | None = None
@@ -263,7 +263,7 @@ class RowCounts(Format):
     scored: int = 0
     """They enter the estimate."""
     failed: int = 0
-    """The model gave no answer. They widen the bounds."""
+    """The model gave no prediction. They widen the bounds."""
     unlabelled: int = 0
     """They lack the true outcome that the spec needs. They widen the bounds too."""
     no_unit: int = 0
@@ -282,7 +282,7 @@ class Case(Format):
     score: float
     """Its score."""
     prediction: str | None
-    """The model's answer."""
+    """The model's prediction."""
     label: str | None
     """The true outcome."""
     severity: float | None
@@ -338,14 +338,14 @@ class Finding(Format):
     notices: Notices = Field(default_factory=Notices)
     """Those three as data."""
     failed_rows: list[int] = Field(default_factory=list)
-    """The first rows on which the model gave no answer. The evidence has them all."""
+    """The first rows on which the model gave no prediction. The evidence has them all."""
     cases: list[Case] = Field(default_factory=list)
     """The worst rows."""
     withheld: bool = False
     """Only in what is published: the figures leave small cells out, and the bounds are coarse."""
 
     def without_rows(self) -> Self:
-        """With nothing about single rows, so that it can leave the run."""
+        """Return the finding with nothing about single rows, so that it can leave the run."""
         return self.model_copy(update={"cases": [], "failed_rows": []})
 
 

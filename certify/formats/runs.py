@@ -52,7 +52,7 @@ def read_manifest(run: Path) -> Manifest:
 
 
 def current_digests(run: Path) -> dict[str, str]:
-    """The digests of the files that a run vouches for. Anything else may lie beside them."""
+    """Return the digests of the files that a run vouches for. Others may lie beside them."""
     return {
         name: digest_file(run / name)
         for name in list_files(run)
@@ -62,12 +62,12 @@ def current_digests(run: Path) -> dict[str, str]:
 
 
 def kept_folder(run: Path, digests: Mapping[str, str]) -> Path:
-    """Where `issue` keeps the run that had these files, before it replaces any."""
+    """Return where `issue` keeps the run that had these files, before it replaces any."""
     return run / f"earlier-{digest_json(dict(digests))[:8]}"
 
 
 def own_files(run: Path) -> set[str]:
-    """The files that certify wrote for this run, with the earlier states that `issue` kept."""
+    """Return the files that certify wrote for this run, with the states that `issue` kept."""
     own = {*read_manifest(run).files, MANIFEST}
     for kept in run.glob(f"earlier-*/{MANIFEST}"):
         own |= {f"{kept.parent.name}/{name}" for name in own_files(kept.parent)}
@@ -79,13 +79,16 @@ def _is_litter(name: str) -> bool:
 
 
 def write_manifest(folder: Path, run: Path, sources: Mapping[str, Path]) -> None:
-    """`folder` is about to become `run`. Relative paths come first, so a project can be moved."""
+    """Write the manifest of a run.
+
+    `folder` is about to become `run`. Relative paths come first, so a project can be moved.
+    """
     places = {key: [path_from(run, path), str(path.absolute())] for key, path in sources.items()}
     write_file(folder / MANIFEST, Manifest(files=digest_files(folder), sources=places).to_json())
 
 
 def require_replaceable(run: Path) -> None:
-    """Only an earlier run may be overwritten, and only if nothing else would be lost with it."""
+    """Refuse to overwrite anything but an earlier run with which nothing else would be lost."""
     if not (run / MANIFEST).is_file():
         raise InputError(f"{run}: this is not a run, so it is not replaced. Choose another --out.")
     clear_leftovers(run)
@@ -119,7 +122,7 @@ SINGLE_PRECISION = Tolerance(relative=1e-4, absolute=1e-4)
 
 
 def tolerance_for(setup: Setup) -> Tolerance:
-    """torch, ONNX and XGBoost compute with seven digits."""
+    """Return how far a replay may differ. torch, ONNX and XGBoost compute with seven digits."""
     kind = setup.model.kind.lower() if setup.model else ""
     single = "torch" in setup.software or kind.startswith(("onnx", "xgboost"))
     return SINGLE_PRECISION if single else DOUBLE_PRECISION
@@ -169,9 +172,9 @@ class AnswerChanges(Format):
     """For two runs on the same data."""
 
     compared: int
-    """The rows whose answer both runs recorded."""
+    """The rows whose prediction both runs recorded."""
     changed: int
-    """Those that got another answer."""
+    """Those that got another prediction."""
 
 
 class Changes(Format):

@@ -60,12 +60,12 @@ class Standard(GenerateJsonSchema):
     """Says each constraint so that any validator enforces it."""
 
     def generate_inner(self, schema: Any) -> JsonSchemaValue:
-        """Around a validator, pydantic gives a bound under its own name for it."""
+        """Rename the bounds that pydantic gives under its own names around a validator."""
         found = super().generate_inner(schema)
         return {_BOUNDS.get(keyword, keyword): value for keyword, value in found.items()}
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
-        """pydantic would read the docstrings on import, which slows every command by 0.4 s."""
+        """Read the docstrings only now. On import, that would slow every command by 0.4 s."""
         found, model = super().model_schema(schema), schema["cls"]
         docs = {name: text for cls in model.__mro__[::-1] for name, text in _field_docs(cls)}
         for name, field in model.model_fields.items():
@@ -77,20 +77,20 @@ class Standard(GenerateJsonSchema):
     def function_before_schema(
         self, schema: core_schema.BeforeValidatorFunctionSchema
     ) -> JsonSchemaValue:
-        """A list keeps its length limits, although it has a shorthand."""
+        """Keep a list's length limits, although it has a shorthand."""
         found, inner = super().function_before_schema(schema), schema["schema"]
         if inner["type"] == "list":
             self.update_with_validations(found, inner, self.ValidationsMapping.array)
         return found
 
     def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> JsonSchemaValue:
-        """`discriminator` is OpenAPI's, and `oneOf` says it all."""
+        """Drop `discriminator`, which is OpenAPI's. `oneOf` says it all."""
         found = super().tagged_union_schema(schema)
         found.pop("discriminator", None)
         return found
 
     def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
-        """`patternProperties` says nothing about a key that does not match."""
+        """Constrain the keys too. `patternProperties` ignores a key that does not match."""
         found = super().dict_schema(schema)
         for pattern, values in found.pop("patternProperties", {}).items():
             found["propertyNames"] = {**found.get("propertyNames", {}), "pattern": pattern}
@@ -99,7 +99,10 @@ class Standard(GenerateJsonSchema):
 
 
 def schema_of(model: type[BaseModel], generator: type[Standard] = Standard) -> dict[str, Any]:
-    """What is signed is described as it is written, without the shorthands of typed files."""
+    """Return the JSON Schema of a model.
+
+    What is signed is described as it is written, without the shorthands of typed files.
+    """
     signed = model in (Statement, StatementV1, StatusStatement)
     return model.model_json_schema(
         schema_generator=generator, mode="serialization" if signed else "validation"

@@ -80,7 +80,7 @@ class Requirement(Format):
         return [str(name) for name in names] if isinstance(names, list) else []
 
     def resolved(self, spec: Spec) -> Self:
-        """This requirement with the spec's defaults filled in, if it suits the spec."""
+        """Return this requirement with the spec's defaults filled in, if it suits the spec."""
         values = {
             name: parameter.accept(name, parameter.default)
             for name, parameter in spec.parameters.items()
@@ -178,7 +178,7 @@ class _SchemeFields(Format):
     summary: Literal["nyc-ll144"] | None = None
     """A page for publishing that each run gets besides its dossier."""
     confidence: Annotated[NumberOrPercent, Field(ge=0.9, lt=1)] = 0.95
-    """A model that misses a limit passes with a chance of at most 1 minus this."""
+    """A model that misses a limit passes with a probability of at most 1 minus this."""
     valid_for_days: Whole = Field(default=365, ge=1, le=FIVE_YEARS)
     """How long a signed statement lasts, counted from the assessment. At most five years."""
     conditions: Conditions = Conditions()
@@ -281,7 +281,7 @@ _COMPOUND = ("conditions", "requirements", "specs")
 
 
 def inherited_settings(child: Scheme, parent: ResolvedScheme) -> dict[str, Any]:
-    """All but the child's names and requirements: what it states, or else the parent's."""
+    """Return all but the child's names and requirements: what it states, or else the parent's."""
     if child.id == parent.id and child.version <= parent.version:
         raise SettingError(
             f"The scheme that this one extends is also {quoted(child.id)}. Choose another id.", "id"
@@ -313,7 +313,7 @@ def _union(inherited: Any, own: Any) -> Any:
 
 
 def restated(entry: Requirement, inherited: Requirement, spec: Spec) -> Requirement:
-    """An inherited requirement with what the child's entry for it tightens."""
+    """Return an inherited requirement with what the child's entry for it tightens."""
     changes: dict[str, Any] = {
         "spec": entry.spec or inherited.spec,
         "parameters": {**inherited.parameters, **entry.parameters},
@@ -331,7 +331,7 @@ def restated(entry: Requirement, inherited: Requirement, spec: Spec) -> Requirem
 
 
 def loosenings(child: ResolvedScheme, parent: ResolvedScheme) -> Iterator[SettingError]:
-    """Each way in which the child asks less than the parent, or asks something else."""
+    """Yield each way in which the child asks less than the parent, or asks something else."""
     for key in ResolvedScheme.model_fields:
         if key not in (*_OWN, *_COMPOUND) and (key != "summary" or parent.summary):
             yield from _in_setting(getattr(child, key), getattr(parent, key), key)

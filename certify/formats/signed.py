@@ -136,7 +136,7 @@ class SignedTarget(Record):
 
 
 class SignedOutcomes(Record):
-    """What the model's answers can be."""
+    """What the model's predictions can be."""
 
     task: Text
     """Such as `classification` or `regression`."""
@@ -236,7 +236,7 @@ class SignedGroup(Record):
     upper: float | None
     """The other one."""
     failed: int
-    """Its further rows, on which the model gave no answer."""
+    """Its further rows, on which the model gave no prediction."""
     excluded: bool
     """Whether an assumption leaves it out of the comparison."""
     weight: float | None

@@ -78,7 +78,7 @@ class Parameter(Format):
         return self
 
     def accept(self, name: str, value: JsonValue) -> JsonValue:
-        """The value in its one canonical form."""
+        """Return the value in its one canonical form."""
         if self.type in DECLARATIONS:
             plain: JsonValue = _adapter(self.type).dump_python(
                 self.declared(name, value), mode="json", exclude_defaults=True
@@ -89,7 +89,7 @@ class Parameter(Format):
         return self._text(name, value) if self.type == "text" else self._names(name, value)
 
     def declared(self, name: str, value: JsonValue) -> Any:
-        """A declaration in the form that it has in a target."""
+        """Return a declaration in the form that it has in a target."""
         try:
             return _adapter(self.type).validate_python(value)
         except ValidationError as error:
@@ -261,11 +261,11 @@ class Spec(Format):
         return description_of(self.statistic)
 
     def needs_for(self, medium: Medium) -> list[Need]:
-        """In a text, declared terms stand for the protected attributes."""
+        """Return its needs for a modality. In a text, terms stand for protected attributes."""
         swaps = medium == "text" and any(p.type == "terms" for p in self.parameters.values())
         return [need for need in self.needs if need != "protected" or not swaps]
 
     def span(self, parameters: Mapping[str, Any]) -> tuple[float, float]:
-        """The lowest and the highest score that a row can have."""
+        """Return the lowest and the highest score that a row can have."""
         low, high = (float(parameters[end] if isinstance(end, str) else end) for end in self.range)
         return low, high

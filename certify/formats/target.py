@@ -29,7 +29,7 @@ FURTHER_FILES = ("previous_model", "deployment_data", "test_cases")
 BOXES = "boxes"
 DOCUMENT = "documents."
 
-_FOR_ONE_MEDIUM: dict[tuple[str, ...], Medium] = {
+_FOR_ONE_MODALITY: dict[tuple[str, ...], Medium] = {
     ("terms",): "text",
     ("image_folder",): "image",
     ("reasoning", "irrelevant"): "table",
@@ -41,7 +41,7 @@ _NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 
 
 def split_function(model: str) -> tuple[str, str | None]:
-    """`code.py:predict` as the file and the function."""
+    """Split `code.py:predict` into the file and the function."""
     found = re.fullmatch(rf"(.+\.py)::?({_NAME})(?:\(\))?", model)
     return (found[1], found[2]) if found and "://" not in model else (model, None)
 
@@ -99,7 +99,7 @@ def _attributes(value: object) -> object:
 
 
 class Reasoning(Format):
-    """Which reasons for an answer are wrong: by columns in a table, or by what people marked."""
+    """Which reasons for a prediction are wrong: by columns in a table, or by what people marked."""
 
     irrelevant: Texts = Field(default_factory=list)
     """These must not be among a row's `top_k` reasons."""
@@ -118,7 +118,7 @@ class Reasoning(Format):
     min_overlap: Share | None = None
     """A lower overlap with the marks is an error. This can only raise the scheme's."""
     layer: Text | None = None
-    """The layer that Grad-CAM reads, if not the last with a map that bears on the answer."""
+    """The layer that Grad-CAM reads, if not the last with a map that bears on the prediction."""
 
     @property
     def mark_columns(self) -> list[str]:
@@ -194,7 +194,7 @@ class Target(Format):
     deployment_mix: dict[Text, dict[Text, Share]] = Field(default_factory=dict, max_length=1)
     """In its place: for one protected attribute, each group's share in real use."""
     test_cases: File | None = None
-    """A table of inputs, each with the answer to `expect` or the case that it is the `same_as`."""
+    """A table of inputs, each with the prediction to `expect` or the case it is the `same_as`."""
     documents: dict[Id, File] = Field(default_factory=dict)
     """Files that the vendor supplies, by the names that a scheme asks for."""
     prohibited: Texts = Field(default_factory=list)
@@ -208,11 +208,11 @@ class Target(Format):
     hazards: Hazards = Field(default_factory=dict)
     """Outcomes that do harm."""
     rules: Rules = Field(default_factory=dict)
-    """What the model must answer for certain inputs."""
+    """What the model must predict for certain inputs."""
     terms: Terms = Field(default_factory=dict)
     """For texts: for each protected attribute, lists of words that stand for its groups."""
     reasoning: Reasoning | None = None
-    """Which reasons for an answer are wrong. A scheme's own rule adds to this."""
+    """Which reasons for a prediction are wrong. A scheme's own rule adds to this."""
     features: Texts = Field(default_factory=list)
     """The model's input columns in order, if it was fitted without column names."""
     classes: Texts = Field(default_factory=list)
@@ -258,14 +258,14 @@ class Target(Format):
         return self
 
     @model_validator(mode="after")
-    def _suits_its_medium(self) -> Self:
+    def _suits_its_modality(self) -> Self:
         rule = self.reasoning
         if self.media_columns and (self.prediction or self.features or (self.text and self.image)):
             key = "text" if self.text else "image"
-            reject(f"{key} goes with neither prediction, features nor the other medium.", key)
+            reject(f"{key} goes with neither prediction, features nor the other modality.", key)
         if self.image and is_url(self.model):
             reject("Images cannot be sent to an endpoint. Supply the model's file.", "image")
-        for keys, medium in _FOR_ONE_MEDIUM.items():
+        for keys, medium in _FOR_ONE_MODALITY.items():
             holder: Any = rule if keys[0] == "reasoning" else self
             if holder and getattr(holder, keys[-1]) and medium != self.medium:
                 reject(

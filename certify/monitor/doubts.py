@@ -32,7 +32,10 @@ UNKNOWN = Bounds(-math.inf, math.inf)
 
 
 def with_batch(recent: Sequence[Recent], latest: Recent) -> list[Recent]:
-    """A batch whose labels came later takes the place of its earlier self."""
+    """Return the recent batches with this one added, and those that have expired dropped.
+
+    A batch whose labels came later takes the place of its earlier self.
+    """
     kept, rows = [latest], latest.rows
     for item in reversed(recent):
         if item.start != latest.start and rows < RECENT_ROWS:
@@ -62,14 +65,14 @@ class Counting:
         return find_statistic(self.spec.statistic).stream
 
     def estimate(self, batch: Recent, fewest: int = 1) -> float | None:
-        """The figure on the known rows of the cells that have at least so many."""
+        """Return the figure on the known rows of the cells that have at least so many."""
         return self._figure([batch], lambda c: (c.events / c.n,) * 2 if c.n >= fewest else None)
 
     def has_small_cell(self, batch: Recent) -> bool:
         return any(0 < cell.scored < MIN_CELL for cell in batch.cells.values())
 
     def misses_at_best(self, batch: Recent) -> bool:
-        """Whether its figure misses the limit even if all its rows in doubt favor the model."""
+        """Return whether its figure misses the limit even if all rows in doubt favor the model."""
 
         def ends(count: Count) -> tuple[float, float] | None:
             (most, among), (least, rows) = count.most, count.least
@@ -78,7 +81,7 @@ class Counting:
         return self._misses(self._figure([batch], ends))
 
     def causes(self, batches: Iterable[Recent]) -> list[str]:
-        """The kinds of row in doubt that these have, and that no assumption excuses."""
+        """Return the kinds of row in doubt that these have, and that no assumption excuses."""
         found = set()
         for batch in batches:
             found |= {"units"} if self._displaced([batch]) else set()
@@ -95,6 +98,7 @@ class Counting:
     def decide(
         self, bounds: Bounds, batches: Sequence[Recent], counted: int = 0, *more: Notice
     ) -> Decided:
+        """Return the verdict that these bounds and the batches' doubts give."""
         excused = "labels-missing-at-random" in self.assumed
         unknown = sum(item.unanswered + item.unlabelled * (not excused) for item in batches)
         notices = [*(notice for item in batches for notice in item.notices), *more]
@@ -105,7 +109,7 @@ class Counting:
         return reach_verdict(bounds, self.requirement.limit, self.spec, rows, notices, self.assumed)
 
     def doubts(self, recent: Sequence[Recent]) -> list[Notice]:
-        """Why the lack of an alarm says little, each with its way out."""
+        """Return why the lack of an alarm says little, each with its way out."""
         if not recent or self.requirement.limit is None:
             return []
         hiding = [

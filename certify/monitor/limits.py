@@ -1,5 +1,7 @@
-"""Watches one requirement's limit. The limit becomes streams of gains that average at most 0 while
-it holds: one for a share, one for each class, or one for each ordered pair of groups.
+"""The sequential test of one requirement's limit.
+
+The limit becomes streams of gains that average at most 0 while it holds: one for each share, or one
+for each ordered pair of groups. The statistic's `stream` says which.
 """
 
 import itertools
@@ -29,7 +31,7 @@ from certify.text import group_name
 
 MAX_GROUPS = 60
 _CONSTANT_FROM = 500
-"""In a smaller batch, a rare answer is often absent by chance."""
+"""In a smaller batch, a rare prediction is often absent by chance."""
 
 
 class Crossing(NamedTuple):
@@ -68,7 +70,7 @@ class LimitWatch:
         self._cells: dict[str, Counts] = {}
         self._finer: dict[str, dict[str, Counts]] = defaultdict(dict)
         self._rows: Counter[str] = Counter()
-        self._answers: set[object] = set()
+        self._predictions: set[object] = set()
         self._crossing: Crossing | None = None
         self._first_case: Crossing | None = None
         self._highest, self._is_late = -math.inf, False
@@ -82,7 +84,7 @@ class LimitWatch:
         return [names for names in self._groupings if str(names) not in self._paired]
 
     def observe(self, records: pa.Table, late: Mask | None = None) -> None:
-        """With `late`, the other rows were taken before, and count for no test again."""
+        """Take in records. With `late`, the other rows were taken before, and are not tested."""
         self._is_late = late is not None
         if (cases := evidence.counted(records)).any() and not self._first_case:
             self._first_case = Crossing(int(records["row"].to_numpy()[cases][0]), "")
@@ -102,7 +104,10 @@ class LimitWatch:
             self._test(known)
 
     def finish(self, start: int, notices: Sequence[Notice]) -> Taken:
-        """A batch that would be inconclusive in an assessment adds nothing to an alarm."""
+        """End the batch, and return what it has brought.
+
+        A batch that would be inconclusive in an assessment adds nothing to an alarm.
+        """
         counting, batch = self._counting, self._summed_up(start, notices)
         is_selected = self._is_late or bool(counting.causes([batch]))
         is_certain = not is_selected or counting.misses_at_best(batch)
@@ -155,7 +160,7 @@ class LimitWatch:
         self._rows["labelled"] += len(records) - records["label"].null_count
         for name, status in (("unanswered", evidence.FAILED), ("unlabelled", evidence.UNLABELLED)):
             self._rows[name] += int(evidence.has_status(records, status).sum())
-        self._answers.update(pc.unique(records["prediction"].drop_null())[:2].to_pylist())
+        self._predictions.update(pc.unique(records["prediction"].drop_null())[:2].to_pylist())
         for key, cell in self._stream.cells(records, self._groupings) if len(records) else ():
             self._cells[key] = self._cells.get(key, Counts()) + cell
         if len(scored := records.filter(evidence.has_status(records, evidence.SCORED))):
@@ -197,7 +202,7 @@ class LimitWatch:
             unanswered=rows["unanswered"],
             unlabelled=0 if waits else rows["unlabelled"],
             no_unit=rows["no_unit"],
-            constant=len(self._answers) == 1 and rows["all"] >= _CONSTANT_FROM,
+            constant=len(self._predictions) == 1 and rows["all"] >= _CONSTANT_FROM,
             notices=[notice for notice in notices if notice.effect != "note"],
         )
 

@@ -31,7 +31,7 @@ class Assumed:
         return name in self.reasons
 
     def listed(self, notices: Iterable[Notice]) -> list[Assumption]:
-        """The stated assumptions, and those that these notices make by themselves."""
+        """Return the stated assumptions, and those that these notices make by themselves."""
         made = list(dict.fromkeys(notice for notice in notices if notice.effect == "assumes"))
         found = []
         for name in MEANINGS:

@@ -1,4 +1,4 @@
-"""What a statistic is, how a spec finds one by name, and the counts that they keep."""
+"""What a statistic is, how a spec finds one by name, and the tallies that several share."""
 
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
@@ -198,7 +198,7 @@ class Cell:
         return Count(self.events, self.scored, self.failed, *strays, self.displaced)
 
     def with_strays(self, others: Iterable["Cell"]) -> "Cell":
-        """This cell, if any of the others' rows may belong to it."""
+        """Return this cell, given that any of the others' rows may belong to it."""
         cell = replace(self)
         for other in others:
             cell.stray_events += other.events + other.failed + other.stray_events
@@ -206,6 +206,7 @@ class Cell:
         return cell
 
     def describe(self, values: GroupValues, alpha: float, excluded: bool = False) -> Group:
+        """Return the cell as a report lists it, with its rate and bounds."""
         lower, upper = share_bounds(self.count, alpha)
         return Group(
             group=values,
@@ -223,7 +224,7 @@ class Cell:
 class Tallying(Statistic[Tally]):
     @abstractmethod
     def groupings(self, context: FindingContext) -> list[Columns]:
-        """The sets of evidence columns by which rows are counted."""
+        """Return the sets of evidence columns by which rows are counted."""
 
     def accumulate(self, records: pa.Table, context: FindingContext) -> Tally:
         tally: Tally = Counter()
@@ -240,6 +241,7 @@ class Tallying(Statistic[Tally]):
 
 
 def cells(tally: Tally, columns: Columns, context: FindingContext) -> dict[Values, Cell]:
+    """Return the cells of one grouping, in natural order with the unknown values last."""
     found: dict[Values, Cell] = defaultdict(lambda: Cell(displaced=context.displaced))
     for (grouping, values, status, counted), rows in tally.items():
         if grouping == columns and status != "excluded":
@@ -255,4 +257,5 @@ def cells(tally: Tally, columns: Columns, context: FindingContext) -> dict[Value
 
 
 def least_known(groups: Sequence[Group]) -> GroupValues:
+    """Return the group whose bounds lie furthest apart."""
     return max(groups, key=lambda group: (group.upper or 0) - (group.lower or 0)).group

@@ -248,6 +248,7 @@ def _disfavored(
 
 
 def attribute_sets(context: FindingContext) -> list[list[str]]:
+    """Return each set of protected attributes whose groups are compared with each other."""
     by = context.requirement.by
     return [by] if by else [[item.attribute] for item in context.setup.target.protected]
 
@@ -261,7 +262,7 @@ def _is_required(values: GroupValues, conditions: Conditions) -> bool:
 
 
 def is_excluded(values: GroupValues, size: int, conditions: Conditions, rows: int) -> bool:
-    """Whether the scheme leaves a group of this size out of the comparison."""
+    """Return whether the scheme leaves a group of this size out of the comparison."""
     if None in values.values() and conditions.exclude_unknown_groups:
         return True
     is_few = size < conditions.exclude_groups_under_rows

@@ -37,10 +37,12 @@ def _marked(turns: pa.Table, column: str, value: object) -> Mask:
 
 
 def standing(turns: pa.Table, rate: float, alpha: float, limit: float | None) -> Standing:
-    """A row in doubt is an error for the upper bound, and none for the lower.
+    """Return the estimate and the bounds that the judgements so far give.
 
-    Those are the rows with no answer, with an error that was withdrawn, or excluded for having no
-    unit. The last count twice, since each could stand in place of its unit's drawn row.
+    A row in doubt is an error for the upper bound, and none for the lower.
+
+    Those are the rows with no prediction, with an error that was withdrawn, or excluded for having
+    no unit. The last count twice, since each could stand in place of its unit's drawn row.
 
     The bounds are the tightest ever reached, so later judgements can carry the estimate past one.
     It then moves with the estimate: no rate passes a limit that it is seen to exceed.
@@ -55,16 +57,20 @@ def standing(turns: pa.Table, rate: float, alpha: float, limit: float | None) ->
     unknown = evidence.has_status(turns, evidence.FAILED) | no_unit
     in_doubt = unknown | _marked(turns, DETAIL, WITHDRAWN)
     errors = np.where(evidence.has_status(turns, evidence.SCORED), evidence.scores(turns), np.nan)
-    risks, chances, asked = (turns[name].to_numpy() for name in ("risk", "probability", "asked"))
+    risks, probabilities, asked = (
+        turns[name].to_numpy() for name in ("risk", "probability", "asked")
+    )
     floor = lowest_probability(rate)
-    known = FewLabels(*(part[~unknown] for part in (risks, chances, asked, errors)), floor=floor)
+    known = FewLabels(
+        *(part[~unknown] for part in (risks, probabilities, asked, errors)), floor=floor
+    )
     used_up, estimate = bool(known.rows == (~unknown).sum()), known.estimate
     if estimate is None:
         return Standing(None, Bounds(0.0, 1.0), 0, used_up)
     each = [
         FewLabels(
             np.where(unknown, taken, risks),
-            chances,
+            probabilities,
             asked,
             np.where(in_doubt, taken, errors),
             floor=floor,
@@ -77,7 +83,7 @@ def standing(turns: pa.Table, rate: float, alpha: float, limit: float | None) ->
 
 
 def unsettled(so_far: Standing, limit: float | None) -> Iterator[Notice]:
-    """What the judgements still lack."""
+    """Yield what the judgements still lack."""
     if so_far.estimate is None:
         yield Notice("nothing-scored" if so_far.used_up else "nothing-judged")
     elif limit is not None and so_far.bounds.lower <= limit < so_far.bounds.upper:

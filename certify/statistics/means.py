@@ -16,7 +16,7 @@ from certify.statistics.base import FindingContext, Measurement, Statistic, stat
 
 
 def scored_rows(scores: Floats, unknown: Mask, context: FindingContext) -> Scored:
-    """`scores` are those of the scored rows alone."""
+    """Summarize the scores of the scored rows, beside the number of rows in doubt."""
     try:
         return Scored.of(
             scores, *context.spec.span(context.requirement.parameters), int(unknown.sum())
