@@ -4,14 +4,15 @@ import datetime
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from decimal import Decimal
 from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import httpx
 import numpy as np
 import pandas as pd
+import tenacity
 from numpy.typing import NDArray
 
 from certify.errors import InputError
@@ -21,9 +22,9 @@ from certify.text import listed, plural, quoted, shortened, visible
 from certify.version import VERSION
 
 MAX_BYTES = 64_000_000
-LONGEST_WAIT = 300
+MAX_WAIT = 300
 FIRST_WAIT = 0.5
-_LONGEST_BACKOFF = 30
+_MAX_BACKOFF = 30
 _REFUSALS = (400, 422, 500)
 """Servers give these when the model raises, but also for troubles of their own."""
 _TRY_LATER = (408, 425, 429, 502, 503, 504)
@@ -33,6 +34,10 @@ _ADVICE = {
     413: "Lower batch_rows under endpoint in the target.",
 }
 
+Result = TypeVar("Result")
+Cells = NDArray[np.object_]
+"""An output as JSON values, of shape (rows, width)."""
+
 
 class Reply(NamedTuple):
     status: int
@@ -41,7 +46,9 @@ class Reply(NamedTuple):
     """Of the last attempt alone."""
 
 
-class _Unavailable(Exception):
+class Unavailable(Exception):
+    """An outage that may pass. `wait` is the pause that the server asks for, in seconds."""
+
     def __init__(self, cause: str, wait: float = 0.0) -> None:
         super().__init__(cause)
         self.wait = wait
@@ -84,32 +91,34 @@ class Client:
     def excerpt(self, text: str) -> str:
         return visible(shortened(" ".join(self._redacted(text).split()), 200))
 
-    def waits(self) -> Iterator[float]:
-        """The pause before each retry."""
-        for retry in range(self._settings.retries):
-            yield min(FIRST_WAIT * 2**retry, _LONGEST_BACKOFF)
-
     def post(self, body: bytes) -> Reply:
-        """An answer, or what may be a refusal of these rows. Anything else is `ModelLost`."""
+        """Return predictions, or what may be a refusal of these rows, or raise `ModelLost`."""
         if self.lost:
             raise self.lost
-        waits = self.waits()
-        while True:
-            try:
-                return self._post_once(body)
-            except _Unavailable as trouble:
-                wait = next(waits, None)
-                if wait is None or trouble.wait > LONGEST_WAIT:
-                    raise self.unavailable(str(trouble), trouble.wait) from None
-                time.sleep(max(wait, trouble.wait))
+        return self.with_retries(lambda: self._post_once(body))
 
-    def unavailable(self, cause: str, asked_wait: float = 0.0) -> ModelLost:
-        why = (
-            f"asks for a wait of {asked_wait:,.0f} s"
-            if asked_wait > LONGEST_WAIT
-            else f"is unavailable after {plural(self._settings.retries + 1, 'attempt')}"
+    def with_retries(self, attempt: Callable[[], Result]) -> Result:
+        """Call `attempt` again while it raises `Unavailable`, and raise `ModelLost` in the end."""
+        attempts = self._settings.retries + 1
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(
+                lambda error: isinstance(error, Unavailable) and error.wait <= MAX_WAIT
+            ),
+            stop=tenacity.stop_after_attempt(attempts),
+            wait=_pause,
+            reraise=True,
         )
-        return self.lose(f"{why} ({cause}). This says nothing about the model. Try again later.")
+        try:
+            return retrying(attempt)
+        except Unavailable as outage:
+            why = (
+                f"asks for a wait of {outage.wait:,.0f} s"
+                if outage.wait > MAX_WAIT
+                else f"is unavailable after {plural(attempts, 'attempt')}"
+            )
+            raise self.lose(
+                f"{why} ({outage}). This says nothing about the model. Try again later."
+            ) from None
 
     def _post_once(self, body: bytes) -> Reply:
         start = time.perf_counter()
@@ -117,16 +126,16 @@ class Client:
             with self._http.stream("POST", self._url, content=body) as response:
                 content = self._read(response, start + self._settings.timeout)
         except httpx.TimeoutException:
-            raise _Unavailable(f"no answer within {self._settings.timeout:g} s") from None
+            raise Unavailable(f"no answer within {self._settings.timeout:g} s") from None
         except httpx.TransportError as error:
-            raise _Unavailable(self.excerpt(f"{type(error).__name__}: {error}")) from None
+            raise Unavailable(self.excerpt(f"{type(error).__name__}: {error}")) from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             cause = self.excerpt(str(error))
             raise self.lose(f"cannot be called ({cause}). Check the URL.") from None
         reply = Reply(response.status_code, content, time.perf_counter() - start)
         later = response.headers.get("Retry-After")
         if reply.status in _TRY_LATER or (later and reply.status in _REFUSALS):
-            raise _Unavailable(self.said(reply), _seconds_until(later or "0"))
+            raise Unavailable(self.said(reply), _seconds_until(later or "0"))
         if reply.status in (200, *_REFUSALS):
             return reply
         if 300 <= reply.status < 400:
@@ -150,6 +159,12 @@ class Client:
         for form in (self._token, self._token.replace("/", "\\/")) if self._token else ():
             text = text.replace(form, "[token]")
         return text
+
+
+def _pause(state: Any) -> float:
+    """Return the exponential backoff, or the pause that the server asks for if that is longer."""
+    outage: Unavailable = state.outcome.exception()
+    return max(tenacity.wait_exponential(FIRST_WAIT, _MAX_BACKOFF)(state), outage.wait)
 
 
 def _token(address: Address) -> str:
@@ -176,10 +191,6 @@ def _seconds_until(retry_after: str) -> float:
         return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp() - time.time()
     except (ValueError, OverflowError):
         return 0.0
-
-
-Cells = NDArray[np.object_]
-"""An output as JSON values, of shape (rows, width)."""
 
 
 class Mismatch(Exception):

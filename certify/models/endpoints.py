@@ -7,7 +7,6 @@
 """
 
 import json
-import time
 import uuid
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -29,6 +28,7 @@ from certify.models.endpoint_client import (
     Mlflow,
     OpenInference,
     Reply,
+    Unavailable,
     output_cells,
 )
 from certify.models.limits import admit, current_limits
@@ -210,22 +210,23 @@ class EndpointModel(Model):
         return np.roll(cycle, 1)[np.argsort(cycle)]
 
     def _ask(self, batch: pd.DataFrame) -> _Answered:
-        waits = self._client.waits()
-        while True:
-            for _ in range(2):
-                if isinstance(result := self._try(batch), _Answered):
-                    return result
-            control = None if self._control is None else self._try(self._control)
-            if not isinstance(control, Reply):
-                break
-            if (wait := next(waits, None)) is None:
-                cause = f"it refuses a row that it answered before; {self._client.said(control)}"
-                raise self._client.unavailable(cause)
-            time.sleep(wait)
+        """Return the batch's predictions, or raise if the endpoint refuses these rows alone."""
+        if predicted := self._client.with_retries(lambda: self._try_with_control(batch)):
+            return predicted
         if isinstance(result := self._try(batch), _Answered):
             return result
         is_clean = result.status < 500 and result.content.strip()
         raise (Refusal if is_clean else ServerError)(self._client.said(result))
+
+    def _try_with_control(self, batch: pd.DataFrame) -> _Answered | None:
+        """Return None if the batch is refused twice while the control row is not."""
+        for _ in range(2):
+            if isinstance(result := self._try(batch), _Answered):
+                return result
+        if self._control is not None and isinstance(reply := self._try(self._control), Reply):
+            cause = self._client.said(reply)
+            raise Unavailable(f"it refuses a row that it answered before; {cause}")
+        return None
 
     def _try(self, batch: pd.DataFrame) -> _Answered | Reply:
         """The reply itself stands for a refusal."""
