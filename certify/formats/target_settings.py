@@ -10,10 +10,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from certify.errors import SettingError
 from certify.formats.base import Format, Number, Text, Texts, Whole, as_list, reject
+from certify.formats.encodings import Encoding
 from certify.hub import is_hub_name
 
 Separator = Literal[",", ";", "\t", "|"]
-Encoding = Literal["utf-8", "utf-16", "windows-1252"]
 
 OTHER_TABLES = ("train_data", "deployment_data", "test_cases", "batches")
 

@@ -1,6 +1,5 @@
 """Opens a table's file, which may be compressed, within the limits on size."""
 
-import codecs
 import gzip
 import io
 import shutil
@@ -18,7 +17,7 @@ import pyarrow as pa
 
 from certify.bounds.arrays import Ints
 from certify.errors import InputError
-from certify.formats.target_settings import Encoding
+from certify.formats.encodings import Encoding, detect_encoding
 from certify.notices import Notice
 from certify.text import quoted
 
@@ -34,6 +33,7 @@ MAX_CELLS = 20_000_000
 MAX_RATIO = 200
 """How many times its own size a file may unpack to, once that is over `ANY_RATIO` bytes."""
 ANY_RATIO = 128 << 20
+_BLOCK_BYTES = 4 << 20
 
 
 def refuse(place: object, what: str, fix: str) -> NoReturn:
@@ -71,9 +71,6 @@ def require_length(place: object, length: int, what: str) -> None:
         refuse(place, f"{what} is longer than {size(MAX_LINE)}", "Shorten or remove it.")
 
 
-_BLOCK_BYTES = 4 << 20
-
-
 def is_gzipped(path: Path) -> bool:
     with path.open("rb") as stream:
         return stream.read(2) == b"\x1f\x8b"
@@ -84,11 +81,14 @@ def open_unpacked(path: Path) -> BinaryIO:
 
 
 def blocks(path: Path) -> Iterator[bytes]:
-    """The file's content, for as long as it stays within the limits."""
+    """Yield the unpacked content within the limits. No block ends inside a UTF-8 character."""
     unpacked = 0
     with path.open("rb") as file:
         stream = gzip.open(file) if is_gzipped(path) else file  # noqa: SIM115
         while block := stream.read(_BLOCK_BYTES):
+            for _ in range(3):
+                if b"\x80" <= stream.peek(1)[:1] <= b"\xbf":
+                    block += stream.read(1)
             unpacked += len(block)
             require_size(path, unpacked)
             require_ratio(path, unpacked, file.tell())
@@ -141,22 +141,14 @@ class TextFile:
         self.notes = [Notice("windows-1252")] if not stated and found == "windows-1252" else []
 
     def _survey(self, stated: Encoding | None) -> Encoding:
-        """This reads the whole file, so that it is known to be within the limits."""
+        """Return the encoding. This reads the whole file, and so checks its size."""
         content = blocks(self.path)
         first = next(content, b"")
-        found: Encoding = "utf-8"
-        if first[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-            found = "utf-16"
-        elif b"\0" in first and stated != "utf-16":
+        is_utf16 = detect_encoding(first[:2]) == "utf-16"
+        if b"\0" in first and not is_utf16 and stated != "utf-16":
             raise self._not_text()
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        for block in chain([first], content, [b""]):
-            try:
-                if found == "utf-8":
-                    decoder.decode(block, final=not block)
-            except UnicodeDecodeError:
-                found = "windows-1252"
-        return found
+        found = set(map(detect_encoding, chain([first], content)))
+        return "utf-16" if is_utf16 else "utf-8" if found == {"utf-8"} else "windows-1252"
 
     def _not_text(self) -> InputError:
         return InputError(f"{self.path}: this is not text in a known encoding. Save it as UTF-8.")

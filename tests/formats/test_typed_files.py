@@ -58,18 +58,15 @@ FORMS = {
     "windows-1252": lambda text: text.encode("windows-1252"),
     "utf-16": lambda text: text.encode("utf-16"),
     "separate accents": lambda text: text.replace("é", "e\u0301"),
-    "fence": lambda text: f"```yaml\n{text}```\n",
-    "tabs": lambda text: re.sub(r"(?m)^(  )+", lambda found: "\t" * (len(found[0]) // 2), text),
-    "tab after colon": lambda text: re.sub(KEY, r"\1\2:\t", text),
-    "no-break spaces": lambda text: re.sub(r"(?m)^[ -]+|: ", lambda found: _hard(found[0]), text),
-    "no space": lambda text: re.sub(KEY, r"\1\2:", text).replace("cuts: ", "cuts:"),
     "space before colon": lambda text: re.sub(KEY, r"\1\2 : ", text),
     "key case": lambda text: re.sub(KEY, lambda found: found[0].title(), text),
     "hyphens": lambda text: re.sub(KEY, lambda found: found[0].replace("_", "-"), text),
     "word case": lambda text: text.replace(": classi", ": Classi").replace(": lower", ": LOWER"),
-    "smart quotes": lambda text: re.sub('"(.*)"', r"“\1”", text),
     "percent": lambda text: text.replace("0.35", "35 %").replace("0.15", "15%"),
-    "backslashes": lambda text: text.replace("files/", "files\\").replace("models/", "models\\"),
+    "backslashes": lambda text: (
+        re.sub('"(files.*)"', r"'\1'", text).replace("s/t", "s\\t").replace("s/n", "s\\n")
+    ),
+    "no-break space in a text": lambda text: text.replace("t model", "t\u00a0model"),
     "unquoted": lambda text: text.replace('"7.10"', "7.10"),
 }
 
@@ -89,6 +86,59 @@ def parsed(folder, model, content):
 def test_every_way_of_typing_gives_what_pyyaml_reads_in_the_clean_file(tmp_path, model, form):
     clean = model.model_validate(yaml.safe_load(FILES[model]))
     assert parsed(tmp_path, model, FORMS[form](FILES[model])) == clean
+
+
+SLIPS = {
+    "fence": (lambda text: f"```yaml\n{text}```\n", "Markdown"),
+    "tabs": (
+        lambda text: re.sub(r"(?m)^(  )+", lambda found: "\t" * (len(found[0]) // 2), text),
+        "not tabs",
+    ),
+    "tab after colon": (lambda text: re.sub(KEY, r"\1\2:\t", text), "not tabs"),
+    "tab at the end": (lambda text: re.sub(r"(?m)([0-9])$", "\\1\t", text), "not tabs"),
+    "no-break indent": (
+        lambda text: re.sub(r"(?m)^[ -]+", lambda found: _hard(found[0]), text),
+        "no-break spaces",
+    ),
+    "no-break after colon": (lambda text: text.replace(": ", _hard(": ")), "no-break spaces"),
+    "no-break at the end": (lambda text: text.replace("\n", _hard(" \n")), "no-break spaces"),
+    "no space": (lambda text: re.sub(KEY, r"\1\2:", text), "space after the colon"),
+    "curly quotes": (lambda text: re.sub('"(.*)"', r"“\1”", text), "straight quotes"),
+}
+
+
+@pytest.mark.parametrize("model", [Target, Scheme])
+@pytest.mark.parametrize("slip", SLIPS)
+def test_a_slip_in_any_one_line_gets_that_line_and_its_cause(tmp_path, model, slip):
+    change, says = SLIPS[slip]
+    lines = FILES[model].splitlines(keepends=True)
+    changed = {
+        at: "".join([*lines[:at], change(line), *lines[at + 1 :]])
+        for at, line in enumerate(lines)
+        if change(line) != line and (slip != "fence" or not at)
+    }
+    first = min(changed)
+    for at, text in [*changed.items(), (first, change(FILES[model]))]:
+        with pytest.raises(InputError, match=f"f.yaml:{at + 1}: .*{says}"):
+            parsed(tmp_path, model, text)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "says"),
+    [
+        ("files/test", "files\\test", 2, "single quotes"),
+        ("files/test", "files\\data", 2, "single quotes"),
+        ("column: age", "column:age", 9, "space after the colon"),
+        ("- sex", "- column:sex\n    cuts:[30, 40]", 8, "space after the colon"),
+        ("Zip_Code, city", "Zip_Code,\u00a0city", 11, "no-break spaces"),
+        ("Zip_Code, city", "“Zip, Code”", 11, "straight quotes"),
+        ("Crédit model", "“Crédit: model”", 1, "straight quotes"),
+        ("Crédit model", "Crédit\u00a0# model", 1, "no-break spaces"),
+    ],
+)
+def test_a_slip_inside_a_value_is_never_read_as_another_value(tmp_path, old, new, line, says):
+    with pytest.raises(InputError, match=f"f.yaml:{line}: .*{says}"):
+        parsed(tmp_path, Target, TARGET.replace(old, new))
 
 
 def test_a_colon_in_a_name_and_escapes_in_a_path_stay(tmp_path):

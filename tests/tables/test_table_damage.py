@@ -161,3 +161,16 @@ def test_rows_are_limited_in_every_format(project, monkeypatch, form):
 def test_groups_are_limited(project):
     data = pd.DataFrame({"g": range(1001), "p": 1})
     assert "more than 1,000 values" in project.assess(data, RATIO, favorable=1, protected=["g"]).err
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize(
+    ("encoding", "last"),
+    [("utf-8", "é€😀"), ("utf-16", "é€😀"), ("windows-1252", "€"), ("windows-1252", "ÿþ")],
+)
+def test_the_encoding_is_found_wherever_the_blocks_end(project, monkeypatch, pack, encoding, last):
+    path = project.write("table", pack(f"g,n\na,1\n{last},2\n".encode(encoding)))
+    for size in range(2, 18):
+        monkeypatch.setattr(files, "_BLOCK_BYTES", size)
+        table, values = read(path)
+        assert (table.reading.encoding, values["g"]) == (encoding, ["a", last])
