@@ -20,6 +20,12 @@ from pydantic_core import PydanticCustomError
 
 from certify.text import joined, quoted, shortened, suggestion
 
+DIGEST_PATTERN = r"^[0-9a-f]{64}$"
+# An id also names a file, so it holds nothing that a file system could read as a path.
+ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,79}$"
+SPEC_ID_PATTERN = r"^[a-z0-9-]+/[a-z0-9-]+$"
+_MAX_KEYS_LISTED = 10
+
 
 def reject(message: str, *keys: str | int) -> NoReturn:
     """Fail validation with a whole sentence. `keys` lead from the validated value to the fault."""
@@ -27,6 +33,7 @@ def reject(message: str, *keys: str | int) -> NoReturn:
 
 
 def reject_repeats(values: Iterable[str], what: str, *keys: str | int) -> None:
+    """Fail validation if a value occurs twice, in any letter case."""
     seen = set()
     for index, value in enumerate(values):
         if value.casefold() in seen:
@@ -58,13 +65,18 @@ class Format(BaseModel):
             reject(f"This file has format {version}. Upgrade certify to read it.", "format")
         for key in data:
             if key not in known:
-                hint = suggestion(shortened(str(key)), known)
-                hint = hint or f" The keys here are {joined(known, 50)}."
+                hint = suggestion(shortened(str(key)), known) or _where_to_find(known)
                 reject(f"Unknown key {quoted(key)}.{hint}", str(key))
         return data
 
     def to_json(self) -> bytes:
         return (self.model_dump_json(indent=2) + "\n").encode()
+
+
+def _where_to_find(keys: list[str]) -> str:
+    if len(keys) <= _MAX_KEYS_LISTED:
+        return f" The keys here are {joined(keys, _MAX_KEYS_LISTED)}."
+    return ' Remove it, or look up the right key with "certify schema FORMAT".'
 
 
 def _as_text(value: object) -> object:
@@ -84,7 +96,7 @@ def _not_boolean(value: object) -> object:
 
 
 def percentage(value: object) -> float | None:
-    """`80%` as 0.8, and None for anything else."""
+    """Return 0.8 for `80%`, and None for anything else."""
     found = isinstance(value, str) and re.fullmatch(r"([0-9]{1,3}([.,][0-9]{1,2})?)\s?%", value)
     return float(Decimal(found[1].replace(",", ".")) / 100) if found else None
 
@@ -101,11 +113,12 @@ def _as_whole(value: object) -> object:
 
 
 def now() -> datetime:
-    """The time as every format stores it: in UTC, to the second."""
+    """Return the time as every format stores it: in UTC, to the second."""
     return datetime.now(UTC).replace(microsecond=0)
 
 
 def day_of(moment: datetime) -> date:
+    """Return the moment's date in UTC."""
     return moment.astimezone(UTC).date()
 
 
@@ -133,8 +146,5 @@ Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_as_share)]
 NumberOrPercent = Annotated[float, BeforeValidator(_as_share)]
 """Only for a number that is a share wherever it is written with `%`."""
 Moment = Annotated[AwareDatetime, AfterValidator(_has_a_day)]
-Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
-
-# An id also names a file, so it holds nothing that a file system could read as a path.
-ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,79}$"
+Digest = Annotated[str, StringConstraints(pattern=DIGEST_PATTERN)]
 Id = Annotated[str, StringConstraints(pattern=ID_PATTERN), BeforeValidator(_as_text)]

@@ -1,14 +1,17 @@
 import json
+import re
 
 import jsonschema
 import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import ValidationError
 
 from certify.authoring.check import check
 from certify.errors import InputError
 from certify.formats import catalog
+from certify.formats.documents import describe
 from certify.formats.schemas import MODELS, json_schema
 from tests.support import ERRORS, ROOT, groups, people, pipeline, scheme
 
@@ -172,6 +175,10 @@ def test_a_faulty_scheme_gets_its_line_and_a_fix(project, old, new, line, says):
         ("label: y", "task: clasification", 4, 'Did you mean "classification"?'),
         ("label: y", "model: data.csv", 3, "not both"),
         ("label: y", "trust_model_code: true", 4, "Unknown key"),
+        ("label: y", "zzz: 1", 4, 'Unknown key "zzz". Remove it, or look up'),
+        ("label: y", "preprocess: {zzz: 1}", 4, "The keys here are white, channels, size"),
+        ("label: y", "text: [a, b, c]", 4, "text has too many entries. Keep at most 2."),
+        ("label: y", "documents: {../a: b}", 4, 'A key is "../a". Use up to 80 letters'),
     ],
 )
 def test_a_faulty_target_gets_its_line_and_a_fix(project, old, new, line, says):
@@ -199,6 +206,38 @@ def test_a_spec_must_name_what_exists(project, change, says):
     result = project.run("check", "bad.yaml", "good.yaml")
     assert (result.code, result.out) == (2, "good.yaml: a valid spec.\n")
     assert says in result.err
+
+
+WRONG = [
+    True,
+    -1,
+    1e999,
+    "",
+    "a b",
+    [],
+    [[]],
+    [1] * 300,
+    [{}, {}],
+    {"": 1},
+    {"a": {"a": [[1e999]]}},
+]
+VALIDATORS_WORDS = re.compile(
+    r"validation|should|Input |\[key\]|function-|\^\[|: (str|float|list) "
+)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_no_wrong_value_is_described_in_the_validators_own_words(kind):
+    messages = []
+    for name, field in MODELS[kind].model_fields.items():
+        key = field.alias or name
+        for value in WRONG:
+            try:
+                MODELS[kind].model_validate({key: value})
+            except ValidationError as error:
+                messages += [f": {describe(details)[1]}" for details in error.errors()]
+    assert messages
+    assert [message for message in messages if VALIDATORS_WORDS.search(message)] == []
 
 
 def test_a_schemes_digest_covers_its_limits_and_its_specs_but_not_its_layout():
