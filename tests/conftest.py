@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -9,10 +10,21 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import pytest
 from hypothesis import settings
 
+from certify.auditor.learning import strategies
+from certify.models.worker import processes
+from tests.local_worker import start_worker
 from tests.support import ROOT, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    gc.set_threshold(100_000)  # As the command does.
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection walks through all of torch and transformers.
 
 
 @pytest.hookimpl(wrapper=True)
@@ -22,6 +34,32 @@ def pytest_runtest_makereport(item, call):
         report.outcome = "failed"
         report.longrepr = f"CI must run every test, but: {report.longrepr}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def local_workers(request, monkeypatch):
+    """Keep models in this process, but for end-to-end tests and those with "worker" in the name."""
+    if "worker" not in request.node.name and request.path.parent.name != "e2e":
+        monkeypatch.setattr("certify.models.worker.model.Worker", start_worker)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def fresh_preloads():
+    """Keep a restarted fork server from importing all the libraries that earlier tests needed."""
+    processes.imported.clear()
+
+
+@pytest.fixture
+def short_trial(monkeypatch):
+    """Leave the two networks out of the comparison that `audit train` prints. They take seconds."""
+    applicable = strategies.applicable
+    monkeypatch.setattr(
+        strategies,
+        "applicable",
+        lambda is_regression: [
+            name for name in applicable(is_regression) if name not in ("agent", "network")
+        ],
+    )
 
 
 @pytest.fixture

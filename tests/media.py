@@ -1,5 +1,8 @@
 """Small texts, images and networks whose reasons are known."""
 
+import copy
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import torch
@@ -104,6 +107,11 @@ def small_cnn(kinds=2, seed=0):
 
 
 def trained_cnn(marked, kinds=2, seed=0):
+    return copy.deepcopy(_trained_cnn(marked, kinds, seed))
+
+
+@cache
+def _trained_cnn(marked, kinds, seed):
     images, labels, _ = shapes(640, 0, marked, kinds)
     inputs, targets = torch.tensor(images, dtype=torch.float32)[:, None], torch.tensor(labels)
     network = small_cnn(kinds, seed)

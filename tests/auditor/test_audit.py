@@ -119,6 +119,7 @@ def test_the_agent_finds_a_confidently_wrong_slice_names_it_and_never_reads_a_la
     assert "data: y" not in sheet(audited)
 
 
+@pytest.mark.usefixtures("short_trial")
 def test_an_auditor_is_plain_json_and_is_refused_for_another_model_or_when_damaged(audited):
     audited.run("audit", "train", "train.yaml", "--out", "auditor", *RANKER)
     content = json.loads((audited / "auditor").read_text())
@@ -144,6 +145,7 @@ def test_a_small_pool_is_picked_whole_but_for_rows_without_an_answer(project, st
     assert "no answer for 1 of the 30 rows" in draw(project, "--rate", 1).err
 
 
+@pytest.mark.usefixtures("short_trial")
 def test_a_rule_alone_trains_an_auditor_for_level_2_and_a_large_pool_is_shortlisted(
     project, monkeypatch
 ):
@@ -158,6 +160,7 @@ def test_a_rule_alone_trains_an_auditor_for_level_2_and_a_large_pool_is_shortlis
     assert all(item["breaks_rule"] == (item["reasons"][0][0] == "age") for item in chosen)
 
 
+@pytest.mark.usefixtures("short_trial")
 def test_regression_and_recorded_outputs_can_be_audited(project):
     data = people(1500).assign(y=lambda frame: frame.x + 5 * (frame.city == "C") * (frame.age > 55))
     project.prepare(data, ERRORS, model=LinearRegression().fit(data[["x"]], data.x), label="y")
@@ -178,6 +181,7 @@ def test_regression_and_recorded_outputs_can_be_audited(project):
     )
 
 
+@pytest.mark.usefixtures("short_trial")
 def test_judgements_are_only_ever_added_and_can_be_trained_on(audited):
     audited.write("target.yaml", (audited / "target.yaml").read_text().replace("label: y\n", ""))
     assert "nothing to learn from" in audited.run("audit", "train", "target.yaml", "--out", "x").err
@@ -264,6 +268,7 @@ def unlabelled(audited):
 
 
 @pytest.mark.parametrize("trained", [False, True])
+@pytest.mark.usefixtures("short_trial")
 def test_a_few_judgements_certify_an_error_rate_without_any_label(unlabelled, trained):
     project = unlabelled
     if trained:

@@ -428,7 +428,7 @@ def test_no_library_loads_unasked_and_telemetry_is_off_before_onnx_runtime_does(
     script = """if True:
         import os, sys
         import certify.models.loading, certify.models.sklearn_models
-        from certify.inputs.libraries import library
+        from certify.models.libraries import library
         print({"onnx", "onnxruntime", "xgboost", "lightgbm"} & set(sys.modules))
         class Finder:
             def find_spec(name, *rest):

@@ -68,6 +68,7 @@ def attach(project):
     return project.run("assess", "target.yaml", *flags)
 
 
+@pytest.mark.usefixtures("short_trial")
 def test_the_picks_come_first_and_then_the_auditor_finds_what_doubt_hides(project, opened):
     picks, review = audit(project), opened()
     rows = work(project, review, 100)
