@@ -15,10 +15,9 @@ from certify.runs.earlier_pages import read_page, words
 
 RECORD = Path(__file__).parents[1] / "certify/runs/earlier_pages.json"
 MODULES = (
-    *("bias_audit", "charts", "declarations", "figures", "finding", "groups", "method"),
-    *("outline", "ratios", "scope", "sentences", "../text"),
+    *("assessment", "charts", "finding", "numbers", "scope", "sentences", "summary"),
+    *("../statistics/*", "../text"),
 )
-TEMPLATES = ("summary",)
 FURTHER = ["selection", "scoring", "categories", "Intersectional"]
 HEADLINES = {
     "pass": "The model meets",
@@ -37,18 +36,11 @@ def in_module(path):
             yield str(node.value) if isinstance(node.value, str) else ""
 
 
-def in_template(path):
-    text = path.read_text("utf-8")
-    yield from re.findall(r'"([^"]*)"', "".join(re.findall(r"{{.*?}}", text)))
-    yield from re.split(r"{{.*?}}|{%.*?%}|<[^<>]*>", text)
-
-
 def phrases(source):
     found = list(FURTHER)
     for name in MODULES:
-        found += in_module(source / f"certify/dossier/{name}.py")
-    for name in TEMPLATES:
-        found += in_template(source / f"templates/{name}.html")
+        for path in sorted((source / "certify/dossier").glob(f"{name}.py")):
+            found += in_module(path)
     prose = (text.strip() for text in found if words(text) and not re.search(r"_|\\", text))
     return sorted({words(text): text for text in prose if text.isprintable()}.values())
 
