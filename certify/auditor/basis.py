@@ -84,7 +84,7 @@ def make_basis(
 
 
 def _with_pool(located: Located, pool: Pool) -> Located:
-    """The target on the model and the table that are open already. A pool may lack its labels."""
+    """Return the target on the pool's open model and table, which may lack the labels."""
     target, sources = located.target, {**located.sources, "data": pool.labelled_table}
     if pool.model and pool.opened.model_facts:
         sources["model"] = LoadedModel(pool.model, pool.opened.model_facts)
@@ -94,7 +94,7 @@ def _with_pool(located: Located, pool: Pool) -> Located:
 
 
 def _by_score(gathered: Gathered, mode: Certifying) -> tuple[Ints, ByScore | None]:
-    """The rows that the labels or the rule call wrong, and their finding if those are too many."""
+    """Return the rows that labels or rule call wrong, and their finding if they are too many."""
     setup, name = gathered.setup, mode.requirement.id
     wrong, rows = wrong_rows(gathered.folder, name, gathered.opened, mode)
     (requirement,) = setup.scheme.requirements
@@ -114,7 +114,7 @@ def _by_score(gathered: Gathered, mode: Certifying) -> tuple[Ints, ByScore | Non
 def renew_basis(
     folder: Path, audit: Audit, options: RunOptions, target: Path | None = None
 ) -> None:
-    """Work it out again if there is none, or if the target or the release has changed since."""
+    """Compute the basis again if there is none, or if the target or the release has changed."""
     if audit.certifying is None:
         return
     stored = store.read_basis(folder)
@@ -138,7 +138,7 @@ def renew_basis(
 
 
 def _todays(scheme: ResolvedScheme | None, mode: Certifying) -> ResolvedScheme:
-    """A draw with no basis has kept only its requirement and its confidence."""
+    """Return the scheme with today's spec. Without one, build it from the draw's requirement."""
     spec = catalog.specs()[mode.requirement.spec]
     parts = {"requirements": [mode.requirement.resolved(spec)], "specs": {spec.id: spec}}
     if scheme:
@@ -148,7 +148,7 @@ def _todays(scheme: ResolvedScheme | None, mode: Certifying) -> ResolvedScheme:
 
 
 def open_pool(target: Path, audit: Audit, options: RunOptions) -> Pool:
-    """Raises unless the model and the data are those that were audited."""
+    """Open an audit's pool, and raise unless the model and the data are those audited."""
     located = locate(target)
     with located.document.locating():
         pool = Pool(located, audit.seed, options.trust_model_code)

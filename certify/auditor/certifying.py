@@ -39,7 +39,7 @@ class AuditDiffers(InputError):
 
 
 @dataclass(frozen=True)
-class Settling:
+class CertifyingAudit:
     """An audit with the limit and the level of the scheme that it is assessed under."""
 
     judged: JudgedAudit
@@ -47,9 +47,11 @@ class Settling:
     alpha: float
 
 
-def settling(audits: list[JudgedAudit], scheme: ResolvedScheme) -> dict[str, Settling]:
-    """The certifying audits, by the requirement that each is to settle."""
-    found: dict[str, Settling] = {}
+def certifying_audits(
+    audits: list[JudgedAudit], scheme: ResolvedScheme
+) -> dict[str, CertifyingAudit]:
+    """Return the certifying audits, by the requirement that each is to settle."""
+    found: dict[str, CertifyingAudit] = {}
     for judged in audits:
         if mode := judged.audit.certifying:
             drawn_for, name = mode.requirement, mode.requirement.id
@@ -65,12 +67,12 @@ def settling(audits: list[JudgedAudit], scheme: ResolvedScheme) -> dict[str, Set
                 raise AuditDiffers(
                     f"Two attached audits were drawn for {quoted(name)}. Attach one."
                 )
-            found[name] = Settling(judged, own.at_most, scheme.alpha)
+            found[name] = CertifyingAudit(judged, own.at_most, scheme.alpha)
     return found
 
 
 def write_evidence(
-    attached: Settling,
+    attached: CertifyingAudit,
     located: Located,
     opened: Opened,
     plan: Plan,
@@ -78,7 +80,10 @@ def write_evidence(
     folder: Path,
     flags: Mapping[str, Mask] | None = None,
 ) -> Scoring:
-    """`plan`, `scoring` and `flags` are what the requirement would have had without the audit."""
+    """Draw an audit's rows again, and write its judgements as the requirement's evidence.
+
+    `plan`, `scoring` and `flags` are what the requirement would have had without the audit.
+    """
     flags = flags or {evidence.NO_UNIT: rows_without_unit(opened.dataset, opened.table)}
     judged, limit = attached.judged, attached.limit
     audit, mode = judged.audit, judged.audit.certifying
@@ -97,14 +102,14 @@ def write_evidence(
     pool = Pool(located, audit.seed, False, like=opened)
     turns = draw_turns(pool, mode, audit.auditor, audit.seed)
     asked = turns.filter(turns["asked"].to_numpy() & ~evidence.has_status(turns, evidence.FAILED))
-    same_terms = (audit.task, audit.tolerance) == (
+    same_settings = (audit.task, audit.tolerance) == (
         opened.dataset.outcomes.task,
         mode.requirement.parameters.get("tolerance"),
     )
-    if not same_terms or not _same_picks(judged, asked):
+    if not same_settings or not _same_picks(judged, asked):
         raise AuditDiffers(
-            f"The audit for {quoted(name)} does not have the rows and answers that this target "
-            "gives. Assess with the target that it was drawn from, or draw again."
+            f"The audit for {quoted(name)} does not have the rows and predictions that this "
+            "target gives. Assess with the target that it was drawn from, or draw again."
         )
     try:
         require_judgeable(pool, mode)
@@ -128,16 +133,20 @@ def write_evidence(
 
 
 def has_own_score(dataset: Dataset, mode: Certifying) -> bool:
-    """Whether the target has labels or a rule, so that the rows can be scored without people."""
+    """Return whether the target has labels or a rule, which score the rows without people."""
     return bool(dataset.target.label) if mode.level == 1 else has_rule(dataset, mode)
 
 
 def would_pass(turns: pa.Table, mode: Certifying, alpha: float, limit: float | None) -> bool:
+    """Return whether the judgements so far put the upper bound within the limit."""
     return limit is not None and standing(turns, mode.rate, alpha, limit).bounds.upper <= limit
 
 
 def over_the_limit(mode: Certifying, wrong: int, rows: int, limit: float | None) -> Notice | None:
-    """Whoever has the labels could draw again until a draw passes by luck, so they come first."""
+    """Return a notice if the labels or the rule find more errors than the limit allows.
+
+    Whoever has the labels could draw again until a draw passes by luck, so they come first.
+    """
     if limit is None or not rows or wrong / rows <= limit:
         return None
     code = f"audit-set-aside-by-{'labels' if mode.level == 1 else 'rule'}"
@@ -145,14 +154,16 @@ def over_the_limit(mode: Certifying, wrong: int, rows: int, limit: float | None)
 
 
 def _same_picks(judged: JudgedAudit, asked: pa.Table) -> bool:
-    picks, answers = judged.audit.picks, asked["prediction"].to_pylist()
+    picks, predictions = judged.audit.picks, asked["prediction"].to_pylist()
     if [pick.row for pick in picks] != asked["row"].to_pylist():
         return False
     if judged.audit.task == "classification":
-        return [pick.prediction for pick in picks] == list(answers)
+        return [pick.prediction for pick in picks] == list(predictions)
     try:
         return bool(
-            np.allclose([float(pick.prediction) for pick in picks], np.array(answers, dtype=float))
+            np.allclose(
+                [float(pick.prediction) for pick in picks], np.array(predictions, dtype=float)
+            )
         )
     except ValueError:
         return False
@@ -161,21 +172,21 @@ def _same_picks(judged: JudgedAudit, asked: pa.Table) -> bool:
 def wrong_rows(
     folder: Path, requirement: str, opened: Opened, mode: Certifying
 ) -> tuple[Ints, int]:
-    """The errors in evidence that no audit supplied, and the number of rows that they are among.
+    """Return the errors in evidence that no audit supplied, and how many rows they are among.
 
-    Images with nothing to mark are not among those, so they cannot thin out the errors.
+    Images with nothing to annotate are not among those, so they cannot thin out the errors.
     """
     wrong, rows, path = [], 0, folder / evidence.evidence_name(requirement)
-    seen = marked_rows(opened.dataset, opened.table) & (mode.level == 2)
+    annotated = marked_rows(opened.dataset, opened.table) & (mode.level == 2)
     for part in evidence.read_records(path, opened.dataset.rows):
         numbers = part["row"].to_numpy()
         wrong.append(numbers[evidence.successes(part, "lower") == 0])
-        rows += int((evidence.asked(part) | (evidence.unknown(part) & ~seen[numbers])).sum())
+        rows += int((evidence.asked(part) | (evidence.unknown(part) & ~annotated[numbers])).sum())
     return np.concatenate(wrong), rows
 
 
 def _wrong_by_score(rows: list[int], opened: Opened, plan: Plan) -> list[int]:
-    """A label or a rule that calls a row wrong is not overruled by a judgement."""
+    """Return the rows that a label or a rule calls wrong, which no judgement overrules."""
     if not plan.jobs or not rows:
         return []
     picked = opened.table.pick(np.array(rows, dtype=np.int64), plan.columns)
@@ -192,6 +203,7 @@ def _wrong_by_score(rows: list[int], opened: Opened, plan: Plan) -> list[int]:
 def write_turns(
     turns: pa.Table, rows: int, flags: Mapping[str, Mask], name: str, folder: Path
 ) -> None:
+    """Write the drawn rows as evidence, with each of the table's other rows as not applicable."""
     places = np.full(rows, -1)
     places[turns["row"].to_numpy()] = np.arange(len(turns))
     writer = evidence.RecordWriter(folder)
@@ -209,7 +221,7 @@ def write_turns(
 
 
 def judged_scoring(scoring: Scoring, judged: JudgedAudit) -> Scoring:
-    """`scoring` is what the requirement would have had without the audit."""
+    """Return the requirement's `scoring`, with notices of the judgements that it rests on."""
     mode, notes = judged.audit.certifying, list(scoring.notes)
     assert mode is not None
     name, counts = mode.requirement.id, Counter(item.reviewer for item in judged.standing)

@@ -23,23 +23,24 @@ from certify.scores.registry import with_own
 from certify.statistics import records as evidence
 from certify.statistics.judged import DETAIL, WITHDRAWN
 
-FEWEST_ASKED = 30
+MIN_ASKED = 30
 
 
 def sufficient_rate(rate: float, budget: int, pool: Pool) -> float:
-    """At least a rate that asks about 30 rows, or 1. So no draw comes out empty by chance."""
+    """Return the rate, raised until it asks about 30 rows, so that no draw comes out empty."""
     rows = int(draw_units(pool.dataset, pool.table, 0).sum())
-    return 1.0 if budget < FEWEST_ASKED else min(1.0, max(rate, FEWEST_ASKED / rows))
+    return 1.0 if budget < MIN_ASKED else min(1.0, max(rate, MIN_ASKED / rows))
 
 
 def has_rule(dataset: Dataset, mode: Certifying) -> bool:
+    """Return whether the audit is about reasoning, and a rule says which reasons are wrong."""
     given = mode.requirement.parameters
     own = dataset.media.is_marked if dataset.media else dataset.target.reasoning
     return mode.level == 2 and bool(own or given.get("irrelevant") or given.get("forbidden"))
 
 
 def require_judgeable(pool: Pool, mode: Certifying) -> None:
-    """People stand in for a missing label or rule, but for nothing else that does not fit."""
+    """Raise if the requirement lacks anything but a label or a rule, which people replace."""
     given: dict[str, Any] = dict(mode.requirement.parameters)
     dataset, target = pool.dataset, pool.dataset.target
     if mode.level == 1:
@@ -60,7 +61,7 @@ def require_judgeable(pool: Pool, mode: Certifying) -> None:
 
 
 def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int) -> pa.Table:
-    """The first rows of a random order, each with its risk and whether a person is asked.
+    """Return the first rows of a random order, each with its risk and whether a person is asked.
 
     Risks that knew who will be asked could fake any rate. So the draws depend on everything that
     the risks depend on, and none of that can be fitted to them.
@@ -96,28 +97,32 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
     if screen:
         pool.also_show(screen[1])
     in_order, risks = np.isin(np.arange(pool.dataset.rows), order), np.ones(pool.dataset.rows)
-    answers: dict[int, str] = {}
+    texts: dict[int, str] = {}
     for part in pool.table.batches():
         if in_order[part.numbers].any():
-            seen = pool.look(part.where(in_order[part.numbers]))
-            if not len(seen.answers):
+            predicted = pool.look(part.where(in_order[part.numbers]))
+            if not len(predicted.answers):
                 continue
             if auditor and screen:
-                risk = screen[0].risk(pool.cases(seen, screen[1], auditor.classes))
+                risk = screen[0].risk(pool.cases(predicted, screen[1], auditor.classes))
             elif mode.level == 1 and pool.has_probabilities:
-                risk = 1 - pool.cases(seen, NO_COLUMNS, pool.classes).confidence
+                risk = 1 - pool.cases(predicted, NO_COLUMNS, pool.classes).confidence
             else:
-                risk = np.full(len(seen.answers), mode.requirement.at_most)
-            risks[seen.rows.numbers] = np.nan_to_num(risk, nan=0.5).clip(0, 1)
-            answers.update(
-                zip(seen.rows.numbers.tolist(), map(pool.answer_text, seen.answers), strict=True)
+                risk = np.full(len(predicted.answers), mode.requirement.at_most)
+            risks[predicted.rows.numbers] = np.nan_to_num(risk, nan=0.5).clip(0, 1)
+            texts.update(
+                zip(
+                    predicted.rows.numbers.tolist(),
+                    map(pool.answer_text, predicted.answers),
+                    strict=True,
+                )
             )
     probabilities = inclusion_probabilities(risks[order], mode.rate)
-    predictions = [answers.get(row) for row in order.tolist()]
+    predictions = [texts.get(row) for row in order.tolist()]
     return pa.table(
         {
             "row": order,
-            "status": ["failed" if answer is None else "not_applicable" for answer in predictions],
+            "status": ["failed" if text is None else "not_applicable" for text in predictions],
             "turn": np.arange(len(order)),
             "risk": risks[order],
             "probability": probabilities,
@@ -130,7 +135,7 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
 def with_judgements(
     turns: pa.Table, judged: JudgedAudit, wrong_anyway: Collection[int]
 ) -> pa.Table:
-    """Doubt counts against the model: "unsure" is an error, and so is one reviewer's word."""
+    """Return the turns with scores. A row is an error if any one reviewer says so, or is unsure."""
     assert judged.audit.certifying is not None
     rows, failed = turns["row"].to_numpy(), evidence.has_status(turns, evidence.FAILED)
     scored = turns["asked"].to_numpy() & ~failed & np.isin(rows, list(judged.judged))

@@ -26,7 +26,10 @@ from certify.text import quoted
 def judge(
     folder: Path, sheet: Path | None, reviewer: str | None, labels: Path | None
 ) -> tuple[int, JudgedAudit, Progress | None]:
-    """Returns how many judgements were new, the audit with all of them, and how it stands."""
+    """Store the judgements in a sheet, or those that a target's labels give.
+
+    Returns how many were new, the audit with all of them, and a certifying audit's progress.
+    """
     audit, at = store.read_audit(folder).audit, now()
     if sheet and reviewer and reviewer.strip() and not labels:
         given = read_sheet(sheet, audit, reviewer.strip(), at)
@@ -55,7 +58,7 @@ def judge(
 
 
 def _from_labels(path: Path, audit: Audit, at: datetime) -> list[Judgement]:
-    """The store then names the column as the reviewer, since no person looked."""
+    """Return judgements from a target's labels. The column is named as their reviewer."""
     located = locate(path)
     table, column = open_table(located.sources["data"], located.target.read), located.target.label
     if (
@@ -88,14 +91,14 @@ def _from_labels(path: Path, audit: Audit, at: datetime) -> list[Judgement]:
         if is_outcome(label, audit):
             label = label if label in audit.classes else columns[column].tidy(label)
             try:
-                call = judgement_of(pick, audit, "", label)
+                judgement = judgement_of(pick, audit, "", label)
             except SettingError as error:
                 raise InputError(f"{table.name}: for row {pick.row}, {error}") from error
-            assert call is not None
+            assert judgement is not None
             found.append(
                 Judgement(
                     row=pick.row,
-                    judgement=call,
+                    judgement=judgement,
                     label=label,
                     reviewer=LABEL_COLUMN + quoted(column),
                     at=at,

@@ -25,6 +25,8 @@ from certify.notices import Notice
 from certify.tables.base import Rows, in_batches
 from certify.text import quoted
 
+_MAX_REASONS = 5
+
 
 def pick(
     pool: Pool,
@@ -36,6 +38,7 @@ def pick(
     warnings: list[Notice],
     sampler: PoolSampler,
 ) -> Ints:
+    """Return the numbers of the rows that the strategy picks, and add any notices to `warnings`."""
     seed, classes = options.seed, auditor.classes if auditor else pool.classes
     explains = _explains(pool, auditor, strategy)
     embedding: Embedding
@@ -48,16 +51,19 @@ def pick(
         embedding = columns = NO_COLUMNS
 
     def cases(parts: Iterator[PredictedRows], embedding: Embedding) -> Iterator[Batch]:
-        return ((seen.rows.numbers, pool.cases(seen, embedding, classes)) for seen in parts)
+        return (
+            (predicted.rows.numbers, pool.cases(predicted, embedding, classes))
+            for predicted in parts
+        )
 
     drawn = draw_units(pool.dataset, pool.table, seed)
-    if explains and drawn.sum() > (most := max(pool.lens.most_explained, 2 * budget)):
-        parts = sampler.watch(_seen(pool, drawn, options.progress), drawn)
-        best = screen.pick(cases(parts, columns), most, seed=seed)
-        parts = _seen(pool, np.isin(np.arange(len(drawn)), best), options.progress, explain=True)
-        warnings.append(Notice("pool-shortlisted", rows=most))
+    if explains and drawn.sum() > (shortlisted := max(pool.lens.most_explained, 2 * budget)):
+        parts = sampler.watch(_predict(pool, drawn, options.progress), drawn)
+        best = screen.pick(cases(parts, columns), shortlisted, seed=seed)
+        parts = _predict(pool, np.isin(np.arange(len(drawn)), best), options.progress, explain=True)
+        warnings.append(Notice("pool-shortlisted", rows=shortlisted))
     else:
-        parts = sampler.watch(_seen(pool, drawn, options.progress, explain=explains), drawn)
+        parts = sampler.watch(_predict(pool, drawn, options.progress, explain=explains), drawn)
     has_features = pool.dataset.media or pool.context_columns
     if strategy == "gradient-length" and has_features and (first := next(parts, None)):
         embedding, parts = pool.lens.fit(first), chain([first], parts)
@@ -77,10 +83,10 @@ def _explains(pool: Pool, auditor: Auditor | None, strategy: str) -> bool:
     return wanted and pool.lens.can_explain
 
 
-def _seen(
+def _predict(
     pool: Pool, chosen: Mask, progress: Progress | None, *, explain: bool = False
 ) -> Iterator[PredictedRows]:
-    """Rows that get explained are few, so they are gathered into full batches."""
+    """Yield predictions for the chosen rows. Those to explain are few, so they share batches."""
     whole = (
         [pool.table.pick(np.flatnonzero(chosen))]
         if explain
@@ -88,19 +94,18 @@ def _seen(
     )
     for rows in whole:
         for part in in_batches(rows, pool.dataset.batch_rows):
-            seen = pool.look(part)
-            if len(seen.answers):
-                yield pool.lens.explain(seen) if explain else seen
+            predicted = pool.look(part)
+            if len(predicted.answers):
+                yield pool.lens.explain(predicted) if explain else predicted
             if progress:
                 progress(int(part.numbers[-1]) + 1, pool.dataset.rows)
 
 
-_REASONS = 5
-
-
 class Described(NamedTuple):
+    """The picks, with all that a person is shown about them."""
+
     picks: list[Pick]
-    seen: PredictedRows
+    predicted: PredictedRows
     """In the order of the picks."""
     exhibits: dict[int, Exhibit]
     """The texts that were explained, and whatever the dossier shows."""
@@ -109,22 +114,22 @@ class Described(NamedTuple):
 
 
 def describe(pool: Pool, numbers: Ints, rule: Rule | None, *, show_values: bool) -> Described:
-    """With no `rule`, not even an empty one, the reasons are left out."""
+    """Prepare the picked rows for a person. If `rule` is None, the reasons are left out."""
     if not len(numbers):
         raise InputError(
-            f"{pool.table.name}: no row with an answer was drawn. The model answers too few of "
-            "them; certify assess lists the others."
+            f"{pool.table.name}: no row with a prediction was drawn. The model predicts too few "
+            "of them; certify assess lists the others."
         )
     rows = pool.table.pick(numbers)
-    picks, seen = explained_picks(pool, rows, rule)
-    order = np.searchsorted(seen.rows.numbers, numbers)
+    picks, predicted = explained_picks(pool, rows, rule)
+    order = np.searchsorted(predicted.rows.numbers, numbers)
     explains, is_image = rule is not None and pool.lens.can_explain, pool.dataset.target.image
     on_page = numbers[: SHOWN if show_values else 0]
     wanted = rows if explains else rows.where(np.isin(rows.numbers, on_page))
     shown = pool.lens.exhibits(wanted) if len(wanted.numbers) else {}
     return Described(
         [picks[at] for at in order],
-        seen.take(order),
+        predicted.take(order),
         {row: shown[row] for row in on_page.tolist()} if is_image else shown,
         {
             row: base64.b64decode(item.picture)
@@ -135,30 +140,35 @@ def describe(pool: Pool, numbers: Ints, rule: Rule | None, *, show_values: bool)
 
 
 def explained_picks(pool: Pool, rows: Rows, rule: Rule | None) -> tuple[list[Pick], PredictedRows]:
-    seen = pool.look(rows)
-    if len(seen.answers) < len(rows.numbers):
+    """Return a pick for each row, with its reasons unless `rule` is None, and the predictions."""
+    predicted = pool.look(rows)
+    if len(predicted.answers) < len(rows.numbers):
         raise InputError(
-            f"The model {quoted(pool.dataset.target.model)} answers a row only some of the "
+            f"The model {quoted(pool.dataset.target.model)} predicts a row only some of the "
             "time. Make it repeatable."
         )
-    count = len(seen.answers)
-    grounds = Attributions([pd.Series(dtype=float)] * count, np.full(count, np.nan))
+    count = len(predicted.answers)
+    attributions = Attributions([pd.Series(dtype=float)] * count, np.full(count, np.nan))
     if rule is not None and pool.lens.can_explain:
-        grounds = pool.lens.grounds(seen, rule)
+        attributions = pool.lens.grounds(predicted, rule)
     picks = [
         Pick(
-            row=int(seen.rows.numbers[at]),
-            prediction=pool.answer_text(seen.answers[at]),
-            confidence=seen.outputs[at, int(seen.answers[at])] if pool.has_probabilities else None,
-            reasons=_main_reasons(grounds.weights[at]),
-            breaks_rule=None if np.isnan(grounds.broken[at]) else bool(grounds.broken[at]),
+            row=int(predicted.rows.numbers[at]),
+            prediction=pool.answer_text(predicted.answers[at]),
+            confidence=predicted.outputs[at, int(predicted.answers[at])]
+            if pool.has_probabilities
+            else None,
+            reasons=_main_reasons(attributions.weights[at]),
+            breaks_rule=None
+            if np.isnan(attributions.broken[at])
+            else bool(attributions.broken[at]),
         )
         for at in range(count)
     ]
-    return picks, seen
+    return picks, predicted
 
 
 def _main_reasons(weights: "pd.Series[float]") -> list[tuple[str, float]]:
     shares = weights[weights != 0] / weights.abs().sum()
-    main = shares.iloc[np.argsort(-shares.abs().to_numpy(), kind="stable")[:_REASONS]]
+    main = shares.iloc[np.argsort(-shares.abs().to_numpy(), kind="stable")[:_MAX_REASONS]]
     return [(str(name), round(float(share), 4)) for name, share in main.items()]

@@ -12,7 +12,7 @@ from certify.auditor.learning import strategies
 from certify.auditor.picking import describe, pick
 from certify.auditor.pool import Pool
 from certify.auditor.saved import read_auditor
-from certify.auditor.standing import Guide
+from certify.auditor.standing import Draw
 from certify.auditor.store import write_audit
 from certify.dataset.targets import locate
 from certify.errors import InputError
@@ -86,6 +86,7 @@ def run_audit(
     options: RunOptions,
     tolerance: float | None = None,
 ) -> Audit:
+    """Pick the likeliest errors, and write the audit's folder."""
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise InputError(f"--tolerance is {tolerance:g}, but must be from 0 up.")
     with new_folder(out) as folder, model_scope(options.limits):
@@ -128,7 +129,7 @@ def run_audit(
             show_values=show_values,
             warnings=list(map(str, warnings)),
         )
-        cases = stored_cases(pool, described.seen, sampler.parts, trained)
+        cases = stored_cases(pool, described.predicted, sampler.parts, trained)
         write_audit(folder, audit, described, cases, _origin(out, target))
     return audit
 
@@ -145,11 +146,13 @@ def start_certifying(
     show_values: bool,
     options: RunOptions,
 ) -> tuple[Audit, Progress]:
-    """Returns the draw, and how it stands before anyone has judged."""
+    """Draw the rows of a certifying audit and write its folder. Return it and its progress."""
     resolved = load_scheme(scheme)
-    fit = {item.id: item for item in resolved.requirements if item.spec in LEVELS and item.limit}
-    if requirement not in fit:
-        choice = f"Use {listed(fit, word='or')}." if fit else "The scheme has none."
+    eligible = {
+        item.id: item for item in resolved.requirements if item.spec in LEVELS and item.limit
+    }
+    if requirement not in eligible:
+        choice = f"Use {listed(eligible, word='or')}." if eligible else "The scheme has none."
         raise InputError(
             f"{quoted(requirement)} is no limit on {listed(LEVELS, word='or')}. {choice}"
         )
@@ -161,7 +164,7 @@ def start_certifying(
             warnings.append(Notice("rate-raised", rate=needed))
             rate = needed
         mode = Certifying(
-            requirement=fit[requirement],
+            requirement=eligible[requirement],
             confidence=resolved.confidence,
             rate=rate,
             rows=math.ceil(budget / rate),
@@ -190,8 +193,8 @@ def start_certifying(
             show_values=show_values,
             warnings=list(map(str, warnings)),
         )
-        cases = stored_cases(pool, described.seen, [], None)
-        guide = Guide(turns, make_basis(locate(target), pool, resolved, audit, turns, options))
-        progress = write_audit(folder, audit, described, cases, _origin(out, target), guide)
+        cases = stored_cases(pool, described.predicted, [], None)
+        draw = Draw(turns, make_basis(locate(target), pool, resolved, audit, turns, options))
+        progress = write_audit(folder, audit, described, cases, _origin(out, target), draw)
     assert progress is not None
     return audit, progress

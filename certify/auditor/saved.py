@@ -23,6 +23,7 @@ from certify.text import quoted
 
 
 def stored(picker: Picker) -> Learner:
+    """Return a trained strategy in the form that an auditor's file holds."""
     header, arrays = picker.save()
     little = {
         name: values.astype(values.dtype.newbyteorder("<")) for name, values in arrays.items()
@@ -59,11 +60,13 @@ def _loaded(learner: Learner | None) -> Picker:
 
 
 def screen_of(auditor: Auditor) -> tuple[Picker, TableEmbedding]:
+    """Load the auditor's ranker that needs no explanations, and its embedding."""
     with _intact():
         return _loaded(auditor.screen), TableEmbedding.from_json(auditor.embedding)
 
 
 def picker_of(auditor: Auditor) -> tuple[Picker, Embedding]:
+    """Load the auditor's trained strategy, and its embedding."""
     with _intact():
         if auditor.media_embedding is not None:
             return _loaded(auditor.picker), MediaEmbedding.from_json(auditor.media_embedding)
@@ -86,6 +89,7 @@ def _require_same_input(path: Path, auditor: Auditor, target: Target) -> None:
 
 
 def read_auditor(path: Path, pool: Pool, warnings: list[Notice]) -> Auditor:
+    """Read an auditor, and raise unless it was trained for the pool's model."""
     auditor, facts = Document.from_json(path).parse(Auditor), pool.opened.model_facts
     _require_same_input(path, auditor, pool.dataset.target)
     if (auditor.model and auditor.model.identity) != (

@@ -1,4 +1,4 @@
-"""How a certifying audit stands: the finding that `assess --attach` would derive from it now.
+"""Derives a certifying audit's progress: the finding that `assess --attach` would give now.
 
 It is derived by the same code from the same evidence, with the audit's stored basis in place of the
 model and the data. An assessment draws the rows again, and trusts nothing that is stored here.
@@ -27,12 +27,15 @@ from certify.statistics.records import FAILED, NO_UNIT, has_status
 
 
 @dataclass(frozen=True)
-class Guide:
+class Draw:
+    """A certifying audit's drawn rows, with the basis that turns judgements into a finding."""
+
     turns: pa.Table
     basis: Basis | None
     """None for a draw that has none stored, and whose target cannot be opened."""
 
     def progress(self, judged: JudgedAudit) -> Progress:
+        """Return the finding that these judgements give."""
         mode, basis = judged.audit.certifying, self.basis
         assert mode is not None
         by_rule = {pick.row for pick in judged.audit.picks if pick.breaks_rule and mode.level == 2}
@@ -53,7 +56,7 @@ class Guide:
         )
 
     def _reached(self, judged: JudgedAudit) -> pa.Table:
-        """The turns up to one at which the unbroken run ends, even if the copies are left out."""
+        """Return the turns up to the first unjudged one that is no copy."""
         flagged = self.basis.flagged.values() if self.basis else ()
         passed = [*judged.judged, *chain.from_iterable(flagged)]
         waits = self.turns["asked"].to_numpy() & ~has_status(self.turns, FAILED)
@@ -62,7 +65,7 @@ class Guide:
 
 
 def with_people(setup: Setup, judged: int) -> Setup:
-    """As if an audit were attached, of which people have judged so many rows."""
+    """Return the setup as if an audit were attached, of which people have judged so many rows."""
     attached = Attachment(
         kind="audit",
         file="attachments/1-audit.json",
@@ -83,7 +86,7 @@ def _with_audit(setup: Setup, judged: JudgedAudit) -> Setup:
 
 
 def _derived(turns: pa.Table, basis: Basis, setup: Setup) -> Finding:
-    """Rows that bear on no figure are left out, so that a large pool does not slow the screen."""
+    """Derive the finding from only the rows that bear on it, so that a large pool is not slow."""
     (requirement,) = setup.scheme.requirements
     drawn: Ints = turns["row"].to_numpy()
     kept = np.union1d(drawn, np.array(basis.flagged.get(NO_UNIT, []), dtype=np.int64))

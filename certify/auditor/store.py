@@ -14,7 +14,7 @@ from certify.auditor.judgements import write_sheet
 from certify.auditor.learning.patterns import find_patterns
 from certify.auditor.picking import Described
 from certify.auditor.report import Errors, render_audit
-from certify.auditor.standing import Guide
+from certify.auditor.standing import Draw
 from certify.errors import InputError
 from certify.files import read_bytes, write_file
 from certify.formats.audit import (
@@ -60,7 +60,7 @@ def read_audit(folder: Path) -> JudgedAudit:
 
 
 def parse_lines(path: Path, content: bytes, kind: type[Parsed], before: int = 0) -> list[Parsed]:
-    """`before` counts the file's lines ahead of `content`."""
+    """Parse JSON lines. `before` counts the file's lines ahead of `content`."""
     found = []
     for number, line in enumerate(content.splitlines(), before + 1):
         try:
@@ -73,7 +73,7 @@ def parse_lines(path: Path, content: bytes, kind: type[Parsed], before: int = 0)
 
 
 def append(path: Path, items: Sequence[Judgement | Answer]) -> None:
-    """The earlier lines stay byte for byte, and a kill leaves all of the new ones or none."""
+    """Append lines. The earlier ones stay byte for byte, and a kill leaves all new ones or none."""
     earlier = read_bytes(path)
     lines = b"".join(item.model_dump_json().encode() + b"\n" for item in items)
     write_file(path, earlier + b"\n" * (earlier[-1:] not in (b"", b"\n")) + lines, replace=True)
@@ -85,8 +85,9 @@ def write_audit(
     described: Described,
     cases: StoredCases,
     origin: Origin,
-    guide: Guide | None = None,
+    draw: Draw | None = None,
 ) -> Progress | None:
+    """Write a new audit's files, and return its progress if it is a certifying one."""
     maps = {row: heat_map_name(row) for row in described.heat_maps}
     cells = pd.concat([cases.identifiers, cases.values], axis=1)[: len(audit.picks)]
     files = {name: described.heat_maps[row] for row, name in maps.items()} | {
@@ -99,9 +100,9 @@ def write_audit(
     }
     if audit.medium != "table":
         files[EXHIBITS] = Exhibits(rows=described.exhibits).model_dump_json().encode()
-    if guide and guide.basis:
-        pq.write_table(guide.turns, buffer := io.BytesIO(), store_schema=False)
-        files |= {TURNS: buffer.getvalue(), BASIS: guide.basis.to_json()}
+    if draw and draw.basis:
+        pq.write_table(draw.turns, buffer := io.BytesIO(), store_schema=False)
+        files |= {TURNS: buffer.getvalue(), BASIS: draw.basis.to_json()}
     for name, content in files.items():
         write_file(folder / name, content)
     page, progress = render(folder, JudgedAudit(audit=audit, judgements=[]))
@@ -127,6 +128,7 @@ def read_cases(folder: Path, rows: Sequence[int] | None = None) -> StoredCases:
 
 
 def require_cases(folder: Path, judged: JudgedAudit, cases: StoredCases) -> None:
+    """Raise unless the stored cases are the audit's picks and hold every judged row."""
     picks = [pick.row for pick in judged.audit.picks]
     with _intact(folder / CASES):
         if cases.rows[: len(picks)].tolist() != picks or judged.judged - set(cases.rows.tolist()):
@@ -148,12 +150,12 @@ def read_basis(folder: Path) -> Basis | None:
     return Document.from_json(folder / BASIS).parse(Basis) if (folder / BASIS).exists() else None
 
 
-def read_guide(folder: Path) -> Guide:
-    return Guide(read_turns(folder), read_basis(folder))
+def read_draw(folder: Path) -> Draw:
+    return Draw(read_turns(folder), read_basis(folder))
 
 
 def find_target(folder: Path) -> Path | None:
-    """The audit's target, if it is still where it was."""
+    """Return the audit's target file, if it is still where it was."""
     if not (folder / ORIGIN).exists():
         return None
     places = [folder / at for at in Document.from_json(folder / ORIGIN).parse(Origin).target]
@@ -161,14 +163,14 @@ def find_target(folder: Path) -> Path | None:
 
 
 def render(folder: Path, judged: JudgedAudit) -> tuple[bytes, Progress | None]:
-    """The dossier, and how a certifying audit stands."""
+    """Return the dossier, and a certifying audit's progress."""
     audit, rows = judged.audit, [pick.row for pick in judged.cases]
     values = read_cases(folder, rows).values.set_axis(rows)
     sure = sorted(judged.rows_called(SURE))
     wrong = Errors.of(judged).rows
     patterns = find_patterns(values.loc[sure], pd.Index(sure).isin(wrong)) if sure else []
     words = [str(pattern) for pattern in patterns if pattern.cases >= MIN_CELL]
-    progress = progress_of(folder, read_guide(folder), judged) if audit.certifying else None
+    progress = progress_of(folder, read_draw(folder), judged) if audit.certifying else None
     shown, exhibits = {}, {}
     if audit.show_values:
         cells = values[:SHOWN].astype(object)
@@ -177,9 +179,10 @@ def render(folder: Path, judged: JudgedAudit) -> tuple[bytes, Progress | None]:
     return render_audit(judged, words, progress, shown, exhibits), progress
 
 
-def progress_of(folder: Path, guide: Guide, judged: JudgedAudit) -> Progress:
+def progress_of(folder: Path, draw: Draw, judged: JudgedAudit) -> Progress:
+    """Return the draw's progress, and blame the folder's file if its turns are damaged."""
     try:
         with _intact(folder / TURNS):
-            return guide.progress(judged)
+            return draw.progress(judged)
     except BadEvidence as error:
         raise InputError(f"{folder / TURNS}: this is damaged. Restore it from a copy.") from error

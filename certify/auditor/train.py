@@ -35,6 +35,7 @@ MAX_ROWS = 20_000
 
 
 def choose_settings(preset: str, state: str | None, budget: int, explanation: bool) -> Settings:
+    """Return a preset's settings, changed by the flags."""
     if preset not in PRESETS:
         raise InputError(
             f"The preset is {quoted(preset)}, but must be {joined(PRESETS, word='or')}."
@@ -57,6 +58,7 @@ def train_auditor(
     audits: Sequence[Path],
     options: RunOptions,
 ) -> Auditor:
+    """Train a strategy on the target's judged rows, and write the auditor to `out`."""
     require_absent(out)
     if not strategies.needs_training(strategy):
         raise InputError(
@@ -84,42 +86,48 @@ def _train(
         located.target.label if tolerance is None else not 0 <= tolerance < np.inf
     ):
         raise InputError(
-            "The answers are numbers. Say how far off is wrong with --tolerance, from 0 up."
+            "The predictions are numbers. Say how far off is wrong with --tolerance, from 0 up."
         )
     people = [_judged_here(folder, pool) for folder in audits]
-    lens, is_media = pool.lens, pool.dataset.media is not None
-    ruled = lens.ruled_rows()
+    explainer, is_media = pool.lens, pool.dataset.media is not None
+    ruled = explainer.ruled_rows()
     has_rule = bool(ruled.any())
     on_reasons = (
         has_rule or not settings.unmasked or any(item.rows_called(ERRORS_AT[2]) for item in people)
     )
     # A text's or an image's embeddings come with its explanation, even where the mask is not used.
-    explains = lens.can_explain and (is_media or (settings.explanation and on_reasons))
+    explains = explainer.can_explain and (is_media or (settings.explanation and on_reasons))
     settings = replace(settings, explanation=explains and settings.explanation)
 
     labels = _labels(opened, pool)
     known = ~np.isnan(labels) & draw_units(opened.dataset, opened.table, seed)
     by_people = np.isin(np.arange(len(known)), [row for item in people for row in item.judged])
-    worth = 3 * by_people + known + ruled
-    most = min(lens.most_explained if explains or has_rule else MAX_ROWS, int((worth > 0).sum()))
-    lots = uniform(seed, "audit/train", np.arange(len(known)))
-    numbers = np.argsort(-(worth + lots), kind="stable")[:most]
+    priority = 3 * by_people + known + ruled
+    count = min(
+        explainer.most_explained if explains or has_rule else MAX_ROWS, int((priority > 0).sum())
+    )
+    tiebreak = uniform(seed, "audit/train", np.arange(len(known)))
+    numbers = np.argsort(-(priority + tiebreak), kind="stable")[:count]
     if not len(numbers):
         raise InputError(
             f"{target}: no row is judged, so there is nothing to learn from. Add label or "
             "reasoning to the target, or give --judgements."
         )
     plain = pool.look(pool.table.pick(numbers))
-    seen = lens.explain(plain) if explains and len(plain.answers) else plain
-    judged = _judged(seen, pool, labels[seen.rows.numbers], tolerance, people, has_rule)
+    predicted = explainer.explain(plain) if explains and len(plain.answers) else plain
+    judged = _judged(predicted, pool, labels[predicted.rows.numbers], tolerance, people, has_rule)
     if not judged.known.any():
         raise InputError(
-            f"{target}: no row has both an answer and a sure judgement, so there is nothing to "
-            "learn from."
+            f"{target}: no row has both a prediction and a sure judgement, so there is nothing "
+            "to learn from."
         )
-    columns = NO_COLUMNS if is_media and seen.context.empty else TableEmbedding.fit(seen.context)
-    embedding = lens.fit(seen) if explains else columns
-    cases, device = pool.cases(seen, embedding, pool.classes), choose_device(options.device)
+    columns = (
+        NO_COLUMNS
+        if is_media and predicted.context.empty
+        else TableEmbedding.fit(predicted.context)
+    )
+    embedding = explainer.fit(predicted) if explains else columns
+    cases, device = pool.cases(predicted, embedding, pool.classes), choose_device(options.device)
 
     picker = strategies.train(strategy, cases, judged, settings=settings, seed=seed, device=device)
     screen = strategies.train(
@@ -150,7 +158,7 @@ def _train(
             held_out=trial.held_out, picks=trial.budget, found=found, why_not=trial.why_not
         ),
         patterns=list(
-            map(str, find_patterns(seen.context[judged.known], judged.errors[judged.known]))
+            map(str, find_patterns(predicted.context[judged.known], judged.errors[judged.known]))
         ),
         embedding=columns.to_json(),
         media_embedding=embedding.to_json() if isinstance(embedding, MediaEmbedding) else None,
@@ -171,7 +179,7 @@ def _judged_here(folder: Path, pool: Pool) -> JudgedAudit:
 
 
 def _labels(opened: Opened, pool: Pool) -> Floats:
-    """In the pool's terms. A true class that the model never answers is −1."""
+    """Return the labels, coded as the pool's classes. One that is never predicted is −1."""
     label = opened.dataset.vocabulary.label
     if label is None:
         return np.full(opened.dataset.rows, np.nan)
@@ -185,27 +193,27 @@ def _labels(opened: Opened, pool: Pool) -> Floats:
 
 
 def _judged(
-    seen: PredictedRows,
+    predicted: PredictedRows,
     pool: Pool,
     labels: Floats,
     tolerance: float | None,
     people: Sequence[JudgedAudit],
     has_rule: bool,
 ) -> Judged:
-    """An error by any source is an error."""
+    """Combine labels, rule and people. A row is an error if any of them says so."""
     if pool.is_regression:
-        off = beyond_tolerance(seen.answers, labels, tolerance or 0)
+        off = beyond_tolerance(predicted.answers, labels, tolerance or 0)
     else:
-        off = seen.answers != labels
+        off = predicted.answers != labels
     levels = {1: np.where(np.isnan(labels), np.nan, off), 2: np.full(len(labels), np.nan)}
     if has_rule and len(labels):
-        grounds = pool.lens.grounds(seen, {})
+        attributions = pool.lens.grounds(predicted, {})
         # Left unknown, exempt rows would look like the worst errors, and fill the picks.
-        levels[2] = np.where(grounds.exempt, 0, grounds.broken)
+        levels[2] = np.where(attributions.exempt, 0, attributions.broken)
     for item in people:
-        sure = np.isin(seen.rows.numbers, list(item.rows_called(SURE)))
-        for level, calls in ERRORS_AT.items():
-            wrong = np.isin(seen.rows.numbers, list(item.rows_called(calls)))
+        sure = np.isin(predicted.rows.numbers, list(item.rows_called(SURE)))
+        for level, judgements in ERRORS_AT.items():
+            wrong = np.isin(predicted.rows.numbers, list(item.rows_called(judgements)))
             levels[level] = np.fmax(levels[level], np.where(sure, wrong, np.nan))
     return Judged(
         levels[1], levels[2], labels if pool.is_regression else np.where(labels < 0, np.nan, labels)

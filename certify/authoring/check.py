@@ -34,7 +34,7 @@ log = logging.getLogger("certify")
 
 
 def check(path: Path) -> str:
-    """Returns the kind of file that it is, which is the one whose keys it shares most."""
+    """Validate a file, and return its kind: the format with which it shares the most keys."""
     document = Document.from_yaml(path)
     keys = set(map(key_form, document.data if isinstance(document.data, dict) else ())) - {"format"}
     shared = {
@@ -89,7 +89,7 @@ def _check_target(path: Path) -> None:
 
 
 def _check_data(located: "Located") -> list[Notice]:
-    """All that can be checked without the model. Returns what it noticed."""
+    """Check all that needs no model, and return the notices."""
     from certify.dataset.declared import require_declared_columns
     from certify.dataset.media import MediaSources, bind_media
     from certify.dataset.targets import IMAGES

@@ -53,7 +53,10 @@ protected: [sex, {{column: age, cuts: [40]}}]
 
 
 def applications(random: np.random.Generator) -> pd.DataFrame:
-    """Repaying depends on finances alone. The past decisions were also harder on women."""
+    """Return synthetic loan applications.
+
+    Repaying depends on finances alone. The past decisions were also harder on women.
+    """
     frame = pd.DataFrame(
         {
             "sex": random.choice(["Female", "Male"], ROWS),
@@ -79,7 +82,7 @@ def _fit(train: pd.DataFrame, categories: list[str], label: str) -> Pipeline:
 
 
 def write_project(folder: Path, seed: int) -> None:
-    """The data, two models with a target each, and a target on the training rows for an auditor."""
+    """Write the data, two models with a target each, and a target for training an auditor."""
     random = np.random.default_rng(seed)
     train, test = applications(random), applications(random)
     for name, frame in (("train", train), ("test", test)):
@@ -104,7 +107,7 @@ def write_project(folder: Path, seed: int) -> None:
 def demo(
     out: Path | None, options: RunOptions
 ) -> Iterator[str | Auditor | Comparison | Report | Verification]:
-    """Yields what there is to show, step by step."""
+    """Run the demo, and yield what there is to show, step by step."""
     names = (Path(f"certify-demo-{n}" if n > 1 else "certify-demo") for n in itertools.count(1))
     out = out or next(name for name in names if not name.exists())
     with new_folder(out) as folder:

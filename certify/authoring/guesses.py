@@ -39,6 +39,14 @@ _GOOD = "approve approved accept accepted hire hired good grant granted pass sel
 _BAD = "default defaulted recid churn fraud denied rejected reoffend risk"
 _FEW = 50
 
+_SAMPLED = 200
+_MIN_WORDS = 4
+_SUFFIXES = (".png", ".jpg", ".jpeg")
+
+Samples = Mapping[str, Sequence[str]]
+
+_USUAL_NAMES = ("predict", "score", "predict_proba")
+
 
 def _words(name: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
@@ -49,19 +57,20 @@ def _mentions(name: str, words: str) -> bool:
 
 
 def values_of(column: Column) -> list[str]:
-    """Its distinct values in order, or none if it has many."""
+    """Return a column's distinct values in order, or none if it has many."""
     values = {column.tidy(text) for text in column.counts or ()} - MARKERS
     return sorted(values, key=natural) if len(values) <= _FEW else []
 
 
 def prediction(columns: Mapping[str, Column]) -> str | None:
+    """Return the column whose name suggests recorded predictions."""
     return next((name for name in columns if _mentions(name, _PREDICTIONS)), None)
 
 
 def label(
     columns: Mapping[str, Column], inputs: Collection[str], classes: Sequence[str]
 ) -> tuple[str, str] | None:
-    """The likeliest column of true outcomes, and why."""
+    """Return the likeliest column of true outcomes, and the reason for that guess."""
     taken = {*inputs, prediction(columns), unit(columns)}
     spare = [name for name in columns if name not in taken]
     others = [name for name in spare if not _mentions(name, _PROTECTED)]
@@ -83,7 +92,7 @@ def label(
 
 
 def favorable(name: str, values: Sequence[str]) -> str | None:
-    """Only where the words tell. Nothing does for a bare 0 and 1."""
+    """Return the favorable outcome if the words tell it, which a bare 0 and 1 do not."""
     good = [value for value in values if value.casefold() in _GOOD.split()]
     if len(good) == 1:
         return good[0]
@@ -100,7 +109,7 @@ def favorable(name: str, values: Sequence[str]) -> str | None:
 
 
 def unit(columns: Mapping[str, Column]) -> str | None:
-    """A column that names people, some of whom may come more than once."""
+    """Return a column that names people, some of whom may come more than once."""
     for name, column in columns.items():
         words, counts = _words(name) - {"id", "no", "number"}, column.counts
         repeats = counts is None or _FEW < len(counts) < counts.total()
@@ -110,7 +119,7 @@ def unit(columns: Mapping[str, Column]) -> str | None:
 
 
 def protected(columns: Mapping[str, Column], outcome: str | None) -> list[object]:
-    """Entries for the target's `protected`."""
+    """Return entries for the target's `protected`, going by the columns' names."""
     names = [
         name
         for name in columns
@@ -137,25 +146,18 @@ def _one_hot(columns: Mapping[str, Column]) -> dict[str, list[str]]:
     return {name: parts for name, parts in families.items() if len(parts) > 1}
 
 
-_SAMPLED = 200
-_FEWEST_WORDS = 4
-_SUFFIXES = (".png", ".jpg", ".jpeg")
-
-Samples = Mapping[str, Sequence[str]]
-
-
 class MediaGuess(NamedTuple):
-    medium: Medium
+    modality: Medium
     inputs: list[str]
-    """Empty if the model is known to read this medium, but no column looks like it."""
-    marks: list[str]
+    """Empty if the model is known to read this modality, but no column looks like it."""
+    annotations: list[str]
     first_file: str = ""
 
 
 def guess_media(
     table: Table, columns: Mapping[str, Column], known: Medium | None
 ) -> MediaGuess | None:
-    """`known` is what the model's own files say that it reads."""
+    """Guess the columns of texts or images. `known` is what the model's files say it reads."""
     cells = next(table.batches(size=_SAMPLED)).cells
     samples = {
         name: [text or "" for text in ImageFiles.names(column, cells)]
@@ -163,7 +165,7 @@ def guess_media(
         if column.kind == "text"
     }
     for guess in (_images(samples), _texts(samples)):
-        if guess.medium == known or (guess.inputs and not known):
+        if guess.modality == known or (guess.inputs and not known):
             return guess
     return None
 
@@ -183,7 +185,7 @@ def _texts(samples: Samples) -> MediaGuess:
     prose = [
         name
         for name, cells in samples.items()
-        if len(words_of(cells)) >= _FEWEST_WORDS * len(cells) and 2 * len(set(cells)) > len(cells)
+        if len(words_of(cells)) >= _MIN_WORDS * len(cells) and 2 * len(set(cells)) > len(cells)
     ]
     marked = {
         name: [other for other in samples if _highlights(samples[other], samples[name])]
@@ -191,8 +193,8 @@ def _texts(samples: Samples) -> MediaGuess:
     }
     copies = {other for others in marked.values() for other in others}
     inputs = [name for name in prose if name not in copies][:2]
-    marks = [marked[name][0] for name in inputs if marked[name]]
-    return MediaGuess("text", inputs, marks if len(marks) == len(inputs) else [])
+    annotations = [marked[name][0] for name in inputs if marked[name]]
+    return MediaGuess("text", inputs, annotations if len(annotations) == len(inputs) else [])
 
 
 def _highlights(marked: Sequence[str], plain: Sequence[str]) -> bool:
@@ -206,15 +208,14 @@ def _highlights(marked: Sequence[str], plain: Sequence[str]) -> bool:
 
 
 def folder_of(file: str, beside: Path) -> Path | None:
-    """The data's folder if the file is there, or else the one inside it that has the file."""
+    """Return the data's folder if the file is there, or else the subfolder that has it."""
     folders = [beside, *sorted(beside.glob("*/"))]
     return next((folder for folder in folders if isfile(folder / file)), None)  # noqa: PTH113
 
 
-_USUAL_NAMES = ("predict", "score", "predict_proba")
-
-
 class Preview(NamedTuple):
+    """What can be learned about a model without running its code."""
+
     signature: Signature | None = None
     unnamed_classes: int = 0
     """How many classes the target has to name."""
@@ -223,14 +224,14 @@ class Preview(NamedTuple):
     """For code, the functions that it defines, the likeliest first."""
     remark: str = ""
     """Why the model could not be looked at."""
-    medium: Medium | None = None
+    modality: Medium | None = None
     """What it reads, if its files say so."""
     is_torch: bool = False
     """Whether it seems to be a torch module, which neither names nor prepares anything itself."""
 
 
 def preview(model: Path) -> Preview:
-    """Loads it with stand-ins for whichever settings it cannot do without."""
+    """Load a model with placeholders for the settings that it needs, and return what it shows."""
     if model.is_dir() and is_hugging_face(list_files(model)) and (known := _from_config(model)):
         return known
     target, found = Target(name="model", data="data", model=model.name), Preview()
@@ -260,20 +261,22 @@ def preview(model: Path) -> Preview:
 
 
 def _from_config(folder: Path) -> Preview | None:
-    """A Hugging Face classifier says enough in its settings, so its weights need no loading."""
+    """Preview a Hugging Face classifier from its settings, without loading its weights."""
     config = Document.from_json(folder / "config.json").data
     if not isinstance(config, dict):
         return None
     kinds: dict[str, Medium] = {"ForSequenceClass": "text", "ForImageClass": "image"}
-    medium = next((kinds[kind] for kind in kinds if kind in str(config.get("architectures"))), None)
-    if medium is None:
+    modality = next(
+        (kinds[kind] for kind in kinds if kind in str(config.get("architectures"))), None
+    )
+    if modality is None:
         return None
     labels = config.get("id2label")
     names = list(map(str, labels.values())) if isinstance(labels, dict) else ["LABEL_0", "LABEL_1"]
     if len(names) == 1 or config.get("problem_type") == "regression":
-        return Preview(Signature("regression"), medium=medium)
+        return Preview(Signature("regression"), modality=modality)
     unnamed = all(re.fullmatch(r"LABEL_\d+", name) for name in names)
-    return Preview(Signature("classification", names), len(names) * unnamed, medium=medium)
+    return Preview(Signature("classification", names), len(names) * unnamed, modality=modality)
 
 
 def _functions(model: Path) -> tuple[str, ...]:

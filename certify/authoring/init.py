@@ -46,6 +46,7 @@ Columns = Mapping[str, Column]
 
 
 def init(data: Path, model: Path | None, out: Path) -> None:
+    """Write a target for the table and the model to `out`, with each guess as a comment."""
     require_absent(out)
     function = None
     if model is not None:
@@ -55,32 +56,38 @@ def init(data: Path, model: Path | None, out: Path) -> None:
             raise InputError(f"{model}: no such file. Check the path.")
     table = open_table(data, Reading())
     columns, rows = profile(table)
-    seen = preview(model) if model else Preview()
-    own = (seen.signature.inputs if seen.signature else None) or ()
+    model_preview = preview(model) if model else Preview()
+    own = (model_preview.signature.inputs if model_preview.signature else None) or ()
     inputs = [name if name in columns else source_column(name, own, columns) for name in own]
-    classes = seen.signature.classes if seen.signature and not seen.unnamed_classes else ()
-    media = guess_media(table, columns, seen.medium)
-    width = seen.signature.width if seen.signature else None
+    classes = (
+        model_preview.signature.classes
+        if model_preview.signature and not model_preview.unnamed_classes
+        else ()
+    )
+    media = guess_media(table, columns, model_preview.modality)
+    width = model_preview.signature.width if model_preview.signature else None
     if media and (inputs or width) and set(inputs) != set(media.inputs):
         media = None  # The model reads a table, in which there happens to be such a column.
-    taken = [*media.inputs, *media.marks] if media else inputs
+    taken = [*media.inputs, *media.annotations] if media else inputs
     label, reason = guesses.label(columns, taken, classes) or (None, "")
     if model is None:
         source = list(_without_a_model(columns))
     else:
         path = hub_name(model) or path_from(out.parent, model)
         path += f":{function}" if function else ""
-        seen = seen._replace(functions=()) if function else seen
-        needs = _needs(seen, bool(function or seen.functions), columns, inputs, label)
+        model_preview = model_preview._replace(functions=()) if function else model_preview
+        needs = _needs(
+            model_preview, bool(function or model_preview.functions), columns, inputs, label
+        )
         source = [f"model: {_yaml(path)}", *needs]
     if media:
-        source += _media(media, seen, data, out)
+        source += _media(media, model_preview, data, out)
     text = _TEMPLATE.format(
         name=_yaml(_name(model or data)),
         reasoning=_reasoning(media),
         data=_yaml(path_from(out.parent, data)),
         model="\n".join(source),
-        meanings="\n".join(_meanings(columns, label, reason, seen)),
+        meanings="\n".join(_meanings(columns, label, reason, model_preview)),
         rows=plural(rows, "row"),
         columns="\n".join(
             f"#   {visible(name)}: {_content(item)}" for name, item in columns.items()
@@ -130,28 +137,34 @@ def _without_a_model(columns: Columns) -> Iterator[str]:
 
 
 def _needs(
-    seen: Preview, is_code: bool, columns: Columns, inputs: Sequence[str], label: str | None
+    model_preview: Preview,
+    is_code: bool,
+    columns: Columns,
+    inputs: Sequence[str],
+    label: str | None,
 ) -> Iterator[str]:
-    """The settings that this model's format asks for."""
-    yield from _remark(seen.remark)
+    """Yield the lines for the settings that this model's format asks for."""
+    yield from _remark(model_preview.remark)
     outcomes = guesses.values_of(columns[label]) if label else []
-    if seen.functions:
-        defined = joined(map(visible, seen.functions))
-        yield _proposal("function", seen.functions[0], f"needed; the code defines {defined}")
+    if model_preview.functions:
+        defined = joined(map(visible, model_preview.functions))
+        yield _proposal(
+            "function", model_preview.functions[0], f"needed; the code defines {defined}"
+        )
     if is_code and label and not outcomes and columns[label].kind == "number":
         yield _example("task: regression", "needed if the function gives amounts")
     elif is_code:
-        yield _proposal("classes", outcomes or ["A", "B"], "needed: all that it can answer")
+        yield _proposal("classes", outcomes or ["A", "B"], "needed: all that it can predict")
         yield _example("returns: probabilities", "if it gives one for each of those, in order")
-    if seen.is_torch:
+    if model_preview.is_torch:
         remark = "needed, in the order of its outputs; or task: regression"
         yield _proposal("classes", outcomes or ["A", "B"], remark)
-    if count := seen.unnamed_classes:
+    if count := model_preview.unnamed_classes:
         names = outcomes if len(outcomes) == count else list(range(count))
         yield _proposal("classes", names, "needed: as coded 0, 1, ... in training; check the order")
-    if seen.asks_about_zeros:
+    if model_preview.asks_about_zeros:
         yield _example("zero_is_missing: CHOOSE", "needed: true if trained on a sparse matrix")
-    if seen.signature and (width := seen.signature.width) and not inputs:
+    if model_preview.signature and (width := model_preview.signature.width) and not inputs:
         others = [name for name in columns if name != label]
         remark = f"its {plural(width, 'input')}, in the order of training"
         yield _proposal("features", others if len(others) == width else ["COLUMN"], remark)
@@ -159,41 +172,45 @@ def _needs(
         yield from _remark(f"The model takes {listed(missing)}, which the data lacks.")
 
 
-def _media(media: MediaGuess, seen: Preview, data: Path, out: Path) -> Iterator[str]:
-    what = "a text, or a pair in order" if media.medium == "text" else "image files"
-    remark = f"{'needed: the' if seen.medium else 'if the'} model reads {what}"
+def _media(media: MediaGuess, model_preview: Preview, data: Path, out: Path) -> Iterator[str]:
+    what = "a text, or a pair in order" if media.modality == "text" else "image files"
+    remark = f"{'needed: the' if model_preview.modality else 'if the'} model reads {what}"
     names = media.inputs or ["COLUMN"]
-    yield _proposal(media.medium, names if names[1:] else names[0], remark)
-    if media.medium == "text":
+    yield _proposal(media.modality, names if names[1:] else names[0], remark)
+    if media.modality == "text":
         return
     folder = folder_of(media.first_file, data.parent)
     if folder is None:
         yield _example("image_folder: FOLDER", "needed: the files are not beside the data")
     elif folder != data.parent:
         yield _proposal("image_folder", path_from(out.parent, folder), "the first file is there")
-    if not seen.medium:
+    if not model_preview.modality:
         setting = "preprocess: {size: 256, crop: 224, mean: 0.5, std: 0.5}"
         yield _example(setting, "for a torch module: as in training")
 
 
 def _reasoning(media: MediaGuess | None) -> str:
     if media is None:
-        remark = "inputs that must not be among an answer's main reasons"
+        remark = "inputs that must not be among a prediction's main reasons"
         return _example("reasoning: {irrelevant: [COLUMN]}", remark)
-    if media.medium == "text":
+    if media.modality == "text":
         remark = "the same texts, with the words that matter as *word*"
-        return _proposal("reasoning", {"highlights": media.marks or ["COLUMN"]}, remark)
-    if media.marks:
-        return _proposal("reasoning", {"masks": media.marks[0]}, "black where nothing matters")
+        return _proposal("reasoning", {"highlights": media.annotations or ["COLUMN"]}, remark)
+    if media.annotations:
+        return _proposal(
+            "reasoning", {"masks": media.annotations[0]}, "black where nothing matters"
+        )
     return _example("reasoning: {boxes: FILE}", "a table of boxes around what matters")
 
 
-def _meanings(columns: Columns, label: str | None, reason: str, seen: Preview) -> Iterator[str]:
+def _meanings(
+    columns: Columns, label: str | None, reason: str, model_preview: Preview
+) -> Iterator[str]:
     if label:
         yield _proposal("label", label, f"the true outcomes? A guess: {reason}")
     else:
         yield _example("label: COLUMN", "the true outcomes, if you have them")
-    if not seen.signature or seen.signature.task == "classification":
+    if not model_preview.signature or model_preview.signature.task == "classification":
         yield from _favorable(columns[label] if label else None)
     if entries := guesses.protected(columns, label):
         yield _proposal("protected", entries, "a guess from their names")

@@ -31,12 +31,13 @@ from certify.text import joined, listed, plural, shortened, visible
 
 
 def last_valid_day(report: Report) -> date:
-    """Validity runs from the assessment, so that waiting to sign gains nothing."""
+    """Return the last valid day, counted from the assessment so that waiting gains nothing."""
     setup = report.setup
     return day_of(setup.assessed_at) + timedelta(days=setup.scheme.valid_for_days)
 
 
 def require_signable(report: Report, now: datetime) -> None:
+    """Raise `Refused` unless the run passed or only reports, is current, and names its files."""
     setup = report.setup
     if report.verdict in ("fail", "inconclusive"):
         culprits = [item.requirement for item in report.findings if item.verdict == report.verdict]
@@ -64,7 +65,7 @@ def require_signable(report: Report, now: datetime) -> None:
 
 
 def require_accepted(report: Report, details: Details) -> None:
-    """A body signs only the assumptions that it accepts by name."""
+    """Raise `Refused` unless the body accepts each of the run's assumptions by name."""
     reasons: dict[str, str] = {item.id: item.reason for item in report.assumptions}
     if names := unaccepted(reasons, details.accepts, details.data_supplied_by):
         accepts = ", ".join([*details.accepts, *names])
@@ -81,7 +82,7 @@ def require_accepted(report: Report, details: Details) -> None:
 
 
 def _doubts(report: Report) -> list[str]:
-    """The warnings that would have withheld a pass, had their requirement had a limit.
+    """Return the warnings that would have withheld a pass, had their requirement had a limit.
 
     A sentence without a code, such as a plug-in's, may be one of those too.
     """
@@ -103,6 +104,7 @@ def make_statement(
     directory: str | None = None,
     supersedes: str | None = None,
 ) -> Statement:
+    """Return the statement to sign. With a `decision`, it is a body's, and otherwise a vendor's."""
     require_signable(report, now)
     if decision:
         require_accepted(report, decision.details)

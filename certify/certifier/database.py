@@ -44,6 +44,7 @@ class Damaged(InputError):
 
 
 def link_after(previous: str, event: str) -> str:
+    """Return the hash that chains an event to the history before it."""
     return digest_bytes(f"{previous}\n{event}".encode())
 
 
@@ -64,6 +65,7 @@ class Registry:
             self.links.append(link)
 
     def append(self, event: Event, document: bytes | None = None) -> None:
+        """Add an event, if the ledger allows it, and the document that it names."""
         with self.explaining():
             self.ledger.add(event)
         text = event.model_dump_json()
@@ -77,6 +79,7 @@ class Registry:
             )
 
     def document(self, sha256: str) -> bytes:
+        """Return the stored document with this digest."""
         query = "SELECT CAST(content AS BLOB) FROM documents WHERE sha256 = ?"
         found = self._database.execute(query, (sha256,)).fetchone()
         if found is None or digest_bytes(found[0]) != sha256:
@@ -89,11 +92,12 @@ class Registry:
             raise self.damage(f"SQLite finds a fault ({verdict})")
 
     def damage(self, what: str) -> Damaged:
+        """Return the error that reports this damage."""
         return Damaged(f"{self.path}: {what}. Restore the registry from a copy.")
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """Add the file's name to what its ledger objects."""
+        """Add the file's name to any error that the ledger raises in the block."""
         try:
             yield
         except InputError as error:
@@ -102,7 +106,7 @@ class Registry:
 
 @contextmanager
 def open_registry(path: Path, *, write: bool = False, create: bool = False) -> Iterator[Registry]:
-    """What the block appends is on disk once it ends, and is dropped if it raises."""
+    """Open a transaction, which is committed when the block ends and dropped if it raises."""
     if create and not path.exists():
         with file_errors(path, "create it"):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -123,7 +127,7 @@ def open_registry(path: Path, *, write: bool = False, create: bool = False) -> I
 
 
 def _migrate(path: Path, database: sqlite3.Connection, write: bool, create: bool) -> None:
-    """A reader leaves the file as it is, unless the tables have to change."""
+    """Bring the tables up to date. A reader changes the file only if the tables differ."""
     steps = MIGRATIONS[_version(path, database, create) :]
     if not (steps if write else any(steps)):
         return

@@ -323,7 +323,7 @@ def _unaltered(run: Path) -> StoredRun:
 
 
 def _require_current(stored: StoredRun) -> None:
-    """A changed spec says nothing against the model, but a changed verdict does."""
+    """Refuse an outdated run. That counts against the model only if a verdict has changed."""
     if stored.outdated:
         is_specs_only = stored.outdated == changed_specs(stored.report)
         refusal = ClericalRefusal if is_specs_only else Refused
@@ -338,7 +338,7 @@ def _require_accepted(report: Report, details: Details) -> None:
 
 
 def _require_own_audits(stored: StoredRun, seed: int | None) -> None:
-    """People judged these rows, so they cannot be drawn again. The body must have drawn them."""
+    """Refuse an audit that the body did not draw, since judged rows cannot be drawn again."""
     names = [item.file for item in stored.report.setup.attachments]
     for audit in (item.audit for item in attached_audits(stored.path, names)):
         if audit.certifying and (audit.seed != seed or not seed):

@@ -61,11 +61,13 @@ class Entry:
 
 @dataclass
 class Ledger:
+    """The state of a registry after some events."""
+
     events: list[Event] = field(default_factory=list)
     entries: dict[str, Entry] = field(default_factory=dict)
     anchors: dict[str, Anchor] = field(default_factory=dict)
     """The keys that it vouches for, or once did, by fingerprint."""
-    strangers: dict[str, Anchor] = field(default_factory=dict)
+    foreign_keys: dict[str, Anchor] = field(default_factory=dict)
     """Other keys with which a list was signed."""
     lists: int = 0
     """The number of the latest status list."""
@@ -77,7 +79,7 @@ class Ledger:
         raise InputError("it has no certificate yet. Add one with certify issue --registry.")
 
     def add(self, event: Event) -> None:
-        """Raises, with nothing changed, unless the event may come next."""
+        """Apply an event, or raise with nothing changed if it may not come next."""
         match event:
             case Issued():
                 self.require_issuer(event.issuer, event.role)
@@ -103,7 +105,7 @@ class Ledger:
                 if anchor.fingerprint in self.anchors:
                     self.require_own(anchor.fingerprint)
                 else:
-                    self.strangers[anchor.fingerprint] = anchor
+                    self.foreign_keys[anchor.fingerprint] = anchor
                 self.lists = event.number
             case NewKey():
                 anchor = _anchor(event.key)
@@ -121,7 +123,7 @@ class Ledger:
         return self.entries[certificate]
 
     def after(self, move: Move, certificate: str) -> Status:
-        """The status that the move would lead to."""
+        """Return the status that the move would lead to, or raise if it is not allowed."""
         status, (allowed, result) = self.entry(certificate).status, _MOVES[move]
         if status == "withdrawn":
             raise InputError(
@@ -142,6 +144,7 @@ class Ledger:
             )
 
     def require_own(self, fingerprint: str) -> None:
+        """Raise unless this key may sign for the registry."""
         anchor = self.anchors.get(fingerprint)
         if anchor is None and self.anchors:
             raise InputError(
@@ -154,6 +157,7 @@ class Ledger:
             )
 
     def standing(self, entry: Entry, day: date) -> str:
+        """Return a certificate's status on a day, which may also be expired or compromised."""
         if entry.status != "valid":
             return entry.status
         if self.anchors[entry.fingerprint].compromised:
@@ -176,6 +180,7 @@ class Ledger:
         )
 
     def refusals(self, product: Product) -> list[Refusal]:
+        """Return the refused attempts for this product."""
         return [
             event
             for event in self.events
@@ -183,7 +188,7 @@ class Ledger:
         ]
 
     def events_about(self, certificate: str) -> Iterator[Event]:
-        """Its own, and the refused attempts for its model."""
+        """Yield a certificate's events, and the refused attempts for its model."""
         product = self.entry(certificate).issued.product
         for event in self.events:
             if isinstance(event, Issued | Moved) and event.certificate == certificate:
@@ -192,12 +197,14 @@ class Ledger:
                 yield event
 
     def listings(self) -> dict[str, Listing]:
+        """Return each certificate's entry for a status list."""
         return {
             name: Listing(sha256=entry.issued.payload, changes=entry.changes)
             for name, entry in self.entries.items()
         }
 
     def trust(self) -> Trust:
+        """Return the trust file that names the issuer and its keys."""
         name, role = self.issuer
         own = [
             TrustedKey(

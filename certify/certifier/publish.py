@@ -37,7 +37,7 @@ def publish(
     by: str | None,
     passphrase: keys.Passphrase,
 ) -> tuple[StatusList, list[str]]:
-    """Returns the list, and the fingerprints of the keys that the directory vouches for.
+    """Publish to `out`. Return the list, and the fingerprints of the keys that it vouches for.
 
     The list's number is committed first, so that no two lists can ever share one.
     """
@@ -73,8 +73,8 @@ def publish(
 
 
 def _warn_of_small_cells(certificates: list[Published]) -> None:
-    """A signed file cannot be changed, and the page that checks it needs it whole."""
-    if telling := [
+    """Warn of signed files that reveal small groups, since those cannot be changed."""
+    if revealing := [
         claim.id
         for claim, *_ in certificates
         if isinstance(claim, ClaimV1) and published(claim.findings, claim.scheme) != claim.findings
@@ -82,7 +82,7 @@ def _warn_of_small_cells(certificates: list[Published]) -> None:
         log.warning(
             "The signed files of %s are in format 1, and give outcomes of fewer than ten people. "
             "Their pages withhold those. To keep them private, do not upload certificates/ID.json.",
-            joined(telling, len(telling)),
+            joined(revealing, len(revealing)),
         )
 
 

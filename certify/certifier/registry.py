@@ -37,9 +37,14 @@ log = logging.getLogger("certify")
 
 MAX_LETTERS = 2000
 
+_MAX_SHOWN = 5
+
 
 def stamp(by: str | None, reason: str) -> dict[str, Any]:
-    """When, who and why. Call it inside the transaction, so that the times are in order."""
+    """Return an event's time, author and reason.
+
+    Call it inside the transaction, so that the times are in order.
+    """
     return {
         "at": now(),
         "by": require_words(_login() if by is None else by, "--by"),
@@ -48,6 +53,7 @@ def stamp(by: str | None, reason: str) -> dict[str, Any]:
 
 
 def require_words(text: str, flag: str) -> str:
+    """Return a flag's text on one line, or raise if it is empty or too long."""
     if not text.strip():
         raise InputError(f"{flag} is empty. Give it a text.")
     if len(text) > MAX_LETTERS:
@@ -63,6 +69,7 @@ def _login() -> str:
 
 
 def certificate_id(text: str) -> str:
+    """Return a typed id in the form that the registry stores."""
     return text.strip().lower()
 
 
@@ -72,6 +79,7 @@ def read_ledger(path: Path) -> Ledger:
 
 
 def read_history(path: Path, certificate: str | None) -> list[Event]:
+    """Return every event, or only those about one certificate."""
     with open_registry(path) as registry, registry.explaining():
         if certificate is None:
             return registry.ledger.events
@@ -86,7 +94,10 @@ def move(
     by: str | None,
     alarm: Path | None = None,
 ) -> tuple[Moved, str]:
-    """The event, and the standing after it. `alarm` is a monitor's state, which is kept."""
+    """Change a certificate's status, and return the event and the new status.
+
+    `alarm` is a monitor's state, which the registry keeps.
+    """
     if reason is None and alarm is None:
         raise InputError("Say why, with --reason TEXT.")
     reasons = [] if reason is None else [require_words(reason, "--reason")]
@@ -112,19 +123,19 @@ def _alarm_words(place: Path, state: Monitor, issued: Issued) -> str:
     if not state.alarms:
         raise InputError(f"{place}: no alarm stands there. Leave out --alarm, and give a --reason.")
     target, product = state.target, issued.product
-    watched = Product(name=target.name, vendor=target.vendor, identity=state.deployed.sha256)
-    if not watched.is_same(product):
+    monitored = Product(name=target.name, vendor=target.vendor, identity=state.deployed.sha256)
+    if not monitored.is_same(product):
         raise InputError(
             f"{place}: this monitors {quoted(target.name)}, which has neither the digest nor the "
             f"name and vendor of the certified {quoted(product.name)}. Check the id and --alarm."
         )
     alarms = joined(f"{item.requirement} (at row {item.row:,})" for item in state.alarms)
-    tie = "" if watched.identity == product.identity else " The model was matched by name only."
+    tie = "" if monitored.identity == product.identity else " The model was matched by name only."
     return f"Monitoring under the scheme {state.scheme.id} raised an alarm on {alarms}.{tie}"
 
 
 def add_key(path: Path, key: Path, reason: str, by: str | None) -> str:
-    """Returns its fingerprint."""
+    """Vouch for a further public key, and return its fingerprint."""
     public = keys.load_public(key)
     with open_registry(path, write=True) as registry:
         registry.append(NewKey(**stamp(by, reason), key=keys.public_pem(public).decode()))
@@ -132,7 +143,7 @@ def add_key(path: Path, key: Path, reason: str, by: str | None) -> str:
 
 
 def retire_key(path: Path, key: str, reason: str, by: str | None, compromised: bool) -> list[str]:
-    """`key` is a fingerprint or a .pub file. Returns its certificates that were in force."""
+    """Retire a key, given as fingerprint or .pub file. Return its certificates that were valid."""
     if not key.startswith("SHA256:"):
         key = keys.fingerprint(keys.load_public(Path(key)))
     with open_registry(path, write=True) as registry:
@@ -145,7 +156,7 @@ def retire_key(path: Path, key: str, reason: str, by: str | None, compromised: b
 
 
 def stored_document(path: Path, certificate: str, *, alarm: bool) -> bytes:
-    """A certificate's file, or the monitor's state that was last attached to it."""
+    """Return a certificate's file, or the monitor's state that was last attached to it."""
     with open_registry(path) as registry:
         with registry.explaining():
             events = list(registry.ledger.events_about(certificate_id(certificate)))
@@ -159,7 +170,7 @@ def stored_document(path: Path, certificate: str, *, alarm: bool) -> bytes:
 
 
 def check(path: Path, status: Path | None) -> Ledger:
-    """Raises `Damaged` unless the file, the chain and every document are whole."""
+    """Return the ledger, or raise `Damaged` unless the file, chain and documents are whole."""
     with open_registry(path) as registry:
         registry.require_sound_file()
         for event in registry.ledger.events:
@@ -173,6 +184,7 @@ def check(path: Path, status: Path | None) -> Ledger:
 
 
 def open_certificate(registry: Registry, entry: Entry) -> tuple[rules.Signed, bytes]:
+    """Verify the registry's copy of a certificate, and return its claim and its bytes."""
     issued, content = entry.issued, registry.document(entry.issued.document)
     try:
         signed = rules.open_claim(content, [registry.ledger.anchors[entry.fingerprint]])
@@ -184,9 +196,12 @@ def open_certificate(registry: Registry, entry: Entry) -> tuple[rules.Signed, by
 
 
 def require_continues(registry: Registry, status: Path) -> None:
-    """A chain cannot show that its end was cut off. A list that was published from it can."""
+    """Raise unless the registry has the history from which this status list was published.
+
+    The chain alone cannot show that its end was cut off.
+    """
     try:
-        known = [*registry.ledger.anchors.values(), *registry.ledger.strangers.values()]
+        known = [*registry.ledger.anchors.values(), *registry.ledger.foreign_keys.values()]
         statement, _ = rules.open_list(read_bytes(status, MAX_BYTES), known)
     except InvalidCertificate as error:
         raise InputError(
@@ -201,20 +216,20 @@ def require_continues(registry: Registry, status: Path) -> None:
         )
 
 
-_MAX_SHOWN = 5
-
-
 class ClericalRefusal(Refused):
     """The fault is the issuer's own, so it does not count against the model."""
 
 
 def product_of(source: Setup | AnyClaim) -> Product:
+    """Return what identifies the model of a run or a claim in the registry."""
     identity = source.model.identity if source.model else source.data.sha256
     return Product(name=source.target.name, vendor=source.target.vendor, identity=identity)
 
 
 @dataclass(frozen=True)
 class Recorder:
+    """Records the outcome of one call of `issue` in a registry."""
+
     path: Path
     issuer: str
     role: str
@@ -274,7 +289,10 @@ class Recorder:
     def record(
         self, setup: Setup, key: keys.PublicKey, sign: Callable[[int], bytes]
     ) -> tuple[str, bytes]:
-        """The id and the file. `sign` gets the number of refusals so far."""
+        """Sign and record a certificate, and return its id and bytes.
+
+        `sign` gets the number of refusals so far.
+        """
         with open_registry(self.path, write=True) as registry:
             refusals = registry.ledger.refusals(product_of(setup))
             content = sign(sum(not item.clerical for item in refusals))

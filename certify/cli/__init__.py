@@ -116,6 +116,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    """Set up the process, run the command in `sys.argv`, and exit with its code."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             encoding = "utf-8" if stream.encoding.lower() in ("ascii", "ansi_x3.4-1968") else None

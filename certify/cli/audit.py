@@ -68,6 +68,7 @@ def train(
 
 
 def show_auditor(auditor: "Auditor") -> None:
+    """Print what an auditor learned, and how it did on held-out rows."""
     from certify.auditor.report import trial_sentence
 
     errors, reasoning = auditor.errors
@@ -97,7 +98,7 @@ def _show_picks(audit: "Audit", out: Path) -> None:
     order = ", from the top and skipping none" if audit.certifying else ""
     say(f"Picked {len(audit.picks):,} of {plural(audit.data.rows, 'row')}, {how_picked(audit)}.")
     if audit.task == "regression" and audit.tolerance is not None:
-        say(f"An answer is wrong if it is off by more than {audit.tolerance:.10g}.")
+        say(f"A prediction is wrong if it is off by more than {audit.tolerance:.10g}.")
     if audit.certifying and audit.certifying.level == 2:
         say('This audit is about the reasons: only "wrong reasoning", "both" and "unsure" count.')
     say(

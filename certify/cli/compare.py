@@ -98,6 +98,7 @@ def compare(
 
 
 def show_comparison(comparison: "Comparison") -> None:
+    """Print a comparison's table, its summary, and the command that certifies the winner."""
     from certify.comparator.report import arm_figures, summary, warnings
     from certify.dossier.assessment import assumed
 

@@ -41,7 +41,7 @@ def review(
 
     if seed is not None:
         warn("--seed has no effect. A review always uses its audit's own seed.")
-    results = sys.stdout  # While the model answers in its thread, this name means standard error.
+    results = sys.stdout  # While the model runs in its thread, this name means standard error.
     with (
         listen(port) as listener,
         open_review(folder, options, target) as session,

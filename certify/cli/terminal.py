@@ -16,7 +16,7 @@ _STYLES = {"Pass": "bold green", "Fail": "bold red", "Inconclusive": "bold yello
 
 
 def _write(stream: TextIO, message: str, indent: str = "") -> None:
-    """Wraps for a person at a terminal, but never for a program that reads the output."""
+    """Wrap lines for a person at a terminal, but never for a program that reads them."""
     for line in map(visible, message.split("\n")):
         if stream.isatty() and not line.startswith(("$", "  certify ")):
             width = min(shutil.get_terminal_size().columns, 100)
@@ -31,10 +31,12 @@ def _write(stream: TextIO, message: str, indent: str = "") -> None:
 
 
 def say(message: str = "", indent: str = "") -> None:
+    """Print a result to standard output. `indent` starts each line that is wrapped."""
     _write(sys.stdout, message, indent)
 
 
 def complain(message: str) -> None:
+    """Print a message to standard error."""
     _write(sys.stderr, message)
 
 
@@ -50,7 +52,7 @@ class WarningHandler(logging.Handler):
 def table(
     headings: Sequence[str], rows: Sequence[Sequence[str]], whole: Sequence[str] = ()
 ) -> None:
-    """The columns named in `whole` are never broken, so that they can be copied."""
+    """Print a table. The columns named in `whole` are never broken, so that they can be copied."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -68,6 +70,7 @@ def table(
 
 @contextmanager
 def progress_bar(activity: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield a callback for the rows done and their total. Only a terminal shows the bar."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
@@ -88,6 +91,7 @@ def progress_bar(activity: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def ask(prompt: str = "Passphrase of the key, or PIN of its token: ") -> str:
+    """Prompt for a secret, or return an empty one if there is no terminal."""
     try:
         if sys.stdin is not None and not sys.stdin.isatty():
             return ""
@@ -97,6 +101,7 @@ def ask(prompt: str = "Passphrase of the key, or PIN of its token: ") -> str:
 
 
 def ask_twice() -> str:
+    """Prompt for a new passphrase, and have it confirmed."""
     passphrase = ask("Passphrase for the new key: ")
     if passphrase and passphrase != ask("The same again: "):
         raise InputError("The two passphrases differ. Try again.")

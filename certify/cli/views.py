@@ -40,6 +40,7 @@ def _findings_table(items: list[Figures]) -> None:
 
 
 def show_report(report: Report) -> None:
+    """Print a report's warnings, findings, verdict and assumptions."""
     for text in report.warnings:
         warn(text)
     items = figures_of(report.findings, report.setup.scheme)
@@ -70,6 +71,7 @@ def _match_words(match: SchemeMatch) -> str:
 
 
 def show_verification(result: Verification) -> None:
+    """Print what a valid certificate states, and what was and was not checked."""
     claim = wording.as_shown(result.claim)
     is_endpoint = claim.basis.outputs == "endpoint responses"
     reliance = wording.reliance_words(claim) or ""
@@ -103,10 +105,12 @@ def show_verification(result: Verification) -> None:
 
 
 def invalid_json(error: InvalidCertificate) -> dict[str, Any]:
+    """Return what `verify --json` prints for an invalid certificate."""
     return {"valid": False, "id": error.id, "role": error.role, "checked": [], "reason": str(error)}
 
 
 def verification_json(result: Verification) -> dict[str, Any]:
+    """Return what `verify --json` prints for a valid certificate."""
     claim = result.claim.model_dump(mode="json")
     keys = (
         "id",

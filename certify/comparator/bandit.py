@@ -1,11 +1,12 @@
 """The two methods of comparison: paired elimination, and Thompson sampling.
 
-Arm w wins only when, against every other arm, a betting test on the paired differences has
-rejected "w is more than ε worse". A wrong winner needs a wrong rejection against the best arm, and
-there are K − 1 of those, so each test gets α/(K − 1). No arm is dropped for good, since a chain of
-ε-steps could add up. One is only paused while the leader holds that proof against it.
+In elimination, arm w wins only when, against every other arm, a betting test on the paired
+differences has rejected "w is more than ε worse". A wrong winner needs a wrong rejection against
+the best arm, and there are K − 1 of those, so each test gets α/(K − 1). No arm is dropped for good,
+since a chain of ε-steps could add up. One is only paused while the leader holds that proof against
+it.
 
-Its stopping rule is no guarantee: between close models it often names the wrong one.
+Thompson sampling's stopping rule has no guarantee: of close models it often names the wrong one.
 """
 
 import math
@@ -24,10 +25,17 @@ failure, or NaN for a row that the spec asks no arm about."""
 Pick = Callable[[int, Ints], Floats]
 """The same, for the shuffled rows at these places, which ascend."""
 
+BETS = 0.025 * 2.0 ** np.arange(6)
+
+_FIRST_ROWS = 32
+_MAX_AHEAD = 1024
+_AHEAD_OF_A_STOP = 256
+_OFTEN = 0.25
+
 
 @dataclass
-class Race:
-    """How a comparison went."""
+class BanditResult:
+    """The draws, the successes and the winner of one run of a bandit."""
 
     draws: Ints
     successes: Ints
@@ -37,52 +45,50 @@ class Race:
     history: list[tuple[int, list[int], float]] = field(default_factory=list)
     """Now and then: the rows so far, each arm's draws, and the figure that decides when to stop."""
 
-    def note(self, figure: float) -> None:
+    def record(self, figure: float) -> None:
+        """Add the current state to the history."""
         self.history.append((self.rows, self.draws.tolist(), float(figure)))
 
 
-BETS = 0.025 * 2.0 ** np.arange(6)
+def eliminate(pull: Pull, arms: int, rows: int, *, epsilon: float, alpha: float) -> BanditResult:
+    """Run paired elimination until an arm wins or the rows run out.
 
-
-def eliminate(pull: Pull, arms: int, rows: int, *, epsilon: float, alpha: float) -> Race:
-    """The history's figure is the leader's weakest proof, as a share of what is needed."""
-    race = Race(np.zeros(arms, dtype=np.int64), np.zeros(arms, dtype=np.int64))
+    The history's figure is the leader's weakest proof, as a share of what is needed.
+    """
+    result = BanditResult(np.zeros(arms, dtype=np.int64), np.zeros(arms, dtype=np.int64))
     needed = np.log((arms - 1) / alpha)
     capital = np.zeros((arms, arms, len(BETS)))
     peak = np.where(np.eye(arms, dtype=bool), np.inf, 0.0)
     leader = 0
-    while race.rows < rows and race.winner is None:
+    while result.rows < rows and result.winner is None:
         active = np.flatnonzero((peak[leader] < needed) | (np.arange(arms) == leader))
-        start, stop = race.rows, min(rows, race.rows + int(np.clip(race.rows // 10, 16, 1024)))
+        start, stop = (
+            result.rows,
+            min(rows, result.rows + int(np.clip(result.rows // 10, 16, 1024))),
+        )
         outcomes = np.array([pull(int(arm), start, stop) for arm in active])
         outcomes = outcomes[:, ~np.isnan(outcomes).any(axis=0)]
-        race.rows = stop
-        race.draws[active] += outcomes.shape[1]
-        race.successes[active] += outcomes.sum(axis=1).astype(np.int64)
+        result.rows = stop
+        result.draws[active] += outcomes.shape[1]
+        result.successes[active] += outcomes.sum(axis=1).astype(np.int64)
 
         gains = outcomes[:, None] - outcomes[None, :] + epsilon
         pairs = np.ix_(active, active)
         capital[pairs] += np.log1p(gains[..., None] * BETS).sum(axis=2)
         peak = np.maximum(peak, log_mean(capital))
 
-        rates = race.successes / np.maximum(race.draws, 1)
+        rates = result.successes / np.maximum(result.draws, 1)
         proven = (peak >= needed).all(axis=1)
         leader = int(np.argmax(rates + 2 * proven))
-        race.note(min(1.0, peak[leader].min() / needed))
+        result.record(min(1.0, peak[leader].min() / needed))
         if proven[leader]:
-            race.winner = leader
-    return race
-
-
-_FIRST_ROWS = 32
-_MAX_AHEAD = 1024
-_AHEAD_OF_A_STOP = 256
-_OFTEN = 0.25
+            result.winner = leader
+    return result
 
 
 @dataclass(frozen=True)
 class Rule:
-    """The defaults are the paper's."""
+    """The settings of Thompson sampling and its stopping rule. The defaults are the paper's."""
 
     burn_in: int = 1400
     """No stop until more draws than this have been made."""
@@ -99,7 +105,7 @@ class Rule:
 class _Lookahead:
     """Scores the rows on which an arm will probably be drawn, so that its model gets batches.
 
-    It finds them by rehearsing the coming draws on a copy of the generator, with a guess for each
+    It finds them by simulating the coming draws on a copy of the generator, with a guess for each
     outcome that is not known yet. The algorithm itself sees an outcome only when it draws that arm
     for that row, so a wrong guess costs a further call and changes no draw.
     """
@@ -114,7 +120,7 @@ class _Lookahead:
         known = self._known[arm]
         if row not in known:
             ahead = range(row + 1, self._horizon(row))
-            drawn = self._rehearse(arm, ahead, wins.copy(), losses.copy(), deepcopy(choices))
+            drawn = self._simulate(arm, ahead, wins.copy(), losses.copy(), deepcopy(choices))
             # The guesses for an arm that is drawn often are too many to be right.
             likely = ahead if len(drawn) >= _OFTEN * len(ahead) or row < _FIRST_ROWS else drawn
             places = [row, *(place for place in likely if place not in known)]
@@ -122,16 +128,16 @@ class _Lookahead:
         return known.pop(row)
 
     def _horizon(self, row: int) -> int:
-        """Further as the posteriors settle, but not far beyond where the comparison may stop."""
+        """Return the row to score ahead to: further as the posteriors settle, less near a stop."""
         if row < _FIRST_ROWS:
             return min(self._rows, _FIRST_ROWS)
         may_stop = self._burn_in + 1 if row <= self._burn_in else row + min(row, _AHEAD_OF_A_STOP)
         return min(self._rows, may_stop, 4 * row, row + _MAX_AHEAD)
 
-    def _rehearse(
+    def _simulate(
         self, arm: int, ahead: range, wins: Floats, losses: Floats, choices: np.random.Generator
     ) -> list[int]:
-        """The rows ahead on which `arm`, which has just been drawn, would be drawn again."""
+        """Return the rows ahead on which `arm`, which was just drawn, would be drawn again."""
         guesses, drawn = (wins > losses).astype(float).tolist(), []
         _count(arm, guesses[arm], wins, losses)
         for row in ahead:
@@ -143,7 +149,7 @@ class _Lookahead:
 
 
 def _choose(wins: Floats, losses: Floats, choices: np.random.Generator) -> int:
-    """The same draws as one call with the arrays, whose checks take longer than the drawing."""
+    """Draw an arm. One call with the arrays would draw the same, but its checks are slow."""
     draws = list(map(choices.beta, wins.tolist(), losses.tolist()))
     return draws.index(max(draws))
 
@@ -157,7 +163,7 @@ def _count(arm: int, outcome: float, wins: Floats, losses: Floats) -> None:
 def value_remaining(
     wins: Floats, losses: Floats, rule: Rule, random: np.random.Generator
 ) -> tuple[int, float]:
-    """The likeliest winner, and the value remaining as a share of its estimated rate."""
+    """Return the likeliest winner, and the value remaining as a share of its estimated rate."""
     samples = random.beta(wins, losses, (rule.samples, len(wins)))
     leader = int(np.bincount(samples.argmax(axis=1)).argmax())
     regret = (samples.max(axis=1) - samples[:, leader]) / samples[:, leader]
@@ -165,30 +171,32 @@ def value_remaining(
     return leader, float(np.percentile(regret, rule.percentile) / estimate)
 
 
-def thompson(pick: Pick, arms: int, rows: int, rule: Rule, seed: int) -> Race:
-    """The history's figure is the value remaining.
+def thompson(pick: Pick, arms: int, rows: int, rule: Rule, seed: int) -> BanditResult:
+    """Run Thompson sampling until its stopping rule holds or the rows run out.
+
+    The history's figure is the value remaining.
 
     Each row's Monte Carlo step has its own generator, so that skipping it during the burn-in, where
     nothing depends on it, changes no draw.
     """
-    race = Race(np.zeros(arms, dtype=np.int64), np.zeros(arms, dtype=np.int64))
+    result = BanditResult(np.zeros(arms, dtype=np.int64), np.zeros(arms, dtype=np.int64))
     wins, losses = (np.full(arms, float(count)) for count in rule.prior)
     choices, outcomes = np.random.default_rng([seed, 0]), _Lookahead(pick, arms, rows, rule.burn_in)
-    while race.rows < rows and race.winner is None:
+    while result.rows < rows and result.winner is None:
         arm = _choose(wins, losses, choices)
-        outcome = outcomes.outcome(arm, race.rows, wins, losses, choices)
-        race.rows += 1
+        outcome = outcomes.outcome(arm, result.rows, wins, losses, choices)
+        result.rows += 1
         _count(arm, outcome, wins, losses)
         if not math.isnan(outcome):
-            race.draws[arm] += 1
-            race.successes[arm] += int(outcome)
-        may_stop = race.draws.sum() > rule.burn_in
-        noted = race.rows % max(1, race.rows // 50) == 0 or race.rows == rows
+            result.draws[arm] += 1
+            result.successes[arm] += int(outcome)
+        may_stop = result.draws.sum() > rule.burn_in
+        noted = result.rows % max(1, result.rows // 50) == 0 or result.rows == rows
         if may_stop or noted:
-            random = np.random.default_rng([seed, 1, race.rows])
+            random = np.random.default_rng([seed, 1, result.rows])
             leader, remaining = value_remaining(wins, losses, rule, random)
             if may_stop and remaining < rule.remaining:
-                race.winner = leader
-            if noted or race.winner is not None:
-                race.note(remaining)
-    return race
+                result.winner = leader
+            if noted or result.winner is not None:
+                result.record(remaining)
+    return result

@@ -10,7 +10,7 @@ import numpy as np
 from certify.bounds.arrays import Mask
 from certify.bounds.mean import anytime_share_bounds
 from certify.bounds.share import Bounds, Count
-from certify.comparator.bandit import Race
+from certify.comparator.bandit import BanditResult
 from certify.comparator.scorer import Candidate, CandidateScorer, Outcome
 from certify.dataset.independence import copy_notices
 from certify.dataset.targets import Located, Opened
@@ -36,17 +36,19 @@ from certify.text import listed, quoted
 CONSTANT = Notice("constant-model")
 
 
-def only(scheme: ResolvedScheme, requirements: list[Requirement]) -> ResolvedScheme:
+def with_requirements(scheme: ResolvedScheme, requirements: list[Requirement]) -> ResolvedScheme:
+    """Return the scheme with only these requirements."""
     return scheme.model_copy(update={"requirements": requirements})
 
 
-class Searches:
+class CopySearches:
     """Looks for copies among some rows. Candidates with the same inputs share one search."""
 
     def __init__(self) -> None:
         self._found: dict[frozenset[str], tuple[Copies, list[Notice]]] = {}
 
     def of(self, located: Located, opened: Opened, rows: Mask) -> tuple[Copies, list[Notice]]:
+        """Return the copies among these rows, and the notices about them."""
         assert opened.dataset.features is not None
         if (used := opened.dataset.features.used) not in self._found:
             notes: list[Notice] = []
@@ -54,24 +56,27 @@ class Searches:
         return self._found[used]
 
 
-class Standing(NamedTuple):
+class SchemeResult(NamedTuple):
+    """A candidate's findings on the requirements that were not compared."""
+
     findings: list[Finding]
     notices: list[Notice]
 
 
-class Standings:
+class SchemeAssessor:
     """Ordinary assessments of the candidates on some of the rows."""
 
     def __init__(self, rows: Table, scheme: ResolvedScheme, options: RunOptions) -> None:
         self._rows, self._scheme, self._options = rows, scheme, options
-        self._searches = Searches()
+        self._searches = CopySearches()
 
-    def of(self, located: Located, opened: Opened) -> Standing:
+    def of(self, located: Located, opened: Opened) -> SchemeResult:
+        """Assess one candidate."""
         assert opened.model is not None
         assert opened.model_facts is not None
         scheme, options = self._scheme, self._options
         if not scheme.requirements:
-            return Standing([], [])
+            return SchemeResult([], [])
         model = LoadedModel(opened.model, opened.model_facts)
         own = replace(located, sources={**located.sources, "data": self._rows, "model": model})
         # Only the simulations use the GPU then, and an assessment would warn that it does not.
@@ -86,10 +91,10 @@ class Standings:
                 report = derive_report(folder, found.setup)
         notes = (note for item in report.findings for note in item.notices.notes)
         findings = [item.without_rows() for item in report.findings]
-        return Standing(findings, [*run_notices(report.setup), *notes])
+        return SchemeResult(findings, [*run_notices(report.setup), *notes])
 
     def _sharing_a_search(self, located: Located, options: RunOptions) -> Report | None:
-        """None if a pass may rest on training rows, which this evidence does not mark."""
+        """Return the report, or None if a pass may rest on training rows, which are not flagged."""
         target = located.target.model_copy(update={"train_data": None})
         sources = {key: source for key, source in located.sources.items() if key != "train_data"}
         alone = replace(located, target=target, sources=sources)
@@ -114,7 +119,7 @@ class Standings:
 def conditions_of(
     opened: Opened, copies: Copies, pool: Mask, no_unit: Mask, scheme: ResolvedScheme
 ) -> Iterator[Notice]:
-    """What the scheme's conditions would mean for a finding on these rows, with no audit."""
+    """Yield a notice for each of the scheme's conditions that these rows miss, with no audit."""
     conditions, dataset, blank = scheme.conditions, opened.dataset, np.zeros(len(pool), dtype=bool)
     label, spec = dataset.vocabulary.label, scheme.specs[scheme.requirements[0].spec]
     if label and "label" in spec.needs:
@@ -131,7 +136,7 @@ def conditions_of(
 
 
 def short_names(models: Sequence[str]) -> list[str]:
-    """Each file's name, with as many of its folders as tell it from the others."""
+    """Return each file's name, with as many of its folders as tell it from the others."""
     paths = [Path(model).parts for model in models]
     names = []
     for model, parts in zip(models, paths, strict=True):
@@ -143,7 +148,7 @@ def short_names(models: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class MeasuredCandidate:
-    """A candidate after the race, with all that bears on its verdict."""
+    """A candidate after the bandit has run, with all that bears on its verdict."""
 
     model: str
     name: str
@@ -152,13 +157,13 @@ class MeasuredCandidate:
     copies: Copies
     notices: list[Notice]
     is_constant: bool
-    standing: Standing
+    on_scheme: SchemeResult
 
 
 def _decide(
-    entrant: MeasuredCandidate, successes: Count, scheme: ResolvedScheme
+    measured: MeasuredCandidate, successes: Count, scheme: ResolvedScheme
 ) -> tuple[Bounds, Decided]:
-    spec, alpha = entrant.candidate.plan.jobs[0].spec, scheme.alpha
+    spec, alpha = measured.candidate.plan.jobs[0].spec, scheme.alpha
     count = successes if spec.better == "higher" else successes.complement()
     bounds = Bounds(
         anytime_share_bounds(*count.least, alpha).lower,
@@ -169,14 +174,14 @@ def _decide(
         bounds if count.n else None,
         scheme.requirements[0].limit,
         spec,
-        Rows(count.events, unknown, entrant.is_constant),
-        entrant.notices,
-        Assumed.of(entrant.opened.dataset.target, scheme),
+        Rows(count.events, unknown, measured.is_constant),
+        measured.notices,
+        Assumed.of(measured.opened.dataset.target, scheme),
     )
 
 
 def _rests_on_copies(
-    entrant: MeasuredCandidate,
+    measured: MeasuredCandidate,
     scorer: CandidateScorer,
     arm: int,
     scheme: ResolvedScheme,
@@ -184,42 +189,42 @@ def _rests_on_copies(
 ) -> Iterator[Notice]:
     kinds = {IN_TRAINING: "training-rows"}
     kinds |= {} if "independent-rows" in assumed else {DUPLICATE: "duplicates"}
-    without = np.zeros(entrant.opened.dataset.rows, dtype=bool)
+    without = np.zeros(measured.opened.dataset.rows, dtype=bool)
     for flag, kind in kinds.items():
-        if (rows := entrant.copies.flags.get(flag)) is not None and rows.any():
+        if (rows := measured.copies.flags.get(flag)) is not None and rows.any():
             without = without | rows
-            if _decide(entrant, scorer.count(arm, without=without), scheme)[1].verdict != "pass":
+            if _decide(measured, scorer.count(arm, without=without), scheme)[1].verdict != "pass":
                 yield Notice(f"pass-rests-on-{kind}", rows=int(rows.sum()))
                 return
 
 
 def describe_arm(
-    entrant: MeasuredCandidate,
+    measured: MeasuredCandidate,
     scorer: CandidateScorer,
-    race: Race,
+    result: BanditResult,
     arm: int,
     scheme: ResolvedScheme,
 ) -> Arm:
-    """`scheme` has the compared requirement alone."""
-    opened, rows = entrant.opened, scorer.tally(arm)
+    """Return a candidate's figures and verdict. `scheme` has the compared requirement alone."""
+    opened, rows = measured.opened, scorer.tally(arm)
     assert opened.model_facts is not None
-    successes, draws = int(race.successes[arm]), int(race.draws[arm])
+    successes, draws = int(result.successes[arm]), int(result.draws[arm])
     # Thompson sampling scores rows ahead, so any of its failures may be one of those unanswered.
     count, unanswered = scorer.count(arm), min(rows[Outcome.UNANSWERED], draws - successes)
     count = count._replace(events=successes, n=draws - unanswered)
     assumed = Assumed.of(opened.dataset.target, scheme)
-    bounds, (verdict, blocks) = _decide(entrant, count, scheme)
+    bounds, (verdict, blocks) = _decide(measured, count, scheme)
     if verdict == "pass":
-        blocks = list(_rests_on_copies(entrant, scorer, arm, scheme, assumed))
+        blocks = list(_rests_on_copies(measured, scorer, arm, scheme, assumed))
         verdict = "inconclusive" if blocks else verdict
-    notices = [*entrant.notices, *entrant.standing.notices]
-    notices += [CONSTANT] if entrant.is_constant else []
+    notices = [*measured.notices, *measured.on_scheme.notices]
+    notices += [CONSTANT] if measured.is_constant else []
     if rows[Outcome.UNANSWERED]:
         notices.append(Notice("unanswered-in-comparison", rows=rows[Outcome.UNANSWERED]))
-    is_higher = entrant.candidate.plan.jobs[0].spec.better == "higher"
+    is_higher = measured.candidate.plan.jobs[0].spec.better == "higher"
     return Arm(
-        model=entrant.model,
-        name=entrant.name,
+        model=measured.model,
+        name=measured.name,
         sha256=opened.model_facts.sha256,
         draws=draws,
         successes=successes,
@@ -229,13 +234,16 @@ def describe_arm(
         upper=bounds.upper,
         verdict=verdict,
         reasons=list(map(str, with_ways_out(blocks, assumed))),
-        others=entrant.standing.findings,
+        others=measured.on_scheme.findings,
         warnings=list(dict.fromkeys(str(item) for item in notices if item.effect != "assumes")),
     )
 
 
 def cautions(winner: Arm, arms: list[Arm], scheme: ResolvedScheme) -> list[str]:
-    """These are quoted in assessments, so they say which rows and which scheme they are about."""
+    """Return the sentences that warn against relying on the winner.
+
+    Assessments quote them, so they say which rows and which scheme they are about.
+    """
     requirement, limit = scheme.requirements[0].id, scheme.requirements[0].limit
 
     def with_verdict(arm: Arm, verdict: str) -> list[str]:

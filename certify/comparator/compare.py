@@ -12,14 +12,14 @@ import numpy as np
 from certify.bounds.arrays import Ints, Mask
 from certify.comparator import holdout, report, selection
 from certify.comparator.candidates import (
+    CopySearches,
     MeasuredCandidate,
-    Searches,
-    Standings,
+    SchemeAssessor,
     cautions,
     conditions_of,
     describe_arm,
-    only,
     short_names,
+    with_requirements,
 )
 from certify.comparator.holdout import hash_rows
 from certify.comparator.report import render_comparison
@@ -51,7 +51,7 @@ from certify.tables.readers import Extract
 from certify.text import listed, quoted, suggestion
 
 MAX_MODELS = 50
-STANDING_ROWS = 20_000
+ASSESSED_ROWS = 20_000
 """The candidates are assessed on the scheme's other requirements with at most so many rows."""
 
 
@@ -81,8 +81,10 @@ class Candidates:
         options: RunOptions,
     ) -> None:
         self._located, self._scheme, self._options = located, scheme, options
-        self._own = only(scheme, [chosen])
-        self._rest = only(scheme, [item for item in scheme.requirements if item is not chosen])
+        self._own = with_requirements(scheme, [chosen])
+        self._rest = with_requirements(
+            scheme, [item for item in scheme.requirements if item is not chosen]
+        )
         self.opened: dict[str, Opened] = {}
         for name, item in located.items():
             shared = {"data": next(iter(self.opened.values())).table} if self.opened else {}
@@ -129,12 +131,12 @@ class Candidates:
             used |= software(item.dataset, item.model_facts.kind if item.model_facts else None)
         return used
 
-    def _entrants(
+    def _measure(
         self, candidates: Sequence[Candidate], scorer: CandidateScorer, no_unit: Mask
     ) -> Iterator[MeasuredCandidate]:
-        sample = Extract(self.table, self._among(self._order[:STANDING_ROWS]))
-        others = Standings(sample, self._rest, self._options)
-        pool, searches = self._among(self._order), Searches()
+        sample = Extract(self.table, self._among(self._order[:ASSESSED_ROWS]))
+        others = SchemeAssessor(sample, self._rest, self._options)
+        pool, searches = self._among(self._order), CopySearches()
         names = short_names(list(self.opened))
         for index, (model, opened) in enumerate(self.opened.items()):
             located, candidate = self._located[model], candidates[index]
@@ -148,13 +150,14 @@ class Candidates:
                 candidate,
                 copies,
                 list(map(Notice.of, notices)),
-                scorer.is_constant(index, STANDING_ROWS),
+                scorer.is_constant(index, ASSESSED_ROWS),
                 others.of(located, opened),
             )
 
     def compare(
         self, rule: Elimination | Thompson, simulations: int, show_values: bool
     ) -> Comparison:
+        """Run the method, and assess each candidate on the rest of the scheme."""
         options, pool, started = self._options, len(self._order), now()
         candidates = list(map(self._candidate, self.opened))
         assumed = Assumed.of(self._dataset.target, self._scheme)
@@ -163,13 +166,13 @@ class Candidates:
         scorer = CandidateScorer(
             self.table, self._order, candidates, options.progress, no_unit, excused
         )
-        race, reasons = selection.run_race(
+        result, reasons = selection.run_method(
             rule, scorer, len(candidates), pool, options.seed, self._scheme.alpha
         )
-        entrants = list(self._entrants(candidates, scorer, no_unit))
+        measured = list(self._measure(candidates, scorer, no_unit))
         arms = [
-            describe_arm(entrant, scorer, race, index, self._own)
-            for index, entrant in enumerate(entrants)
+            describe_arm(item, scorer, result, index, self._own)
+            for index, item in enumerate(measured)
         ]
         examples = list(filter(None, map(scorer.example, range(len(arms)))))
         if show_values:
@@ -179,10 +182,10 @@ class Candidates:
         reliability = None
         if isinstance(rule, Thompson) and simulations:
             reliability = selection.reliability(
-                rule, race, pool, simulations, options.seed, options.device
+                rule, result, pool, simulations, options.seed, options.device
             )
         winner, requirement = (
-            None if race.winner is None else arms[race.winner],
+            None if result.winner is None else arms[result.winner],
             self._own.requirements[0].id,
         )
         return Comparison(
@@ -190,7 +193,7 @@ class Candidates:
             cautions=cautions(winner, arms, self._own) if winner else [],
             reasons=list(map(str, with_ways_out(reasons, assumed))),
             assumptions=assumed.listed(
-                notice for item in entrants for notice in (*item.notices, *item.standing.notices)
+                notice for item in measured for notice in (*item.notices, *item.on_scheme.notices)
             ),
             arms=arms,
             requirement=requirement,
@@ -202,14 +205,15 @@ class Candidates:
             scheme=self._scheme,
             data=self.first.data_facts,
             pool=pool,
-            standing_rows=min(pool, STANDING_ROWS) if self._rest.requirements else 0,
+            standing_rows=min(pool, ASSESSED_ROWS) if self._rest.requirements else 0,
             holdout=holdout.store_holdout(self.first, self.aside, None)[0],
             compared_rows=hash_rows(
-                list(self.opened.values()), self._order[: max(race.rows, STANDING_ROWS)]
+                list(self.opened.values()), self._order[: max(result.rows, ASSESSED_ROWS)]
             ),
             reliability=reliability,
             history=[
-                Step(rows=rows, draws=draws, figure=figure) for rows, draws, figure in race.history
+                Step(rows=rows, draws=draws, figure=figure)
+                for rows, draws, figure in result.history
             ],
             examples=examples,
         )
@@ -339,7 +343,7 @@ def _named(models: Sequence[StrPath] | Mapping[str, Any]) -> dict[str, Any]:
 
 def _comparable(scheme: ResolvedScheme, wanted: str) -> Requirement:
     by_id = {item.id: item for item in scheme.requirements}
-    fit = [
+    comparable = [
         name
         for name, item in by_id.items()
         if find_statistic(scheme.specs[item.spec].statistic).is_per_row
@@ -347,11 +351,11 @@ def _comparable(scheme: ResolvedScheme, wanted: str) -> Requirement:
     if wanted not in by_id:
         hint = suggestion(wanted, by_id) or f" It has {listed(by_id, 30)}."
         raise InputError(f"The scheme has no requirement {quoted(wanted)}.{hint}")
-    if wanted not in fit:
+    if wanted not in comparable:
         spec = scheme.specs[by_id[wanted].spec]
         choice = (
-            listed(fit, word="or")
-            if fit
+            listed(comparable, word="or")
+            if comparable
             else "a share of rows, such as fairness/protected-variance"
         )
         raise InputError(

@@ -11,7 +11,7 @@ import numpy as np
 
 from certify.bounds.arrays import Floats
 from certify.bounds.mean import anytime_share_bounds, log_mean
-from certify.comparator.bandit import BETS, Race, Rule, eliminate, thompson
+from certify.comparator.bandit import BETS, BanditResult, Rule, eliminate, thompson
 from certify.comparator.scorer import CandidateScorer
 from certify.errors import InputError
 from certify.formats.comparison import Elimination, Reliability, Thompson
@@ -19,6 +19,9 @@ from certify.formats.documents import Document
 from certify.models.devices import choose_device
 from certify.notices import Notice
 from certify.text import joined, quoted
+
+EPSILON = 0.01
+_SIMULATED_ROWS = 20_000
 
 
 def _batches(rows: int) -> Iterator[range]:
@@ -29,9 +32,11 @@ def _batches(rows: int) -> Iterator[range]:
         start = stop
 
 
-def confirm(scorer: CandidateScorer, race: Race, rows: int, epsilon: float, alpha: float) -> float:
-    """Withdraw the winner unless it is proved. Returns its weakest proof, as a share of enough."""
-    winner, arms = race.winner, len(race.draws)
+def confirm(
+    scorer: CandidateScorer, result: BanditResult, rows: int, epsilon: float, alpha: float
+) -> float:
+    """Withdraw the winner unless it is proved. Return its weakest proof, as a share of enough."""
+    winner, arms = result.winner, len(result.draws)
     assert winner is not None
     needed = np.log((arms - 1) / alpha)
     capital = {rival: np.zeros(len(BETS)) for rival in range(arms) if rival != winner}
@@ -41,21 +46,22 @@ def confirm(scorer: CandidateScorer, race: Race, rows: int, epsilon: float, alph
             capital[rival] += np.log1p(np.outer(gains, BETS)).sum(axis=0)
             if log_mean(capital[rival]) >= needed:
                 del capital[rival]
-        race.rows = max(race.rows, places.stop)
+        result.rows = max(result.rows, places.stop)
         if not capital:
             return 1.0
-    race.winner = None
+    result.winner = None
     return max(0.0, min(float(log_mean(held)) for held in capital.values()) / needed)
 
 
-def race_separately(
-    scorer: CandidateScorer, race: Race, rows: int, epsilon: float, alpha: float
+def select_unpaired(
+    scorer: CandidateScorer, result: BanditResult, rows: int, epsilon: float, alpha: float
 ) -> float:
-    """Where each candidate is asked about other rows, as for precision, no row can be paired.
+    """Select a winner without pairing rows, and return 1 if there is one and otherwise 0.
 
-    One then wins when its lower bound is within ε of every other's upper bound, each at α/K.
+    This is for a spec that asks each candidate about other rows, such as precision. One wins when
+    its lower bound is within ε of every other's upper bound, each at α/K.
     """
-    arms, race.winner = range(len(race.draws)), None
+    arms, result.winner = range(len(result.draws)), None
     for places in _batches(rows):
         lower, upper = [], []
         for arm in arms:
@@ -63,20 +69,17 @@ def race_separately(
             count = scorer.count(arm, places.stop, unanswered_fail=True)
             lower.append(anytime_share_bounds(*count.least, alpha / len(arms)).lower)
             upper.append(anytime_share_bounds(*count.most, alpha / len(arms)).upper)
-        leader, race.rows = int(np.argmax(lower)), max(race.rows, places.stop)
+        leader, result.rows = int(np.argmax(lower)), max(result.rows, places.stop)
         if lower[leader] + epsilon >= max(np.delete(upper, leader)):
-            race.winner = leader
+            result.winner = leader
             return 1.0
     return 0.0
-
-
-EPSILON = 0.01
-_SIMULATED_ROWS = 20_000
 
 
 def choose_rule(
     method: str, confidence: float, given: Mapping[str, float | None]
 ) -> Elimination | Thompson:
+    """Return the method's settings: those that are given, and the defaults for the rest."""
     paper = Rule()
     defaults: dict[str, dict[str, float]] = {
         "elimination": {"epsilon": EPSILON, "confidence": confidence},
@@ -103,59 +106,65 @@ def choose_rule(
     return document.parse(Thompson) if method == "thompson" else document.parse(Elimination)
 
 
-def _plain(rule: Thompson) -> Rule:
+def _bandit_rule(rule: Thompson) -> Rule:
     prior = rule.prior_successes, rule.prior_failures
     return Rule(rule.burn_in, rule.monte_carlo_draws, rule.percentile, rule.value_remaining, prior)
 
 
-def run_race(
+def run_method(
     rule: Elimination | Thompson,
     scorer: CandidateScorer,
     arms: int,
     rows: int,
     seed: int,
     alpha: float,
-) -> tuple[Race, list[Notice]]:
-    """With the rows in doubt that keep it from a winner. `alpha` is the scheme's."""
+) -> tuple[BanditResult, list[Notice]]:
+    """Run the bandit, and return its result and a notice for each doubt that withdrew a winner.
+
+    `alpha` is the scheme's.
+    """
 
     def pull(arm: int, start: int, stop: int) -> Floats:
         return scorer.pick(arm, np.arange(start, stop))
 
     if isinstance(rule, Thompson):
-        race, epsilon = thompson(scorer.pick, arms, rows, _plain(rule), seed), EPSILON
+        result, epsilon = thompson(scorer.pick, arms, rows, _bandit_rule(rule), seed), EPSILON
     else:
         epsilon, alpha = rule.epsilon, 1 - rule.confidence
-        race = eliminate(pull, arms, rows, epsilon=epsilon, alpha=alpha)
+        result = eliminate(pull, arms, rows, epsilon=epsilon, alpha=alpha)
     in_doubt, is_paired = scorer.lacks_labels or scorer.lacks_units, isinstance(rule, Elimination)
     if not in_doubt and not (is_paired and scorer.asks_apart):
-        return race, []
+        return result, []
 
-    proposed, proof = race.winner, race.history[-1][2]
+    proposed, proof = result.winner, result.history[-1][2]
     if proposed is not None and not scorer.asks_apart:
-        proof = confirm(scorer, race, rows, epsilon, alpha)
+        proof = confirm(scorer, result, rows, epsilon, alpha)
     if scorer.asks_apart:
-        proposed, proof = None, race_separately(scorer, race, rows, epsilon, alpha)
+        proposed, proof = None, select_unpaired(scorer, result, rows, epsilon, alpha)
     for arm in range(arms):
-        race.successes[arm], race.draws[arm] = scorer.count(arm, unanswered_fail=True)[:2]
-    race.note(proof if is_paired else race.history[-1][2])
+        result.successes[arm], result.draws[arm] = scorer.count(arm, unanswered_fail=True)[:2]
+    result.record(proof if is_paired else result.history[-1][2])
     causes = {"unsettled-by-labels": scorer.lacks_labels, "unsettled-by-units": scorer.lacks_units}
-    is_withdrawn = proposed is not None and race.winner is None
-    return race, [Notice(code) for code, holds in causes.items() if holds and is_withdrawn]
+    is_withdrawn = proposed is not None and result.winner is None
+    return result, [Notice(code) for code, holds in causes.items() if holds and is_withdrawn]
 
 
 def reliability(
-    rule: Thompson, race: Race, rows: int, experiments: int, seed: int, device: str
+    rule: Thompson, result: BanditResult, rows: int, experiments: int, seed: int, device: str
 ) -> Reliability:
-    """True rates come from the posteriors, since the observed ones would hide what is unknown."""
+    """Simulate comparisons like this one, and count how often the stopping rule errs.
+
+    True rates come from the posteriors, since the observed ones would hide what is unknown.
+    """
     from certify.comparator.simulation import UNDECIDED, replay_experiments
 
     wins, losses = (
-        rule.prior_successes + race.successes,
-        rule.prior_failures + race.draws - race.successes,
+        rule.prior_successes + result.successes,
+        rule.prior_failures + result.draws - result.successes,
     )
     rates = np.random.default_rng([seed, 2]).beta(wins, losses, (experiments, len(wins)))
     rows, chosen = min(rows, max(_SIMULATED_ROWS, 2 * rule.burn_in)), choose_device(device)
-    winners, _ = replay_experiments(rates, rows, _plain(rule), seed, chosen)
+    winners, _ = replay_experiments(rates, rows, _bandit_rule(rule), seed, chosen)
     shortfall = (rates.max(axis=1) - rates[np.arange(experiments), winners])[winners != UNDECIDED]
     return Reliability(
         experiments=experiments,

@@ -24,7 +24,7 @@ class _Sampler:
         return torch.rand(shape, generator=self._random, device="cpu").to(self._device)
 
     def _gamma(self, shapes: torch.Tensor) -> torch.Tensor:
-        """Marsaglia and Tsang's method, for shapes of at least 1."""
+        """Draw from gamma distributions with shapes of at least 1, by Marsaglia and Tsang."""
         scale = shapes - 1 / 3
         normal = torch.randn(shapes.shape, generator=self._random, device="cpu").to(self._device)
         step = normal * torch.rsqrt(9 * scale)
@@ -38,13 +38,13 @@ class _Sampler:
         return values
 
     def beta(self, counts: torch.Tensor, samples: int) -> torch.Tensor:
-        """From (runs, arms, 2) wins and losses, (runs, samples, arms) draws."""
+        """Return (runs, samples, arms) draws, given (runs, arms, 2) wins and losses."""
         pair = self._gamma(counts[:, None].expand(-1, samples, -1, -1))
         return pair[..., 0] / (pair[..., 0] + pair[..., 1])
 
 
 def _stops(counts: torch.Tensor, rule: Rule, sampler: _Sampler) -> torch.Tensor:
-    """Each run's winner if it stops now. Most runs are ruled out on their first few samples."""
+    """Return each run's winner if it stops now. The first few samples rule out most runs."""
     bars = rule.remaining * counts[..., 0] / counts.sum(dim=2)
     allowed = rule.samples - 1 - math.floor((rule.samples - 1) * rule.percentile / 100)
     winners = torch.full_like(counts[:, 0, 0], UNDECIDED, dtype=torch.int64)
@@ -68,7 +68,7 @@ def _stops(counts: torch.Tensor, rule: Rule, sampler: _Sampler) -> torch.Tensor:
 def replay_experiments(
     rates: Floats, rows: int, rule: Rule, seed: int, device: str
 ) -> tuple[Ints, Ints]:
-    """For true success rates of shape (runs, arms): each run's winner, and its number of draws."""
+    """Return each run's winner and number of draws, given true rates of shape (runs, arms)."""
     sampler = _Sampler(seed, device)
     truth = torch.tensor(rates, dtype=torch.float32, device=device)
     counts = torch.tensor(rule.prior, dtype=torch.float32, device=device).repeat(*rates.shape, 1)

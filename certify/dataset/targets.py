@@ -37,6 +37,8 @@ SOURCE_KEYS = ("model", "data", "train_data")
 IMAGES = "image_folder"
 _MODEL_KEYS = ("model", "previous_model")
 
+INSPECTED_ROWS = 2000
+
 
 @dataclass(frozen=True)
 class Located:
@@ -53,7 +55,10 @@ class Located:
 
 
 def locate(source: TargetSource, overrides: Mapping[str, Any] | None = None) -> Located:
-    """Paths in a file are relative to that file, and all others to the working folder."""
+    """Parse a target, apply the overrides, and find the files that it names.
+
+    Paths in a file are relative to that file, and all others to the working folder.
+    """
     if source is None or isinstance(source, Mapping):
         document = Document("target", {"name": "Unnamed model"})
         given, base = {**(source or {}), **(overrides or {})}, Path()
@@ -111,7 +116,7 @@ def _media_sources(
 
 
 def _with_names(target: Target, sources: Mapping[str, Any]) -> Target:
-    """What is stored and signed holds no path of this machine."""
+    """Return the target with names for paths, so that nothing signed holds a local path."""
     names: dict[str, Any] = {
         key: hub_name(path) or path.resolve().name
         for key, path in sources.items()
@@ -128,12 +133,12 @@ def _with_names(target: Target, sources: Mapping[str, Any]) -> Target:
 def with_model(
     source: TargetSource, model: object, settings: Mapping[str, Any] | None = None
 ) -> Located:
-    """The target with another model in place of its own, or of its recorded outputs."""
+    """Locate the target with another model in place of its own, or of its recorded outputs."""
     return locate(source, {**(settings or {}), "model": model, "prediction": None})
 
 
 def _plain(value: Any) -> Any:
-    """numpy's and pandas' values as Python's, as in `favorable=model.classes_[1]`."""
+    """Return numpy's and pandas' values as Python's, as for `favorable=model.classes_[1]`."""
     if isinstance(value, np.generic | np.ndarray | pd.Index) and np.ndim(value) < 2:
         return value.tolist()
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
@@ -161,11 +166,10 @@ def _path(text: str, base: Path, *keys: str) -> Path:
     raise SettingError(f"{key} is {quoted(text)}, but there is no {path}.{hint}", *keys)
 
 
-INSPECTED_ROWS = 2000
-
-
 @dataclass(frozen=True)
 class Opened:
+    """A target's table and model, open and bound to each other."""
+
     table: Table
     model: Model | None
     model_facts: ModelFacts | None
@@ -181,7 +185,7 @@ class Opened:
         return table_facts(self.table, self.dataset.target.data, self.dataset)
 
     def values_of(self, wanted: Sequence[int]) -> dict[int, dict[str, str | None]]:
-        """Only the columns in use, so never a name that merely stood beside them."""
+        """Return these rows' values, in the columns in use and so in no other personal ones."""
         rows = self.table.pick(np.array(wanted, dtype=np.int64), self.dataset.needed_columns)
         values: dict[int, dict[str, str | None]] = {int(number): {} for number in rows.numbers}
         for name in rows.cells.column_names:
@@ -192,7 +196,7 @@ class Opened:
 
 
 def table_facts(table: Table, name: str | None, content: Dataset | int) -> TableFacts:
-    """`content` is the table's layout, or else its number of rows."""
+    """Return what a report states about a table. `content` is its dataset, or its row count."""
     images = None if isinstance(content, int) else content.media and content.media.images
     covered = table.sha256 and images and digest_json([table.sha256, images.sha256])
     return TableFacts(
@@ -225,7 +229,7 @@ def _open_previous(
 
 
 def _to_inspect(model: Model, dataset: Dataset, table: Table, first: pd.DataFrame) -> pd.DataFrame:
-    """The rows that the model's `inspect` gets. `first` holds the table's first batch."""
+    """Return the rows that the model's `inspect` gets. `first` holds the table's first batch."""
     assert dataset.features is not None
     if not model.signature.inspects_values:
         return first[:INSPECTED_ROWS]

@@ -31,76 +31,82 @@ from certify.text import cause_of
 
 log = logging.getLogger("certify")
 
+CONNECT_SECONDS = 10
+ALONE_SECONDS = 120
+"""For so long, it waits on a cluster that has no workers."""
+
 
 @dataclass(frozen=True)
-class Order:
+class ClusterRun:
     """What all the batches of one run have in common."""
 
     plan: Plan
-    recipe: ModelSource | None
+    source: ModelSource | None
     table: Table | None
     """None where each batch brings its rows."""
     files: dict[Path, str]
     versions: dict[str, object]
 
 
-def versions(plan: Plan, recipe: ModelSource | None) -> dict[str, object]:
-    """A run names one version of each, so that must be the one on every worker."""
+def versions(plan: Plan, source: ModelSource | None) -> dict[str, object]:
+    """Return the version of each library and plug-in, which every worker must have too."""
     plugins = {job.id: job.score.plugin for job in plan.jobs if job.score.plugin}
-    return {**software(plan.dataset, recipe.facts.kind if recipe else None), **plugins}
+    return {**software(plan.dataset, source.facts.kind if source else None), **plugins}
 
 
-_opened: dict[tuple[str, int], tuple[Order, WorkerModel | None]] = {}
+_opened: dict[tuple[str, int], tuple[ClusterRun, WorkerModel | None]] = {}
 """By run and thread."""
 _verified: dict[str, set[Path]] = {}
 _verifying = threading.Lock()
 
 
 def score(
-    run: str, content: bytes, start: int, count: int, drawn: NDArray[np.uint8], rows: Rows | None
+    run_id: str, content: bytes, start: int, count: int, drawn: NDArray[np.uint8], rows: Rows | None
 ) -> tuple[int, Results, list[str]]:
+    """Score one batch on a Dask worker. Return its size, its results and any warnings."""
     with _on_this_worker() as warnings:
-        key = run, threading.get_ident()
+        key = run_id, threading.get_ident()
         if key not in _opened:
-            _opened[key] = _open(run, pickle.loads(content))
+            _opened[key] = _open(run_id, pickle.loads(content))
             warnings.clear()  # Loading the model has warned once already.
-        order, model = _opened[key]
+        run, model = _opened[key]
         if rows is None:
-            assert order.table is not None
-            rows = order.table.part(order.plan.columns, start, start + count)
-        _verify(run, _images_of(order.plan.dataset, rows))
-        results = score_batch(order.plan, model, rows, np.unpackbits(drawn, count=count) == 1)
+            assert run.table is not None
+            rows = run.table.part(run.plan.columns, start, start + count)
+        _verify(run_id, _images_of(run.plan.dataset, rows))
+        results = score_batch(run.plan, model, rows, np.unpackbits(drawn, count=count) == 1)
         return count, results, warnings
 
 
-def release(run: str) -> None:
-    _verified.pop(run, None)
-    for key in [key for key in list(_opened) if key[0] == run]:
+def release(run_id: str) -> None:
+    """Close the models that a Dask worker has loaded for this run."""
+    _verified.pop(run_id, None)
+    for key in [key for key in list(_opened) if key[0] == run_id]:
         if model := _opened.pop(key)[1]:
             model.close()
 
 
-def _open(run: str, order: Order) -> tuple[Order, WorkerModel | None]:
-    for name, own in versions(order.plan, order.recipe).items():
-        if own != order.versions.get(name):
-            raise InputError(f"it has {name} {own}, but the run has {order.versions.get(name)}.")
-    _verify(run, order.files)
-    model = order.recipe.load() if order.recipe else None
+def _open(run_id: str, run: ClusterRun) -> tuple[ClusterRun, WorkerModel | None]:
+    for name, own in versions(run.plan, run.source).items():
+        if own != run.versions.get(name):
+            raise InputError(f"it has {name} {own}, but the run has {run.versions.get(name)}.")
+    _verify(run_id, run.files)
+    model = run.source.load() if run.source else None
     if model:
         if (
-            order.plan.dataset.signature
-            and model.signature.device != order.plan.dataset.signature.device
+            run.plan.dataset.signature
+            and model.signature.device != run.plan.dataset.signature.device
         ):
             model.close()
             raise InputError(
                 "it would run the model on another device than this machine. Give --device."
             )
         model.use_threads(1)  # Dask runs one batch on each core.
-    return order, model
+    return run, model
 
 
 def _images_of(dataset: Dataset, rows: Rows) -> dict[Path, str]:
-    """The digests of the images and masks that these rows name."""
+    """Return the digests of the images and masks that these rows name."""
     media = dataset.media
     if media is None or media.images is None:
         return {}
@@ -109,9 +115,9 @@ def _images_of(dataset: Dataset, rows: Rows) -> dict[Path, str]:
     return {Path(file.path): file.sha256 for file in named if file}
 
 
-def _verify(run: str, files: Mapping[Path, str]) -> None:
+def _verify(run_id: str, files: Mapping[Path, str]) -> None:
     with _verifying:
-        done = _verified.setdefault(run, set())
+        done = _verified.setdefault(run_id, set())
         for path in files.keys() - done:
             if digest_file(path) != files[path]:
                 raise InputError(f"{path} is not the file that was read here.")
@@ -120,7 +126,7 @@ def _verify(run: str, files: Mapping[Path, str]) -> None:
 
 @contextmanager
 def _on_this_worker() -> Iterator[list[str]]:
-    """Collects this thread's warnings, and says where an error arose."""
+    """Collect this thread's warnings, and add the worker's name to an error."""
     warnings, thread = list[str](), threading.get_ident()
 
     def keep(record: logging.LogRecord) -> bool:
@@ -139,13 +145,11 @@ def _on_this_worker() -> Iterator[list[str]]:
         log.removeFilter(keep)
 
 
-CONNECT_SECONDS = 10
-ALONE_SECONDS = 120
-"""For so long, it waits on a cluster that has no workers."""
-
-
 def can_send(job: Job) -> bool:
-    """A timing is of this machine, and a model that was retrained here cannot leave it."""
+    """Return whether a cluster can score the job.
+
+    A timing is of this machine, and a model that was retrained here cannot leave it.
+    """
     try:
         pickle.dumps(job)
     except (pickle.PicklingError, TypeError, AttributeError):
@@ -154,7 +158,8 @@ def can_send(job: Job) -> bool:
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator["Cluster | None"]:
+def connected(address: str | None) -> Iterator["ClusterExecutor | None"]:
+    """Yield an executor for the Dask scheduler at this address, or None if there is no address."""
     if address is None:
         yield None
         return
@@ -172,10 +177,12 @@ def connected(address: str | None) -> Iterator["Cluster | None"]:
             "which looks like tcp://host:8786."
         ) from error
     with client:
-        yield Cluster(address, client)
+        yield ClusterExecutor(address, client)
 
 
-class Cluster:
+class ClusterExecutor:
+    """Scores batches on the workers of a Dask cluster."""
+
     def __init__(self, address: str, client: Any) -> None:
         self._address, self._client = address, client
 
@@ -187,9 +194,9 @@ class Cluster:
     def score(
         self, plan: Plan, model: Model | None, table: Table, drawn: Mask, size: int
     ) -> Iterator[tuple[int, Results]]:
-        """Each batch's rows and results, in order. Dask gives a lost worker's batches to others."""
-        recipe = model.recipe if isinstance(model, WorkerModel) else None
-        if model is not None and recipe is None:
+        """Yield each batch's rows and results, in order. Dask retries a lost worker's batches."""
+        source = model.recipe if isinstance(model, WorkerModel) else None
+        if model is not None and source is None:
             raise InputError(
                 "A cluster can run only a model from a file, not an endpoint or one in memory. "
                 "Leave out --scheduler."
@@ -201,10 +208,10 @@ class Cluster:
                 "Parquet, and plain CSV with one row on each line, by themselves.",
                 table.name,
             )
-        order = Order(plan, recipe, shared, files, versions(plan, recipe))
+        run = ClusterRun(plan, source, shared, files, versions(plan, source))
         name, waiting = f"certify-{secrets.token_hex(8)}", deque[Any]()
         # As a task, unlike as scattered data, it outlives the worker that held it.
-        sent = self._client.submit(bytes, pickle.dumps(order), key=name)
+        sent = self._client.submit(bytes, pickle.dumps(run), key=name)
         try:
             for start, rows in self._batches(plan, table, size, is_shared=shared is not None):
                 used = drawn[start : start + size]

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from certify.bounds.arrays import Mask
 from certify.cores import in_order, usable_cores
-from certify.engine.cluster import Cluster, can_send
+from certify.engine.cluster import ClusterExecutor, can_send
 from certify.engine.plan import Job, Plan
 from certify.engine.scoring import Progress, Results, Work, score_batch
 from certify.errors import DoesNotFit
@@ -24,17 +24,29 @@ from certify.notices import Notice
 from certify.statistics.records import RecordWriter
 from certify.tables.base import Table
 
+Scored = Generator[tuple[int, Results], None, None]
+"""For each batch and group of jobs: the number of its rows, and its results."""
+
 PATIENCE = 0.5
-"""Seconds of scoring before another copy is loaded, so that a small table never pays for one."""
+"""Seconds of scoring before another replica is loaded, so that a small table never pays for one."""
+
+_MAX_CELLS = 2_000_000
+_MIN_ROWS = 4096
+_BATCHES = 16
+_CACHED_ROWS = 8192
+"""Boosted trees are twice as fast on so many rows as on 32,768, which overflow the cache."""
 
 
-def can_share(model: Model | None) -> bool:
-    """torch and ONNX use all cores by themselves, and an endpoint sets its own pace."""
+def can_replicate(model: Model | None) -> bool:
+    """Return whether replicas of the model would speed up scoring.
+
+    torch and ONNX use all cores by themselves, and an endpoint sets its own pace.
+    """
     return model is None or (isinstance(model, WorkerModel) and not model.has_own_threads)
 
 
-def groups_of(jobs: Iterable[Job]) -> list[tuple[Job, ...]]:
-    """Jobs that share their answers or their explanations stay together. Searches go alone."""
+def job_groups(jobs: Iterable[Job]) -> list[tuple[Job, ...]]:
+    """Group the jobs that share their predictions or explanations. Each search stands alone."""
     groups: dict[str, list[Job]] = {}
     for job in jobs:
         kind = "explains" if job.score.explains else f"own {job.id}" if job.score.random else ""
@@ -43,35 +55,35 @@ def groups_of(jobs: Iterable[Job]) -> list[tuple[Job, ...]]:
 
 
 @dataclass
-class _Lane:
+class _Replica:
     model: WorkerModel
     background: Background | None
     threads: int
 
 
-class _Lanes:
-    """Copies are added as long as work is waiting, and cores and memory last."""
+class _ReplicaPool:
+    """Lends out replicas of a model, and loads more while work waits and cores and memory last."""
 
     def __init__(self, model: WorkerModel, background: Background | None, cores: int) -> None:
-        self._all = [_Lane(model, background, cores)]
+        self._all = [_Replica(model, background, cores)]
         self._free, self._changed = list(self._all), Condition()
         self._cores, self._count, self._ended = cores, 1, False
         self._due = time.monotonic() + PATIENCE
 
     @contextmanager
-    def taken(self) -> Iterator[_Lane]:
-        lane = self._take() or self._open()
+    def taken(self) -> Iterator[_Replica]:
+        replica = self._take() or self._open()
         try:
-            if lane.threads != (share := self._cores // self._count):
-                lane.model.use_threads(share)
-                lane.threads = share
-            yield lane
+            if replica.threads != (share := self._cores // self._count):
+                replica.model.use_threads(share)
+                replica.threads = share
+            yield replica
         finally:
             with self._changed:
-                self._free.append(lane)
+                self._free.append(replica)
                 self._changed.notify()
 
-    def _take(self) -> _Lane | None:
+    def _take(self) -> _Replica | None:
         first = self._all[0].model
         with self._changed:
             while not self._free:
@@ -82,72 +94,75 @@ class _Lanes:
                 self._changed.wait(0.05)
             return self._free.pop()
 
-    def _open(self) -> _Lane:
+    def _open(self) -> _Replica:
         first = self._all[0]
-        lane = _Lane(first.model.replica(), copy.copy(first.background), self._cores)
+        replica = _Replica(first.model.replica(), copy.copy(first.background), self._cores)
         with self._changed:
-            self._all.append(lane)
+            self._all.append(replica)
             if self._ended:
-                lane.model.close()
-        return lane
+                replica.model.close()
+        return replica
 
     def abort(self) -> None:
         with self._changed:
             self._ended = True
-            for lane in self._all:
-                lane.model.close()
+            for replica in self._all:
+                replica.model.close()
 
     def close(self) -> None:
         first, *others = self._all
-        for lane in others:
-            lane.model.close()
+        for replica in others:
+            replica.model.close()
         if first.threads != self._cores and not self._ended:
             first.model.use_threads(self._cores)
 
 
-def score_in_lanes(
-    plan: Plan, model: Model | None, works: Iterable[Work], cores: int
-) -> Iterator[tuple[int, Results]]:
-    """Each work's rows and results, in the order given. `can_share` must hold for the model."""
-    lanes = _Lanes(model, plan.background, cores) if isinstance(model, WorkerModel) else None
+@dataclass(frozen=True)
+class LocalExecutor:
+    """Scores batches on this machine's cores, each thread with a replica of the model."""
 
-    def score(work: Work) -> tuple[int, Results]:
-        with lanes.taken() if lanes else nullcontext() as lane:
-            own = replace(plan, jobs=work.jobs, background=lane.background if lane else None)
-            results = score_batch(own, lane.model if lane else None, work.rows, work.drawn)
-        return len(work.drawn), results
+    cores: int
 
-    # Each call of a model redirects standard output, and threads would restore it in any order.
-    with redirect_stdout(sys.stderr):
-        try:
-            yield from in_order(score, works, cores, lanes.abort if lanes else lambda: None)
-        finally:
-            if lanes:
-                lanes.close()
+    def score(self, plan: Plan, model: Model | None, works: Iterable[Work]) -> Scored:
+        """Yield each work's rows and results, in order. `can_replicate` must hold for the model."""
+        cores = self.cores
+        replicas = (
+            _ReplicaPool(model, plan.background, cores) if isinstance(model, WorkerModel) else None
+        )
 
+        def score_work(work: Work) -> tuple[int, Results]:
+            with replicas.taken() if replicas else nullcontext() as replica:
+                own = replace(
+                    plan, jobs=work.jobs, background=replica.background if replica else None
+                )
+                results = score_batch(
+                    own, replica.model if replica else None, work.rows, work.drawn
+                )
+            return len(work.drawn), results
 
-Scored = Generator[tuple[int, Results], None, None]
-"""For each batch and group of jobs: the number of its rows, and its results."""
-
-_MAX_CELLS = 2_000_000
-_FEWEST_ROWS = 4096
-_BATCHES = 16
-_CACHED_ROWS = 8192
-"""Boosted trees are twice as fast on so many rows as on 32,768, which overflow the cache."""
+        # Each call of a model redirects standard output, and threads would restore it in any order.
+        with redirect_stdout(sys.stderr):
+            try:
+                yield from in_order(
+                    score_work, works, cores, replicas.abort if replicas else lambda: None
+                )
+            finally:
+                if replicas:
+                    replicas.close()
 
 
 def batch_rows(plan: Plan) -> int:
-    """Small enough for memory, and for several cores to get some, but not for a search.
+    """Return the rows in a batch: few enough for memory, and for several cores to get some.
 
-    A search calls the model hundreds of times for each batch, however few rows that has. The size
-    is the same on every machine, since the last digits of floats can depend on it.
+    A search gets large batches, since it calls the model hundreds of times for each, however small.
+    The size is the same on every machine, since the last digits of floats can depend on it.
     """
-    most = min(plan.dataset.batch_rows, max(1, _MAX_CELLS // max(1, len(plan.columns))))
+    largest = min(plan.dataset.batch_rows, max(1, _MAX_CELLS // max(1, len(plan.columns))))
     if any(job.score.random for job in plan.jobs):
-        return most
+        return largest
     if plan.dataset.signature and not plan.dataset.signature.device:
-        most = min(most, _CACHED_ROWS)
-    return min(most, max(_FEWEST_ROWS, -(-plan.dataset.rows // _BATCHES)))
+        largest = min(largest, _CACHED_ROWS)
+    return min(largest, max(_MIN_ROWS, -(-plan.dataset.rows // _BATCHES)))
 
 
 def _with_flags(records: pa.Table, flags: Mapping[str, Mask]) -> pa.Table:
@@ -166,10 +181,10 @@ def collect_evidence(
     unmeasured: Sequence[str] = (),
     flags: Mapping[str, Mask] | None = None,
     batch_size: int | None = None,
-    cluster: Cluster | None = None,
+    cluster: ClusterExecutor | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Notice]:
-    """Write every requirement's evidence. Returns the problems that came up on the way.
+    """Write every requirement's evidence, and return the problems that came up.
 
     `flags` has, for some of `records.FLAGS`, the rows of the table that it is true for.
     """
@@ -191,11 +206,11 @@ def collect_evidence(
         cores = usable_cores()
         # A timing needs the machine to itself, and a plug-in need not be safe in threads.
         shared = tuple(job for job in left if not (job.score.timed or job.score.plugin))
-        if cores > 1 and shared and can_share(model):
+        if cores > 1 and shared and can_replicate(model):
             part = replace(plan, jobs=shared)
             left = tuple(job for job in left if job.score.timed or job.score.plugin)
-            each = works(part, groups_of(shared))
-            yield from score_in_lanes(part, model, each, cores)
+            each = works(part, job_groups(shared))
+            yield from LocalExecutor(cores).score(part, model, each)
         for work in works(replace(plan, jobs=left), [left]) if left else ():
             own = replace(plan, jobs=work.jobs)
             yield len(work.drawn), score_batch(own, model, work.rows, work.drawn)

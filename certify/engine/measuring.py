@@ -48,9 +48,11 @@ class Attached:
         return {}
 
     def notices(self, opened: Opened, drawn: Mask) -> list[Notice]:
+        """Return what the earlier work says about the rows that are drawn."""
         return []
 
     def describe(self, setup: Setup) -> list[Attachment]:
+        """Return the report's summary of each attachment."""
         return []
 
 
@@ -65,7 +67,7 @@ class Gathered:
     drawn: Mask
 
     def with_values(self, report: Report) -> Report:
-        """The report with the data's values for its worst cases."""
+        """Return the report with the data's values for its worst cases."""
         opened, plan = self.opened, self.plan
         cases = [case.row for finding in report.findings for case in finding.cases]
         shown: dict[str, object] = {"values": opened.values_of(cases)}

@@ -9,7 +9,7 @@ from certify.formats.target_settings import Address, is_url
 
 
 def require_text(paths: Iterable[object]) -> None:
-    """These names go into JSON, which cannot hold the bytes of another encoding."""
+    """Raise unless each name is valid UTF-8, since the names go into JSON."""
     for name in map(str, paths):
         if name != name.encode(errors="replace").decode():
             raise InputError(f"{name}: this name is not valid UTF-8. Use another.")
@@ -17,7 +17,7 @@ def require_text(paths: Iterable[object]) -> None:
 
 @contextmanager
 def naming(name: str) -> Iterator[None]:
-    """With several models or batches, an error has to say which one it is about."""
+    """Add the name of a model or a batch to any error that the block raises."""
     if is_url(name):
         Address.parse(name)  # One that holds a secret must not be repeated.
     try:
@@ -31,19 +31,19 @@ def naming(name: str) -> Iterator[None]:
 
 
 def unrepeated_warnings() -> AbstractContextManager[None]:
-    """What is wrong with a target is wrong with it for every candidate, so it is said once."""
-    said: set[str] = set()
+    """Show each warning once in the block, since a target's faults recur for every candidate."""
+    logged: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:
-        new = record.getMessage() not in said
-        said.add(record.getMessage())
+        new = record.getMessage() not in logged
+        logged.add(record.getMessage())
         return new
 
     return _filtering(is_new)
 
 
 def without_warnings() -> AbstractContextManager[None]:
-    """For a step whose result holds whatever it has to say."""
+    """Show no warning in the block, for a step whose result holds its own."""
     return _filtering(lambda record: False)
 
 

@@ -13,8 +13,11 @@ from certify.models.limits import current_limits
 from certify.models.loading import LoadedModel, load_model
 from certify.models.worker.model import WorkerModel
 
+_HASH_SEED = "PYTHONHASHSEED"
+
 
 def open_model(source: object, target: Target, *, trust_code: bool) -> LoadedModel:
+    """Open a model under the current scope's limits. One that is already open is returned as is."""
     if isinstance(source, LoadedModel):
         return source
     if isinstance(source, Address):
@@ -28,15 +31,13 @@ def open_model(source: object, target: Target, *, trust_code: bool) -> LoadedMod
     return load_model(source, target, trust_code=trust_code, device=current_limits().device)
 
 
-_HASH_SEED = "PYTHONHASHSEED"
-
-
 def reloadable(model: Model) -> WorkerModel | None:
     """Return the model if it was loaded from a file."""
     return model if isinstance(model, WorkerModel) and model.recipe else None
 
 
 def may_run_code(model: WorkerModel) -> bool:
+    """Return whether the model was loaded with trust in its code."""
     return bool(model.recipe and model.recipe.trust_code)
 
 
@@ -54,7 +55,7 @@ def restarted(model: WorkerModel) -> WorkerModel:
 
 @contextmanager
 def _new_interpreter() -> Iterator[None]:
-    """Workers are forked from a new process whenever their environment has changed."""
+    """Change the hash seed in the block, so that workers are forked from a new process."""
     before = os.environ.get(_HASH_SEED)
     os.environ[_HASH_SEED] = str(1 + secrets.randbelow(2**32 - 1))
     try:

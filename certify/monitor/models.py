@@ -31,11 +31,14 @@ from certify.tables.base import Table
 
 Records = dict[str, pa.Table | DoesNotFit]
 
-_VARIED = 20  # With fewer kinds of row, two batches could differ in their order alone.
+_MIN_DISTINCT = 20  # With fewer kinds of row, two batches could differ in their order alone.
 
 
-class Runner:
-    """The target's own data fixes the classes, the protected values and what scores prepare."""
+class MonitoredModel:
+    """The deployed model or a candidate.
+
+    The target's own data fixes the classes, the protected values and what scores prepare.
+    """
 
     def __init__(
         self, name: str, located: Located, scheme: ResolvedScheme, options: RunOptions
@@ -53,7 +56,7 @@ class Runner:
         self.problems = {name: item.problem for name, item in scoring.items() if item.problem}
 
     def bind(self, table: Table, beside: Path) -> Dataset:
-        """A batch may come without labels or marks, and with its columns in any order.
+        """Bind a batch, which may lack labels or annotations and have its columns in any order.
 
         Its images are in the target's `image_folder`, or else `beside` it. The table of boxes is
         about other images, which may have the same names.
@@ -73,12 +76,12 @@ class Runner:
         dataset.notes.extend(
             Notice("batch-without-marks", requirement=job.id)
             for job in self.jobs.values()
-            if _lacks_marks(job, dataset)
+            if _lacks_annotations(job, dataset)
         )
         return dataset
 
     def copies(self, table: Table, dataset: Dataset) -> list[Notice]:
-        """Whether its rows are separate cases. They are real use, even if they were trained on."""
+        """Return notices of duplicates in a batch. Training rows count, since they are real use."""
         sources = {key: item for key, item in self._located.sources.items() if key != "train_data"}
         located, notices = replace(self._located, sources=sources), list[Notice]()
         opened = replace(self._opened, table=table, dataset=dataset)
@@ -89,16 +92,17 @@ class Runner:
     def records(
         self, table: Table, dataset: Dataset, start: int, is_late: bool
     ) -> Iterator[Records]:
-        """Rows are numbered from `start`, so that no two batches share their random draws.
+        """Score a batch, and yield its records part by part.
 
-        A batch that `is_late` is scored only for the requirements that need labels.
+        Rows are numbered from `start`, so that no two batches share their random draws. A batch
+        that `is_late` is scored only for the requirements that need labels.
         """
         jobs = tuple(
             job
             for job in self.jobs.values()
             if find_statistic(job.spec.statistic).stream
             and (not is_late or job.reads_labels)
-            and not _lacks_marks(job, dataset)
+            and not _lacks_annotations(job, dataset)
         )
         plan = Plan(dataset, self._seed, jobs, self._background)
         drawn = draw_units(dataset, table, self._seed)
@@ -113,39 +117,40 @@ class Runner:
             }
 
 
-def _lacks_marks(job: Job, dataset: Dataset) -> bool:
+def _lacks_annotations(job: Job, dataset: Dataset) -> bool:
     return job.score.function is wrong_reasons and bool(
         dataset.media and not dataset.media.is_marked
     )
 
 
 @dataclass(frozen=True)
-class Identity:
+class BatchIdentity:
     """What a batch holds, whatever its file's name and format, or the order of rows and columns."""
 
     content: str
-    """The digest of all but the labels and the marks."""
+    """The digest of all but the labels and the annotations."""
     labelled: Mask
     _order: Ints
     _whole_rows: Hashes
     _is_varied: bool
 
     def labels(self, among: Mask | None = None) -> str:
-        """The digest of the labelled rows, or of these."""
+        """Return the digest of the labelled rows, or of those `among`."""
         return _digest(self._whole_rows[self.labelled if among is None else among], self._is_varied)
 
     def counted(self, seen: SeenBatch) -> Mask:
-        """The rows whose labels have been used already."""
+        """Return the rows whose labels have been used already."""
         packed = np.frombuffer(zlib.decompress(base64.b64decode(seen.labelled)), dtype=np.uint8)
         counted = np.zeros(len(self._order), dtype=bool)
         counted[self._order] = np.unpackbits(packed, count=len(counted))
         return counted
 
     def packed(self, rows: Mask) -> str:
+        """Return a set of rows as text for the state, independent of the rows' order."""
         return base64.b64encode(zlib.compress(np.packbits(rows[self._order]).tobytes())).decode()
 
     def agrees_with(self, seen: SeenBatch) -> bool:
-        """Whether the labels that both have are the same."""
+        """Return whether the labels that both batches have are the same."""
         both = self.counted(seen) & self.labelled
         return not both.any() or self.labels(both) in seen.labels
 
@@ -161,7 +166,7 @@ def _image_hashes(table: Table, media: Media) -> Hashes:
 
 
 def _content_hashes(table: Table, dataset: Dataset) -> Hashes:
-    """An image counts by its file's content, since names are used again and files renamed."""
+    """Hash each row. An image counts by its content, since names are reused and files renamed."""
     target = dataset.target
     apart = [
         target.label,
@@ -175,12 +180,13 @@ def _content_hashes(table: Table, dataset: Dataset) -> Hashes:
     return hashes
 
 
-def identify(table: Table, dataset: Dataset) -> Identity:
+def identify(table: Table, dataset: Dataset) -> BatchIdentity:
+    """Return the digests by which a batch is recognized if it comes again."""
     others = _content_hashes(table, dataset)
-    varied = len(np.unique(others)) >= _VARIED
+    varied = len(np.unique(others)) >= _MIN_DISTINCT
     order = np.argsort(others, kind="stable") if varied else np.arange(len(others))
     labelled, whole = np.zeros(len(others), dtype=bool), others
     if label := dataset.vocabulary.label:
         labelled = ~np.isnan(label.read_all(table))
         whole = mix(others) ^ row_hashes(table, [label.column])
-    return Identity(_digest(others, varied), labelled, order, whole, varied)
+    return BatchIdentity(_digest(others, varied), labelled, order, whole, varied)

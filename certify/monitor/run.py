@@ -1,4 +1,4 @@
-"""Watch a deployed model, one batch of production rows after another.
+"""Monitors a deployed model, one batch of production rows after another.
 
 The whole state is one file that is replaced after each batch. So after a kill, a batch has been
 counted either wholly or not at all, and giving it again is always safe.
@@ -22,8 +22,8 @@ from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import Target
 from certify.models.limits import model_scope, require_none_lost
 from certify.models.options import RunOptions
-from certify.monitor.models import Identity, Runner, identify
-from certify.monitor.state import Feed, Outcome, advance, enroll, with_revised_scheme
+from certify.monitor.models import BatchIdentity, MonitoredModel, identify
+from certify.monitor.state import BatchInfo, BatchResult, advance, enroll, with_revised_scheme
 from certify.monitor.storage import read_state, write_state
 from certify.monitor.timeline import headline, render_timeline
 from certify.notices import Notice
@@ -32,7 +32,7 @@ from certify.tables.readers import has_rows, open_table
 from certify.text import joined, plural
 from certify.version import VERSION
 
-_MEANING = (
+_FIXED_SETTINGS = (
     "label",
     "favorable",
     "protected",
@@ -56,53 +56,59 @@ def monitor(
     folder: Path,
     candidates: Sequence[str],
     options: RunOptions,
-    tell: Callable[[str], None],
+    notify: Callable[[str], None],
 ) -> Monitor:
+    """Add the batches to the state in `folder`, and return the new state.
+
+    `notify` gets a line on what was done with each batch.
+    """
     located, resolved = locate(target), load_scheme(scheme)
     require_text([*batches, *candidates])
     for path in batches:
         if not path.is_dir():
             require_file(path)
     with model_scope(options.limits):
-        runners = _runners(target, located, resolved, candidates, options)
-        return _watch(located.target, resolved, runners, batches, folder, tell)
+        models = _open_models(target, located, resolved, candidates, options)
+        return _add_batches(located.target, resolved, models, batches, folder, notify)
 
 
-def _runners(
+def _open_models(
     target: Path,
     located: Located,
     resolved: ResolvedScheme,
     candidates: Sequence[str],
     options: RunOptions,
-) -> list[Runner]:
+) -> list[MonitoredModel]:
     with unrepeated_warnings():
         name = located.target.model or f"the outputs in column {located.target.prediction}"
-        runners = [Runner(name, located, resolved, options)]
+        models = [MonitoredModel(name, located, resolved, options)]
         for candidate in dict.fromkeys(candidates):
             with naming(candidate):
-                runners.append(Runner(candidate, with_model(target, candidate), resolved, options))
-    for runner in runners:
-        if runner.task != runners[0].task:
+                models.append(
+                    MonitoredModel(candidate, with_model(target, candidate), resolved, options)
+                )
+    for model in models:
+        if model.task != models[0].task:
             raise InputError(
-                f"{runner.name} does {runner.task}, but the deployed model does {runners[0].task}. "
+                f"{model.name} does {model.task}, but the deployed model does {models[0].task}. "
                 "Name a candidate of the same kind."
             )
-    return runners
+    return models
 
 
-def _watch(
+def _add_batches(
     target: Target,
     scheme: ResolvedScheme,
-    runners: Sequence[Runner],
+    models: Sequence[MonitoredModel],
     batches: Sequence[Path],
     folder: Path,
-    tell: Callable[[str], None],
+    notify: Callable[[str], None],
 ) -> Monitor:
     with locked(folder):
-        state = enroll(_open(folder, target, scheme, runners[0]), runners[0], runners[1:])
+        state = enroll(_open_state(folder, target, scheme, models[0]), models[0], models[1:])
         try:
             for path in batches:
-                state = _take(state, runners, path, tell)
+                state = _add_batch(state, models, path, notify)
                 require_none_lost()
                 write_state(folder, state)
         except InputError:
@@ -115,7 +121,9 @@ def _watch(
     return state
 
 
-def _open(folder: Path, target: Target, scheme: ResolvedScheme, deployed: Runner) -> Monitor:
+def _open_state(
+    folder: Path, target: Target, scheme: ResolvedScheme, deployed: MonitoredModel
+) -> Monitor:
     if not (folder / MONITOR).exists():
         if (folder / TIMELINE).exists():
             raise InputError(f"{folder}: {MONITOR} is missing. Restore it, or name a new --state.")
@@ -123,7 +131,7 @@ def _open(folder: Path, target: Target, scheme: ResolvedScheme, deployed: Runner
         return Monitor(release=VERSION, target=target, scheme=scheme, deployed=watched)
     state = read_state(folder)
     was, is_now = state.target.model_dump(), target.model_dump()
-    changed = [key for key in _MEANING if was.get(key) != is_now.get(key)]
+    changed = [key for key in _FIXED_SETTINGS if was.get(key) != is_now.get(key)]
     is_other = state.scheme.digest != scheme.digest
     may_be_revised = state.release != VERSION and state.scheme.id == scheme.id
     changed += ["scheme"] if is_other and not may_be_revised else []
@@ -136,26 +144,26 @@ def _open(folder: Path, target: Target, scheme: ResolvedScheme, deployed: Runner
     return with_revised_scheme(state, scheme) if is_other else state
 
 
-def _take(
-    state: Monitor, runners: Sequence[Runner], path: Path, tell: Callable[[str], None]
+def _add_batch(
+    state: Monitor, models: Sequence[MonitoredModel], path: Path, notify: Callable[[str], None]
 ) -> Monitor:
     table = open_table(path, state.target.read.of("batches"))
     if not has_rows(table):
-        tell(f"{path}: skipped, since it has no rows.")
+        notify(f"{path}: skipped, since it has no rows.")
         return state
     with naming(str(path)):
-        datasets = [runners[0].bind(table, path.parent)]
-        for runner in runners[1:]:
-            with naming(runner.name):
-                datasets.append(runner.bind(table, path.parent))
-    batch = _Batch(path, table, runners, datasets, identify(table, datasets[0]))
+        datasets = [models[0].bind(table, path.parent)]
+        for model in models[1:]:
+            with naming(model.name):
+                datasets.append(model.bind(table, path.parent))
+    batch = _Batch(path, table, models, datasets, identify(table, datasets[0]))
     alike = [seen for seen in state.batches if seen.content == batch.identity.content]
     same = [seen for seen in alike if batch.identity.labels() in seen.labels]
     same += [seen for seen in alike if batch.identity.agrees_with(seen)]
     if same:
-        return _take_labels(state, batch, same[0], tell)
+        return _add_labels(state, batch, same[0], notify)
     start, rows, identity = state.rows, datasets[0].rows, batch.identity
-    state, readings, notes = batch.feed(state.model_copy(update={"rows": start + rows}), start)
+    state, readings, notes = batch.observe(state.model_copy(update={"rows": start + rows}), start)
     if alike:
         notes.append(Notice("batch-relabelled", batch=alike[-1].name))
     seen = SeenBatch(
@@ -168,7 +176,7 @@ def _take(
         seen_at=now(),
         readings=readings,
     )
-    tell(f"{path}: counted as rows {start:,} to {start + rows - 1:,}.")
+    notify(f"{path}: counted as rows {start:,} to {start + rows - 1:,}.")
     return state.model_copy(
         update={"batches": [*state.batches, seen], "warnings": batch.warn(notes)}
     )
@@ -176,26 +184,29 @@ def _take(
 
 @dataclass(frozen=True)
 class _Batch:
-    """One file, with a layout for each model. The deployed one comes first."""
+    """One file, with a dataset for each model. The deployed one comes first."""
 
     path: Path
     table: Table
-    runners: Sequence[Runner]
+    models: Sequence[MonitoredModel]
     datasets: Sequence[Dataset]
-    identity: Identity
+    identity: BatchIdentity
 
-    def feed(self, state: Monitor, start: int, late: Mask | None = None) -> Outcome:
-        """A candidate that came after these rows may have been trained on them, so it sits out."""
+    def observe(self, state: Monitor, start: int, late: Mask | None = None) -> BatchResult:
+        """Feed the rows to the tests. A candidate that joined later may know them, so it skips."""
         since = {item.model: item.since for item in state.candidates}
-        taking = [0, *(n for n, r in enumerate(self.runners) if n and since[r.name] <= start)]
+        included = [
+            0,
+            *(n for n, model in enumerate(self.models) if n and since[model.name] <= start),
+        ]
         records = (
-            self.runners[n].records(self.table, self.datasets[n], start, late is not None)
-            for n in taking
+            self.models[n].records(self.table, self.datasets[n], start, late is not None)
+            for n in included
         )
-        copies = self.runners[0].copies(self.table, self.datasets[0])
-        notices = [[*self.datasets[n].notes, *copies] for n in taking]
-        feed = Feed(self.path.name, start, self.datasets[0].rows, notices, late)
-        found = advance(state, [self.runners[n] for n in taking], zip(*records, strict=True), feed)
+        copies = self.models[0].copies(self.table, self.datasets[0])
+        notices = [[*self.datasets[n].notes, *copies] for n in included]
+        info = BatchInfo(self.path.name, start, self.datasets[0].rows, notices, late)
+        found = advance(state, [self.models[n] for n in included], zip(*records, strict=True), info)
         return found._replace(notes=[*notices[0], *found.notes])
 
     def warn(self, notes: list[Notice]) -> list[str]:
@@ -205,21 +216,21 @@ class _Batch:
         return warnings
 
 
-def _take_labels(
-    state: Monitor, batch: _Batch, seen: SeenBatch, tell: Callable[[str], None]
+def _add_labels(
+    state: Monitor, batch: _Batch, seen: SeenBatch, notify: Callable[[str], None]
 ) -> Monitor:
-    """Of a batch that has been counted, only the labels that it did not have before are new."""
+    """Count the labels that a batch did not have when it was counted before."""
     identity, counted = batch.identity, batch.identity.counted(seen)
     late = identity.labelled & ~counted
     if identity.labels() in seen.labels or not late.any():
-        tell(f"{batch.path}: skipped, since these rows were already counted as {seen.name}.")
+        notify(f"{batch.path}: skipped, since these rows were already counted as {seen.name}.")
         return state
     if seen.start < state.deployed.since:
-        tell(
+        notify(
             f"{batch.path}: skipped, since another model was deployed for the rows of {seen.name}."
         )
         return state
-    state, fresh, notes = batch.feed(state, seen.start, late)
+    state, fresh, notes = batch.observe(state, seen.start, late)
     readings = seen.readings | {name: item for name, item in fresh.items() if item.n}
     updated = seen.model_copy(
         update={
@@ -228,6 +239,6 @@ def _take_labels(
             "readings": readings,
         }
     )
-    tell(f"{batch.path}: counted {plural(int(late.sum()), 'new label')} for {seen.name}.")
+    notify(f"{batch.path}: counted {plural(int(late.sum()), 'new label')} for {seen.name}.")
     batches = [updated if item is seen else item for item in state.batches]
     return state.model_copy(update={"batches": batches, "warnings": batch.warn(notes)})

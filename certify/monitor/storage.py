@@ -14,11 +14,13 @@ def _digest(data: dict[str, object]) -> str:
 
 
 def write_state(folder: Path, state: Monitor) -> None:
+    """Replace the stored state, and seal it with a digest."""
     sealed = state.model_copy(update={"digest": _digest(json.loads(state.to_json()))})
     write_file(folder / MONITOR, sealed.to_json(), replace=True)
 
 
 def read_state(folder: Path) -> Monitor:
+    """Read the stored state, and raise unless its digest matches."""
     document = Document.from_json(folder / MONITOR)
     state = document.parse(Monitor)
     if state.digest != _digest(document.data):

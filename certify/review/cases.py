@@ -28,9 +28,11 @@ _BANDS = 5
 _MAX_COMPARED = 100
 _UNKNOWN_RISK = 0.2
 
+_MAX_WAITING = 200
+
 
 class CaseIndex:
-    """A case is known by its place. The picks come first, in their order."""
+    """An audit's cases, each known by its place. The picks come first, in their order."""
 
     def __init__(self, audit: Audit, cases: StoredCases) -> None:
         self.audit, self.cases = audit, cases
@@ -69,7 +71,7 @@ class CaseIndex:
         return {str(name): _text(column.iloc[place]) for name, column in self._cells.items()}
 
     def containing(self, keyword: str) -> Mask:
-        """The cases that have each of its words in some value, whatever the case of the letters."""
+        """Return the cases that have each of the words in some value, ignoring letter case."""
         found = np.ones(len(self), dtype=bool)
         for word in keyword.casefold().split():
             here = np.zeros(len(self), dtype=bool)
@@ -84,7 +86,7 @@ class CaseIndex:
         return [(codes, [*(_text(v).casefold() for v in values), ""]) for codes, values in columns]
 
     def nearest_first(self, place: int) -> Ints:
-        """Texts by the cosine of their words, and others by their distance."""
+        """Return all places by their distance from this one. Texts go by their words' cosine."""
         if self.audit.medium == "text":
             vectors = self._words[0]
             distances = -(vectors @ vectors[place].T).toarray()[:, 0]
@@ -107,15 +109,16 @@ class CaseIndex:
         return np.hstack([item.embed(frame[item.name])[0].astype(np.float32) for item in columns])
 
     def traits(self) -> online.Traits:
-        answers = [
-            (f"the answer is {quoted(name)}", self.group_of == at)
+        """Return the conditions from which the online auditor forms slices."""
+        predictions = [
+            (f"the prediction is {quoted(name)}", self.group_of == at)
             for at, name in enumerate(self.groups)
         ]
-        families = [answers, *online.of_columns(self.cases.values)]
+        families = [predictions, *online.of_columns(self.cases.values)]
         if self.audit.medium == "text":
             families.append(online.of_words(*self._words))
         elif self.audit.medium == "image":
-            families.append(online.of_looks(self.cases.looks, self.rows))
+            families.append(online.of_images(self.cases.looks, self.rows))
         return online.Traits.of(families, len(self))
 
 
@@ -127,16 +130,13 @@ def _text(value: Any) -> str:
     return str(value)
 
 
-_MAX_WAITING = 200
-
-
 class Explained(NamedTuple):
     pick: Pick
     exhibit: Exhibit | None
 
 
 class Explainer:
-    """One thread alone calls the model. What was asked for last is explained first."""
+    """Explains cases on the one thread that calls the model. The latest request comes first."""
 
     def __init__(self, pool: Pool, rows: Ints) -> None:
         self._pool, self._rows = pool, pool.table.pick(rows)
@@ -147,6 +147,7 @@ class Explainer:
         """Why the model can no longer be asked."""
 
     def ask(self, row: int) -> "Future[Explained | None]":
+        """Request a row's explanation, or move an earlier request to the front."""
         with self._lock:
             if row in self._waiting:
                 self._waiting.remove(row)
@@ -160,10 +161,12 @@ class Explainer:
         return result
 
     def known(self) -> list[int]:
+        """Return the rows whose requests are done."""
         with self._lock:
             return [row for row, item in self._results.items() if item.done()]
 
     def peek(self, row: int) -> "Future[Explained | None] | None":
+        """Return a row's request if there is one, without making one."""
         return self._results.get(row)
 
     def _explain_latest(self) -> None:

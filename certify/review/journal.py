@@ -21,7 +21,7 @@ class _Lines(Generic[Line]):
         self.items: list[Line] = []
 
     def read(self) -> None:
-        """Parses only what was added."""
+        """Parse the lines that were added since the last call."""
         content, known = read_bytes(self.path), self._content
         if content == known:
             return
@@ -32,7 +32,7 @@ class _Lines(Generic[Line]):
 
 
 class Journal:
-    """What it shows was always read back from the disk."""
+    """An audit's judgements and answers, always as they were read back from the disk."""
 
     def __init__(self, folder: Path, audit: Audit) -> None:
         self._folder = folder
@@ -42,6 +42,7 @@ class Journal:
         self.refresh()
 
     def refresh(self) -> JudgedAudit:
+        """Read what was added, and return the audit. It is the same object if nothing was."""
         self._judgements.read()
         self._answers.read()
         lines, answers = self._judgements.items, self._answers.items
@@ -53,7 +54,7 @@ class Journal:
 
     @contextmanager
     def writing(self) -> Iterator[JudgedAudit]:
-        """No other process writes until the block ends."""
+        """Lock the folder against other processes, and yield the audit as it is now."""
         with locked(self._folder):
             yield self.refresh()
 
@@ -63,7 +64,7 @@ class Journal:
         self.refresh()
 
     def last_step(self, reviewer: str) -> tuple[Judgement, Judgement | None] | None:
-        """The reviewer's last judgement that is not undone, and their word on the row before it."""
+        """Return the reviewer's last judgement that is not undone, and the one it replaced."""
         steps: list[tuple[Judgement, Judgement | None]] = []
         latest: dict[int, Judgement] = {}
         for item in self.judged.judgements:

@@ -17,7 +17,7 @@ from certify.review.cases import CaseIndex, Explainer
 from certify.review.session import Review
 from certify.text import plural
 
-_LOOK_SECONDS, _QUIET_LOOKS = 0.05, 60
+_POLL_SECONDS, _QUIET_POLLS = 0.05, 60
 
 log = logging.getLogger("certify")
 
@@ -26,7 +26,10 @@ log = logging.getLogger("certify")
 def open_review(
     folder: Path, options: RunOptions, target: Path | None = None, *, background: bool = True
 ) -> Iterator[Review]:
-    """Without `background`, the caller calls `learn`. The dossier is current at the end."""
+    """Open an audit for review, and bring its dossier up to date when the block ends.
+
+    Without `background`, the caller has to call `learn`.
+    """
     judged = store.read_audit(folder)
     audit, cases = judged.audit, store.read_cases(folder)
     store.require_cases(folder, judged, cases)
@@ -44,7 +47,9 @@ def open_review(
         if background:
             review.warm_up()
             stop = Event()
-            thread = Thread(target=_keep_up, args=(review, stop), name="auditor", daemon=True)
+            thread = Thread(
+                target=_learn_in_background, args=(review, stop), name="auditor", daemon=True
+            )
             thread.start()
             stack.callback(thread.join)
             stack.callback(stop.set)
@@ -93,7 +98,7 @@ def _without_model(audit: Audit) -> str:
 
 @contextmanager
 def _tolerant_scope(options: RunOptions) -> Iterator[None]:
-    """A model that was lost midway has been reported, and has spoilt no judgement."""
+    """Open a model scope that ends quietly if the model was lost, which spoils no judgement."""
     ended = False
     try:
         with model_scope(options.limits):
@@ -104,15 +109,15 @@ def _tolerant_scope(options: RunOptions) -> Iterator[None]:
             raise
 
 
-def _keep_up(review: Review, stop: Event) -> None:
+def _learn_in_background(review: Review, stop: Event) -> None:
     """Learn after each judgement, and write the dossier in a pause."""
     seen, quiet, problem = None, 0, None
-    while not stop.wait(_LOOK_SECONDS):
+    while not stop.wait(_POLL_SECONDS):
         try:
             judged = review.judged
             seen, quiet = judged, quiet + 1 if judged is seen else 0
             review.learn()
-            if quiet == _QUIET_LOOKS:
+            if quiet == _QUIET_POLLS:
                 review.dossier()
         except CertifyError as error:
             if str(error) != problem:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.auditor import store
-from certify.auditor.learning.online import Lesson
+from certify.auditor.learning.online import Risks
 from certify.auditor.report import next_rows
 from certify.bounds.arrays import Ints, Mask
 from certify.bounds.draws import uniform
@@ -23,19 +23,23 @@ SECOND_OPINION_EVERY = 5
 HELD_SECONDS = 120
 """For so long, a case on one reviewer's screen goes to no other."""
 FIRST_CHECKS, LATER_CHECKS_EVERY = range(5, 35, 4), 250
-"""After so many judgements, a case on which the model is sure. Doubt alone never leads there."""
+"""After so many judgements, a case on which the model is sure. Uncertainty alone finds none."""
 LEAD = 0.15
 """What the auditor must have learned of a row, for it to go ahead of the picks."""
 
+_POINTS = 30
+
 
 class Turn(NamedTuple):
+    """A case for a reviewer, with the reason why it comes now."""
+
     place: int
     why: str
 
 
 @dataclass(frozen=True, eq=False)
 class Order:
-    """Places on the shelf. A new one replaces it whole, so nobody waits while it is worked out."""
+    """Places in the case index. An order is replaced whole, so nobody waits for a new one."""
 
     leads: Ints
     rest: Ints
@@ -44,19 +48,19 @@ class Order:
 
     @classmethod
     def of(
-        cls, case_index: CaseIndex, showable: Mask, waiting: Mask, lesson: Lesson | None = None
+        cls, case_index: CaseIndex, showable: Mask, waiting: Mask, risks: Risks | None = None
     ) -> "Order":
-        """Judged rows stay in `rest`, since a judgement can be taken back."""
-        worth, picks = lesson.worth if lesson else case_index.risk, len(case_index.audit.picks)
+        """Rank the cases. Judged rows stay in `rest`, since a judgement can be taken back."""
+        worth, picks = risks.worth if risks else case_index.risk, len(case_index.audit.picks)
         ranked = np.argsort(-worth, kind="stable")
         rest = np.concatenate([np.arange(picks), ranked[(ranked >= picks) & showable[ranked]]])
-        if lesson is None or not waiting.any():
+        if risks is None or not waiting.any():
             return cls(rest[:0], rest)
         following = rest[waiting[rest].argmax()]
-        leads = waiting & (worth > lesson.base + LEAD) & (worth > worth[following])
-        checks = np.argsort(-lesson.suspicion, kind="stable")
-        checks = checks[(waiting & (lesson.suspicion > 0))[checks]]
-        return cls(ranked[leads[ranked]], rest, checks, lesson.slices)
+        leads = waiting & (worth > risks.base + LEAD) & (worth > worth[following])
+        checks = np.argsort(-risks.suspicion, kind="stable")
+        checks = checks[(waiting & (risks.suspicion > 0))[checks]]
+        return cls(ranked[leads[ranked]], rest, checks, risks.slices)
 
     @property
     def places(self) -> Ints:
@@ -64,6 +68,8 @@ class Order:
 
 
 class Queue:
+    """Hands out cases, so that two reviewers seldom get the same one."""
+
     def __init__(self, case_index: CaseIndex, showable: Mask) -> None:
         self._case_index = case_index
         self.order = Order.of(case_index, showable, showable)
@@ -82,7 +88,7 @@ class Queue:
             del self._held[reviewer]
 
     def next_for(self, reviewer: str, judged: JudgedAudit) -> Turn | None:
-        """The same until the reviewer has judged it, so reloading the page skips nothing."""
+        """Return the reviewer's case: the same until it is judged, so reloading skips nothing."""
         if reviewer in self._held:
             return self.hold(reviewer, self._held[reviewer][0])
         now = time.monotonic()
@@ -95,6 +101,7 @@ class Queue:
         return first and self.hold(reviewer, first)
 
     def upcoming(self, judged: JudgedAudit) -> Iterator[Turn]:
+        """Yield the cases that wait for a judgement, in order."""
         order, done, case_index = self.order, judged.judged, self._case_index
 
         def waiting(places: Ints) -> Iterator[int]:
@@ -122,7 +129,7 @@ class Queue:
             yield Turn(place, why)
 
     def _second_opinions(self, reviewer: str, judged: JudgedAudit) -> Iterator[Turn]:
-        """Random rows that only others have judged. Without them, agreement would be unknown."""
+        """Yield random rows that only others have judged, by which agreement is measured."""
         own = {item.row for item in judged.standing if item.reviewer == reviewer}
         if len(own) % SECOND_OPINION_EVERY == SECOND_OPINION_EVERY - 1:
             rows = np.array(sorted(judged.judged - own), dtype=np.int64)
@@ -133,10 +140,8 @@ class Queue:
                     yield Turn(place, "It needs a second opinion.")
 
 
-_POINTS = 30
-
-
-def brief(mode: Certifying) -> str:
+def instructions(mode: Certifying) -> str:
+    """Return the sentences that tell a reviewer what a certifying audit settles."""
     what, other = ("predictions", "reasoning") if mode.level == 1 else ("reasoning", "prediction")
     return (
         f"This settles {mode.requirement.id}: at most {exact(mode.requirement.at_most or 0)} wrong "
@@ -146,14 +151,16 @@ def brief(mode: Certifying) -> str:
 
 
 class StoppingRule:
+    """Follows a certifying audit's bound, which tells when enough rows are judged."""
+
     def __init__(self, folder: Path, mode: Certifying) -> None:
-        self._folder, self._mode, self._guide = folder, mode, store.read_guide(folder)
+        self._folder, self._mode, self._draw = folder, mode, store.read_draw(folder)
         self._latest: tuple[JudgedAudit, Progress] | None = None
 
     def progress(self, judged: JudgedAudit) -> Progress:
         latest = self._latest
         if latest is None or latest[0] is not judged:
-            latest = self._latest = judged, store.progress_of(self._folder, self._guide, judged)
+            latest = self._latest = judged, store.progress_of(self._folder, self._draw, judged)
         return latest[1]
 
     def bound(self, progress: Progress) -> Bound:
@@ -162,11 +169,11 @@ class StoppingRule:
         return Bound(own.n, own.estimate, lower, upper, limit, progress.finding.verdict)
 
     def trail(self, judged: JudgedAudit) -> list[Bound]:
-        """The bound as it was after each of some evenly spaced judgements, the last among them."""
+        """Return the bound after each of some evenly spaced judgements, the last among them."""
         now, bounds = self.bound(self.progress(judged)), []
         for count in np.unique(np.linspace(0, now.judgements, _POINTS).astype(int))[:-1]:
             rows = {pick.row for pick in judged.audit.picks[:count]}
             lines = [item for item in judged.judgements if item.row in rows]
             earlier = JudgedAudit(audit=judged.audit, judgements=lines)
-            bounds.append(self.bound(store.progress_of(self._folder, self._guide, earlier)))
+            bounds.append(self.bound(store.progress_of(self._folder, self._draw, earlier)))
         return [*bounds, now]

@@ -50,8 +50,23 @@ _HEADERS = {
     "X-Frame-Options": "DENY",
 }
 
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_DOSSIER_POLICY = (
+    f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; {NO_FRAMES_OR_FORMS}"
+)
+_MAX_WAITING = 256
+
+_POLL_SECONDS, _SHUTDOWN_SECONDS = 0.05, 2
+
 
 class Guard:
+    """Refuses any request without the token or from another page, and adds security headers."""
+
     def __init__(self, app: ASGIApp, token: str, port: int) -> None:
         self._app, self._token = app, token
         self._hosts = [name + f":{port}" * (port != 80) for name in (ADDRESS, "localhost")]
@@ -68,7 +83,7 @@ class Guard:
             await send(message)
 
         try:
-            await self._answer(scope, receive, send_guarded)
+            await self._respond(scope, receive, send_guarded)
             return
         except ClientDisconnect:
             return
@@ -82,7 +97,7 @@ class Guard:
         if not started:
             await failure(scope, receive, send_guarded)
 
-    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
         token, slash, rest = scope["path"].removeprefix("/").partition("/")
         if refusal := self._refusal(Headers(scope=scope), token, rest):
             return await PlainTextResponse(refusal, 403)(scope, receive, send)
@@ -117,37 +132,26 @@ def _too_long() -> Response:
     return PlainTextResponse(f"That is more than {MAX_BYTES:,} bytes. Shorten it.", 413)
 
 
-_TYPES = {
-    ".html": "text/html",
-    ".css": "text/css",
-    ".js": "text/javascript",
-    ".svg": "image/svg+xml",
-}
-_DOSSIER_POLICY = (
-    f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; {NO_FRAMES_OR_FORMS}"
-)
-_MAX_WAITING = 256
-
-
-class _From(BaseModel):
+class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
     reviewer: str
 
 
-class _Judgement(_From):
+class _Judgement(_Request):
     row: int
     call: str
     label: str | None = None
     note: str | None = None
 
 
-class _Answer(_From):
+class _Answer(_Request):
     group: str
     confused_with: list[str]
     texts: dict[str, str]
 
 
 def application(review: Review) -> FastAPI:
+    """Return the app that serves the review's files and its API."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     for kind in (CertifyError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _refuse)
@@ -167,16 +171,16 @@ def application(review: Review) -> FastAPI:
         return _json(review.state(reviewer))
 
     @app.post("/api/judge")
-    def judge(said: _Judgement) -> Response:
-        return _json(review.judge(said.reviewer, said.row, said.call, said.label, said.note))
+    def judge(body: _Judgement) -> Response:
+        return _json(review.judge(body.reviewer, body.row, body.call, body.label, body.note))
 
     @app.post("/api/undo")
-    def undo(said: _From) -> Response:
-        return _json(review.undo(said.reviewer))
+    def undo(body: _Request) -> Response:
+        return _json(review.undo(body.reviewer))
 
     @app.post("/api/go-on")
-    def go_on(said: _From) -> Response:
-        return _json(review.go_on(said.reviewer))
+    def go_on(body: _Request) -> Response:
+        return _json(review.go_on(body.reviewer))
 
     @app.get("/api/trail")
     def trail() -> Response:
@@ -214,8 +218,8 @@ def application(review: Review) -> FastAPI:
         return _json(review.statistics(reviewer))
 
     @app.post("/api/answer")
-    def answer(said: _Answer) -> Response:
-        return _json(review.answer(said.reviewer, said.group, said.confused_with, said.texts))
+    def answer(body: _Answer) -> Response:
+        return _json(review.answer(body.reviewer, body.group, body.confused_with, body.texts))
 
     @app.get("/dossier")
     def dossier() -> Response:
@@ -225,7 +229,7 @@ def application(review: Review) -> FastAPI:
 
 
 def _add_files(app: FastAPI) -> None:
-    """Each is read now and has a route of its own, so no request leads to the disk."""
+    """Read each static file now and give it a route, so that no request leads to the disk."""
     templates = shipped("templates")
     for path in (templates / "page.css", *(templates / "review").iterdir()):
         if kind := _TYPES.get(path.suffix):
@@ -251,9 +255,6 @@ async def _refuse(request: Request, error: Exception) -> Response:
     return PlainTextResponse(words.encode(errors="replace"), 400)
 
 
-_LOOK_SECONDS, _FAREWELL_SECONDS = 0.05, 2
-
-
 @dataclass(frozen=True)
 class Served:
     link: str
@@ -263,14 +264,14 @@ class Served:
         return f"{self.link}#reviewer={quote(reviewer, safe='', errors='replace')}"
 
     def wait(self) -> None:
-        """In short spells, since a signal that another thread took would not end a long one."""
-        while not futures.wait([self._running], _LOOK_SECONDS).done:
+        """Wait until the server ends. It polls, since a signal may go to another thread."""
+        while not futures.wait([self._running], _POLL_SECONDS).done:
             pass
         self._running.result()
 
 
 def listen(port: int) -> socket.socket:
-    """On any free port, if it is 0."""
+    """Listen on this port of the loopback address, or on a free one if it is 0."""
     if not 0 <= port < 2**16:
         raise InputError(f"--port is {port}, but must be from 1 to 65535.")
     try:
@@ -280,14 +281,14 @@ def listen(port: int) -> socket.socket:
             f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Name another with "
             "--port, or leave that out to get a free one."
         ) from error
-    # Otherwise each answer's body would wait 40 ms for its head to be acknowledged.
+    # Otherwise each response's body would wait 40 ms for its head to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
 @contextmanager
 def serving(review: Review, listener: socket.socket) -> Iterator[Served]:
-    """The link works once the block begins. The server has its own thread, and takes no signals."""
+    """Serve the review during the block, on a thread of its own that takes no signals."""
     token, port = secrets.token_urlsafe(32), listener.getsockname()[1]
     config = uvicorn.Config(
         Guard(application(review), token, port),
@@ -298,14 +299,14 @@ def serving(review: Review, listener: socket.socket) -> Iterator[Served]:
         ws="none",
         proxy_headers=False,
         server_header=False,
-        timeout_graceful_shutdown=_FAREWELL_SECONDS,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
     server = uvicorn.Server(config)
     with futures.ThreadPoolExecutor(1, "server") as thread:
         try:
             running = thread.submit(server.run, [listener])
             while not server.started:
-                if futures.wait([running], _LOOK_SECONDS).done:
+                if futures.wait([running], _POLL_SECONDS).done:
                     raise RuntimeError("the server did not start") from running.exception()
             yield Served(f"http://{ADDRESS}:{port}/{token}/", running)
         finally:

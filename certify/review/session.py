@@ -27,17 +27,17 @@ from certify.review import queues, views
 from certify.review.cases import CaseIndex, Explainer
 from certify.review.journal import Journal
 from certify.review.queues import Order, Queue, Turn
-from certify.review.views import Showcase, group_statistics
+from certify.review.views import CasePresenter, group_statistics
 from certify.text import folded, joined, quoted, visible
 
-_CALLED: dict[str, tuple[Call, ...]] = {
+_JUDGEMENT_FILTERS: dict[str, tuple[Call, ...]] = {
     **{call: (call,) for call in judgements.CALLS},
     "wrong prediction": ERRORS_AT[1],
     "wrong reasoning": ERRORS_AT[2],
     "error": (*ERRORS_AT[1], *ERRORS_AT[2]),
 }
 """The judgements that each of these filters takes in."""
-FILTERS = (*_CALLED, "judged", "not judged", "disputed")
+FILTERS = (*_JUDGEMENT_FILTERS, "judged", "not judged", "disputed")
 PAGE_SIZE = 50
 MAX_LETTERS = {"name": 100, "true outcome": 200, "note": 2000, "answer": 2000}
 _AHEAD = 3
@@ -50,8 +50,8 @@ class Review:
         self._folder, self._case_index, self._audit = folder, case_index, case_index.audit
         self._explainer, self._warnings = explainer, warnings
         self._lock, self._journal = RLock(), Journal(folder, case_index.audit)
-        self._showcase = Showcase(folder, case_index, explainer)
-        self._showable = self._showcase.showable
+        self._presenter = CasePresenter(folder, case_index, explainer)
+        self._showable = self._presenter.showable
         self._queue = Queue(case_index, self._showable)
         mode = case_index.audit.certifying
         self._stopping_rule = queues.StoppingRule(folder, mode) if mode else None
@@ -77,7 +77,7 @@ class Review:
             tolerance=audit.tolerance,
             rows=int(self._showable.sum()),
             picks=len(audit.picks),
-            certifying=queues.brief(audit.certifying) if audit.certifying else None,
+            certifying=queues.instructions(audit.certifying) if audit.certifying else None,
             questions={
                 key: text
                 for key, text in report.QUESTIONS.items()
@@ -89,6 +89,7 @@ class Review:
     # The queue
 
     def state(self, reviewer: str) -> views.State:
+        """Return the reviewer's next case and the audit's progress."""
         with self._lock:
             judged = self.judged
             name = self._name(reviewer)
@@ -99,7 +100,7 @@ class Review:
             ahead = [item.place for item in islice(self._queue.upcoming(judged), _AHEAD)]
             # An idle explainer starts on the first that is asked for, and a busy one on the last.
             for place in [turn.place, *reversed(ahead), turn.place] if turn else ():
-                self._showcase.prepare(place)
+                self._presenter.prepare(place)
             return views.State(
                 case=self._cases([turn.place], name, blind=True)[0] if turn else None,
                 why=turn.why if turn else end or "Every case is judged.",
@@ -124,12 +125,12 @@ class Review:
     def judge(
         self, reviewer: str, row: int, call: str, label: str | None = None, note: str | None = None
     ) -> views.State:
-        """Also changes the reviewer's earlier judgement of the row, or its note."""
+        """Store a judgement, which replaces the reviewer's earlier one of the row."""
         label, note = _typed(label, "true outcome") or None, _typed(note, "note") or None
         with self._lock, self._journal.writing() as judged:
             name = self._name(reviewer)
             place = self._open_to(name, row)
-            pick = self._showcase.explained(place)[0]
+            pick = self._presenter.explained(place)[0]
             try:
                 judgements.require_known(label, self._audit, call)
                 found = judgements.judgement_of(pick, self._audit, call, label)
@@ -159,7 +160,7 @@ class Review:
         return self.state(name)
 
     def undo(self, reviewer: str) -> views.State:
-        """Takes back the reviewer's last judgement, which stays on record, and shows its case."""
+        """Take back the reviewer's last judgement, which stays on record, and show its case."""
         with self._lock, self._journal.writing():
             name = self._name(reviewer)
             if (step := self._journal.last_step(name)) is None:
@@ -173,24 +174,24 @@ class Review:
         return self.state(name)
 
     def trail(self) -> list[views.Bound]:
-        """In certifying mode, the bound's way so far. Each later state adds a point."""
+        """Return a certifying audit's bounds so far. Each later state adds a point."""
         return self._stopping_rule.trail(self.judged) if self._stopping_rule else []
 
     # Single cases
 
     def explained(self, reviewer: str, row: int) -> views.Case:
-        """Waits for the explanation, while other calls go on."""
+        """Return a case once it is explained. Other calls go on meanwhile."""
         with self._lock:
             name = self._name(reviewer)
             place = self._open_to(name, row)
-        self._showcase.prepare(place, wait=True)
+        self._presenter.prepare(place, wait=True)
         with self._lock:
             return self._cases([place], name, blind=self._queue.held_by(name) == place)[0]
 
     def picture(self, reviewer: str, row: int) -> bytes:
         with self._lock:
             place = self._open_to(self._name(reviewer), row)
-        return self._showcase.picture(place)
+        return self._presenter.picture(place)
 
     # Exploring
 
@@ -204,7 +205,7 @@ class Review:
         similar_to: int | None = None,
         start: int = 0,
     ) -> views.Page:
-        """In the queue's order and then the judged, or the most similar first.
+        """Return a page of cases: the most similar first, or else the queue and then the judged.
 
         In certifying mode there are only the judged, since nobody may look ahead.
         """
@@ -231,7 +232,7 @@ class Review:
     def statistics(self, reviewer: str) -> views.Statistics:
         with self._lock:
             name, judged = self._name(reviewer), self.judged
-        live = [self._showcase.explained(at)[0] for at in self._showcase.explained_places()]
+        live = [self._presenter.explained(at)[0] for at in self._presenter.explained_places()]
         return views.Statistics(
             groups=list(group_statistics(self._case_index, judged, [*judged.cases, *live], name)),
             slices=[words for words, _ in self._queue.order.slices],
@@ -243,7 +244,7 @@ class Review:
     def answer(
         self, reviewer: str, group: str, confused_with: Sequence[str], texts: Mapping[str, str]
     ) -> Answer:
-        """`texts` has the other guiding questions' answers, by key. Blanks take them back."""
+        """Store the answers to a group's guiding questions. Blanks take earlier ones back."""
         for known in (group, *confused_with):
             self._group(known)
         written = {
@@ -263,8 +264,8 @@ class Review:
     # Work for the background
 
     def warm_up(self) -> None:
-        """The first explanation and the first sentence on a bound take up to seconds."""
-        self._showcase.prepare_any()
+        """Start the first explanation and load the specs, since each can take seconds."""
+        self._presenter.prepare_any()
         if self._stopping_rule:
             catalog.specs()
 
@@ -288,7 +289,7 @@ class Review:
         self._learned = judged
 
     def dossier(self) -> bytes:
-        """The audit's dossier, which is also brought up to date in the folder."""
+        """Return the audit's dossier, and bring the folder's copy up to date."""
         judged, rendered = self.judged, self._rendered
         if rendered is None or rendered[0] is not judged:
             rendered = judged, store.render(self._folder, judged)[0]
@@ -299,7 +300,7 @@ class Review:
         return rendered[1]
 
     def _name(self, reviewer: str) -> str:
-        """A name that differs only in case or spacing is the same reviewer's."""
+        """Return the reviewer's name, in its earlier spelling if only case or spacing differ."""
         name = visible(" ".join(_typed(reviewer, "name").split()))
         if not name:
             raise InputError("Give your name, which is stored with each judgement.")
@@ -338,13 +339,13 @@ class Review:
         if wanted == "disputed":
             opinions = Counter(row for row, _ in {(j.row, j.judgement) for j in judged.standing})
             return self._mask({row for row, count in opinions.items() if count > 1})
-        return self._mask(judged.rows_called(_CALLED[wanted]))
+        return self._mask(judged.rows_called(_JUDGEMENT_FILTERS[wanted]))
 
     def _cases(self, places: list[int], reviewer: str, *, blind: bool) -> list[views.Case]:
-        said: defaultdict[int, list[Judgement]] = defaultdict(list)
+        by_place: defaultdict[int, list[Judgement]] = defaultdict(list)
         for item in self._journal.judged.standing:
-            said[self._case_index.places[item.row]].append(item)
-        return [self._showcase.case(at, said[at], reviewer, blind=blind) for at in places]
+            by_place[self._case_index.places[item.row]].append(item)
+        return [self._presenter.case(at, by_place[at], reviewer, blind=blind) for at in places]
 
 
 def _typed(text: str | None, what: str) -> str:

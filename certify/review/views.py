@@ -22,6 +22,9 @@ from certify.formats.target_settings import Exhibit, Medium, Span
 from certify.review.cases import CaseIndex, Explainer
 from certify.tables.spelling import Matcher
 
+NOT_GIVEN = "(not given)"
+_MAX_INPUTS = 10
+
 
 @dataclass(frozen=True)
 class Overview:
@@ -33,7 +36,7 @@ class Overview:
     classes: list[str]
     """The true outcomes to offer. Empty for numbers."""
     groups: list[str]
-    """The classes, or for numbers the bands of answers."""
+    """The classes, or for numbers the bands of predictions."""
     tolerance: float | None
     rows: int
     """Those that can be reviewed."""
@@ -46,7 +49,7 @@ class Overview:
 
 
 @dataclass(frozen=True)
-class Said:
+class Opinion:
     reviewer: str
     judgement: Call
     label: str | None
@@ -73,8 +76,8 @@ class Case:
     """Whether the picture has the heat map beside the image."""
     breaks_rule: bool | None
     is_pick: bool
-    mine: Said | None
-    others: list[Said]
+    mine: Opinion | None
+    others: list[Opinion]
     """Left out in the queue until the reviewer has judged, so that opinions are independent."""
 
 
@@ -149,7 +152,9 @@ class Statistics:
     """The same in sentences."""
 
 
-class Showcase:
+class CasePresenter:
+    """Builds what the screen shows of a case, from the audit's folder or from the model."""
+
     def __init__(self, folder: Path, case_index: CaseIndex, explainer: Explainer | None) -> None:
         self._folder, self._case_index, self._explainer = folder, case_index, explainer
         self._exhibits = store.read_exhibits(folder, case_index.audit)
@@ -164,7 +169,7 @@ class Showcase:
         return bool(pick.reasons) or pick.row in self._exhibits
 
     def _heat_map(self, row: int) -> Path | None:
-        """A link could lead out of the audit's folder."""
+        """Return a row's stored heat map, unless it is a link, which could lead anywhere."""
         path = self._folder.resolve() / store.heat_map_name(row)
         with suppress(OSError, RuntimeError):
             return path if path.resolve() == path and path.is_file() else None
@@ -172,11 +177,12 @@ class Showcase:
 
     @property
     def showable(self) -> Mask:
-        """An image that is not in the folder needs the target."""
+        """The cases that can be shown. An image that is not in the folder needs the target."""
         needs_target = self._case_index.audit.medium == "image" and self._explainer is None
         return self._stored.copy() if needs_target else np.ones(len(self._case_index), dtype=bool)
 
     def prepare(self, place: int, *, wait: bool = False) -> None:
+        """Request a case's explanation, unless it is stored."""
         if self._explainer and not self._stored[place]:
             result = self._explainer.ask(int(self._case_index.rows[place]))
             if wait:
@@ -186,7 +192,7 @@ class Showcase:
         self.prepare(int(self._stored.argmin()))
 
     def explained(self, place: int) -> tuple[Pick, Exhibit | None, bool]:
-        """With whether more is to come. The answer is always the stored one."""
+        """Return the stored prediction with its explanation, and whether that is still to come."""
         pick = self._case_index.pick(place)
         if self._stored[place] or self._explainer is None:
             return pick, self._exhibits.get(pick.row), False
@@ -194,12 +200,12 @@ class Showcase:
         if result is None or not result.done():
             return pick, None, not self._explainer.problem
         found = result.result()
-        if found is None or not self._same_answer(found.pick, pick):
+        if found is None or not self._same_prediction(found.pick, pick):
             return pick, None, False
-        grounds = {"reasons": found.pick.reasons, "breaks_rule": found.pick.breaks_rule}
-        return pick.model_copy(update=grounds), found.exhibit, False
+        explanation = {"reasons": found.pick.reasons, "breaks_rule": found.pick.breaks_rule}
+        return pick.model_copy(update=explanation), found.exhibit, False
 
-    def _same_answer(self, fresh: Pick, stored: Pick) -> bool:
+    def _same_prediction(self, fresh: Pick, stored: Pick) -> bool:
         return self._case_index.audit.task == "regression" or fresh.prediction == stored.prediction
 
     def explained_places(self) -> list[int]:
@@ -210,7 +216,7 @@ class Showcase:
         ]
 
     def picture(self, place: int) -> bytes:
-        """As JPEG. It is found by its row alone, so no request can name a file."""
+        """Return a case's JPEG. It is found by its row alone, so no request can name a file."""
         row = int(self._case_index.rows[place])
         if self._case_index.audit.medium == "image":
             if self._stored[place] and (path := self._heat_map(row)):
@@ -220,7 +226,8 @@ class Showcase:
                 return base64.b64decode(exhibit.picture)
         raise InputError(f"There is no picture of row {row}.")
 
-    def case(self, place: int, said: list[Judgement], reviewer: str, *, blind: bool) -> Case:
+    def case(self, place: int, judgements: list[Judgement], reviewer: str, *, blind: bool) -> Case:
+        """Return a case. If `blind`, others' judgements are hidden until the reviewer has one."""
         audit, cells = self._case_index.audit, self._case_index.cells(place)
         pick, exhibit, pending = self.explained(place)
         is_image, stored = audit.medium == "image", bool(self._stored[place])
@@ -230,8 +237,8 @@ class Showcase:
         )
         inputs = audit.media_columns if audit.medium == "text" else []
         opinions = [
-            Said(item.reviewer, item.judgement, item.label, item.note)
-            for item in said
+            Opinion(item.reviewer, item.judgement, item.label, item.note)
+            for item in judgements
             if item.judgement
         ]
         mine = next((item for item in opinions if item.reviewer == reviewer), None)
@@ -253,16 +260,13 @@ class Showcase:
         )
 
 
-NOT_GIVEN = "(not given)"
-_MAX_INPUTS = 10
-
-
 def group_statistics(
     case_index: CaseIndex, judged: JudgedAudit, explained: Sequence[Pick], reviewer: str
 ) -> Iterator[GroupStatistics]:
-    said: defaultdict[int, list[Judgement]] = defaultdict(list)
+    """Yield the counts, confusions and main reasons for each group of predictions."""
+    judgements: defaultdict[int, list[Judgement]] = defaultdict(list)
     for row, item in gravest(judged).items():
-        said[int(case_index.group_of[case_index.places[row]])].append(item)
+        judgements[int(case_index.group_of[case_index.places[row]])].append(item)
     reasons: defaultdict[int, list[Pick]] = defaultdict(list)
     for pick in {pick.row: pick for pick in explained if pick.reasons}.values():
         reasons[int(case_index.group_of[case_index.places[pick.row]])].append(pick)
@@ -270,21 +274,21 @@ def group_statistics(
     for at, name in enumerate(case_index.groups):
         confidence = case_index.cases.confidence[case_index.group_of == at]
         known = confidence[~np.isnan(confidence)]
-        calls: Counter[Call] = Counter(item.judgement for item in said[at] if item.judgement)
+        calls: Counter[Call] = Counter(item.judgement for item in judgements[at] if item.judgement)
         yield GroupStatistics(
             group=name,
             predicted=len(confidence),
             mean_confidence=float(known.mean()) if len(known) else None,
-            judged=len(said[at]),
+            judged=len(judgements[at]),
             calls=dict(calls),
-            confused_with=_confusions(case_index, said[at]),
+            confused_with=_confusions(case_index, judgements[at]),
             relies_on=_mean_shares(reasons[at], fold=case_index.audit.medium == "text"),
             explained=len(reasons[at]),
             answer=answers.get(name),
         )
 
 
-def _confusions(case_index: CaseIndex, said: list[Judgement]) -> list[tuple[str, int]]:
+def _confusions(case_index: CaseIndex, judgements: list[Judgement]) -> list[tuple[str, int]]:
     if case_index.audit.task == "regression":
         return []
     classes = Matcher(case_index.groups)
@@ -293,7 +297,9 @@ def _confusions(case_index: CaseIndex, said: list[Judgement]) -> list[tuple[str,
         found = None if label is None else classes.find(label)
         return label or NOT_GIVEN if found is None else case_index.groups[found]
 
-    return Counter(outcome(j.label) for j in said if j.judgement in ERRORS_AT[1]).most_common()
+    return Counter(
+        outcome(j.label) for j in judgements if j.judgement in ERRORS_AT[1]
+    ).most_common()
 
 
 def _mean_shares(picks: list[Pick], *, fold: bool) -> list[tuple[str, float]]:

@@ -132,7 +132,7 @@ def run_assessment(
 
 
 def _require_replaceable(out: Path, exports: Sequence[Path]) -> None:
-    """Earlier exports inside the run may go with it, if they are about to be written again."""
+    """Raise unless `out` holds only a run, and exports that are about to be written again."""
     renewed = {path_from(out, path) for path in exports}
     if (out / runs.MANIFEST).is_file() and set(list_files(out)) <= runs.own_files(out) | renewed:
         return

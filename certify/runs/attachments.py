@@ -8,7 +8,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from certify.auditor import report
-from certify.auditor.certifying import settling, write_evidence
+from certify.auditor.certifying import certifying_audits, write_evidence
 from certify.auditor.report import summary as audit_summary
 from certify.auditor.store import read_audit
 from certify.bounds.arrays import Mask
@@ -30,7 +30,10 @@ from certify.text import listed
 def copy_attachments(
     folders: Sequence[StrPath] | StrPath, run: Path, subject: Path | None
 ) -> list[str]:
-    """Returns the copies' names in the run. `subject` is the model, or the recorded outputs."""
+    """Copy comparisons and audits into a run, and return their names there.
+
+    `subject` is the model, or the recorded outputs.
+    """
     names: list[str] = []
     for folder in dict.fromkeys(
         map(Path, [folders] if isinstance(folders, str | os.PathLike) else folders)
@@ -57,7 +60,7 @@ def copy_attachments(
 
 
 def _without_values(judged: JudgedAudit) -> JudgedAudit:
-    """A run goes to other people. No finding needs notes, outcomes, patterns or a text's words."""
+    """Return the audit without notes, outcomes, patterns or words, since others get the run."""
     auditor = judged.audit.auditor and judged.audit.auditor.model_copy(update={"patterns": []})
 
     def bare(pick: Pick) -> Pick:
@@ -81,6 +84,7 @@ def _is_audit(name: str) -> bool:
 
 
 def attached_audits(run: Path, names: Sequence[str]) -> list[JudgedAudit]:
+    """Read the audits among these attachments."""
     return [Document.from_json(run / name).parse(JudgedAudit) for name in filter(_is_audit, names)]
 
 
@@ -92,7 +96,7 @@ class Attachments(Attached):
     names: Sequence[str]
 
     def judged(self, scheme: ResolvedScheme) -> Mapping[str, WriteEvidence]:
-        audits = settling(attached_audits(self.run, self.names), scheme)
+        audits = certifying_audits(attached_audits(self.run, self.names), scheme)
         return {name: partial(write_evidence, audit) for name, audit in audits.items()}
 
     def notices(self, opened: Opened, drawn: Mask) -> list[Notice]:
@@ -165,7 +169,7 @@ def _is_set_aside(comparison: Comparison, data: TableFacts) -> bool:
 
 
 def _by_digest(comparison: Comparison, data: TableFacts) -> list[Notice]:
-    """What stands in the way of a pass without a look at the rows."""
+    """Return what blocks a pass, as far as the digests tell without a look at the rows."""
     if _is_set_aside(comparison, data):
         return []
     if data.sha256 and data.sha256 == comparison.data.sha256:

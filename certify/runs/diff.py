@@ -32,6 +32,14 @@ from certify.text import plural, shortened
 
 _NAMED_ELSEWHERE = {"model", "data", "train_data", "format"}
 
+HEADINGS = ("Requirement", "Before", "After", "Measured before", "Measured after", "Change")
+LEGEND = (
+    "Better and worse mean that the plausible ranges, in brackets, lie apart. That is a guide, "
+    "and no test: certify compare decides between two models."
+)
+_TRENDS = {"unclear": "may be chance"}
+_MAX_LINES = 20
+
 
 @dataclass(frozen=True)
 class Diff:
@@ -41,6 +49,7 @@ class Diff:
 
 
 def diff(earlier: Path, later: Path) -> Diff:
+    """Return what changed between two stored runs."""
     runs = open_run(earlier), open_run(later)
     before, after = (published_report(run.report) for run in runs)
     old, new = _settings(before.setup), _settings(after.setup)
@@ -49,7 +58,7 @@ def diff(earlier: Path, later: Path) -> Diff:
         verdict_after=after.verdict,
         settings=[item for area in old for item in _changed(area, "", old[area], new[area])],
         findings=list(_findings(before, after)),
-        answers=_answers(*runs),
+        answers=_prediction_changes(*runs),
         new_warnings=[text for text in after.warnings if text not in before.warnings],
         gone_warnings=[text for text in before.warnings if text not in after.warnings],
         new_assumptions=_further_assumptions(after, before),
@@ -103,7 +112,7 @@ def _findings(before: Report, after: Report) -> Iterator[FindingChange]:
 
 
 def _question(setup: Setup, name: str) -> object:
-    """What a requirement's figure means, whatever its limit."""
+    """Return all that decides what a requirement's figure means, whatever its limit."""
     requirement = next(item for item in setup.scheme.requirements if item.id == name)
     spec, target = setup.scheme.specs[requirement.spec], setup.target
     needs = spec.needs_for(target.medium)
@@ -132,8 +141,8 @@ def _trend(was: Finding, now: Finding, better: Literal["lower", "higher"]) -> st
     return "better" if (now.lower > was.upper) == (better == "higher") else "worse"
 
 
-def _answers(before: StoredRun, after: StoredRun) -> AnswerChanges | None:
-    """From the requirements that scored the most rows, since evidence holds only those answers."""
+def _prediction_changes(before: StoredRun, after: StoredRun) -> AnswerChanges | None:
+    """Count the changed predictions, in the evidence of each run that covers the most rows."""
     old, new = before.report.setup, after.report.setup
     same_rows = old.data.sha256 and (old.data.sha256, old.data.rows) == (
         new.data.sha256,
@@ -146,7 +155,7 @@ def _answers(before: StoredRun, after: StoredRun) -> AnswerChanges | None:
     rows = new.data.rows
     for parts in zip(read_records(files[0], rows), read_records(files[1], rows), strict=True):
         both = ~has_status(parts[0], EXCLUDED) & ~has_status(parts[1], EXCLUDED)
-        was, now = (pa.table({"answer": part["prediction"]}) for part in parts)
+        was, now = (pa.table({"prediction": part["prediction"]}) for part in parts)
         compared += int(both.sum())
         changed += int(np.count_nonzero(unequal_rows(was, now, DOUBLE_PRECISION) & both))
     return AnswerChanges(compared=compared, changed=changed)
@@ -195,16 +204,8 @@ def _cautions(before: StoredRun, after: StoredRun) -> Iterator[str]:
         )
 
 
-HEADINGS = ("Requirement", "Before", "After", "Measured before", "Measured after", "Change")
-LEGEND = (
-    "Better and worse mean that the plausible ranges, in brackets, lie apart. That is a guide, "
-    "and no test: certify compare decides between two models."
-)
-_TRENDS = {"unclear": "may be chance"}
-_MAX_LINES = 20
-
-
 def headline(changes: Changes) -> str:
+    """Return the sentence on whether the verdict changed."""
     before, after = changes.verdict_before, changes.verdict_after
     if before == after:
         return f"The verdict stays {after}."
@@ -212,6 +213,7 @@ def headline(changes: Changes) -> str:
 
 
 def table_rows(changes: Changes, before: Report, after: Report) -> list[list[str]]:
+    """Return one row for each requirement, with the cells that `HEADINGS` names."""
     old, new = (
         {item.requirement.id: item for item in figures_of(report.findings, report.setup.scheme)}
         for report in (before, after)
@@ -232,14 +234,14 @@ def _measured(item: Figures | None) -> str:
 
 
 def sections(changes: Changes) -> Iterator[tuple[str, list[str]]]:
-    """Each heading with its lines. One without lines did not change."""
+    """Yield each heading with its lines. One without lines did not change."""
     for area in get_args(Area):
         lines = [_setting(item) for item in changes.settings if item.area == area]
         if len(lines) > _MAX_LINES:
             lines[_MAX_LINES:] = [f"{len(lines) - _MAX_LINES:,} more, which --json lists"]
-        if area == "model" and (answers := changes.answers) and (lines or answers.changed):
-            rows = plural(answers.compared, "row")
-            lines.append(f"{answers.changed:,} of the same {rows} got another answer")
+        if area == "model" and (predictions := changes.answers) and (lines or predictions.changed):
+            rows = plural(predictions.compared, "row")
+            lines.append(f"{predictions.changed:,} of the same {rows} got another prediction")
         yield area.capitalize(), lines
     for heading, texts in (
         ("New assumptions", [f"{one.id}: {one.reason}" for one in changes.new_assumptions]),

@@ -26,7 +26,7 @@ _FORMATS: dict[str, Callable[[Report], bytes]] = {
 
 
 def export_run(run: Path, paths: Sequence[Path], *, overwrite: bool = False) -> Report:
-    """Raises `Altered` unless every figure follows from the run's evidence."""
+    """Export a stored run. Raise `Altered` unless every figure follows from its evidence."""
     check_exports(paths, overwrite)
     stored = open_run(run)
     if stored.alterations:
@@ -62,7 +62,7 @@ def check_exports(paths: Sequence[Path], overwrite: bool) -> None:
 
 
 def require_outside(paths: Sequence[Path], run: Path | None, inputs: Iterable[Path] = ()) -> None:
-    """No export may change what a run's digests cover: its evidence, or a folder that it read."""
+    """Raise if an export would change what a run's digests cover: its evidence or its inputs."""
     own = (*runs.BOUND_FOLDERS, *runs.PAGES, runs.REPORT, runs.MANIFEST, runs.RESPONSES)
     bound = [item.resolve() for item in (*(run / name for name in own if run), *inputs)]
     for path in paths:
@@ -75,6 +75,7 @@ def require_outside(paths: Sequence[Path], run: Path | None, inputs: Iterable[Pa
 
 
 def write_exports(report: Report, paths: Sequence[Path], overwrite: bool) -> None:
+    """Write the report to each path, in the format that its suffix names."""
     for suffix, render in _FORMATS.items():
         for path in paths:
             if path.suffix.lower() == suffix:
@@ -82,6 +83,7 @@ def write_exports(report: Report, paths: Sequence[Path], overwrite: bool) -> Non
 
 
 def write_export(path: Path, render: Callable[[], bytes], overwrite: bool) -> None:
+    """Render one document, and write it unless that would replace a file that must stay."""
     try:
         content = render()
     except InputError as error:
@@ -91,7 +93,7 @@ def write_export(path: Path, render: Callable[[], bytes], overwrite: bool) -> No
 
 
 def _require_free(path: Path, overwrite: bool) -> None:
-    """Only an earlier export is ever replaced, so that a slip cannot cost a README."""
+    """Raise unless the path is free, or holds an earlier export that may be overwritten."""
     if not os.path.lexists(path):
         return
     content = read_bytes(path)

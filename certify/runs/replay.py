@@ -34,12 +34,12 @@ from certify.runs.differences import (
     differing_rows,
     differing_values,
     in_format_1,
-    most_on_threshold,
+    max_on_threshold,
     moved_figures,
     on_threshold,
-    reworded,
 )
 from certify.runs.earlier_reports import changed_specs, changed_verdict
+from certify.runs.rewording import reworded
 from certify.runs.sources import find_sources
 from certify.runs.stored import MAX_NAMED, Altered, StoredRun, foreign_pages, open_run
 from certify.statistics import FindingContext
@@ -49,33 +49,6 @@ from certify.text import visible
 log = logging.getLogger("certify")
 
 CONFIDENCE = 0.99
-
-
-class SpotCheck:
-    """Each requirement gets its own rows, so that one which scores few is checked as closely."""
-
-    def __init__(self, rows: int) -> None:
-        if rows < 1:
-            raise InputError(f"--sample is {rows}, but must be at least 1.")
-        self._rows, self._seed = rows, secrets.randbits(53)
-        self._shares: list[float] = []
-
-    def narrow(self, job: Job, seed: int, drawn: Mask) -> Job:
-        numbers = np.flatnonzero(drawn & job.is_scored(seed, np.arange(len(drawn))))
-        if len(numbers) <= self._rows:
-            return job
-        draws = Spot(self._seed, 1).draws(numbers)
-        self._shares.append(fewest_caught(len(numbers), self._rows, CONFIDENCE) / len(numbers))
-        last = float(np.partition(draws, self._rows - 1)[self._rows - 1])
-        return replace(job, spot=Spot(self._seed, last))
-
-    @property
-    def sample(self) -> Sample | None:
-        """None if no requirement had more rows than the sample."""
-        if not self._shares:
-            return None
-        return Sample(rows=self._rows, forged_share=max(self._shares), confidence=CONFIDENCE)
-
 
 # What may differ between two true runs. Digests and attachments are compared by themselves.
 _INCIDENTAL: dict[str, Any] = {
@@ -87,6 +60,33 @@ _OF_EARLIER_RULES: dict[str, Any] = {
     **dict.fromkeys(("notes", "scoring", "independence", "seeded", "scheme"), True),
     **{key: {"sha256", "files", "read", "saved_with"} for key in SOURCE_KEYS},
 }
+
+
+class SpotCheck:
+    """Draws a sample for each requirement, so that one which scores few rows is checked too."""
+
+    def __init__(self, rows: int) -> None:
+        if rows < 1:
+            raise InputError(f"--sample is {rows}, but must be at least 1.")
+        self._rows, self._seed = rows, secrets.randbits(53)
+        self._shares: list[float] = []
+
+    def narrow(self, job: Job, seed: int, drawn: Mask) -> Job:
+        """Return the job, limited to a fresh random sample of its rows."""
+        numbers = np.flatnonzero(drawn & job.is_scored(seed, np.arange(len(drawn))))
+        if len(numbers) <= self._rows:
+            return job
+        draws = Spot(self._seed, 1).draws(numbers)
+        self._shares.append(fewest_caught(len(numbers), self._rows, CONFIDENCE) / len(numbers))
+        last = float(np.partition(draws, self._rows - 1)[self._rows - 1])
+        return replace(job, spot=Spot(self._seed, last))
+
+    @property
+    def sample(self) -> Sample | None:
+        """What the samples could detect, or None if no requirement had more rows than one."""
+        if not self._shares:
+            return None
+        return Sample(rows=self._rows, forged_share=max(self._shares), confidence=CONFIDENCE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,7 +211,7 @@ def replay_run(stored: StoredRun, request: ReplayRequest, options: RunOptions) -
         return spot_check.narrow(job, seed, drawn) if spot_check else job
 
     try:
-        with _again(stored, located, replace(options, seed=setup.seed), narrow) as fresh:
+        with _gather_again(stored, located, replace(options, seed=setup.seed), narrow) as fresh:
             result = _compare(stored, fresh, swapped, spot_check.sample if spot_check else None)
     except InputError as error:
         if isinstance(error, ModelLost) or not (swapped or isinstance(error, AuditDiffers)):
@@ -258,7 +258,7 @@ def _with_outdated(result: Replay, outdated: dict[str, str]) -> Replay:
 
 
 @contextmanager
-def _again(
+def _gather_again(
     stored: StoredRun, located: Located, options: RunOptions, narrow: Narrow
 ) -> Iterator[Gathered]:
     with scratch_folder() as folder:
@@ -268,14 +268,14 @@ def _again(
 
 
 def _replayable(report: Report) -> ResolvedScheme:
-    """The run's scheme without the requirements that this release would measure otherwise."""
+    """Return the scheme without the requirements that this release would measure otherwise."""
     scheme, changed = report.setup.scheme, changed_specs(report)
     kept = [item for item in scheme.requirements if item.id not in changed]
     return scheme.model_copy(update={"requirements": kept})
 
 
 def _copy_attachments(stored: StoredRun, folder: Path) -> Attachments:
-    """Leaves out the audits that were drawn for a requirement which cannot be replayed."""
+    """Copy the attachments, except audits of a requirement that cannot be replayed."""
     names, changed = [], changed_specs(stored.report)
     for name in (item.file for item in stored.report.setup.attachments):
         modes = [item.audit.certifying for item in attached_audits(stored.path, [name])]
@@ -332,7 +332,7 @@ def _compare(
 def _compare_rows(
     stored: StoredRun, fresh: Gathered, name: str, tolerance: Tolerance, may_excuse: bool
 ) -> tuple[RowDifference | None, Ints]:
-    """How one requirement's evidence differs, apart from the rows on a threshold; and those."""
+    """Return how one requirement's evidence differs, and separately its rows on a threshold."""
     plan, model = fresh.plan, fresh.opened.model
     job = next((item for item in plan.jobs if item.id == name), None)
 
@@ -344,24 +344,24 @@ def _compare_rows(
 
     scoring = fresh.setup.scoring[name]
     form = in_format_1 if stored.report.format == 1 else as_it_is
-    most = most_on_threshold(scoring.sample or fresh.setup.independence.drawn - scoring.held_out)
+    allowed = max_on_threshold(scoring.sample or fresh.setup.independence.drawn - scoring.held_out)
     difference = differing_rows(
         name,
         (stored.path / evidence_name(name), stored.report.setup.data.rows),
         (fresh.folder / evidence_name(name), fresh.setup.data.rows),
         tolerance,
         unchecked,
-        most,
+        allowed,
         form,
     )
-    if not (difference and difference.count <= most and job and model and may_excuse):
+    if not (difference and difference.count <= allowed and job and model and may_excuse):
         return difference, np.zeros(0, dtype=np.int64)
     excused = on_threshold(difference, plan, job, model, fresh.opened.table, form)
     return difference.without(excused), difference.stored["row"].to_numpy()[excused]
 
 
 def _other_sources(stored: Setup, fresh: Setup) -> Iterator[str]:
-    """The files could have changed after the first look."""
+    """Yield a sentence for each file that differs. One may have changed since it was found."""
     for key in SOURCE_KEYS:
         old, new = getattr(stored, key), getattr(fresh, key)
         if key == "model" and old and old.is_endpoint:
@@ -371,7 +371,7 @@ def _other_sources(stored: Setup, fresh: Setup) -> Iterator[str]:
 
 
 def _findings(stored: Report, fresh: Gathered) -> Iterator[tuple[Finding, Finding]]:
-    """The run's and the replay's, where every row was computed again."""
+    """Yield the run's and the replay's finding, wherever every row was computed again."""
     partly = [job.id for job in fresh.plan.jobs if job.spot]
     for requirement, was in zip(stored.setup.scheme.requirements, stored.findings, strict=True):
         is_timing = stored.setup.scheme.specs[requirement.spec].basis == "machine"
@@ -380,7 +380,7 @@ def _findings(stored: Report, fresh: Gathered) -> Iterator[tuple[Finding, Findin
 
 
 def _other_findings(stored: Report, fresh: Gathered, tolerance: Tolerance | None) -> Iterator[str]:
-    """Without a tolerance, only the verdicts are compared."""
+    """Yield how the findings differ. Without a tolerance, only the verdicts are compared."""
     for was, now in _findings(stored, fresh):
         name = was.requirement
         if was.verdict != now.verdict:
@@ -390,7 +390,7 @@ def _other_findings(stored: Report, fresh: Gathered, tolerance: Tolerance | None
 
 
 def _other_notes(stored: Report, fresh: Gathered) -> Iterator[str]:
-    """All that a report holds besides what follows from its evidence."""
+    """Yield the differences in whatever a report holds besides what follows from its evidence."""
     again = stored.model_copy(update={"setup": fresh.setup, "values": None, "exhibits": {}})
     is_earlier = stored.format == 1 or changed_specs(stored)
     left_out = _INCIDENTAL | (_OF_EARLIER_RULES if is_earlier else {})
@@ -421,7 +421,7 @@ def _under_another_seed(stored: StoredRun, located: Located, options: RunOptions
         depends = job.is_seeded or not drawn.all()
         return job if depends and job.spec.basis != "machine" else replace(job, spot=NO_ROWS)
 
-    with _again(stored, located, options, seeded_only) as fresh:
+    with _gather_again(stored, located, options, seeded_only) as fresh:
         return [
             _depends_on_seed(was, now, stored.report.setup.seed, options.seed)
             for was, now in _findings(stored.report, fresh)

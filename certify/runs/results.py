@@ -26,10 +26,11 @@ class ShownReport(Report):
 
 
 def shown(report: Report) -> Report:
+    """Return the report in a form that prints as sentences and shows in a notebook."""
     return ShownReport(**dict(report))
 
 
 def load_report(run: StrPath) -> Report:
-    """The report of a stored run, as it stands. `replay` tells whether it is true."""
+    """Return a stored run's report without checking it. `replay` tells whether it is true."""
     runs.require_run(Path(run))
     return shown(runs.read_report(Path(run)))

@@ -24,7 +24,7 @@ from certify.runs.stored import StoredRun
 def find_sources(
     stored: StoredRun, given: Mapping[str, StrPath | None]
 ) -> tuple[Located, list[str]]:
-    """The run's target, and in words each of its files that is not the one that was assessed."""
+    """Return the run's target, and a sentence for each file that is not the one assessed."""
     paths = _find_files(stored, given)
     sources = {**paths, **_endpoint(stored, given), **_image_folder(stored, paths["data"])}
     document = Document(str(stored.path / runs.REPORT), None)
@@ -37,7 +37,7 @@ def _recorded_places(stored: StoredRun, key: str) -> list[Path]:
 
 
 def _endpoint(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dict[str, Address]:
-    """The run's own responses would only confirm themselves, so the endpoint is asked again."""
+    """Return the endpoint to call again, since stored responses would only confirm themselves."""
     model = stored.report.setup.model
     if model is None or not model.is_endpoint:
         return {}
@@ -64,7 +64,7 @@ def _image_folder(stored: StoredRun, data: Path) -> dict[str, Path]:
 def _search(
     stored: StoredRun, key: str, name: str, remedy: str, beside: Iterable[Path] = ()
 ) -> list[Path]:
-    """The places that still exist, of those that the run recorded and then in these folders."""
+    """Return the places where the file exists: first those recorded, then in these folders."""
     places = [*_recorded_places(stored, key), *(folder / Path(name).name for folder in beside)]
     if found := [place for place in places if place.exists()]:
         return found

@@ -16,16 +16,16 @@ from certify.formats.report import Manifest, Report, Setup
 from certify.formats.target_settings import is_url
 from certify.notices import Notice
 from certify.runs.attachments import Attachments
-from certify.runs.differences import (
+from certify.runs.differences import differing_values
+from certify.runs.earlier_pages import foreign_content
+from certify.runs.earlier_reports import changed_specs, changed_verdicts, miscounts
+from certify.runs.rewording import (
     as_data,
     changes_a_figure,
-    differing_values,
     reworded,
     worded_anew,
     worded_as_stored,
 )
-from certify.runs.earlier_pages import foreign_content
-from certify.runs.earlier_reports import changed_specs, changed_verdicts, miscounts
 from certify.tables.spelling import loose_key
 from certify.text import listed, quoted
 
@@ -35,6 +35,8 @@ ASSESS_AGAIN = "Assess the model again with this release."
 
 @dataclass(frozen=True)
 class StoredRun:
+    """A run's folder, with what was found when it was opened."""
+
     path: Path
     written: Report
     """The report as its file has it."""
@@ -53,6 +55,7 @@ class Altered(InputError):
 
 
 def open_run(path: Path) -> StoredRun:
+    """Read a run and list its alterations. Raise `Altered` if it is too damaged for that."""
     runs.require_run(path)
     digests = runs.current_digests(path)
     try:
@@ -116,7 +119,10 @@ def _with_alterations(stored: StoredRun, differences: Iterator[str]) -> StoredRu
 
 
 def foreign_pages(stored: StoredRun) -> str | None:
-    """The manifest is unsigned, so only a page's content can show that it is the report's."""
+    """Return a sentence on the first page that does not follow from the report, if any.
+
+    The manifest is unsigned, so only a page's content can show that it is the report's.
+    """
     rendered = [render_pages(stored.report)]
     if stored.written != stored.report:
         rendered.append(render_pages(worded_as_stored(stored.written)))
@@ -147,7 +153,7 @@ def _check_responses(run: Path, report: Report, digests: dict[str, str]) -> None
 
 
 def _check_target(setup: Setup) -> None:
-    """The resolved facts repeat some of the target's choices, and both are signed."""
+    """Raise unless the target agrees with the facts that repeat it, since both are signed."""
     for key in ("model", "data", "train_data"):
         facts = getattr(setup, key)
         if facts is not None and facts.name != getattr(setup.target, key):

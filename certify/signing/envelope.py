@@ -20,11 +20,12 @@ _MAX_VALUES = 10_000
 
 
 def _signed_bytes(payload: bytes) -> bytes:
-    """DSSE's pre-authentication encoding."""
+    """Return DSSE's pre-authentication encoding of the payload."""
     return b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
 
 
 def seal(payload: bytes, key: Signer) -> bytes:
+    """Sign the payload, and return the bundle."""
     signature = key.sign(_signed_bytes(payload), ec.ECDSA(hashes.SHA256()))
     public = key.public_key()
     envelope = Envelope(
@@ -45,12 +46,15 @@ def seal(payload: bytes, key: Signer) -> bytes:
 
 
 def unchecked_payload(content: bytes) -> bytes:
-    """Only for a file that this very process has just signed."""
+    """Return the payload of a bundle that this very process has just signed, unverified."""
     return base64.b64decode(Bundle.model_validate_json(content).dsseEnvelope.payload)
 
 
 def unseal(content: bytes, keys: Sequence[PublicKey]) -> tuple[bytes, int]:
-    """The payload, and which of the keys signed it. `keyid` is unsigned, and only words errors."""
+    """Verify a bundle, and return its payload and the index of the key that signed it.
+
+    `keyid` is unsigned, so it is used only to word errors.
+    """
     try:
         envelope = Document("the file", parse_json(content, _MAX_VALUES)).parse(Bundle).dsseEnvelope
         payload = base64.b64decode(envelope.payload, validate=True)

@@ -40,6 +40,7 @@ class Signer(Protocol):
 
 
 def secret(passphrase: Passphrase, need: str = "The key needs a passphrase") -> bytes:
+    """Return the passphrase as given, from the environment, or from a prompt, in that order."""
     text = passphrase if isinstance(passphrase, str) else os.environ.get(PASSPHRASE_VARIABLE)
     if not text and callable(passphrase):
         text = passphrase()
@@ -52,13 +53,14 @@ def secret(passphrase: Passphrase, need: str = "The key needs a passphrase") -> 
 
 
 def generate(passphrase: Passphrase) -> tuple[Signer, bytes]:
-    """A new key, and its file's encrypted content."""
+    """Return a new key, and the encrypted content of its file."""
     encryption = serialization.BestAvailableEncryption(secret(passphrase))
     key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
     return key, key.private_bytes(pem, serialization.PrivateFormat.PKCS8, encryption)
 
 
 def load_private(path: Path, passphrase: Passphrase) -> PrivateKey:
+    """Read a private key, and warn if it is unencrypted or others can read it."""
     content = read_bytes(path, MAX_BYTES)
     if b"PRIVATE KEY" not in content:
         raise InputError(f"{path}: this is no private key. Use the .key file from certify keygen.")
@@ -83,6 +85,7 @@ def load_public(path: Path) -> PublicKey:
 
 
 def parse_public(content: bytes, name: str) -> PublicKey:
+    """Return the one P-256 key in this PEM. Errors call it `name`."""
     if content.count(b"-----BEGIN") > 1:
         raise InputError(f"{name}: this holds more than one key. Give each by itself.")
     try:
@@ -103,13 +106,14 @@ def public_pem(key: PublicKey) -> bytes:
 
 
 def fingerprint(key: PublicKey) -> str:
-    """As OpenSSH writes it, which is what cosign expects for `keyid`."""
+    """Return a key's fingerprint as OpenSSH writes it, which cosign expects for `keyid`."""
     line = key.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
     digest = hashlib.sha256(base64.b64decode(line.split()[1])).digest()
     return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
 
 
 def hint(key: PublicKey) -> str:
+    """Return the digest by which a Sigstore bundle names its key."""
     der = key.public_bytes(
         serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
     )
@@ -133,6 +137,7 @@ class Anchor:
 
 
 def load_anchors(key: StrPath | None, trust: StrPath | None) -> list[Anchor]:
+    """Return the keys to trust, from either one public key or a trust file."""
     if key is not None and trust is None:
         return [Anchor(load_public(Path(key)))]
     if trust is not None and key is None:

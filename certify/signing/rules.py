@@ -27,6 +27,8 @@ from certify.text import quoted, visible
 
 
 class Signed(NamedTuple):
+    """A claim whose signature holds, with the key that made it."""
+
     claim: AnyClaim
     anchor: Anchor
     sha256: str
@@ -34,6 +36,7 @@ class Signed(NamedTuple):
 
 
 def open_claim(content: bytes, anchors: Sequence[Anchor]) -> Signed:
+    """Verify a certificate's signature, and only then parse its claim."""
     payload, index = unseal(content, [anchor.key for anchor in anchors])
     with _reading(payload, STATUS_TYPE, "This is a status list. Give it with --status.") as data:
         statement = _exactly(data, statement_model(data))
@@ -41,6 +44,7 @@ def open_claim(content: bytes, anchors: Sequence[Anchor]) -> Signed:
 
 
 def open_list(content: bytes, anchors: Sequence[Anchor]) -> tuple[StatusStatement, Anchor]:
+    """Verify a status list's signature, and return its statement and the key that signed it."""
     payload, index = unseal(content, [anchor.key for anchor in anchors])
     with _reading(payload, CLAIM_TYPE, "This is a certificate, and no status list.") as data:
         return _exactly(data, StatusStatement), anchors[index]
@@ -65,6 +69,7 @@ def _exactly(data: Any, model: type[Parsed]) -> Parsed:
 
 
 def require_trusted(claim: AnyClaim, anchor: Anchor) -> None:
+    """Raise unless the key could sign under the claim's name and role on that day."""
     _require_may_sign(anchor, claim.issuer, claim.issued_at)
     if anchor.role not in (None, claim.role):
         raise InvalidCertificate(
@@ -91,7 +96,7 @@ def _require_may_sign(anchor: Anchor, issuer: str, signed_at: datetime) -> None:
 def open_status(
     content: bytes, anchors: Sequence[Anchor], claim: AnyClaim, day: date, today: date
 ) -> StatusList:
-    """A list that can be relied on for this claim's issuer, on this day."""
+    """Return the status list, if it can be relied on for this claim's issuer on this day."""
     try:
         statement, anchor = open_list(content, anchors)
         listed = statement.predicate
@@ -112,7 +117,7 @@ def open_status(
 
 
 def require_standing(signed: Signed, listed: StatusList, day: date) -> None:
-    """It must stand in the list's last word on it, and have stood at the end of the day."""
+    """Raise unless the list has the certificate as valid, both now and at the end of the day."""
     listing = listed.certificates.get(signed.claim.id)
     if listing is None:
         raise InvalidCertificate(
@@ -144,7 +149,7 @@ def require_in_date(claim: AnyClaim, day: date) -> None:
 
 
 def require_subject(claim: AnyClaim, found: str | Mapping[str, str]) -> None:
-    """`found` is a file's digest, or the digests of a folder's files."""
+    """Raise unless `found`, a file's digest or those of a folder's files, is the signed model."""
     what = "model" if claim.model else "file of recorded outputs, which stands in for a model"
     signed = claim.subject.files
     if isinstance(found, str) == bool(signed):
@@ -160,17 +165,19 @@ def require_subject(claim: AnyClaim, found: str | Mapping[str, str]) -> None:
 
 
 def require_run(claim: AnyClaim, found: Mapping[str, str]) -> None:
+    """Raise unless these digests are those of the signed run's files."""
     if changes := listing_changes(claim.run_files, found):
         raise InvalidCertificate(f"The run is not the signed one ({changes}).")
 
 
 def require_dossier(claim: AnyClaim, digest: str) -> None:
+    """Raise unless this is the digest of a signed page."""
     if digest not in map(claim.run_files.get, PAGES):
         raise InvalidCertificate("This is not the signed dossier: its digest differs.")
 
 
 def understood_scheme(claim: AnyClaim) -> ResolvedScheme | None:
-    """The signed scheme, unless a later release wrote something in it that this one lacks."""
+    """Return the signed scheme, or None if a later release wrote settings that this one lacks."""
     if not isinstance(claim.scheme, SignedScheme):
         return claim.scheme
     try:
@@ -181,7 +188,10 @@ def understood_scheme(claim: AnyClaim) -> ResolvedScheme | None:
 
 
 def require_scheme(claim: AnyClaim, scheme: ResolvedScheme) -> None:
-    """A scheme that extends the expected one will do. Its own word for that is not taken."""
+    """Raise unless the claim was issued under this scheme, or under one that extends it.
+
+    A scheme that claims to extend it is checked for loosened limits.
+    """
     signed, expected = claim.scheme, (scheme.id, scheme.version, scheme.digest)
     if expected in ((item.id, item.version, item.sha256) for item in signed.ancestry):
         claimed = f"Its scheme claims to extend {quoted(scheme.id)}"

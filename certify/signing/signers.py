@@ -11,7 +11,7 @@ log = logging.getLogger("certify")
 
 
 def load_signer(key: StrPath, passphrase: keys.Passphrase) -> keys.Signer:
-    """`key` is a PKCS#11 URI, a file that holds one, or a file that holds the key itself."""
+    """Open a private key, given as a PKCS#11 URI, a file that holds one, or the key's own file."""
     if str(key).startswith(tokens.SCHEME):
         return tokens.open_key(str(key), passphrase)
     content = read_bytes(Path(key), keys.MAX_BYTES).decode("utf-8-sig", errors="replace")

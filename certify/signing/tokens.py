@@ -25,8 +25,8 @@ log = logging.getLogger("certify")
 
 
 @dataclass(frozen=True)
-class Place:
-    """Where a key is."""
+class KeyLocation:
+    """The library, the token and the object that a URI names."""
 
     module: str
     token: str
@@ -35,8 +35,8 @@ class Place:
     id: bytes | None
 
     @classmethod
-    def parse(cls, uri: str) -> "Place":
-        """No error repeats the URI, since it might hold a PIN."""
+    def parse(cls, uri: str) -> "KeyLocation":
+        """Parse a URI. No error repeats it, since it might hold a PIN."""
         path, _, query = uri.strip().removeprefix(SCHEME).partition("?")
         found: dict[str, str] = {}
         for part in filter(None, [*path.split(";"), *query.split("&")]):
@@ -73,7 +73,7 @@ class Place:
 class TokenKey:
     """Signs as a key from a file does. No session stays open, since a replay can take hours."""
 
-    place: Place
+    location: KeyLocation
     public: PublicKey
     pin: str = field(repr=False)
 
@@ -82,29 +82,29 @@ class TokenKey:
 
     def sign(self, data: bytes, signature_algorithm: ec.ECDSA) -> bytes:
         pkcs11 = _library()
-        with _session(self.place, self.pin) as session:
-            private = _find(session, self.place, pkcs11.ObjectClass.PRIVATE_KEY)
+        with _session(self.location, self.pin) as session:
+            private = _find(session, self.location, pkcs11.ObjectClass.PRIVATE_KEY)
             pair = private.sign(hashlib.sha256(data).digest(), mechanism=pkcs11.Mechanism.ECDSA)
         signature: bytes = pkcs11.util.ec.encode_ecdsa_signature(pair)
         try:
             self.public.verify(signature, data, ec.ECDSA(hashes.SHA256()))
         except InvalidSignature as error:
             raise InputError(
-                f"{self.place}: the private and the public key of this name are no pair. Give "
+                f"{self.location}: the private and the public key of this name are no pair. Give "
                 "each pair its own label."
             ) from error
         return signature
 
 
 def open_key(uri: str, passphrase: Passphrase, *, create: bool = False) -> TokenKey:
-    """With `create`, the token makes the key unless it has one of that name."""
-    place, pkcs11 = Place.parse(uri), _library()
+    """Open a key in a token. With `create`, the token makes it unless it has one of that name."""
+    location, pkcs11 = KeyLocation.parse(uri), _library()
     pin = secret(passphrase, "The token needs its PIN").decode(errors="replace")
-    with _session(place, pin, write=create) as session:
+    with _session(location, pin, write=create) as session:
         if create:
-            _create(session, place)
-        _find(session, place, pkcs11.ObjectClass.PRIVATE_KEY)
-        found = _find(session, place, pkcs11.ObjectClass.PUBLIC_KEY)
+            _create(session, location)
+        _find(session, location, pkcs11.ObjectClass.PRIVATE_KEY)
+        found = _find(session, location, pkcs11.ObjectClass.PUBLIC_KEY)
         public = None
         if found.key_type == pkcs11.KeyType.EC:
             try:
@@ -113,69 +113,71 @@ def open_key(uri: str, passphrase: Passphrase, *, create: bool = False) -> Token
             except (ValueError, UnsupportedAlgorithm):
                 public = None
     if not isinstance(public, PublicKey) or not isinstance(public.curve, ec.SECP256R1):
-        raise InputError(f"{place}: this is no ECDSA P-256 key. Make one with keygen --token.")
-    return TokenKey(place, public, pin)
+        raise InputError(f"{location}: this is no ECDSA P-256 key. Make one with keygen --token.")
+    return TokenKey(location, public, pin)
 
 
-def _create(session: Any, place: Place) -> None:
+def _create(session: Any, location: KeyLocation) -> None:
     pkcs11 = _library()
     attribute = pkcs11.Attribute
-    named = {attribute.LABEL: place.label, attribute.ID: place.id}
+    named = {attribute.LABEL: location.label, attribute.ID: location.id}
     if list(session.get_objects({name: value for name, value in named.items() if value})):
-        log.warning("The %s exists already, so no new key is made.", place)
+        log.warning("The %s exists already, so no new key is made.", location)
         return
     curve = {attribute.EC_PARAMS: pkcs11.util.ec.encode_named_curve_parameters("secp256r1")}
     session.create_domain_parameters(pkcs11.KeyType.EC, curve, local=True).generate_keypair(
-        label=place.label,
-        id=place.id or hashlib.sha256((place.label or "").encode()).digest()[:8],
+        label=location.label,
+        id=location.id or hashlib.sha256((location.label or "").encode()).digest()[:8],
         store=True,
         capabilities=pkcs11.MechanismFlag.SIGN | pkcs11.MechanismFlag.VERIFY,
         private_template={attribute.SENSITIVE: True, attribute.EXTRACTABLE: False},
     )
 
 
-def _find(session: Any, place: Place, kind: Any) -> Any:
+def _find(session: Any, location: KeyLocation, kind: Any) -> Any:
     pkcs11, half = _library(), kind.name.lower().replace("_", " ")
     try:
-        return session.get_key(kind, label=place.label, id=place.id)
+        return session.get_key(kind, label=location.label, id=location.id)
     except pkcs11.NoSuchKey as error:
         labels = [item.label for item in session.get_objects({pkcs11.Attribute.CLASS: kind})]
         raise InputError(
-            f"{place}: there is no such {half}. The token has {listed(labels)}."
+            f"{location}: there is no such {half}. The token has {listed(labels)}."
         ) from error
     except pkcs11.MultipleObjectsReturned as error:
-        raise InputError(f"{place}: more than one {half} fits. Add id= to the URI.") from error
+        raise InputError(f"{location}: more than one {half} fits. Add id= to the URI.") from error
 
 
 @contextmanager
-def _session(place: Place, pin: str, *, write: bool = False) -> Iterator[Any]:
+def _session(location: KeyLocation, pin: str, *, write: bool = False) -> Iterator[Any]:
     pkcs11 = _library()
-    if not Path(place.module).is_file():
-        raise InputError(f"{place.module}: no such file. Give the token's library as module-path.")
+    if not Path(location.module).is_file():
+        raise InputError(
+            f"{location.module}: no such file. Give the token's library as module-path."
+        )
     try:
-        library = pkcs11.lib(place.module)
+        library = pkcs11.lib(location.module)
         tokens = [
             token
-            for token in library.get_tokens(token_label=place.token)
-            if place.serial in (None, token.serial.decode(errors="replace").strip())
+            for token in library.get_tokens(token_label=location.token)
+            if location.serial in (None, token.serial.decode(errors="replace").strip())
         ]
         if len(tokens) != 1:
             present = [token.label for token in library.get_tokens() if token.label]
             raise InputError(
-                f"{place}: {len(tokens)} tokens fit, of {listed(present)}. Plug it in, and check "
-                "token= and serial= in the URI."
+                f"{location}: {len(tokens)} tokens fit, of {listed(present)}. Plug it in, and "
+                "check token= and serial= in the URI."
             )
         with tokens[0].open(rw=write, user_pin=pin) as session:
             yield session
     except (pkcs11.PinIncorrect, pkcs11.PinInvalid, pkcs11.PinLenRange) as error:
-        raise InputError(f"{place}: the PIN is wrong. A few wrong ones can lock it.") from error
+        raise InputError(f"{location}: the PIN is wrong. A few wrong ones can lock it.") from error
     except (pkcs11.PKCS11Error, RuntimeError) as error:
         raise InputError(
-            f"{place}: {place.module} reports {str(error) or type(error).__name__}. Check the "
-            "token and its library with their maker's tools."
+            f"{location}: {location.module} reports {str(error) or type(error).__name__}. Check "
+            "the token and its library with their maker's tools."
         ) from error
     finally:
-        pkcs11.unload(place.module)
+        pkcs11.unload(location.module)
 
 
 def _library() -> Any:

@@ -113,7 +113,7 @@ def verify(
 
 
 def _matched_scheme(claim: AnyClaim, source: SchemeSource) -> SchemeMatch:
-    """The scheme as it is today, or else with the released versions that the claim has."""
+    """Match the scheme as it is today, or else with the released versions that the claim has."""
     try:
         return _match(claim, load_scheme(source), current=True)
     except (InputError, InvalidCertificate):

@@ -18,17 +18,24 @@ from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from certify.auditor.learning import networks
-from certify.auditor.learning.cases import Cases, Judged, error_chances, rewards
-from certify.auditor.learning.encoding import CLIP, Encoding, doubt, logits, masked
+from certify.auditor.learning.cases import Cases, Judged, error_probabilities, rewards
+from certify.auditor.learning.encoding import CLIP, Encoding, logits, masked, uncertainty
 from certify.auditor.learning.networks import apply_curve, fit_curve
 from certify.auditor.learning.picker import Arrays, Batch, Picker, array, shortlist, under, within
 from certify.auditor.learning.settings import Settings
 from certify.bounds.arrays import Floats, Ints
 from certify.errors import InputError
 
+LONGEST_EPISODE = 100
+NEXT_CANDIDATES = 8
+"""How many of the next step's candidates a target is the best of."""
+
+WINDOW = 2048
+"""Each pick is among this many cases: those left that looked best in the learned state."""
+
 
 def entries(cases: Cases, settings: Settings, truth: Floats | None = None) -> Floats:
-    """What each case adds to its row of the state: first to φ_class, then to φ_explanation.
+    """Return what each case adds to its row of the state: to φ_class, then to φ_explanation.
 
     Without a label, the confusion state counts a case under each class by the model's probability.
     """
@@ -50,7 +57,7 @@ def entries(cases: Cases, settings: Settings, truth: Floats | None = None) -> Fl
 
 
 def moving(encoding: Encoding) -> Floats:
-    """1 for the columns that a pick changes. The static design holds φ_class still."""
+    """Return 1 for each column that a pick changes. The static design holds φ_class still."""
     columns = np.ones(entries(encoding.no_cases(), encoding.settings).shape[1])
     if encoding.settings.state == "static":
         columns[: encoding.features if encoding.is_regression else encoding.classes] = 0
@@ -91,7 +98,7 @@ class Transitions:
     """(columns,)"""
 
     def after(self, picks: Tensor, made: Tensor) -> Tensor:
-        """(n, groups × columns) states after the first `made` (n,) of the `picks` (n, steps)."""
+        """Return the (n, groups × columns) states after the first `made` of each row's picks."""
         device = picks.device
         counted = torch.arange(picks.shape[1], device=device) < made[:, None]
         rows = torch.arange(len(self.start), device=device)[:, None]
@@ -99,14 +106,9 @@ class Transitions:
         return self.of(members @ self.entries[picks], members.sum(dim=2, keepdim=True))
 
     def of(self, sums: Tensor, counts: Tensor) -> Tensor:
-        """The same, from sums (n, groups, columns) and counts (n, groups, 1) of the picks."""
+        """Return the states, given the picks' sums (n, groups, columns) and counts."""
         shift = (sums - counts * self.start) / (counts + self.start_count).clamp(min=1)
         return (self.start + self.moving * shift).flatten(1)
-
-
-LONGEST_EPISODE = 100
-NEXT_CANDIDATES = 8
-"""How many of the next step's candidates a target is the best of."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,13 +122,14 @@ class Task:
     """(cases,) the part of Q that the network does not have to learn."""
 
     def q(self, weights: networks.Weights, states: Tensor, cases: Tensor) -> Tensor:
-        """(n, m) values of picking each of m cases in each of n states."""
+        """Return the (n, m) values of picking each of m cases in each of n states."""
         return self.priors[cases] + networks.q_values(weights, states, self.actions[cases])
 
 
 def learn(
     task: Task, rewards: Tensor, settings: Settings, rng: np.random.Generator, device: str
 ) -> Arrays:
+    """Train a Q-network on the task by Double DQN, and return its weights."""
     count, after = len(rewards), task.transitions.after
     steps = min(settings.budget, LONGEST_EPISODE, max(count // 4, 1))
     choices = min(settings.candidates, count // steps)
@@ -164,7 +167,7 @@ def learn(
         networks.descend(optimizer, mse_loss(value, rewards[pick] + settings.discount * future))
 
     def plan(running: slice, taken: int) -> tuple[Tensor, Tensor]:
-        """Which of these episodes exploit at each step, and the sample of each update meanwhile.
+        """Draw which episodes exploit at each step, and the sample for each update meanwhile.
 
         No draw depends on the network, so all reach the device together, and no step waits for it.
         """
@@ -198,12 +201,8 @@ def learn(
 
 
 def _due(taken: int, more: int, every: int) -> int:
-    """How often something that happens every so many steps falls due in the next ones."""
+    """Return how often something that happens every so many steps falls due in the next ones."""
     return (taken + more) // every - taken // every
-
-
-WINDOW = 2048
-"""Each pick is among this many cases: those left that looked best in the learned state."""
 
 
 @dataclass(eq=False)
@@ -219,7 +218,7 @@ class Agent(Picker):
     levels: list[networks.Level]
     weights: Arrays
     curve: Floats
-    """From Q to a chance of error, where there is no estimator."""
+    """From Q to a probability of error, where there is no estimator."""
 
     @classmethod
     def train(
@@ -234,16 +233,20 @@ class Agent(Picker):
         priors = np.zeros(len(cases))
         if settings.estimator:
             inputs = encoding.inputs(cases)
-            agent.levels, priors = networks.fit(inputs, doubt(cases), judged.levels, rng, device)
+            agent.levels, priors = networks.fit(
+                inputs, uncertainty(cases), judged.levels, rng, device
+            )
         task = agent._task(cases, device, priors=priors, truth=judged.truth)
         earned = networks.tensor(rewards(cases, judged, settings), device)
         agent.weights = learn(task, earned, settings, rng, device)
         if not settings.estimator:
-            agent.curve = fit_curve(agent.scores(cases, device), error_chances(judged))
+            agent.curve = fit_curve(agent.scores(cases, device), error_probabilities(judged))
         return agent
 
     def _estimate(self, cases: Cases, device: str) -> Floats:
-        return networks.chances(self.levels, self.encoding.inputs(cases), doubt(cases), device)
+        return networks.probabilities(
+            self.levels, self.encoding.inputs(cases), uncertainty(cases), device
+        )
 
     def _task(
         self, cases: Cases, device: str, priors: Floats | None = None, truth: Floats | None = None
@@ -265,13 +268,13 @@ class Agent(Picker):
         return Task(transitions, networks.tensor(actions, device), networks.tensor(priors, device))
 
     def scores(self, cases: Cases, device: str) -> Floats:
-        """Q in the learned state."""
+        """Return each case's Q-value in the learned state."""
         task = self._task(cases, device)
         state = task.transitions.start.flatten()[None]
         every = torch.arange(len(cases), device=device)[None]
         return networks.floats(task.q(networks.on_device(self.weights, device), state, every)[0])
 
-    def chances(self, cases: Cases, device: str) -> Floats:
+    def probabilities(self, cases: Cases, device: str) -> Floats:
         if self.settings.estimator:
             return self._estimate(cases, device)
         return apply_curve(self.curve, self.scores(cases, device))
@@ -300,7 +303,7 @@ class Agent(Picker):
         return rows[self._play(replace(task, transitions=transitions), budget, device)]
 
     def _play(self, task: Task, budget: int, device: str) -> list[int]:
-        """One greedy episode among cases that are sorted best first."""
+        """Play one greedy episode among cases that are sorted best first."""
         weights, transitions = networks.on_device(self.weights, device), task.transitions
         sums = torch.zeros_like(transitions.start)
         counts = torch.zeros_like(sums[:, :1])

@@ -34,7 +34,7 @@ class Trees:
 
     @classmethod
     def of(cls, booster: Any) -> "Trees":
-        """A fitted HistGradientBoostingClassifier, which has no public view of its trees."""
+        """Copy a fitted HistGradientBoostingClassifier's trees, which it has no public view of."""
         count = len(booster._predictors)
         columns, thresholds = np.zeros((count, SPLITS), np.int64), np.zeros((count, SPLITS))
         leaves = np.zeros((count, SPLITS + 1))
@@ -73,6 +73,7 @@ class Trees:
 
 
 def grow(inputs: Singles, wrong: Floats, seed: int) -> Trees:
+    """Fit boosted trees that predict which cases are wrong."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     rarer = min(wrong.sum(), (1 - wrong).sum())

@@ -13,10 +13,17 @@ from certify.errors import InputError
 
 Selection = Ints | Mask | slice
 
+LARGE_ERROR = 0.9
+"""Where nobody said which numbers are wrong, those past this quantile of the errors are."""
+
+COMPONENTS, MIN_COMPONENTS = 32, 4
+ROWS_FOR_A_COMPONENT = 20
+"""With fewer, a strategy finds patterns in the judged cases that are only noise."""
+
 
 @dataclass(frozen=True, eq=False)
 class Cases:
-    """Rows that the model answered. Nothing here is a label."""
+    """Rows that the model predicted. Nothing here is a label."""
 
     outputs: Floats
     """(n, classes) probabilities, or (n, 1) predicted numbers."""
@@ -25,7 +32,7 @@ class Cases:
     features: Floats
     """(n, d) the unmasked embedding."""
     attributions: Floats
-    """(n, d) each feature's part in the answer. Zeros where there is no explanation."""
+    """(n, d) each feature's part in the prediction. Zeros where there is no explanation."""
     is_regression: bool = False
     is_embedded: bool = False
     """Whether `attributions` is instead the embedding of the input masked by its explanation."""
@@ -44,7 +51,7 @@ class Cases:
         ):
             raise ValueError("The arrays of the cases do not have matching shapes.")
         if not self.is_regression and not np.isin(self.answers, range(self.classes)).all():
-            raise ValueError("An answer is not the index of a class.")
+            raise ValueError("A prediction is not the index of a class.")
 
     def __len__(self) -> int:
         return len(self.answers)
@@ -127,12 +134,8 @@ class Judged:
         return Judged(self.level1[indices], self.level2[indices], self.truth[indices])
 
 
-LARGE_ERROR = 0.9
-"""Where nobody said which numbers are wrong, those past this quantile of the errors are."""
-
-
 def judged_cases(cases: Cases, judged: Judged) -> tuple[Cases, Judged]:
-    """The cases of which anything is known, with Level 1 filled in from the truth."""
+    """Return the cases of which anything is known, with Level 1 filled in from the truth."""
     if len(cases) != len(judged):
         raise ValueError("There must be one judgement for each case.")
     miss = np.abs(cases.answers - judged.truth)
@@ -148,20 +151,21 @@ def judged_cases(cases: Cases, judged: Judged) -> tuple[Cases, Judged]:
     return cases.take(judged.known), judged.take(judged.known)
 
 
-def either(chances: Floats) -> Floats:
-    """The chance of an error on any level, from one column for each."""
-    return np.asarray(1 - (1 - chances).prod(axis=1))
+def either(probabilities: Floats) -> Floats:
+    """Return the probability of an error on any level, given one column for each."""
+    return np.asarray(1 - (1 - probabilities).prod(axis=1))
 
 
-def error_chances(judged: Judged) -> Floats:
-    """1 for an error and 0 for none. A level that is unknown counts at its average."""
+def error_probabilities(judged: Judged) -> Floats:
+    """Return 1 for an error and 0 for none. A level that is unknown counts at its average."""
     return either(_filled(judged.levels))
 
 
 def rewards(cases: Cases, judged: Judged, settings: Settings) -> Floats:
+    """Return the reward for picking each case."""
     miss = np.abs(cases.answers - judged.truth)
     if not (cases.is_regression and settings.graded and (miss > 0).any()):
-        return error_chances(judged)
+        return error_probabilities(judged)
     # A mean of 1 frees the reward of the label's unit, and sets it against Level 2's reward of 1.
     graded = (miss / np.nanmax(miss)) ** settings.exponent
     graded /= np.nanmean(graded)
@@ -169,15 +173,13 @@ def rewards(cases: Cases, judged: Judged, settings: Settings) -> Floats:
 
 
 def _filled(levels: Floats) -> Floats:
-    """Dropping half-judged cases would keep only their errors; zeros would call them right."""
+    """Fill unknown levels with their mean.
+
+    Dropping half-judged cases would keep only their errors; zeros would call them right.
+    """
     known = ~np.isnan(levels)
     means = np.nansum(levels, axis=0) / np.maximum(known.sum(axis=0), 1)
     return np.where(known, levels, means)
-
-
-COMPONENTS, FEWEST_COMPONENTS = 32, 4
-ROWS_FOR_A_COMPONENT = 20
-"""With fewer, a strategy finds patterns in the judged cases that are only chance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,19 +193,19 @@ class MediaEmbedding:
 
     @classmethod
     def fit(cls, embeddings: Floats) -> "MediaEmbedding":
-        """`embeddings` is (n, 2, d), as explanations give them. Rows of NaN are left out."""
+        """Find the principal components of (n, 2, d) embeddings, leaving out rows of NaN."""
         embeddings = embeddings[np.isfinite(embeddings).all(axis=(1, 2))]
         if not len(embeddings):
             raise InputError("No row could be explained, so the auditor has nothing to learn from.")
         centers = embeddings.mean(axis=0)
         directions = np.linalg.svd((embeddings - centers).swapaxes(0, 1), full_matrices=False)[2]
-        count = min(COMPONENTS, max(FEWEST_COMPONENTS, len(embeddings) // ROWS_FOR_A_COMPONENT))
+        count = min(COMPONENTS, max(MIN_COMPONENTS, len(embeddings) // ROWS_FOR_A_COMPONENT))
         return cls(centers, directions[:, :count].swapaxes(1, 2))
 
     def cases(
         self, embeddings: Floats, outputs: ArrayLike, answers: ArrayLike, is_regression: bool
     ) -> Cases:
-        """A row of NaN stands for an input that could not be explained."""
+        """Project embeddings to cases. A row of NaN is an input that could not be explained."""
         if embeddings.shape[1:] != self.centers.shape:
             raise InputError("The auditor was trained for another model. Train it for this one.")
         whole, masked = np.nan_to_num(embeddings - self.centers).swapaxes(0, 1) @ self.axes
@@ -216,7 +218,7 @@ class MediaEmbedding:
 
     @classmethod
     def from_json(cls, content: object) -> "MediaEmbedding":
-        """Raises ValueError on anything malformed."""
+        """Load an embedding, and raise ValueError if it is malformed."""
         match content:
             case {"centers": [_, _] as centers, "axes": [_, _] as axes}:
                 try:

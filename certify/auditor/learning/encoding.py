@@ -18,13 +18,13 @@ CLIP = 6.0
 
 
 def logits(cases: Cases) -> Floats:
-    """Centered log probabilities: a softmax's inputs, up to the constant that it ignores."""
+    """Return centered log probabilities: a softmax's inputs, up to the constant that it ignores."""
     logs = np.log(cases.outputs.clip(FLOOR, 1))
     return np.asarray(logs - logs.mean(axis=1, keepdims=True))
 
 
-def doubt(cases: Cases) -> Floats:
-    """The model's own log odds of being wrong. A regression states none."""
+def uncertainty(cases: Cases) -> Floats:
+    """Return the model's own log odds of being wrong, or zeros for a regression."""
     if cases.is_regression:
         return np.zeros(len(cases))
     confidence = cases.confidence.clip(FLOOR, 1 - FLOOR)
@@ -32,13 +32,13 @@ def doubt(cases: Cases) -> Floats:
 
 
 def margin(cases: Cases) -> Floats:
-    """The lead of the class decided over the likeliest other."""
+    """Return the predicted class's lead over the likeliest other."""
     decided = np.arange(cases.classes) == cases.answers[:, None]
     return np.asarray(cases.confidence - np.where(decided, 0, cases.outputs).max(axis=1))
 
 
 def masked(cases: Cases) -> Floats:
-    """ψ(x, e): features weighted by the size of their attributions. Unexplained ones stay whole."""
+    """Return ψ(x, e): the features weighted by their attributions, or whole if they have none."""
     if cases.is_embedded:
         return cases.attributions
     size = np.abs(cases.attributions)
@@ -48,7 +48,7 @@ def masked(cases: Cases) -> Floats:
 
 
 def prominence(cases: Cases) -> Floats:
-    """1 for a case's largest attribution, falling with the rank; 0 for no attribution.
+    """Return 1 for a case's largest attribution, less with each rank, and 0 for none.
 
     Level 2 rules ask what is among the top features, which sizes alone show poorly.
     """
@@ -60,7 +60,7 @@ def prominence(cases: Cases) -> Floats:
 
 
 def _columns(cases: Cases, settings: Settings) -> list[Floats]:
-    """Blocks of columns. Those of one block share a unit."""
+    """Return the inputs as blocks of columns. Those of one block share a unit."""
     if cases.is_regression:
         blocks = [cases.outputs, cases.features]
         blocks += [cases.attributions] if settings.explanation else []
@@ -69,7 +69,7 @@ def _columns(cases: Cases, settings: Settings) -> list[Floats]:
         if settings.unmasked:
             decided = np.arange(cases.classes) == cases.answers[:, None]
             blocks[1] = cases.features
-            blocks += [doubt(cases)[:, None], margin(cases)[:, None], decided.astype(float)]
+            blocks += [uncertainty(cases)[:, None], margin(cases)[:, None], decided.astype(float)]
             blocks += [cases.attributions] if settings.explanation else []
     if settings.unmasked and settings.explanation:
         blocks.append(prominence(cases))
@@ -116,11 +116,12 @@ class Encoding:
         return len(self.edges) + 1 if self.is_regression else self.classes
 
     def groups(self, cases: Cases) -> Ints:
-        """Each case's row of the state: its predicted class, or the bin of its prediction."""
+        """Return each case's row of the state: its predicted class, or its prediction's bin."""
         found = np.searchsorted(self.edges, cases.answers) if self.is_regression else cases.answers
         return found.astype(np.int64)
 
     def inputs(self, cases: Cases) -> Singles:
+        """Return the cases as standardized rows for a learner."""
         if (cases.classes, cases.features.shape[1]) != (self.classes, self.features):
             raise InputError(
                 f"The auditor was trained on {self.classes} outputs and {self.features} features, "
@@ -151,13 +152,13 @@ class Encoding:
         return loaded
 
     def no_cases(self) -> Cases:
-        """An empty set of the right shape."""
+        """Return an empty set of cases of the right shape."""
         features = np.empty((0, self.features))
         return Cases(
             np.empty((0, self.classes)), np.empty(0), features, features, self.is_regression
         )
 
 
-def papers_view(settings: Settings) -> Settings:
-    """The settings under which a case is just its logits and its masked features."""
+def paper_settings(settings: Settings) -> Settings:
+    """Return the settings under which a case is just its logits and its masked features."""
     return replace(settings, unmasked=False)

@@ -4,8 +4,8 @@
 come from the caller's numpy generator, so they are the same on every device.
 
 A Q-network that meets the same judged cases in every episode learns them by heart, and then finds
-fewer errors than the model's own doubt does. So this starts from that doubt, and small networks
-correct it only for as long as that helps on cases that they have not seen.
+fewer errors than the model's own uncertainty does. So the estimator starts from that, and small
+networks correct it only for as long as that helps on cases that they have not seen.
 """
 
 from collections.abc import Mapping
@@ -29,6 +29,16 @@ Weights = dict[str, Tensor]
 Shapes = Mapping[str, tuple[int, ...]]
 """For each layer (inputs, outputs), or (members, inputs, outputs) for an ensemble."""
 
+FOLDS, HIDDEN, BATCH_SIZE = 5, 32, 128
+LEARNING_RATE, DECAY = 0.01, 0.1
+SPARSITY = 0.3
+"""The pull of each input's weights towards zero, over the square root of the number of cases."""
+ROUNDS, STEPS, PATIENCE = 40, 25, 8
+"""Rounds of so many steps, until so many rounds bring no gain on the held-out folds."""
+AVERAGING = 0.03
+"""What is kept is a running average of the weights, which moves this far at each step."""
+MAX_HELD_OUT = 2000
+
 
 def tensor(values: NDArray[Any], device: str) -> Tensor:
     dtype = {"f": torch.float32, "b": torch.bool}.get(values.dtype.kind, torch.int64)
@@ -40,7 +50,7 @@ def floats(values: Tensor) -> Floats:
 
 
 def initial(shapes: Shapes, rng: np.random.Generator) -> Arrays:
-    """The layer called "out" starts at zero, so that an untrained network changes nothing."""
+    """Draw the first weights. "out" starts at zero, so an untrained network changes nothing."""
     arrays = {}
     for name, shape in shapes.items():
         bound = 0 if name == "out" else max(shape[-2], 1) ** -0.5
@@ -50,6 +60,7 @@ def initial(shapes: Shapes, rng: np.random.Generator) -> Arrays:
 
 
 def checked(arrays: Arrays, shapes: Shapes) -> Arrays:
+    """Return the layers' arrays, and raise ValueError unless they have these shapes."""
     return {
         key: array(arrays, key, *size)
         for name, shape in shapes.items()
@@ -66,6 +77,7 @@ def on_device(arrays: Arrays, device: str, *, learning: bool = False) -> Weights
 
 
 def stored(weights: Weights) -> Arrays:
+    """Copy weights from their device into arrays."""
     return {name: values.detach().cpu().numpy().copy() for name, values in weights.items()}
 
 
@@ -78,12 +90,14 @@ def adam(weights: Weights, rate: float, decay: float = 0.0) -> torch.optim.Optim
 
 
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
+    """Take one step of gradient descent."""
     optimizer.zero_grad()
     torch.autograd.backward(loss)
     optimizer.step()
 
 
 def shapes(state: int, action: int) -> Shapes:
+    """Return the Q-network's layers, for states and actions of these widths."""
     return {
         "state": (state, 128),
         "action": (action, 64),
@@ -95,7 +109,7 @@ def shapes(state: int, action: int) -> Shapes:
 
 
 def q_values(weights: Weights, states: Tensor, actions: Tensor) -> Tensor:
-    """(n, m) values of m actions (n, m, width) in each of n states (n, width).
+    """Return the (n, m) values of m actions (n, m, width) in each of n states (n, width).
 
     The layer on the concatenated features is split in two, so that a state is not computed again
     for each action.
@@ -107,7 +121,7 @@ def q_values(weights: Weights, states: Tensor, actions: Tensor) -> Tensor:
 
 
 def fit_curve(scores: Floats, wrong: Floats, *, slope: float = 0.0) -> Floats:
-    """Slope and intercept of the log odds. With few cases they stay near `slope` and 0."""
+    """Fit the log odds' slope and intercept. With few cases they stay near `slope` and 0."""
     design = np.column_stack([scores, np.ones(len(scores))])
     prior = np.array([slope, 0.0])
     precision = np.array([4.0 if slope else 0.1, 0.25])
@@ -121,18 +135,8 @@ def fit_curve(scores: Floats, wrong: Floats, *, slope: float = 0.0) -> Floats:
 
 
 def apply_curve(curve: Floats, scores: Floats) -> Floats:
+    """Turn scores into probabilities."""
     return np.asarray(expit(curve[0] * scores + curve[1]))
-
-
-FOLDS, HIDDEN, BATCH_SIZE = 5, 32, 128
-LEARNING_RATE, DECAY = 0.01, 0.1
-SPARSITY = 0.3
-"""The pull of each input's weights towards zero, over the square root of the number of cases."""
-ROUNDS, STEPS, PATIENCE = 40, 25, 8
-"""Rounds of so many steps, until so many rounds bring no gain on the held-out folds."""
-AVERAGING = 0.03
-"""What is kept is a running average of the weights, which moves this far at each step."""
-MAX_HELD_OUT = 2000
 
 
 def _shapes(width: int) -> Shapes:
@@ -144,22 +148,22 @@ def _shapes(width: int) -> Shapes:
 
 
 def _corrections(weights: Weights, inputs: Tensor) -> Tensor:
-    """(FOLDS, n) log odds to add, for inputs that are shared (n, width) or (FOLDS, n, width)."""
+    """Return the (FOLDS, n) log odds to add, for inputs (n, width) or (FOLDS, n, width)."""
     hidden = silu(layer(weights, "second", silu(layer(weights, "first", inputs))))
     return layer(weights, "out", hidden)[..., 0]
 
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """One level's curve on the model's doubt, and one network for each fold."""
+    """One level's curve on the model's uncertainty, and one network for each fold."""
 
     curve: Floats
     weights: Arrays
 
-    def log_odds(self, inputs: Singles, doubt: Floats, device: str) -> Floats:
+    def log_odds(self, inputs: Singles, uncertainty: Floats, device: str) -> Floats:
         weights = on_device(self.weights, device)
         corrections = floats(_corrections(weights, tensor(inputs, device)))
-        return np.asarray(self.curve[0] * doubt + self.curve[1] + corrections)
+        return np.asarray(self.curve[0] * uncertainty + self.curve[1] + corrections)
 
     def save(self) -> Arrays:
         return self.weights | {"curve": self.curve}
@@ -169,16 +173,17 @@ class Level:
         return cls(array(arrays, "curve", 2), checked(arrays, _shapes(width)))
 
 
-def chances(levels: list[Level], inputs: Singles, doubt: Floats, device: str) -> Floats:
-    each = [expit(level.log_odds(inputs, doubt, device)).mean(axis=0) for level in levels]
+def probabilities(levels: list[Level], inputs: Singles, uncertainty: Floats, device: str) -> Floats:
+    """Return each case's estimated probability of an error on any level."""
+    each = [expit(level.log_odds(inputs, uncertainty, device)).mean(axis=0) for level in levels]
     return either(np.column_stack(each))
 
 
 def fit(
-    inputs: Singles, doubt: Floats, judgements: Floats, rng: np.random.Generator, device: str
+    inputs: Singles, uncertainty: Floats, judgements: Floats, rng: np.random.Generator, device: str
 ) -> tuple[list[Level], Floats]:
-    """The levels that have judgements, and each case's chance by the networks blind to it."""
-    levels, blind = [], []
+    """Fit each level that has judgements. Return those, and the out-of-fold probabilities."""
+    levels, out_of_fold = [], []
     for index, wrong in enumerate(judgements.T):
         known = rng.permutation(np.flatnonzero(~np.isnan(wrong)))
         if not len(known):
@@ -188,11 +193,13 @@ def fit(
         ]  # Each fold gets its share of errors.
         folds = np.zeros(len(wrong), np.int64)
         folds[known] = np.arange(len(known)) % FOLDS
-        curve = fit_curve(doubt[known], wrong[known], slope=1.0 if index == 0 else 0.0)
-        base = curve[0] * doubt[known] + curve[1]
+        curve = fit_curve(uncertainty[known], wrong[known], slope=1.0 if index == 0 else 0.0)
+        base = curve[0] * uncertainty[known] + curve[1]
         levels.append(Level(curve, _correct(inputs[known], base, wrong[known], rng, device)))
-        blind.append(expit(levels[-1].log_odds(inputs, doubt, device)[folds, range(len(folds))]))
-    return levels, either(np.column_stack(blind))
+        out_of_fold.append(
+            expit(levels[-1].log_odds(inputs, uncertainty, device)[folds, range(len(folds))])
+        )
+    return levels, either(np.column_stack(out_of_fold))
 
 
 def _correct(

@@ -1,8 +1,8 @@
 """An auditor that learns from one judgement after another, starting with none.
 
-A few dozen judgements cannot train a network, but they can weigh simple stories. Each story says
-that the model fails in one slice: the rows with one trait, or with two. A row's risk is the model's
-own doubt, raised by every story that covers it, as far as the judgements make that story likely.
+A few dozen judgements cannot train a network, but they can weigh simple hypotheses. Each says that
+the model fails in one slice: the rows with one trait, or with two. A row's risk is the model's own
+uncertainty, raised by every hypothesis that covers it, as far as the judgements make that likely.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,11 +23,26 @@ from certify.text import quoted
 MAX_TRAITS = 256
 _SHARES = (0.003, 0.7)
 _CUTS_EACH_WAY = 5
-_LOOKS = 24
+_MAX_CLUSTERS = 24
+
+# Inside a slice, a row whose risk was r is an error with probability a - b r. The first kind
+# reverses the outcomes, and so shows only where the model is sure.
+KINDS = np.array([(0.9, 0.8), (0.9, 0.0), (0.5, 0.0)])
+KIND_PRIOR = np.array([0.7, 0.15, 0.15])
+SLICE_PRIOR, SINGLE_PRIOR = 0.4, 0.7
+SHARES = (0.003, 0.25)
+"""A slice holds this much of the pool."""
+OPTIMISM, MAX_OPTIMISTIC = 2.0, 0.7
+"""A likely slice is worth more than its next error, since that also tells where the others are."""
+NAMED, ACCEPTED, MAX_SLICES = 0.9, 0.98, 4
+_RISKS = (0.005, 0.9)
+_SIZED_ROWS, _BLOCK = 20_000, 16_384
 
 
 @dataclass(frozen=True, eq=False)
 class Traits:
+    """Conditions on rows, of which one or two describe a slice."""
+
     words: list[str]
     weights: Floats
     """They add up to 1. A column's share does not grow with the number of its cuts."""
@@ -36,7 +51,7 @@ class Traits:
 
     @classmethod
     def of(cls, families: Sequence[Sequence[Condition]], rows: int) -> "Traits":
-        """Each family gives its first trait before any gives its second."""
+        """Choose the traits. Each family gives its first before any gives its second."""
         turns = zip_longest(
             *([(*item, len(family) ** -0.5) for item in family] for family in families)
         )
@@ -54,6 +69,7 @@ def _usable(found: Iterator[Condition]) -> list[Condition]:
 
 
 def of_columns(frame: pd.DataFrame) -> Iterator[list[Condition]]:
+    """Yield a family of conditions for each column."""
     for name in list(frame)[:MAX_TRAITS]:
         found = _usable(conditions(frame[[name]]))
         kinds = [text.removeprefix(str(name)).split(" ")[1:3] for text, _ in found]
@@ -74,7 +90,7 @@ def _tokens(text: str) -> list[str]:
 
 
 def text_vectors(texts: Sequence[str]) -> tuple[Any, list[str]]:
-    """Sparse TF-IDF rows of length 1, and the word of each column."""
+    """Return sparse TF-IDF rows of length 1, and the word of each column."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     vectorizer = TfidfVectorizer(analyzer=lambda text: _tokens(text) or [""], dtype=np.float32)
@@ -82,6 +98,7 @@ def text_vectors(texts: Sequence[str]) -> tuple[Any, list[str]]:
 
 
 def of_words(vectors: Any, words: Sequence[str]) -> list[Condition]:
+    """Return a condition for each common word: that the text has it."""
     present = (vectors > 0).tocsc()
     commonest = np.argsort(-np.diff(present.indptr), kind="stable")[: 2 * MAX_TRAITS]
     return _usable(
@@ -89,11 +106,11 @@ def of_words(vectors: Any, words: Sequence[str]) -> list[Condition]:
     )
 
 
-def of_looks(vectors: Floats, rows: Ints) -> list[Condition]:
-    """Clusters of images, each named after its most typical one."""
+def of_images(vectors: Floats, rows: Ints) -> list[Condition]:
+    """Return a condition for each cluster of images, named after its most typical one."""
     from sklearn.cluster import KMeans
 
-    count = min(_LOOKS, len(np.unique(vectors, axis=0)) // 10)
+    count = min(_MAX_CLUSTERS, len(np.unique(vectors, axis=0)) // 10)
     if count < 2:
         return []
     distances = KMeans(count, n_init=1, random_state=0).fit_transform(vectors)
@@ -104,28 +121,14 @@ def of_looks(vectors: Floats, rows: Ints) -> list[Condition]:
     )
 
 
-# Inside a slice, a row whose risk was r is an error with a chance of a - b r. The first kind
-# reverses the outcomes, and so shows only where the model is sure.
-KINDS = np.array([(0.9, 0.8), (0.9, 0.0), (0.5, 0.0)])
-KIND_PRIOR = np.array([0.7, 0.15, 0.15])
-SLICE_PRIOR, SINGLE_PRIOR = 0.4, 0.7
-SHARES = (0.003, 0.25)
-"""A slice holds this much of the pool."""
-OPTIMISM, MAX_HOPED = 2.0, 0.7
-"""A likely slice is worth more than its next error, since that also tells where the others are."""
-NAMED, ACCEPTED, MAX_SLICES = 0.9, 0.98, 4
-_RISKS = (0.005, 0.9)
-_SIZED_ROWS, _BLOCK = 20_000, 16_384
-
-
 @dataclass(frozen=True, eq=False)
-class Lesson:
-    """For each row of the pool."""
+class Risks:
+    """What the auditor has learned. Each array has an entry for each row of the pool."""
 
     base: Floats
-    """Its chance of being an error outside any slice."""
+    """Its probability of being an error outside any slice."""
     worth: Floats
-    """What it is ranked by: that chance with what the slices add, taken hopefully."""
+    """What it is ranked by: that probability with what the slices add, taken optimistically."""
     suspicion: Floats
     """What the slices that are not yet accepted add. Where it is highest, a check tells most."""
     slices: list[tuple[str, Mask]]
@@ -133,10 +136,10 @@ class Lesson:
 
 
 class OnlineAuditor:
-    def __init__(self, traits: Traits, doubt: Floats) -> None:
-        """`doubt` is each row's chance of a wrong prediction before any judgement."""
-        self._traits, self._doubt = traits, doubt.clip(*_RISKS)
-        some = traits.holds[:: max(1, len(doubt) // _SIZED_ROWS)].astype(np.float32)
+    def __init__(self, traits: Traits, uncertainty: Floats) -> None:
+        """`uncertainty` is each row's probability of a wrong prediction before any judgement."""
+        self._traits, self._uncertainty = traits, uncertainty.clip(*_RISKS)
+        some = traits.holds[:: max(1, len(uncertainty) // _SIZED_ROWS)].astype(np.float32)
         shares = some.T @ some / len(some)
         singles = np.diag(shares)
         narrower = shares < 0.9 * np.minimum.outer(singles, singles)
@@ -149,8 +152,8 @@ class OnlineAuditor:
         with np.errstate(divide="ignore"):
             self._log_prior = np.log(SLICE_PRIOR * KIND_PRIOR[:, None, None] * prior)
 
-    def learn(self, predictions: Floats, reasons: Floats) -> Lesson:
-        """Each is 1 for an error on that level, 0 for none, and NaN where it is not judged."""
+    def learn(self, predictions: Floats, reasons: Floats) -> Risks:
+        """Return the risks, given for each level 1 for an error, 0 for none, NaN if unjudged."""
         judged = ~np.isnan(predictions)
         wrong, outside = (predictions == 1) | (reasons == 1), np.ones(len(judged), dtype=bool)
         slices: list[tuple[str, Mask]] = []
@@ -161,19 +164,22 @@ class OnlineAuditor:
             slices += [self._likeliest(posterior)] if likely >= NAMED else []
             if likely < ACCEPTED or len(slices) > MAX_SLICES:
                 expected = base + np.maximum(added, known)
-                hoped = np.minimum(base + OPTIMISM * added, MAX_HOPED)
-                return Lesson(base, np.maximum(expected, hoped), added, slices)
+                optimistic = np.minimum(base + OPTIMISM * added, MAX_OPTIMISTIC)
+                return Risks(base, np.maximum(expected, optimistic), added, slices)
             known = np.maximum(known, added)
             outside &= ~slices[-1][1]
 
     def _explain(
         self, predictions: Floats, reasons: Floats, wrong: Mask, rows: Mask
     ) -> tuple[Floats, Floats]:
-        """What a slice explains must not also be taken for a fault in the model's confidence."""
+        """Return the base risks and the posterior.
+
+        What a slice explains must not also be taken for a fault in the model's confidence.
+        """
         holds = self._traits.holds[rows].astype(float)
-        first = self._posterior(self._doubt, wrong, rows).sum(axis=0)
+        first = self._posterior(self._uncertainty, wrong, rows).sum(axis=0)
         unexplained = (1 - ((holds @ first) * holds).sum(axis=1)).clip(0)
-        odds = logit(self._doubt)
+        odds = logit(self._uncertainty)
 
         def slope(shift: float) -> float:
             return float(unexplained @ (predictions[rows] - expit(odds[rows] + shift)) - 2 * shift)
@@ -184,7 +190,7 @@ class OnlineAuditor:
         return base, self._posterior(base, wrong, rows)
 
     def _posterior(self, base: Floats, wrong: Mask, rows: Mask) -> Floats:
-        """(kinds, traits, traits): the chance that this is the slice. The rest is for none."""
+        """Return each slice's probability, as (kinds, traits, traits). The rest is for none."""
         holds, risks = self._traits.holds[rows].astype(float), base[rows]
         logs = self._log_prior.copy()
         for kind, (a, b) in enumerate(KINDS):
@@ -200,7 +206,7 @@ class OnlineAuditor:
         return words, np.asarray(self._traits.holds[:, pair].all(axis=1))
 
     def _added(self, posterior: Floats, base: Floats) -> Floats:
-        """Over all stories that cover a row, their chance times (a - b r) - r."""
+        """Sum, over all hypotheses that cover a row, their probability times (a - b r) - r."""
         parts = np.tensordot(np.array([KINDS[:, 0], 1 + KINDS[:, 1]]), posterior, 1)
         weights = np.where(parts > 1e-12, parts, 0).astype(np.float32)  # Tinier ones are slow.
         added = np.empty(len(base))

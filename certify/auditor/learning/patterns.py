@@ -26,8 +26,17 @@ _MAX_CUTS = 24
 
 Condition = tuple[str, Mask]
 
+_ALPHA = 0.05
+_MAX_CONDITIONS = 3
+_MIN_CASES = 4
+_BEAM = 30
+
+Bits = NDArray[np.uint64]
+"""A set of rows along the last axis, 64 to a number."""
+
 
 def conditions(frame: pd.DataFrame) -> Iterator[Condition]:
+    """Yield plain conditions on each column, as words with the rows that meet them."""
     for label, column in frame.items():
         name = _shown(label)
         texts = column.astype(object).map(str).str.strip()
@@ -46,7 +55,7 @@ def _shown(value: object) -> str:
 
 
 def _numbers(texts: "pd.Series[Any]") -> Floats | None:
-    """None for text, and for codes with leading zeros."""
+    """Return a column's numbers, or None for text and for codes with leading zeros."""
     try:
         numbers = texts.to_numpy(dtype=object, na_value=np.nan).astype(float)
     except ValueError:
@@ -76,34 +85,25 @@ def _on_numbers(name: str, numbers: Floats) -> Iterator[Condition]:
 
 
 def _round_cuts(numbers: Floats) -> Floats:
-    """Quantiles, each moved to the roundest number that keeps it apart from its neighbors."""
+    """Return quantiles, each moved to the roundest number that keeps it from its neighbors."""
     count = int(np.clip(len(numbers) // _ROWS_FOR_A_CUT, 3, _MAX_CUTS))
     tails = [0.01, 0.02, 0.98, 0.99] if count == _MAX_CUTS else []
-    marks = np.unique(np.quantile(numbers, [*np.linspace(0, 1, count + 2), *tails]))
-    if len(marks) < 2:
-        return marks
-    gaps = np.diff(marks)
+    quantiles = np.unique(np.quantile(numbers, [*np.linspace(0, 1, count + 2), *tails]))
+    if len(quantiles) < 2:
+        return quantiles
+    gaps = np.diff(quantiles)
     room = 1.5 * np.minimum(gaps, np.append(gaps[0], gaps[:-1]))
     if (numbers == np.round(numbers)).all():
         room = np.maximum(room, 1)
     powers = 10 ** np.floor(np.log10(room))
     steps = powers * np.where(room >= 5 * powers, 5, 1)
-    cuts = np.round(marks[:-1] / steps) * steps
+    cuts = np.round(quantiles[:-1] / steps) * steps
     return np.unique([float(f"{cut:.12g}") for cut in cuts])
 
 
 def _figure(value: float) -> str:
-    """In full, so that the words select the same rows; and a year without a comma."""
+    """Write a number in full, so that the words select the same rows. A year gets no comma."""
     return f"{value + 0.0:{',' if abs(value) >= 10_000 else ''}.12g}"
-
-
-_ALPHA = 0.05
-_MAX_CONDITIONS = 3
-_LEAST_CASES = 4
-_BEAM = 30
-
-Bits = NDArray[np.uint64]
-"""A set of rows along the last axis, 64 to a number."""
 
 
 class Pattern(NamedTuple):
@@ -117,7 +117,10 @@ class Pattern(NamedTuple):
 
 
 def find_patterns(frame: pd.DataFrame, wrong: Mask, most: int = 5) -> list[Pattern]:
-    """The strongest first. They describe these rows: among picked ones, they are no error rates."""
+    """Return the patterns of errors, the strongest first.
+
+    They describe these rows. Among picked ones, they are no error rates.
+    """
     wrong = np.asarray(wrong)
     if wrong.shape != (len(frame),) or not np.isin(wrong, (0, 1)).all():
         raise ValueError(f"wrong must be true or false for each of the {len(frame):,} rows")
@@ -125,7 +128,7 @@ def find_patterns(frame: pd.DataFrame, wrong: Mask, most: int = 5) -> list[Patte
         return []
     distinct: dict[bytes, str] = {}
     for text, holds in conditions(frame):
-        if _LEAST_CASES <= holds.sum() < len(frame):
+        if _MIN_CASES <= holds.sum() < len(frame):
             distinct.setdefault(_packed(holds).tobytes(), text)
     if not distinct:
         return []
@@ -151,21 +154,21 @@ def _count(rows: Bits) -> Ints:
 
 
 def _strongest(sets: Bits, errors: Bits, among: Bits) -> tuple[int, ...]:
-    """The conditions with the lowest corrected p-value, if it is low enough; a beam search."""
+    """Return the conditions with the lowest corrected p-value, if low enough, by beam search."""
     rows, wrong = int(_count(among)), int(_count(among & errors))
     best: tuple[int, ...] = ()
     lowest = math.log(_ALPHA / _MAX_CONDITIONS)
     beam: list[tuple[int, ...]] = [()]
     for size in range(1, min(_MAX_CONDITIONS, len(sets)) + 1):
-        chances = np.empty((len(beam), len(sets)))
+        log_p = np.empty((len(beam), len(sets)))
         for at, start in enumerate(beam):
             narrowed = sets & np.bitwise_and.reduce([among, *sets[list(start)]])
-            chances[at] = _log_chance(_count(narrowed & errors), _count(narrowed), wrong, rows)
-            chances[at, list(start)] = np.inf
-        order = np.argsort(chances, axis=None, kind="stable")[: size * _BEAM]
-        places = (divmod(int(at), len(sets)) for at in order if chances.flat[at] < np.inf)
+            log_p[at] = _log_chance(_count(narrowed & errors), _count(narrowed), wrong, rows)
+            log_p[at, list(start)] = np.inf
+        order = np.argsort(log_p, axis=None, kind="stable")[: size * _BEAM]
+        places = (divmod(int(at), len(sets)) for at in order if log_p.flat[at] < np.inf)
         beam = list(dict.fromkeys(tuple(sorted((*beam[i], j))) for i, j in places))[:_BEAM]
-        corrected = chances.min() + math.log(math.comb(len(sets), size))
+        corrected = log_p.min() + math.log(math.comb(len(sets), size))
         # A further condition must earn more than luck would give the best of them all.
         if corrected < lowest - (math.log(1 / _ALPHA) if best else 0):
             best, lowest = beam[0], corrected
@@ -173,12 +176,15 @@ def _strongest(sets: Bits, errors: Bits, among: Bits) -> tuple[int, ...]:
 
 
 def _log_chance(found: Ints, cases: Ints, wrong: int, rows: int) -> Floats:
-    """A close upper bound on Fisher's one-sided p-value: its terms fall faster than a series."""
+    """Return the log of a close upper bound on Fisher's one-sided p-value.
+
+    The terms of its sum fall faster than those of a geometric series.
+    """
 
     def log_ways(n: Ints | int, k: Ints | int) -> Floats:
         return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
 
     first = log_ways(wrong, found) + log_ways(rows - wrong, cases - found) - log_ways(rows, cases)
     ratio = (wrong - found) * (cases - found) / ((found + 1) * (rows - wrong - cases + found + 1))
-    above = (found * rows > cases * wrong) & (ratio < 1) & (cases >= _LEAST_CASES)
+    above = (found * rows > cases * wrong) & (ratio < 1) & (cases >= _MIN_CASES)
     return np.where(above, first - np.log1p(-np.where(above, ratio, 0)), 0)

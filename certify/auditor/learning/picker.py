@@ -17,11 +17,17 @@ from certify.errors import InputError
 Arrays = dict[str, NDArray[Any]]
 Saved = tuple[dict[str, Any], Arrays]
 
+Batch = tuple[Ints, Cases]
+FORMAT = 1
+BLOCK = 4096
+RISK_FLOOR = 0.001
+"""No finite sample shows that a case is surely right, or surely wrong."""
+
 
 def array(
     arrays: Mapping[str, NDArray[Any]], name: str, *shape: int | None, kind: str = "f"
 ) -> NDArray[Any]:
-    """The finite array of this name and shape. `None` stands for any length."""
+    """Return the finite array of this name and shape, in which `None` stands for any length."""
     values = arrays.get(name)
     if (
         not isinstance(values, np.ndarray)
@@ -35,19 +41,14 @@ def array(
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:
+    """Return the arrays with a prefix before each name."""
     return {f"{prefix}.{name}": values for name, values in arrays.items()}
 
 
 def within(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
+    """Return the arrays that have this prefix, without it."""
     start = f"{prefix}."
     return {name[len(start) :]: v for name, v in arrays.items() if name.startswith(start)}
-
-
-Batch = tuple[Ints, Cases]
-FORMAT = 1
-BLOCK = 4096
-RISK_FLOOR = 0.001
-"""No finite sample shows that a case is surely right, or surely wrong."""
 
 
 class Picker(ABC):
@@ -66,22 +67,22 @@ class Picker(ABC):
     @classmethod
     @abstractmethod
     def restore(cls, arrays: Arrays, settings: Settings) -> Self:
-        """The inverse of `arrays`. Raises ValueError if they are malformed."""
+        """Rebuild the strategy from its `arrays`, and raise ValueError if they are malformed."""
 
     @abstractmethod
     def arrays(self) -> Arrays: ...
 
     @abstractmethod
     def scores(self, cases: Cases, device: str) -> Floats:
-        """Higher is picked sooner."""
+        """Return a score for each case. Higher ones are picked sooner."""
 
-    def chances(self, cases: Cases, device: str) -> Floats:
+    def probabilities(self, cases: Cases, device: str) -> Floats:
         return self.scores(cases, device)
 
     def risk(self, cases: Cases, *, device: str = "cpu") -> Floats:
-        """Each case's chance of being an error on a level that was trained on."""
+        """Return each case's probability of being an error on a level that was trained on."""
         parts = [
-            self.chances(cases.take(slice(start, start + BLOCK)), device)
+            self.probabilities(cases.take(slice(start, start + BLOCK)), device)
             for start in range(0, len(cases), BLOCK)
         ]
         return np.concatenate([np.empty(0), *parts]).clip(RISK_FLOOR, 1 - RISK_FLOOR)
@@ -89,7 +90,7 @@ class Picker(ABC):
     def pick(
         self, batches: Iterable[Batch], budget: int, *, seed: int, device: str = "cpu"
     ) -> Ints:
-        """Row numbers in the order chosen: `budget` of them, or all of a smaller pool."""
+        """Return row numbers in the order chosen: `budget` of them, or all of a smaller pool."""
         if budget < 1:
             raise InputError(f"The budget is {budget}, but must be at least 1.")
         return self._pick(_blocks(batches), budget, seed, device)
@@ -106,7 +107,7 @@ class Picker(ABC):
 def shortlist(
     blocks: Iterable[Batch], score: Callable[[Cases], Floats], size: int, seed: int
 ) -> Batch | None:
-    """The rows that score highest, best first, with ties drawn by lot. None for an empty pool."""
+    """Return the best rows, best first, with ties broken at random. An empty pool gives None."""
     best: Batch | None = None
     scores = np.empty(0)
     for block in blocks:
@@ -125,7 +126,7 @@ def _join(batches: list[Batch]) -> Batch:
 
 
 def _blocks(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """The pool cut anew at fixed places, because rounding can vary with the size of a matrix."""
+    """Cut the pool anew at fixed places, because rounding can vary with the size of a matrix."""
     waiting: list[Batch] = []
     room = BLOCK
     for rows, cases in batches:

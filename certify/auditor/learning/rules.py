@@ -32,20 +32,20 @@ class Rule(Picker):
         return {}
 
     @classmethod
-    def require_fit(cls, cases: Cases) -> None:
+    def check_applicable(cls, cases: Cases) -> None:
         if cls.needs_probabilities and cases.is_regression:
             raise InputError(
                 f"The strategy {cls.strategy} needs class probabilities, and a regression has "
                 "none. Use agent, ranker, network or random."
             )
 
-    def chances(self, cases: Cases, device: str) -> Floats:
-        self.require_fit(cases)
+    def probabilities(self, cases: Cases, device: str) -> Floats:
+        self.check_applicable(cases)
         return 1 - cases.confidence
 
 
 class Random(Rule):
-    """Every case ties, so the lot decides."""
+    """Every case ties, so the order is random."""
 
     strategy = "random"
     needs_probabilities = False
@@ -53,7 +53,7 @@ class Random(Rule):
     def scores(self, cases: Cases, device: str) -> Floats:
         return np.zeros(len(cases))
 
-    def chances(self, cases: Cases, device: str) -> Floats:
+    def probabilities(self, cases: Cases, device: str) -> Floats:
         return np.full(len(cases), 0.5)
 
 
@@ -61,7 +61,7 @@ class LeastConfidence(Rule):
     strategy = "least-confidence"
 
     def scores(self, cases: Cases, device: str) -> Floats:
-        return self.chances(cases, device)
+        return self.probabilities(cases, device)
 
 
 class GradientLength(Rule):
@@ -74,7 +74,7 @@ class GradientLength(Rule):
     strategy = "gradient-length"
 
     def scores(self, cases: Cases, device: str) -> Floats:
-        self.require_fit(cases)
+        self.check_applicable(cases)
         p = cases.outputs
         distances = np.sqrt(((p**2).sum(axis=1, keepdims=True) - 2 * p + 1).clip(0))
         lengths = np.sqrt((masked(cases) ** 2).sum(axis=1) + 1)

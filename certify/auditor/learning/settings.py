@@ -23,7 +23,7 @@ class Settings:
     unmasked: bool = True
     """Whether a case also shows its margin, its unmasked features and its ranked attributions."""
     estimator: bool = True
-    """Whether Q builds on a cross-validated chance of error, or learns from nothing."""
+    """Whether Q builds on a cross-validated probability of error, or learns from nothing."""
     bins: int = 10
     """Regression: how many quantiles of the prediction stand in for classes."""
     graded: bool = False

@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 # Imported on use, so that only the strategies that need torch pay for it.
-_HOMES = {
+_CLASSES = {
     "agent": ("agent", "Agent"),
     "random": ("rules", "Random"),
     "least-confidence": ("rules", "LeastConfidence"),
@@ -36,11 +36,14 @@ _HOMES = {
     "gradient-length": ("rules", "GradientLength"),
     "ranker": ("boosted", "Ranker"),
 }
-STRATEGIES = tuple(_HOMES)
+STRATEGIES = tuple(_CLASSES)
+
+HELD_OUT = 0.3
+MIN_CASES, MIN_ERRORS = 30, 4
 
 
-def _kind(strategy: str) -> Any:
-    module, name = _HOMES[_known(strategy)]
+def _strategy_class(strategy: str) -> Any:
+    module, name = _CLASSES[_known(strategy)]
     return getattr(import_module(f"certify.auditor.learning.{module}"), name)
 
 
@@ -51,14 +54,17 @@ def _known(strategy: str) -> str:
 
 
 def needs_training(strategy: str) -> bool:
-    return _HOMES[_known(strategy)][0] != "rules"
+    return _CLASSES[_known(strategy)][0] != "rules"
 
 
 def applicable(is_regression: bool) -> list[str]:
+    """Return the names of the strategies that work for this task."""
     return [
         name
         for name in STRATEGIES
-        if not is_regression or needs_training(name) or not _kind(name).needs_probabilities
+        if not is_regression
+        or needs_training(name)
+        or not _strategy_class(name).needs_probabilities
     ]
 
 
@@ -71,12 +77,12 @@ def train(
     seed: int,
     device: str = "cpu",
 ) -> Picker:
-    """Cases of which nothing is known are left out. A rule needs no cases at all."""
-    kind = _kind(strategy)
+    """Train a strategy on the cases of which anything is known. A rule needs no cases."""
+    kind = _strategy_class(strategy)
     if issubclass(kind, Rule):
         rule: Rule = kind(settings)
         if cases is not None:
-            rule.require_fit(cases)
+            rule.check_applicable(cases)
         return rule
     if cases is None or judged is None:
         raise InputError(f"The strategy {strategy} learns from judged cases. Train it first.")
@@ -85,22 +91,18 @@ def train(
 
 
 def load(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Picker:
-    """The inverse of `Picker.save`. Raises ValueError on anything malformed."""
+    """Rebuild what `Picker.save` returned, and raise ValueError if it is malformed."""
     if not isinstance(header, Mapping) or header.get("format") != FORMAT:
         raise ValueError(f"This is not an auditor of format {FORMAT}.")
     settings = header.get("settings")
     if not isinstance(settings, Mapping) or set(settings) != {f.name for f in fields(Settings)}:
         raise ValueError("The auditor's settings are missing or malformed.")
     try:
-        kind = _kind(str(header.get("strategy")))
+        kind = _strategy_class(str(header.get("strategy")))
         picker: Picker = kind.restore(dict(arrays), Settings(**settings))
     except InputError as error:
         raise ValueError(str(error)) from None
     return picker
-
-
-HELD_OUT = 0.3
-FEWEST_CASES, FEWEST_ERRORS = 30, 4
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,7 @@ class HeldOut:
 def count_found(
     picker: Picker, cases: Cases, judged: Judged, budget: int, *, seed: int, device: str = "cpu"
 ) -> Found:
+    """Count the errors among a strategy's picks."""
     picks = picker.pick([(np.arange(len(cases)), cases)], budget, seed=seed, device=device)
     return Found(int(judged.errors[picks].sum()), int(judged.level2_only[picks].sum()))
 
@@ -142,10 +145,10 @@ def compare_on_held_out(
     except InputError:
         return HeldOut(0, 0, {}, "No case is judged.")
     errors = int(judged.errors.sum())
-    if len(cases) < FEWEST_CASES or min(errors, len(cases) - errors) < FEWEST_ERRORS:
+    if len(cases) < MIN_CASES or min(errors, len(cases) - errors) < MIN_ERRORS:
         why_not = (
-            f"A comparison needs {FEWEST_CASES} judged cases, {FEWEST_ERRORS} of them wrong and "
-            f"{FEWEST_ERRORS} right. There are {len(cases)}, with {errors} wrong."
+            f"A comparison needs {MIN_CASES} judged cases, {MIN_ERRORS} of them wrong and "
+            f"{MIN_ERRORS} right. There are {len(cases)}, with {errors} wrong."
         )
         return HeldOut(0, 0, {}, why_not)
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from certify.auditor.learning import networks
-from certify.auditor.learning.cases import Cases, Judged, error_chances, rewards
-from certify.auditor.learning.encoding import Encoding, papers_view
+from certify.auditor.learning.cases import Cases, Judged, error_probabilities, rewards
+from certify.auditor.learning.encoding import Encoding, paper_settings
 from certify.auditor.learning.networks import apply_curve, fit_curve
 from certify.auditor.learning.picker import Arrays, Picker, array, under, within
 from certify.auditor.learning.settings import Settings
@@ -45,7 +45,7 @@ class Network(Picker):
         cls, cases: Cases, judged: Judged, settings: Settings, seed: int, device: str
     ) -> Self:
         rng = np.random.default_rng(seed)
-        encoding = Encoding.fit(cases, papers_view(settings))
+        encoding = Encoding.fit(cases, paper_settings(settings))
         inputs = networks.tensor(encoding.inputs(cases), device)
         targets = networks.tensor(rewards(cases, judged, settings), device)
         first = networks.initial(_shapes(encoding.width), rng)
@@ -56,14 +56,14 @@ class Network(Picker):
             for rows in torch.split(order, BATCH_SIZE):
                 miss = _values(weights, inputs[rows]) - targets[rows]
                 networks.descend(optimizer, miss.square().mean())
-        curve = fit_curve(networks.floats(_values(weights, inputs)), error_chances(judged))
+        curve = fit_curve(networks.floats(_values(weights, inputs)), error_probabilities(judged))
         return cls(settings, encoding, networks.stored(weights), curve)
 
     def scores(self, cases: Cases, device: str) -> Floats:
         inputs = networks.tensor(self.encoding.inputs(cases), device)
         return networks.floats(_values(networks.on_device(self.weights, device), inputs))
 
-    def chances(self, cases: Cases, device: str) -> Floats:
+    def probabilities(self, cases: Cases, device: str) -> Floats:
         return apply_curve(self.curve, self.scores(cases, device))
 
     def arrays(self) -> Arrays:
@@ -71,6 +71,6 @@ class Network(Picker):
 
     @classmethod
     def restore(cls, arrays: Arrays, settings: Settings) -> Self:
-        encoding = Encoding.load(within("encoding", arrays), papers_view(settings))
+        encoding = Encoding.load(within("encoding", arrays), paper_settings(settings))
         weights = networks.checked(arrays, _shapes(encoding.width))
         return cls(settings, encoding, weights, array(arrays, "curve", 2))

@@ -18,7 +18,7 @@ CLIP = 6.0
 
 
 def _numbers(column: "pd.Series[Any]") -> Floats:
-    """NaN for whatever is not a finite number. Dates count in seconds."""
+    """Return a column's finite numbers, with NaN for anything else. Dates count in seconds."""
     if pd.api.types.is_datetime64_any_dtype(column):
         column = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
     values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
@@ -26,7 +26,7 @@ def _numbers(column: "pd.Series[Any]") -> Floats:
 
 
 def _texts(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    """The same text for a value whatever type its batch was given, and "" for a blank."""
+    """Return the same text for a value whatever type its batch was given, and "" for a blank."""
 
     def text(value: object) -> str:
         whole = isinstance(value, float | np.floating) and float(value).is_integer()
@@ -45,7 +45,7 @@ class Number:
     scale: float
 
     def embed(self, column: "pd.Series[Any]") -> tuple[Floats, Floats]:
-        """The features, and a 1 on the feature that gets the column's attribution."""
+        """Return the features, and a 1 on the feature that gets the column's attribution."""
         values = (_numbers(column) - self.center) / self.scale
         blank = np.isnan(values)
         features = np.column_stack([np.where(blank, 0, values).clip(-CLIP, CLIP), blank])
@@ -86,7 +86,7 @@ class TableEmbedding:
 
     @classmethod
     def fit(cls, frame: pd.DataFrame) -> "TableEmbedding":
-        """Give it every column that may mark a slice, whether or not the model reads it."""
+        """Fit it on every column that may mark a slice, whether or not the model reads it."""
         if not len(frame.columns):
             raise InputError("The auditor needs at least one column besides the label.")
         return cls(tuple(_fit(str(name), column) for name, column in frame.items()))
@@ -99,9 +99,10 @@ class TableEmbedding:
         attributions_by_column: pd.DataFrame | Mapping[str, ArrayLike] | Floats | None,
         is_regression: bool,
     ) -> Cases:
-        """Attributions are named by column, or an array in the order of the frame's columns.
+        """Return the rows as cases.
 
-        A column with no attribution gets zeros.
+        Attributions are named by column, or are an array in the order of the frame's columns. A
+        column with no attribution gets zeros.
         """
         frame = frame.rename(columns=str)
         given: Any = {} if attributions_by_column is None else attributions_by_column
@@ -137,7 +138,7 @@ class TableEmbedding:
 
     @classmethod
     def from_json(cls, content: object) -> "TableEmbedding":
-        """Raises ValueError on anything malformed."""
+        """Load an embedding, and raise ValueError if it is malformed."""
         match content:
             case {"columns": [_, *_] as columns}:
                 return cls(tuple(map(_column, columns)))

@@ -1,1 +1,1 @@
-"""Runs a model in a process of its own, so that its crash, hang or greed ends only that."""
+"""Runs a model in a process of its own, so that a crash, a hang or a memory leak ends only that."""

@@ -27,42 +27,46 @@ from certify.text import quoted
 
 log = logging.getLogger("certify")
 
-_PAUSE = 0.02
-_LOOKS_PER_CENSUS = 50  # Finding a process's children means reading every process.
+_POLL_SECONDS = 0.02
+_POLLS_PER_SEARCH = 50  # Finding a process's children means reading every process.
 _GIGABYTE = 1e9
+
+_ADVICE = "Check that the file is whole and the libraries are those it was saved with."
 
 
 class Watchdog:
-    def __init__(self, pid: int, terms: ModelLimits) -> None:
-        self._family = [psutil.Process(pid)]
-        self._timeout = terms.timeout
-        self._memory = terms.memory or MEMORY_SHARE * memory_here() / _GIGABYTE
+    """Kills a worker that exceeds its limit on time or memory."""
+
+    def __init__(self, pid: int, limits: ModelLimits) -> None:
+        self._processes = [psutil.Process(pid)]
+        self._timeout = limits.timeout
+        self._memory = limits.memory or MEMORY_SHARE * memory_here() / _GIGABYTE
         self._done = threading.Event()
-        self.call: object = None
+        self.timed_call: object = None
         """A new object for each call that is timed, and None between them."""
         self.breach: str | None = None
         self.peak_share = 0.0
         threading.Thread(target=self._watch, daemon=True, name="certify watchdog").start()
 
     def stop(self) -> None:
-        """Also kills the worker, and whatever it has started."""
+        """Stop watching, and kill the worker and whatever it has started."""
         self._done.set()
-        self._census()
-        for process in self._family:
+        self._find_children()
+        for process in self._processes:
             with contextlib.suppress(psutil.Error):
                 process.kill()
 
     def _watch(self) -> None:
         call, waited, last = None, 0.0, time.monotonic()
-        for look in itertools.count(1):
-            if self._done.wait(_PAUSE):
+        for poll in itertools.count(1):
+            if self._done.wait(_POLL_SECONDS):
                 return
-            now, current = time.monotonic(), self.call
+            now, current = time.monotonic(), self.timed_call
             # A longer gap means that we were suspended, which is not the model's doing.
             waited = waited + min(now - last, 1.0) if current and current is call else 0.0
             call, last = current, now
-            if not look % _LOOKS_PER_CENSUS:
-                self._census()
+            if not poll % _POLLS_PER_SEARCH:
+                self._find_children()
             if breach := self._breach(waited):
                 self.breach = breach
                 self.stop()
@@ -73,7 +77,7 @@ class Watchdog:
                 f"took more than {self._timeout:g} s, and was stopped. If it needs longer, raise "
                 "--model-timeout."
             )
-        share = sum(map(_resident, self._family)) / (self._memory * _GIGABYTE)
+        share = sum(map(_resident, self._processes)) / (self._memory * _GIGABYTE)
         self.peak_share = max(self.peak_share, share)
         if share > 1:
             return (
@@ -82,13 +86,13 @@ class Watchdog:
             )
         return None
 
-    def _census(self) -> None:
+    def _find_children(self) -> None:
         with contextlib.suppress(psutil.Error):
-            self._family = [self._family[0], *self._family[0].children(recursive=True)]
+            self._processes = [self._processes[0], *self._processes[0].children(recursive=True)]
 
 
 def memory_here(root: Path = Path("/")) -> int:
-    """The machine's bytes, or fewer if a control group, such as a container's, has a limit."""
+    """Return the machine's bytes of memory, or a container's limit if that is lower."""
     limits = [int(psutil.virtual_memory().total)]
     with contextlib.suppress(OSError, ValueError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
@@ -111,19 +115,18 @@ def _resident(process: psutil.Process) -> int:
         return 0
 
 
-_ASK = "Check that the file is whole and the libraries are those it was saved with."
-
-
 class Worker:
-    def __init__(self, name: str, terms: ModelLimits) -> None:
+    """A process that holds one model, and takes one call at a time."""
+
+    def __init__(self, name: str, limits: ModelLimits) -> None:
         self.lost: ModelLost | None = None
-        self._name, self._turn = name, threading.Lock()
+        self._name, self._lock = name, threading.Lock()
         with contextlib.ExitStack() as stack:
             scratch = stack.enter_context(scratch_folder())
             try:
                 self._process = process = processes.start()
                 stack.callback(_release, process)
-                self._watchdog = Watchdog(process.pid, terms)
+                self._watchdog = Watchdog(process.pid, limits)
             except (OSError, psutil.Error) as error:
                 raise ModelLost(
                     f"{name}: no process could be started for the model ({error}). Check this "
@@ -131,44 +134,47 @@ class Worker:
                 ) from error
             stack.callback(self._watchdog.stop)
             self._finalizer = weakref.finalize(self, _close, stack.pop_all(), os.getpid())
-        surroundings = str(Path.cwd()), processes.import_path(), str(scratch)
-        self.ask("starting", (0, server.settle, surroundings, False), timed=False)
+        inherited = str(Path.cwd()), processes.import_path(), str(scratch)
+        self.call("starting", (0, server.inherit, inherited, False), timed=False)
 
     def close(self) -> None:
         self._finalizer()
 
-    def ask(self, doing: str, request: tuple[Any, ...], *, timed: bool = True) -> Any:
-        """Raises what the function raised, or `ModelLost` now and on every later call."""
-        with self._turn:
-            return self._ask(doing, request, timed)
+    def call(self, activity: str, request: tuple[Any, ...], *, timed: bool = True) -> Any:
+        """Run a request in the worker, and return its result.
+
+        Raises what the function raised, or `ModelLost` now and on every later call.
+        """
+        with self._lock:
+            return self._call(activity, request, timed)
 
     @property
     def share_of_memory(self) -> float:
         """The most that it has used, as a share of what it may."""
         return self._watchdog.peak_share
 
-    def _ask(self, doing: str, request: tuple[Any, ...], timed: bool) -> Any:
+    def _call(self, activity: str, request: tuple[Any, ...], timed: bool) -> Any:
         if not self._finalizer.alive:
-            raise self.lost or self._lose(doing, "had been closed already. Open it again.")
+            raise self.lost or self._lose(activity, "had been closed already. Open it again.")
         content = pickle.dumps(request, pickle.HIGHEST_PROTOCOL)
-        self._watchdog.call = object() if timed else None
+        self._watchdog.timed_call = object() if timed else None
         try:
             result, error = self._exchange(content)
         except (EOFError, OSError) as cause:
             status = self._process.end()
-            raise self._lose(doing, self._watchdog.breach or _ending(status)) from cause
+            raise self._lose(activity, self._watchdog.breach or _ending(status)) from cause
         except Exception as cause:
-            raise self._lose(doing, f"sent something that is no answer. {_ASK}") from cause
-        except BaseException:  # Its answer would be taken for that of the next call.
+            raise self._lose(activity, f"sent something that is no answer. {_ADVICE}") from cause
+        except BaseException:  # Its reply would be taken for that of the next call.
             self.close()
             raise
         finally:
-            self._watchdog.call = None
+            self._watchdog.timed_call = None
         if isinstance(error, MemoryError):
-            raise self._lose(doing, OUT_OF_MEMORY)
+            raise self._lose(activity, OUT_OF_MEMORY)
         if isinstance(error, SystemExit):
             raise self._lose(
-                doing,
+                activity,
                 f"tried to end the process, with status {quoted(error.code)}. Ask its vendor for "
                 "one that raises an exception instead.",
             )
@@ -185,8 +191,8 @@ class Worker:
         processes.imported.update(imported)
         return result, protocol.rebuild(*error) if error else None
 
-    def _lose(self, doing: str, what: str) -> ModelLost:
-        self.lost = ModelLost(f"{self._name}: while {doing}, the model {what}")
+    def _lose(self, activity: str, what: str) -> ModelLost:
+        self.lost = ModelLost(f"{self._name}: while {activity}, the model {what}")
         self.close()
         return self.lost
 
@@ -199,15 +205,15 @@ class RemoteObject:
     number: int = 0
     """0 stands for None, from which the first object is made."""
 
-    def apply(self, doing: str, function: Callable[..., object], *arguments: object) -> Any:
-        """The function's result, which must be plain data."""
-        return self.worker.ask(doing, (self.number, function, arguments, False))
+    def apply(self, activity: str, function: Callable[..., object], *arguments: object) -> Any:
+        """Call the function in the worker, and return its result, which must be plain data."""
+        return self.worker.call(activity, (self.number, function, arguments, False))
 
     def keep(
-        self, doing: str, function: Callable[..., object], *arguments: object
+        self, activity: str, function: Callable[..., object], *arguments: object
     ) -> "RemoteObject | None":
-        """The function's result stays in the worker, unless it is None."""
-        number = self.worker.ask(doing, (self.number, function, arguments, True))
+        """Call the function, and keep its result in the worker unless that is None."""
+        number = self.worker.call(activity, (self.number, function, arguments, True))
         return None if number is None else RemoteObject(self.worker, number)
 
 
@@ -226,8 +232,8 @@ def _release(process: processes.Process) -> None:
 def _ending(status: int | None) -> str:
     if status is None or status >= 0:
         said = "" if status is None else f", with status {status}"
-        return f"ended its process{said}. {_ASK}"
+        return f"ended its process{said}. {_ADVICE}"
     name = next((item.name for item in signal.Signals if item == -status), f"signal {-status}")
     if name == "SIGKILL":
         return "was killed (SIGKILL), as happens when memory runs out. Free some, and try again."
-    return f"crashed ({name}). {_ASK}"
+    return f"crashed ({name}). {_ADVICE}"

@@ -17,6 +17,7 @@ _SECRET = re.compile(r"TOKEN(?!IZER)|SECRET|PASS|KEY|CREDENTIAL|AUTH")
 
 
 def worker_environment() -> dict[str, str]:
+    """Return the environment variables that a worker may have."""
     return {
         name: value
         for name, value in os.environ.items()

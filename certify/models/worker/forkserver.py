@@ -3,10 +3,11 @@
 It never sees a model. multiprocessing's fork server would not do: it runs the caller's `__main__`
 again, and inherits the caller's secrets.
 
-    caller ── fork server ── keeper ── worker
+    caller ── fork server ── supervisor ── worker
 
-The keeper holds one end of a lifeline. However the caller ends, that closes, and the keeper kills
-the worker's process group. The worker need not cooperate, so it may hang in native code.
+The supervisor holds one end of a socket to the caller, the lifeline. However the caller ends, that
+closes, and the supervisor kills the worker's process group. The worker need not cooperate, so it
+may hang in native code.
 """
 
 import contextlib
@@ -34,6 +35,7 @@ _ALWAYS = (
 
 
 def main(descriptor: str) -> NoReturn:
+    """Fork a worker for each request on this socket, until the caller closes it."""
     control = socket.socket(fileno=int(descriptor))
     _preload(_ALWAYS)
     while True:
@@ -42,10 +44,10 @@ def main(descriptor: str) -> NoReturn:
             os._exit(0)
         _preload(itertools.compress(SLOW_IMPORTS, message))
         gc.freeze()  # A collection in a worker would copy every page that they share.
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Keepers need no reaping.
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Supervisors need no reaping.
         if not os.fork():
             control.close()
-            _run_and_exit(_keep, *descriptors)
+            _run_and_exit(_supervise, *descriptors)
         for received in descriptors:
             os.close(received)
 
@@ -73,8 +75,8 @@ def _run_and_exit(function: Callable[..., None], *arguments: int) -> NoReturn:
         os._exit(1)
 
 
-def _keep(requests: int, replies: int, lifeline: int, errors: int) -> None:
-    """Tells the caller the worker's process id, and later how it ended."""
+def _supervise(requests: int, replies: int, lifeline: int, errors: int) -> None:
+    """Fork a worker, and tell the caller its process id, and later how it ended."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     worker = os.fork()
     if not worker:

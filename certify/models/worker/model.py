@@ -24,7 +24,7 @@ from certify.models.worker.client import RemoteObject, Worker
 from certify.notices import Notice
 from certify.text import cause_of, shortened, visible
 
-_ROOM = 0.7
+_MAX_MEMORY_SHARE = 0.7
 """All copies of a model together may have used this share of the memory that one may."""
 
 
@@ -34,11 +34,12 @@ class ModelSource(NamedTuple):
     source: Path
     target: Target
     trust_code: bool
-    terms: ModelLimits
+    limits: ModelLimits
     facts: ModelFacts
 
     def load(self) -> "WorkerModel":
-        model, facts = load_in_worker(self.source, self.target, self.trust_code, self.terms)
+        """Load the model in a new worker, and raise if its files have changed."""
+        model, facts = load_in_worker(self.source, self.target, self.trust_code, self.limits)
         assert isinstance(model, WorkerModel)
         if (facts.sha256, facts.files) != (self.facts.sha256, self.facts.files):
             model.close()
@@ -73,11 +74,13 @@ class WorkerModel(Model):
         return bool(self.signature.device or not self.recipe or self.recipe.facts.kind == "onnx")
 
     def replica(self) -> "WorkerModel":
+        """Load the same model in a further worker."""
         assert self.recipe is not None
         return self.recipe.load()
 
     def leaves_room_for(self, copies: int) -> bool:
-        return copies * self.kept.worker.share_of_memory < _ROOM
+        """Return whether so many copies together would stay well within the limit on memory."""
+        return copies * self.kept.worker.share_of_memory < _MAX_MEMORY_SHARE
 
     def use_threads(self, count: int) -> None:
         self.kept.apply("starting", _use_threads, count)
@@ -93,19 +96,20 @@ class WorkerModel(Model):
 
 
 def load_in_worker(
-    source: Path, target: Target, trust_code: bool, terms: ModelLimits
+    source: Path, target: Target, trust_code: bool, limits: ModelLimits
 ) -> LoadedModel:
+    """Start a worker, and load the model in it."""
     if source.suffix == ".skops":  # It takes seconds, which no later worker should pay again.
         processes.imported.add("skops.io")
-    worker = Worker(str(source), terms)
+    worker = Worker(str(source), limits)
     admit(worker)
     try:
         loaded = RemoteObject(worker).keep(
-            "loading", _load, source, target, trust_code, terms.device
+            "loading", _load, source, target, trust_code, limits.device
         )
         assert loaded is not None
         facts = ModelFacts.model_validate_json(loaded.apply("loading", _facts))
-        recipe = ModelSource(source.absolute(), target, trust_code, terms, facts)
+        recipe = ModelSource(source.absolute(), target, trust_code, limits, facts)
         return LoadedModel(WorkerModel(loaded.keep("loading", getattr, "model"), recipe), facts)
     except Exception as error:
         worker.close()

@@ -36,7 +36,7 @@ def import_path() -> list[str]:
 
 
 def _python(module: str, argument: int, **options: Any) -> "subprocess.Popen[bytes]":
-    """Its own session keeps Ctrl-C from it, since the caller ends its workers itself."""
+    """Start a Python in a session of its own, which Ctrl-C does not reach. The caller ends it."""
     program = (
         "import json, sys; sys.path[:] = json.loads(sys.argv[2]); "
         f"from certify.models.worker.{module} import main; main(sys.argv[1])"
@@ -73,7 +73,7 @@ class _ForkServer:
         atexit.register(self.close)
 
     def is_current(self) -> bool:
-        """Libraries read their settings, such as the number of threads, as they are imported."""
+        """Return whether it runs with today's environment, which libraries read on import."""
         same = (self._owner, self._environment) == (os.getpid(), worker_environment())
         return same and self._child.poll() is None
 
@@ -106,20 +106,20 @@ class _Forked:
         self.replies: IO[bytes] = os.fdopen(replies, "rb")
         self._lifeline, theirs = socket.socketpair()
         self._lifeline.settimeout(None)
-        self._news = self._lifeline.makefile("rb")
+        self._status_lines = self._lifeline.makefile("rb")
         try:
             _ask_fork_server([their_requests, their_replies, theirs.fileno(), 2])
         finally:
             os.close(their_requests)
             os.close(their_replies)
             theirs.close()
-        if not (line := self._news.readline()):
+        if not (line := self._status_lines.readline()):
             raise ChildProcessError("it ended at once")
         self.pid = int(line)
 
     def end(self) -> int | None:
-        with contextlib.suppress(OSError, ValueError), self._lifeline, self._news:
+        with contextlib.suppress(OSError, ValueError), self._lifeline, self._status_lines:
             with contextlib.suppress(OSError):
                 self._lifeline.shutdown(socket.SHUT_WR)
-            return int(self._news.readline())
+            return int(self._status_lines.readline())
         return None

@@ -17,8 +17,13 @@ from certify.text import shortened
 _OURS = (InputError, DoesNotFit)
 _BUILT_IN = (SystemExit, MemoryError, ImportError, NotImplementedError, ValueError)
 
+MAX_BYTES = 2**31
+_PLAIN_KINDS = "biufMmSU"
+_MISSING = {"NA": pd.NA, "NaT": pd.NaT}
+
 
 def describe(error: BaseException) -> list[Any]:
+    """Return an exception as plain data, which `rebuild` takes."""
     known = {*_kinds()}
     kinds = [kind.__name__ for kind in type(error).__mro__ if kind in known]
     details = vars(error) if isinstance(error, CertifyError) else {}
@@ -29,11 +34,14 @@ def describe(error: BaseException) -> list[Any]:
 
 
 def rebuild(kinds: list[str], name: str, message: str, details: dict[str, Any]) -> BaseException:
-    """The exception's own class may be the model's code, so a namesake stands in for it."""
+    """Return an exception like the one described.
+
+    Its own class may be the model's code, so a new class of that name stands in for it.
+    """
     known = {kind.__name__: kind for kind in _kinds()}
     base = next((known[kind] for kind in kinds if kind in known), Exception)
-    namesake: type[BaseException] = base if name == base.__name__ else type(name, (base,), {})
-    error = namesake(message)
+    stand_in: type[BaseException] = base if name == base.__name__ else type(name, (base,), {})
+    error = stand_in(message)
     vars(error).update({key: item for key, item in details.items() if key != "exit_code"})
     return error
 
@@ -48,21 +56,18 @@ def _kinds() -> Iterator[type[BaseException]]:
     yield from _BUILT_IN
 
 
-MAX_BYTES = 2**31
-_PLAIN_KINDS = "biufMmSU"
-_MISSING = {"NA": pd.NA, "NaT": pd.NaT}
-
-
 def send(stream: IO[bytes], content: bytes) -> None:
+    """Write one message, preceded by its length."""
     stream.write(len(content).to_bytes(8))
     stream.write(content)
     stream.flush()
 
 
-def receive(stream: IO[bytes], most: int | None = None) -> bytes:
+def receive(stream: IO[bytes], max_bytes: int | None = None) -> bytes:
+    """Read one message, or raise `EOFError` if the stream ends first."""
     head = stream.read(8)
     size = int.from_bytes(head)
-    if most is not None and size > most:
+    if max_bytes is not None and size > max_bytes:
         raise ValueError("the message is too long")
     content = stream.read(size)
     if len(head) < 8 or len(content) < size:
@@ -88,7 +93,7 @@ def _tagged(value: object) -> object:
 
 
 def _parts(value: Any) -> tuple[Any, ...]:
-    """Categories keep their exact types, since the model is later given these very values."""
+    """Return a value's tag and parts. Types stay exact, since the model gets categories back."""
     match value:
         case Notice():
             return "notice", value.stored()

@@ -27,28 +27,29 @@ _warnings: list[str] = []
 
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
+    """Reply to requests until the caller closes the stream."""
     logging.getLogger("certify").addHandler(_Warnings(logging.WARNING))
     logging.getLogger("certify").propagate = False
-    kept: list[object] = [None]
+    objects: list[object] = [None]
     while True:
         try:
             request = protocol.receive(requests)
         except EOFError:
             return
-        reply = _answer(kept, request)
+        reply = _handle(objects, request)
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(Exception):
                 stream.flush()
         protocol.send(replies, reply)
 
 
-def _answer(kept: list[object], request: bytes) -> bytes:
+def _handle(objects: list[object], request: bytes) -> bytes:
     try:
         number, function, arguments, keep = pickle.loads(request)
-        result = function(kept[number], *arguments)
+        result = function(objects[number], *arguments)
         if keep and result is not None:
-            kept.append(result)
-            result = len(kept) - 1
+            objects.append(result)
+            result = len(objects) - 1
         return _reply(result, None)
     except BaseException as error:
         return _reply(None, protocol.describe(error))
@@ -61,12 +62,12 @@ def _reply(result: object, error: object) -> bytes:
     return reply
 
 
-def settle(_: None, folder: str, path: list[str], scratch: str) -> None:
-    """Take over the caller's surroundings as they are now."""
+def inherit(_: None, folder: str, path: list[str], scratch: str) -> None:
+    """Take over the caller's working folder and import path, and use its scratch folder."""
     os.chdir(folder)
     sys.path[:] = path
     tempfile.tempdir = os.environ["TMPDIR"] = os.environ["JOBLIB_TEMP_FOLDER"] = scratch
-    # Forks share one state, under which a model that answers at random would seem to repeat.
+    # Forks share one state, under which a model that predicts at random would seem to repeat.
     np.random.seed()  # noqa: NPY002
     with contextlib.suppress(OSError):  # Short of memory, Linux should kill this process first.
         Path("/proc/self/oom_score_adj").write_text("1000")
