@@ -125,30 +125,27 @@ class LocalExecutor:
 
     def score(self, plan: Plan, model: Model | None, works: Iterable[Work]) -> Scored:
         """Yield each work's rows and results, in order. `can_replicate` must hold for the model."""
-        cores = self.cores
-        replicas = (
-            _ReplicaPool(model, plan.background, cores) if isinstance(model, WorkerModel) else None
+        pool = (
+            _ReplicaPool(model, plan.background, self.cores)
+            if isinstance(model, WorkerModel)
+            else None
         )
 
         def score_work(work: Work) -> tuple[int, Results]:
-            with replicas.taken() if replicas else nullcontext() as replica:
-                own = replace(
-                    plan, jobs=work.jobs, background=replica.background if replica else None
-                )
-                results = score_batch(
-                    own, replica.model if replica else None, work.rows, work.drawn
-                )
-            return len(work.drawn), results
+            with pool.taken() if pool else nullcontext() as replica:
+                own, background = (replica.model, replica.background) if replica else (None, None)
+                part = replace(plan, jobs=work.jobs, background=background)
+                return len(work.drawn), score_batch(part, own, work.rows, work.drawn)
 
         # Each call of a model redirects standard output, and threads would restore it in any order.
         with redirect_stdout(sys.stderr):
             try:
                 yield from in_order(
-                    score_work, works, cores, replicas.abort if replicas else lambda: None
+                    score_work, works, self.cores, pool.abort if pool else lambda: None
                 )
             finally:
-                if replicas:
-                    replicas.close()
+                if pool:
+                    pool.close()
 
 
 def batch_rows(plan: Plan) -> int:

@@ -31,9 +31,9 @@ Form = Callable[[pa.Table, pa.Table], pa.Table]
 """Gets a run's records and today's for the same rows. Returns today's in the run's format."""
 
 MAX_SHARE = 0.01
-"""Of a requirement's rows."""
+"""At most this share of a requirement's rows may differ because they lie on a threshold."""
 MAX_MOVED = 0.1
-"""They may move a figure by this share of its plausible range."""
+"""Those rows may move a figure by this share of its plausible range."""
 _SLACK = 4
 """The run and the shifted replay can each be off by the tolerance, which a variance doubles."""
 

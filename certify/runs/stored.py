@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
+from certify.dossier.html import same_page
 from certify.dossier.pages import render_pages
 from certify.engine.findings import derive_report
 from certify.engine.responses import recorded_responses
@@ -128,7 +129,7 @@ def foreign_pages(stored: StoredRun) -> str | None:
         rendered.append(render_pages(worded_as_stored(stored.written)))
     for name in runs.PAGES:
         content = read_bytes(stored.path / name) if name in stored.digests else None
-        if any(content == pages.get(name) for pages in rendered):
+        if any(same_page(content, pages.get(name)) for pages in rendered):
             continue
         if content is None or name not in rendered[0]:
             doubt: str | None = "it is missing" if content is None else "its scheme has none"
