@@ -127,10 +127,6 @@ class Statistic(ABC, Generic[Partial]):
         """Whether each row is a success or a failure, so that models can be compared on it."""
         return self.stream is not None and self.stream.is_per_row
 
-    @property
-    def row_by_row(self) -> str | None:
-        return ("share" if self.is_per_row else "other") if self.stream else None
-
     @abstractmethod
     def accumulate(self, records: pa.Table, context: FindingContext) -> Partial:
         """Return the partial result of one batch of evidence."""
