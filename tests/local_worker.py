@@ -18,8 +18,8 @@ class LocalWorker:
     def __init__(self):
         self._objects = [None]
 
-    def ask(self, doing, request):
-        assert self._objects, f"the model was used for {doing} after it was closed"
+    def call(self, activity, request):
+        assert self._objects, f"the model was used for {activity} after it was closed"
         number, function, arguments, keep = pickle.loads(pickle.dumps(request))
         try:
             result = function(self._objects[number], *arguments)

@@ -59,7 +59,7 @@ def test_the_batch_size_changes_nothing_even_when_a_batch_has_one_category(proje
 def test_a_batch_scores_the_same_in_another_process():
     data = people(200)
     located = locate(None, {"model": pipeline(data, ("x", "sex")), "data": data, **TARGET})
-    opened, drawn = open_target(located, trust_model_code=False), np.ones(200, dtype=bool)
+    opened, drawn = open_target(located), np.ones(200, dtype=bool)
     plan, _ = make_plan(load_scheme("general"), opened.subject, drawn, 0)
     arguments = plan, opened.model, next(opened.table.batches()), drawn
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
