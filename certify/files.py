@@ -21,7 +21,7 @@ _NEW, _EARLIER = "new", "earlier"
 
 
 def shipped(folder: str) -> Path:
-    """`properties`, `schemes` or `templates`: inside the wheel, or beside a checkout's package."""
+    """Return `properties`, `schemes` or `templates`, in the wheel or beside the package."""
     package = Path(__file__).parent
     installed = package / "_shipped" / folder
     return installed if installed.is_dir() else package.parent / folder
@@ -48,6 +48,7 @@ def file_errors(path: Path, action: str) -> Iterator[None]:
 
 
 def read_bytes(path: Path, most: int | None = None) -> bytes:
+    """Return a file's content, and refuse one of more than `most` bytes."""
     with file_errors(path, "read it"):
         require_file(path)
         if most is not None and path.stat().st_size > most:
@@ -62,7 +63,7 @@ def digest_bytes(content: bytes) -> str:
 
 
 def digest_json(value: object) -> str:
-    """SHA-256 of the value as ASCII JSON with sorted keys and no spaces."""
+    """Return the SHA-256 of the value as ASCII JSON with sorted keys and no spaces."""
     text = json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return digest_bytes(text.encode())
 
@@ -75,7 +76,7 @@ def digest_file(path: Path) -> str:
 
 
 def list_files(folder: Path) -> list[str]:
-    """Every file under the folder by its relative name, sorted by path components."""
+    """Return the relative name of every file under the folder, sorted by path components."""
     names = []
     pending = [folder]
     with file_errors(folder, "read it"):
@@ -91,6 +92,7 @@ def list_files(folder: Path) -> list[str]:
 
 
 def digest_files(folder: Path) -> dict[str, str]:
+    """Return the digest of every file under the folder, by its relative name."""
     return {name: digest_file(folder / name) for name in list_files(folder)}
 
 
@@ -99,13 +101,13 @@ def digest_path(path: Path) -> str:
 
 
 def digest_listing(digests: Mapping[str, str]) -> str:
-    """A folder's digest as OpenSSF model-signing takes it. It does not cover the files' names."""
+    """Return a folder's digest as OpenSSF model-signing takes it, which leaves out the names."""
     names = sorted(digests, key=lambda name: name.split("/"))
     return digest_bytes(b"".join(bytes.fromhex(digests[name]) for name in names))
 
 
 def listing_changes(expected: Mapping[str, str], found: Mapping[str, str]) -> str:
-    """The files that were changed, are missing or were added; empty if there are none."""
+    """Name the files that were changed, are missing or were added; empty if there are none."""
     kinds = {
         "changed": [name for name in expected if found.get(name, expected[name]) != expected[name]],
         "missing": [name for name in expected if name not in found],
@@ -115,7 +117,7 @@ def listing_changes(expected: Mapping[str, str], found: Mapping[str, str]) -> st
 
 
 def path_from(folder: Path, path: Path) -> str:
-    """How a file in `folder` refers to `path`: relatively, unless they are on different drives."""
+    """Return `path` relative to `folder`, or in full if they are on different drives."""
     place = path.absolute().parent.resolve() / path.absolute().name
     try:
         return Path(os.path.relpath(place, folder.resolve())).as_posix()
@@ -138,7 +140,7 @@ def require_absent(path: Path) -> None:
 
 
 def require_writable(path: Path) -> None:
-    """For a file that is written only after something that cannot be undone."""
+    """Raise now if a file cannot be written later, after a step that cannot be undone."""
     with file_errors(path, "write it"), _workspace(path):
         pass
 
@@ -221,7 +223,7 @@ def new_folder(path: Path, may_replace: Callable[[Path], None] = require_absent)
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A private temporary folder. Should a kill leave it behind, the next one clears it."""
+    """Yield a private temporary folder. If a kill leaves it behind, the next one clears it."""
     place = Path(tempfile.gettempdir()).resolve() / "certify"
     clear_leftovers(place.parent)
     with _workspace(place, mode=0o700) as workspace:
@@ -272,6 +274,7 @@ def _discard(workspace: Path) -> None:
 
 
 def is_unfinished(path: Path) -> bool:
+    """Return whether the path lies in the hidden folder of a write that has not finished."""
     return any(map(_WORKSPACE.fullmatch, path.resolve().parts))
 
 

@@ -77,7 +77,7 @@ class Reading(TableReading):
     """How to read the monitor's batches."""
 
     def of(self, key: str) -> "Reading":
-        """The settings for another table: its own, or else those that name no position."""
+        """Return the settings for another table: its own, or else those that name no position."""
         own: TableReading | None = getattr(self, key)
         if own is None:
             return Reading(**self.model_dump(exclude={*_POSITIONS, *OTHER_TABLES}))
@@ -95,9 +95,9 @@ class Endpoint(Format):
     protocol: Literal["open-inference", "mlflow"] | None = None
     """Needed only if the URL ends in neither `/infer` nor `/invocations`."""
     returns: Literal["outcomes", "indices", "probabilities"] = "outcomes"
-    """Whether an answer is the outcome itself, its place in `classes`, or each class's chance."""
+    """Whether a prediction is a class, its index in `classes`, or each class's probability."""
     output: Text | None = None
-    """The output that holds the answers, if there are several."""
+    """The output that holds the predictions, if there are several."""
     probabilities: Text | None = None
     """A further output that holds the probabilities, in the order of `classes`."""
     tensor: Text | None = None
@@ -114,13 +114,14 @@ class Endpoint(Format):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.probabilities and self.returns == "probabilities":
-            reject("The answers are probabilities already. Remove this.", "probabilities")
+            reject("The predictions are probabilities already. Remove this.", "probabilities")
         if self.probabilities and self.output in (None, self.probabilities):
-            reject('Name the other output, of answers, as "output: NAME".', "probabilities")
+            reject('Name the other output, of predictions, as "output: NAME".', "probabilities")
         return self
 
 
 def is_url(text: str | None) -> bool:
+    """Return whether `model` names an endpoint."""
     return "://" in (text or "") and not is_hub_name(text)
 
 
@@ -134,7 +135,7 @@ class Address:
 
     @classmethod
     def parse(cls, url: str) -> Self:
-        """No message quotes the URL, since a faulty one may hold a secret."""
+        """Check a model's URL. No message quotes it, since a faulty one may hold a secret."""
         if re.search(r"[@?#;]", url):
             raise SettingError(
                 "The model's URL holds credentials or a query, which would be stored and "
@@ -167,7 +168,7 @@ class Address:
             return self.host == "localhost"
 
     def is_on(self, host: str) -> bool:
-        """`host` is a name or an address, with or without a port."""
+        """Return whether the URL is on `host`: a name or an address, with or without a port."""
         name = f"[{self.host}]" if ":" in self.host else self.host
         return host.lower() in (self.host, name, f"{name}:{self.port}")
 
@@ -208,7 +209,7 @@ class Span(Format):
     word: str
     """Empty at the text's end."""
     weight: float = Field(default=0.0, ge=-1, le=1)
-    """Its SHAP value for the answer, over the largest in the row."""
+    """Its SHAP value for the prediction, over the largest in the row."""
     marked: bool = False
     """Whether a person highlighted it."""
 

@@ -55,6 +55,8 @@ class Unavailable(Exception):
 
 
 class Client:
+    """Posts to one endpoint. No message that it makes holds the token."""
+
     def __init__(self, address: Address, settings: Endpoint) -> None:
         self.lost: ModelLost | None = None
         self._url, self._settings, self._token = address.url, settings, _token(address)
@@ -82,10 +84,12 @@ class Client:
         self._http.close()
 
     def lose(self, what: str) -> ModelLost:
+        """Give the endpoint up, and return the error. `what` follows the words "the endpoint"."""
         self.lost = ModelLost(f"{self._url}: the endpoint {self._redacted(what)}")
         return self.lost
 
-    def said(self, reply: Reply) -> str:
+    def describe(self, reply: Reply) -> str:
+        """Return the reply's status and the start of its text, for a message."""
         return f"HTTP {reply.status}: {self.excerpt(reply.content.decode(errors='replace'))}"
 
     def excerpt(self, text: str) -> str:
@@ -126,7 +130,7 @@ class Client:
             with self._http.stream("POST", self._url, content=body) as response:
                 content = self._read(response, start + self._settings.timeout)
         except httpx.TimeoutException:
-            raise Unavailable(f"no answer within {self._settings.timeout:g} s") from None
+            raise Unavailable(f"no response within {self._settings.timeout:g} s") from None
         except httpx.TransportError as error:
             raise Unavailable(self.excerpt(f"{type(error).__name__}: {error}")) from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
@@ -135,13 +139,13 @@ class Client:
         reply = Reply(response.status_code, content, time.perf_counter() - start)
         later = response.headers.get("Retry-After")
         if reply.status in _TRY_LATER or (later and reply.status in _REFUSALS):
-            raise Unavailable(self.said(reply), _seconds_until(later or "0"))
+            raise Unavailable(self.describe(reply), _seconds_until(later or "0"))
         if reply.status in (200, *_REFUSALS):
             return reply
         if 300 <= reply.status < 400:
             raise self.lose("redirects, which is never followed. Give the final URL as model.")
         advice = _ADVICE.get(reply.status, "Check the URL and the protocol.")
-        raise self.lose(f"does not take the request ({self.said(reply)}). {advice}")
+        raise self.lose(f"does not take the request ({self.describe(reply)}). {advice}")
 
     def _read(self, response: httpx.Response, deadline: float) -> bytes:
         if response.headers.get("Content-Encoding", "identity") != "identity":
@@ -198,10 +202,12 @@ class Mismatch(Exception):
 
 
 class Dialect(Protocol):
+    """An inference protocol: how rows become a request, and a response becomes outputs."""
+
     def request(self, frame: pd.DataFrame, request_id: str) -> dict[str, Any]: ...
 
     def outputs(self, response: Any, request_id: str) -> dict[str, Any]:
-        """Each output by name, as lists with one item for each row."""
+        """Return each output by name, as lists with one item for each row."""
 
 
 class OpenInference:
@@ -251,8 +257,8 @@ class OpenInference:
     def outputs(self, response: Any, request_id: str) -> dict[str, Any]:
         if response.get("id") != request_id:
             raise Mismatch(
-                "did not return the request's id, so its answers may be another request's. Check "
-                "the server, and any cache in front of it."
+                "did not return the request's id, so its predictions may be another request's. "
+                "Check the server, and any cache in front of it."
             )
         found = {
             item["name"]: np.array(item["data"], dtype=object).reshape(item["shape"]).tolist()
@@ -278,6 +284,7 @@ class Mlflow:
 
 
 def output_cells(outputs: dict[str, Any], name: str | None, rows: int) -> Cells:
+    """Return the named output, or the only one, with one row of values for each input row."""
     if name is None and len(outputs) == 1:
         (name,) = outputs
     if name not in outputs:
@@ -289,8 +296,8 @@ def output_cells(outputs: dict[str, Any], name: str | None, rows: int) -> Cells:
     cells = np.array(outputs[name], dtype=object)
     if cells.ndim == 0 or len(cells) != rows:
         raise Mismatch(
-            f"gave {len(cells) if cells.ndim else 1:,} answers where {rows:,} were due, so they "
-            "cannot be matched to their rows. It must give one for each row, or null."
+            f"gave {len(cells) if cells.ndim else 1:,} predictions where {rows:,} were due, so "
+            "they cannot be matched to their rows. It must give one for each row, or null."
         )
     return cells.reshape(rows, -1)
 

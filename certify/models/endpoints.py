@@ -1,9 +1,9 @@
 """A model that is served at a URL.
 
-- Neither protocol numbers its rows, and shuffled answers would make any model look fair. So each
-  batch is sent twice, in two orders, and every row must get the same answer both times.
-- A refusal counts against the rows only if it persists while a row that was answered before still
-  is. Otherwise the server is at fault, and the model is not judged.
+- Neither protocol numbers its rows, and shuffled predictions would make any model look fair. So
+  each batch is sent twice, in two orders, and every row must get the same prediction both times.
+- A refusal counts against the rows only if it persists while the control row, one that got a
+  prediction before, still gets one. Otherwise the server is at fault, and the model is not judged.
 """
 
 import json
@@ -37,10 +37,13 @@ from certify.notices import Notice
 from certify.tables.spelling import Matcher
 from certify.text import listed
 
-_ADDS_UP = 0.02  # Some servers round to two places.
+_SUM_TOLERANCE = 0.02  # Some servers round to two places.
+_TRIAL_ROWS = 200
+# Single precision rounds a row differently at another place in the batch.
+_RELATIVE, _ABSOLUTE = 1e-4, 1e-6
 
 
-class Unexpected(Mismatch):
+class UnexpectedValue(Mismatch):
     """The value is kept apart, since it must be cleared of the token before it is shortened."""
 
     def __init__(self, value: object, advice: str) -> None:
@@ -48,17 +51,18 @@ class Unexpected(Mismatch):
         self.value = json.dumps(value, ensure_ascii=False)
 
 
-def read_answers(
+def read_predictions(
     settings: Endpoint, classes: Sequence[str], output: Cells, further: Cells | None
 ) -> Floats:
-    """For each row its answer, followed by its probabilities if there are any."""
+    """Return each row's prediction, followed by its probabilities if there are any."""
     if settings.returns == "probabilities":
-        chances = _probabilities(output, classes)
-        return np.column_stack([likeliest(chances), chances])
+        probabilities = _probabilities(output, classes)
+        return np.column_stack([likeliest(probabilities), probabilities])
     if output.shape[1] != 1:
-        raise Unexpected(
+        raise UnexpectedValue(
             output[0].tolist(),
-            'is not one answer. For probabilities, add "returns: probabilities" under endpoint.',
+            'is not one prediction. For probabilities, add "returns: probabilities" under '
+            "endpoint.",
         )
     if not classes:
         return _numbers(output)
@@ -70,7 +74,7 @@ def read_answers(
 def _numbers(cells: Cells) -> Floats:
     for value in cells.ravel().tolist():
         if value is not None and type(value) not in (int, float):
-            raise Unexpected(value, "is no number. Check task and endpoint in the target.")
+            raise UnexpectedValue(value, "is no number. Check task and endpoint in the target.")
     numbers = cells.astype(float)
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
@@ -78,7 +82,7 @@ def _numbers(cells: Cells) -> Floats:
 def _indices(cells: Cells, classes: Sequence[str]) -> Floats:
     numbers = _numbers(cells)
     if len(odd := numbers[~np.isnan(numbers) & ~np.isin(numbers, np.arange(len(classes)))]):
-        raise Unexpected(odd[0], f"is no place in classes, from 0 to {len(classes) - 1}.")
+        raise UnexpectedValue(odd[0], f"is no place in classes, from 0 to {len(classes) - 1}.")
     return numbers
 
 
@@ -90,7 +94,7 @@ def _outcomes(cells: Cells, classes: Sequence[str]) -> Floats:
             return np.nan
         found = matcher.find(str(value))
         if found is None:
-            raise Unexpected(
+            raise UnexpectedValue(
                 value,
                 f"is not among the classes {listed(classes)}. Correct those, or add "
                 '"returns: indices" or "returns: probabilities" under endpoint.',
@@ -104,24 +108,19 @@ def _probabilities(cells: Cells, classes: Sequence[str]) -> Floats:
     if cells.shape[1] == 1 and any(isinstance(value, list) for value in cells.flat):
         rows = [[None] * len(classes) if row is None else row for row in cells.flat]
         cells = np.array(rows, dtype=object).reshape(len(rows), -1)
-    chances = _numbers(cells)
-    if np.isnan(chances).all():
-        return np.full((len(chances), len(classes)), np.nan)
+    probabilities = _numbers(cells)
+    if np.isnan(probabilities).all():
+        return np.full((len(probabilities), len(classes)), np.nan)
     if len(classes) == 2:
-        chances = per_class(chances)
-    odd = improper(chances, _ADDS_UP)
-    if chances.shape[1] != len(classes) or odd.any():
-        raise Unexpected(
+        probabilities = per_class(probabilities)
+    odd = improper(probabilities, _SUM_TOLERANCE)
+    if probabilities.shape[1] != len(classes) or odd.any():
+        raise UnexpectedValue(
             cells[odd.argmax()].tolist(),
             f"is not a probability for each of {listed(classes)}. Check classes and endpoint in "
             "the target.",
         )
-    return chances
-
-
-_TRIAL_ROWS = 200
-# Single precision rounds a row differently at another place in the batch.
-_RELATIVE, _ABSOLUTE = 1e-4, 1e-6
+    return probabilities
 
 
 class NeedsConsent(NeedsTrust):
@@ -136,7 +135,7 @@ class ServerError(Exception):
     """The endpoint failed on the rows, or refused them without a word."""
 
 
-class _Answered(NamedTuple):
+class _Predicted(NamedTuple):
     values: Floats
     seconds: float
 
@@ -159,23 +158,24 @@ class EndpointModel(Model):
         return self._values(frame)[:, 1:]
 
     def seconds(self, frame: pd.DataFrame) -> float:
-        """With the network, but without retries and the waits between them."""
-        return sum(self._ask(batch).seconds for batch in self._batches(frame))
+        """Return the time for these rows, with the network but without retries and their waits."""
+        return sum(self._predict_batch(batch).seconds for batch in self._batches(frame))
 
     def inspect(self, frame: pd.DataFrame) -> list[Notice]:
-        """Classes in the wrong order would silently turn each probability around."""
+        """Refuse classes in the wrong order, which would silently swap their probabilities."""
         if self._settings.probabilities:
             probe(self.predict, frame)
-            agrees = call(self._answers_likeliest, frame[:_TRIAL_ROWS])
+            agrees = call(self._predicts_likeliest, frame[:_TRIAL_ROWS])
             if (agrees == 0).sum() > (agrees == 1).sum():
                 raise SettingError(
                     f"With classes as {listed(self.signature.classes)}, most of the endpoint's "
-                    "answers are not the likeliest. List them in the order of its probabilities.",
+                    "predictions are not the most probable class. List the classes in the order "
+                    "of its probabilities.",
                     "classes",
                 )
         return []
 
-    def _answers_likeliest(self, frame: pd.DataFrame) -> Floats:
+    def _predicts_likeliest(self, frame: pd.DataFrame) -> Floats:
         values = self._values(frame)
         agrees = values[:, 0] == values[:, 1:].argmax(axis=1)
         return np.where(np.isnan(values).any(axis=1), np.nan, agrees)
@@ -189,46 +189,48 @@ class EndpointModel(Model):
 
     def _values(self, frame: pd.DataFrame) -> Floats:
         none = np.zeros((0, 1 + len(self.signature.classes) * self.signature.has_probabilities))
-        return np.concatenate([none, *map(self._matched, self._batches(frame))])
+        return np.concatenate([none, *map(self._predict_in_two_orders, self._batches(frame))])
 
-    def _matched(self, batch: pd.DataFrame) -> Floats:
+    def _predict_in_two_orders(self, batch: pd.DataFrame) -> Floats:
         if len(batch) <= 2:  # Two rows have no second order that would show a swap.
-            return np.concatenate([self._ask(batch.iloc[[at]]).values for at in range(len(batch))])
-        values, order = self._ask(batch).values, self._other_order(len(batch))
-        again = self._ask(batch.iloc[order]).values
+            return np.concatenate(
+                [self._predict_batch(batch.iloc[[at]]).values for at in range(len(batch))]
+            )
+        values, order = self._predict_batch(batch).values, self._other_order(len(batch))
+        again = self._predict_batch(batch.iloc[order]).values
         if not np.allclose(values[order], again, _RELATIVE, _ABSOLUTE, equal_nan=True):
             raise self._client.lose(
-                "gave other answers for the same rows in another order, so they cannot be matched "
-                'to their rows. If it reorders rows or answers at random, add "batch_rows: 1" '
-                "under endpoint in the target."
+                "gave other predictions for the same rows in another order, so they cannot be "
+                "matched to their rows. If it reorders rows or predicts at random, add "
+                '"batch_rows: 1" under endpoint in the target.'
             )
         return values
 
     def _other_order(self, rows: int) -> Ints:
-        """A random one in which no row keeps its place."""
+        """Return a random order in which no row keeps its place."""
         cycle = self._random.permutation(rows)
         return np.roll(cycle, 1)[np.argsort(cycle)]
 
-    def _ask(self, batch: pd.DataFrame) -> _Answered:
+    def _predict_batch(self, batch: pd.DataFrame) -> _Predicted:
         """Return the batch's predictions, or raise if the endpoint refuses these rows alone."""
         if predicted := self._client.with_retries(lambda: self._try_with_control(batch)):
             return predicted
-        if isinstance(result := self._try(batch), _Answered):
+        if isinstance(result := self._try(batch), _Predicted):
             return result
         is_clean = result.status < 500 and result.content.strip()
-        raise (Refusal if is_clean else ServerError)(self._client.said(result))
+        raise (Refusal if is_clean else ServerError)(self._client.describe(result))
 
-    def _try_with_control(self, batch: pd.DataFrame) -> _Answered | None:
+    def _try_with_control(self, batch: pd.DataFrame) -> _Predicted | None:
         """Return None if the batch is refused twice while the control row is not."""
         for _ in range(2):
-            if isinstance(result := self._try(batch), _Answered):
+            if isinstance(result := self._try(batch), _Predicted):
                 return result
         if self._control is not None and isinstance(reply := self._try(self._control), Reply):
-            cause = self._client.said(reply)
+            cause = self._client.describe(reply)
             raise Unavailable(f"it refuses a row that it answered before; {cause}")
         return None
 
-    def _try(self, batch: pd.DataFrame) -> _Answered | Reply:
+    def _try(self, batch: pd.DataFrame) -> _Predicted | Reply:
         """The reply itself stands for a refusal."""
         request_id = str(uuid.uuid4())
         try:
@@ -236,14 +238,14 @@ class EndpointModel(Model):
             if reply.status != 200:
                 return reply
             values = self._read(reply, request_id, len(batch))
-        except Unexpected as error:
+        except UnexpectedValue as error:
             value = self._client.excerpt(error.value)
             raise self._client.lose(f"answered {value}, which {error}") from None
         except Mismatch as error:
             raise self._client.lose(str(error)) from None
         if self._control is None:
             self._control = batch.iloc[:1].copy()
-        return _Answered(values, reply.seconds)
+        return _Predicted(values, reply.seconds)
 
     def _request(self, batch: pd.DataFrame, request_id: str) -> bytes:
         try:
@@ -258,7 +260,7 @@ class EndpointModel(Model):
         try:
             outputs = self._dialect.outputs(json.loads(reply.content), request_id)
             further = settings.probabilities
-            return read_answers(
+            return read_predictions(
                 settings,
                 self.signature.classes,
                 output_cells(outputs, settings.output, rows),
@@ -268,13 +270,16 @@ class EndpointModel(Model):
             raise
         except Exception as error:  # It would otherwise be taken for the model's own.
             raise Mismatch(
-                f"sent what its protocol does not allow ({self._client.said(reply)}). Check the "
-                "URL and the protocol."
+                f"sent what its protocol does not allow ({self._client.describe(reply)}). Check "
+                "the URL and the protocol."
             ) from error
 
 
 def connect(address: Address, target: Target) -> LoadedModel:
-    """Nothing is sent yet. The target's faults come first, so that `check` finds them too."""
+    """Check the target and the user's consent, and return the model. Nothing is sent yet.
+
+    The target's faults come first, so that `check` finds them without consent.
+    """
     settings = target.endpoint or Endpoint()
     dialect, signature = _dialect(address, settings), _signature(target, settings)
     if not address.is_on(current_limits().host or ""):
@@ -319,7 +324,7 @@ def _signature(target: Target, settings: Endpoint) -> Signature:
         return Signature("regression", inputs=target.features)
     if not 2 <= len(set(target.classes)) == len(target.classes):
         raise SettingError(
-            'An endpoint does not say what it can answer. List each outcome once, as "classes: '
+            'An endpoint does not say what it can predict. List each class once, as "classes: '
             '[a, b]", or add "task: regression".',
             "classes" if target.classes else "model",
         )

@@ -19,8 +19,11 @@ from certify.tables.files import require_columns, require_rows
 from certify.tables.spelling import name_key
 from certify.text import listed, quoted, suggestion
 
+BATCH_ROWS = 32_768
+
 
 def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Return the cells as one array of a basic type, with any dictionary decoded."""
     values = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
@@ -36,6 +39,7 @@ def is_text(values: pa.Array) -> bool:
 
 
 def as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Return the cells as text. NaN becomes null."""
     values = plain(cells)
     if pa.types.is_boolean(values.type):
         return pc.if_else(values, "True", "False")
@@ -57,7 +61,7 @@ def trimmed(cells: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
 
 
 def positions_in(cells: pa.ChunkedArray, wanted: Iterable[str]) -> pa.Array:
-    """Where each cell stands among `wanted`. Files write `-9` also as `-9.0`, and `true` as `TRUE`.
+    """Return each cell's index in `wanted`, where `-9` also finds `-9.0` and `true` finds `TRUE`.
 
     `-9.000` is left alone, since its point may separate thousands.
     """
@@ -76,16 +80,13 @@ def positions_in(cells: pa.ChunkedArray, wanted: Iterable[str]) -> pa.Array:
 def replaced(
     cells: pa.ChunkedArray, found: pa.Array, by: Iterable[str | None], typed: bool
 ) -> pa.Array:
-    """All changes are made at once. A column of numbers stays one if the new values allow it."""
+    """Make all replacements at once. A column of numbers stays one if the new values allow it."""
     values = plain(cells)
     new = pa.array([text if typed else text or "" for text in by], pa.string())
     for kind in (values.type, *[pa.float64()] * pa.types.is_integer(values.type)):
         with suppress(pa.ArrowException):
             return pc.if_else(pc.is_valid(found), new.cast(kind).take(found), values.cast(kind))
     return pc.if_else(pc.is_valid(found), new.take(found), as_text(values))
-
-
-BATCH_ROWS = 32_768
 
 
 class Rows(NamedTuple):
@@ -123,13 +124,14 @@ def _rows(start: int, piece: pa.Table, width: int) -> Rows:
 
 
 def _replacement(column: str, old: str, new: str | None, rows: int) -> Notice:
-    """It lists an assumption if it changed a cell, until `notes_about` finds the column unused."""
+    """Return the notice of a replacement, which lists an assumption if it changed a cell."""
     code = "value-replaced" if new else "value-blanked"
     is_change = rows > 0 and old.strip() != new
     return Notice(f"used-{code}" if is_change else code, column=column, old=old, new=new, rows=rows)
 
 
 def sliced(pieces: Iterable[pa.Table], start: int, stop: int) -> Iterator[pa.Table]:
+    """Yield the rows from `start` to `stop`, counted over all the pieces."""
     at = 0
     for piece in pieces:
         if at + piece.num_rows > start:
@@ -139,7 +141,7 @@ def sliced(pieces: Iterable[pa.Table], start: int, stop: int) -> Iterator[pa.Tab
 
 
 class Table(ABC):
-    """A reader writes `_pieces`. This base checks the header and evens out the batches."""
+    """A reader implements `_pieces`. This base checks the header and evens out the batches."""
 
     kind: str
     typed = True
@@ -177,10 +179,11 @@ class Table(ABC):
 
     @property
     def stated(self) -> Reading:
-        """What the target says. A table drawn from another takes over how that was read."""
+        """Return the target's settings, or those with which this table's source was read."""
         return self._stated or self.reading or Reading()
 
     def record(self, **choices: object) -> None:
+        """Add choices that were made while reading to `reading`."""
         self.reading = (self.reading or Reading()).model_copy(update=choices)
 
     def tidy_values(self, stated: Reading) -> None:
@@ -202,11 +205,11 @@ class Table(ABC):
             self.record(trim=stated.trim, replace=stated.replace, dates=stated.dates)
 
     def changes(self, column: str) -> Mapping[str, str | None]:
-        """The values that the target replaces in this column."""
+        """Return the values that the target replaces in this column."""
         return self._changes.get(self._sources[column], {})
 
     def notes_about(self, used: Iterable[str]) -> list[Notice]:
-        """The notes, in which only the replacements in these columns list an assumption."""
+        """Return the notes, in which only replacements in the `used` columns are assumptions."""
         keys = set(map(name_key, used))
         return [
             Notice(note.code.removeprefix("used-"), **note.values)
@@ -216,7 +219,7 @@ class Table(ABC):
         ]
 
     def _cells(self, columns: list[str], part: tuple[int, int] | None = None) -> Iterator[pa.Table]:
-        """These columns, followed by one for each that `read.replace` names."""
+        """Yield these columns, followed by one for each that `read.replace` names."""
         sources = [self._sources[name] for name in columns]
         counts: defaultdict[str, Counter[int]] = defaultdict(Counter)
         for piece in self._part(sources, *part) if part else self._pieces(sources):
@@ -237,6 +240,7 @@ class Table(ABC):
             ]
 
     def batches(self, columns: Sequence[str] = (), size: int = BATCH_ROWS) -> Iterator[Rows]:
+        """Yield the rows in batches of `size`, with these columns or else all."""
         names = list(dict.fromkeys(columns or self.columns))
         start = 0
         held = None
@@ -252,22 +256,23 @@ class Table(ABC):
             raise InputError(f"{self.name}: the table has no rows. Supply the test cases.")
 
     def shared(self) -> "tuple[Table, dict[Path, str]] | None":
-        """A copy that another machine can read parts of, and the digests of its files by path.
+        """Return a copy that another machine can read parts of, and its files' digests by path.
 
-        None if only this process can read it. The table must have been read once.
+        Return None if only this process can read it. The table must have been read once.
         """
         return None
 
     def _part(self, columns: list[str], start: int, stop: int) -> Iterator[pa.Table]:
-        """The pieces of these rows alone. A reader that can be `shared` writes this."""
+        """Yield the pieces of these rows alone. A reader that can be `shared` implements this."""
         raise NotImplementedError
 
     def part(self, columns: Sequence[str], start: int, stop: int) -> Rows:
+        """Return the rows from `start` to `stop` of a table that was `shared`."""
         names = list(dict.fromkeys(columns or self.columns))
         return _rows(start, pa.concat_tables(self._cells(names, (start, stop))), len(names))
 
     def pick(self, numbers: Ints, columns: Sequence[str] = ()) -> Rows:
-        """These rows, in the table's order."""
+        """Return the rows with these numbers, in the table's order."""
         parts = []
         for rows in self.batches(columns):
             parts.append(rows.where(np.isin(rows.numbers, numbers)))
@@ -276,7 +281,7 @@ class Table(ABC):
         return joined_rows(parts)
 
     def find(self, name: str) -> str | None:
-        """The column of this name, or else the one that differs only in how it is written."""
+        """Return the column of this name, or else the one that differs only in its spelling."""
         if name in self.columns:
             return name
         key = name_key(name)
@@ -301,6 +306,7 @@ class Table(ABC):
                     self.notes.append(Notice("column-respelled", column=column, name=name))
 
     def has(self, column: str) -> bool:
+        """Return whether there is such a column, and give it this spelling if so."""
         self.adopt([column])
         return column in self.columns
 

@@ -31,6 +31,8 @@ _ABSENT = pa.array(["", *sorted(MARKERS)])
 
 @dataclass
 class Column:
+    """What one pass over the table found out about a column's values."""
+
     name: str
     table: str
     kind: Literal["empty", "number", "boolean", "text", "other"] = "empty"
@@ -57,25 +59,25 @@ class Column:
     """Why its numbers cannot be read with certainty."""
 
     def encode(self, cells: pa.Table) -> tuple[Ints, list[str | None]]:
-        """The distinct spellings in these rows, and each row's index into them. Blank is None."""
+        """Return each row's index into the distinct spellings, and those. Blank is None."""
         encoded = pc.dictionary_encode(as_text(cells[self.name]), null_encoding="encode")
         texts = [text if text and text.strip() else None for text in encoded.dictionary.to_pylist()]
         return encoded.indices.to_numpy().astype(np.int64), texts
 
     def translate(self, cells: pa.Table, meaning: Callable[[str], float | None]) -> Floats:
-        """Each row's value through `meaning`; NaN where it is blank or means nothing."""
+        """Return `meaning` of each row's value; NaN where it is blank or means nothing."""
         indices, texts = self.encode(cells)
         return np.array([text and meaning(text) for text in texts], dtype=float)[indices]
 
     def tidy(self, text: str) -> str:
-        """A spelling without its spaces, and a number in its one plain form."""
+        """Return a spelling without its spaces, and a number in its one plain form."""
         text = text.strip()
         if self.kind == "number" and not self.codes and not self.doubt:
             return plain_number(self.notation.plain_text(text))
         return text
 
     def meaning(self, text: str) -> object:
-        """The number or the truth value that a text spells, or else the text."""
+        """Return the number or the truth value that a text spells, or else the text."""
         if self.kind == "boolean" and (truth := TRUTH.get(text.strip().lower())):
             return truth == "1"
         plain = self.notation.plain_text(text.strip()) if self.kind == "number" else text.strip()
@@ -84,6 +86,7 @@ class Column:
         return int(plain) if re.match(_INTEGER, plain) else float(plain)
 
     def numbers(self, cells: pa.Table) -> Floats:
+        """Return the cells as floats, with NaN for those that are blank."""
         values = plain(cells[self.name])
         if is_text(values):
             values = pc.utf8_trim_whitespace(values)
@@ -96,6 +99,7 @@ class Column:
         return np.array(floats.to_numpy(zero_copy_only=False), dtype=float)
 
     def require_certain(self) -> None:
+        """Raise if the column's numbers could be read in two ways."""
         if self.doubt:
             raise InputError(f"{self.table}: column {quoted(self.name)} {self.doubt}")
 
@@ -178,17 +182,18 @@ def _has_spaces(texts: pa.Array) -> bool:
 
 
 def profile(table: Table) -> tuple[dict[str, Column], int]:
-    """Every column's description, and the number of rows. Their names are final from here on."""
+    """Return every column's description and the number of rows, and fix the columns' names."""
     table.adopt(table.columns)
     columns = {name: Column(name, table.name) for name in table.columns}
     for name, spelling in table.stated.dates.items():
         if found := table.find(name):
             columns[found].dates = DateSpelling(spelling)
-    count, cores = 0, usable_cores()
+    count = 0
     for rows in table.batches():
         count += len(rows.numbers)
         observe = partial(Column._observe, rows=rows, typed=table.typed)
-        list(in_order(observe, columns.values(), cores if len(rows.numbers) == BATCH_ROWS else 1))
+        threads = usable_cores() if len(rows.numbers) == BATCH_ROWS else 1
+        list(in_order(observe, columns.values(), threads))
     if not table.typed:
         _settle_marks(table, [column for column in columns.values() if column.kind == "number"])
         _measure_again(table, [c for c in columns.values() if c.kind == "number"])

@@ -1,7 +1,8 @@
 """CSV files. Every cell is read as text, so that no value is changed before its role is known.
 
 Arrow reads a regular file. From the first line that it refuses, Python's slower reader takes over,
-which can tell a line of spaces from a broken row, and can name the line.
+which can tell a line of spaces from a broken row, and can name the line. Python's reader also finds
+the header, and an open quote, which Arrow lets swallow the rows below it.
 """
 
 import copy
@@ -24,12 +25,12 @@ from certify.tables.base import Table
 from certify.tables.files import (
     MAX_LINE,
     TextFile,
-    damage,
+    damage_errors,
     is_gzipped,
     line_offsets,
     require_length,
 )
-from certify.tables.spreadsheet_layout import Grid, Line, find_header, head_of
+from certify.tables.spreadsheet_layout import GridTable, Line, find_header, head_of
 from certify.text import plural, quoted
 
 _SEPARATORS: tuple[Separator, ...] = get_args(Separator)
@@ -37,7 +38,7 @@ _HEAD_LINES = 1100
 _INDEX_EVERY = 1024
 
 
-class CsvTable(Grid):
+class CsvTable(GridTable):
     kind = "csv"
 
     def __init__(self, path: Path, stated: Reading) -> None:
@@ -80,7 +81,7 @@ class CsvTable(Grid):
         # Each line is split alone, since an open quote in a title would swallow those below it.
         return (record for line in lines for _, record in _split([line], self._separator))
 
-    def _misfit_error(self, line: int, record: list[str]) -> InputError:
+    def _width_error(self, line: int, record: list[str]) -> InputError:
         return InputError(
             f"{self.name}:{line}: this line has {plural(len(record), 'field')}, but the table has "
             f"{plural(len(self._names), 'column')}. A value that holds {quoted(self._separator)} "
@@ -88,23 +89,23 @@ class CsvTable(Grid):
             "or read: {footer_rows: N}."
         )
 
-    def _raw(self, columns: list[str], start: int = 0) -> Iterator[pa.Table]:
+    def _body_pieces(self, columns: list[str], start: int = 0) -> Iterator[pa.Table]:
         first = next(self._body(), None)
         if first is None:
             return
         if self._regular:
             try:
-                for piece in self._fast(columns, first[0] - 1):
+                for piece in self._read_with_arrow(columns, first[0] - 1):
                     yield piece
                     start += piece.num_rows
                 return
             except (pa.ArrowInvalid, UnicodeError):
                 self._regular = False
-        yield from super()._raw(columns, start)
+        yield from super()._body_pieces(columns, start)
 
-    def _fast(self, columns: list[str], skipped: int) -> Iterator[pa.Table]:
+    def _read_with_arrow(self, columns: list[str], skipped: int) -> Iterator[pa.Table]:
         # Arrow reads ahead on its own threads, so it gets a stream that needs no Python.
-        with damage(self.name):
+        with damage_errors(self.name):
             packing = "gzip" if is_gzipped(self._file.path) else None
             stream = pa.input_stream(str(self._file.path), compression=packing)
         for batch in self._reader(stream, columns, skipped):
@@ -114,7 +115,7 @@ class CsvTable(Grid):
             yield piece
 
     def shared(self) -> tuple[Table, dict[Path, str]] | None:
-        """Only a file with one record on each line can be entered in the middle."""
+        """Return a copy if each line holds one record, so that reading can start in the middle."""
         first, path = next(self._body(), None), self._file.path.absolute()
         is_plain = self._regular and not self._quotes_checked and self._file.encoding != "utf-16"
         if not (is_plain and first and self.sha256) or is_gzipped(path):
@@ -128,7 +129,7 @@ class CsvTable(Grid):
         assert self._offsets is not None
         records = self._records_of(np.arange(start, stop))
         first, last = int(records[0]) // _INDEX_EVERY, int(records[-1]) // _INDEX_EVERY + 1
-        with damage(self.name), self._file.path.open("rb") as file:
+        with damage_errors(self.name), self._file.path.open("rb") as file:
             file.seek(self._offsets[first])
             content = file.read(self._offsets[last] - self._offsets[first])
             cells = self._reader(pa.BufferReader(content), columns, 0).read_all()
@@ -180,21 +181,21 @@ def _split(lines: Iterable[str], separator: str, padded: bool = False) -> Iterat
 
 
 def _separator(lines: list[str], stated: Reading) -> Separator:
-    """The one that splits the header, and most of the first rows into as many fields."""
+    """Return the separator that splits the header, and most first rows into as many fields."""
 
-    def merit(separator: str) -> tuple[bool, float, int]:
+    def fitness(separator: str) -> tuple[bool, float, int]:
         head = head_of(_split(lines, separator, padded=True), stated.title_lines)
         records = [record for _, record in head] or [[]]
         width = len(stated.columns or records[find_header(records)])
         fitting = sum(len(record) == width for record in records)
         return width > 1, fitting / len(records), width
 
-    best = max(_SEPARATORS, key=merit)
-    return best if merit(best)[0] else ";" if stated.decimal == "," else ","
+    best = max(_SEPARATORS, key=fitness)
+    return best if fitness(best)[0] else ";" if stated.decimal == "," else ","
 
 
 def _has_padded_quotes(lines: list[str], separator: str) -> bool:
-    """Whether a space stands between a separator and an opening quote."""
+    """Return whether a space stands between a separator and an opening quote."""
     return any(re.match(' +"', cell) for _, record in _split(lines, separator) for cell in record)
 
 

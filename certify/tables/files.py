@@ -36,39 +36,46 @@ ANY_RATIO = 128 << 20
 _BLOCK_BYTES = 4 << 20
 
 
-def refuse(place: object, what: str, fix: str) -> NoReturn:
+def refuse_over_limit(place: object, what: str, fix: str) -> NoReturn:
     raise InputError(f"{place}: {what}, which is over the limit. {fix}")
 
 
-def size(count: int) -> str:
+def _in_units(count: int) -> str:
     return f"{count >> 30} GiB" if count >> 30 else f"{count >> 20} MiB"
 
 
-def require_size(place: object, unpacked: int, most: int = MAX_BYTES) -> None:
-    if unpacked > most:
-        refuse(place, f"this unpacks to more than {size(most)}", "Supply fewer rows or columns.")
+def require_size(place: object, unpacked: int, limit: int = MAX_BYTES) -> None:
+    if unpacked > limit:
+        refuse_over_limit(
+            place, f"this unpacks to more than {_in_units(limit)}", "Supply fewer rows or columns."
+        )
 
 
 def require_ratio(place: object, unpacked: int, packed: int) -> None:
+    """Refuse a file that unpacks to far more than its own size."""
     if unpacked > max(ANY_RATIO, MAX_RATIO * packed):
         what = f"this unpacks to more than {MAX_RATIO} times its size"
-        refuse(place, what, "If it is a real table, supply it as plain CSV.")
+        refuse_over_limit(place, what, "If it is a real table, supply it as plain CSV.")
 
 
 def require_rows(place: object, rows: int) -> None:
     if rows > MAX_ROWS:
-        refuse(place, f"there are more than {MAX_ROWS:,} rows", "Supply a random sample.")
+        refuse_over_limit(
+            place, f"there are more than {MAX_ROWS:,} rows", "Supply a random sample."
+        )
 
 
 def require_columns(place: object, columns: int) -> None:
     if columns > MAX_COLUMNS:
         what = f"there are more than {MAX_COLUMNS:,} columns"
-        refuse(place, what, "Keep those that the model and the target use.")
+        refuse_over_limit(place, what, "Keep those that the model and the target use.")
 
 
 def require_length(place: object, length: int, what: str) -> None:
     if length > MAX_LINE:
-        refuse(place, f"{what} is longer than {size(MAX_LINE)}", "Shorten or remove it.")
+        refuse_over_limit(
+            place, f"{what} is longer than {_in_units(MAX_LINE)}", "Shorten or remove it."
+        )
 
 
 def is_gzipped(path: Path) -> bool:
@@ -96,14 +103,15 @@ def blocks(path: Path) -> Iterator[bytes]:
 
 
 def scratch_file(owner: object) -> Path:
-    """A private place for an unpacked copy, which goes when its owner does."""
+    """Return a private path for an unpacked copy, which is removed along with its owner."""
     folder = tempfile.mkdtemp(prefix="certify-")
     weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
     return Path(folder) / "table"
 
 
 @contextmanager
-def damage(place: object) -> Iterator[None]:
+def damage_errors(place: object) -> Iterator[None]:
+    """Turn a failure to read or unpack a file into an error that names it."""
     try:
         yield
     except (OSError, EOFError, LookupError, zlib.error, UnicodeError, pa.ArrowException) as error:
@@ -117,9 +125,9 @@ def damaged(place: object, error: Exception) -> InputError:
 
 
 def line_offsets(path: Path, skipped: int, every: int) -> Ints | None:
-    """The byte at which every so many lines start, after the skipped ones, and the file's size.
+    """Return the offset of every `every`-th line after the skipped ones, then the file's size.
 
-    None if a carriage return alone ends a line.
+    Return None if a carriage return alone ends a line.
     """
     found, at, lines, returns, pairs, last = [[0] * (not skipped)], 0, 0, 0, 0, b""
     for block in blocks(path):
@@ -133,14 +141,16 @@ def line_offsets(path: Path, skipped: int, every: int) -> Ints | None:
 
 
 class TextFile:
+    """A text file, possibly gzipped, whose encoding is known and whose size is within limits."""
+
     def __init__(self, path: Path, stated: Encoding | None) -> None:
         self.path = path
-        with damage(path):
-            found = self._survey(stated)
+        with damage_errors(path):
+            found = self._scan(stated)
         self.encoding = stated or found
         self.notes = [Notice("windows-1252")] if not stated and found == "windows-1252" else []
 
-    def _survey(self, stated: Encoding | None) -> Encoding:
+    def _scan(self, stated: Encoding | None) -> Encoding:
         """Return the encoding. This reads the whole file, and so checks its size."""
         content = blocks(self.path)
         first = next(content, b"")
@@ -154,9 +164,10 @@ class TextFile:
         return InputError(f"{self.path}: this is not text in a known encoding. Save it as UTF-8.")
 
     def lines(self) -> Iterator[str]:
+        """Yield the decoded lines with their line breaks, and refuse one that is too long."""
         encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
         with (
-            damage(self.path),
+            damage_errors(self.path),
             io.TextIOWrapper(open_unpacked(self.path), encoding=encoding, newline="") as text,
         ):
             try:

@@ -23,6 +23,8 @@ from certify.text import plural, quoted
 MAX_PIXELS = 50_000_000
 MAX_BYTES = 200_000_000
 WHITE = 65535
+_ORIENTATION = 0x0112
+_SAMPLED = 32
 
 Pixels = NDArray[np.float32]
 """Height × width × 1 or 3 channels, from 0 to 1."""
@@ -30,7 +32,7 @@ Pixels = NDArray[np.float32]
 
 @contextmanager
 def opened(path: Path) -> Iterator[Image.Image]:
-    """Only the header has been read."""
+    """Open an image within the limits on size, reading only its header."""
     too_large = InputError(
         f"{path}: an image has at most {MAX_PIXELS:,} pixels and {MAX_BYTES:,} bytes. Scale it "
         "down."
@@ -52,41 +54,39 @@ def opened(path: Path) -> Iterator[Image.Image]:
 
 
 def is_deep(image: Image.Image) -> bool:
+    """Return whether the image has more than 8 bits for each value."""
     return image.mode.startswith("I")
 
 
 def read_image(path: Path) -> Image.Image:
-    """RGB, or gray with 8 or 16 bits, turned as its EXIF data says."""
+    """Return the image as RGB, or as gray with 8 or 16 bits, rotated as its EXIF data says."""
     with opened(path) as image:
         upright = ImageOps.exif_transpose(image)
         return upright if is_deep(upright) or upright.mode == "L" else upright.convert("RGB")
 
 
 def digest_pixels(path: Path) -> str:
-    """Equal for files that show the same picture, whatever their format and metadata."""
+    """Return a digest that is equal for the same picture in any format, with any metadata."""
     image = read_image(path)
     values = np.asarray(image, np.uint16) if is_deep(image) else np.asarray(image.convert("RGB"))
     return digest_bytes(str(values.shape).encode() + values.tobytes())
 
 
 def to_pixels(image: Image.Image, white: int | None = None) -> Pixels:
+    """Return the image's values from 0 to 1. `white` is the highest one in a 16-bit image."""
     values = np.asarray(image, dtype=np.float32) / ((white or WHITE) if is_deep(image) else 255)
     return np.atleast_3d(values).clip(0, 1)
 
 
 def to_image(pixels: Pixels, white: int | None = None) -> Image.Image:
-    """With 16 bits if `white` is given."""
+    """Return the pixels as an image, with 16 bits if `white` is given."""
     values = np.round(pixels.clip(0, 1) * (white or 255)).astype(np.uint16 if white else np.uint8)
     return Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
 
 
 def eight_bits(image: Image.Image, white: int | None) -> Image.Image:
-    """Pillow's own conversion would turn all values above 255 white."""
+    """Return the image with 8 bits. Pillow's own conversion turns all values above 255 white."""
     return to_image(to_pixels(image, white)) if is_deep(image) else image
-
-
-_ORIENTATION = 0x0112
-_SAMPLED = 32
 
 
 class ImageFile(NamedTuple):
@@ -97,7 +97,7 @@ class ImageFile(NamedTuple):
     is_deep: bool
 
     def picture(self) -> str:
-        """The digest of its pixels, or of the file if they are damaged."""
+        """Return the digest of its pixels, or of the file if they are damaged."""
         try:
             return digest_pixels(Path(self.path))
         except InputError:
@@ -128,6 +128,7 @@ class ImageFiles:
         return [text and text.strip().replace("\\", "/") for text in (texts[at] for at in indices)]
 
     def of(self, column: Column, cells: pa.Table) -> list[ImageFile | None]:
+        """Return the file that each row names in this column."""
         return [self.files[name] if name else None for name in self.names(column, cells)]
 
     def _examine(self, name: str | None, place: str) -> ImageFile:
@@ -154,7 +155,7 @@ class ImageFiles:
                 raise InputError(f"{file.path}: it changed while it was being read. Assess again.")
 
     def notes(self, white: int | None) -> Iterator[Notice]:
-        """Medical images often use 10 to 14 of their 16 bits."""
+        """Check the range of 16-bit images, since medical ones often use only 10 to 14 bits."""
         deep = [file.path for file in self.files.values() if file.is_deep]
         deep = deep[:: math.ceil(len(deep) / _SAMPLED) or 1]
         brightest = max((int(np.asarray(read_image(Path(path))).max()) for path in deep), default=0)
@@ -171,7 +172,7 @@ class ImageFiles:
 
 
 def by_short_name(files: Mapping[str, ImageFile]) -> dict[str, set[str]]:
-    """The images that each way of naming one could mean: in full, as a file, or without suffix."""
+    """Return the images that each name could mean: in full, as a file, or without suffix."""
     found: dict[str, set[str]] = {}
     for name in files:
         for key in (name, Path(name).name, Path(name).stem, str(Path(name).with_suffix(""))):

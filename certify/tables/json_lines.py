@@ -12,7 +12,7 @@ from certify.errors import InputError
 from certify.formats.target_settings import Reading
 from certify.notices import Notice
 from certify.tables.base import Table
-from certify.tables.files import TextFile, damage, require_columns, require_rows
+from certify.tables.files import TextFile, damage_errors, require_columns, require_rows
 from certify.tables.spelling import MARKERS, name_key
 from certify.text import quoted
 
@@ -35,7 +35,7 @@ class JsonTable(Table):
             require_rows(path, rows := rows + 1)
         if not kinds:
             raise InputError(f"{path}: the table has no columns. Supply the test cases.")
-        with damage(path):
+        with damage_errors(path):
             self._schema = pa.schema({key: _type(found) for key, found in kinds.items()})
         super().__init__(str(path), list(kinds))
         self.record(encoding=self._file.encoding)
@@ -49,16 +49,16 @@ class JsonTable(Table):
 
     def _check_gaps(self, partial: list[str]) -> None:
         spellings = Counter(map(name_key, self.columns))
-        if twins := [key for key in partial if spellings[name_key(key)] > 1]:
+        if respelled := [key for key in partial if spellings[name_key(key)] > 1]:
             raise InputError(
-                f"{self.name}: the key {quoted(twins[0])} is spelled in another way on some lines. "
-                "Write it in one way."
+                f"{self.name}: the key {quoted(respelled[0])} is spelled in another way on some "
+                "lines. Write it in one way."
             )
         if partial:
             self.notes.append(Notice("keys-read-as-blank", count=len(partial), keys=partial))
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        decoder = json.JSONDecoder(object_pairs_hook=_unrepeated)
+        decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
         for number, line in enumerate(self._file.lines(), 1):
             if not line.strip():
                 continue
@@ -84,14 +84,14 @@ class JsonTable(Table):
 
     def _piece(self, records: list[dict[str, Any]], columns: list[str]) -> pa.Table:
         cells = {}
-        with damage(self.name):
+        with damage_errors(self.name):
             for name in columns:
                 kind, values = self._schema.field(name).type, [item.get(name) for item in records]
                 cells[name] = pa.array(map(_text if kind == pa.string() else _number, values), kind)
         return pa.table(cells)
 
 
-def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]

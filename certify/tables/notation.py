@@ -18,6 +18,18 @@ _SPACES = " \u00a0\u202f\u2009"
 _TICKS = "'’"
 _OTHER = {".": ",", ",": "."}
 
+ISO = "ISO8601"
+
+_DAYS = (
+    *(f"%Y{mark}%m{mark}%d" for mark in "/."),
+    *(f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in ("%Y", "%y")),
+    *(f"%m{mark}%d{mark}{year}" for mark in "/-" for year in ("%Y", "%y")),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
+)
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_SPELLINGS = (ISO, *(day + time for day in _DAYS for time in _TIMES))
+_SHAPE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}\b|[A-Za-z]{3,9} \d{1,2},? \d{4}")
+
 
 def _pattern(decimal: str) -> str:
     marks = (_OTHER[decimal], _SPACES, _TICKS)
@@ -34,7 +46,7 @@ _ANY_NUMBER = re.compile(_ANY)
 
 
 def is_decorated(text: str) -> bool:
-    """Whether it is a number in a spelling that is not read, such as `(12)`, `12-` or `$12`."""
+    """Return whether it is a number in a spelling that is not read, such as `(12)` or `$12`."""
     return re.fullmatch(r"[-(]?[$€£¥]? ?\d[\d.,\uff0e ]*[$€£¥%]?[-)]?", text) is not None
 
 
@@ -44,6 +56,8 @@ def is_number(text: str) -> bool:
 
 @dataclass
 class Notation:
+    """A column's decimal mark and its mark between thousands."""
+
     decimal: str = "."
     is_plain: bool = True
     """Whether the numbers can be read as they stand."""
@@ -75,7 +89,7 @@ class Notation:
 
     @property
     def sure(self) -> str | None:
-        """The decimal mark, if the column's own values leave only one."""
+        """Return the decimal mark, if the column's own values leave only one."""
         return _OTHER[next(iter(self.ruled_out))] if len(self.ruled_out) == 1 else None
 
     @property
@@ -106,6 +120,7 @@ class Notation:
         return f"[{_OTHER[self.decimal]}{_SPACES}{_TICKS}]"
 
     def plain(self, texts: pa.Array) -> pa.Array:
+        """Return the numbers with a decimal point and no marks between thousands."""
         if self.is_plain:
             return texts
         texts = pc.replace_substring_regex(texts, self._grouping(), "")
@@ -121,21 +136,8 @@ def _matching(texts: pa.Array, pattern: str) -> pa.Array:
     return texts.filter(pc.match_substring_regex(texts, pattern))
 
 
-ISO = "ISO8601"
-
-_DAYS = (
-    *(f"%Y{mark}%m{mark}%d" for mark in "/."),
-    *(f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in ("%Y", "%y")),
-    *(f"%m{mark}%d{mark}{year}" for mark in "/-" for year in ("%Y", "%y")),
-    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
-)
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-_SPELLINGS = (ISO, *(day + time for day in _DAYS for time in _TIMES))
-_SHAPE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}\b|[A-Za-z]{3,9} \d{1,2},? \d{4}")
-
-
 def parse(texts: Sequence[str | None], spelling: str) -> "pd.Series[Any]":
-    """NaT for what does not fit. Times with several offsets are all given in UTC."""
+    """Return the dates, with NaT for what does not fit. Mixed offsets are converted to UTC."""
     cleaned = pd.Series([text and text.strip() for text in texts], dtype=object)
     try:
         return pd.to_datetime(cleaned, format=spelling, errors="coerce")
@@ -149,6 +151,8 @@ def iso(moment: pd.Timestamp) -> str:
 
 @dataclass
 class DateSpelling:
+    """The formats, such as `%d/%m/%Y`, in which a column's values can be read as dates."""
+
     stated: str | None = None
     fitting: Sequence[str] | None = None
     """The spellings that fit all values so far; None until one is seen."""
@@ -175,15 +179,17 @@ class DateSpelling:
             self.example = present[0].as_py()
             usual = _SPELLINGS if _SHAPE.match(self.example) else ()
             choices = [self.stated] if self.stated else usual
-            self.fitting = [item for item in choices if _misfit([self.example], item) is None]
+            self.fitting = [
+                item for item in choices if _first_mismatch([self.example], item) is None
+            ]
         texts = present.to_pylist() if self.fitting else []
-        misfits = {item: _misfit(texts, item) for item in self.fitting}
-        self.fitting = [item for item, misfit in misfits.items() if misfit is None]
-        if misfits and not self.fitting:
-            self.broken, self.example = True, next(iter(misfits.values())) or ""
+        mismatches = {item: _first_mismatch(texts, item) for item in self.fitting}
+        self.fitting = [item for item, mismatch in mismatches.items() if mismatch is None]
+        if mismatches and not self.fitting:
+            self.broken, self.example = True, next(iter(mismatches.values())) or ""
 
     def doubt(self, column: str) -> str | None:
-        """Why the values cannot be turned into dates with certainty."""
+        """Return why the values cannot be turned into dates with certainty, if so."""
         if self.stated and self.fitting == []:
             return (
                 f"holds {quoted(self.example)}, which is no date like {quoted(self.stated)}. "
@@ -207,14 +213,14 @@ class DateSpelling:
         )
 
     def canonical(self, texts: list[str | None]) -> list[str | None]:
-        """Dates in one spelling, and any other text as it is."""
+        """Return dates in one spelling, and any other text as it is."""
         if self.spelling is None:
             return texts
         pairs = zip(texts, parse(texts, self.spelling), strict=True)
         return [text if pd.isna(moment) else iso(moment) for text, moment in pairs]
 
 
-def _misfit(texts: list[str], spelling: str) -> str | None:
+def _first_mismatch(texts: list[str], spelling: str) -> str | None:
     try:
         unread = parse(texts, spelling).isna().to_numpy()
     except (ValueError, re.error):  # The stated spelling is none.

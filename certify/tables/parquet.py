@@ -1,4 +1,8 @@
-"""Parquet: one file, or a folder of parts with partitions such as `sex=Female/`."""
+"""Parquet: one file, or a folder of parts with partitions such as `sex=Female/`.
+
+Parts are read one by one, since `pyarrow.dataset` takes `zip=07/` for 7, fills a column that a part
+lacks with blanks, and unpacks text before its size can be checked.
+"""
 
 import copy
 import re
@@ -17,10 +21,10 @@ from certify.errors import InputError
 from certify.notices import Notice
 from certify.tables import files as limits
 from certify.tables.base import BATCH_ROWS, Table, sliced
-from certify.tables.files import blocks, damage, is_gzipped, scratch_file
+from certify.tables.files import blocks, damage_errors, is_gzipped, scratch_file
 from certify.text import listed, quoted
 
-_LITTER = re.compile(r"(?i)(^|/)[._][^/=]*(/|$)|(^|/)(thumbs\.db|desktop\.ini|readme[^/]*)$")
+_NOT_DATA = re.compile(r"(?i)(^|/)[._][^/=]*(/|$)|(^|/)(thumbs\.db|desktop\.ini|readme[^/]*)$")
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _BATCH_CELLS = 8_000_000
 
@@ -34,7 +38,7 @@ class _Part:
             for key, equals, value in pairs
             if equals
         }
-        with damage(path):
+        with damage_errors(path):
             if is_gzipped(path):  # Parquet is read from its end, which gzip cannot do.
                 self._plain = scratch_file(self)
                 with self._plain.open("wb") as plain:
@@ -79,11 +83,11 @@ class _Part:
         limits.require_size(self.path, unpacked, limits.MAX_AT_ONCE)
 
     def pieces(self, schema: pa.Schema, groups: range | None = None) -> Iterator[pa.Table]:
-        """Text is read as a dictionary, so that its size is known before it is unpacked."""
+        """Yield the rows. Text is read as a dictionary, to check its size before unpacking it."""
         own = [name for name in schema.names if name in self.names]
         texts = [n for n in own if n in self._coded and _is_bytes(self.schema.field(n).type)]
         size = max(1, min(BATCH_ROWS, _BATCH_CELLS // len(schema)))
-        with damage(self.path), pq.ParquetFile(self._plain, read_dictionary=texts) as file:
+        with damage_errors(self.path), pq.ParquetFile(self._plain, read_dictionary=texts) as file:
             rows = 0
             for batch in file.iter_batches(size, None if groups is None else list(groups), own):
                 self._check_batch(batch)
@@ -94,12 +98,13 @@ class _Part:
             raise InputError(f"{self.path}: some of its rows cannot be read. Export it again.")
 
     def between(self, schema: pa.Schema, start: int, stop: int) -> Iterator[pa.Table]:
+        """Yield the rows from `start` to `stop`, reading only their row groups."""
         first = bisect_right(self.starts, start) - 1
         pieces = self.pieces(schema, range(first, bisect_left(self.starts, stop)))
         return sliced(pieces, start - self.starts[first], stop - self.starts[first])
 
     def moved_to(self, path: Path) -> "_Part | None":
-        """None for a file that was unpacked, since that copy is on this machine alone."""
+        """Return a copy that reads from `path`, or None if it reads a local unpacked file."""
         replica = copy.copy(self)
         replica.path = replica._plain = path
         return replica if self.path == self._plain else None
@@ -130,7 +135,7 @@ class ParquetTable(Table):
     kind = "parquet"
 
     def __init__(self, path: Path, files: Sequence[str] | None = None) -> None:
-        names = [name for name in files or () if not _LITTER.search(name)]
+        names = [name for name in files or () if not _NOT_DATA.search(name)]
         self._parts = [_Part(path)] if files is None else _open_parts(path, names, files)
         first = self._parts[0]
         super().__init__(
@@ -149,7 +154,7 @@ class ParquetTable(Table):
             if len(set(part.names)) < len(part.names):
                 raise InputError(f"{part.path}: a column name occurs twice. Rename or remove one.")
         self._types = {name: self._common_type(name) for name in self.columns}
-        if skipped := [name for name in files or () if _LITTER.search(name)]:
+        if skipped := [name for name in files or () if _NOT_DATA.search(name)]:
             self.notes.append(Notice("skipped-files", count=len(skipped), names=skipped))
 
     def _common_type(self, name: str) -> pa.DataType:
@@ -202,7 +207,7 @@ def _open_parts(folder: Path, names: list[str], files: Sequence[str]) -> list[_P
     if not names:
         raise InputError(f"{folder}: this folder holds no Parquet files. Name the table's file.")
     for name in names:
-        with damage(folder / name), (folder / name).open("rb") as file:
+        with damage_errors(folder / name), (folder / name).open("rb") as file:
             if file.read(4) != b"PAR1":
                 raise InputError(
                     f"{folder / name}: this is no Parquet file, and a folder is read only as the "
@@ -234,7 +239,7 @@ def _try_chunks(file: pq.ParquetFile) -> None:
 
 
 def _coded_texts(metadata: pq.FileMetaData) -> set[str]:
-    """The columns of text that use a dictionary, and no encoding that Arrow cannot keep as one."""
+    """Return the columns of text that Arrow can read as a dictionary."""
     encodings: defaultdict[str, str] = defaultdict(str)
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         for index, column in enumerate(metadata.schema):

@@ -17,7 +17,13 @@ from certify.formats.target_settings import OTHER_TABLES, Reading
 from certify.notices import Notice
 from certify.tables.base import Table
 from certify.tables.csv_files import CsvTable
-from certify.tables.files import MAX_FILES, damage, is_gzipped, open_unpacked, refuse
+from certify.tables.files import (
+    MAX_FILES,
+    damage_errors,
+    is_gzipped,
+    open_unpacked,
+    refuse_over_limit,
+)
 from certify.tables.json_lines import JsonTable
 from certify.tables.parquet import ParquetTable
 
@@ -28,6 +34,7 @@ _OTHER_PACKING = re.compile(rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")
 
 
 def open_table(source: TableSource, reading: Reading) -> Table:
+    """Open a file, a folder or a DataFrame. A file's format is told from its content."""
     if isinstance(source, Table):
         return source
     stated = reading.model_copy(update=dict.fromkeys(OTHER_TABLES))
@@ -44,21 +51,23 @@ def open_table(source: TableSource, reading: Reading) -> Table:
 
 
 def open_other(source: TableSource, reading: Reading, key: str, names: Iterable[str]) -> Table:
-    """A table beside the test data, such as `train_data`, with its columns spelled as `names`."""
+    """Open a further table, such as `train_data`, with its columns spelled as `names`."""
     table = open_table(source, reading.of(key))
     table.adopt(names)
     return table
 
 
 def notes_on(table: Table, key: str) -> list[Notice]:
-    """How another table was read. They are complete once all its rows have been read."""
+    """Return the notes on a further table. They are complete once all its rows are read."""
     return [Notice.of(note).about(key) for note in table.notes]
 
 
 def _open_folder(folder: Path) -> Table:
     names = list_files(folder)
     if len(names) > MAX_FILES:
-        refuse(folder, f"there are more than {MAX_FILES:,} files", "Write fewer, larger parts.")
+        refuse_over_limit(
+            folder, f"there are more than {MAX_FILES:,} files", "Write fewer, larger parts."
+        )
     files = {name: digest_file(folder / name) for name in names}
     table = ParquetTable(folder, names)
     table.files, table.sha256 = files, digest_listing(files)
@@ -66,7 +75,7 @@ def _open_folder(folder: Path) -> Table:
 
 
 def _open_file(path: Path, stated: Reading) -> Table:
-    with damage(path), open_unpacked(path) as stream:
+    with damage_errors(path), open_unpacked(path) as stream:
         start, packed = stream.read(1000), is_gzipped(path)
     if start.startswith(b"PAR1"):
         return ParquetTable(path)
@@ -122,6 +131,8 @@ def has_rows(table: Table) -> bool:
 
 
 class Extract(Table):
+    """The chosen rows of another table."""
+
     kind = "in memory"
 
     def __init__(self, table: Table, chosen: Mask) -> None:
@@ -134,7 +145,7 @@ class Extract(Table):
             yield rows.cells.filter(self._chosen[rows.numbers])
 
     def save(self, folder: Path, stem: str) -> tuple[Path, Reading | None]:
-        """Cells stay as they were read. Returns the file, and how to read it if it is CSV."""
+        """Write the cells as they were read. Return the file, and how to read it if it is CSV."""
         pieces = (rows.cells for rows in self.batches())
         first = next(pieces)
         reading = None if self.typed else _as_written(self.reading or Reading())

@@ -28,23 +28,23 @@ _MISSING_NUMBER = re.compile(r"-1|-9+|99+")
 
 
 def is_placeholder(text: str) -> bool:
-    """Whether it is a word that people and programs write where they have no value."""
+    """Return whether it is a word that people and programs write where they have no value."""
     return text.strip() in MARKERS or bool(_PLACEHOLDER.fullmatch(folded(text)))
 
 
 def may_be_missing(text: str) -> bool:
-    """Whether it is a placeholder, or a number such as -999 that often serves as one."""
+    """Return whether it is a placeholder, or a number such as -999 that often serves as one."""
     return is_placeholder(text) or bool(_MISSING_NUMBER.fullmatch(plain_number(text.strip())))
 
 
 def missing_codes(groups: Collection[str]) -> list[str]:
-    """The groups that may stand for none. Of two, such as -1 and 1, neither does."""
+    """Return the groups that may stand for no value. Of two, such as -1 and 1, neither does."""
     codes = sorted(filter(may_be_missing, groups))
     return codes if len(groups) - len(codes) > 1 else []
 
 
 def plain_number(text: str) -> str:
-    """`1.0` and `+1e0` as `1`. Anything that is no number stays as it is."""
+    """Return `1` for `1.0` and `+1e0`. Anything that is no number stays as it is."""
     if not re.fullmatch(NUMBER, text):
         return text
     digits = f"{Decimal(text):f}"
@@ -53,22 +53,23 @@ def plain_number(text: str) -> str:
 
 
 def value_key(text: str) -> str:
-    """Equal for `1`, `1.0` and `TRUE`, but not for `yes` and `Yes`."""
+    """Return a key that is equal for `1`, `1.0` and `TRUE`, but not for `yes` and `Yes`."""
     text = unicodedata.normalize("NFC", text.strip())
     return TRUTH.get(text.lower()) or plain_number(text)
 
 
 def loose_key(text: str) -> str:
+    """Return `value_key` without letter case and spacing."""
     return folded(value_key(text))
 
 
 def name_key(name: str) -> str:
-    """Equal for column names that differ only in letter case, spacing or Unicode form."""
+    """Return a key that is equal for names that differ only in case, spacing or Unicode form."""
     return folded(unicodedata.normalize("NFKC", name).replace("\ufeff", "").replace("\u200b", ""))
 
 
 def group_key(text: str) -> str:
-    """Also equal for full-width letters, and with or without closing punctuation."""
+    """Return a key that also ignores full-width letters and closing punctuation."""
     text = folded(unicodedata.normalize("NFKC", text))
     return text.rstrip(".,;: ") or text
 
@@ -93,7 +94,7 @@ class Matcher:
 
 
 def merge_spellings(counts: Mapping[str, int], key: Callable[[str], str]) -> list[list[str]]:
-    """The spellings of each value, its most common one first."""
+    """Return the spellings of each value, its most common one first."""
     merged = defaultdict(list)
     for text in sorted(counts, key=lambda text: (-counts[text], text != text.strip(), text)):
         merged[key(text)].append(text)
@@ -105,6 +106,6 @@ def merge_note(column: str, spellings: list[str], name: str) -> Notice:
 
 
 def natural(text: str) -> tuple[bool, Decimal, str]:
-    """A sort key that puts 9 before 10."""
+    """Return a sort key that puts 9 before 10."""
     number = re.fullmatch(NUMBER, text)
     return not number, Decimal(text) if number else Decimal(0), text

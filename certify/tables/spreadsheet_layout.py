@@ -1,10 +1,8 @@
 """Finds the data in a CSV file or a sheet, among the titles, units and totals around it.
 
-A row is taken for one of those only if it cannot be a case. Where it could be either, the caller
-stops and asks.
-
-Whatever is no case is left out here, and each such row is counted in a notice. Where a
-row is left out only on the target's word, and could be a case, that is an assumption.
+A row is left out only if it cannot be a case, and is counted in a notice. Where it could be either,
+an error names the setting that settles it. Where a row is left out only on the target's word, and
+could be a case, the run lists that as an assumption.
 """
 
 import math
@@ -30,8 +28,14 @@ from certify.tables.spelling import MARKERS, NUMBER, name_key
 from certify.text import plural
 
 Record = Sequence[str]
-Answer = Literal["yes", "no", "unsure"]
+Line = tuple[int, list[str]]
+"""A record, with the number of the line on which it starts."""
+Certainty = Literal["yes", "no", "unsure"]
 
+_HEAD_RECORDS = 100
+_PIECE_CELLS = 200_000
+_MAX_BLANK_ROWS = 3
+"""So many rows of blank cells may stand between cases, or one in 1,000, before that is a doubt."""
 TOTAL = (
     r"(?i)^\s*((grand |sub-? ?)?totals?|totaal|totale|totaux|sum|summe|gesamt|gesamtsumme"
     r"|gesamtergebnis|insgesamt|somme|suma|average|mean|合計|合计|总计)\s*:?\s*$"
@@ -44,6 +48,7 @@ _UNIT = re.compile(
 
 
 def filled(record: Record) -> list[str]:
+    """Return the record's cells that are not blank, without their spaces."""
     return [cell.strip() for cell in record if cell.strip()]
 
 
@@ -61,7 +66,7 @@ def _recurs(record: Record, below: Sequence[Record]) -> bool:
 
 
 def could_be_case(record: Record, cases: Sequence[Record]) -> bool:
-    """Whether a row that the target leaves out shares a value, or a column of numbers, with these.
+    """Return whether a row shares a value, or a column of numbers, with these cases.
 
     Where they have no numbers, it is enough that it fills most of their columns.
     """
@@ -73,7 +78,7 @@ def could_be_case(record: Record, cases: Sequence[Record]) -> bool:
 
 
 def find_header(records: Sequence[Record]) -> int:
-    """The index of the header among records that are not blank. In doubt, that is the first."""
+    """Return the header's index among records that are not blank. In doubt, it is the first."""
     width = Counter(map(len, records[::-1])).most_common(1)[0][0]
     used = max(len(filled(record)) for record in records if len(record) == width)
     for index, record in enumerate(records):
@@ -86,7 +91,7 @@ def find_header(records: Sequence[Record]) -> int:
 
 
 def lacks_header(first: Record, below: Sequence[Record]) -> bool:
-    """Whether numbers head all the columns of numbers. pandas writes 0, 1, 2 for no names."""
+    """Return whether numbers head all columns of numbers, other than pandas' 0, 1, 2."""
     names = [
         cell.strip()
         for index, cell in enumerate(first)
@@ -97,7 +102,8 @@ def lacks_header(first: Record, below: Sequence[Record]) -> bool:
     return bool(names) and all(map(is_number, names)) and not is_count
 
 
-def is_units(record: Record, below: Sequence[Record]) -> Answer:
+def is_units(record: Record, below: Sequence[Record]) -> Certainty:
+    """Return whether the record holds the units of the columns below it."""
     cells = {at: cell.strip() for at, cell in enumerate(record) if _column([record], at)}
     if any(map(is_number, cells.values())) or _recurs(record, below):
         return "no"
@@ -111,7 +117,7 @@ def is_units(record: Record, below: Sequence[Record]) -> Answer:
 
 
 def blank_rows(cells: pa.Table) -> Ints:
-    """Most rows are cleared by their first cell, so clean data costs next to nothing."""
+    """Return the indices of the blank rows. Most others are ruled out by their first cell."""
     rows = None
     for column in cells.columns:
         values = column if rows is None else column.take(rows)
@@ -125,6 +131,7 @@ def blank_rows(cells: pa.Table) -> Ints:
 
 
 def named_totals(cells: pa.ChunkedArray) -> Ints:
+    """Return the indices of the cells that hold a word such as "Total"."""
     ends = pc.min_max(cells).as_py()
     if ends["min"] > "!" and ends["max"] < "A":  # No cell starts with a letter or a space.
         return np.zeros(0, dtype=int)
@@ -132,6 +139,7 @@ def named_totals(cells: pa.ChunkedArray) -> Ints:
 
 
 def could_be_footer(record: Record) -> bool:
+    """Return whether the record has the shape of a total or a remark."""
     cells = filled(record)
     if not cells or len(record) < 2:
         return False
@@ -145,8 +153,8 @@ def _is_remark(record: Record) -> bool:
     return len(record) > 2 and len(cells) == 1 and bool(re.match(r"#|\*|[^\W\d]+: ", cells[0]))
 
 
-def is_total(record: Record, above: Iterable[pa.Table]) -> Answer:
-    """For a last row that `could_be_footer`. Only sums that add up make it certain."""
+def is_total(record: Record, above: Iterable[pa.Table]) -> Certainty:
+    """Return whether a row that `could_be_footer` is a total. Only matching sums make it so."""
     if _is_remark(record):
         return "unsure"
     first, *rest = [at for at, cell in enumerate(record) if cell.strip()]
@@ -158,12 +166,12 @@ def is_total(record: Record, above: Iterable[pa.Table]) -> Answer:
         for at, total in sums.items():
             total.add(cells.column(at))
     adds_up = all(total.agrees() for total in sums.values())
-    telling = any(total.agrees() and total.terms >= 3 for total in sums.values())
+    is_evidence = any(total.agrees() and total.terms >= 3 for total in sums.values())
     if not named:
-        return "unsure" if adds_up and telling else "no"
+        return "unsure" if adds_up and is_evidence else "no"
     if recurs:
-        return "unsure" if telling else "no"
-    return "yes" if adds_up and telling else "unsure"
+        return "unsure" if is_evidence else "no"
+    return "yes" if adds_up and is_evidence else "unsure"
 
 
 class _Sum:
@@ -194,17 +202,8 @@ def _numbers(cells: pa.Array | pa.ChunkedArray, decimal: str) -> Floats:
     return np.asarray(numbers.cast(pa.float64()).to_numpy(), dtype=float)
 
 
-Line = tuple[int, list[str]]
-"""A record, with the number of the line on which it starts."""
-
-_HEAD_RECORDS = 100
-_PIECE_CELLS = 200_000
-_MAX_SPACERS = 3
-"""So many rows of blank cells may stand between cases, or one in 1,000, before that is a doubt."""
-
-
 def head_of(records: Iterator[Line], title_lines: int | None) -> list[Line]:
-    """The first records that are not blank, below any title that the target states."""
+    """Return the first records that are not blank, below any title that the target states."""
     head: list[Line] = []
     size = 0
     for line, record in records:
@@ -216,8 +215,8 @@ def head_of(records: Iterator[Line], title_lines: int | None) -> list[Line]:
     return head
 
 
-class Grid(Table):
-    """A reader writes `_records`. The body is all that lies below the header and any units."""
+class GridTable(Table):
+    """A reader implements `_records`. The body is all that lies below the header and any units."""
 
     typed = False
 
@@ -237,7 +236,7 @@ class Grid(Table):
         self._fields = max(*widths, len(names)) if len(widths) == 1 else len(names)
         """More than the columns where every row ends in a separator, but the header does not."""
         self._dropped: Ints | None = None
-        self._misfit: tuple[int, InputError] | None = None
+        self._wrong_width: tuple[int, InputError] | None = None
         self._skips_blanks = stated.blank_rows == "skip" or (
             stated.blank_rows is None and len(names) > 1
         )
@@ -269,7 +268,7 @@ class Grid(Table):
     @abstractmethod
     def _records(self) -> Iterator[Line]: ...
 
-    def _misfit_error(self, line: int, record: list[str]) -> InputError:
+    def _width_error(self, line: int, record: list[str]) -> InputError:
         return InputError(
             f"{self.name}:{line}: this row has {plural(len(record), 'cell')}, but the table has "
             f"{plural(len(self._names), 'column')}. Correct the row, or columns under read."
@@ -296,15 +295,15 @@ class Grid(Table):
         if self.stated.units_row is not None or not below:
             return bool(self.stated.units_row and below)
         (line, first), *rest = below
-        answer = is_units(first, [record for _, record in rest])
-        if answer == "unsure":
+        certainty = is_units(first, [record for _, record in rest])
+        if certainty == "unsure":
             title = line - 1 if has_header else line
             raise InputError(
                 f"{self.name}:{line}: this row has words where the others have numbers. If it "
                 "holds units, add read: {units_row: true}; if it is a case, units_row: false; if "
                 f"it is the header, title_lines: {title}."
             )
-        return answer == "yes"
+        return certainty == "yes"
 
     def _body(self) -> Iterator[Line]:
         return (item for item in self._records() if item[0] > self._above)
@@ -312,15 +311,15 @@ class Grid(Table):
     def _place(self, index: int) -> str:
         return f"{self.name}:{next(islice(self._body(), index, None))[0]}"
 
-    def _raw(self, columns: list[str], start: int = 0) -> Iterator[pa.Table]:
+    def _body_pieces(self, columns: list[str], start: int = 0) -> Iterator[pa.Table]:
         """Each record of the body from `start`. One of another width must prove to be a footer."""
         width, held, size = len(self._names), [], 0
         places = {name: at for at, name in enumerate(self._names)}
         for index, (line, record) in enumerate(islice(self._body(), start, None), start):
             if len(record) != self._fields or len(record) != width:
                 fits = len(record) == self._fields and not filled(record[width:])
-                if not fits and filled(record) and self._misfit is None:
-                    self._misfit = index, self._misfit_error(line, record)
+                if not fits and filled(record) and self._wrong_width is None:
+                    self._wrong_width = index, self._width_error(line, record)
                 record = [*record, *[""] * (width - len(record))]
             held.append(record)
             size += width + len("".join(record)) // 100
@@ -335,7 +334,7 @@ class Grid(Table):
             yield from (piece.select(columns) for piece in self._first_pass())
             return
         start = 0
-        for piece in self._raw(columns):
+        for piece in self._body_pieces(columns):
             low, high = np.searchsorted(self._dropped, [start, start + piece.num_rows])
             yield _without(piece, self._dropped[low:high] - start)
             start += piece.num_rows
@@ -346,9 +345,9 @@ class Grid(Table):
         kept_before = self._dropped - np.arange(len(self._dropped))
         return rows + np.searchsorted(kept_before, rows, side="right")
 
-    def _unblank(self, dropped: list[Ints]) -> Iterator[tuple[Ints, pa.Table]]:
+    def _nonblank_pieces(self, dropped: list[Ints]) -> Iterator[tuple[Ints, pa.Table]]:
         start = 0
-        for piece in self._raw(self._names):
+        for piece in self._body_pieces(self._names):
             blank = blank_rows(piece) if self._skips_blanks else np.zeros(0, dtype=int)
             dropped.append(blank + start)
             yield np.delete(np.arange(piece.num_rows), blank) + start, _without(piece, blank)
@@ -359,7 +358,7 @@ class Grid(Table):
         """Reads every column, and holds the last rows back until it is known what they are."""
         dropped: list[Ints] = [np.zeros(0, dtype=int)]
         indices, held, passed = dropped[0], None, 0
-        for more, piece in self._unblank(dropped):
+        for more, piece in self._nonblank_pieces(dropped):
             held = piece if held is None else pa.concat_tables([held, piece])
             indices = np.concatenate([indices, more])
             if (ready := len(indices) - (self.stated.footer_rows or 1)) > 0:
@@ -374,14 +373,14 @@ class Grid(Table):
         if self._dropped is None:
             self.record(footer_rows=footer)
             if blanks := sum(map(len, dropped)):
-                self.notes.append(self._on_blanks(blanks, passed + 1))
+                self.notes.append(self._blanks_notice(blanks, passed + 1))
             if footer and held is not None:
-                self.notes.append(self._on_footer(footer, indices, held, passed))
+                self.notes.append(self._footer_notice(footer, indices, held, passed))
             self._dropped = np.sort(np.concatenate([*dropped, indices[:footer]]))
 
-    def _on_blanks(self, blanks: int, rows: int) -> Notice:
+    def _blanks_notice(self, blanks: int, rows: int) -> Notice:
         """Parquet and JSON Lines keep such rows, and count them in the worst way."""
-        allowed = max(_MAX_SPACERS, rows // 1000)
+        allowed = max(_MAX_BLANK_ROWS, rows // 1000)
         if blanks <= allowed or self._blanks_between_cases() <= allowed:
             return Notice("blank-rows", rows=blanks)
         code = "blank-rows-could-be-cases" if self.stated.blank_rows else "blank-rows-among-cases"
@@ -397,7 +396,7 @@ class Grid(Table):
                 so_far += 1
         return between
 
-    def _on_footer(self, footer: int, indices: Ints, last: pa.Table, passed: int) -> Notice:
+    def _footer_notice(self, footer: int, indices: Ints, last: pa.Table, passed: int) -> Notice:
         records = [_record(last, row) for row in range(last.num_rows)]
         doubted = bool(self.stated.footer_rows) and any(
             could_be_case(record, self._first_cases[:passed])
@@ -407,8 +406,8 @@ class Grid(Table):
         return Notice("footer-rows-could-be-cases" if doubted else "footer-rows", rows=footer)
 
     def _require_fit(self, up_to: int) -> None:
-        if self._misfit and self._misfit[0] <= up_to:
-            raise self._misfit[1]
+        if self._wrong_width and self._wrong_width[0] <= up_to:
+            raise self._wrong_width[1]
 
     def _checked(self, indices: Ints, cells: pa.Table) -> pa.Table:
         self._require_fit(int(indices[-1]))
@@ -416,22 +415,22 @@ class Grid(Table):
             for at in named_totals(cells.column(0))[:100]:
                 rest = _record(cells, at)[1:]
                 if len(filled(rest)) < len(rest) and all(map(is_number, filled(rest))):
-                    raise self._unsure(int(indices[at]))
+                    raise self._footer_error(int(indices[at]))
         return cells
 
     def _is_total(self, indices: Ints, last: pa.Table, passed: int) -> bool:
-        answer = self._as_total(_record(last, 0), int(indices[0])) if passed else "no"
-        if answer == "unsure":
-            raise self._unsure(int(indices[0]))
-        return answer == "yes"
+        certainty = self._as_total(_record(last, 0), int(indices[0])) if passed else "no"
+        if certainty == "unsure":
+            raise self._footer_error(int(indices[0]))
+        return certainty == "yes"
 
-    def _as_total(self, record: list[str], end: int) -> Answer:
+    def _as_total(self, record: list[str], end: int) -> Certainty:
         """Whether the record sums up those before `end`."""
         if not could_be_footer(record):
             return "no"
-        return is_total(record, (cells.filter(at < end) for at, cells in self._unblank([])))
+        return is_total(record, (cells.filter(at < end) for at, cells in self._nonblank_pieces([])))
 
-    def _unsure(self, index: int) -> InputError:
+    def _footer_error(self, index: int) -> InputError:
         return InputError(
             f"{self._place(index)}: this row could be a total or a remark. Remove it, or say how "
             "many such rows end the table, as read: {footer_rows: 1}. If it is a case, add "

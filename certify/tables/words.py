@@ -14,7 +14,7 @@ _LETTER = rf"(?:[^\W{_HAN}]|[\u0300-\u036f\u0900-\u0dff])"
 _WORD = re.compile(rf"[{_HAN}]|{_LETTER}+(?:['’]{_LETTER}+)*")
 _MARKED = re.compile(r"\*([^*]+)\*")
 
-TOP = 0.5
+TOP_SHARE = 0.5
 """A top word has over this share of the largest word's attribution."""
 
 
@@ -31,7 +31,7 @@ class Word(NamedTuple):
 
 
 def as_texts(values: Sequence[object]) -> list[str]:
-    """A blank cell is an empty text."""
+    """Return the values as texts, with an empty one for a blank cell."""
     return [value if isinstance(value, str) else "" for value in values]
 
 
@@ -44,7 +44,7 @@ def words_of(texts: Sequence[str]) -> list[Word]:
 
 
 def rewritten(texts: Sequence[str], changes: Sequence[tuple[Word, str]]) -> list[str]:
-    """The texts with each of these words, which are in order, replaced."""
+    """Return the texts with each of these words, which are in order, replaced."""
     result = list(texts)
     for word, new in reversed(changes):
         text = result[word.part]
@@ -53,17 +53,18 @@ def rewritten(texts: Sequence[str], changes: Sequence[tuple[Word, str]]) -> list
 
 
 def highlighted(words: Sequence[Word], marked: Sequence[str]) -> Mask:
-    """`marked` has the same texts with their highlights. A word counts wherever it recurs."""
+    """Return which words are highlighted in `marked`. A word counts wherever it recurs."""
     keys = {word.key for word in words_of([" ".join(_MARKED.findall(text)) for text in marked])}
     return np.array([word.key in keys for word in words], dtype=bool)
 
 
 def top_words(attributions: Floats) -> Mask:
-    return np.asarray(attributions > max(TOP * attributions.max(initial=0), 1e-9))
+    """Return which words have over `TOP_SHARE` of the largest attribution."""
+    return np.asarray(attributions > max(TOP_SHARE * attributions.max(initial=0), 1e-9))
 
 
 def word_overlap(words: Sequence[Word], attributions: Floats, marked: Mask) -> float:
-    """Intersection over union of the top words and the highlighted ones."""
+    """Return the intersection over union of the top words and the highlighted ones."""
     top, chosen = (
         {word.key for word, wanted in zip(words, flags, strict=True) if wanted}
         for flags in (top_words(attributions), marked)
@@ -80,7 +81,7 @@ class Tokenized(ABC):
 
     @abstractmethod
     def outputs(self, kept: Mask) -> Floats:
-        """For each row of flags, the probability of each class, or the number."""
+        """Return each class's probability, or the predicted number, for each row of flags."""
 
     @abstractmethod
     def embeddings(self, kept: Mask) -> Floats: ...

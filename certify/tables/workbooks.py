@@ -19,15 +19,15 @@ from certify.formats.target_settings import Reading
 from certify.notices import Notice
 from certify.tables import files as limits
 from certify.tables.files import damaged, scratch_file
-from certify.tables.spreadsheet_layout import Grid, Line, filled
+from certify.tables.spreadsheet_layout import GridTable, Line, filled
 from certify.text import listed, quoted, suggestion
 
 _SHEET_ROWS = 1_048_576
-_GLANCE_ROWS = 200
+_SAMPLE_ROWS = 200
 _MERGED = re.compile(rb"mergeCell ref=\"([A-Z]{1,3}([0-9]{1,7}):[A-Z]{1,3}([0-9]{1,7}))\"")
 
 
-class WorkbookTable(Grid):
+class WorkbookTable(GridTable):
     kind = "xlsx"
 
     def __init__(self, path: Path, stated: Reading) -> None:
@@ -126,7 +126,9 @@ def _require_small(path: Path) -> None:
 
 def _require_few_cells(place: object, cells: int) -> None:
     if cells > limits.MAX_CELLS:
-        limits.refuse(place, f"the sheet has more than {limits.MAX_CELLS:,} cells", "Save as CSV.")
+        limits.refuse_over_limit(
+            place, f"the sheet has more than {limits.MAX_CELLS:,} cells", "Save as CSV."
+        )
 
 
 def _cells(place: object, sheet: Any) -> Iterator[Any]:
@@ -134,7 +136,9 @@ def _cells(place: object, sheet: Any) -> Iterator[Any]:
     cells = 0
     for line, row in enumerate(sheet.iter_rows(), 1):
         if line > _SHEET_ROWS:
-            limits.refuse(place, f"the sheet has more than {_SHEET_ROWS:,} rows", "Save as CSV.")
+            limits.refuse_over_limit(
+                place, f"the sheet has more than {_SHEET_ROWS:,} rows", "Save as CSV."
+            )
         _require_few_cells(place, cells := cells + len(row))
         yield row
 
@@ -146,7 +150,7 @@ def _choose_sheet(path: Path, book: Any, stated: str | None) -> Any:
         raise InputError(f"{path}: there is no sheet {quoted(stated)}.{hint}")
     if stated is not None or len(sheets) == 1:
         return sheets[stated or next(iter(sheets))]
-    widths = {name: _breadth(path, sheet) for name, sheet in sheets.items()}
+    widths = {name: _widest_row(path, sheet) for name, sheet in sheets.items()}
     tables = [name for name, width in widths.items() if width > 1]
     tables = tables or [name for name, width in widths.items() if width]
     if len(tables) != 1:
@@ -157,10 +161,10 @@ def _choose_sheet(path: Path, book: Any, stated: str | None) -> Any:
     return sheets[tables[0]]
 
 
-def _breadth(path: Path, sheet: Any) -> int:
-    """The most values in one of the first rows. Notes have one."""
+def _widest_row(path: Path, sheet: Any) -> int:
+    """Return the most values in one of the first rows. A sheet of notes has one."""
     rows = (filled([_as_text(cell, ".") for cell in row]) for row in _cells(path, sheet))
-    return max(map(len, islice(filter(None, rows), _GLANCE_ROWS)), default=0)
+    return max(map(len, islice(filter(None, rows), _SAMPLE_ROWS)), default=0)
 
 
 def _merged(path: Path, sheet: Any) -> Iterator[tuple[str, int, int]]:

@@ -15,7 +15,7 @@ const Digests = (() => {
   const fraction = (root) => Math.floor((root % 1) * 2 ** 32);
   const START = Int32Array.from(PRIMES.slice(0, 8), (prime) => fraction(Math.sqrt(prime)));
   const ROUNDS = Int32Array.from(PRIMES, (prime) => fraction(Math.cbrt(prime)));
-  const turn = (word, by) => (word >>> by) | (word << (32 - by));
+  const rotr = (word, by) => (word >>> by) | (word << (32 - by));
 
   /** Takes whole blocks of 64 bytes into the state. */
   function absorb(state, view) {
@@ -24,16 +24,16 @@ const Digests = (() => {
       for (let t = 0; t < 16; t++) words[t] = view.getInt32(start + 4 * t);
       for (let t = 16; t < 64; t++) {
         const x = words[t - 15], y = words[t - 2];
-        const first = turn(x, 7) ^ turn(x, 18) ^ (x >>> 3);
-        const second = turn(y, 17) ^ turn(y, 19) ^ (y >>> 10);
+        const first = rotr(x, 7) ^ rotr(x, 18) ^ (x >>> 3);
+        const second = rotr(y, 17) ^ rotr(y, 19) ^ (y >>> 10);
         words[t] = (words[t - 16] + first + words[t - 7] + second) | 0;
       }
       let a = state[0], b = state[1], c = state[2], d = state[3];
       let e = state[4], f = state[5], g = state[6], h = state[7];
       for (let t = 0; t < 64; t++) {
         const choice = (e & f) ^ (~e & g), majority = (a & b) ^ (a & c) ^ (b & c);
-        const first = (h + (turn(e, 6) ^ turn(e, 11) ^ turn(e, 25)) + choice + ROUNDS[t] + words[t]) | 0;
-        const second = ((turn(a, 2) ^ turn(a, 13) ^ turn(a, 22)) + majority) | 0;
+        const first = (h + (rotr(e, 6) ^ rotr(e, 11) ^ rotr(e, 25)) + choice + ROUNDS[t] + words[t]) | 0;
+        const second = ((rotr(a, 2) ^ rotr(a, 13) ^ rotr(a, 22)) + majority) | 0;
         h = g; g = f; f = e; e = (d + first) | 0;
         d = c; c = b; b = a; a = (first + second) | 0;
       }
