@@ -31,7 +31,7 @@ from certify.models.endpoint_client import (
     Unavailable,
     output_cells,
 )
-from certify.models.limits import admit, current_limits
+from certify.models.limits import close_with_scope, current_limits
 from certify.models.loading import LoadedModel, NeedsTrust
 from certify.notices import Notice
 from certify.tables.spelling import Matcher
@@ -288,7 +288,7 @@ def connect(address: Address, target: Target) -> LoadedModel:
             f"--allow-host {address.authority}."
         )
     client = Client(address, settings)
-    admit(client)
+    close_with_scope(client)
     facts = ModelFacts(name=address.url, kind=ENDPOINT, sha256=None, inputs=[])
     return LoadedModel(EndpointModel(client, dialect, settings, signature), facts)
 

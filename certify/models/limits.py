@@ -80,8 +80,8 @@ def current_limits() -> ModelLimits:
     return scope.limits if scope else ModelLimits()
 
 
-def admit(connection: Connection) -> None:
-    """Close the connection with the current scope. Outside any, it lasts until it is garbage."""
+def close_with_scope(connection: Connection) -> None:
+    """Have the current scope close the connection. Outside any, it lasts until it is garbage."""
     if scope := _current.get():
         scope.connections.append(connection)
 

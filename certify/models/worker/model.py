@@ -17,7 +17,7 @@ from certify.errors import CertifyError, InputError
 from certify.formats.report import ModelFacts
 from certify.formats.target import Target
 from certify.models.base import Model, Signature, as_amounts
-from certify.models.limits import ModelLimits, admit
+from certify.models.limits import ModelLimits, close_with_scope
 from certify.models.loading import LoadedModel, load_model
 from certify.models.worker import processes
 from certify.models.worker.client import RemoteObject, Worker
@@ -102,7 +102,7 @@ def load_in_worker(
     if source.suffix == ".skops":  # It takes seconds, which no later worker should pay again.
         processes.imported.add("skops.io")
     worker = Worker(str(source), limits)
-    admit(worker)
+    close_with_scope(worker)
     try:
         loaded = RemoteObject(worker).keep(
             "loading", _load, source, target, trust_code, limits.device
