@@ -18,7 +18,7 @@ from pydantic import (
 from pydantic_core import PydanticKnownError
 
 from certify.errors import SettingError
-from certify.formats.base import Format, Id, Number, Text, Texts, Whole, reject
+from certify.formats.base import SPEC_ID_PATTERN, Format, Id, Number, Text, Texts, Whole, reject
 from certify.formats.declarations import DECLARATIONS
 from certify.formats.descriptions import Description, description_of
 from certify.formats.documents import describe
@@ -155,7 +155,7 @@ Task = Annotated[
     WithJsonSchema({"enum": list(TASK_NAMES), "type": "string"}),
 ]
 Need = Literal["label", "favorable", "protected", "model", "train_data", "test_cases"]
-SpecId = Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]+/[a-z0-9-]+$")]
+SpecId = Annotated[str, StringConstraints(pattern=SPEC_ID_PATTERN)]
 
 
 class Property(Format):
