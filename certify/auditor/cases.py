@@ -9,17 +9,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from PIL import Image
 
 from certify.auditor.explainers import PredictedRows
 from certify.auditor.pool import Pool
 from certify.auditor.saved import screen_of
 from certify.bounds.arrays import Floats, Ints, Mask
 from certify.bounds.draws import uniform
+from certify.explain.media import method_for
 from certify.formats.audit import Auditor
 from certify.tables.base import Rows
 from certify.tables.columns import as_text
-from certify.tables.images import eight_bits, read_image
 from certify.tables.readers import FrameTable
 
 _VERSION = {b"certify.format": b"1"}
@@ -93,7 +92,6 @@ class StoredCases:
 
 MAX_ROWS = {"table": 100_000, "text": 100_000, "image": 10_000}
 _MAX_CELLS = 10_000_000
-_THUMBNAIL = (8, 8)
 
 
 class PoolSampler:
@@ -151,15 +149,7 @@ def _identifiers(pool: Pool, rows: Rows) -> pd.DataFrame:
 
 
 def _looks(pool: Pool, seen: PredictedRows) -> Floats:
-    """An image's colors in 8 × 8 cells. The model's own embedding would take four more calls."""
-    dataset = pool.dataset
-    if not (dataset.target.image and dataset.features):
+    """Return how the inputs look. The model's own embedding would take four more calls."""
+    if (media := pool.dataset.media) is None:
         return np.zeros((len(seen.answers), 0))
-
-    def thumbnail(path: str) -> Floats:
-        image = eight_bits(read_image(Path(path)), dataset.target.preprocess.white).convert("RGB")
-        return np.asarray(np.array(image.resize(_THUMBNAIL, Image.Resampling.BOX)).ravel() / 255)
-
-    return np.array(
-        [thumbnail(path) for path in dataset.features.frame(seen.rows.cells).iloc[:, 0]]
-    )
+    return method_for(pool.dataset.target).appearance(media.features.frame(seen.rows.cells))

@@ -18,13 +18,12 @@ from certify.bounds.arrays import Floats, Ints, Mask
 from certify.dataset.targets import Opened
 from certify.engine.exhibits import exhibits, marked_rows
 from certify.errors import DoesNotFit, InputError
-from certify.explain.media import Explanation, MediaExplainer
+from certify.explain.media import MediaExplainer
 from certify.explain.tables import Explainer, explainer_for
 from certify.formats.target_settings import Exhibit
 from certify.scores.reasoning import agreement, least_overlap, review_reasoning, wrong_reasoning
 from certify.scores.registry import with_own
 from certify.tables.base import Rows
-from certify.tables.words import words_of
 
 log = logging.getLogger("certify")
 
@@ -177,8 +176,7 @@ class MediaCaseExplainer(CaseExplainer):
         assert self._model is not None
         try:
             explainer = MediaExplainer(self._model, self._dataset.target, self._seed)
-            if self._dataset.target.image:
-                explainer.layer(self._inputs(next(self._table.batches(size=1))))
+            explainer.layer(self._inputs(next(self._table.batches(size=1))))
         except DoesNotFit as problem:
             log.warning("The model's answers cannot be explained. %s", problem)
             return None
@@ -195,13 +193,11 @@ class MediaCaseExplainer(CaseExplainer):
     def ruled_rows(self) -> Mask:
         return marked_rows(self._dataset, self._table) & self.can_explain
 
-    def _explanations(self, seen: PredictedRows, *, embed: bool) -> list[Explanation | None]:
+    def explain(self, seen: PredictedRows) -> PredictedRows:
         assert self._explainer is not None
         inputs = self._inputs(seen.rows)
-        return self._explainer.explain(inputs, seen.answers, seen.rows.numbers, embed=embed)
-
-    def explain(self, seen: PredictedRows) -> PredictedRows:
-        found = [item and item.embeddings for item in self._explanations(seen, embed=True)]
+        explanations = self._explainer.explain(inputs, seen.answers, seen.rows.numbers, embed=True)
+        found = [item and item.embeddings for item in explanations]
         known = next((own for own in found if own is not None), None)
         if known is None:
             return seen
@@ -210,13 +206,10 @@ class MediaCaseExplainer(CaseExplainer):
 
     def grounds(self, seen: PredictedRows, rule: Rule) -> Attributions:
         assert self._explainer is not None
-        assert self._dataset.media is not None
-        weights = [pd.Series(dtype=float)] * len(seen.answers)
-        if self._dataset.target.text:
-            texts = self._inputs(seen.rows).to_numpy().tolist()
-            weights = list(map(_by_word, texts, self._explanations(seen, embed=False)))
+        inputs = self._inputs(seen.rows)
+        weights = self._explainer.named_weights(inputs, seen.answers, seen.rows.numbers)
         overlap, empty = np.full(len(weights), np.nan), np.zeros(len(weights), dtype=bool)
-        if self._dataset.media.is_marked:
+        if self._dataset.modality.is_marked:
             overlap, _, empty = agreement(self._dataset, self._explainer, seen.rows, seen.answers)
         least = least_overlap(self._dataset, rule.get("min_overlap"))
         return Attributions(weights, np.where(np.isnan(overlap), np.nan, overlap < least), empty)
@@ -232,11 +225,3 @@ class MediaCaseExplainer(CaseExplainer):
     def exhibits(self, rows: Rows) -> dict[int, Exhibit]:
         assert self._model is not None
         return exhibits(self._dataset, self._model, rows, self._seed, self._explainer)
-
-
-def _by_word(texts: list[str], explanation: Explanation | None) -> "pd.Series[float]":
-    """A word that recurs has the sum of its weights."""
-    if explanation is None:
-        return pd.Series(dtype=float)
-    words = pd.Index([word.text for word in words_of(texts)], dtype=object)
-    return pd.Series(explanation.weights, words).groupby(level=0, sort=False).sum()

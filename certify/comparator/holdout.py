@@ -30,7 +30,6 @@ from certify.formats.target_settings import OTHER_TABLES, Reading, TableReading
 from certify.hub import hub_name
 from certify.notices import Notice
 from certify.tables.base import Table
-from certify.tables.images import ImageFiles
 from certify.tables.readers import Extract
 
 WINNER = "winner.yaml"
@@ -58,10 +57,7 @@ def store_holdout(
     rows, dataset = Extract(opened.table, aside), opened.dataset
     path, reading = rows.save(folder, "set-aside")
     rows.sha256 = digest_file(path)
-    if (media := dataset.media) and media.images:
-        columns = [*(item.column for item in media.features.inputs.values()), *media.marks]
-        own = ImageFiles(media.images.folder, rows, columns)
-        dataset = replace(dataset, media=replace(media, images=own))
+    dataset = replace(dataset, modality=dataset.modality.for_part(rows))
     digest = table_facts(rows, path.name, dataset).sha256
     return Holdout(rows=int(aside.sum()), file=path.name, sha256=digest), reading
 
@@ -159,7 +155,7 @@ def _hashes(kind: str, names: Sequence[str], dataset: Dataset, table: Table) -> 
 def _inputs(dataset: Dataset) -> list[str]:
     features = dataset.features
     assert features is not None
-    return [name for name in features.inputs if dataset.media or name in features.used]
+    return [name for name in features.inputs if name in features.used]
 
 
 def _bytes(hashes: Hashes) -> bytes:
@@ -173,7 +169,7 @@ def hash_rows(candidates: Sequence[Opened], used: Ints) -> list[RowHashes]:
     every = sorted(name for name, column in dataset.columns.items() if column.kind != "other")
     plain = [name for name in every if not could_be_id(dataset.columns[name], head)]
     views = {("inputs", tuple(_inputs(item.dataset))): item.dataset for item in candidates}
-    if not dataset.media:  # An image's name tells nothing of its content.
+    if dataset.modality.reads_columns:  # An image's name tells nothing of its content.
         views["columns", tuple(plain)] = dataset
         views |= {("with ids", tuple(every)): dataset} if plain != every else {}
     found = []
@@ -203,7 +199,7 @@ def _own_columns(view: RowHashes, dataset: Dataset) -> list[str] | None:
     """The columns of this table that stand for the view's. A model's inputs may be renamed."""
     if view.kind == "unit":
         return [dataset.target.unit] if dataset.target.unit else None
-    if view.kind == "inputs" and dataset.media:
+    if view.kind == "inputs" and not dataset.modality.reads_columns:
         return _inputs(dataset)
     if all(
         name in dataset.columns and dataset.columns[name].kind != "other" for name in view.columns

@@ -204,7 +204,7 @@ class CandidateScorer:
             return None
         dataset, job, worst = candidate.plan.dataset, candidate.plan.jobs[0], candidate.worst
         answers: list[tuple[GroupValues, object]] = [({}, worst["prediction"])]
-        if job.score.function is protected_variance and dataset.media is None:
+        if job.score.function is protected_variance and dataset.modality.reads_columns:
             rows = self._table.pick(
                 np.array([worst["row"]], dtype=np.int64), dataset.needed_columns
             )

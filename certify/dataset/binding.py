@@ -11,19 +11,19 @@ from certify.bounds.arrays import Floats
 from certify.dataset.attributes import Attribute, bind_attribute
 from certify.dataset.carriers import Carried, Carriers
 from certify.dataset.declared import require_declared_columns
-from certify.dataset.features import Features, bind_features
-from certify.dataset.media import Media, MediaSources, bind_media
+from certify.dataset.features import Features
+from certify.dataset.media import MEDIA_MODALITIES, Media
+from certify.dataset.modalities import MediaSources, Modality, Tabular
 from certify.dataset.outcomes import Vocabulary
 from certify.dataset.tasks import Task, bind_task
-from certify.dataset.trials import settle_dates
 from certify.formats.report import Outcomes
 from certify.formats.target import Target
 from certify.models.base import Model, Predictions, Signature
 from certify.notices import Notice
-from certify.tables.base import BATCH_ROWS, Rows, Table
+from certify.tables.base import Rows, Table
 from certify.tables.columns import Column, profile
 
-_MEDIA_ROWS = 256
+MODALITIES: dict[str, type[Modality]] = {"table": Tabular, **MEDIA_MODALITIES}
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,21 @@ class Dataset:
     columns: Mapping[str, Column]
     task: Task
     attributes: Mapping[str, Attribute]
-    features: Features | None
-    """None for recorded outputs."""
+    modality: Modality
     carriers: Carriers | None
     """None unless there is a model that reads a table's columns."""
     notes: list[Notice]
     signature: Signature | None
-    media: Media | None
-    """None unless the model reads texts or images."""
+
+    @property
+    def features(self) -> Features | None:
+        """The model's inputs. None for recorded outputs."""
+        return self.modality.features
+
+    @property
+    def media(self) -> Media | None:
+        """The modality if the model reads texts or images, for work that only those have."""
+        return self.modality if isinstance(self.modality, Media) else None
 
     @property
     def has_probabilities(self) -> bool:
@@ -52,8 +59,7 @@ class Dataset:
 
     @property
     def batch_rows(self) -> int:
-        """Few enough that a call of the model does not take long."""
-        return BATCH_ROWS if self.media is None else _MEDIA_ROWS
+        return self.modality.batch_rows
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -71,7 +77,7 @@ class Dataset:
     def needed_columns(self) -> list[str]:
         names = [name for name in (self.target.label, self.target.prediction) if name]
         names += [name for item in self.attributes.values() for name in item.needed_columns]
-        names += [column.name for column in self.media.marks] if self.media else []
+        names += [column.name for column in self.modality.marks]
         return list(dict.fromkeys([*names, *(self.features.inputs if self.features else ())]))
 
     def carried(self, name: str) -> Carried:
@@ -126,7 +132,10 @@ def bind(
     like: Dataset | None = None,
     sources: MediaSources | None = None,
 ) -> Dataset:
-    """`like` is the layout of a fuller table, with the classes and groups that this lacks."""
+    """Bind a target to its table and model, and return the dataset.
+
+    `like` is the dataset of a fuller table, with the classes and groups that this one may lack.
+    """
     table.adopt(_named(target))
     for key in ("label", "prediction", "unit"):
         if name := getattr(target, key):
@@ -138,25 +147,20 @@ def bind(
     table.adopt((signature and signature.inputs) or target.features)
     columns, count = profile(table)
     read, notes = len(table.notes), list[Notice]()
-    media = features = None
-    if signature and target.media_columns:
-        given = sources or (like and like.media and like.media.sources) or MediaSources()
-        media = bind_media(target, signature, table, columns, given, notes)
-        features = media.features
-    elif model:
-        features = bind_features(model.signature, target, table, columns, notes)
-        settle_dates(features, model, table, notes)
+    sources = sources or (like.modality.sources if like else MediaSources())
+    kind = MODALITIES[target.medium] if model else Tabular
+    modality = kind.bind(target, model, table, columns, sources, notes)
+    features = modality.features
     task = bind_task(target, signature, columns, notes, like.outcomes if like else None)
     attributes = {
         item.attribute: bind_attribute(target, index, table, columns, notes)
         for index, item in enumerate(target.protected)
     }
     carriers = None
-    if features and not media:  # A batch can be too small to show a recoding, or all the groups.
+    if features and modality.reads_columns:
+        # A batch can be too small to show a recoding, or all the groups.
         carriers = like.carriers if like else None
         carriers = carriers or Carriers(target, columns, attributes, features, count, table)
     used = [*_named(target), *(features.inputs if features else ())]
     notes[:0] = table.notes_about(used)[:read]
-    return Dataset(
-        target, count, columns, task, attributes, features, carriers, notes, signature, media
-    )
+    return Dataset(target, count, columns, task, attributes, modality, carriers, notes, signature)

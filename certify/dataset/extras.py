@@ -41,7 +41,7 @@ class Extras:
             update={
                 "label": dataset.target.label if labelled else None,
                 "features": []
-                if model.signature.inputs or dataset.media
+                if model.signature.inputs or not dataset.modality.reads_columns
                 else list(dataset.features.inputs),
                 "protected": [],
                 "unit": None,

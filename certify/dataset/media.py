@@ -1,9 +1,10 @@
-"""Binds a target's texts or images, and what people marked in them, to a table."""
+"""The modalities of texts and images, with what people marked in them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,12 @@ import pyarrow as pa
 from certify.bounds.arrays import Mask
 from certify.dataset.annotations import Region, read_boxes
 from certify.dataset.features import Feature, Features
+from certify.dataset.modalities import MediaSources as MediaSources
+from certify.dataset.modalities import Modality
+from certify.dataset.trials import MAX_TRIAL_IMAGES
 from certify.errors import SettingError
 from certify.formats.target import Target
-from certify.models.base import Signature
+from certify.models.base import Model, Signature
 from certify.notices import Notice
 from certify.tables.base import Table
 from certify.tables.columns import Column
@@ -23,13 +27,8 @@ from certify.tables.spelling import loose_key
 from certify.tables.words import highlighted, words_of
 from certify.text import listed
 
-_FEWEST_WORDS = 5
+_MIN_WORDS = 5
 """A shorter text, such as "thank you", can well occur twice by chance."""
-
-
-class MediaSources(NamedTuple):
-    folder: Path | None = None
-    boxes: Table | None = None
 
 
 class _Text(Feature):
@@ -52,33 +51,88 @@ class _Image(Feature):
 
 
 @dataclass(frozen=True)
-class Media:
+class Media(Modality):
+    """Inputs that are whole texts or images, which are duplicates if their contents are equal."""
+
+    batch_rows = 256
+    trial_rows = MAX_TRIAL_IMAGES
+    marks_example: ClassVar[str]
+    """How a target supplies annotations."""
+
     features: Features
-    marks: list[Column]
-    """The columns of highlights, or the one of masks."""
-    images: ImageFiles | None
-    boxes: Mapping[str, Region] | None
+    images: ImageFiles | None = None
 
-    @property
-    def sources(self) -> MediaSources:
-        """For another table of the same target, to which the boxes do not apply."""
-        return MediaSources(self.images.folder if self.images else None)
+    @classmethod
+    def bind(
+        cls,
+        target: Target,
+        model: Model | None,
+        table: Table,
+        columns: Mapping[str, Column],
+        sources: MediaSources,
+        notes: list[Notice],
+    ) -> Self:
+        assert model is not None
+        return cls.bind_signature(target, model.signature, table, columns, sources, notes)
 
-    @property
-    def is_marked(self) -> bool:
-        return bool(self.marks) or self.boxes is not None
+    @classmethod
+    @abstractmethod
+    def bind_signature(
+        cls,
+        target: Target,
+        signature: Signature,
+        table: Table,
+        columns: Mapping[str, Column],
+        sources: MediaSources,
+        notes: list[Notice],
+    ) -> Self:
+        """Bind without the model, since its signature is all that it takes."""
+
+    @abstractmethod
+    def annotations(self, cells: pa.Table) -> Sequence[Any]:
+        """Return what people marked in each row, or None where nobody looked."""
+
+    def is_empty(self, annotation: Any) -> bool:
+        """Return whether somebody looked at a row, and found nothing to mark."""
+        return False
 
     def marked_shares(self) -> list[float]:
-        """For each image that somebody looked at, about how much of it they marked."""
-        if self.images is None:
-            return []
-        if self.boxes is None:
-            return [Region(mask=file.path).share(file.size) for file in self.images.masks]
-        files = self.images.files
-        return [r.share(files[name].size) if r.boxes else 0.0 for name, r in self.boxes.items()]
+        """Return about how much of each input is marked, where that is known without its row."""
+        return []
 
-    def highlights(self, cells: pa.Table) -> list[Mask | None]:
-        """For each row, a flag for each of its words; None where none is highlighted."""
+    @abstractmethod
+    def contents(self, cells: pa.Table) -> list[str | None]:
+        """Return keys that are equal for copies, and None where a repeat would be no surprise."""
+
+    def decoded_contents(self, cells: pa.Table) -> list[str | None]:
+        """Return keys like `contents` that are also equal for a copy in another encoding."""
+        return self.contents(cells)
+
+
+class Texts(Media):
+    """The model reads a text, or a pair of texts."""
+
+    marks_example = "highlights: COLUMN"
+
+    @classmethod
+    def bind_signature(
+        cls,
+        target: Target,
+        signature: Signature,
+        table: Table,
+        columns: Mapping[str, Column],
+        sources: MediaSources,
+        notes: list[Notice],
+    ) -> Self:
+        names, marks = _input_names(target, signature, table), _mark_columns(target, columns)
+        marks = marks and [marks[target.text.index(name)] for name in names]
+        inputs: dict[str, Feature] = {
+            name: _Text(columns[name], table.typed, (), True) for name in names
+        }
+        return cls(Features(inputs, frozenset(names)), marks)
+
+    def annotations(self, cells: pa.Table) -> list[Mask | None]:
+        """Return a flag for each word of each row, or None where no word is highlighted."""
         texts = self.features.frame(cells).to_numpy().tolist()
         marked = zip(*(_Text(c, True, (), True).values(cells) for c in self.marks), strict=True)
         flags = [
@@ -86,37 +140,104 @@ class Media:
         ]
         return [own if own.any() else None for own in flags]
 
-    def regions(self, cells: pa.Table) -> list[Region | None]:
-        """None for an image that nobody has marked, and an empty region for one with no finding."""
-        assert self.images is not None
+    def contents(self, cells: pa.Table) -> list[str | None]:
+        rows = self.features.frame(cells).to_numpy().tolist()
+        return [
+            "\n".join(map(loose_key, texts)) if len(words_of(texts)) >= _MIN_WORDS else None
+            for texts in rows
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Images(Media):
+    """The model reads an image, whose file the table names."""
+
+    libraries = ("pillow",)
+    marks_example = "boxes: FILE"
+
+    images: ImageFiles
+    boxes: Mapping[str, Region] | None
+
+    @classmethod
+    def bind_signature(
+        cls,
+        target: Target,
+        signature: Signature,
+        table: Table,
+        columns: Mapping[str, Column],
+        sources: MediaSources,
+        notes: list[Notice],
+    ) -> Self:
+        (name,), marks = _input_names(target, signature, table), _mark_columns(target, columns)
+        feature, boxes = _Image(columns[name], table.typed, (), True), None
+        feature.files = ImageFiles(sources.folder or Path(), table, [feature.column, *marks])
+        notes.extend(feature.files.notes(target.preprocess.white))
+        if signature.device is None:
+            notes.append(Notice("image-paths"))
+        if (rule := target.reasoning) and sources.boxes is not None:
+            boxes = read_boxes(sources.boxes, rule.box_classes, feature.files.files, notes)
+        features = Features({name: feature}, frozenset([name]))
+        return cls(features, marks, images=feature.files, boxes=boxes)
+
+    @property
+    def _column(self) -> Column:
+        (feature,) = self.features.inputs.values()
+        return feature.column
+
+    @property
+    def sources(self) -> MediaSources:
+        return MediaSources(self.images.folder)
+
+    @property
+    def is_marked(self) -> bool:
+        return bool(self.marks) or self.boxes is not None
+
+    @property
+    def files_sha256(self) -> str:
+        return self.images.sha256
+
+    def file_digests(self, cells: pa.Table) -> dict[Path, str]:
+        columns = [self._column, *self.marks]
+        named = (file for column in columns for file in self.images.of(column, cells))
+        return {Path(file.path): file.sha256 for file in named if file}
+
+    def require_unchanged(self) -> None:
+        self.images.require_unchanged()
+
+    def for_part(self, part: Table) -> Self:
+        columns = [self._column, *self.marks]
+        return replace(self, images=ImageFiles(self.images.folder, part, columns))
+
+    def annotations(self, cells: pa.Table) -> list[Region | None]:
+        """Return each image's region: empty for one with no finding, and None if nobody looked."""
         if self.boxes is None:
             return [
                 file and Region(mask=file.path) for file in self.images.of(self.marks[0], cells)
             ]
-        (feature,) = self.features.inputs.values()
-        return [self.boxes.get(str(name)) for name in self.images.names(feature.column, cells)]
+        return [self.boxes.get(str(name)) for name in self.images.names(self._column, cells)]
+
+    def is_empty(self, annotation: Region | None) -> bool:
+        return annotation is not None and annotation.is_empty()
+
+    def marked_shares(self) -> list[float]:
+        if self.boxes is None:
+            return [Region(mask=file.path).share(file.size) for file in self.images.masks]
+        files = self.images.files
+        return [r.share(files[name].size) if r.boxes else 0.0 for name, r in self.boxes.items()]
 
     def contents(self, cells: pa.Table) -> list[str | None]:
-        """Equal for copies of an input, and None where a repeat would be no surprise."""
-        if self.images is not None:
-            (feature,) = self.features.inputs.values()
-            return [file and file.sha256 for file in self.images.of(feature.column, cells)]
-        rows = self.features.frame(cells).to_numpy().tolist()
-        return [
-            "\n".join(map(loose_key, texts)) if len(words_of(texts)) >= _FEWEST_WORDS else None
-            for texts in rows
-        ]
+        return [file and file.sha256 for file in self.images.of(self._column, cells)]
 
     def decoded_contents(self, cells: pa.Table) -> list[str | None]:
-        """Like `contents`, and also equal for an image that was saved again without loss."""
-        if self.images is None:
-            return self.contents(cells)
-        (feature,) = self.features.inputs.values()
-        return [file and file.picture() for file in self.images.of(feature.column, cells)]
+        return [file and file.picture() for file in self.images.of(self._column, cells)]
 
 
-def _require_columns(target: Target, signature: Signature, table: Table) -> None:
-    key = "text" if target.text else "image"
+MEDIA_MODALITIES: dict[str, type[Media]] = {"text": Texts, "image": Images}
+
+
+def _input_names(target: Target, signature: Signature, table: Table) -> list[str]:
+    """Return the columns of the texts or the image, in the model's order."""
+    key = target.medium
     for name in target.media_columns:
         table.require(name, key)
     if signature.inputs is not None and set(signature.inputs) != set(target.media_columns):
@@ -125,6 +246,13 @@ def _require_columns(target: Target, signature: Signature, table: Table) -> None
             "assess it as a model of a table.",
             key,
         )
+    return list(signature.inputs or target.media_columns)
+
+
+def _mark_columns(target: Target, columns: Mapping[str, Column]) -> list[Column]:
+    """Return all the columns of annotations, or none. A batch from production has none."""
+    names = target.reasoning.mark_columns if target.reasoning else []
+    return [columns[name] for name in names] if all(name in columns for name in names) else []
 
 
 def bind_media(
@@ -135,26 +263,6 @@ def bind_media(
     sources: MediaSources,
     notes: list[Notice],
 ) -> Media:
-    _require_columns(target, signature, table)
-    rule, names = target.reasoning, list(signature.inputs or target.media_columns)
-    marks = [columns[name] for name in (rule.mark_columns if rule else ()) if name in columns]
-    kind = _Text if target.text else _Image
-    inputs: dict[str, Feature] = {
-        name: kind(columns[name], table.typed, (), True) for name in names
-    }
-    if len(marks) < len(rule.mark_columns if rule else ()):
-        marks = []  # A batch from production has none.
-    elif target.text and marks:
-        marks = [marks[target.text.index(name)] for name in names]
-    images = boxes = None
-    if isinstance(feature := inputs[names[0]], _Image):
-        images = feature.files = ImageFiles(
-            sources.folder or Path(), table, [feature.column, *marks]
-        )
-        notes.extend(images.notes(target.preprocess.white))
-        if signature.device is None:
-            notes.append(Notice("image-paths"))
-        if rule and sources.boxes is not None:
-            boxes = read_boxes(sources.boxes, rule.box_classes, images.files, notes)
-    features = Features(inputs, frozenset(names))
-    return Media(features, marks, images, boxes)
+    """Bind a target's texts or images without loading its model."""
+    modality = MEDIA_MODALITIES[target.medium]
+    return modality.bind_signature(target, signature, table, columns, sources, notes)

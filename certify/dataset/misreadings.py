@@ -13,14 +13,13 @@ import pandas as pd
 from scipy.special import bdtr
 
 from certify.dataset.binding import Dataset
-from certify.dataset.trials import MAX_TRIAL_IMAGES, responses, spread
+from certify.dataset.trials import responses, spread
 from certify.formats.target_settings import is_url
 from certify.models.base import Model, NoAnswers, call
 from certify.notices import Notice
 from certify.tables.base import Rows, Table
 from certify.tables.columns import Column
 
-_ROWS = 1000
 _SIGNIFICANCE = 1e-4
 _SERIAL_DAYS = (18_264, 54_789)
 """A spreadsheet's numbers for the years from 1950 to 2049."""
@@ -29,14 +28,13 @@ Form = Callable[["pd.Series[Any]"], "pd.Series[Any]"]
 
 
 def _sample(dataset: Dataset, table: Table) -> Rows:
-    most = MAX_TRIAL_IMAGES if dataset.media else _ROWS
-    return table.pick(spread(dataset.rows, most), dataset.needed_columns)
+    return table.pick(spread(dataset.rows, dataset.modality.trial_rows), dataset.needed_columns)
 
 
 def unread_inputs(dataset: Dataset, model: Model, table: Table) -> Iterator[Notice]:
     """Inputs that sway no answer as the data writes them, but might in another form."""
     assert dataset.features is not None
-    if dataset.media or not (doubted := dict(_other_forms(dataset, table))):
+    if not dataset.modality.reads_columns or not (doubted := dict(_other_forms(dataset, table))):
         return
     frame = dataset.features.frame(_sample(dataset, table).cells)
     for name, forms in doubted.items():

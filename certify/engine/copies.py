@@ -41,7 +41,7 @@ def find_copies(located: Located, opened: Opened, drawn: Mask, notes: list[Notic
     if "train_data" not in located.sources:
         return Copies(found, None, flags)
 
-    if opened.model and dataset.media:
+    if opened.model and not dataset.modality.reads_columns:
         other, bound = opened.extras.table("train_data", dataset, opened.model, labelled=False)
         columns, facts = bound.columns, table_facts(other, name, bound)
         overlap = find_media_overlap(Bound(table, dataset), drawn, Bound(other, bound))

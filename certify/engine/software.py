@@ -12,5 +12,5 @@ def software(dataset: Dataset | None = None, kind: str | None = None) -> dict[st
     names = list(_LIBRARIES)
     if dataset and dataset.signature and dataset.signature.device:
         names += ["torch", *(["transformers"] if kind == "hugging face" else [])]
-    names += ["pillow"] if dataset and dataset.target.image else []
+    names += dataset.modality.libraries if dataset else ()
     return {"certify": VERSION, **{name: version(name) for name in names}}

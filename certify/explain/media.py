@@ -1,9 +1,10 @@
-"""Explanations of texts and images, and the pictures that show them."""
+"""How each modality other than a table is explained, embedded and displayed."""
 
-import io
+import base64
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,16 +13,20 @@ from PIL import Image
 from certify.bounds.arrays import Floats, Ints, Mask
 from certify.dataset.annotations import Region, pixel_overlap, spread
 from certify.errors import CertifyError, DoesNotFit
+from certify.explain.display import picture, text_exhibit
 from certify.explain.texts import EVALUATIONS, text_embeddings, tokenized, word_attributions
 from certify.formats.target import Target
-from certify.models.base import Model
+from certify.formats.target_settings import Exhibit
+from certify.models.base import Model, Signature
 from certify.models.worker.model import WorkerModel
 from certify.notices import Notice
-from certify.tables.images import Pixels, read_image, to_image, to_pixels
+from certify.tables.images import eight_bits, read_image
+from certify.tables.words import word_overlap, words_of
 
 NO_GRADIENTS = Notice("needs-gradients")
 _ROWS_IN_A_CALL = 32
 _MAX_KEPT = 50_000
+_THUMBNAIL = (8, 8)
 
 
 class Explanation(NamedTuple):
@@ -44,15 +49,144 @@ def beside(model: Model, function: Callable[..., Any], *arguments: object) -> An
         raise DoesNotFit(Notice(str(problem))) from problem
 
 
+class ExplanationMethod(ABC):
+    """The part of a modality that explains, embeds and displays its inputs."""
+
+    needs_gradients: ClassVar[bool] = False
+
+    def __init__(self, target: Target, seed: int = 0, evaluations: int = EVALUATIONS) -> None:
+        self._target, self._seed, self._evaluations = target, seed, evaluations
+
+    def require_model(self, signature: Signature) -> None:
+        """Raise `DoesNotFit` if no model of this kind can be explained."""
+        if self.needs_gradients and signature.device is None:
+            raise DoesNotFit(NO_GRADIENTS)
+
+    def layer(self, model: Model, frame: pd.DataFrame) -> str | None:
+        """Return the layer that the method reads, if any. Raise `DoesNotFit` if none will do."""
+        return None
+
+    @abstractmethod
+    def explain(
+        self, model: Model, frame: pd.DataFrame, predictions: Floats, rows: Ints, embed: bool
+    ) -> Any:
+        """Return the fields of each row's `Explanation`, or None where there is none."""
+
+    @abstractmethod
+    def overlaps(
+        self, model: Model, frame: pd.DataFrame, weights: list[Floats], annotations: list[Any]
+    ) -> list[list[float]]:
+        """Return for each row its overlap with the annotation, and the share that is marked."""
+
+    @abstractmethod
+    def exhibit(
+        self, model: Model, inputs: list[str], weights: Floats | None, annotation: Any
+    ) -> Exhibit:
+        """Return one row as a dossier shows it."""
+
+    def named_weights(
+        self, explainer: "MediaExplainer", frame: pd.DataFrame, predictions: Floats, rows: Ints
+    ) -> list["pd.Series[float]"]:
+        """Return each row's weights by the names of its parts, if those have names."""
+        return [pd.Series(dtype=float)] * len(frame)
+
+    def appearance(self, frame: pd.DataFrame) -> Floats:
+        """Return vectors that are close for inputs that look alike, without calling the model."""
+        return np.zeros((len(frame), 0))
+
+
+class WordShap(ExplanationMethod):
+    """Explains a text by the SHAP value of each word."""
+
+    def explain(
+        self, model: Model, frame: pd.DataFrame, predictions: Floats, rows: Ints, embed: bool
+    ) -> Any:
+        return beside(model, _texts, frame, predictions, embed, rows, self._seed, self._evaluations)
+
+    def overlaps(
+        self, model: Model, frame: pd.DataFrame, weights: list[Floats], annotations: list[Mask]
+    ) -> list[list[float]]:
+        rows = zip(frame.to_numpy().tolist(), weights, annotations, strict=True)
+        return [
+            [word_overlap(words_of(texts), own, flags), float(flags.mean())]
+            for texts, own, flags in rows
+        ]
+
+    def exhibit(
+        self, model: Model, inputs: list[str], weights: Floats | None, annotation: Mask | None
+    ) -> Exhibit:
+        return text_exhibit(inputs, weights, annotation)
+
+    def named_weights(
+        self, explainer: "MediaExplainer", frame: pd.DataFrame, predictions: Floats, rows: Ints
+    ) -> list["pd.Series[float]"]:
+        explanations = explainer.explain(frame, predictions, rows)
+        return list(map(_by_word, frame.to_numpy().tolist(), explanations))
+
+
+def _by_word(texts: list[str], explanation: Explanation | None) -> "pd.Series[float]":
+    """Return each word's weight. A word that recurs has the sum of its weights."""
+    if explanation is None:
+        return pd.Series(dtype=float)
+    words = pd.Index([word.text for word in words_of(texts)], dtype=object)
+    return pd.Series(explanation.weights, words).groupby(level=0, sort=False).sum()
+
+
+class GradCam(ExplanationMethod):
+    """Explains an image by a heat map from one layer's gradients."""
+
+    needs_gradients = True
+
+    @property
+    def _asked_layer(self) -> str | None:
+        return self._target.reasoning.layer if self._target.reasoning else None
+
+    def layer(self, model: Model, frame: pd.DataFrame) -> str:
+        return str(beside(model, _layer, frame[:1], self._asked_layer))
+
+    def explain(
+        self, model: Model, frame: pd.DataFrame, predictions: Floats, rows: Ints, embed: bool
+    ) -> Any:
+        return beside(model, _images, frame, predictions, embed, self._asked_layer)
+
+    def overlaps(
+        self, model: Model, frame: pd.DataFrame, weights: list[Floats], annotations: list[Region]
+    ) -> list[list[float]]:
+        return list(beside(model, _overlaps, frame.iloc[:, 0].tolist(), weights, annotations))
+
+    def exhibit(
+        self, model: Model, inputs: list[str], weights: Floats | None, annotation: Region | None
+    ) -> Exhibit:
+        region = None if annotation is None or annotation.is_empty() else annotation
+        content = beside(model, picture, inputs[0], weights, region, self._target.preprocess.white)
+        encoded = base64.b64encode(content).decode()
+        return Exhibit(picture=encoded, explained=weights is not None, marked=bool(region))
+
+    def appearance(self, frame: pd.DataFrame) -> Floats:
+        """Return each image's colors in 8 × 8 cells."""
+        return np.array([self._thumbnail(path) for path in frame.iloc[:, 0]])
+
+    def _thumbnail(self, path: str) -> Floats:
+        image = eight_bits(read_image(Path(path)), self._target.preprocess.white).convert("RGB")
+        return np.asarray(np.array(image.resize(_THUMBNAIL, Image.Resampling.BOX)).ravel() / 255)
+
+
+METHODS: dict[str, type[ExplanationMethod]] = {"text": WordShap, "image": GradCam}
+
+
+def method_for(target: Target) -> ExplanationMethod:
+    """Return the method of a target's modality, for work that draws no random numbers."""
+    return METHODS[target.medium](target)
+
+
 class MediaExplainer:
+    """Explains a model's texts or images in small calls, and none of them twice."""
+
     def __init__(
         self, model: Model, target: Target, seed: int, evaluations: int = EVALUATIONS
     ) -> None:
-        if target.image and model.signature.device is None:
-            raise DoesNotFit(NO_GRADIENTS)
-        self.model, self._is_text = model, bool(target.text)
-        self._layer = target.reasoning and target.reasoning.layer
-        self._seed, self._evaluations = seed, evaluations
+        self.model, self._method = model, METHODS[target.medium](target, seed, evaluations)
+        self._method.require_model(model.signature)
         self._kept: dict[tuple[object, ...], Explanation | None] = {}
 
     def explain(
@@ -70,13 +204,8 @@ class MediaExplainer:
         ]
         for start in range(0, len(new), _ROWS_IN_A_CALL):
             part = new[start : start + _ROWS_IN_A_CALL]
-            given = frame.iloc[part].reset_index(drop=True), answers[part], embed
-            if self._is_text:
-                found = beside(
-                    self.model, _texts, *given, rows[part], self._seed, self._evaluations
-                )
-            else:
-                found = beside(self.model, _images, *given, self._layer)
+            given = frame.iloc[part].reset_index(drop=True)
+            found = self._method.explain(self.model, given, answers[part], rows[part], embed)
             for at, item in zip(part, found, strict=True):
                 usable = item and all(v is None or np.isfinite(v).all() for v in item)
                 self._kept[keys[at]] = Explanation(*item) if usable else None
@@ -86,18 +215,26 @@ class MediaExplainer:
         known = self._kept.get(key)
         return key in self._kept and not (embed and known and known.embeddings is None)
 
-    def layer(self, frame: pd.DataFrame) -> str:
-        """The name of the layer that Grad-CAM reads."""
-        return str(beside(self.model, _layer, frame[:1], self._layer))
+    def layer(self, frame: pd.DataFrame) -> str | None:
+        """Return the layer that is read, if any. Raise `DoesNotFit` if none will do."""
+        return self._method.layer(self.model, frame)
+
+    def named_weights(
+        self, frame: pd.DataFrame, predictions: Floats, rows: Ints
+    ) -> list["pd.Series[float]"]:
+        """Return each row's weights by word. Those of an image have no names."""
+        return self._method.named_weights(self, frame, predictions, rows)
 
     def overlaps(
-        self, paths: Sequence[str], heats: Sequence[Floats], regions: Sequence[Region]
+        self, frame: pd.DataFrame, weights: list[Floats], annotations: list[Any]
     ) -> Floats:
-        """Return two figures for each image: its overlap, and the share of it that is marked."""
+        """Return two figures for each row: its overlap, and the share of it that is marked."""
         found: list[list[float]] = []
-        for start in range(0, len(paths), _ROWS_IN_A_CALL):
+        for start in range(0, len(frame), _ROWS_IN_A_CALL):
             part = slice(start, start + _ROWS_IN_A_CALL)
-            found += beside(self.model, _overlaps, paths[part], heats[part], regions[part])
+            found += self._method.overlaps(
+                self.model, frame.iloc[part], weights[part], annotations[part]
+            )
         return np.array(found, dtype=float).reshape(-1, 2)
 
 
@@ -156,49 +293,3 @@ def _overlaps(
         is_denser = share == 1 or values[inside].sum() > (1 + 1e-6) * share * values.sum()
         found.append([pixel_overlap(heat, inside) if is_denser else 0.0, share])
     return found
-
-
-_SIDE = 224
-_GAP = 6
-_STOPS = (0, 0.35, 0.7, 1)
-_COLORS = np.array([(0, 0, 0.15), (0.45, 0.05, 0.5), (0.95, 0.35, 0.1), (1, 1, 0.6)])
-"""They grow lighter all the way, so that the map also reads in gray."""
-
-
-def _outlined(pixels: Pixels, region: Mask | None) -> Pixels:
-    from scipy.ndimage import binary_dilation
-
-    if region is None:
-        return pixels
-    result, near = pixels.copy(), binary_dilation(region, iterations=2)
-    result[binary_dilation(near) & ~near] = 0
-    result[near & ~region] = (0.2, 1, 1)
-    return result
-
-
-def picture(
-    model: Any, path: str, heat: Floats | None, region: Region | None, white: int | None
-) -> bytes:
-    """As JPEG. A model whose preprocessing is unknown is taken to see the whole image."""
-    image, follows = read_image(Path(path)), hasattr(model, "follow")
-    view = to_image(model.view(image) if follows else to_pixels(image, white)).convert("RGB")
-    width, height = (max(1, round(_SIDE * side / max(view.size))) for side in view.size)
-    way = Image.Resampling.NEAREST if max(view.size) < _SIDE else Image.Resampling.LANCZOS
-    panels, inside = [to_pixels(view.resize((width, height), way))], None
-    if region is not None:
-        inside = model.follow(region.pixels(image.size)) if follows else region.pixels(image.size)
-        shown = Image.fromarray(inside.astype(np.float32)).resize(
-            (width, height), Image.Resampling.BOX
-        )
-        inside = np.asarray(shown) > 0
-    if heat is not None:
-        values = spread(heat, (height, width))
-        colors = np.stack([np.interp(values, _STOPS, channel) for channel in _COLORS.T], axis=2)
-        panels.append(
-            (0.35 * panels[0].mean(axis=2, keepdims=True) + 0.65 * colors).astype(np.float32)
-        )
-    gap = np.ones((height, _GAP, 3), dtype=np.float32)
-    parts = [part for panel in panels for part in (_outlined(panel, inside), gap)]
-    content = io.BytesIO()
-    to_image(np.hstack(parts[:-1])).save(content, "JPEG", quality=75)
-    return content.getvalue()

@@ -225,7 +225,7 @@ class Background:
 
     @cached_property
     def space(self) -> FeatureDomain:
-        if self._dataset.media is not None:
+        if not self._dataset.modality.reads_columns:
             raise DoesNotFit(Notice("needs-columns"))
         return FeatureDomain(self._dataset, self.frame)
 

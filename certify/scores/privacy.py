@@ -249,7 +249,7 @@ def _fit_reference(context: PrepareContext, rows: _Rows) -> _Reference | None:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     rows = rows.part(~np.isnan(rows.labels))
-    if context.dataset.media is not None or len(np.unique(rows.labels)) < 2:
+    if not context.dataset.modality.reads_columns or len(np.unique(rows.labels)) < 2:
         return None
     kind = (
         HistGradientBoostingRegressor

@@ -9,8 +9,9 @@ import numpy as np
 from certify.bounds.arrays import Floats, Mask
 from certify.dataset.binding import Dataset
 from certify.dataset.declared import present_columns
+from certify.dataset.media import Images, Texts
 from certify.errors import DoesNotFit
-from certify.explain.media import NO_GRADIENTS, MediaExplainer
+from certify.explain.media import MediaExplainer, method_for
 from certify.explain.tables import ROUNDING
 from certify.formats.target import TOP_K
 from certify.notices import Notice
@@ -19,7 +20,6 @@ from certify.scores.predictions import NEEDS_MODEL, Answers
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
 from certify.tables.base import Rows
-from certify.tables.words import word_overlap, words_of
 
 MIN_OVERLAP = 0.1
 _MAX_SHARE = 0.5
@@ -44,10 +44,9 @@ def least_overlap(dataset: Dataset, asked: float | None = None) -> float:
 def review_marks(dataset: Dataset) -> Iterator[Notice]:
     media = dataset.media
     if media is None or not media.is_marked:
-        example = "highlights: COLUMN" if dataset.target.text else "boxes: FILE"
-        raise DoesNotFit(Notice("needs-marks", example=example))
-    if media.images is not None and dataset.signature and dataset.signature.device is None:
-        raise DoesNotFit(NO_GRADIENTS)
+        raise DoesNotFit(Notice("needs-marks", example=(media or Images).marks_example))
+    if dataset.signature:
+        method_for(dataset.target).require_model(dataset.signature)
     if wide := sum(share > _MAX_SHARE for share in media.marked_shares()):
         yield Notice("wide-marks", rows=wide)
 
@@ -71,14 +70,16 @@ def class_without_marks(context: PrepareContext) -> float | None:
     empty: Counter[float] = Counter()
     marked, wide = set[float](), 0
     for rows in context.subject.table.batches(dataset.needed_columns, dataset.batch_rows):
-        if media.images is None:
-            wide += sum(map(_is_wide, media.highlights(rows.cells)))
+        if isinstance(media, Texts):  # No text is known to have nothing to mark.
+            wide += sum(map(_is_wide, media.annotations(rows.cells)))
             continue
         outcomes = outcomes_shown(Batch(Answers(dataset, context.model, rows), context.seed))
-        for outcome, region in zip(outcomes.tolist(), media.regions(rows.cells), strict=True):
-            if region is not None and region.is_empty():
+        for outcome, annotation in zip(
+            outcomes.tolist(), media.annotations(rows.cells), strict=True
+        ):
+            if media.is_empty(annotation):
                 empty[outcome] += 1
-            elif region is not None:
+            elif annotation is not None:
                 marked.add(outcome)
     context.notes += [Notice("wide-highlights", rows=wide)] if wide else []
     classes = range(len(dataset.outcomes.classes))
@@ -95,29 +96,21 @@ def class_without_marks(context: PrepareContext) -> float | None:
 def agreement(
     dataset: Dataset, explainer: MediaExplainer, rows: Rows, answers: Floats
 ) -> Agreement:
-    """Only the rows that are marked get explained."""
+    """Return how far explanations agree with annotations. Only marked rows get explained."""
     media = dataset.media
     assert media is not None
     frame, overlap = media.features.frame(rows.cells), np.full(len(answers), np.nan)
-    flags = media.highlights(rows.cells) if media.images is None else []
-    regions = media.regions(rows.cells) if media.images is not None else []
-    unmarked = np.array([item is None for item in flags or regions])
-    empty = np.array([bool(item and item.is_empty()) for item in regions] or [False] * len(flags))
+    annotations = media.annotations(rows.cells)
+    unmarked = np.array([item is None for item in annotations])
+    empty = np.array(list(map(media.is_empty, annotations)))
     wanted = np.flatnonzero(~unmarked & ~empty)
     found = explainer.explain(frame.iloc[wanted], answers[wanted], rows.numbers[wanted])
     weights = {int(at): item.weights for at, item in zip(wanted, found, strict=True) if item}
-    if media.images is None:
-        for at, own in weights.items():
-            overlap[at] = word_overlap(
-                words_of(frame.iloc[at].tolist()), own, np.asarray(flags[at])
-            )
-            unmarked[at] = _is_wide(flags[at])
-    else:
-        places = list(weights)
-        marked = [region for region in (regions[at] for at in places) if region]
-        paths = frame.iloc[places, 0].tolist()
-        overlap[places], shares = explainer.overlaps(paths, list(weights.values()), marked).T
-        unmarked[places] = shares > _MAX_SHARE
+    places = list(weights)
+    overlap[places], shares = explainer.overlaps(
+        frame.iloc[places], list(weights.values()), [annotations[at] for at in places]
+    ).T
+    unmarked[places] = shares > _MAX_SHARE
     return Agreement(overlap, unmarked, empty)
 
 
@@ -188,7 +181,7 @@ def review_reasoning(
     top_k: int | None = None,
 ) -> list[Notice]:
     """The caveats of a finding under this rule. Raises `DoesNotFit` if the data cannot test it."""
-    if dataset.media is not None:
+    if not dataset.modality.reads_columns:
         if names := [*irrelevant, *forbidden]:
             raise DoesNotFit(Notice("reasons-are-no-columns", names=names))
         return list(review_marks(dataset))
@@ -251,7 +244,7 @@ def wrong_reasons(
     min_overlap: float | None = None,
 ) -> Scores:
     """1 where the answer rests on what it should not, whether or not it is right."""
-    if batch.dataset.media is not None:
+    if not batch.dataset.modality.reads_columns:
         explainer = batch.background.media_explainer(batch.model)
         found = agreement(batch.dataset, explainer, batch.rows, batch.predictions)
         needs_none = outcomes_shown(batch) == prepared

@@ -45,7 +45,7 @@ class _Variants:
             and not features.inputs[name].categories
             and (self.pool[name].dropna() % 1 != 0).mean() > 0.5
         ]
-        is_discrete = dataset.media is None and not self._fractional
+        is_discrete = dataset.modality.reads_columns and not self._fractional
         varied = sorted(used, key=lambda name: -self.pool[name].nunique())
         self._crossed = varied[:_CROSSED_COLUMNS] if is_discrete else []
 
