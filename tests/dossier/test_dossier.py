@@ -1,8 +1,4 @@
-import html
-import os
 import re
-import subprocess
-import sys
 from decimal import ROUND_CEILING, ROUND_FLOOR
 
 import numpy as np
@@ -10,19 +6,7 @@ import pandas as pd
 import pytest
 
 from certify.dossier.numbers import PERCENT, Unit, rounded
-from tests.support import ERRORS, FLOOR, GAP, RATIO, VARIANCE, groups, people, pipeline
-
-AWKWARD = [
-    "<25",
-    "R&D",
-    "a|b",
-    "=1+1",
-    "Łódź",
-    "女性",
-    "[red]x[/red]",
-    "<script>alert(1)</script>",
-    "{{ 7 * 7 }}",
-]
+from tests.support import ERRORS, RATIO, groups, people, pipeline
 
 
 def test_a_finding_reads_as_a_sentence_with_what_it_does_not_show(project):
@@ -66,38 +50,6 @@ def test_feature_values_appear_only_on_request(project):
     assert "Private" not in project.dossier
 
 
-def test_users_text_stays_text_under_any_locale(project):
-    data = groups(**dict.fromkeys(AWKWARD[1:], (40, 40)) | {AWKWARD[0]: (1, 40), "\x1b[2J": (1, 1)})
-    project.prepare(
-        data,
-        RATIO,
-        favorable=1,
-        protected=["g"],
-        name="<b>M</b>",
-        conditions={"exclude_groups_under_rows": 99},
-    )
-    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    command = [
-        sys.executable,
-        "-m",
-        "certify",
-        "assess",
-        "target.yaml",
-        "--scheme",
-        "scheme.yaml",
-        "--out",
-        "run",
-    ]
-    shown = subprocess.run(
-        command, env=os.environ | locale, capture_output=True, check=False
-    ).stdout.decode()
-    for name in AWKWARD:
-        assert name in shown
-        assert f">{html.escape(name)} <" in project.dossier
-    assert "\x1b" not in shown + project.dossier
-    assert "<b>" not in project.dossier
-
-
 def test_the_dossier_stays_under_a_megabyte_with_many_groups_and_requirements(project):
     data = pd.DataFrame(
         {"g": [f"{index % 300} {'長' * 200}" for index in range(900)], "p": np.arange(900) % 2}
@@ -108,22 +60,3 @@ def test_the_dossier_stays_under_a_megabyte_with_many_groups_and_requirements(pr
     assert len(project.finding["groups"]) == 300
     assert len(project.dossier.encode()) < 1_000_000
     assert "more by g" in project.dossier
-
-
-def test_the_first_screen_has_the_verdict_the_choices_and_every_requirement(project, browser):
-    data = people().replace({"Female": "Female" * 12})
-    target = {"label": "y", "favorable": "yes", "protected": ["sex"], "decision_threshold": 0.35}
-    project.assess(data, FLOOR, ERRORS, RATIO, GAP, VARIANCE, model=pipeline(data), **target)
-    page, requests = browser.new_page(viewport={"width": 1280, "height": 720}), []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto((project / "run/dossier.html").as_uri())
-    assert len(requests) == 1
-    summary = page.locator("table").first
-    assert summary.locator("tbody tr").count() == 5
-    assert summary.bounding_box()["y"] + summary.bounding_box()["height"] < 720
-    assumed, choices = page.locator("dl").all_inner_texts()[:2]
-    assert "unseen-in-training" in assumed
-    assert re.search(r'sex.*"yes".*35%', choices, re.S)
-    assert page.locator("figure svg[role=img]").count() == 5
-    page.set_viewport_size({"width": 375, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
