@@ -198,7 +198,7 @@ def _texts(samples: Samples) -> MediaGuess:
 
 
 def _highlights(marked: Sequence[str], plain: Sequence[str]) -> bool:
-    """Whether most of the cells with asterisks are the plain ones apart from those."""
+    """Return whether most of the cells with asterisks are the plain ones apart from those."""
     same = [
         own.replace("*", "").split() == other.split()
         for own, other in zip(marked, plain, strict=True)

@@ -275,7 +275,7 @@ def advance(
     parts: Iterator[Sequence[Records]],
     batch: BatchInfo,
 ) -> BatchResult:
-    """Take in one batch. `parts` has each runner's records, the deployed model's first."""
+    """Take in one batch. `parts` has each model's records, the deployed model's first."""
     known = {item.model: item for item in state.candidates}
     watched = [state.deployed, *(known[model.name] for model in models[1:])]
     limits = [_LimitTests(state, *pair) for pair in zip(watched, models, strict=True)]

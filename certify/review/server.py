@@ -250,8 +250,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
         return PlainTextResponse(f"{error.detail}.", error.status_code)
     words = str(error)
     if isinstance(error, RequestValidationError):
-        faults = (f"{quoted(item['loc'][-1])} ({item['msg']})" for item in error.errors())
-        words = f"The request cannot be read, at {joined(faults, 3)}."
+        faults = (quoted(item["loc"][-1]) for item in error.errors())
+        words = f"The request has a missing or wrong value at {joined(faults, 3)}."
     return PlainTextResponse(words.encode(errors="replace"), 400)
 
 

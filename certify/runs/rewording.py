@@ -54,7 +54,7 @@ def _with_own_wording(finding: Finding) -> Finding:
 
 
 def reworded(stored: Report, anew: Report) -> list[tuple[str, str]]:
-    """For two reports with the same data, return each pair of sentences that differ."""
+    """Return each pair of sentences that differ between two reports with the same data."""
     pairs = zip(_sentences(stored), _sentences(anew), strict=True)
     return list(dict.fromkeys((old, new) for old, new in pairs if old != new))
 
