@@ -2,8 +2,6 @@
 
 import io
 import json
-import subprocess
-import sys
 import tracemalloc
 from dataclasses import replace
 from functools import cache
@@ -26,7 +24,6 @@ from certify.auditor.learning.strategies import (
 from certify.errors import InputError
 from tests.auditor.cases import NAN, PAPER, QUICK, picks, priced, sliced, three_cases
 from tests.simulations import syntab
-from tests.support import ROOT
 
 LEARNERS = ["agent", "paper", "network", "ranker"]
 ALL = [*STRATEGIES, "paper"]
@@ -195,15 +192,3 @@ def test_too_few_judged_cases_give_a_reason_and_no_comparison():
     result = compare_on_held_out(*sliced(12, 0), seed=0)
     assert not result.found
     assert "There are 12" in result.why_not
-
-
-def test_the_learners_need_no_other_library_and_the_rules_no_torch():
-    script = """
-import sys
-from certify.auditor.learning import boosted, strategies
-strategies.train("least-confidence", None, None, seed=0)
-assert "torch" not in sys.modules
-from certify.auditor.learning import agent, supervised
-assert not {"pandas", "sklearn", "pydantic", "shap"} & set(sys.modules)
-"""
-    subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)

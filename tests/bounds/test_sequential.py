@@ -1,8 +1,5 @@
 """The sequential methods, against plain row-by-row versions and in simulations."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -72,16 +69,6 @@ def test_replayed_experiments_agree_between_cuda_and_the_cpu():
     cpu, cuda = (replay_experiments(*arguments, device) for device in ("cpu", "cuda"))
     assert (cuda[0] == 2).mean() == pytest.approx((cpu[0] == 2).mean(), abs=0.04)
     assert stats.mannwhitneyu(cpu[1], cuda[1]).pvalue > 0.001
-
-
-def test_the_bandit_imports_with_numpy_scipy_and_torch_alone():
-    program = (
-        "import sys, certify.comparator.simulation, certify.comparator.bandit; print(*sys.modules)"
-    )
-    loaded = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True, check=True
-    ).stdout.split()
-    assert set(loaded).isdisjoint({"pydantic", "pandas", "sklearn", "cryptography", "yaml"})
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,17 @@
 """The dossier and the certificate as PDF/A, and a run as JUnit XML and Markdown."""
 
-import base64
 import html
-import io
 import json
 import re
 import shlex
 import shutil
-import subprocess
 from xml.etree import ElementTree
 
 import pytest
-import segno
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from PIL import Image
-from pypdf import PdfReader
 
 import certify
 from certify.certifier import document
@@ -25,11 +19,20 @@ from certify.dossier.markdown import markdown_text, render_markdown
 from certify.dossier.pages import render_dossier
 from certify.dossier.pdf import render_dossier_pdf
 from certify.formats.certificate import Decision, Details
-from certify.formats.target_settings import Exhibit, Preprocess, Span
+from certify.formats.target_settings import Preprocess
 from certify.text import visible
+from tests.dossier.exports import (
+    FORTY,
+    SETTINGS,
+    SITE,
+    print_certificate,
+    printed,
+    read,
+    squeezed,
+    with_exhibits,
+    write_runs,
+)
 from tests.support import (
-    ACCURACY,
-    ERRORS,
     RATIO,
     blocks,
     commands,
@@ -40,44 +43,13 @@ from tests.support import (
     unlimited,
 )
 
-AWKWARD = ["<25", "R&D", "a|b", "=1+1", "Łódź", "女性", "#panic() *x*", "<b>$y$</b>", "a\\|b"]
-FORTY = [*AWKWARD, "W" * 100, *(f"Region {index}" for index in range(30))]
-LONG = "Example Consolidated Lending and Underwriting Services " * 8
-SETTINGS = {"label": "y", "favorable": 1, "protected": ["g"]}
-SITE = "https://example.org/public/"
 EXPORTS = ["--out", "d.pdf", "--out", "j.xml", "--out", "s.md"]
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-
-# Of 100 rows in each group, 30 and 60 get the favorable outcome, and all predictions are right.
-FOUR = [
-    ACCURACY,
-    RATIO,
-    {**RATIO, "id": "near", "at_least": 0.5},
-    unlimited({**ERRORS, "id": "told"}),
-]
 
 
 @pytest.fixture(scope="module")
 def prepared(tmp_path_factory):
-    """`mixed` has each verdict once. `large` passes, with long names and forty groups."""
-    folder = tmp_path_factory.mktemp("documents")
-    target = {"name": "Model", "vendor": "Vendor", "intended_use": "Tests", "prediction": "p"}
-    groups(Female=(30, 100), Male=(60, 100)).to_csv(folder / "two.csv", index=False)
-    groups(**dict.fromkeys(FORTY, (50, 100))).to_csv(folder / "forty.csv", index=False)
-    two = {**target, **SETTINGS, "data": folder / "two.csv"}
-    certify.assess(scheme=scheme(*FOUR), out=folder / "mixed", **two)
-    certify.assess(scheme=scheme(FOUR[3]), out=folder / "told", **two)
-    many = [{**ERRORS, "id": f"errors-{index}"} for index in range(27)]
-    long = dict.fromkeys(["name", "vendor", "intended_use"], LONG + "X" * 90)
-    large = scheme({**RATIO, "at_least": 0.2}, *many, title=LONG)
-    certify.assess(
-        scheme=large, out=folder / "large", **two | long | {"data": folder / "forty.csv"}
-    )
-    key = {"key": folder / "k.key", "passphrase": "a passphrase for tests"}
-    certify.keygen(folder / "k", passphrase=key["passphrase"])
-    certify.issue(folder / "large", issuer=LONG, directory=SITE, **key)
-    certify.issue(folder / "told", issuer="Example Lending", **key)
-    return folder
+    return write_runs(tmp_path_factory.mktemp("documents"))
 
 
 @pytest.fixture
@@ -86,38 +58,8 @@ def runs(project, prepared):
     return project
 
 
-def read(pdf):
-    return PdfReader(io.BytesIO(pdf) if isinstance(pdf, bytes) else pdf)
-
-
-def squeezed(text):
-    return "".join(text.split())
-
-
-def printed(pdf):
-    """Without spaces, since lines break anywhere."""
-    return squeezed("".join(page.extract_text() for page in read(pdf).pages))
-
-
 def cells(markdown):
     return [html.unescape(c) for c in re.findall(r"<td>([^<]*)</td>", MARKDOWN.render(markdown))]
-
-
-def print_certificate(project, run, *flags):
-    return project.run("export", f"{run}/certificate.json", "--out", "c.pdf", *flags)
-
-
-def with_exhibits(report):
-    picture = io.BytesIO()
-    Image.new("RGB", (64, 32), "red").save(picture, "JPEG")
-    words = [Span(before="", word="superb", weight=0.9, marked=True), Span(before=" *", word="")]
-    first, second = (case.row for case in report.findings[1].cases[:2])
-    shown = {"explained": True, "marked": True}
-    exhibits = {
-        first: Exhibit(texts=[words], **shown),
-        second: Exhibit(picture=base64.b64encode(picture.getvalue()).decode(), **shown),
-    }
-    return report.model_copy(update={"exhibits": exhibits})
 
 
 def test_awkward_groups_show_literally_in_pdf_markdown_and_junit(runs):
@@ -215,35 +157,6 @@ def test_the_summary_fits_a_comment_and_says_what_it_leaves_out(prepared):
     shown = summary.count("\n- 長")
     assert shown > 0
     assert f"report.json has {300 - shown} more." in summary
-
-
-def test_the_certificate_is_one_page_with_the_signed_file_and_its_address(runs, program):
-    result = print_certificate(runs, "large", "--key", "k.pub")
-    assert (result.code, result.err) == (0, "")
-    pdf, text = read(runs / "c.pdf"), printed(runs / "c.pdf")
-    claim = certify.verify("large/certificate.json", key="k.pub").claim
-    address = f"{SITE}certificates/{claim.id}.html"
-    assert len(pdf.pages) == 1
-    assert dict(pdf.attachments) == {
-        "certificate.json": [(runs / "large/certificate.json").read_bytes()]
-    }
-    for words in (address, claim.subject.sha256, "proves nothing by itself", "errors-26", "…, as"):
-        assert squeezed(words) in text
-    assert "notsigned" not in text
-
-    # The code is where the page links to the address: read its squares off the picture.
-    subprocess.run([program("pdftoppm"), "-r", "144", "-gray", "-singlefile", "c.pdf", "c"])
-    (link,) = (note.get_object() for note in pdf.pages[0]["/Annots"])
-    assert link["/A"]["/URI"] == address
-    left, bottom, right, top = (2 * float(side) for side in link["/Rect"])
-    picture, height = Image.open("c.pgm"), 2 * float(pdf.pages[0].mediabox.height)
-    expected = [
-        bool(dark) for row in segno.make_qr(address, error="m").matrix_iter() for dark in row
-    ]
-    side = round(len(expected) ** 0.5)
-    box = (left, height - max(top, bottom), right, height - min(top, bottom))
-    squares = picture.resize((side, side), Image.Resampling.NEAREST, box)
-    assert [value < 128 for value in squares.tobytes()] == expected
 
 
 @pytest.mark.parametrize("letter", ["W", "\N{THREE-EM DASH}"])
@@ -383,18 +296,6 @@ def test_a_character_that_no_font_has_is_named_and_the_rest_is_kept(project):
     assert result.code == 2
     assert re.search(r"d.pdf: not written.*U\+0378.*Install a font.*verdict is fail", result.err)
     assert [(project / name).exists() for name in ("d.pdf", "j.xml", "run")] == [False, True, True]
-
-
-def test_verapdf_accepts_every_kind_of_pdf(runs, program):
-    verapdf = program("verapdf")
-    runs.run("export", "large", "--out", "d.pdf")
-    print_certificate(runs, "large", "--key", "k.pub")
-    runs.run("export", "told/certificate.json", "--key", "k.pub", "--out", "a.pdf")
-    runs.write("e.pdf", render_dossier_pdf(with_exhibits(certify.load_report("mixed"))))
-    names = ["a.pdf", "c.pdf", "d.pdf", "e.pdf"]
-    command = [verapdf, "--flavour", "3b", "--format", "text", *names]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert [line.split()[0] for line in result.stdout.splitlines()] == ["PASS"] * 4, result
 
 
 def test_the_documents_page(project):

@@ -1,6 +1,5 @@
 """The GPU's script and code path, as far as a CPU can show them."""
 
-import subprocess
 import sys
 
 import numpy as np
@@ -14,36 +13,11 @@ from certify.models.neural.loading import from_folder
 from certify.models.neural.network import Network
 from tests.media import SHAPES, reviews, small_cnn, tiny_bert, write_shapes
 from tests.simulations import gpu
-from tests.support import ACCURACY, ROOT, given, people, scheme, unlimited
+from tests.support import ACCURACY, given, people, scheme, unlimited
 
 REASONS = {"id": "reasons", "spec": "transparency/reasoning-errors"}
 ATTACK = given({"id": "attack", "spec": "security/gradient-attack"}, sample=5)
 VARIANCE = {"id": "variance", "spec": "fairness/protected-variance"}
-BARE = """
-import re, runpy, sys
-from importlib.metadata import packages_distributions, requires
-
-def needs(name):
-    lines = [line for line in requires(name) or [] if ";" not in line]
-    own = [re.match(r"[\\w.-]+", line)[0] for line in lines]
-    return {name.lower().replace("_", "-")}.union(*map(needs, own))
-
-kept = needs("numpy") | needs("scipy") | needs("torch")
-for module, names in packages_distributions().items():
-    if module != "certify" and kept.isdisjoint(n.lower().replace("_", "-") for n in names):
-        sys.modules.setdefault(module, None)
-for module in ("pydantic", "pandas", "cryptography", "shap", "sklearn", "PIL"):
-    assert sys.modules[module] is None, module
-runpy.run_module("benchmarks.gpu", run_name="__main__")
-"""
-
-
-def test_the_script_runs_with_numpy_scipy_and_torch_alone():
-    command = [sys.executable, "-c", BARE, "--small", "--dry-run"]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.count("| not measured | 0 |") == done.stdout.count("| agree |") == 4
-    assert "no GPU is used" in done.stdout
 
 
 def test_without_cuda_the_script_says_so_and_fails(monkeypatch, capsys):

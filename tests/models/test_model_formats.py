@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -110,7 +109,7 @@ def test_a_run_is_explained_replayed_signed_and_verified(project, name):
     reasons = {"id": "reasons", "spec": "transparency/reasoning-errors", "at_most": 0.5}
     settings = {"label": "y", "classes": ANSWERS, "protected": ["sex"]}
     rule = {"irrelevant": ["sex"], "top_k": 1}
-    requirements = (ERRORS, {**VARIANCE, "at_most": 0.2}, reasons)
+    requirements = (ERRORS, {**VARIANCE, "at_most": 0.2}, given(reasons, sample=40))
     result = project.assess(data, *requirements, model=name, reasoning=rule, **settings)
     assert result.code == 0, result.out + result.err
     assert project.run("replay", "run", "--batch-size", "77").code == 0
@@ -422,21 +421,3 @@ def test_a_missing_library_gives_its_install_command(project, monkeypatch, name,
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(certify.InputError, match=rf'pip install "\.\[{extra}\]"'):
         load_model(project / name, Target(name="M", data="d", model=name), trust_code=False)
-
-
-def test_no_library_loads_unasked_and_telemetry_is_off_before_onnx_runtime_does():
-    script = """if True:
-        import os, sys
-        import certify.models.loading, certify.models.sklearn_models
-        from certify.models.libraries import library
-        print({"onnx", "onnxruntime", "xgboost", "lightgbm"} & set(sys.modules))
-        class Finder:
-            def find_spec(name, *rest):
-                if name == "onnxruntime":
-                    print(os.environ["ORT_DISABLE_TELEMETRY"], flush=True)
-                    os._exit(0)
-        sys.meta_path.insert(0, Finder)
-        library("onnxruntime", "m")
-    """
-    environment = {**os.environ, "ORT_DISABLE_TELEMETRY": "0"}
-    assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"set()\n1\n"

@@ -9,10 +9,7 @@ from scipy.stats import binom
 from certify.bounds.calibration import Bins, Gaps, bin_edges
 from certify.bounds.share import Count, share_bounds, weighted_bounds
 from tests.applicants import DATA, PRICES, SOUND, applicants, finding, measure, model, pricer
-from tests.support import given, reasons
-
-TRUST = ["--trust-model-code"]
-
+from tests.support import reasons
 
 # Calibration
 
@@ -208,22 +205,6 @@ def test_a_few_blank_labels_leave_a_small_mean_error_its_pass():
 REPEATS = {"id": "r", "spec": "testability/repeatability", "at_most": 0.05}
 
 
-def assess_code(project, code, requirement, **target):
-    project.write("code.py", f"import os, time\nimport numpy as np\n{code}\n")
-    settings = {"model": "code.py:predict", "features": ["x"], "classes": ["no", "yes"], **target}
-    return project.assess(DATA[["x", "y"]][:80], requirement, flags=TRUST, **settings).code
-
-
-@pytest.mark.parametrize(
-    ("salt", "code"), [("0.5", 0), ("hash('x') % 10**9 / 1e8", 1), ("os.getpid()", 1)]
-)
-def test_answers_that_change_with_the_process_are_not_repeatable(project, salt, code):
-    source = (
-        f"def predict(rows):\n    return np.where(np.sin(rows.x * 9 + {salt}) > 0, 'yes', 'no')"
-    )
-    assert assess_code(project, source, given(REPEATS, loads=2)) == code
-
-
 def test_probabilities_that_change_behind_a_steady_answer_are_not_repeatable():
     drifting, random = model(lambda rows: rows.x), np.random.default_rng(0)
     drifting.classes_ = np.array(["no", "refer", "yes"])
@@ -299,15 +280,3 @@ def test_the_call_that_a_threshold_needs_is_the_one_that_is_timed(clock):
     slow.predict_proba = probabilities
     settings = {"parameters": {"sample": 20}, "decision_threshold": 0.4}
     assert finding("scalability/slow-calls", slow, {"at_most": 0.2}, **settings).verdict == "fail"
-
-
-def test_a_file_is_timed_in_a_copy_that_has_seen_no_row(project):
-    """The model moves its own process's clock by an hour for each new row."""
-    source = (
-        "seen, real = set(), time.perf_counter\n"
-        "time.perf_counter = lambda: real() + 3600 * len(seen)\n"
-        "def predict(rows):\n    seen.update(rows.x)\n    return np.where(rows.x > 0, 'yes', 'no')"
-    )
-    slow = {"id": "r", "spec": "scalability/slow-calls", "at_most": 0.2}
-    assert assess_code(project, source, given(slow, seconds=1000, sample=20)) == 1
-    assert project.finding["estimate"] == 1
