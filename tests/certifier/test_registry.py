@@ -4,18 +4,14 @@ import hashlib
 import json
 import shutil
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 import certify
 from certify.certifier import database as store
-from tests.support import BODY, ERRORS, ROOT, people, pipeline
-
-DB = ("--registry", "body.db")
+from tests.certifier.registries import DB, history
+from tests.support import BODY, ERRORS, people, pipeline
 
 
 @pytest.fixture
@@ -30,10 +26,6 @@ def listing(project):
     return {
         r["id"]: r["status"] for r in json.loads(project.run("registry", "list", *DB, "--json").out)
     }
-
-
-def history(project, *more, file="body.db"):
-    return json.loads(project.run("registry", "history", "--registry", file, "--json", *more).out)
 
 
 def move(project, action, *more):
@@ -229,30 +221,3 @@ def test_a_migration_runs_once_and_whole_and_a_newer_registry_is_refused(body, m
     assert sql("PRAGMA user_version") == [(len(steps) + 1,)]
     monkeypatch.setattr(store, "MIGRATIONS", steps)
     assert "Upgrade certify" in body.run("registry", "list", *DB).err
-
-
-def stress(project, *arguments):
-    project.passing_run()
-    project.issue()
-    command = [sys.executable, ROOT / "tests/registry_stress.py", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    assert project.run("registry", "check", "--registry", "stress.db").code == 0
-    stored = [f"{e['action']} {e['certificate']}" for e in history(project, file="stress.db")]
-    return done.stdout.splitlines(), stored
-
-
-def test_a_hundred_kills_during_writes_lose_nothing_that_was_acknowledged(project):
-    said, stored = stress(project, "kill", "100")
-    acknowledged = [line for line in said if not line.startswith("killed")]
-    assert len(said) - len(acknowledged) == 100
-    assert "killed midway" in said
-    assert set(acknowledged) <= set(stored)
-    assert len(stored) <= len(acknowledged) + 100
-
-
-def test_eight_writers_at_once_create_one_registry_with_every_change(project):
-    said, stored = stress(project, "together", "8")
-    assert len(said) == 8 * 3 * 4
-    assert sorted(said) == sorted(stored)
-    assert [path.name for path in Path().glob("stress.db*")] == ["stress.db"]

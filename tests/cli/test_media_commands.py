@@ -34,6 +34,8 @@ IMAGES = {**SHAPES, "reasoning": {"boxes": "boxes.csv"}}
 TRUST, RANKER = "--trust-model-code", ("--strategy", "ranker")
 SCHEME = ("--scheme", "scheme.yaml")
 
+pytestmark = pytest.mark.usefixtures("short_trial")
+
 
 def by_stripes(rows):
     pixels = np.array([Image.open(path) for path in rows.file], dtype=float)

@@ -1,7 +1,3 @@
-import os
-import signal
-import subprocess
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from multiprocessing import get_context
@@ -227,17 +223,6 @@ def test_a_failure_midway_leaves_the_earlier_run_and_nothing_else(project, monke
     result = project.run(*ASSESS, "--overwrite", "--seed", 5)
     assert (result.code, project.report, set(project.folder.iterdir())) == (2, before, names)
     assert "No space left" in result.err
-
-
-@pytest.mark.parametrize(("sent", "code"), [(signal.SIGTERM, 130), (signal.SIGKILL, -9)])
-def test_an_interrupted_assessment_leaves_no_run(project, sent, code):
-    project.prepare("y,p\n1,1\n", ERRORS, label="y")
-    program = (
-        "import os, certify.runs.assess as a, certify.cli as c;"
-        f"a.render_pages = lambda report: os.kill(os.getpid(), {int(sent)}); c.main()"
-    )
-    assert subprocess.run([sys.executable, "-c", program, *ASSESS], check=False).returncode == code
-    assert not os.path.lexists("run")
 
 
 def test_an_estimator_and_a_dataframe_give_a_report_that_shows_in_a_notebook():

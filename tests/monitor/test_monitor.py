@@ -1,7 +1,5 @@
 import gzip
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -11,6 +9,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier
 
+from tests.monitor.logs import ARGUMENTS, RECORDED, STRICT, log, state_of
 from tests.support import (
     ERRORS,
     FLOOR,
@@ -24,18 +23,7 @@ from tests.support import (
     pipeline,
 )
 
-ARGUMENTS = ["--scheme", "scheme.yaml", "--state", "state"]
-RECORDED = {"label": "y", "favorable": 1, "protected": ["g"]}
-STRICT = {**ERRORS, "at_most": 0.15}
 AT_RANDOM = {"labels-missing-at-random": "A random third is looked up."}
-
-
-def log(rows, errors=0.05, seed=0, denied=0.0):
-    """Recorded decisions. A share of group b's favorable ones can be turned into refusals."""
-    random = np.random.default_rng(seed)
-    g, y = random.choice(["a", "b"], rows), random.integers(0, 2, rows)
-    p = np.where(random.random(rows) < errors, 1 - y, y)
-    return pd.DataFrame({"g": g, "y": y, "p": p * ~((g == "b") & (random.random(rows) < denied))})
 
 
 def monitor(project, *batches, candidates=()):
@@ -45,10 +33,6 @@ def monitor(project, *batches, candidates=()):
     result = project.run("monitor", "target.yaml", *paths, *ARGUMENTS, *flags)
     result.state = state_of(project) if (project / "state/monitor.json").exists() else None
     return result
-
-
-def state_of(project):
-    return json.loads((project / "state/monitor.json").read_text())
 
 
 def alarmed(result):
@@ -244,42 +228,6 @@ def test_what_cannot_be_monitored_is_inconclusive_and_bad_input_loses_nothing(pr
     assert (result.code, result.state["rows"]) == (2, 150)
     project.prepare(log(100), ERRORS, **RECORDED)
     assert "another scheme" in monitor(project, log(9)).err
-
-
-@pytest.mark.parametrize("moment", ["fsync", "replace"])
-def test_a_kill_while_writing_loses_no_counted_batch_and_counts_none_twice(project, moment):
-    project.prepare(log(100), STRICT, **RECORDED)
-    batches = [project.write(f"day{n}.csv", log(300, 0.2, n)) for n in range(3)]
-    program = (
-        f"import os, certify.cli; real, calls = os.{moment}, []\n"
-        "def dying(*arguments):\n"
-        "    calls.append(1)\n"
-        "    return os.kill(os.getpid(), 9) if len(calls) == 3 else real(*arguments)\n"
-        f"os.{moment} = dying; certify.cli.main()"
-    )
-    command = ["monitor", "target.yaml", *batches, *ARGUMENTS]
-    assert subprocess.run([sys.executable, "-c", program, *command], check=False).returncode == -9
-    assert state_of(project)["rows"] in (300, 600)
-    project.run(*command)
-    resumed = state_of(project)
-    assert not list(project.folder.glob("state/.*partial*"))
-    (project / "state").rename(project / "earlier")
-    project.run(*command)
-    assert (resumed["rows"], resumed["deployed"]) == (900, state_of(project)["deployed"])
-
-
-def test_calls_at_the_same_time_lose_nothing(project):
-    project.prepare(log(100), STRICT, **RECORDED)
-    command = [sys.executable, "-m", "certify", "monitor", "target.yaml", *ARGUMENTS]
-    days = [
-        [project.write(f"day{n}-{k}.csv", log(100, seed=10 * n + k)) for k in range(8)]
-        for n in (1, 2)
-    ]
-    assert [process.wait() for process in [subprocess.Popen([*command, *day]) for day in days]] == [
-        0,
-        0,
-    ]
-    assert state_of(project)["rows"] == 1600
 
 
 @pytest.fixture
