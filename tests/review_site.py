@@ -8,9 +8,9 @@ import torch
 from playwright.sync_api import expect
 
 from certify.auditor import pool
-from certify.engine.measuring import Options
 from certify.models.limits import current_limits
 from certify.models.loading import load_model
+from certify.models.options import RunOptions
 from certify.review.opening import open_review
 from certify.review.server import listen, serving
 from tests.media import SHAPES, small_cnn, write_shapes
@@ -57,7 +57,7 @@ def image_audit(project):
 
 @contextmanager
 def served(project):
-    options = Options(trust_model_code=True)
+    options = RunOptions(trust_model_code=True)
     with (
         listen(0) as listener,
         open_review(project / "a", options) as review,

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import certify
-from certify.engine.measuring import Options
+from certify.models.options import RunOptions
 from certify.review.opening import open_review
 from tests.support import ROOT
 
@@ -104,7 +104,7 @@ def test_a_users_scheme_and_spec_still_judge(stored):
 
 def test_its_audit_keeps_its_judgements_undo_and_answer_and_takes_more(stored):
     rows = picked("audit")
-    with open_review(stored / "audit", Options(), background=False) as review:
+    with open_review(stored / "audit", RunOptions(), background=False) as review:
         assert review.overview().warnings == []
         assert review.judged.judged == {*rows[:5], 0}  # The sixth pick's was undone.
         assert review.state("Team A").errors == stored.wrong[rows[:5]].sum() == 2

@@ -104,7 +104,7 @@ def test_stored_trees_predict_what_scikit_learn_does():
     inputs = cases.features.round(1).astype(np.float32)
     booster = HistGradientBoostingClassifier(max_depth=DEPTH, max_iter=20, random_state=0)
     expected = booster.fit(inputs, judged.level1).predict_proba(inputs)[:, 1]
-    assert Trees.of(booster).chances(inputs) == pytest.approx(expected)
+    assert Trees.of(booster).probabilities(inputs) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("name", ALL)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import fisher_exact
 
-from certify.auditor.learning.patterns import Pattern, _log_chance, find_patterns
+from certify.auditor.learning.patterns import Pattern, _log_p_value, find_patterns
 from tests.support import people
 
 
@@ -79,5 +79,5 @@ def test_no_contrast_gives_no_pattern_and_a_wrong_mask_is_refused():
 def test_the_p_value_is_just_above_scipys(counts):
     found, cases, wrong, rows = counts
     cells = [[found, cases - found], [wrong - found, rows - wrong - cases + found]]
-    ours = np.exp(_log_chance(np.array(found), np.array(cases), wrong, rows))
+    ours = np.exp(_log_p_value(np.array(found), np.array(cases), wrong, rows))
     assert 1 - 1e-9 <= ours / fisher_exact(cells, alternative="greater").pvalue <= 1.05

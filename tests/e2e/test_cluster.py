@@ -68,18 +68,20 @@ def three_cores(monkeypatch):
     return switch_on
 
 
-def test_lanes_give_the_bytes_that_one_core_gives(project, three_cores, monkeypatch):
+def test_replicas_give_the_bytes_that_one_core_gives(project, three_cores, monkeypatch):
     model = pipeline(people(seed=1), ["x", "city", "sex"])
     project.prepare(people(3000), ERRORS, RATIO, VARIANCE, NOISE, REASONS, model=model, **TARGET)
-    alone, twins, replica = assess("alone", batch_size=700), [], WorkerModel.replica
+    alone, copies, replica = assess("alone", batch_size=700), [], WorkerModel.replica
     three_cores()
-    monkeypatch.setattr(WorkerModel, "twin", lambda self: twins.append(replica(self)) or twins[-1])
+    monkeypatch.setattr(
+        WorkerModel, "replica", lambda self: copies.append(replica(self)) or copies[-1]
+    )
     assert assess("together", batch_size=700) == alone
-    assert len(twins) == 2
+    assert len(copies) == 2
     assert certify.replay("alone")
 
 
-def test_a_lane_that_dies_ends_the_run_and_all_the_others(project, three_cores):
+def test_a_replica_that_dies_ends_the_run_and_all_the_others(project, three_cores):
     data = people(3000)
     data.loc[2500, "x"] = 99
     with_slow_model(project, data, dies=True)

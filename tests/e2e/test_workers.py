@@ -17,7 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import certify
 from certify.dataset.targets import locate, open_target
 from certify.explain.tables import make_explainer
-from certify.models.limits import ModelLimits, hosting
+from certify.models.limits import ModelLimits, model_scope
 from certify.models.sklearn_models import SklearnModel
 from certify.models.worker import protocol
 from certify.models.worker.client import memory_here
@@ -171,8 +171,8 @@ def test_a_worker_answers_explains_and_retrains_as_the_estimator_does(project, l
     data = people(200)
     estimator, frame = pipeline(data, last=last), data[["x", "city"]]
     project.prepare(data, model=estimator, label="y")
-    with hosting(ModelLimits()):
-        model = open_target(locate("target.yaml"), trust_model_code=False).model
+    with model_scope(ModelLimits()):
+        model = open_target(locate("target.yaml")).model
         assert (
             estimator.classes_[model.predict(frame).astype(int)] == estimator.predict(frame)
         ).all()

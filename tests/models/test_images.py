@@ -45,7 +45,7 @@ def assess(model, data, *requirements, **settings):
 
 
 def opened(model, data, **settings):
-    return open_target(locate({"model": model, "data": data, **settings}), trust_model_code=False)
+    return open_target(locate({"model": model, "data": data, **settings}))
 
 
 def frame_of(target):

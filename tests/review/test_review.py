@@ -16,8 +16,8 @@ from certify.auditor import cases
 from certify.auditor.learning import online
 from certify.auditor.learning.online import OnlineAuditor
 from certify.bounds.agreement import cohens_kappa
-from certify.engine.measuring import Options
 from certify.errors import InputError
+from certify.models.options import RunOptions
 from certify.review.opening import open_review
 from tests.steady_draws import steady_draws  # noqa: F401
 from tests.support import BODY, ERRORS, people, pipeline
@@ -31,7 +31,7 @@ def opened(project):
     with ExitStack() as stack:
         project.close = stack.close
         yield lambda **more: stack.enter_context(
-            open_review(project / "a", Options(), background=False, **more)
+            open_review(project / "a", RunOptions(), background=False, **more)
         )
 
 

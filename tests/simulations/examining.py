@@ -30,7 +30,7 @@ def examine(target: Mapping[str, Any], evaluations: int = EVALUATIONS) -> Examin
     # Not in a worker, whose CPU time would go uncounted.
     loaded = load_model(located.sources["model"], located.target, trust_code=False, device="cpu")
     sources = {**located.sources, "model": loaded}
-    opened = open_target(replace(located, sources=sources), trust_model_code=False)
+    opened = open_target(replace(located, sources=sources))
     model, dataset = opened.model, opened.dataset
     explainer = MediaExplainer(model, dataset.target, 0, evaluations)
     parts = []

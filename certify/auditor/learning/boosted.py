@@ -60,7 +60,7 @@ class Trees:
         thresholds = array(arrays, "thresholds", len(columns), SPLITS)
         return cls(columns, thresholds, array(arrays, "leaves", len(columns), SPLITS + 1))
 
-    def chances(self, inputs: Singles) -> Floats:
+    def probabilities(self, inputs: Singles) -> Floats:
         total, rows = np.zeros(len(inputs)), np.arange(len(inputs))
         for columns, thresholds, leaves in zip(
             self.columns, self.thresholds, self.leaves, strict=True
@@ -115,7 +115,7 @@ class Ranker(Picker):
 
     def scores(self, cases: Cases, device: str) -> Floats:
         inputs = self.encoding.inputs(cases)
-        return either(np.column_stack([trees.chances(inputs) for trees in self.levels]))
+        return either(np.column_stack([trees.probabilities(inputs) for trees in self.levels]))
 
     def arrays(self) -> Arrays:
         arrays = under("encoding", self.encoding.save())

@@ -163,7 +163,7 @@ def _strongest(sets: Bits, errors: Bits, among: Bits) -> tuple[int, ...]:
         log_p = np.empty((len(beam), len(sets)))
         for at, start in enumerate(beam):
             narrowed = sets & np.bitwise_and.reduce([among, *sets[list(start)]])
-            log_p[at] = _log_chance(_count(narrowed & errors), _count(narrowed), wrong, rows)
+            log_p[at] = _log_p_value(_count(narrowed & errors), _count(narrowed), wrong, rows)
             log_p[at, list(start)] = np.inf
         order = np.argsort(log_p, axis=None, kind="stable")[: size * _BEAM]
         places = (divmod(int(at), len(sets)) for at in order if log_p.flat[at] < np.inf)
@@ -175,7 +175,7 @@ def _strongest(sets: Bits, errors: Bits, among: Bits) -> tuple[int, ...]:
     return best
 
 
-def _log_chance(found: Ints, cases: Ints, wrong: int, rows: int) -> Floats:
+def _log_p_value(found: Ints, cases: Ints, wrong: int, rows: int) -> Floats:
     """Return the log of a close upper bound on Fisher's one-sided p-value.
 
     The terms of its sum fall faster than those of a geometric series.
