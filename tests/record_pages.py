@@ -16,7 +16,7 @@ from certify.runs.earlier_pages import read_page, words
 RECORD = Path(__file__).parents[1] / "certify/runs/earlier_pages.json"
 MODULES = (
     *("assessment", "charts", "finding", "numbers", "scope", "sentences", "summary"),
-    *("../statistics/*", "../text"),
+    *("../formats/descriptions", "../text"),
 )
 FURTHER = ["selection", "scoring", "categories", "Intersectional"]
 HEADLINES = {
