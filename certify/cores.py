@@ -6,24 +6,20 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
-from math import ceil
-from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def usable_cores(quota: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
-    """Those that this process may run on, within a container's quota and OMP_NUM_THREADS."""
-    own = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [own or 1]
-    with suppress(OSError, ValueError):  # No quota is written "max".
-        allowed, period = map(int, quota.read_text().split())
-        limits.append(ceil(allowed / period))
+def usable_cores() -> int:
+    """Return how many cores to use, within a container's quota and OMP_NUM_THREADS."""
+    from joblib import cpu_count  # It imports numpy.
+
+    cores: int = cpu_count()
     with suppress(KeyError, ValueError):
-        limits.append(int(os.environ["OMP_NUM_THREADS"]))
-    return max(1, min(limits))
+        cores = min(cores, int(os.environ["OMP_NUM_THREADS"]))
+    return max(1, cores)
 
 
 def in_order(
@@ -32,7 +28,7 @@ def in_order(
     threads: int,
     abort: Callable[[], None] = lambda: None,
 ) -> Iterator[Result]:
-    """Like `map`, on several threads, and reading only a few items ahead.
+    """Yield what `map` would, computed on several threads and only a few items ahead.
 
     If the caller stops early, `abort` should end whatever the threads are waiting for.
     """

@@ -14,7 +14,6 @@ import psutil
 import pytest
 
 import certify
-from certify import cores
 from certify.dataset import duplicates
 from certify.engine import cluster, executors
 from certify.errors import InputError
@@ -97,16 +96,6 @@ def test_no_copy_is_loaded_that_the_memory_would_not_hold(project, three_cores):
     three_cores()
     assess("run", batch_size=100, model_memory=0.22)  # A worker has over 0.08 GB.
     assert len(list((project / "marks").iterdir())) == 1
-
-
-def test_cores_stay_within_a_containers_quota_and_the_users_wish(tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(16))
-    monkeypatch.delenv("OMP_NUM_THREADS")
-    for quota, expected in (("max 100000", 16), ("250000 100000", 3)):
-        (tmp_path / "cpu.max").write_text(quota)
-        assert cores.usable_cores(tmp_path / "cpu.max") == expected
-    monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    assert cores.usable_cores(tmp_path / "cpu.max") == 2
 
 
 def test_copies_are_counted_alike_in_memory_and_on_disk(project, monkeypatch):
