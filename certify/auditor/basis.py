@@ -151,7 +151,7 @@ def open_pool(target: Path, audit: Audit, options: RunOptions) -> Pool:
     """Open an audit's pool, and raise unless the model and the data are those audited."""
     located = locate(target)
     with located.document.locating():
-        pool = Pool(located, audit.seed, options.trust_model_code)
+        pool = Pool(located, replace(options, seed=audit.seed))
     facts = pool.opened.model_facts
     if (
         (facts and facts.identity) != (audit.model and audit.model.identity)

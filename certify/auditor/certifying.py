@@ -27,6 +27,7 @@ from certify.errors import DoesNotFit, InputError, SettingError
 from certify.formats.audit import ERRORS_AT, Certifying, JudgedAudit
 from certify.formats.report import Scoring
 from certify.formats.scheme import ResolvedScheme
+from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.statistics import records as evidence
 from certify.statistics.judged import standing
@@ -99,7 +100,7 @@ def write_evidence(
             f"The audit for {quoted(name)} was drawn from other image or mask files than those "
             f"that {audit.data.name} names now. Restore them, or draw again."
         )
-    pool = Pool(located, audit.seed, False, like=opened)
+    pool = Pool(located, RunOptions(seed=audit.seed), like=opened)
     turns = draw_turns(pool, mode, audit.auditor, audit.seed)
     asked = turns.filter(turns["asked"].to_numpy() & ~evidence.has_status(turns, evidence.FAILED))
     same_settings = (audit.task, audit.tolerance) == (

@@ -28,6 +28,7 @@ from certify.errors import InputError, SettingError
 from certify.models.limits import require_none_lost
 from certify.models.loading import LoadedModel
 from certify.models.opening import open_model
+from certify.models.options import RunOptions
 from certify.scores.predictions import Answers
 from certify.tables.base import Rows, Table, in_batches
 from certify.tables.readers import open_table
@@ -74,16 +75,14 @@ UNTOLD_TASK = (
 
 
 class Pool:
-    def __init__(
-        self, located: Located, seed: int, trust_model_code: bool, like: Opened | None = None
-    ) -> None:
+    def __init__(self, located: Located, options: RunOptions, like: Opened | None = None) -> None:
         """`like` is the same target already opened, which saves loading the model again."""
         target, sources = located.target, dict(located.sources)
         if like and like.model and like.model_facts:
             sources["model"] = LoadedModel(like.model, like.model_facts)
         elif target.model:
             sources["model"] = open_model(
-                sources["model"], located.target, trust_code=trust_model_code
+                sources["model"], located.target, trust_code=options.trust_model_code
             )
         table = like.table if like else open_table(sources["data"], target.read)
         table.adopt([target.label] if target.label else [])
@@ -93,7 +92,7 @@ class Pool:
         )
         self.opened = open_target(
             replace(located, target=target.model_copy(update={"label": None}), sources=sources),
-            trust_model_code=trust_model_code,
+            options,
         )
         self.table, self.dataset, self.model = (
             self.opened.table,
@@ -113,7 +112,7 @@ class Pool:
         self.unanswered = 0
         self.lens: CaseExplainer = (
             MediaCaseExplainer if self.dataset.media else TableCaseExplainer
-        )(self.opened, seed)
+        )(self.opened, options.seed)
         marks = target.reasoning.mark_columns if target.reasoning else []
         self._no_features = {target.label, *target.media_columns, *marks}
 

@@ -46,7 +46,7 @@ def _open(
         raise InputError(f"--budget is {budget}, but must be from 1 to {MAX_PICKS:,}.")
     located = locate(target)
     with located.document.locating():
-        pool = Pool(located, options.seed, options.trust_model_code)
+        pool = Pool(located, options)
     warnings = list(pool.dataset.notes)
     return pool, read_auditor(auditor, pool, warnings) if auditor else None, warnings
 

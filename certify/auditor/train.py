@@ -81,7 +81,7 @@ def _train(
     located, seed = locate(target), options.seed
     with located.document.locating():
         opened = open_target(located, options)
-        pool = Pool(located, seed, options.trust_model_code, like=opened)
+        pool = Pool(located, options, like=opened)
     if pool.is_regression and (
         located.target.label if tolerance is None else not 0 <= tolerance < np.inf
     ):

@@ -195,7 +195,7 @@ class ClusterExecutor:
         self, plan: Plan, model: Model | None, table: Table, drawn: Mask, size: int
     ) -> Iterator[tuple[int, Results]]:
         """Yield each batch's rows and results, in order. Dask retries a lost worker's batches."""
-        source = model.recipe if isinstance(model, WorkerModel) else None
+        source = model.source if isinstance(model, WorkerModel) else None
         if model is not None and source is None:
             raise InputError(
                 "A cluster can run only a model from a file, not an endpoint or one in memory. "

@@ -40,7 +40,7 @@ def beside(model: Model, function: Callable[..., Any], *arguments: object) -> An
     """Call a function of the model itself, in whichever process that is."""
     try:
         if isinstance(model, WorkerModel):
-            return model.kept.apply("being examined", function, *arguments)
+            return model.remote.apply("being examined", function, *arguments)
         return function(model, *arguments)
     except DoesNotFit as problem:
         # Only a message leaves a worker, so the work on tensors names its notice by its code.

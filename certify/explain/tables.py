@@ -147,7 +147,7 @@ class _ExactInWorker:
 def _exact(model: Model, pool: pd.DataFrame, count: int) -> Exact | None:
     """It reads the estimator itself, so it is built wherever that is."""
     if isinstance(model, WorkerModel):
-        kept = model.kept.keep(_EXPLAINING, _exact, pool, count)
+        kept = model.remote.keep(_EXPLAINING, _exact, pool, count)
         return _ExactInWorker(kept) if kept else None
     from certify.explain.sklearn_models import exact_explainer
 
@@ -156,7 +156,7 @@ def _exact(model: Model, pool: pd.DataFrame, count: int) -> Exact | None:
 
 def _trusts_probabilities(model: Model) -> bool:
     if isinstance(model, WorkerModel):
-        return bool(model.kept.apply(_EXPLAINING, _trusts_probabilities))
+        return bool(model.remote.apply(_EXPLAINING, _trusts_probabilities))
     from certify.explain.sklearn_models import answers_from_probabilities
 
     return answers_from_probabilities(model)

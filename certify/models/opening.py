@@ -33,12 +33,12 @@ def open_model(source: object, target: Target, *, trust_code: bool) -> LoadedMod
 
 def reloadable(model: Model) -> WorkerModel | None:
     """Return the model if it was loaded from a file."""
-    return model if isinstance(model, WorkerModel) and model.recipe else None
+    return model if isinstance(model, WorkerModel) and model.source else None
 
 
 def may_run_code(model: WorkerModel) -> bool:
     """Return whether the model was loaded with trust in its code."""
-    return bool(model.recipe and model.recipe.trust_code)
+    return bool(model.source and model.source.trust_code)
 
 
 def restarted(model: WorkerModel) -> WorkerModel:

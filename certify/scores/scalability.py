@@ -74,7 +74,7 @@ class _Timing(NamedTuple):
 
 def _probability_seconds(model: Model, frame: pd.DataFrame) -> float:
     if isinstance(model, WorkerModel):
-        return float(model.kept.apply("answering", _probability_seconds, frame))
+        return float(model.remote.apply("answering", _probability_seconds, frame))
     start = time.perf_counter()
     model.probabilities(frame)
     return time.perf_counter() - start

@@ -170,14 +170,14 @@ class _Found(NamedTuple):
 
 
 def _search(
-    model: Model, recipe: ModelSource | None, members: pd.DataFrame, outsiders: pd.DataFrame
+    model: Model, source: ModelSource | None, members: pd.DataFrame, outsiders: pd.DataFrame
 ) -> _Found:
     """This runs where the model is."""
     varied = members.nunique().sort_values(ascending=False, kind="stable")
     inputs = [_Input(members[name], outsiders[name]) for name in varied.index[:_MAX_INPUTS]]
     tables: Iterator[Held] = tables_in(model, "the model")
-    if recipe is not None:
-        files = tables_in_files(recipe.source, recipe.facts, trust_code=recipe.trust_code)
+    if source is not None:
+        files = tables_in_files(source.path, source.facts, trust_code=source.trust_code)
         tables = itertools.chain(tables, files)
     matched, by_design, places, unread = np.zeros(len(members), dtype=bool), 0, set(), set()
     for table in tables:
@@ -204,7 +204,7 @@ def _find_rows(context: PrepareContext) -> int:
     outsiders = context.batch_of(test, context.shuffled(test, "outsiders")[:_MAX_OUTSIDERS]).inputs
     if model := reloadable(context.model):
         found = _Found(
-            *model.kept.apply("being searched", _search, model.recipe, members, outsiders)
+            *model.remote.apply("being searched", _search, model.source, members, outsiders)
         )
     else:
         found = _search(context.model, None, members, outsiders)

@@ -169,7 +169,7 @@ def test_each_row_is_explained_against_the_background_that_it_draws(monkeypatch,
 def test_a_background_is_sent_without_its_explainer_and_builds_the_same_one():
     data = people(300)
     located = locate({"model": pipeline(data), "data": data})
-    target = open_target(located, trust_model_code=False)
+    target = open_target(located)
     background = Background(target.dataset, target.table, 0)
     size, frame = len(pickle.dumps(background)), background.frame[:20]
     given = frame, target.model.predict(frame), np.arange(20)

@@ -74,7 +74,7 @@ def test_decisions_equal_those_of_transformers_whatever_the_batch_size(project, 
 
 def test_token_values_equal_the_shapley_values_by_their_definition(bert):
     frame = pd.DataFrame({"text": ["she was unwatchable."], "y": ["bad"]})
-    opened = open_target(locate({"model": bert, "data": frame, **TEXT}), trust_model_code=False)
+    opened = open_target(locate({"model": bert, "data": frame, **TEXT}))
     network = transformers.AutoModelForSequenceClassification.from_pretrained(bert)
     tokenizer = transformers.AutoTokenizer.from_pretrained(bert)
     ids = tokenizer(frame.text[0])["input_ids"]

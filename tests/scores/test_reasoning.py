@@ -33,7 +33,7 @@ def assess(project):
 def opened(data=None, model=None, **settings):
     data = people(50) if data is None else data
     target = {"model": model or model_for(), "data": data, **settings}
-    return open_target(locate(target), trust_model_code=False)
+    return open_target(locate(target))
 
 
 @pytest.mark.parametrize(

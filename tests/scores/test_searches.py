@@ -263,7 +263,7 @@ def test_the_splits_of_each_kind_of_tree_are_read(project, name):
     if "." in name:
         getattr(candidate, "booster_", candidate).save_model(name)
     target = locate({"model": name if "." in name else candidate, "data": data})
-    opened = open_target(target, trust_model_code=False)
+    opened = open_target(target)
     found = beside(opened.model, split_points, data, ["a", "x"])
     # XGBoost splits below the higher value, and the others halfway.
     assert list(found) == ["x"]

@@ -31,7 +31,7 @@ _MAX_MEMORY_SHARE = 0.7
 class ModelSource(NamedTuple):
     """All that it takes to load the same model again, here or on another machine."""
 
-    source: Path
+    path: Path
     target: Target
     trust_code: bool
     limits: ModelLimits
@@ -39,20 +39,20 @@ class ModelSource(NamedTuple):
 
     def load(self) -> "WorkerModel":
         """Load the model in a new worker, and raise if its files have changed."""
-        model, facts = load_in_worker(self.source, self.target, self.trust_code, self.limits)
+        model, facts = load_in_worker(self.path, self.target, self.trust_code, self.limits)
         assert isinstance(model, WorkerModel)
         if (facts.sha256, facts.files) != (self.facts.sha256, self.facts.files):
             model.close()
-            raise InputError(f"{self.source}: this is not the model that was first read there.")
+            raise InputError(f"{self.path}: this is not the model that was first read there.")
         return model
 
 
 class WorkerModel(Model):
-    def __init__(self, kept: RemoteObject | None, recipe: ModelSource | None = None) -> None:
-        """A model that was retrained has no file, and so no recipe."""
-        assert kept is not None
-        self.kept, self.recipe = kept, recipe
-        self.signature = Signature(*kept.apply("loading", getattr, "signature"))
+    def __init__(self, remote: RemoteObject | None, source: ModelSource | None = None) -> None:
+        """A model that was retrained has no file, and so no source."""
+        assert remote is not None
+        self.remote, self.source = remote, source
+        self.signature = Signature(*remote.apply("loading", getattr, "signature"))
 
     def predict(self, frame: pd.DataFrame) -> Floats:
         return self._numbers("predict", frame)
@@ -64,74 +64,74 @@ class WorkerModel(Model):
         return float(self._numbers("seconds", frame))
 
     def inspect(self, frame: pd.DataFrame) -> list[Notice]:
-        return list(map(Notice.of, self.kept.apply("answering", _call, "inspect", frame)))
+        return list(map(Notice.of, self.remote.apply("answering", _call, "inspect", frame)))
 
     def retrained(self, frame: pd.DataFrame, labels: Floats, seed: int) -> Model:
-        return WorkerModel(self.kept.keep("retraining", _call, "retrained", frame, labels, seed))
+        return WorkerModel(self.remote.keep("retraining", _call, "retrained", frame, labels, seed))
 
     @property
     def has_own_threads(self) -> bool:
-        return bool(self.signature.device or not self.recipe or self.recipe.facts.kind == "onnx")
+        return bool(self.signature.device or not self.source or self.source.facts.kind == "onnx")
 
     def replica(self) -> "WorkerModel":
         """Load the same model in a further worker."""
-        assert self.recipe is not None
-        return self.recipe.load()
+        assert self.source is not None
+        return self.source.load()
 
     def leaves_room_for(self, copies: int) -> bool:
         """Return whether so many copies together would stay well within the limit on memory."""
-        return copies * self.kept.worker.share_of_memory < _MAX_MEMORY_SHARE
+        return copies * self.remote.worker.share_of_memory < _MAX_MEMORY_SHARE
 
     def use_threads(self, count: int) -> None:
-        self.kept.apply("starting", _use_threads, count)
+        self.remote.apply("starting", _use_threads, count)
 
     def close(self) -> None:
-        self.kept.worker.close()
+        self.remote.worker.close()
 
     def __reduce__(self) -> NoReturn:
         raise pickle.PicklingError("a model in a worker stays with the process that started it")
 
     def _numbers(self, method: str, *arguments: object) -> Floats:
-        return np.asarray(self.kept.apply("answering", _numbers, method, *arguments), dtype=float)
+        return np.asarray(self.remote.apply("answering", _numbers, method, *arguments), dtype=float)
 
 
 def load_in_worker(
-    source: Path, target: Target, trust_code: bool, limits: ModelLimits
+    path: Path, target: Target, trust_code: bool, limits: ModelLimits
 ) -> LoadedModel:
     """Start a worker, and load the model in it."""
-    if source.suffix == ".skops":  # It takes seconds, which no later worker should pay again.
+    if path.suffix == ".skops":  # It takes seconds, which no later worker should pay again.
         processes.imported.add("skops.io")
-    worker = Worker(str(source), limits)
+    worker = Worker(str(path), limits)
     close_with_scope(worker)
     try:
         loaded = RemoteObject(worker).keep(
-            "loading", _load, source, target, trust_code, limits.device
+            "loading", _load, path, target, trust_code, limits.device
         )
         assert loaded is not None
         facts = ModelFacts.model_validate_json(loaded.apply("loading", _facts))
-        recipe = ModelSource(source.absolute(), target, trust_code, limits, facts)
-        return LoadedModel(WorkerModel(loaded.keep("loading", getattr, "model"), recipe), facts)
+        source = ModelSource(path.absolute(), target, trust_code, limits, facts)
+        return LoadedModel(WorkerModel(loaded.keep("loading", getattr, "model"), source), facts)
     except Exception as error:
         worker.close()
         if isinstance(error, CertifyError):
             raise
         raise InputError(
-            f"{source}: the model does not load ({cause_of(error)}). Save it again."
+            f"{path}: the model does not load ({cause_of(error)}). Save it again."
         ) from error
 
 
 # These run in the worker.
 
 
-def _load(_: None, source: Path, target: Target, trust_code: bool, device: str) -> LoadedModel:
+def _load(_: None, path: Path, target: Target, trust_code: bool, device: str) -> LoadedModel:
     try:
-        loaded = load_model(source, target, trust_code=trust_code, device=device)
+        loaded = load_model(path, target, trust_code=trust_code, device=device)
     except InputError as error:
         cause = error.__cause__
         if not isinstance(cause, AttributeError) or "'__main__'" not in str(cause):
             raise
         raise InputError(
-            f"{source}: the model needs code from the script or notebook that saved it "
+            f"{path}: the model needs code from the script or notebook that saved it "
             f"({visible(shortened(str(cause), 300))}). Move that code into a module, import it "
             "from there, and save the model again. To certify the code too, supply a folder with "
             '"function: MODULE:predict".'
