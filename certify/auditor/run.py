@@ -52,8 +52,7 @@ def _open(
 
 
 def _audit(pool: Pool, picks: list[Pick], options: RunOptions, **fields: Any) -> Audit:
-    if pool.dataset.media and pool.dataset.media.images:
-        pool.dataset.media.images.require_unchanged()
+    pool.dataset.modality.require_unchanged()
     return Audit(
         id=f"audit-{secrets.token_hex(4)}",
         name=pool.dataset.target.name,

@@ -27,7 +27,6 @@ from certify.formats.base import now
 from certify.models.devices import choose_device
 from certify.models.limits import model_scope
 from certify.models.options import RunOptions
-from certify.scores.batch import beyond_tolerance
 from certify.tables.spelling import Matcher
 from certify.text import joined, quoted
 
@@ -202,7 +201,7 @@ def _judged(
 ) -> Judged:
     """Combine labels, rule and people. A row is an error if any of them says so."""
     if pool.is_regression:
-        off = beyond_tolerance(predicted.answers, labels, tolerance or 0)
+        off = pool.dataset.task.is_wrong(predicted.answers, labels, tolerance)
     else:
         off = predicted.answers != labels
     levels = {1: np.where(np.isnan(labels), np.nan, off), 2: np.full(len(labels), np.nan)}

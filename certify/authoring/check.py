@@ -91,7 +91,8 @@ def _check_target(path: Path) -> None:
 def _check_data(located: "Located") -> list[Notice]:
     """Check all that needs no model, and return the notices."""
     from certify.dataset.declared import require_declared_columns
-    from certify.dataset.media import MediaSources, bind_media
+    from certify.dataset.media import bind_media
+    from certify.dataset.modalities import MediaSources
     from certify.dataset.targets import IMAGES
     from certify.models.base import Signature
     from certify.tables.columns import profile

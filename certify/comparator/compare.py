@@ -177,8 +177,7 @@ class Candidates:
         examples = list(filter(None, map(scorer.example, range(len(arms)))))
         if show_values:
             examples = [self._with_values(item) for item in examples]
-        if self._dataset.media and self._dataset.media.images:
-            self._dataset.media.images.require_unchanged()
+        self._dataset.modality.require_unchanged()
         reliability = None
         if isinstance(rule, Thompson) and simulations:
             reliability = selection.reliability(

@@ -13,8 +13,7 @@ import pyarrow as pa
 from certify.bounds.arrays import Mask
 from certify.dataset.annotations import Region, read_boxes
 from certify.dataset.features import Feature, Features
-from certify.dataset.modalities import MediaSources as MediaSources
-from certify.dataset.modalities import Modality
+from certify.dataset.modalities import MediaSources, Modality
 from certify.dataset.trials import MAX_TRIAL_IMAGES
 from certify.errors import SettingError
 from certify.formats.target import Target
@@ -60,7 +59,6 @@ class Media(Modality):
     """How a target supplies annotations."""
 
     features: Features
-    images: ImageFiles | None = None
 
     @classmethod
     def bind(
@@ -148,7 +146,7 @@ class Texts(Media):
         ]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Images(Media):
     """The model reads an image, whose file the table names."""
 
@@ -177,7 +175,7 @@ class Images(Media):
         if (rule := target.reasoning) and sources.boxes is not None:
             boxes = read_boxes(sources.boxes, rule.box_classes, feature.files.files, notes)
         features = Features({name: feature}, frozenset([name]))
-        return cls(features, marks, images=feature.files, boxes=boxes)
+        return cls(features, marks, feature.files, boxes)
 
     @property
     def _column(self) -> Column:

@@ -13,8 +13,8 @@ import pandas as pd
 
 from certify.dataset.binding import Dataset, bind
 from certify.dataset.extras import Extras, Subject, Version
-from certify.dataset.media import MediaSources
 from certify.dataset.misreadings import mixed_up_classes, unread_inputs
+from certify.dataset.modalities import MediaSources
 from certify.dataset.trials import after_trials, spread
 from certify.errors import InputError, SettingError
 from certify.files import StrPath, digest_json, file_errors
@@ -197,8 +197,8 @@ class Opened:
 
 def table_facts(table: Table, name: str | None, content: Dataset | int) -> TableFacts:
     """Return what a report states about a table. `content` is its dataset, or its row count."""
-    images = None if isinstance(content, int) else content.media and content.media.images
-    covered = table.sha256 and images and digest_json([table.sha256, images.sha256])
+    images = None if isinstance(content, int) else content.modality.files_sha256
+    covered = table.sha256 and images and digest_json([table.sha256, images])
     return TableFacts(
         name=name or "",
         kind=table.kind,

@@ -18,7 +18,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certify.bounds.arrays import Mask
-from certify.dataset.binding import Dataset
 from certify.engine.plan import Job, Plan
 from certify.engine.scoring import Results, score_batch
 from certify.engine.software import software
@@ -73,7 +72,7 @@ def score(
         if rows is None:
             assert run.table is not None
             rows = run.table.part(run.plan.columns, start, start + count)
-        _verify(run_id, _images_of(run.plan.dataset, rows))
+        _verify(run_id, run.plan.dataset.modality.file_digests(rows.cells))
         results = score_batch(run.plan, model, rows, np.unpackbits(drawn, count=count) == 1)
         return count, results, warnings
 
@@ -103,16 +102,6 @@ def _open(run_id: str, run: ClusterRun) -> tuple[ClusterRun, WorkerModel | None]
             )
         model.use_threads(1)  # Dask runs one batch on each core.
     return run, model
-
-
-def _images_of(dataset: Dataset, rows: Rows) -> dict[Path, str]:
-    """Return the digests of the images and masks that these rows name."""
-    media = dataset.media
-    if media is None or media.images is None:
-        return {}
-    columns = [*(item.column for item in media.features.inputs.values()), *media.marks]
-    named = (file for column in columns for file in media.images.of(column, rows.cells))
-    return {Path(file.path): file.sha256 for file in named if file}
 
 
 def _verify(run_id: str, files: Mapping[Path, str]) -> None:

@@ -164,8 +164,7 @@ def gathering(
         )
         setup = setup.model_copy(update={"attachments": attached.describe(setup)})
         yield Gathered(folder, setup, opened, scored, drawn)
-    if dataset.media and dataset.media.images:
-        dataset.media.images.require_unchanged()
+    dataset.modality.require_unchanged()
     read = {"data": table.sha256, **{key: file.sha256 for key, file in files.items()}}
     for key, path in located.paths.items():
         if key in read and digest_path(path) != read[key]:

@@ -13,7 +13,8 @@ from certify.bounds.arrays import Hashes, Ints, Mask
 from certify.bounds.draws import mix
 from certify.dataset.binding import Dataset, bind
 from certify.dataset.independence import copy_notices, draw_units, row_hashes, rows_without_unit
-from certify.dataset.media import Media, MediaSources
+from certify.dataset.media import Images
+from certify.dataset.modalities import MediaSources
 from certify.dataset.targets import IMAGES, INSPECTED_ROWS, Located, open_target
 from certify.engine.copies import find_copies
 from certify.engine.plan import Job, Plan, make_plan
@@ -159,7 +160,7 @@ def _digest(hashes: Hashes, in_any_order: bool) -> str:
     return digest_bytes((np.sort(hashes) if in_any_order else hashes).astype("<u8").tobytes())
 
 
-def _image_hashes(table: Table, media: Media) -> Hashes:
+def _image_hashes(table: Table, media: Images) -> Hashes:
     parts = table.batches(list(media.features.inputs))
     digests = [str(digest) for rows in parts for digest in media.contents(rows.cells)]
     return np.array([int(digest[:16], 16) for digest in digests], dtype=np.uint64)
@@ -175,8 +176,8 @@ def _content_hashes(table: Table, dataset: Dataset) -> Hashes:
     ]
     columns = [dataset.columns[name] for name in sorted(table.columns) if name not in apart]
     hashes = row_hashes(table, columns)
-    if dataset.media and dataset.media.images:
-        return mix(hashes) ^ _image_hashes(table, dataset.media)
+    if isinstance(dataset.modality, Images):
+        return mix(hashes) ^ _image_hashes(table, dataset.modality)
     return hashes
 
 
@@ -187,6 +188,6 @@ def identify(table: Table, dataset: Dataset) -> BatchIdentity:
     order = np.argsort(others, kind="stable") if varied else np.arange(len(others))
     labelled, whole = np.zeros(len(others), dtype=bool), others
     if label := dataset.vocabulary.label:
-        labelled = ~np.isnan(label.read_all(table))
+        labelled = ~dataset.task.is_missing(label.read_all(table))
         whole = mix(others) ^ row_hashes(table, [label.column])
     return BatchIdentity(_digest(others, varied), labelled, order, whole, varied)

@@ -12,7 +12,6 @@ from certify.bounds.draws import uniform
 from certify.dataset.binding import Dataset
 from certify.dataset.declared import one_column
 from certify.dataset.feature_domain import FeatureDomain
-from certify.dataset.tasks import beyond_tolerance as beyond_tolerance
 from certify.errors import DoesNotFit
 from certify.explain.tables import Background
 from certify.models.base import Model, NoAnswers, Predictions, call

@@ -90,6 +90,13 @@ def test_a_new_task_gets_a_finding_evidence_and_a_dossier(project, settings):
     assert "10% of cases get a wrong prediction" in project.dossier.replace(".0%", "%")
 
 
+def test_texts_come_back_from_a_model_in_a_worker(project):
+    project.write("code.py", "def reply(frame):\n    return [f'town-{n}.' for n in frame.number]\n")
+    report = assess(ERRORS, model="code.py:reply", features=["number"], trust_model_code=True)
+    assert (report.findings[0].n, report.findings[0].estimate) == (ROWS, 0)
+    assert project.evidence("errors").prediction.tolist() == questions().y.tolist()
+
+
 def test_the_dossier_shows_a_text_prediction_as_text(project):
     data = questions().assign(p=list(map(reply, range(ROWS))))
     assess(ERRORS, prediction="p", data=data, show_values=True)

@@ -16,7 +16,7 @@ from certify.bounds.arrays import Floats
 from certify.errors import CertifyError, InputError
 from certify.formats.report import ModelFacts
 from certify.formats.target import Target
-from certify.models.base import Model, Signature, as_amounts
+from certify.models.base import Model, Predictions, Signature, as_amounts
 from certify.models.limits import ModelLimits, close_with_scope
 from certify.models.loading import LoadedModel, load_model
 from certify.models.worker import processes
@@ -54,8 +54,10 @@ class WorkerModel(Model):
         self.remote, self.source = remote, source
         self.signature = Signature(*remote.apply("loading", getattr, "signature"))
 
-    def predict(self, frame: pd.DataFrame) -> Floats:
-        return self._numbers("predict", frame)
+    def predict(self, frame: pd.DataFrame) -> Predictions:
+        if self.signature.gives_floats:
+            return self._numbers("predict", frame)
+        return np.asarray(self.remote.apply("answering", _call, "predict", frame), dtype=object)
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
         return self._numbers("probabilities", frame)
