@@ -311,13 +311,15 @@ def test_a_few_blank_labels_leave_a_clear_winner_and_its_pass():
 
 def test_a_strict_spec_with_unanswered_rows_is_inconclusive_in_every_command(project):
     strict = {"id": "same", "spec": "testability/repeatability", "at_most": 0.5}
-    train, data = people(seed=1), people(30)
-    data.loc[::10, "city"] = "unseen"
+    train, data = people(seed=1), people(16)
+    data.loc[0, "city"] = "unseen"
     project.write("other.skops", skops.io.dumps(pipeline(train[:500])))
     result = project.assess(data, strict, model=pipeline(train))
     assert result.code == 3
     models = ["model.skops", "other.skops"]
-    compared = certify.compare("target.yaml", "scheme.yaml", requirement="same", models=models)
+    compared = certify.compare(
+        "target.yaml", "scheme.yaml", requirement="same", models=models, set_aside=0
+    )
     flags = ["--scheme", "scheme.yaml", "--state", "state"]
     watched = project.run("monitor", "target.yaml", "data.csv", *flags)
     assert ([arm.verdict for arm in compared.arms], watched.code) == (["inconclusive"] * 2, 3)
