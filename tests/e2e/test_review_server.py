@@ -102,7 +102,7 @@ def test_every_answer_forbids_frames_caches_and_other_hosts(site):
 def test_bad_requests_get_words_and_store_nothing(site, capsys):
     for change, words in (
         ({"row": 10**30}, "is not in this audit"),
-        ({"row": True}, "valid integer"),
+        ({"row": True}, 'wrong value at "row"'),
         ({"call": "rihgt"}, 'Did you mean "right"'),
         ({"reviewer": " "}, "Give your name"),
         ({"note": "a" * 2001}, "more than 2,000 characters"),
