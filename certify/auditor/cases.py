@@ -34,7 +34,7 @@ class StoredCases:
     confidence: Floats
     """NaN where the model gives none."""
     risk: Floats
-    """The chance of an error before any judgement; NaN where nothing tells it."""
+    """The probability of an error before any judgement; NaN where nothing tells it."""
     values: pd.DataFrame
     """The columns that the auditor looks at."""
     identifiers: pd.DataFrame
@@ -62,7 +62,7 @@ class StoredCases:
 
     @classmethod
     def read(cls, path: Path, rows: Sequence[int] | None = None) -> "StoredCases":
-        """All of them, or these rows in this order. Raises one of pyarrow's errors on damage."""
+        """Read all the cases, or these rows in this order. Raise a pyarrow error on damage."""
         with pq.ParquetFile(path) as file:
             if not _VERSION.items() <= (file.metadata.metadata or {}).items():
                 raise ValueError("it has another version")
@@ -114,7 +114,7 @@ class PoolSampler:
 def stored_cases(
     pool: Pool, picked: PredictedRows, others: list[PredictedRows], auditor: Auditor | None
 ) -> StoredCases:
-    """The picks in their order, and then the others in the table's."""
+    """Return the picks in their order, and then the others in the table's."""
     parts = [picked, *(p.where(~np.isin(p.rows.numbers, picked.rows.numbers)) for p in others)]
     seen = PredictedRows.join([part for part in parts if len(part.answers)])
     confidence = risk = np.full(len(seen.answers), np.nan)

@@ -50,7 +50,7 @@ class PredictedRows:
     """Likewise for texts and images: of each input, whole and masked by its explanation."""
 
     def take(self, places: Ints) -> "PredictedRows":
-        """Without explanations."""
+        """Return the rows at these places, without their explanations."""
         rows = Rows(self.rows.numbers[places], self.rows.cells.take(places))
         context = self.context.iloc[places].reset_index(drop=True)
         return PredictedRows(rows, context, self.answers[places], self.outputs[places])
@@ -60,7 +60,7 @@ class PredictedRows:
 
     @staticmethod
     def join(parts: Sequence["PredictedRows"]) -> "PredictedRows":
-        """Without explanations."""
+        """Return all the parts' rows together, without their explanations."""
         numbers = np.concatenate([part.rows.numbers for part in parts])
         return PredictedRows(
             Rows(numbers, pa.concat_tables([part.rows.cells for part in parts]).combine_chunks()),
@@ -96,19 +96,19 @@ class CaseExplainer(ABC):
 
     @abstractmethod
     def ruled_rows(self) -> Mask:
-        """Those that the target's rule can judge. Raises if the rule does not fit."""
+        """Return the rows that the target's rule can judge. Raise if the rule does not fit."""
 
     @abstractmethod
     def explain(self, seen: PredictedRows) -> PredictedRows:
-        """With what an auditor sees of their explanations."""
+        """Return the rows with what an auditor sees of their explanations."""
 
     @abstractmethod
     def grounds(self, seen: PredictedRows, rule: Rule) -> Attributions:
-        """What has been explained already is not explained again."""
+        """Return the rows' attributions and the rule's verdicts, and explain no row twice."""
 
     @abstractmethod
     def fit(self, seen: PredictedRows) -> Embedding:
-        """How rows like these become numbers."""
+        """Return an embedding that turns rows like these into numbers."""
 
     def exhibits(self, rows: Rows) -> dict[int, Exhibit]:
         return {}

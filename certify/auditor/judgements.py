@@ -29,7 +29,7 @@ def is_outcome(label: str, audit: Audit) -> bool:
 
 
 def require_known(label: str | None, audit: Audit, typed: str) -> None:
-    """An outcome that the model never answers may be true, if the judgement bears it out."""
+    """Raise for an outcome that the model never predicts, unless the judgement bears it out."""
     if label is None or Matcher(audit.classes).find(label) is not None:
         return
     if not is_outcome(label, audit):
@@ -54,7 +54,7 @@ def _named_outcome(audit: Audit) -> str | None:
 
 
 def require_two_outcomes(audit: Audit, judgements: Iterable[Judgement]) -> None:
-    """Where any other word confirms an unfavorable answer, a misspelling would hide an error."""
+    """Raise for a possible misspelling where any other word confirms an unfavorable prediction."""
     known = Matcher(audit.classes)
     others = {
         loose_key(j.label): j.label for j in judgements if j.label and known.find(j.label) is None
@@ -67,7 +67,7 @@ def require_two_outcomes(audit: Audit, judgements: Iterable[Judgement]) -> None:
 
 
 def judgement_of(pick: Pick, audit: Audit, typed: str, label: str | None) -> Call | None:
-    """A true outcome alone is enough for Level 1. It must not contradict the judgement."""
+    """Return the judgement. A true outcome is enough for Level 1, and must not contradict it."""
     call = next((name for name in CALLS if name == folded(typed)), None)
     if typed and call is None:
         hint = suggestion(typed, CALLS)
@@ -124,7 +124,7 @@ def _inert(value: object) -> str:
 
 
 def write_sheet(audit: Audit, values: pd.DataFrame, heat_maps: Mapping[int, str]) -> bytes:
-    """An image's reasons are the name of its heat map's file."""
+    """Return the sheet for reviewers. An image's reasons are the name of its heat map's file."""
     writer = csv.writer(text := io.StringIO())
     writer.writerow([*_OWN, *(f"data: {name}" for name in values.columns), _ID])
     for pick, cells in zip(audit.picks, values.astype(object).to_numpy().tolist(), strict=True):

@@ -60,7 +60,10 @@ class WithoutLabels(Table):
 
 
 def insists_on(label: str | None, loaded: LoadedModel | None) -> bool:
-    """A pipeline that was fitted on a whole table names the label, and then drops it."""
+    """Return whether the model asks for the label's column, only to drop it.
+
+    A pipeline that was fitted on a whole table does so.
+    """
     if loaded is None or label not in (loaded.model.signature.inputs or ()):
         return False
     if label not in loaded.model.signature.ignored:
@@ -130,7 +133,7 @@ class Pool:
         ]
 
     def also_show(self, embedding: TableEmbedding) -> list[str]:
-        """Add the columns that an auditor learned from. Returns those that this table lacks."""
+        """Add the columns that an auditor learned from, and return those that this table lacks."""
         known = [column.name for column in embedding.columns if embedding != NO_COLUMNS]
         usable = self.dataset.columns.keys() - self._no_features
         present = [name for name in known if name in usable]
@@ -166,30 +169,32 @@ class Pool:
             sure = answers.confidence(answered)[answered, None]
             return np.asarray(np.where(certain == 1, sure, 1 - sure))
         with suppress(Exception):  # A model may answer, and still have no probabilities to give.
-            chances = self.model.probabilities(answers.frame[answered])
+            probabilities = self.model.probabilities(answers.frame[answered])
             return np.asarray(
-                np.where(np.isfinite(chances).all(axis=1, keepdims=True), chances, certain)
+                np.where(
+                    np.isfinite(probabilities).all(axis=1, keepdims=True), probabilities, certain
+                )
             )
         require_none_lost()
         return np.asarray(certain)
 
     def cases(self, seen: PredictedRows, embedding: Embedding, classes: Sequence[str]) -> Cases:
-        """`classes` is the order in which the auditor knows the outputs."""
-        outputs, answers = seen.outputs, seen.answers
+        """Return the rows as cases, with outputs in the order of the auditor's `classes`."""
+        outputs, predictions = seen.outputs, seen.answers
         if not self.is_regression:
             places = self._places(classes)
-            outputs = np.zeros((len(answers), max(2, len(classes))))
-            outputs[:, places], answers = (
+            outputs = np.zeros((len(predictions), max(2, len(classes))))
+            outputs[:, places], predictions = (
                 seen.outputs[:, : len(places)],
-                places[answers.astype(int)].astype(float),
+                places[predictions.astype(int)].astype(float),
             )
         if isinstance(embedding, MediaEmbedding):
-            unexplained = np.full((len(answers), *embedding.centers.shape), np.nan)
+            unexplained = np.full((len(predictions), *embedding.centers.shape), np.nan)
             found = unexplained if seen.embeddings is None else seen.embeddings
-            return embedding.cases(found, outputs, answers, self.is_regression)
+            return embedding.cases(found, outputs, predictions, self.is_regression)
         context = seen.context.reindex(columns=[column.name for column in embedding.columns])
         attributions = None if seen.attributions is None else seen.attributions.fillna(0)
-        return embedding.cases(context, outputs, answers, attributions, self.is_regression)
+        return embedding.cases(context, outputs, predictions, attributions, self.is_regression)
 
     def _places(self, classes: Sequence[str]) -> Ints:
         found = [Matcher(classes).find(name) for name in self.classes]
@@ -200,5 +205,5 @@ class Pool:
             )
         return np.array(found, dtype=np.int64)
 
-    def answer_text(self, answer: float) -> str:
-        return self.dataset.task.show(answer)
+    def answer_text(self, prediction: float) -> str:
+        return self.dataset.task.show(prediction)

@@ -36,7 +36,7 @@ WINNER = "winner.yaml"
 
 
 def split(drawn: Mask, share: float, seed: int) -> tuple[Ints, Mask]:
-    """The comparison's rows in a random order, and the rows that are set aside."""
+    """Return the comparison's rows in a random order, and the rows that are set aside."""
     if not 0 <= share < 1:
         raise InputError(
             f"--set-aside is {share:g}, but must be a share from 0 to under 1, like 0.3."
@@ -129,7 +129,7 @@ def write_winner(
 MAX_ROWS = 50_000
 """The first so many shuffled rows stand for all that were used."""
 _ALPHA = 1e-4
-_FEWEST_DISTINCT = 30
+_MIN_DISTINCT = 30
 
 
 def _single_precision(numbers: Floats) -> Floats:
@@ -163,7 +163,7 @@ def _bytes(hashes: Hashes) -> bytes:
 
 
 def hash_rows(candidates: Sequence[Opened], used: Ints) -> list[RowHashes]:
-    """By each candidate's inputs, by all columns with and without ids, and by the unit."""
+    """Hash the rows by each candidate's inputs, all columns with and without ids, and unit."""
     table, dataset, used = candidates[0].table, candidates[0].dataset, used[:MAX_ROWS]
     head = next(table.batches(size=1000)).cells
     every = sorted(name for name, column in dataset.columns.items() if column.kind != "other")
@@ -209,8 +209,8 @@ def _own_columns(view: RowHashes, dataset: Dataset) -> list[str] | None:
     return _inputs(dataset) if is_alike else None
 
 
-def _is_excess(matches: int, tries: int, chance: float) -> bool:
-    return matches > 0 and bool(bdtrc(matches - 1, tries, min(1.0, chance)) < _ALPHA)
+def _is_excess(matches: int, tries: int, probability: float) -> bool:
+    return matches > 0 and bool(bdtrc(matches - 1, tries, min(1.0, probability)) < _ALPHA)
 
 
 def _overlap(theirs: Hashes, ours: Hashes) -> bool:
@@ -229,7 +229,7 @@ def _agreement(views: Sequence[RowHashes]) -> float:
 
 
 def look_for_rows(comparison: Comparison, opened: Opened, drawn: Mask) -> Iterator[Notice]:
-    """What it means for an assessment that the comparison's rows are in its data, or may be."""
+    """Yield notices if the comparison's rows are in an assessment's data, or may be."""
     dataset, views = opened.dataset, comparison.compared_rows or []
     shared_units, can_tell = 0, False
     for view in views:
@@ -249,7 +249,7 @@ def look_for_rows(comparison: Comparison, opened: Opened, drawn: Mask) -> Iterat
             )
             is_found = is_same or _overlap(theirs, ours)
             distinct = int((np.unique(theirs, return_counts=True)[1] == 1).sum())
-            can_tell |= distinct >= max(_FEWEST_DISTINCT, len(theirs) / 10)
+            can_tell |= distinct >= max(_MIN_DISTINCT, len(theirs) / 10)
         if is_found:
             yield Notice("chosen-on-these-rows", others=len(comparison.arms) - 1)
             return

@@ -81,7 +81,7 @@ class CandidateScorer:
         self._window = range(0)
         self._held: Rows | None = None
         self._outcomes = np.zeros((len(candidates), len(order)), dtype=np.int8)
-        self._unlabelled_answers = np.zeros(self._outcomes.shape, dtype=np.uint64)
+        self._unlabelled_predictions = np.zeros(self._outcomes.shape, dtype=np.uint64)
 
     def _rows(self, places: Ints) -> Rows:
         """Some of the shuffled rows. One window of them is in memory at a time."""
@@ -93,7 +93,7 @@ class CandidateScorer:
         return Rows(numbers, self._held.cells.take(np.searchsorted(self._held.numbers, numbers)))
 
     def pick(self, arm: int, places: Ints) -> Floats:
-        """1 for a success, 0 for a failure or no answer, and NaN for any other row."""
+        """Return 1 for a success, 0 for a failure or no prediction, and NaN for any other row."""
         candidate, done = self._candidates[arm], 0
         for rows in in_batches(self._rows(places), candidate.plan.dataset.batch_rows):
             self._score(arm, rows, places[done : done + len(rows.numbers)])
@@ -116,7 +116,7 @@ class CandidateScorer:
             said = records["prediction"].filter(blank).to_pylist()
             hashes = hash_texts(list(map(str, said)))
             hashes[[item is None for item in said]] = 0
-            self._unlabelled_answers[arm, places[blank]] = hashes
+            self._unlabelled_predictions[arm, places[blank]] = hashes
         candidate.answers.update(pc.unique(records["prediction"].drop_null())[:2].to_pylist())
         candidate.worst = _worst(candidate.worst, records.filter(outcomes == Outcome.FAILURE))
 
@@ -127,7 +127,7 @@ class CandidateScorer:
             self.pick(arm, unseen[start : start + BATCH_ROWS])
 
     def tally(self, arm: int, stop: int | None = None, without: Mask | None = None) -> list[int]:
-        """The rows of each `Outcome`, up to a place and `without` some of the table's rows."""
+        """Count the rows of each `Outcome`, up to a place and `without` some rows."""
         outcomes = self._outcomes[arm, :stop]
         if without is not None:
             outcomes = outcomes[~without[self._order[:stop]]]
@@ -141,7 +141,7 @@ class CandidateScorer:
         *,
         unanswered_fail: bool = False,
     ) -> Count:
-        """The successes, with the rows in doubt as an assessment counts them."""
+        """Return the successes, with the rows in doubt as an assessment counts them."""
         rows = self.tally(arm, stop, without)
         failing = rows[Outcome.UNANSWERED] * unanswered_fail
         return Count(
@@ -176,7 +176,7 @@ class CandidateScorer:
             self.reach(each, places)
         own, theirs = self._outcomes[[arm, rival], places.start : places.stop]
         differences = _AT_LEAST[own] - _AT_MOST[theirs]
-        said, answered = self._unlabelled_answers[[arm, rival], places.start : places.stop]
+        said, answered = self._unlabelled_predictions[[arm, rival], places.start : places.stop]
         differences[(said == answered) & (said != 0)] = 0
         is_sure = own < Outcome.SUCCESS_IF_ASKED
         differences = np.where(is_sure, differences, np.minimum(differences, 0))
@@ -184,7 +184,10 @@ class CandidateScorer:
         return np.asarray(differences[is_asked], dtype=float)
 
     def is_constant(self, arm: int, rows: int) -> bool:
-        """Whether its first answers are all alike. A few draws cannot tell, so this looks on."""
+        """Return whether its first predictions are all alike.
+
+        A few draws cannot tell, so this looks on.
+        """
         candidate, start, rows = self._candidates[arm], 0, min(rows, len(self._order))
         if len(candidate.answers) > 1:
             return False
@@ -222,7 +225,7 @@ class CandidateScorer:
                 "row": worst["row"],
                 "score": worst["score"],
                 "label": _shown(worst["label"]),
-                "answers": [(values, _shown(answer)) for values, answer in answers],
+                "answers": [(values, _shown(prediction)) for values, prediction in answers],
             }
         )
 

@@ -33,14 +33,14 @@ class Region(NamedTuple):
         return not (self.boxes if self.mask is None else _read_mask(self.mask).any())
 
     def share(self, size: tuple[int, int]) -> float:
-        """About how much of the image its boxes or its mask cover."""
+        """Return about how much of the image its boxes or its mask cover."""
         if self.mask is not None:
             return float(self.pixels(size).mean())
         boxes = np.array(self.boxes) * 64 / np.tile(size, 2)
         return float(Region(tuple(map(tuple, boxes))).pixels((64, 64)).mean())
 
     def pixels(self, size: tuple[int, int]) -> Mask:
-        """`size` is the image's width and height."""
+        """Return the region as a mask. `size` is the image's width and height."""
         if self.mask is not None:
             mask = _read_mask(self.mask)
             height, width = mask.shape
@@ -57,20 +57,20 @@ class Region(NamedTuple):
 
 
 def spread(heat: Floats, shape: tuple[int, ...]) -> Floats:
-    """The heat map at the size of the model's view."""
+    """Return the heat map at the size of the model's view."""
     image = Image.fromarray(heat.astype(np.float32))
     return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR), dtype=float)
 
 
 def top_pixels(heat: Floats, region: Mask) -> Mask:
-    """As many of the hottest pixels as the region has, so that a perfect map overlaps it wholly."""
+    """Return as many of the hottest pixels as the region has, so a perfect map covers it."""
     values = spread(heat, region.shape)
     least = np.sort(values, axis=None)[-max(1, int(region.sum()))]
     return np.asarray((values >= least) & (values > 0))
 
 
 def pixel_overlap(heat: Floats, region: Mask) -> float:
-    """Intersection over union. It is 0 for a region that the model's crop has cut away."""
+    """Return the intersection over union: 0 for a region that the model's crop cuts away."""
     top = top_pixels(heat, region)
     return float((top & region).sum() / max(1, (top | region).sum()))
 
@@ -125,7 +125,7 @@ def _require_inside(box: _Box, size: tuple[int, int], table: str) -> None:
 def read_boxes(
     table: Table, kinds: Sequence[str], files: Mapping[str, ImageFile], notes: list[Notice]
 ) -> dict[str, Region]:
-    """By image name. An image that is listed with no box of these `kinds` has an empty region."""
+    """Return regions by image name. An image with no box of these `kinds` has an empty one."""
     meant, wanted = by_short_name(files), set(map(loose_key, kinds))
     boxes: dict[str, list[tuple[float, ...]]] = {}
     seen, flat = set(), []

@@ -68,10 +68,10 @@ class Attribute(ABC):
 
     @abstractmethod
     def codes(self, rows: Rows) -> Ints:
-        """Each row's index into `groups`, or `UNKNOWN`."""
+        """Return each row's index into `groups`, or `UNKNOWN`."""
 
     def examples(self, table: Table) -> Rows:
-        """The first row of each group that occurs."""
+        """Return the first row of each group that occurs."""
         first: dict[int, int] = {}
         for rows in table.batches(self.column_names):
             for code, position in zip(*np.unique(self.codes(rows), return_index=True), strict=True):
@@ -82,7 +82,7 @@ class Attribute(ABC):
         return table.pick(np.array(list(first.values()), dtype=np.int64), self.column_names)
 
     def sizes(self, table: Table) -> Ints:
-        """The number of rows in each group."""
+        """Return the number of rows in each group."""
         sizes = np.zeros(len(self.groups), dtype=np.int64)
         for codes in map(self.codes, table.batches(self.column_names)):
             sizes += np.bincount(codes[codes != UNKNOWN], minlength=len(sizes))
@@ -92,13 +92,13 @@ class Attribute(ABC):
         return _named(self.codes(rows), self.groups)
 
     def finer(self, rows: Rows) -> list[pa.DictionaryArray]:
-        """Each row's group in each finer division that the target merges or leaves out."""
+        """Return each row's group in each finer division that the target merges or leaves out."""
         recorded = self.as_recorded(rows)
         versions = [version.names(rows) for version in self.versions]
         return versions if recorded is None else [recorded, *versions]
 
     def as_recorded(self, rows: Rows) -> pa.DictionaryArray | None:
-        """The groups with each replaced value as one of its own. None if nothing is replaced."""
+        """Return the groups with each replaced value as its own, or None if none is replaced."""
         column = self.columns[0]
         if not (values := self._replaced[column.name]):
             return None
@@ -214,7 +214,7 @@ def _finer_cuts(numbers: Floats, rows: Floats, cuts: list[float]) -> list[list[f
         broad, narrow = broad.round(digits), narrow.round(digits)
 
     def kept(edges: Floats) -> list[float]:
-        """The target's cuts, and those of these that leave enough rows on both sides."""
+        """Return the target's cuts, and those of these that leave enough rows on both sides."""
         chosen = {cut: below[values.searchsorted(cut)] for cut in cuts}
         for edge in np.unique(edges):
             rank = below[values.searchsorted(edge)]

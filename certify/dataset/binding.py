@@ -81,27 +81,27 @@ class Dataset:
         return list(dict.fromkeys([*names, *(self.features.inputs if self.features else ())]))
 
     def carried(self, name: str) -> Carried:
-        """How an attribute or a column reaches a model that reads a table's columns."""
+        """Return how an attribute or a column reaches a model that reads a table's columns."""
         assert self.carriers is not None
         return self.carriers.of(name)
 
     def recodings(self, name: str) -> list[str]:
-        """The used inputs that recode an attribute or a column, besides its own columns."""
+        """Return the used inputs that recode an attribute or a column, besides its own columns."""
         return self.carried(name).recodings if self.carriers else []
 
     def decide(self, model: Model, frame: pd.DataFrame) -> Predictions:
-        """The model's answers, under the target's decision threshold if it has one."""
+        """Return the model's predictions, under the target's decision threshold if it has one."""
         threshold = self.target.decision_threshold
         if threshold is None:
             return self.task.from_model(model.predict(frame))
         return self.decide_at(model, frame, threshold)
 
     def decide_at(self, model: Model, frame: pd.DataFrame, threshold: float) -> Floats:
-        chances = model.probabilities(frame)
-        good = np.isin(np.arange(chances.shape[1]), self.favorable)
-        granted = chances[:, good].sum(axis=1) >= threshold
-        likeliest = np.where(good == granted[:, None], chances, -1).argmax(axis=1)
-        return np.where(np.isfinite(chances).all(axis=1), likeliest, np.nan)
+        probabilities = model.probabilities(frame)
+        good = np.isin(np.arange(probabilities.shape[1]), self.favorable)
+        granted = probabilities[:, good].sum(axis=1) >= threshold
+        likeliest = np.where(good == granted[:, None], probabilities, -1).argmax(axis=1)
+        return np.where(np.isfinite(probabilities).all(axis=1), likeliest, np.nan)
 
     def recorded_decisions(self, rows: Rows) -> Predictions:
         assert self.vocabulary.recorded is not None

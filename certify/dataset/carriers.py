@@ -216,7 +216,7 @@ class Carriers:
 
 
 def kinds_of(frame: pd.DataFrame) -> Ints:
-    """A number for each row, which is the same where all cells are. They start from 0."""
+    """Return a number for each row, which is the same where all cells are. They start from 0."""
     kinds = np.zeros(len(frame), dtype=np.int64)
     for _, column in frame.items():
         codes, values = pd.factorize(column)
@@ -225,7 +225,7 @@ def kinds_of(frame: pd.DataFrame) -> Ints:
 
 
 def _share_wanted(column: Column, rows: Rows) -> Floats:
-    """For each row, the chance with which it must be drawn so that its value is not missed."""
+    """For each row, the probability with which it must be drawn so that its value is not missed."""
     counts, share = column.counts, np.zeros(len(rows.numbers))
     if counts is not None and len(counts) <= MAX_VALUES:
         return column.translate(rows.cells, lambda text: _ROWS_OF_EACH_VALUE / (counts[text] or 1))

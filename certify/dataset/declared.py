@@ -17,7 +17,10 @@ from certify.text import closest
 
 
 def named_columns(target: Target, name: str) -> list[str]:
-    """A column of that name always counts, so that a target cannot point the name elsewhere."""
+    """Return the columns that a name stands for.
+
+    A column of that name always counts, so that a target cannot point the name elsewhere.
+    """
     mapped = [
         column for item in target.protected if item.attribute == name for column in item.columns
     ]
@@ -25,7 +28,7 @@ def named_columns(target: Target, name: str) -> list[str]:
 
 
 def present_columns(target: Target, name: str, columns: Collection[str]) -> list[str]:
-    """Those of `named_columns` that the data has. A scheme's name must have one."""
+    """Return those of `named_columns` that the data has. A scheme's name must have one."""
     if found := [column for column in named_columns(target, name) if column in columns]:
         return found
     if meant := closest(name, [*columns, *(item.attribute for item in target.protected)]):
@@ -41,7 +44,7 @@ def one_column(target: Target, name: str, columns: Collection[str]) -> str:
 
 
 def require_declared_columns(target: Target, table: Table) -> None:
-    """A target's own names are checked at once, since a misspelt one would test nothing."""
+    """Raise if the table lacks a column that the target declares, which would test nothing."""
     named = [
         (name, (kind, *keys))
         for kind in DECLARATIONS
@@ -59,7 +62,7 @@ def require_declared_columns(target: Target, table: Table) -> None:
 
 
 def spelling(value: object) -> str:
-    """The form in which a condition's value and a cell are compared."""
+    """Return the form in which a condition's value and a cell are compared."""
     return group_key(loose_key(str(value)))
 
 

@@ -66,7 +66,7 @@ class Distinct:
                 file.write(part[start:stop].tobytes())
 
     def parts(self) -> Iterator[Counted]:
-        """Each hash is in one part, and the parts are in the order of their hashes."""
+        """Yield the hashes in parts, which are in the order of their hashes."""
         for at in range(len(self._edges) + 1):
             own = (
                 np.fromfile(self._folder / str(at), _FIELDS)
@@ -104,21 +104,21 @@ def _one_hot_joined(columns: Sequence[Hashes]) -> list[Hashes]:
     return joined
 
 
-def chance_of_each(columns: Sequence[Hashes], floors: Sequence[Floats]) -> Floats:
-    """For each of some distinct rows, the chance that a fresh row equals it.
+def match_probabilities(columns: Sequence[Hashes], floors: Sequence[Floats]) -> Floats:
+    """Return, for each of some distinct rows, the probability that a fresh row equals it.
 
-    It is a product over the columns, each given whichever earlier column predicts it best. A row
-    is left out of its own counts. The choices err on the high side, since real columns depend on
-    each other in more ways than this sees.
+    It is a product over the columns, each given whichever earlier column predicts it best. A row is
+    left out of its own counts. The choices err on the high side, since real columns depend on each
+    other in more ways than this sees.
 
-    `floors` has the least chance of each cell. The distinct rows do not show, for one, that any
-    number of rows may have an amount of 0.
+    `floors` has the least probability of each cell. The distinct rows do not show, for one, that
+    any number of rows may have an amount of 0.
     """
     size = len(columns[0])
     least = {id(values): floor for values, floor in zip(columns, floors, strict=True)}
     counted = [(values, _occurrences(values)) for values in _one_hot_joined(columns)]
     counted.sort(key=lambda pair: -(1 / pair[1]).sum())
-    chance = np.ones(size)
+    probability = np.ones(size)
     for position, (values, counts) in enumerate(counted):
         kinds = round((1 / counts).sum())
         if kinds <= _CATEGORY and (kinds < size or size <= _CATEGORY):
@@ -130,9 +130,9 @@ def chance_of_each(columns: Sequence[Hashes], floors: Sequence[Floats]) -> Float
         for parent, parent_counts in counted[max(0, position - _PARENTS) : position]:
             together = _occurrences(mix(parent) ^ values)
             candidates.append((together - 1 + alone) / parent_counts)
-        best = max(candidates, key=lambda chances: np.log(chances).sum())
-        chance *= np.maximum(np.maximum(best, alone), least.get(id(values), 0))
-    return chance
+        best = max(candidates, key=lambda probabilities: np.log(probabilities).sum())
+        probability *= np.maximum(np.maximum(best, alone), least.get(id(values), 0))
+    return probability
 
 
 _RARE = 0.01  # A row is rare if fewer copies than this are expected by chance.
@@ -178,14 +178,14 @@ class _Cells:
         return next(self.table.batches(size=_HEAD_ROWS)).cells
 
     def numbers(self, name: str) -> Floats:
-        """The finite numbers among a column's first rows."""
+        """Return the finite numbers among a column's first rows."""
         column = self.columns[name]
         numbers = column.numbers(self.head) if column.kind == "number" else np.zeros(0)
         return numbers[np.isfinite(numbers)]
 
 
 def find_duplicates(dataset: Dataset, table: Table, drawn: Mask) -> Matches:
-    """The rows in use that repeat an earlier one."""
+    """Return the rows in use that repeat an earlier one."""
     if dataset.media is not None:
         hashes, telling = _contents(Bound(table, dataset))
         rows = telling & drawn
@@ -198,7 +198,7 @@ def find_duplicates(dataset: Dataset, table: Table, drawn: Mask) -> Matches:
 def find_overlap(
     dataset: Dataset, table: Table, drawn: Mask, training: Table, columns: Mapping[str, Column]
 ) -> Matches:
-    """The rows in use that the training data has too, in whatever format each is saved."""
+    """Return the rows in use that the training data has too, in whatever format each is saved."""
     shared = [
         name for name in table.columns if name in columns and name != dataset.target.prediction
     ]
@@ -397,21 +397,23 @@ def _among_rare(
     chosen = chosen[np.argsort(first[chosen])]
     matches, first, weights = matches[chosen], first[chosen], weights[chosen]
     tries = int(sizes.sum()) if others is None else len(others)
-    rare = tries * _chances(own, names, own.table.pick(first, names).cells) < _RARE
+    rare = tries * _probabilities(own, names, own.table.pick(first, names).cells) < _RARE
     count = min(total, round(float((weights * matches) @ rare)))
     return count, first[rare & (matches > 0)], float(weights @ rare / weights.sum())
 
 
-def _chances(own: _Cells, names: Sequence[str], cells: pa.Table) -> Floats:
+def _probabilities(own: _Cells, names: Sequence[str], cells: pa.Table) -> Floats:
     """A row whose amounts all have their default, as a dormant account's do, is never rare."""
     defaults = {name: _defaults(own, name, cells) for name in names}
-    floors = [np.where(defaults[name], 1, _least_chance(own.columns[name])) for name in names]
-    chances = chance_of_each([own.hashes(cells, name) for name in names], floors)
+    floors = [np.where(defaults[name], 1, _least_probability(own.columns[name])) for name in names]
+    probabilities = match_probabilities([own.hashes(cells, name) for name in names], floors)
     amounts = [defaults[name] for name in names if _is_amount(own.columns[name])]
-    return np.where(np.all(amounts, axis=0), 1, chances) if len(amounts) > 1 else chances
+    return (
+        np.where(np.all(amounts, axis=0), 1, probabilities) if len(amounts) > 1 else probabilities
+    )
 
 
-def _least_chance(column: Column) -> float:
+def _least_probability(column: Column) -> float:
     """Whole numbers in a short range, such as ages, repeat by nature."""
     values = column.high - column.low + 1
     is_short = column.kind == "number" and not column.fractions and 0 < values <= _SHORT_RANGE

@@ -35,7 +35,7 @@ class Extras:
     open_previous: Callable[[], tuple[Version, ModelFacts]]
 
     def table(self, key: str, dataset: Dataset, model: Model, *, labelled: bool) -> Bound:
-        """A table of the same inputs as the test data, with or without true outcomes."""
+        """Return a table of the same inputs as the test data, with or without true outcomes."""
         assert dataset.features is not None
         target = dataset.target.model_copy(
             update={

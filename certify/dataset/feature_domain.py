@@ -163,7 +163,7 @@ class FeatureDomain:
         return [names for names, _ in groups]
 
     def distinct(self, columns: Sequence[str]) -> Ints:
-        """For each value of these columns, a row of the pool that has it; the most common first."""
+        """Return a row of the pool for each value of these columns, the most common first."""
         keys = pd.util.hash_pandas_object(self.pool[list(columns)].astype(str), index=False)
         _, first, counts = np.unique(keys.to_numpy(), return_index=True, return_counts=True)
         return np.asarray(first[np.lexsort((first, -counts))])
@@ -198,7 +198,7 @@ class FeatureDomain:
         return (draws * len(self.pool)).astype(np.int64)
 
     def lend(self, frame: pd.DataFrame, columns: Sequence[str], donors: Ints) -> None:
-        """In place, give each row these columns' values from its row of the pool, or `KEEP`."""
+        """Give each row, in place, these columns' values from its row of the pool, or `KEEP`."""
         size = len(frame)
         taken = np.arange(size) + size * (donors != KEEP)
         for name in columns:
@@ -206,7 +206,7 @@ class FeatureDomain:
             frame[name] = both.take(taken).set_axis(frame.index)
 
     def make_typical(self, frame: pd.DataFrame, columns: Sequence[str]) -> None:
-        """In place: the median of a number, and the most common of any other value."""
+        """Set a number to its median and any other value to the most common, in place."""
         for name, quantity in self.quantities.items():
             if name in columns:
                 quantity.put(frame, np.full(len(frame), self.median(quantity)))

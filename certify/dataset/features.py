@@ -54,13 +54,13 @@ class Feature:
         return self._matcher.find(self.column.tidy(text)) if found is None else found
 
     def known_dates(self) -> DateSpelling:
-        """How the model's categories are spelled, if they are dates."""
+        """Return how the model's categories are spelled, if they are dates."""
         spelling = DateSpelling()
         spelling.observe(pa.array(map(str, self.categories), pa.string()))
         return spelling
 
     def match_dates(self) -> bool:
-        """If the model knows dates as text in another spelling, match them as dates."""
+        """Match values as dates, if the model knows dates as text in another spelling."""
         texts = [text for text in self.column.counts or () if text.strip() not in MARKERS]
         known = list(map(str, self.categories))
         theirs = self.known_dates()
@@ -132,7 +132,7 @@ class Feature:
         return known and not self._typed and text.strip() in MARKERS
 
     def varies(self, rows: int) -> bool:
-        """Whether the data has two values that the model can tell apart."""
+        """Return whether the data has two values that the model can tell apart."""
         column = self.column
         if column.counts is None:
             return True
@@ -140,7 +140,7 @@ class Feature:
         return len(seen | ({None} if column.counts.total() < rows else set())) > 1
 
     def untried(self, rows: int) -> Iterator[Notice]:
-        """What could keep a measure of this input's influence from finding it."""
+        """Yield what could keep a measure of this input's influence from finding it."""
         name, counts = self.column.name, self.column.counts
         if not self.varies(rows):
             yield Notice("input-constant", column=name)
@@ -181,7 +181,7 @@ class Feature:
             yield from ((t, int(n)) for t, n in zip(texts, np.bincount(indices), strict=True) if t)
 
     def notes(self, table: Table, *, is_protected: bool) -> Iterator[Notice]:
-        """Counts only: the values themselves could be personal."""
+        """Yield notices with counts only, since the values themselves could be personal."""
         if not self.categories:
             yield from self._untidy()
             return

@@ -36,7 +36,7 @@ _PERSON_ID = re.compile(rf"(\w+ )*({_WHO}) ?({_ID}|no|nr|number|key)|(id )({_WHO
 _PERSON = re.compile(_WHO)
 _ANY_ID = re.compile(rf"(\w+ )*({_ID})|id( \w+)+")
 
-_FEWEST_VALUES, _FEWEST_PEOPLE = 10, 3
+_MIN_VALUES, _MIN_PEOPLE = 10, 3
 _SAMPLE_ROWS = 20_000
 _MAX_COMPARED = 50
 _LARGEST_HASHED = 2**40  # A number's hash leaves out its last bits, so a longer id goes as text.
@@ -52,7 +52,7 @@ class RepeatedIds(NamedTuple):
 
 
 def name_words(name: str) -> str:
-    """The same for `CustomerID` and `customer_id`."""
+    """Return a name's words, which are the same for `CustomerID` and `customer_id`."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
@@ -61,8 +61,11 @@ def _values(column: Column) -> float:
 
 
 def names_a_person(column: Column) -> bool:
-    """With few values, `email` says yes or no, and `household_number` is a count."""
-    least = _FEWEST_PEOPLE if _ANY_ID.fullmatch(name_words(column.name)) else _FEWEST_VALUES
+    """Return whether a column identifies a person.
+
+    With few values, `email` says yes or no, and `household_number` is a count.
+    """
+    least = _MIN_PEOPLE if _ANY_ID.fullmatch(name_words(column.name)) else _MIN_VALUES
     return _may_name_a_person(column) and _values(column) >= least
 
 
@@ -72,15 +75,18 @@ def _may_name_a_person(column: Column) -> bool:
 
 
 def names_a_case(column: Column, rows: int) -> bool:
-    """`loan_id` does, if few rows share a value. `branch_id` does not."""
+    """Return whether a column identifies a case.
+
+    `loan_id` does, if few rows share a value. `branch_id` does not.
+    """
     words = name_words(column.name)
     is_varied = words in _ID.split("|") or _values(column) >= rows / 3
     return bool(_ANY_ID.fullmatch(words)) and is_varied
 
 
-def _fewest_values(column: Column) -> int:
+def _min_values(column: Column) -> int:
     """How many values must repeat for the column's content to tell."""
-    return _FEWEST_PEOPLE if _may_name_a_person(column) else _FEWEST_VALUES
+    return _MIN_PEOPLE if _may_name_a_person(column) else _MIN_VALUES
 
 
 def _filled(column: Column, rows: Rows) -> Mask:
@@ -125,7 +131,7 @@ def _identifiers(dataset: Dataset, table: Table, drawn: Mask) -> Iterator[Column
             continue
         if names_a_person(column) or (name not in inputs and names_a_case(column, dataset.rows)):
             yield column
-        elif column.kind != "other" and _values(column) >= _fewest_values(column):
+        elif column.kind != "other" and _values(column) >= _min_values(column):
             unnamed += [column] if name not in inputs or column.counts is not None else []
     samples = _samples(dataset, table, drawn, unnamed) if unnamed else {}
     for name in sorted(samples, key=lambda name: dataset.columns[name].fractions):
@@ -168,7 +174,7 @@ def _samples(
     for name, pieces in parts.items():
         numbers, ids, known = map(np.concatenate, zip(*pieces, strict=True))
         _, index, counts = np.unique(ids, return_inverse=True, return_counts=True)
-        if np.count_nonzero(counts > 1) >= _fewest_values(dataset.columns[name]):
+        if np.count_nonzero(counts > 1) >= _min_values(dataset.columns[name]):
             at = np.flatnonzero(counts[index] > 1)[: 2 * _SAMPLE_ROWS]
             samples[name] = _Sample(numbers[at], ids[at], known[at])
     return samples

@@ -24,7 +24,7 @@ Rounding = Callable[[Floats], Floats]
 
 
 def text_hashes(table: Table, column: Column) -> tuple[Hashes, Mask]:
-    """Each row's id with all its digits, and whether it has one."""
+    """Return each row's id with all its digits, and whether it has one."""
     parts = []
     for rows in table.batches([column.name]):
         indices, texts = column.encode(rows.cells)
@@ -36,7 +36,10 @@ def text_hashes(table: Table, column: Column) -> tuple[Hashes, Mask]:
 
 
 def without_stand_ins(hashes: Hashes, present: Mask, stand_ins: Hashes) -> Mask:
-    """An id such as 0 stands for none, if it has over twice the rows of any ordinary one."""
+    """Leave out the ids that stand for none.
+
+    An id such as 0 does, if it has over twice the rows of any ordinary one.
+    """
     suspects = np.isin(hashes, stand_ins) & present
     values, counts = np.unique(hashes[suspects], return_counts=True)
     if counts.max(initial=0) <= 2:
@@ -52,7 +55,7 @@ def rows_without_unit(dataset: Dataset, table: Table) -> Mask:
 
 
 def draw_units(dataset: Dataset, table: Table, seed: int) -> Mask:
-    """One row for each unit, chosen by the seed, and every row that has no unit."""
+    """Return one row for each unit, chosen by the seed, and every row that has no unit."""
     if dataset.target.unit is None:
         return np.ones(dataset.rows, dtype=bool)
     hashes, present = text_hashes(table, dataset.columns[dataset.target.unit])
@@ -93,7 +96,7 @@ def hash_texts(texts: list[str]) -> Hashes:
 
 
 def cell_hashes(column: Column, cells: pa.Table, rounding: Rounding = np.asarray) -> Hashes:
-    """Equal for equal values, whichever format and spelling each table has them in."""
+    """Return hashes that are equal for equal values, in whichever format and spelling."""
     if column.kind in ("number", "boolean"):
         return hash_numbers(rounding(column.numbers(cells)))
     indices, texts = column.encode(cells)
@@ -106,7 +109,7 @@ def cell_hashes(column: Column, cells: pa.Table, rounding: Rounding = np.asarray
 
 
 def hash_numbers(numbers: np.ndarray) -> Hashes:
-    """Without the last bits, which text and other parsers do not preserve."""
+    """Hash numbers without their last bits, which text and other parsers do not preserve."""
     bits = np.where(np.isnan(numbers), np.nan, numbers + 0.0).view(np.uint64)
     return mix(((bits + np.uint64(1 << 11)) >> np.uint64(12)) + np.uint64(1))
 

@@ -1,4 +1,4 @@
-"""Finds signs in a model's answers that its inputs or outputs are misread.
+"""Finds signs in a model's predictions that its inputs or outputs are misread.
 
 A function or an endpoint does not tell how it spells an input, and many files do not name their
 classes. A mistake in either raises no error, and can make a biased model look fair.
@@ -32,7 +32,7 @@ def _sample(dataset: Dataset, table: Table) -> Rows:
 
 
 def unread_inputs(dataset: Dataset, model: Model, table: Table) -> Iterator[Notice]:
-    """Inputs that sway no answer as the data writes them, but might in another form."""
+    """Yield notices of inputs that sway no prediction as written, but might in another form."""
     assert dataset.features is not None
     if not dataset.modality.reads_columns or not (doubted := dict(_other_forms(dataset, table))):
         return
@@ -75,7 +75,7 @@ def _as_dates(values: "pd.Series[Any]") -> "pd.Series[Any]":
 
 
 def _sways(model: Model, frame: pd.DataFrame, name: str) -> bool:
-    """Whether an answer changes when each value gives way to the next one in the column."""
+    """Whether a prediction changes when each value gives way to the next one in the column."""
     places, values = pd.factorize(frame[name])
     following = pd.Series(values[(places + 1) % len(values)], dtype=frame[name].dtype)
     other = frame.assign(**{name: following.where(places >= 0, frame[name])})
@@ -86,7 +86,7 @@ def _sways(model: Model, frame: pd.DataFrame, name: str) -> bool:
 
 
 def mixed_up_classes(dataset: Dataset, model: Model | None, table: Table) -> Iterator[Notice]:
-    """Where the target says which output is which class, the true outcomes can contradict it."""
+    """Yield a notice if the labels contradict the target on which output is which class."""
     target, label = dataset.target, dataset.vocabulary.label
     if model is None:
         is_stated = target.decision_threshold is not None
@@ -109,8 +109,8 @@ def mixed_up_classes(dataset: Dataset, model: Model | None, table: Table) -> Ite
     for index in np.unique(decisions):
         true, given = truths == index, decisions == index
         # A binomial test that the class is right less often than by guessing.
-        chance = bdtr((true & given).sum(), given.sum(), true.mean())
-        if chance < _SIGNIFICANCE / len(classes):
+        probability = bdtr((true & given).sum(), given.sum(), true.mean())
+        if probability < _SIGNIFICANCE / len(classes):
             code = "classes-mixed-up" if model else "probability-of-other-class"
             yield Notice(code, outcome=classes[int(index)])
             return

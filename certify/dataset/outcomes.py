@@ -186,16 +186,16 @@ def bind_classes(
     elif recorded is not None:
         _require_decisions(recorded, label)
         outputs = classes.take(recorded, "prediction", words)
-    answers = list(classes.names)
+    predictions = list(classes.names)
     truths = classes.take(label, "label", words) if label else None
-    if truths and answers:
-        _compare(truths, answers, classes.names, signature is not None, known is None, notes)
+    if truths and predictions:
+        _compare(truths, predictions, classes.names, signature is not None, known is None, notes)
     if recorded is not None:
         true = {classes.names[at] for at in (truths.classes or {}).values()} if truths else set()
-        failures = [name for name in answers if _FAILURE.fullmatch(name) and name not in true]
-        if failures and (truths or len(answers) - len(failures) > 1):
+        failures = [name for name in predictions if _FAILURE.fullmatch(name) and name not in true]
+        if failures and (truths or len(predictions) - len(failures) > 1):
             notes.append(Notice("output-marks-failure", outputs=failures))
-        both = [name for name in answers if name in true and name not in target.favorable]
+        both = [name for name in predictions if name in true and name not in target.favorable]
         codes = [name for name in both if _marks_missing(name) or _FAILURE.fullmatch(name)]
         if codes and len(classes.names) - len(codes) > 1:
             notes.append(Notice("outcomes-mark-missing", outcomes=codes))
@@ -263,19 +263,19 @@ def _bare(name: str) -> str:
 
 def _compare(
     truths: OutcomeColumn,
-    answers: list[str],
+    predictions: list[str],
     names: list[str],
     from_model: bool,
     whole: bool,
     notes: list[Notice],
 ) -> None:
     column, found = truths.column, truths.classes or {}
-    unmatched = names[len(answers) :]
+    unmatched = names[len(predictions) :]
     binary = {value_key(name) for name in names} <= {"0", "1"}
-    if found and min(found.values()) >= len(answers) and not binary:
+    if found and min(found.values()) >= len(predictions) and not binary:
         source = "The model's classes are" if from_model else "The recorded outputs are"
         raise SettingError(
-            f"{source} {listed(answers)}, but column {quoted(column.name)} holds "
+            f"{source} {listed(predictions)}, but column {quoted(column.name)} holds "
             f"{listed(unmatched)}. They share no value. Write the outcomes the same way in both.",
             "label",
         )
@@ -288,12 +288,12 @@ def _compare(
                 f"{quoted(bare[_bare(name)])}. Write each outcome in one way.",
                 "label",
             )
-    never_true = [name for index, name in enumerate(answers) if index not in found.values()]
+    never_true = [name for index, name in enumerate(predictions) if index not in found.values()]
     if never_true and found and not from_model and not binary and whole:
         notes.append(Notice("output-never-true", outputs=never_true))
-    if unmatched and (from_model or len(answers) > 1):
+    if unmatched and (from_model or len(predictions) > 1):
         counts = column.counts or Counter[str]()
-        rows = sum(counts[text] for text, at in found.items() if at >= len(answers))
+        rows = sum(counts[text] for text, at in found.items() if at >= len(predictions))
         notes.append(Notice("outcome-never-predicted", outcomes=unmatched, rows=rows))
         if codes := [name for name in unmatched if _marks_missing(name)]:
             notes.append(Notice("label-marks-missing", column=column.name, outcomes=codes))

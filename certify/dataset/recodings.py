@@ -50,7 +50,7 @@ class Values:
 
     @classmethod
     def read(cls, column: Column, cells: pa.Table, places: Ints) -> "Values":
-        """`places` says where each row stands in the table."""
+        """Read a column's values. `places` says where each row stands in the table."""
         if column.kind in ("number", "boolean") and not column.doubt:
             return cls._of_numbers(column.numbers(cells), places)
         indices, texts = column.encode(cells)
@@ -119,7 +119,7 @@ class Values:
         return Values(np.where(is_kept[self.codes] | ~self.known, self.codes, len(is_kept)))
 
     def pairs(self, rows: Mask, *, across: bool = False) -> tuple[Ints, Ints]:
-        """Neighbors among these rows, sorted by this column. Unless `across`, of one value."""
+        """Return pairs of neighbors by this column, which share a value unless `across`."""
         order = self.order[rows[self.order]]
         first, second = order[:-1], order[1:]
         if across:
@@ -143,11 +143,11 @@ def _evidence(
         return _NO_MATCH
     held = np.sort(values[np.union1d(*pairs)])
     alike = held.searchsorted(second + near, "right") - held.searchsorted(second - near, "left")
-    chance = alike / len(held)
-    expected = float((1 - chance).sum())
+    probability = alike / len(held)
+    expected = float((1 - probability).sum())
     if expected < 1 or misses > most * expected:
         return _NO_MATCH
-    return max(float(np.log(slip + (1 - slip) * hits / chance).sum()) for slip in (0.02, 0.2))
+    return max(float(np.log(slip + (1 - slip) * hits / probability).sum()) for slip in (0.02, 0.2))
 
 
 def _as_copy(attribute: Values, given: Values, rows: Mask, most: float) -> Iterator[float]:
@@ -213,7 +213,7 @@ def _matches(attribute: Values, given: Values) -> Iterator[float]:
         yield from _as_finer(attribute, given, rows, _FINER)
     yield from _as_one_group(attribute, given, both)
     yield from _as_ordered(attribute, given, both)
-    # An attribute may have several codes for no answer. Few values of an input prove nothing.
+    # An attribute may have several codes for no prediction. Few values of an input prove nothing.
     for one, other, most in ((attribute, given, _MAX_PLACEHOLDERS), (given, attribute, 1)):
         rows = both
         for _ in range(most):

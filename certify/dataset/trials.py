@@ -1,6 +1,6 @@
 """Settles doubts about the form of an input, such as a date, by giving the model each form.
 
-A doubt stands if the answers differ. Otherwise it cannot change a verdict, and becomes a note.
+A doubt stands if the predictions differ. Otherwise it cannot change a verdict, and becomes a note.
 """
 
 import shutil
@@ -36,7 +36,7 @@ def spread(rows: int, most: int) -> Ints:
 def after_trials(
     notes: list[Notice], features: Features, model: Model, table: Table, rows: int
 ) -> list[Notice]:
-    """The notices, with a note in place of each doubt that the model's answers remove."""
+    """Return the notices, with a note in place of each doubt that the trials remove."""
 
     def settled(note: Notice) -> Notice:
         if note.code == "image-paths":
@@ -60,7 +60,7 @@ def after_trials(
 
 
 def response(model: Model, frame: pd.DataFrame) -> Floats:
-    """One number for each row. A probability shows a difference that a decision could hide."""
+    """Return a number for each row: from its probabilities, which show more than a decision."""
     if not model.signature.has_probabilities:
         return as_floats(model.predict(frame))
     probabilities = model.probabilities(frame)
@@ -68,7 +68,7 @@ def response(model: Model, frame: pd.DataFrame) -> Floats:
 
 
 def responses(model: Model, frame: pd.DataFrame) -> Floats:
-    """Like `response`, with NaN for each row on which the model raises."""
+    """Return the same as `response`, with NaN for each row on which the model raises."""
     try:
         return call(partial(response, model), frame, may_give_up=True)
     except NoAnswers:

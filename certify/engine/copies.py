@@ -31,7 +31,10 @@ class Copies(NamedTuple):
 
 
 def find_copies(located: Located, opened: Opened, drawn: Mask, notes: list[Notice]) -> Copies:
-    """What stands in the way of a verdict, besides the counts, is added to `notes`."""
+    """Find duplicates and overlap with the training data.
+
+    What stands in the way of a verdict, besides the counts, is added to `notes`.
+    """
     dataset, table, name = opened.dataset, opened.table, located.target.train_data
     duplicates = find_duplicates(dataset, table, drawn)
     ids = find_repeated_ids(dataset, table, drawn & ~duplicates.rows)

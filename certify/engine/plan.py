@@ -84,7 +84,7 @@ def require_fit(scheme: ResolvedScheme, requirement: Requirement, dataset: Datas
     if "model" in spec.needs and dataset.features is None:
         raise DoesNotFit(NEEDS_MODEL)
     if target.medium not in spec.inputs:
-        raise DoesNotFit(_other_medium(spec, target.medium))
+        raise DoesNotFit(_other_modality(spec, target.medium))
     for key in _SUPPLIED:
         if key in spec.needs and getattr(target, key) is None:
             raise DoesNotFit(Notice(f"needs-{key}"))
@@ -103,7 +103,7 @@ def require_fit(scheme: ResolvedScheme, requirement: Requirement, dataset: Datas
         )
 
 
-def _other_medium(spec: Spec, medium: Medium) -> Notice:
+def _other_modality(spec: Spec, medium: Medium) -> Notice:
     fitting = [
         other.id
         for other in catalog.specs().values()
@@ -129,7 +129,7 @@ def require_groups(scheme: ResolvedScheme, dataset: Dataset, table: Table) -> No
 def settings_for(
     spec: Spec, requirement: Requirement, dataset: Dataset
 ) -> tuple[dict[str, Any], list[str]]:
-    """The parameters with the target's declarations added, and the columns that they name."""
+    """Return the parameters with the target's declarations, and the columns that they name."""
     settings: dict[str, Any] = dict(requirement.parameters)
     names: list[str] = []
     for name, parameter in spec.parameters.items():
@@ -222,7 +222,7 @@ class Plan:
     nudge: Nudge | None = None
 
     def unsampled(self) -> "Plan":
-        """For a caller that chooses the rows itself."""
+        """Return the plan without sampling, for a caller that chooses the rows itself."""
         return replace(self, jobs=tuple(replace(job, sampled=1.0) for job in self.jobs))
 
     @property
@@ -235,7 +235,7 @@ class Plan:
 
 @contextmanager
 def as_problem(requirement: str) -> Iterator[None]:
-    """A score that raises spoils its own finding and no other."""
+    """Turn an exception into `DoesNotFit`, so that a score spoils its own finding and no other."""
     try:
         yield
     except (DoesNotFit, InputError):
@@ -249,7 +249,10 @@ def as_problem(requirement: str) -> Iterator[None]:
 def make_plan(
     scheme: ResolvedScheme, subject: Subject, drawn: Mask, seed: int, judged: Collection[str] = ()
 ) -> tuple[Plan, dict[str, Scoring]]:
-    """`judged` names the requirements for which people supply what the target may lack."""
+    """Return the plan, and what is known of each requirement before the scoring.
+
+    `judged` names the requirements for which people supply what the target may lack.
+    """
     background = cache(lambda: Background(subject.dataset, subject.table, seed))
     scoring: dict[str, Scoring] = {}
 

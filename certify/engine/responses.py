@@ -1,7 +1,7 @@
 """An endpoint's recorded responses, which are what a certificate for it binds.
 
-They are read from the evidence, so they are the very answers that were judged, and a replay that
-confirms the evidence confirms them too.
+They are read from the evidence, so they are the very predictions that were judged, and a replay
+that confirms the evidence confirms them too.
 """
 
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from certify.statistics.records import evidence_name, read_records
 
 
 def recorded_responses(run: Path, scoring: Mapping[str, Scoring], rows: int) -> bytes:
-    """CSV with each row that a requirement scored, and its answer; blank if it got none."""
+    """CSV with each row that a requirement scored, and its prediction; blank if it got none."""
     found = pd.DataFrame(columns=["row", "prediction"], dtype=object)
     for requirement in (name for name, item in scoring.items() if not item.problem):
         parts = [found]

@@ -33,7 +33,7 @@ class Work(NamedTuple):
 def score_batch(
     plan: Plan, model: Model | None, rows: Rows, drawn: Mask, together: bool = False
 ) -> Results:
-    """Each requirement's records for these rows, or why it cannot be measured.
+    """Return each requirement's records for these rows, or why it cannot be measured.
 
     The result depends on the arguments alone, so this can run in any process. With `together`,
     a few rows' counterfactuals share one call, which is then larger than the batch.
@@ -120,7 +120,7 @@ def _part_statuses(scores: Scores, status: Floats, answered: Floats) -> dict[str
 
 
 def _doubted(job: Job, batch: Batch) -> Mask:
-    """A plug-in's `among` may rest on an answer that is missing. Our own scores see to that."""
+    """A plug-in's `among` may rest on a prediction that is missing. Our own scores see to that."""
     return batch.unanswered & (job.score.plugin is not None)
 
 

@@ -1,4 +1,4 @@
-"""Grad-CAM (Selvaraju et al., 2017): where in an image the model found support for its answer."""
+"""Grad-CAM (Selvaraju et al., 2017): which parts of an image support the model's prediction."""
 
 import math
 from collections.abc import Iterator
@@ -51,21 +51,21 @@ def _through(network: Network, layer: nn.Module, inputs: Tensor) -> tuple[Tensor
         return network.scores(network.raw(inputs)), seen[0]
 
 
-def lead(scores: Tensor, answers: Tensor) -> Tensor:
-    """Each row's score for its answer, less the mean of the others'. For a number, itself."""
+def lead(scores: Tensor, predictions: Tensor) -> Tensor:
+    """Return each row's number, or its class's score less the mean of the others'."""
     if scores.shape[1] == 1:
         return scores[:, 0]
-    own = scores.gather(1, answers[:, None])[:, 0]
+    own = scores.gather(1, predictions[:, None])[:, 0]
     return own - (scores.sum(dim=1) - own) / (scores.shape[1] - 1)
 
 
 def _maps(
-    network: Network, layer: nn.Module, inputs: Tensor, answers: Tensor
+    network: Network, layer: nn.Module, inputs: Tensor, predictions: Tensor
 ) -> tuple[Tensor, Tensor]:
     """The layer's output and its gradient, both as maps."""
     with torch.enable_grad():
         scores, output = _through(network, layer, inputs)
-        total = lead(scores, answers).sum()
+        total = lead(scores, predictions).sum()
         found = (
             torch.autograd.grad(total, output, allow_unused=True)[0]
             if total.requires_grad
@@ -95,7 +95,10 @@ def _spatial_layers(network: Network, inputs: Tensor) -> dict[str, bool]:
 
 @enough_memory()
 def find_layer(network: Network, stack: np.ndarray, asked: str | None) -> str:
-    """By default the last map that bears on the answer. A transformer's very last do not."""
+    """Return the layer to read: by default the last map that bears on the prediction.
+
+    A transformer's very last maps do not.
+    """
     if isinstance(network.module, torch.jit.ScriptModule | torch.fx.GraphModule):
         raise DoesNotFit("layers-hidden")  # `beside` words these codes.
     inputs = network.tensor(stack[:1])
@@ -130,11 +133,14 @@ def _embeddings(maps: Tensor, dimmed: Tensor | None, heat: Tensor) -> Tensor:
 
 
 def heats(
-    network: Network, name: str, stack: np.ndarray, answers: Floats, black: np.ndarray | None
+    network: Network, name: str, stack: np.ndarray, predictions: Floats, black: np.ndarray | None
 ) -> Iterator[Heat]:
-    """For prepared images of one shape. With what `black` becomes, also their embeddings."""
+    """Return the heat maps of prepared images of one shape.
+
+    Given what `black` becomes, it also returns their embeddings.
+    """
     layer = network.module.get_submodule(name)
-    chosen = (answers if network.classes else np.zeros(len(stack))).astype(np.int64)
+    chosen = (predictions if network.classes else np.zeros(len(stack))).astype(np.int64)
 
     def explain(part: slice) -> list[Heat]:
         inputs = network.tensor(stack[part])
@@ -154,10 +160,14 @@ def heats(
 
 
 def heat_maps(
-    model: "ImageNetwork", frame: "pd.DataFrame", answers: Floats, asked: str | None, embed: bool
+    model: "ImageNetwork",
+    frame: "pd.DataFrame",
+    predictions: Floats,
+    asked: str | None,
+    embed: bool,
 ) -> Iterator[tuple[int, Heat]]:
-    """Each row's place in the frame, and its heat."""
+    """Yield each row's place in the frame, and its heat."""
     name, black = layer_name(model, frame, asked), model.extremes[0] if embed else None
     for places, stack in model.stacks(frame):
-        found = heats(model.network, name, stack, answers[places], black)
+        found = heats(model.network, name, stack, predictions[places], black)
         yield from zip(places, found, strict=True)

@@ -31,7 +31,7 @@ _THUMBNAIL = (8, 8)
 
 class Explanation(NamedTuple):
     weights: Floats
-    """For a text, each word's SHAP value for the answer. For an image, its Grad-CAM map."""
+    """For a text, each word's SHAP value for the prediction. For an image, its Grad-CAM map."""
     embeddings: Floats | None
     """Two vectors, if asked for: of the input, and of the input masked by its explanation."""
 
@@ -190,22 +190,22 @@ class MediaExplainer:
         self._kept: dict[tuple[object, ...], Explanation | None] = {}
 
     def explain(
-        self, frame: pd.DataFrame, answers: Floats, rows: Ints, *, embed: bool = False
+        self, frame: pd.DataFrame, predictions: Floats, rows: Ints, *, embed: bool = False
     ) -> list[Explanation | None]:
-        """None for a row that has no answer or cannot be explained. `rows` seed the draws."""
+        """Return each row's explanation, or None if it has none. `rows` seed the draws."""
         inputs = map(tuple, frame.to_numpy().tolist())
-        keys = list(zip(rows.tolist(), answers.tolist(), inputs, strict=True))
+        keys = list(zip(rows.tolist(), predictions.tolist(), inputs, strict=True))
         if len(self._kept) > _MAX_KEPT:
             self._kept.clear()
         new = [
             at
             for at, key in enumerate(keys)
-            if not np.isnan(answers[at]) and not self._has(key, embed)
+            if not np.isnan(predictions[at]) and not self._has(key, embed)
         ]
         for start in range(0, len(new), _ROWS_IN_A_CALL):
             part = new[start : start + _ROWS_IN_A_CALL]
             given = frame.iloc[part].reset_index(drop=True)
-            found = self._method.explain(self.model, given, answers[part], rows[part], embed)
+            found = self._method.explain(self.model, given, predictions[part], rows[part], embed)
             for at, item in zip(part, found, strict=True):
                 usable = item and all(v is None or np.isfinite(v).all() for v in item)
                 self._kept[keys[at]] = Explanation(*item) if usable else None
@@ -244,15 +244,15 @@ class MediaExplainer:
 def _texts(
     model: Model,
     frame: pd.DataFrame,
-    answers: Floats,
+    predictions: Floats,
     embed: bool,
     rows: Ints,
     seed: int,
     evaluations: int,
 ) -> list[Explanation | None]:
     found: list[Explanation | None] = []
-    for (_, texts), answer, row in zip(frame.iterrows(), answers, rows, strict=True):
-        output = int(answer) if model.signature.classes else 0
+    for (_, texts), prediction, row in zip(frame.iterrows(), predictions, rows, strict=True):
+        output = int(prediction) if model.signature.classes else 0
         try:
             text = tokenized(model, texts)
             weights = word_attributions(text, output, seed, int(row), evaluations)
@@ -265,11 +265,11 @@ def _texts(
 
 
 def _images(
-    model: Any, frame: pd.DataFrame, answers: Floats, embed: bool, layer: str | None
+    model: Any, frame: pd.DataFrame, predictions: Floats, embed: bool, layer: str | None
 ) -> Any:
     from certify.explain.grad_cam import heat_maps
 
-    found = dict(heat_maps(model, frame, answers, layer, embed))
+    found = dict(heat_maps(model, frame, predictions, layer, embed))
     return [found[at] for at in range(len(frame))]
 
 

@@ -127,8 +127,8 @@ def steps_of(estimator: Any) -> list[Any]:
     return [estimator]
 
 
-def answers_from_probabilities(model: Model) -> bool:
-    """Whether the model's answers surely turn on nothing that its probabilities do not show."""
+def predicts_from_probabilities(model: Model) -> bool:
+    """Return whether the model's predictions surely depend on its probabilities alone."""
     if not isinstance(model, SklearnModel):
         return False
     return type(steps_of(model.estimator)[-1]).__module__.startswith("sklearn.")
@@ -181,7 +181,7 @@ class FinalStep:
         self._parts = method(self._last, encoded)
         self._remembered: dict[bytes, Floats] = {}
 
-    def explain(self, frame: pd.DataFrame, answers: Floats, drawn: Ints) -> Floats:
+    def explain(self, frame: pd.DataFrame, predictions: Floats, drawn: Ints) -> Floats:
         values = np.empty((*frame.shape, self._outputs))
         step = max(1, _CELLS_AT_ONCE // (len(self._owners) * self._outputs))
         for backgrounds in self._backgrounds(np.unique(drawn), step):
@@ -191,8 +191,8 @@ class FinalStep:
         if self._model.signature.task == "regression":
             return values[..., 0]
         if values.shape[2] == 1:
-            return np.asarray(values[..., 0] * np.where(answers == 1, 1, -1)[:, None])
-        own: Floats = values[np.arange(len(frame)), :, answers.astype(int)]
+            return np.asarray(values[..., 0] * np.where(predictions == 1, 1, -1)[:, None])
+        own: Floats = values[np.arange(len(frame)), :, predictions.astype(int)]
         if not hasattr(self._last, "decision_function"):
             return own
         # A class also wins through what lowers the others' scores.
@@ -259,7 +259,10 @@ class FinalStep:
 
 
 def exact_explainer(model: Model, pool: pd.DataFrame, count: int) -> FinalStep | None:
-    """None unless the model ends in a step that can be read, behind encoders that mix nothing."""
+    """Return an exact explainer, if there is one.
+
+    The model must end in a step that can be read, behind encoders that mix nothing.
+    """
     if not isinstance(model, SklearnModel):
         return None
     last = steps_of(model.estimator)[-1]

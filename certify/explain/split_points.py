@@ -1,7 +1,7 @@
 """The values at which a model's trees split each input, in the units of the user's table.
 
 A search uses them to try every interval that the model can tell apart. They are only hints: each
-finding rests on the model's own answers, so a split that is misread costs nothing but a query.
+finding rests on the model's own predictions, so a split that is misread costs nothing but a query.
 """
 
 import re

@@ -33,7 +33,8 @@ from certify.tables.base import Table
 
 _CELLS_AT_ONCE = 1_000_000
 _SAME = 1e-13
-"""Matrix products round differently from row to row, so equal answers may differ by this share."""
+"""Matrix products round differently from row to row, so equal predictions may differ by this share.
+"""
 
 
 class Permutations:
@@ -43,7 +44,7 @@ class Permutations:
         self._trust_probabilities = trust_probabilities
 
     def explain(
-        self, frame: pd.DataFrame, answers: Floats, rows: Ints, background: pd.DataFrame
+        self, frame: pd.DataFrame, predictions: Floats, rows: Ints, background: pd.DataFrame
     ) -> Floats:
         signature = self._model.signature
         keys = signature.inputs or range(frame.shape[1])
@@ -54,7 +55,7 @@ class Permutations:
                 part = slice(first, min(first + step, stop))
                 turns = self._turns(rows[part], len(background), len(used))
                 mixtures = _mixtures(frame.iloc[part], background, used, turns)
-                support = self._support(mixtures, answers[part])
+                support = self._support(mixtures, predictions[part])
                 if support is not None:
                     yield _credits(support, turns)
                 elif step > 1:
@@ -74,29 +75,29 @@ class Permutations:
         forward = draws.argsort(axis=2)
         return np.concatenate([forward, width - 1 - forward], axis=1)
 
-    def _support(self, mixtures: pd.DataFrame, answers: Floats) -> Floats | None:
-        """For each row and mixture, the number, or how far the model backs the row's answer."""
+    def _support(self, mixtures: pd.DataFrame, predictions: Floats) -> Floats | None:
+        """For each row and mixture, the number, or how far the model backs the row's prediction."""
         model, signature = self._model, self._model.signature
-        own = np.repeat(answers, len(mixtures) // len(answers))
+        own = np.repeat(predictions, len(mixtures) // len(predictions))
         if signature.task == "regression":
             methods = [model.predict]
         elif not signature.has_probabilities:
             methods = [partial(self._agrees, own)]
         elif self._trust_probabilities:
-            methods = [partial(self._chance, own)]
+            methods = [partial(self._probability, own)]
         else:
-            # Its answers may turn on a column that its probabilities do not show.
-            methods = [partial(self._chance, own), partial(self._agrees, own)]
+            # Its predictions may turn on a column that its probabilities do not show.
+            methods = [partial(self._probability, own), partial(self._agrees, own)]
         results = [attempt(method, mixtures) for method in methods]
         numbers = [result for result in results if not isinstance(result, Exception)]
         return np.mean(numbers, axis=0) if len(numbers) == len(results) else None
 
-    def _chance(self, own: Floats, frame: pd.DataFrame) -> Floats:
+    def _probability(self, own: Floats, frame: pd.DataFrame) -> Floats:
         return np.asarray(self._model.probabilities(frame)[np.arange(len(frame)), own.astype(int)])
 
     def _agrees(self, own: Floats, frame: pd.DataFrame) -> Floats:
-        answers = self._model.predict(frame)
-        return np.where(np.isnan(answers), np.nan, answers == own)
+        predictions = self._model.predict(frame)
+        return np.where(np.isnan(predictions), np.nan, predictions == own)
 
 
 def _mixtures(
@@ -131,16 +132,16 @@ _EXPLAINING = "being explained"
 
 
 class Exact(Protocol):
-    def explain(self, frame: pd.DataFrame, answers: Floats, drawn: Ints) -> Floats:
-        """Each row against the background that it drew; NaN where this method cannot vouch."""
+    def explain(self, frame: pd.DataFrame, predictions: Floats, drawn: Ints) -> Floats:
+        """Explain each row against the background that it drew; NaN where that is not exact."""
 
 
 class _ExactInWorker:
     def __init__(self, kept: RemoteObject) -> None:
         self._kept = kept
 
-    def explain(self, frame: pd.DataFrame, answers: Floats, drawn: Ints) -> Floats:
-        explain = methodcaller("explain", frame, answers, drawn)
+    def explain(self, frame: pd.DataFrame, predictions: Floats, drawn: Ints) -> Floats:
+        explain = methodcaller("explain", frame, predictions, drawn)
         return np.asarray(self._kept.apply(_EXPLAINING, explain), dtype=float)
 
 
@@ -157,9 +158,9 @@ def _exact(model: Model, pool: pd.DataFrame, count: int) -> Exact | None:
 def _trusts_probabilities(model: Model) -> bool:
     if isinstance(model, WorkerModel):
         return bool(model.remote.apply(_EXPLAINING, _trusts_probabilities))
-    from certify.explain.sklearn_models import answers_from_probabilities
+    from certify.explain.sklearn_models import predicts_from_probabilities
 
-    return answers_from_probabilities(model)
+    return predicts_from_probabilities(model)
 
 
 class Explainer:
@@ -170,23 +171,26 @@ class Explainer:
         self._exact = _exact(model, pool, count)
         self.is_exact = self._exact is not None
 
-    def explain(self, frame: pd.DataFrame, answers: Floats, rows: Ints) -> Floats:
-        """For each row, one signed value for each input; NaN where it cannot be explained.
+    def explain(self, frame: pd.DataFrame, predictions: Floats, rows: Ints) -> Floats:
+        """Return, for each row, one signed value for each input; NaN where it cannot be explained.
 
         `answers` are the rows' own: the index of a class, or the number. `rows` are their numbers
         in the table, which seed the draws.
         """
-        answers, rows = np.asarray(answers, dtype=float), np.asarray(rows)
+        predictions, rows = np.asarray(predictions, dtype=float), np.asarray(rows)
         values = np.full(frame.shape, np.nan)
         drawn = (uniform(self._seed, "which background", rows) * self._count).astype(np.int64)
-        left = np.isfinite(answers)
+        left = np.isfinite(predictions)
         if self._exact is not None and left.any():
-            values[left] = self._exact.explain(frame[left], answers[left], drawn[left])
+            values[left] = self._exact.explain(frame[left], predictions[left], drawn[left])
             left &= ~np.isfinite(values).all(axis=1)
         for index in np.unique(drawn[left]):
             wanted = left & (drawn == index)
             values[wanted] = self._sampled.explain(
-                frame[wanted], answers[wanted], rows[wanted], self._pool.iloc[index :: self._count]
+                frame[wanted],
+                predictions[wanted],
+                rows[wanted],
+                self._pool.iloc[index :: self._count],
             )
         values[~np.isfinite(values).all(axis=1)] = np.nan
         sizes = np.abs(values)
@@ -197,9 +201,11 @@ class Explainer:
 def make_explainer(
     model: Model, background: pd.DataFrame, seed: int, *, split: bool = False
 ) -> Explainer:
-    """`background` holds the model's inputs in its order, and the cost grows with its rows.
+    """Build an explainer, whose cost grows with the rows of the background.
 
-    With `split`, its rows are in random order and are dealt into many small backgrounds.
+    `background` holds the model's inputs in its order.
+
+        With `split`, its rows are in random order and are dealt into many small backgrounds.
     """
     background = background.reset_index(drop=True)
     background = background[~np.isnan(call(model.predict, background))]
@@ -244,5 +250,5 @@ class Background:
 
 
 def explainer_for(dataset: Dataset, model: Model, table: Table, seed: int) -> Explainer:
-    """The explainer that an assessment with this seed uses."""
+    """Return the explainer that an assessment with this seed uses."""
     return Background(dataset, table, seed).explainer(model)

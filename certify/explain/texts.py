@@ -36,10 +36,12 @@ class WholeWords(Tokenized):
         frame = pd.DataFrame(self._variants(kept), columns=self._columns, dtype=object)
         if signature.has_probabilities:
             return self._model.probabilities(frame)
-        answers = self._model.predict(frame)[:, None]
+        predictions = self._model.predict(frame)[:, None]
         if signature.task == "regression":
-            return answers
-        return np.where(np.isnan(answers), np.nan, answers == np.arange(len(signature.classes)))
+            return predictions
+        return np.where(
+            np.isnan(predictions), np.nan, predictions == np.arange(len(signature.classes))
+        )
 
     def embeddings(self, kept: Mask) -> Floats:
         from sklearn.feature_extraction.text import HashingVectorizer
@@ -72,6 +74,6 @@ def word_attributions(
 
 
 def text_embeddings(text: Tokenized, attributions: Floats) -> Floats:
-    """Of the whole text, and of its top words alone."""
+    """Return the embeddings of the whole text, and of its top words alone."""
     top = top_words(attributions)[text.owners]
     return text.embeddings(np.stack([np.ones_like(top), top]))

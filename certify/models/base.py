@@ -46,7 +46,7 @@ class Signature(NamedTuple):
     inspects_values: bool = False
     """Whether `inspect` looks for particular values, and so needs rows from all over the table."""
     answers_by_name: bool = False
-    """Whether it spells out each answer, so that the order of `classes` does not matter."""
+    """Whether it spells out each prediction, so that the order of `classes` does not matter."""
 
     @property
     def gives_floats(self) -> bool:
@@ -64,21 +64,21 @@ class Model(ABC):
         """Return each row's number, class index or object; NaN or None for no prediction."""
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
-        """For each row, one probability for each class of the signature."""
+        """Return, for each row, one probability for each class of the signature."""
         raise NotImplementedError
 
     def seconds(self, frame: pd.DataFrame) -> float:
-        """How long one call of `predict` takes."""
+        """Return how long one call of `predict` takes."""
         start = time.perf_counter()
         self.predict(frame)
         return time.perf_counter() - start
 
     def retrained(self, frame: pd.DataFrame, labels: Floats, seed: int) -> "Model":
-        """A new model from the same recipe. `labels` are like answers, and the classes stay."""
+        """Return a model that is trained anew in the same way. The classes stay the same."""
         raise NotImplementedError
 
     def inspect(self, frame: pd.DataFrame) -> list[Notice]:
-        """Notices about how the model takes these rows. Raises if it would misread them."""
+        """Return notices about how the model takes these rows. Raise if it would misread them."""
         return []
 
 
@@ -93,9 +93,9 @@ def call(method: Method, frame: pd.DataFrame, *, may_give_up: bool = False) -> P
     """Return one result for each row, and NaN for each row on which the model raises."""
     if not len(frame):
         return np.zeros(0)
-    answers = attempt(method, frame)
-    if not isinstance(answers, Exception):
-        return answers
+    predictions = attempt(method, frame)
+    if not isinstance(predictions, Exception):
+        return predictions
     if may_give_up and len(frame) > 4 * _PROBES:
         probe(method, frame)
     return _halves(method, frame)
@@ -108,10 +108,10 @@ def probe(method: Method, frame: pd.DataFrame) -> None:
     """
     cause = "its answers are not numbers"
     for row in np.unique(np.linspace(0, len(frame) - 1, _PROBES).astype(int)):
-        answers = attempt(method, frame.iloc[row : row + 1])
-        if isinstance(answers, Exception):
-            cause = f"{type(answers).__name__}: {visible(shortened(str(answers), 300))}"
-        elif not pd.isna(answers).all():
+        predictions = attempt(method, frame.iloc[row : row + 1])
+        if isinstance(predictions, Exception):
+            cause = f"{type(predictions).__name__}: {visible(shortened(str(predictions), 300))}"
+        elif not pd.isna(predictions).all():
             return
     raise NoAnswers(cause)
 
@@ -127,9 +127,9 @@ def attempt(method: Method, frame: pd.DataFrame) -> Predictions | Exception:
     """Call the model once, and return its results or what it raised."""
     try:
         with contextlib.redirect_stdout(sys.stderr):  # Standard output is for results.
-            answers = method(frame.copy())
-        are_objects = isinstance(answers, np.ndarray) and answers.dtype == object
-        answers = answers if are_objects else np.asarray(answers, dtype=float)
+            predictions = method(frame.copy())
+        are_objects = isinstance(predictions, np.ndarray) and predictions.dtype == object
+        predictions = predictions if are_objects else np.asarray(predictions, dtype=float)
     except ModelLost:
         raise
     except SystemExit as error:
@@ -141,9 +141,9 @@ def attempt(method: Method, frame: pd.DataFrame) -> Predictions | Exception:
         raise InputError(f"The model {OUT_OF_MEMORY}") from error
     except Exception as error:
         return error
-    if answers.shape != (len(frame),):
-        return TypeError(f"one answer for each row is needed, but the shape is {answers.shape}")
-    return answers if are_objects else np.where(np.isfinite(answers), answers, np.nan)
+    if predictions.shape != (len(frame),):
+        return TypeError(f"one answer for each row is needed, but the shape is {predictions.shape}")
+    return predictions if are_objects else np.where(np.isfinite(predictions), predictions, np.nan)
 
 
 def as_floats(predictions: Predictions) -> Floats:
@@ -155,7 +155,7 @@ def as_floats(predictions: Predictions) -> Floats:
 
 
 def per_class(scores: Floats) -> Floats:
-    """A single column is the second of two classes."""
+    """Return one column for each class. A single column is the second of two classes."""
     return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
 
 
@@ -163,13 +163,15 @@ def likeliest(scores: Floats) -> Floats:
     return np.where(np.isnan(scores).any(axis=1), np.nan, scores.argmax(axis=1))
 
 
-def improper(chances: Floats, slack: float = 5e-3) -> Mask:
-    """Rows that are no probabilities, even as rounded to half precision. NaN proves nothing."""
-    return np.asarray((chances < -1e-5).any(axis=1) | (np.abs(chances.sum(axis=1) - 1) > slack))
+def improper(probabilities: Floats, slack: float = 5e-3) -> Mask:
+    """Return the rows that are no probabilities, even at half precision. NaN proves nothing."""
+    return np.asarray(
+        (probabilities < -1e-5).any(axis=1) | (np.abs(probabilities.sum(axis=1) - 1) > slack)
+    )
 
 
 def as_numbers(column: "pd.Series[Any]") -> Floats:
-    """Raises for anything that is neither a number nor blank."""
+    """Return a column as floats. Raise for anything that is neither a number nor blank."""
     if column.dtype.kind in "mM":
         raise TypeError(f"{quoted(column.name)} holds dates or durations, not numbers")
     if column.dtype.kind not in "biuf":
@@ -178,7 +180,7 @@ def as_numbers(column: "pd.Series[Any]") -> Floats:
 
 
 def as_codes(column: "pd.Series[Any]", categories: Sequence[object]) -> Floats:
-    """Each value's position among the categories: NaN if it is blank, and -1 if it is not there."""
+    """Return each value's position among the categories: NaN if blank, and -1 if absent."""
     positions = {value: at for at, value in enumerate(categories)}
     indices, values = pd.factorize(column)
     return np.array([*(positions.get(value, -1) for value in values), np.nan], dtype=float)[indices]
@@ -214,7 +216,7 @@ class Amounts(Model):
 
 
 def as_amounts(model: Model) -> Model:
-    """The model as it is, unless it has classes and all of them are numbers."""
+    """Return a classifier whose classes are all numbers as a regressor, and any other as it is."""
     amounts = np.asarray(
         pd.to_numeric(pd.Series(model.signature.classes, dtype=object), errors="coerce"),
         dtype=float,

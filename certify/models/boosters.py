@@ -57,7 +57,7 @@ class Booster(Model):
 
     @abstractmethod
     def scores(self, matrix: Floats) -> Floats:
-        """The library's own prediction. A category that it does not know has the code -1."""
+        """Return the library's own prediction. A category that it does not know has the code -1."""
 
     def _scored(self, frame: pd.DataFrame) -> Floats:
         columns = [
@@ -84,7 +84,7 @@ class Booster(Model):
 
 
 def stated_notes(target: Target, missing: Sequence[float] = ()) -> list[Notice]:
-    """A wrong setting could hide an input from the model, so each one is an assumption."""
+    """Return an assumption for each stated setting, since a wrong one could hide an input."""
     notes = [Notice("missing-value-stated", number=number) for number in missing]
     if target.categories:
         notes.append(Notice("category-codes-stated", columns=list(target.categories)))
@@ -92,7 +92,7 @@ def stated_notes(target: Target, missing: Sequence[float] = ()) -> list[Notice]:
 
 
 def stated_categories(inputs: Sequence[str] | None, width: int, target: Target) -> Categories:
-    """The target's `categories`, by position."""
+    """Return the target's `categories`, by position."""
     names = list(inputs or target.features)
     if target.categories and len(names) != width:
         raise SettingError(
@@ -112,7 +112,7 @@ def stated_categories(inputs: Sequence[str] | None, width: int, target: Target) 
 
 
 def merged(stored: Categories, stated: Categories) -> Categories:
-    """What the file holds always counts, so a target that contradicts it is an error."""
+    """Merge the file's categories with the target's. Raise if they contradict each other."""
     for at in stored.keys() & stated.keys():
         if list(map(str, stored[at])) != list(stated[at]):
             raise SettingError(

@@ -172,7 +172,7 @@ def _side_by_side(place: str, parts: Iterable[Any]) -> Iterator[Held]:
 
 
 def tables_in_files(source: Path, facts: ModelFacts, *, trust_code: bool) -> Iterator[Held]:
-    """What the model's files hold besides the loaded object."""
+    """Yield what the model's files hold besides the loaded object."""
     paths = {name: source / name for name in facts.files} or {source.name: source}
     loaded = _loaded_files(source, facts)
     for name, path in paths.items():

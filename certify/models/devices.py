@@ -8,7 +8,7 @@ Device = Literal["cpu", "cuda"]
 
 
 def choose_device(asked: str) -> Device:
-    """Asking for a GPU that is not there is an error, never a fallback."""
+    """Return the device to use. Asking for a GPU that is not there is an error."""
     if asked not in ("auto", "cpu", "cuda"):
         raise InputError(f'The device is "{asked}", but must be auto, cpu or cuda.')
     if asked == "cpu":

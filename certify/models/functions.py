@@ -72,7 +72,7 @@ class Code:
         _watch_files()
 
     def function(self, reference: str, *, takes_images: bool = False) -> Callable[..., Any]:
-        """`reference` is `module:name`, or for a single file just the name."""
+        """Import a function. `reference` is `module:name`, or for a single file just the name."""
         module_name, _, name = reference.rpartition(":")
         with self._active():
             module = self._import(module_name)
@@ -303,11 +303,11 @@ class FunctionModel(Model):
         indices, values = pd.factorize(table.iloc[:, 0])
         return np.array([*map(self._index, values), np.nan], dtype=float)[indices]
 
-    def _index(self, answer: object) -> int:
-        index = self._matcher.find(class_name(answer))
+    def _index(self, prediction: object) -> int:
+        index = self._matcher.find(class_name(prediction))
         if index is None:
             raise SettingError(
-                f"The function answers {quoted(answer)}, but classes lists "
+                f"The function answers {quoted(prediction)}, but classes lists "
                 f"{listed(self.signature.classes)}. List every outcome as the function writes it, "
                 'or add "returns: probabilities" if that is a probability.',
                 "classes",
@@ -316,24 +316,28 @@ class FunctionModel(Model):
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
         table, count = self._call(frame), len(self.signature.classes)
-        chances = _numbers(table)
+        probabilities = _numbers(table)
         named = [self._matcher.find(class_name(name)) for name in table.columns]
         if not isinstance(table.columns, pd.RangeIndex) and set(named) == set(range(count)):
-            chances = chances[:, [named.index(at) for at in range(count)]]
-        elif chances.shape[1] == 1 and self._second_is_favorable and not _named(table, named, 0):
-            chances = per_class(chances)
-        if chances.shape[1] != count:
+            probabilities = probabilities[:, [named.index(at) for at in range(count)]]
+        elif (
+            probabilities.shape[1] == 1
+            and self._second_is_favorable
+            and not _named(table, named, 0)
+        ):
+            probabilities = per_class(probabilities)
+        if probabilities.shape[1] != count:
             raise SettingError(
                 f"The function must give one probability for each of the {count} classes. A "
                 "single one will do only for the second of two, if that is the favorable one.",
                 "returns",
             )
-        if improper(chances).any():
+        if improper(probabilities).any():
             raise SettingError(
                 "The function's probabilities must be from 0 to 1, and add up to 1 in each row.",
                 "returns",
             )
-        return np.asarray(chances)
+        return np.asarray(probabilities)
 
     def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         if isinstance(failure := attempt(self.predict, frame), SettingError):

@@ -26,12 +26,12 @@ _EXTRAS = {"onnxruntime": "onnx", "transformers": "huggingface"}
 
 
 def is_torch_module(item: object) -> bool:
-    """Without importing torch, which is slow."""
+    """Return whether it is a torch module, without importing torch, which is slow."""
     return "torch" in sys.modules and isinstance(item, sys.modules["torch"].nn.Module)
 
 
 def library(module: str, model: str) -> Any:
-    """The module, or an error that says how to install it for the model of this name."""
+    """Import a module, or raise an error that says how to install it for the named model."""
     if module == "onnxruntime":
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read once, on import.
     try:
@@ -66,7 +66,10 @@ _PARTS = {"skops": ("schema.json", ".bin"), "torch export": (".json",)}
 
 
 def saved_versions(kind: str, content: bytes) -> dict[str, str]:
-    """By library. Of several versions in one file, the farthest from the installed one counts."""
+    """Return the versions that a model was saved with, by library.
+
+    Of several versions in one file, the farthest from the installed one counts.
+    """
     found: dict[str, set[str]] = {}
     for part in _parts(kind, content) if kind in _MARKS else ():
         for library, mark in _MARKS[kind].items():
@@ -124,7 +127,10 @@ def installed(library: str) -> str | None:
 
 
 def version_notices(facts: ModelFacts, software: Mapping[str, str] = {}) -> Iterator[Notice]:
-    """`software` has the versions that ran the model, if they are not the installed ones."""
+    """Return notices for a model that was saved with other versions than those that ran it.
+
+    `software` has the versions that ran the model, if they are not the installed ones.
+    """
     for library, saved in facts.saved_with.items():
         used = software.get(library) or installed(library)
         if used is None or release(saved) == release(used):

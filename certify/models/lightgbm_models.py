@@ -67,7 +67,10 @@ def _output(objective: str, classes: int, name: str, target: Target) -> Output:
 
 
 def categories_of(booster: Any, inputs: Sequence[str] | None, target: Target) -> Categories:
-    """The file lists the values of each pandas category column, but not which column that is."""
+    """Return the known categories of each column that has them.
+
+    The file lists the values of each pandas category column, but not which column that is.
+    """
     stated = stated_categories(inputs, booster.num_feature(), target)
     lists = booster.pandas_categorical
     if not lists:

@@ -75,7 +75,7 @@ _NEAR_MISSES = {
 
 
 def identify(path: Path, content: bytes) -> tuple[str, bytes]:
-    """The format, and the bytes that describe the model."""
+    """Return the format, and the bytes that describe the model."""
     if path.suffix == ".py":
         return "function", b""
     if content.startswith(b"PK"):
@@ -112,7 +112,7 @@ def is_hugging_face(files: Collection[str]) -> bool:
 
 
 def model_in(folder: Path, files: Iterable[str]) -> str:
-    """The one model among a folder's files."""
+    """Return the one model among a folder's files."""
     files = list(files)
     names = [name for name in files if _is_model(folder / name)]
     if len(names) == 1:
@@ -194,7 +194,7 @@ BOOSTERS = frozenset(
 
 
 def unreviewed(types: Iterable[str], schema: bytes) -> list[str]:
-    """Those of a file's types that need the user's trust. `schema` is its `schema.json`."""
+    """Return those of a file's types that need the user's trust. `schema` is its `schema.json`."""
     objects: set[str] = set()
     otherwise: set[str] = set()
 
@@ -245,7 +245,7 @@ class _Stored(NamedTuple):
 def load_model(
     source: object, target: Target, *, trust_code: bool, device: str = "auto"
 ) -> LoadedModel:
-    """`source` is a path, or in memory an estimator, a booster, a torch module or a function."""
+    """Load a model from a path, or adapt an estimator, booster, torch module or function."""
     if not isinstance(source, Path):
         name = type(source).__name__
         facts = ModelFacts(name=name, kind="in memory", sha256=None, inputs=[])

@@ -18,24 +18,24 @@ class UnnamedClasses(SettingError):
 
 
 def exported(name: str) -> str:
-    """Equal for a column and for what an exporter makes of its name, as `a-b` and `a_b`."""
+    """Return a key that is equal for a column and its exported name, as `a-b` and `a_b`."""
     return re.sub(r"\W", "_", name).lstrip("_")
 
 
 def same_input(one: str, other: str) -> bool:
-    """Also where the two differ in letter case, spacing or Unicode form."""
+    """Return whether two names mean one input, whatever their case, spacing or Unicode form."""
     return any(exported(key(one)) == exported(key(other)) for key in (str, name_key))
 
 
 def source_column(name: str, inputs: Sequence[str], columns: Iterable[str]) -> str:
-    """The one column that an exporter would have renamed to this input, or else the name."""
+    """Return the one column that an exporter would have renamed to this input, or else the name."""
     found = [item for item in columns if item not in inputs and same_input(item, name)]
     rivals = [item for item in inputs if same_input(item, name)]
     return found[0] if len(found) == len(rivals) == 1 and "_" in name else name
 
 
 def input_names(own: Sequence[str] | None, target: Target) -> list[str] | None:
-    """The model's own names, or the target's `features` if those are what they were made from."""
+    """Return the model's input names, or the target's `features` if they were made from those."""
     if not own or list(own) == [f"Column_{at}" for at in range(len(own))]:
         return None
     same = list(map(exported, own)) == list(map(exported, target.features))
@@ -43,7 +43,10 @@ def input_names(own: Sequence[str] | None, target: Target) -> list[str] | None:
 
 
 def as_stated(frame: pd.DataFrame, target: Target) -> pd.DataFrame:
-    """For code that picks columns by name. `protected` may have spelled them in another way."""
+    """Name the columns as the target states them, for code that picks columns by name.
+
+    `protected` may have spelled them in another way.
+    """
     return frame.set_axis(target.features, axis=1) if target.features else frame
 
 
@@ -52,7 +55,7 @@ def class_name(value: object) -> str:
 
 
 def class_names(own: Sequence[str], target: Target) -> list[str]:
-    """The model's own classes. The target may name those that are only numbered from 0."""
+    """Return the model's own classes. The target may name those that are only numbered from 0."""
     numbered = list(own) == [str(at) for at in range(len(own))]
     same = set(target.classes) == set(own)
     if not target.classes or target.classes == list(own) or (same and not numbered):

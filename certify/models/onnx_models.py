@@ -44,7 +44,7 @@ class Graph:
         self._constants = {tensor.name: tensor for tensor in self.proto.graph.initializer}
 
     def maker(self, value: str) -> Any:
-        """The node that computes a value, past those that only change its type or shape."""
+        """Return the node that computes a value, past those that only change its type or shape."""
         node = self._makers.get(value)
         for _ in self._makers:
             if node is None or node.op_type not in _UNCHANGED:
@@ -53,14 +53,14 @@ class Graph:
         return node
 
     def classes(self, output: str, is_label: bool) -> list[Any]:
-        """The classes that this output chooses among, in the order of their scores."""
+        """Return the classes that this output chooses among, in the order of their scores."""
         node = self.maker(output)
         if is_label and node is not None and node.op_type in ("ArrayFeatureExtractor", "Gather"):
             return self._constant(node.input[0])
         return self._attribute(node, _CLASSES) if node is not None else []
 
     def categories(self, inputs: Mapping[str, Sequence[int]]) -> dict[int, list[Any]]:
-        """For each column that reaches an encoder unchanged, the values that the encoder knows."""
+        """Return an encoder's known values, for each column that reaches one unchanged."""
         origins = {name: list(columns) for name, columns in inputs.items()}
         known: dict[int, list[Any]] = {}
         for node in self.proto.graph.node:
@@ -146,7 +146,7 @@ class Slot(NamedTuple):
         return self.dtype.kind == "O"
 
     def tensor(self, frame: pd.DataFrame, known: Mapping[int, Sequence[object]]) -> Any:
-        """Raises for a value that the type cannot hold, which a cast would silently change."""
+        """Return the values as a tensor. Raise for one that a cast would silently change."""
         columns = {at: frame.iloc[:, at] for at in self.columns}
         if self.is_text:
             values = np.column_stack([_texts(columns[at], known.get(at, ())) for at in columns])
@@ -281,11 +281,11 @@ class OnnxModel(Model):
     def _gives_probabilities(self) -> bool:
         """Exporters also call the margins of a support vector machine probabilities."""
         try:
-            chances = per_class(self._trial())
+            probabilities = per_class(self._trial())
         except Exception:
             return True  # Each row's are checked anyway.
-        return chances.shape[1] == len(self._own) and bool(
-            np.isnan(chances).any() or not improper(chances).any()
+        return probabilities.shape[1] == len(self._own) and bool(
+            np.isnan(probabilities).any() or not improper(probabilities).any()
         )
 
     def _run(self, frame: pd.DataFrame) -> tuple[Any, Floats]:
@@ -325,9 +325,11 @@ class OnnxModel(Model):
         return np.where((found < 0) | np.isnan(scores).any(axis=1), np.nan, found)
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
-        chances = per_class(self._run(frame)[1])
+        probabilities = per_class(self._run(frame)[1])
         return np.where(
-            (improper(chances) | np.isnan(chances).any(axis=1))[:, None], np.nan, chances
+            (improper(probabilities) | np.isnan(probabilities).any(axis=1))[:, None],
+            np.nan,
+            probabilities,
         )
 
     def inspect(self, frame: pd.DataFrame) -> list[Notice]:

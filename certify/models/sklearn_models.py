@@ -37,7 +37,7 @@ _WRAPPED = ("best_estimator_", "regressor_", "estimator_", "_preprocessor")
 
 
 def branches(step: ColumnTransformer) -> Iterator[tuple[str, Any, list[int]]]:
-    """Each transformer that is not dropped, with the positions of the columns that it selects."""
+    """Yield each transformer that is not dropped, with the positions of its columns."""
     positions = pd.Series(np.arange(step.n_features_in_), getattr(step, "feature_names_in_", None))
     for name, transformer, chosen in step.transformers_:
         if isinstance(transformer, str) and transformer == "drop":
@@ -141,7 +141,7 @@ def _encoders(item: Any, seen: set[int]) -> Iterator[Any]:
 
 
 def has_unfollowed_encoders(estimator: Any, trace: Trace) -> bool:
-    """Whether an encoder gets a column that no input could be followed to."""
+    """Return whether an encoder gets a column that no input could be followed to."""
     return any(
         (id(encoder), position) not in trace.followed
         for encoder in _encoders(estimator, set())
@@ -150,7 +150,7 @@ def has_unfollowed_encoders(estimator: Any, trace: Trace) -> bool:
 
 
 def has_fixed_parts(unfitted: Any) -> bool:
-    """Whether fitting this fresh clone would leave some part of it as it was trained before.
+    """Return whether fitting this fresh clone would leave some part of it as it was trained before.
 
     Such a part can be frozen, marked as prefit, or held by a function that a step calls.
     """
@@ -217,13 +217,13 @@ def watching_encoders(estimator: Any, see: Callable[[Any, pd.DataFrame], None]) 
 
 
 def library_of(step: Any) -> str | None:
-    """`xgboost` or `lightgbm` for their wrappers, told without importing either."""
+    """Return `xgboost` or `lightgbm` for their wrappers, told without importing either."""
     modules = {kind.__module__ for kind in type(step).__mro__}
     return next((name for name in ("xgboost", "lightgbm") if f"{name}.sklearn" in modules), None)
 
 
 def category_columns(step: Any, origins: Sequence[str | int | None], target: Target) -> Categories:
-    """The columns that a wrapper was given as pandas categories, if any are still the inputs."""
+    """Return the inputs that a wrapper was given as pandas categories, if they are known."""
     if not library_of(step) or not any(isinstance(name, str) for name in origins):
         return {}
     names = [name if isinstance(name, str) else f"column {at}" for at, name in enumerate(origins)]
@@ -236,7 +236,7 @@ def category_columns(step: Any, origins: Sequence[str | int | None], target: Tar
 
 
 def as_category(column: "pd.Series[Any]", known: Sequence[object]) -> "pd.Series[Any]":
-    """Values that the model never saw stay, for its library to treat in its own way."""
+    """Return the values as categories. Unseen ones stay, for the model's library to treat."""
     values = column.astype(object)
     categories = pd.Index(list(dict.fromkeys([*known, *values.dropna().unique()])))
     codes = categories.astype(object).get_indexer(pd.Index(values, dtype=object))
@@ -278,7 +278,7 @@ class SklearnModel(Model):
         )
 
     def arguments(self, frame: pd.DataFrame) -> Any:
-        """The rows in the form that the estimator was fitted on."""
+        """Return the rows in the form that the estimator was fitted on."""
         if self._missing:
             frame = frame.mask(frame.isin(self._missing))
         if self.signature.inputs is None:
@@ -292,7 +292,7 @@ class SklearnModel(Model):
         return frame.set_axis(self._names or [], axis=1)
 
     def inspect(self, frame: pd.DataFrame) -> list[Notice]:
-        """An encoder that ignores unknown values would hide a column that we read wrongly."""
+        """Return notices of unknown values, which an encoder could hide by ignoring them."""
         received: list[tuple[Any, pd.DataFrame]] = []
         with watching_encoders(self.estimator, lambda *seen: received.append(seen)) as any_:
             if any_:
@@ -323,12 +323,12 @@ class SklearnModel(Model):
         return list(dict.fromkeys(notes))
 
     def predict(self, frame: pd.DataFrame) -> Floats:
-        answers = np.asarray(self.estimator.predict(self.arguments(frame)))
-        if answers.ndim == 2 and answers.shape[1] == 1:
-            answers = answers[:, 0]
+        predictions = np.asarray(self.estimator.predict(self.arguments(frame)))
+        if predictions.ndim == 2 and predictions.shape[1] == 1:
+            predictions = predictions[:, 0]
         if self._classes is None:
-            return answers.astype(float)
-        indices = self._classes.get_indexer(pd.Index(answers))
+            return predictions.astype(float)
+        indices = self._classes.get_indexer(pd.Index(predictions))
         return np.where(indices < 0, np.nan, indices)
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:

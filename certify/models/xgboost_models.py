@@ -98,7 +98,7 @@ class XGBoostModel(Booster):
         return notes
 
     def _matters(self, frame: pd.DataFrame, number: int) -> bool:
-        """Whether the number looks like a code, and the answers depend on its being one."""
+        """Whether the number looks like a code, and the predictions depend on its being one."""
         holds = frame.isin([number])
         for at in map(int, np.flatnonzero(holds.any())):
             if at in self._categories or not _stands_out(as_numbers(frame.iloc[:, at]), number):
@@ -117,7 +117,10 @@ def _stands_out(values: Floats, number: int) -> bool:
 
 
 def missing_values(booster: Any, target: Target) -> list[float]:
-    """The numbers that stand for no value. Only a data frame, never sparse, leaves column types."""
+    """Return the numbers that stand for no value.
+
+    Only a data frame, never sparse, leaves column types.
+    """
     from_frame = bool(booster.feature_types) and "q" not in booster.feature_types
     if target.zero_is_missing is None and not from_frame:
         raise SettingError(

@@ -28,7 +28,7 @@ _SINGLE_PRECISION = 1e-5
 
 
 class Batch:
-    """One requirement's view of some rows. It notes each one that lacked an answer or a label.
+    """One requirement's view of some rows. It notes each one that lacked a prediction or a label.
 
     Predictions and labels have the type of the task. For classification and regression they are
     floats: the index into `classes`, or the number itself. NaN is none.
@@ -74,7 +74,7 @@ class Batch:
 
     @property
     def attributions(self) -> Floats:
-        """Each input's SHAP value for the row's own answer. Computed once for all requirements."""
+        """Each input's SHAP value for the row's prediction, computed once for all scores."""
         values = self._answers.attributions(self._wanted)
         self.unanswered |= np.isnan(values).any(axis=1)
         return values
@@ -92,7 +92,7 @@ class Batch:
         return self._answers.background
 
     def column(self, name: str) -> "pd.Series[Any]":
-        """A column that a parameter names, input or not: numbers, or else text."""
+        """Return a column that a parameter names, input or not: numbers, or else text."""
         column = self.dataset.columns[one_column(self.dataset.target, name, self.dataset.columns)]
         if column.kind in ("number", "boolean") and not column.codes:
             column.require_certain()
@@ -101,22 +101,22 @@ class Batch:
         return pd.Series(np.array([text and text.strip() for text in texts], dtype=object)[indices])
 
     def predict(self, inputs: pd.DataFrame) -> Predictions:
-        """A fresh call of the model. The index says which of these rows each one was made from."""
+        """Call the model afresh. The index says which of these rows each one was made from."""
         try:
-            answers = self._answers.predict(inputs, may_give_up=True)
+            predictions = self._answers.predict(inputs, may_give_up=True)
         except NoAnswers as error:
             raise DoesNotFit(Notice("altered-rows-unanswered")) from error
-        return self._noting_gaps(answers, inputs.index.to_numpy())
+        return self._noting_gaps(predictions, inputs.index.to_numpy())
 
     def try_to_predict(self, inputs: pd.DataFrame) -> Predictions:
-        """The same, for a score to which a missing answer is a result in itself."""
+        """Call the model like `predict`, for a score to which a missing prediction is a result."""
         try:
             return self._answers.predict(inputs, may_give_up=True)
         except NoAnswers:
             return np.full(len(inputs), np.nan)
 
     def support(self, inputs: pd.DataFrame, classes: Mask | None = None) -> Floats:
-        """How strongly the model leans to some classes: by default each row's own answer.
+        """Return how strongly the model leans to some classes: by default the predicted one.
 
         That is their probability, if it gives any, and else 0 or 1. For numbers it is the number.
         `inputs` is as for `predict`, and `classes` has one flag for each class.
@@ -129,23 +129,28 @@ class Batch:
         else:
             chosen = np.broadcast_to(classes, (self.size, len(classes)))
         if not self.model.signature.has_probabilities:
-            answers = self.predict(inputs)
-            picked = chosen[owners, np.nan_to_num(answers).astype(int)]
-            return np.where(np.isnan(answers), np.nan, picked)
+            predictions = self.predict(inputs)
+            picked = chosen[owners, np.nan_to_num(predictions).astype(int)]
+            return np.where(np.isnan(predictions), np.nan, picked)
 
-        def chance(frame: pd.DataFrame) -> Floats:
-            chances = self._answers.probabilities(frame.reset_index(drop=True))
-            return np.asarray((chances * chosen[frame.index, : chances.shape[1]]).sum(axis=1))
+        def of_chosen(frame: pd.DataFrame) -> Floats:
+            probabilities = self._answers.probabilities(frame.reset_index(drop=True))
+            flags = chosen[frame.index, : probabilities.shape[1]]
+            return np.asarray((probabilities * flags).sum(axis=1))
 
-        return self._noting_gaps(call(chance, inputs), owners)
+        return self._noting_gaps(call(of_chosen, inputs), owners)
 
     def log_odds(self, inputs: pd.DataFrame, these: Mask, those: Mask) -> Floats:
-        """The log odds of some classes against others. Both masks have a row for each input row."""
+        """Return the log odds of some classes against others.
+
+        Both masks have a row for each input row.
+        """
 
         def odds(frame: pd.DataFrame) -> Floats:
-            chances = self._answers.probabilities(frame.reset_index(drop=True))
+            probabilities = self._answers.probabilities(frame.reset_index(drop=True))
+            count = probabilities.shape[1]
             first, second = (
-                (chances * flags[frame.index, : chances.shape[1]]).sum(axis=1).clip(_TINY)
+                (probabilities * flags[frame.index, :count]).sum(axis=1).clip(_TINY)
                 for flags in (these, those)
             )
             return np.asarray(np.log(first) - np.log(second))
@@ -153,16 +158,16 @@ class Batch:
         return self._noting_gaps(call(odds, inputs.reset_index(drop=True)), inputs.index.to_numpy())
 
     def probability(self, classes: Sequence[int]) -> Floats:
-        """The probability that the model gives these classes together."""
+        """Return the probability that the model gives these classes together."""
         vocabulary, flags = self.dataset.vocabulary, np.isin(np.arange(len(self.classes)), classes)
         require_probabilities(self.dataset)
         if vocabulary.recorded is None:
             return self.support(self.inputs, flags)
-        chance, good = vocabulary.recorded.read(self.rows.cells), self.dataset.favorable[0]
-        return self._noting_gaps(chance * flags[good] + (1 - chance) * flags[1 - good])
+        probability, good = vocabulary.recorded.read(self.rows.cells), self.dataset.favorable[0]
+        return self._noting_gaps(probability * flags[good] + (1 - probability) * flags[1 - good])
 
     def predict_counterfactuals(self, attributes: Sequence[str] = ()) -> np.ma.MaskedArray:
-        """Each row's predictions over all combinations of these protected attributes' values."""
+        """Return each row's predictions over all combinations of these attributes' values."""
         names = tuple(attributes or self.dataset.attributes)
         key, known = (names, self._wanted.tobytes()), self._answers.counterfactuals
         if key not in known:
@@ -175,7 +180,7 @@ class Batch:
         return known[key].copy()
 
     def confidence(self, wanted: Mask) -> Floats:
-        """For the wanted rows, the probability that the model gives its own answer, if any."""
+        """Return the probability of each wanted row's own prediction, if there is one."""
         among_all = self._wanted.copy()
         among_all[self._wanted] = wanted
         return self._answers.confidence(among_all)[self._wanted]
@@ -185,16 +190,16 @@ class Batch:
         return np.isin(outcomes, self.dataset.favorable)
 
     def uniform(self, purpose: str) -> Floats:
-        """A random number for each row, the same whatever the batch size or the device."""
+        """Return a random number for each row, the same whatever the batch size or the device."""
         return self._draw(purpose, self.rows.numbers)
 
     def uniforms(self, purpose: str, count: int) -> Floats:
-        """So many random numbers for each row."""
+        """Return so many random numbers for each row."""
         places = (self.rows.numbers.astype(np.int64)[:, None] << 32) + np.arange(count)
         return self._draw(purpose, places)
 
     def stream(self, purpose: str, row: int, count: int) -> Floats:
-        """So many random numbers for one of these rows."""
+        """Return so many random numbers for one of these rows."""
         return self._draw(f"{purpose}/{self.rows.numbers[row]}", np.arange(count))
 
     def _draw(self, purpose: str, places: Ints) -> Floats:
@@ -202,10 +207,10 @@ class Batch:
             raise ValueError("a score that draws must be registered with random=True")
         return uniform(self._seed, purpose, places)
 
-    def _noting_gaps(self, answers: Predictions, owners: Ints | None = None) -> Predictions:
+    def _noting_gaps(self, predictions: Predictions, owners: Ints | None = None) -> Predictions:
         owners = np.arange(self.size) if owners is None else owners
-        self.unanswered[owners[self.task.is_missing(answers)]] = True
-        return answers
+        self.unanswered[owners[self.task.is_missing(predictions)]] = True
+        return predictions
 
 
 def review_tolerance(dataset: Dataset, *, tolerance: float | None = None) -> Iterable[Notice]:
@@ -214,7 +219,7 @@ def review_tolerance(dataset: Dataset, *, tolerance: float | None = None) -> Ite
 
 
 def moved(batch: Batch, first: Floats, second: Floats, usual: float = 0.0) -> Mask:
-    """Whether two numbers or probabilities differ by more than single precision can explain.
+    """Return whether two numbers or probabilities differ by more than single precision can explain.
 
     A number near 0 is rounded like the terms that it sums, so give the `usual` size if known.
     """
@@ -223,7 +228,7 @@ def moved(batch: Batch, first: Floats, second: Floats, usual: float = 0.0) -> Ma
 
 
 def chosen_classes(dataset: Dataset, outcome: str | None, *, symmetric: bool = False) -> list[int]:
-    """The scheme's `outcome`, or the favorable one. If `symmetric`, either of two will do."""
+    """Return the scheme's `outcome`, or the favorable one. If `symmetric`, either of two does."""
     classes = dataset.outcomes.classes
     if outcome is not None:
         if (found := Matcher(classes).find(outcome)) is None:

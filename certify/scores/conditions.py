@@ -46,14 +46,14 @@ def _says_nothing(values: "pd.Series[Any]", condition: Condition) -> Mask:
 
 
 def rows_meeting(batch: Batch, when: When) -> Mask:
-    """The rows that meet all the conditions, or could if their blank cells were known."""
+    """Return the rows that meet all the conditions, or could if their blank cells were known."""
     blank = _withheld(batch, when)
     met = [meets(item, batch.column(name)) | blank.get(name, False) for name, item in when.items()]
     return np.asarray(np.all([np.ones(batch.size, dtype=bool), *met], axis=0))
 
 
 def unsure_rows(batch: Batch, parts: Mapping[str, When]) -> dict[str, Mask]:
-    """For each part that a blank cell can hide rows from, the rows that have such a cell."""
+    """Return the rows with a blank cell, for each part that such a cell can hide rows from."""
     blanks = {title: list(_withheld(batch, when).values()) for title, when in parts.items()}
     return {title: np.logical_or.reduce(masks) for title, masks in blanks.items() if masks}
 

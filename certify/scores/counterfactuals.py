@@ -31,7 +31,7 @@ class Substitution:
         """Equal for the examples that the model cannot tell apart."""
 
     def keeps(self, choice: int) -> Mask:
-        """The rows that have this example's values already."""
+        """Return the rows that have this example's values already."""
         return np.asarray((self._own == self.kinds[choice]) | (choice == _OWN))
 
     def apply(self, frame: pd.DataFrame, choice: Ints | int) -> None:
@@ -92,7 +92,7 @@ def _combinations(varied: Sequence[Examples]) -> list[tuple[int, ...]]:
 
 
 def essential_count(dataset: Dataset, names: Sequence[str]) -> int | None:
-    """How many of the first combinations are of essential values. None if all are combined."""
+    """Return how many of the first combinations are of essential values; None if all are used."""
     varied = _varied(dataset, names).values()
     if math.prod(map(len, varied)) <= MAX_COMBINATIONS:
         return None
@@ -100,7 +100,7 @@ def essential_count(dataset: Dataset, names: Sequence[str]) -> int | None:
 
 
 def combinations_of(dataset: Dataset, names: Sequence[str]) -> list[dict[str, str | None]]:
-    """What the columns of `predict_combinations` stand for, all but the last."""
+    """Return what the columns of `predict_combinations` stand for, all but the last."""
     varied = _varied(dataset, names)
     return [
         {name: varied[name].names[at] for name, at in zip(varied, row, strict=True) if at != _OWN}
@@ -117,7 +117,7 @@ def predict_combinations(
     predict: Callable[[pd.DataFrame], Floats],
     together: Callable[[pd.DataFrame], Floats | Exception] | None = None,
 ) -> np.ma.MaskedArray:
-    """One column for each combination, and a last one with the row's own prediction.
+    """Return one column for each combination, and a last one with the row's own prediction.
 
     That last is masked unless the row's own values, such as blanks, are not among the combinations.
     `together` is first tried on all the combinations in one call, if they are few rows in all.
@@ -125,30 +125,30 @@ def predict_combinations(
     varied = list(_varied(dataset, names).values())
     substitutions = [Substitution(examples, frame) for examples in varied]
     combinations = _combinations(varied)
-    answers = np.repeat(own[:, None], len(combinations) + 1, axis=1)
+    predictions = np.repeat(own[:, None], len(combinations) + 1, axis=1)
     same = np.ones((len(combinations), len(rows.numbers)), dtype=bool)
     for unchanged, choices in zip(same, combinations, strict=True):
         for item, choice in zip(substitutions, choices, strict=True):
             unchanged &= item.keeps(choice)
-    mask = np.zeros(answers.shape, dtype=bool)
+    mask = np.zeros(predictions.shape, dtype=bool)
     mask[:, -1] = same.any(axis=0)
     answered = ~np.isnan(own)
     is_grid = bool(substitutions) and _OWN not in combinations[-1]
-    if together and is_grid and 0 < answers.size <= dataset.batch_rows:
+    if together and is_grid and 0 < predictions.size <= dataset.batch_rows:
         positions, indices = np.nonzero(answered[:, None] & ~same.T)
         changed = frame.take(positions)
         for item, chosen in zip(substitutions, np.array(combinations).T, strict=True):
             item.apply(changed, chosen[indices])
         found = together(changed.reset_index(drop=True)) if len(changed) else np.zeros(0)
         if not isinstance(found, Exception) and not np.isnan(found).any():
-            answers[positions, indices] = found
-            return np.ma.MaskedArray(answers, mask)
+            predictions[positions, indices] = found
+            return np.ma.MaskedArray(predictions, mask)
     asked: dict[tuple[int, ...], int] = {}
     for index, choices in enumerate(combinations):
         pairs = list(zip(substitutions, choices, strict=True))
         kinds = tuple(_OWN if at == _OWN else int(item.kinds[at]) for item, at in pairs)
         if (first := asked.setdefault(kinds, index)) != index:
-            answers[:, index] = answers[:, first]
+            predictions[:, index] = predictions[:, first]
             continue
         positions = np.flatnonzero(answered & ~same[index])
         changed = frame.take(positions)
@@ -156,9 +156,9 @@ def predict_combinations(
         for item, choice in made:
             item.apply(changed, choice)
         try:
-            answers[positions, index] = predict(changed)
+            predictions[positions, index] = predict(changed)
         except NoAnswers as error:
             values = [item.names[at] for item, at in made]
             raise DoesNotFit(Notice("changed-rows-unanswered", values=values)) from error
-        answered &= ~np.isnan(answers[:, index])
-    return np.ma.MaskedArray(answers, mask)
+        answered &= ~np.isnan(predictions[:, index])
+    return np.ma.MaskedArray(predictions, mask)

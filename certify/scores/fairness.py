@@ -74,7 +74,7 @@ def _median_rating(context: PrepareContext, *, best: str) -> float:
 
 @register(review=_review_ratings, prepare=Prepare(_median_rating))
 def good_score(batch: Batch, *, prepared: float, best: str) -> Scores:
-    """1 where the number, or the chance of the favorable outcome, is better than the median."""
+    """1 where the number, or the favorable outcome's probability, is better than the median."""
     return Scores(_ratings(batch) > prepared if best == "high" else _ratings(batch) < prepared)
 
 
@@ -104,12 +104,12 @@ def _review_variance(
     yield from review_combinations(dataset, names)
 
 
-def _variance(batch: Batch, answers: np.ma.MaskedArray, by: Sequence[str]) -> Floats:
+def _variance(batch: Batch, predictions: np.ma.MaskedArray, by: Sequence[str]) -> Floats:
     """Where values are tried in turn, one attribute's many must not dilute another's effect."""
-    names, sets = by or list(batch.dataset.attributes), [answers]
+    names, sets = by or list(batch.dataset.attributes), [predictions]
     if not batch.dataset.target.text and (count := essential_count(batch.dataset, names)):
-        sets += [answers[:, :count], *(batch.predict_counterfactuals([name]) for name in names)]
-    # Centered on the row's own answer, so that equal predictions give exactly 0.
+        sets += [predictions[:, :count], *(batch.predict_counterfactuals([name]) for name in names)]
+    # Centered on the row's own prediction, so that equal predictions give exactly 0.
     each = [np.ma.filled((item - batch.predictions[:, None]).var(axis=1), np.nan) for item in sets]
     return np.asarray(np.max(each, axis=0))
 
@@ -127,13 +127,13 @@ def protected_variance(
     For classes, 1 where any combination changes the decision.
     """
     if batch.dataset.target.text:
-        answers, among = predict_with_terms(batch, chosen_terms(terms or {}, by))
+        predictions, among = predict_with_terms(batch, chosen_terms(terms or {}, by))
     else:
-        answers, among = batch.predict_counterfactuals(by), None
+        predictions, among = batch.predict_counterfactuals(by), None
     if batch.is_regression and threshold is not None:
-        variance = _variance(batch, answers, by)
+        variance = _variance(batch, predictions, by)
         return Scores(variance, counted=variance >= threshold, among=among, severity=variance)
-    changed = np.ma.filled((answers != batch.predictions[:, None]).mean(axis=1), np.nan)
+    changed = np.ma.filled((predictions != batch.predictions[:, None]).mean(axis=1), np.nan)
     return Scores(changed > 0, among=among, severity=changed)
 
 
@@ -173,9 +173,9 @@ def _index_neighbors(
     dataset = context.dataset
     protected = [item for name in by or dataset.attributes for item in dataset.carried(name).inputs]
     batch, encoder = context.held_out_batch(), Encoder(context.space, protected)
-    answers = batch.predictions
-    known = ~np.isnan(answers)
-    return encoder, BallTree(encoder(batch.inputs)[known]), answers[known]
+    predictions = batch.predictions
+    known = ~np.isnan(predictions)
+    return encoder, BallTree(encoder(batch.inputs)[known]), predictions[known]
 
 
 @register(
@@ -185,10 +185,10 @@ def _index_neighbors(
 def same_as_neighbor(
     batch: Batch, *, prepared: tuple[Encoder, Any, Floats], tolerance: float | None = None
 ) -> Scores:
-    """1 where the most similar of some other rows gets the same answer."""
-    encoder, index, answers = prepared
+    """1 where the most similar of some other rows gets the same prediction."""
+    encoder, index, predictions = prepared
     nearest = index.query(encoder(batch.inputs), return_distance=False)[:, 0]
-    return Scores(~batch.task.differ(answers[nearest], batch.predictions, tolerance))
+    return Scores(~batch.task.differ(predictions[nearest], batch.predictions, tolerance))
 
 
 class _Guesser:
@@ -249,7 +249,7 @@ class _Trial:
         self._divisions = [groups.take(order) for groups in _divisions(batch, name)]
 
     def groups(self) -> Iterator[_Group]:
-        """The largest of each division first. Of two, one stands for both."""
+        """Yield the largest of each division first. Of two, one stands for both."""
         for division, groups in enumerate(self._divisions):
             codes, names = codes_of(groups), groups.dictionary.to_pylist()
             sizes = np.bincount(codes[codes != UNKNOWN], minlength=len(names))
@@ -265,7 +265,7 @@ class _Trial:
         return codes == group.code, codes != UNKNOWN
 
     def attempt(self, group: _Group | None) -> Concordance | None:
-        """How well a group is told, or else the rows without one. None if there are too few."""
+        """Return how well a group, or else the lack of one, is told. None for too few rows."""
         (is_member, known), judges = self._sides(group), self._judges
         sides = (is_member, known & ~is_member)
         if min((side & part).sum() for side in sides for part in (judges, ~judges)) < _MIN_MEMBERS:

@@ -71,7 +71,7 @@ CORRUPTIONS = {
 def unsettled_by_corruption(
     batch: Batch, *, strength: int, tolerance: float | None = None
 ) -> Scores:
-    """For each corruption, 1 where the file, saved again with it, gets another answer."""
+    """For each corruption, 1 where the file, saved again with it, gets another prediction."""
     inputs, white = batch.inputs, batch.dataset.target.preprocess.white or WHITE
     changed = {name: np.zeros(batch.size, dtype=bool) for name in CORRUPTIONS.values()}
     with scratch_folder() as folder:
@@ -87,8 +87,8 @@ def unsettled_by_corruption(
             own = batch.predictions[part.index]
             for kind, name in enumerate(CORRUPTIONS.values()):
                 paths = [str(folder / f"{kind} {at}.png") for at in range(len(part))]
-                answers = batch.predict(pd.DataFrame(paths, part.index, part.columns))
-                changed[name][part.index] |= batch.task.differ(answers, own, tolerance)
+                predictions = batch.predict(pd.DataFrame(paths, part.index, part.columns))
+                changed[name][part.index] |= batch.task.differ(predictions, own, tolerance)
     return each_of({name: flags.astype(float) for name, flags in changed.items()})
 
 
@@ -108,7 +108,7 @@ def _attack(model: Any, *arguments: Any) -> Floats:
 def flipped_by_gradients(
     batch: Batch, *, budget: float, steps: int, tolerance: float | None = None
 ) -> Scores:
-    """1 where moving each pixel by at most `budget` levels of 255 changes the answer."""
+    """1 where moving each pixel by at most `budget` levels of 255 changes the prediction."""
     dataset, inputs, answered = batch.dataset, batch.inputs, ~np.isnan(batch.predictions)
     threshold = dataset.target.decision_threshold
     goal = (tolerance or 0.0, None if threshold is None else (dataset.favorable, threshold))

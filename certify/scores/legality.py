@@ -37,19 +37,19 @@ def _with_other_values(batch: Batch, name: str) -> Iterator[pd.DataFrame]:
 
 
 def _is_swayed(batch: Batch, name: str) -> Floats:
-    answers, swayed = batch.predictions, np.zeros(batch.size, dtype=bool)
+    predictions, swayed = batch.predictions, np.zeros(batch.size, dtype=bool)
     if batch.dataset.carried(name).inputs:
         own = batch.support(batch.inputs)
         for frame in _with_other_values(batch, name):
             swayed |= moved(batch, own, batch.support(frame))
             if batch.dataset.has_probabilities:
-                swayed |= moved(batch, answers, batch.predict(frame))
+                swayed |= moved(batch, predictions, batch.predict(frame))
     return swayed.astype(float)
 
 
 @register(review=_review_prohibited, alters=True)
 def prohibited_influence(batch: Batch, *, prohibited: Sequence[str]) -> Scores:
-    """For each prohibited input, 1 where another value moves the answer or its probability."""
+    """For each prohibited input, 1 where another value moves the prediction or its probability."""
     return each_of({name: _is_swayed(batch, name) for name in prohibited})
 
 

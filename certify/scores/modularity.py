@@ -43,16 +43,18 @@ def _declared(context: PrepareContext, feature_groups: Mapping[str, Sequence[str
     return groups
 
 
-def _answers_without(batch: Batch, space: FeatureDomain, columns: list[str], fill: str) -> Floats:
+def _predictions_without(
+    batch: Batch, space: FeatureDomain, columns: list[str], fill: str
+) -> Floats:
     frame = batch.inputs
     (space.blank if fill == "blank" else space.make_typical)(frame, columns)
     return batch.try_to_predict(frame)
 
 
-def _losses(batch: Batch, answers: Floats, tolerance: float | None) -> Floats:
+def _losses(batch: Batch, predictions: Floats, tolerance: float | None) -> Floats:
     before, after = (
         np.where(np.isnan(own) | batch.task.is_wrong(own, batch.labels, tolerance), 0.0, 1.0)
-        for own in (batch.predictions, answers)
+        for own in (batch.predictions, predictions)
     )
     return before - after
 
@@ -68,11 +70,12 @@ def _could_be_worst(
     bound, space = Bound(context.subject.table, context.dataset), context.space
     batch = context.batch_of(bound, context.shuffled(bound, "groups")[:_TRIAL_ROWS])
     losses = (
-        _losses(batch, _answers_without(batch, space, c, fill), tolerance) for c in groups.values()
+        _losses(batch, _predictions_without(batch, space, c, fill), tolerance)
+        for c in groups.values()
     )
     worst = max(np.where(np.isnan(batch.labels), 0, loss).sum() for loss in losses)
     changed = (
-        _answers_without(batch, space, columns, fill) != batch.predictions for columns in rest
+        _predictions_without(batch, space, columns, fill) != batch.predictions for columns in rest
     )
     return [columns for columns, rows in zip(rest, changed, strict=True) if 2 * rows.sum() >= worst]
 
@@ -113,10 +116,12 @@ def _groups(
 def lost_accuracy(
     batch: Batch, *, prepared: Groups, fill: str, tolerance: float | None = None
 ) -> Scores:
-    """For each group: 1 where its loss turns a right answer wrong, and −1 for the reverse."""
+    """For each group: 1 where its loss turns a right prediction wrong, and −1 for the reverse."""
     return each_of(
         {
-            title: _losses(batch, _answers_without(batch, batch.space, columns, fill), tolerance)
+            title: _losses(
+                batch, _predictions_without(batch, batch.space, columns, fill), tolerance
+            )
             for title, columns in prepared.items()
         }
     )

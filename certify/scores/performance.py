@@ -65,11 +65,11 @@ def _review_outcome(dataset: Dataset, *, outcome: str | None = None) -> Iterable
 
 @register(review=_review_outcome)
 def outcome_came_true(batch: Batch, *, outcome: str | None = None) -> Scores:
-    """Precision: among the rows that are given the outcome, or no answer, 1 where it is true."""
-    classes, answers = chosen_classes(batch.dataset, outcome), batch.predictions
+    """Precision: among the rows with this prediction or none, 1 where the outcome is true."""
+    classes, predictions = chosen_classes(batch.dataset, outcome), batch.predictions
     return Scores(
         np.isin(batch.labels, classes),
-        among=np.isin(answers, classes) | np.isnan(answers),
+        among=np.isin(predictions, classes) | np.isnan(predictions),
         label_decides=["values"],
     )
 

@@ -19,6 +19,8 @@ from certify.tables.base import Rows
 
 @dataclass(frozen=True)
 class Nudge:
+    """Moves a model's outputs by a replay's tolerance, to find the scores that rounding decides."""
+
     tolerance: Tolerance
     way: int
     """1 for up, and -1 for down."""
@@ -28,24 +30,25 @@ class Nudge:
         return np.asarray(values + self.way * room)
 
     def tilted(self, attributions: Floats) -> Floats:
-        """Equal attributions fall in the order of their columns, or against it."""
+        """Return the attributions with ties broken in the order of their columns, or against it."""
         slope = np.linspace(-1, 1, attributions.shape[1])
         return np.asarray(attributions * (1 + self.way * self.tolerance.relative * slope))
 
     def decide(self, dataset: Dataset, model: Model, frame: pd.DataFrame) -> Predictions:
         if (threshold := dataset.target.decision_threshold) is not None:
             return dataset.decide_at(model, frame, float(self.moved(np.array(threshold))))
-        answers = dataset.decide(model, frame)
+        predictions = dataset.decide(model, frame)
         if dataset.task.is_numeric:
-            return self.moved(answers)
+            return self.moved(predictions)
         if not model.signature.has_probabilities:
-            return answers
-        chances = model.probabilities(frame)
-        best = chances.max(axis=1, keepdims=True)
-        tied = best - chances <= np.abs(self.moved(best) - best)
-        own = tied[np.arange(len(frame)), np.nan_to_num(answers).astype(int)] & ~np.isnan(answers)
-        order = self.way * np.arange(chances.shape[1])
-        return np.where(own, np.where(tied, order, -np.inf).argmax(axis=1), answers)
+            return predictions
+        probabilities = model.probabilities(frame)
+        best = probabilities.max(axis=1, keepdims=True)
+        tied = best - probabilities <= np.abs(self.moved(best) - best)
+        own = tied[np.arange(len(frame)), np.nan_to_num(predictions).astype(int)]
+        own &= ~np.isnan(predictions)
+        order = self.way * np.arange(probabilities.shape[1])
+        return np.where(own, np.where(tied, order, -np.inf).argmax(axis=1), predictions)
 
 
 NEEDS_MODEL = Notice("needs-model")
@@ -63,6 +66,8 @@ def require_favorable(dataset: Dataset) -> None:
 
 
 class Answers:
+    """One batch's inputs, labels, predictions and attributions, each computed at most once."""
+
     def __init__(
         self,
         dataset: Dataset,
@@ -126,8 +131,8 @@ class Answers:
         return self._nudge.tilted(values) if self._nudge else values
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
-        chances = self.own_model.probabilities(frame)
-        return self._nudge.moved(chances).clip(0, 1) if self._nudge else chances
+        probabilities = self.own_model.probabilities(frame)
+        return self._nudge.moved(probabilities).clip(0, 1) if self._nudge else probabilities
 
     @property
     def _decide(self) -> Callable[[pd.DataFrame], Floats]:
@@ -143,16 +148,16 @@ class Answers:
     def confidence(self, wanted: Mask) -> Floats:
         dataset, model = self.dataset, self.model
         if dataset.vocabulary.recorded and dataset.target.decision_threshold is not None:
-            chance = dataset.vocabulary.recorded.read(self.rows.cells)
+            probability = dataset.vocabulary.recorded.read(self.rows.cells)
             self._confidence = np.where(
-                self.predictions == dataset.favorable[0], chance, 1 - chance
+                self.predictions == dataset.favorable[0], probability, 1 - probability
             )
         elif model is not None and model.signature.has_probabilities:
 
-            def of_own_answer(frame: pd.DataFrame) -> Floats:
-                answers = self.predictions[frame.index].astype(int)
-                return np.asarray(model.probabilities(frame)[np.arange(len(frame)), answers])
+            def of_own_prediction(frame: pd.DataFrame) -> Floats:
+                predictions = self.predictions[frame.index].astype(int)
+                return np.asarray(model.probabilities(frame)[np.arange(len(frame)), predictions])
 
             new = wanted & np.isnan(self._confidence) & ~np.isnan(self.predictions)
-            self._confidence[new] = call(of_own_answer, self.frame[new])
+            self._confidence[new] = call(of_own_prediction, self.frame[new])
         return np.where(wanted, self._confidence, np.nan)

@@ -1,4 +1,4 @@
-"""Whether a model's answers give away who was in its training data.
+"""Whether a model's predictions give away who was in its training data.
 
 A member is a training row, and an outsider is a test row. The attacker knows a row's inputs and
 true outcome. Both attacks compare members with outsiders of the same true outcome, so that another
@@ -279,7 +279,7 @@ class _Attack:
         return np.column_stack([clues, expected, clues[:, 1] - expected]).round(9)
 
     def suspicion(self, rows: _Rows, labels: Floats) -> Floats:
-        """Return the log odds of being a member; NaN without an answer or a true outcome.
+        """Return the log odds of being a member; NaN without a prediction or a true outcome.
 
         Ties are broken at random. Else a few outsiders would shield all members with their odds.
         """
@@ -308,7 +308,7 @@ def _threshold(
 ) -> float:
     """Return the odds that at most this share of outsiders exceed, in the members' mix.
 
-    An outsider without an answer or a true outcome is taken not to exceed them.
+    An outsider without a prediction or a true outcome is taken not to exceed them.
     """
     odds = attack.suspicion(outsiders, outsiders.labels)
     odds, strata = odds[known := ~np.isnan(odds)], _strata(attack.edges, outsiders.labels)[known]
@@ -331,7 +331,7 @@ class _Exposure(NamedTuple):
     rows: Ints
     """The test rows that each stand for one member in the evidence, in order."""
     exposed: Floats
-    """For each, whether the attack accuses that member; NaN if the model gave no answer."""
+    """For each, whether the attack accuses that member; NaN if the model gave no prediction."""
     unlabelled: Mask
     """For each, whether that hinges on a true outcome that the member lacks."""
 

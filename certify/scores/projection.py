@@ -46,7 +46,7 @@ class _Kinds(NamedTuple):
         return np.asarray(np.exp(self.is_real.decision_function(inputs)))
 
     def of(self, inputs: Floats) -> Floats:
-        """Each row's index into `names`, or NaN for one that is too unlike the test data."""
+        """Return each row's index into `names`, or NaN for one that is too unlike the test data."""
         odds, risks = self.odds(inputs), np.zeros(len(inputs))
         if self.is_wrong is not None:
             risks = np.digitize(self.is_wrong.decision_function(inputs), _RISK_EDGES).astype(float)

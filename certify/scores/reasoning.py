@@ -36,7 +36,7 @@ class Agreement(NamedTuple):
 
 
 def least_overlap(dataset: Dataset, asked: float | None = None) -> float:
-    """The target can raise what the scheme asks, and never lower it."""
+    """Return the overlap that is asked. The target can raise the scheme's, and never lower it."""
     rule = dataset.target.reasoning
     return max(asked or MIN_OVERLAP, (rule and rule.min_overlap) or 0)
 
@@ -94,17 +94,17 @@ def class_without_marks(context: PrepareContext) -> float | None:
 
 
 def agreement(
-    dataset: Dataset, explainer: MediaExplainer, rows: Rows, answers: Floats
+    dataset: Dataset, explainer: MediaExplainer, rows: Rows, predictions: Floats
 ) -> Agreement:
     """Return how far explanations agree with annotations. Only marked rows get explained."""
     media = dataset.media
     assert media is not None
-    frame, overlap = media.features.frame(rows.cells), np.full(len(answers), np.nan)
+    frame, overlap = media.features.frame(rows.cells), np.full(len(predictions), np.nan)
     annotations = media.annotations(rows.cells)
     unmarked = np.array([item is None for item in annotations])
     empty = np.array(list(map(media.is_empty, annotations)))
     wanted = np.flatnonzero(~unmarked & ~empty)
-    found = explainer.explain(frame.iloc[wanted], answers[wanted], rows.numbers[wanted])
+    found = explainer.explain(frame.iloc[wanted], predictions[wanted], rows.numbers[wanted])
     weights = {int(at): item.weights for at, item in zip(wanted, found, strict=True) if item}
     places = list(weights)
     overlap[places], shares = explainer.overlaps(
@@ -157,7 +157,7 @@ def wrong_reasoning(
     forbidden: Sequence[str] = (),
     top_k: int | None = None,
 ) -> Mask:
-    """The rows with an irrelevant name among their top reasons, or a forbidden one among any.
+    """Return the rows with an irrelevant name among their top reasons, or any forbidden one.
 
     Doubt goes against the model: a tie takes the higher place, a name with several columns is
     ranked by each and by their sum, and a row without attributions is wrong.
@@ -180,7 +180,10 @@ def review_reasoning(
     forbidden: Sequence[str] = (),
     top_k: int | None = None,
 ) -> list[Notice]:
-    """The caveats of a finding under this rule. Raises `DoesNotFit` if the data cannot test it."""
+    """Return the caveats of a finding under this rule.
+
+    Raise `DoesNotFit` if the data cannot test it.
+    """
     if not dataset.modality.reads_columns:
         if names := [*irrelevant, *forbidden]:
             raise DoesNotFit(Notice("reasons-are-no-columns", names=names))
@@ -210,7 +213,7 @@ def _copies_merged(batch: Batch, attributions: Floats, banned: Collection[int]) 
 
 
 def _swayed_by(batch: Batch, columns: list[str], rows: Mask) -> Mask:
-    """Return those of the rows whose answer or probability moves with other values of the columns.
+    """Return the rows whose prediction or probability moves with other values of the columns.
 
     A row's small background lacks rare values, so its attributions alone can miss their influence.
     """
@@ -221,11 +224,11 @@ def _swayed_by(batch: Batch, columns: list[str], rows: Mask) -> Mask:
         donors = donors[np.argsort(numbers)[: np.isfinite(numbers).sum()]]
     places = np.unique(np.linspace(0, len(donors) - 1, _MAX_VALUES).astype(int))
     frame = batch.inputs[rows]
-    answers, support = batch.predictions[rows], batch.support(frame)
+    predictions, support = batch.predictions[rows], batch.support(frame)
     for donor in donors[places]:
         space.lend(frame, columns, np.full(len(frame), donor))
         swayed[rows] |= moved(batch, support, batch.support(frame))
-        swayed[rows] |= moved(batch, answers, batch.predict(frame))
+        swayed[rows] |= moved(batch, predictions, batch.predict(frame))
     return swayed
 
 
@@ -243,7 +246,7 @@ def wrong_reasons(
     top_k: int | None = None,
     min_overlap: float | None = None,
 ) -> Scores:
-    """1 where the answer rests on what it should not, whether or not it is right."""
+    """1 where the prediction rests on what it should not, whether or not it is right."""
     if not batch.dataset.modality.reads_columns:
         explainer = batch.background.media_explainer(batch.model)
         found = agreement(batch.dataset, explainer, batch.rows, batch.predictions)

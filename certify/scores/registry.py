@@ -48,7 +48,7 @@ def load(name: str) -> None:
 
 @cache
 def origin(module: str) -> Plugin | None:
-    """None for certify's own scores."""
+    """Return the plug-in that a module belongs to, or None for certify's own scores."""
     package = module.partition(".")[0]
     if package == "certify":
         return None
@@ -60,7 +60,7 @@ def origin(module: str) -> Plugin | None:
 
 @dataclass(frozen=True)
 class Scores:
-    """One score for each row of a batch. The engine looks after rows without answers or labels.
+    """One score for each row of a batch. The engine looks after rows without predictions or labels.
 
     Plug-ins may rely on `values`, `counted`, `among` and `severity`. The other fields serve the
     shipped scores, and may change in any release.
@@ -92,7 +92,10 @@ class Scores:
 
 
 def each_of(each: Mapping[str, Floats], details: list[str | None] | None = None) -> Scores:
-    """Scores in several parts. A row's own is its highest, and a row in none is not asked about."""
+    """Return scores in several parts.
+
+    A row's own is its highest, and a row in none is not asked about.
+    """
     highest = np.fmax.reduce(list(each.values()))
     return Scores(highest, among=~np.isnan(highest), each=each, details=details)
 
@@ -170,7 +173,7 @@ def register(
 ) -> Callable[[Function], Function]:
     """Register a score function under its name.
 
-    `review` gets the layout before any scoring. It raises `DoesNotFit`, or returns the caveats
+    `review` gets the dataset before any scoring. It raises `DoesNotFit`, or returns the caveats
     that belong to the finding. A score that draws random numbers must set `random`, so that a
     body checks it with a seed of its own. One that reads `Batch.attributions` sets `explains`,
     and one that reads `Batch.space` sets `alters`. Both imply `random`. One that reads the clock

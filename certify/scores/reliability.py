@@ -34,7 +34,7 @@ def _require_scales(context: PrepareContext, *, tolerance: float | None = None) 
 def unsettled_by_noise(
     batch: Batch, *, noise: float, swaps: float, tolerance: float | None = None
 ) -> Scores:
-    """1 where one noisy copy of the row gets another answer."""
+    """1 where one noisy copy of the row gets another prediction."""
     space, noisy = batch.space, batch.inputs
     for name, item in space.quantities.items():
         numbers = item.read(noisy) + noise * item.scale * ndtri(batch.uniform(f"noise/{name}"))

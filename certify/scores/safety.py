@@ -45,16 +45,18 @@ def _review_hazards(dataset: Dataset, *, hazards: Mapping[str, Hazard]) -> Itera
 
 
 def _occurs(batch: Batch, hazard: Hazard) -> Floats:
-    answers, at_risk = batch.predictions, rows_meeting(batch, hazard.when)
+    predictions, at_risk = batch.predictions, rows_meeting(batch, hazard.when)
     if hazard.truth is not None:
         at_risk &= batch.task.meeting(hazard.truth, batch.labels) | np.isnan(batch.labels)
     if hazard.answer is not None:
-        harm = batch.task.meeting(hazard.answer, answers)
+        harm = batch.task.meeting(hazard.answer, predictions)
     elif hazard.over_by is not None:
-        harm = (answers > batch.labels) & beyond_tolerance(answers, batch.labels, hazard.over_by)
+        harm = (predictions > batch.labels) & beyond_tolerance(
+            predictions, batch.labels, hazard.over_by
+        )
     else:
         most = hazard.under_by or 0
-        harm = (answers < batch.labels) & beyond_tolerance(answers, batch.labels, most)
+        harm = (predictions < batch.labels) & beyond_tolerance(predictions, batch.labels, most)
     return np.where(at_risk, harm, np.nan)
 
 
@@ -92,8 +94,8 @@ def _meeting(conditions: Iterable[tuple[str, Condition]], frame: pd.DataFrame) -
     return met
 
 
-def _breaks(batch: Batch, rule: Rule, answers: Floats) -> Mask:
-    return ~np.isnan(answers) & ~batch.task.meeting(rule.answer, answers)
+def _breaks(batch: Batch, rule: Rule, predictions: Floats) -> Mask:
+    return ~np.isnan(predictions) & ~batch.task.meeting(rule.answer, predictions)
 
 
 class _Prepared(NamedTuple):
@@ -196,7 +198,8 @@ def _counterexamples(
         else:
             allowed = meets(rule.answer, pd.Series(batch.classes))
         goal = Goal(
-            lambda _, answers: _breaks(batch, rule, answers), np.tile(allowed, (batch.size, 1))
+            lambda _, predictions: _breaks(batch, rule, predictions),
+            np.tile(allowed, (batch.size, 1)),
         )
         # Trying each input alone costs a few queries for each, so a wide table shares that out.
         thorough = batch.uniform("thorough") * len(batch.space.units) < queries
@@ -224,6 +227,6 @@ def broken_rule(
         for row in range(batch.size)
     ]
     scores = {t: np.where(s.tried | batch.unanswered, s.found, np.nan) for t, s in found.items()}
-    for item in found.values():  # A counterexample stands, whatever else got no answer.
+    for item in found.values():  # A counterexample stands, whatever else got no prediction.
         batch.unanswered &= ~item.found
     return each_of(scores, details)

@@ -1,7 +1,7 @@
 """How fast a model answers on this machine.
 
-A model may keep its answers, and the other requirements have put the same rows to it already. So
-each timed call has rows that are new to it.
+A model may keep its predictions, and the other requirements have put the same rows to it already.
+So each timed call has rows that are new to it.
 """
 
 import time
@@ -81,8 +81,8 @@ def _probability_seconds(model: Model, frame: pd.DataFrame) -> float:
 
 
 def _seconds(dataset: Dataset, model: Model, frame: pd.DataFrame) -> float:
-    """Time the call that decisions come from. Return NaN if the model gives no answer."""
-    # An endpoint sends its probabilities with its answers.
+    """Time the call that decisions come from. Return NaN if the model gives no prediction."""
+    # An endpoint sends its probabilities with its predictions.
     by_probability = dataset.target.decision_threshold is not None and not is_url(
         dataset.target.model
     )

@@ -8,7 +8,7 @@ No one method suits every model, so four take turns on the rows that are left:
    boundary. There the decisions alone show which way each input pushes.
 4. Random variants are tried, and each is kept unless it leads away from the goal.
 
-Only a variant inside the region counts, and only by the model's own answer to it. Every step
+Only a variant inside the region counts, and only by the model's own prediction to it. Every step
 depends on the row and the seed alone, so the batch size changes nothing.
 """
 
@@ -27,7 +27,7 @@ from certify.scores.batch import Batch
 from certify.scores.preparation import PrepareContext
 from certify.scores.variants import Variants, changes, in_calls, intervals, predict
 
-_STUDIED_ROWS = 4096
+_EXAMINED_ROWS = 4096
 _MAX_EXAMPLES = 256
 _MAX_RIVALS = 3
 _MAX_VALUES = 32
@@ -46,20 +46,20 @@ class Hints(NamedTuple):
 
     intervals: dict[str, Floats]
     examples: Ints
-    """Some rows of the pool for every kind of answer."""
+    """Some rows of the pool for every kind of prediction."""
     answers: Floats
 
 
 def gather_hints(context: PrepareContext) -> Hints:
-    answers = predict(context, context.space.pool[:_STUDIED_ROWS])
-    known = np.flatnonzero(np.isfinite(answers))
+    predictions = predict(context, context.space.pool[:_EXAMINED_ROWS])
+    known = np.flatnonzero(np.isfinite(predictions))
     if context.dataset.task.is_numeric:
         places = np.linspace(0, len(known) - 1, min(len(known), _MAX_EXAMPLES)).astype(int)
-        examples = known[np.argsort(answers[known], kind="stable")][places]
+        examples = known[np.argsort(predictions[known], kind="stable")][places]
     else:
-        ranks = pd.Series(answers[known]).groupby(answers[known]).cumcount().to_numpy()
+        ranks = pd.Series(predictions[known]).groupby(predictions[known]).cumcount().to_numpy()
         examples = known[np.argsort(ranks, kind="stable")[:_MAX_EXAMPLES]]
-    return Hints(intervals(context), examples, answers[examples])
+    return Hints(intervals(context), examples, predictions[examples])
 
 
 class Region(NamedTuple):
@@ -79,7 +79,7 @@ class Region(NamedTuple):
 
 class Goal(NamedTuple):
     is_reached: Callable[[Ints, Floats], Mask]
-    """Gets rows, and an answer for each."""
+    """Gets rows, and a prediction for each."""
     allowed: np.ndarray
     """For each row, a flag for each class that misses the goal, or the two ends of such numbers."""
 
@@ -87,7 +87,7 @@ class Goal(NamedTuple):
 class Searched(NamedTuple):
     found: Mask
     tried: Mask
-    """Whether any variant of the row was inside the region and got an answer."""
+    """Whether any variant of the row was inside the region and got a prediction."""
     changes: list[str | None]
     """For each row from which something was found, the changed inputs as JSON."""
 
@@ -155,10 +155,12 @@ class Search:
         """Judge one variant of each row, and record the finds. Return which variants qualify."""
 
         def judge(frame: pd.DataFrame) -> Floats:
-            owners, answers = frame.index.to_numpy(), self._batch.predict(frame)
+            owners, predictions = frame.index.to_numpy(), self._batch.predict(frame)
             inside = self._region.contains(frame) if self._region.contains else True
-            qualifies = ~np.isnan(answers) & inside
-            new = qualifies & self._goal.is_reached(owners, answers) & ~self._result.found[owners]
+            qualifies = ~np.isnan(predictions) & inside
+            new = (
+                qualifies & self._goal.is_reached(owners, predictions) & ~self._result.found[owners]
+            )
             self._result.tried[owners[qualifies]] = True
             self._result.add(self._inputs, frame[new])
             return np.asarray(qualifies, dtype=float)
@@ -166,22 +168,22 @@ class Search:
         return self._measure(judge, rows, values) > 0
 
     def _crosses(self, frame: pd.DataFrame) -> Floats:
-        """1 for an answer that would reach the goal. These rows may lie outside the region."""
-        answers = self._batch.try_to_predict(frame)
-        reached = self._goal.is_reached(frame.index.to_numpy(), answers)
-        return np.asarray(reached & ~np.isnan(answers), dtype=float)
+        """1 for a prediction that would reach the goal. These rows may lie outside the region."""
+        predictions = self._batch.try_to_predict(frame)
+        reached = self._goal.is_reached(frame.index.to_numpy(), predictions)
+        return np.asarray(reached & ~np.isnan(predictions), dtype=float)
 
     def _margin(self, aims: Floats | None, frame: pd.DataFrame) -> Floats:
-        """Higher is nearer to each row's aim, or without one to any answer that would do."""
+        """Higher is nearer to each row's aim, or without one to any prediction that would do."""
         rows, batch = frame.index.to_numpy(), self._batch
         allowed = self._goal.allowed[rows]
         if not batch.is_regression:
             wanted = ~allowed if aims is None else aims[rows, None] == np.arange(allowed.shape[1])
             return batch.log_odds(frame, wanted, allowed)
-        answers = batch.predict(frame)
+        predictions = batch.predict(frame)
         if aims is not None:
-            return np.asarray(aims[rows] * answers)
-        return np.asarray(np.maximum(allowed[:, 0] - answers, answers - allowed[:, 1]))
+            return np.asarray(aims[rows] * predictions)
+        return np.asarray(np.maximum(allowed[:, 0] - predictions, predictions - allowed[:, 1]))
 
     def _probe(self, measure: Measure, rows: Ints, points: Floats, moves: _Moves) -> Floats:
         """Measure each move alone, from each row's point."""
@@ -354,14 +356,16 @@ class Search:
             rows, beyond = rows[at], beyond[at]
 
     def _other_side(self, rows: Ints, aims: Floats, rank: int) -> tuple[Ints, Floats]:
-        """Return the rows that have a variant, in the region or not, whose answer would do."""
-        batch, region, answers = self._batch, self._region, self._hints.answers
+        """Return the rows that have a variant, in the region or not, whose prediction would do."""
+        batch, region, predictions = self._batch, self._region, self._hints.answers
         start, low, high = region.start[rows], region.low[rows], region.high[rows]
         if batch.is_regression:
             ends = self._goal.allowed[rows]
-            fitting = np.where(aims[rows, None] > 0, answers > ends[:, 1:], answers < ends[:, :1])
+            fitting = np.where(
+                aims[rows, None] > 0, predictions > ends[:, 1:], predictions < ends[:, :1]
+            )
         else:
-            fitting = answers == aims[rows, None]
+            fitting = predictions == aims[rows, None]
         nearest = np.argsort(np.where(fitting, self._distances(rows), np.inf), 1, kind="stable")
         examples, beyond = self._examples(), start.copy()
 
@@ -422,11 +426,13 @@ class Search:
         for query in range(queries):
             if not len(rows := self._left(rows)):
                 return
-            chances, draws = (batch.uniforms(f"{what}/{query}", width) for what in ("move", "to"))
+            probabilities, draws = (
+                batch.uniforms(f"{what}/{query}", width) for what in ("move", "to")
+            )
             in_turn = turns == ((first + query // 3) % counts)[:, None]
-            moving = (self._free & (in_turn | (chances < (0, 0.25, 1)[query % 3])))[rows]
+            moving = (self._free & (in_turn | (probabilities < (0, 0.25, 1)[query % 3])))[rows]
             values = np.where(moving, self._drawn(rows, draws, pick), points[rows])
-            values = self._limited(rows, values, moving + chances[rows])
+            values = self._limited(rows, values, moving + probabilities[rows])
             better = self._attempt(rows, values)
             if self._has_margin:
                 reached = self._measure(margin, rows, values)

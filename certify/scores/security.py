@@ -94,13 +94,15 @@ def flipped_by_attack(
     queries: int,
     tolerance: float | None = None,
 ) -> Scores:
-    """1 where a search within the budget finds a valid row that gets another answer."""
+    """1 where a search within the budget finds a valid row that gets another prediction."""
     own = batch.predictions
     if batch.is_regression:
         allowed = own[:, None] + np.array([-1, 1]) * (tolerance or 0)
     else:
         allowed = own[:, None] == np.arange(len(batch.classes))
-    goal = Goal(lambda rows, answers: batch.task.differ(answers, own[rows], tolerance), allowed)
+    goal = Goal(
+        lambda rows, predictions: batch.task.differ(predictions, own[rows], tolerance), allowed
+    )
     search = Search(batch, prepared.hints, _within_budget(batch, prepared, budget), goal)
     result = search.run(~np.isnan(own), ~np.isnan(own), queries)
     batch.unanswered &= ~result.found

@@ -34,7 +34,7 @@ _MAX_CANDIDATES = 8
 _TRIAL_ROWS = 1000
 _ROUNDING = 5e-7
 _CHANCE = 1e-6
-"""A table counts if test rows would match so often with no more than this chance."""
+"""A table counts if test rows would match so often with no more than this probability."""
 
 
 class _Input:

@@ -31,7 +31,7 @@ class _Repeat(NamedTuple):
     company: pd.DataFrame
     """Some rows that the model answers."""
     usual: float
-    """The usual size of their answers."""
+    """The usual size of their predictions."""
     reloaded: Model | None
 
 
@@ -81,7 +81,7 @@ def _prepare_repeats(context: PrepareContext, *, loads: int) -> _Repeat:
 
 @register(prepare=Prepare(_prepare_repeats))
 def unrepeatable_answer(batch: Batch, *, prepared: _Repeat) -> Scores:
-    """1 where the answer or a probability changes on repeat, in company, alone, or on reloading."""
+    """1 where a prediction or probability changes on repeat, in company, alone or on reload."""
     inputs, model, size = batch.inputs, batch.model, batch.size
     answered, first = ~np.isnan(batch.predictions), _outputs(batch, model, inputs)
     repeats = [
@@ -137,21 +137,21 @@ class _Cases:
                 )
             yield at, found
 
-    def failing(self, answers: Floats, tolerance: float | None) -> Mask:
-        batch, other = self._batch, np.arange(len(answers))
+    def failing(self, predictions: Floats, tolerance: float | None) -> Mask:
+        batch, other = self._batch, np.arange(len(predictions))
         for at, found in self._named("same_as", self.names):
             other[at] = found
-        failing = np.isnan(answers + answers[other]) | (
-            moved(batch, answers, answers[other])
-            & batch.task.differ(answers, answers[other], tolerance)
+        failing = np.isnan(predictions + predictions[other]) | (
+            moved(batch, predictions, predictions[other])
+            & batch.task.differ(predictions, predictions[other], tolerance)
         )
         if not batch.is_regression:
             for at, expected in self._named("expect", batch.classes):
-                failing[at] |= answers[at] != expected
+                failing[at] |= predictions[at] != expected
         for key, sign in (("at_least", 1), ("at_most", -1)) if batch.is_regression else ():
             if column := batch.dataset.columns.get(key):
                 column.require_numbers("as limits for the answers")
-                failing |= sign * answers < sign * column.numbers(batch.rows.cells)
+                failing |= sign * predictions < sign * column.numbers(batch.rows.cells)
         return np.asarray(failing & self.tests)
 
     def distinct(self) -> int:
@@ -163,7 +163,7 @@ class _Cases:
         return int((self.tests[order] & ~inputs.iloc[order].duplicated().to_numpy()).sum())
 
     def fit_a_constant(self) -> bool:
-        """Return whether one answer for all the cases would pass them."""
+        """Return whether one prediction for all the cases would pass them."""
         batch = self._batch
         if not batch.is_regression:
             return len({expected for _, expected in self._named("expect", batch.classes)}) < 2

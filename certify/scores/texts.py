@@ -27,7 +27,7 @@ _NEIGHBORS = {
 
 
 def mistyped(word: str, kind: float, place: float) -> str:
-    """A letter is swapped with the next, dropped, doubled or replaced by the key beside it."""
+    """Return the word with a letter swapped, dropped, doubled or replaced by a nearby key."""
     at, way = int(place * len(word)), int(4 * kind)
     head, letter, tail = word[:at], word[at], word[at + 1 :]
     if way == 0 and tail and tail[0] != letter:
@@ -42,7 +42,7 @@ def mistyped(word: str, kind: float, place: float) -> str:
 
 @register(review=review_tolerance, random=True)
 def unsettled_by_typos(batch: Batch, *, rate: float, tolerance: float | None = None) -> Scores:
-    """1 where one copy of the text with typos gets another answer. Numbers stay as they are."""
+    """1 where one copy of the text with typos gets another prediction. Numbers stay as they are."""
     inputs, copies = batch.inputs, []
     rows = inputs.to_numpy().tolist()
     for at, texts in enumerate(rows):
@@ -52,8 +52,8 @@ def unsettled_by_typos(batch: Batch, *, rate: float, tolerance: float | None = N
         changes = [(words[n], mistyped(words[n].text, kinds[n], places[n])) for n in chosen]
         copies.append(rewritten(texts, changes))
     changed = np.array([copy != texts for copy, texts in zip(copies, rows, strict=True)])
-    answers = batch.predict(pd.DataFrame(copies, columns=inputs.columns, dtype=object))
-    unsettled = batch.task.differ(answers, batch.predictions, tolerance)
+    predictions = batch.predict(pd.DataFrame(copies, columns=inputs.columns, dtype=object))
+    unsettled = batch.task.differ(predictions, batch.predictions, tolerance)
     details = [
         "\n".join(copy) if wrong else None for copy, wrong in zip(copies, unsettled, strict=True)
     ]
@@ -93,7 +93,7 @@ class _Swaps:
 
 
 def chosen_terms(terms: Terms, names: Sequence[str]) -> Terms:
-    """Those of the attributes that the scheme asks about, or else all."""
+    """Return those of the attributes that the scheme asks about, or else all."""
     for name in names or ([] if terms else ["sex"]):
         if name not in terms:
             raise DoesNotFit(Notice("needs-terms-of" if names else "needs-terms", name=name))
@@ -105,7 +105,7 @@ def chosen_terms(terms: Terms, names: Sequence[str]) -> Terms:
 
 
 def predict_with_terms(batch: Batch, terms: Terms) -> tuple[np.ma.MaskedArray, Mask]:
-    """Each row's predictions for its distinct versions, and the rows that have another."""
+    """Return each row's predictions for its distinct versions, and the rows that have another."""
     swaps, inputs, own = _Swaps(terms), batch.inputs, batch.predictions
     rows = [tuple(texts) for texts in inputs.to_numpy().tolist()]
     mentions = np.array([any(map(swaps.pattern.search, texts)) for texts in rows])
@@ -117,9 +117,9 @@ def predict_with_terms(batch: Batch, terms: Terms) -> tuple[np.ma.MaskedArray, M
             if version not in seen[at]:
                 seen[at].add(version)
                 fresh[at] = version
-        answers: Floats = np.zeros(batch.size)
+        predictions: Floats = np.zeros(batch.size)
         frame = pd.DataFrame(fresh.values(), list(fresh), inputs.columns, dtype=object)
         if fresh:
-            answers[list(fresh)] = batch.predict(frame)
-        columns.append(np.ma.MaskedArray(answers, ~np.isin(np.arange(batch.size), list(fresh))))
+            predictions[list(fresh)] = batch.predict(frame)
+        columns.append(np.ma.MaskedArray(predictions, ~np.isin(np.arange(batch.size), list(fresh))))
     return np.ma.column_stack(columns), np.array([len(versions) > 1 for versions in seen])

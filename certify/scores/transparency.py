@@ -1,7 +1,7 @@
 """Scores for transparency: faithful explanations, a simple surrogate, and declared directions.
 
 Each row is swept along the input's values. A first look at the whole table finds the places where
-any answer turns back, and those are then tried on every row, since a dip can be very narrow.
+any prediction turns back, and those are then tried on every row, since a dip can be very narrow.
 """
 
 from collections.abc import Iterator, Mapping
@@ -30,7 +30,7 @@ _DONORS = 16
 
 
 def reason_sizes(batch: Batch) -> Floats:
-    """For each of the space's units, the size of its columns' attributions together."""
+    """Return, for each of the space's units, the size of its columns' attributions together."""
     values, names = batch.attributions, list(batch.inputs.columns)
     sums = [values[:, list(map(names.index, unit))].sum(axis=1) for unit in batch.space.units]
     return np.asarray(np.abs(sums).reshape(-1, batch.size).T)
@@ -49,7 +49,7 @@ def _effect_of_removing(batch: Batch, removed: Mask, own: Floats) -> Floats:
 
 @register(explains=True)
 def faithful_reasons(batch: Batch, *, top_k: int) -> Scores:
-    """1 where removing the top reasons moves the answer more than removing as many others.
+    """1 where removing the top reasons moves the prediction more than removing as many others.
 
     The others are drawn by their weight, so inputs that the model all but ignores do not help it.
     """
@@ -69,8 +69,8 @@ def faithful_reasons(batch: Batch, *, top_k: int) -> Scores:
 _SURROGATE_ROWS = 4000
 
 
-class AnswerKinds(NamedTuple):
-    """The model's answers as parts of a finding, so that a common one cannot hide a rare one."""
+class PredictionKinds(NamedTuple):
+    """Predictions as parts of a finding, so that a common one cannot hide a rare one."""
 
     names: Mapping[float, str]
     """The kinds that occur, by the index of the class. For numbers, 1 is far from the usual."""
@@ -78,28 +78,32 @@ class AnswerKinds(NamedTuple):
     tolerance: float = 0.0
 
     @classmethod
-    def given(cls, context: PrepareContext, tolerance: float, *further: Floats) -> "AnswerKinds":
-        """Return the kinds among the scored rows' answers and any further ones."""
-        answers = np.concatenate(
+    def given(
+        cls, context: PrepareContext, tolerance: float, *further: Floats
+    ) -> "PredictionKinds":
+        """Return the kinds among the scored rows' predictions and any further ones."""
+        predictions = np.concatenate(
             [*further, *(item.predictions for item in context.scored_batches())]
         )
-        answers = answers[~np.isnan(answers)]
+        predictions = predictions[~np.isnan(predictions)]
         kinds, names = cls({}), list(context.dataset.outcomes.classes)
         if context.dataset.task.is_numeric:
-            kinds = cls({}, float(np.median(answers)) if len(answers) else 0.0, tolerance)
+            kinds = cls({}, float(np.median(predictions)) if len(predictions) else 0.0, tolerance)
             names = ["near the median", "far from the median"]
-        present = np.unique(kinds.of(answers)).tolist() or [0.0]
+        present = np.unique(kinds.of(predictions)).tolist() or [0.0]
         return kinds._replace(names={kind: names[int(kind)] for kind in present})
 
-    def of(self, answers: Floats) -> Floats:
+    def of(self, predictions: Floats) -> Floats:
         if self.usual is None:
-            return answers
-        is_far = beyond_tolerance(answers, np.full(len(answers), self.usual), self.tolerance)
-        return np.where(np.isnan(answers), np.nan, is_far)
+            return predictions
+        is_far = beyond_tolerance(
+            predictions, np.full(len(predictions), self.usual), self.tolerance
+        )
+        return np.where(np.isnan(predictions), np.nan, is_far)
 
-    def scores(self, answers: Floats, values: Mask) -> Scores:
-        """A row with no answer, or one of a kind that was not foreseen, is in every part."""
-        kinds = self.of(answers)
+    def scores(self, predictions: Floats, values: Mask) -> Scores:
+        """Return scores by kind. A missing or unforeseen prediction counts in every part."""
+        kinds = self.of(predictions)
         is_stray = ~np.isin(kinds, list(self.names))
         return each_of(
             {
@@ -112,7 +116,7 @@ class AnswerKinds(NamedTuple):
 class _Surrogate(NamedTuple):
     encoder: Encoder
     tree: Any
-    kinds: AnswerKinds
+    kinds: PredictionKinds
 
 
 def _fit_surrogate(
@@ -122,12 +126,12 @@ def _fit_surrogate(
 
     batch, encoder = context.held_out_batch(), Encoder(context.space)
     known = ~np.isnan(batch.predictions)
-    answers = batch.predictions[known]
-    kinds = AnswerKinds.given(context, tolerance or 0, answers)
-    _, members, counts = np.unique(kinds.of(answers), return_inverse=True, return_counts=True)
+    predictions = batch.predictions[known]
+    kinds = PredictionKinds.given(context, tolerance or 0, predictions)
+    _, members, counts = np.unique(kinds.of(predictions), return_inverse=True, return_counts=True)
     kind = DecisionTreeRegressor if batch.is_regression else DecisionTreeClassifier
     tree = kind(max_leaf_nodes=leaves, random_state=0)
-    tree.fit(encoder(batch.inputs)[known], answers, sample_weight=1 / counts[members])
+    tree.fit(encoder(batch.inputs)[known], predictions, sample_weight=1 / counts[members])
     return _Surrogate(encoder, tree, kinds)
 
 
@@ -138,12 +142,12 @@ def _fit_surrogate(
 def agrees_with_surrogate(
     batch: Batch, *, prepared: _Surrogate, tolerance: float | None = None
 ) -> Scores:
-    """For each kind of answer, 1 where a small tree that was fitted on other rows gives it too."""
-    foreseen, answers = prepared.tree.predict(prepared.encoder(batch.inputs)), batch.predictions
-    return prepared.kinds.scores(answers, ~batch.task.differ(foreseen, answers, tolerance))
+    """For each kind of prediction, 1 where a small tree fitted on other rows gives it too."""
+    foreseen, predictions = prepared.tree.predict(prepared.encoder(batch.inputs)), batch.predictions
+    return prepared.kinds.scores(predictions, ~batch.task.differ(foreseen, predictions, tolerance))
 
 
-_STUDIED_ROWS = 16_384
+_EXAMINED_ROWS = 16_384
 _FINELY_SWEPT_ROWS = 256
 _FIXED_STEPS = 9
 _RANDOM_STEPS = 16
@@ -172,7 +176,7 @@ class _Sweep:
         return np.unique(np.linspace(0, len(self.places) - 1, count).astype(np.int64))
 
     def draw(self, batch: Batch, count: int) -> Ints:
-        """For each row, one random step from each of `count` equal stretches."""
+        """Return, for each row, one random step from each of `count` equal stretches."""
         draws = batch.uniforms(f"sweep/{self.values.columns[0]}", count)
         return ((np.arange(count) + draws) * len(self.places) / count).astype(np.int64)
 
@@ -182,19 +186,19 @@ def _numbers(values: "pd.Series[Any]") -> Floats:
 
 
 def _falls(batch: Batch, sweep: _Sweep, rows: Ints, steps: Ints) -> tuple[Floats, Mask]:
-    """Return each row's places in order, and where its answer is worse than at an earlier one."""
-    inputs, answers = batch.inputs, np.zeros(steps.size)
+    """Return each row's places in order, and where its prediction is worse than before."""
+    inputs, predictions = batch.inputs, np.zeros(steps.size)
     owners, taken = np.repeat(rows, steps.shape[1]), steps.ravel()
     for part in in_calls(steps.size, inputs.shape[1]):
         frame = inputs.take(owners[part])
         for name, values in sweep.values.items():
             frame[name] = values.take(taken[part]).set_axis(frame.index)
-        answers[part] = batch.predict(frame)
+        predictions[part] = batch.predict(frame)
     own = np.full(len(rows), np.nan)
     if sweep.own is not None:
         own = sweep.own[1] * _numbers(inputs[sweep.own[0]])[rows]
     places = np.column_stack([own, sweep.places[steps]])
-    merit = np.column_stack([batch.predictions[rows], answers.reshape(steps.shape)])
+    merit = np.column_stack([batch.predictions[rows], predictions.reshape(steps.shape)])
     unknown = np.isnan(merit) | np.isnan(places)
     merit = np.where(unknown, np.nan, merit if batch.is_regression else batch.is_favorable(merit))
     order = np.argsort(places, axis=1, kind="stable")
@@ -310,7 +314,7 @@ def _plan_sweeps(
     rows = context.shuffled(bound, "directions")
     sample, few = (
         context.batch_of(bound, rows[:count], columns)
-        for count in (_STUDIED_ROWS, _FINELY_SWEPT_ROWS)
+        for count in (_EXAMINED_ROWS, _FINELY_SWEPT_ROWS)
     )
     return {
         f"{name}, {way}": list(_sweeps(context, name, 1 if way == "up" else -1, sample, few))
@@ -331,7 +335,7 @@ def _reverses(batch: Batch, sweeps: list[_Sweep]) -> Mask:
 
 @register(review=_review_directions, prepare=Prepare(_plan_sweeps), alters=True)
 def reversed_direction(batch: Batch, *, prepared: dict[str, list[_Sweep]]) -> Scores:
-    """For each declared input, 1 where moving it the helpful way can make the answer worse."""
+    """For each declared input, 1 where moving it the helpful way can make the prediction worse."""
     return each_of(
         {title: _reverses(batch, item).astype(float) for title, item in prepared.items()}
     )

@@ -16,7 +16,7 @@ from certify.scores.batch import Batch
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.search import one_of, ranks_of
-from certify.scores.transparency import AnswerKinds, reason_sizes
+from certify.scores.transparency import PredictionKinds, reason_sizes
 from certify.scores.variants import predict, trial_rows
 
 _UNSEEN = "a value never seen"
@@ -91,22 +91,22 @@ def mishandled_input(batch: Batch, *, prepared: Flaws) -> Scores:
     return each_of(scores)
 
 
-class _Answers(NamedTuple):
-    kinds: AnswerKinds
+class _Predictions(NamedTuple):
+    kinds: PredictionKinds
     tolerance: float
     """For numbers, half of their mean distance from the median. Closer ones are alike."""
 
 
-def _study_answers(context: PrepareContext) -> _Answers:
-    answers = predict(context, context.space.pool)
-    answers, tolerance = answers[~np.isnan(answers)], 0.0
-    if context.dataset.task.is_numeric and len(answers):
-        tolerance = float(np.abs(answers - np.median(answers)).mean()) / 2
-    return _Answers(AnswerKinds.given(context, tolerance, answers), tolerance)
+def _prepare_predictions(context: PrepareContext) -> _Predictions:
+    predictions = predict(context, context.space.pool)
+    predictions, tolerance = predictions[~np.isnan(predictions)], 0.0
+    if context.dataset.task.is_numeric and len(predictions):
+        tolerance = float(np.abs(predictions - np.median(predictions)).mean()) / 2
+    return _Predictions(PredictionKinds.given(context, tolerance, predictions), tolerance)
 
 
 def _holds_for_similar_cases(batch: Batch, reasons: Mask, tolerance: float) -> Mask:
-    """Whether the answer mostly stays when the numbers among its reasons take nearby real values.
+    """Return whether a prediction mostly stays when its numeric reasons take nearby values.
 
     A hash of three inputs has only three reasons, but no words can say what they are.
     """
@@ -127,9 +127,11 @@ def _holds_for_similar_cases(batch: Batch, reasons: Mask, tolerance: float) -> M
     return same >= _SIMILAR_CASES / 2
 
 
-@register(prepare=Prepare(_study_answers), explains=True)
-def explained_briefly(batch: Batch, *, prepared: _Answers, reasons: int, weight: float) -> Scores:
-    """For each kind of answer, 1 where a few reasons carry most weight, and hold for like cases."""
+@register(prepare=Prepare(_prepare_predictions), explains=True)
+def explained_briefly(
+    batch: Batch, *, prepared: _Predictions, reasons: int, weight: float
+) -> Scores:
+    """For each kind of prediction, 1 where few reasons carry most weight, also in like cases."""
     sizes = reason_sizes(batch)
     top = ranks_of(sizes) < reasons
     carries = (sizes * top).sum(axis=1) >= (weight - 1e-9) * sizes.sum(axis=1)

@@ -77,14 +77,14 @@ def _same(first: Any, second: Any) -> bool:
 
 
 def predict(context: PrepareContext, frame: pd.DataFrame) -> Floats:
-    """Return the model's answers to any rows, during a `prepare` step."""
+    """Return the model's predictions to any rows, during a `prepare` step."""
     decide = partial(context.dataset.decide, context.model)
     parts = in_calls(*frame.shape)
     return np.concatenate([call(decide, frame[part].reset_index(drop=True)) for part in parts])
 
 
 def intervals(context: PrepareContext) -> dict[str, Floats]:
-    """For each number that the model's trees split, a value from each interval between splits."""
+    """Return a value from each interval between splits, for each number that trees split."""
     space, found = context.space, {}
     points = beside(context.model, split_points, space.pool, list(space.quantities))
     for name, thresholds in points.items():
@@ -99,7 +99,7 @@ def intervals(context: PrepareContext) -> dict[str, Floats]:
 
 
 def share_changed(context: PrepareContext, altered: pd.DataFrame, tolerance: float | None) -> float:
-    """Return the share of the pool's first rows that get another answer when they are altered."""
+    """Return the share of the pool's first rows whose prediction changes when altered."""
     before, after = predict(context, context.space.pool[: len(altered)]), predict(context, altered)
     return float(context.dataset.task.differ(before, after, tolerance).mean())
 
@@ -207,7 +207,7 @@ def _keys(values: "pd.Series[Any]") -> np.ndarray:
 
 
 def boosted_classifier(inputs: Floats, is_positive: np.ndarray) -> Any:
-    """With both kinds of row weighing the same."""
+    """Return a boosted classifier in which both kinds of row weigh the same."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     return HistGradientBoostingClassifier(

@@ -47,7 +47,7 @@ def group_column(attribute: str) -> str:
 
 
 def finer_column(attribute: str, level: int) -> str:
-    """Holds the groups that the target's bands or replacements merge."""
+    """Return the name of the column with the groups that bands or replacements merge."""
     return f"finer{level}.{attribute}"
 
 
@@ -70,20 +70,23 @@ def scores(records: pa.Table) -> Floats:
 
 
 def each(records: pa.Table) -> Iterator[tuple[str, Floats]]:
-    """Each part's name and its scores, with NaN for the rows that are not in it."""
+    """Yield each part's name and its scores, with NaN for the rows that are not in it."""
     for name in records.column_names:
         if name.startswith(EACH):
             yield name.removeprefix(EACH), np.asarray(records[name].to_numpy(), dtype=float)
 
 
 def part_status(records: pa.Table, part: str) -> pa.ChunkedArray:
-    """A row's status in one part. It is the row's own, unless the part needs other things of it."""
+    """Return a row's status in one part.
+
+    It is the row's own, unless the part needs other things of it.
+    """
     own = PART_STATUS + part
     return records[own if own in records.column_names else "status"]
 
 
 def flagged(records: pa.Table, flag: str) -> Mask:
-    """The rows in use that have one of the `FLAGS`."""
+    """Return the rows in use that have one of the `FLAGS`."""
     if flag not in records.column_names:
         return np.zeros(len(records), dtype=bool)
     flags = np.asarray(records[flag].fill_null(False).to_numpy(), dtype=bool)
@@ -99,37 +102,37 @@ def status_columns(records: pa.Table) -> list[str]:
 
 
 def without(records: pa.Table, rows: Mask) -> pa.Table:
-    """The same records, with these rows excluded."""
+    """Return the same records, with these rows excluded."""
     for name in status_columns(records) if rows.any() else ():
         records = with_column(records, name, pc.if_else(rows, STATUSES[EXCLUDED], records[name]))
     return records
 
 
 def would_count(records: pa.Table) -> pa.ChunkedArray:
-    """Whether the statistic counts a row that it asks about; null where that is not known."""
+    """Return whether the statistic counts a row that it asks about; null if that is unknown."""
     return (
         records["counted"] if "counted" in records.column_names else pc.equal(records["score"], 1)
     )
 
 
 def counted(records: pa.Table) -> Mask:
-    """The scored rows that the statistic counts."""
+    """Return the scored rows that the statistic counts."""
     flags = np.asarray(would_count(records).fill_null(False).to_numpy(), dtype=bool)
     return np.asarray(flags & has_status(records, SCORED))
 
 
 def asked(records: pa.Table) -> Mask:
-    """The rows that the spec asks about, whether or not the model answered."""
+    """Return the rows that the spec asks about, whether or not the model answered."""
     return has_status(records, SCORED) | has_status(records, FAILED)
 
 
 def unknown(records: pa.Table) -> Mask:
-    """The rows that the spec may ask about, and that lack an answer or a true outcome."""
+    """Return the rows that the spec may ask about, and that lack a prediction or a true outcome."""
     return has_status(records, FAILED) | has_status(records, UNLABELLED)
 
 
 def successes(records: pa.Table, better: str) -> Floats:
-    """1 for a row that went well, 0 for one that did not or got no answer, and else NaN."""
+    """Return 1 for a row that went well, 0 for one that did not or failed, and else NaN."""
     well = has_status(records, SCORED) & (counted(records) == (better == "higher"))
     return np.where(asked(records), well, np.nan)
 
@@ -203,7 +206,7 @@ _TYPES: Mapping[str, Sequence[pa.DataType]] = {
 
 
 def read_records(path: Path, rows: int, *, checked: bool = False) -> Iterator[pa.Table]:
-    """The records in batches of one fixed size, checked to cover each row exactly once.
+    """Yield the records in batches of one fixed size, checked to cover each row exactly once.
 
     Their values are checked too, unless the caller has `checked` them in an earlier pass.
     """
@@ -225,7 +228,7 @@ def read_records(path: Path, rows: int, *, checked: bool = False) -> Iterator[pa
 
 
 def plain(records: pa.Table) -> pa.Table:
-    """Another program may have stored the same values in other types."""
+    """Return the records in the usual types, since another program may have stored others."""
     columns = {}
     for name, values in zip(records.column_names, records.columns, strict=True):
         allowed = _TYPES.get("score" if name.startswith(EACH) else name, [pa.string()])

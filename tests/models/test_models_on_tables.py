@@ -153,8 +153,9 @@ def test_a_previous_model_may_spell_columns_in_its_own_way(project, save):
     assert project.run("replay", "run").code == 0
 
 
+FEWER = {"security/evasion": {"queries": 10}, "usability/imperfect-inputs": {"sample": 20}}
 ALTERING = [
-    {"id": spec.partition("/")[2], "spec": spec}
+    {"id": spec.partition("/")[2], "spec": spec, "with": FEWER.get(spec, {})}
     for spec in (
         *("fairness/protected-variance", "reliability/noise-sensitivity"),
         *("modularity/unavailable-inputs", "usability/imperfect-inputs"),

@@ -68,8 +68,8 @@ class NeuralModel(Model):
 
     def predict(self, frame: pd.DataFrame) -> Floats:
         outputs = self._outputs(frame)
-        answers = outputs.argmax(axis=1) if self.network.classes else outputs[:, 0]
-        return np.where(np.isfinite(outputs).all(axis=1), answers, np.nan)
+        predictions = outputs.argmax(axis=1) if self.network.classes else outputs[:, 0]
+        return np.where(np.isfinite(outputs).all(axis=1), predictions, np.nan)
 
     def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         head = frame[:_INSPECTED]
@@ -138,7 +138,7 @@ class ImageNetwork(NeuralModel):
         """The layers that Grad-CAM has found, by the name that was asked for."""
 
     def stacks(self, frame: pd.DataFrame) -> Iterator[tuple[list[int], np.ndarray]]:
-        """The prepared images in stacks of one shape, with their places in the frame."""
+        """Yield the prepared images in stacks of one shape, with their places in the frame."""
         paths = frame.iloc[:, 0].tolist()
         for start in range(0, len(paths), _DECODED_AT_ONCE):
             images = [read_image(Path(path)) for path in paths[start : start + _DECODED_AT_ONCE]]
@@ -159,12 +159,12 @@ class ImageNetwork(NeuralModel):
         return black[middle], white[middle]
 
     def view(self, image: Image.Image) -> Pixels:
-        """The image as the model sees it."""
+        """Return the image as the model sees it."""
         black, white = self.extremes
         return np.asarray((self.prepare(image) - black) / (white - black)).transpose(1, 2, 0)
 
     def follow(self, region: Mask) -> Mask:
-        """Where a region of the original lies in the model's view. A tiny one keeps a pixel."""
+        """Return where a region lies in the model's view. A tiny one keeps a pixel."""
         cover = self.view(Image.fromarray(region).convert("RGB")).mean(axis=2)
         return np.asarray((cover >= min(0.5, cover.max())) & (cover > 1e-3))
 
@@ -180,7 +180,7 @@ def with_processor(processor: Any, white: int | None) -> Preparer:
 
 
 def with_settings(settings: Preprocess) -> Preparer:
-    """As torchvision's Resize, CenterCrop, ToTensor and Normalize do for a Pillow image."""
+    """Prepare an image as torchvision's Resize, CenterCrop, ToTensor and Normalize do."""
 
     def prepare(image: Image.Image) -> np.ndarray:
         if is_deep(image):
@@ -242,7 +242,7 @@ class TextNetwork(NeuralModel):
         return np.array([encoded[name][row] for name in self._fields], dtype=np.int64)
 
     def run(self, rows: Sequence[Ints], *, hidden: bool = False) -> Floats:
-        """The logits, or else the mean of the last layer's states."""
+        """Return the logits, or else the mean of the last layer's states."""
 
         def call(stack: torch.Tensor) -> torch.Tensor:
             fields = dict(zip(self._fields, stack.unbind(1), strict=True))

@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # The work on tensors must import without these.
 Threshold = tuple[list[int], float] | None
 """The favorable classes, and the probability from which they are granted."""
 Gain = Callable[[Tensor], Tensor]
-"""From a row's scores to a number that is above 0 once the answer has changed."""
+"""From a row's scores to a number that is above 0 once the prediction has changed."""
 
 _MAX_RIVALS = 3
 _RANDOM_CHANGES = 8
@@ -108,7 +108,7 @@ def flipped(
     tolerance: float,
     threshold: Threshold,
 ) -> Floats:
-    """1 where the answer changes, and NaN where there is no gradient to follow."""
+    """Return 1 where the prediction changes, and NaN where there is no gradient to follow."""
     network, found = model.network, np.zeros(len(frame))
     black, white = map(network.tensor, model.extremes)
     reach = budget * (white - black).abs()

@@ -57,7 +57,7 @@ _REFUSED = {
 
 
 def checked_config(folder: Path) -> Any:
-    """The content of config.json, without its choices of kernel. Raises for an unsafe folder."""
+    """Return config.json without its choices of kernel. Raise for an unsafe folder."""
     if (adapter := folder / "adapter_config.json").exists():
         _refuse(adapter, "an adapter", "Merge it into its base model with merge_and_unload.")
     for path in sorted(folder.glob("*.safetensors.index.json")):
@@ -140,9 +140,11 @@ def _no_kernel(*arguments: object, **options: object) -> NoReturn:
 
 @contextlib.contextmanager
 def without_hub() -> Iterator[None]:
-    """The hub is offline in the block. Kernels stay off, since some load at a model's first call.
+    """Keep the hub offline in the block.
 
-    A folder's model has a process of its own, so no other model loses them.
+    Kernels stay off afterwards, since some load at a model's first call.
+
+        A folder's model has a process of its own, so no other model loses them.
     """
     os.environ["USE_HUB_KERNELS"] = "NO"
     kernels = importlib.import_module("transformers.integrations.hub_kernels")
@@ -187,7 +189,7 @@ def from_module(
 
 
 def from_file(kind: str, path: Path, content: bytes, target: Target, device: str) -> Model:
-    """Any of these can run code."""
+    """Load a model from a torch file, any kind of which can run code."""
     stream = io.BytesIO(content)
     if kind == "torch export":
         from torch.export.passes import move_to_device_pass
@@ -227,7 +229,7 @@ def _own_classes(config: Any, folder: Path, target: Target) -> list[str]:
 
 
 def from_folder(folder: Path, target: Target, device: str) -> Model:
-    """Only safetensors weights and transformers' own code are used, so nothing of it runs."""
+    """Load a model from safetensors weights and transformers' own code, so none of its runs."""
     transformers = library("transformers", str(folder))
     _require_recent(transformers.__version__, folder)
     transformers.logging.set_verbosity(logging.ERROR)

@@ -33,7 +33,7 @@ def _lacks_memory(error: RuntimeError) -> bool:
 
 @contextlib.contextmanager
 def enough_memory() -> Iterator[None]:
-    """For work that cannot be halved. Too little memory ends the run, as no row is to blame."""
+    """End the run if work that cannot be halved runs out of memory, as no row is to blame."""
     try:
         yield
     except RuntimeError as error:
@@ -83,7 +83,7 @@ class Network:
     def in_parts(
         self, work: str, stack: np.ndarray, rows: int, function: Callable[[slice], Result]
     ) -> Iterator[Result]:
-        """Calls of `function` that cover the stack, on `rows` at a time, or more on a GPU.
+        """Call `function` over the whole stack, on `rows` at a time, or more on a GPU.
 
         Where memory runs out, that is halved, and stays so for this work on rows of this shape.
         """
@@ -106,7 +106,7 @@ class Network:
     def outputs(
         self, stack: np.ndarray, rows: int, call: Callable[[Tensor], Tensor] | None = None
     ) -> Floats:
-        """What `call`, or else the module, gives for each row, fetched in one piece."""
+        """Return what `call`, or else the module, gives for each row, fetched in one piece."""
         run = call or self.raw
         parts = self.in_parts("answering", stack, rows, lambda part: run(self.tensor(stack[part])))
         with torch.no_grad(), enough_memory():
@@ -130,7 +130,7 @@ class Network:
         return outputs.reshape(len(inputs), -1)
 
     def scores(self, outputs: Tensor) -> Tensor:
-        """The logit of each class, or the number."""
+        """Return the logit of each class, or the number."""
         width, wanted = outputs.shape[1], len(self.classes) or 1
         if width != wanted and (width, wanted) != (1, 2):
             raise SettingError(
@@ -140,11 +140,11 @@ class Network:
             )
         if not self.gives_probabilities:
             return outputs if width == wanted else torch.cat([0 * outputs, outputs], dim=1)
-        chances = outputs if width == wanted else torch.cat([1 - outputs, outputs], dim=1)
-        return chances.clamp_min(1e-30).log()
+        probabilities = outputs if width == wanted else torch.cat([1 - outputs, outputs], dim=1)
+        return probabilities.clamp_min(1e-30).log()
 
     def readable(self, outputs: Tensor) -> Floats:
-        """The probability of each class, or the number."""
+        """Return the probability of each class, or the number."""
         scores = self.scores(outputs).double()
         return to_numpy(scores.softmax(dim=1) if self.classes else scores)
 
@@ -161,7 +161,7 @@ def images_at_once(stack: np.ndarray) -> int:
 
 
 def alike(items: Sequence[np.ndarray]) -> Iterator[tuple[list[int], np.ndarray]]:
-    """Stacks of items with one shape, and their places. Nothing is padded."""
+    """Yield stacks of items with one shape, and their places. Nothing is padded."""
     places = defaultdict(list)
     for at, item in enumerate(items):
         places[item.shape].append(at)
