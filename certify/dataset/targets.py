@@ -38,6 +38,7 @@ IMAGES = "image_folder"
 _MODEL_KEYS = ("model", "previous_model")
 
 INSPECTED_ROWS = 2000
+_DEFAULTS = RunOptions()
 
 
 @dataclass(frozen=True)
@@ -239,15 +240,12 @@ def _to_inspect(model: Model, dataset: Dataset, table: Table, first: pd.DataFram
     return dataset.features.frame(rows.cells)
 
 
-def open_target(
-    located: Located, options: RunOptions | None = None, *, trust_model_code: bool = False
-) -> Opened:
+def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
     """Open the target's table and model, and check that they suit each other.
 
     Call it inside `model_scope`, which sets the model's limits and closes it. Without `options`,
     no model that can run code is loaded.
     """
-    options = options or RunOptions(trust_model_code=trust_model_code)
     target = located.target
     table = open_table(located.sources["data"], target.read)
     previous = cache(partial(_open_previous, located, table, options))

@@ -33,8 +33,6 @@ from certify.statistics.records import NO_UNIT
 log = logging.getLogger("certify")
 
 
-Options = RunOptions
-
 WriteEvidence = Callable[[Located, Opened, Plan, Scoring, Path, Mapping[str, Mask]], Scoring]
 Narrow = Callable[[Job, int, Mask], Job]
 """Gets a job, the seed and the rows drawn, and may leave some of the job's rows unscored."""

@@ -71,9 +71,6 @@ def model_scope(limits: ModelLimits) -> Iterator[None]:
                 closing.callback(connection.close)
 
 
-hosting = model_scope
-
-
 def current_limits() -> ModelLimits:
     """Return the limits of the innermost scope, or the defaults outside any."""
     scope = _current.get()
