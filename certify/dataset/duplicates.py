@@ -140,7 +140,7 @@ _FEW_INPUTS = 3  # Fewer columns than this cannot show how often their own value
 _SAMPLE = 10_000
 _MAX_REPEATED = 1000
 _HEAD_ROWS = 1000
-_SINGLE_DIGITS, _COARSE_DIGITS = 6, 4
+_SINGLE_DIGITS = 6
 _MET = 0.01  # The least share of a column's cells whose values the other table must have too.
 _SHORT_RANGE = 120
 
@@ -161,6 +161,8 @@ class _Cells:
     table: Table
     columns: Mapping[str, Column]
     roundings: Mapping[str, Rounding]
+    digits: int = _SINGLE_DIGITS + 2
+    """At most so many of a fraction are compared, so two can be equal by chance."""
 
     def hashes(self, cells: pa.Table, name: str) -> Hashes:
         return cell_hashes(self.columns[name], cells, self.roundings.get(name, np.asarray))
@@ -207,8 +209,11 @@ def find_overlap(
     roundings = {name: _common_rounding(own, other, name) for name in shared}
     own, other = _Cells(table, dataset.columns, roundings), _Cells(training, columns, roundings)
     core = _views(dataset, own, shared)[-1]
-    coarse = {name: _coarser(rounding) for name, rounding in roundings.items()}
-    rough, rough_other = replace(own, roundings=coarse), replace(other, roundings=coarse)
+    coarse, digits = _coarser(roundings, core)
+    rough, rough_other = (
+        replace(own, roundings=coarse, digits=digits),
+        replace(other, roundings=coarse),
+    )
     met = _columns_that_meet(rough, rough_other, core, dataset.rows)
     core = [name for name in core if name in met or _are_alike(own, other, name)]
     if not core:
@@ -317,9 +322,16 @@ def _common_rounding(own: _Cells, other: _Cells, name: str) -> Rounding:
     return _AS_SINGLE
 
 
-def _coarser(rounding: Rounding) -> Rounding:
-    """Where both tables keep many digits, each may have rounded the last ones in its own way."""
-    return partial(_to_digits, _COARSE_DIGITS) if rounding is _AS_SINGLE else rounding
+def _coarser(
+    roundings: Mapping[str, Rounding], names: Sequence[str]
+) -> tuple[dict[str, Rounding], int]:
+    """Where both tables keep many digits, each may have rounded the last ones in its own way.
+
+    The more such columns there are, the likelier one differs, and the less all agree by chance.
+    """
+    fine = [name for name in names if roundings[name] is _AS_SINGLE]
+    digits = _SINGLE_DIGITS if len(fine) < _FEW_INPUTS else _SINGLE_DIGITS - 1
+    return {**roundings, **dict.fromkeys(fine, partial(_to_digits, digits))}, digits
 
 
 def _views(dataset: Dataset, own: _Cells, names: Sequence[str]) -> list[Sequence[str]]:
@@ -405,7 +417,10 @@ def _among_rare(
 def _probabilities(own: _Cells, names: Sequence[str], cells: pa.Table) -> Floats:
     """A row whose amounts all have their default, as a dormant account's do, is never rare."""
     defaults = {name: _defaults(own, name, cells) for name in names}
-    floors = [np.where(defaults[name], 1, _least_probability(own.columns[name])) for name in names]
+    floors = [
+        np.where(defaults[name], 1, _least_probability(own.columns[name], own.digits))
+        for name in names
+    ]
     probabilities = match_probabilities([own.hashes(cells, name) for name in names], floors)
     amounts = [defaults[name] for name in names if _is_amount(own.columns[name])]
     return (
@@ -413,11 +428,11 @@ def _probabilities(own: _Cells, names: Sequence[str], cells: pa.Table) -> Floats
     )
 
 
-def _least_probability(column: Column) -> float:
+def _least_probability(column: Column, digits: int) -> float:
     """Whole numbers in a short range, such as ages, repeat by nature."""
     values = column.high - column.low + 1
     is_short = column.kind == "number" and not column.fractions and 0 < values <= _SHORT_RANGE
-    return 1 / values if is_short else 0.0
+    return 1 / values if is_short else 10.0**-digits * column.fractions
 
 
 def _is_amount(column: Column) -> bool:

@@ -189,7 +189,7 @@ def test_people_who_are_in_the_training_data_block_without_a_unit_too():
 def test_other_digits_or_one_other_column_do_not_hide_overlap(change, target):
     target = {**target, "train_data": change(cases(600))}
     copied = assess(cases(600)[:400].assign(split="test"), **target)
-    assert copied.setup.independence.in_training >= 380
+    assert copied.setup.independence.in_training >= 360
     fresh = assess(cases(400, seed=1).assign(split="test"), **target)
     assert (fresh.verdict, fresh.assumptions) == ("pass", [])
 
@@ -248,3 +248,9 @@ def test_flags_counts_branches_counties_and_grades_are_no_ids():
     county = random.integers(0, 60, 4000)
     data = data.assign(county=county, z=data.z[county].values, w=data.w[county].values)
     assert assess(data, model=MODEL, label="y", protected=["sex"]).verdict == "pass"
+
+
+def test_a_large_training_table_meets_one_amount_by_chance_and_that_is_no_overlap():
+    test, train = cases(3000).drop(columns=["z", "w"]), cases(200_000, seed=1)
+    report = assess(test, **RECORDED, train_data=train)
+    assert (report.verdict, report.assumptions) == ("pass", [])

@@ -160,7 +160,7 @@ def test_a_quiet_day_is_skipped_and_a_bad_batch_hides_no_alarm(project):
 def test_a_limit_that_nothing_can_test_does_not_look_as_if_it_held(project):
     project.prepare(log(100), STRICT, RATIO, **RECORDED)
     result = monitor(project, log(500).assign(g=None).rename(columns={"y": "z"}))
-    assert result.out.count("Not tested yet") == 2
+    assert [result.out.count(state) for state in ("Not tested yet", "In doubt")] == [1, 1]
     assert 'No two groups of "g"' in result.err
     assert 'no column "y"' in result.err
 
