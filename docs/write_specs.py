@@ -12,9 +12,12 @@ INTRODUCTION = """\
 
 <!-- Written by `make docs` from the files in properties/. Edit those. -->
 
-A spec is one measurable reading of a property, and a [scheme](schemes.md) sets limits on specs.
-*Needs* are keys of the [target](targets.md); `model` means that recorded outputs will not do.
-[Statistics](statistics.md) explains the bounds, and [Plug-ins](plugins.md) how to add a spec.
+A spec is one way to measure a property, and a [scheme](schemes.md) sets limits on specs. This page
+describes every spec that ships with certify. You can also [add your own](plugins.md).
+
+Each entry gives the question that the spec answers, its [statistic](statistics.md), and what it
+does not show. *Needs* lists the keys that the [target](targets.md) must have. If it includes
+`model`, recorded outputs are not enough. A scheme sets a spec's parameters under `with`.
 """
 
 BASES = {
@@ -53,6 +56,7 @@ def _paragraphs(spec: Spec) -> Iterator[str]:
 
 
 def reference() -> str:
+    """Return the page that describes every shipped spec, as Markdown."""
     index, sections = ["| Property | Specs |", "|---|---|"], []
     for node in catalog.taxonomy().properties:
         own = [s for s in catalog.specs().values() if s.property.partition(".")[0] == node.id]

@@ -1,51 +1,122 @@
-"""The manual's examples run as they are written."""
+"""The manual's examples run as they are written, on the files that the tutorial makes."""
 
 import re
+import shlex
 import shutil
 import subprocess
 
 import pandas as pd
 import pytest
 import skops.io
+import typer.main
 import yaml
 
 import certify
+from certify import cli
 from certify.formats.target import Target
 from docs.write_specs import reference
-from tests.support import BODY, ROOT, blocks, commands, people, pipeline
+from tests.support import BODY, ROOT, blocks, commands
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = "docs/tutorial.md"
+STEP = re.compile(r"```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.S)
+RESULTS = re.compile(r"\d+\.\d+%?|\b(?:Pass|Fail|Inconclusive|Valid|Invalid|Refused|Reproduced)\b")
 
 
 @pytest.fixture
 def vendor(project):
-    data = people(4000).rename(columns={"y": "income"}).replace({"yes": ">50K", "no": "<=50K"})
-    project.model, project.data = pipeline(data, label="income"), data
-    project.prepare(data, model=project.model)
-    project.write("test.csv", data)
-    project.write("target.yaml", blocks("README.md", "yaml")[0])
+    """A folder as the tutorial's reader has it before the first command."""
+    names = {}
+    exec(blocks(TUTORIAL, "python")[0], names)
+    for name, text in zip(("biased.yaml", "target.yaml"), blocks(TUTORIAL, "yaml"), strict=True):
+        project.write(name, text)
+    project.applications, project.data = names["applications"], pd.read_csv("test.csv")
     return project
 
 
+def follow(project, page, before=lambda command: None, compare=True):
+    """Run a page's commands in order, and return what each printed to standard output.
+
+    Each must exit with the code in its comment, or else with 0. With `compare`, the figures and
+    verdicts in the output that the page shows must be printed, in that order.
+    """
+    said = []
+    for script, shown in STEP.findall((ROOT / page).read_text()):
+        printed = ""
+        for line in re.findall(r"^certify (.*)", script.replace("\\\n", ""), re.M):
+            issued = re.search(r"^Id: (.*)", "".join(said), re.M)
+            command = shlex.split(line.replace("$ID", issued[1] if issued else ""), comments=True)
+            before(command)
+            result = project.run(*command)
+            code = re.search(r"# exits with (\d)$", line)
+            assert result.code == (int(code[1]) if code else 0), (line, result)
+            said.append(result.out)
+            printed += result.err + result.out
+        remaining = iter(RESULTS.findall(printed))
+        assert not compare or all(word in remaining for word in RESULTS.findall(shown)), printed
+    assert said
+    return said
+
+
+def test_the_tutorial(vendor):
+    said = follow(vendor, TUTORIAL)
+    assert said[-1].startswith("Reproduced.")
+    assert [certify.load_report(run).verdict for run in ("first-run", "run")] == ["fail", "pass"]
+    follow(vendor, "docs/replay.md")
+
+
 def test_the_readme(vendor):
-    for command in commands("README.md", "certify")[:5]:
+    vendor.write("target.yaml", blocks("README.md", "yaml")[0])
+    certify.keygen("vendor")
+    for command in commands("README.md", "certify")[:-1]:  # The last one serves until it is ended.
         assert vendor.run(*command).code == 0, command
-    names = {"pipeline": vendor.model, "test": vendor.data}
+    names = {"pipeline": skops.io.load("model.skops"), "test": vendor.data}
     exec(blocks("README.md", "python")[0], names)
     assert names["report"].verdict == "pass"
+    assert blocks("README.md", "text")[0] in blocks(TUTORIAL, "text")[2]
 
 
 def test_the_python_page_runs_and_names_the_whole_interface(vendor):
-    exec(blocks("docs/python.md", "python")[0], {})
+    names = {"pipeline": skops.io.load("model.skops"), "test": vendor.data}
+    for block in blocks("docs/python.md", "python"):
+        exec(block, names)
     for name in set(certify.__all__) - {"__version__"}:
         assert f"`{getattr(certify, name).__name__}" in (ROOT / "docs/python.md").read_text()
 
 
-def test_the_schemes_page_is_valid(project):
-    assert (
-        project.run("check", project.write("s.yaml", blocks("docs/schemes.md", "yaml")[0])).code
-        == 0
-    )
+def test_the_reference_of_commands_has_every_flag():
+    shared = " ".join(re.findall(r"^\| `(--[\w-]+)", (ROOT / "docs/commands.md").read_text(), re.M))
+    text = "".join(blocks("docs/commands.md", "console")).replace("MODEL FLAGS", shared)
+    usages = text.replace("\n    ", " ").splitlines()
+
+    def check(command, name):
+        if hasattr(command, "commands"):
+            for word, own in command.commands.items():
+                check(own, f"{name} {word}")
+            return
+        (usage,) = (line for line in usages if line.startswith(f"{name} "))
+        flags = {flag for item in command.params for flag in item.opts if flag.startswith("--")}
+        assert flags <= set(re.findall(r"--[\w-]+", usage)), name
+
+    check(typer.main.get_command(cli.app), "certify")
+
+
+def test_the_assessing_page(vendor):
+    follow(vendor, "docs/assessing.md")
+    vendor.write("decisions.csv", vendor.data.assign(decision=vendor.data.outcome))
+    recorded = vendor.write("recorded.yaml", blocks("docs/assessing.md", "yaml")[0])
+    assert vendor.run("check", recorded).code == 0
+
+
+def test_the_example_of_an_inconclusive_finding(vendor):
+    vendor.data.loc[:319, "outcome"] = None
+    vendor.write("test.csv", vendor.data)
+    follow(vendor, "docs/assumptions.md")
+
+
+def test_the_schemes_page(vendor):
+    vendor.write("lending.yaml", blocks("docs/schemes.md", "yaml")[0])
+    follow(vendor, "docs/schemes.md")
 
 
 def test_the_reference_of_specs_is_current():
@@ -55,8 +126,7 @@ def test_the_reference_of_specs_is_current():
 def test_the_certificates_page_and_its_cosign_command(vendor, program):
     certify.assess("target.yaml", out="run")
     certify.keygen("vendor")
-    for command in commands("docs/certificates.md", "certify"):
-        assert vendor.run(*command).code == 0, command
+    follow(vendor, "docs/certificates.md")
     cosign = [program("cosign"), *commands("docs/certificates.md", "cosign")[0]]
     assert subprocess.run(cosign, check=False).returncode == 0
     shutil.copy("test.csv", "model.skops")
@@ -65,15 +135,10 @@ def test_the_certificates_page_and_its_cosign_command(vendor, program):
 
 def test_the_walk_through_from_application_to_withdrawal(vendor):
     page = "docs/bodies.md"
+    vendor.write("target.yaml", re.sub("train_data.*\n", "", blocks(TUTORIAL, "yaml")[1]))
     vendor.write("details.yaml", blocks(page, "yaml")[0])
-    vendor.write("week-12.csv", vendor.data[:1000].assign(x=lambda rows: -rows.x))
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
-    said = []
-    for line, command in zip(lines, commands(page, "certify"), strict=True):
-        name = re.search(r"^Id: (.*)", "".join(said), re.M)
-        result = vendor.run(*(name[1] if word == "$ID" else word for word in command))
-        assert result.code == line.endswith("exits with 1"), (line, result)
-        said.append(result.out)
+    vendor.write("week-12.csv", vendor.applications(1000).assign(debt_ratio=0.0))
+    said = follow(vendor, page)
     verdicts = [text.split(" on ")[0].split(". The")[0] for text in said if "alid" in text[:7]]
     assert verdicts == [
         "Valid certificate",
@@ -84,14 +149,13 @@ def test_the_walk_through_from_application_to_withdrawal(vendor):
 
 
 def test_the_guides_for_vendors_and_compliance_officers(vendor):
-    for command in commands("docs/vendors.md", "certify"):
-        assert vendor.run(*command).code == 0, command
+    follow(vendor, "docs/vendors.md")
     vendor.issue(*BODY, "--registry", "r.db")
     vendor.run("registry", "publish", "--registry", "r.db", "--key", "k.key", "--out", "site")
     for name in ("run/certificate.json", "run/dossier.html", "site/trust.json", "site/status.json"):
         shutil.copy(name, ".")
-    (command,) = commands("docs/officers.md", "certify")
-    assert vendor.run(*command).out.startswith("Valid certificate.")
+    (said,) = follow(vendor, "docs/officers.md")
+    assert said.startswith("Valid certificate.")
     result = vendor.run("verify", "declaration.pdf", "--key", "vendor.pub")
     assert (result.code, "attached" in result.err) == (2, True)
 
@@ -103,19 +167,25 @@ def test_the_trust_file_on_the_keys_page_is_valid(project):
     assert (result.code, "trust file" in result.out) == (0, True)
 
 
-def test_the_pages_on_comparing_monitoring_and_auditing(vendor):
-    vendor.write("judged.yaml", (vendor / "target.yaml").read_bytes())
-    vendor.write("a.skops", (vendor / "model.skops").read_bytes())
-    vendor.write("b.skops", skops.io.dumps(pipeline(vendor.data, ["city"], "income")))
-    vendor.write("monday.csv", vendor.data[:500])
-    vendor.write("tuesday.csv", vendor.data[500:1000])
-    for page in ("comparing", "monitoring", "auditing"):
-        for command in commands(f"docs/{page}.md", "certify"):
-            if command[:2] == ["audit", "judge"]:
-                sheet = pd.read_csv(command[3], encoding="utf-8-sig")
-                sheet["true outcome"] = vendor.data.income[sheet.row].tolist()
-                vendor.write(command[3], sheet)
-            assert vendor.run(*command).code == 0, command
+def test_the_pages_on_comparing_and_monitoring(vendor):
+    vendor.write("monday.csv", vendor.applications(500))
+    vendor.write("tuesday.csv", vendor.applications(500))
+    follow(vendor, "docs/comparing.md")
+    follow(vendor, "docs/monitoring.md")
+
+
+def test_the_page_on_auditing(vendor):
+    target = blocks(TUTORIAL, "yaml")[1]
+    vendor.write("judged.yaml", target.replace("test.csv", "first-test.csv"))
+
+    def fill_in_the_sheet(command):
+        if command[:2] == ["audit", "judge"]:
+            sheet = pd.read_csv(command[3], encoding="utf-8-sig")
+            sheet["true outcome"] = vendor.data.outcome[sheet.row].tolist()
+            vendor.write(command[3], sheet)
+
+    # A trained auditor's figures depend on the processor's rounding.
+    follow(vendor, "docs/auditing.md", fill_in_the_sheet, compare=False)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -126,6 +196,14 @@ def test_links_lead_somewhere(page):
         assert path.exists(), link
         headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.M) if anchor else [""]
         assert anchor in (re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings), link
+
+
+@pytest.mark.parametrize("page", ["architecture.md", "development.md"])
+def test_the_paths_that_contributors_are_given_exist(page):
+    paths = re.findall(r"`(\w+/[\w./-]*)`", (ROOT / "docs" / page).read_text())
+    assert paths
+    for path in set(paths) - {"build/site/"}:
+        assert (ROOT / path).exists() or (ROOT / "certify" / path).exists(), path
 
 
 def test_the_targets_for_texts_and_images_are_valid():

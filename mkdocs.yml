@@ -1,0 +1,68 @@
+site_name: certify
+site_description: Statistically sound, signed and replayable assessments of machine-learning models
+site_dir: build/site
+strict: true
+use_directory_urls: false  # so that the built pages also open from disk
+
+theme:
+  name: readthedocs
+  highlightjs: false  # the theme would load it from another host
+
+exclude_docs: |
+  *.py
+  __pycache__/
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - Overview: index.md
+  - Tutorial: tutorial.md
+  - Glossary: glossary.md
+  - Guides by role:
+      - Vendors: vendors.md
+      - Certification bodies: bodies.md
+      - Compliance officers: officers.md
+  - Assessing:
+      - Assess a model: assessing.md
+      - Resolve an inconclusive finding: assumptions.md
+      - Choose or write a scheme: schemes.md
+      - Assess a text or image model: media.md
+      - Assess a model at a URL: endpoints.md
+      - Export documents, and run in CI: documents.md
+      - Add your own measure: plugins.md
+      - Use more cores or a cluster: scaling.md
+      - Use a GPU: gpu.md
+  - Certifying:
+      - Sign and verify: certificates.md
+      - Replay a run, or diff two: replay.md
+      - Manage keys and trust: keys.md
+      - Keep a registry: registry.md
+      - Publish a directory: directory.md
+  - Comparing, monitoring and auditing:
+      - Compare models: comparing.md
+      - Monitor a deployed model: monitoring.md
+      - Find errors with an audit: auditing.md
+      - Review cases in a browser: review.md
+  - Reference:
+      - Commands: commands.md
+      - Python: python.md
+      - Targets: targets.md
+      - Tables: tables.md
+      - Models: models.md
+      - Specs: specs.md
+      - Runs: runs.md
+      - Size and time limits: limits.md
+      - Certificate format: format.md
+  - Methods:
+      - Statistics: statistics.md
+      - Checks on the data: data-checks.md
+      - Explanations: explanations.md
+      - The auditor: auditor.md
+      - Measured figures: measurements.md
+  - Contributing:
+      - Architecture: architecture.md
+      - Development: development.md
