@@ -124,6 +124,8 @@ def test_a_document_of_white_space_is_empty(project, content, code):
 
 
 def revealed(data, inputs, limit=0.7, **target):
+    """`x` tells nothing. It is rounded, since the trees are slow to bin many distinct values."""
+    data = data.assign(x=data.x.round(1))
     return finding(PROXY, model(lambda r: r.x, inputs), {"at_most": limit}, data=data, **target)
 
 
