@@ -54,7 +54,7 @@ def require_judgeable(pool: Pool, mode: Certifying) -> None:
             raise SettingError(UNTOLD_TASK, "prediction")
     elif dataset.features is None:
         raise DoesNotFit(Notice("judging-needs-model"))
-    elif not pool.lens.can_explain:
+    elif not pool.explainer.can_explain:
         raise DoesNotFit(Notice("judging-needs-heat-maps"))
     elif has_rule(dataset, mode):
         with_own(review_reasoning, dataset, given)
@@ -100,7 +100,7 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
     texts: dict[int, str] = {}
     for part in pool.table.batches():
         if in_order[part.numbers].any():
-            predicted = pool.look(part.where(in_order[part.numbers]))
+            predicted = pool.predict(part.where(in_order[part.numbers]))
             if not len(predicted.answers):
                 continue
             if auditor and screen:

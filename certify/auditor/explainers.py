@@ -99,15 +99,15 @@ class CaseExplainer(ABC):
         """Return the rows that the target's rule can judge. Raise if the rule does not fit."""
 
     @abstractmethod
-    def explain(self, seen: PredictedRows) -> PredictedRows:
+    def explain(self, predicted: PredictedRows) -> PredictedRows:
         """Return the rows with what an auditor sees of their explanations."""
 
     @abstractmethod
-    def grounds(self, seen: PredictedRows, rule: Rule) -> Attributions:
+    def attribute(self, predicted: PredictedRows, rule: Rule) -> Attributions:
         """Return the rows' attributions and the rule's verdicts, and explain no row twice."""
 
     @abstractmethod
-    def fit(self, seen: PredictedRows) -> Embedding:
+    def fit(self, predicted: PredictedRows) -> Embedding:
         """Return an embedding that turns rows like these into numbers."""
 
     def exhibits(self, rows: Rows) -> dict[int, Exhibit]:
@@ -138,27 +138,30 @@ class TableCaseExplainer(CaseExplainer):
             review_reasoning(self._dataset)
         return np.full(self._dataset.rows, has_rule)
 
-    def explain(self, seen: PredictedRows) -> PredictedRows:
-        return replace(seen, attributions=self._attributions(seen))
+    def explain(self, predicted: PredictedRows) -> PredictedRows:
+        return replace(predicted, attributions=self._attributions(predicted))
 
-    def _attributions(self, seen: PredictedRows) -> pd.DataFrame:
-        if seen.attributions is not None:
-            return seen.attributions
+    def _attributions(self, predicted: PredictedRows) -> pd.DataFrame:
+        if predicted.attributions is not None:
+            return predicted.attributions
         assert self._dataset.features is not None
-        inputs = self._dataset.features.frame(seen.rows.cells)
-        values = self._explainer.explain(inputs, seen.answers, seen.rows.numbers)
+        inputs = self._dataset.features.frame(predicted.rows.cells)
+        values = self._explainer.explain(inputs, predicted.answers, predicted.rows.numbers)
         return pd.DataFrame(values, columns=inputs.columns)
 
-    def grounds(self, seen: PredictedRows, rule: Rule) -> Attributions:
-        attributions, broken = self._attributions(seen), np.full(len(seen.answers), np.nan)
+    def attribute(self, predicted: PredictedRows, rule: Rule) -> Attributions:
+        attributions, broken = (
+            self._attributions(predicted),
+            np.full(len(predicted.answers), np.nan),
+        )
         with suppress(DoesNotFit):
             values = attributions.to_numpy()
             wrong = with_own(partial(wrong_reasoning, self._dataset), values, rule)
             broken = np.where(np.isnan(values).any(axis=1), np.nan, wrong)
         return Attributions([own.dropna() for _, own in attributions.iterrows()], broken)
 
-    def fit(self, seen: PredictedRows) -> TableEmbedding:
-        return TableEmbedding.fit(seen.context)
+    def fit(self, predicted: PredictedRows) -> TableEmbedding:
+        return TableEmbedding.fit(predicted.context)
 
 
 # A text is put to the model about 120 times, and an image about 4 times.
@@ -193,34 +196,42 @@ class MediaCaseExplainer(CaseExplainer):
     def ruled_rows(self) -> Mask:
         return marked_rows(self._dataset, self._table) & self.can_explain
 
-    def explain(self, seen: PredictedRows) -> PredictedRows:
+    def explain(self, predicted: PredictedRows) -> PredictedRows:
         assert self._explainer is not None
-        inputs = self._inputs(seen.rows)
-        explanations = self._explainer.explain(inputs, seen.answers, seen.rows.numbers, embed=True)
+        inputs = self._inputs(predicted.rows)
+        explanations = self._explainer.explain(
+            inputs, predicted.answers, predicted.rows.numbers, embed=True
+        )
         found = [item and item.embeddings for item in explanations]
         known = next((own for own in found if own is not None), None)
         if known is None:
-            return seen
+            return predicted
         blank = np.full(known.shape, np.nan)
-        return replace(seen, embeddings=np.stack([blank if own is None else own for own in found]))
+        return replace(
+            predicted, embeddings=np.stack([blank if own is None else own for own in found])
+        )
 
-    def grounds(self, seen: PredictedRows, rule: Rule) -> Attributions:
+    def attribute(self, predicted: PredictedRows, rule: Rule) -> Attributions:
         assert self._explainer is not None
-        inputs = self._inputs(seen.rows)
-        weights = self._explainer.named_weights(inputs, seen.answers, seen.rows.numbers)
+        inputs = self._inputs(predicted.rows)
+        weights = self._explainer.named_weights(inputs, predicted.answers, predicted.rows.numbers)
         overlap, empty = np.full(len(weights), np.nan), np.zeros(len(weights), dtype=bool)
         if self._dataset.modality.is_marked:
-            overlap, _, empty = agreement(self._dataset, self._explainer, seen.rows, seen.answers)
+            overlap, _, empty = agreement(
+                self._dataset, self._explainer, predicted.rows, predicted.answers
+            )
         least = least_overlap(self._dataset, rule.get("min_overlap"))
         return Attributions(weights, np.where(np.isnan(overlap), np.nan, overlap < least), empty)
 
-    def fit(self, seen: PredictedRows) -> MediaEmbedding:
-        if seen.embeddings is None:
+    def fit(self, predicted: PredictedRows) -> MediaEmbedding:
+        if predicted.embeddings is None:
             raise InputError(
                 f"{self._table.name}: no row could be explained, since the model refuses their "
                 "variants. Make it answer those, or use --strategy least-confidence."
             )
-        return MediaEmbedding.fit(seen.embeddings[np.isfinite(seen.embeddings).all(axis=(1, 2))])
+        return MediaEmbedding.fit(
+            predicted.embeddings[np.isfinite(predicted.embeddings).all(axis=(1, 2))]
+        )
 
     def exhibits(self, rows: Rows) -> dict[int, Exhibit]:
         assert self._model is not None

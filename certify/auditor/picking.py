@@ -57,7 +57,7 @@ def pick(
         )
 
     drawn = draw_units(pool.dataset, pool.table, seed)
-    if explains and drawn.sum() > (shortlisted := max(pool.lens.most_explained, 2 * budget)):
+    if explains and drawn.sum() > (shortlisted := max(pool.explainer.most_explained, 2 * budget)):
         parts = sampler.watch(_predict(pool, drawn, options.progress), drawn)
         best = screen.pick(cases(parts, columns), shortlisted, seed=seed)
         parts = _predict(pool, np.isin(np.arange(len(drawn)), best), options.progress, explain=True)
@@ -66,7 +66,7 @@ def pick(
         parts = sampler.watch(_predict(pool, drawn, options.progress, explain=explains), drawn)
     has_features = pool.dataset.media or pool.context_columns
     if strategy == "gradient-length" and has_features and (first := next(parts, None)):
-        embedding, parts = pool.lens.fit(first), chain([first], parts)
+        embedding, parts = pool.explainer.fit(first), chain([first], parts)
     numbers = picker.pick(cases(parts, embedding), budget, seed=seed, device=device)
     if pool.unanswered:
         warnings.append(Notice("unanswered-in-pool", rows=pool.unanswered))
@@ -75,12 +75,12 @@ def pick(
 
 def _explains(pool: Pool, auditor: Auditor | None, strategy: str) -> bool:
     wanted = auditor.explains if auditor else strategy == "gradient-length"
-    if wanted and pool.dataset.media and not pool.lens.can_explain:
+    if wanted and pool.dataset.media and not pool.explainer.can_explain:
         raise InputError(
             f"The strategy {strategy} needs heat maps, which this model does not give. Use "
             "--strategy least-confidence, or train an auditor for it."
         )
-    return wanted and pool.lens.can_explain
+    return wanted and pool.explainer.can_explain
 
 
 def _predict(
@@ -94,9 +94,9 @@ def _predict(
     )
     for rows in whole:
         for part in in_batches(rows, pool.dataset.batch_rows):
-            predicted = pool.look(part)
+            predicted = pool.predict(part)
             if len(predicted.answers):
-                yield pool.lens.explain(predicted) if explain else predicted
+                yield pool.explainer.explain(predicted) if explain else predicted
             if progress:
                 progress(int(part.numbers[-1]) + 1, pool.dataset.rows)
 
@@ -123,10 +123,10 @@ def describe(pool: Pool, numbers: Ints, rule: Rule | None, *, show_values: bool)
     rows = pool.table.pick(numbers)
     picks, predicted = explained_picks(pool, rows, rule)
     order = np.searchsorted(predicted.rows.numbers, numbers)
-    explains, is_image = rule is not None and pool.lens.can_explain, pool.dataset.target.image
+    explains, is_image = rule is not None and pool.explainer.can_explain, pool.dataset.target.image
     on_page = numbers[: SHOWN if show_values else 0]
     wanted = rows if explains else rows.where(np.isin(rows.numbers, on_page))
-    shown = pool.lens.exhibits(wanted) if len(wanted.numbers) else {}
+    shown = pool.explainer.exhibits(wanted) if len(wanted.numbers) else {}
     return Described(
         [picks[at] for at in order],
         predicted.take(order),
@@ -141,7 +141,7 @@ def describe(pool: Pool, numbers: Ints, rule: Rule | None, *, show_values: bool)
 
 def explained_picks(pool: Pool, rows: Rows, rule: Rule | None) -> tuple[list[Pick], PredictedRows]:
     """Return a pick for each row, with its reasons unless `rule` is None, and the predictions."""
-    predicted = pool.look(rows)
+    predicted = pool.predict(rows)
     if len(predicted.answers) < len(rows.numbers):
         raise InputError(
             f"The model {quoted(pool.dataset.target.model)} predicts a row only some of the "
@@ -149,8 +149,8 @@ def explained_picks(pool: Pool, rows: Rows, rule: Rule | None) -> tuple[list[Pic
         )
     count = len(predicted.answers)
     attributions = Attributions([pd.Series(dtype=float)] * count, np.full(count, np.nan))
-    if rule is not None and pool.lens.can_explain:
-        attributions = pool.lens.grounds(predicted, rule)
+    if rule is not None and pool.explainer.can_explain:
+        attributions = pool.explainer.attribute(predicted, rule)
     picks = [
         Pick(
             row=int(predicted.rows.numbers[at]),

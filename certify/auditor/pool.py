@@ -113,7 +113,7 @@ class Pool:
         self.has_probabilities = self.dataset.has_probabilities
         self.classes = list(self.dataset.outcomes.classes)
         self.unanswered = 0
-        self.lens: CaseExplainer = (
+        self.explainer: CaseExplainer = (
             MediaCaseExplainer if self.dataset.media else TableCaseExplainer
         )(self.opened, options.seed)
         marks = target.reasoning.mark_columns if target.reasoning else []
@@ -140,7 +140,7 @@ class Pool:
         self.context_columns = list(dict.fromkeys([*self.context_columns, *present]))
         return [name for name in known if name not in present]
 
-    def look(self, rows: Rows) -> PredictedRows:
+    def predict(self, rows: Rows) -> PredictedRows:
         parts = [
             Answers(self.dataset, self.model, part)
             for part in in_batches(rows, self.dataset.batch_rows)

@@ -88,7 +88,7 @@ def _train(
             "The predictions are numbers. Say how far off is wrong with --tolerance, from 0 up."
         )
     people = [_judged_here(folder, pool) for folder in audits]
-    explainer, is_media = pool.lens, pool.dataset.media is not None
+    explainer, is_media = pool.explainer, pool.dataset.media is not None
     ruled = explainer.ruled_rows()
     has_rule = bool(ruled.any())
     on_reasons = (
@@ -112,7 +112,7 @@ def _train(
             f"{target}: no row is judged, so there is nothing to learn from. Add label or "
             "reasoning to the target, or give --judgements."
         )
-    plain = pool.look(pool.table.pick(numbers))
+    plain = pool.predict(pool.table.pick(numbers))
     predicted = explainer.explain(plain) if explains and len(plain.answers) else plain
     judged = _judged(predicted, pool, labels[predicted.rows.numbers], tolerance, people, has_rule)
     if not judged.known.any():
@@ -206,7 +206,7 @@ def _judged(
         off = predicted.answers != labels
     levels = {1: np.where(np.isnan(labels), np.nan, off), 2: np.full(len(labels), np.nan)}
     if has_rule and len(labels):
-        attributions = pool.lens.grounds(predicted, {})
+        attributions = pool.explainer.attribute(predicted, {})
         # Left unknown, exempt rows would look like the worst errors, and fill the picks.
         levels[2] = np.where(attributions.exempt, 0, attributions.broken)
     for item in people:

@@ -23,7 +23,7 @@ from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import SAMPLE, Spec
 from certify.formats.target_settings import MEDIA, Medium
 from certify.notices import Notice
-from certify.scores.predictions import NEEDS_MODEL, Nudge
+from certify.scores.predictions import NEEDS_MODEL, RoundingShift
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import ScoreFunction, find_score, with_own
 from certify.statistics import find_statistic
@@ -219,7 +219,7 @@ class Plan:
     jobs: tuple[Job, ...]
     background: Background | None = None
     """The rows that explanations and altered rows draw on, if a job needs them."""
-    nudge: Nudge | None = None
+    shift: RoundingShift | None = None
 
     def unsampled(self) -> "Plan":
         """Return the plan without sampling, for a caller that chooses the rows itself."""

@@ -41,7 +41,7 @@ def score_batch(
     # Where no row is wanted, one is still scored and dropped, so that the columns are the same.
     each = [drawn & job.is_scored(plan.seed, rows.numbers) for job in plan.jobs]
     kept = _or_first(reduce(np.logical_or, each, np.zeros_like(drawn)))
-    answers = Answers(plan.dataset, model, rows.where(kept), plan.background, plan.nudge, together)
+    answers = Answers(plan.dataset, model, rows.where(kept), plan.background, plan.shift, together)
     results: Results = {}
     for job, wanted in zip(plan.jobs, each, strict=True):
         scored = kept.copy()

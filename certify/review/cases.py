@@ -189,7 +189,7 @@ class Explainer:
         at = np.searchsorted(self._rows.numbers, [row])
         rows = Rows(self._rows.numbers[at], self._rows.cells.take(at))
         (pick,), _ = explained_picks(self._pool, rows, {})
-        return Explained(pick, self._pool.lens.exhibits(rows).get(row))
+        return Explained(pick, self._pool.explainer.exhibits(rows).get(row))
 
     def close(self) -> None:
         self.problem = self.problem or "The review has ended."

@@ -19,7 +19,7 @@ from certify.errors import DoesNotFit
 from certify.formats.report import Finding, Group
 from certify.formats.runs import DOUBLE_PRECISION, Tolerance
 from certify.models.base import Model
-from certify.scores.predictions import Nudge
+from certify.scores.predictions import RoundingShift
 from certify.statistics import records as evidence
 from certify.statistics.records import EXCLUDED, FLAGS, has_status, plain, read_records
 from certify.tables.base import Table, in_batches
@@ -219,7 +219,7 @@ def on_threshold(
     for part in in_batches(rows, plan.dataset.batch_rows):
         size = len(part.numbers)
         for sign in (1, -1):
-            shifted = replace(plan, jobs=(job,), nudge=Nudge(tolerance, sign))
+            shifted = replace(plan, jobs=(job,), shift=RoundingShift(tolerance, sign))
             (records,) = score_batch(shifted, model, part, np.ones(size, dtype=bool)).values()
             if not isinstance(records, DoesNotFit):
                 old, new = stored.slice(start, size), plain(records)

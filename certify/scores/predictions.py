@@ -18,7 +18,7 @@ from certify.tables.base import Rows
 
 
 @dataclass(frozen=True)
-class Nudge:
+class RoundingShift:
     """Moves a model's outputs by a replay's tolerance, to find the scores that rounding decides."""
 
     tolerance: Tolerance
@@ -74,11 +74,11 @@ class Answers:
         model: Model | None,
         rows: Rows,
         background: Background | None = None,
-        nudge: Nudge | None = None,
+        shift: RoundingShift | None = None,
         together: bool = False,
     ) -> None:
         self.together = together
-        self._nudge = nudge
+        self._shift = shift
         self._background = background
         self.dataset = dataset
         self.model = model
@@ -128,15 +128,15 @@ class Answers:
             )
             self._explained |= new
         values = self._attributions[wanted]
-        return self._nudge.tilted(values) if self._nudge else values
+        return self._shift.tilted(values) if self._shift else values
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
         probabilities = self.own_model.probabilities(frame)
-        return self._nudge.moved(probabilities).clip(0, 1) if self._nudge else probabilities
+        return self._shift.moved(probabilities).clip(0, 1) if self._shift else probabilities
 
     @property
     def _decide(self) -> Callable[[pd.DataFrame], Floats]:
-        decide = partial(self._nudge.decide, self.dataset) if self._nudge else self.dataset.decide
+        decide = partial(self._shift.decide, self.dataset) if self._shift else self.dataset.decide
         return partial(decide, self.own_model)
 
     def predict(self, frame: pd.DataFrame, *, may_give_up: bool = False) -> Predictions:
