@@ -2,6 +2,7 @@
 
 import html
 import itertools
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -189,25 +190,28 @@ PLANTED = {
 }
 
 
-@pytest.mark.parametrize("name", PLANTED)
-def test_a_sound_model_passes_and_a_planted_defect_fails(name, monkeypatch):
-    monkeypatch.setattr("certify.models.base.time.perf_counter", lambda: Clock.now)
+@cache
+def planted_report(name, kind, batch_size=None):
+    """Return the report on the "sound" or the "defective" model. Two tests read it."""
     case, side = PLANTED[name], "at_most" if catalog.specs()[name].better == "lower" else "at_least"
-    for candidate, verdict in ((case.sound, "pass"), (case.defective, "fail")):
-        report = measure(name, candidate, {side: case.limit}, case.parameters, **case.target)
+    arguments = getattr(case, kind), {side: case.limit}, case.parameters
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("time.perf_counter", lambda: Clock.now)
+        return measure(name, *arguments, options={"batch_size": batch_size}, **case.target)
+
+
+@pytest.mark.parametrize("name", PLANTED)
+def test_a_sound_model_passes_and_a_planted_defect_fails(name):
+    for kind, verdict in (("sound", "pass"), ("defective", "fail")):
+        report = planted_report(name, kind)
         assert report.verdict == verdict, report
         assert f"<strong>{verdict.capitalize()}.</strong>" in html.unescape(report._repr_html_())
 
 
 @pytest.mark.parametrize("name", sorted(set(PLANTED) - {"testability/repeatability"}))
-def test_the_batch_size_changes_no_finding(name, monkeypatch):
-    monkeypatch.setattr("certify.models.base.time.perf_counter", lambda: Clock.now)
-    case = PLANTED[name]
-    candidate = case.sound if name == "scalability/slow-calls" else case.defective
-    whole, split = (
-        measure(name, candidate, None, case.parameters, options={"batch_size": size}, **case.target)
-        for size in (None, 1499)
-    )
+def test_the_batch_size_changes_no_finding(name):
+    kind = "sound" if name == "scalability/slow-calls" else "defective"
+    whole, split = planted_report(name, kind), planted_report(name, kind, 1499)
     assert whole.findings[0].estimate is not None
     old, new = (report.findings[0].model_dump(exclude={"cases"}) for report in (whole, split))
     assert not list(differing_values(old, new))
