@@ -8,6 +8,8 @@ theme:
   name: readthedocs
   highlightjs: false  # the theme would load it from another host
 
+extra_css: [tables.css]
+
 exclude_docs: |
   *.py
   __pycache__/
@@ -42,7 +44,7 @@ nav:
       - Manage keys and trust: keys.md
       - Keep a registry: registry.md
       - Publish a directory: directory.md
-  - Comparing, monitoring and auditing:
+  - Compare, monitor, audit:
       - Compare models: comparing.md
       - Monitor a deployed model: monitoring.md
       - Find errors with an audit: auditing.md
