@@ -117,8 +117,7 @@ def test_a_stable_recipe_passes():
 
 
 def test_so_does_one_that_learns_exactly_the_same_again():
-    # With one continuous input, rows that agree to four digits would count as training rows.
-    train, test = (np.sign(rows[INPUTS]).assign(y=(rows.u > 0) * 1) for rows in (TRAIN, TEST))
+    train, test = (rows.assign(u=np.sign(rows.u), y=(rows.u > 0) * 1) for rows in (TRAIN, TEST))
     model = DecisionTreeClassifier().fit(train[INPUTS], train.y)
     found = finding(model, data=test, train_data=train)
     assert (found.verdict, found.estimate) == ("pass", 0)
