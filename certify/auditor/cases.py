@@ -126,7 +126,7 @@ def stored_cases(
         risk = screen.risk(pool.cases(seen, columns, auditor.classes))
     return StoredCases(
         seen.rows.numbers,
-        list(map(pool.answer_text, seen.answers)),
+        list(map(pool.prediction_text, seen.answers)),
         confidence,
         risk,
         seen.context,

@@ -113,7 +113,7 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
             texts.update(
                 zip(
                     predicted.rows.numbers.tolist(),
-                    map(pool.answer_text, predicted.answers),
+                    map(pool.prediction_text, predicted.answers),
                     strict=True,
                 )
             )

@@ -92,7 +92,7 @@ class CaseExplainer(ABC):
 
     @property
     @abstractmethod
-    def most_explained(self) -> int: ...
+    def max_explained(self) -> int: ...
 
     @abstractmethod
     def ruled_rows(self) -> Mask:
@@ -129,7 +129,7 @@ class TableCaseExplainer(CaseExplainer):
         return self._model is not None
 
     @property
-    def most_explained(self) -> int:
+    def max_explained(self) -> int:
         return _MAX_EXPLAINED[self._explainer.is_exact]
 
     def ruled_rows(self) -> Mask:
@@ -190,7 +190,7 @@ class MediaCaseExplainer(CaseExplainer):
         return self._explainer is not None
 
     @property
-    def most_explained(self) -> int:
+    def max_explained(self) -> int:
         return _MAX_MEDIA_EXPLAINED[self._dataset.target.medium]
 
     def ruled_rows(self) -> Mask:

@@ -57,7 +57,7 @@ def pick(
         )
 
     drawn = draw_units(pool.dataset, pool.table, seed)
-    if explains and drawn.sum() > (shortlisted := max(pool.explainer.most_explained, 2 * budget)):
+    if explains and drawn.sum() > (shortlisted := max(pool.explainer.max_explained, 2 * budget)):
         parts = sampler.watch(_predict(pool, drawn, options.progress), drawn)
         best = screen.pick(cases(parts, columns), shortlisted, seed=seed)
         parts = _predict(pool, np.isin(np.arange(len(drawn)), best), options.progress, explain=True)
@@ -154,7 +154,7 @@ def explained_picks(pool: Pool, rows: Rows, rule: Rule | None) -> tuple[list[Pic
     picks = [
         Pick(
             row=int(predicted.rows.numbers[at]),
-            prediction=pool.answer_text(predicted.answers[at]),
+            prediction=pool.prediction_text(predicted.answers[at]),
             confidence=predicted.outputs[at, int(predicted.answers[at])]
             if pool.has_probabilities
             else None,

@@ -29,7 +29,7 @@ from certify.models.limits import require_none_lost
 from certify.models.loading import LoadedModel
 from certify.models.opening import open_model
 from certify.models.options import RunOptions
-from certify.scores.predictions import Answers
+from certify.scores.predictions import BatchPredictions
 from certify.tables.base import Rows, Table, in_batches
 from certify.tables.readers import open_table
 from certify.tables.spelling import Matcher
@@ -142,7 +142,7 @@ class Pool:
 
     def predict(self, rows: Rows) -> PredictedRows:
         parts = [
-            Answers(self.dataset, self.model, part)
+            BatchPredictions(self.dataset, self.model, part)
             for part in in_batches(rows, self.dataset.batch_rows)
         ]
         decided = np.concatenate([part.predictions for part in parts])
@@ -157,19 +157,19 @@ class Pool:
         )
         return PredictedRows(rows, context, decided[answered], outputs)
 
-    def _outputs(self, answers: Answers) -> Floats:
-        answered = ~np.isnan(answers.predictions)
-        decided = answers.predictions[answered]
+    def _outputs(self, shared: BatchPredictions) -> Floats:
+        answered = ~np.isnan(shared.predictions)
+        decided = shared.predictions[answered]
         if self.is_regression:
             return decided[:, None]
         certain = np.eye(max(2, len(self.classes)))[decided.astype(int)]
         if not self.has_probabilities or not answered.any():
             return np.asarray(certain)
         if self.model is None:
-            sure = answers.confidence(answered)[answered, None]
+            sure = shared.confidence(answered)[answered, None]
             return np.asarray(np.where(certain == 1, sure, 1 - sure))
         with suppress(Exception):  # A model may answer, and still have no probabilities to give.
-            probabilities = self.model.probabilities(answers.frame[answered])
+            probabilities = self.model.probabilities(shared.frame[answered])
             return np.asarray(
                 np.where(
                     np.isfinite(probabilities).all(axis=1, keepdims=True), probabilities, certain
@@ -205,5 +205,5 @@ class Pool:
             )
         return np.array(found, dtype=np.int64)
 
-    def answer_text(self, prediction: float) -> str:
+    def prediction_text(self, prediction: float) -> str:
         return self.dataset.task.show(prediction)

@@ -17,7 +17,7 @@ from certify.errors import InputError
 from certify.formats.audit import Array, Auditor, Learner
 from certify.formats.documents import Document
 from certify.formats.target import Target
-from certify.formats.target_settings import MEDIA
+from certify.formats.target_settings import MODALITY_WORDS
 from certify.notices import Notice
 from certify.text import quoted
 
@@ -76,8 +76,8 @@ def picker_of(auditor: Auditor) -> tuple[Picker, Embedding]:
 def _require_same_input(path: Path, auditor: Auditor, target: Target) -> None:
     if auditor.medium != target.medium:
         raise InputError(
-            f"{path}: this auditor is for a model whose input is {MEDIA[auditor.medium]}, but the "
-            f"target's is {MEDIA[target.medium]}. Train one for this target."
+            f"{path}: this auditor is for a model whose input is {MODALITY_WORDS[auditor.medium]}, but the "
+            f"target's is {MODALITY_WORDS[target.medium]}. Train one for this target."
         )
     if auditor.media_embedding and auditor.layer != (target.reasoning and target.reasoning.layer):
         fix = (

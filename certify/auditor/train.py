@@ -103,7 +103,7 @@ def _train(
     by_people = np.isin(np.arange(len(known)), [row for item in people for row in item.judged])
     priority = 3 * by_people + known + ruled
     count = min(
-        explainer.most_explained if explains or has_rule else MAX_ROWS, int((priority > 0).sum())
+        explainer.max_explained if explains or has_rule else MAX_ROWS, int((priority > 0).sum())
     )
     tiebreak = uniform(seed, "audit/train", np.arange(len(known)))
     numbers = np.argsort(-(priority + tiebreak), kind="stable")[:count]

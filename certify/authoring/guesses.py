@@ -12,7 +12,7 @@ from certify.errors import InputError, SettingError
 from certify.files import list_files, read_bytes
 from certify.formats.documents import Document
 from certify.formats.target import Target
-from certify.formats.target_settings import Medium
+from certify.formats.target_settings import ModalityName
 from certify.models.base import Signature
 from certify.models.loading import NeedsTrust, is_hugging_face
 from certify.models.names import UnnamedClasses
@@ -147,7 +147,7 @@ def _one_hot(columns: Mapping[str, Column]) -> dict[str, list[str]]:
 
 
 class MediaGuess(NamedTuple):
-    modality: Medium
+    modality: ModalityName
     inputs: list[str]
     """Empty if the model is known to read this modality, but no column looks like it."""
     annotations: list[str]
@@ -155,7 +155,7 @@ class MediaGuess(NamedTuple):
 
 
 def guess_media(
-    table: Table, columns: Mapping[str, Column], known: Medium | None
+    table: Table, columns: Mapping[str, Column], known: ModalityName | None
 ) -> MediaGuess | None:
     """Guess the columns of texts or images. `known` is what the model's files say it reads."""
     cells = next(table.batches(size=_SAMPLED)).cells
@@ -224,7 +224,7 @@ class Preview(NamedTuple):
     """For code, the functions that it defines, the likeliest first."""
     remark: str = ""
     """Why the model could not be looked at."""
-    modality: Medium | None = None
+    modality: ModalityName | None = None
     """What it reads, if its files say so."""
     is_torch: bool = False
     """Whether it seems to be a torch module, which neither names nor prepares anything itself."""
@@ -265,7 +265,7 @@ def _from_config(folder: Path) -> Preview | None:
     config = Document.from_json(folder / "config.json").data
     if not isinstance(config, dict):
         return None
-    kinds: dict[str, Medium] = {"ForSequenceClass": "text", "ForImageClass": "image"}
+    kinds: dict[str, ModalityName] = {"ForSequenceClass": "text", "ForImageClass": "image"}
     modality = next(
         (kinds[kind] for kind in kinds if kind in str(config.get("architectures"))), None
     )

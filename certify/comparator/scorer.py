@@ -22,7 +22,7 @@ from certify.scores.batch import Batch
 from certify.scores.counterfactuals import combinations_of
 from certify.scores.fairness import protected_variance
 from certify.scores.performance import right_prediction
-from certify.scores.predictions import Answers
+from certify.scores.predictions import BatchPredictions
 from certify.scores.reliability import wrong_prediction
 from certify.statistics import records as evidence
 from certify.tables.base import BATCH_ROWS, Rows, Table, in_batches
@@ -194,7 +194,7 @@ class CandidateScorer:
         seen: set[float] = set()
         while start < rows and len(seen) < 2:
             stop = min(rows, 2 * start + 16, start + candidate.plan.dataset.batch_rows)
-            said = Answers(
+            said = BatchPredictions(
                 candidate.plan.dataset, candidate.model, self._rows(np.arange(start, stop))
             ).predictions
             seen.update(said[~np.isnan(said)].tolist())
@@ -212,7 +212,7 @@ class CandidateScorer:
                 np.array([worst["row"]], dtype=np.int64), dataset.needed_columns
             )
             names = job.parameters.get("by") or list(dataset.attributes)
-            batch = Batch(Answers(dataset, candidate.model, rows, together=True), None)
+            batch = Batch(BatchPredictions(dataset, candidate.model, rows, together=True), None)
             outcomes = batch.predict_counterfactuals(names)
             classes = dataset.outcomes.classes
             said = [

@@ -15,7 +15,7 @@ from scipy.special import bdtr
 from certify.dataset.binding import Dataset
 from certify.dataset.trials import responses, spread
 from certify.formats.target_settings import is_url
-from certify.models.base import Model, NoAnswers, call
+from certify.models.base import Model, NoPredictions, call
 from certify.notices import Notice
 from certify.tables.base import Rows, Table
 from certify.tables.columns import Column
@@ -91,7 +91,7 @@ def mixed_up_classes(dataset: Dataset, model: Model | None, table: Table) -> Ite
     if model is None:
         is_stated = target.decision_threshold is not None
     else:
-        is_stated = bool(target.classes) and not model.signature.answers_by_name
+        is_stated = bool(target.classes) and not model.signature.predicts_by_name
     if not is_stated or label is None or label.classes is None:
         return
     rows = _sample(dataset, table)
@@ -101,7 +101,7 @@ def mixed_up_classes(dataset: Dataset, model: Model | None, table: Table) -> Ite
         frame = dataset.features.frame(rows.cells)
         try:
             decisions = call(partial(dataset.decide, model), frame, may_give_up=True)
-        except NoAnswers:
+        except NoPredictions:
             return
     pairs = np.column_stack([label.read(rows.cells), decisions])
     truths, decisions = pairs[~np.isnan(pairs).any(axis=1)].T

@@ -23,7 +23,7 @@ from certify.formats.report import ModelFacts, TableFacts
 from certify.formats.target import BOXES, DOCUMENT, FURTHER_FILES, Target, split_function
 from certify.formats.target_settings import Address, Reading, is_url
 from certify.hub import from_hub, hub_name, is_hub_name
-from certify.models.base import Model, NoAnswers, as_amounts, probe
+from certify.models.base import Model, NoPredictions, as_amounts, probe
 from certify.models.libraries import other_version, version_notices
 from certify.models.opening import open_model
 from certify.models.options import RunOptions
@@ -264,7 +264,7 @@ def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
         frame = dataset.features.frame(first.cells)
         inspected = model.inspect(_to_inspect(model, dataset, table, frame))
         probe(partial(dataset.decide, model), frame)
-    except NoAnswers as error:
+    except NoPredictions as error:
         advice = other_version(facts.saved_with)
         raise SettingError(
             f"The model gives no answer for the rows of {table.name} ({error})."

@@ -15,7 +15,7 @@ from certify.bounds.arrays import Floats, Ints
 from certify.dataset.features import DateForm, Feature, Features, require_sure_dates
 from certify.errors import SettingError
 from certify.files import file_errors, scratch_folder
-from certify.models.base import Model, NoAnswers, as_floats, attempt, call
+from certify.models.base import Model, NoPredictions, as_floats, attempt, call
 from certify.notices import Notice
 from certify.tables.base import Table
 from certify.text import listed
@@ -71,7 +71,7 @@ def responses(model: Model, frame: pd.DataFrame) -> Floats:
     """Return the same as `response`, with NaN for each row on which the model raises."""
     try:
         return call(partial(response, model), frame, may_give_up=True)
-    except NoAnswers:
+    except NoPredictions:
         return np.full(len(frame), np.nan)
 
 

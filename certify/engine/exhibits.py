@@ -8,7 +8,7 @@ from certify.errors import DoesNotFit
 from certify.explain.media import MediaExplainer, method_for
 from certify.formats.target_settings import Exhibit
 from certify.models.base import Model
-from certify.scores.predictions import Answers
+from certify.scores.predictions import BatchPredictions
 from certify.tables.base import Rows, Table, in_batches
 
 
@@ -35,12 +35,12 @@ def exhibits(
 def _of_batch(
     dataset: Dataset, model: Model, rows: Rows, seed: int, explainer: MediaExplainer | None
 ) -> dict[int, Exhibit]:
-    media, answers = dataset.media, Answers(dataset, model, rows)
+    media, shared = dataset.media, BatchPredictions(dataset, model, rows)
     assert media is not None
-    frame, nothing = answers.frame, [None] * len(rows.numbers)
+    frame, nothing = shared.frame, [None] * len(rows.numbers)
     try:
         explainer = explainer or MediaExplainer(model, dataset.target, seed)
-        found = explainer.explain(frame, answers.predictions, rows.numbers)
+        found = explainer.explain(frame, shared.predictions, rows.numbers)
     except DoesNotFit:
         found = list(nothing)
     method = method_for(dataset.target)

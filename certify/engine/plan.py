@@ -21,7 +21,7 @@ from certify.formats.declarations import DECLARATIONS, REQUIRED, names_in
 from certify.formats.report import Scoring
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import SAMPLE, Spec
-from certify.formats.target_settings import MEDIA, Medium
+from certify.formats.target_settings import MODALITY_WORDS, ModalityName
 from certify.notices import Notice
 from certify.scores.predictions import NEEDS_MODEL, RoundingShift
 from certify.scores.preparation import PrepareContext
@@ -103,18 +103,18 @@ def require_fit(scheme: ResolvedScheme, requirement: Requirement, dataset: Datas
         )
 
 
-def _other_modality(spec: Spec, medium: Medium) -> Notice:
+def _other_modality(spec: Spec, medium: ModalityName) -> Notice:
     fitting = [
         other.id
         for other in catalog.specs().values()
         if other.property == spec.property and other.inputs == [medium]
     ]
-    expected = joined((MEDIA[item] for item in spec.inputs), word="or")
+    expected = joined((MODALITY_WORDS[item] for item in spec.inputs), word="or")
     if fitting:
         return Notice(
-            "other-input-has-specs", expected=expected, given=MEDIA[medium], specs=fitting
+            "other-input-has-specs", expected=expected, given=MODALITY_WORDS[medium], specs=fitting
         )
-    return Notice("other-input", expected=expected, given=MEDIA[medium])
+    return Notice("other-input", expected=expected, given=MODALITY_WORDS[medium])
 
 
 def require_groups(scheme: ResolvedScheme, dataset: Dataset, table: Table) -> None:

@@ -12,7 +12,7 @@ from certify.engine.plan import Job, Plan, as_problem
 from certify.errors import DoesNotFit
 from certify.models.base import Model
 from certify.scores.batch import Batch
-from certify.scores.predictions import Answers
+from certify.scores.predictions import BatchPredictions
 from certify.scores.registry import Scores, with_own
 from certify.statistics import find_statistic, records
 from certify.tables.base import Rows
@@ -41,14 +41,16 @@ def score_batch(
     # Where no row is wanted, one is still scored and dropped, so that the columns are the same.
     each = [drawn & job.is_scored(plan.seed, rows.numbers) for job in plan.jobs]
     kept = _or_first(reduce(np.logical_or, each, np.zeros_like(drawn)))
-    answers = Answers(plan.dataset, model, rows.where(kept), plan.background, plan.shift, together)
+    shared = BatchPredictions(
+        plan.dataset, model, rows.where(kept), plan.background, plan.shift, together
+    )
     results: Results = {}
     for job, wanted in zip(plan.jobs, each, strict=True):
         scored = kept.copy()
         scored[kept] = _or_first(wanted[kept])
         try:
             with as_problem(job.id):
-                status, columns = _score(job, answers, scored[kept], plan.seed)
+                status, columns = _score(job, shared, scored[kept], plan.seed)
         except DoesNotFit as problem:
             results[job.id] = problem
             continue
@@ -67,9 +69,9 @@ def _or_first(rows: Mask) -> Mask:
 
 
 def _score(
-    job: Job, answers: Answers, wanted: Mask, seed: int
+    job: Job, shared: BatchPredictions, wanted: Mask, seed: int
 ) -> tuple[Floats, dict[str, pa.Array]]:
-    batch = Batch(answers, seed if job.score.random else None, wanted)
+    batch = Batch(shared, seed if job.score.random else None, wanted)
     scores = with_own(job.score.function, batch, job.parameters)
     if not isinstance(scores, Scores):
         raise TypeError(f"it returned {type(scores).__name__}, not Scores")
@@ -98,7 +100,7 @@ def _score(
         hidden = blank & ("parts" in scores.label_decides)
         columns["part"] = records.names(np.where(hidden, np.nan, parts), names)
     columns |= _part_statuses(scores, status, answered.astype(float))
-    for name, outcomes in (("prediction", answers.predictions), ("label", answers.labels)):
+    for name, outcomes in (("prediction", shared.predictions), ("label", shared.labels)):
         columns[name] = batch.task.store(outcomes[wanted])
     for name in job.attributes:
         attribute = batch.dataset.attributes[name]

@@ -12,7 +12,7 @@ from certify.formats.report import Finding, ModelFacts, Setup, TableFacts
 from certify.formats.scheme import Requirement
 from certify.formats.spec import Task
 from certify.formats.target import Target
-from certify.formats.target_settings import Exhibit, Medium, Preprocess
+from certify.formats.target_settings import Exhibit, ModalityName, Preprocess
 
 AUDIT = "audit.json"
 JUDGEMENTS = "judgements.jsonl"
@@ -80,7 +80,7 @@ class Auditor(Format):
     """How it picks."""
     model: ModelFacts | None
     """The model that it was trained for; none for recorded outputs."""
-    medium: Medium = "table"
+    medium: ModalityName = "table"
     """What that model reads."""
     layer: str | None = None
     """For images, the layer that the target named for Grad-CAM."""
@@ -196,7 +196,7 @@ class Audit(Format):
     """Present if they were drawn to give an error rate."""
     model: ModelFacts | None
     """None for recorded outputs."""
-    medium: Medium = "table"
+    medium: ModalityName = "table"
     """What the model reads."""
     media_columns: list[str] = Field(default_factory=list)
     """The columns that hold its texts, or the names of its images."""

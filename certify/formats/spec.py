@@ -22,7 +22,7 @@ from certify.formats.base import SPEC_ID_PATTERN, Format, Id, Number, Text, Text
 from certify.formats.declarations import DECLARATIONS
 from certify.formats.descriptions import Description, description_of
 from certify.formats.documents import describe
-from certify.formats.target_settings import Medium
+from certify.formats.target_settings import ModalityName
 from certify.text import joined, quoted, suggestion
 
 SAMPLE = "sample"
@@ -231,7 +231,7 @@ class Spec(Format):
     """For each task, a heading for what ranks the worst cases: a share, or an amount."""
     tasks: list[Task] = Field(default=["classification", "regression"], min_length=1)
     """The kinds of model that it fits."""
-    inputs: list[Medium] = Field(default=["table", "text", "image"], min_length=1)
+    inputs: list[ModalityName] = Field(default=["table", "text", "image"], min_length=1)
     """The kinds of input that it fits."""
     needs: list[Need] = Field(default_factory=list)
     """What the target must supply. `model` means that recorded outputs will not do."""
@@ -260,7 +260,7 @@ class Spec(Format):
         """Return the description of its statistic."""
         return description_of(self.statistic)
 
-    def needs_for(self, medium: Medium) -> list[Need]:
+    def needs_for(self, medium: ModalityName) -> list[Need]:
         """Return its needs for a modality. In a text, terms stand for protected attributes."""
         swaps = medium == "text" and any(p.type == "terms" for p in self.parameters.values())
         return [need for need in self.needs if need != "protected" or not swaps]

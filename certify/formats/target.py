@@ -21,7 +21,14 @@ from certify.formats.base import (
 )
 from certify.formats.declarations import Directions, FeatureGroups, Hazards, Rules, Slices, Terms
 from certify.formats.spec import Task
-from certify.formats.target_settings import MEDIA, Endpoint, Medium, Preprocess, Reading, is_url
+from certify.formats.target_settings import (
+    MODALITY_WORDS,
+    Endpoint,
+    ModalityName,
+    Preprocess,
+    Reading,
+    is_url,
+)
 from certify.text import quoted
 
 TOP_K = 3
@@ -29,7 +36,7 @@ FURTHER_FILES = ("previous_model", "deployment_data", "test_cases")
 BOXES = "boxes"
 DOCUMENT = "documents."
 
-_FOR_ONE_MODALITY: dict[tuple[str, ...], Medium] = {
+_FOR_ONE_MODALITY: dict[tuple[str, ...], ModalityName] = {
     ("terms",): "text",
     ("image_folder",): "image",
     ("reasoning", "irrelevant"): "table",
@@ -269,7 +276,8 @@ class Target(Format):
             holder: Any = rule if keys[0] == "reasoning" else self
             if holder and getattr(holder, keys[-1]) and medium != self.medium:
                 reject(
-                    f"{keys[-1]} is for a model whose input is {MEDIA[medium]}. Remove it.", *keys
+                    f"{keys[-1]} is for a model whose input is {MODALITY_WORDS[medium]}. Remove it.",
+                    *keys,
                 )
         if rule and rule.highlights and len(rule.highlights) != len(self.text):
             reject("highlights needs one column for each text.", "reasoning", "highlights")
@@ -311,7 +319,7 @@ class Target(Format):
         return self
 
     @property
-    def medium(self) -> Medium:
+    def medium(self) -> ModalityName:
         return "text" if self.text else "image" if self.image else "table"
 
     @property

@@ -173,8 +173,12 @@ class Address:
         return host.lower() in (self.host, name, f"{name}:{self.port}")
 
 
-Medium = Literal["table", "text", "image"]
-MEDIA: dict[Medium, str] = {"table": "a table's row", "text": "a text", "image": "an image"}
+ModalityName = Literal["table", "text", "image"]
+MODALITY_WORDS: dict[ModalityName, str] = {
+    "table": "a table's row",
+    "text": "a text",
+    "image": "an image",
+}
 
 _Sides = Annotated[
     list[Annotated[Whole, Field(ge=1, le=4096)]],

@@ -45,7 +45,7 @@ class Signature(NamedTuple):
     """Where torch runs it. Only such a model has gradients."""
     inspects_values: bool = False
     """Whether `inspect` looks for particular values, and so needs rows from all over the table."""
-    answers_by_name: bool = False
+    predicts_by_name: bool = False
     """Whether it spells out each prediction, so that the order of `classes` does not matter."""
 
     @property
@@ -85,7 +85,7 @@ class Model(ABC):
 Method = Callable[[pd.DataFrame], Predictions]
 
 
-class NoAnswers(Exception):
+class NoPredictions(Exception):
     """The model raised on a whole batch, and again on each row that was tried alone."""
 
 
@@ -102,7 +102,7 @@ def call(method: Method, frame: pd.DataFrame, *, may_give_up: bool = False) -> P
 
 
 def probe(method: Method, frame: pd.DataFrame) -> None:
-    """Raise `NoAnswers` if the model refuses every one of a few rows spread over the frame.
+    """Raise `NoPredictions` if the model refuses every one of a few rows spread over the frame.
 
     That points to a fault in the setup, and spares a search through all rows, one by one.
     """
@@ -113,7 +113,7 @@ def probe(method: Method, frame: pd.DataFrame) -> None:
             cause = f"{type(predictions).__name__}: {visible(shortened(str(predictions), 300))}"
         elif not pd.isna(predictions).all():
             return
-    raise NoAnswers(cause)
+    raise NoPredictions(cause)
 
 
 def _halves(method: Method, frame: pd.DataFrame) -> Predictions:

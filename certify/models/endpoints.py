@@ -333,5 +333,5 @@ def _signature(target: Target, settings: Endpoint) -> Signature:
         target.classes,
         target.features,
         has_probabilities=has_probabilities,
-        answers_by_name=settings.returns == "outcomes",
+        predicts_by_name=settings.returns == "outcomes",
     )

@@ -271,7 +271,7 @@ class FunctionModel(Model):
             task=task,
             classes=target.classes,
             has_probabilities=target.returns == "probabilities",
-            answers_by_name=target.returns == "answers",
+            predicts_by_name=target.returns == "answers",
         )
 
     def _call(self, frame: pd.DataFrame) -> pd.DataFrame:

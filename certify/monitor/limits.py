@@ -49,7 +49,7 @@ class Taken(NamedTuple):
     """None if the batch has no row that the requirement could use."""
 
 
-class LimitWatch:
+class LimitTest:
     """Continues a stored test over the records of one more batch."""
 
     def __init__(self, counting: Counting, job: Job, stored: Capital) -> None:

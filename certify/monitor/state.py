@@ -18,7 +18,7 @@ from certify.formats.base import now
 from certify.formats.monitor import Alarm, Capital, Event, Monitor, Reading, Recommendation, Watched
 from certify.formats.scheme import ResolvedScheme
 from certify.monitor.doubts import Counting, with_batch
-from certify.monitor.limits import LimitWatch
+from certify.monitor.limits import LimitTest
 from certify.monitor.models import MonitoredModel, Records
 from certify.notices import Notice
 from certify.statistics import find_statistic
@@ -221,14 +221,14 @@ class _LimitTests:
 
     def __init__(self, state: Monitor, watched: Watched, model: MonitoredModel) -> None:
         self._watched, self._model = watched, model
-        self.problems, self.watches = dict(model.problems), dict[str, LimitWatch]()
+        self.problems, self.watches = dict(model.problems), dict[str, LimitTest]()
         self.readings: dict[str, Reading] = {}
         for item in state.scheme.requirements:
             try:
                 if item.id in model.jobs:
                     stored, job = watched.tests.get(item.id, Capital()), model.jobs[item.id]
                     counting = Counting(state.scheme, item, state.target)
-                    self.watches[item.id] = LimitWatch(counting, job, stored)
+                    self.watches[item.id] = LimitTest(counting, job, stored)
             except DoesNotFit as problem:
                 self.problems[item.id] = Notice.of(problem)
 

@@ -18,7 +18,7 @@ from certify.errors import InputError
 from certify.files import read_bytes
 from certify.formats.audit import ERRORS_AT, Answer, Call, JudgedAudit, Judgement, Pick
 from certify.formats.spec import Task
-from certify.formats.target_settings import Exhibit, Medium, Span
+from certify.formats.target_settings import Exhibit, ModalityName, Span
 from certify.review.cases import CaseIndex, Explainer
 from certify.tables.spelling import Matcher
 
@@ -31,7 +31,7 @@ class Overview:
     """What stays the same while the review runs."""
 
     name: str
-    medium: Medium
+    medium: ModalityName
     task: Task
     classes: list[str]
     """The true outcomes to offer. Empty for numbers."""

@@ -14,10 +14,10 @@ from certify.dataset.declared import one_column
 from certify.dataset.feature_domain import FeatureDomain
 from certify.errors import DoesNotFit
 from certify.explain.tables import Background
-from certify.models.base import Model, NoAnswers, Predictions, call
+from certify.models.base import Model, NoPredictions, Predictions, call
 from certify.notices import Notice
 from certify.scores.counterfactuals import predict_combinations
-from certify.scores.predictions import Answers, require_favorable, require_probabilities
+from certify.scores.predictions import BatchPredictions, require_favorable, require_probabilities
 from certify.tables.spelling import Matcher
 
 SIDES = ["negative", "positive"]
@@ -38,12 +38,14 @@ class Batch:
     members serve the shipped scores, and may change in any release.
     """
 
-    def __init__(self, answers: Answers, seed: int | None, wanted: Mask | None = None) -> None:
-        self._answers = answers
+    def __init__(
+        self, shared: BatchPredictions, seed: int | None, wanted: Mask | None = None
+    ) -> None:
+        self._shared = shared
         self._seed = seed
-        self._wanted = np.ones(len(answers.rows.numbers), dtype=bool) if wanted is None else wanted
-        self.rows = answers.rows.where(self._wanted)
-        self.dataset = answers.dataset
+        self._wanted = np.ones(len(shared.rows.numbers), dtype=bool) if wanted is None else wanted
+        self.rows = shared.rows.where(self._wanted)
+        self.dataset = shared.dataset
         self.size = len(self.rows.numbers)
         self.classes = self.dataset.outcomes.classes
         self.task = self.dataset.task
@@ -60,28 +62,28 @@ class Batch:
     @property
     def known_labels(self) -> Predictions:
         """The same, for a score that does not depend on them."""
-        return self._answers.labels[self._wanted]
+        return self._shared.labels[self._wanted]
 
     @property
     def inputs(self) -> pd.DataFrame:
         """The rows as the model receives them, indexed from 0."""
-        return self._answers.frame[self._wanted].reset_index(drop=True)
+        return self._shared.frame[self._wanted].reset_index(drop=True)
 
     @property
     def predictions(self) -> Predictions:
         """Computed once for all requirements."""
-        return self._noting_gaps(self._answers.predictions[self._wanted])
+        return self._noting_gaps(self._shared.predictions[self._wanted])
 
     @property
     def attributions(self) -> Floats:
         """Each input's SHAP value for the row's prediction, computed once for all scores."""
-        values = self._answers.attributions(self._wanted)
+        values = self._shared.attributions(self._wanted)
         self.unanswered |= np.isnan(values).any(axis=1)
         return values
 
     @property
     def model(self) -> Model:
-        return self._answers.own_model
+        return self._shared.own_model
 
     @property
     def space(self) -> FeatureDomain:
@@ -89,7 +91,7 @@ class Batch:
 
     @property
     def background(self) -> Background:
-        return self._answers.background
+        return self._shared.background
 
     def column(self, name: str) -> "pd.Series[Any]":
         """Return a column that a parameter names, input or not: numbers, or else text."""
@@ -103,16 +105,16 @@ class Batch:
     def predict(self, inputs: pd.DataFrame) -> Predictions:
         """Call the model afresh. The index says which of these rows each one was made from."""
         try:
-            predictions = self._answers.predict(inputs, may_give_up=True)
-        except NoAnswers as error:
+            predictions = self._shared.predict(inputs, may_give_up=True)
+        except NoPredictions as error:
             raise DoesNotFit(Notice("altered-rows-unanswered")) from error
         return self._noting_gaps(predictions, inputs.index.to_numpy())
 
     def try_to_predict(self, inputs: pd.DataFrame) -> Predictions:
         """Call the model like `predict`, for a score to which a missing prediction is a result."""
         try:
-            return self._answers.predict(inputs, may_give_up=True)
-        except NoAnswers:
+            return self._shared.predict(inputs, may_give_up=True)
+        except NoPredictions:
             return np.full(len(inputs), np.nan)
 
     def support(self, inputs: pd.DataFrame, classes: Mask | None = None) -> Floats:
@@ -134,7 +136,7 @@ class Batch:
             return np.where(np.isnan(predictions), np.nan, picked)
 
         def of_chosen(frame: pd.DataFrame) -> Floats:
-            probabilities = self._answers.probabilities(frame.reset_index(drop=True))
+            probabilities = self._shared.probabilities(frame.reset_index(drop=True))
             flags = chosen[frame.index, : probabilities.shape[1]]
             return np.asarray((probabilities * flags).sum(axis=1))
 
@@ -147,7 +149,7 @@ class Batch:
         """
 
         def odds(frame: pd.DataFrame) -> Floats:
-            probabilities = self._answers.probabilities(frame.reset_index(drop=True))
+            probabilities = self._shared.probabilities(frame.reset_index(drop=True))
             count = probabilities.shape[1]
             first, second = (
                 (probabilities * flags[frame.index, :count]).sum(axis=1).clip(_TINY)
@@ -169,10 +171,10 @@ class Batch:
     def predict_counterfactuals(self, attributes: Sequence[str] = ()) -> np.ma.MaskedArray:
         """Return each row's predictions over all combinations of these attributes' values."""
         names = tuple(attributes or self.dataset.attributes)
-        key, known = (names, self._wanted.tobytes()), self._answers.counterfactuals
+        key, known = (names, self._wanted.tobytes()), self._shared.counterfactuals
         if key not in known:
-            predict = partial(self._answers.predict, may_give_up=True)
-            together = self._answers.attempt if self._answers.together else None
+            predict = partial(self._shared.predict, may_give_up=True)
+            together = self._shared.attempt if self._shared.together else None
             known[key] = predict_combinations(
                 self.dataset, names, self.rows, self.inputs, self.predictions, predict, together
             )
@@ -183,7 +185,7 @@ class Batch:
         """Return the probability of each wanted row's own prediction, if there is one."""
         among_all = self._wanted.copy()
         among_all[self._wanted] = wanted
-        return self._answers.confidence(among_all)[self._wanted]
+        return self._shared.confidence(among_all)[self._wanted]
 
     def is_favorable(self, outcomes: Floats) -> Mask:
         require_favorable(self.dataset)

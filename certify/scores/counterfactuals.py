@@ -11,7 +11,7 @@ from certify.bounds.arrays import Floats, Ints, Mask
 from certify.dataset.binding import Dataset
 from certify.dataset.carriers import MAX_VALUES, Examples, kinds_of
 from certify.errors import DoesNotFit
-from certify.models.base import NoAnswers
+from certify.models.base import NoPredictions
 from certify.notices import Notice
 from certify.tables.base import Rows
 
@@ -157,7 +157,7 @@ def predict_combinations(
             item.apply(changed, choice)
         try:
             predictions[positions, index] = predict(changed)
-        except NoAnswers as error:
+        except NoPredictions as error:
             values = [item.names[at] for item, at in made]
             raise DoesNotFit(Notice("changed-rows-unanswered", values=values)) from error
         answered &= ~np.isnan(predictions[:, index])

@@ -15,7 +15,7 @@ from certify.errors import DoesNotFit
 from certify.models.base import Model
 from certify.notices import Notice
 from certify.scores.batch import Batch, review_tolerance
-from certify.scores.predictions import Answers
+from certify.scores.predictions import BatchPredictions
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
 
@@ -44,7 +44,7 @@ def _is_copy(context: PrepareContext, version: Version) -> bool:
     """
     rows = context.subject.table.pick(spread(context.dataset.rows, MAX_TRIAL_ROWS))
     own, other = (
-        responses(model, Answers(dataset, model, rows).frame)
+        responses(model, BatchPredictions(dataset, model, rows).frame)
         for model, dataset in ((context.model, context.dataset), version)
     )
     is_graded = len(np.unique(own)) > max(2, len(context.dataset.outcomes.classes)) + 1
@@ -119,7 +119,7 @@ def turned_wrong(
     def is_right(answers: Floats, labels: Floats) -> Mask:
         return ~np.isnan(answers) & ~batch.task.is_wrong(answers, labels, tolerance)
 
-    other = Answers(prepared.dataset, prepared.model, batch.rows)
+    other = BatchPredictions(prepared.dataset, prepared.model, batch.rows)
     versions = [(batch.predictions, batch.labels), (other.predictions, other.labels)]
     earlier, later = reversed(versions) if _uses_previous(batch.dataset, against) else versions
     return Scores(np.where(np.isnan(later[0]), np.nan, ~is_right(*later)), among=is_right(*earlier))

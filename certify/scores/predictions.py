@@ -65,7 +65,7 @@ def require_favorable(dataset: Dataset) -> None:
         raise DoesNotFit(Notice("needs-favorable"))
 
 
-class Answers:
+class BatchPredictions:
     """One batch's inputs, labels, predictions and attributions, each computed at most once."""
 
     def __init__(

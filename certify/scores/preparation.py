@@ -15,7 +15,7 @@ from certify.explain.tables import Background
 from certify.models.base import Model
 from certify.notices import Notice
 from certify.scores.batch import Batch
-from certify.scores.predictions import NEEDS_MODEL, Answers
+from certify.scores.predictions import NEEDS_MODEL, BatchPredictions
 
 _MIN_ROWS = 10
 
@@ -64,7 +64,8 @@ class PrepareContext:
         for rows in self.subject.table.batches(self.dataset.needed_columns):
             if (wanted := self.scored[rows.numbers]).any():
                 yield Batch(
-                    Answers(self.dataset, self.subject.model, rows.where(wanted)), self.seed
+                    BatchPredictions(self.dataset, self.subject.model, rows.where(wanted)),
+                    self.seed,
                 )
 
     def other_table(self, key: str, *, labelled: bool) -> Bound:
@@ -78,4 +79,4 @@ class PrepareContext:
     def batch_of(self, bound: Bound, numbers: Ints, columns: Sequence[str] = ()) -> Batch:
         """These rows, in their table's order."""
         rows = bound.table.pick(numbers, columns or bound.dataset.needed_columns)
-        return Batch(Answers(bound.dataset, self.subject.model, rows), self.seed)
+        return Batch(BatchPredictions(bound.dataset, self.subject.model, rows), self.seed)

@@ -16,7 +16,7 @@ from certify.explain.tables import ROUNDING
 from certify.formats.target import TOP_K
 from certify.notices import Notice
 from certify.scores.batch import Batch, moved
-from certify.scores.predictions import NEEDS_MODEL, Answers
+from certify.scores.predictions import NEEDS_MODEL, BatchPredictions
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
 from certify.tables.base import Rows
@@ -73,7 +73,9 @@ def class_without_marks(context: PrepareContext) -> float | None:
         if isinstance(media, Texts):  # No text is known to have nothing to mark.
             wide += sum(map(_is_wide, media.annotations(rows.cells)))
             continue
-        outcomes = outcomes_shown(Batch(Answers(dataset, context.model, rows), context.seed))
+        outcomes = outcomes_shown(
+            Batch(BatchPredictions(dataset, context.model, rows), context.seed)
+        )
         for outcome, annotation in zip(
             outcomes.tolist(), media.annotations(rows.cells), strict=True
         ):

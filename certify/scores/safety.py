@@ -23,7 +23,7 @@ from certify.scores.conditions import (
     rows_meeting,
     unsure_rows,
 )
-from certify.scores.predictions import Answers
+from certify.scores.predictions import BatchPredictions
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.search import Goal, Hints, Region, Search, Searched, gather_hints, one_of
@@ -114,7 +114,7 @@ def _try_real_rows(context: PrepareContext, *, rules: Mapping[str, Rule]) -> _Pr
     kept: dict[str, list[pd.DataFrame]] = {title: [] for title in rules}
     unanswered = 0
     for rows in context.subject.table.batches(dataset.needed_columns):
-        batch = Batch(Answers(dataset, context.model, rows), context.seed)
+        batch = Batch(BatchPredictions(dataset, context.model, rows), context.seed)
         inputs, unscored = batch.inputs, ~context.scored[rows.numbers]
         covered = {t: _meeting(_conditions(dataset, rule), inputs) for t, rule in rules.items()}
         wanted, answers = np.logical_or.reduce(list(covered.values())), np.zeros(batch.size)

@@ -171,8 +171,10 @@ def test_no_text_is_explained_twice_and_the_model_gets_small_batches(texts, monk
     monkeypatch.setattr(
         media, "word_attributions", lambda *a: explained.append(a[3]) or explain(*a)
     )
-    answers = pool.Answers
-    monkeypatch.setattr(pool, "Answers", lambda *a: sizes.append(len(a[2].numbers)) or answers(*a))
+    answers = pool.BatchPredictions
+    monkeypatch.setattr(
+        pool, "BatchPredictions", lambda *a: sizes.append(len(a[2].numbers)) or answers(*a)
+    )
     monkeypatch.setitem(explainers._MAX_MEDIA_EXPLAINED, "text", 40)
     texts.write("data.csv", with_spoilers(600, 2))
     train(texts, *RANKER)

@@ -130,7 +130,7 @@ def test_a_score_that_swallows_the_crash_gets_no_verdict(project, monkeypatch):
     score = replace(REGISTERED["wrong_prediction"], function=swallowing)
     monkeypatch.setitem(REGISTERED, "wrong_prediction", score)
     monkeypatch.setattr(
-        "certify.scores.predictions.Answers.predictions", property(lambda a: a.labels)
+        "certify.scores.predictions.BatchPredictions.predictions", property(lambda a: a.labels)
     )
     with_model(project, Sign(bad.crash), rows=())
     result = assess(project)
