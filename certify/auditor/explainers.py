@@ -181,7 +181,7 @@ class MediaCaseExplainer(CaseExplainer):
             explainer = MediaExplainer(self._model, self._dataset.target, self._seed)
             explainer.layer(self._inputs(next(self._table.batches(size=1))))
         except DoesNotFit as problem:
-            log.warning("The model's answers cannot be explained. %s", problem)
+            log.warning("The model's predictions cannot be explained. %s", problem)
             return None
         return explainer
 

@@ -200,8 +200,8 @@ class Pool:
         found = [Matcher(classes).find(name) for name in self.classes]
         if unknown := [name for name, at in zip(self.classes, found, strict=True) if at is None]:
             raise InputError(
-                f"The auditor does not know the answer {listed(unknown)}. Train it on data that "
-                "has it."
+                f"The auditor does not know the prediction {listed(unknown)}. Train it on data "
+                "that has it."
             )
         return np.array(found, dtype=np.int64)
 

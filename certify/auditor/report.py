@@ -60,7 +60,7 @@ from certify.text import joined, listed, plural, quoted, shortened
 QUESTIONS = {
     "confused_with": "Which other classes does the model most often mix up with this one?",
     "why": "Why do you think these mistakes happen? Give examples if you can.",
-    "relies_on": "Which inputs or words does the model lean on most for this answer?",
+    "relies_on": "Which inputs or words does the model lean on most for this prediction?",
     "appropriate": "Are those sound grounds for it, or misleading ones? Say why.",
 }
 """After the questions that guided the auditors in the SAFAAI study, Appendix E.4."""
@@ -363,7 +363,7 @@ def _facts(judged: JudgedAudit, done: int) -> Facts:
     if (threshold := deciding.decision_threshold) is not None:
         decision = f"{joined(deciding.favorable)}, from a probability of {threshold}"
     if audit.task == "regression" and audit.tolerance is not None:
-        wrong = f"An answer that is off by more than {audit.tolerance:.10g}"
+        wrong = f"A prediction that is off by more than {audit.tolerance:.10g}"
     return facts(
         ("Model", audit.model.name if audit.model else "Not examined; its outputs were recorded"),
         ("Pool", line(audit.data.name, f", {plural(audit.data.rows, 'row')}")),
@@ -433,7 +433,7 @@ def _views(judged: JudgedAudit) -> Section:
         blocks.append(Box("short", [title, Facts(parts, any_direction=True)]))
     if more := len(answers[SHOWN:]):
         blocks.append(paragraph(f"The audit’s folder has {more:,} more."))
-    group = "range of answers" if judged.audit.task == "regression" else "class"
+    group = "range of predictions" if judged.audit.task == "regression" else "class"
     return Section(f"What the reviewers make of each {group}", blocks)
 
 
@@ -487,7 +487,7 @@ def _cases(
     if has_reasons:
         said.append(
             f"The reasons are the {'words' if audit.medium == 'text' else 'inputs'} that weigh "
-            "most, as shares of the explanation: + speaks for the answer, and − against it."
+            "most, as shares of the explanation: + speaks for the prediction, and − against it."
         )
     if not (is_table or exhibits):
         said.append(
@@ -495,7 +495,7 @@ def _cases(
         )
     columns = [
         Column("Row (from 0)", "plain"),
-        Column("Model’s answer", "category"),
+        Column("Model’s prediction", "category"),
         Column("Judgement", "plain"),
         Column("Reasons" if has_reasons else "", "soft"),
     ]
@@ -509,7 +509,7 @@ def _judgement(pick: Pick, said: Judgement | None, *, with_note: bool) -> Line:
     if said is None:
         pieces.append(Piece("Not judged", "soft"))
     elif is_right and pick.breaks_rule:
-        pieces.append(Badge("Right answer, wrong reasons", verdict="fail"))
+        pieces.append(Badge("Right prediction, wrong reasons", verdict="fail"))
         pieces.append(Piece("Judged right, but it breaks the rule on reasoning", "soft"))
     else:
         name = str(said.judgement)

@@ -76,7 +76,8 @@ def picker_of(auditor: Auditor) -> tuple[Picker, Embedding]:
 def _require_same_input(path: Path, auditor: Auditor, target: Target) -> None:
     if auditor.medium != target.medium:
         raise InputError(
-            f"{path}: this auditor is for a model whose input is {MODALITY_WORDS[auditor.medium]}, but the "
+            f"{path}: this auditor is for a model whose input is "
+            f"{MODALITY_WORDS[auditor.medium]}, but the "
             f"target's is {MODALITY_WORDS[target.medium]}. Train one for this target."
         )
     if auditor.media_embedding and auditor.layer != (target.reasoning and target.reasoning.layer):

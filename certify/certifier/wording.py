@@ -200,7 +200,7 @@ def basis_words(claim: Claim) -> str:
     basis = claim.basis
     parts = [
         {
-            "model file": "answers from the model file",
+            "model file": "predictions from the model file",
             "endpoint responses": f"it binds the responses of {claim.target.model}, not its model",
             "recorded outputs": "recorded outputs; the model itself was not examined",
         }[basis.outputs],

@@ -252,7 +252,7 @@ def cautions(winner: Arm, arms: list[Arm], scheme: ResolvedScheme) -> list[str]:
 
     found = list(winner.reasons)
     if CONSTANT in winner.warnings:
-        found.append("It gives every row the same answer, so it is of no use.")
+        found.append("It gives every row the same prediction, so it is of no use.")
     if failed := with_verdict(winner, "fail"):
         found.append(
             f"In the comparison it fails {listed(failed)}, so it cannot be certified under the "

@@ -397,7 +397,7 @@ def _example(example: Example, arm: Arm, spec: Spec) -> Iterator[Block]:
     if example.score not in (0, 1):
         caption += f": {spec.severity.get('regression', 'score').lower()} {amount(example.score)}"
     rows = [
-        Row([line(group_name(group) or "Model’s answer"), line(shortened(prediction, 30))])
+        Row([line(group_name(group) or "Model’s prediction"), line(shortened(prediction, 30))])
         for group, prediction in example.answers[:_MAX_PREDICTIONS]
     ]
     if example.label:
@@ -434,8 +434,9 @@ def _method(comparison: Comparison, spec: Spec) -> Section:
         paragraph(method),
         paragraph(
             "Rows are assumed to be independent and to represent real use. In the choice of a "
-            "winner, a row that a model gives no answer for counts against it. A row with no true "
-            "outcome or no unit counts against the winner, unless an assumption says otherwise."
+            "winner, a row that a model gives no prediction for counts against it. A row with no "
+            "true outcome or no unit counts against the winner, unless an assumption says "
+            "otherwise."
         ),
         Box("caveat", [does_not_show(spec)]),
         facts(

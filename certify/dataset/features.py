@@ -218,7 +218,7 @@ class Features:
 
 def label_as_input(label: str | None) -> SettingError:
     return SettingError(
-        f"The model takes the label {quoted(label)} as an input, so it is told the answer. "
+        f"The model takes the label {quoted(label)} as an input, so it is told the outcome. "
         "Train it without that column.",
         "label",
     )

@@ -267,7 +267,7 @@ def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
     except NoPredictions as error:
         advice = other_version(facts.saved_with)
         raise SettingError(
-            f"The model gives no answer for the rows of {table.name} ({error})."
+            f"The model gives no prediction for the rows of {table.name} ({error})."
             + (advice or " It must give one output, from columns as in its training."),
             "model",
         ) from error

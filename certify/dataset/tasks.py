@@ -70,7 +70,7 @@ class Task(ABC):
         if sources.target.favorable:
             kind = "numbers" if cls.is_numeric else "not classes"
             raise SettingError(
-                f"favorable names a class, but the answers are {kind}. Remove it.", "favorable"
+                f"favorable names a class, but the predictions are {kind}. Remove it.", "favorable"
             )
         label, recorded = (
             cls.reader(column) if column else None for column in (sources.label, sources.recorded)

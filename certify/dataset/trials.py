@@ -162,8 +162,9 @@ def _try_forms(
         name, item = next(iter(undecided.items()))
         require_sure_dates(item.column, table)
         raise SettingError(
-            f"The model's answers depend on the form of the dates in {listed(undecided)}. Say what "
-            f"it was trained on: text as in this file, with read: {{text: [{name}]}}; dates, with "
+            f"The model's predictions depend on the form of the dates in {listed(undecided)}. Say "
+            f"what it was trained on: text as in this file, with read: {{text: [{name}]}}; dates, "
+            "with "
             f'read: {{dates: {{{name}: "{item.column.dates.spelling}"}}}}; or text like '
             "2024-01-31, with both.",
             "data",

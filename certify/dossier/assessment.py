@@ -75,8 +75,8 @@ def method(setup: Setup) -> Section:
         ),
         titled(
             "Rows in doubt.",
-            "A row that lacks an answer, a true outcome, a group or a unit counts in the way that "
-            "is worst for each bound, unless an assumption beside the verdict says otherwise.",
+            "A row that lacks a prediction, a true outcome, a group or a unit counts in the way "
+            "that is worst for each bound, unless an assumption beside the verdict says otherwise.",
         ),
         titled("Conditions on the data.", *_conditions(scheme)),
         titled("For statisticians.", *_bounds(setup)),

@@ -101,7 +101,7 @@ def _name(group: Group, weighted: bool) -> Line:
     elif not group.is_compared:
         pieces += [" ", Piece("(counted in the worst way)", "soft")]
     if group.failed:
-        pieces += [" ", Piece(f"({group.failed:,} more got no answer)", "soft")]
+        pieces += [" ", Piece(f"({group.failed:,} more got no prediction)", "soft")]
     return line(*pieces[1:])
 
 
@@ -191,7 +191,7 @@ def _cases(item: Figures, report: Report, cases: list[Case]) -> Iterator[Block]:
     if item.statistic.compares_groups:
         lowest = group_name(item.finding.lowest or {})
         caption = f"Cases in the group {lowest} that do not {item.counts}"
-    columns = [Column("Row (from 0)", "plain"), Column("Model’s answer", "name")]
+    columns = [Column("Row (from 0)", "plain"), Column("Model’s prediction", "name")]
     columns += [Column("True outcome", "name")] if target.label else []
     columns += [Column(ranked)] if ranked else []
     yield Table(caption, columns, [row(case) for case in cases])
@@ -225,7 +225,7 @@ def legend(exhibits: Sequence[Exhibit]) -> list[Paragraph]:
     explained = any(item.explained for item in exhibits)
     marked = any(item.marked for item in exhibits)
     if exhibits and exhibits[0].picture:
-        heat = "Beside it, the lighter a place is, the more it supports the answer."
+        heat = "Beside it, the lighter a place is, the more it supports the prediction."
         return [
             paragraph(
                 "Each image is shown as the model sees it.",
@@ -239,7 +239,7 @@ def legend(exhibits: Sequence[Exhibit]) -> list[Paragraph]:
     marks = (Piece("Underlined", "underline"), "words are those that a person highlighted.")
     return [
         paragraph(
-            "Orange words support the answer, and the",
+            "Orange words support the prediction, and the",
             Piece("bold", "strong"),
             "ones most. Blue words in",
             Piece("italics", "em"),
@@ -254,7 +254,7 @@ def _unanswered(item: Figures) -> Iterator[Block]:
     if rows := item.finding.failed_rows:
         more = item.finding.row_counts.failed - len(rows)
         rest = f", and {more:,} more that the evidence file lists" if more > 0 else ""
-        yield Subheading("Rows that got no answer")
+        yield Subheading("Rows that got no prediction")
         yield paragraph(f"Counting from 0: {', '.join(map(str, rows))}{rest}.")
 
 
@@ -285,7 +285,7 @@ def _row_words(item: Figures, setup: Setup) -> str:
         (rows.not_applicable, "not asked about"),
         (rows.unlabelled, "unlabelled"),
         (rows.no_unit, "without a unit"),
-        (rows.failed, "without an answer"),
+        (rows.failed, "without a prediction"),
         (scoring.held_out, "used to prepare the measure"),
         (rows.excluded - scoring.held_out, "not sampled" if scoring.sample else "excluded"),
     )

@@ -100,12 +100,12 @@ def _hazard(hazard: Hazard) -> str:
         way, by = ("high", hazard.over_by) if hazard.under_by is None else ("low", hazard.under_by)
         harm = f"too {way} by over {amount(by or 0)}"
     among = _when(hazard.when) + _when({"the true outcome": hazard.truth} if hazard.truth else {})
-    return f"the answer is {harm}" + (f" where {' and '.join(among)}" if among else "")
+    return f"the prediction is {harm}" + (f" where {' and '.join(among)}" if among else "")
 
 
 def _rule(rule: Rule) -> str:
     where = f"where {' and '.join(_when(rule.when))}" if rule.when else "always"
-    return f"{where}, the answer must be {_condition(rule.answer)}"
+    return f"{where}, the prediction must be {_condition(rule.answer)}"
 
 
 def _entries(kind: str, declared: Any) -> list[str]:

@@ -276,7 +276,8 @@ class Target(Format):
             holder: Any = rule if keys[0] == "reasoning" else self
             if holder and getattr(holder, keys[-1]) and medium != self.medium:
                 reject(
-                    f"{keys[-1]} is for a model whose input is {MODALITY_WORDS[medium]}. Remove it.",
+                    f"{keys[-1]} is for a model whose input is {MODALITY_WORDS[medium]}. "
+                    "Remove it.",
                     *keys,
                 )
         if rule and rule.highlights and len(rule.highlights) != len(self.text):

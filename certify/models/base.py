@@ -106,7 +106,7 @@ def probe(method: Method, frame: pd.DataFrame) -> None:
 
     That points to a fault in the setup, and spares a search through all rows, one by one.
     """
-    cause = "its answers are not numbers"
+    cause = "its predictions are not numbers"
     for row in np.unique(np.linspace(0, len(frame) - 1, _PROBES).astype(int)):
         predictions = attempt(method, frame.iloc[row : row + 1])
         if isinstance(predictions, Exception):
@@ -142,7 +142,9 @@ def attempt(method: Method, frame: pd.DataFrame) -> Predictions | Exception:
     except Exception as error:
         return error
     if predictions.shape != (len(frame),):
-        return TypeError(f"one answer for each row is needed, but the shape is {predictions.shape}")
+        return TypeError(
+            f"one prediction for each row is needed, but the shape is {predictions.shape}"
+        )
     return predictions if are_objects else np.where(np.isfinite(predictions), predictions, np.nan)
 
 

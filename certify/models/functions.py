@@ -350,7 +350,7 @@ def _numbers(table: pd.DataFrame) -> Floats:
     try:
         return np.asarray(table.to_numpy(dtype=float, na_value=np.nan))
     except ValueError as error:
-        raise TypeError(f"its answers are not numbers ({error})") from error
+        raise TypeError(f"its predictions are not numbers ({error})") from error
 
 
 def _named(table: pd.DataFrame, classes: list[int | None], index: int) -> bool:

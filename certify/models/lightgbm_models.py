@@ -60,7 +60,7 @@ def _output(objective: str, classes: int, name: str, target: Target) -> Output:
     if objective in ("", "custom") and (classes > 1 or target.task != "regression"):
         raise InputError(
             f"{name}: the model has an objective of its own, so the file does not tell what its "
-            'scores mean. Add "task: regression" if they are the answers, or supply a function.'
+            'scores mean. Add "task: regression" if they are the predictions, or supply a function.'
         )
     decides = objective == "cross_entropy" and (target.classes or target.favorable)
     return "probabilities" if decides else "number"

@@ -290,9 +290,9 @@ def _method(state: Monitor) -> Section:
         "Each limit has a test that may be looked at after every row. While all limits hold and "
         "rows are independent, the chance that an alarm is ever raised against this version of the "
         f"model is at most {exact(state.scheme.alpha)}. The same goes for ever recommending a "
-        "substitute that is no better. A row with no answer, true outcome, group or unit raises no "
-        "alarm. If such rows could hide one, the limit is in doubt. The figures here leave out "
-        "groups and batches with fewer than ten rows.",
+        "substitute that is no better. A row with no prediction, true outcome, group or unit "
+        "raises no alarm. If such rows could hide one, the limit is in doubt. The figures here "
+        "leave out groups and batches with fewer than ten rows.",
         unit
         and f"One row is drawn for each value of {unit} within a batch, so values that return in "
         "later batches make a false alarm likelier than that.",

@@ -64,13 +64,13 @@ _RECODINGS = {
     "attributes-used": Wording("The model takes {names:listed} as input."),
     "attributes-unused": Wording(
         "The model does not use {names:either}, and no input recodes that, so changing it cannot "
-        "change an answer. That much holds by construction, and shows nothing about proxies."
+        "change a prediction. That much holds by construction, and shows nothing about proxies."
     ),
 }
 
 _COUNTERFACTUALS = {
     "needs-variance-threshold": Wording(
-        "The answers are numbers, so the scheme must say how much variance is too much. Add "
+        "The predictions are numbers, so the scheme must say how much variance is too much. Add "
         '"with: {{threshold: ...}}" to the requirement.'
     ),
     "only-texts-with-terms": Wording(
@@ -98,8 +98,8 @@ _COUNTERFACTUALS = {
         "blocks",
     ),
     "changed-rows-unanswered": Wording(
-        "The model gives no answer for rows that are changed to {values:listed}. It may never have "
-        "been trained on such a value."
+        "The model gives no prediction for rows that are changed to {values:listed}. It may never "
+        "have been trained on such a value."
     ),
 }
 

@@ -10,12 +10,12 @@ _VERDICTS = {
     "assumption-ignored": Wording(
         "The scheme forbids the assumption {assumption}, so stating it had no effect."
     ),
-    "constant-model": Wording("The model is constant: it gives every row the same answer."),
+    "constant-model": Wording("The model is constant: it gives every row the same prediction."),
     "constant-is-not-fair": Wording(
         "A constant model treats everyone alike, which shows nothing about fairness.", "voids"
     ),
     "strict-unknown-rows": Wording(
-        "One case would fail this, and any row without an answer or a true outcome may be one.",
+        "One case would fail this, and any row without a prediction or a true outcome may be one.",
         "blocks",
     ),
     "too-few-rows": Wording("The scheme asks for {least:,} rows, but there are {rows:,}.", "voids"),
@@ -43,8 +43,8 @@ _VERDICTS = {
 
 _ROWS_IN_DOUBT = {
     "unanswered-rows": Wording(
-        "The model gave no answer for {rows:plural:row}. The bounds allow for the worst that those "
-        "answers could have been."
+        "The model gave no prediction for {rows:plural:row}. The bounds allow for the worst that "
+        "those could have been."
     ),
     "unlabelled-rows": Wording(
         "The bounds allow for the worst that {rows:plural:unlabelled row} could be."
@@ -126,7 +126,7 @@ _STATISTICS = {
     ),
     "empty-groups": Wording("The group {groups:groups} has no {among}.", "blocks"),
     "unanswered-groups": Wording(
-        "The model gave no answer for the group {groups:groups}.", "blocks"
+        "The model gave no prediction for the group {groups:groups}.", "blocks"
     ),
     "unknown-rows-differ": Wording(
         "The rows of {groups:groups} may be a group of their own, and are not shown to meet the "
@@ -208,11 +208,11 @@ _FIT = {
         "The scheme and the target give {name:quoted} opposite directions."
     ),
     "needs-tolerance": Wording(
-        "The answers are numbers, so the scheme must say how far off is wrong. Add "
+        "The predictions are numbers, so the scheme must say how far off is wrong. Add "
         '"with: {{tolerance: ...}}" to the requirement.'
     ),
     "tolerance-unused": Wording(
-        "The answers are classes, so tolerance does not apply: any other class is wrong."
+        "The predictions are classes, so tolerance does not apply: any other class is wrong."
     ),
     "unknown-outcome": Wording(
         "The scheme asks about the outcome {outcome:quoted}, but the outcomes are "
@@ -250,7 +250,7 @@ _FIT = {
         "Only {rows:plural:row} could be set aside to prepare the measure. Supply more rows."
     ),
     "altered-rows-unanswered": Wording(
-        "The model gives no answer for the altered rows that this measure puts to it."
+        "The model gives no prediction for the altered rows that this measure puts to it."
     ),
 }
 

@@ -13,7 +13,7 @@ _PERFORMANCE = {
         "those errors in full."
     ),
     "probabilities-of-own-prediction": Wording(
-        "The probabilities are those that the model gives its own answer."
+        "The probabilities are those that the model gives its own prediction."
     ),
     "probabilities-of": Wording("The probabilities are those of {classes:listed}."),
 }
@@ -64,7 +64,7 @@ _PRIVACY = {
         "train_data needs {least:,} rows that are no copies of each other, but has {rows:,}."
     ),
     "too-few-rows-for-attack": Wording(
-        "Too few rows have both an answer and a true outcome to learn an attack."
+        "Too few rows have both a prediction and a true outcome to learn an attack."
     ),
     "too-few-outsiders": Wording(
         "The test data is too small to show that an attack accuses almost no outsider. Supply "
@@ -111,8 +111,8 @@ _TESTABILITY = {
         "Of {cases:plural:test case} by the vendor, the first that fail are {names:listed}."
     ),
     "constant-passes-cases": Wording(
-        "One answer would meet all the test cases, so a constant model would pass them too. Add a "
-        "case that expects another answer.",
+        "One prediction would meet all the test cases, so a constant model would pass them too. "
+        "Add a case that expects another prediction.",
         "blocks",
     ),
     "timed-images-may-be-cached": Wording(

@@ -78,7 +78,7 @@ _OUTCOMES = {
         "taken as an outcome of its own."
     ),
     "classes-mixed-up": Wording(
-        "The answer {outcome:quoted} is right less often than a guess would be, so the classes "
+        "The prediction {outcome:quoted} is right less often than a guess would be, so the classes "
         "seem to be mixed up. Under classes, list them in the order of the model's outputs.",
         "blocks",
     ),
@@ -134,11 +134,11 @@ _INPUTS = {
     ),
     "text-is-harmless": Wording(
         "In column {column:quoted}, the model was given text that looks like numbers or truth "
-        "values. It refuses those, or gives the same answers for them."
+        "values. It refuses those, or gives the same predictions for them."
     ),
     "spaces-are-harmless": Wording(
         "In column {column:quoted}, some values have spaces around them. Removing those with read: "
-        "{{trim: true}} changed none of the answers that were compared."
+        "{{trim: true}} changed none of the predictions that were compared."
     ),
     "values-respelled": Wording(
         "In column {column:quoted}, {rows:plural:value} had to be respelled to match the model's "
@@ -175,7 +175,7 @@ _INPUTS = {
         "values as they were in training."
     ),
     "input-without-effect": _stated(
-        "The endpoint takes column {column:quoted}, but its values changed none of the answers "
+        "The endpoint takes column {column:quoted}, but its values changed none of the predictions "
         "that were compared. It may know them under other names."
     ),
     "dates-as-numbers": _doubt(
@@ -198,7 +198,7 @@ _MODELS = {
     ),
     "category-codes-stated": _stated("The target states the model's codes of {columns:listed}."),
     "likely-missing-value": _doubt(
-        "The data holds {number}, and the model's answers depend on whether that stands for no "
+        "The data holds {number}, and the model's predictions depend on whether that stands for no "
         "value. If it was trained with missing={number}, add missing_value: {number}."
     ),
     "best-round-guessed": Wording(
@@ -208,8 +208,9 @@ _MODELS = {
         "blocks",
     ),
     "other-library-version": Wording(
-        "The model was saved with {library} {saved} and run with {used}. Its answers may differ "
-        "from those that it gives in production. Assess it with {library} {saved} installed.",
+        "The model was saved with {library} {saved} and run with {used}. Its predictions may "
+        "differ from those that it gives in production. Assess it with {library} {saved} "
+        "installed.",
         "blocks",
         "same-answers-across-versions",
     ),
@@ -234,7 +235,7 @@ _MEDIA = {
     ),
     "image-paths-are-harmless": Wording(
         "The model is given each image's path, so a file's name could sway it. Under other names, "
-        "{images:plural:image} got the same answers."
+        "{images:plural:image} got the same predictions."
     ),
     "bright-pixels-clipped": _doubt(
         "In {images:plural:inspected 16-bit image}, the highest value is {highest:,}. All above "

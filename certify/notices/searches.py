@@ -14,7 +14,7 @@ WORDINGS = {
         "Explanations need the model itself, but the target has only recorded outputs."
     ),
     "background-unanswered": Wording(
-        "The model gives no answer for any of the rows that explanations are measured against. "
+        "The model gives no prediction for any of the rows that explanations are measured against. "
         "Supply rows that it can answer."
     ),
     "needs-gradients": Wording(
@@ -26,7 +26,7 @@ WORDINGS = {
         'Supply the module itself, as "model: code.py:network".'
     ),
     "no-layer-bears": Wording(
-        "Grad-CAM finds no layer of the model whose map bears on the answer."
+        "Grad-CAM finds no layer of the model whose map bears on the prediction."
     ),
     "needs-terms": Wording(
         "For a text, it needs the words that stand for a group. Add to the target a line like "
@@ -42,8 +42,8 @@ WORDINGS = {
     ),
     # Noise and attacks
     "numbers-without-scale": Wording(
-        "The answers depend on {names:listed}, but the data has next to one value there, so small "
-        "changes to it were not tried. Supply rows with the values of real use.",
+        "The predictions depend on {names:listed}, but the data has next to one value there, so "
+        "small changes to it were not tried. Supply rows with the values of real use.",
         "blocks",
         "inputs-as-in-use",
     ),
@@ -56,7 +56,7 @@ WORDINGS = {
     ),
     # Hazards and rules
     "hazard-needs-answer": Wording(
-        "The outcomes are classes, so {title:quoted} must name an answer."
+        "The outcomes are classes, so {title:quoted} must name a prediction."
     ),
     "hazard-needs-label": Wording(
         '{title:quoted} needs the true outcomes. Add "label: COLUMN" to the target.'
@@ -74,8 +74,8 @@ WORDINGS = {
         "blocks",
     ),
     "rule-rows-unanswered": Wording(
-        "Outside the sample, the model gives no answer for {rows:plural:row} that a rule covers. "
-        "Make it answer them.",
+        "Outside the sample, the model gives no prediction for {rows:plural:row} that a rule "
+        "covers. Make it answer them.",
         "blocks",
     ),
     # Directions
@@ -120,7 +120,7 @@ WORDINGS = {
         "influence cannot show. Supply rows with other values."
     ),
     "reason-unused": Wording(
-        "The model does not use {names:either}, so that cannot be a reason for an answer. That "
+        "The model does not use {names:either}, so that cannot be a reason for a prediction. That "
         "much holds by construction, and shows nothing about proxies."
     ),
     "wide-marks": Wording(

@@ -15,11 +15,11 @@ _PICKS = {
     ),
     "small-pool": Wording("The pool has only {rows:plural:row} to pick."),
     "unanswered-in-pool": Wording(
-        "The model gave no answer for {rows:plural:row}. They were not picked; certify assess "
+        "The model gave no prediction for {rows:plural:row}. They were not picked; certify assess "
         "lists them."
     ),
     "unanswered-in-draw": Wording(
-        "The model gave no answer for {rows:,} of the {turns:,} rows gone through. They count "
+        "The model gave no prediction for {rows:,} of the {turns:,} rows gone through. They count "
         "against a pass, whatever the judgements."
     ),
     "rate-raised": Wording("So few rows would be drawn that --rate was raised to {rate:.2g}."),
@@ -103,13 +103,14 @@ _COMPARISONS = {
         "unseen-in-training",
     ),
     "unanswered-in-comparison": Wording(
-        "It gave no answer for {rows:plural:row}, which count against it in the choice of a winner."
+        "It gave no prediction for {rows:plural:row}, which count against it in the choice of a "
+        "winner."
     ),
 }
 
 _MONITORS = {
     "alarm-may-be-hidden-by-answers": Wording(
-        "The limit is broken if the rows without an answer went badly. Find out why the model "
+        "The limit is broken if the rows without a prediction went badly. Find out why the model "
         "gives none.",
         "blocks",
     ),

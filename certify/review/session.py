@@ -324,7 +324,7 @@ class Review:
 
     def _group(self, name: str) -> int:
         if name not in self._case_index.groups:
-            raise InputError(f"The model has no answer {quoted(name)}.")
+            raise InputError(f"The model has no prediction {quoted(name)}.")
         return self._case_index.groups.index(name)
 
     def _mask(self, rows: set[int]) -> Mask:

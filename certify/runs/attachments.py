@@ -135,9 +135,9 @@ def _audit(run: Path, name: str, setup: Setup) -> Attachment:
         setup.outcomes.task,
     ):
         raise InputError(
-            f"The attached {judged.audit.id} is of other answers than those assessed: its target "
-            "had another prediction, decision_threshold, favorable, preprocess or task. Attach an "
-            "audit of the same ones."
+            f"The attached {judged.audit.id} is of other predictions than those assessed: its "
+            "target had another prediction, decision_threshold, favorable, preprocess or task. "
+            "Attach an audit of the same ones."
         )
     sentences = audit_summary(judged, signed=True)
     if judged.audit.data.sha256 != setup.data.sha256:

@@ -150,7 +150,7 @@ class _Cases:
                 failing[at] |= predictions[at] != expected
         for key, sign in (("at_least", 1), ("at_most", -1)) if batch.is_regression else ():
             if column := batch.dataset.columns.get(key):
-                column.require_numbers("as limits for the answers")
+                column.require_numbers("as limits for the predictions")
                 failing |= sign * predictions < sign * column.numbers(batch.rows.cells)
         return np.asarray(failing & self.tests)
 

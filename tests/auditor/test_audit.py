@@ -139,10 +139,10 @@ def test_a_small_pool_is_picked_whole_but_for_rows_without_an_answer(project, st
     data = people(30)
     data.loc[4, "city"] = "unseen"
     project.prepare(data, ERRORS, model=pipeline(people()))
-    assert "no answer for 1 row" in pick(project, "--strategy", strategy).err
+    assert "no prediction for 1 row" in pick(project, "--strategy", strategy).err
     assert sorted(picks(project)) == [row for row in range(30) if row != 4]
     shutil.rmtree(project / "a")
-    assert "no answer for 1 of the 30 rows" in draw(project, "--rate", 1).err
+    assert "no prediction for 1 of the 30 rows" in draw(project, "--rate", 1).err
 
 
 @pytest.mark.usefixtures("short_trial")
@@ -440,7 +440,7 @@ def test_an_audit_of_other_answers_from_the_same_file_is_refused(project, change
     project.prepare(data, ERRORS, label="y", favorable="yes", decision_threshold=0.5)
     pick(project)
     retarget(project, **change)
-    assert "is of other answers" in attach(project).err
+    assert "is of other predictions" in attach(project).err
 
 
 def test_a_misspelt_outcome_does_not_confirm_an_unfavorable_answer(project):
@@ -517,4 +517,4 @@ def test_the_dossier_tells_a_rule_from_a_person_and_the_sheet_has_the_dates(proj
     assert "2 errors: 1 wrong prediction, and 1 more" in said
     assert "finds 3 errors among the picks that nobody has judged" in said
     page = (project / "a/dossier.html").read_text("utf-8")
-    assert (page.count("Right answer, wrong reasons"), page.count("Wrong prediction")) == (1, 1)
+    assert (page.count("Right prediction, wrong reasons"), page.count("Wrong prediction")) == (1, 1)

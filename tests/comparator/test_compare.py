@@ -158,7 +158,7 @@ def test_a_useless_winner_is_never_recommended_in_silence(field):
     result = compare(field, "constant", "biased")
     assert result.stored["winner"] == "./models/constant.skops"
     for place in (result.out, result.page):
-        assert "same answer, so it is of no use" in place
+        assert "same prediction, so it is of no use" in place
         assert "cannot be certified" in place
 
 
@@ -179,7 +179,7 @@ def test_a_row_without_an_answer_counts_against_a_model_and_an_unlabelled_one_ag
     )
     assert result.winner == "fair"
     assert result.arms[0].draws < result.arms[0].scored
-    assert "gave no answer" in result.arms[0].warnings[-1]
+    assert "gave no prediction" in result.arms[0].warnings[-1]
 
 
 @pytest.mark.parametrize(

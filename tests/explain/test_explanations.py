@@ -215,5 +215,5 @@ def test_rows_that_cannot_be_explained_are_nan_and_spoil_no_others():
     rows = pd.DataFrame({"a": [0, 9, 1, 9], "b": [0, 0, 2, 9]})
     values = make_explainer(model, rows[:2], 0).explain(rows, [0, np.nan, 3, 18], np.arange(4))
     np.testing.assert_array_equal(values, [[0, 0], [np.nan] * 2, [1, 2], [np.nan] * 2])
-    with pytest.raises(DoesNotFit, match="no answer"):
+    with pytest.raises(DoesNotFit, match="no prediction"):
         make_explainer(model, rows[1:2], 0)

@@ -139,7 +139,7 @@ def test_missing_inputs_are_named_and_a_model_may_not_take_the_label(project):
     )
     assert re.search('needs "city".*Did you mean "cty"', result.err)
     assert (
-        "told the answer"
+        "told the outcome"
         in project.assess(data, ERRORS, model=pipeline(data, ("x", "y")), label="y").err
     )
 

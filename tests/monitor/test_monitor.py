@@ -321,7 +321,7 @@ def test_an_outage_is_a_doubt_until_enough_rows_have_come_after_it(project):
     project.prepare(log(100), STRICT, **RECORDED)
     result = monitor(project, log(300, seed=1).assign(p=None))
     assert (result.code, alarmed(result)) == (3, [])
-    assert "rows without an answer" in result.state["doubts"]["errors"][0]
+    assert "rows without a prediction" in result.state["doubts"]["errors"][0]
     assert [monitor(project, log(1000, seed=n)).code for n in (2, 3)] == [3, 0]
     assert "Doubt about errors" in timeline(project)
 

@@ -257,7 +257,7 @@ def test_statistics_and_answers_for_each_class_reach_both_dossiers(project, open
     assert group.predicted == (answers == "yes").sum()
     assert (group.calls, group.confused_with) == ({"wrong prediction": 2, "right": 1}, [("no", 2)])
     assert (group.relies_on[0][0], group.answer.confused_with) == ("x", ["no"])
-    with pytest.raises(InputError, match="no answer"):
+    with pytest.raises(InputError, match="no prediction"):
         review.answer(A, "maybe", [], {})
     project.close()
     attach(project)
