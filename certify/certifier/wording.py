@@ -74,8 +74,8 @@ class ClaimFact(NamedTuple):
 def tolerance_words(tolerance: Tolerance) -> str:
     relative, absolute = (f"{value:.9f}".rstrip("0") for value in dict(tolerance).values())
     return (
-        f"Floats may differ by {relative} of their value plus {absolute}. Up to 1% of the rows may "
-        "differ if that much decides them, no verdict changes, and the figures hardly move."
+        f"Floats may differ by {relative} of their value plus {absolute}. Such rounding may tip up "
+        "to 1% of the rows over a threshold, if no verdict changes and the figures hardly move."
     )
 
 
