@@ -121,6 +121,7 @@ def render_certificate_pdf(
     files, width = {CERTIFICATE: signed}, 0.0
     if address:
         files["qr.svg"], width = _qr_code(address)
+    items = wording.figures(claim)
     sheet = {
         "title": f"{claim.kind.capitalize()} {claim.id}",
         "kind": claim.kind.capitalize(),
@@ -128,7 +129,7 @@ def render_certificate_pdf(
         if claim.decision
         else "Issued by the vendor, about its own model",
         "attachment": f"The signed {claim.kind}",
-        "faces": [_face(claim, fingerprint, length) for length in _LENGTHS],
+        "faces": [_face(claim, items, fingerprint, length) for length in _LENGTHS],
         "proof": _proof(claim, address),
         "address": address,
         "code_width": width,
@@ -145,14 +146,13 @@ def _qr_code(address: str) -> tuple[bytes, float]:
     return drawn.getvalue(), code.symbol_size()[0] * _MODULE_MM
 
 
-def _face(claim: Claim, fingerprint: str, most: _Length) -> _Face:
+def _face(claim: Claim, items: list[Figures], fingerprint: str, most: _Length) -> _Face:
     short = _with_short_names(claim, most.letters)
     # Whoever holds the paper does not know who holds the key, whatever its printer knew.
     facts = [fact for fact in wording.keyed_facts(short, fingerprint) if fact.key != "directory"]
     others = [fact for fact in facts if fact.key not in _CAVEATS]
     shown = [fact for fact in others if most.facts is None or fact.key in most.facts]
     omitted = list(dict.fromkeys(quoted(fact.heading) for fact in others if fact not in shown))
-    items = wording.figures(claim)
     kept = sorted(items, key=lambda item: item.requirement.limit is None)[: most.findings]
     if more := len(items) - len(kept):
         omitted.insert(0, plural(more, "more requirement"))
