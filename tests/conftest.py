@@ -38,8 +38,8 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture(autouse=True)
 def local_workers(request, monkeypatch):
-    """Keep models in this process, but for end-to-end tests and those with "worker" in the name."""
-    if "worker" not in request.node.name and request.path.parent.name != "e2e":
+    """Keep models in this process, but for end-to-end tests and those marked `real_worker`."""
+    if not request.node.get_closest_marker("real_worker") and request.path.parent.name != "e2e":
         monkeypatch.setattr("certify.models.worker.model.Worker", start_worker)
 
 

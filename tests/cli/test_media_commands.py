@@ -211,6 +211,7 @@ def test_judging_cannot_overrule_the_highlights(texts):
     assert texts.finding["estimate"] > 0.7
 
 
+@pytest.mark.real_worker
 def test_picked_images_have_their_files_heat_maps_and_verdicts_in_a_worker(images):
     elsewhere = images.boxes.assign(x_min=0, y_min=0, x_max=4, y_max=4)
     images.write("boxes.csv", pd.concat([elsewhere[:20], images.boxes[20:60]]))

@@ -390,6 +390,7 @@ def test_an_exported_program_tells_its_torch(monkeypatch):
     assert effects("torch export", stream.getvalue()) == [("2.9.1", "blocks")]
 
 
+@pytest.mark.real_worker
 def test_what_a_model_notices_in_its_worker_arrives_as_data(project):
     data = DATA.assign(x=DATA.x.mask(DATA.x > 2, -999))
     project.write("m.json", bytes(booster(data, missing=-999).save_raw("json")))

@@ -87,6 +87,7 @@ def test_numbers_that_are_replaced_count_where_they_were_recorded():
     assert is_hidden_failure(ratio(PEOPLE, PEOPLE.age >= 78, BANDS, read=read))
 
 
+@pytest.mark.real_worker
 def test_a_part_that_a_worker_reads_has_the_recorded_groups(tmp_path):
     PEOPLE.to_csv(tmp_path / "t.csv", index=False)
     read = Reading(replace={"race": {"C": "A"}})

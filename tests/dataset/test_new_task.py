@@ -90,6 +90,7 @@ def test_a_new_task_gets_a_finding_evidence_and_a_dossier(project, settings):
     assert "10% of cases get a wrong prediction" in project.dossier.replace(".0%", "%")
 
 
+@pytest.mark.real_worker
 def test_texts_come_back_from_a_model_in_a_worker(project):
     project.write("code.py", "def reply(frame):\n    return [f'town-{n}.' for n in frame.number]\n")
     report = assess(ERRORS, model="code.py:reply", features=["number"], trust_model_code=True)

@@ -126,6 +126,7 @@ def test_a_merge_by_the_target_hides_no_flag():
     assert layout_of(data, ["v"], read=merged).recodings("race") == ["v"]
 
 
+@pytest.mark.real_worker
 def test_recodings_reach_workers_and_the_monitors_batches():
     data = PEOPLE.assign(v=MALE)
     dataset = layout_of(data, ["x", "v"])

@@ -77,6 +77,7 @@ def test_a_part_that_training_leaves_alone_gives_no_pass(form):
     assert "frozen or was fitted beforehand" in found.reasons[0]
 
 
+@pytest.mark.real_worker
 def test_the_reason_leaves_a_worker_as_data(project):
     project.write("train.csv", TRAIN)
     model = fit(FIXED["calibrated"](fit(unstable())))

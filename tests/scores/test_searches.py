@@ -275,6 +275,7 @@ def wavy(rows):
     return np.where((merit > 0) & ~rows.x.between(1, 1.05), "yes", "no")
 
 
+@pytest.mark.real_worker
 def test_a_worker_and_small_batches_change_no_search(project):
     project.write("code.py", f"import numpy as np\n{inspect.getsource(wavy)}")
     requirements = [
