@@ -45,7 +45,7 @@ def main() -> None:
 
     # The published file has people's names, and repeats two column names.
     scores = pd.read_csv(arguments.data)
-    scores["predicted_recid"] = scores["score_text"].isin(["ModalityName", "High"]).astype(int)
+    scores["predicted_recid"] = scores["score_text"].isin(["Medium", "High"]).astype(int)
     out.mkdir(parents=True)
     scores[["race", "two_year_recid", "predicted_recid"]].to_csv(out / "decisions.csv", index=False)
     (out / "target.yaml").write_text(TARGET)
