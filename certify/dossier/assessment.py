@@ -15,6 +15,7 @@ from certify.dossier.blocks import (
     Overview,
     Piece,
     Section,
+    Subheading,
     line,
     paragraph,
     plain,
@@ -186,7 +187,7 @@ def outline(report: Report, most: Detail) -> Outline:
             Facts(choices(report), wide=True),
             _overview(items),
             paragraph(DISCLAIMER, pointer, soft=True),
-            *scope.section(scheme, most.warnings),
+            *scope_section(scheme, most.warnings),
             Section("Findings", results),
             *map(_attached, setup.attachments),
             method(setup),
@@ -194,6 +195,19 @@ def outline(report: Report, most: Detail) -> Outline:
             digests(report),
         ],
     )
+
+
+def scope_section(scheme: ResolvedScheme, most: int) -> list[Block]:
+    """Return the section on what the scheme does and does not claim, if it says anything."""
+    said, gaps = scope.statements(scheme), list(scheme.not_covered.items())
+    content: list[Block] = [paragraph(statement) for statement in said[:most]]
+    if gaps:
+        lines = [spaced(Piece(f"{clause}:", "strong"), what) for clause, what in gaps[:most]]
+        content += [Subheading("Not covered"), Bullets(lines)]
+    if said[most:] or gaps[most:]:
+        content.append(paragraph("The scheme in report.json has more such statements.", soft=True))
+    title = "What the scheme does and does not claim"
+    return [Section(title, content, "scope")] if content else []
 
 
 def banner(report: Report) -> Banner:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from certify.dossier import blocks
-from certify.dossier.blocks import Block, Bullets, Piece, Subheading, paragraph, spaced
 from certify.dossier.numbers import Figures, exact
 from certify.formats import catalog
 from certify.formats.declarations import DECLARATIONS, Condition, Hazard, Rule, When
@@ -224,19 +222,6 @@ def statements(scheme: ResolvedScheme) -> list[str]:
     inherited = ["Inherited statements speak of the scheme that this one extends."]
     caution = inherited if scheme.ancestry and (scheme.not_law or scheme.not_covered) else []
     return [*_limit_sources(scheme), *caution, *scheme.not_law]
-
-
-def section(scheme: ResolvedScheme, most: int) -> list[Block]:
-    """Return the section on what the scheme does and does not claim, if it says anything."""
-    said, gaps = statements(scheme), list(scheme.not_covered.items())
-    content: list[Block] = [paragraph(statement) for statement in said[:most]]
-    if gaps:
-        lines = [spaced(Piece(f"{clause}:", "strong"), what) for clause, what in gaps[:most]]
-        content += [Subheading("Not covered"), Bullets(lines)]
-    if said[most:] or gaps[most:]:
-        content.append(paragraph("The scheme in report.json has more such statements.", soft=True))
-    title = "What the scheme does and does not claim"
-    return [blocks.Section(title, content, "scope")] if content else []
 
 
 def facts(scheme: ResolvedScheme) -> list[tuple[str, str]]:

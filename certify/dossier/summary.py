@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from certify.dossier import scope
-from certify.dossier.assessment import assumption_list
+from certify.dossier.assessment import assumption_list, scope_section
 from certify.dossier.blocks import (
     BREAK,
     Block,
@@ -111,7 +111,7 @@ def summary_outline(report: Report) -> Outline:
                 for rates in tables
             ),
             _how_to_read(tables, report.warnings),
-            *scope.section(scheme, 200),
+            *scope_section(scheme, 200),
             _provenance(setup),
         ],
     )
