@@ -38,9 +38,9 @@ def may_be_missing(text: str) -> bool:
 
 
 def missing_codes(groups: Collection[str]) -> list[str]:
-    """Return the groups that may stand for no value. Of two, such as -1 and 1, neither does."""
+    """Return the groups that may stand for no value. A number does only beside two others."""
     codes = sorted(filter(may_be_missing, groups))
-    return codes if len(groups) - len(codes) > 1 else []
+    return codes if len(groups) - len(codes) > 1 else list(filter(is_placeholder, codes))
 
 
 def plain_number(text: str) -> str:

@@ -70,6 +70,14 @@ def test_a_code_for_the_group_cannot_hide_a_gap(code):
     assert finding(data, RATIO, **BY_GROUP, **REAL).verdict == "pass"
 
 
+def test_nor_can_it_stand_in_for_the_only_other_group():
+    # It may hold 400 of 1,000 approved in b, and 600 of 1,000 in a: 0.4 / 0.533 is 0.75.
+    data = groups(a=(1000, 2000), NA=(1000, 2000))
+    found = finding(data, RATIO, **BY_GROUP)
+    assert (found.verdict, reasons(found)[0]) == ("inconclusive", "pass-rests-on-group-codes")
+    assert finding(data, RATIO, **BY_GROUP, **REAL).verdict == "pass"
+
+
 def test_a_small_group_with_such_a_name_and_one_of_two_pass():
     small = groups(a=(20_000, 40_000), b=(20_000, 40_000), NA=(400, 800))
     assert finding(small, RATIO, **BY_GROUP).verdict == "pass"
