@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 from certify.auditor.cases import StoredCases
 from certify.auditor.judgements import write_sheet
 from certify.auditor.learning.patterns import find_patterns
+from certify.auditor.page import render_audit
 from certify.auditor.picking import Described
-from certify.auditor.report import Errors, render_audit
+from certify.auditor.report import Errors
 from certify.auditor.standing import Draw
 from certify.errors import InputError
 from certify.files import read_bytes, write_file

@@ -1,0 +1,297 @@
+"""The dossier of an audit, built from blocks."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from itertools import accumulate
+
+from certify.auditor.report import (
+    Errors,
+    agreement_sentences,
+    answer_parts,
+    by_whom,
+    figures,
+    gravest,
+    how_picked,
+    progress_sentences,
+    summary,
+    trial_sentence,
+)
+from certify.bounds.verdicts import Verdict
+from certify.dossier.assessment import assumption_list, warning_list
+from certify.dossier.blocks import (
+    BREAK,
+    Axes,
+    Badge,
+    Banner,
+    Block,
+    Box,
+    Bullets,
+    Column,
+    Facts,
+    Line,
+    Outline,
+    Paragraph,
+    Piece,
+    Row,
+    Section,
+    Subheading,
+    Table,
+    Weights,
+    dotted,
+    facts,
+    line,
+    paragraph,
+    spaced,
+    titled,
+)
+from certify.dossier.charts import Series, line_chart, range_chart
+from certify.dossier.finding import legend
+from certify.dossier.html import render
+from certify.dossier.numbers import VERDICT_WORDS, Figures, rounded
+from certify.formats.audit import (
+    SHOWN,
+    Audit,
+    Auditor,
+    JudgedAudit,
+    Judgement,
+    Pick,
+    Progress,
+)
+from certify.formats.target_settings import Exhibit
+from certify.text import joined, plural, shortened
+
+_MAX_WARNINGS, _MAX_REASONS, _MAX_VALUES = 50, 3, 30
+_TONES: dict[str, Verdict] = {"right": "pass", "unsure": "inconclusive"}
+"""The look of each judgement that is not an error."""
+
+
+def render_audit(
+    judged: JudgedAudit,
+    patterns: list[str],
+    progress: Progress | None,
+    values: Mapping[Hashable, Mapping[Hashable, object]],
+    exhibits: Mapping[int, Exhibit],
+) -> bytes:
+    """Return the audit's dossier as HTML. A certifying audit has `progress`."""
+    audit, judgements = judged.audit, gravest(judged)
+    item = figures(judged, progress.finding) if progress else None
+    blocks: list[Block] = [
+        _banner(judged, progress),
+        *assumption_list(progress.assumptions if progress else ()),
+        _facts(judged, len(judgements)),
+        *(_finding(item) if item else _error_curve(judged)),
+        *warning_list(audit.warnings, _MAX_WARNINGS),
+        _patterns(judged, patterns),
+        *([_views(judged)] if judged.standing_answers else []),
+        *([_trial(audit.auditor)] if audit.auditor and not item else []),
+        _cases(judged, judgements, values, exhibits),
+        _caveat(audit, item),
+    ]
+    kind = f"Audit dossier · {audit.picked_at:%Y-%m-%d}"
+    return render(Outline(f"{audit.name}: audit dossier", kind, audit.name, blocks))
+
+
+def _banner(judged: JudgedAudit, progress: Progress | None) -> Banner:
+    if progress:
+        verdict, said = progress.finding.verdict, progress_sentences(judged, progress)
+        return Banner(verdict, VERDICT_WORDS[verdict], spaced(*said))
+    errors = Errors.of(judged).rows
+    word = plural(len(errors), "error") if judged.standing or errors else "To be judged"
+    return Banner("reported", word, spaced(*summary(judged)))
+
+
+def _facts(judged: JudgedAudit, done: int) -> Facts:
+    audit, deciding = judged.audit, judged.audit.deciding
+    added = len(judged.cases) - len(audit.picks)
+    more = f", and {added:,} more in a review" if added else ""
+    decision = wrong = None
+    if (threshold := deciding.decision_threshold) is not None:
+        decision = f"{joined(deciding.favorable)}, from a probability of {threshold}"
+    if audit.task == "regression" and audit.tolerance is not None:
+        wrong = f"A prediction that is off by more than {audit.tolerance:.10g}"
+    return facts(
+        ("Model", audit.model.name if audit.model else "Not examined; its outputs were recorded"),
+        ("Pool", line(audit.data.name, f", {plural(audit.data.rows, 'row')}")),
+        ("Picks", f"{len(audit.picks):,}, {how_picked(audit)}{more}; {done:,} judged"),
+        ("Decision", decision),
+        ("Wrong", wrong),
+        ("Judged by", by_whom(judged) if done else "Nobody yet"),
+        *(("Agreement", sentence) for sentence in agreement_sentences(judged)),
+    )
+
+
+def _finding(item: Figures) -> Iterator[Block]:
+    if item.finding.estimate is not None:
+        yield Box("plain", [range_chart(item)], item.finding.verdict)
+    said = line(
+        "This is the finding for the target and the scheme of the draw. The one that can be signed "
+        "comes from ",
+        Piece("certify assess --attach", "code"),
+        ".",
+    )
+    yield Paragraph(said, soft=True)
+
+
+def _error_curve(judged: JudgedAudit) -> Iterator[Block]:
+    errors, picks = Errors.of(judged).rows, len(judged.cases)
+    if not (judged.standing or errors):
+        return
+    title = "Errors found against picks made"
+    found = [0, *accumulate(int(pick.row in errors) for pick in judged.cases)]
+    chart = line_chart(
+        Series(range(len(found)), found, (0, picks), (0, picks)),
+        title,
+        150,
+        axes=Axes(plural(picks, "error"), "0", "0", plural(picks, "pick")),
+    )
+    note = paragraph(
+        "If every pick were an error, the line would run to the top right corner. A pick that "
+        "nobody has judged counts only if it breaks the rule on reasoning.",
+        soft=True,
+    )
+    yield Section(title, [chart, note], short=True)
+
+
+def _patterns(judged: JudgedAudit, patterns: list[str]) -> Section:
+    auditor = judged.audit.auditor
+    by_source = {
+        "Among the judged picks": patterns,
+        "Among the rows that the auditor learned from": auditor.patterns if auditor else [],
+    }
+    blocks: list[Block] = []
+    for title, found in by_source.items():
+        if found:
+            blocks += [Subheading(title), Bullets([line(text) for text in found])]
+    cause = "" if judged.standing else ", since nothing has been judged"
+    none = paragraph(f"No pattern stands out beyond chance{cause}.")
+    return Section("Where the errors gather", blocks or [none], short=True)
+
+
+def _views(judged: JudgedAudit) -> Section:
+    answers = judged.standing_answers
+    blocks: list[Block] = [
+        paragraph("These are their own views, which no measurement backs.", soft=True)
+    ]
+    for answer in sorted(answers[:SHOWN], key=lambda item: item.group.lower()):
+        title = Subheading(shortened(answer.group), f"by {answer.reviewer}")
+        parts = [(heading, line(text)) for heading, text in answer_parts(answer)]
+        blocks.append(Box("short", [title, Facts(parts, any_direction=True)]))
+    if more := len(answers[SHOWN:]):
+        blocks.append(paragraph(f"The audit’s folder has {more:,} more."))
+    group = "range of predictions" if judged.audit.task == "regression" else "class"
+    return Section(f"What the reviewers make of each {group}", blocks)
+
+
+def _trial(auditor: Auditor) -> Section:
+    blocks: list[Block] = [paragraph(trial_sentence(auditor))]
+    columns = [
+        Column("Strategy", "plain"),
+        Column("Errors found"),
+        Column("Of those, wrong reasoning only"),
+    ]
+    if rows := [
+        Row([line(str(cell)) for cell in (name, *counts)])
+        for name, counts in auditor.trial.found.items()
+    ]:
+        blocks.append(Table("", columns, rows))
+    return Section("The auditor against simpler strategies", blocks, short=True)
+
+
+def _cases(
+    judged: JudgedAudit,
+    judgements: Mapping[int, Judgement],
+    values: Mapping[Hashable, Mapping[Hashable, object]],
+    exhibits: Mapping[int, Exhibit],
+) -> Section:
+    audit, picks = judged.audit, judged.cases
+    is_table = audit.medium == "table"
+    has_reasons = any(pick.reasons for pick in picks) and (audit.show_values or is_table)
+
+    def row(pick: Pick) -> Row:
+        sure = (
+            None if pick.confidence is None else Piece(f"{rounded(pick.confidence)} sure", "aside")
+        )
+        own = list(values.get(pick.row, {}).items())[:_MAX_VALUES]
+        return Row(
+            [
+                line(str(pick.row)),
+                spaced(shortened(pick.prediction, 40), sure),
+                _judgement(pick, judgements.get(pick.row), with_note=audit.show_values),
+                _reasons(pick) if has_reasons else None,
+            ],
+            dotted(
+                f"{shortened(str(name), 40)}: {shortened(str(value), 60)}" for name, value in own
+            ),
+            exhibits.get(pick.row),
+            ruled=False,
+        )
+
+    order = "judged" if len(picks) > len(audit.picks) else "picked"
+    rest = f"; the audit’s folder has the other {len(picks) - SHOWN:,}" if picks[SHOWN:] else ""
+    said = [f"In the order {order}{rest}."]
+    if has_reasons:
+        said.append(
+            f"The reasons are the {'words' if audit.medium == 'text' else 'inputs'} that weigh "
+            "most, as shares of the explanation: + speaks for the prediction, and − against it."
+        )
+    if not (is_table or exhibits):
+        said.append(
+            f"The {audit.medium}s and their reasons are left out, since they may be confidential."
+        )
+    columns = [
+        Column("Row (from 0)", "plain"),
+        Column("Model’s prediction", "category"),
+        Column("Judgement", "plain"),
+        Column("Reasons" if has_reasons else "", "soft"),
+    ]
+    table = Table("", columns, [row(pick) for pick in picks[:SHOWN]])
+    return Section("The cases", [paragraph(*said), *legend(list(exhibits.values())), table])
+
+
+def _judgement(pick: Pick, said: Judgement | None, *, with_note: bool) -> Line:
+    is_right = said is not None and said.judgement == "right"
+    pieces: list[Piece] = []
+    if said is None:
+        pieces.append(Piece("Not judged", "soft"))
+    elif is_right and pick.breaks_rule:
+        pieces.append(Badge("Right prediction, wrong reasons", verdict="fail"))
+        pieces.append(Piece("Judged right, but it breaks the rule on reasoning", "soft"))
+    else:
+        name = str(said.judgement)
+        word = "Wrong prediction and reasoning" if name == "both" else name.capitalize()
+        pieces.append(Badge(word, verdict=_TONES.get(name, "fail")))
+        if said.label and not is_right:
+            pieces.append(Piece(f"True outcome: {shortened(said.label, 40)}", "soft"))
+    if pick.breaks_rule and not is_right:
+        pieces.append(Badge("Breaks the rule on reasoning", verdict="fail"))
+    if said and said.note and with_note:
+        pieces.append(Piece(shortened(said.note, 200), "soft"))
+    return [item for piece in pieces for item in (BREAK, piece)][1:]
+
+
+def _reasons(pick: Pick) -> Weights:
+    def percent(share: float) -> str:
+        if abs(share) < 0.01:
+            return "under 1%"
+        return f"{'+' if share > 0 else '−'}{round(100 * abs(share))}%"
+
+    top = pick.reasons[:_MAX_REASONS]
+    return Weights([(spaced(shortened(name, 40), percent(share)), share) for name, share in top])
+
+
+def _caveat(audit: Audit, item: Figures | None) -> Box:
+    if item:
+        said = [
+            item.spec.does_not_show,
+            "The rate is only as true as the judgements, and holds for one attempt.",
+        ]
+    else:
+        said = ["How often the model errs, or that it has no other kinds of error."]
+        if audit.auditor:
+            said.append("An auditor finds those that resemble what it was trained on.")
+    subject = "the model" if audit.model else "the recorded outputs"
+    source = paragraph(
+        f"{audit.id}, seed {audit.seed}. SHA-256 of {subject}:",
+        Piece(str(audit.subject), "code"),
+        soft=True,
+    )
+    return Box("caveat", [titled("What this does not show.", *said), source])
