@@ -19,6 +19,14 @@ class SettingError(InputError):
         self.keys = keys
 
 
+class SeveralSheets(InputError):
+    """A workbook's table could be on any of these sheets, and nothing says on which."""
+
+    def __init__(self, message: str, *sheets: str) -> None:
+        super().__init__(message)
+        self.sheets = sheets
+
+
 def missing_extra(need: str, extra: str, error: ImportError) -> InputError:
     """`need` says who needs which library, as in "A token needs python-pkcs11"."""
     return InputError(

@@ -269,7 +269,7 @@ def make_plan(
     fitting, jobs = [], []
     for requirement in scheme.requirements:  # All that is missing is said before any long work.
         with planning(requirement.id):
-            job = _job(scheme, requirement, subject)
+            job = make_job(scheme, requirement, subject)
             notes = job.score.notes(subject.dataset, job.parameters)
             notes += _rewritten(job, subject)
             scoring[job.id] = Scoring(notes=notes, plugin=job.score.plugin)
@@ -282,7 +282,8 @@ def make_plan(
     return Plan(subject.dataset, seed, tuple(jobs), background() if needed else None), scoring
 
 
-def _job(scheme: ResolvedScheme, requirement: Requirement, subject: Subject) -> Job:
+def make_job(scheme: ResolvedScheme, requirement: Requirement, subject: Subject) -> Job:
+    """Return the requirement's job, not yet prepared. Raise `DoesNotFit` if a need is not met."""
     spec, dataset = scheme.specs[requirement.spec], subject.dataset
     try:
         check_spec(spec)
