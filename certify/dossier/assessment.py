@@ -286,11 +286,12 @@ def _model_words(setup: Setup) -> str:
 
 def _favorable_words(setup: Setup) -> str | None:
     favorable, threshold = setup.outcomes.favorable, setup.target.decision_threshold
+    side = setup.target.favorable_scores
     if setup.outcomes.task != "classification":
-        return None
+        return f"{side.capitalize()} scores" if side else None
     named = listed(favorable, word="or") if favorable else "Not named"
     if threshold is not None:
-        return f"{named}, given at a probability of {exact(threshold)} or more"
+        return f"{named}, given {scope.decision_words(threshold, side)}"
     return f"{named}, at the model’s own threshold" if favorable else named
 
 

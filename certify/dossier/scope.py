@@ -43,6 +43,15 @@ def attribute_words(item: Protected) -> str:
     return f"{item.attribute} ({', '.join(details)})" if details else item.attribute
 
 
+def decision_words(threshold: float, favorable_scores: object) -> str:
+    """Return at which scores the favorable outcome is given."""
+    if favorable_scores == "low":
+        return f"at a score below {threshold:,.12g}"
+    if favorable_scores or not 0 <= threshold <= 1:
+        return f"at a score of {threshold:,.12g} or more"
+    return f"at a probability of {exact(threshold)} or more"
+
+
 def reasoning_words(rule: Reasoning) -> str:
     parts = []
     if names := rule.irrelevant:

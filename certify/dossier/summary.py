@@ -139,8 +139,8 @@ def _facts(setup: Setup) -> Facts:
     about = textwrap.wrap(target.data_description or "", 1000, break_on_hyphens=False)
     stated = Piece("(As stated by the vendor.)", "soft")
     drawn = f", with one record drawn for each from {setup.data.rows:,}" if target.unit else ""
-    threshold = target.decision_threshold
-    given = "" if threshold is None else f", given at a probability of {exact(threshold)} or more"
+    threshold, side = target.decision_threshold, target.favorable_scores
+    given = "" if threshold is None else f", given {scope.decision_words(threshold, side)}"
     if setup.model is None:
         basis = "Recorded outputs. The tool itself was not examined."
     elif setup.model.is_endpoint:

@@ -165,6 +165,8 @@ class Deciding(Format):
     """The target's."""
     favorable: list[str]
     """The outcomes that the threshold applies to."""
+    favorable_scores: Literal["high", "low"] | None = None
+    """Which side of the threshold is favorable, if the target says so."""
     preprocess: Preprocess = Preprocess()
     """The target's."""
 
@@ -175,6 +177,7 @@ class Deciding(Format):
             prediction=target.prediction,
             decision_threshold=threshold,
             favorable=[] if threshold is None else sorted(target.favorable),
+            favorable_scores=None if threshold is None else target.favorable_scores,
             preprocess=target.preprocess,
         )
 

@@ -11,6 +11,7 @@ from certify.formats.base import (
     Format,
     Id,
     Number,
+    NumberOrPercent,
     Share,
     Text,
     Texts,
@@ -188,8 +189,10 @@ class Target(Format):
     """The protected attributes."""
     task: Task | None = None
     """Needed only where it cannot be told."""
-    decision_threshold: Share | None = None
-    """A decision is favorable when its probability is at least this."""
+    decision_threshold: NumberOrPercent | None = None
+    """A decision is favorable when its probability, or its recorded score, is at least this."""
+    favorable_scores: Literal["high", "low"] | None = None
+    """`low` if a score is a risk. A decision is then favorable below the threshold."""
     unit: Text | None = None
     """Rows with one value in this column are not independent, so one of them is drawn."""
     train_data: File | None = None
@@ -302,6 +305,11 @@ class Target(Format):
             )
         if self.decision_threshold is not None and not self.favorable:
             reject('decision_threshold needs "favorable: ...". Add it.', "decision_threshold")
+        if self.model and not 0 <= (self.decision_threshold or 0) <= 1:
+            reject(
+                "For a model, decision_threshold is a probability. Give one from 0 to 1.",
+                "decision_threshold",
+            )
         if self.features and self.prediction:
             reject("features applies to a model, not to recorded outputs. Remove it.", "features")
         if self.deployment_data and self.deployment_mix:

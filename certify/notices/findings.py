@@ -198,6 +198,14 @@ _FIT = {
         "It needs probabilities, and the model gives none. Record them as prediction, with a "
         "decision_threshold."
     ),
+    "scores-are-no-probabilities": Wording(
+        "It needs probabilities, and the scores in column {column:quoted} are on another scale. "
+        "Record probabilities from 0 to 1, with a decision_threshold on that scale."
+    ),
+    "best-scores-differ": Wording(
+        "The scheme says that low scores benefit the person, and the target that high ones do. "
+        "Correct best in the scheme, or favorable_scores in the target."
+    ),
     "needs-declaration": Wording(
         'Nothing is declared. Add to the target a line like "{kind}: {example}".'
     ),

@@ -84,7 +84,8 @@ _OUTCOMES = {
     ),
     "probability-of-other-class": Wording(
         "The decision {outcome:quoted} is right less often than a guess would be, so the recorded "
-        "probability seems to be that of the other outcome. Record that of the favorable one.",
+        "scores seem to point the other way. Say which are good, with favorable_scores: high or "
+        "low.",
         "blocks",
     ),
     "label-marks-missing": Wording(

@@ -107,8 +107,11 @@ class EachBand(Statistic[_Binned]):
 
 def _threshold(context: FindingContext) -> float | None:
     outcome, setup = context.requirement.parameters.get("outcome"), context.setup
+    threshold = setup.target.decision_threshold
+    if threshold is not None and setup.target.favorable_scores == "low":
+        threshold = 1 - threshold + 2e-12  # A risk at the threshold itself is unfavorable.
     return deciding_probability(
-        setup.outcomes, setup.target.decision_threshold, None if outcome is None else str(outcome)
+        setup.outcomes, threshold, None if outcome is None else str(outcome)
     )
 
 
