@@ -54,7 +54,7 @@ class Dataset:
     @property
     def has_probabilities(self) -> bool:
         if self.signature is None:
-            return self.target.decision_threshold is not None
+            return self.vocabulary.scores is not None and self.vocabulary.scores.are_probabilities
         return self.signature.has_probabilities
 
     @property
@@ -105,12 +105,10 @@ class Dataset:
 
     def recorded_decisions(self, rows: Rows) -> Predictions:
         assert self.vocabulary.recorded is not None
-        outputs = self.vocabulary.recorded.read(rows.cells)
-        if self.target.decision_threshold is None:
-            return outputs
-        good = self.favorable[0]
-        decisions = np.where(outputs >= self.target.decision_threshold, good, 1 - good)
-        return np.where(np.isnan(outputs), np.nan, decisions)
+        if (scores := self.vocabulary.scores) is None:
+            return self.vocabulary.recorded.read(rows.cells)
+        granted = scores.granted(rows.cells)
+        return granted if self.favorable[0] == 1 else 1 - granted
 
 
 def _named(target: Target) -> list[str]:

@@ -12,15 +12,23 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
+from certify.bounds.concordance import Concordance
 from certify.dataset.binding import Dataset
+from certify.dataset.recorded_scores import is_named_as_risk
 from certify.dataset.trials import responses, spread
+from certify.errors import SettingError
 from certify.formats.target_settings import is_url
 from certify.models.base import Model, NoPredictions, call
 from certify.notices import Notice
 from certify.tables.base import Rows, Table
 from certify.tables.columns import Column
+from certify.text import quoted
 
 _SIGNIFICANCE = 1e-4
+_PLAINLY_REVERSED = 0.4
+"""An AUC between this and 0.5 may be that of a useless model, which should fail and not stop."""
+_SCORED_ROWS = 20_000
+"""Recorded scores cost no calls of a model, so enough are taken to show a rare outcome."""
 _SERIAL_DAYS = (18_264, 54_789)
 """A spreadsheet's numbers for the years from 1950 to 2049."""
 
@@ -28,7 +36,8 @@ Form = Callable[["pd.Series[Any]"], "pd.Series[Any]"]
 
 
 def _sample(dataset: Dataset, table: Table) -> Rows:
-    return table.pick(spread(dataset.rows, dataset.modality.trial_rows), dataset.needed_columns)
+    rows = _SCORED_ROWS if dataset.vocabulary.scores else dataset.modality.trial_rows
+    return table.pick(spread(dataset.rows, rows), dataset.needed_columns)
 
 
 def unread_inputs(dataset: Dataset, model: Model, table: Table) -> Iterator[Notice]:
@@ -86,15 +95,22 @@ def _sways(model: Model, frame: pd.DataFrame, name: str) -> bool:
 
 
 def mixed_up_classes(dataset: Dataset, model: Model | None, table: Table) -> Iterator[Notice]:
-    """Yield a notice if the labels contradict the target on which output is which class."""
+    """Yield a notice if the labels contradict the target on which output is which class.
+
+    Raise if recorded scores plainly point the other way.
+    """
     target, label = dataset.target, dataset.vocabulary.label
     if model is None:
         is_stated = target.decision_threshold is not None
     else:
         is_stated = bool(target.classes) and not model.signature.predicts_by_name
-    if not is_stated or label is None or label.classes is None:
+    if not is_stated:
+        return
+    if label is None or label.classes is None:
+        _require_direction(dataset, None)
         return
     rows = _sample(dataset, table)
+    _require_direction(dataset, rows)
     if model is None or dataset.features is None:
         decisions = dataset.recorded_decisions(rows)
     else:
@@ -114,3 +130,32 @@ def mixed_up_classes(dataset: Dataset, model: Model | None, table: Table) -> Ite
             code = "classes-mixed-up" if model else "probability-of-other-class"
             yield Notice(code, outcome=classes[int(index)])
             return
+
+
+def _require_direction(dataset: Dataset, labelled: Rows | None) -> None:
+    """Raise if the labels, or else the column's name, say that the scores point the other way."""
+    scores, label, ranking = dataset.vocabulary.scores, dataset.vocabulary.label, None
+    if scores is None:
+        return
+    if label is not None and labelled is not None:
+        merits, truths = scores.merits(labelled.cells), label.read(labelled.cells)
+        known, good = ~np.isnan(merits + truths), truths == dataset.favorable[0]
+        ranking = Concordance.of(merits[known & good], merits[known & ~good])
+    lower, upper = ranking.bounds(_SIGNIFICANCE) if ranking else (0, 1)
+    name, outcome = quoted(scores.column.name), quoted(dataset.outcomes.favorable[0])
+    if ranking and upper < 0.5 and ranking.estimate < _PLAINLY_REVERSED:
+        side = "high" if scores.is_risk else "low"
+        raise SettingError(
+            f"In column {name}, the rows whose true outcome is {outcome} have the {side}er score "
+            f"in {1 - ranking.estimate:.0%} of pairs. So it seems to be the score or probability "
+            f"of {'that' if scores.is_risk else 'the other'} outcome. Write "
+            f'"favorable_scores: {side}", or correct favorable.',
+            "favorable_scores" if dataset.target.favorable_scores else "prediction",
+        )
+    is_open = not dataset.target.favorable_scores and lower <= 0.5
+    if is_open and is_named_as_risk(scores.column.name):
+        raise SettingError(
+            f"By its name, column {name} may be a risk. Say which scores lead to {outcome}, with "
+            '"favorable_scores: low" or "favorable_scores: high".',
+            "prediction",
+        )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from certify.dataset.recorded_scores import RecordedScores, bind_scores
 from certify.errors import SettingError
 from certify.formats.report import Outcomes
 from certify.formats.target import Target
@@ -54,6 +55,8 @@ def recorded_task(target: Target, prediction: Column, label: Column | None) -> s
             and 0 <= prediction.low <= prediction.high <= 1
         ):
             return "classification"  # Perhaps probabilities, for which a threshold is then asked.
+    if target.favorable_scores:
+        return "regression"
     values = set().union(*map(_values, columns))
     if any(column.fractions or column.counts is None for column in columns) or len(values) > _MANY:
         return "regression"
@@ -97,8 +100,12 @@ class Vocabulary:
 
     outcomes: Outcomes
     label: OutcomeColumn | None
-    recorded: OutcomeColumn | None
-    """With a decision threshold, this holds the probability of the favorable outcome."""
+    recorded: OutcomeColumn | RecordedScores | None
+
+    @property
+    def scores(self) -> RecordedScores | None:
+        """The recorded outputs, if they are scores that a threshold decides on."""
+        return self.recorded if isinstance(self.recorded, RecordedScores) else None
 
 
 def missing_value_notices(label: Column, recorded: Column) -> list[Notice]:
@@ -180,9 +187,21 @@ def bind_classes(
         raise SettingError(
             "The model gives no probabilities. Remove decision_threshold.", "decision_threshold"
         )
-    outputs = None
+    if target.favorable_scores and signature:
+        raise SettingError(
+            "favorable_scores is for scores, but the model gives classes. Remove it, and give "
+            "decision_threshold as the probability of the favorable outcome.",
+            "favorable_scores",
+        )
+    if target.favorable_scores and not thresholded:
+        raise SettingError(
+            'To turn scores into decisions, add "decision_threshold: ..." and favorable. If the '
+            "column holds decisions already, remove favorable_scores.",
+            "favorable_scores",
+        )
+    outputs: OutcomeColumn | RecordedScores | None = None
     if recorded is not None and thresholded:
-        outputs = _probabilities(recorded)
+        outputs = bind_scores(target, recorded, is_whole=known is None)
     elif recorded is not None:
         _require_decisions(recorded, label)
         outputs = classes.take(recorded, "prediction", words)
@@ -208,7 +227,7 @@ def bind_classes(
             classes.names.append(f"not {favorable[0]}")
         if len(classes.names) != 2 or len(favorable) != 1:
             raise SettingError(
-                f"One probability cannot choose among {listed(classes.names)}. Record the "
+                f"One score cannot choose among {listed(classes.names)}. Record the "
                 "decisions themselves, and remove decision_threshold.",
                 "decision_threshold",
             )
@@ -229,18 +248,6 @@ def _is_missing_amount(number: float) -> bool:
     return number.is_integer() and bool(_MISSING_AMOUNT.fullmatch(f"{number:.0f}"))
 
 
-def _probabilities(column: Column) -> OutcomeColumn:
-    column.require_numbers("for decision_threshold")
-    if column.low < 0 or column.high > 1:
-        raise SettingError(
-            f"decision_threshold needs probabilities, but column {quoted(column.name)} runs from "
-            f"{column.low:g} to {column.high:g}. Record probabilities, or the decisions "
-            "themselves.",
-            "decision_threshold",
-        )
-    return OutcomeColumn(column)
-
-
 def _require_decisions(column: Column, label: Column | None) -> None:
     if column.kind != "number" or not column.fractions:
         return
@@ -249,9 +256,9 @@ def _require_decisions(column: Column, label: Column | None) -> None:
         if set(map(column.tidy, column.counts)) <= known:
             return
     raise SettingError(
-        f"Column {quoted(column.name)} holds fractions, not classes. If they are probabilities of "
-        'the favorable outcome, add "decision_threshold: 0.5" with your own threshold, and '
-        'favorable. For amounts, add "task: regression".',
+        f"Column {quoted(column.name)} holds fractions, not classes. If they are scores or "
+        'probabilities, add "decision_threshold: 0.5" with your own threshold, and favorable. '
+        'For amounts, add "task: regression".',
         "prediction",
     )
 

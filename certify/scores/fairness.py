@@ -53,11 +53,20 @@ def favorable_decision_by_truth(batch: Batch) -> Scores:
 
 
 def _ratings(batch: Batch) -> Floats:
+    if scores := batch.dataset.vocabulary.scores:
+        return np.where(np.isnan(batch.predictions), np.nan, scores.numbers(batch.rows.cells))
     return batch.predictions if batch.is_regression else batch.probability(batch.dataset.favorable)
 
 
-def _review_ratings(dataset: Dataset) -> Iterable[Notice]:
-    if not dataset.task.is_numeric:
+def _is_high_best(dataset: Dataset, best: str) -> bool:
+    """Either the scheme or the target can say that low scores are the good ones."""
+    return "low" not in (best, dataset.target.favorable_scores)
+
+
+def _review_ratings(dataset: Dataset, *, best: str) -> Iterable[Notice]:
+    if (best, dataset.target.favorable_scores) == ("low", "high"):
+        raise DoesNotFit(Notice("best-scores-differ"))
+    if not dataset.task.is_numeric and dataset.vocabulary.scores is None:
         require_probabilities(dataset)
         chosen_classes(dataset, None)
     return []
@@ -67,7 +76,8 @@ def _median_rating(context: PrepareContext, *, best: str) -> float:
     ratings = np.concatenate([_ratings(batch) for batch in context.scored_batches()])
     if np.isnan(ratings).all():
         raise DoesNotFit(Notice("no-ratings"))
-    median, side = float(np.nanmedian(ratings)), "above" if best == "high" else "below"
+    median = float(np.nanmedian(ratings))
+    side = "above" if _is_high_best(context.dataset, best) else "below"
     context.notes.append(Notice("median-rating", side=side, median=median))
     return median
 
@@ -75,7 +85,8 @@ def _median_rating(context: PrepareContext, *, best: str) -> float:
 @register(review=_review_ratings, prepare=Prepare(_median_rating))
 def good_score(batch: Batch, *, prepared: float, best: str) -> Scores:
     """1 where the number, or the favorable outcome's probability, is better than the median."""
-    return Scores(_ratings(batch) > prepared if best == "high" else _ratings(batch) < prepared)
+    ratings = _ratings(batch)
+    return Scores(ratings > prepared if _is_high_best(batch.dataset, best) else ratings < prepared)
 
 
 def _taken(dataset: Dataset, by: Sequence[str]) -> list[str]:

@@ -83,17 +83,22 @@ def outcome_found(batch: Batch, *, outcome: str | None = None) -> Scores:
 
 
 def _review_ranking(dataset: Dataset, *, outcome: str | None = None) -> Iterable[Notice]:
-    require_probabilities(dataset)
+    if dataset.vocabulary.scores is None:
+        require_probabilities(dataset)
     chosen_classes(dataset, outcome, symmetric=True)
     return []
 
 
 @register(review=_review_ranking)
 def outcome_probability(batch: Batch, *, outcome: str | None = None) -> Scores:
-    """The outcome's probability. The statistic ranks the rows that have it against the others."""
+    """The outcome's probability or score. The statistic ranks its rows against the others."""
     classes = chosen_classes(batch.dataset, outcome, symmetric=True)
     sides = np.isin(batch.labels, classes).astype(float)
-    return Scores(batch.probability(classes), parts=(sides, SIDES))
+    scores = batch.dataset.vocabulary.scores
+    if scores is None or (scores.are_probabilities and not scores.is_risk):
+        return Scores(batch.probability(classes), parts=(sides, SIDES))
+    merits = np.where(np.isnan(batch.predictions), np.nan, scores.merits(batch.rows.cells))
+    return Scores(merits if classes == batch.dataset.favorable else -merits, parts=(sides, SIDES))
 
 
 @register()

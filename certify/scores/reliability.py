@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from certify.dataset.binding import Dataset
 from certify.dataset.feature_domain import KEEP
+from certify.errors import DoesNotFit
 from certify.formats.report import Outcomes
 from certify.notices import Notice
 from certify.scores.batch import SIDES, Batch, chosen_classes, review_tolerance
@@ -80,6 +81,8 @@ def deciding_probability(
 
 
 def _review(dataset: Dataset, *, outcome: str | None = None) -> Iterator[Notice]:
+    if (scores := dataset.vocabulary.scores) and not scores.are_probabilities:
+        raise DoesNotFit(Notice("scores-are-no-probabilities", column=scores.column.name))
     require_probabilities(dataset)
     if (classes := _classes(dataset, outcome)) is None:
         yield Notice("probabilities-of-own-prediction")

@@ -171,8 +171,11 @@ def test_classes_in_the_wrong_order_do_not_turn_a_bias_into_a_pass(kind):
 def test_nor_does_the_recorded_probability_of_the_other_class():
     data = lopsided().assign(p=lambda rows: np.where(rows.x > 0, 0.2, 0.7))
     target = {"prediction": "p", "decision_threshold": 0.5, "favorable": "yes"}
-    report = assess(data, RATIO, protected=["sex"], **target)
-    assert (report.verdict, codes(report)) == ("inconclusive", {"probability-of-other-class"})
+    with pytest.raises(certify.InputError, match="favorable_scores: low"):
+        assess(data, RATIO, protected=["sex"], **target)
+    assert (
+        assess(data, RATIO, protected=["sex"], favorable_scores="low", **target).verdict == "fail"
+    )
 
 
 def test_a_guessed_order_of_inputs_blocks_until_the_target_gives_it():

@@ -1,0 +1,88 @@
+"""A column of recorded scores that a threshold turns into decisions: its scale and direction."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from certify.bounds.arrays import Floats
+from certify.errors import SettingError
+from certify.formats.target import Target
+from certify.tables.columns import Column
+from certify.text import amount, quoted
+
+_RISK_WORDS = re.compile(r"(?<![a-z])(risk|fraud|default|recid)", re.IGNORECASE)
+_MIN_SHARE_UP_TO_ONE = 0.05
+
+
+@dataclass(frozen=True)
+class RecordedScores:
+    """Scores on any scale. The threshold belongs to the scores above it."""
+
+    column: Column
+    threshold: float
+    is_risk: bool
+    """Whether low scores are the favorable ones."""
+    are_probabilities: bool
+
+    def numbers(self, cells: pa.Table) -> Floats:
+        """Return the scores as recorded, with NaN where there is none."""
+        numbers = self.column.numbers(cells)
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+
+    def merits(self, cells: pa.Table) -> Floats:
+        """Return numbers that rank the rows as the scores do, with the most favorable highest."""
+        return -self.numbers(cells) if self.is_risk else self.numbers(cells)
+
+    def granted(self, cells: pa.Table) -> Floats:
+        """Return 1 where the decision is favorable, 0 where it is not, and NaN for no score."""
+        numbers = self.numbers(cells)
+        return np.where(np.isnan(numbers), np.nan, (numbers >= self.threshold) != self.is_risk)
+
+    def read(self, cells: pa.Table) -> Floats:
+        """Return the favorable outcome's probability. It is NaN for scores on another scale."""
+        if not self.are_probabilities:
+            return np.full(len(cells), np.nan)
+        numbers = self.numbers(cells)
+        return (1 - numbers).round(15) if self.is_risk else numbers
+
+
+def bind_scores(target: Target, column: Column, *, is_whole: bool) -> RecordedScores:
+    """Return the scores, unless the threshold seems to be on another scale.
+
+    A table that is not the whole, such as a monitor's batch, may hold a narrow range by chance.
+    """
+    threshold = target.decision_threshold
+    assert threshold is not None
+    column.require_numbers("for decision_threshold")
+    fits, is_share = column.low >= 0 and column.high <= 1, 0 <= threshold <= 1
+    span = (
+        f"decision_threshold is {amount(threshold)}, but column {quoted(column.name)} runs from "
+        f"{amount(column.low)} to {amount(column.high)}. Give the threshold on that scale"
+    )
+    if is_share and not fits and not target.favorable_scores:
+        raise SettingError(
+            f'{span}. If it is, add "favorable_scores: high" or "favorable_scores: low".',
+            "decision_threshold",
+        )
+    is_beyond = fits and not is_share and column.kind != "empty"
+    if is_whole and (is_beyond or (0 < threshold < 1 and _are_percentages(column))):
+        raise SettingError(f"{span}.", "decision_threshold")
+    return RecordedScores(column, threshold, target.favorable_scores == "low", fits and is_share)
+
+
+def _are_percentages(column: Column) -> bool:
+    """Whether the scores spread from 0 to 100, and hardly any could be a probability."""
+    if not (column.low >= 0 and 10 < column.high <= 100):
+        return False
+    if column.counts is None:
+        return column.low > 1
+    numbers = column.numbers(pa.table({column.name: pa.array(list(column.counts), pa.string())}))
+    rows = np.array(list(column.counts.values()))
+    return bool(rows[numbers <= 1].sum() < _MIN_SHARE_UP_TO_ONE * rows.sum())
+
+
+def is_named_as_risk(name: str) -> bool:
+    """Return whether a column's name suggests that its high scores are the bad ones."""
+    return bool(_RISK_WORDS.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
