@@ -9,6 +9,18 @@ from collections.abc import Iterable, Mapping
 _UNSAFE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+# The sequences of ECMA-48: commands, strings such as a window's title, and short ones.
+_ESCAPE_CODE = re.compile(
+    r"(\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"
+    r"|(\x1b[]PX^_]|[\x90\x98\x9d-\x9f])[^\x07\x1b\x90-\x9f\n]*(\x07|\x1b\\|\x9c)"
+    r"|\x1b[ -/]*[0-~]"
+)
+
+
+def without_controls(text: str) -> str:
+    """Another program's output without escape codes and control characters. Lines and tabs stay."""
+    text = re.sub(r"\r\n?", "\n", _ESCAPE_CODE.sub("", text))
+    return _UNSAFE.sub(lambda match: match[0] if match[0] in "\n\t" else "", text)
 
 
 def visible(text: str) -> str:
@@ -26,7 +38,7 @@ def quoted(value: object) -> str:
 
 def cause_of(error: BaseException) -> str:
     """Another's exception, fit to stand inside one of our messages."""
-    return visible(shortened(f"{type(error).__name__}: {error}", 300))
+    return shortened(" ".join(without_controls(f"{type(error).__name__}: {error}").split()), 300)
 
 
 def joined(items: Iterable[object], most: int = 10, word: str = "and") -> str:

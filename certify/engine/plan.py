@@ -29,7 +29,7 @@ from certify.scores.registry import ScoreFunction, find_score, with_own
 from certify.statistics import find_statistic
 from certify.tables.base import Table
 from certify.tables.spelling import loose_key
-from certify.text import joined, listed, quoted, suggestion
+from certify.text import cause_of, joined, listed, quoted, suggestion
 
 log = logging.getLogger("certify")
 
@@ -242,7 +242,7 @@ def as_problem(requirement: str) -> Iterator[None]:
         raise
     except Exception as error:
         # The message may quote the data, so it is shown here and stays out of the report.
-        log.warning("The score of %s raised %s: %s", requirement, type(error).__name__, error)
+        log.warning("The score of %s raised %s", requirement, cause_of(error))
         raise DoesNotFit(Notice("score-raised", error=type(error).__name__)) from error
 
 

@@ -13,7 +13,7 @@ from certify.models.limits import TIMEOUT, ModelLimits
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """How to compute. Each field is named for its flag. The defaults trust and contact nothing."""
+    """How to compute. A flag's field has its name. The defaults trust and contact nothing."""
 
     seed: int = 0
     device: str = "auto"
@@ -27,6 +27,8 @@ class RunOptions:
     """The address of a Dask cluster that scores the batches."""
     progress: Callable[[int, int], None] | None = None
     """Is called with the number of rows done, and their total."""
+    is_replay: bool = False
+    """Whether a stored run is checked. All the rows that raise are then found, however many."""
 
     def __post_init__(self) -> None:
         self.limits.require_valid()
