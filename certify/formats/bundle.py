@@ -23,7 +23,7 @@ class Subject(Format):
 class Signature(Format):
     """ECDSA P-256 with SHA-256, in DER and base64, with the key's OpenSSH fingerprint."""
 
-    keyid: str
+    keyid: str = ""
     sig: str
 
 
