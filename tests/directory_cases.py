@@ -77,6 +77,15 @@ def signature(edit):
     return {"dsseEnvelope.signatures.0.sig": recoded(edit)}
 
 
+def url_safe(bundle, status):
+    """The bundle in the other alphabet, which a payload with `???>>>` cannot do without."""
+    other = str.maketrans("+/", "-_")
+    paths = ("dsseEnvelope.payload", "dsseEnvelope.signatures.0.sig")
+    recoded = edited(bundle, dict.fromkeys(paths, lambda text: text.translate(other)))
+    assert {"-", "_"} <= set(recoded["dsseEnvelope"]["payload"])
+    return recoded
+
+
 def forged(edit):
     return Case("invalid", "changed after signing", bundle=signature(edit))
 
@@ -189,6 +198,12 @@ CASES = {
         file=lambda bundle, _: json.dumps(bundle, indent=3).encode("utf-8-sig")
     ),
     "other key hint": valid(bundle={"dsseEnvelope.signatures.0.keyid": "anything"}),
+    "hint as in release 0.1.0": valid(bundle={"verificationMaterial.publicKey.hint": "Ro9f+Cs="}),
+    "no key hint": valid(bundle={"dsseEnvelope.signatures.0.keyid": ...}),
+    "no key hint, and another key": Case(
+        "invalid", "names no key", key=STRANGER, bundle={"dsseEnvelope.signatures.0.keyid": ...}
+    ),
+    "URL-safe base64": valid(claim={"target.name": "???>>>"}, file=url_safe),
     "mirrored signature": valid(bundle=signature(mirrored)),
     "defaults left out": valid(claim={"scheme.conditions": ..., "scheme.confidence": ...}),
     "format left out": valid(claim={"format": ...}, formats=(1,)),

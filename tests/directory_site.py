@@ -73,7 +73,7 @@ def sealed(statement, key=KEY):
     signature = key.sign(signed, ec.ECDSA(hashes.SHA256()))
     return {
         "mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json",
-        "verificationMaterial": {"publicKey": {"hint": keys.hint(key.public_key())}},
+        "verificationMaterial": {"publicKey": {"hint": keys.fingerprint(key.public_key())}},
         "dsseEnvelope": {
             "payload": b64(payload),
             "payloadType": kind,

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from certify.errors import InputError, InvalidCertificate
 from certify.formats.bundle import BUNDLE_TYPE, PAYLOAD_TYPE, Bundle, Envelope, Signature
 from certify.formats.documents import Document, parse_json
-from certify.signing.keys import PublicKey, Signer, fingerprint, hint
+from certify.signing.keys import PublicKey, Signer, fingerprint
 from certify.text import quoted
 
 MAX_BYTES = 64_000_000
@@ -24,16 +24,21 @@ def _signed_bytes(payload: bytes) -> bytes:
     return b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
 
 
+def _decoded(text: str) -> bytes:
+    """Decode base64 in the standard or the URL-safe alphabet. DSSE asks a verifier to take both."""
+    return base64.b64decode(text.replace("-", "+").replace("_", "/"), validate=True)
+
+
 def seal(payload: bytes, key: Signer) -> bytes:
     """Sign the payload, and return the bundle."""
     signature = key.sign(_signed_bytes(payload), ec.ECDSA(hashes.SHA256()))
-    public = key.public_key()
+    name = fingerprint(key.public_key())
     envelope = Envelope(
         payload=base64.b64encode(payload).decode(),
         payloadType=PAYLOAD_TYPE,
-        signatures=[Signature(keyid=fingerprint(public), sig=base64.b64encode(signature).decode())],
+        signatures=[Signature(keyid=name, sig=base64.b64encode(signature).decode())],
     )
-    material = {"publicKey": {"hint": hint(public)}}
+    material = {"publicKey": {"hint": name}}  # A bundle must repeat `keyid` here.
     content = Bundle.model_validate(
         {"mediaType": BUNDLE_TYPE, "verificationMaterial": material, "dsseEnvelope": envelope}
     ).to_json()
@@ -53,12 +58,13 @@ def unchecked_payload(content: bytes) -> bytes:
 def unseal(content: bytes, keys: Sequence[PublicKey]) -> tuple[bytes, int]:
     """Verify a bundle, and return its payload and the index of the key that signed it.
 
-    `keyid` is unsigned, so it is used only to word errors.
+    `keyid` is unsigned, so it is used only to word errors. It need not equal `hint`, since release
+    0.1.0 named the key in two ways.
     """
     try:
         envelope = Document("the file", parse_json(content, _MAX_VALUES)).parse(Bundle).dsseEnvelope
-        payload = base64.b64decode(envelope.payload, validate=True)
-        signature = base64.b64decode(envelope.signatures[0].sig, validate=True)
+        payload = _decoded(envelope.payload)
+        signature = _decoded(envelope.signatures[0].sig)
     except (ValueError, InputError) as error:
         cause = str(error).splitlines()[0].removeprefix("the file: ")
         raise InvalidCertificate(f"This is damaged, or no signed file: {cause}") from error
@@ -72,6 +78,5 @@ def unseal(content: bytes, keys: Sequence[PublicKey]) -> tuple[bytes, int]:
             "The signature does not match the payload: the content was changed after signing."
         )
     which = f"this key, {known[0]}" if len(known) == 1 else "any key that you trust"
-    raise InvalidCertificate(
-        f"The signature is not from {which}. The file names another key, {quoted(named)}."
-    )
+    other = f"The file names another key, {quoted(named)}." if named else "The file names no key."
+    raise InvalidCertificate(f"The signature is not from {which}. {other}")

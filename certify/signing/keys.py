@@ -112,14 +112,6 @@ def fingerprint(key: PublicKey) -> str:
     return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
 
 
-def hint(key: PublicKey) -> str:
-    """Return the digest by which a Sigstore bundle names its key."""
-    der = key.public_bytes(
-        serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
-    )
-    return base64.b64encode(hashlib.sha256(der).digest()).decode()
-
-
 @dataclass(frozen=True)
 class Anchor:
     """A key that the verifier accepts, with all that the verifier knows of it."""

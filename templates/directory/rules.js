@@ -46,6 +46,9 @@ const Rules = (() => {
     return new Uint8Array(letters.length).map((_, at) => letters.charCodeAt(at));
   }
 
+  /** DSSE asks a verifier to take the URL-safe alphabet too. */
+  const fromEitherBase64 = (text) => fromBase64(text.replaceAll("-", "+").replaceAll("_", "/"));
+
   /** DER's two integers as the 64 bytes that WebCrypto takes, or null unless it is strict DER. */
   function fromDer(der) {
     if (der[0] !== 0x30 || der[1] !== der.length - 2) return null;
@@ -101,7 +104,7 @@ const Rules = (() => {
       demand(content.length <= MAX_BYTES, "it is too large");
       const envelope = Shapes.read(Json.parse(content, MAX_BUNDLE_VALUES), SCHEMAS.bundle).dsseEnvelope;
       const [{ keyid, sig }] = envelope.signatures;
-      return { type: envelope.payloadType, payload: fromBase64(envelope.payload), der: fromBase64(sig), keyid };
+      return { type: envelope.payloadType, payload: fromEitherBase64(envelope.payload), der: fromEitherBase64(sig), keyid };
     });
     const head = utf8(`DSSEv1 ${type.length} ${type} ${payload.length} `);
     const signed = new Uint8Array(head.length + payload.length);
@@ -116,7 +119,7 @@ const Rules = (() => {
     throw new Invalid(
       anchors.some((anchor) => anchor.fingerprint === keyid)
         ? "The signature does not match the content: it was changed after signing."
-        : `The signature is not from any key of this issuer. The file names another key, ${quoted(keyid)}.`,
+        : `The signature is not from any key of this issuer. The file names ${keyid ? `another key, ${quoted(keyid)}` : "no key"}.`,
     );
   }
 
