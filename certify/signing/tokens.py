@@ -84,7 +84,11 @@ class TokenKey:
         pkcs11 = _library()
         with _session(self.location, self.pin) as session:
             private = _find(session, self.location, pkcs11.ObjectClass.PRIVATE_KEY)
-            pair = private.sign(hashlib.sha256(data).digest(), mechanism=pkcs11.Mechanism.ECDSA)
+            # Such a key needs the PIN again for each signature. Any other refuses a second login.
+            flag = pkcs11.Attribute.ALWAYS_AUTHENTICATE
+            pin = self.pin if private.get_attributes([flag]).get(flag) else None
+            digest = hashlib.sha256(data).digest()
+            pair = private.sign(digest, mechanism=pkcs11.Mechanism.ECDSA, pin=pin)
         signature: bytes = pkcs11.util.ec.encode_ecdsa_signature(pair)
         try:
             self.public.verify(signature, data, ec.ECDSA(hashes.SHA256()))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from certify.signing import envelope, tokens
 from tests.support import BODY
 
 PIN = "a passphrase for tests"
@@ -78,6 +79,27 @@ def test_the_key_cannot_be_taken_out_and_is_never_replaced(project, uri):
                 key[pkcs11.Attribute.VALUE]
     finally:
         pkcs11.unload(project.module)
+
+
+def test_a_key_that_needs_the_pin_for_each_signature_signs(project, uri):
+    import pkcs11.util.ec
+
+    attribute = pkcs11.Attribute
+    curve = {attribute.EC_PARAMS: pkcs11.util.ec.encode_named_curve_parameters("secp256r1")}
+    token = pkcs11.lib(project.module).get_token(token_label="the body")
+    try:
+        with token.open(rw=True, user_pin=PIN) as session:
+            domain = session.create_domain_parameters(pkcs11.KeyType.EC, curve, local=True)
+            _, private = domain.generate_keypair(
+                label="signing", store=True, private_template={attribute.ALWAYS_AUTHENTICATE: True}
+            )
+            with pytest.raises(pkcs11.UserNotLoggedIn):
+                private.sign(bytes(32), mechanism=pkcs11.Mechanism.ECDSA)
+    finally:
+        pkcs11.unload(project.module)
+    key = tokens.open_key(uri, PIN)
+    for payload in (b"a certificate", b"a status list"):
+        assert envelope.unseal(envelope.seal(payload, key), [key.public_key()]) == (payload, 0)
 
 
 def test_what_is_wrong_with_a_token_is_said_and_no_pin_is_shown(project, uri, monkeypatch):
