@@ -199,8 +199,9 @@ class ClusterExecutor:
             )
         run = ClusterRun(plan, source, shared, files, versions(plan, source))
         name, waiting = f"certify-{secrets.token_hex(8)}", deque[Any]()
-        # As a task, unlike as scattered data, it outlives the worker that held it.
-        sent = self._client.submit(bytes, pickle.dumps(run), key=name)
+        # As a task, unlike as scattered data, it outlives the worker that held it. No key may be
+        # `name` itself, since Dask 2024.8 replaces an argument that equals a key by its result.
+        sent = self._client.submit(bytes, pickle.dumps(run), key=f"{name}-run")
         try:
             for start, rows in self._batches(plan, table, size, is_shared=shared is not None):
                 used = drawn[start : start + size]

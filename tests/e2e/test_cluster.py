@@ -22,6 +22,7 @@ from certify.models.worker.model import WorkerModel
 from certify.tables.columns import profile
 from certify.tables.readers import open_table
 from tests.media import KINDS, write_shapes
+from tests.misbehaving import soon
 from tests.support import ERRORS, RATIO, VARIANCE, given, people, pipeline
 
 NOISE = given({"id": "noise", "spec": "reliability/noise-sensitivity", "at_most": 0.5}, sample=300)
@@ -188,6 +189,26 @@ def test_a_cluster_gives_the_local_run_also_when_a_worker_is_killed(project, das
     survived = assess("survived", scheduler=address, batch_size=50, progress=kill_midway)
     assert 0 < killed[0] < 2900
     assert survived == assess("undisturbed")
+
+
+def test_no_argument_equals_a_key_and_the_workers_release_the_model(project, dask, monkeypatch):
+    """Dask 2024.8 puts a task's result in the place of any argument that equals its key."""
+    from distributed import Client
+
+    keys, texts, submit = set(), set(), Client.submit
+
+    def noting(client, function, *arguments, key):
+        keys.add(key)
+        texts.update(item for item in arguments if isinstance(item, str))
+        return submit(client, function, *arguments, key=key)
+
+    monkeypatch.setattr(Client, "submit", noting)
+    with_slow_model(project, people(300), pause=0)
+    assess("run", scheduler=dask[0], batch_size=100)
+    assert (len(keys), len(texts), keys & texts) == (4, 1, set())
+    processes = [int(mark.name) for mark in (project / "marks").iterdir()]
+    assert len(processes) > 1
+    assert soon(lambda: not any(map(psutil.pid_exists, processes)), 30)
 
 
 def test_a_worker_that_sees_other_data_or_another_release_is_refused(project, dask, monkeypatch):
