@@ -19,6 +19,9 @@ StrPath = str | os.PathLike[str]
 _WORKSPACE = re.compile(r"\..+\.partial-[0-9a-f]{8}")
 _NEW, _EARLIER = "new", "earlier"
 
+GIT_NAMES = (".git", ".gitattributes", ".github", ".gitignore")
+"""What OpenSSF model-signing leaves out of a folder's digest, at the folder's top level only."""
+
 
 def shipped(folder: str) -> Path:
     """Return `properties`, `schemes` or `templates`, in the wheel or beside the package."""
@@ -75,13 +78,24 @@ def digest_file(path: Path) -> str:
             return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def list_files(folder: Path) -> list[str]:
-    """Return the relative name of every file under the folder, sorted by path components."""
+def without_git(digests: Mapping[str, str]) -> dict[str, str]:
+    return {name: digests[name] for name in digests if name.partition("/")[0] not in GIT_NAMES}
+
+
+def lists_git(digests: Mapping[str, str]) -> bool:
+    """Return whether a folder's listing has any of git's files, as one of release 0.1.0 can."""
+    return len(without_git(digests)) < len(digests)
+
+
+def list_files(folder: Path, *, with_git: bool = True) -> list[str]:
+    """Return the relative names of the files under the folder, sorted by path components."""
     names = []
     pending = [folder]
     with file_errors(folder, "read it"):
         while pending:
             for path in pending.pop().iterdir():
+                if not with_git and path.name in GIT_NAMES and path.parent == folder:
+                    continue
                 if not path.is_dir():
                     names.append(path.relative_to(folder).parts)
                 elif path.is_symlink():
@@ -91,13 +105,15 @@ def list_files(folder: Path) -> list[str]:
     return ["/".join(parts) for parts in sorted(names)]
 
 
-def digest_files(folder: Path) -> dict[str, str]:
-    """Return the digest of every file under the folder, by its relative name."""
-    return {name: digest_file(folder / name) for name in list_files(folder)}
+def digest_files(folder: Path, *, with_git: bool = True) -> dict[str, str]:
+    """Return the digest of each file under the folder, by its relative name."""
+    return {name: digest_file(folder / name) for name in list_files(folder, with_git=with_git)}
 
 
-def digest_path(path: Path) -> str:
-    return digest_listing(digest_files(path)) if path.is_dir() else digest_file(path)
+def digest_path(path: Path, *, with_git: bool = True) -> str:
+    if not path.is_dir():
+        return digest_file(path)
+    return digest_listing(digest_files(path, with_git=with_git))
 
 
 def digest_listing(digests: Mapping[str, str]) -> str:
