@@ -135,6 +135,8 @@ class SeenBatch(Format):
     """Its file's name."""
     content: Digest
     """A digest of its values other than the labels, whatever the file's format."""
+    before_last: Digest | None = None
+    """The same digest without the last row, if that row may not have been written in full."""
     labels: list[Digest]
     """A digest of the labelled rows, for each time that it brought any."""
     labelled: str

@@ -33,7 +33,7 @@ class TableReading(Format):
     encoding: Encoding | None = None
     """How the text is encoded."""
     sheet: Text | None = None
-    """The name of a workbook's sheet."""
+    """The name of a workbook's sheet, or of a data frame in an R workspace."""
     title_lines: Whole | None = Field(default=None, ge=0, le=1000)
     """How many lines stand above the header, or above the first row if there is no header."""
     columns: Texts = Field(default_factory=list)
@@ -52,6 +52,8 @@ class TableReading(Format):
     """Columns that the model takes as dates, each with its spelling, such as `%d/%m/%Y`."""
     text: Texts = Field(default_factory=list)
     """Columns that the model takes as text, although they look like numbers or dates."""
+    value_labels: dict[Text, Literal["labels", "codes"]] = Field(default_factory=dict)
+    """For a column with value labels, as Stata, SPSS and R write them: which of the two is read."""
 
     @model_validator(mode="after")
     def _distinct_marks(self) -> Self:

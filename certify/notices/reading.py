@@ -10,6 +10,12 @@ _FILES = {
     "one-of-several-sheets": Wording("The table is the sheet {sheet:quoted}, one of several."),
     "saved-formulas": Wording("The table has {cells:plural:formula}, read as last saved."),
     "error-cells": Wording("The table has {cells:plural:error cell}, read as last saved."),
+    "formulas-without-results": Wording(
+        "The table has {cells:plural:formula} with no saved result, read as blank."
+    ),
+    "one-of-several-frames": Wording("The table is the data frame {name:quoted}, one of several."),
+    "read-as-codes": Wording("Column {column:quoted} was read as its codes: {meanings:joined}."),
+    "unfinished-line": Wording("Left out the last line, which is still being written."),
     "separator-line": Wording("Skipped line 1, which names the separator."),
     "skipped-files": Wording("Skipped {count:plural:file} in the table's folder: {names:listed}."),
     "columns-named-by-target": Wording("The columns have the names that the target gives them."),
