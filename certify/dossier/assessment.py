@@ -280,7 +280,8 @@ def _model_words(setup: Setup) -> str:
     if model is None:
         return f"Not examined. Its outputs were recorded in the column “{column}”."
     if model.is_endpoint:
-        return f"Not examined. This binds the responses of {model.name}, not its model."
+        named = f" The server called that {model.served}." if model.served else ""
+        return f"Not examined. This binds the responses of {model.name}, not its model.{named}"
     return model.name if model.sha256 else f"{model.name} in memory, which cannot be certified"
 
 

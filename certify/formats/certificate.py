@@ -327,8 +327,9 @@ AnyClaim = Claim | ClaimV1
 
 def signed_parts(source: Setup | ClaimV1, findings: Iterable[Finding]) -> dict[str, Any]:
     """Return the fields of a claim that say what was assessed, and what was found."""
+    served = source.model.served if source.model else None
     return {
-        "target": SignedTarget.of_target(source.target),
+        "target": SignedTarget.of_target(source.target, served),
         "outcomes": SignedOutcomes.of(source.outcomes),
         "model": source.model and SignedModel.of(source.model),
         "data": SignedTable.of(source.data),

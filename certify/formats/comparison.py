@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, Field, model_validator
 from certify.bounds.verdicts import Verdict
 from certify.formats.assumptions import Assumption
 from certify.formats.base import Digest, Format, Id, reject
-from certify.formats.report import Finding, GroupValues, TableFacts
+from certify.formats.report import Finding, GroupValues, ServedModel, TableFacts
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.target_settings import Exhibit
 
@@ -23,6 +23,8 @@ class Arm(Format):
     """For readers: with only the folders that tell it from the others."""
     sha256: Digest | None
     """Its digest; none for a model in memory."""
+    served: ServedModel | None = None
+    """For an endpoint, the model that its responses named."""
     draws: int = Field(ge=0)
     """The rows on which the comparison evaluated it."""
     successes: int = Field(ge=0)

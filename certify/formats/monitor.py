@@ -6,6 +6,7 @@ from pydantic import AwareDatetime, Field
 
 from certify.formats.assumptions import Assumption
 from certify.formats.base import Digest, Format, Id
+from certify.formats.report import ServedModel
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import Target
 from certify.notices import Notice
@@ -92,6 +93,8 @@ class Watched(Format):
     """Its path as it was given, or the column of recorded outputs."""
     sha256: Digest | None
     """Its digest; none for recorded outputs."""
+    served: ServedModel | None = None
+    """For an endpoint, the model that its responses named."""
     since: int
     """The first row that this version of it saw."""
     tests: dict[str, Capital] = Field(default_factory=dict)

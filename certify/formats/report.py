@@ -8,7 +8,7 @@ from typing import Literal, Self
 from pydantic import AwareDatetime, Field, model_validator
 
 from certify.bounds.verdicts import Verdict
-from certify.files import digest_bytes
+from certify.files import digest_bytes, digest_listing, without_git
 from certify.formats.assumptions import Assumption
 from certify.formats.base import Digest, Format, Id, Share, reject
 from certify.formats.scheme import ResolvedScheme
@@ -16,6 +16,24 @@ from certify.formats.spec import Task
 from certify.formats.target import Target
 from certify.formats.target_settings import ENDPOINT, Exhibit, Reading, is_url
 from certify.notices import Notice
+
+
+class ServedModel(Format):
+    """What an endpoint calls the model that answers, by the server's own word."""
+
+    model_name: str | None = None
+    """Its name."""
+    model_version: str | None = None
+    """Its version, if the server has versions."""
+
+    def __str__(self) -> str:
+        name = "an unnamed model" if self.model_name is None else f'"{self.model_name}"'
+        return name if self.model_version is None else f'{name} version "{self.model_version}"'
+
+
+def serves_another(first: ServedModel | None, second: ServedModel | None) -> bool:
+    """Return whether both are known and differ. Release 0.1.0 recorded none."""
+    return bool(first and second and first != second)
 
 
 class ModelFacts(Format):
@@ -33,6 +51,8 @@ class ModelFacts(Format):
     """The columns that it received."""
     saved_with: dict[str, str] = Field(default_factory=dict)
     """The versions of the libraries that saved it, where the file tells."""
+    served: ServedModel | None = None
+    """For an endpoint, the model that all its responses named. MLflow's name none."""
 
     @property
     def is_endpoint(self) -> bool:
@@ -40,8 +60,17 @@ class ModelFacts(Format):
 
     @property
     def identity(self) -> str | None:
-        """What tells it from other models. Of an endpoint, only the URL is known."""
+        """Its digest, or for an endpoint that of its URL."""
         return digest_bytes(self.name.encode()) if self.is_endpoint else self.sha256
+
+
+def is_same_model(first: ModelFacts | None, second: ModelFacts | None) -> bool:
+    """Return whether both are one model, or both stand for recorded outputs."""
+    if first is None or second is None:
+        return first is second
+    if first.files and second.files:
+        return digest_listing(without_git(first.files)) == digest_listing(without_git(second.files))
+    return first.identity == second.identity and not serves_another(first.served, second.served)
 
 
 class TableFacts(Format):

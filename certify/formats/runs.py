@@ -22,6 +22,7 @@ from certify.formats.assumptions import Assumption
 from certify.formats.base import Format
 from certify.formats.documents import Document
 from certify.formats.report import Finding, Manifest, Report, Setup
+from certify.formats.target_settings import ENDPOINT
 from certify.text import listed
 
 REPORT = "report.json"
@@ -93,7 +94,8 @@ def require_replaceable(run: Path) -> None:
         raise InputError(f"{run}: this is not a run, so it is not replaced. Choose another --out.")
     clear_leftovers(run)
     own = own_files(run)
-    if others := [name for name in list_files(run) if name not in own and not _is_litter(name)]:
+    names = list_files(run, with_git=True)
+    if others := [name for name in names if name not in own and not _is_litter(name)]:
         raise InputError(
             f"{run}: replacing this run would also delete {listed(others)}. Move that away, or "
             "choose another --out."
@@ -115,6 +117,11 @@ class Tolerance(Format):
     def allows(self, stored: float, fresh: float) -> bool:
         return abs(stored - fresh) <= self.absolute + self.relative * abs(fresh)
 
+    def at_scale(self, typical: float) -> "Tolerance":
+        """Return it for predictions of this size. One near 0 keeps the rounding of its terms."""
+        absolute = max(self.absolute, self.relative * typical / 10)
+        return Tolerance(relative=self.relative, absolute=absolute)
+
 
 # Summing in another order, as other batch sizes and machines do, moves the last digits.
 DOUBLE_PRECISION = Tolerance(relative=1e-6, absolute=1e-9)
@@ -122,9 +129,12 @@ SINGLE_PRECISION = Tolerance(relative=1e-4, absolute=1e-4)
 
 
 def tolerance_for(setup: Setup) -> Tolerance:
-    """Return how far a replay may differ. torch, ONNX and XGBoost compute with seven digits."""
+    """Return how far a replay may differ. torch, ONNX and XGBoost compute with seven digits.
+
+    So may an endpoint, whatever type its responses have.
+    """
     kind = setup.model.kind.lower() if setup.model else ""
-    single = "torch" in setup.software or kind.startswith(("onnx", "xgboost"))
+    single = "torch" in setup.software or kind.startswith(("onnx", "xgboost", ENDPOINT))
     return SINGLE_PRECISION if single else DOUBLE_PRECISION
 
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 from certify.bounds.verdicts import Limit
 from certify.files import digest_bytes, digest_json
 from certify.formats.base import Digest, Format, Id, Text, reject, reject_repeats
-from certify.formats.report import Finding
+from certify.formats.report import Finding, ServedModel
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import FURTHER_FILES, Target
 from certify.formats.target_settings import ENDPOINT
@@ -26,6 +26,9 @@ _NOT_CHOICES = {
 }
 """The target's keys that describe, name files, or say how to load them. The claim has the files'
 digests and the assumptions elsewhere. Any other key counts as a choice, so it is published."""
+
+SERVED_MODEL = "served_model"
+"""The key of `target.choices` that says which model an endpoint's responses named."""
 
 
 class Record(Format):
@@ -128,10 +131,11 @@ class SignedTarget(Record):
     """The digest of the whole resolved target."""
 
     @classmethod
-    def of_target(cls, target: Target) -> Self:
+    def of_target(cls, target: Target, served: ServedModel | None = None) -> Self:
         stated = target.model_dump(mode="json", exclude_defaults=True)
         named = {*cls.model_fields, *_NOT_CHOICES} - {"choices", "sha256"}
         choices = {key: value for key, value in stated.items() if key not in named}
+        choices |= {SERVED_MODEL: served.model_dump()} if served else {}
         return cls.of(target, choices=choices, sha256=digest_json(stated))
 
 

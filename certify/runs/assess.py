@@ -134,7 +134,8 @@ def run_assessment(
 def _require_replaceable(out: Path, exports: Sequence[Path]) -> None:
     """Raise unless `out` holds only a run, and exports that are about to be written again."""
     renewed = {path_from(out, path) for path in exports}
-    if (out / runs.MANIFEST).is_file() and set(list_files(out)) <= runs.own_files(out) | renewed:
+    is_run = (out / runs.MANIFEST).is_file()
+    if is_run and set(list_files(out, with_git=True)) <= runs.own_files(out) | renewed:
         return
     runs.require_replaceable(out)
 
