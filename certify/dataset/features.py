@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from certify.bounds.arrays import Floats
+from certify.bounds.arrays import Floats, Ints
 from certify.errors import InputError, SettingError
 from certify.formats.target import Target
 from certify.models.base import MAX_GARBLED_SHARE, Signature
@@ -212,7 +212,7 @@ class Features:
     used: frozenset[str]
     """The inputs that can reach the part of the model that predicts."""
 
-    def frame(self, cells: pa.Table) -> pd.DataFrame:
+    def frame(self, cells: pa.Table, numbers: Ints | None = None) -> pd.DataFrame:
         return pd.DataFrame({name: item.values(cells) for name, item in self.inputs.items()})
 
 

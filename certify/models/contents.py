@@ -21,7 +21,7 @@ from certify.errors import InputError
 from certify.files import digest_bytes
 from certify.formats.report import ModelFacts
 from certify.models.libraries import is_torch_module
-from certify.models.loading import identify, model_in
+from certify.models.recognition import identify, model_in
 
 _KEEPS_ROWS = ("_fit_X", "support_vectors_", "X_train_", "X_fit_", "X_")
 """Where scikit-learn's estimators keep the rows that they were fitted on."""

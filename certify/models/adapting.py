@@ -1,0 +1,72 @@
+"""Gives an object in memory, or a booster's file, the adapter that suits it."""
+
+import codecs
+import logging
+from typing import Any
+
+from certify.errors import InputError
+from certify.formats.target import Target
+from certify.models.base import Model
+from certify.models.libraries import is_torch_module
+from certify.models.recognition import TORCH_FILES
+
+log = logging.getLogger("certify")
+
+_SETTINGS = {
+    "function": ("function", "torch"),
+    "returns": ("function", *TORCH_FILES.values()),
+    "categories": ("xgboost", "lightgbm", "xgboost wrapper", "category columns"),
+    "zero_is_missing": ("xgboost", "xgboost wrapper"),
+    "missing_value": ("xgboost", "xgboost wrapper"),
+    "early_stopping": ("xgboost",),
+}
+"""The target's keys that only some kinds of model heed."""
+
+
+def warn_of_unheeded(kind: str, name: str, target: Target) -> None:
+    """No error, since a previous model or a rival of another kind shares the target."""
+    for key, kinds in _SETTINGS.items():
+        default = Target.model_fields[key].get_default(call_default_factory=True)
+        if kind not in kinds and getattr(target, key) != default:
+            log.warning("%s: the target's %s has no effect on this kind of model.", name, key)
+
+
+def booster(kind: str, content: bytes, name: str, target: Target) -> Model:
+    from certify.models.lightgbm_models import LightGBMModel
+    from certify.models.xgboost_models import XGBoostModel
+
+    if kind == "lightgbm":
+        return LightGBMModel(content, name, target)
+    return XGBoostModel(content.removeprefix(codecs.BOM_UTF8).lstrip(), name, target)
+
+
+def adapt_saved(item: Any, name: str, target: Target, device: str) -> Model:
+    if callable(item) and not hasattr(item, "predict") and not is_torch_module(item):
+        raise InputError(
+            f"{name}: this holds a function, whose code the file's digest would miss. Supply its "
+            'source, as "model: code.py:predict".'
+        )
+    return adapt(item, name, target, device)
+
+
+def adapt(item: Any, name: str, target: Target, device: str) -> Model:
+    """An object in memory as a model."""
+    from certify.models.functions import FunctionModel
+    from certify.models.sklearn_models import SklearnModel
+
+    if type(item).__name__ == "Booster" and type(item).__module__.startswith(("xgb", "lightgbm")):
+        kind = type(item).__module__.partition(".")[0]
+        warn_of_unheeded(kind, name, target)
+        content = bytes(item.save_raw()) if kind == "xgboost" else item.model_to_string().encode()
+        return booster(kind, content, name, target)
+    if is_torch_module(item):
+        from certify.models.neural.loading import from_module
+
+        warn_of_unheeded("torch", name, target)
+        return from_module(item, target, device)
+    if callable(item) and not hasattr(item, "predict") and not isinstance(item, type):
+        warn_of_unheeded("function", name, target)
+        return FunctionModel(item, target)
+    model = SklearnModel(item, name, target)
+    warn_of_unheeded(model.kind, name, target)
+    return model
