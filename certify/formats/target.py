@@ -45,6 +45,10 @@ _FOR_ONE_MODALITY: dict[tuple[str, ...], ModalityName] = {
     ("reasoning", "highlights"): "text",
     **{("reasoning", key): "image" for key in ("boxes", "box_classes", "masks", "layer")},
 }
+_FOR_A_MODEL = (
+    *("function", "categories", "zero_is_missing", "missing_value", "early_stopping"),
+    *("offset", "exposure", "sensitive_features"),
+)
 _NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 
 
@@ -65,6 +69,10 @@ def _function(text: str) -> str:
     if not re.fullmatch(_NAME, name) or (colon and not re.fullmatch(r"[\w-]+(\.[\w-]+)*", module)):
         raise ValueError(f"is {quoted(text)}, but must have the form module:name.")
     return module + colon + name
+
+
+def _none_as_false(value: object) -> object:
+    return False if value is not None and str(value).lower() in ("false", "no", "none") else value
 
 
 File = Annotated[Text, AfterValidator(_with_slashes)]
@@ -235,6 +243,12 @@ class Target(Format):
     """The number that XGBoost was told is `missing`, which its file does not keep."""
     early_stopping: bool | None = None
     """Whether an XGBoost file is used up to its best round, as is the default, or with all."""
+    offset: Annotated[Texts | Literal[False] | None, BeforeValidator(_none_as_false)] = None
+    """The column that a booster adds to its raw score, or one for each class. False for none."""
+    exposure: Text | None = None
+    """The column whose logarithm a booster adds to its raw score, such as the years insured."""
+    sensitive_features: Texts = Field(default_factory=list)
+    """The columns that Fairlearn's ThresholdOptimizer was given under this name, in order."""
     endpoint: Endpoint | None = None
     """How to call a `model` that is a URL."""
     read: Reading = Reading()
@@ -255,8 +269,8 @@ class Target(Format):
 
     @model_validator(mode="after")
     def _describes_a_model(self) -> Self:
-        for key in ("function", "categories", "zero_is_missing", "missing_value", "early_stopping"):
-            if self.prediction and getattr(self, key) not in (None, {}):
+        for key in _FOR_A_MODEL:
+            if self.prediction and getattr(self, key) not in (None, {}, []):
                 reject(f"{key} applies to a model, not to recorded outputs. Remove it.", key)
         if len(self.classes) == 1:
             reject('classes needs every outcome, as in "classes: [no, yes]".', "classes")

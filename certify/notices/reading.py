@@ -204,6 +204,24 @@ _MODELS = {
         "As the target asks, the model took {number:amount} as a missing value."
     ),
     "category-codes-stated": _stated("The target states the model's codes of {columns:listed}."),
+    "offset-stated": _stated(
+        "As the target asks, {columns:listed} was added to the model's raw score."
+    ),
+    "exposure-stated": _stated(
+        "As the target asks, the logarithm of {column:quoted} was added to the model's raw score."
+    ),
+    "no-offset-stated": _stated("The target states that the model takes no offset."),
+    "sensitive-features": Wording(
+        "The model has thresholds for each group of {columns:listed}, so that is an input."
+    ),
+    "sensitive-codes": _stated(
+        "The model has thresholds for each of some codes, which were taken to be those of "
+        "{columns:listed}. So that is an input."
+    ),
+    "predicts-at-random": Wording(
+        "The model predicts at random. Each row got one draw from the run's seed, and kept it "
+        "when its inputs were changed."
+    ),
     "likely-missing-value": _doubt(
         "The data holds {number}, and the model's predictions depend on whether that stands for no "
         "value. If it was trained with missing={number}, add missing_value: {number}."
