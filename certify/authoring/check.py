@@ -1,9 +1,9 @@
-"""Validate a file that a user writes, such as a scheme or a target, without running anything."""
+"""Validate a file that a user writes, such as a scheme or a target, without assessing anything."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from certify.errors import InputError, SettingError
 from certify.formats import catalog
@@ -11,16 +11,17 @@ from certify.formats.base import Format
 from certify.formats.certificate import Details
 from certify.formats.documents import Document, key_form
 from certify.formats.registry import Trust
-from certify.formats.scheme import Scheme
+from certify.formats.scheme import Requirement, ResolvedScheme, Scheme
 from certify.formats.spec import Spec
-from certify.formats.target import BOXES, Target
-from certify.formats.target_settings import Reading, is_url
+from certify.formats.target import Target
+from certify.formats.target_settings import is_url
+from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.signing.keys import load_anchors
 from certify.text import joined
 
 if TYPE_CHECKING:
-    from certify.dataset.targets import Located
+    from certify.authoring.forecast import Forecast
 
 _KINDS: dict[str, type[Format]] = {
     "target": Target,
@@ -30,11 +31,33 @@ _KINDS: dict[str, type[Format]] = {
     "trust file": Trust,
 }
 
+_READ_BY = {
+    "test_cases": "testability/test-cases",
+    "previous_model": "maintainability/regressions",
+    "deployment_data": "reliability/projected-errors",
+    "deployment_mix": "reliability/projected-errors",
+    "reasoning": "transparency/reasoning-errors",
+    "directions": "transparency/declared-directions",
+    "slices": "performance/worst-slice",
+    "hazards": "safety/hazards",
+    "rules": "safety/rules",
+}
+"""The keys of a target that only some schemes use, each with a spec that checks it."""
+_DEFAULTS = RunOptions()
+
 log = logging.getLogger("certify")
 
 
-def check(path: Path) -> str:
-    """Validate a file, and return its kind: the format with which it shares the most keys."""
+class Checked(NamedTuple):
+    kind: str
+    forecast: "Forecast | None" = None
+    """For a target that was checked against a scheme."""
+
+
+def check(
+    path: Path, scheme: ResolvedScheme | None = None, options: RunOptions = _DEFAULTS
+) -> Checked:
+    """Validate a file. Its kind is the format with which it shares the most keys."""
     document = Document.from_yaml(path)
     keys = set(map(key_form, document.data if isinstance(document.data, dict) else ())) - {"format"}
     shared = {
@@ -52,12 +75,12 @@ def check(path: Path) -> str:
             _check_specs([spec], own_file=True)
             catalog.require_own_id(spec)
         elif kind == "target":
-            _check_target(path)
+            return Checked(kind, _check_target(path, scheme, options))
         elif kind == "trust file":
             load_anchors(None, path)
         else:
             document.parse(Details)
-    return kind
+    return Checked(kind)
 
 
 def _check_specs(specs: Iterable[Spec], *, own_file: bool = False) -> None:
@@ -72,44 +95,42 @@ def _check_specs(specs: Iterable[Spec], *, own_file: bool = False) -> None:
             raise SettingError(f"In the spec {spec.id}: {error}") from error
 
 
-def _check_target(path: Path) -> None:
-    from certify.dataset.targets import locate, open_target
-    from certify.models.loading import NeedsTrust
+def _check_target(
+    path: Path, scheme: ResolvedScheme | None, options: RunOptions
+) -> "Forecast | None":
+    from certify.authoring.forecast import forecast
+    from certify.authoring.rehearsal import rehearse
+    from certify.dataset.targets import locate
 
     located = locate(path)
-    try:
-        notes: Sequence[str] = open_target(located).dataset.notes
-    except NeedsTrust:
-        why, flag = "the model could run code, so it was not loaded", "--trust-model-code"
-        if is_url(located.target.model):
+    target = located.target
+    found = rehearse(located, scheme or _own_scheme(target), options, tries_scores=bool(scheme))
+    result = forecast(found, scheme) if scheme else None
+    said = {text for item in (result.obstacles if result else ()) for text in item.reasons}
+    notes: list[str] = [item for item in found.notices if item.code != "overlap-unchecked"]
+    if found.unanswered:
+        notes.append(Notice("unanswered-rows", rows=found.unanswered))
+    for name, problem in found.problems.items() if scheme is None else ():
+        if not problem.code.startswith(("needs-", "other-")):  # Those depend on the scheme.
+            notes.append(f"{name}: {problem}")
+    if key := found.unloaded:
+        why, flag = f"the {key} could run code, so it was not loaded", "--trust-model-code"
+        if is_url(getattr(target, key)):
             why, flag = "the endpoint was not contacted", "--allow-host"
-        notes = [*_check_data(located), f"{why}. Assessing it needs {flag}."]
-    for note in notes:
-        log.warning("%s: %s", path, note)
+        notes.append(f"{why}. Assessing it needs {flag}, and with that flag check tries it too.")
+    for note in dict.fromkeys(notes):
+        if note not in said:
+            log.warning("%s: %s", path, note)
+    return result
 
 
-def _check_data(located: "Located") -> list[Notice]:
-    """Check all that needs no model, and return the notices."""
-    from certify.dataset.declared import require_declared_columns
-    from certify.dataset.media import bind_media
-    from certify.dataset.modalities import MediaSources
-    from certify.dataset.targets import IMAGES
-    from certify.models.base import Signature
-    from certify.tables.columns import profile
-    from certify.tables.readers import open_table
-
-    target, sources, notes = located.target, located.sources, list[Notice]()
-    table = open_table(sources["data"], target.read)
-    for key in ("label", "unit"):
-        if column := getattr(target, key):
-            table.require(column, key)
-    for index, item in enumerate(target.protected):
-        for column in item.columns:
-            table.require(column, "protected", index)
-    require_declared_columns(target, table)
-    if target.media_columns:
-        table.adopt(target.media_columns)
-        boxes = open_table(sources[BOXES], Reading()) if BOXES in sources else None
-        given = MediaSources(sources.get(IMAGES), boxes)
-        bind_media(target, Signature("classification"), table, profile(table)[0], given, notes)
-    return notes
+def _own_scheme(target: Target) -> ResolvedScheme:
+    """A scheme with no limits, that uses all that the target states."""
+    specs = catalog.specs()
+    requirements = [
+        Requirement(id=key, spec=spec).resolved(specs[spec])
+        for key, spec in _READ_BY.items()
+        if getattr(target, key) and (target.favorable or "favorable" not in specs[spec].needs)
+    ]
+    changes = {"requirements": requirements, "specs": specs}
+    return catalog.load_scheme("general").model_copy(update=changes)

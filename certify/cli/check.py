@@ -1,23 +1,63 @@
 """The command that validates the files that users write."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
-from certify.cli.terminal import complain, say
+from certify.cli import flags
+from certify.cli.terminal import complain, progress_bar, say
 from certify.errors import InputError
+from certify.models.options import RunOptions
+from certify.text import joined, visible
+
+if TYPE_CHECKING:
+    from certify.authoring.forecast import Forecast
+
+_ALL = 1000
 
 
-def check(files: Annotated[list[Path], Argument(metavar="FILE", help="The YAML files.")]) -> None:
+@flags.run_options("seed", *flags.LOADING, "allow_host", "batch_size")
+def check(
+    files: Annotated[list[Path], Argument(metavar="FILE", help="The YAML files.")],
+    scheme: Annotated[
+        str | None,
+        Option(metavar="ID_OR_FILE", help="Say what of a target will be inconclusive under it."),
+    ] = None,
+    *,
+    options: RunOptions,
+) -> None:
     """Validate specs, schemes, targets, details and trust files."""
     from certify.authoring.check import check
+    from certify.formats.catalog import load_scheme
 
-    valid = True
+    resolved = None if scheme is None else load_scheme(scheme)
+    is_valid, is_clear = True, True
     for path in files:
         try:
-            say(f"{path}: a valid {check(path)}.")
+            with progress_bar("Checking rows") as progress:
+                kind, forecast = check(path, resolved, replace(options, progress=progress))
         except InputError as error:
             complain(f"Error: {error}")
-            valid = False
-    raise Exit(0 if valid else 2)
+            is_valid = False
+            continue
+        say(f"{path}: a valid {kind}.")
+        if forecast:
+            _show(forecast)
+            is_clear &= not forecast.obstacles
+    raise Exit(flags.EXIT_CODES["pass" if is_clear else "inconclusive"] if is_valid else 2)
+
+
+def _show(forecast: "Forecast") -> None:
+    for names, outcome, reasons in forecast.obstacles:
+        say(visible(f"{joined(names, _ALL)} {outcome}. {' '.join(reasons)}"), "  ")
+    if forecast.unchecked:
+        say(f"Not fully checked without the model: {joined(forecast.unchecked, _ALL)}.", "  ")
+    if forecast.clear:
+        names = (
+            joined(forecast.clear, _ALL)
+            if forecast.obstacles or forecast.unchecked
+            else "any requirement"
+        )
+        say(f"Nothing in the target or the data stands in the way of {names}.", "  ")
