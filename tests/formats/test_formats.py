@@ -260,7 +260,7 @@ def test_damaged_yaml_is_valid_or_gets_our_own_error(tmp_path_factory, start, le
     path = tmp_path_factory.mktemp("yaml") / "s.yaml"
     path.write_text(SCHEME[:start] + filler + SCHEME[start + length :])
     try:
-        outcome = check(path)
+        outcome = check(path).kind
     except InputError as error:
         outcome = str(error)
     assert outcome == "scheme" or outcome.startswith(str(path))
