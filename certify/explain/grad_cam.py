@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from certify.bounds.arrays import Floats
 from certify.errors import DoesNotFit, SettingError
-from certify.models.neural.network import Network, enough_memory, images_at_once, to_numpy
+from certify.models.neural.network import Network, images_at_once, to_numpy, working_device
 from certify.text import quoted, suggestion
 
 if TYPE_CHECKING:  # The work on tensors must import without these.
@@ -93,7 +93,7 @@ def _spatial_layers(network: Network, inputs: Tensor) -> dict[str, bool]:
     return found
 
 
-@enough_memory()
+@working_device()
 def find_layer(network: Network, stack: np.ndarray, asked: str | None) -> str:
     """Return the layer to read: by default the last map that bears on the prediction.
 

@@ -18,6 +18,7 @@ from certify.explain.texts import EVALUATIONS, text_embeddings, tokenized, word_
 from certify.formats.target import Target
 from certify.formats.target_settings import Exhibit
 from certify.models.base import Model, Signature
+from certify.models.devices import require_sound_device
 from certify.models.worker.model import WorkerModel
 from certify.notices import Notice
 from certify.tables.images import eight_bits, read_image
@@ -259,7 +260,8 @@ def _texts(
             found.append(Explanation(weights, text_embeddings(text, weights) if embed else None))
         except (CertifyError, MemoryError):
             raise
-        except Exception:  # The model refuses some of the text's variants.
+        except Exception as error:  # The model refuses some of the text's variants.
+            require_sound_device(error)
             found.append(None)
     return found
 

@@ -1,10 +1,12 @@
 """The `Model` interface, rows in and predictions out, and the conversions that adapters share."""
 
 import contextlib
+import logging
 import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +16,13 @@ from numpy.typing import NDArray
 from certify.bounds.arrays import Floats, Mask
 from certify.errors import InputError, SettingError
 from certify.formats.spec import Task
+from certify.models.devices import require_sound_device
+from certify.models.isolation import isolate
 from certify.models.limits import OUT_OF_MEMORY, ModelLost
 from certify.notices import Notice
-from certify.text import quoted, shortened, visible
+from certify.text import cause_of, quoted, visible, without_controls
+
+log = logging.getLogger("certify")
 
 Predictions = NDArray[Any]
 """One for each row: floats for classes and numbers, and objects for any other task."""
@@ -47,6 +53,8 @@ class Signature(NamedTuple):
     """Whether `inspect` looks for particular values, and so needs rows from all over the table."""
     predicts_by_name: bool = False
     """Whether it spells out each prediction, so that the order of `classes` does not matter."""
+    image_backend: str | None = None
+    """The library with which a Hugging Face model's processor prepares images."""
 
     @property
     def gives_floats(self) -> bool:
@@ -81,6 +89,20 @@ class Model(ABC):
         """Return notices about how the model takes these rows. Raise if it would misread them."""
         return []
 
+    @cached_property
+    def shown(self) -> dict[bool, object]:
+        """Has a key once an exception was shown: True for altered rows. Replicas share it."""
+        return {}
+
+    def show_first(self, error: Exception, name: str | None, *, altered: bool = False) -> None:
+        """Warn of the model's first exception. It may quote the data, so no report holds it."""
+        mark = object()  # Of several threads, only one finds its own.
+        if self.shown.setdefault(altered, mark) is mark:
+            rows = "rows that were altered to test it" if altered else "rows of the data"
+            log.warning(
+                "%s raises on some %s: %s", visible(name or "The model"), rows, cause_of(error)
+            )
+
 
 Method = Callable[[pd.DataFrame], Predictions]
 
@@ -89,16 +111,34 @@ class NoPredictions(Exception):
     """The model raised on a whole batch, and again on each row that was tried alone."""
 
 
-def call(method: Method, frame: pd.DataFrame, *, may_give_up: bool = False) -> Predictions:
-    """Return one result for each row, and NaN for each row on which the model raises."""
+def call(
+    method: Method,
+    frame: pd.DataFrame,
+    *,
+    may_give_up: bool = False,
+    show: Callable[[Exception], None] | None = None,
+) -> Predictions:
+    """Return one result for each row, and NaN for each row on which the model raises.
+
+    `show` gets the exception before the search for those rows begins.
+    """
     if not len(frame):
         return np.zeros(0)
     predictions = attempt(method, frame)
     if not isinstance(predictions, Exception):
         return predictions
+    if show:
+        show(predictions)
+    if len(frame) == 1:
+        return np.full(1, np.nan)
     if may_give_up and len(frame) > 4 * _PROBES:
         probe(method, frame)
-    return _halves(method, frame)
+    found = np.full(len(frame), np.nan)
+    for places, result in isolate(frame, partial(attempt, method)):
+        if not isinstance(result, Exception):
+            found = found.astype(np.result_type(found, result), copy=False)
+            found[places] = result
+    return found
 
 
 def probe(method: Method, frame: pd.DataFrame) -> None:
@@ -110,24 +150,32 @@ def probe(method: Method, frame: pd.DataFrame) -> None:
     for row in np.unique(np.linspace(0, len(frame) - 1, _PROBES).astype(int)):
         predictions = attempt(method, frame.iloc[row : row + 1])
         if isinstance(predictions, Exception):
-            cause = f"{type(predictions).__name__}: {visible(shortened(str(predictions), 300))}"
+            cause = cause_of(predictions)
         elif not pd.isna(predictions).all():
             return
     raise NoPredictions(cause)
 
 
-def _halves(method: Method, frame: pd.DataFrame) -> Predictions:
-    if len(frame) == 1:
-        return np.full(1, np.nan)
-    middle = len(frame) // 2
-    return np.concatenate([call(method, frame.iloc[:middle]), call(method, frame.iloc[middle:])])
+class _PlainOutput:
+    """Stands in for standard output, which is for results, while a model runs in this process."""
+
+    def __init__(self) -> None:
+        self._stream = sys.stderr
+
+    def write(self, text: str) -> int:
+        self._stream.write(without_controls(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def attempt(method: Method, frame: pd.DataFrame) -> Predictions | Exception:
     """Call the model once, and return its results or what it raised."""
     try:
-        with contextlib.redirect_stdout(sys.stderr):  # Standard output is for results.
+        with contextlib.redirect_stdout(_PlainOutput()):
             predictions = method(frame.copy())
+        require_sound_device()
         are_objects = isinstance(predictions, np.ndarray) and predictions.dtype == object
         predictions = predictions if are_objects else np.asarray(predictions, dtype=float)
     except ModelLost:
@@ -140,6 +188,7 @@ def attempt(method: Method, frame: pd.DataFrame) -> Predictions | Exception:
     except MemoryError as error:
         raise InputError(f"The model {OUT_OF_MEMORY}") from error
     except Exception as error:
+        require_sound_device(error)
         return error
     if predictions.shape != (len(frame),):
         return TypeError(

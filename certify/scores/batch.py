@@ -1,7 +1,6 @@
 """The `Batch` that a score function gets, and the comparison of its predictions."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -105,7 +104,7 @@ class Batch:
     def predict(self, inputs: pd.DataFrame) -> Predictions:
         """Call the model afresh. The index says which of these rows each one was made from."""
         try:
-            predictions = self._shared.predict(inputs, may_give_up=True)
+            predictions = self._shared.predict(inputs)
         except NoPredictions as error:
             raise DoesNotFit(Notice("altered-rows-unanswered")) from error
         return self._noting_gaps(predictions, inputs.index.to_numpy())
@@ -113,7 +112,7 @@ class Batch:
     def try_to_predict(self, inputs: pd.DataFrame) -> Predictions:
         """Call the model like `predict`, for a score to which a missing prediction is a result."""
         try:
-            return self._shared.predict(inputs, may_give_up=True)
+            return self._shared.predict(inputs, quiet=True)
         except NoPredictions:
             return np.full(len(inputs), np.nan)
 
@@ -140,7 +139,10 @@ class Batch:
             flags = chosen[frame.index, : probabilities.shape[1]]
             return np.asarray((probabilities * flags).sum(axis=1))
 
-        return self._noting_gaps(call(of_chosen, inputs), owners)
+        def show(error: Exception) -> None:
+            self._shared.show(error, altered=not inputs.equals(self.inputs))
+
+        return self._noting_gaps(call(of_chosen, inputs, show=show), owners)
 
     def log_odds(self, inputs: pd.DataFrame, these: Mask, those: Mask) -> Floats:
         """Return the log odds of some classes against others.
@@ -173,7 +175,7 @@ class Batch:
         names = tuple(attributes or self.dataset.attributes)
         key, known = (names, self._wanted.tobytes()), self._shared.counterfactuals
         if key not in known:
-            predict = partial(self._shared.predict, may_give_up=True)
+            predict = self._shared.predict
             together = self._shared.attempt if self._shared.together else None
             known[key] = predict_combinations(
                 self.dataset, names, self.rows, self.inputs, self.predictions, predict, together

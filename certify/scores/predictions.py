@@ -114,7 +114,7 @@ class BatchPredictions:
     def predictions(self) -> Predictions:
         if self.model is None:
             return self.dataset.recorded_decisions(self.rows)
-        return self.predict(self.frame)
+        return call(self._decide, self.frame.reset_index(drop=True), show=self.show)
 
     @cached_property
     def _attributions(self) -> Floats:
@@ -139,8 +139,13 @@ class BatchPredictions:
         decide = partial(self._shift.decide, self.dataset) if self._shift else self.dataset.decide
         return partial(decide, self.own_model)
 
-    def predict(self, frame: pd.DataFrame, *, may_give_up: bool = False) -> Predictions:
-        return call(self._decide, frame.reset_index(drop=True), may_give_up=may_give_up)
+    def show(self, error: Exception, *, altered: bool = False) -> None:
+        self.own_model.show_first(error, self.dataset.target.model, altered=altered)
+
+    def predict(self, frame: pd.DataFrame, *, quiet: bool = False) -> Predictions:
+        """Return predictions for altered rows. Raise `NoPredictions` if there seem to be none."""
+        show = None if quiet else partial(self.show, altered=True)
+        return call(self._decide, frame.reset_index(drop=True), may_give_up=True, show=show)
 
     def attempt(self, frame: pd.DataFrame) -> Floats | Exception:
         return attempt(self._decide, frame)
@@ -159,5 +164,5 @@ class BatchPredictions:
                 return np.asarray(model.probabilities(frame)[np.arange(len(frame)), predictions])
 
             new = wanted & np.isnan(self._confidence) & ~np.isnan(self.predictions)
-            self._confidence[new] = call(of_own_prediction, self.frame[new])
+            self._confidence[new] = call(of_own_prediction, self.frame[new], show=self.show)
         return np.where(wanted, self._confidence, np.nan)

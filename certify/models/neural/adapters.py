@@ -215,6 +215,25 @@ def _cropped(image: Image.Image, crop: list[int]) -> Image.Image:
 
 
 _NO_LIMIT = 10**6
+_POSITION_TABLES = ("position_embeddings", "embed_positions", "wpe")
+
+
+def _max_tokens(module: Any, of_tokenizer: int) -> int | None:
+    """Return the most tokens that the model takes, or None if there is no limit.
+
+    A table of positions limits them whatever the tokenizer says. RoBERTa and its kin count from
+    the row after their padding's, so 514 rows hold 512 positions.
+    """
+    stated = of_tokenizer if of_tokenizer <= _NO_LIMIT else None
+    positions: int = getattr(module.config.get_text_config(), "max_position_embeddings", None) or 0
+    if positions < 1:  # XLNet has -1.
+        return stated
+    for name, table in module.named_modules():
+        if name.rpartition(".")[2] in _POSITION_TABLES and hasattr(table, "weight"):
+            padding = getattr(table, "padding_idx", None)
+            usable = len(table.weight) - (0 if padding is None else int(padding) + 1)
+            return min(usable, positions, stated or positions)
+    return stated or positions
 
 
 class TextNetwork(NeuralModel):
@@ -229,9 +248,7 @@ class TextNetwork(NeuralModel):
         config: Any = network.module.config
         if config.get_text_config().pad_token_id is None:  # It is asked for, though none is used.
             config.get_text_config().pad_token_id = -1
-        self._longest = tokenizer.model_max_length
-        if self._longest > _NO_LIMIT:
-            self._longest = getattr(config, "max_position_embeddings", None)
+        self._longest = _max_tokens(network.module, tokenizer.model_max_length)
 
     def encode(self, rows: Sequence[Sequence[str]], **options: Any) -> Any:
         columns = map(list, zip(*rows, strict=True))

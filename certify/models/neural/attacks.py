@@ -11,7 +11,7 @@ from torch import Tensor
 
 from certify.bounds.arrays import Floats, Ints, Mask
 from certify.bounds.draws import uniform
-from certify.models.neural.network import TABLE_ROWS, Network, enough_memory, to_numpy
+from certify.models.neural.network import TABLE_ROWS, Network, to_numpy, working_device
 
 if TYPE_CHECKING:  # The work on tensors must import without these.
     import pandas as pd
@@ -98,7 +98,7 @@ def _checked(
     return np.nan if not slope.any() or not np.isfinite(size) or (misleads and could_reach) else 0.0
 
 
-@enough_memory()
+@working_device()
 def flipped(
     model: "ImageNetwork",
     frame: "pd.DataFrame",

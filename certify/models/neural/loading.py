@@ -25,7 +25,7 @@ from certify.formats.target_settings import Preprocess
 from certify.models.base import Model
 from certify.models.devices import choose_device
 from certify.models.libraries import library, release
-from certify.models.names import class_names
+from certify.models.names import UnnamedClasses, class_names, stated_classes
 from certify.models.neural.adapters import (
     ImageNetwork,
     TableNetwork,
@@ -33,7 +33,8 @@ from certify.models.neural.adapters import (
     with_processor,
     with_settings,
 )
-from certify.models.neural.network import Network, enough_memory, place
+from certify.models.neural.network import Network, place, working_device
+from certify.tables.spelling import loose_key
 from certify.text import cause_of, listed, quoted
 
 _LABELS = ("id2label", "label2id")
@@ -194,7 +195,7 @@ def from_file(kind: str, path: Path, content: bytes, target: Target, device: str
     if kind == "torch export":
         from torch.export.passes import move_to_device_pass
 
-        with enough_memory():
+        with working_device():
             program = move_to_device_pass(torch.export.load(stream), choose_device(device))
         first = program.graph.find_nodes(
             op="placeholder", target=program.graph_signature.user_inputs[0]
@@ -215,11 +216,54 @@ def from_file(kind: str, path: Path, content: bytes, target: Target, device: str
     return from_module(module, target, device)
 
 
+def _classes_of_one_output(config: Any, target: Target) -> list[str]:
+    """Return two classes if the output is the second one's logit, and none if it is an amount.
+
+    Only the loss in training tells the two apart, and many folders do not record it.
+    """
+    if target.returns == "probabilities":
+        raise SettingError("The model gives no probabilities by itself. Remove returns.", "returns")
+    is_logit = target.returns == "logits" or config.problem_type == "multi_label_classification"
+    wants_classes = bool(
+        target.classes
+        or target.favorable
+        or target.task == "classification"
+        or target.decision_threshold is not None
+    )
+    if config.problem_type == "regression" and not is_logit:
+        if wants_classes:  # Trained on 0 and 1 by squared error, it would divide them at 0.5.
+            raise SettingError(
+                "The model was saved as one that gives an amount, but the target speaks of "
+                'classes. If its output is really a logit, add "returns: logits". Otherwise remove '
+                "classes, favorable and decision_threshold.",
+                "model",
+            )
+        return []
+    if target.task == "regression" and not is_logit:
+        return []
+    name = str(config.id2label[0])
+    if target.classes:
+        first, second = stated_classes(2, target)
+        is_first = name != "0" and loose_key(name) == loose_key(first) != loose_key(second)
+        return [second, first] if is_first else [first, second]
+    if name == "LABEL_0" and (is_logit or wants_classes):
+        return ["0", "1"]
+    error = UnnamedClasses(
+        'The model gives one value for each row. If that is a logit, add "classes: [a, b]", where '
+        'a high value stands for b. If it is an amount, add "task: regression".',
+        "model",
+    )
+    error.count = 2
+    raise error
+
+
 def _own_classes(config: Any, folder: Path, target: Target) -> list[str]:
+    if config.num_labels == 1:
+        return _classes_of_one_output(config, target)
     if config.problem_type == "multi_label_classification":
         raise InputError(f"{folder}: the model gives several labels at once. Assess one at a time.")
     names = [str(config.id2label[at]) for at in range(config.num_labels)]
-    if config.problem_type == "regression" or len(names) == 1:
+    if config.problem_type == "regression":
         return class_names([], target)
     if all(re.fullmatch(r"LABEL_\d+", name) for name in names):
         names = list(map(str, range(len(names))))
@@ -280,9 +324,14 @@ def _pretrained(
         )
     network = Network(module, _own_classes(module.config, folder, target), place(module, device))
     if target.image:
-        processor = transformers.AutoImageProcessor.from_pretrained(folder, **safely)
+        # Left to itself, transformers takes torchvision where that is installed. It resizes
+        # otherwise than Pillow. A processor that exists only for torchvision still gets it.
+        processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil", **safely)
         prepare = with_processor(processor, target.preprocess.white)
-        return ImageNetwork(network, prepare, gives_logits=True)
+        model = ImageNetwork(network, prepare, gives_logits=True)
+        backend = getattr(processor, "backend", "timm")  # Only timm's wrapper names none.
+        model.signature = model.signature._replace(image_backend=backend)
+        return model
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, config=config, **safely)
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(f"{folder}: it has no tokenizer. Add it with tokenizer.save_pretrained.")

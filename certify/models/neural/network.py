@@ -12,8 +12,9 @@ from torch import Tensor
 
 from certify.bounds.arrays import Floats
 from certify.errors import SettingError
-from certify.models.devices import choose_device
+from certify.models.devices import choose_device, make_repeatable, require_sound_device
 from certify.models.limits import ModelLost
+from certify.models.neural.precision import HALF, SinglePrecision, has_half, widened
 
 TABLE_ROWS = 16_384
 IMAGE_VALUES = 16 * 3 * 224 * 224
@@ -32,11 +33,12 @@ def _lacks_memory(error: RuntimeError) -> bool:
 
 
 @contextlib.contextmanager
-def enough_memory() -> Iterator[None]:
-    """End the run if work that cannot be halved runs out of memory, as no row is to blame."""
+def working_device() -> Iterator[None]:
+    """End the run if the device fails, or lacks memory for work that cannot be halved."""
     try:
         yield
     except RuntimeError as error:
+        require_sound_device(error)
         if not _lacks_memory(error):
             raise
         raise ModelLost(
@@ -48,11 +50,11 @@ def enough_memory() -> Iterator[None]:
 def place(module: torch.nn.Module, asked: str) -> str:
     """Make the module ready to answer, and return the device that it is on."""
     device = choose_device(asked)
-    if device == "cuda":  # TF32 keeps 10 bits, which is enough to change decisions.
-        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    if device == "cuda":
+        make_repeatable()
     with contextlib.suppress(NotImplementedError):  # An exported program has no modes.
         module.eval()
-    with enough_memory():
+    with working_device():
         module.to(device)
     for parameter in module.parameters():
         parameter.requires_grad_(False)
@@ -72,6 +74,10 @@ class Network:
         fixed_rows: int | None = None,
     ) -> None:
         """`fixed_rows` is the one batch size that an exported program takes, if it has one."""
+        self._widens = has_half(module)
+        if self._widens:
+            with working_device():
+                module = widened(module)
         self.module, self.classes, self.device = module, list(classes), device
         self.gives_probabilities, self._fixed_rows = gives_probabilities, fixed_rows
         self.dtype = next(
@@ -91,7 +97,7 @@ class Network:
         rows = max(1, rows) * (_MORE_ON_A_GPU if self.device == "cuda" else 1)
         while start < len(stack):
             size = min(self._fitting.get(key, rows), len(stack) - start)
-            with enough_memory():
+            with working_device():
                 try:
                     result = function(slice(start, start + size))
                 except RuntimeError as error:
@@ -109,7 +115,7 @@ class Network:
         """Return what `call`, or else the module, gives for each row, fetched in one piece."""
         run = call or self.raw
         parts = self.in_parts("answering", stack, rows, lambda part: run(self.tensor(stack[part])))
-        with torch.no_grad(), enough_memory():
+        with torch.no_grad(), working_device():
             return to_numpy(torch.cat(list(parts)))
 
     def raw(self, inputs: Tensor) -> Tensor:
@@ -123,10 +129,14 @@ class Network:
         return self._call(inputs)
 
     def _call(self, inputs: Tensor) -> Tensor:
-        result = self.module(inputs.to(self.dtype))
+        with SinglePrecision() if self._widens else contextlib.nullcontext():
+            result = self.module(inputs.to(self.dtype))
         outputs: Tensor = getattr(result, "logits", result)
         if not isinstance(outputs, Tensor) or not outputs.is_floating_point():
             raise SettingError("The module must return one tensor of scores.", "model")
+        if outputs.dtype in HALF and not self._widens:  # It casts by itself, as autocast does.
+            self._widens = True
+            return self._call(inputs)
         return outputs.reshape(len(inputs), -1)
 
     def scores(self, outputs: Tensor) -> Tensor:

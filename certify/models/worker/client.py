@@ -22,8 +22,8 @@ import psutil
 
 from certify.files import scratch_folder
 from certify.models.limits import MEMORY_SHARE, OUT_OF_MEMORY, ModelLimits, ModelLost
-from certify.models.worker import processes, protocol, server
-from certify.text import quoted
+from certify.models.worker import output, processes, protocol, server
+from certify.text import quoted, without_controls
 
 log = logging.getLogger("certify")
 
@@ -124,7 +124,8 @@ class Worker:
         with contextlib.ExitStack() as stack:
             scratch = stack.enter_context(scratch_folder())
             try:
-                self._process = process = processes.start()
+                printed = stack.enter_context(output.relayed())
+                self._process = process = processes.start(printed)
                 stack.callback(_release, process)
                 self._watchdog = Watchdog(process.pid, limits)
             except (OSError, psutil.Error) as error:
@@ -178,6 +179,9 @@ class Worker:
                 f"tried to end the process, with status {quoted(error.code)}. Ask its vendor for "
                 "one that raises an exception instead.",
             )
+        if isinstance(error, ModelLost):
+            self.lost = error
+            self.close()
         if error:
             raise error
         return result
@@ -187,7 +191,7 @@ class Worker:
         reply = protocol.receive(self._process.replies, protocol.MAX_BYTES)
         result, error, imported, warnings = protocol.decode(reply)
         for text in warnings:
-            log.warning("%s", text)
+            log.warning("%s", without_controls(text))
         processes.imported.update(imported)
         return result, protocol.rebuild(*error) if error else None
 

@@ -17,12 +17,13 @@ from certify.errors import CertifyError, InputError
 from certify.formats.report import ModelFacts
 from certify.formats.target import Target
 from certify.models.base import Model, Predictions, Signature, as_amounts
+from certify.models.devices import make_repeatable
 from certify.models.limits import ModelLimits, close_with_scope
 from certify.models.loading import LoadedModel, load_model
 from certify.models.worker import processes
 from certify.models.worker.client import RemoteObject, Worker
 from certify.notices import Notice
-from certify.text import cause_of, shortened, visible
+from certify.text import cause_of
 
 _MAX_MEMORY_SHARE = 0.7
 """All copies of a model together may have used this share of the memory that one may."""
@@ -78,7 +79,9 @@ class WorkerModel(Model):
     def replica(self) -> "WorkerModel":
         """Load the same model in a further worker."""
         assert self.source is not None
-        return self.source.load()
+        replica = self.source.load()
+        replica.shown = self.shown
+        return replica
 
     def leaves_room_for(self, copies: int) -> bool:
         """Return whether so many copies together would stay well within the limit on memory."""
@@ -134,10 +137,11 @@ def _load(_: None, path: Path, target: Target, trust_code: bool, device: str) ->
             raise
         raise InputError(
             f"{path}: the model needs code from the script or notebook that saved it "
-            f"({visible(shortened(str(cause), 300))}). Move that code into a module, import it "
+            f"({cause_of(cause)}). Move that code into a module, import it "
             "from there, and save the model again. To certify the code too, supply a folder with "
             '"function: MODULE:predict".'
         ) from error
+    make_repeatable()  # Also for a function that runs torch by itself.
     if target.task == "regression":  # Wrapped here, so that `seconds` times no round trip.
         return loaded._replace(model=as_amounts(loaded.model))
     return loaded

@@ -27,8 +27,9 @@ class Process(Protocol):
         """Kill it if it still runs, and wait. Only the first call need give the exit status."""
 
 
-def start() -> Process:
-    return _Forked() if CAN_FORK else _Spawned()
+def start(output: int) -> Process:
+    """Start a worker that prints to this descriptor."""
+    return _Forked(output) if CAN_FORK else _Spawned(output)
 
 
 def import_path() -> list[str]:
@@ -46,8 +47,9 @@ def _python(module: str, argument: int, **options: Any) -> "subprocess.Popen[byt
 
 
 class _Spawned:
-    def __init__(self) -> None:
-        self._child = _python("server", os.getpid(), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, output: int) -> None:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": output}
+        self._child = _python("server", os.getpid(), **pipes)
         assert self._child.stdin is not None
         assert self._child.stdout is not None
         self.pid, self.requests, self.replies = (
@@ -100,7 +102,7 @@ def _ask_fork_server(descriptors: list[int]) -> None:
 
 
 class _Forked:
-    def __init__(self) -> None:
+    def __init__(self, output: int) -> None:
         (their_requests, requests), (replies, their_replies) = os.pipe(), os.pipe()
         self.requests: IO[bytes] = os.fdopen(requests, "wb")
         self.replies: IO[bytes] = os.fdopen(replies, "rb")
@@ -108,7 +110,7 @@ class _Forked:
         self._lifeline.settimeout(None)
         self._status_lines = self._lifeline.makefile("rb")
         try:
-            _ask_fork_server([their_requests, their_replies, theirs.fileno(), 2])
+            _ask_fork_server([their_requests, their_replies, theirs.fileno(), output])
         finally:
             os.close(their_requests)
             os.close(their_replies)

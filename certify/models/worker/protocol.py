@@ -12,7 +12,7 @@ import pandas as pd
 
 from certify.errors import CertifyError, DoesNotFit, InputError
 from certify.notices import Notice
-from certify.text import shortened
+from certify.text import shortened, without_controls
 
 _OURS = (InputError, DoesNotFit)
 _BUILT_IN = (SystemExit, MemoryError, ImportError, NotImplementedError, ValueError)
@@ -41,7 +41,7 @@ def rebuild(kinds: list[str], name: str, message: str, details: dict[str, Any]) 
     known = {kind.__name__: kind for kind in _kinds()}
     base = next((known[kind] for kind in kinds if kind in known), Exception)
     stand_in: type[BaseException] = base if name == base.__name__ else type(name, (base,), {})
-    error = stand_in(message)
+    error = stand_in(message if isinstance(message, Notice) else without_controls(message))
     vars(error).update({key: item for key, item in details.items() if key != "exit_code"})
     return error
 

@@ -12,6 +12,7 @@ from typing import IO, NoReturn
 
 import numpy as np
 
+from certify.models.devices import require_sound_device
 from certify.models.worker import protocol
 from certify.models.worker.environment import SLOW_IMPORTS
 
@@ -46,7 +47,12 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
 def _handle(objects: list[object], request: bytes) -> bytes:
     try:
         number, function, arguments, keep = pickle.loads(request)
-        result = function(objects[number], *arguments)
+        try:
+            result = function(objects[number], *arguments)
+        except Exception as error:
+            require_sound_device(error)
+            raise
+        require_sound_device()
         if keep and result is not None:
             objects.append(result)
             result = len(objects) - 1

@@ -1,0 +1,42 @@
+"""Runs a module of bfloat16 or float16 in single precision, which holds its weights exactly.
+
+In half precision, outputs change in the third digit with the batch size and the machine, so no run
+would replay. The rounding would also hide the gradients from an attack.
+"""
+
+import copy
+import itertools
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map
+
+HALF = (torch.bfloat16, torch.float16)
+
+
+def has_half(module: torch.nn.Module) -> bool:
+    return any(
+        item.dtype in HALF for item in itertools.chain(module.parameters(), module.buffers())
+    )
+
+
+def widened(module: torch.nn.Module) -> torch.nn.Module:
+    """Return a copy with single-precision weights. The caller's module keeps its own."""
+    return copy.deepcopy(module).float()
+
+
+class SinglePrecision(TorchDispatchMode):
+    """Widens the casts and constants that are written into a module's code or graph."""
+
+    def __torch_dispatch__(
+        self, function: Any, types: Any, arguments: Any = (), options: Any = None
+    ) -> Any:
+        arguments, options = tree_map(_wide, (arguments, options or {}))
+        return function(*arguments, **options)
+
+
+def _wide(value: object) -> object:
+    if isinstance(value, torch.Tensor):
+        return value.float() if value.dtype in HALF else value
+    return torch.float32 if isinstance(value, torch.dtype) and value in HALF else value
