@@ -30,7 +30,10 @@ class Row(NamedTuple):
 
 
 def wall(
-    command: Sequence[object], cwd: Path | None = None, memory: bool = False
+    command: Sequence[object],
+    cwd: Path | None = None,
+    memory: bool = False,
+    codes: Sequence[int] = FINE,
 ) -> tuple[float, int]:
     """With `memory`, also the peak of all its processes together, counting shared pages once."""
     start, peak = time.perf_counter(), 0
@@ -44,6 +47,6 @@ def wall(
                 family = [psutil.Process(process.pid)]
                 family += family[0].children(recursive=True)
                 peak = max(peak, sum(item.memory_full_info().pss for item in family))
-    if process.returncode not in FINE or "Traceback" in errors:
+    if process.returncode not in codes or "Traceback" in errors:
         raise SystemExit(f"{command} failed:\n{errors}")
     return time.perf_counter() - start, peak

@@ -13,4 +13,7 @@ def software(dataset: Dataset | None = None, kind: str | None = None) -> dict[st
     if dataset and dataset.signature and dataset.signature.device:
         names += ["torch", *(["transformers"] if kind == "hugging face" else [])]
     names += dataset.modality.libraries if dataset else ()
-    return {"certify": VERSION, **{name: version(name) for name in names}}
+    backend = dataset and dataset.signature and dataset.signature.image_backend
+    names += [backend] if backend and backend != "pil" else ()
+    found = {"certify": VERSION, **{name: version(name) for name in names}}
+    return found | ({"image-backend": backend} if backend else {})
