@@ -48,17 +48,21 @@ class SpelledFloat(float):
 
 def read_yaml(path: Path) -> tuple[object, dict[Keys, int]]:
     """Return the file's data, and the line of each value by the keys that lead to it."""
-    content = read_bytes(path, MAX_BYTES)
+    return parse_yaml(read_bytes(path, MAX_BYTES), str(path))
+
+
+def parse_yaml(content: bytes, source: str) -> tuple[object, dict[Keys, int]]:
+    """Return the same as `read_yaml`. An error names `source` as the place."""
     try:
         root = _compose(re.sub("\r\n?|[\x85\u2028\u2029]", "\n", _decode(content)))
         if root is None:
-            raise InputError(f"{path}: the file is empty. Add its settings.")
+            raise InputError(f"{source}: the file is empty. Add its settings.")
         builder = _Builder()
         return builder.build(root, ()), builder.lines
     except Refusal as error:
-        raise InputError(f"{path}:{error.line}: {error}") from error
+        raise InputError(f"{source}:{error.line}: {error}") from error
     except (ValueError, OverflowError) as error:
-        raise InputError(f"{path}: a \\ escape is no character. Use single quotes.") from error
+        raise InputError(f"{source}: a \\ escape is no character. Use single quotes.") from error
 
 
 def _decode(content: bytes) -> str:
