@@ -36,6 +36,11 @@ def answer(request, values=None, **more):
     return Reply(body={"id": request.body["id"], "outputs": outputs})
 
 
+def named(reply, **names):
+    """An Open Inference response that says which model gave it."""
+    return reply._replace(body={**reply.body, **names})
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -46,7 +51,13 @@ class Handler(BaseHTTPRequestHandler):
         x = [row[0] for row in split["data"]] if split else body["inputs"][0]["data"]
         seen = self.server.requests
         seen.append(request := Request(len(seen), x, body, dict(self.headers), time.time()))
-        reply = self.server.behave(request) or answer(request)
+        self.send(self.server.behave(request) or answer(request))
+
+    def do_GET(self):
+        self.server.fetched.append((self.path, self.headers["Authorization"]))
+        self.send(self.server.documents.get(self.path, Reply(404)))
+
+    def send(self, reply):
         if reply is DROP:
             self.close_connection = True
             return
@@ -66,6 +77,7 @@ class Handler(BaseHTTPRequestHandler):
 def serving():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.behave = [], lambda request: None
+        server.fetched, server.documents = [], {}
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

@@ -13,10 +13,16 @@ from certify.dossier import scope
 from certify.dossier.numbers import Figures, exact
 from certify.formats.assumptions import MEANINGS
 from certify.formats.certificate import AnyClaim, Basis, Claim, ClaimV1
-from certify.formats.report import Finding, Group, RowCounts
+from certify.formats.report import Finding, Group, RowCounts, ServedModel
 from certify.formats.runs import Dependence, Sample, Tolerance
 from certify.formats.scheme import Ancestor, Requirement, ResolvedScheme
-from certify.formats.signed import SignedAssumption, SignedFinding, SignedSpec, SignedTarget
+from certify.formats.signed import (
+    SERVED_MODEL,
+    SignedAssumption,
+    SignedFinding,
+    SignedSpec,
+    SignedTarget,
+)
 from certify.formats.spec import Parameter, Spec
 from certify.formats.target import Protected, Target
 from certify.text import joined, listed, plural
@@ -195,13 +201,21 @@ def outcome(claim: Claim) -> str:
     return "The model meets the scheme's limits."
 
 
+def _endpoint_words(target: SignedTarget) -> str:
+    words = f"it binds the responses of {target.model}, not its model"
+    with suppress(ValueError):
+        served = ServedModel.model_validate(target.choices.get(SERVED_MODEL))
+        return f"{words}, which the server called {served}"
+    return words
+
+
 def basis_words(claim: Claim) -> str:
     """Return where the predictions came from, and how much of the run the issuer replayed."""
     basis = claim.basis
     parts = [
         {
             "model file": "predictions from the model file",
-            "endpoint responses": f"it binds the responses of {claim.target.model}, not its model",
+            "endpoint responses": _endpoint_words(claim.target),
             "recorded outputs": "recorded outputs; the model itself was not examined",
         }[basis.outputs],
         {
@@ -242,6 +256,8 @@ def _choices(target: SignedTarget) -> Iterator[ClaimFact]:
     named = {"prediction": target.prediction, "label": target.label, "unit": target.unit}
     plain = [f"{key}: {value}" for key, value in named.items() if value]
     for key, value in target.choices.items():
+        if key == SERVED_MODEL:
+            continue  # The basis states it.
         if worded := _declared(key, value):
             for heading, entries in worded:
                 yield ClaimFact("declaration", heading, "; ".join(entries))

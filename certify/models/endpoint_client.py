@@ -1,24 +1,20 @@
-"""HTTP calls to an endpoint, and the protocols of its requests and responses."""
+"""HTTP calls to an endpoint, with their retries and limits."""
 
 import datetime
 import os
 import re
 import time
 from collections.abc import Callable
-from decimal import Decimal
 from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import httpx
-import numpy as np
-import pandas as pd
 import tenacity
-from numpy.typing import NDArray
 
 from certify.errors import InputError
 from certify.formats.target_settings import TOKEN_VARIABLE, Address, Endpoint
 from certify.models.limits import ModelLost
-from certify.text import listed, plural, quoted, shortened, visible
+from certify.text import plural, shortened, visible
 from certify.version import VERSION
 
 MAX_BYTES = 64_000_000
@@ -35,8 +31,6 @@ _ADVICE = {
 }
 
 Result = TypeVar("Result")
-Cells = NDArray[np.object_]
-"""An output as JSON values, of shape (rows, width)."""
 
 
 class Reply(NamedTuple):
@@ -55,7 +49,7 @@ class Unavailable(Exception):
 
 
 class Client:
-    """Posts to one endpoint. No message that it makes holds the token."""
+    """Calls one endpoint. No message that it makes holds the token."""
 
     def __init__(self, address: Address, settings: Endpoint) -> None:
         self.lost: ModelLost | None = None
@@ -101,6 +95,11 @@ class Client:
             raise self.lost
         return self.with_retries(lambda: self._post_once(body))
 
+    def get(self, url: str) -> bytes:
+        """Return a document on the endpoint's server, or nothing if the server withholds it."""
+        reply = self.with_retries(lambda: self._send("GET", url))
+        return reply.content if reply.status == 200 else b""
+
     def with_retries(self, attempt: Callable[[], Result]) -> Result:
         """Call `attempt` again while it raises `Unavailable`, and raise `ModelLost` in the end."""
         attempts = self._settings.retries + 1
@@ -125,9 +124,18 @@ class Client:
             ) from None
 
     def _post_once(self, body: bytes) -> Reply:
+        reply = self._send("POST", self._url, body)
+        if reply.status in (200, *_REFUSALS):
+            return reply
+        if 300 <= reply.status < 400:
+            raise self.lose("redirects, which is never followed. Give the final URL as model.")
+        advice = _ADVICE.get(reply.status, "Check the URL and the protocol.")
+        raise self.lose(f"does not take the request ({self.describe(reply)}). {advice}")
+
+    def _send(self, method: str, url: str, body: bytes | None = None) -> Reply:
         start = time.perf_counter()
         try:
-            with self._http.stream("POST", self._url, content=body) as response:
+            with self._http.stream(method, url, content=body) as response:
                 content = self._read(response, start + self._settings.timeout)
         except httpx.TimeoutException:
             raise Unavailable(f"no response within {self._settings.timeout:g} s") from None
@@ -140,12 +148,7 @@ class Client:
         later = response.headers.get("Retry-After")
         if reply.status in _TRY_LATER or (later and reply.status in _REFUSALS):
             raise Unavailable(self.describe(reply), _seconds_until(later or "0"))
-        if reply.status in (200, *_REFUSALS):
-            return reply
-        if 300 <= reply.status < 400:
-            raise self.lose("redirects, which is never followed. Give the final URL as model.")
-        advice = _ADVICE.get(reply.status, "Check the URL and the protocol.")
-        raise self.lose(f"does not take the request ({self.describe(reply)}). {advice}")
+        return reply
 
     def _read(self, response: httpx.Response, deadline: float) -> bytes:
         if response.headers.get("Content-Encoding", "identity") != "identity":
@@ -195,121 +198,3 @@ def _seconds_until(retry_after: str) -> float:
         return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp() - time.time()
     except (ValueError, OverflowError):
         return 0.0
-
-
-class Mismatch(Exception):
-    """A request cannot be written, or a response cannot be read. It follows "the endpoint"."""
-
-
-class Dialect(Protocol):
-    """An inference protocol: how rows become a request, and a response becomes outputs."""
-
-    def request(self, frame: pd.DataFrame, request_id: str) -> dict[str, Any]: ...
-
-    def outputs(self, response: Any, request_id: str) -> dict[str, Any]:
-        """Return each output by name, as lists with one item for each row."""
-
-
-class OpenInference:
-    def __init__(self, settings: Endpoint) -> None:
-        self._settings = settings
-
-    def request(self, frame: pd.DataFrame, request_id: str) -> dict[str, Any]:
-        settings = self._settings
-        body: dict[str, Any] = {"id": request_id}
-        if settings.tensor:
-            body["inputs"] = [self._matrix(frame)]
-        else:
-            body["inputs"] = [self._column(name, frame[name]) for name in frame.columns]
-            body["parameters"] = {"content_type": "pd"}  # MLServer then builds a DataFrame.
-        if wanted := [name for name in (settings.output, settings.probabilities) if name]:
-            body["outputs"] = [{"name": name} for name in wanted]
-        return body
-
-    def _matrix(self, frame: pd.DataFrame) -> dict[str, Any]:
-        if texts := [name for name in frame.columns if self._datatype(frame[name]) == "BYTES"]:
-            raise Mismatch(
-                f"is to get one matrix of numbers, but there is text in {listed(texts)}. Remove "
-                "tensor from the target."
-            )
-        return {
-            "name": self._settings.tensor,
-            "shape": list(frame.shape),
-            "datatype": self._settings.datatype,
-            "data": _values(pd.Series(frame.to_numpy(dtype=float, na_value=np.nan).ravel())),
-        }
-
-    def _column(self, name: str, column: "pd.Series[Any]") -> dict[str, Any]:
-        kind = self._datatype(column)
-        tensor = {"name": name, "shape": [len(column), 1], "datatype": kind}
-        text = {"parameters": {"content_type": "str"}} if kind == "BYTES" else {}
-        return {**tensor, **text, "data": _values(column)}
-
-    def _datatype(self, column: "pd.Series[Any]") -> str:
-        kind = pd.api.types.infer_dtype(column, skipna=True)
-        if kind in ("boolean", "integer") and not column.isna().any():
-            return "BOOL" if kind == "boolean" else "INT64"
-        is_number = kind in ("boolean", "integer", "floating", "mixed-integer-float", "decimal")
-        # A column of text that is blank in all of these rows looks like one of numbers.
-        is_blank_text = column.dtype == object and column.isna().all()
-        return self._settings.datatype if is_number and not is_blank_text else "BYTES"
-
-    def outputs(self, response: Any, request_id: str) -> dict[str, Any]:
-        if response.get("id") != request_id:
-            raise Mismatch(
-                "did not return the request's id, so its predictions may be another request's. "
-                "Check the server, and any cache in front of it."
-            )
-        found = {
-            item["name"]: np.array(item["data"], dtype=object).reshape(item["shape"]).tolist()
-            for item in response["outputs"]
-        }
-        if len(found) < len(response["outputs"]):
-            raise ValueError("two outputs have one name")
-        return found
-
-
-class Mlflow:
-    def request(self, frame: pd.DataFrame, request_id: str) -> dict[str, Any]:
-        rows = list(zip(*(_values(frame[name]) for name in frame.columns), strict=True))
-        return {"dataframe_split": {"columns": list(frame.columns), "data": rows}}
-
-    def outputs(self, response: Any, request_id: str) -> dict[str, Any]:
-        found = response if isinstance(response, list) else response["predictions"]
-        if isinstance(found, dict):
-            return found
-        if found and isinstance(found[0], dict):
-            return {name: [record[name] for record in found] for name in found[0]}
-        return {"predictions": found}
-
-
-def output_cells(outputs: dict[str, Any], name: str | None, rows: int) -> Cells:
-    """Return the named output, or the only one, with one row of values for each input row."""
-    if name is None and len(outputs) == 1:
-        (name,) = outputs
-    if name not in outputs:
-        raise Mismatch(
-            f"gives the outputs {listed(outputs)}"
-            + (f", but not {quoted(name)}" if name else "")
-            + '. Name the right one under endpoint in the target, as "output: NAME".'
-        )
-    cells = np.array(outputs[name], dtype=object)
-    if cells.ndim == 0 or len(cells) != rows:
-        raise Mismatch(
-            f"gave {len(cells) if cells.ndim else 1:,} predictions where {rows:,} were due, so "
-            "they cannot be matched to their rows. It must give one for each row, or null."
-        )
-    return cells.reshape(rows, -1)
-
-
-def _values(column: "pd.Series[Any]") -> list[Any]:
-    values = column.astype(object).where(column.notna(), None).tolist()
-    return values if column.dtype.kind in "biuf" else list(map(_plain, values))
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat()
-    if isinstance(value, Decimal):
-        return float(value)
-    return value.item() if isinstance(value, np.generic) else value

@@ -4,31 +4,33 @@
   each batch is sent twice, in two orders, and every row must get the same prediction both times.
 - A refusal counts against the rows only if it persists while the control row, one that got a
   prediction before, still gets one. Otherwise the server is at fault, and the model is not judged.
+- If the control row is refused once it is repeated to the batch's size, the batch was too large.
+- Every response must name the same model and version, since a blend can pass where no part does.
 """
 
 import json
 import uuid
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from certify.bounds.arrays import Floats, Ints
 from certify.errors import SettingError
-from certify.formats.report import ModelFacts
+from certify.formats.report import ModelFacts, ServedModel
+from certify.formats.runs import Tolerance
 from certify.formats.target import Target
 from certify.formats.target_settings import ENDPOINT, Address, Endpoint
 from certify.models.base import Model, Signature, call, improper, likeliest, per_class, probe
-from certify.models.endpoint_client import (
+from certify.models.endpoint_client import Client, Reply, Unavailable
+from certify.models.endpoint_protocols import (
+    BatchLimit,
     Cells,
-    Client,
     Dialect,
     Mismatch,
     Mlflow,
     OpenInference,
-    Reply,
-    Unavailable,
     output_cells,
 )
 from certify.models.limits import close_with_scope, current_limits
@@ -40,7 +42,10 @@ from certify.text import listed
 _SUM_TOLERANCE = 0.02  # Some servers round to two places.
 _TRIAL_ROWS = 200
 # Single precision rounds a row differently at another place in the batch.
-_RELATIVE, _ABSOLUTE = 1e-4, 1e-6
+_ROUNDING = Tolerance(relative=1e-4, absolute=1e-6)
+_MAX_FIXED_ROWS = 100_000
+
+Result = TypeVar("Result")
 
 
 class UnexpectedValue(Mismatch):
@@ -135,6 +140,10 @@ class ServerError(Exception):
     """The endpoint failed on the rows, or refused them without a word."""
 
 
+class _TooManyRows(Exception):
+    """The endpoint refused a batch for its size."""
+
+
 class _Predicted(NamedTuple):
     values: Floats
     seconds: float
@@ -148,6 +157,18 @@ class EndpointModel(Model):
         self._client, self._dialect, self._settings = client, dialect, settings
         self._control: pd.DataFrame | None = None
         self._random = np.random.default_rng(0)
+        self._limit: BatchLimit | None = None
+        self._max_rows = settings.batch_rows
+        self._most_answered = 0
+        self._served: ServedModel | None = None
+
+    @property
+    def served(self) -> ServedModel | None:
+        """The model that the responses name, in a form that is fit to be stored and shown."""
+        if self._served is None:
+            return None
+        named = self._served.model_dump(exclude_none=True)
+        return ServedModel(**{key: self._client.excerpt(text) for key, text in named.items()})
 
     def predict(self, frame: pd.DataFrame) -> Floats:
         return self._values(frame)[:, 0]
@@ -159,7 +180,7 @@ class EndpointModel(Model):
 
     def seconds(self, frame: pd.DataFrame) -> float:
         """Return the time for these rows, with the network but without retries and their waits."""
-        return sum(self._predict_batch(batch).seconds for batch in self._batches(frame))
+        return sum(predicted.seconds for predicted in self._in_batches(self._predict_batch, frame))
 
     def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         """Refuse classes in the wrong order, which would silently swap their probabilities."""
@@ -180,16 +201,33 @@ class EndpointModel(Model):
         agrees = values[:, 0] == values[:, 1:].argmax(axis=1)
         return np.where(np.isnan(values).any(axis=1), np.nan, agrees)
 
-    def _batches(self, frame: pd.DataFrame) -> list[pd.DataFrame]:
-        named, step = (
-            frame.set_axis(list(self.signature.inputs or ()), axis=1),
-            self._settings.batch_rows,
-        )
-        return [named.iloc[at : at + step] for at in range(0, len(frame), step)]
+    def _in_batches(
+        self, method: Callable[[pd.DataFrame], Result], frame: pd.DataFrame
+    ) -> list[Result]:
+        rest, results = frame.set_axis(list(self.signature.inputs or ()), axis=1), []
+        if self._limit is None and len(rest):
+            self._read_metadata(rest)
+        while len(rest):
+            batch = rest.iloc[: self._max_rows]
+            try:
+                results.append(method(batch))
+                rest = rest.iloc[len(batch) :]
+            except _TooManyRows:
+                self._max_rows = len(batch) // 2
+        return results
+
+    def _read_metadata(self, frame: pd.DataFrame) -> None:
+        self._limit = limit = self._dialect.read_metadata(self._client, frame)
+        if limit.rows and limit.is_fixed and limit.rows > _MAX_FIXED_ROWS:
+            raise self._client.lose(
+                f"takes only batches of {limit.rows:,} rows, by its metadata. Serve the model "
+                f"with at most {_MAX_FIXED_ROWS:,}."
+            )
+        self._max_rows = min(self._max_rows, limit.rows or self._max_rows)
 
     def _values(self, frame: pd.DataFrame) -> Floats:
         none = np.zeros((0, 1 + len(self.signature.classes) * self.signature.has_probabilities))
-        return np.concatenate([none, *map(self._predict_in_two_orders, self._batches(frame))])
+        return np.concatenate([none, *self._in_batches(self._predict_in_two_orders, frame)])
 
     def _predict_in_two_orders(self, batch: pd.DataFrame) -> Floats:
         if len(batch) <= 2:  # Two rows have no second order that would show a swap.
@@ -198,13 +236,24 @@ class EndpointModel(Model):
             )
         values, order = self._predict_batch(batch).values, self._other_order(len(batch))
         again = self._predict_batch(batch.iloc[order]).values
-        if not np.allclose(values[order], again, _RELATIVE, _ABSOLUTE, equal_nan=True):
+        if not self._agree(values[order], again):
             raise self._client.lose(
                 "gave other predictions for the same rows in another order, so they cannot be "
                 "matched to their rows. If it reorders rows or predicts at random, add "
                 '"batch_rows: 1" under endpoint in the target.'
             )
         return values
+
+    def _agree(self, first: Floats, second: Floats) -> bool:
+        """Return whether two responses for the same rows differ by rounding at most."""
+        rounding, known = _ROUNDING, np.abs(first[np.isfinite(first)])
+        if not self.signature.classes and len(known):
+            rounding = rounding.at_scale(float(np.median(known)))
+        close = np.isclose(first, second, rounding.relative, rounding.absolute, equal_nan=True)
+        if self.signature.has_probabilities:  # Rounding decides between two classes that tie.
+            top = np.sort(first[:, 1:], axis=1)[:, -2:]
+            close[:, 0] |= np.isclose(top[:, 0], top[:, 1], rounding.relative, rounding.absolute)
+        return bool(close.all())
 
     def _other_order(self, rows: int) -> Ints:
         """Return a random order in which no row keeps its place."""
@@ -225,19 +274,26 @@ class EndpointModel(Model):
         for _ in range(2):
             if isinstance(result := self._try(batch), _Predicted):
                 return result
-        if self._control is not None and isinstance(reply := self._try(self._control), Reply):
+        if self._control is None:
+            return None
+        if isinstance(reply := self._try(self._control), Reply):
             cause = self._client.describe(reply)
             raise Unavailable(f"it refuses a row that it answered before; {cause}")
+        if len(batch) > self._most_answered and isinstance(
+            self._try(_repeated(self._control, len(batch))), Reply
+        ):
+            raise _TooManyRows
         return None
 
     def _try(self, batch: pd.DataFrame) -> _Predicted | Reply:
         """The reply itself stands for a refusal."""
-        request_id = str(uuid.uuid4())
+        request_id, limit = str(uuid.uuid4()), self._limit or BatchLimit()
+        sent = _repeated(batch, limit.rows) if limit.rows and limit.is_fixed else batch
         try:
-            reply = self._client.post(self._request(batch, request_id))
+            reply = self._client.post(self._request(sent, request_id))
             if reply.status != 200:
                 return reply
-            values = self._read(reply, request_id, len(batch))
+            values = self._read(reply, request_id, len(sent))[: len(batch)]
         except UnexpectedValue as error:
             value = self._client.excerpt(error.value)
             raise self._client.lose(f"answered {value}, which {error}") from None
@@ -245,6 +301,7 @@ class EndpointModel(Model):
             raise self._client.lose(str(error)) from None
         if self._control is None:
             self._control = batch.iloc[:1].copy()
+        self._most_answered = max(self._most_answered, len(sent))
         return _Predicted(values, reply.seconds)
 
     def _request(self, batch: pd.DataFrame, request_id: str) -> bytes:
@@ -258,7 +315,9 @@ class EndpointModel(Model):
     def _read(self, reply: Reply, request_id: str, rows: int) -> Floats:
         settings = self._settings
         try:
-            outputs = self._dialect.outputs(json.loads(reply.content), request_id)
+            response = json.loads(reply.content)
+            outputs = self._dialect.outputs(response, request_id)
+            self._require_same_model(self._dialect.served(response))
             further = settings.probabilities
             return read_predictions(
                 settings,
@@ -273,6 +332,28 @@ class EndpointModel(Model):
                 f"sent what its protocol does not allow ({self._client.describe(reply)}). Check "
                 "the URL and the protocol."
             ) from error
+
+    def _require_same_model(self, served: ServedModel | None) -> None:
+        if not self._most_answered:
+            self._served = served
+        elif served != self._served:
+            was, now = (
+                self._client.excerpt(str(item or ServedModel())) for item in (self._served, served)
+            )
+            raise Mismatch(
+                f"answered as {was}, and then as {now}. A blend of two models shows nothing about "
+                "either. Give the URL of one version, such as /v2/models/NAME/versions/1/infer."
+            )
+
+
+def _repeated(rows: pd.DataFrame, size: int) -> pd.DataFrame:
+    return rows.iloc[np.arange(size) % len(rows)]
+
+
+def with_served_model(facts: ModelFacts, model: Model) -> ModelFacts:
+    """Add the model that the endpoint names, which is known once it has answered."""
+    assert isinstance(model, EndpointModel)
+    return facts.model_copy(update={"served": model.served})
 
 
 def connect(address: Address, target: Target) -> LoadedModel:
@@ -305,7 +386,7 @@ def _dialect(address: Address, settings: Endpoint) -> Dialect:
         )
     if protocol == "mlflow" and settings.tensor:
         raise SettingError("tensor is for Open Inference only. Remove it.", "endpoint", "tensor")
-    return Mlflow() if protocol == "mlflow" else OpenInference(settings)
+    return Mlflow() if protocol == "mlflow" else OpenInference(settings, address.url)
 
 
 def _signature(target: Target, settings: Endpoint) -> Signature:
