@@ -87,7 +87,7 @@ def lists_git(digests: Mapping[str, str]) -> bool:
     return len(without_git(digests)) < len(digests)
 
 
-def list_files(folder: Path, *, with_git: bool = True) -> list[str]:
+def list_files(folder: Path, *, with_git: bool = False) -> list[str]:
     """Return the relative names of the files under the folder, sorted by path components."""
     names = []
     pending = [folder]
@@ -105,15 +105,22 @@ def list_files(folder: Path, *, with_git: bool = True) -> list[str]:
     return ["/".join(parts) for parts in sorted(names)]
 
 
-def digest_files(folder: Path, *, with_git: bool = True) -> dict[str, str]:
+def digest_files(folder: Path, *, with_git: bool = False) -> dict[str, str]:
     """Return the digest of each file under the folder, by its relative name."""
     return {name: digest_file(folder / name) for name in list_files(folder, with_git=with_git)}
 
 
-def digest_path(path: Path, *, with_git: bool = True) -> str:
+def digest_path(path: Path, *, with_git: bool = False) -> str:
     if not path.is_dir():
         return digest_file(path)
     return digest_listing(digest_files(path, with_git=with_git))
+
+
+def has_digest(path: Path, digest: str | None) -> bool:
+    """Return whether a stored digest is the path's. In release 0.1.0, it covered git's files."""
+    if digest_path(path) == digest:
+        return True
+    return path.is_dir() and digest_path(path, with_git=True) == digest
 
 
 def digest_listing(digests: Mapping[str, str]) -> str:

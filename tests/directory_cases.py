@@ -25,7 +25,7 @@ P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
 
 # In the order of their path components by code points, which no plain sort of the names gives.
 WEIGHTS = {"__proto__": b"0", "a/b": b"1", "a.txt": b"2", "empty": b"", "\uff5e": b"3", "😀": b"4"}
-_FOLDER_DIGEST = sha256(b"".join(hashlib.sha256(part).digest() for part in WEIGHTS.values()))
+GIT = {".git/HEAD": b"5", ".gitattributes": b"6", ".github/a/b": b"7", ".gitignore": b"8"}
 
 
 @dataclass
@@ -103,11 +103,12 @@ def in_payload(old, new):
     return lambda statement: encoded(statement).replace(old, new, 1)
 
 
-def folder(state, files, reason="", digest=_FOLDER_DIGEST):
-    listing = {name: sha256(content) for name, content in reversed(WEIGHTS.items())}
+def folder(state, files, reason="", digest=None, signed=WEIGHTS, **settings):
+    listing = {name: sha256(content) for name, content in reversed(signed.items())}
+    digest = digest or sha256(b"".join(hashlib.sha256(part).digest() for part in signed.values()))
     claim = {"model.sha256": digest, "model.files": listing}
     subject = {"subject.0.digest.sha256": digest}
-    return Case(state, reason, claim=claim, statement=subject, model=files)
+    return Case(state, reason, claim=claim, statement=subject, model=files, **settings)
 
 
 def endpoint(state, reason="", responses=b"answers", **settings):
@@ -356,6 +357,23 @@ CASES = {
     "right folder": folder("in-force", WEIGHTS),
     "changed file": folder("other-model", {**WEIGHTS, "a/b": b"9"}, 'changed: "a/b"'),
     "hidden file added": folder("other-model", {**WEIGHTS, ".x": b""}, 'added: ".x"'),
+    "git's files added": folder("in-force", {**GIT, **WEIGHTS}, formats=(2,)),
+    "git's files added, where none were allowed": folder(
+        "other-model", {**GIT, **WEIGHTS}, "added: ", formats=(1,)
+    ),
+    "git's files signed": folder("in-force", {**GIT, **WEIGHTS}, signed={**GIT, **WEIGHTS}),
+    "git's files signed, and changed": folder(
+        "other-model",
+        {**GIT, **WEIGHTS, ".git/HEAD": b"9"},
+        'changed: ".git/HEAD"',
+        signed={**GIT, **WEIGHTS},
+    ),
+    "git's file further down": folder(
+        "other-model", {**WEIGHTS, "a/.gitignore": b""}, 'added: "a/.gitignore"'
+    ),
+    "file that starts like git's": folder(
+        "other-model", {**WEIGHTS, ".gitmodules": b""}, 'added: ".gitmodules"'
+    ),
     "renamed file": folder(
         "other-model",
         {name.replace("a.txt", "b.txt"): content for name, content in WEIGHTS.items()},

@@ -12,13 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from certify.bounds.arrays import Ints, Mask
+from certify.bounds.arrays import Floats, Ints, Mask
 from certify.engine.plan import Job, Plan
 from certify.engine.scoring import score_batch
 from certify.errors import DoesNotFit
 from certify.formats.report import Finding, Group
 from certify.formats.runs import DOUBLE_PRECISION, Tolerance
 from certify.models.base import Model
+from certify.scores.fairness import protected_variance
 from certify.scores.predictions import RoundingShift
 from certify.statistics import records as evidence
 from certify.statistics.records import EXCLUDED, FLAGS, has_status, plain, read_records
@@ -39,6 +40,55 @@ _SLACK = 4
 
 
 @dataclass(frozen=True)
+class Rounding:
+    """How far the floats in one requirement's records may differ."""
+
+    tolerance: Tolerance
+    typical: float | None = None
+    """The median size of the model's predictions, if they are numbers."""
+    is_variance: bool = False
+    """Whether the scores are variances of predictions."""
+
+    def widened(self, factor: float) -> "Rounding":
+        relative, absolute = self.tolerance.relative, self.tolerance.absolute
+        wider = Tolerance(relative=factor * relative, absolute=factor * absolute)
+        return replace(self, tolerance=wider)
+
+    def inherited(self, records: pa.Table, name: str) -> Floats | float:
+        """Return how far the rounding of each prediction can move its value in this column.
+
+        An error or a variance can be tiny beside the predictions whose rounding it carries.
+        """
+        if self.typical is None or name not in ("prediction", "score", "severity"):
+            return 0.0
+        scaled, predictions = self.tolerance.at_scale(self.typical), _floats(records, "prediction")
+        room = scaled.absolute + scaled.relative * np.abs(predictions)
+        values = _floats(records, name)
+        if name == "prediction":
+            return room
+        if self.is_variance:
+            return np.asarray(room * (2 * np.sqrt(values) + room))
+        is_error = values == np.abs(predictions - _floats(records, "label"))
+        is_count = name == "score" and "counted" not in records.column_names
+        return np.where(is_error & (not is_count), room, 0.0)
+
+
+def rounding_of(job: Job, evidence: tuple[Path, int], tolerance: Tolerance) -> Rounding:
+    """Return the rounding that a model's predictions bring into the replay's own evidence."""
+    parts = (np.abs(_floats(records, "prediction")) for records in read_records(*evidence))
+    sizes = next((part for part in parts if np.isfinite(part).any()), None)
+    if sizes is None:
+        return Rounding(tolerance)
+    return Rounding(tolerance, float(np.nanmedian(sizes)), job.score.function is protected_variance)
+
+
+def _floats(records: pa.Table, name: str) -> Floats:
+    if name in records.column_names and pa.types.is_floating(records[name].type):
+        return np.asarray(records[name].to_numpy(), dtype=float)
+    return np.full(len(records), np.nan)
+
+
+@dataclass(frozen=True)
 class RowDifference:
     """The rows in which one requirement's evidence differs."""
 
@@ -48,7 +98,7 @@ class RowDifference:
     """The run's first records that differ."""
     fresh: pa.Table
     """The replay's records for the same rows."""
-    tolerance: Tolerance
+    rounding: Rounding
 
     @property
     def rows(self) -> list[int]:
@@ -58,11 +108,11 @@ class RowDifference:
         """Return the difference without these rows, or None if no other differs."""
         left = self.count - int(excused.sum())
         records = self.stored.filter(~excused), self.fresh.filter(~excused)
-        return RowDifference(self.requirement, left, *records, self.tolerance) if left else None
+        return RowDifference(self.requirement, left, *records, self.rounding) if left else None
 
     def __str__(self) -> str:
         old, new = self.stored.slice(0, 1), self.fresh.slice(0, 1)
-        name = next(name for name in _columns(old, new) if _unequal(old, new, name, self.tolerance))
+        name = next(name for name in _columns(old, new) if _unequal(old, new, name, self.rounding))
         was, now = (_shown(part.to_pylist()[0].get(name)) for part in (old, new))
         return (
             f"{self.requirement}: the evidence differs in {plural(self.count, 'row')}, first in "
@@ -74,7 +124,7 @@ def differing_rows(
     requirement: str,
     stored: tuple[Path, int],
     fresh: tuple[Path, int],
-    tolerance: Tolerance,
+    rounding: Rounding,
     unchecked: Callable[[Ints], Mask],
     keep: int,
     form: Form,
@@ -91,8 +141,8 @@ def differing_rows(
         new = form(old, new.slice(0, size))
         skipped = unchecked(new["row"].to_numpy())
         flags = [name for name in _columns(old, new) if name in evidence.FLAGS]
-        evaded = [has_status(old, EXCLUDED), *(_unequal(old, new, f, tolerance) for f in flags)]
-        differs = np.where(skipped, np.logical_or.reduce(evaded), unequal_rows(old, new, tolerance))
+        evaded = [has_status(old, EXCLUDED), *(_unequal(old, new, f, rounding) for f in flags)]
+        differs = np.where(skipped, np.logical_or.reduce(evaded), unequal_rows(old, new, rounding))
         if len(places := np.flatnonzero(differs)[: max(0, max(keep, _FIRST) - count)]):
             status = np.where(skipped, "not excluded", new["status"].to_numpy())[places]
             olds.append(old.take(places))
@@ -102,7 +152,7 @@ def differing_rows(
     if not count:
         return None
     old, new = pa.concat_tables(olds), pa.concat_tables(news)
-    return RowDifference(requirement, count, old, new, tolerance)
+    return RowDifference(requirement, count, old, new, rounding)
 
 
 def as_it_is(old: pa.Table, new: pa.Table) -> pa.Table:
@@ -128,9 +178,9 @@ def in_format_1(old: pa.Table, new: pa.Table) -> pa.Table:
     return pa.table(columns)
 
 
-def unequal_rows(old: pa.Table, new: pa.Table, tolerance: Tolerance) -> Mask:
-    """Return, for each row, whether any column differs by more than the tolerance."""
-    masks = [_unequal(old, new, name, tolerance) for name in _columns(old, new)]
+def unequal_rows(old: pa.Table, new: pa.Table, rounding: Rounding) -> Mask:
+    """Return, for each row, whether any column differs by more than rounding."""
+    masks = [_unequal(old, new, name, rounding) for name in _columns(old, new)]
     return np.asarray(np.logical_or.reduce(masks))
 
 
@@ -138,7 +188,7 @@ def _columns(old: pa.Table, new: pa.Table) -> list[str]:
     return list(dict.fromkeys([*new.column_names, *old.column_names]))
 
 
-def _unequal(old: pa.Table, new: pa.Table, name: str, tolerance: Tolerance) -> Mask:
+def _unequal(old: pa.Table, new: pa.Table, name: str, rounding: Rounding) -> Mask:
     if (
         name not in old.column_names
         or name not in new.column_names
@@ -146,8 +196,9 @@ def _unequal(old: pa.Table, new: pa.Table, name: str, tolerance: Tolerance) -> M
     ):
         return np.ones(len(old), dtype=bool)
     if pa.types.is_floating(old[name].type):
-        values = old[name].to_numpy(), new[name].to_numpy()
-        close = np.isclose(*values, tolerance.relative, tolerance.absolute, equal_nan=True)
+        was, now, tolerance = old[name].to_numpy(), new[name].to_numpy(), rounding.tolerance
+        close = np.isclose(was, now, tolerance.relative, tolerance.absolute, equal_nan=True)
+        close |= np.abs(was - now) <= rounding.inherited(new, name)
         return ~np.asarray(close, dtype=bool)
     both_null = pc.and_(pc.is_null(old[name]), pc.is_null(new[name]))
     return ~np.asarray(pc.coalesce(pc.equal(old[name], new[name]), both_null).to_numpy())
@@ -212,9 +263,9 @@ def on_threshold(
     difference: RowDifference, plan: Plan, job: Job, model: Model, table: Table, form: Form
 ) -> Mask:
     """Return, for each of the run's records that differs, whether rounding explains it."""
-    stored, fresh, tolerance = difference.stored, difference.fresh, difference.tolerance
+    stored, fresh, tolerance = difference.stored, difference.fresh, difference.rounding.tolerance
     rows = table.pick(stored["row"].to_numpy(), plan.columns)
-    wider = Tolerance(relative=_SLACK * tolerance.relative, absolute=_SLACK * tolerance.absolute)
+    wider = difference.rounding.widened(_SLACK)
     explained, start = np.zeros(len(stored), dtype=bool), 0
     for part in in_batches(rows, plan.dataset.batch_rows):
         size = len(part.numbers)

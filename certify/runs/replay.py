@@ -29,6 +29,7 @@ from certify.models.loading import NeedsTrust
 from certify.models.options import RunOptions, require_seed
 from certify.runs.attachments import Attachments, attached_audits
 from certify.runs.differences import (
+    Rounding,
     RowDifference,
     as_it_is,
     differing_rows,
@@ -37,10 +38,11 @@ from certify.runs.differences import (
     max_on_threshold,
     moved_figures,
     on_threshold,
+    rounding_of,
 )
 from certify.runs.earlier_reports import changed_specs, changed_verdict
 from certify.runs.rewording import reworded
-from certify.runs.sources import find_sources
+from certify.runs.sources import find_sources, other_sources
 from certify.runs.stored import MAX_NAMED, Altered, StoredRun, foreign_pages, open_run
 from certify.statistics import FindingContext
 from certify.statistics.records import evidence_name
@@ -53,12 +55,13 @@ CONFIDENCE = 0.99
 # What may differ between two true runs. Digests and attachments are compared by themselves.
 _INCIDENTAL: dict[str, Any] = {
     **dict.fromkeys(("assessed_at", "software", "device", "attachments"), True),
-    **{key: {"sha256", "files"} for key in SOURCE_KEYS},
+    **{key: {"sha256", "files", "served"} for key in SOURCE_KEYS},
+    "files": {"__all__": {"sha256"}},
 }
 # What an earlier release held only in words, or found by other rules.
 _OF_EARLIER_RULES: dict[str, Any] = {
     **dict.fromkeys(("notes", "scoring", "independence", "seeded", "scheme"), True),
-    **{key: {"sha256", "files", "read", "saved_with"} for key in SOURCE_KEYS},
+    **{key: {"sha256", "files", "served", "read", "saved_with"} for key in SOURCE_KEYS},
 }
 
 
@@ -212,7 +215,8 @@ def replay_run(stored: StoredRun, request: ReplayRequest, options: RunOptions) -
 
     try:
         with _gather_again(stored, located, replace(options, seed=setup.seed), narrow) as fresh:
-            result = _compare(stored, fresh, swapped, spot_check.sample if spot_check else None)
+            sample = spot_check.sample if spot_check else None
+            result = _compare(stored, located, fresh, swapped, sample)
     except InputError as error:
         if isinstance(error, ModelLost) or not (swapped or isinstance(error, AuditDiffers)):
             raise
@@ -236,7 +240,7 @@ def measure_again(
     """Measure every requirement into `folder`. Return the report, and how the run's differs."""
     was, attached = stored.report, _copy_attachments(stored, folder)
     report = measure(located, was.setup.scheme, folder, options, was.values is not None, attached)
-    differences = list(_other_sources(was.setup, report.setup))
+    differences = list(other_sources(was.setup, report.setup, located))
     for old, new in zip(was.findings, report.findings, strict=True):
         if old.verdict == new.verdict:
             continue
@@ -297,7 +301,7 @@ def unconfirmed(setup: Setup) -> dict[str, Dependence]:
 
 
 def _compare(
-    stored: StoredRun, fresh: Gathered, swapped: list[str], sample: Sample | None
+    stored: StoredRun, located: Located, fresh: Gathered, swapped: list[str], sample: Sample | None
 ) -> Replay:
     setup, tolerance = stored.report.setup, tolerance_for(fresh.setup)
     skipped = unconfirmed(setup)
@@ -309,7 +313,7 @@ def _compare(
             found += [difference] if difference else []
             rounded.update(excused.tolist())
     differences = [*swapped, *map(str, found), *stored.alterations]
-    others = [] if swapped else list(_other_sources(setup, fresh.setup))
+    others = [] if swapped else list(other_sources(setup, fresh.setup, located))
     outdated = dict(stored.outdated)
     if stored.report.format == 1 and not differences:
         for was, now in _findings(stored.report, fresh):
@@ -345,11 +349,13 @@ def _compare_rows(
     scoring = fresh.setup.scoring[name]
     form = in_format_1 if stored.report.format == 1 else as_it_is
     allowed = max_on_threshold(scoring.sample or fresh.setup.independence.drawn - scoring.held_out)
+    evidence = (fresh.folder / evidence_name(name), fresh.setup.data.rows)
+    has_amounts = model is not None and plan.dataset.task.is_numeric
     difference = differing_rows(
         name,
         (stored.path / evidence_name(name), stored.report.setup.data.rows),
-        (fresh.folder / evidence_name(name), fresh.setup.data.rows),
-        tolerance,
+        evidence,
+        rounding_of(job, evidence, tolerance) if job and has_amounts else Rounding(tolerance),
         unchecked,
         allowed,
         form,
@@ -358,16 +364,6 @@ def _compare_rows(
         return difference, np.zeros(0, dtype=np.int64)
     excused = on_threshold(difference, plan, job, model, fresh.opened.table, form)
     return difference.without(excused), difference.stored["row"].to_numpy()[excused]
-
-
-def _other_sources(stored: Setup, fresh: Setup) -> Iterator[str]:
-    """Yield a sentence for each file that differs. One may have changed since it was found."""
-    for key in SOURCE_KEYS:
-        old, new = getattr(stored, key), getattr(fresh, key)
-        if key == "model" and old and old.is_endpoint:
-            continue  # Its responses are compared as evidence, where floats have a tolerance.
-        if (old and old.sha256) != (new and new.sha256):
-            yield f"The {key.replace('_', ' ')} that was replayed is not the one that was assessed."
 
 
 def _findings(stored: Report, fresh: Gathered) -> Iterator[tuple[Finding, Finding]]:
@@ -422,7 +418,7 @@ def _under_another_seed(stored: StoredRun, located: Located, options: RunOptions
         return job if depends and job.spec.basis != "machine" else replace(job, spot=NO_ROWS)
 
     with _gather_again(stored, located, options, seeded_only) as fresh:
-        return [
+        return list(other_sources(stored.report.setup, fresh.setup, located)) or [
             _depends_on_seed(was, now, stored.report.setup.seed, options.seed)
             for was, now in _findings(stored.report, fresh)
             if was.verdict != now.verdict

@@ -11,14 +11,17 @@ from certify.files import (
     digest_files,
     digest_listing,
     digest_path,
+    has_digest,
     listing_changes,
+    lists_git,
 )
 from certify.formats import runs
 from certify.formats.documents import Document
-from certify.formats.report import Report
+from certify.formats.report import FileFacts, ModelFacts, Report, ServedModel, Setup, TableFacts
 from certify.formats.target_settings import Address
 from certify.hub import from_hub, is_hub_name
 from certify.runs.stored import StoredRun
+from certify.text import visible
 
 
 def find_sources(
@@ -93,7 +96,7 @@ def _find_files(stored: StoredRun, given: Mapping[str, StrPath | None]) -> dict[
         if file.sha256 is None:
             raise InputError(f"{stored.path}: {key} was in memory, so the run cannot be replayed.")
         places = _search(stored, key, file.name, "Put it beside the data.", folders)
-        paths[key] = next((p for p in places if digest_path(p) == file.sha256), places[0])
+        paths[key] = next((p for p in places if has_digest(p, file.sha256)), places[0])
     return paths
 
 
@@ -101,10 +104,37 @@ def _other_files(report: Report, paths: Mapping[str, Path]) -> Iterator[str]:
     for key, path in paths.items():
         facts = report.setup.files.get(key) or getattr(report.setup, key)
         is_folder = path.is_dir()
-        files = digest_files(path) if is_folder else {}
+        if isinstance(facts, FileFacts) and has_digest(path, facts.sha256):
+            continue
+        with_git = lists_git(getattr(facts, "files", {}))
+        files = digest_files(path, with_git=with_git) if is_folder else {}
         digest = digest_listing(files) if is_folder else digest_file(path)
         changes = listing_changes(getattr(facts, "files", files), files)
         signed = getattr(facts, "file_sha256", facts.sha256)
         if changes or digest != signed:
             detail = changes or f"its digest is {digest}, not {signed}"
             yield f"{path} is not the {key.replace('_', ' ')} that was assessed ({detail})."
+
+
+_Facts = ModelFacts | TableFacts | FileFacts
+
+
+def other_sources(stored: Setup, fresh: Setup, located: Located) -> Iterator[str]:
+    """Yield a sentence for each source that differs. One may have changed since it was found."""
+    for key in (*SOURCE_KEYS, *stored.files):
+        old, new = (item.files.get(key) or getattr(item, key, None) for item in (stored, fresh))
+        if isinstance(old, ModelFacts) and old.is_endpoint:
+            # Its responses are compared as evidence, where floats have a tolerance.
+            if fresh.model and old.served and old.served != fresh.model.served:
+                was, now = visible(str(old.served)), fresh.model.served or ServedModel()
+                yield f"The endpoint now serves {now}, but the run is of {was}."
+        elif not _is_same(old, new, located.paths.get(key)):
+            yield f"The {key.replace('_', ' ')} that was replayed is not the one that was assessed."
+
+
+def _is_same(old: _Facts | None, new: _Facts | None, path: Path | None) -> bool:
+    if (old and old.sha256) == (new and new.sha256):
+        return True
+    if not (old and new and path and path.is_dir()):
+        return False
+    return (old.sha256, new.sha256) == (digest_path(path, with_git=True), digest_path(path))

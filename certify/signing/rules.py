@@ -13,7 +13,7 @@ from datetime import date, datetime
 from typing import Any, NamedTuple
 
 from certify.errors import InputError, InvalidCertificate
-from certify.files import digest_bytes, digest_listing, listing_changes
+from certify.files import digest_bytes, digest_listing, listing_changes, lists_git
 from certify.formats.base import day_of
 from certify.formats.certificate import CLAIM_TYPE, AnyClaim, statement_model
 from certify.formats.documents import Document, Parsed, parse_json, require_exact
@@ -146,6 +146,11 @@ def require_in_date(claim: AnyClaim, day: date) -> None:
         raise InvalidCertificate(f"It is not yet valid on {day}: it starts on {claim.valid_from}.")
     if day > claim.valid_until:
         raise InvalidCertificate(f"It has expired: its last day was {claim.valid_until}.")
+
+
+def covers_git(claim: AnyClaim) -> bool:
+    """Return whether git's own files count as part of the signed folder, as they did at first."""
+    return claim.format == 1 or lists_git(claim.subject.files)
 
 
 def require_subject(claim: AnyClaim, found: str | Mapping[str, str]) -> None:

@@ -1,12 +1,13 @@
 """Gathers what the verifier has, and holds a certificate to the rules with it."""
 
+import logging
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
 
 from certify.errors import InputError, InvalidCertificate
-from certify.files import StrPath, digest_file, digest_files, read_bytes
+from certify.files import GIT_NAMES, StrPath, digest_file, digest_files, read_bytes
 from certify.formats import runs
 from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.certificate import AnyClaim
@@ -16,6 +17,9 @@ from certify.hub import from_hub, is_hub_name
 from certify.signing import rules
 from certify.signing.envelope import MAX_BYTES
 from certify.signing.keys import load_anchors
+from certify.text import joined
+
+log = logging.getLogger("certify")
 
 CHECKS = ("model", "run", "dossier", "scheme", "status", "issuer")
 
@@ -129,13 +133,20 @@ def _match(claim: AnyClaim, scheme: ResolvedScheme, *, current: bool) -> SchemeM
 
 
 def _require_subject(claim: AnyClaim, path: Path) -> None:
-    found = digest_files(path) if path.is_dir() else digest_file(path)
+    with_git = rules.covers_git(claim)
+    found = digest_files(path, with_git=with_git) if path.is_dir() else digest_file(path)
     if claim.model and claim.model.is_endpoint and found != claim.model.sha256:
         raise InvalidCertificate(
             "It binds an endpoint's responses and no model, and this is not the signed "
             f"{runs.RESPONSES}."
         )
     rules.require_subject(claim, found)
+    if not with_git and (skipped := [name for name in GIT_NAMES if (path / name).exists()]):
+        log.warning(
+            "%s: the certificate does not cover %s. Deploy the folder without that.",
+            path,
+            joined(skipped),
+        )
 
 
 def _today() -> date:

@@ -300,6 +300,17 @@ const Rules = (() => {
     "recorded outputs": "file of recorded outputs",
   };
 
+  const GIT_NAMES = [".git", ".gitattributes", ".github", ".gitignore"];
+  const isGits = (name) => GIT_NAMES.includes(name.split("/")[0]);
+
+  /** Whether a file's name counts as part of the signed folder. At first, git's own files did. */
+  function coverageOf(claim) {
+    const coversGit = +claim.format === 1 || Object.keys(subjectOf(claim).files).some(isGits);
+    return (name) => coversGit || !isGits(name);
+  }
+
+  const leavesOutGit = (claim) => Object.keys(subjectOf(claim).files).length > 0 && !coverageOf(claim)(".git");
+
   /** `found` is a file's digest, or a Map of the digests of a folder's files. */
   async function requireSubject(claim, found) {
     const { files, sha256 } = subjectOf(claim);
@@ -370,8 +381,8 @@ const Rules = (() => {
 
   /**
    * `certificate` is bytes. `trust`, `status` and the optional `model` are functions that fetch
-   * bytes or digests once they are needed. `day` is today. A list numbered below `leastNumber`
-   * is refused.
+   * bytes or digests once they are needed. `model` gets a test of which of a folder's files count.
+   * `day` is today. A list numbered below `leastNumber` is refused.
    *
    * Gives `valid`, `state`, the steps that held as `checked`, and either `reason` with the step
    * that `failed`, or `list`. `claim` and `anchor` are there only if the issuer signed it.
@@ -399,7 +410,7 @@ const Rules = (() => {
         result.list = await openStatus(await status(), anchors, claim, day, leastNumber);
         requireStanding(signed, result.list, day);
       });
-      if (model) await step("model", async () => requireSubject(claim, await model()));
+      if (model) await step("model", async () => requireSubject(claim, await model(coverageOf(claim))));
       return { ...result, valid: true, state: "in-force" };
     } catch (error) {
       if (error instanceof Invalid) return { ...result, state: error.state, reason: error.message };
@@ -407,5 +418,5 @@ const Rules = (() => {
     }
   }
 
-  return { MAX_BYTES, SUBJECTS, schemeDigest, subjectOf, verify };
+  return { MAX_BYTES, SUBJECTS, leavesOutGit, schemeDigest, subjectOf, verify };
 })();

@@ -33,7 +33,9 @@
     status: ({ list }) =>
       `The status: it stands in the issuer's signed list ${+list.number} of ${Shapes.dayOf(list.issued_at)}, ` +
       `which may be relied on until ${list.valid_until}.`,
-    model: ({ claim }) => `Your copy is exactly the signed ${Rules.SUBJECTS[claim.basis.outputs]}.`,
+    model: ({ claim }) =>
+      `Your copy is exactly the signed ${Rules.SUBJECTS[claim.basis.outputs]}.` +
+      (Rules.leavesOutGit(claim) ? " That leaves out .git, .github, .gitignore and .gitattributes, so deploy it without them." : ""),
   };
   const NEVER = [
     "Whether the measurements are true, and the test data was like real use. That is the issuer's word.",
@@ -73,6 +75,7 @@
 
   function statement({ claim, list, state, valid }) {
     const { basis, decision, scheme, target } = claim;
+    const served = target.choices?.served_model;
     const replay = { no: "not replayed", sample: "a sample replayed", "every row": "every row replayed" };
     const facts = {
       Model: `${target.name}, from ${target.vendor ?? "an unnamed vendor"}`,
@@ -83,6 +86,7 @@
       Issuer: claim.issuer,
       Period: `${claim.valid_from} to ${claim.valid_until}`,
       Basis: `Answers from the ${basis.outputs}; ${replay[basis.reproduced]} at signing; data supplied by the ${basis.data_supplied_by}`,
+      "Served as": served && [served.model_name, served.model_version && `version ${served.model_version}`].filter(Boolean).join(", "),
       "Not replayed": Object.keys(basis.not_replayed).join(", "),
       "Scored by a plug-in": Object.keys(claim.plugins).join(", "),
       "Refused before": +basis.earlier_refusals > 0 && `Earlier attempts for this model: ${+basis.earlier_refusals}. The confidence holds for one attempt.`,
@@ -113,9 +117,9 @@
     byId("result").firstChild.scrollIntoView({ block: "nearest" });
   }
 
-  async function digestsOf(model, turn) {
+  async function digestsOf(model, turn, counts) {
     const content = await model.read();
-    const files = content instanceof Map ? content : new Map([["", content]]);
+    const files = content instanceof Map ? new Map([...content].filter(([name]) => counts(name))) : new Map([["", content]]);
     const total = [...files.values()].reduce((sum, file) => sum + file.size, 0);
     const digests = new Map();
     let done = 0;
@@ -135,7 +139,7 @@
     if (new TextDecoder().decode(content.subarray(0, 5)) === "%PDF-") {
       throw new Error("This is a PDF. Open it, save the signed .json file that is attached to it, and choose that.");
     }
-    return Site.verify(content, model && (() => digestsOf(model, turn)));
+    return Site.verify(content, model && ((counts) => digestsOf(model, turn, counts)));
   }
 
   async function check(change) {
