@@ -55,6 +55,7 @@ nav:
       - Targets: targets.md
       - Tables: tables.md
       - Models: models.md
+      - When a model raises: exceptions.md
       - Specs: specs.md
       - Runs: runs.md
       - Size and time limits: limits.md
