@@ -55,6 +55,10 @@ class Signature(NamedTuple):
     """Whether it spells out each prediction, so that the order of `classes` does not matter."""
     image_backend: str | None = None
     """The library with which a Hugging Face model's processor prepares images."""
+    texts: frozenset[str] = frozenset()
+    """Inputs that its file declares as text, whatever their values look like."""
+    seed: int | None = None
+    """Only for a model that predicts at random: the seed of each row's draw."""
 
     @property
     def gives_floats(self) -> bool:

@@ -108,7 +108,7 @@ class BatchPredictions:
     def frame(self) -> pd.DataFrame:
         if self.dataset.features is None:
             raise DoesNotFit(NEEDS_MODEL)
-        return self.dataset.features.frame(self.rows.cells)
+        return self.dataset.features.frame(self.rows.cells, self.rows.numbers)
 
     @cached_property
     def predictions(self) -> Predictions:
