@@ -45,6 +45,7 @@ def make_repeatable() -> None:
         torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = True, False
         # TF32 keeps 10 bits, which is enough to change decisions.
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cudnn.fp32_precision = "ieee"  # Or it would inherit torch's own setting.
 
 
 def require_sound_device(error: BaseException | None = None) -> None:

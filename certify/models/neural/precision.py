@@ -23,11 +23,17 @@ def has_half(module: torch.nn.Module) -> bool:
 
 def widened(module: torch.nn.Module) -> torch.nn.Module:
     """Return a copy with single-precision weights. The caller's module keeps its own."""
-    return copy.deepcopy(module).float()
+    # A weight that is computed from others, as by weight_norm, cannot be copied with its gradient.
+    held = (item for part in module.modules() for item in vars(part).values())
+    memo = {id(item): item.detach() for item in held if isinstance(item, torch.Tensor)}
+    return copy.deepcopy(module, memo).float()
 
 
-class SinglePrecision(TorchDispatchMode):
+class SinglePrecision(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """Widens the casts and constants that are written into a module's code or graph."""
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
 
     def __torch_dispatch__(
         self, function: Any, types: Any, arguments: Any = (), options: Any = None
