@@ -27,6 +27,14 @@ class SeveralSheets(InputError):
         self.sheets = sheets
 
 
+class NoHeader(InputError):
+    """A table starts with a case, below so many lines, and nothing names its columns."""
+
+    def __init__(self, message: str, title_lines: int = 0, width: int = 0) -> None:
+        super().__init__(message)
+        self.title_lines, self.width = title_lines, width
+
+
 def missing_extra(need: str, extra: str, error: ImportError) -> InputError:
     """`need` says who needs which library, as in "A token needs python-pkcs11"."""
     return InputError(

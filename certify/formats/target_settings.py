@@ -13,7 +13,7 @@ from certify.formats.base import Format, Number, Text, Texts, Whole, as_list, re
 from certify.formats.encodings import Encoding
 from certify.hub import is_hub_name
 
-Separator = Literal[",", ";", "\t", "|"]
+Separator = Literal[",", ";", "\t", "|", " "]
 
 OTHER_TABLES = ("train_data", "deployment_data", "test_cases", "batches")
 
@@ -25,7 +25,9 @@ class TableReading(Format):
     """How to read one table. What is left out is told from the file."""
 
     separator: Separator | None = None
-    """The character between fields."""
+    """The character between fields. A space also stands for several."""
+    quoted: bool | None = None
+    """Whether double quotes enclose values. If not, they are part of the text."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
     thousands: Literal[",", ".", " ", "'"] | None = None

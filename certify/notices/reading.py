@@ -17,6 +17,10 @@ _FILES = {
     "read-as-codes": Wording("Column {column:quoted} was read as its codes: {meanings:joined}."),
     "unfinished-line": Wording("Left out the last line, which is still being written."),
     "separator-line": Wording("Skipped line 1, which names the separator."),
+    "quotes-are-text": Wording("Double quotes were read as text, so that each line is one row."),
+    "row-names": Wording(
+        "The header is one name short, so the first column was read as row names."
+    ),
     "skipped-files": Wording("Skipped {count:plural:file} in the table's folder: {names:listed}."),
     "columns-named-by-target": Wording("The columns have the names that the target gives them."),
     "markers-read-as-blank": Wording(
@@ -43,6 +47,22 @@ _SKIPPED_ROWS = {
     "footer-rows": Wording("Skipped {rows:plural:row} of totals or remarks at the end."),
     "footer-rows-could-be-cases": Wording(
         "Skipped {rows:plural:row} of totals or remarks at the end." + _COULD_BE_CASES,
+        "assumes",
+        "rewritten-data",
+    ),
+    "rule-line": Wording("Skipped line {line}, which underlines the header."),
+    "repeated-headers": Wording(
+        "Skipped {rows:plural:line} with the header again, as in files that were joined."
+    ),
+    "rows-between-parts": Wording(
+        "Skipped {rows:plural:row} of titles, units, totals or remarks beside a repeated header."
+    ),
+    "columns-reordered": Wording(
+        "A repeated header has the columns in another order. The rows below it were read by name."
+    ),
+    "quoted-lines-could-be-cases": Wording(
+        "The quoted text at line {line} has lines that look like rows, and was read as one value."
+        + _COULD_BE_CASES,
         "assumes",
         "rewritten-data",
     ),
