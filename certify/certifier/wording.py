@@ -291,10 +291,11 @@ def keyed_facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> lis
     """Return what the claim states. `trusted` says that the reader knows who holds the key."""
     target, scheme, basis, decision = claim.target, claim.scheme, claim.basis, claim.decision
     role = "a certification body" if decision else "the vendor"
+    side = target.choices.get("favorable_scores")
     threshold = (
         ""
         if target.decision_threshold is None
-        else f" at a probability of {exact(target.decision_threshold)} or more"
+        else f" {scope.decision_words(target.decision_threshold, side)}"
     )
     protected = [Protected.model_construct(**dict(item)) for item in target.protected]
     favorable = listed(claim.outcomes.favorable) + threshold if target.favorable else None

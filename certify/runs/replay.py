@@ -239,6 +239,7 @@ def measure_again(
 ) -> tuple[Report, list[str]]:
     """Measure every requirement into `folder`. Return the report, and how the run's differs."""
     was, attached = stored.report, _copy_attachments(stored, folder)
+    options = replace(options, is_replay=True)
     report = measure(located, was.setup.scheme, folder, options, was.values is not None, attached)
     differences = list(other_sources(was.setup, report.setup, located))
     for old, new in zip(was.findings, report.findings, strict=True):
@@ -267,6 +268,7 @@ def _gather_again(
 ) -> Iterator[Gathered]:
     with scratch_folder() as folder:
         attached, scheme = _copy_attachments(stored, folder), _replayable(stored.report)
+        options = replace(options, is_replay=True)
         with gathering(located, scheme, folder, options, attached, narrow) as fresh:
             yield fresh
 
