@@ -7,6 +7,7 @@ native library that opens it, would go unseen, so the source is searched for suc
 import ast
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from certify.errors import InputError
 from certify.files import GIT_NAMES
@@ -19,6 +20,11 @@ _TAKE_PATHS = ("Path", "exists", "glob", "isdir", "isfile", "join", "joinpath", 
 def names_git(path: str) -> bool:
     """Return whether a path, with either separator, leads through any of git's files."""
     return any(part in GIT_NAMES for part in _SEPARATOR.split(path))
+
+
+def is_in_git(path: Path, folder: Path) -> bool:
+    """Return whether the path is one of those that the folder's digest leaves out."""
+    return any(path.is_relative_to(folder / name) for name in GIT_NAMES)
 
 
 def require_no_git_paths(source: bytes, file: str) -> None:
