@@ -25,7 +25,7 @@ from certify.formats.runs import (
     SettingChange,
 )
 from certify.formats.scheme import loosenings
-from certify.runs.differences import unequal_rows
+from certify.runs.differences import Rounding, unequal_rows
 from certify.runs.stored import StoredRun, foreign_pages, open_run
 from certify.statistics.records import EXCLUDED, evidence_name, has_status, read_records
 from certify.text import plural, shortened
@@ -157,7 +157,7 @@ def _prediction_changes(before: StoredRun, after: StoredRun) -> AnswerChanges | 
         both = ~has_status(parts[0], EXCLUDED) & ~has_status(parts[1], EXCLUDED)
         was, now = (pa.table({"prediction": part["prediction"]}) for part in parts)
         compared += int(both.sum())
-        changed += int(np.count_nonzero(unequal_rows(was, now, DOUBLE_PRECISION) & both))
+        changed += int(np.count_nonzero(unequal_rows(was, now, Rounding(DOUBLE_PRECISION)) & both))
     return AnswerChanges(compared=compared, changed=changed)
 
 
