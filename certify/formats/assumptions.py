@@ -18,6 +18,7 @@ MEANINGS: dict[AssumptionId, str] = {
     "modelled-shift": "Real use differs from the test data only in the ways that were modelled.",
     "small-groups-not-covered": "The result need not hold for small groups.",
     "codes-are-values": "Outcomes and groups that look like codes for a missing value are real.",
+    "groups-are-distinct": "Groups whose names look alike are different groups.",
     "inputs-as-in-use": "The model was given its inputs as it gets them in real use.",
     "same-answers-across-versions": "Another version of its library gives the same predictions.",
 }

@@ -195,6 +195,8 @@ class Target(Format):
         BeforeValidator(_attributes, json_schema_input_type=str | list[str | Protected]),
     ] = Field(default_factory=list)
     """The protected attributes."""
+    missing_codes: dict[Text, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)
+    """For a protected attribute, the values that say that a row's group is not recorded."""
     task: Task | None = None
     """Needed only where it cannot be told."""
     decision_threshold: NumberOrPercent | None = None
@@ -339,6 +341,18 @@ class Target(Format):
         for column in columns:
             if columns.count(column) > 1 or column in (self.label, self.prediction):
                 reject(f"The column {quoted(column)} has two meanings. Remove one.", "protected")
+        return self
+
+    @model_validator(mode="after")
+    def _codes_have_attributes(self) -> Self:
+        single = [item for item in self.protected if not item.one_hot]
+        for name in self.missing_codes:
+            if not any(name in (item.attribute, item.column) for item in single):
+                reject(
+                    f"{quoted(name)} is no protected attribute in a column of its own. For another "
+                    "column, use replace under read.",
+                    *("missing_codes", name),
+                )
         return self
 
     @property

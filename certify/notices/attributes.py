@@ -17,6 +17,39 @@ _TABLES = {
     "column-respelled": Wording("The column {column:quoted} was taken as {name:quoted}."),
 }
 
+_CODE = "In column {column:quoted}, {code:quoted} "
+
+_GROUPS = {
+    "code-as-unknown": Wording(
+        _CODE + "looks like a code for a missing value, so the group of {rows:plural:row} counts "
+        "as not recorded. If it is a real value, state the assumption codes-are-values."
+    ),
+    "code-as-value": Wording(
+        _CODE + "looks like a code for a missing value, and was taken as a real one in "
+        "{rows:plural:row}.",
+        "blocks",
+        "codes-are-values",
+    ),
+    "stated-code": Wording(
+        _CODE + "stands for a group that is not recorded in {rows:plural:row}, as the target says."
+    ),
+    "stated-unusual-code": Wording(
+        _CODE + "stands for a group that is not recorded in {rows:plural:row}, as the target says.",
+        "assumes",
+        "rewritten-data",
+    ),
+    "code-as-no-score": Wording(
+        _CODE + "looks like a code for a missing score, which leaves {rows:plural:row} without a "
+        "prediction. If it is a real score, state the assumption codes-are-values."
+    ),
+    "groups-may-be-one": Wording(
+        "In column {column:quoted}, {names:listed} may be two names of one group. Write each group "
+        "in one way, or join them with replace under read.",
+        "blocks",
+        "groups-are-distinct",
+    ),
+}
+
 _NAMES = {
     "name-absent": Wording(
         "The scheme asks about {name:quoted}, which is neither a column nor a protected attribute. "
@@ -148,4 +181,4 @@ _MEASURES = {
     ),
 }
 
-WORDINGS = _TABLES | _NAMES | _RECODINGS | _COUNTERFACTUALS | _MEASURES
+WORDINGS = _TABLES | _GROUPS | _NAMES | _RECODINGS | _COUNTERFACTUALS | _MEASURES

@@ -99,6 +99,16 @@ _OUTCOMES = {
         "blocks",
         "codes-are-values",
     ),
+    "placeholder-as-outcome": Wording(
+        "In column {column:quoted}, {outcomes:either} looks like a word for a missing value, and "
+        "would count as an outcome. Leave those cells blank, so that they count in the worst way.",
+        "blocks",
+        "codes-are-values",
+    ),
+    "codes-kept-apart": Wording(
+        "In column {column:quoted}, {spellings:listed} are one number, but were taken as different "
+        "outcomes."
+    ),
     "outcome-never-predicted": Wording(
         "The model never answers {outcomes:either}, the true outcome of {rows:plural:row}. That is "
         "taken as an outcome of its own."

@@ -15,6 +15,7 @@ AssumptionId = Literal[
     "modelled-shift",
     "small-groups-not-covered",
     "codes-are-values",
+    "groups-are-distinct",
     "inputs-as-in-use",
     "same-answers-across-versions",
 ]
