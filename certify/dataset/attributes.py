@@ -3,22 +3,28 @@
 import math
 import re
 from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import pyarrow as pa
 
 from certify.bounds.arrays import Floats, Ints
 from certify.bounds.draws import uniform
+from certify.dataset.group_names import doubtful_pairs, is_initial, joining_keys
+from certify.dataset.missing_codes import stated_codes, unknown_numbers
 from certify.errors import InputError, SettingError
-from certify.formats.target import Protected, Target
+from certify.formats.target import Target
 from certify.notices import Notice
 from certify.tables.base import Rows, Table
 from certify.tables.columns import Column
+from certify.tables.precision import unwidened
 from certify.tables.spelling import (
     NUMBER,
+    code_key,
     group_key,
+    may_be_missing,
     merge_note,
     merge_spellings,
     name_key,
@@ -38,6 +44,7 @@ _NARROW_BANDS = 128
 _MIN_BAND_ROWS = 20
 _SAMPLE_ROWS = 100_000
 _BY_CHANCE = 1e-5
+_MAX_PAIRS = 5
 
 
 def codes_of(groups: pa.DictionaryArray) -> Ints:
@@ -56,6 +63,8 @@ class Attribute(ABC):
         self.groups = groups
         self.versions: list[Attribute] = []
         """The same attribute as further columns record it, which the target does not name."""
+        self.missing_codes: list[str] = []
+        """The values that say that a row's group is not recorded."""
         self._replaced = {item.name: list(table.changes(item.name)) for item in columns}
 
     @property
@@ -126,38 +135,92 @@ class Attribute(ABC):
 
 
 class Categories(Attribute):
-    """One group for each value. Only a blank is unknown: `NA` and `None` are groups."""
+    """One group for each value. Only a blank or a stated code is unknown: `NA` is a group."""
 
-    def __init__(self, name: str, column: Column, table: Table, notes: list[Notice]) -> None:
-        merged = merge_spellings(column.counts or {}, lambda text: group_key(column.tidy(text)))
-        merged.sort(key=lambda spellings: natural(column.tidy(spellings[0])))
-        super().__init__(name, [column], [column.tidy(texts[0]) for texts in merged], table)
-        self._index = {group_key(group): index for index, group in enumerate(self.groups)}
-        for spellings, group in zip(merged, self.groups, strict=True):
-            if len(spellings) > 1:
-                notes.append(merge_note(column.name, spellings, group))
+    def __init__(
+        self,
+        name: str,
+        column: Column,
+        table: Table,
+        notes: list[Notice],
+        codes: Sequence[str] = (),
+        known: Sequence[str] = (),
+    ) -> None:
+        """`known` are the groups of a fuller table, whose names this one's take."""
+        counts, unknown = column.counts or Counter[str](), {group_key(code_key(c)) for c in codes}
+        coded = [text for text in counts if group_key(code_key(column.tidy(text))) in unknown]
+        for text in coded:
+            kind = "stated-code" if may_be_missing(text) else "stated-unusual-code"
+            notes.append(Notice(kind, column=column.name, code=text.strip(), rows=counts[text]))
+        written = merge_spellings(
+            {text: rows for text, rows in counts.items() if text not in coded},
+            lambda text: group_key(column.tidy(text)),
+        )
+        self._written = [column.tidy(texts[0]) for texts in written]
+        """The groups before different names of one are joined."""
+        self._index = {group_key(text): at for at, text in enumerate(self._written)}
+        self._index |= {group_key(column.tidy(text)): UNKNOWN for text in coded}
+        joined = _joined_names(self._written, known)
+        super().__init__(name, [column], sorted(set(joined), key=natural), table)
+        self.missing_codes = list(codes)
+        places = {group: at for at, group in enumerate(self.groups)}
+        self._joins = np.array([*(places[group] for group in joined), UNKNOWN])
+        spellings = defaultdict(list)
+        for texts, group in zip(written, joined, strict=True):
+            spellings[group] += texts
+        for group in self.groups:
+            texts = spellings[group]
+            if group_key(group) not in (group_key(column.tidy(text)) for text in texts):
+                texts.append(group)
+            if len(texts) > 1:
+                notes.append(merge_note(column.name, texts, group))
+        pairs = dict.fromkeys(doubtful_pairs(sorted({*self.groups, *known}, key=natural)))
+        for pair in islice(pairs, _MAX_PAIRS):
+            notes.append(Notice("groups-may-be-one", column=column.name, names=pair))
 
     def _code(self, text: str) -> int:
         return self._index[group_key(self.columns[0].tidy(text))]
 
-    def codes(self, rows: Rows) -> Ints:
+    def _as_written(self, rows: Rows) -> Ints:
         codes = self.columns[0].translate(rows.cells, self._code)
         return np.nan_to_num(codes, nan=UNKNOWN).astype(np.int64)
+
+    def codes(self, rows: Rows) -> Ints:
+        return np.asarray(self._joins[self._as_written(rows)])
+
+    def finer(self, rows: Rows) -> list[pa.DictionaryArray]:
+        if len(self._written) == len(self.groups):
+            return super().finer(rows)
+        return [*super().finer(rows), _named(self._as_written(rows), self._written)]
+
+
+def _joined_names(written: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Each group's name: the known one, or else its most common that is more than an initial."""
+    names = [*known, *written]
+    keys = joining_keys([group_key(name) for name in names])
+    chosen: dict[str, str] = {}
+    for at in sorted(range(len(names)), key=lambda at: at >= len(known) and is_initial(names[at])):
+        chosen.setdefault(keys[at], names[at])
+    return [chosen[key] for key in keys[len(known) :]]
 
 
 class Bands(Attribute):
     """Ranges of a number."""
 
-    def __init__(self, name: str, column: Column, table: Table, cuts: list[float]) -> None:
-        column.require_numbers("to be cut into bands")
+    def __init__(
+        self, name: str, column: Column, table: Table, cuts: list[float], codes: Sequence[float]
+    ) -> None:
         super().__init__(name, [column], _band_names(cuts), table)
-        self._cuts = cuts
+        self._cuts, self._unknown = cuts, list(codes)
+        self.missing_codes = [plain_number(repr(code)) for code in codes]
         self._finer_cuts = _finer_cuts(*self._spread(table), cuts)
 
     def codes(self, rows: Rows) -> Ints:
-        return _band_codes(self.columns[0].numbers(rows.cells), self._cuts)
+        numbers = self.columns[0].numbers(rows.cells)
+        return np.where(np.isin(numbers, self._unknown), UNKNOWN, _band_codes(numbers, self._cuts))
 
     def finer(self, rows: Rows) -> list[pa.DictionaryArray]:
+        """A code keeps its place among the numbers here, in case it is a real value."""
         numbers = self._recorded_numbers(self.columns[0], rows)
         bands = [_named(_band_codes(numbers, cuts), _band_names(cuts)) for cuts in self._finer_cuts]
         return [*super().finer(rows), *bands]
@@ -185,7 +248,7 @@ def _band_names(cuts: Sequence[float]) -> list[str]:
 
 
 def _band_codes(numbers: Floats, cuts: Sequence[float]) -> Ints:
-    return np.where(np.isnan(numbers), UNKNOWN, np.digitize(numbers, cuts))
+    return np.where(np.isnan(numbers), UNKNOWN, np.digitize(numbers, unwidened(np.array(cuts))))
 
 
 def _finer_cuts(numbers: Floats, rows: Floats, cuts: list[float]) -> list[list[float]]:
@@ -263,10 +326,16 @@ class OneHot(Attribute):
 
 
 def bind_attribute(
-    target: Target, index: int, table: Table, columns: Mapping[str, Column], notes: list[Notice]
+    target: Target,
+    index: int,
+    table: Table,
+    columns: Mapping[str, Column],
+    notes: list[Notice],
+    like: Attribute | None = None,
 ) -> Attribute:
+    """Bind one of the target's attributes. `like` is the same one in a fuller table."""
     protected = target.protected[index]
-    attribute = _as_declared(protected, index, table, columns, notes)
+    attribute = _as_declared(target, index, table, columns, notes, like)
     taken = {target.label, target.prediction}
     taken |= {name for item in target.protected for name in item.columns}
     others = [column for name, column in columns.items() if name not in taken]
@@ -308,19 +377,24 @@ def _stem(name: str) -> str | None:
 
 
 def _as_declared(
-    protected: Protected,
+    target: Target,
     index: int,
     table: Table,
     columns: Mapping[str, Column],
     notes: list[Notice],
+    like: Attribute | None,
 ) -> Attribute:
+    protected = target.protected[index]
     for name in protected.columns:
         table.require(name, "protected", index)
     held = [columns[name] for name in protected.columns]
     if protected.one_hot:
         return OneHot(protected.attribute, held, table)
     if protected.cuts:
-        return Bands(protected.attribute, held[0], table, protected.cuts)
+        held[0].require_numbers("to be cut into bands")
+        known = like.missing_codes if like else []
+        codes = unknown_numbers(target, protected, held[0], table, known, notes)
+        return Bands(protected.attribute, held[0], table, protected.cuts, codes)
     if held[0].counts is None or len(held[0].counts) > MAX_GROUPS:
         raise SettingError(
             f"Column {quoted(held[0].name)} has more than {MAX_GROUPS:,} values, too many for "
@@ -328,4 +402,5 @@ def _as_declared(
             "protected",
             index,
         )
-    return Categories(protected.attribute, held[0], table, notes)
+    stated, groups = stated_codes(target, protected), like.groups if like else []
+    return Categories(protected.attribute, held[0], table, notes, stated, groups)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from certify.bounds.arrays import Floats
+from certify.bounds.arrays import Floats, Mask
 from certify.dataset.attributes import Attribute, bind_attribute
 from certify.dataset.carriers import Carried, Carriers
 from certify.dataset.declared import require_declared_columns
@@ -22,6 +22,7 @@ from certify.models.base import Model, Predictions, Signature
 from certify.notices import Notice
 from certify.tables.base import Rows, Table
 from certify.tables.columns import Column, profile
+from certify.tables.precision import meant_probabilities, unwidened
 
 MODALITIES: dict[str, type[Modality]] = {"table": Tabular, **MEDIA_MODALITIES}
 
@@ -97,9 +98,9 @@ class Dataset:
         return self.decide_at(model, frame, threshold)
 
     def decide_at(self, model: Model, frame: pd.DataFrame, threshold: float) -> Floats:
-        probabilities = model.probabilities(frame)
+        probabilities = np.asarray(model.probabilities(frame), dtype=float)
         good = np.isin(np.arange(probabilities.shape[1]), self.favorable)
-        granted = probabilities[:, good].sum(axis=1) >= threshold
+        granted = _reaches(probabilities, good, threshold)
         likeliest = np.where(good == granted[:, None], probabilities, -1).argmax(axis=1)
         return np.where(np.isfinite(probabilities).all(axis=1), likeliest, np.nan)
 
@@ -109,6 +110,15 @@ class Dataset:
             return self.vocabulary.recorded.read(rows.cells)
         granted = scores.granted(rows.cells)
         return granted if self.favorable[0] == 1 else 1 - granted
+
+
+def _reaches(probabilities: Floats, good: Mask, threshold: float) -> Mask:
+    """Where the good classes' probability, as the model meant it, is at least the threshold."""
+    sums = probabilities[:, good].sum(axis=1)
+    if (near := np.abs(sums - threshold) < 1e-3).any():
+        sums[near] = meant_probabilities(probabilities[near])[:, good].sum(axis=1)
+    # In binary, 1 − 0.8 is a little less than 0.2.
+    return np.asarray(sums >= unwidened(np.array(threshold))[0] - 1e-15)
 
 
 def _named(target: Target) -> list[str]:
@@ -149,9 +159,12 @@ def bind(
     kind = MODALITIES[target.medium] if model else Tabular
     modality = kind.bind(target, model, table, columns, sources, notes)
     features = modality.features
-    task = bind_task(target, signature, columns, notes, like.outcomes if like else None)
+    task = bind_task(target, signature, table, columns, notes, like.outcomes if like else None)
+    known = like.attributes if like else {}
     attributes = {
-        item.attribute: bind_attribute(target, index, table, columns, notes)
+        item.attribute: bind_attribute(
+            target, index, table, columns, notes, known.get(item.attribute)
+        )
         for index, item in enumerate(target.protected)
     }
     carriers = None

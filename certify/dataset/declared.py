@@ -1,6 +1,7 @@
 """What the names and the conditions in a declaration stand for in the data."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from certify.formats.declarations import DECLARATIONS, Condition, names_in
 from certify.formats.target import Target
 from certify.notices import Notice
 from certify.tables.base import Table
-from certify.tables.spelling import group_key, loose_key
+from certify.tables.precision import Precision, unwidened
+from certify.tables.spelling import class_key, group_key, twin_numbers
 from certify.text import closest
 
 
@@ -61,26 +63,37 @@ def require_declared_columns(target: Target, table: Table) -> None:
             table.require(name, *keys)
 
 
-def spelling(value: object) -> str:
+def spelling(value: object, twins: Collection[str] = ()) -> str:
     """Return the form in which a condition's value and a cell are compared."""
-    return group_key(loose_key(str(value)))
+    return group_key(class_key(str(value), twins))
 
 
 def in_range(condition: Condition, numbers: Floats) -> Mask:
+    numbers = unwidened(numbers)
     low = numbers >= condition.low if condition.above is None else numbers > condition.low
     high = numbers <= condition.high if condition.below is None else numbers < condition.high
     return low & high
 
 
-def meets(condition: Condition, values: "pd.Series[Any]") -> Mask:
+def classes_meeting(condition: Condition, classes: Sequence[str]) -> Mask:
+    return meets(condition, pd.Series(classes), twin_numbers(classes))
+
+
+def meets(condition: Condition, values: "pd.Series[Any]", twins: Collection[str] = ()) -> Mask:
+    """Return which values meet it. `twins` are the numbers whose spellings are different codes."""
+    if values.dtype.kind == "f":
+        numbers = values.to_numpy(dtype=float, na_value=np.nan)
+        width = 8 * getattr(values.dtype, "itemsize", 8)
+        values = pd.Series(unwidened(numbers) if width == 64 else Precision(width).meant(numbers))
     codes, distinct = pd.factorize(values)
-    keys = np.array([*map(spelling, distinct), ""], dtype=object)
+    spelt = partial(spelling, twins=twins)
+    keys = np.array([*map(spelt, distinct), ""], dtype=object)
     if condition.blank:
         holds = keys == ""
     elif condition.is_range:
         holds = in_range(condition, pd.to_numeric(keys, errors="coerce").astype(float))
     else:
-        holds = (keys != "") & ~np.isin(keys, list(map(spelling, condition.none_of)))
+        holds = (keys != "") & ~np.isin(keys, list(map(spelt, condition.none_of)))
         if condition.one_of:
-            holds &= np.isin(keys, list(map(spelling, condition.one_of)))
+            holds &= np.isin(keys, list(map(spelt, condition.one_of)))
     return np.asarray(holds[codes], dtype=bool)

@@ -26,6 +26,7 @@ from certify.errors import SettingError
 from certify.files import file_errors, scratch_folder
 from certify.tables.base import BATCH_ROWS, Rows, Table
 from certify.tables.columns import Column
+from certify.tables.precision import to_digits
 from certify.text import listed
 
 Counted = NDArray[np.void]
@@ -141,6 +142,7 @@ _SAMPLE = 10_000
 _MAX_REPEATED = 1000
 _HEAD_ROWS = 1000
 _SINGLE_DIGITS = 6
+_MAX_SINGLE_WHOLE = 2**24
 _MET = 0.01  # The least share of a column's cells whose values the other table must have too.
 _SHORT_RANGE = 120
 
@@ -182,7 +184,7 @@ class _Cells:
     def numbers(self, name: str) -> Floats:
         """Return the finite numbers among a column's first rows."""
         column = self.columns[name]
-        numbers = column.numbers(self.head) if column.kind == "number" else np.zeros(0)
+        numbers = column.stored(self.head) if column.kind == "number" else np.zeros(0)
         return numbers[np.isfinite(numbers)]
 
 
@@ -282,14 +284,6 @@ def _to_decimals(decimals: int, numbers: Floats) -> Floats:
     return np.round(numbers, decimals)
 
 
-def _to_digits(digits: int, numbers: Floats) -> Floats:
-    with np.errstate(all="ignore"):
-        scale = 10 ** (digits - 1 - np.floor(np.log10(np.abs(numbers))))
-        return np.where(
-            np.isfinite(scale) & (scale > 0), np.round(numbers * scale) / scale, numbers
-        )
-
-
 def _to_single(first: Rounding, numbers: Floats) -> Floats:
     with np.errstate(over="ignore"):
         return first(numbers).astype(np.float32).astype(float)
@@ -305,14 +299,19 @@ _AS_SINGLE = partial(_to_single, np.asarray)
 
 def _common_rounding(own: _Cells, other: _Cells, name: str) -> Rounding:
     """The precision of the table that keeps fewer digits, and at most that of a float32."""
-    if not (own.columns[name].fractions or other.columns[name].fractions):
-        return np.asarray
+    columns = own.columns[name], other.columns[name]
+    bits = min(column.precision.bits for column in columns)
+    if bits == 16:
+        return _to_half
+    if not any(column.fractions for column in columns):
+        is_rounded = any(max(-item.low, item.high) > _MAX_SINGLE_WHOLE for item in columns)
+        return _AS_SINGLE if is_rounded and _one_is_single(own, other, name) else np.asarray
     samples = [numbers for cells in (own, other) if len(numbers := cells.numbers(name))]
     largest = max((float(np.abs(part).max()) for part in samples), default=0) or 1
     decimals = _SINGLE_DIGITS + max(0, -math.ceil(math.log10(largest)))
     candidates: list[Rounding] = [
         *(partial(_to_decimals, digits) for digits in range(decimals + 1)),
-        *(partial(_to_digits, digits) for digits in range(1, _SINGLE_DIGITS + 1)),
+        *(partial(to_digits, digits) for digits in range(1, _SINGLE_DIGITS + 1)),
         _to_half,
     ]
     for rounding in candidates:
@@ -320,6 +319,15 @@ def _common_rounding(own: _Cells, other: _Cells, name: str) -> Rounding:
         if any(fits):
             return partial(_to_single, np.asarray if all(fits) else rounding)
     return _AS_SINGLE
+
+
+def _one_is_single(own: _Cells, other: _Cells, name: str) -> bool:
+    """Whether one table's large whole numbers have all lost their last digits to a float32."""
+    samples = (cells.numbers(name) for cells in (own, other))
+    large = (np.unique(numbers[np.abs(numbers) > _MAX_SINGLE_WHOLE]) for numbers in samples)
+    return any(len(part) and np.array_equal(_AS_SINGLE(part), part) for part in large) or any(
+        cells.columns[name].precision.bits == 32 for cells in (own, other)
+    )
 
 
 def _coarser(
@@ -331,7 +339,7 @@ def _coarser(
     """
     fine = [name for name in names if roundings[name] is _AS_SINGLE]
     digits = _SINGLE_DIGITS if len(fine) < _FEW_INPUTS else _SINGLE_DIGITS - 1
-    return {**roundings, **dict.fromkeys(fine, partial(_to_digits, digits))}, digits
+    return {**roundings, **dict.fromkeys(fine, partial(to_digits, digits))}, digits
 
 
 def _views(dataset: Dataset, own: _Cells, names: Sequence[str]) -> list[Sequence[str]]:
@@ -449,5 +457,5 @@ def _defaults(own: _Cells, name: str, cells: pa.Table) -> Mask:
         return np.zeros(len(cells), dtype=bool)
     values, counts = np.unique(np.append(own.numbers(name), 0), return_counts=True)
     usual = values[(counts == counts.max()) & (counts > 0.05 * counts.sum())]
-    numbers = own.columns[name].numbers(cells)
-    return np.isnan(numbers) | np.isin(numbers, [0, *usual[_to_digits(1, usual) == usual]])
+    numbers = own.columns[name].stored(cells)
+    return np.isnan(numbers) | np.isin(numbers, [0, *usual[to_digits(1, usual) == usual]])

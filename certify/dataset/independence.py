@@ -98,7 +98,7 @@ def hash_texts(texts: list[str]) -> Hashes:
 def cell_hashes(column: Column, cells: pa.Table, rounding: Rounding = np.asarray) -> Hashes:
     """Return hashes that are equal for equal values, in whichever format and spelling."""
     if column.kind in ("number", "boolean"):
-        return hash_numbers(rounding(column.numbers(cells)))
+        return hash_numbers(rounding(column.stored(cells)))
     indices, texts = column.encode(cells)
     texts = column.dates.canonical(texts)
     keys = ["nan" if text is None or text.strip() in MARKERS else loose_key(text) for text in texts]

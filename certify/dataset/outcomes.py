@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from certify.dataset.recorded_scores import RecordedScores, bind_scores
+from certify.dataset.recorded_scores import RecordedScores
 from certify.errors import SettingError
 from certify.formats.report import Outcomes
 from certify.formats.target import Target
@@ -19,14 +20,19 @@ from certify.tables.columns import Column
 from certify.tables.spelling import (
     MARKERS,
     Matcher,
+    class_key,
+    code_key,
+    is_placeholder,
     loose_key,
     may_be_missing,
     merge_note,
     merge_spellings,
     natural,
+    plain_number,
+    twin_numbers,
     value_key,
 )
-from certify.text import joined, listed, quoted, suggestion
+from certify.text import folded, joined, listed, quoted, suggestion
 
 _FEW = 20
 _MANY = 100
@@ -118,7 +124,9 @@ def missing_value_notices(label: Column, recorded: Column) -> list[Notice]:
 class _Classes:
     """The classes so far, and every spelling that was seen for each."""
 
-    def __init__(self, names: list[str], notes: list[Notice]) -> None:
+    def __init__(self, names: list[str], twins: frozenset[str], notes: list[Notice]) -> None:
+        """`twins` are the numbers that the model or one column spells as several classes."""
+        self._twins = twins
         self.names = names
         self.spellings = [{name} for name in names]
         self._notes = notes
@@ -137,31 +145,45 @@ class _Classes:
             )
         matcher, found = Matcher(self.names), dict[str, int]()
         new: Counter[str] = Counter()
+        tidy, key_of = (
+            partial(column.tidy, twins=self._twins),
+            partial(class_key, twins=self._twins),
+        )
+        places = {key_of(name): at for at, name in enumerate(self.names)}
         for text, count in column.counts.items():
-            index = matcher.find(text)
-            index = matcher.find(column.tidy(text)) if index is None else index
+            if loose_key(tidy(text)) in self._twins:
+                index = places.get(key_of(tidy(text)))
+            else:
+                index = matcher.find(text)
+                index = matcher.find(tidy(text)) if index is None else index
             if index is not None:
                 found[text] = index
             elif text.strip() not in NO_OUTCOME - words:
                 new[text] = count
-        merged = merge_spellings(new, lambda text: loose_key(column.tidy(text)))
-        for spellings in sorted(merged, key=lambda spellings: natural(column.tidy(spellings[0]))):
+        merged = merge_spellings(new, lambda text: key_of(tidy(text)))
+        for spellings in sorted(merged, key=lambda spellings: natural(tidy(spellings[0]))):
             found.update(dict.fromkeys(spellings, len(self.names)))
-            self.names.append(column.tidy(spellings[0]))
+            self.names.append(tidy(spellings[0]))
             self.spellings.append(set())
         for index, name in enumerate(self.names):
-            seen = {column.tidy(text) for text, at in found.items() if at == index} | {name}
+            seen = {tidy(text) for text, at in found.items() if at == index} | {name}
             self.spellings[index] |= seen
             if len(set(map(value_key, seen))) > 1:
                 self._notes.append(merge_note(column.name, sorted(seen), name))
+        for twin in sorted(column.twins):
+            apart = sorted(
+                {self.names[at] for text, at in found.items() if loose_key(tidy(text)) == twin}
+            )
+            self._notes.append(Notice("codes-kept-apart", column=column.name, spellings=apart))
         return OutcomeColumn(column, found)
 
     def find(self, wanted: str) -> int | None:
         """Letter case matters here, since the favorable outcome is never guessed."""
         if wanted in self.names:
             return self.names.index(wanted)
+        key = code_key if value_key(wanted) in self._twins else value_key
         for index, seen in enumerate(self.spellings):
-            if value_key(wanted) in map(value_key, seen):
+            if key(wanted) in map(key, seen):
                 return index
         return None
 
@@ -170,13 +192,16 @@ def bind_classes(
     target: Target,
     signature: Signature | None,
     label: Column | None,
-    recorded: Column | None,
+    outputs: Column | RecordedScores | None,
     notes: list[Notice],
     known: Outcomes | None,
 ) -> Vocabulary:
     """Match the classes of the model, the recorded outputs, the labels and `favorable`."""
     source = known or signature
-    classes = _Classes(list(source.classes) if source else [], notes)
+    scores, recorded = (outputs, None) if isinstance(outputs, RecordedScores) else (None, outputs)
+    names = list(source.classes) if source else []
+    twins = twin_numbers(names).union(*(column.twins for column in (label, recorded) if column))
+    classes = _Classes(names, twins, notes)
     words = set(target.favorable)
     if label and recorded and label.kind == recorded.kind == "text":
         words |= {text.strip() for text in set(label.counts or ()) & set(recorded.counts or ())} - {
@@ -199,30 +224,23 @@ def bind_classes(
             "column holds decisions already, remove favorable_scores.",
             "favorable_scores",
         )
-    outputs: OutcomeColumn | RecordedScores | None = None
-    if recorded is not None and thresholded:
-        outputs = bind_scores(target, recorded, is_whole=known is None)
-    elif recorded is not None:
+    decisions = None
+    if recorded is not None:
         _require_decisions(recorded, label)
-        outputs = classes.take(recorded, "prediction", words)
+        decisions = classes.take(recorded, "prediction", words)
     predictions = list(classes.names)
     truths = classes.take(label, "label", words) if label else None
     if truths and predictions:
         _compare(truths, predictions, classes.names, signature is not None, known is None, notes)
-    if recorded is not None:
-        true = {classes.names[at] for at in (truths.classes or {}).values()} if truths else set()
-        failures = [name for name in predictions if _FAILURE.fullmatch(name) and name not in true]
-        if failures and (truths or len(predictions) - len(failures) > 1):
-            notes.append(Notice("output-marks-failure", outputs=failures))
-        both = [name for name in predictions if name in true and name not in target.favorable]
-        codes = [name for name in both if _marks_missing(name) or _FAILURE.fullmatch(name)]
-        if codes and len(classes.names) - len(codes) > 1:
-            notes.append(Notice("outcomes-mark-missing", outcomes=codes))
+    if decisions is not None:
+        notes += _code_notices(target, decisions, truths, classes.names, predictions)
+    elif scores and truths:
+        notes += _placeholder_notices(target, truths, classes.names, [])
     # Recorded outputs need not show every class: they may be constant, or probabilities.
-    open_ended = recorded is not None and len(classes.names) < 2
+    open_ended = outputs is not None and len(classes.names) < 2
     favorable = [_favorable(wanted, classes, open_ended, target) for wanted in target.favorable]
     favorable = list(dict.fromkeys(favorable))
-    if recorded is not None and thresholded:
+    if scores is not None:
         if len(classes.names) == 1:
             classes.names.append(f"not {favorable[0]}")
         if len(classes.names) != 2 or len(favorable) != 1:
@@ -236,7 +254,48 @@ def bind_classes(
             "favorable lists every outcome. Keep those that benefit the person.", "favorable"
         )
     outcomes = Outcomes(task="classification", classes=classes.names, favorable=favorable)
-    return Vocabulary(outcomes, truths, outputs)
+    return Vocabulary(outcomes, truths, scores or decisions)
+
+
+def _code_notices(
+    target: Target,
+    decisions: OutcomeColumn,
+    truths: OutcomeColumn | None,
+    names: list[str],
+    predictions: list[str],
+) -> Iterator[Notice]:
+    """Notices of recorded outputs that seem to say that there is none."""
+    true = {names[at] for at in (truths.classes or {}).values()} if truths else set()
+    failures = [name for name in predictions if _FAILURE.fullmatch(name) and name not in true]
+    if failures and (truths or len(predictions) - len(failures) > 1):
+        yield Notice("output-marks-failure", outputs=failures)
+    both = [name for name in predictions if name in true and name not in target.favorable]
+    codes = [name for name in both if _marks_missing(name) or _FAILURE.fullmatch(name)]
+    if len(names) - len(codes) < 2:
+        codes = [name for name in codes if _only_marks_missing(name, names)]
+    if codes:
+        yield Notice("outcomes-mark-missing", outcomes=codes)
+    yield from _placeholder_notices(target, decisions, names, codes)
+
+
+def _placeholder_notices(
+    target: Target, column: OutcomeColumn, names: list[str], told: list[str]
+) -> Iterator[Notice]:
+    """A word such as `unknown` would count as an unfavorable outcome, and could so close a gap."""
+    held = sorted(
+        {names[at] for at in (column.classes or {}).values()} - {*told, *target.favorable}
+    )
+    if codes := [name for name in held if _only_marks_missing(name, names)]:
+        yield Notice("placeholder-as-outcome", column=column.column.name, outcomes=codes)
+
+
+def _only_marks_missing(name: str, names: list[str]) -> bool:
+    """`none` and `-` are the natural opposite of another outcome, and `unknown` is of `known`."""
+    word = folded(name)
+    is_opposite = word in ("none", "-") or word.removeprefix("un") in map(
+        folded, set(names) - {name}
+    )
+    return is_placeholder(name) and not is_opposite and not _DECISION.match(name)
 
 
 def _marks_missing(name: str) -> bool:
@@ -252,8 +311,8 @@ def _require_decisions(column: Column, label: Column | None) -> None:
     if column.kind != "number" or not column.fractions:
         return
     if label and label.counts and column.counts:
-        known = set(map(label.tidy, label.counts)) | MARKERS
-        if set(map(column.tidy, column.counts)) <= known:
+        known = {plain_number(label.tidy(text)) for text in label.counts} | MARKERS
+        if {plain_number(column.tidy(text)) for text in column.counts} <= known:
             return
     raise SettingError(
         f"Column {quoted(column.name)} holds fractions, not classes. If they are scores or "
@@ -265,7 +324,8 @@ def _require_decisions(column: Column, label: Column | None) -> None:
 
 def _bare(name: str) -> str:
     """Without quotes or closing punctuation. Signs stay, since `A+` and `A-` are two outcomes."""
-    return loose_key(name.strip("\"' ").rstrip(".,;:!"))
+    bare = name.strip("\"' ").rstrip(".,;:!")
+    return class_key(bare, [loose_key(bare)] if bare == name else [])
 
 
 def _compare(

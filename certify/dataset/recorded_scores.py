@@ -7,9 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from certify.bounds.arrays import Floats
+from certify.dataset.missing_codes import Spread, code_notices, codes_in_scores, could_hold_codes
 from certify.errors import SettingError
 from certify.formats.target import Target
+from certify.notices import Notice
+from certify.tables.base import Table
 from certify.tables.columns import Column
+from certify.tables.precision import unwidened
 from certify.text import amount, quoted
 
 _RISK_WORDS = re.compile(r"(?<![a-z])(risk|fraud|default|recid)", re.IGNORECASE)
@@ -25,11 +29,14 @@ class RecordedScores:
     is_risk: bool
     """Whether low scores are the favorable ones."""
     are_probabilities: bool
+    missing_codes: tuple[float, ...] = ()
 
     def numbers(self, cells: pa.Table) -> Floats:
         """Return the scores as recorded, with NaN where there is none."""
         numbers = self.column.numbers(cells)
-        return np.where(np.isfinite(numbers), numbers, np.nan)
+        return np.where(
+            np.isfinite(numbers) & ~np.isin(numbers, self.missing_codes), numbers, np.nan
+        )
 
     def merits(self, cells: pa.Table) -> Floats:
         """Return numbers that rank the rows as the scores do, with the most favorable highest."""
@@ -48,7 +55,9 @@ class RecordedScores:
         return (1 - numbers).round(15) if self.is_risk else numbers
 
 
-def bind_scores(target: Target, column: Column, *, is_whole: bool) -> RecordedScores:
+def bind_scores(
+    target: Target, column: Column, table: Table, notes: list[Notice], *, whole: bool
+) -> RecordedScores:
     """Return the scores, unless the threshold seems to be on another scale.
 
     A table that is not the whole, such as a monitor's batch, may hold a narrow range by chance.
@@ -56,10 +65,21 @@ def bind_scores(target: Target, column: Column, *, is_whole: bool) -> RecordedSc
     threshold = target.decision_threshold
     assert threshold is not None
     column.require_numbers("for decision_threshold")
-    fits, is_share = column.low >= 0 and column.high <= 1, 0 <= threshold <= 1
+    low, high = column.precision.meant(np.array([column.low, column.high]))
+    codes: list[float] = []
+    if could_hold_codes(column):
+        spread = Spread.of(column, table)
+        codes = codes_in_scores(spread)
+        are_real = "codes-are-values" in target.assumptions
+        notes += code_notices(
+            "code-as-value" if are_real else "code-as-no-score", column, spread, codes
+        )
+        codes = [] if are_real else codes
+        low, high = np.setdiff1d(spread.values, codes)[[0, -1]]
+    fits, is_share = bool(low >= 0 and high <= 1), 0 <= threshold <= 1
     span = (
         f"decision_threshold is {amount(threshold)}, but column {quoted(column.name)} runs from "
-        f"{amount(column.low)} to {amount(column.high)}. Give the threshold on that scale"
+        f"{amount(low)} to {amount(high)}. Give the threshold on that scale"
     )
     if is_share and not fits and not target.favorable_scores:
         raise SettingError(
@@ -67,20 +87,19 @@ def bind_scores(target: Target, column: Column, *, is_whole: bool) -> RecordedSc
             "decision_threshold",
         )
     is_beyond = fits and not is_share and column.kind != "empty"
-    if is_whole and (is_beyond or (0 < threshold < 1 and _are_percentages(column))):
+    if whole and (is_beyond or (0 < threshold < 1 and _are_percentages(column, table, low, high))):
         raise SettingError(f"{span}.", "decision_threshold")
-    return RecordedScores(column, threshold, target.favorable_scores == "low", fits and is_share)
+    threshold = float(unwidened(np.array(threshold))[0])
+    is_risk = target.favorable_scores == "low"
+    return RecordedScores(column, threshold, is_risk, fits and is_share, tuple(codes))
 
 
-def _are_percentages(column: Column) -> bool:
+def _are_percentages(column: Column, table: Table, low: float, high: float) -> bool:
     """Whether the scores spread from 0 to 100, and hardly any could be a probability."""
-    if not (column.low >= 0 and 10 < column.high <= 100):
+    if not (low >= 0 and 10 < high <= 100):
         return False
-    if column.counts is None:
-        return column.low > 1
-    numbers = column.numbers(pa.table({column.name: pa.array(list(column.counts), pa.string())}))
-    rows = np.array(list(column.counts.values()))
-    return bool(rows[numbers <= 1].sum() < _MIN_SHARE_UP_TO_ONE * rows.sum())
+    values, rows = Spread.of(column, table)
+    return bool(rows[(values >= 0) & (values <= 1)].sum() < _MIN_SHARE_UP_TO_ONE * rows.sum())
 
 
 def is_named_as_risk(name: str) -> bool:

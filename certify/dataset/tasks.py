@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from certify.bounds.arrays import Floats, Mask
-from certify.dataset.declared import in_range, meets
+from certify.dataset.declared import classes_meeting, in_range, meets
 from certify.dataset.outcomes import (
     OutcomeColumn,
     Vocabulary,
@@ -22,6 +22,7 @@ from certify.dataset.outcomes import (
     missing_value_notices,
     recorded_task,
 )
+from certify.dataset.recorded_scores import RecordedScores, bind_scores
 from certify.errors import DoesNotFit, SettingError
 from certify.formats.declarations import Condition
 from certify.formats.report import Outcomes
@@ -29,7 +30,9 @@ from certify.formats.spec import TASK_NAMES, Spec
 from certify.formats.target import Target
 from certify.models.base import Predictions, Signature
 from certify.notices import Notice
+from certify.tables.base import Table
 from certify.tables.columns import Column
+from certify.tables.precision import unwidened
 from certify.text import quoted
 
 
@@ -40,6 +43,7 @@ class OutcomeSources:
     target: Target
     signature: Signature | None
     """None for recorded outputs."""
+    table: Table
     label: Column | None
     recorded: Column | None
     known: Outcomes | None
@@ -154,6 +158,7 @@ def register_task(task: Registered) -> Registered:
 def bind_task(
     target: Target,
     signature: Signature | None,
+    table: Table,
     columns: Mapping[str, Column],
     notes: list[Notice],
     known: Outcomes | None = None,
@@ -174,14 +179,17 @@ def bind_task(
     else:
         assert recorded is not None
         name = known.task if known else recorded_task(target, recorded, label)
-    return TASKS[name].bind(OutcomeSources(target, signature, label, recorded, known), notes)
+    sources = OutcomeSources(target, signature, table, label, recorded, known)
+    return TASKS[name].bind(sources, notes)
 
 
 def beyond_tolerance(first: Floats, second: Floats, tolerance: float) -> Mask:
     """Return where numbers are further apart than the tolerance.
 
-    It allows for rounding: in binary, 1.1 − 1.0 is a little more than 0.1.
+    It allows for rounding: in binary, 1.1 − 1.0 is a little more than 0.1. A float32 counts as
+    the number that it stands for.
     """
+    first, second = unwidened(first), unwidened(second)
     rounding = 2 * np.spacing(np.maximum(np.abs(first), np.abs(second)))
     return np.asarray(np.abs(first - second) > tolerance + rounding)
 
@@ -195,15 +203,18 @@ class Classification(Task):
     @classmethod
     def bind(cls, sources: OutcomeSources, notes: list[Notice]) -> Self:
         target, label, recorded = sources.target, sources.label, sources.recorded
+        outputs: Column | RecordedScores | None = recorded
+        if recorded is not None and target.decision_threshold is not None:
+            outputs = bind_scores(target, recorded, sources.table, notes, whole=not sources.known)
         return cls(
-            target, bind_classes(target, sources.signature, label, recorded, notes, sources.known)
+            target, bind_classes(target, sources.signature, label, outputs, notes, sources.known)
         )
 
     def differ(self, first: Floats, second: Floats, tolerance: float | None) -> Mask:
-        return beyond_tolerance(first, second, 0)
+        return np.asarray(np.abs(first - second) > 0)
 
     def meeting(self, condition: Condition, outcomes: Floats) -> Mask:
-        return np.isin(outcomes, np.flatnonzero(meets(condition, pd.Series(self.classes))))
+        return np.isin(outcomes, np.flatnonzero(classes_meeting(condition, self.classes)))
 
     def show(self, prediction: Any) -> str:
         return self.classes[int(prediction)]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from certify.bounds.arrays import Mask
 from certify.dataset.binding import Dataset
-from certify.dataset.declared import meets, one_column, spelling
+from certify.dataset.declared import classes_meeting, meets, one_column, spelling
 from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition, When
 from certify.notices import Notice
@@ -26,9 +26,32 @@ def _can_be_withheld(dataset: Dataset, name: str, condition: Condition) -> bool:
     return not condition.blank and (is_group or not is_input)
 
 
+def _cells(
+    batch: Batch, name: str, condition: Condition
+) -> tuple["pd.Series[Any]", frozenset[str]]:
+    """The column's values, and the numbers among them that are compared by their spelling.
+
+    A protected attribute's code for "unknown" is blank, unless the condition names it.
+    """
+    dataset, values = batch.dataset, batch.column(name)
+    column = dataset.columns[one_column(dataset.target, name, dataset.columns)]
+    twins = frozenset() if condition.is_range else column.twins
+    if twins:
+        indices, texts = column.encode(batch.rows.cells)
+        values = pd.Series(
+            np.array([text and column.tidy(text) for text in texts], object)[indices]
+        )
+    named = set(map(spelling, (*condition.one_of, *condition.none_of)))
+    for item in dataset.attributes.values():
+        codes = [code for code in item.missing_codes if spelling(code) not in named]
+        if codes and item.column_names == [column.name]:
+            values = values.mask(meets(Condition.model_validate({"is": codes}), values))
+    return values, twins
+
+
 def _withheld(batch: Batch, when: When) -> dict[str, Mask]:
     return {
-        name: _says_nothing(batch.column(name), condition)
+        name: _says_nothing(_cells(batch, name, condition)[0], condition)
         for name, condition in when.items()
         if _can_be_withheld(batch.dataset, name, condition)
     }
@@ -48,7 +71,10 @@ def _says_nothing(values: "pd.Series[Any]", condition: Condition) -> Mask:
 def rows_meeting(batch: Batch, when: When) -> Mask:
     """Return the rows that meet all the conditions, or could if their blank cells were known."""
     blank = _withheld(batch, when)
-    met = [meets(item, batch.column(name)) | blank.get(name, False) for name, item in when.items()]
+    met = [
+        meets(item, *_cells(batch, name, item)) | blank.get(name, False)
+        for name, item in when.items()
+    ]
     return np.asarray(np.all([np.ones(batch.size, dtype=bool), *met], axis=0))
 
 
@@ -79,7 +105,7 @@ def review_outcomes(dataset: Dataset, title: str, condition: Condition) -> None:
             raise DoesNotFit(Notice("needs-range", title=title))
         return
     _require_known(title, condition, "the outcomes", classes)
-    if (met := meets(condition, pd.Series(classes))).all() or not met.any():
+    if (met := classes_meeting(condition, classes)).all() or not met.any():
         raise DoesNotFit(Notice("outcomes-not-parted", title=title, classes=classes))
 
 

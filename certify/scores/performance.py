@@ -15,6 +15,7 @@ from certify.scores.predictions import require_probabilities
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, each_of, register
 from certify.scores.reliability import wrong_prediction
+from certify.tables.precision import unwidened
 from certify.text import amount
 
 
@@ -52,7 +53,7 @@ def class_recall(batch: Batch, *, prepared: float | None = None) -> Scores:
         return replace(right_prediction(batch), parts=(batch.labels, batch.classes))
     high = batch.labels > prepared
     return Scores(
-        (batch.predictions > prepared) == high,
+        (unwidened(batch.predictions) > prepared) == high,
         parts=(high.astype(float), [f"up to {amount(prepared)}", f"above {amount(prepared)}"]),
         severity=np.abs(batch.predictions - batch.labels),
     )

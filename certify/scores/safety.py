@@ -10,7 +10,7 @@ import pandas as pd
 
 from certify.bounds.arrays import Floats, Ints, Mask
 from certify.dataset.binding import Dataset
-from certify.dataset.declared import in_range, meets, one_column
+from certify.dataset.declared import classes_meeting, in_range, meets, one_column
 from certify.dataset.feature_domain import Quantity
 from certify.dataset.tasks import beyond_tolerance
 from certify.errors import DoesNotFit
@@ -196,7 +196,7 @@ def _counterexamples(
         if batch.is_regression:
             allowed = np.array([rule.answer.low, rule.answer.high])
         else:
-            allowed = meets(rule.answer, pd.Series(batch.classes))
+            allowed = classes_meeting(rule.answer, batch.classes)
         goal = Goal(
             lambda _, predictions: _breaks(batch, rule, predictions),
             np.tile(allowed, (batch.size, 1)),

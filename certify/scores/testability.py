@@ -16,6 +16,7 @@ from certify.notices import Notice
 from certify.scores.batch import Batch, moved
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import Prepare, Scores, register
+from certify.tables.precision import unwidened
 from certify.tables.spelling import Matcher
 from certify.text import joined, listed, quoted
 
@@ -151,7 +152,7 @@ class _Cases:
         for key, sign in (("at_least", 1), ("at_most", -1)) if batch.is_regression else ():
             if column := batch.dataset.columns.get(key):
                 column.require_numbers("as limits for the predictions")
-                failing |= sign * predictions < sign * column.numbers(batch.rows.cells)
+                failing |= sign * unwidened(predictions) < sign * column.numbers(batch.rows.cells)
         return np.asarray(failing & self.tests)
 
     def distinct(self) -> int:

@@ -5,9 +5,9 @@ Types are never guessed batch by batch, so a row is read the same whatever rows 
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -20,7 +20,8 @@ from certify.errors import InputError
 from certify.tables.base import BATCH_ROWS, Rows, Table, all_match, is_text, plain
 from certify.tables.base import as_text as as_text
 from certify.tables.notation import DateSpelling, Notation
-from certify.tables.spelling import MARKERS, NUMBER, TRUTH, plain_number
+from certify.tables.precision import Precision
+from certify.tables.spelling import MARKERS, NUMBER, TRUTH, code_key, plain_number, twin_numbers
 from certify.text import quoted
 
 MAX_VALUES = 10_000
@@ -54,6 +55,7 @@ class Column:
     mixed: bool = False
     """Whether it is text although it began as, or largely holds, numbers."""
     notation: Notation = field(default_factory=Notation)
+    precision: Precision = field(default_factory=Precision)
     dates: DateSpelling = field(default_factory=DateSpelling)
     doubt: str | None = None
     """Why its numbers cannot be read with certainty."""
@@ -69,12 +71,28 @@ class Column:
         indices, texts = self.encode(cells)
         return np.array([text and meaning(text) for text in texts], dtype=float)[indices]
 
-    def tidy(self, text: str) -> str:
-        """Return a spelling without its spaces, and a number in its one plain form."""
+    @cached_property
+    def twins(self) -> frozenset[str]:
+        """The numbers that it spells in ways that are different codes, such as `1.1` and `1.10`."""
+        texts = [text.strip() for text in self.counts or ()]
+        is_marked = self.kind == "number" and not self.doubt
+        return twin_numbers(map(self.notation.plain_text, texts) if is_marked else texts)
+
+    def tidy(self, text: str, twins: Collection[str] = ()) -> str:
+        """Return a spelling without its spaces, and a number in its one plain form.
+
+        The column's own twins keep their spelling, and so do those given.
+        """
         text = text.strip()
-        if self.kind == "number" and not self.codes and not self.doubt:
-            return plain_number(self.notation.plain_text(text))
-        return text
+        if self.kind != "number" or self.codes or self.doubt:
+            return text
+        text = self.notation.plain_text(text)
+        number = plain_number(text)
+        if number in self.twins or number in twins:
+            return code_key(text)
+        if "." in number and not self.precision.is_exact and re.fullmatch(NUMBER, number):
+            return plain_number(str(self.precision.meant(np.array([float(number)]))[0]))
+        return number
 
     def meaning(self, text: str) -> object:
         """Return the number or the truth value that a text spells, or else the text."""
@@ -86,7 +104,11 @@ class Column:
         return int(plain) if re.match(_INTEGER, plain) else float(plain)
 
     def numbers(self, cells: pa.Table) -> Floats:
-        """Return the cells as floats, with NaN for those that are blank."""
+        """Return the numbers that the cells' writer meant, with NaN for those that are blank."""
+        return self.precision.meant(self.stored(cells))
+
+    def stored(self, cells: pa.Table) -> Floats:
+        """Return the numbers with all the digits that the file has, as a model gets them in use."""
         values = plain(cells[self.name])
         if is_text(values):
             values = pc.utf8_trim_whitespace(values)
@@ -141,7 +163,10 @@ class Column:
             test(values.type)
             for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
         ):
-            self._observe_numbers(self.numbers(rows.cells))
+            if pa.types.is_floating(values.type):
+                is_half = pa.types.is_float16(rows.cells[self.name].type)
+                self.precision.declared = 16 if is_half else values.type.bit_width
+            self._observe_numbers(self.stored(rows.cells))
         elif not pa.types.is_null(values.type):
             self.kind = "other"
             self.dates.observe(values)
@@ -173,6 +198,7 @@ class Column:
         self.low = float(numbers.min(initial=self.low))
         self.high = float(numbers.max(initial=self.high))
         self.fractions |= bool((numbers % 1).any())
+        self.precision.observe(numbers)
 
 
 def _has_spaces(texts: pa.Array) -> bool:
@@ -205,10 +231,10 @@ def _measure_again(table: Table, numeric: list[Column]) -> None:
     marked = [c for c in numeric if not c.notation.is_plain and not c.doubt]
     for column in marked:
         column.low, column.high, column.fractions = np.inf, -np.inf, False
-        column.integers = True
+        column.integers, column.precision = True, Precision()
     for rows in table.batches([column.name for column in marked]) if marked else ():
         for column in marked:
-            column._observe_numbers(column.numbers(rows.cells))
+            column._observe_numbers(column.stored(rows.cells))
             texts = pc.utf8_trim_whitespace(as_text(rows.cells[column.name]))
             column.integers &= all_match(column.notation.plain(texts), _INTEGER)
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from decimal import Decimal
 
@@ -56,6 +56,27 @@ def value_key(text: str) -> str:
     """Return a key that is equal for `1`, `1.0` and `TRUE`, but not for `yes` and `Yes`."""
     text = unicodedata.normalize("NFC", text.strip())
     return TRUTH.get(text.lower()) or plain_number(text)
+
+
+def code_key(text: str) -> str:
+    """Return a key that is equal for `1` and `1.0`, not for `1.1` and `1.10`, or `1` and `01`."""
+    text = text.strip()
+    if re.fullmatch(r"[-+]?(0|[1-9][0-9]*)(\.0*)?", text):
+        return plain_number(text)
+    is_number = re.fullmatch(NUMBER, text)
+    return re.sub(r"^(-?)\.", r"\g<1>0.", text.removeprefix("+")) if is_number else text
+
+
+def twin_numbers(texts: Iterable[str]) -> frozenset[str]:
+    """Return the numbers that several of these codes spell, as `1.1` and `1.10` do."""
+    codes = {code_key(text) for text in texts if re.fullmatch(NUMBER, text.strip())}
+    return frozenset(key for key, count in Counter(map(plain_number, codes)).items() if count > 1)
+
+
+def class_key(text: str, twins: Collection[str]) -> str:
+    """Return `loose_key`, but keep apart the codes that spell one of these numbers."""
+    key = loose_key(text)
+    return code_key(text) if key in twins and re.fullmatch(NUMBER, text.strip()) else key
 
 
 def loose_key(text: str) -> str:
