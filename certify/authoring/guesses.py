@@ -20,7 +20,7 @@ from certify.models.opening import open_model
 from certify.tables.base import Table
 from certify.tables.columns import Column
 from certify.tables.images import ImageFiles
-from certify.tables.spelling import MARKERS, group_key, natural
+from certify.tables.spelling import MARKERS, NUMBER, group_key, name_key, natural
 from certify.tables.words import words_of
 
 _LABELS = (
@@ -29,15 +29,24 @@ _LABELS = (
 )
 _LIKELY_LABELS = "income credit risk price value bond bail salary"
 _PREDICTIONS = "prediction predicted pred yhat"
+_DECISIONS = "decision decided"
+_SCORES = "score scores probability proba prob logit"
+_NOT_OUTPUTS = "credit fico test exam sat"
 _UNITS = "person customer patient applicant user client subject employee candidate"
 _PROTECTED = (
     "sex gender race ethnicity ethnic age religion disability disabled nationality citizenship "
     "marital pregnant pregnancy veteran orientation native foreign caste geschlecht sexe sexo"
 )
+_SYNONYMS = {"sex": "gender geschlecht sexe sexo", "race": "ethnicity ethnic", "gender": "sex"}
+_TELLING_GROUPS = {
+    "sex": ({"female", "male"}, {"woman", "man"}, {"women", "men"}),
+    "race": ({"black", "white"}, {"african-american", "caucasian"}),
+}
 _NOT_OF_PEOPLE = "housing house building account vehicle car loan"
 _GOOD = "approve approved accept accepted hire hired good grant granted pass selected survived"
 _BAD = "default defaulted recid churn fraud denied rejected reoffend risk"
 _FEW = 50
+_MAX_CLASSES = 20
 
 _SAMPLED = 200
 _MIN_WORDS = 4
@@ -45,6 +54,7 @@ _SUFFIXES = (".png", ".jpg", ".jpeg")
 
 Samples = Mapping[str, Sequence[str]]
 
+_UNOPENED = "The model can run code, so it was not opened. It needs --trust-model-code."
 _USUAL_NAMES = ("predict", "score", "predict_proba")
 
 
@@ -62,18 +72,47 @@ def values_of(column: Column) -> list[str]:
     return sorted(values, key=natural) if len(values) <= _FEW else []
 
 
-def prediction(columns: Mapping[str, Column]) -> str | None:
-    """Return the column whose name suggests recorded predictions."""
-    return next((name for name in columns if _mentions(name, _PREDICTIONS)), None)
+def holds_scores(column: Column) -> bool:
+    """Return whether it holds numbers with more values than a yes and a no."""
+    return column.kind == "number" and (column.fractions or not 0 < len(values_of(column)) <= 2)
+
+
+def holds_amounts(column: Column) -> bool:
+    """Return whether it holds numbers with more values than classes usually have."""
+    return column.kind == "number" and not 0 < len(values_of(column)) <= _MAX_CLASSES
+
+
+def scores(columns: Mapping[str, Column]) -> list[str]:
+    """Return the columns whose names and values suggest a model's recorded scores."""
+    return [
+        name
+        for name, column in columns.items()
+        if _mentions(name, _SCORES) and not _mentions(name, _NOT_OUTPUTS) and holds_scores(column)
+    ]
+
+
+def prediction(columns: Mapping[str, Column], prefers_scores: bool = False) -> str | None:
+    """Return the column whose name suggests recorded outputs, and decisions before scores."""
+    named = [
+        name for words in (_PREDICTIONS, _DECISIONS) for name in columns if _mentions(name, words)
+    ]
+    named = [name for name in named if columns[name].kind == "number" or values_of(columns[name])]
+    found = [*named, *scores(columns)]
+    found.sort(key=lambda name: holds_scores(columns[name]) != prefers_scores)
+    return next(iter(found), None)
 
 
 def label(
-    columns: Mapping[str, Column], inputs: Collection[str], classes: Sequence[str]
+    columns: Mapping[str, Column],
+    inputs: Collection[str],
+    classes: Sequence[str],
+    recorded: str | None,
 ) -> tuple[str, str] | None:
     """Return the likeliest column of true outcomes, and the reason for that guess."""
-    taken = {*inputs, prediction(columns), unit(columns)}
+    outputs = [name for name in columns if _mentions(name, _PREDICTIONS)]
+    taken = {*inputs, *outputs, *scores(columns), recorded, unit(columns)}
     spare = [name for name in columns if name not in taken]
-    others = [name for name in spare if not _mentions(name, _PROTECTED)]
+    others = [name for name in spare if not (_mentions(name, _PROTECTED) or _told(columns[name]))]
     wanted = set(map(group_key, classes))
     fitting = [
         name for name in spare if wanted and set(map(group_key, values_of(columns[name]))) == wanted
@@ -118,24 +157,73 @@ def unit(columns: Mapping[str, Column]) -> str | None:
     return None
 
 
-def protected(columns: Mapping[str, Column], outcome: str | None) -> list[object]:
-    """Return entries for the target's `protected`, going by the columns' names."""
+def protected(
+    columns: Mapping[str, Column], asked: Mapping[str, Sequence[str]]
+) -> tuple[list[object], list[str]]:
+    """Return entries for the target's `protected`, and the attributes that no column looks like.
+
+    `asked` has the attributes that a scheme names, each with the groups that it requires.
+    """
     names = [
         name
-        for name in columns
-        if name != outcome and _mentions(name, _PROTECTED) and not _mentions(name, _NOT_OF_PEOPLE)
+        for name, column in columns.items()
+        if (_mentions(name, _PROTECTED) and not _mentions(name, _NOT_OF_PEOPLE))
+        or _told(column)
+        or name_key(name) in map(name_key, asked)
     ]
     families = _one_hot({name: columns[name] for name in names})
-    entries: list[object] = [{"name": name, "one_hot": parts} for name, parts in families.items()]
+    entries: dict[str, dict[str, object]] = {
+        name: {"name": name, "one_hot": parts} for name, parts in families.items()
+    }
     for name in names:
         column = columns[name]
         if any(name in parts for parts in families.values()):
             continue
         if _mentions(name, "age") and column.kind == "number" and column.low < 40 <= column.high:
-            entries.append({"column": name, "cuts": [40]})
-        elif len(values_of(column)) > 1:
-            entries.append(name)
-    return entries
+            entries[name] = {"column": name, "cuts": [40]}
+        elif len(values_of(column)) > 1 or name in asked:
+            entries[name] = {"column": name}
+    lacking, free = [], dict(entries)
+    for attribute in sorted(asked, key=lambda attribute: attribute not in entries):
+        if (found := _holder(attribute, free, columns)) is None:
+            lacking.append(attribute)
+            continue
+        entry = free.pop(found)
+        if found != attribute:
+            entry = entries[found] = {"name": attribute, **entry} | {"name": attribute}
+        if found in columns and holds_scores(columns[found]) and (cuts := _cuts(asked[attribute])):
+            entry["cuts"] = cuts
+    plain = [item["column"] if len(item) == 1 else item for item in entries.values()]
+    return plain, lacking
+
+
+def _told(column: Column) -> str | None:
+    """The attribute that a column's values show it to hold."""
+    values = {value.casefold() for value in values_of(column)}
+    if _mentions(column.name, "color colour hair"):
+        return None
+    return next(
+        (name for name, sets in _TELLING_GROUPS.items() if any(map(values.issuperset, sets))), None
+    )
+
+
+def _holder(attribute: str, names: Collection[str], columns: Mapping[str, Column]) -> str | None:
+    """Of these columns or families of columns, the likeliest to hold a scheme's attribute."""
+    words = f"{' '.join(_words(attribute))} {_SYNONYMS.get(attribute.casefold(), '')}"
+    likeliest_first = (
+        *(name for name in names if name_key(name) == name_key(attribute)),
+        *(name for name in names if name in columns and _told(columns[name]) == attribute),
+        *sorted((name for name in names if _mentions(name, words)), key=len),
+    )
+    return next(iter(likeliest_first), None)
+
+
+def _cuts(groups: Sequence[str]) -> list[float]:
+    """The cuts whose bands have these names, such as "under 40"."""
+    edges = re.findall(r"under (-?[\d.]+)|(-?[\d.]+) (?:and over|to under)", "\n".join(groups))
+    edges += re.findall(r"to under (-?[\d.]+)()", "\n".join(groups))
+    numbers = {float(edge) for pair in edges for edge in pair if re.fullmatch(NUMBER, edge)}
+    return [int(number) if number.is_integer() else number for number in sorted(numbers)]
 
 
 def _one_hot(columns: Mapping[str, Column]) -> dict[str, list[str]]:
@@ -230,14 +318,21 @@ class Preview(NamedTuple):
     """Whether it seems to be a torch module, which neither names nor prepares anything itself."""
 
 
-def preview(model: Path) -> Preview:
-    """Load a model with placeholders for the settings that it needs, and return what it shows."""
+def preview(model: Path, trust_code: bool = False) -> Preview:
+    """Return what a model shows. Code and torch files show nothing more for being trusted."""
+    found = _preview(model, trust_code=False)
+    is_closed = found.remark == _UNOPENED and not (found.functions or found.is_torch)
+    return _preview(model, trust_code=True) if is_closed and trust_code else found
+
+
+def _preview(model: Path, trust_code: bool) -> Preview:
+    """Load a model with placeholders for the settings that it needs."""
     if model.is_dir() and is_hugging_face(list_files(model)) and (known := _from_config(model)):
         return known
     target, found = Target(name="model", data="data", model=model.name), Preview()
     while True:
         try:
-            signature = open_model(model, target, trust_code=False).model.signature
+            signature = open_model(model, target, trust_code=trust_code).model.signature
             return found._replace(signature=signature)
         except UnnamedClasses as error:
             target = target.model_copy(update={"classes": list(map(str, range(error.count)))})
@@ -247,13 +342,11 @@ def preview(model: Path) -> Preview:
                 target = target.model_copy(update={"zero_is_missing": False})
                 found = found._replace(asks_about_zeros=True)
                 continue
-            functions = _functions(model)
+            # A pickle may have its own module beside it.
+            functions = () if "pickle" in str(error) else _functions(model)
             if functions or isinstance(error, NeedsTrust):
-                remark = (
-                    "The model can run code, so it was not opened. It needs --trust-model-code."
-                )
                 return Preview(
-                    functions=functions, remark=remark, is_torch="torch file" in str(error)
+                    functions=functions, remark=_UNOPENED, is_torch="torch file" in str(error)
                 )
             if isinstance(error, SettingError) or "pip install" in str(error):
                 return found._replace(remark=str(error))

@@ -1,99 +1,120 @@
 """Write a target file to start from. Whatever is a guess stays a comment."""
 
-import json
-import re
-import textwrap
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from certify.authoring import guesses
-from certify.authoring.guesses import MediaGuess, Preview, folder_of, guess_media, preview
+from certify.authoring.column_names import name_columns
+from certify.authoring.draft import CHOOSE, FILE, Line, Placeholder, Setting, render
+from certify.authoring.guesses import MediaGuess, Preview, guess_media, preview
+from certify.authoring.layouts import Layout, find_layout, read_with
+from certify.authoring.meaning_lines import content_lines, favorable_line, label_line, people_lines
+from certify.authoring.model_lines import format_lines, media_lines, reasoning_line, recorded_lines
+from certify.authoring.needs import PROBABILITIES, Needs, needs_of
+from certify.authoring.scheme_lines import further_settings, misfits
+from certify.authoring.tidying import tidying
 from certify.errors import InputError
 from certify.files import path_from, require_absent, write_file
+from certify.formats.documents import Document
+from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import split_function
-from certify.formats.target_settings import Reading
+from certify.formats.target_settings import ModalityName, Reading
+from certify.formats.yaml_text import parse_yaml
 from certify.hub import from_hub, hub_name, is_hub_name
+from certify.models.limits import ModelLimits, model_scope
 from certify.models.names import source_column
-from certify.tables.columns import Column, profile
-from certify.tables.readers import open_table
-from certify.text import amount, joined, listed, plural, visible
+from certify.text import joined
 
-_FEW_VALUES = 12
-_SPECIAL = ("true", "false", "null", "yes", "no", "on", "off")
-
-_TEMPLATE = """\
-# What certify assesses. Paths are relative to this file.
-# Commented lines are guesses or examples. Confirm or correct those that apply, remove their "# ",
-# then run certify check on this file.
-name: {name}
-# vendor: YOUR COMPANY          # needed for signing
-# intended_use: WHAT IT IS FOR  # likewise
-
-data: {data}
-{model}
-
-{meanings}
-
-# decision_threshold: 0.5       # favorable when its probability is at least this
-{reasoning}
-# train_data: FILE              # to check that the model was not trained on the test rows
-
-# The data has {rows} and these columns:
-{columns}
-"""
-
-Columns = Mapping[str, Column]
+_HEAD = (
+    "What certify assesses. Paths are relative to this file.",
+    "Commented settings are proposals, or examples with CAPITALS to fill in. To confirm one, "
+    'remove its "# ". Then run certify check on this file.',
+)
 
 
-def init(data: Path, model: Path | None, out: Path) -> None:
-    """Write a target for the table and the model to `out`, with each guess as a comment."""
-    require_absent(out)
-    function = None
-    if model is not None:
-        file, function = split_function(str(model))
-        model = from_hub(file) if is_hub_name(file) else Path(file)
-        if not model.exists():
-            raise InputError(f"{model}: no such file. Check the path.")
-    table = open_table(data, Reading())
-    columns, rows = profile(table)
-    model_preview = preview(model) if model else Preview()
-    own = (model_preview.signature.inputs if model_preview.signature else None) or ()
-    inputs = [name if name in columns else source_column(name, own, columns) for name in own]
-    classes = (
-        model_preview.signature.classes
-        if model_preview.signature and not model_preview.unnamed_classes
-        else ()
-    )
-    media = guess_media(table, columns, model_preview.modality)
-    width = model_preview.signature.width if model_preview.signature else None
-    if media and (inputs or width) and set(inputs) != set(media.inputs):
-        media = None  # The model reads a table, in which there happens to be such a column.
-    taken = [*media.inputs, *media.annotations] if media else inputs
-    label, reason = guesses.label(columns, taken, classes) or (None, "")
+@dataclass(frozen=True)
+class Request:
+    """What the user gave to `init`."""
+
+    data: Path
+    out: Path
+    model: Path | None = None
+    train_data: Path | None = None
+    scheme: ResolvedScheme | None = None
+    read: str | None = None
+    """The settings under `read`, as YAML."""
+    trust_model_code: bool = False
+
+
+@dataclass(frozen=True)
+class _Roles:
+    """The likeliest meaning of each column."""
+
+    inputs: list[str]
+    media: MediaGuess | None
+    prediction: str | None
+    is_score: bool
+    """Whether the recorded outputs are scores, rather than outcomes."""
+    label: str | None
+    reason: str
+    has_classes: bool
+
+    @property
+    def medium(self) -> ModalityName:
+        return self.media.modality if self.media else "table"
+
+
+def init(request: Request) -> None:
+    """Write a target for the table and the model, with each guess as a comment."""
+    require_absent(request.out)
+    path, function = _find_model(request.model)
+    with model_scope(ModelLimits()):
+        model = preview(path, request.trust_model_code) if path else Preview()
+    model = model._replace(functions=()) if function else model
+    stated = _stated_reading(request.read)
+    training = _training_data(request.train_data, stated, model)
+    layout = _layout(request.data, stated, model, training)
+    roles = _roles(layout, model, path is not None, request.scheme)
+    layout = _tidied(request.data, layout, model, roles, training)
+    roles = replace(_roles(layout, model, path is not None, request.scheme), label=roles.label)
+    needs = _needs(request.scheme, roles, path is not None)
+
+    lines: list[Line] = [
+        *_HEAD,
+        Setting("name", _name(path or request.data), "the model's name for readers", True),
+        Setting("vendor", Placeholder("YOUR COMPANY"), "for signing"),
+        Setting("intended_use", Placeholder("WHAT IT IS FOR"), "for signing"),
+        "",
+        *_data_lines(request, layout, stated, training),
+        "",
+        *_source_lines(request, path, function, model, layout, roles, needs),
+        "",
+        *_meaning_lines(layout, model, roles, needs),
+        "",
+    ]
+    if request.scheme:
+        task = "classification" if roles.has_classes else "regression"
+        written = [line.key for line in lines if not isinstance(line, str)]
+        further = [
+            *further_settings(needs, written),
+            *misfits(request.scheme, roles.medium, task, layout.rows),
+        ]
+        lines += [f"For the scheme {request.scheme.id}:", *further, ""] if further else []
+    write_file(request.out, render([*lines, *content_lines(layout)], needs.keys).encode())
+
+
+def _find_model(model: Path | None) -> tuple[Path | None, str | None]:
     if model is None:
-        source = list(_without_a_model(columns))
-    else:
-        path = hub_name(model) or path_from(out.parent, model)
-        path += f":{function}" if function else ""
-        model_preview = model_preview._replace(functions=()) if function else model_preview
-        needs = _needs(
-            model_preview, bool(function or model_preview.functions), columns, inputs, label
-        )
-        source = [f"model: {_yaml(path)}", *needs]
-    if media:
-        source += _media(media, model_preview, data, out)
-    text = _TEMPLATE.format(
-        name=_yaml(_name(model or data)),
-        reasoning=_reasoning(media),
-        data=_yaml(path_from(out.parent, data)),
-        model="\n".join(source),
-        meanings="\n".join(_meanings(columns, label, reason, model_preview)),
-        rows=plural(rows, "row"),
-        columns="\n".join(
-            f"#   {visible(name)}: {_content(item)}" for name, item in columns.items()
-        ),
-    )
-    write_file(out, text.encode())
+        return None, None
+    file, function = split_function(str(model))
+    path = from_hub(file) if is_hub_name(file) else Path(file)
+    if not path.exists():
+        raise InputError(f"{path}: no such file. Check the path.")
+    return path, function
 
 
 def _name(path: Path) -> str:
@@ -102,142 +123,161 @@ def _name(path: Path) -> str:
     return path.resolve().name.split(".")[0] or "Unnamed model"
 
 
-def _yaml(value: object) -> str:
-    return visible(json.dumps(value, ensure_ascii=False))
+def _stated_reading(text: str | None) -> dict[str, Any]:
+    if text is None:
+        return {}
+    document = Document("--read", *parse_yaml(os.fsencode(text), "--read"))
+    return document.parse(Reading).model_dump(exclude_unset=True)
 
 
-def _proposal(key: str, value: object, remark: str) -> str:
-    return _example(f"{key}: {_flow(value)}", remark)
+def _layout(
+    data: Path, stated: Mapping[str, Any], model: Preview, training: Layout | None
+) -> Layout:
+    signature = model.signature
+    named = training.columns if training and "columns" not in training.read else {}
+    inputs = (signature and signature.inputs) or ()
+    try:
+        return find_layout(data, stated, inputs, partial(name_columns, signature, named))
+    except InputError as error:
+        if "read: {" not in str(error):
+            raise
+        way = "To init, give such settings as --read '{KEY: VALUE}'."
+        raise InputError(f"{error} {way}") from error
 
 
-def _flow(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_flow, value)) + "]"
-    is_word = isinstance(value, str) and re.fullmatch(r"[a-z][a-z0-9_]*", value)
-    return str(value) if is_word and value not in _SPECIAL else _yaml(value)
+def _training_data(path: Path | None, stated: Mapping[str, Any], model: Preview) -> Layout | None:
+    if path is None:
+        return None
+    own = Reading.model_validate(stated).of("train_data").model_dump(exclude_defaults=True)
+    return _layout(path, own, model, None)
 
 
-def _example(setting: str, remark: str) -> str:
-    return f"# {setting:<28}  # {remark}"
-
-
-def _remark(text: str) -> list[str]:
-    return [f"# {line}" for line in textwrap.wrap(visible(text), 96)]
-
-
-def _without_a_model(columns: Columns) -> Iterator[str]:
-    yield "# Choose one of these two:"
-    yield _example("model: FILE", "skops, ONNX, XGBoost, LightGBM, or code.py:predict")
-    if name := guesses.prediction(columns):
-        yield _proposal("prediction", name, "or the model's recorded outputs; going by its name")
+def _roles(
+    layout: Layout, model: Preview, has_model: bool, scheme: ResolvedScheme | None
+) -> _Roles:
+    columns, signature = layout.columns, model.signature
+    own = (signature and signature.inputs) or ()
+    inputs = [name if name in columns else source_column(name, own, columns) for name in own]
+    media = guess_media(layout.table, columns, model.modality)
+    if media and (inputs or (signature and signature.width)) and set(inputs) != set(media.inputs):
+        media = None  # The model reads a table, in which there happens to be such a column.
+    specs = list(scheme.specs.values()) if scheme else []
+    rates_scores = bool(specs) and all(spec.score == "good_score" for spec in specs)
+    prediction = guesses.prediction(columns, prefers_scores=rates_scores)
+    prediction = None if has_model and prediction in inputs else prediction
+    taken = [*media.inputs, *media.annotations] if media else inputs
+    classes = signature.classes if signature and not model.unnamed_classes else ()
+    label, reason = guesses.label(columns, taken, classes, prediction) or (None, "")
+    if has_model:
+        prediction = None
+    elif prediction is None and specs and not any("label" in spec.needs for spec in specs):
+        prediction, label = label, None  # Such a scheme is for a table of decisions.
+    is_score = prediction is not None and guesses.holds_scores(columns[prediction])
+    if is_score and label and guesses.holds_scores(columns[label]):
+        is_score, has_classes = False, not guesses.holds_amounts(columns[label])
+    elif is_score and rates_scores:
+        label, has_classes = None, False
+    elif signature:
+        has_classes = signature.task == "classification"
     else:
-        yield _example("prediction: COLUMN", "or the model's recorded outputs")
+        has_classes = not (label and guesses.holds_amounts(columns[label]))
+    return _Roles(inputs, media, prediction, is_score, label, reason, has_classes)
 
 
-def _needs(
-    model_preview: Preview,
-    is_code: bool,
-    columns: Columns,
-    inputs: Sequence[str],
-    label: str | None,
-) -> Iterator[str]:
-    """Yield the lines for the settings that this model's format asks for."""
-    yield from _remark(model_preview.remark)
-    outcomes = guesses.values_of(columns[label]) if label else []
-    if model_preview.functions:
-        defined = joined(map(visible, model_preview.functions))
-        yield _proposal(
-            "function", model_preview.functions[0], f"needed; the code defines {defined}"
-        )
-    if is_code and label and not outcomes and columns[label].kind == "number":
-        yield _example("task: regression", "needed if the function gives amounts")
-    elif is_code:
-        yield _proposal("classes", outcomes or ["A", "B"], "needed: all that it can predict")
-        yield _example("returns: probabilities", "if it gives one for each of those, in order")
-    if model_preview.is_torch:
-        remark = "needed, in the order of its outputs; or task: regression"
-        yield _proposal("classes", outcomes or ["A", "B"], remark)
-    if count := model_preview.unnamed_classes:
-        names = outcomes if len(outcomes) == count else list(range(count))
-        yield _proposal("classes", names, "needed: as coded 0, 1, ... in training; check the order")
-    if model_preview.asks_about_zeros:
-        yield _example("zero_is_missing: CHOOSE", "needed: true if trained on a sparse matrix")
-    if model_preview.signature and (width := model_preview.signature.width) and not inputs:
-        others = [name for name in columns if name != label]
-        remark = f"its {plural(width, 'input')}, in the order of training"
-        yield _proposal("features", others if len(others) == width else ["COLUMN"], remark)
-    if missing := [name for name in inputs if name not in columns]:
-        yield from _remark(f"The model takes {listed(missing)}, which the data lacks.")
-
-
-def _media(media: MediaGuess, model_preview: Preview, data: Path, out: Path) -> Iterator[str]:
-    what = "a text, or a pair in order" if media.modality == "text" else "image files"
-    remark = f"{'needed: the' if model_preview.modality else 'if the'} model reads {what}"
-    names = media.inputs or ["COLUMN"]
-    yield _proposal(media.modality, names if names[1:] else names[0], remark)
-    if media.modality == "text":
-        return
-    folder = folder_of(media.first_file, data.parent)
-    if folder is None:
-        yield _example("image_folder: FOLDER", "needed: the files are not beside the data")
-    elif folder != data.parent:
-        yield _proposal("image_folder", path_from(out.parent, folder), "the first file is there")
-    if not model_preview.modality:
-        setting = "preprocess: {size: 256, crop: 224, mean: 0.5, std: 0.5}"
-        yield _example(setting, "for a torch module: as in training")
-
-
-def _reasoning(media: MediaGuess | None) -> str:
-    if media is None:
-        remark = "inputs that must not be among a prediction's main reasons"
-        return _example("reasoning: {irrelevant: [COLUMN]}", remark)
-    if media.modality == "text":
-        remark = "the same texts, with the words that matter as *word*"
-        return _proposal("reasoning", {"highlights": media.annotations or ["COLUMN"]}, remark)
-    if media.annotations:
-        return _proposal(
-            "reasoning", {"masks": media.annotations[0]}, "black where nothing matters"
-        )
-    return _example("reasoning: {boxes: FILE}", "a table of boxes around what matters")
-
-
-def _meanings(
-    columns: Columns, label: str | None, reason: str, model_preview: Preview
-) -> Iterator[str]:
-    if label:
-        yield _proposal("label", label, f"the true outcomes? A guess: {reason}")
-    else:
-        yield _example("label: COLUMN", "the true outcomes, if you have them")
-    if not model_preview.signature or model_preview.signature.task == "classification":
-        yield from _favorable(columns[label] if label else None)
-    if entries := guesses.protected(columns, label):
-        yield _proposal("protected", entries, "a guess from their names")
-    else:
-        yield _example("protected: [COLUMN, COLUMN]", "for bands: {column: age, cuts: [40]}")
-    if unit := guesses.unit(columns):
-        yield _proposal("unit", unit, "a guess: one person seems to fill several rows")
-    else:
-        yield _example("unit: COLUMN", "if one person can fill several rows")
-
-
-def _favorable(label: Column | None) -> Iterator[str]:
-    remark = "the outcome that benefits the person"
-    values = guesses.values_of(label) if label else []
-    if label and (guess := guesses.favorable(label.name, values)):
-        yield _proposal("favorable", guess, f"{remark}? A guess among {listed(values)}")
-    elif values:
-        yield _example("favorable: CHOOSE", f"{remark}: {listed(values, word='or')}")
-    elif not label or label.kind != "number":
-        yield _example("favorable: CHOOSE", remark)
-
-
-def _content(column: Column) -> str:
-    if column.counts is not None and len(column.counts) <= _FEW_VALUES:
-        return listed((value for value, _ in column.counts.most_common()), _FEW_VALUES)
-    if column.kind == "number":
-        return f"numbers from {amount(column.low)} to {amount(column.high)}"
-    return (
-        plural(len(column.counts), "different value") if column.counts else "many different values"
+def _tidied(
+    data: Path, layout: Layout, model: Preview, roles: _Roles, training: Layout | None
+) -> Layout:
+    """Return the table as it reads with the proposed `trim` and `replace`."""
+    classes: Sequence[str] = ()
+    if model.signature and not model.unnamed_classes:
+        classes = model.signature.classes
+    elif roles.prediction:
+        classes = guesses.values_of(layout.columns[roles.prediction])
+    elif training and roles.label in training.columns:
+        classes = guesses.values_of(training.columns[roles.label])
+    read, remarks = tidying(layout.columns, model.signature, roles.label, classes, layout.read)
+    if not remarks:
+        return layout
+    return replace(
+        read_with(data, read),
+        remarks=[*layout.remarks, *remarks],
+        training_sheet=layout.training_sheet,
     )
+
+
+def _needs(scheme: ResolvedScheme | None, roles: _Roles, has_model: bool) -> Needs:
+    needs = needs_of(scheme, roles.medium, roles.has_classes) if scheme else Needs()
+    if not has_model and "deployment_data" in needs.keys:
+        needs.keys["deployment_mix"] = needs.keys.pop("deployment_data")
+    if not has_model and PROBABILITIES in needs.keys:
+        needs.keys["decision_threshold"] = needs.keys[PROBABILITIES]
+    return needs
+
+
+def _data_lines(
+    request: Request, layout: Layout, stated: Mapping[str, Any], training: Layout | None
+) -> Iterator[Line]:
+    data, read = path_from(request.out.parent, request.data), dict(layout.read)
+    yield Setting("data", data, "the test rows", True)
+    remark = "to check that the model was not trained on the test rows"
+    shared = {key: read[key] for key in ("trim", "replace") if key in read}
+    if request.train_data and training:
+        yield Setting("train_data", path_from(request.out.parent, request.train_data), remark, True)
+        own = dict(training.read)
+        if "columns" in own and len(training.columns) == len(layout.columns):
+            own["columns"] = list(layout.columns)
+        if training.remarks or (
+            "columns" in read and training.columns.keys() != layout.columns.keys()
+        ):
+            read["train_data"] = {**own, **shared}
+    elif layout.training_sheet:
+        yield Setting("train_data", data, f"{remark}; on another sheet, going by its name")
+        read["train_data"] = {"sheet": layout.training_sheet, **shared}
+    else:
+        yield Setting("train_data", FILE, remark)
+    yield from layout.remarks
+    if read == stated and read:
+        yield Setting("read", read, "how to read the table", True)
+    elif read:
+        yield Setting("read", read, "needed: all below describes the table as this reads it")
+
+
+def _source_lines(
+    request: Request,
+    path: Path | None,
+    function: str | None,
+    model: Preview,
+    layout: Layout,
+    roles: _Roles,
+    needs: Needs,
+) -> Iterator[Line]:
+    columns = layout.columns
+    if path is None:
+        yield from recorded_lines(columns, roles.prediction, roles.is_score, roles.has_classes)
+    else:
+        name = hub_name(path) or path_from(request.out.parent, path)
+        yield Setting("model", f"{name}:{function}" if function else name, "what is assessed", True)
+        is_code = bool(function or model.functions)
+        yield from format_lines(model, is_code, columns, roles.inputs, roles.label)
+    if roles.has_classes and not roles.is_score:
+        remark = "favorable when its probability is at least this"
+        yield Setting("decision_threshold", CHOOSE, remark)
+    if PROBABILITIES in needs.keys and not (model.signature and model.signature.has_probabilities):
+        yield f"The outputs must be probabilities for {joined(needs.keys[PROBABILITIES])}."
+    if roles.media:
+        yield from media_lines(roles.media, model, request.data, request.out)
+
+
+def _meaning_lines(layout: Layout, model: Preview, roles: _Roles, needs: Needs) -> Iterator[Line]:
+    columns = layout.columns
+    yield label_line(roles.label, roles.reason)
+    if roles.has_classes:
+        name = roles.label or (None if roles.is_score else roles.prediction)
+        outcomes = guesses.values_of(columns[name]) if name else []
+        if not outcomes and model.signature and not model.unnamed_classes:
+            outcomes = list(model.signature.classes)
+        yield favorable_line(name or "", outcomes)
+    yield from people_lines(
+        columns, [name for name in (roles.label, roles.prediction) if name], needs
+    )
+    yield reasoning_line(roles.media)

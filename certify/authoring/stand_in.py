@@ -62,8 +62,8 @@ def with_stand_in(located: Located) -> Located:
 
 
 def _outputs(target: Target, label: Column | None) -> Signature:
-    counts = (label and label.counts) or {}
-    counts = {text: n for text, n in counts.items() if text.strip() not in NO_OUTCOME}
+    spelled = label.counts.items() if label and label.counts else ()
+    counts = {text: n for text, n in spelled if text.strip() not in NO_OUTCOME}
     is_amount = bool(label and label.kind == "number" and not 0 < len(counts) <= _FEW_CLASSES)
     is_amount = is_amount or bool(label and label.fractions)
     is_amount = is_amount and not (target.classes or target.favorable)

@@ -55,9 +55,9 @@ def _show(forecast: "Forecast") -> None:
     if forecast.unchecked:
         say(f"Not fully checked without the model: {joined(forecast.unchecked, _ALL)}.", "  ")
     if forecast.clear:
-        names = (
+        clear = (
             joined(forecast.clear, _ALL)
             if forecast.obstacles or forecast.unchecked
             else "any requirement"
         )
-        say(f"Nothing in the target or the data stands in the way of {names}.", "  ")
+        say(f"Nothing in the target or the data stands in the way of {clear}.", "  ")

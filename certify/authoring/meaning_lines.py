@@ -1,0 +1,78 @@
+"""The lines of a draft that say what the columns mean, and what they hold."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from certify.authoring import guesses
+from certify.authoring.draft import CHOOSE, COLUMN, Choice, Line, Setting
+from certify.authoring.layouts import Layout
+from certify.authoring.needs import Needs
+from certify.notices import Notice
+from certify.tables.columns import Column
+from certify.text import amount, listed, plural, quoted
+
+_FEW_VALUES = 12
+_FEW_CHOICES = 5
+
+
+def label_line(label: str | None, reason: str) -> Setting:
+    if label is None:
+        return Setting("label", COLUMN, "the true outcomes, if you have them")
+    return Setting("label", label, f"the true outcomes? A guess: {reason}")
+
+
+def favorable_line(name: str, outcomes: Sequence[str]) -> Line:
+    """Return a proposal only if the words tell it. `name` is that of the outcomes' column."""
+    remark = "the outcome that benefits the person"
+    if told := guesses.favorable(name, outcomes):
+        return Setting("favorable", told, f"{remark}? Going by the words, of {listed(outcomes)}")
+    if 1 < len(outcomes) <= _FEW_CHOICES:
+        return Choice("favorable", outcomes, remark)
+    among = f": {listed(outcomes, word='or')}" if outcomes else ""
+    return Setting("favorable", CHOOSE, remark + among)
+
+
+def people_lines(
+    columns: Mapping[str, Column], outcomes: Sequence[str], needs: Needs
+) -> Iterator[Line]:
+    """Yield the protected attributes and the unit, which are none of the columns of `outcomes`."""
+    others = {name: column for name, column in columns.items() if name not in outcomes}
+    asked = needs.attributes if "protected" in needs.keys else {}
+    entries, lacking = guesses.protected(others, asked)
+    for name, groups in asked.items():
+        if name in lacking:
+            yield f"The scheme asks about {quoted(name)}, and no column looks like it."
+        if groups:
+            yield f"For {quoted(name)}, the scheme requires the groups {listed(groups, 20)}."
+    entries += [{"name": name, "column": COLUMN} for name in lacking]
+    if entries:
+        yield Setting("protected", entries, "a guess from their names and values")
+    else:
+        yield Setting("protected", [COLUMN, COLUMN], "for bands: {column: age, cuts: [40]}")
+    known = [*columns, *asked]
+    if absent := [name for name in dict.fromkeys(needs.names) if name not in known]:
+        yield f"The scheme names {listed(absent)}. Give each a column, or an entry under protected."
+    if unit := guesses.unit(columns):
+        yield Setting("unit", unit, "a guess: one person seems to fill several rows")
+    else:
+        yield Setting("unit", COLUMN, "if one person can fill several rows")
+
+
+def content_lines(layout: Layout) -> Iterator[Line]:
+    """Yield what the reader made of the table, so that a person can see a misreading."""
+    yield f"The data has {plural(layout.rows, 'row')} and these columns:"
+    for name, column in layout.columns.items():
+        yield f"  {quoted(name)} holds {_content(column)}"
+    yield from (note for note in layout.table.notes if Notice.of(note).effect != "note")
+
+
+def _content(column: Column) -> str:
+    if column.doubt:
+        return column.doubt.removeprefix("holds ")
+    most = _FEW_CHOICES if column.kind == "number" else _FEW_VALUES
+    if column.counts is not None and len(column.counts) <= most:
+        return listed((value for value, _ in column.counts.most_common()), _FEW_VALUES)
+    if column.kind == "number":
+        return f"numbers from {amount(column.low)} to {amount(column.high)}"
+    return (
+        plural(len(column.counts), "different value") if column.counts else "many different values"
+    )

@@ -1,0 +1,104 @@
+"""The lines of a draft that describe the model, or the column of its recorded outputs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from certify.authoring import guesses
+from certify.authoring.draft import CHOOSE, COLUMN, FILE, Choice, Line, Placeholder, Setting
+from certify.authoring.guesses import MediaGuess, Preview, folder_of
+from certify.dataset.recorded_scores import is_named_as_risk
+from certify.files import path_from
+from certify.tables.columns import Column
+from certify.text import amount, joined, listed, plural, quoted
+
+
+def recorded_lines(
+    columns: Mapping[str, Column], prediction: str | None, is_score: bool, has_classes: bool
+) -> Iterator[Line]:
+    """Yield the lines for a target with no model. A score with classes needs a threshold."""
+    yield "Choose one of these two:"
+    yield Setting("model", FILE, "skops, ONNX, XGBoost, LightGBM, or code.py:predict")
+    if prediction is None:
+        yield Setting("prediction", COLUMN, "or the model's recorded outputs")
+        return
+    yield Setting("prediction", prediction, "or the model's recorded outputs; going by its name")
+    if not has_classes:
+        yield Setting("task", "regression", "its outputs are taken as amounts")
+    if not is_score:
+        if scores := [name for name in guesses.scores(columns) if name != prediction]:
+            yield f"For the scores in {listed(scores, word='or')}, add decision_threshold instead."
+        return
+    column = columns[prediction]
+    if has_classes:
+        span = f"{quoted(prediction)} runs from {amount(column.low)} to {amount(column.high)}"
+        yield Setting("decision_threshold", CHOOSE, f"needed: the one in use; {span}")
+    if is_named_as_risk(prediction):
+        yield Setting("favorable_scores", "low", "a guess from its name: it is a risk")
+    else:
+        remark = "the scores that benefit the person, which are low ones if they are risks"
+        yield Choice("favorable_scores", ["high", "low"], remark)
+
+
+def format_lines(
+    model: Preview,
+    is_code: bool,
+    columns: Mapping[str, Column],
+    inputs: Sequence[str],
+    label: str | None,
+) -> Iterator[Line]:
+    """Yield the lines for the settings that this model's format asks for."""
+    yield from filter(None, [model.remark])
+    outcomes = guesses.values_of(columns[label]) if label else []
+    if model.functions:
+        defined = joined(model.functions)
+        yield Setting("function", model.functions[0], f"needed; the code defines {defined}")
+    if is_code and label and not outcomes and columns[label].kind == "number":
+        yield Setting("task", "regression", "needed if the function gives amounts")
+    elif is_code:
+        yield Setting("classes", outcomes or [CHOOSE, CHOOSE], "needed: all that it can predict")
+        yield Setting("returns", "probabilities", "if it gives one for each of those, in order")
+    if model.is_torch:
+        remark = "needed, in the order of its outputs; or task: regression"
+        yield Setting("classes", outcomes or [CHOOSE, CHOOSE], remark)
+    if count := model.unnamed_classes:
+        names = outcomes if len(outcomes) == count else list(range(count))
+        yield Setting("classes", names, "needed: as coded 0, 1, ... in training; check the order")
+    if model.asks_about_zeros:
+        yield Setting("zero_is_missing", CHOOSE, "needed: true if trained on a sparse matrix")
+    if model.signature and (width := model.signature.width) and not inputs:
+        others = [name for name in columns if name != label]
+        remark = f"its {plural(width, 'input')}, in the order of training"
+        yield Setting("features", others if len(others) == width else [COLUMN], remark)
+    if missing := [name for name in inputs if name not in columns]:
+        yield f"The model takes {listed(missing)}, which the data lacks."
+
+
+def media_lines(media: MediaGuess, model: Preview, data: Path, out: Path) -> Iterator[Line]:
+    what = "a text, or a pair in order" if media.modality == "text" else "image files"
+    remark = f"{'needed: the' if model.modality else 'if the'} model reads {what}"
+    names = media.inputs or [COLUMN]
+    yield Setting(media.modality, names if names[1:] else names[0], remark)
+    if media.modality == "text":
+        return
+    folder = folder_of(media.first_file, data.parent)
+    if folder is None:
+        yield Setting(
+            "image_folder", Placeholder("FOLDER"), "needed: the files are not beside the data"
+        )
+    elif folder != data.parent:
+        yield Setting("image_folder", path_from(out.parent, folder), "the first file is there")
+    if not model.modality:
+        steps = {"size": 256, "crop": 224, "mean": 0.5, "std": 0.5}
+        yield Setting("preprocess", steps, "for a torch module: as in training")
+
+
+def reasoning_line(media: MediaGuess | None) -> Setting:
+    if media is None:
+        remark = "inputs that must not be among a prediction's main reasons"
+        return Setting("reasoning", {"irrelevant": [COLUMN]}, remark)
+    if media.modality == "text":
+        remark = "the same texts, with the words that matter as *word*"
+        return Setting("reasoning", {"highlights": media.annotations or [COLUMN]}, remark)
+    if media.annotations:
+        return Setting("reasoning", {"masks": media.annotations[0]}, "black where nothing matters")
+    return Setting("reasoning", {"boxes": FILE}, "a table of boxes around what matters")
