@@ -97,7 +97,7 @@ class Feature:
         if self._typed:
             series: pd.Series[Any] = cells[column.name].to_pandas()
         else:
-            series = self._parsed(column.numbers(cells))
+            series = self._parsed(column.stored(cells))
         if series.dtype == object or (self._missing is None and column.kind == "text"):
             held = series.to_numpy(dtype=object, copy=True)
             held[series.isna().to_numpy()] = self._missing
@@ -128,7 +128,8 @@ class Feature:
 
     def _stands_for_missing(self, text: str) -> bool:
         """pandas reads `NA` as missing, so a model trained from a CSV file never saw the word."""
-        known = bool(self.categories) or self.column.kind == "number"
+        is_numbers = self.column.kind == "number" or (self.column.mixed and not self.is_text)
+        known = bool(self.categories) or is_numbers
         return known and not self._typed and text.strip() in MARKERS
 
     def varies(self, rows: int) -> bool:

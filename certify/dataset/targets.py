@@ -12,9 +12,11 @@ import numpy as np
 import pandas as pd
 
 from certify.dataset.binding import Dataset, bind
+from certify.dataset.exceptions import require_few_exceptions
 from certify.dataset.extras import Extras, Subject, Version
 from certify.dataset.misreadings import mixed_up_classes, unread_inputs
 from certify.dataset.modalities import MediaSources
+from certify.dataset.numbered_classes import open_with_classes
 from certify.dataset.trials import after_trials, spread
 from certify.errors import InputError, SettingError
 from certify.files import StrPath, digest_json, file_errors
@@ -25,7 +27,6 @@ from certify.formats.target_settings import Address, Reading, is_url
 from certify.hub import from_hub, hub_name, is_hub_name
 from certify.models.base import Model, NoPredictions, as_amounts, probe
 from certify.models.libraries import other_version, version_notices
-from certify.models.opening import open_model
 from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.tables.base import BATCH_ROWS, Table
@@ -253,7 +254,9 @@ def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
         dataset = bind(target, table, None)
         dataset.notes.extend(mixed_up_classes(dataset, None, table))
         return Opened(table, None, None, dataset, Extras(located.sources, None, previous))
-    model, facts = open_model(located.sources["model"], target, trust_code=options.trust_model_code)
+    (model, facts), target = open_with_classes(
+        located.sources["model"], target, table, trust_code=options.trust_model_code
+    )
     if target.task == "regression":
         model = as_amounts(model)
     boxes = open_table(located.sources[BOXES], Reading()) if BOXES in located.sources else None
@@ -271,11 +274,16 @@ def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
             + (advice or " It must give one output, from columns as in its training."),
             "model",
         ) from error
+    if not options.is_replay:
+        require_few_exceptions(dataset, model, table)
     dataset.notes[:] = after_trials(dataset.notes, dataset.features, model, table, dataset.rows)
     dataset.notes.extend([*inspected, *version_notices(facts)])
     dataset.notes.extend(unread_inputs(dataset, model, table))
     dataset.notes.extend(mixed_up_classes(dataset, model, table))
     if facts.is_endpoint:
+        from certify.models.endpoints import with_served_model
+
         dataset.notes.append(Notice("endpoint"))
+        facts = with_served_model(facts, model)
     facts = facts.model_copy(update={"name": target.model, "inputs": list(dataset.features.inputs)})
     return Opened(table, model, facts, dataset, Extras(located.sources, facts, previous))

@@ -52,7 +52,11 @@ class FunctionModel(Model):
         """The result as a table, with its rows in the order that they were given in."""
         result = self._function(as_stated(frame, self._target).reset_index(drop=True))
         if not isinstance(result, pd.Series | pd.DataFrame):
-            result = result.detach().cpu().numpy() if hasattr(result, "detach") else result
+            if hasattr(result, "detach"):  # A tensor. numpy has no bfloat16.
+                result = result.detach().cpu()
+                result = (
+                    result.float() if str(result.dtype) == "torch.bfloat16" else result
+                ).numpy()
             result = result if isinstance(result, np.ndarray) else np.array(result, dtype=object)
         table = pd.DataFrame(np.atleast_1d(result) if isinstance(result, np.ndarray) else result)
         if len(table) != len(frame):

@@ -22,6 +22,7 @@ from typing import Any, NoReturn
 
 from certify.errors import InputError, SettingError
 from certify.files import digest_bytes, read_bytes
+from certify.models.git_paths import is_in_git, require_no_git_paths
 from certify.models.libraries import is_torch_module
 from certify.text import quoted, suggestion
 
@@ -36,6 +37,7 @@ class _Source(SourceFileLoader):
         content = read_bytes(Path(self.path))
         if digest_bytes(content) != self.digest:
             raise InputError(f"{self.path}: the file changed while in use. Assess it again.")
+        require_no_git_paths(content, self.path)
         return compile(content, self.path, "exec", dont_inherit=True)
 
 
@@ -172,6 +174,8 @@ class Code:
                 raise FileNotFoundError(path)  # Python then compiles the source.
         elif flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
             self._written.add(path)
+        elif path not in self._digests and is_in_git(path, self._root):
+            self._refuse(f"reads {path}")  # Even if it is not there: it could be added later.
         elif path in self._digests or path in self._written or not path.is_file():
             return
         elif path in self._images:
