@@ -47,6 +47,7 @@ from certify.dossier.charts import Series, line_chart, range_chart
 from certify.dossier.finding import legend
 from certify.dossier.html import render
 from certify.dossier.numbers import VERDICT_WORDS, Figures, rounded
+from certify.dossier.scope import decision_words
 from certify.formats.audit import (
     SHOWN,
     Audit,
@@ -105,7 +106,8 @@ def _facts(judged: JudgedAudit, done: int) -> Facts:
     more = f", and {added:,} more in a review" if added else ""
     decision = wrong = None
     if (threshold := deciding.decision_threshold) is not None:
-        decision = f"{joined(deciding.favorable)}, from a probability of {threshold}"
+        side = deciding.favorable_scores
+        decision = f"{joined(deciding.favorable)}, {decision_words(threshold, side)}"
     if audit.task == "regression" and audit.tolerance is not None:
         wrong = f"A prediction that is off by more than {audit.tolerance:.10g}"
     return facts(

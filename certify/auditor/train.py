@@ -186,7 +186,7 @@ def _labels(opened: Opened, pool: Pool) -> Floats:
     if pool.is_regression:
         return labels
     found = [Matcher(pool.classes).find(name) for name in opened.dataset.outcomes.classes]
-    other = 1 if pool.model is None and pool.has_probabilities else -1  # "not favorable"
+    other = 1 if pool.dataset.vocabulary.scores else -1  # "not favorable"
     places = np.array([*(other if at is None else at for at in found), np.nan], dtype=float)
     return np.asarray(places[np.nan_to_num(labels, nan=-1).astype(int)])
 

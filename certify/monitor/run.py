@@ -37,6 +37,7 @@ _FIXED_SETTINGS = (
     "favorable",
     "protected",
     "decision_threshold",
+    "favorable_scores",
     "prediction",
     "unit",
     "reasoning",
