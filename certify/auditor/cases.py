@@ -19,7 +19,7 @@ from certify.explain.media import method_for
 from certify.formats.audit import Auditor
 from certify.tables.base import Rows
 from certify.tables.columns import as_text
-from certify.tables.readers import FrameTable
+from certify.tables.frames import FrameTable
 
 _VERSION = {b"certify.format": b"1"}
 _VALUE, _IDENTIFIER = "value.", "identifier."

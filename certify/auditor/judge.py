@@ -60,7 +60,9 @@ def judge(
 def _from_labels(path: Path, audit: Audit, at: datetime) -> list[Judgement]:
     """Return judgements from a target's labels. The column is named as their reviewer."""
     located = locate(path)
-    table, column = open_table(located.sources["data"], located.target.read), located.target.label
+    forms = (audit.data.read or Reading()).value_labels
+    reading = located.target.read.model_copy(update={"value_labels": forms})
+    table, column = open_table(located.sources["data"], reading), located.target.label
     if (
         column is None
         or column == audit.deciding.prediction

@@ -1,6 +1,6 @@
 """A target's rows as the auditor sees them, without their labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -24,11 +24,13 @@ from certify.dataset.features import Feature, label_as_input
 from certify.dataset.independence import could_be_id
 from certify.dataset.targets import Located, Opened, open_target
 from certify.dataset.tasks import Classification, Regression
+from certify.dataset.value_labels import settle_value_labels
 from certify.errors import InputError, SettingError
 from certify.models.limits import require_none_lost
 from certify.models.loading import LoadedModel
 from certify.models.opening import open_model
 from certify.models.options import RunOptions
+from certify.notices import Notice
 from certify.scores.predictions import BatchPredictions
 from certify.tables.base import Rows, Table, in_batches
 from certify.tables.readers import open_table
@@ -49,6 +51,9 @@ class WithoutLabels(Table):
             table.sha256,
         )
         self.notes, self.files, self._table = table.notes, table.files, table
+
+    def notes_about(self, used: Iterable[str]) -> list[Notice]:
+        return self._table.notes_about(name for name in used if name != self._hidden)
 
     def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
         shown = [name for name in columns if name != self._hidden]
@@ -89,10 +94,10 @@ class Pool:
             )
         table = like.table if like else open_table(sources["data"], target.read)
         table.adopt([target.label] if target.label else [])
+        loaded = sources.get("model")
+        settle_value_labels(target, table, loaded.model if loaded else None)
         self.label, self.labelled_table = target.label, table
-        sources["data"] = WithoutLabels(
-            table, target.label, blank=insists_on(target.label, sources.get("model"))
-        )
+        sources["data"] = WithoutLabels(table, target.label, blank=insists_on(target.label, loaded))
         self.opened = open_target(
             replace(located, target=target.model_copy(update={"label": None}), sources=sources),
             options,

@@ -1,27 +1,20 @@
 """A deployed model or a candidate, and how it is scored on a batch of production rows."""
 
-import base64
-import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from certify.bounds.arrays import Hashes, Ints, Mask
-from certify.bounds.draws import mix
 from certify.dataset.binding import Dataset, bind
-from certify.dataset.independence import copy_notices, draw_units, row_hashes, rows_without_unit
-from certify.dataset.media import Images
+from certify.dataset.independence import copy_notices, draw_units, rows_without_unit
 from certify.dataset.modalities import MediaSources
 from certify.dataset.targets import IMAGES, INSPECTED_ROWS, Located, open_target
 from certify.engine.copies import find_copies
 from certify.engine.plan import Job, Plan, make_plan
 from certify.engine.scoring import score_batch
 from certify.errors import DoesNotFit
-from certify.files import digest_bytes
-from certify.formats.monitor import SeenBatch
 from certify.formats.scheme import ResolvedScheme
 from certify.models.options import RunOptions
 from certify.notices import Notice
@@ -31,8 +24,6 @@ from certify.statistics.records import NO_UNIT
 from certify.tables.base import Table
 
 Records = dict[str, pa.Table | DoesNotFit]
-
-_MIN_DISTINCT = 20  # With fewer kinds of row, two batches could differ in their order alone.
 
 
 class MonitoredModel:
@@ -122,72 +113,3 @@ def _lacks_annotations(job: Job, dataset: Dataset) -> bool:
     return job.score.function is wrong_reasons and bool(
         dataset.media and not dataset.media.is_marked
     )
-
-
-@dataclass(frozen=True)
-class BatchIdentity:
-    """What a batch holds, whatever its file's name and format, or the order of rows and columns."""
-
-    content: str
-    """The digest of all but the labels and the annotations."""
-    labelled: Mask
-    _order: Ints
-    _whole_rows: Hashes
-    _is_varied: bool
-
-    def labels(self, among: Mask | None = None) -> str:
-        """Return the digest of the labelled rows, or of those `among`."""
-        return _digest(self._whole_rows[self.labelled if among is None else among], self._is_varied)
-
-    def counted(self, seen: SeenBatch) -> Mask:
-        """Return the rows whose labels have been used already."""
-        packed = np.frombuffer(zlib.decompress(base64.b64decode(seen.labelled)), dtype=np.uint8)
-        counted = np.zeros(len(self._order), dtype=bool)
-        counted[self._order] = np.unpackbits(packed, count=len(counted))
-        return counted
-
-    def packed(self, rows: Mask) -> str:
-        """Return a set of rows as text for the state, independent of the rows' order."""
-        return base64.b64encode(zlib.compress(np.packbits(rows[self._order]).tobytes())).decode()
-
-    def agrees_with(self, seen: SeenBatch) -> bool:
-        """Return whether the labels that both batches have are the same."""
-        both = self.counted(seen) & self.labelled
-        return not both.any() or self.labels(both) in seen.labels
-
-
-def _digest(hashes: Hashes, in_any_order: bool) -> str:
-    return digest_bytes((np.sort(hashes) if in_any_order else hashes).astype("<u8").tobytes())
-
-
-def _image_hashes(table: Table, media: Images) -> Hashes:
-    parts = table.batches(list(media.features.inputs))
-    digests = [str(digest) for rows in parts for digest in media.contents(rows.cells)]
-    return np.array([int(digest[:16], 16) for digest in digests], dtype=np.uint64)
-
-
-def _content_hashes(table: Table, dataset: Dataset) -> Hashes:
-    """Hash each row. An image counts by its content, since names are reused and files renamed."""
-    target = dataset.target
-    apart = [
-        target.label,
-        target.image,
-        *(target.reasoning.mark_columns if target.reasoning else ()),
-    ]
-    columns = [dataset.columns[name] for name in sorted(table.columns) if name not in apart]
-    hashes = row_hashes(table, columns)
-    if isinstance(dataset.modality, Images):
-        return mix(hashes) ^ _image_hashes(table, dataset.modality)
-    return hashes
-
-
-def identify(table: Table, dataset: Dataset) -> BatchIdentity:
-    """Return the digests by which a batch is recognized if it comes again."""
-    others = _content_hashes(table, dataset)
-    varied = len(np.unique(others)) >= _MIN_DISTINCT
-    order = np.argsort(others, kind="stable") if varied else np.arange(len(others))
-    labelled, whole = np.zeros(len(others), dtype=bool), others
-    if label := dataset.vocabulary.label:
-        labelled = ~dataset.task.is_missing(label.read_all(table))
-        whole = mix(others) ^ row_hashes(table, [label.column])
-    return BatchIdentity(_digest(others, varied), labelled, order, whole, varied)

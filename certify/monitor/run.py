@@ -6,8 +6,11 @@ counted either wholly or not at all, and giving it again is always safe.
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
+
+import numpy as np
 
 from certify.bounds.arrays import Mask
 from certify.dataset.binding import Dataset
@@ -22,13 +25,14 @@ from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import Target
 from certify.models.limits import model_scope, require_none_lost
 from certify.models.options import RunOptions
-from certify.monitor.models import BatchIdentity, MonitoredModel, identify
+from certify.monitor.identity import BatchIdentity, hash_rows
+from certify.monitor.models import MonitoredModel
 from certify.monitor.state import BatchInfo, BatchResult, advance, enroll, with_revised_scheme
 from certify.monitor.storage import read_state, write_state
 from certify.monitor.timeline import headline, render_timeline
 from certify.notices import Notice
 from certify.tables.base import Table
-from certify.tables.readers import has_rows, open_table
+from certify.tables.readers import Extract, has_rows, open_log
 from certify.text import joined, plural
 from certify.version import VERSION
 
@@ -80,14 +84,19 @@ def _open_models(
     candidates: Sequence[str],
     options: RunOptions,
 ) -> list[MonitoredModel]:
+    with located.document.locating():  # The target's data may be the live log too.
+        shared = {"data": open_log(located.sources["data"], located.target.read).table}
+
+    def on_shared(item: Located) -> Located:
+        return replace(item, sources={**item.sources, **shared})
+
     with unrepeated_warnings():
         name = located.target.model or f"the outputs in column {located.target.prediction}"
-        models = [MonitoredModel(name, located, resolved, options)]
+        models = [MonitoredModel(name, on_shared(located), resolved, options)]
         for candidate in dict.fromkeys(candidates):
             with naming(candidate):
-                models.append(
-                    MonitoredModel(candidate, with_model(target, candidate), resolved, options)
-                )
+                own = on_shared(with_model(target, candidate))
+                models.append(MonitoredModel(candidate, own, resolved, options))
     for model in models:
         if model.task != models[0].task:
             raise InputError(
@@ -109,7 +118,7 @@ def _add_batches(
         state = enroll(_open_state(folder, target, scheme, models[0]), models[0], models[1:])
         try:
             for path in batches:
-                state = _add_batch(state, models, path, notify)
+                state = _add_file(state, models, path, notify)
                 require_none_lost()
                 write_state(folder, state)
         except InputError:
@@ -145,31 +154,77 @@ def _open_state(
     return with_revised_scheme(state, scheme) if is_other else state
 
 
-def _add_batch(
+def _add_file(
     state: Monitor, models: Sequence[MonitoredModel], path: Path, notify: Callable[[str], None]
 ) -> Monitor:
-    table = open_table(path, state.target.read.of("batches"))
+    """Count a file's rows. Of a log that has grown, those that were counted before are left out."""
+    table, is_open_ended = open_log(path, state.target.read.of("batches"))
     if not has_rows(table):
         notify(f"{path}: skipped, since it has no rows.")
         return state
+    datasets = _bind(models, table, path)
+    hashes, rows = hash_rows(table, datasets[0]), datasets[0].rows
+
+    def part(start: int, stop: int) -> _Batch:
+        identity = hashes.identity(start, stop)
+        if stop - start == rows:
+            return _Batch(path, table, models, datasets, identity)
+        numbers = np.arange(rows)
+        extract = Extract(table, (numbers >= start) & (numbers < stop))
+        extract.notes += [note for note in table.notes if note.code == "unfinished-line"]
+        return _Batch(path, extract, models, _bind(models, extract, path), identity)
+
+    counted = 0
+    if not _find(state, hashes.identity()):
+        for start, seen in list(hashes.counted_start(path.name, state.batches)):
+            identity = hashes.identity(start, start + seen.rows)
+            counted = start + seen.rows
+            if identity.content != seen.content:
+                continue  # Its last value was counted before it was complete.
+            if not identity.agrees_with(seen):
+                log.warning("%s: labels that were counted have changed, and stay as counted.", path)
+            elif (identity.labelled & ~identity.counted(seen)).any():
+                state = _add_labels(state, part(start, counted), seen, notify)
+    if counted:
+        notify(f"{path}: skipped the first {plural(counted, 'row')}, which had been counted.")
+    if counted == rows:
+        return state
+    batch = part(counted, rows)
+    # Rows that follow counted ones in their log are new, however like earlier rows they are.
+    if (not counted or batch.identity.is_varied) and (seen_as := _find(state, batch.identity)):
+        return _add_labels(state, batch, seen_as, notify)
+    before_last = hashes.identity(counted, rows - 1).content if is_open_ended else None
+    return _add_rows(state, batch, before_last, notify)
+
+
+def _bind(models: Sequence[MonitoredModel], table: Table, path: Path) -> list[Dataset]:
     with naming(str(path)):
         datasets = [models[0].bind(table, path.parent)]
         for model in models[1:]:
             with naming(model.name):
                 datasets.append(model.bind(table, path.parent))
-    batch = _Batch(path, table, models, datasets, identify(table, datasets[0]))
-    alike = [seen for seen in state.batches if seen.content == batch.identity.content]
-    same = [seen for seen in alike if batch.identity.labels() in seen.labels]
-    same += [seen for seen in alike if batch.identity.agrees_with(seen)]
-    if same:
-        return _add_labels(state, batch, same[0], notify)
-    start, rows, identity = state.rows, datasets[0].rows, batch.identity
+    return datasets
+
+
+def _find(state: Monitor, identity: BatchIdentity) -> SeenBatch | None:
+    """Return the earlier batch that has these rows, and no other labels."""
+    alike = [seen for seen in state.batches if seen.content == identity.content]
+    same = [seen for seen in alike if identity.labels() in seen.labels]
+    return next(chain(same, filter(identity.agrees_with, alike)), None)
+
+
+def _add_rows(
+    state: Monitor, batch: "_Batch", before_last: str | None, notify: Callable[[str], None]
+) -> Monitor:
+    start, rows, identity = state.rows, batch.datasets[0].rows, batch.identity
+    alike = [seen for seen in state.batches if seen.content == identity.content]
     state, readings, notes = batch.observe(state.model_copy(update={"rows": start + rows}), start)
-    if alike:
+    if alike and not identity.agrees_with(alike[-1]):
         notes.append(Notice("batch-relabelled", batch=alike[-1].name))
     seen = SeenBatch(
-        name=path.name,
+        name=batch.path.name,
         content=identity.content,
+        before_last=before_last,
         labels=[identity.labels()] if identity.labelled.any() else [],
         labelled=identity.packed(identity.labelled),
         start=start,
@@ -177,7 +232,7 @@ def _add_batch(
         seen_at=now(),
         readings=readings,
     )
-    notify(f"{path}: counted as rows {start:,} to {start + rows - 1:,}.")
+    notify(f"{batch.path}: counted as rows {start:,} to {start + rows - 1:,}.")
     return state.model_copy(
         update={"batches": [*state.batches, seen], "warnings": batch.warn(notes)}
     )

@@ -1,24 +1,27 @@
 """Opens a table's file, which may be compressed, within the limits on size."""
 
+import bz2
 import gzip
 import io
-import shutil
-import tempfile
-import weakref
+import lzma
+import re
+import warnings
+import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
-from typing import BinaryIO, NoReturn, cast
+from typing import Any, BinaryIO, NoReturn, cast
 
 import numpy as np
 import pyarrow as pa
 
 from certify.bounds.arrays import Ints
-from certify.errors import InputError
+from certify.errors import CertifyError, InputError
 from certify.formats.encodings import Encoding, detect_encoding
 from certify.notices import Notice
+from certify.tables.snapshots import Snapshot
 from certify.text import quoted
 
 MAX_BYTES = 64 << 30
@@ -30,10 +33,22 @@ MAX_AT_ONCE = 1 << 30
 """Bytes of a Parquet file that have to be unpacked together."""
 MAX_WORKBOOK = 512 << 20
 MAX_CELLS = 20_000_000
+MAX_HELD_CELLS = 200_000_000
+"""Of a file that is read into memory whole."""
 MAX_RATIO = 200
 """How many times its own size a file may unpack to, once that is over `ANY_RATIO` bytes."""
 ANY_RATIO = 128 << 20
 _BLOCK_BYTES = 4 << 20
+_PACKINGS = {"gzip": rb"\x1f\x8b", "bzip2": rb"BZh[1-9]1AY", "xz": rb"\xfd7zXZ"}
+_UNPACKERS: dict[str, Callable[[Path | BinaryIO], Any]] = {
+    "gzip": gzip.open,
+    "bzip2": bz2.open,
+    "xz": lzma.open,
+}
+_DAMAGE = (
+    *(OSError, EOFError, LookupError, UnicodeError, NotImplementedError),
+    *(zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException),
+)
 
 
 def refuse_over_limit(place: object, what: str, fix: str) -> NoReturn:
@@ -78,35 +93,57 @@ def require_length(place: object, length: int, what: str) -> None:
         )
 
 
-def is_gzipped(path: Path) -> bool:
+def require_held(place: object, cells: int) -> None:
+    if cells > MAX_HELD_CELLS:
+        what = f"there are more than {MAX_HELD_CELLS:,} cells"
+        refuse_over_limit(place, what, "Save the table as Parquet or CSV.")
+
+
+def require_small_zip(file: Snapshot) -> None:
+    """A zip file's reader stops at the size that its directory states."""
+    with zipfile.ZipFile(file.path) as archive:
+        unpacked = sum(part.file_size for part in archive.infolist())
+    require_size(file, unpacked, MAX_WORKBOOK)
+    require_ratio(file, unpacked, file.size)
+
+
+def packing_of(path: Path) -> str | None:
     with path.open("rb") as stream:
-        return stream.read(2) == b"\x1f\x8b"
+        start = stream.read(8)
+    return next((name for name, mark in _PACKINGS.items() if re.match(mark, start)), None)
+
+
+def is_gzipped(path: Path) -> bool:
+    return packing_of(path) == "gzip"
 
 
 def open_unpacked(path: Path) -> BinaryIO:
-    return cast(BinaryIO, gzip.open(path)) if is_gzipped(path) else path.open("rb")
+    packing = packing_of(path)
+    return cast(BinaryIO, _UNPACKERS[packing](path)) if packing else path.open("rb")
 
 
-def blocks(path: Path) -> Iterator[bytes]:
+def blocks(path: Path, place: object) -> Iterator[bytes]:
     """Yield the unpacked content within the limits. No block ends inside a UTF-8 character."""
-    unpacked = 0
+    unpacked, packing = 0, packing_of(path)
     with path.open("rb") as file:
-        stream = gzip.open(file) if is_gzipped(path) else file  # noqa: SIM115
+        stream = _UNPACKERS[packing](file) if packing else file
         while block := stream.read(_BLOCK_BYTES):
             for _ in range(3):
                 if b"\x80" <= stream.peek(1)[:1] <= b"\xbf":
                     block += stream.read(1)
             unpacked += len(block)
-            require_size(path, unpacked)
-            require_ratio(path, unpacked, file.tell())
+            require_size(place, unpacked)
+            require_ratio(place, unpacked, file.tell())
             yield block
 
 
-def scratch_file(owner: object) -> Path:
-    """Return a private path for an unpacked copy, which is removed along with its owner."""
-    folder = tempfile.mkdtemp(prefix="certify-")
-    weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder) / "table"
+def unpack(file: Snapshot) -> None:
+    """Put the unpacked content in place of the copy, for a reader that has to seek."""
+    with damage_errors(file):
+        if packing_of(file.path):
+            with file.path.with_name("unpacked").open("wb") as plain:
+                plain.writelines(blocks(file.path, file))
+            Path(plain.name).replace(file.path)
 
 
 @contextmanager
@@ -114,7 +151,19 @@ def damage_errors(place: object) -> Iterator[None]:
     """Turn a failure to read or unpack a file into an error that names it."""
     try:
         yield
-    except (OSError, EOFError, LookupError, zlib.error, UnicodeError, pa.ArrowException) as error:
+    except _DAMAGE as error:
+        raise damaged(place, error) from error
+
+
+@contextmanager
+def library_errors(place: object) -> Iterator[None]:
+    """The same for a library that has no error type of its own, and warns of what is not read."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except CertifyError:
+        raise
+    except Exception as error:
         raise damaged(place, error) from error
 
 
@@ -130,7 +179,7 @@ def line_offsets(path: Path, skipped: int, every: int) -> Ints | None:
     Return None if a carriage return alone ends a line.
     """
     found, at, lines, returns, pairs, last = [[0] * (not skipped)], 0, 0, 0, 0, b""
-    for block in blocks(path):
+    for block in blocks(path, path):
         starts = at + 1 + np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
         numbers = lines + 1 - skipped + np.arange(len(starts))
         found.append(starts[(numbers >= 0) & (numbers % every == 0)].tolist())
@@ -143,16 +192,16 @@ def line_offsets(path: Path, skipped: int, every: int) -> Ints | None:
 class TextFile:
     """A text file, possibly gzipped, whose encoding is known and whose size is within limits."""
 
-    def __init__(self, path: Path, stated: Encoding | None) -> None:
-        self.path = path
-        with damage_errors(path):
+    def __init__(self, file: Snapshot, stated: Encoding | None) -> None:
+        self.source, self.path = file, file.path
+        with damage_errors(file):
             found = self._scan(stated)
         self.encoding = stated or found
         self.notes = [Notice("windows-1252")] if not stated and found == "windows-1252" else []
 
     def _scan(self, stated: Encoding | None) -> Encoding:
         """Return the encoding. This reads the whole file, and so checks its size."""
-        content = blocks(self.path)
+        content = blocks(self.path, self.source)
         first = next(content, b"")
         is_utf16 = detect_encoding(first[:2]) == "utf-16"
         if b"\0" in first and not is_utf16 and stated != "utf-16":
@@ -161,13 +210,13 @@ class TextFile:
         return "utf-16" if is_utf16 else "utf-8" if found == {"utf-8"} else "windows-1252"
 
     def _not_text(self) -> InputError:
-        return InputError(f"{self.path}: this is not text in a known encoding. Save it as UTF-8.")
+        return InputError(f"{self.source}: this is not text in a known encoding. Save it as UTF-8.")
 
     def lines(self) -> Iterator[str]:
         """Yield the decoded lines with their line breaks, and refuse one that is too long."""
         encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
         with (
-            damage_errors(self.path),
+            damage_errors(self.source),
             io.TextIOWrapper(open_unpacked(self.path), encoding=encoding, newline="") as text,
         ):
             try:
@@ -175,7 +224,7 @@ class TextFile:
                     if not (line := text.readline(MAX_LINE + 1)):
                         return
                     if len(line) > MAX_LINE:
-                        require_length(f"{self.path}:{number}", len(line), "this line")
+                        require_length(f"{self.source}:{number}", len(line), "this line")
                     yield line
             except UnicodeError as error:
                 raise self._not_text() from error

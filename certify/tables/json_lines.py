@@ -3,7 +3,6 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -11,8 +10,10 @@ import pyarrow as pa
 from certify.errors import InputError
 from certify.formats.target_settings import Reading
 from certify.notices import Notice
+from certify.tables.arrow_types import encodable
 from certify.tables.base import Table
 from certify.tables.files import TextFile, damage_errors, require_columns, require_rows
+from certify.tables.snapshots import Snapshot
 from certify.tables.spelling import MARKERS, name_key
 from certify.text import quoted
 
@@ -22,8 +23,8 @@ _PIECE_SIZE = 4 << 20
 class JsonTable(Table):
     kind = "jsonl"
 
-    def __init__(self, path: Path, stated: Reading) -> None:
-        self._file = TextFile(path, stated.encoding)
+    def __init__(self, file: Snapshot, stated: Reading) -> None:
+        self._file = TextFile(file, stated.encoding)
         kinds: defaultdict[str, set[type]] = defaultdict(set)
         present: Counter[str] = Counter()
         rows = 0
@@ -31,13 +32,13 @@ class JsonTable(Table):
             present.update(record.keys())
             for key, value in record.items():
                 kinds[key].add(_kind(value))
-            require_columns(path, len(kinds))
-            require_rows(path, rows := rows + 1)
+            require_columns(file, len(kinds))
+            require_rows(file, rows := rows + 1)
         if not kinds:
-            raise InputError(f"{path}: the table has no columns. Supply the test cases.")
-        with damage_errors(path):
+            raise InputError(f"{file}: the table has no columns. Supply the test cases.")
+        with damage_errors(file):
             self._schema = pa.schema({key: _type(found) for key, found in kinds.items()})
-        super().__init__(str(path), list(kinds))
+        super().__init__(str(file), list(kinds))
         self.record(encoding=self._file.encoding)
         self.notes += self._file.notes
         self.notes += [
@@ -58,7 +59,7 @@ class JsonTable(Table):
             self.notes.append(Notice("keys-read-as-blank", count=len(partial), keys=partial))
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+        decoder = json.JSONDecoder(object_pairs_hook=_keeping_repeats)
         for number, line in enumerate(self._file.lines(), 1):
             if not line.strip():
                 continue
@@ -66,9 +67,11 @@ class JsonTable(Table):
                 record = decoder.decode(line)
                 if not isinstance(record, dict):
                     raise ValueError("it is a list or a single value")
+                if isinstance(record, _Repeating):
+                    raise ValueError(f"the key {quoted(record.key)} occurs twice")
             except (ValueError, RecursionError) as error:
                 raise InputError(
-                    f"{self._file.path}:{number}: this line is no JSON object "
+                    f"{self._file.source}:{number}: this line is no JSON object "
                     f"({getattr(error, 'msg', error)}). Write each row as one object on one line."
                 ) from error
             yield len(line), record
@@ -91,11 +94,17 @@ class JsonTable(Table):
         return pa.table(cells)
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+class _Repeating(dict[str, Any]):
+    """An object that has a key twice. Within a cell, that is harmless."""
+
+    key: str
+
+
+def _keeping_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
-        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise ValueError(f"the key {quoted(key)} occurs twice")
+        record = _Repeating(record)
+        record.key = Counter(key for key, _ in pairs).most_common(1)[0][0]
     return record
 
 
@@ -123,6 +132,6 @@ def _type(kinds: set[type]) -> pa.DataType:
 
 
 def _text(value: object) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    return None if value != value else json.dumps(value, ensure_ascii=False)
+    if value is None or value != value:
+        return None
+    return encodable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))

@@ -9,6 +9,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
 from urllib.parse import unquote
@@ -18,10 +19,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from certify.errors import InputError
+from certify.files import digest_file, digest_listing
 from certify.notices import Notice
 from certify.tables import files as limits
+from certify.tables.arrow_types import workable
 from certify.tables.base import BATCH_ROWS, Table, sliced
-from certify.tables.files import blocks, damage_errors, is_gzipped, scratch_file
+from certify.tables.files import blocks, damage_errors, is_gzipped
+from certify.tables.snapshots import Stamp, scratch_file
 from certify.text import listed, quoted
 
 _NOT_DATA = re.compile(r"(?i)(^|/)[._][^/=]*(/|$)|(^|/)(thumbs\.db|desktop\.ini|readme[^/]*)$")
@@ -32,23 +36,40 @@ _BATCH_CELLS = 8_000_000
 class _Part:
     def __init__(self, path: Path, relative: str = "") -> None:
         self.path = self._plain = path
+        self._stamp: Stamp | None = Stamp(path)
         pairs = (folder.partition("=") for folder in relative.split("/")[:-1])
         self.partition = {
             unquote(key): None if value == _NO_PARTITION else unquote(value)
             for key, equals, value in pairs
             if equals
         }
-        with damage_errors(path):
+        with self._reading():
+            self.sha256 = digest_file(path)
             if is_gzipped(path):  # Parquet is read from its end, which gzip cannot do.
                 self._plain = scratch_file(self)
                 with self._plain.open("wb") as plain:
-                    plain.writelines(blocks(path))
+                    plain.writelines(blocks(path, path))
             with pq.ParquetFile(self._plain, pre_buffer=True) as file:
                 self.schema = file.schema_arrow.remove_metadata()
                 self.names = self.schema.names
                 self.rows, self.size = self._measure(file)
                 self._coded = _coded_texts(file.metadata)
             self._check_nested()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """A file that has changed is reported as that, and not as damaged."""
+        try:
+            with damage_errors(self.path):
+                yield
+        except InputError:
+            self._require_unchanged()
+            raise
+        self._require_unchanged()
+
+    def _require_unchanged(self) -> None:
+        if self._stamp:
+            self._stamp.require_unchanged()
 
     def _measure(self, file: pq.ParquetFile) -> tuple[int, int]:
         metadata = file.metadata
@@ -87,9 +108,11 @@ class _Part:
         own = [name for name in schema.names if name in self.names]
         texts = [n for n in own if n in self._coded and _is_bytes(self.schema.field(n).type)]
         size = max(1, min(BATCH_ROWS, _BATCH_CELLS // len(schema)))
-        with damage_errors(self.path), pq.ParquetFile(self._plain, read_dictionary=texts) as file:
+        self._require_unchanged()
+        with self._reading(), pq.ParquetFile(self._plain, read_dictionary=texts) as file:
             rows = 0
             for batch in file.iter_batches(size, None if groups is None else list(groups), own):
+                self._require_unchanged()
                 self._check_batch(batch)
                 cells = [self._column(batch, field) for field in schema]
                 rows += batch.num_rows
@@ -107,6 +130,7 @@ class _Part:
         """Return a copy that reads from `path`, or None if it reads a local unpacked file."""
         replica = copy.copy(self)
         replica.path = replica._plain = path
+        replica._stamp = None  # Another machine checks the digest instead.
         return replica if self.path == self._plain else None
 
     def _unpacked_size(self, cells: pa.Array) -> int:
@@ -128,7 +152,7 @@ class _Part:
             cells = batch.column(field.name)
         else:
             cells = pa.repeat(pa.scalar(self.partition[field.name], pa.string()), batch.num_rows)
-        return cells if cells.type == field.type else cells.cast(field.type)
+        return workable(cells if cells.type == field.type else cells.cast(field.type))
 
 
 class ParquetTable(Table):
@@ -154,6 +178,11 @@ class ParquetTable(Table):
             if len(set(part.names)) < len(part.names):
                 raise InputError(f"{part.path}: a column name occurs twice. Rename or remove one.")
         self._types = {name: self._common_type(name) for name in self.columns}
+        self.sha256 = first.sha256
+        if files is not None:
+            read = {name: part.sha256 for name, part in zip(names, self._parts, strict=True)}
+            self.files = {name: read.get(name) or digest_file(path / name) for name in files}
+            self.sha256 = digest_listing(self.files)
         if skipped := [name for name in files or () if _NOT_DATA.search(name)]:
             self.notes.append(Notice("skipped-files", count=len(skipped), names=skipped))
 

@@ -1,9 +1,8 @@
 """Opens a table in any format, and writes some of its rows in the same format."""
 
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -11,43 +10,40 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from certify.bounds.arrays import Mask
-from certify.errors import InputError
-from certify.files import digest_file, digest_listing, list_files
+from certify.files import file_errors, list_files, require_file
 from certify.formats.target_settings import OTHER_TABLES, Reading
 from certify.notices import Notice
+from certify.tables.arrow_files import ArrowTable
 from certify.tables.base import Table
 from certify.tables.csv_files import CsvTable
-from certify.tables.files import (
-    MAX_FILES,
-    damage_errors,
-    is_gzipped,
-    open_unpacked,
-    refuse_over_limit,
-)
+from certify.tables.files import MAX_FILES, refuse_over_limit
+from certify.tables.frames import FrameTable
 from certify.tables.json_lines import JsonTable
+from certify.tables.live_logs import is_unfinished, open_line
+from certify.tables.ods_files import OdsBook
 from certify.tables.parquet import ParquetTable
+from certify.tables.r_files import open_r_file
+from certify.tables.sheets import SheetTable
+from certify.tables.signatures import Kind, format_of
+from certify.tables.snapshots import Snapshot
 
 TableSource = Path | pd.DataFrame | Table
-
-_JSON = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*(\[\s*)?\{\s*["}]')
-_OTHER_PACKING = re.compile(rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")
 
 
 def open_table(source: TableSource, reading: Reading) -> Table:
     """Open a file, a folder or a DataFrame. A file's format is told from its content."""
-    if isinstance(source, Table):
-        return source
-    stated = reading.model_copy(update=dict.fromkeys(OTHER_TABLES))
-    if isinstance(source, pd.DataFrame):
-        table: Table = FrameTable(source)
-    elif source.is_dir():
-        table = _open_folder(source)
-    else:
-        digest = digest_file(source)
-        table = _open_file(source, stated)
-        table.sha256 = digest
-    table.tidy_values(stated)
-    return table
+    return source if isinstance(source, Table) else _open(source, reading, is_log=False).table
+
+
+class Log(NamedTuple):
+    table: Table
+    is_open_ended: bool = False
+    """Whether the last row has no line break yet, so that its last value may still grow."""
+
+
+def open_log(path: Path, reading: Reading) -> Log:
+    """Open a table that may still be written to, without a last line that is half written."""
+    return _open(path, reading, is_log=True)
 
 
 def open_other(source: TableSource, reading: Reading, key: str, names: Iterable[str]) -> Table:
@@ -62,68 +58,71 @@ def notes_on(table: Table, key: str) -> list[Notice]:
     return [Notice.of(note).about(key) for note in table.notes]
 
 
+def _open(source: Path | pd.DataFrame, reading: Reading, *, is_log: bool) -> Log:
+    stated = reading.model_copy(update=dict.fromkeys(OTHER_TABLES))
+    if isinstance(source, pd.DataFrame):
+        opened = Log(FrameTable(source))
+    elif source.is_dir():
+        opened = Log(_open_folder(source))
+    else:
+        opened = _open_file(source, stated, is_log)
+    opened.table.tidy_values(stated)
+    return opened
+
+
 def _open_folder(folder: Path) -> Table:
     names = list_files(folder)
     if len(names) > MAX_FILES:
         refuse_over_limit(
             folder, f"there are more than {MAX_FILES:,} files", "Write fewer, larger parts."
         )
-    files = {name: digest_file(folder / name) for name in names}
-    table = ParquetTable(folder, names)
-    table.files, table.sha256 = files, digest_listing(files)
-    return table
+    return ParquetTable(folder, names)
 
 
-def _open_file(path: Path, stated: Reading) -> Table:
-    with damage_errors(path), open_unpacked(path) as stream:
-        start, packed = stream.read(1000), is_gzipped(path)
-    if start.startswith(b"PAR1"):
-        return ParquetTable(path)
-    if start.startswith(b"PK\x03\x04") and not packed:
-        from certify.tables.workbooks import WorkbookTable  # openpyxl is slow to import.
-
-        return WorkbookTable(path, stated)
-    if start.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(
-            f"{path}: this is an .xls workbook, or one with a password. Save it as CSV or .xlsx."
-        )
-    if start.startswith(b"PK\x03\x04") or _OTHER_PACKING.match(start):
-        raise InputError(f"{path}: this is packed in a way that cannot be read. Unpack it.")
-    is_json = _JSON.match(start.replace(b"\0", b""))
-    return JsonTable(path, stated) if is_json else CsvTable(path, stated)
-
-
-class FrameTable(Table):
-    kind = "in memory"
-
-    def __init__(self, frame: pd.DataFrame) -> None:
-        # A named index is a column too, as it is in a Parquet file.
-        if named := [n for n in frame.index.names if isinstance(n, str) and n not in frame]:
-            frame = frame.assign(**{name: frame.index.get_level_values(name) for name in named})
-        super().__init__("DataFrame", [str(name) for name in frame.columns])
-        self._frame = pa.table(self.arrays(frame))
-
-    @staticmethod
-    def arrays(frame: pd.DataFrame) -> dict[str, pa.Array]:
-        return {str(name): _to_arrow(column) for name, column in frame.items()}
-
-    def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
-        yield self._frame.select(columns)
-
-
-def _to_arrow(column: "pd.Series[Any]") -> pa.Array:
-    try:
-        cells = pa.array(column, from_pandas=True)
-        if (
-            not isinstance(column.dtype, pd.CategoricalDtype)
-            or column.cat.categories.dtype != "interval"
-        ):
-            return cells
-    except (pa.ArrowException, OverflowError):
-        pass  # It mixes types, such as numbers and text.
-    return pa.array(
-        column.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True
+def _open_file(path: Path, stated: Reading, is_log: bool) -> Log:
+    with file_errors(path, "read it"):
+        require_file(path)
+        path.open("rb").close()
+    if (kind := format_of(path)) == "parquet":
+        return Log(ParquetTable(path))
+    file = Snapshot(path)
+    rest = open_line(file) if kind in ("csv", "jsonl") else b""
+    is_cut = bool(rest) and (
+        file.is_growing or (is_log and is_unfinished(file, stated, is_json=kind == "jsonl"))
     )
+    if is_cut:
+        file.drop_last(len(rest))
+    table = _read(file, kind, stated)
+    table.sha256 = file.sha256
+    table.notes += [Notice("unfinished-line")] * is_cut
+    return Log(table, is_open_ended=bool(rest) and not is_cut)
+
+
+def _read(file: Snapshot, kind: Kind, stated: Reading) -> Table:
+    """The libraries of the rarer formats are slow to import."""
+    match kind:
+        case "csv":
+            return CsvTable(file, stated)
+        case "jsonl":
+            return JsonTable(file, stated)
+        case "arrow":
+            return ArrowTable(file)
+        case "r":
+            return open_r_file(file, stated)
+        case "ods":
+            return SheetTable(file, OdsBook, stated)
+        case "xlsx":
+            from certify.tables.xlsx_files import XlsxBook
+
+            return SheetTable(file, XlsxBook, stated)
+        case "xls":
+            from certify.tables.xls_files import XlsBook
+
+            return SheetTable(file, XlsBook, stated)
+        case _:
+            from certify.tables.statistics_files import open_statistics_file
+
+            return open_statistics_file(file, kind, stated)
 
 
 def has_rows(table: Table) -> bool:
@@ -138,10 +137,15 @@ class Extract(Table):
     def __init__(self, table: Table, chosen: Mask) -> None:
         super().__init__(table.name, table.columns)
         self.typed, self.reading = table.typed, table.reading
-        self._table, self._chosen = table, chosen
+        self.whole, self._chosen = table, chosen
+
+    def notes_about(self, used: Iterable[str]) -> list[Notice]:
+        names = list(used)
+        self.whole.notes_about(names)  # It raises if one of these columns is unfit for use.
+        return super().notes_about(names)
 
     def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
-        for rows in self._table.batches(columns):
+        for rows in self.whole.batches(columns):
             yield rows.cells.filter(self._chosen[rows.numbers])
 
     def save(self, folder: Path, stem: str) -> tuple[Path, Reading | None]:

@@ -61,9 +61,11 @@ def test_codes_dates_and_errors_in_a_sheet(project):
 
 
 def test_a_formula_gives_its_saved_result_or_an_error(project):
-    content = saved(workbook(S=[*ROWS[:2], ["b", "=1+1"]]))
+    book = workbook(S=[*ROWS[:2], ["b", "=1+1"]])
+    book.calculation.fullCalcOnLoad = None  # As a spreadsheet program saves it.
+    content = saved(book)
     with pytest.raises(InputError, match="formula in B3 has no saved result"):
-        read(project.write("d.xlsx", content))
+        read(project.write("d.xlsx", content))[0].require("n")
     content = edited(content, b"</f><v />", b"</f><v>2</v>")
     assert read(project.write("d.xlsx", content))[1] == VALUES
 

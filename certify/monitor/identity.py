@@ -1,0 +1,127 @@
+"""Recognizes rows that the monitor has counted before: a whole batch, or the start of a log."""
+
+import base64
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from certify.bounds.arrays import Hashes, Ints, Mask
+from certify.bounds.draws import mix
+from certify.dataset.binding import Dataset
+from certify.dataset.independence import row_hashes
+from certify.dataset.media import Images
+from certify.files import digest_bytes
+from certify.formats.monitor import SeenBatch
+from certify.tables.base import Table
+
+_MIN_DISTINCT = 20  # With fewer kinds of row, two batches could differ in their order alone.
+
+
+@dataclass(frozen=True)
+class BatchIdentity:
+    """What a batch holds, whatever its file's name and format, or the order of rows and columns."""
+
+    content: str
+    """The digest of all but the labels and the annotations."""
+    labelled: Mask
+    _order: Ints
+    _whole_rows: Hashes
+    is_varied: bool
+    """Whether it has so many kinds of row that no other batch equals it by chance."""
+
+    def labels(self, among: Mask | None = None) -> str:
+        """Return the digest of the labelled rows, or of those `among`."""
+        return _digest(self._whole_rows[self.labelled if among is None else among], self.is_varied)
+
+    def counted(self, seen: SeenBatch) -> Mask:
+        """Return the rows whose labels have been used already."""
+        packed = np.frombuffer(zlib.decompress(base64.b64decode(seen.labelled)), dtype=np.uint8)
+        counted = np.zeros(len(self._order), dtype=bool)
+        counted[self._order] = np.unpackbits(packed, count=len(counted))
+        return counted
+
+    def packed(self, rows: Mask) -> str:
+        """Return a set of rows as text for the state, independent of the rows' order."""
+        return base64.b64encode(zlib.compress(np.packbits(rows[self._order]).tobytes())).decode()
+
+    def agrees_with(self, seen: SeenBatch) -> bool:
+        """Return whether the labels that both batches have are the same."""
+        both = self.counted(seen) & self.labelled
+        return not both.any() or self.labels(both) in seen.labels
+
+
+def _digest(hashes: Hashes, in_any_order: bool) -> str:
+    return digest_bytes((np.sort(hashes) if in_any_order else hashes).astype("<u8").tobytes())
+
+
+def _image_hashes(table: Table, media: Images) -> Hashes:
+    parts = table.batches(list(media.features.inputs))
+    digests = [str(digest) for rows in parts for digest in media.contents(rows.cells)]
+    return np.array([int(digest[:16], 16) for digest in digests], dtype=np.uint64)
+
+
+def _content_hashes(table: Table, dataset: Dataset) -> Hashes:
+    """Hash each row. An image counts by its content, since names are reused and files renamed."""
+    target = dataset.target
+    apart = [
+        target.label,
+        target.image,
+        *(target.reasoning.mark_columns if target.reasoning else ()),
+    ]
+    columns = [dataset.columns[name] for name in sorted(table.columns) if name not in apart]
+    hashes = row_hashes(table, columns)
+    if isinstance(dataset.modality, Images):
+        return mix(hashes) ^ _image_hashes(table, dataset.modality)
+    return hashes
+
+
+class RowHashes(NamedTuple):
+    """What a file's rows hold, without and with their labels."""
+
+    content: Hashes
+    whole: Hashes
+    labelled: Mask
+
+    def identity(self, start: int = 0, stop: int | None = None) -> BatchIdentity:
+        """Return the digests by which these rows are recognized if they come again."""
+        content, whole, labelled = (values[start:stop] for values in self)
+        varied = len(np.unique(content)) >= _MIN_DISTINCT
+        order = np.argsort(content, kind="stable") if varied else np.arange(len(content))
+        return BatchIdentity(_digest(content, varied), labelled, order, whole, varied)
+
+    def counted_start(
+        self, name: str, batches: Sequence[SeenBatch]
+    ) -> Iterator[tuple[int, SeenBatch]]:
+        """Yield the earlier batches that a log starts with, each with its first row in the log."""
+        start = 0
+        for seen in batches:
+            if (stop := start + seen.rows) > len(self.content):
+                continue
+            identity = self.identity(start, stop)
+            if identity.content == seen.content:
+                # The same batch with other labels is new rows. A log with a corrected label is not.
+                is_same = seen.rows < len(self.content) and (
+                    identity.is_varied or identity.agrees_with(seen)
+                )
+            else:
+                is_same = seen.rows > 1 or start > 0
+                is_same &= (
+                    seen.before_last is not None
+                    and seen.before_last == self.identity(start, stop - 1).content
+                )
+            # Rows of few kinds could start another file by chance.
+            if is_same and (seen.name == name or identity.is_varied):
+                yield start, seen
+                start = stop
+
+
+def hash_rows(table: Table, dataset: Dataset) -> RowHashes:
+    content = _content_hashes(table, dataset)
+    labelled, whole = np.zeros(len(content), dtype=bool), content
+    if label := dataset.vocabulary.label:
+        labelled = ~dataset.task.is_missing(label.read_all(table))
+        whole = mix(content) ^ row_hashes(table, [label.column])
+    return RowHashes(content, whole, labelled)
