@@ -30,6 +30,7 @@ from certify.tables.files import (
     line_offsets,
     require_length,
 )
+from certify.tables.snapshots import Snapshot
 from certify.tables.spreadsheet_layout import GridTable, Line, find_header, head_of
 from certify.text import plural, quoted
 
@@ -41,9 +42,9 @@ _INDEX_EVERY = 1024
 class CsvTable(GridTable):
     kind = "csv"
 
-    def __init__(self, path: Path, stated: Reading) -> None:
+    def __init__(self, file: Snapshot, stated: Reading) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-        self._file = TextFile(path, stated.encoding)
+        self._file = TextFile(file, stated.encoding)
         lines = _first_lines(self._file)
         hint = re.fullmatch(r'"?sep=([,;\t|])"?[,;\t|]*\s*', lines[0] if lines else "", re.I)
         self._hinted = hint is not None
@@ -51,7 +52,7 @@ class CsvTable(GridTable):
         self._padded = _has_padded_quotes(lines, self._separator)
         self._regular, self._quotes_checked = not self._padded, False
         self._offsets: Ints | None = None
-        super().__init__(str(path), stated, self._file.notes)
+        super().__init__(str(file), stated, self._file.notes)
         if hint and self.reading and not self.reading.title_lines:
             self.notes.append(Notice("separator-line"))
         self.record(separator=self._separator, encoding=self._file.encoding)
@@ -116,14 +117,15 @@ class CsvTable(GridTable):
 
     def shared(self) -> tuple[Table, dict[Path, str]] | None:
         """Return a copy if each line holds one record, so that reading can start in the middle."""
-        first, path = next(self._body(), None), self._file.path.absolute()
+        first, path = next(self._body(), None), self._file.path
         is_plain = self._regular and not self._quotes_checked and self._file.encoding != "utf-16"
         if not (is_plain and first and self.sha256) or is_gzipped(path):
             return None
         replica = copy.copy(self)
         replica._file = copy.copy(self._file)
-        replica._file.path, replica._offsets = path, line_offsets(path, first[0] - 1, _INDEX_EVERY)
-        return None if replica._offsets is None else (replica, {path: self.sha256})
+        replica._file.path = origin = self._file.source.origin.absolute()
+        replica._offsets = line_offsets(path, first[0] - 1, _INDEX_EVERY)
+        return None if replica._offsets is None else (replica, {origin: self.sha256})
 
     def _part(self, columns: list[str], start: int, stop: int) -> Iterator[pa.Table]:
         assert self._offsets is not None
