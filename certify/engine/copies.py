@@ -11,6 +11,7 @@ from certify.dataset.extras import Bound
 from certify.dataset.identifiers import find_repeated_ids, name_words, names_a_case, names_a_person
 from certify.dataset.independence import text_hashes
 from certify.dataset.targets import Located, Opened, table_facts
+from certify.dataset.value_labels import follow_value_labels
 from certify.formats.report import Independence, TableFacts
 from certify.notices import Notice
 from certify.statistics.records import DUPLICATE, IN_TRAINING
@@ -51,6 +52,7 @@ def find_copies(located: Located, opened: Opened, drawn: Mask, notes: list[Notic
     else:
         source = located.sources["train_data"]
         other = open_other(source, dataset.target.read, "train_data", table.columns)
+        follow_value_labels(other, dataset.columns)
         columns, rows = profile(other)
         facts = table_facts(other, name, rows)
         overlap = find_overlap(dataset, table, drawn, other, columns)

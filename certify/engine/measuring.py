@@ -102,6 +102,8 @@ def gathering(
     """Write the evidence into `folder`. The model stays loaded until the block ends."""
     started, attached = now(), attached or Attached()
     files = _further_files(located)
+    # The training data is opened more than once, so its state is taken before the first time.
+    read = {key: digest_path(path) for key, path in located.paths.items() if key == "train_data"}
     with (
         located.document.locating(),
         model_scope(options.limits),
@@ -163,7 +165,7 @@ def gathering(
         setup = setup.model_copy(update={"attachments": attached.describe(setup)})
         yield Gathered(folder, setup, opened, scored, drawn)
     dataset.modality.require_unchanged()
-    read = {"data": table.sha256, **{key: file.sha256 for key, file in files.items()}}
+    read |= {"data": table.sha256, **{key: file.sha256 for key, file in files.items()}}
     for key, path in located.paths.items():
         if key in read and digest_path(path) != read[key]:
             raise InputError(f"{path}: the file changed while it was being read. Assess it again.")
