@@ -24,6 +24,7 @@ from certify.formats.target import Target
 from certify.formats.target_settings import Preprocess
 from certify.models.base import Model
 from certify.models.devices import choose_device
+from certify.models.git_paths import names_git
 from certify.models.libraries import library, release
 from certify.models.names import UnnamedClasses, class_names, stated_classes
 from certify.models.neural.adapters import (
@@ -127,6 +128,8 @@ def _check(key: str, value: object, path: Path) -> None:
     if key == "architecture" and _ELSEWHERE.match(value):
         _refuse(path, setting, "Name the architecture itself.")
     if "token" in path.name and key.endswith(("_file", "vocab", "merges")):
+        if names_git(value):
+            _refuse(path, setting, "Remove it.")
         # Old folders name the files that they were made from. That is harmless once those are gone.
         places = [os.path.abspath(start / value) for start in (path.parent, Path())]  # noqa: PTH100
         own = os.path.abspath(path.parent)  # noqa: PTH100
