@@ -165,7 +165,7 @@ class Categories(Attribute):
         self.missing_codes = list(codes)
         places = {group: at for at, group in enumerate(self.groups)}
         self._joins = np.array([*(places[group] for group in joined), UNKNOWN])
-        spellings = defaultdict(list)
+        spellings: defaultdict[str, list[str]] = defaultdict(list)
         for texts, group in zip(written, joined, strict=True):
             spellings[group] += texts
         for group in self.groups:

@@ -43,14 +43,14 @@ def joining_keys(names: Sequence[str]) -> list[str]:
     keys = [_WORDS.get(text, code_key(text)) for text in letters]
     if "h" in letters:  # Beside hombre or homme, M may be mujer.
         return keys
+    words = [(word, key) for word, key in zip(letters, keys, strict=True) if word[1:]]
+    usual = {key for word, key in words if word in _WORDS}
     for at, text in enumerate(letters):
-        words = [(word, key) for word, key in zip(letters, keys, strict=True) if word[1:]]
-        meant = (
-            {key for word, key in words if word.startswith(text)} if text in _INITIALS else set()
-        )
-        has_sexes = any(_WORDS.get(word) in ("female", "male") for word, _ in words)
-        if meant == {_INITIALS.get(text)} or (not meant and has_sexes and text in ("f", "m")):
-            keys[at] = _INITIALS[text]
+        if key := _INITIALS.get(text):
+            meant = {other for word, other in words if word.startswith(text)}
+            family = {"0", "1"} if key.isdigit() else {"female", "male"}
+            if meant == {key} or (not meant and usual & family):
+                keys[at] = key
     return keys
 
 
@@ -83,7 +83,7 @@ def doubtful_pairs(names: Sequence[str]) -> Iterator[tuple[str, str]]:
             continue
         kin[_KINDS.get(text, text.removesuffix("s") if len(text) > 3 else text)].append(name)
         if len(text) <= _MAX_ABBREVIATION and text.isascii() and text.isalpha():
-            longer = (other for key, other in words.items() if key[0] == text[0] and key != text)
+            longer = (other for key, other in words.items() if key[:1] == text[0] and key != text)
             yield from ((name, other) for other in longer if _abbreviates(text, other))
         if text not in _WORDS and text not in _KINDS:
             near = [word for word in usual if abs(len(word) - len(text)) <= 1]

@@ -61,10 +61,10 @@ class Spread(NamedTuple):
             numbers, rows = _sampled(column, table)
         known = np.isfinite(numbers)
         values, places = np.unique(numbers[known], return_inverse=True)
-        return cls(values, np.bincount(places, rows[known], len(values)))
+        return cls(values, np.bincount(places, rows[known], len(values)).astype(float))
 
     def count(self, value: float) -> int:
-        return round(self.rows[self.values == value].sum())
+        return round(float(self.rows[self.values == value].sum()))
 
 
 def _sampled(column: Column, table: Table) -> tuple[Floats, Floats]:
@@ -96,6 +96,10 @@ def _beyond_a_gap(values: Floats, has_form: Mask) -> Floats:
     return values[:0]
 
 
+def _below_a_gap(values: Floats) -> Floats:
+    return -_beyond_a_gap(-values[::-1], np.isin(values, _LOW)[::-1])
+
+
 def _is_heaped(spread: Spread, value: float) -> bool:
     """Whether it has far more rows than any ordinary value near it. Ages heap at tens."""
     values, rows = spread
@@ -115,7 +119,7 @@ def _negative_codes(values: Floats) -> Floats:
     is_lone = len(negative) < 3 and len(others) >= 5 and np.isin(negative, _LOW).all()
     if is_lone and others[-1] > -2 * negative.min(initial=0):
         return negative
-    return -_beyond_a_gap(-values[::-1], np.isin(values, _LOW)[::-1])
+    return _below_a_gap(values)
 
 
 def _is_named(pattern: re.Pattern[str], names: Iterable[str]) -> bool:
@@ -127,8 +131,8 @@ def codes_in_attribute(spread: Spread, names: Iterable[str]) -> list[float]:
     """Return the likely codes among an attribute's numbers. `names` are what it goes by."""
     (values, rows), names = spread, list(names)
     ordinary = (values > 0) & ~np.isin(values, _HIGH)
-    typical = np.median(values[ordinary]) if ordinary.any() else 0
-    is_age = _is_named(_AGE, names) and 0 < typical < _OLDEST
+    typical = np.median(values[ordinary]) if ordinary.any() else _OLDEST
+    is_age = _is_named(_AGE, names) and typical <= _OLDEST
     has_form = np.isin(values, [*_HIGH, *_DOUBTFUL]) | (is_age & (values > _OLDEST))
     found = set(_negative_codes(values))
     real = ~np.isin(values, list(found))
@@ -166,17 +170,25 @@ def unknown_numbers(
         )
     spread, stated = Spread.of(column, table), set(map(float, texts))
     likely = set(codes_in_attribute(spread, [protected.attribute, column.name]))
-    notes += code_notices("stated-code", column, spread, sorted(stated & likely))
-    notes += code_notices("stated-unusual-code", column, spread, sorted(stated - likely))
+    notes += _notices("stated-code", column, spread, sorted(stated & likely))
+    notes += _notices("stated-unusual-code", column, spread, sorted(stated - likely))
     found = sorted((likely | set(map(float, known))) - stated)
     are_real = "codes-are-values" in target.assumptions
-    notes += code_notices("code-as-value" if are_real else "code-as-unknown", column, spread, found)
+    notes += _notices("code-as-value" if are_real else "code-as-unknown", column, spread, found)
     return sorted(stated if are_real else {*stated, *found})
 
 
-def could_hold_codes(column: Column) -> bool:
-    """Return whether a column of scores ends in a number that has a code's form."""
-    return column.low in _LOW or column.high in _HIGH
+def unknown_scores(
+    target: Target, column: Column, table: Table, notes: list[Notice]
+) -> tuple[list[float], Floats]:
+    """Return the codes among recorded scores or amounts, and the lowest and highest of the rest."""
+    if column.low not in _LOW and column.high not in _HIGH:
+        return [], column.precision.meant(np.array([column.low, column.high]))
+    spread = Spread.of(column, table)
+    codes, are_real = codes_in_scores(spread), "codes-are-values" in target.assumptions
+    notes += _notices("code-as-value" if are_real else "code-as-no-score", column, spread, codes)
+    codes = [] if are_real else codes
+    return codes, np.setdiff1d(spread.values, codes)[[0, -1]]
 
 
 def codes_in_scores(spread: Spread) -> list[float]:
@@ -187,14 +199,14 @@ def codes_in_scores(spread: Spread) -> list[float]:
         return []
     reach = _FAR * (real[-1] - real[0])
     is_far = (values > real[-1] + reach) | (values < real[0] - reach)
-    below = -_beyond_a_gap(-values[::-1], np.isin(values, _LOW)[::-1]) if real[0] >= 0 else []
+    below = _below_a_gap(values) if real[0] >= 0 else values[:0]
     # Whole numbers may well run from -1, unless they skip 0.
     if values[0] < 0 <= values[1] and values[0] in _LOW and (real[0] > 0 or (real % 1).any()):
         below = values[:1]
     return sorted(map(float, {*values[is_far], *below}))
 
 
-def code_notices(kind: str, column: Column, spread: Spread, codes: Iterable[float]) -> list[Notice]:
+def _notices(kind: str, column: Column, spread: Spread, codes: Iterable[float]) -> list[Notice]:
     """Return a notice of this kind for each of the codes that occurs."""
     return [
         Notice(kind, column=column.name, code=plain_number(repr(code)), rows=rows)

@@ -89,12 +89,15 @@ class OutcomeColumn:
     column: Column
     classes: Mapping[str, int] | None = None
     """The class of each spelling; None for numbers."""
+    missing_codes: tuple[float, ...] = ()
+    """The numbers that stand for none."""
 
     def read(self, cells: pa.Table) -> Predictions:
         if self.classes is not None:
             return self.column.translate(cells, self.classes.get)
         numbers = self.column.numbers(cells)
-        return np.where(np.isfinite(numbers), numbers, np.nan)
+        known = np.isfinite(numbers) & ~np.isin(numbers, self.missing_codes)
+        return np.where(known, numbers, np.nan)
 
     def read_all(self, table: Table) -> Predictions:
         return np.concatenate([self.read(rows.cells) for rows in table.batches([self.column.name])])

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from certify.bounds.arrays import Floats
-from certify.dataset.missing_codes import Spread, code_notices, codes_in_scores, could_hold_codes
+from certify.dataset.missing_codes import Spread, unknown_scores
 from certify.errors import SettingError
 from certify.formats.target import Target
 from certify.notices import Notice
@@ -65,17 +65,7 @@ def bind_scores(
     threshold = target.decision_threshold
     assert threshold is not None
     column.require_numbers("for decision_threshold")
-    low, high = column.precision.meant(np.array([column.low, column.high]))
-    codes: list[float] = []
-    if could_hold_codes(column):
-        spread = Spread.of(column, table)
-        codes = codes_in_scores(spread)
-        are_real = "codes-are-values" in target.assumptions
-        notes += code_notices(
-            "code-as-value" if are_real else "code-as-no-score", column, spread, codes
-        )
-        codes = [] if are_real else codes
-        low, high = np.setdiff1d(spread.values, codes)[[0, -1]]
+    codes, (low, high) = unknown_scores(target, column, table, notes)
     fits, is_share = bool(low >= 0 and high <= 1), 0 <= threshold <= 1
     span = (
         f"decision_threshold is {amount(threshold)}, but column {quoted(column.name)} runs from "

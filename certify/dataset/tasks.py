@@ -6,7 +6,7 @@ To add a task, subclass `Task` and decorate it with `register_task`. A target th
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from certify.bounds.arrays import Floats, Mask
 from certify.dataset.declared import classes_meeting, in_range, meets
+from certify.dataset.missing_codes import unknown_scores
 from certify.dataset.outcomes import (
     OutcomeColumn,
     Vocabulary,
@@ -237,7 +238,11 @@ class Regression(Task):
         task = super().bind(sources, notes)
         if sources.label and sources.recorded:
             notes += missing_value_notices(sources.label, sources.recorded)
-        return task
+        if sources.recorded is None:
+            return task
+        codes, _ = unknown_scores(sources.target, sources.recorded, sources.table, notes)
+        recorded = OutcomeColumn(sources.recorded, missing_codes=tuple(codes))
+        return replace(task, vocabulary=replace(task.vocabulary, recorded=recorded))
 
     def review_tolerance(self, tolerance: float | None) -> list[Notice]:
         if tolerance is None:

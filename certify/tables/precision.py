@@ -63,7 +63,7 @@ def _has_more_digits(digits: int, numbers: Floats) -> Mask:
 def _is_widened(numbers: Floats) -> Mask:
     found = _is_single(numbers, _FIFTEEN_DIGITS) & (numbers != np.floor(numbers))
     found[found] = _has_more_digits(_SHORT, numbers[found])
-    return found
+    return np.asarray(found)
 
 
 def unwidened(numbers: Floats) -> Floats:

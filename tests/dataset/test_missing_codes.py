@@ -42,7 +42,7 @@ def test_a_code_is_in_no_band(code):
         ("age", ADULTS, [-9, -8, 0, 998, 999]),
         ("age", [*ADULTS, *range(76, 105)], [99] * 40),
         ("age", list(range(1, 18)), [-1, 99]),
-        ("age", [], [999]),
+        ("age", [], [-1, 999]),
         ("x", ADULTS, [-1, 97, 98, 99]),
         ("x", [1, 2, 3, 4, 5], [9] * 20),
         ("years", list(range(20)), [-1]),
@@ -61,8 +61,7 @@ def test_a_code_is_in_no_band(code):
     ],
 )
 def test_codes_are_told_from_real_numbers(name, real, codes):
-    expected = sorted(set(codes)) if real else []
-    assert codes_in_attribute(spread([*real, *codes]), [name]) == expected
+    assert codes_in_attribute(spread([*real, *codes]), [name]) == sorted(set(codes))
 
 
 def test_a_code_is_found_among_too_many_values_to_count():
@@ -121,3 +120,10 @@ def test_a_risk_of_minus_one_is_no_favorable_decision():
     target = {"decision_threshold": 5, "favorable_scores": "low", "protected": ["g"]}
     found = assess(data.assign(p=data.p.mask(data.index == 0, 4)), **BANDED | target).findings[0]
     assert [(group.count, group.failed) for group in found.groups] == [(50, 0), (0, 25)]
+
+
+def test_a_score_of_999_is_not_above_the_median():
+    data = pd.DataFrame({"g": ["a", "b"] * 50, "p": [80.5, 999, 70.5, 60.5] * 25})
+    rate = scheme({"id": "rate", "spec": "fairness/scoring-rate-ratio"})
+    found = certify.assess(data=data, scheme=rate, prediction="p", protected=["g"]).findings[0]
+    assert [(group.count, group.failed) for group in found.groups] == [(25, 0), (0, 25)]

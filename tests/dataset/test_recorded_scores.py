@@ -127,3 +127,29 @@ def test_a_classifier_has_only_probabilities(target):
         certify.assess(
             model=pipeline(data), data=data, scheme=scheme(ACCURACY), favorable="yes", **target
         )
+
+
+def test_a_risk_is_signed_and_shown_and_the_monitor_keeps_to_it(project):
+    data = loans().assign(p=lambda rows: (10 - 10 * rows.good).round().astype(int))[["g", "y", "p"]]
+    target = {"label": "y", "favorable": "good", "decision_threshold": 7, "protected": ["g"]}
+    floor = ACCURACY | {"at_least": 0.6}
+    assert project.assess(data, floor, favorable_scores="low", **target).code == 0
+    assert "given at a score below 7" in project.dossier
+    assert project.issue().code == 0
+    assert "at a score below 7" in " ".join(project.verify().out.split())
+    command = ["monitor", "target.yaml", "data.csv", "--scheme", "scheme.yaml", "--state", "state"]
+    del target["label"]
+    for side, code in (("low", 1), ("high", 2)):
+        project.prepare(data.sample(frac=1, random_state=0), RATIO, favorable_scores=side, **target)
+        result = project.run(*command)
+        assert result.code == code
+    assert "another favorable_scores" in result.err
+
+
+def test_an_audit_picks_the_decisions_that_a_risk_gives(project):
+    data = pd.DataFrame({"x": np.arange(40), "p": np.arange(40) % 10 + 1})
+    project.prepare(data, RATIO, favorable="good", decision_threshold=5, favorable_scores="low")
+    flags = ["--strategy", "random", "--budget", 20, "--out", "audit"]
+    assert project.run("audit", "run", "target.yaml", *flags).code == 0
+    sheet = pd.read_csv(project / "audit/sheet.csv", encoding="utf-8-sig")
+    assert ((sheet.iloc[:, 4] == "good") == (data.p[sheet.iloc[:, 0]].to_numpy() < 5)).all()

@@ -40,6 +40,7 @@ def test_joining_hides_no_failure():
         ("w|weiblich|m|männlich", 2),
         ("Y|yes|TRUE|1|N|No|0.0", 2),
         ("African-American|african american|African_American|Māori|Maori", 2),
+        ("Y|True|N|False", 2),
         ("M|Married|Male", 3),
         ("H|M|Male", 3),
         ("A+|A-|A|<25|>25|1-2|12|1.1|1.10", 9),
@@ -70,7 +71,7 @@ def test_names_that_may_be_one_group_are_found(pair):
     "names",
     [
         "Female|Male|Non-binary|X|Unknown|U",
-        "A|B|AB|O",
+        "A|B|AB|O|\u0301",
         "Iceland|Ireland|Iran|Iraq|Niger|Nigeria|Mali|Malawi",
         "Hispanic|Non-Hispanic|No|Not stated",
         "Group A|Group B|1|2|3+",
