@@ -16,6 +16,7 @@ from certify.dataset.media import MEDIA_MODALITIES, Media
 from certify.dataset.modalities import MediaSources, Modality, Tabular
 from certify.dataset.outcomes import Vocabulary
 from certify.dataset.tasks import Task, bind_task
+from certify.dataset.value_labels import follow_value_labels, settle_value_labels
 from certify.formats.report import Outcomes
 from certify.formats.target import Target
 from certify.models.base import Model, Predictions, Signature
@@ -153,6 +154,10 @@ def bind(
         _require_read_columns(table)
     signature = model.signature if model else None
     table.adopt((signature and signature.inputs) or target.features)
+    if like is None:
+        settle_value_labels(target, table, model)
+    else:
+        follow_value_labels(table, like.columns)
     columns, count = profile(table)
     read, notes = len(table.notes), list[Notice]()
     sources = sources or (like.modality.sources if like else MediaSources())

@@ -1,6 +1,7 @@
 """When two spellings mean the same value."""
 
 import re
+import string
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -16,7 +17,8 @@ TRUTH = {"true": "1", "false": "0"}
 ERROR_CELLS = frozenset(
     {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
 )
-MARKERS = ERROR_CELLS | {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "<NA>"}
+_DOTS = {f".{letter}" for letter in ("", "_", *string.ascii_letters)}  # Stata, SAS and SPSS.
+MARKERS = ERROR_CELLS | _DOTS | {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "<NA>"}
 
 _PLACEHOLDER = re.compile(
     r"unknown|missing|undefined|unspecified|undisclosed|declined|refused|no[ _](answer|data)"
