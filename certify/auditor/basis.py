@@ -23,7 +23,7 @@ from certify.errors import CertifyError, InputError
 from certify.files import locked, scratch_folder, write_file
 from certify.formats import catalog
 from certify.formats.audit import BASIS, Audit, Basis, ByScore, Certifying, Deciding
-from certify.formats.report import Scoring
+from certify.formats.report import Scoring, is_same_model
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target_settings import is_url
 from certify.models.limits import model_scope
@@ -154,7 +154,7 @@ def open_pool(target: Path, audit: Audit, options: RunOptions) -> Pool:
         pool = Pool(located, replace(options, seed=audit.seed))
     facts = pool.opened.model_facts
     if (
-        (facts and facts.identity) != (audit.model and audit.model.identity)
+        not is_same_model(facts, audit.model)
         or pool.opened.data_facts.sha256 != audit.data.sha256
         or Deciding.of(located.target) != audit.deciding
     ):

@@ -22,13 +22,13 @@ from certify.auditor.learning.tables import TableEmbedding
 from certify.bounds.arrays import Floats, Ints
 from certify.dataset.features import Feature, label_as_input
 from certify.dataset.independence import could_be_id
+from certify.dataset.numbered_classes import open_with_classes
 from certify.dataset.targets import Located, Opened, open_target
 from certify.dataset.tasks import Classification, Regression
 from certify.dataset.value_labels import settle_value_labels
 from certify.errors import InputError, SettingError
 from certify.models.limits import require_none_lost
 from certify.models.loading import LoadedModel
-from certify.models.opening import open_model
 from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.scores.predictions import BatchPredictions
@@ -86,13 +86,13 @@ class Pool:
     def __init__(self, located: Located, options: RunOptions, like: Opened | None = None) -> None:
         """`like` is the same target already opened, which saves loading the model again."""
         target, sources = located.target, dict(located.sources)
+        table = like.table if like else open_table(sources["data"], target.read)
         if like and like.model and like.model_facts:
             sources["model"] = LoadedModel(like.model, like.model_facts)
         elif target.model:
-            sources["model"] = open_model(
-                sources["model"], located.target, trust_code=options.trust_model_code
+            sources["model"], target = open_with_classes(
+                sources["model"], target, table, trust_code=options.trust_model_code
             )
-        table = like.table if like else open_table(sources["data"], target.read)
         table.adopt([target.label] if target.label else [])
         loaded = sources.get("model")
         settle_value_labels(target, table, loaded.model if loaded else None)

@@ -16,6 +16,7 @@ from certify.auditor.pool import Pool
 from certify.errors import InputError
 from certify.formats.audit import Array, Auditor, Learner
 from certify.formats.documents import Document
+from certify.formats.report import is_same_model
 from certify.formats.target import Target
 from certify.formats.target_settings import MODALITY_WORDS
 from certify.notices import Notice
@@ -93,14 +94,13 @@ def read_auditor(path: Path, pool: Pool, warnings: list[Notice]) -> Auditor:
     """Read an auditor, and raise unless it was trained for the pool's model."""
     auditor, facts = Document.from_json(path).parse(Auditor), pool.opened.model_facts
     _require_same_input(path, auditor, pool.dataset.target)
-    if (auditor.model and auditor.model.identity) != (
-        facts and facts.identity
-    ) or auditor.task != pool.dataset.outcomes.task:
+    if not is_same_model(auditor.model, facts) or auditor.task != pool.dataset.outcomes.task:
         was = (
             f"{quoted(auditor.model.name)} with digest {auditor.model.identity}"
             if auditor.model
             else f"recorded {auditor.task} outputs"
         )
+        was = str(auditor.model.served) if auditor.model and auditor.model.served else was
         raise InputError(
             f"{path}: this auditor was trained for another model, {was}. Train one for this target."
         )

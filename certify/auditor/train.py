@@ -24,6 +24,7 @@ from certify.errors import InputError
 from certify.files import require_absent, write_file
 from certify.formats.audit import ERRORS_AT, SURE, Auditor, Deciding, JudgedAudit, Trial
 from certify.formats.base import now
+from certify.formats.report import is_same_model
 from certify.models.devices import choose_device
 from certify.models.limits import model_scope
 from certify.models.options import RunOptions
@@ -168,7 +169,7 @@ def _train(
 
 def _judged_here(folder: Path, pool: Pool) -> JudgedAudit:
     judged, facts = read_audit(folder), pool.opened.model_facts
-    same_model = (judged.audit.model and judged.audit.model.identity) == (facts and facts.identity)
+    same_model = is_same_model(judged.audit.model, facts)
     same_model &= judged.audit.deciding == Deciding.of(pool.dataset.target)
     if not same_model or judged.audit.data.sha256 != pool.opened.data_facts.sha256:
         raise InputError(

@@ -226,6 +226,7 @@ def describe_arm(
         model=measured.model,
         name=measured.name,
         sha256=opened.model_facts.sha256,
+        served=opened.model_facts.served,
         draws=draws,
         successes=successes,
         scored=sum(rows) - rows[Outcome.UNSEEN],

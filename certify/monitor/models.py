@@ -15,6 +15,8 @@ from certify.engine.copies import find_copies
 from certify.engine.plan import Job, Plan, make_plan
 from certify.engine.scoring import score_batch
 from certify.errors import DoesNotFit
+from certify.files import digest_path
+from certify.formats.monitor import Watched
 from certify.formats.scheme import ResolvedScheme
 from certify.models.options import RunOptions
 from certify.notices import Notice
@@ -41,11 +43,26 @@ class MonitoredModel:
             everything = np.ones(opened.dataset.rows, dtype=bool)
             plan, scoring = make_plan(scheme, opened.subject, everything, options.seed)
         self.sha256 = opened.model_facts.identity if opened.model_facts else None
+        self.served = opened.model_facts.served if opened.model_facts else None
         self.jobs = {job.id: replace(job, held_out=0.0) for job in plan.jobs}
         self.task = opened.dataset.outcomes.task
         self._background, self._conditions = plan.background, scheme.conditions
         self.notes = {name: item.notes for name, item in scoring.items()}
         self.problems = {name: item.problem for name, item in scoring.items() if item.problem}
+
+    def watched(self, earlier: Watched | None, since: int) -> tuple[Watched, bool]:
+        """Return the model's state, and whether that is `earlier` because the model is the same."""
+        own = {"model": self.name, "sha256": self.sha256, "served": self.served}
+        if earlier and self._is(earlier):
+            return earlier.model_copy(update={**own, "active": True}), True
+        return Watched.model_validate({**own, "since": since}), False
+
+    def _is(self, earlier: Watched) -> bool:
+        if earlier.sha256 == self.sha256:
+            return earlier.served in (None, self.served)
+        # Release 0.1.0 counted git's files in a folder's digest.
+        path = self._located.paths.get("model")
+        return bool(path and path.is_dir() and digest_path(path, with_git=True) == earlier.sha256)
 
     def bind(self, table: Table, beside: Path) -> Dataset:
         """Bind a batch, which may lack labels or annotations and have its columns in any order.

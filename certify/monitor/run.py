@@ -40,6 +40,7 @@ _FIXED_SETTINGS = (
     "label",
     "favorable",
     "protected",
+    "missing_codes",
     "decision_threshold",
     "favorable_scores",
     "prediction",

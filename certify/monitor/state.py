@@ -173,30 +173,27 @@ def enroll(
     state: Monitor, deployed: MonitoredModel, candidates: Sequence[MonitoredModel]
 ) -> Monitor:
     """Return the state with these models in it. A model that has changed starts afresh."""
-    events, challenges, current = [], _challenger_tests(state), state.deployed
+    events, challenges, alarms = [], _challenger_tests(state), state.deployed.alarms
     known = {item.model: item.model_copy(update={"active": False}) for item in state.candidates}
-    if current.sha256 != deployed.sha256:
-        closed = listed(alarm.requirement for alarm in current.alarms)
-        note = f" The alarms on {closed} were about the earlier one." if current.alarms else ""
-        events.append(
-            f"The deployed model changed to {deployed.name}, so its tests start afresh.{note}"
-        )
-        current = Watched(model=deployed.name, sha256=deployed.sha256, since=state.rows)
+    current, is_same = deployed.watched(state.deployed, state.rows)
+    if not is_same:
+        closed = listed(alarm.requirement for alarm in alarms)
+        note = f" The alarms on {closed} were about the earlier one." if alarms else ""
+        name = f"{deployed.served} at {deployed.name}" if deployed.served else deployed.name
+        events.append(f"The deployed model changed to {name}, so its tests start afresh.{note}")
         for name, item in known.items():
             known[name] = item.model_copy(update={"better": {}, "worse": {}})
             for challenge in challenges.values():
                 challenge.forget(name)
-    current = current.model_copy(update={"model": deployed.name})
     for model in candidates:
         earlier = known.get(model.name)
-        if earlier and earlier.sha256 == model.sha256:
-            known[model.name] = earlier.model_copy(update={"active": True})
+        known[model.name], is_same = model.watched(earlier, state.rows)
+        if is_same:
             continue
         events.append(
             f"The candidate {model.name} "
             f"{'was retrained, and starts afresh' if earlier else 'joined'}."
         )
-        known[model.name] = Watched(model=model.name, sha256=model.sha256, since=state.rows)
         for challenge in challenges.values():
             challenge.forget(model.name)
     return _updated(
