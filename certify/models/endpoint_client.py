@@ -83,8 +83,11 @@ class Client:
         return self.lost
 
     def describe(self, reply: Reply) -> str:
-        """Return the reply's status and the start of its text, for a message."""
-        return f"HTTP {reply.status}: {self.excerpt(reply.content.decode(errors='replace'))}"
+        """Return the reply's status and the start of its text, or the end of its traceback."""
+        text = reply.content.decode(errors="replace")
+        if text.startswith("Traceback (most recent call last):"):
+            text = re.split(r"(?m)^[ \t].*\n", text)[-1]
+        return f"HTTP {reply.status}: {self.excerpt(text)}"
 
     def excerpt(self, text: str) -> str:
         return visible(shortened(" ".join(self._redacted(text).split()), 200))
