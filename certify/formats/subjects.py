@@ -6,18 +6,18 @@ from pathlib import Path, PurePosixPath
 from certify.files import digest_file
 
 
-def with_modules(path: Path, signed: Collection[str]) -> dict[str, str] | None:
+def with_modules(path: Path, model: str, signed: Collection[str]) -> dict[str, str] | None:
     """Return the digests of a model's file, and of the signed modules that still lie beside it.
 
-    Returns None unless `signed` names one model and otherwise only Python files. A package that
-    would be imported in place of a signed module is listed too, and so counts as added.
+    `model` is its signed name. Returns None unless `signed` holds that, and otherwise only Python
+    files. A package that would be imported in place of one is listed too, and so counts as added.
     """
     modules = [PurePosixPath(name) for name in signed if name.endswith(".py")]
     others = [name for name in signed if not name.endswith(".py")]
     is_inside = not any(name.is_absolute() or ".." in name.parts for name in modules)
-    if path.is_dir() or not modules or len(others) != 1 or "/" in others[0] or not is_inside:
+    if path.is_dir() or not modules or others != [model] or not is_inside:
         return None
     modules += [name.with_suffix("") / "__init__.py" for name in modules]
     modules += [folder / "__init__.py" for name in modules for folder in name.parents[:-1]]
     found = {str(n): digest_file(path.parent / n) for n in modules if (path.parent / n).is_file()}
-    return {others[0]: digest_file(path), **found}
+    return {model: digest_file(path), **found}
