@@ -190,10 +190,11 @@ class Job:
     sampled: float = 1.0
     """The share of the others that is scored. Jobs share one draw, and so their work."""
     spot: Spot | None = None
+    model_is_random: bool = False
 
     @property
     def is_seeded(self) -> bool:
-        return self.score.random or self.held_out > 0 or self.sampled < 1
+        return self.score.random or self.model_is_random or self.held_out > 0 or self.sampled < 1
 
     @property
     def reads_labels(self) -> bool:
@@ -297,7 +298,10 @@ def make_job(scheme: ResolvedScheme, requirement: Requirement, subject: Subject)
     settings, columns = settings_for(spec, requirement, dataset)
     if spec.needs != spec.needs_for(dataset.target.medium):  # The scheme's attributes need terms.
         settings.setdefault("by", scheme.conditions.attributes)
-    return Job(requirement.id, spec, find_score(spec.score), settings, attributes, tuple(columns))
+    job = Job(requirement.id, spec, find_score(spec.score), settings, attributes, tuple(columns))
+    return replace(
+        job, model_is_random=bool(dataset.signature and dataset.signature.seed is not None)
+    )
 
 
 def _rewritten(job: Job, subject: Subject) -> list[Notice]:

@@ -1,10 +1,10 @@
 """Binds other work on the same model to a run, and sums it up for the dossier."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from pathlib import Path
 
 from certify.auditor import report
@@ -17,12 +17,13 @@ from certify.comparator.report import summary
 from certify.dataset.targets import Opened
 from certify.engine.measuring import Attached, WriteEvidence
 from certify.errors import InputError
-from certify.files import StrPath, digest_file, digest_path, write_file
+from certify.files import StrPath, digest_file, digest_listing, digest_path, write_file
 from certify.formats.audit import AUDIT, Deciding, JudgedAudit, Pick
 from certify.formats.comparison import COMPARISON, Arm, Comparison
 from certify.formats.documents import Document
-from certify.formats.report import Attachment, Setup, TableFacts
+from certify.formats.report import Attachment, ModelFacts, Setup, TableFacts
 from certify.formats.scheme import ResolvedScheme
+from certify.formats.subjects import with_modules
 from certify.notices import Notice
 from certify.text import listed
 
@@ -40,12 +41,14 @@ def copy_attachments(
     ):
         if (folder / AUDIT).is_file():
             kind, judged = "audit", read_audit(folder)
-            _require_same(folder, judged, digest_path(subject) if subject else None)
+            _require_same(folder, judged, _digest(subject, judged.audit.model) if subject else None)
             content = _without_values(judged).to_json()
         elif (folder / COMPARISON).is_file():
             kind = "comparison"
             comparison = Document.from_json(folder / COMPARISON).parse(Comparison)
-            _own_arm(folder / COMPARISON, comparison, digest_path(subject) if subject else None)
+            # Which modules beside a file belong to it is known only once it is loaded.
+            if not (subject and subject.is_file() and any(_modules_beside(subject))):
+                _own_arm(folder / COMPARISON, comparison, digest_path(subject) if subject else None)
             hidden = {"values": None, "exhibit": None}
             examples = [item.model_copy(update=hidden) for item in comparison.examples]
             content = comparison.model_copy(update={"examples": examples, "format": 2}).to_json()
@@ -57,6 +60,15 @@ def copy_attachments(
         names.append(f"attachments/{len(names) + 1}-{kind}.json")
         write_file(run / names[-1], content)
     return names
+
+
+def _digest(subject: Path, audited: ModelFacts | None) -> str:
+    files = audited and with_modules(subject, audited.name, audited.files)
+    return digest_listing(files) if files else digest_path(subject)
+
+
+def _modules_beside(subject: Path) -> Iterator[Path]:
+    return chain(subject.parent.glob("*.py"), subject.parent.glob("*/*.py"))
 
 
 def _without_values(judged: JudgedAudit) -> JudgedAudit:

@@ -18,6 +18,7 @@ from certify.files import (
 from certify.formats import runs
 from certify.formats.documents import Document
 from certify.formats.report import FileFacts, ModelFacts, Report, ServedModel, Setup, TableFacts
+from certify.formats.subjects import with_modules
 from certify.formats.target_settings import Address
 from certify.hub import from_hub, is_hub_name
 from certify.runs.stored import StoredRun
@@ -108,7 +109,9 @@ def _other_files(report: Report, paths: Mapping[str, Path]) -> Iterator[str]:
             continue
         with_git = lists_git(getattr(facts, "files", {}))
         files = digest_files(path, with_git=with_git) if is_folder else {}
-        digest = digest_listing(files) if is_folder else digest_file(path)
+        if isinstance(facts, ModelFacts):
+            files = with_modules(path, facts.name, facts.files) or files
+        digest = digest_listing(files) if is_folder or files else digest_file(path)
         changes = listing_changes(getattr(facts, "files", files), files)
         signed = getattr(facts, "file_sha256", facts.sha256)
         if changes or digest != signed:
