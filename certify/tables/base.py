@@ -1,9 +1,11 @@
 """The `Table`: a source of batches that can be read more than once, and need not fit in memory."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +17,25 @@ from certify.bounds.arrays import Ints, Mask
 from certify.errors import InputError, SettingError
 from certify.formats.target_settings import Reading
 from certify.notices import Notice
+from certify.tables.arrow_types import printed
 from certify.tables.files import require_columns, require_rows
 from certify.tables.spelling import name_key
 from certify.text import listed, quoted, suggestion
 
 BATCH_ROWS = 32_768
+
+_REPEAT = re.compile(r"(?s)(.*) \(\d+ of \d+\)")
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Number the columns that share a name. None keeps it, so none can be used by mistake."""
+    while len(counts := Counter(names)) < len(names):
+        numbers = {name: count(1) for name in counts}
+        names = [
+            f"{name} ({next(numbers[name])} of {counts[name]})" if counts[name] > 1 else name
+            for name in names
+        ]
+    return list(names)
 
 
 def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -48,7 +64,11 @@ def as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     try:
         return pc.cast(values, pa.string())
     except pa.ArrowException:
+        pass
+    try:
         return pa.array([None if v is None else str(v) for v in values.to_pylist()], pa.string())
+    except (OverflowError, ValueError):  # Python has no such value, as for the year 10,000.
+        return pa.array(printed(values), pa.string())
 
 
 def all_match(values: pa.Array, pattern: str) -> bool:
@@ -285,6 +305,13 @@ class Table(ABC):
         if name in self.columns:
             return name
         key = name_key(name)
+        if any(
+            name_key(found[1]) == key for found in map(_REPEAT.fullmatch, self.columns) if found
+        ):
+            raise InputError(
+                f"{self.name}: the column name {quoted(name)} occurs twice in the header. "
+                "Rename or remove one."
+            )
         near = [column for column in self.columns if name_key(column) == key]
         if len(near) > 1:
             raise InputError(
@@ -293,12 +320,21 @@ class Table(ABC):
             )
         return near[0] if near else None
 
-    def adopt(self, names: Iterable[str]) -> None:
-        """Spell columns as these names do. A column that was asked for before keeps its name."""
+    def adopt(self, names: Iterable[str], *, optional: bool = False) -> None:
+        """Spell columns as these names do. A column that was asked for before keeps its name.
+
+        If the names are `optional`, one that fits several columns is passed over.
+        """
         wanted = list(names)
         self._settled.update(set(wanted) & set(self.columns))
         for name in wanted:
-            if (column := self.find(name)) and column not in self._settled:
+            try:
+                column = self.find(name)
+            except InputError:
+                if optional:
+                    continue
+                raise
+            if column and column not in self._settled:
                 self.columns[self.columns.index(column)] = name
                 self._sources[name] = self._sources[column]
                 self._settled.add(name)

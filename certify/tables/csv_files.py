@@ -2,16 +2,17 @@
 
 Arrow reads a regular file. From the first line that it refuses, Python's slower reader takes over,
 which can tell a line of spaces from a broken row, and can name the line. Python's reader also finds
-the header, and an open quote, which Arrow lets swallow the rows below it.
+the header, and a stray quote, which Arrow lets swallow the rows below it.
 """
 
 import copy
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pyarrow as pa
@@ -19,22 +20,26 @@ import pyarrow.csv
 
 from certify.bounds.arrays import Ints
 from certify.errors import InputError
-from certify.formats.target_settings import Reading, Separator
+from certify.formats.target_settings import Reading
 from certify.notices import Notice
+from certify.tables import dialects, stray_quotes
 from certify.tables.base import Table
+from certify.tables.dialects import Dialect, QuoteError
 from certify.tables.files import (
     MAX_LINE,
     TextFile,
     damage_errors,
     is_gzipped,
     line_offsets,
+    open_unpacked,
     require_length,
 )
+from certify.tables.headers import find_header
+from certify.tables.records import Line
 from certify.tables.snapshots import Snapshot
-from certify.tables.spreadsheet_layout import GridTable, Line, find_header, head_of
+from certify.tables.spreadsheet_layout import GridTable
 from certify.text import plural, quoted
 
-_SEPARATORS: tuple[Separator, ...] = get_args(Separator)
 _HEAD_LINES = 1100
 _INDEX_EVERY = 1024
 
@@ -48,44 +53,76 @@ class CsvTable(GridTable):
         lines = _first_lines(self._file)
         hint = re.fullmatch(r'"?sep=([,;\t|])"?[,;\t|]*\s*', lines[0] if lines else "", re.I)
         self._hinted = hint is not None
-        self._separator = stated.separator or (hint[1] if hint else _separator(lines, stated))
-        self._padded = _has_padded_quotes(lines, self._separator)
-        self._regular, self._quotes_checked = not self._padded, False
+        self._skipped = max(stated.title_lines or 0, int(self._hinted))
+        known = stated.model_copy(update={"separator": stated.separator or (hint and hint[1])})
+        self._dialect = dialects.detect(lines, known, self._skipped)
+        if stated.quoted is not False:
+            self._dialect = self._with_its_quotes(lines, stated)
+        self._regular, self._quotes_checked = self._dialect.suits_arrow, False
         self._offsets: Ints | None = None
         super().__init__(str(file), stated, self._file.notes)
         if hint and self.reading and not self.reading.title_lines:
             self.notes.append(Notice("separator-line"))
-        self.record(separator=self._separator, encoding=self._file.encoding)
+        if self._dialect.short_header:
+            self.notes.append(Notice("row-names"))
+        if not self._dialect.quoted:
+            self.notes += [Notice("quotes-are-text")] * (stated.quoted is None)
+            self.record(quoted=False)
+        if any("\n" in name or "\r" in name for name in self._names):
+            self._check_quotes()
+        self.record(separator=self._dialect.separator, encoding=self._file.encoding)
 
-    def _records(self) -> Iterator[Line]:
-        lines = self._file.lines()
-        title = max(self.stated.title_lines or 0, int(self._hinted))
-        reader = csv.reader(
-            islice(lines, title, None),
-            delimiter=self._separator,
-            strict=True,
-            skipinitialspace=self._padded,
-        )
-        line = title + 1
+    def _with_its_quotes(self, lines: list[str], stated: Reading) -> Dialect:
+        """R escapes a quote with a backslash. Many writers of tabs never enclose a value."""
+        dialect, unquoted = self._dialect, replace(self._dialect, quoted=False, escaped=False)
+        head = unquoted.head(lines, self._skipped)
+        records = [record for _, record in head]
+        index = find_header(records) if head else 0
+        if head and dialect.quotes_all(lines[head[index][0] - 1]):
+            if not dialect.escaped and self._holds(b"\\") and not self._splits(dialect):
+                escaped = replace(dialect, escaped=True)
+                return escaped if self._splits(escaped) else dialect
+        elif head and dialect.separator in "\t|" and stated.quoted is None and self._holds(b'"'):
+            skipped = head[index][0] - 1
+            if stray_quotes.are_text(self._file.lines(), skipped, dialect, records[index:]):
+                return unquoted
+        return dialect
+
+    def _holds(self, byte: bytes) -> bool:
+        with open_unpacked(self._file.path) as stream:
+            return any(byte in block for block in iter(lambda: stream.read(MAX_LINE), b""))
+
+    def _splits(self, dialect: Dialect) -> bool:
         try:
-            for record in reader:
-                yield line, record
-                line = title + reader.line_num + 1
-        except csv.Error as error:
+            deque(dialect.split(self._file.lines(), self._skipped), maxlen=0)
+        except QuoteError:
+            return False
+        return True
+
+    def _with_lines(self) -> Iterator[tuple[int, list[str], list[str]]]:
+        try:
+            yield from self._dialect.with_lines(self._file.lines(), self._skipped)
+        except QuoteError as error:
             raise InputError(
-                f"{self.name}:{line}: a double quote is not closed at the end of its value. "
-                'Close it, and write a quote inside a value as "".'
+                f"{self.name}:{error.line}: a double quote is not closed at the end of its value. "
+                'Close it, and write a quote inside a value as "". If no value is enclosed in '
+                "quotes, add read: {quoted: false}."
             ) from error
 
+    def _records(self) -> Iterator[Line]:
+        return ((line, record) for line, record, _ in self._with_lines())
+
     def _titles(self) -> Iterator[list[str]]:
-        lines = islice(self._file.lines(), int(self._hinted), self.stated.title_lines)
         # Each line is split alone, since an open quote in a title would swallow those below it.
-        return (record for line in lines for _, record in _split([line], self._separator))
+        for line in islice(self._file.lines(), self._title_lines):
+            yield from (record for _, record in self._dialect.split([line], strict=False))
 
     def _width_error(self, line: int, record: list[str]) -> InputError:
+        separator = self._dialect.separator
+        what = "is blank or holds a space" if separator == " " else f"holds {quoted(separator)}"
         return InputError(
             f"{self.name}:{line}: this line has {plural(len(record), 'field')}, but the table has "
-            f"{plural(len(self._names), 'column')}. A value that holds {quoted(self._separator)} "
+            f"{plural(len(self._names), 'column')}. A value that {what} "
             "needs double quotes. For lines above or below the table, add read: {title_lines: N} "
             "or read: {footer_rows: N}."
         )
@@ -102,7 +139,9 @@ class CsvTable(GridTable):
                 return
             except (pa.ArrowInvalid, UnicodeError):
                 self._regular = False
-        yield from super()._body_pieces(columns, start)
+        for piece in super()._body_pieces(columns, start):
+            self._check(piece)
+            yield piece
 
     def _read_with_arrow(self, columns: list[str], skipped: int) -> Iterator[pa.Table]:
         # Arrow reads ahead on its own threads, so it gets a stream that needs no Python.
@@ -110,16 +149,14 @@ class CsvTable(GridTable):
             packing = "gzip" if is_gzipped(self._file.path) else None
             stream = pa.input_stream(str(self._file.path), compression=packing)
         for batch in self._reader(stream, columns, skipped):
-            piece = pa.Table.from_batches([batch])
-            if self._dropped is None:
-                self._check(piece)
+            self._check(piece := self._without_nulls(pa.Table.from_batches([batch])))
             yield piece
 
     def shared(self) -> tuple[Table, dict[Path, str]] | None:
         """Return a copy if each line holds one record, so that reading can start in the middle."""
         first, path = next(self._body(), None), self._file.path
         is_plain = self._regular and not self._quotes_checked and self._file.encoding != "utf-16"
-        if not (is_plain and first and self.sha256) or is_gzipped(path):
+        if not (is_plain and first and self.sha256) or self._orders or is_gzipped(path):
             return None
         replica = copy.copy(self)
         replica._file = copy.copy(self._file)
@@ -135,14 +172,38 @@ class CsvTable(GridTable):
             file.seek(self._offsets[first])
             content = file.read(self._offsets[last] - self._offsets[first])
             cells = self._reader(pa.BufferReader(content), columns, 0).read_all()
-        yield cells.take(records - first * _INDEX_EVERY)
+        yield self._without_nulls(cells.take(records - first * _INDEX_EVERY))
 
     def _check(self, piece: pa.Table) -> None:
-        """Arrow lets an open quote swallow rows, which shows as a line break in a value."""
-        if not self._quotes_checked and any(map(_has_line_break, piece.columns)):
-            for line, record in self._records():
-                require_length(f"{self.name}:{line}", sum(map(len, record)), "this row")
-            self._quotes_checked = True
+        """A stray quote swallows rows, which shows as a line break in a value."""
+        is_new = self._dropped is None and not self._quotes_checked
+        if is_new and any(map(_has_line_break, piece.columns)):
+            self._check_quotes()
+
+    def _check_quotes(self) -> None:
+        doubted = None
+        for line, record, taken in self._with_lines():
+            require_length(f"{self.name}:{line}", sum(map(len, record)), "this row")
+            shape = self._dialect, len(self._names), self._header.sample
+            if len(taken) > 1 and not doubted and stray_quotes.swallows_rows(taken, *shape):
+                doubted = line, line + len(taken) - 1
+        if doubted and not self.stated.quoted:
+            raise InputError(
+                f"{self.name}:{doubted[0]}: a double quote opens a value here, and swallows the "
+                f"rows up to line {doubted[1]}. Remove it, or add read: {{quoted: false}} if "
+                "quotes are text. If those lines are one value, add read: {quoted: true}."
+            )
+        if doubted:
+            self.notes.append(Notice("quoted-lines-could-be-cases", line=doubted[0]))
+        self._quotes_checked = True
+
+    def _without_nulls(self, cells: pa.Table) -> pa.Table:
+        """Arrow gives null for a bare `NA`, which is a blank among quoted texts."""
+        if not self._dialect.na_columns:
+            return cells
+        blank = {name for at, name in enumerate(self._names) if at in self._dialect.na_columns}
+        names = cells.column_names
+        return pa.table([cells[n].fill_null("" if n in blank else "NA") for n in names], names)
 
     def _reader(
         self, stream: object, columns: list[str], skipped: int
@@ -156,10 +217,17 @@ class CsvTable(GridTable):
                 block_size=MAX_LINE // 2,  # A line can span two blocks, and no more.
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self._separator, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=self._dialect.separator,
+                quote_char='"' if self._dialect.quoted else False,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(self._names, pa.string()), include_columns=columns
+                column_types=dict.fromkeys(self._names, pa.string()),
+                include_columns=columns,
+                null_values=["NA"],
+                strings_can_be_null=bool(self._dialect.na_columns),
+                quoted_strings_can_be_null=False,
             ),
         )
 
@@ -171,34 +239,6 @@ def _first_lines(file: TextFile) -> list[str]:
         if (size := size + len(line)) > MAX_LINE // 2:
             break
     return lines
-
-
-def _split(lines: Iterable[str], separator: str, padded: bool = False) -> Iterator[Line]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded)
-    try:
-        for record in reader:
-            yield reader.line_num, record
-    except csv.Error:
-        return
-
-
-def _separator(lines: list[str], stated: Reading) -> Separator:
-    """Return the separator that splits the header, and most first rows into as many fields."""
-
-    def fitness(separator: str) -> tuple[bool, float, int]:
-        head = head_of(_split(lines, separator, padded=True), stated.title_lines)
-        records = [record for _, record in head] or [[]]
-        width = len(stated.columns or records[find_header(records)])
-        fitting = sum(len(record) == width for record in records)
-        return width > 1, fitting / len(records), width
-
-    best = max(_SEPARATORS, key=fitness)
-    return best if fitness(best)[0] else ";" if stated.decimal == "," else ","
-
-
-def _has_padded_quotes(lines: list[str], separator: str) -> bool:
-    """Return whether a space stands between a separator and an opening quote."""
-    return any(re.match(' +"', cell) for _, record in _split(lines, separator) for cell in record)
 
 
 def _has_line_break(cells: pa.ChunkedArray) -> bool:

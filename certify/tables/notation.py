@@ -16,7 +16,10 @@ from certify.text import quoted
 _PLAIN = f"^({NUMBER}|[-+]?[iI]nf(inity)?)$"
 _SPACES = " \u00a0\u202f\u2009"
 _TICKS = "'’"
+_PERCENT = f"[{_SPACES}]?%"
 _OTHER = {".": ",", ",": "."}
+_RESPELLED = {",": ".", "−": "-", "%": "e-2"}
+"""With an exponent, 7% is the same float as 0.07, which a division does not ensure."""
 
 ISO = "ISO8601"
 
@@ -25,10 +28,13 @@ _DAYS = (
     *(f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in ("%Y", "%y")),
     *(f"%m{mark}%d{mark}{year}" for mark in "/-" for year in ("%Y", "%y")),
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
+    "%d%b%Y",  # Stata and SAS.
 )
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-_SPELLINGS = (ISO, *(day + time for day in _DAYS for time in _TIMES))
-_SHAPE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}\b|[A-Za-z]{3,9} \d{1,2},? \d{4}")
+_SPELLINGS = (ISO, *(day + time for day in _DAYS for time in _TIMES), "%d%b%Y:%H:%M:%S")
+_SHAPE = re.compile(
+    r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}\b|[A-Za-z]{3,9} \d{1,2},? \d{4}|\d\d?[A-Za-z]{3}\d{4}\b"
+)
 
 
 def _pattern(decimal: str) -> str:
@@ -37,7 +43,8 @@ def _pattern(decimal: str) -> str:
     if decimal == ".":
         groups.append("[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}")  # Lakhs and crores.
     bare = NUMBER.removeprefix("[-+]?").replace(r"\.", f"[{decimal}]")
-    return f"^[-+−]?({bare}|[iI]nf(inity)?|({'|'.join(groups)})([{decimal}][0-9]*)?)$"
+    digits = f"([0-9]+|{'|'.join(groups)})([{decimal}][0-9]*)?|[{decimal}][0-9]+"
+    return f"^[-+−]?({bare}|[iI]nf(inity)?|({digits})({_PERCENT})?)$"
 
 
 _PATTERNS = {mark: _pattern(mark) for mark in ".,"}
@@ -65,16 +72,25 @@ class Notation:
     """For each mark that occurs, a value that has it."""
     ruled_out: dict[str, str] = field(default_factory=dict)
     """For each mark that cannot be the decimal one, a value that shows it."""
+    percent: str | None = None
+    """A value with a percent sign, if there is one. It is read as a share: `44%` is 0.44."""
+    bare: str | None = None
+    """A value without that sign, other than zero."""
 
     def observe(self, texts: pa.Array, typed: bool) -> pa.Array:
         """Take in distinct texts, and return those that are no numbers."""
         others = texts.filter(pc.invert(pc.match_substring_regex(texts, _PLAIN)))
+        if not typed and self.bare is None:
+            self.bare = _first(_matching(texts, "^[^%]*[1-9][^%]*$"))
         if typed or (not len(others) and "," in self.ruled_out):
             return others
         if len(others):
             self.is_plain = False
             if len(words := others.filter(pc.invert(pc.match_substring_regex(others, _ANY)))):
                 return words
+            self.percent = self.percent or _first(_matching(others, "%"))
+        if self.percent:
+            texts = pc.replace_substring_regex(texts, _PERCENT, "")
         marked = _matching(texts, f"[.,{_SPACES}{_TICKS}]")
         if not len(marked):
             return marked
@@ -101,6 +117,11 @@ class Notation:
         if len(self.ruled_out) == 2:
             values = " and ".join(map(quoted, dict.fromkeys(self.ruled_out.values())))
             return f"holds {values}, which mix decimal marks. Write all its numbers in one way."
+        if self.percent and self.bare:
+            return (
+                f"holds {quoted(self.percent)} and {quoted(self.bare)}. Write all its numbers with "
+                "a percent sign, or none."
+            )
         self.decimal = self.sure or stated or (usual if usual in self.marks else None) or "."
         self.is_plain &= self.decimal == "." or "." not in self.marks
         if stated in self.ruled_out:
@@ -120,16 +141,22 @@ class Notation:
         return f"[{_OTHER[self.decimal]}{_SPACES}{_TICKS}]"
 
     def plain(self, texts: pa.Array) -> pa.Array:
-        """Return the numbers with a decimal point and no marks between thousands."""
+        """Return the numbers with a decimal point and no marks between thousands or after them."""
         if self.is_plain:
             return texts
         texts = pc.replace_substring_regex(texts, self._grouping(), "")
-        return pc.replace_substring(pc.replace_substring(texts, ",", "."), "−", "-")
+        for old, new in _RESPELLED.items():
+            texts = pc.replace_substring(texts, old, new)
+        return texts
 
     def plain_text(self, text: str) -> str:
         if self.is_plain or not is_number(text):
             return text
-        return re.sub(self._grouping(), "", text).replace(",", ".").replace("−", "-")
+        return re.sub(self._grouping(), "", text).translate(str.maketrans(_RESPELLED))
+
+
+def _first(texts: pa.Array) -> str | None:
+    return str(texts[0].as_py()) if len(texts) else None
 
 
 def _matching(texts: pa.Array, pattern: str) -> pa.Array:

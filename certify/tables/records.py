@@ -1,0 +1,90 @@
+"""The rows of a text file or a sheet as lists of texts, and what the first cases look like."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from certify.bounds.arrays import Ints
+from certify.tables.files import MAX_LINE
+from certify.tables.notation import is_number
+from certify.tables.spelling import MARKERS
+
+Record = Sequence[str]
+Line = tuple[int, list[str]]
+"""A record, with the number of the line on which it starts."""
+
+_HEAD_RECORDS = 100
+_MIN_CATEGORY_ROWS = 10
+
+
+def filled(record: Record) -> list[str]:
+    """Return the record's cells that are not blank, without their spaces."""
+    return [cell.strip() for cell in record if cell.strip()]
+
+
+def column_of(records: Sequence[Record], index: int) -> list[str]:
+    """Return a column's cells, without those that stand for no value."""
+    cells = (record[index].strip() for record in records if index < len(record))
+    return [cell for cell in cells if cell and cell not in MARKERS and cell != "?"]
+
+
+def holds_numbers(cells: Sequence[str]) -> bool:
+    return bool(cells) and sum(map(is_number, cells)) >= 0.9 * len(cells)
+
+
+def head_of(records: Iterator[Line], title_lines: int | None) -> list[Line]:
+    """Return the first records that are not blank, below any title that the target states."""
+    head: list[Line] = []
+    size = 0
+    for line, record in records:
+        if line > (title_lines or 0) and filled(record):
+            head.append((line, record))
+            size += sum(map(len, record)) + len(record)
+            if len(head) == _HEAD_RECORDS or (size > MAX_LINE // 8 and len(head) > 4):
+                break
+    return head
+
+
+def records_at(cells: pa.Table, rows: Sequence[int] | Ints) -> list[list[str]]:
+    columns = cells.take(np.asarray(rows, dtype=int)).columns
+    return list(map(list, zip(*(column.to_pylist() for column in columns), strict=True)))
+
+
+def without(cells: pa.Table, rows: Ints) -> pa.Table:
+    return cells.filter(~np.isin(np.arange(cells.num_rows), rows)) if len(rows) else cells
+
+
+class Sample:
+    """Some of a table's cases, against which a doubtful row is held."""
+
+    def __init__(self, cases: Sequence[Record]) -> None:
+        self.width = max(map(len, cases), default=0)
+        columns = [column_of(cases, at) for at in range(self.width)]
+        self._values = list(map(set, columns))
+        self.numeric = {at for at, cells in enumerate(columns) if holds_numbers(cells)}
+        self.categorical = {
+            at
+            for at, cells in enumerate(columns)
+            if len(cells) >= max(_MIN_CATEGORY_ROWS, 3 * len(self._values[at]))
+        } - self.numeric
+
+    def values(self, column: int) -> set[str]:
+        return self._values[column] if column < self.width else set()
+
+    def agreeing(self, record: Record) -> set[int]:
+        """Return the columns where the record has a known value, or a number among numbers."""
+        return {
+            at
+            for at, cell in enumerate(record)
+            if cell.strip() in self.values(at) or (at in self.numeric and is_number(cell))
+        }
+
+    def words_over_numbers(self, record: Record) -> set[int]:
+        """Return the columns of numbers in which the record has some other value."""
+        return {at for at in self.numeric if column_of([record], at) and not is_number(record[at])}
+
+    def could_be_case(self, record: Record) -> bool:
+        """Where the cases have no numbers, it is enough to fill most of their columns."""
+        is_filled = 2 * len(filled(record)) > self.width
+        return bool(self.agreeing(record)) or (not self.numeric and is_filled)
