@@ -11,6 +11,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from certify.bounds.arrays import Floats
+from certify.dataset.missing_codes import stated_codes
 from certify.dataset.trials import MAX_TRIAL_ROWS, response, spread
 from certify.errors import SettingError
 from certify.formats.target import Target
@@ -132,7 +134,7 @@ def _by_trial(
     stored = stored.take(spread(len(stored), MAX_TRIAL_ROWS))
     fixed = [name for name in inputs if table.chosen(name) == "labels" and name not in untold]
 
-    def answers(labelled: Sequence[str]) -> np.ndarray | None:
+    def answers(labelled: Sequence[str]) -> Floats | None:
         frame = stored.to_pandas()
         for name in (*fixed, *labelled):
             frame[name] = pd.Series(_labels(table, name).of(stored[name]).to_pylist(), dtype=object)
@@ -215,7 +217,9 @@ def _check_codes(target: Target, table: LabelledTable, name: str) -> None:
     if (note := Notice("read-as-codes", column=name, meanings=shown)) not in table.notes:
         table.notes.append(note)
     is_group = any(name in item.columns for item in target.protected)
-    replaced = Matcher(table.changes(name))
+    held = [item for item in target.protected if name in item.columns]
+    stated = [code for item in held for code in stated_codes(target, item)]
+    replaced = Matcher({*table.changes(name), *stated})
     for code, label in meanings.items():
         # As an outcome, "refused" is a decision like any other.
         is_decision = not is_group and re.match("(?i)declined|refused|none", label)

@@ -18,6 +18,8 @@ from certify.formats.monitor import SeenBatch
 from certify.tables.base import Table
 
 _MIN_DISTINCT = 20  # With fewer kinds of row, two batches could differ in their order alone.
+_RECENT_NAMES = 10
+"""A log is also recognized if it was renamed from one of so many names, as in a rotation."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,8 @@ class RowHashes(NamedTuple):
 
     def identity(self, start: int = 0, stop: int | None = None) -> BatchIdentity:
         """Return the digests by which these rows are recognized if they come again."""
-        content, whole, labelled = (values[start:stop] for values in self)
+        content, whole = self.content[start:stop], self.whole[start:stop]
+        labelled = self.labelled[start:stop]
         varied = len(np.unique(content)) >= _MIN_DISTINCT
         order = np.argsort(content, kind="stable") if varied else np.arange(len(content))
         return BatchIdentity(_digest(content, varied), labelled, order, whole, varied)
@@ -96,9 +99,11 @@ class RowHashes(NamedTuple):
         self, name: str, batches: Sequence[SeenBatch]
     ) -> Iterator[tuple[int, SeenBatch]]:
         """Yield the earlier batches that a log starts with, each with its first row in the log."""
+        recent = list(dict.fromkeys(seen.name for seen in reversed(batches)))[:_RECENT_NAMES]
         start = 0
         for seen in batches:
-            if (stop := start + seen.rows) > len(self.content):
+            stop = start + seen.rows
+            if stop > len(self.content) or seen.name not in (name, *recent):
                 continue
             identity = self.identity(start, stop)
             if identity.content == seen.content:

@@ -10,8 +10,6 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
-
 from certify.bounds.arrays import Mask
 from certify.dataset.binding import Dataset
 from certify.dataset.targets import Located, locate, with_model
@@ -32,7 +30,7 @@ from certify.monitor.storage import read_state, write_state
 from certify.monitor.timeline import headline, render_timeline
 from certify.notices import Notice
 from certify.tables.base import Table
-from certify.tables.readers import Extract, has_rows, open_log
+from certify.tables.readers import Span, has_rows, open_log
 from certify.text import joined, plural
 from certify.version import VERSION
 
@@ -170,10 +168,8 @@ def _add_file(
         identity = hashes.identity(start, stop)
         if stop - start == rows:
             return _Batch(path, table, models, datasets, identity)
-        numbers = np.arange(rows)
-        extract = Extract(table, (numbers >= start) & (numbers < stop))
-        extract.notes += [note for note in table.notes if note.code == "unfinished-line"]
-        return _Batch(path, extract, models, _bind(models, extract, path), identity)
+        span = Span(table, start, stop)
+        return _Batch(path, span, models, _bind(models, span, path), identity)
 
     counted = 0
     if not _find(state, hashes.identity()):

@@ -40,7 +40,7 @@ MAX_RATIO = 200
 ANY_RATIO = 128 << 20
 _BLOCK_BYTES = 4 << 20
 _PACKINGS = {"gzip": rb"\x1f\x8b", "bzip2": rb"BZh[1-9]1AY", "xz": rb"\xfd7zXZ"}
-_UNPACKERS: dict[str, Callable[[Path | BinaryIO], Any]] = {
+_UNPACKERS: dict[str, Callable[..., Any]] = {
     "gzip": gzip.open,
     "bzip2": bz2.open,
     "xz": lzma.open,

@@ -1,9 +1,10 @@
 """Opens a table in any format, and writes some of its rows in the same format."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -14,7 +15,7 @@ from certify.files import file_errors, list_files, require_file
 from certify.formats.target_settings import OTHER_TABLES, Reading
 from certify.notices import Notice
 from certify.tables.arrow_files import ArrowTable
-from certify.tables.base import Table
+from certify.tables.base import Table, sliced
 from certify.tables.csv_files import CsvTable
 from certify.tables.files import MAX_FILES, refuse_over_limit
 from certify.tables.frames import FrameTable
@@ -164,6 +165,21 @@ class Extract(Table):
             for piece in pieces:
                 writer.write_table(piece)
         return path, reading
+
+
+class Span(Extract):
+    """Consecutive rows of another table, with its notes and with what `replace` changed in them."""
+
+    def __init__(self, table: Table, start: int, stop: int) -> None:
+        super().__init__(table, np.arange(stop) >= start)
+        self._start, self._stop = start, stop
+        self.notes += table.notes
+
+    def changes(self, column: str) -> Mapping[str, str | None]:
+        return self.whole.changes(self._sources[column])
+
+    def _cells(self, columns: list[str], part: tuple[int, int] | None = None) -> Iterator[pa.Table]:
+        return sliced(self.whole._cells(columns), self._start, self._stop)
 
 
 def _as_written(source: Reading) -> Reading:

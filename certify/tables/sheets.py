@@ -57,6 +57,8 @@ class Merged(NamedTuple):
 class Book(ABC):
     kind: str
     sheets: list[str]
+    may_keep_zeros = True
+    """Whether its writer may have kept the zeros that another stored in place of results."""
 
     @abstractmethod
     def rows(self, sheet: str) -> Iterator[Sequence[Cell]]:
@@ -88,6 +90,8 @@ class SheetTable(GridTable):
         self._counts: Counter[str] = Counter()
         self._without_result: dict[int, list[tuple[int, str]]] = {}
         """For a column of the sheet, the first lines with such a formula, and the reason."""
+        self._zeros: dict[int, list[int]] | None = {}
+        """For a column, the first lines with a formula. None unless every formula gives 0."""
         with limits.library_errors(file), closing(load(file)) as book:
             self.kind, sheet = book.kind, _choose_sheet(self.name, book, stated.sheet)
             self._write(self._texts(book, sheet, stated.decimal_mark or "."))
@@ -113,6 +117,11 @@ class SheetTable(GridTable):
                     continue
                 if cell.is_formula:
                     self._counts["saved-formulas"] += 1
+                    if cell.value != 0 or cell.value is False or not book.may_keep_zeros:
+                        self._zeros = None
+                    elif self._zeros is not None:
+                        lines = self._zeros.setdefault(at, [])
+                        lines += [line] * (len(lines) < _SAMPLE_ROWS)
                 if cell.is_error:
                     self._counts["error-cells"] += 1
             yield [_as_text(cell, decimal) for cell in row]
@@ -156,11 +165,17 @@ class SheetTable(GridTable):
         # The formula may be in a row that is left out, such as a total.
         pieces = self._pieces([self._sources[column]]) if below else ()
         if any(pc.any(pc.equal(piece.column(0), _NO_RESULT)).as_py() for piece in pieces):
-            line, reason = below[0]
-            raise InputError(
-                f"{self.name}: column {quoted(column)} is in use, but the formula in "
-                f"{coordinate(at + 1, line)} {reason}. {_RECALCULATE}"
-            )
+            raise self._no_result(column, at, *below[0])
+        zeros = [line for line in (self._zeros or {}).get(at, ()) if line > self._above]
+        if len(zeros) > max(1, self.stated.footer_rows or 0):
+            reason = "has no real result, it seems, since every formula of the sheet holds 0"
+            raise self._no_result(column, at, zeros[0], reason)
+
+    def _no_result(self, column: str, at: int, line: int, reason: str) -> InputError:
+        return InputError(
+            f"{self.name}: column {quoted(column)} is in use, but the formula in "
+            f"{coordinate(at + 1, line)} {reason}. {_RECALCULATE}"
+        )
 
 
 def _require_few_cells(place: object, cells: int) -> None:

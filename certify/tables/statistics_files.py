@@ -2,6 +2,7 @@
 
 import mmap
 import re
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -72,13 +73,23 @@ def _variables(file: Snapshot, kind: str, encoding: str | None) -> list[Variable
     limits.require_held(file, (about.number_rows or 0) * about.number_columns)
     # Stata lets a date's format go on in any way, and pyreadstat knows only the common ones.
     shown = [text or "" for text in about.original_variable_types.values()] if kind == "dta" else []
-    frame, about = read(
+    read = partial(
+        read,
         extra_date_formats=[text for text in shown if re.match("%-?t?d", text)],
         extra_datetime_formats=[text for text in shown if re.match("%-?tc", text)],
     )
+    try:
+        frame, about = read()
+    except OverflowError:  # A column has a date's format, but numbers that are no dates.
+        frame, about = read(disable_datetime_conversion=True)
+        formats = about.original_variable_types
+        for text in set(filter(None, formats.values())):
+            with suppress(OverflowError):
+                names = [name for name in frame if formats[name] == text]
+                frame[names] = read(usecols=names)[0]
     labels = about.variable_value_labels
     return [
-        Variable(name, _cells(frame.pop(name), name, kind, about), labels.get(name, {}))
+        Variable(name, _cells(frame.pop(name), name, kind, about), labels.get(name))
         for name in list(frame)
     ]
 

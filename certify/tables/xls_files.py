@@ -52,13 +52,12 @@ class XlsBook(Book):
     def rows(self, sheet: str) -> Iterator[Sequence[Cell]]:
         cells = self._book.sheet_by_name(sheet)
         formulas, is_uncalculated = self._formulas(cells.number)
-        # There is no reliable flag. A writer that cannot calculate stores 0 or an empty text.
         results = {cells.cell_value(*place) for place in formulas}
         reason = ""
         if is_uncalculated:
             reason = "has no real result, since the sheet asks to be recalculated on opening"
-        elif results in ({""}, {0}):
-            reason = "has no saved result, since every formula of the sheet holds 0 or nothing"
+        elif results == {""}:  # As xlwt writes them.
+            reason = "has no saved result"
         for row in range(cells.nrows):
             yield [
                 self._cell(cell)._replace(is_formula=True, no_result=reason)

@@ -15,7 +15,7 @@ from certify.tables.sheets import Book, Cell, Merged
 from certify.tables.snapshots import Snapshot
 
 _MERGED = re.compile(rb"mergeCell ref=\"([A-Z]{1,3}[0-9]{1,7}:[A-Z]{1,3}[0-9]{1,7})\"")
-_RECALCULATES = re.compile(rb"<(\w+:)?calcPr\s[^>]*fullCalcOnLoad\s*=\s*[\"'](1|true)")
+_CALCULATION = re.compile(rb"<(?:\w+:)?calcPr\s[^>]*")
 _BLANK = Cell()
 
 
@@ -28,7 +28,9 @@ class XlsxBook(Book):
         with zipfile.ZipFile(file.path) as archive:
             # openpyxl reports this request for a workbook that does not make it, too.
             parts = (name for name in archive.namelist() if re.search(r"workbook\d*\.xml$", name))
-            self._recalculates = any(_RECALCULATES.search(archive.read(name)) for name in parts)
+            settings = b" ".join(_CALCULATION.findall(b"".join(map(archive.read, parts))))
+        self._recalculates = bool(re.search(rb"fullCalcOnLoad\s*=\s*.(1|true)", settings))
+        self.may_keep_zeros = b"calcId" not in settings  # Excel writes it, and LibreOffice not.
         with self._open:
             self._formulas, self._results = self._load(results=False), None
             self.sheets = [sheet.title for sheet in self._formulas.worksheets]
@@ -85,4 +87,4 @@ class XlsxBook(Book):
 
 def _rows(sheet: Any) -> Iterator[Any]:
     sheet.reset_dimensions()  # Some writers state a wrong size, which would cut rows off.
-    return iter(sheet.iter_rows())
+    yield from sheet.iter_rows()

@@ -145,7 +145,7 @@ def test_a_log_that_is_cut_anywhere_in_its_last_line_gives_only_whole_rows(proje
 
 @pytest.mark.parametrize("save", [csv, jsonl])
 def test_each_row_of_a_log_counts_once_however_often_it_is_given(project, save):
-    project.prepare(LOG, ERRORS, label="y")
+    project.prepare(LOG, ERRORS, label="y", read={"replace": {"sex": {"Male": "Man"}}})
     content = save(LOG)
     for rows in (100, 100, 103, 250):
         project.write("log", content[: len(save(LOG[:rows])) + 3])
@@ -153,6 +153,16 @@ def test_each_row_of_a_log_counts_once_however_often_it_is_given(project, save):
     project.write("log", content)
     project.run(*MONITOR)
     assert [batch["rows"] for batch in state(project)["batches"]] == [100, 3, 147, 50]
+
+
+def test_a_rotated_log_adds_only_its_new_rows(project):
+    project.prepare(LOG, ERRORS, label="y")
+    project.write("log", LOG[:100])
+    project.run(*MONITOR)
+    project.write("log.1", LOG[:120])
+    project.write("log", LOG[120:])
+    project.run(*MONITOR, "log.1")
+    assert [batch["rows"] for batch in state(project)["batches"]] == [100, 180, 20]
 
 
 def test_a_last_number_that_was_cut_does_not_make_the_log_count_twice(project):

@@ -13,6 +13,7 @@ import rdata
 
 from certify.errors import InputError
 from certify.tables.statistics_files import _as_typed
+from tests.support import RATIO
 from tests.table_forms import read
 
 WRITERS = {
@@ -56,8 +57,16 @@ def test_tagged_and_declared_missing_values_are_blank(project):
 
 def test_a_stata_date_in_any_format_is_a_date(project):
     days = (date(2024, 2, 1) - date(1960, 1, 1)).days
-    pyreadstat.write_dta(pd.DataFrame({"d": [days]}), "t", variable_format={"d": "%tdDD/NN/CCYY"})
-    assert read(project / "t")[1] == {"d": ["2024-02-01"]}
+    formats = {"d": "%tdDD/NN/CCYY", "odd": "%td"}
+    pyreadstat.write_dta(pd.DataFrame({"d": [days], "odd": [1e9]}), "t", variable_format=formats)
+    assert read(project / "t")[1] == {"d": ["2024-02-01"], "odd": [1e9]}
+
+
+def test_a_stata_float_on_the_threshold_reaches_it(project):
+    scores = np.float32([0.7] * 8 + [0.2] * 2 + [0.9] * 8 + [0.2] * 2)
+    pd.DataFrame({"sex": ["F"] * 10 + ["M"] * 10, "p": scores}).to_stata("t")
+    project.assess(project / "t", RATIO, favorable=1, protected=["sex"], decision_threshold=0.7)
+    assert project.finding["estimate"] == 1
 
 
 def test_a_short_sas_number_is_the_one_that_was_typed():

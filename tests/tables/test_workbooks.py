@@ -177,3 +177,15 @@ def test_a_total_that_is_left_out_needs_no_result(project):
     content = xlsx({"S": [["sex", "p"], *DECISIONS, ["Total", "=SUM(B2:B41)"]]})
     project.assess(content, RATIO, read={"footer_rows": 1}, **RECORDED)
     assert ratio(project) == pytest.approx(0.45)
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_zeros_that_libreoffice_kept_are_no_results(project, kept):
+    def formula(value):
+        saved = f'office:value-type="float" office:value="{value}" table:formula="of:=C1"'
+        return cell(saved, value)
+
+    rows = [[sex, formula(0 if kept else p)] for sex, p in DECISIONS]
+    result = project.assess(ods({"S": [["sex", "p"], *rows]}), RATIO, **RECORDED)
+    assert ("every formula of the sheet holds 0" in result.err) == kept
+    assert kept or ratio(project) == pytest.approx(0.45)
