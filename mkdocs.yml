@@ -54,6 +54,7 @@ nav:
       - Python: python.md
       - Targets: targets.md
       - Tables: tables.md
+      - Table formats: table-formats.md
       - Models: models.md
       - When a model raises: exceptions.md
       - Specs: specs.md
