@@ -20,8 +20,8 @@ from certify.engine.measuring import Gathered, Narrow, gathering, measure
 from certify.engine.plan import NO_ROWS, Job, Spot
 from certify.engine.scoring import Progress
 from certify.errors import InputError
-from certify.files import StrPath, read_bytes, scratch_folder, write_file
-from certify.formats.report import Finding, Report, Setup
+from certify.files import StrPath, lists_git, read_bytes, scratch_folder, write_file
+from certify.formats.report import Attachment, Finding, ModelFacts, Report, Setup
 from certify.formats.runs import Dependence, Sample, Tolerance, tolerance_for
 from certify.formats.scheme import ResolvedScheme
 from certify.models.limits import TIMEOUT, ModelLost
@@ -268,9 +268,21 @@ def _gather_again(
 ) -> Iterator[Gathered]:
     with scratch_folder() as folder:
         attached, scheme = _copy_attachments(stored, folder), _replayable(stored.report)
+        if (model := stored.report.setup.model) and lists_git(model.files):
+            attached = _AttachedWithGit(folder, attached.names, model)
         options = replace(options, is_replay=True)
         with gathering(located, scheme, folder, options, attached, narrow) as fresh:
             yield fresh
+
+
+@dataclass(frozen=True)
+class _AttachedWithGit(Attachments):
+    """Attachments that know a folder by its digest of release 0.1.0, which covered git's files."""
+
+    model: ModelFacts
+
+    def describe(self, setup: Setup) -> list[Attachment]:
+        return super().describe(setup.model_copy(update={"model": self.model}))
 
 
 def _replayable(report: Report) -> ResolvedScheme:

@@ -1,5 +1,6 @@
 """What the Open Inference Protocol and Triton say about a model's version, inputs and rounding."""
 
+import html
 import json
 
 import numpy as np
@@ -52,6 +53,69 @@ def test_a_change_of_model_stops_the_run(project, stub, assess, later, said):
     result = assess()
     assert (result.code, len(stub.requests), (project / "run").exists()) == (2, 3, False)
     assert f'answered as "m" version "1", and then as {said}' in " ".join(result.err.split())
+
+
+def test_the_version_is_recorded_shown_and_signed_and_a_replay_holds_to_it(project, stub, assess):
+    stub.behave = as_version("3")
+    assess()
+    served = {"model_name": "m", "model_version": "3"}
+    assert project.report["setup"]["model"]["served"] == served
+    assert 'The server called that "m" version "3".' in html.unescape(project.dossier)
+    stub.behave = as_version("4")
+    for result in (project.run("replay", "run", *ALLOW), project.issue(*BODY, *ALLOW)):
+        said = " ".join((result.out + result.err).split())
+        assert (result.code, 'now serves "m" version "4"' in said) == (1, True)
+    stub.behave = as_version("3")
+    assert project.issue(*BODY, *ALLOW).code == 0
+    assert 'called "m" version "3"' in " ".join(project.verify().out.split())
+    claim = certify.verify("run/certificate.json", key="k.pub").claim
+    assert claim.target.choices["served_model"] == served
+
+
+def test_a_run_that_recorded_no_version_still_replays(project, stub, assess):
+    assess()
+    stub.behave = as_version("1")
+    assert certify.replay("run", allow_host="127.0.0.1")
+
+
+def test_the_monitor_starts_afresh_for_a_new_version_and_stops_within_a_call(project, stub, assess):
+    def monitor(seed, behave):
+        stub.behave = behave
+        project.write("batch.csv", people(100, seed))
+        flags = ["--scheme", "scheme.yaml", "--state", "s", *ALLOW]
+        code = project.run("monitor", "target.yaml", "batch.csv", *flags).code
+        state = json.loads((project / "s/monitor.json").read_text())
+        version = (state["deployed"]["served"] or {}).get("model_version")
+        return code, state["rows"], state["deployed"]["since"], version
+
+    assess()
+    assert monitor(1, answer) == (0, 100, 0, None)
+    assert monitor(2, as_version("1")) == (0, 200, 0, "1")
+    assert monitor(3, as_version("2")) == (0, 300, 200, "2")
+    assert monitor(4, lambda r: as_version("3" if len(r.x) == 100 else "2")(r)) == (
+        2,
+        300,
+        200,
+        "2",
+    )
+
+
+def test_an_audit_is_of_one_version(project, stub, assess):
+    from certify.auditor.basis import open_pool
+    from certify.auditor.store import read_audit
+    from certify.models.limits import model_scope
+    from certify.models.options import RunOptions
+
+    stub.behave = as_version("1")
+    assess()
+    flags = ["--budget", 2, "--strategy", "random", "--out", "a", *ALLOW]
+    assert project.run("audit", "run", "target.yaml", *flags).code == 0
+    audit, options = read_audit(project / "a").audit, RunOptions(allow_host="127.0.0.1")
+    with model_scope(options.limits):
+        assert open_pool(project / "target.yaml", audit, options).model
+        stub.behave = as_version("2")
+        with pytest.raises(certify.InputError, match="not the one that was audited"):
+            open_pool(project / "target.yaml", audit, options)
 
 
 def test_no_cluster_calls_an_endpoint_so_one_client_sees_every_version(stub):
@@ -175,6 +239,12 @@ def test_a_server_without_usable_metadata_gets_the_datas_own_types(
     stub.documents[MODEL] = reply
     assert (assess().code, stub.fetched) == (0, [(MODEL, "Bearer t0ken")])
     assert [item["datatype"] for item in stub.requests[0].body["inputs"]] == ["FP64", "INT64"]
+
+
+def test_of_a_servers_traceback_the_exception_is_shown(stub, assess):
+    text = 'Traceback (most recent call last):\n  File "m.py", line 1\n    f()\nKeyError: age\n'
+    stub.behave = lambda request: Reply(500, text)
+    assert "HTTP 500: KeyError: age" in " ".join(assess().err.split())
 
 
 def in_float32(stub, scale, order, weight=1.0):

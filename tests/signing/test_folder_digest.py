@@ -9,6 +9,7 @@ import certify
 from certify import files
 from certify.errors import InputError
 from certify.models.git_paths import require_no_git_paths
+from certify.monitor.storage import read_state, write_state
 from tests.support import BODY, ERRORS, people, pipeline
 
 GIT = [".git/HEAD", ".gitattributes", ".github/workflows/ci.yml", ".gitignore"]
@@ -56,6 +57,59 @@ def test_a_stored_digest_that_covers_gits_files_still_holds_them_to_it(clone):
     clone.write("m/.gitignore", "other")
     assert 'changed: ".gitignore"' in clone.verify("--model", "m").out
     assert 'changed: ".gitignore"' in certify.replay("run").differences[0]
+
+
+def test_a_run_replays_whose_every_digest_covers_gits_files(clone, monkeypatch):
+    (clone / "m/.git/lfs/earlier.skops").unlink()
+    clone.write("rows/.gitignore", "*.tmp")
+    people(500).to_parquet(clone / "rows/part.parquet")
+    target = {"model": "m", "previous_model": "m", "label": "y"}
+    with monkeypatch.context() as earlier:
+        earlier.setattr(files, "GIT_NAMES", ())
+        clone.prepare(clone / "rows", ERRORS, **target)
+        flags = ["--budget", 2, "--strategy", "random", "--out", "a"]
+        assert (audit := clone.run("audit", "run", "target.yaml", *flags)).code == 0, audit.err
+        assert clone.assess(clone / "rows", ERRORS, flags=["--attach", "a"], **target).code == 0
+    assert ".gitignore" in clone.report["setup"]["data"]["files"]
+    clone.forge(lambda setup: setup["notes"].clear())  # Format 1's are not compared.
+    assert certify.replay("run").differences == []
+
+
+def test_a_monitor_keeps_the_tests_of_a_clone_that_it_knew_with_gits_files(clone):
+    def monitor(seed):
+        clone.write("batch.csv", people(100, seed))
+        clone.run("monitor", "target.yaml", "batch.csv", "--scheme", "scheme.yaml", "--state", "s")
+        return read_state(clone / "s")
+
+    state, whole = monitor(1), files.digest_path(clone / "m", with_git=True)
+    earlier = state.deployed.model_copy(update={"sha256": whole})
+    write_state(clone / "s", state.model_copy(update={"deployed": earlier}))
+    later = monitor(2)
+    assert (later.rows, later.deployed.since) == (200, 0)
+    assert later.deployed.sha256 == state.deployed.sha256 != whole
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("lax = (HERE / '.github' / 'lax').exists()", "the code uses"),
+        ("with suppress(OSError): HERE.joinpath('.' + 'gitignore').read_text()", "the code reads"),
+    ],
+)
+def test_a_model_cannot_depend_on_a_file_of_gits_that_is_not_there_yet(project, line, said):
+    head = "from contextlib import suppress\nfrom pathlib import Path\nHERE = Path(__file__).parent"
+    project.write("m/rule.py", f"{head}\n{line}\ndef predict(rows): return ['no'] * len(rows)\n")
+    target = {"model": "m", "function": "rule:predict", "classes": ["no", "yes"], "label": "y"}
+    result = project.assess(people(50), ERRORS, flags=["--trust-model-code"], **target)
+    assert (result.code, said in " ".join(result.err.split())) == (2, True)
+
+
+def test_a_tokenizer_cannot_take_its_words_from_gits_files(project):
+    from certify.models.neural.loading import checked_config
+
+    project.write("m/tokenizer_config.json", '{"vocab_file": ".github/vocab.txt"}')
+    with pytest.raises(InputError, match='"vocab_file" can bring in'):
+        checked_config(project / "m")
 
 
 def test_a_run_that_is_kept_in_git_is_not_overwritten(clone):
