@@ -13,6 +13,7 @@ from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.certificate import AnyClaim
 from certify.formats.registry import StatusList
 from certify.formats.scheme import ResolvedScheme
+from certify.formats.subjects import with_modules
 from certify.hub import from_hub, is_hub_name
 from certify.signing import rules
 from certify.signing.envelope import MAX_BYTES
@@ -135,6 +136,8 @@ def _match(claim: AnyClaim, scheme: ResolvedScheme, *, current: bool) -> SchemeM
 def _require_subject(claim: AnyClaim, path: Path) -> None:
     with_git = rules.covers_git(claim)
     found = digest_files(path, with_git=with_git) if path.is_dir() else digest_file(path)
+    if claim.model:
+        found = with_modules(path, claim.model.name, claim.model.files) or found
     if claim.model and claim.model.is_endpoint and found != claim.model.sha256:
         raise InvalidCertificate(
             "It binds an endpoint's responses and no model, and this is not the signed "
