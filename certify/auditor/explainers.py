@@ -145,7 +145,7 @@ class TableCaseExplainer(CaseExplainer):
         if predicted.attributions is not None:
             return predicted.attributions
         assert self._dataset.features is not None
-        inputs = self._dataset.features.frame(predicted.rows.cells)
+        inputs = self._dataset.features.frame(predicted.rows.cells, predicted.rows.numbers)
         values = self._explainer.explain(inputs, predicted.answers, predicted.rows.numbers)
         return pd.DataFrame(values, columns=inputs.columns)
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 from certify.errors import InputError
 from certify.tables import files as limits
 from certify.tables.arrow_types import workable
-from certify.tables.base import Table
+from certify.tables.base import Table, distinct_names
 from certify.tables.snapshots import Snapshot
 
 
@@ -21,7 +21,7 @@ class ArrowTable(Table):
             names = _reader(source).schema.names
         if not names:
             raise InputError(f"{file}: the table has no columns. Supply the test cases.")
-        super().__init__(str(file), names)
+        super().__init__(str(file), distinct_names(names))
         self._places = {name: at for at, name in enumerate(self.columns)}
 
     def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from certify.tables.arrow_types import encodable, workable
-from certify.tables.base import Table
+from certify.tables.base import Table, distinct_names
 
 
 class FrameTable(Table):
@@ -17,7 +17,7 @@ class FrameTable(Table):
         # A named index is a column too, as it is in a Parquet file.
         if named := [n for n in frame.index.names if isinstance(n, str) and n not in frame]:
             frame = frame.assign(**{name: frame.index.get_level_values(name) for name in named})
-        super().__init__("DataFrame", [str(name) for name in frame.columns])
+        super().__init__("DataFrame", distinct_names([str(name) for name in frame.columns]))
         cells = [_to_arrow(column) for _, column in frame.items()]
         self._frame = pa.table(cells, names=self.columns)
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from certify.errors import InputError, SettingError
 from certify.formats.target_settings import Reading
-from certify.tables.base import Table, as_text, plain
+from certify.tables.base import Table, as_text, distinct_names, plain
 from certify.tables.spelling import value_key
 from certify.text import quoted
 
@@ -60,7 +60,7 @@ class LabelledTable(Table):
     ) -> None:
         if not variables:
             raise InputError(f"{name}: the table has no columns. Supply the test cases.")
-        super().__init__(name, [variable.name for variable in variables])
+        super().__init__(name, distinct_names([variable.name for variable in variables]))
         self.kind = kind
         self._held = pa.table([variable.cells for variable in variables], names=self.columns)
         self._labels = {

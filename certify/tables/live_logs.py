@@ -34,6 +34,8 @@ def is_unfinished(file: Snapshot, stated: Reading, *, is_json: bool) -> bool:
         except (ValueError, RecursionError):
             return True
         return False
+    if stated.quoted is False:
+        *lines, last = (line.replace('"', "'") for line in (*lines, last))
     # The first line may be cut off, or be the header.
     earlier = [line.rstrip("\r") for line in lines[1:][-_COMPARED_LINES:] if line.strip()]
     separator = stated.separator or _separator(earlier or lines)

@@ -23,7 +23,7 @@ from certify.files import digest_file, digest_listing
 from certify.notices import Notice
 from certify.tables import files as limits
 from certify.tables.arrow_types import workable
-from certify.tables.base import BATCH_ROWS, Table, sliced
+from certify.tables.base import BATCH_ROWS, Table, distinct_names, sliced
 from certify.tables.files import blocks, damage_errors, is_gzipped
 from certify.tables.snapshots import Stamp, scratch_file
 from certify.text import listed, quoted
@@ -50,8 +50,10 @@ class _Part:
                 with self._plain.open("wb") as plain:
                     plain.writelines(blocks(path, path))
             with pq.ParquetFile(self._plain, pre_buffer=True) as file:
-                self.schema = file.schema_arrow.remove_metadata()
-                self.names = self.schema.names
+                stored = file.schema_arrow
+                self.names = distinct_names(stored.names)
+                self._stored_names = dict(zip(self.names, stored.names, strict=True))
+                self.schema = pa.schema(map(pa.Field.with_name, stored, self.names))
                 self.rows, self.size = self._measure(file)
                 self._coded = _coded_texts(file.metadata)
             self._check_nested()
@@ -92,7 +94,7 @@ class _Part:
 
     def _check_nested(self) -> None:
         """Text inside lists is measured in a pass of its own, one group of rows at a time."""
-        if leaves := sorted(self._coded - set(self.names)):
+        if leaves := sorted(self._coded - set(self._stored_names.values())):
             with pq.ParquetFile(self._plain, read_dictionary=leaves) as file:
                 for group in range(file.num_row_groups):
                     for batch in file.iter_batches(BATCH_ROWS, [group], leaves):
@@ -107,14 +109,16 @@ class _Part:
         """Yield the rows. Text is read as a dictionary, to check its size before unpacking it."""
         own = [name for name in schema.names if name in self.names]
         texts = [n for n in own if n in self._coded and _is_bytes(self.schema.field(n).type)]
+        stored = list(dict.fromkeys(map(self._stored_names.__getitem__, own)))
         size = max(1, min(BATCH_ROWS, _BATCH_CELLS // len(schema)))
         self._require_unchanged()
         with self._reading(), pq.ParquetFile(self._plain, read_dictionary=texts) as file:
             rows = 0
-            for batch in file.iter_batches(size, None if groups is None else list(groups), own):
+            for batch in file.iter_batches(size, None if groups is None else list(groups), stored):
                 self._require_unchanged()
                 self._check_batch(batch)
-                cells = [self._column(batch, field) for field in schema]
+                named = batch.rename_columns(distinct_names(batch.schema.names))
+                cells = [self._column(named, field) for field in schema]
                 rows += batch.num_rows
                 yield pa.table(cells, names=schema.names)
         if groups is None and rows != self.rows:
@@ -175,8 +179,6 @@ class ParquetTable(Table):
                     f"{part.path}: this part and {first.path} differ in {listed(sorted(odd))}. "
                     "Give all parts the same columns."
                 )
-            if len(set(part.names)) < len(part.names):
-                raise InputError(f"{part.path}: a column name occurs twice. Rename or remove one.")
         self._types = {name: self._common_type(name) for name in self.columns}
         self.sha256 = first.sha256
         if files is not None:

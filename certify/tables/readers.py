@@ -50,7 +50,7 @@ def open_log(path: Path, reading: Reading) -> Log:
 def open_other(source: TableSource, reading: Reading, key: str, names: Iterable[str]) -> Table:
     """Open a further table, such as `train_data`, with its columns spelled as `names`."""
     table = open_table(source, reading.of(key))
-    table.adopt(names)
+    table.adopt(names, optional=True)
     return table
 
 
@@ -186,6 +186,7 @@ def _as_written(source: Reading) -> Reading:
     """The copy has a header, and every other row of it is a case."""
     return Reading(
         separator=source.separator or ",",
+        quoted=source.quoted or None,
         decimal=source.decimal,
         encoding="utf-8",
         title_lines=0,

@@ -39,6 +39,8 @@ IN_PARQUET = {
     "views": pa.array([["a"]] * ROWS, pa.list_(pa.string_view())),
     "map": pa.array([[("a", 1)]] * ROWS, pa.map_(pa.string(), pa.int64())),
     "zone": NUMBERS.cast(pa.timestamp("ms", "Nowhere/Land")),
+    "far": pa.array([[2**60]] * ROWS, pa.list_(pa.timestamp("ms"))),
+    "twins": pa.StructArray.from_arrays([NUMBERS, NUMBERS], ["a", "a"]),
     "short decimal": pa.array([Decimal(1)] * ROWS, pa.decimal32(5, 2)),
     "period": pa.array(pd.period_range("2020", periods=ROWS, freq="M").array),
     "interval": pa.array(pd.interval_range(0, ROWS).array),
@@ -86,6 +88,21 @@ def test_unused_columns_of_any_type_change_nothing(project, form):
     assert report.findings[0].estimate == 0.5
     aside = Extract(open_table(data, Reading()), np.arange(ROWS) < 4)
     assert read(aside.save(project.folder, "aside")[0])[1]["p"] == [0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("write", [pq.write_table, pa.feather.write_feather, None])
+def test_a_repeated_name_stops_a_run_only_if_it_is_used(project, write):
+    cells = [NUMBERS, pa.array(HALF.sex), pa.array(["x"] * ROWS), pa.array(HALF.p)]
+    table, data = pa.table(cells, names=["n", "sex", "n", "p"]), project / "t"
+    if write:
+        write(table, data)
+        assert read(data)[1]["n (2 of 2)"] == ["x"] * ROWS
+    else:
+        data = pd.concat([column.to_pandas() for column in cells], axis=1, keys=table.column_names)
+    settings = {"scheme": scheme(RATIO), "data": data, "prediction": "p", "favorable": 1}
+    assert certify.assess(None, protected=["sex"], **settings).findings[0].estimate == 0.5
+    with pytest.raises(InputError, match='"n" occurs twice'):
+        certify.assess(None, protected=["n"], **settings)
 
 
 def written(write):
