@@ -20,6 +20,7 @@ from certify.dataset.value_labels import follow_value_labels, settle_value_label
 from certify.formats.report import Outcomes
 from certify.formats.target import Target
 from certify.models.base import Model, Predictions, Signature
+from certify.models.isolation import BadValue
 from certify.notices import Notice
 from certify.tables.base import Rows, Table
 from certify.tables.columns import Column, profile
@@ -42,6 +43,8 @@ class Dataset:
     """None unless there is a model that reads a table's columns."""
     notes: list[Notice]
     signature: Signature | None
+    bad_values: tuple[BadValue, ...] = ()
+    """Rows with one of these are not given to the model, and count as having no prediction."""
 
     @property
     def features(self) -> Features | None:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from certify.dataset.binding import Dataset, bind
-from certify.dataset.exceptions import require_few_exceptions
+from certify.dataset.exceptions import with_bad_values
 from certify.dataset.extras import Extras, Subject, Version
 from certify.dataset.misreadings import mixed_up_classes, unread_inputs
 from certify.dataset.modalities import MediaSources
@@ -274,8 +274,7 @@ def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
             + (advice or " It must give one output, from columns as in its training."),
             "model",
         ) from error
-    if not options.is_replay:
-        require_few_exceptions(dataset, model, table)
+    dataset = with_bad_values(dataset, model, table, may_stop=not options.is_replay)
     dataset.notes[:] = after_trials(dataset.notes, dataset.features, model, table, dataset.rows)
     dataset.notes.extend([*inspected, *version_notices(facts)])
     dataset.notes.extend(unread_inputs(dataset, model, table))

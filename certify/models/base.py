@@ -17,7 +17,7 @@ from certify.bounds.arrays import Floats, Mask
 from certify.errors import InputError, SettingError
 from certify.formats.spec import Task
 from certify.models.devices import require_sound_device
-from certify.models.isolation import isolate
+from certify.models.isolation import BadValue, isolate
 from certify.models.limits import OUT_OF_MEMORY, ModelLost
 from certify.notices import Notice
 from certify.text import cause_of, quoted, visible, without_controls
@@ -121,11 +121,18 @@ def call(
     *,
     may_give_up: bool = False,
     show: Callable[[Exception], None] | None = None,
+    skip: Sequence[BadValue] = (),
 ) -> Predictions:
     """Return one result for each row, and NaN for each row on which the model raises.
 
-    `show` gets the exception before the search for those rows begins.
+    `show` gets the exception before the search for those rows begins. Rows with a value in `skip`
+    get NaN untried.
     """
+    if skip and (skipped := np.logical_or.reduce([value.matches(frame) for value in skip])).any():
+        others = call(method, frame[~skipped], may_give_up=may_give_up, show=show)
+        found = np.full(len(frame), np.nan, dtype=others.dtype)
+        found[~skipped] = others
+        return found
     if not len(frame):
         return np.zeros(0)
     predictions = attempt(method, frame)

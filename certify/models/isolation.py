@@ -1,18 +1,61 @@
-"""Finds the rows on which a model raises, in few calls.
+"""Finds the rows on which a model raises, in few calls, and the values that they have in common.
 
 A row is blamed only once it has raised alone, and answered only by a call that held it. So the
 order of the calls, and with it the batch size, decides the time but never the result.
 """
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from certify.bounds.arrays import Ints
+from certify.bounds.arrays import Ints, Mask
 
 Result = TypeVar("Result")
+
+_MIN_EVIDENCE = 10
+"""So many rows with a value must have raised, and none been answered, for it to be a cause."""
+
+
+class BadValue(NamedTuple):
+    """Values of one input on which the model was seen to raise every time."""
+
+    column: str
+    test: Literal["blank", "equal", "at_least", "at_most"]
+    value: object = None
+
+    def matches(self, frame: pd.DataFrame) -> Mask:
+        cells = frame[self.column]
+        if self.test == "blank":
+            return cells.isna().to_numpy()
+        compare = {"equal": cells.eq, "at_least": cells.ge, "at_most": cells.le}[self.test]
+        return np.asarray(compare(self.value).to_numpy(dtype=bool, na_value=False))  # type: ignore[operator]
+
+
+def bad_values(frame: pd.DataFrame, raised: Mask) -> tuple[list[BadValue], Mask]:
+    """Return the values that explain the rows that raised, and the rows left unexplained."""
+    covered = {value: value.matches(frame) for value in _candidates(frame, raised)}
+    covered = {value: rows for value, rows in covered.items() if not (rows & ~raised).any()}
+    found, left = [], raised.copy()
+    while covered:
+        best = max(covered, key=lambda value: np.count_nonzero(covered[value] & left))
+        if np.count_nonzero(covered[best] & left) < _MIN_EVIDENCE:
+            break
+        found.append(best)
+        left &= ~covered.pop(best)
+    return found, left
+
+
+def _candidates(frame: pd.DataFrame, raised: Mask) -> Iterator[BadValue]:
+    for name, cells in frame.items():
+        column, counts = str(name), cells[raised].value_counts()
+        yield BadValue(column, "blank")
+        yield from (BadValue(column, "equal", v) for v in counts.index[counts >= _MIN_EVIDENCE])
+        if cells.dtype.kind in "iuf":
+            answered = cells[~raised]
+            yield BadValue(column, "at_least", cells[cells > answered.max()].min())
+            yield BadValue(column, "at_most", cells[cells < answered.min()].max())
 
 
 def isolate(

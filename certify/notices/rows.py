@@ -7,6 +7,10 @@ WORDINGS = {
         "One row was drawn for each value of {unit:quoted}, which leaves {drawn:,} in use and "
         "{excluded:,} excluded."
     ),
+    "bad-values": Wording(
+        "The model raised an exception on every row of a sample that had certain values of "
+        "{columns:listed}. All rows with those values count as having no prediction."
+    ),
     "duplicates": Wording(
         "The data has about {rows:plural:duplicate row} more than its columns explain. Copies make "
         "the bounds too narrow. Remove them, or name the column that identifies a person as unit.",

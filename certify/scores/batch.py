@@ -142,7 +142,8 @@ class Batch:
         def show(error: Exception) -> None:
             self._shared.show(error, altered=not inputs.equals(self.inputs))
 
-        return self._noting_gaps(call(of_chosen, inputs, show=show), owners)
+        found = call(of_chosen, inputs, show=show, skip=self.dataset.bad_values)
+        return self._noting_gaps(found, owners)
 
     def log_odds(self, inputs: pd.DataFrame, these: Mask, those: Mask) -> Floats:
         """Return the log odds of some classes against others.
@@ -159,7 +160,8 @@ class Batch:
             )
             return np.asarray(np.log(first) - np.log(second))
 
-        return self._noting_gaps(call(odds, inputs.reset_index(drop=True)), inputs.index.to_numpy())
+        found = call(odds, inputs.reset_index(drop=True), skip=self.dataset.bad_values)
+        return self._noting_gaps(found, inputs.index.to_numpy())
 
     def probability(self, classes: Sequence[int]) -> Floats:
         """Return the probability that the model gives these classes together."""

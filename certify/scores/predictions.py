@@ -114,7 +114,8 @@ class BatchPredictions:
     def predictions(self) -> Predictions:
         if self.model is None:
             return self.dataset.recorded_decisions(self.rows)
-        return call(self._decide, self.frame.reset_index(drop=True), show=self.show)
+        frame = self.frame.reset_index(drop=True)
+        return call(self._decide, frame, show=self.show, skip=self.dataset.bad_values)
 
     @cached_property
     def _attributions(self) -> Floats:
@@ -145,7 +146,8 @@ class BatchPredictions:
     def predict(self, frame: pd.DataFrame, *, quiet: bool = False) -> Predictions:
         """Return predictions for altered rows. Raise `NoPredictions` if there seem to be none."""
         show = None if quiet else partial(self.show, altered=True)
-        return call(self._decide, frame.reset_index(drop=True), may_give_up=True, show=show)
+        frame, skip = frame.reset_index(drop=True), self.dataset.bad_values
+        return call(self._decide, frame, may_give_up=True, show=show, skip=skip)
 
     def attempt(self, frame: pd.DataFrame) -> Floats | Exception:
         return attempt(self._decide, frame)

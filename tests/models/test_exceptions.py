@@ -69,20 +69,50 @@ def test_a_row_is_blamed_only_if_it_raised_alone_and_answered_only_if_it_was_ask
     assert sorted(alone) == np.flatnonzero(bad).tolist()
 
 
-@pytest.mark.parametrize("is_bad", [in_new_city, by_digits])
-def test_20000_rows_with_a_fifth_bad_stop_within_200_calls(is_bad):
-    data, picky, messages = moved(20_000, 5), Picky(is_bad), set()
+@pytest.mark.parametrize(
+    "is_bad",
+    [
+        in_new_city,
+        lambda rows: rows.x.isna(),
+        lambda rows: rows.x > 0.84,
+        lambda rows: in_new_city(rows) | (rows.x < -1.3),
+    ],
+)
+def test_20000_rows_with_a_fifth_bad_get_a_verdict_in_few_calls(is_bad):
+    data = moved(20_000, 5)
+    data.loc[data.index % 5 == 1, "x"] = np.nan
+    picky = Picky(is_bad)
+    report = picky.assess(data)
+    (found,) = report.findings
+    assert found.row_counts.failed == is_bad(data).sum()
+    assert found.failed_rows == list(np.flatnonzero(is_bad(data))[:20])
+    assert "bad-values" in [note.code for note in report.setup.notes]
+    assert picky.calls < 3000  # Halving alone takes about 19,000.
+
+
+def test_rows_that_are_skipped_for_their_value_never_help():
+    """One row with the value would get a prediction, whatever the batch size."""
+    data = moved(5000, 5)
+    picky = Picky(lambda rows: in_new_city(rows) & (rows.x != data.x[8]))
+    first, second = (picky.assess(data, batch_size=size).findings[0] for size in (100, 4096))
+    assert first == second
+    assert first.row_counts.failed == 1000
+    assert first.upper > 0.2
+
+
+def test_many_bad_rows_with_no_value_in_common_stop_the_run():
+    data, picky, messages = people(20_000), Picky(by_digits), set()
     for options in ({}, {"batch_size": 7, "seed": 1}):
         picky.calls = 0
         with pytest.raises(
             certify.InputError, match=r"too many rows.*ValueError: a bad row"
         ) as stop:
             picky.assess(data, **options)
-        assert picky.calls < 200
+        assert picky.calls < 1000
         messages.add(str(stop.value))
     (message,) = messages
     named = map(int, re.findall(r"\d+", re.search(r"are rows (.*) \(from 0", message)[1]))
-    assert is_bad(data.loc[list(named)]).tolist() == [True] * 5
+    assert by_digits(data.loc[list(named)]).tolist() == [True] * 5
 
 
 def test_rows_that_share_a_bad_value_take_about_one_call_each():
@@ -106,13 +136,10 @@ def test_a_few_bad_rows_replay_with_any_batch_size(project):
     assert project.run("replay", "run", "--batch-size", 64).code == 0
 
 
-def test_a_stored_run_with_many_bad_rows_still_replays(project, monkeypatch):
-    monkeypatch.setattr("certify.dataset.exceptions.ALWAYS_FOUND", 1000)
-    project.assess(moved(200, 5), ERRORS, model=pipeline(people()), label="y")
-    monkeypatch.setattr("certify.dataset.exceptions.ALWAYS_FOUND", 10)
+def test_a_run_with_many_bad_rows_replays(project):
+    project.assess(moved(3000, 4), ERRORS, model=pipeline(people()), label="y")
+    assert project.finding["row_counts"]["failed"] == 750
     assert project.run("replay", "run").code == 0
-    result = project.run("check", "target.yaml")
-    assert (result.code, "too many rows" in result.err) == (2, True)
 
 
 def test_the_first_exception_is_shown_before_the_search_and_stays_out_of_the_report(caplog):
