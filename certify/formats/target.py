@@ -245,7 +245,11 @@ class Target(Format):
     """The number that XGBoost was told is `missing`, which its file does not keep."""
     early_stopping: bool | None = None
     """Whether an XGBoost file is used up to its best round, as is the default, or with all."""
-    offset: Annotated[Texts | Literal[False] | None, BeforeValidator(_none_as_false)] = None
+    offset: Annotated[
+        Literal[False] | Texts | None,
+        Field(union_mode="left_to_right"),
+        BeforeValidator(_none_as_false),
+    ] = None
     """The column that a booster adds to its raw score, or one for each class. False for none."""
     exposure: Text | None = None
     """The column whose logarithm a booster adds to its raw score, such as the years insured."""
