@@ -46,7 +46,7 @@ def test_a_rare_band_that_is_far_off_fails_wherever_it_lies(band, name):
 
 def test_gaps_that_cancel_out_across_the_threshold_fail():
     """Both lie in one bin of 5 points, where 32% are stated and 32% come true."""
-    data = stated((0.31, 2000, 1020), (0.33, 2000, 260))
+    data = stated((0.31, 2000, 1020), (0.33, 2000, 260), CALIBRATED[0], CALIBRATED[3])
     assert calibration(data, threshold=0.32).estimate == pytest.approx(0.2)
 
 
