@@ -10,10 +10,11 @@ import pandas as pd
 import pyarrow as pa
 
 from certify.bounds.arrays import Floats, Ints
+from certify.bounds.draws import uniform
 from certify.errors import InputError, SettingError
 from certify.formats.target import Target
 from certify.models.base import MAX_GARBLED_SHARE, Signature
-from certify.models.names import source_column
+from certify.models.names import DRAW, source_column
 from certify.notices import Notice
 from certify.tables.base import Table
 from certify.tables.columns import Column, as_text
@@ -212,9 +213,20 @@ class Features:
     inputs: Mapping[str, Feature]
     used: frozenset[str]
     """The inputs that can reach the part of the model that predicts."""
+    seed: int | None = None
+    """Only for a model that predicts at random."""
 
     def frame(self, cells: pa.Table, numbers: Ints | None = None) -> pd.DataFrame:
-        return pd.DataFrame({name: item.values(cells) for name, item in self.inputs.items()})
+        """Return the rows as the model gets them. `numbers` are theirs in the table.
+
+        A model that predicts at random gets each row's draw as a last column. So the draw stays
+        with the row, however that is batched, copied or altered.
+        """
+        frame = pd.DataFrame({name: item.values(cells) for name, item in self.inputs.items()})
+        if self.seed is not None:
+            numbers = np.arange(len(frame)) if numbers is None else numbers
+            frame[DRAW] = uniform(self.seed, "prediction", numbers)
+        return frame
 
 
 def label_as_input(label: str | None) -> SettingError:
@@ -247,17 +259,26 @@ def bind_features(
     inputs = {}
     for name, key in zip(names, keys, strict=True):
         categories = signature.categories.get(key, ())
-        inputs[name] = Feature(columns[name], table.typed, categories, name in texts)
+        is_declared = key in signature.texts and not categories
+        inputs[name] = Feature(columns[name], table.typed, categories, name in texts or is_declared)
         _require_readable(inputs[name], table)
         if name in used:
-            notes.extend(inputs[name].notes(table, is_protected=name in protected))
-    return Features(inputs, used)
+            found = inputs[name].notes(table, is_protected=name in protected)
+            # Nobody need answer for what the model's own file says.
+            notes.extend(n for n in found if not (is_declared and n.code == "text-as-stated"))
+    return Features(inputs, used, signature.seed)
 
 
 def _require_readable(feature: Feature, table: Table) -> None:
     column = feature.column
     if not feature.is_text and not any(isinstance(value, str) for value in feature.categories):
         column.require_certain()
+        if column.kind == "number" and (percent := column.notation.percent):
+            raise InputError(
+                f"{table.name}: column {quoted(column.name)} holds {quoted(percent)}, and the "
+                "model could take percentages on either scale. Write them as it was trained, such "
+                "as 44 or 0.44, or list the column under read: {text: [COLUMN]}."
+            )
         if column.mixed and column.first_text and is_decorated(column.first_text[1]):
             column.require_numbers("written plainly (or be under read: {text: [COLUMN]})")
     if feature.categories and column.dates.spelling and feature.match_dates():
@@ -278,11 +299,19 @@ def require_sure_dates(column: Column, table: Table) -> None:
         table.record(dates={**recorded, column.name: column.dates.spelling})
 
 
+def _agree(target: Target, inputs: Sequence[str]) -> bool:
+    """`features` leaves out what the model takes besides the columns that it was fitted on."""
+    further = [*(target.offset or ()), target.exposure, *target.sensitive_features]
+    further += [name for item in target.protected for name in item.columns]
+    count = len(target.features)
+    return target.features == list(inputs[:count]) and set(inputs[count:]) <= set(further)
+
+
 def _input_names(
     signature: Signature, target: Target, table: Table, notes: list[Notice]
 ) -> list[str]:
     if signature.inputs is not None:
-        if target.features and target.features != list(signature.inputs):
+        if target.features and not _agree(target, signature.inputs):
             raise SettingError(
                 f"The model names its own inputs, {listed(signature.inputs)}. Remove features.",
                 "features",

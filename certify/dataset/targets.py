@@ -259,6 +259,8 @@ def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
     )
     if target.task == "regression":
         model = as_amounts(model)
+    if model.signature.seed is not None:
+        model.signature = model.signature._replace(seed=options.seed)
     boxes = open_table(located.sources[BOXES], Reading()) if BOXES in located.sources else None
     dataset = bind(target, table, model, sources=MediaSources(located.sources.get(IMAGES), boxes))
     assert dataset.features is not None

@@ -24,7 +24,7 @@ from sklearn.svm import LinearSVC, LinearSVR
 
 from certify.bounds.arrays import Floats, Ints
 from certify.models.base import Model
-from certify.models.sklearn_models import SklearnModel, branches
+from certify.models.sklearn_models import SklearnModel, branches, steps_of
 
 _ONE_TO_ONE = (
     preprocessing.Binarizer,
@@ -116,15 +116,6 @@ Parts = Callable[[Floats, Floats], Floats]
 """From encoded rows and background to values, of shape (rows, encoded columns, outputs)."""
 Passage = tuple[Floats, Floats]
 """For some rows, what the final step gets, and what it gives."""
-
-
-def steps_of(estimator: Any) -> list[Any]:
-    """Return the steps that a row goes through, with searches and nested pipelines opened."""
-    if type(estimator).__module__ == "sklearn.model_selection._search":
-        return steps_of(estimator.best_estimator_)
-    if type(estimator) is Pipeline:
-        return [*(step for _, step in estimator.steps[:-1]), *steps_of(estimator.steps[-1][1])]
-    return [estimator]
 
 
 def predicts_from_probabilities(model: Model) -> bool:

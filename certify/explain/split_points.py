@@ -14,6 +14,7 @@ import pandas as pd
 
 from certify.bounds.arrays import Floats
 from certify.models.base import Model
+from certify.models.further_inputs import FurtherInputs
 
 _GRID_ROWS = 2048
 
@@ -23,6 +24,9 @@ Split = tuple[int, float]
 
 def split_points(model: Model, pool: pd.DataFrame, columns: list[str]) -> dict[str, Floats]:
     """Return the sorted thresholds of these columns of numbers, where the model shows any."""
+    if isinstance(model, FurtherInputs):
+        own = model.split(pool)[0]
+        return split_points(model.inner, own, [name for name in columns if name in own])
     try:
         if hasattr(model, "estimator"):
             found = _behind_encoders(model, pool, columns)
@@ -61,6 +65,8 @@ def _splits(step: Any) -> Iterator[Split]:
         places = {name: at for at, name in enumerate(booster.feature_names or ())}
         for name, threshold in re.findall(r":\[(.+)<(.+?)\] yes", "\n".join(booster.get_dump())):
             yield places[name] if places else int(name[1:]), float(threshold)
+    elif library == "catboost":
+        yield from ((at, border) for at, own in step.get_borders().items() for border in own)
     elif library == "lightgbm":
         text = getattr(step, "booster_", step).model_to_string()
         for columns, thresholds in re.findall(
@@ -73,7 +79,8 @@ def _behind_encoders(model: Any, pool: pd.DataFrame, columns: list[str]) -> dict
     """Trace a pipeline's thresholds back through the steps that only rescale a column."""
     from scipy import sparse
 
-    from certify.explain.sklearn_models import owners_after, steps_of
+    from certify.explain.sklearn_models import owners_after
+    from certify.models.sklearn_models import steps_of
 
     *steps, last = steps_of(model.estimator)
     encoders = [step for step in steps if not isinstance(step, str | None)]

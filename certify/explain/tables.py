@@ -26,6 +26,7 @@ from certify.dataset.feature_domain import FeatureDomain
 from certify.errors import DoesNotFit
 from certify.explain.media import MediaExplainer
 from certify.models.base import Model, attempt, call
+from certify.models.names import DRAW
 from certify.models.worker.client import RemoteObject
 from certify.models.worker.model import WorkerModel
 from certify.notices import Notice
@@ -111,6 +112,8 @@ def _mixtures(
     for at, name in enumerate(frame.columns):
         turn = turns[..., used.index(at) if at in used else 0]
         taken = np.where(turn[..., None] < np.arange(stops), own, other).ravel()
+        if name == DRAW:  # Each row keeps its own, so that chance is credited to no input.
+            taken = np.repeat(own.ravel(), len(taken) // len(frame))
         columns[name] = pool[name].take(taken).reset_index(drop=True)
     return pd.DataFrame(columns)
 
@@ -224,7 +227,9 @@ class Background:
         draws = uniform(seed, "background", np.arange(dataset.rows))
         numbers = np.argsort(draws, kind="stable")[: BACKGROUND_ROWS * MAX_BACKGROUNDS]
         rows = table.pick(numbers, list(dataset.features.inputs))
-        self.frame = dataset.features.frame(rows.cells).take(np.searchsorted(rows.numbers, numbers))
+        self.frame = dataset.features.frame(rows.cells, rows.numbers).take(
+            np.searchsorted(rows.numbers, numbers)
+        )
         self._dataset, self._seed = dataset, seed
         self._built: tuple[Model, Explainer] | None = None
         self.used_for_media: MediaExplainer | None = None

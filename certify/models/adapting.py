@@ -8,36 +8,49 @@ from certify.errors import InputError
 from certify.formats.target import Target
 from certify.models.base import Model
 from certify.models.libraries import is_torch_module
+from certify.models.offsets import with_offset
 from certify.models.recognition import TORCH_FILES
 
 log = logging.getLogger("certify")
 
+_BOOSTERS = ("xgboost", "lightgbm", "catboost")
 _SETTINGS = {
     "function": ("function", "torch"),
     "returns": ("function", *TORCH_FILES.values()),
-    "categories": ("xgboost", "lightgbm", "xgboost wrapper", "category columns"),
+    "categories": (*_BOOSTERS, "xgboost wrapper", "category columns"),
     "zero_is_missing": ("xgboost", "xgboost wrapper"),
     "missing_value": ("xgboost", "xgboost wrapper"),
     "early_stopping": ("xgboost",),
+    "offset": (*_BOOSTERS, "booster step"),
+    "exposure": (*_BOOSTERS, "booster step"),
+    "sensitive_features": ("fairlearn",),
 }
 """The target's keys that only some kinds of model heed."""
 
 
-def warn_of_unheeded(kind: str, name: str, target: Target) -> None:
+def warn_of_unheeded(kind: str, name: str, target: Target, *, takes_offset: bool = False) -> None:
     """No error, since a previous model or a rival of another kind shares the target."""
     for key, kinds in _SETTINGS.items():
         default = Target.model_fields[key].get_default(call_default_factory=True)
-        if kind not in kinds and getattr(target, key) != default:
+        is_heeded = kind in kinds or (takes_offset and "booster step" in kinds)
+        if not is_heeded and getattr(target, key) != default:
             log.warning("%s: the target's %s has no effect on this kind of model.", name, key)
 
 
 def booster(kind: str, content: bytes, name: str, target: Target) -> Model:
+    """Return the model in a booster's own file."""
+    from certify.models import catboost_models
     from certify.models.lightgbm_models import LightGBMModel
     from certify.models.xgboost_models import XGBoostModel
 
+    model: LightGBMModel | XGBoostModel | catboost_models.CatBoostModel
     if kind == "lightgbm":
-        return LightGBMModel(content, name, target)
-    return XGBoostModel(content.removeprefix(codecs.BOM_UTF8).lstrip(), name, target)
+        model = LightGBMModel(content, name, target)
+    elif kind == "catboost":
+        model = catboost_models.CatBoostModel(catboost_models.read(content, name), name, target)
+    else:
+        model = XGBoostModel(content.removeprefix(codecs.BOM_UTF8).lstrip(), name, target)
+    return with_offset(model, model.boosting, target)
 
 
 def adapt_saved(item: Any, name: str, target: Target, device: str) -> Model:
@@ -51,6 +64,8 @@ def adapt_saved(item: Any, name: str, target: Target, device: str) -> Model:
 
 def adapt(item: Any, name: str, target: Target, device: str) -> Model:
     """An object in memory as a model."""
+    from certify.models import catboost_models, fairlearn_models
+    from certify.models.booster_steps import boosting_of
     from certify.models.functions import FunctionModel
     from certify.models.sklearn_models import SklearnModel
 
@@ -67,6 +82,14 @@ def adapt(item: Any, name: str, target: Target, device: str) -> Model:
     if callable(item) and not hasattr(item, "predict") and not isinstance(item, type):
         warn_of_unheeded("function", name, target)
         return FunctionModel(item, target)
+    if catboost_models.is_catboost(item):
+        warn_of_unheeded("catboost", name, target)
+        own = catboost_models.CatBoostModel(item, name, target)
+        return with_offset(own, own.boosting, target)
+    if mitigated := fairlearn_models.adapt(item, name, target):
+        warn_of_unheeded("fairlearn", name, target)
+        return mitigated
     model = SklearnModel(item, name, target)
-    warn_of_unheeded(model.kind, name, target)
-    return model
+    model.boosting = boosting_of(model)
+    warn_of_unheeded(model.kind, name, target, takes_offset=model.boosting is not None)
+    return with_offset(model, model.boosting, target) if model.boosting else model

@@ -11,6 +11,7 @@ from certify.bounds.arrays import Floats
 from certify.errors import SettingError
 from certify.formats.target import Target
 from certify.models.base import (
+    MAX_GARBLED_SHARE,
     Model,
     Signature,
     as_codes,
@@ -20,6 +21,7 @@ from certify.models.base import (
     require_numbers,
 )
 from certify.models.names import class_names, same_input, stated_classes
+from certify.models.offsets import Boosting, no_offset_notes
 from certify.notices import Notice
 from certify.text import listed, quoted, suggestion
 
@@ -34,6 +36,9 @@ CATEGORIES_FIX = 'as "categories: {COLUMN: [first, second]}", in the order of th
 class Booster(Model):
     _missing: Sequence[float] = ()
     """The numbers that stand for no value."""
+
+    _doubt: str | None = None
+    """Why it may well need an offset."""
 
     def __init__(
         self,
@@ -56,23 +61,27 @@ class Booster(Model):
         )
 
     @abstractmethod
-    def scores(self, matrix: Floats) -> Floats:
+    def scores(self, matrix: Floats, offsets: Floats | None) -> Floats:
         """Return the library's own prediction. A category that it does not know has the code -1."""
 
-    def _scored(self, frame: pd.DataFrame) -> Floats:
+    def _scored(self, frame: pd.DataFrame, offsets: Floats | None = None) -> Floats:
         columns = [
             as_codes(column, self._categories[at]) if at in self._categories else as_numbers(column)
             for at, (_, column) in enumerate(frame.items())
         ]
-        return self.scores(np.column_stack(columns)).reshape(len(frame), -1)
+        return self.scores(np.column_stack(columns), offsets).reshape(len(frame), -1)
 
-    def probabilities(self, frame: pd.DataFrame) -> Floats:
-        return per_class(self._scored(frame))
+    def probabilities(self, frame: pd.DataFrame, offsets: Floats | None = None) -> Floats:
+        return per_class(self._scored(frame, offsets))
 
-    def predict(self, frame: pd.DataFrame) -> Floats:
+    def predict(self, frame: pd.DataFrame, offsets: Floats | None = None) -> Floats:
         if self._output != "probabilities":
-            return self._scored(frame)[:, 0]
-        return likeliest(self.probabilities(frame))
+            return self._scored(frame, offsets)[:, 0]
+        return likeliest(self.probabilities(frame, offsets))
+
+    @property
+    def boosting(self) -> Boosting:
+        return Boosting(self.predict, self.probabilities, self._doubt)
 
     def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         for at, (_, column) in enumerate(frame.items()):
@@ -80,7 +89,9 @@ class Booster(Model):
                 require_numbers(
                     column, f"If they were coded for training, list them {CATEGORIES_FIX}."
                 )
-        return stated_notes(self._target, self._missing)
+        return stated_notes(self._target, self._missing) + no_offset_notes(
+            self.boosting, self._target
+        )
 
 
 def stated_notes(target: Target, missing: Sequence[float] = ()) -> list[Notice]:
@@ -89,6 +100,13 @@ def stated_notes(target: Target, missing: Sequence[float] = ()) -> list[Notice]:
     if target.categories:
         notes.append(Notice("category-codes-stated", columns=list(target.categories)))
     return notes
+
+
+def unseen_notice(column: object, share: float) -> Notice:
+    """Behind a step that gives an array, a column has only its position for a name."""
+    if share > MAX_GARBLED_SHARE:
+        return Notice("many-unseen-in-encoder", column=str(column), share=round(share, 4))
+    return Notice("few-unseen-in-encoder", column=str(column))
 
 
 def stated_categories(inputs: Sequence[str] | None, width: int, target: Target) -> Categories:

@@ -21,7 +21,8 @@ from certify.errors import InputError
 from certify.files import digest_bytes
 from certify.formats.report import ModelFacts
 from certify.models.libraries import is_torch_module
-from certify.models.recognition import identify, model_in
+from certify.models.recognition import identify
+from certify.models.stored import model_file
 
 _KEEPS_ROWS = ("_fit_X", "support_vectors_", "X_train_", "X_fit_", "X_")
 """Where scikit-learn's estimators keep the rows that they were fitted on."""
@@ -173,7 +174,8 @@ def _side_by_side(place: str, parts: Iterable[Any]) -> Iterator[Held]:
 
 def tables_in_files(source: Path, facts: ModelFacts, *, trust_code: bool) -> Iterator[Held]:
     """Yield what the model's files hold besides the loaded object."""
-    paths = {name: source / name for name in facts.files} or {source.name: source}
+    folder = source if source.is_dir() else source.parent
+    paths = {name: folder / name for name in facts.files} or {source.name: source}
     loaded = _loaded_files(source, facts)
     for name, path in paths.items():
         if name in loaded:
@@ -193,7 +195,7 @@ def _loaded_files(source: Path, facts: ModelFacts) -> list[str]:
         return []
     if facts.kind == "hugging face":
         return [name for name in facts.files if name.endswith(_WEIGHT_FILES)]
-    own = model_in(source, facts.files) if facts.files else source.name
+    own = model_file(source, facts.files)[0] if source.is_dir() else source.name
     if facts.kind != "onnx":
         return [own]
     import onnx
@@ -212,7 +214,7 @@ def _in_file(name: str, path: Path, content: bytes, trust_code: bool) -> Iterato
         yield from _in_onnx(name, path)
     elif kind == "function":
         yield from tables_in(list(_literals(ast.parse(content))), name)
-    elif kind in ("xgboost", "lightgbm"):
+    elif kind in ("xgboost", "lightgbm", "catboost"):
         return
     elif content.startswith(b"PAR1"):
         yield from tables_in(pd.read_parquet(io.BytesIO(content)), name)

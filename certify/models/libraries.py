@@ -50,16 +50,18 @@ _XGBOOST = {
         re.DOTALL,
     )
 }
+_CATBOOST = {"catboost": re.compile(rb"Branch: tags\\?/v" + _NUMBER)}
 _MARKS = {
-    "skops": _SKLEARN | _XGBOOST,
-    "pickle": _SKLEARN | _XGBOOST,
+    "skops": _SKLEARN | _XGBOOST | _CATBOOST,
+    "pickle": _SKLEARN | _XGBOOST | _CATBOOST,
+    "catboost": _CATBOOST,
     "xgboost": _XGBOOST,
     "torch export": {"torch": re.compile(rb'"torch_version":\s*"' + _NUMBER)},
     "hugging face": {"transformers": re.compile(rb'"transformers_version":\s*"' + _NUMBER)},
 }
 """For each kind of file, how its libraries write their versions into it."""
 
-_READ_BY_LATER_VERSIONS = ("xgboost", "hugging face")
+_READ_BY_LATER_VERSIONS = ("xgboost", "catboost", "hugging face")
 """These hold a model's parameters, and not a library's objects."""
 
 _PARTS = {"skops": ("schema.json", ".bin"), "torch export": (".json",)}

@@ -1,10 +1,12 @@
 """LightGBM's text files."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from certify.bounds.arrays import Floats
 from certify.errors import InputError, SettingError
@@ -19,7 +21,11 @@ from certify.models.boosters import (
 )
 from certify.models.libraries import library
 from certify.models.names import input_names
+from certify.models.offsets import log_link
 from certify.text import joined, listed
+
+_LOG_LINKS = ("poisson", "tweedie", "gamma")
+_START_FROM_MEAN = (*_LOG_LINKS, "regression", "binary", "multiclass", "multiclassova")
 
 
 class LightGBMModel(Booster):
@@ -33,11 +39,67 @@ class LightGBMModel(Booster):
         output = _output(_header(text, "objective").partition(" ")[0], classes, name, target)
         categories = categories_of(booster, inputs, target)
         super().__init__(target, inputs, booster.num_feature(), categories, output, max(2, classes))
+        self._doubt = offset_doubt(booster)
 
-    def scores(self, matrix: Floats) -> Floats:
+    def scores(self, matrix: Floats, offsets: Floats | None) -> Floats:
         for at in self._categories:
             matrix[matrix[:, at] < 0, at] = np.nan  # As LightGBM does with a data frame.
+        if offsets is not None:
+            return shifted(self._booster, matrix, offsets)
         return np.asarray(self._booster.predict(matrix), dtype=float)
+
+
+def shifted(booster: Any, rows: Any, offsets: Floats) -> Floats:
+    """Return the booster's output with these offsets. Its own `predict` takes none."""
+    text = booster.model_to_string(num_iteration=1)
+    objective, *words = _header(text, "objective").split(" ")
+    raw = booster.predict(rows, raw_score=True).reshape(len(offsets), -1)
+    if "\naverage_output\n" in text:  # A forest's raw score is the sum of its trees.
+        raw /= booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
+    raw = np.asarray(raw + offsets)
+    if objective in ("binary", "multiclassova", "cross_entropy"):
+        slope = next((word[8:] for word in words if word.startswith("sigmoid:")), 1)
+        return np.asarray(expit(float(slope) * raw))
+    if objective == "multiclass":
+        return np.asarray(softmax(raw, axis=1))
+    if objective == "cross_entropy_lambda":
+        return np.logaddexp(0, raw)
+    return np.exp(raw) if objective in _LOG_LINKS else raw * np.abs(raw) if "sqrt" in words else raw
+
+
+def offset_doubt(booster: Any) -> str | None:
+    """Return why it may well need an offset.
+
+    Without one, LightGBM folds the labels' average into the first tree, and sets that tree's
+    shrinkage to 1. It also skips that where the average's raw score is 0.
+    """
+    text = booster.model_to_string(num_iteration=1)
+    objective = _header(text, "objective").partition(" ")[0]
+    tree = dict(
+        re.findall(r"^(\w+)=(\S+)", text.partition("\nTree=0")[2].partition("\n\n")[0], re.M)
+    )
+    settings = dict(re.findall(r"^\[(\w+): (.*)\]$", text, re.MULTILINE))
+    tells = (
+        objective in _START_FROM_MEAN
+        and settings.get("boost_from_average") == "1"
+        and settings.get("boosting") in ("gbdt", "goss")
+        and settings.get("learning_rate") != "1"
+        and "internal_value" in tree
+    )
+    if tells and tree["shrinkage"] == "1":
+        return None
+    if tells and not _starts_from_zero(objective, tree):
+        return "The model's first tree shows that it was trained with an offset (init_score)"
+    return log_link(objective, "init_score") if objective in _LOG_LINKS else None
+
+
+def _starts_from_zero(objective: str, tree: dict[str, str]) -> bool:
+    """At a raw score of 0, balanced labels leave no gradient, and each row weighs a quarter."""
+    weight, rows = float(tree.get("internal_weight", 0)), float(tree["internal_count"])
+    is_even = objective in ("binary", "multiclassova") and math.isclose(
+        4 * weight, rows, rel_tol=1e-5
+    )
+    return is_even or abs(float(tree["internal_value"])) < 1e-12
 
 
 def _header(text: str, key: str) -> str:

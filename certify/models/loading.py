@@ -17,11 +17,15 @@ from certify.models.adapting import adapt, adapt_saved, booster, warn_of_unheede
 from certify.models.base import Model
 from certify.models.libraries import is_torch_module, library, other_version, saved_versions
 from certify.models.recognition import TORCH_FILES, is_hugging_face
+from certify.models.saved_code import SavedCode
 from certify.models.skops_files import load_skops
 from certify.models.stored import NeedsTrust, Stored, beside, read_stored
 from certify.text import cause_of
 
 __all__ = ["LoadedModel", "NeedsTrust", "is_hugging_face", "load_model"]
+
+_NAME_CLASSES = ("pickle", "skops", "torch")
+"""These formats hold only the names of their classes and functions, and import them."""
 
 
 class LoadedModel(NamedTuple):
@@ -44,7 +48,7 @@ def load_model(
     try:
         with warnings.catch_warnings(record=True) as caught, contextlib.redirect_stdout(sys.stderr):
             warnings.simplefilter("always")
-            model = _load(stored, target, trust_code, device)
+            model, files = _load_with_code(stored, target, trust_code, device)
     except CertifyError:
         raise
     except (Exception, SystemExit) as error:
@@ -56,8 +60,8 @@ def load_model(
     facts = ModelFacts(
         name=source.resolve().name,
         kind=stored.kind,
-        sha256=digest_listing(stored.files) if stored.files else digest_bytes(stored.content),
-        files=stored.files,
+        sha256=digest_listing(files) if files else digest_bytes(stored.content),
+        files=files,
         inputs=[],
         saved_with=saved_with,
     )
@@ -70,6 +74,26 @@ def _saved_with(stored: Stored) -> dict[str, str]:
     return saved_versions(stored.kind, content)
 
 
+def _load_with_code(
+    stored: Stored, target: Target, trust_code: bool, device: str
+) -> tuple[Model, dict[str, str]]:
+    """Return the model, and the digests of all its files unless it has just one."""
+    package = stored.package
+    if package and package.inputs and not (target.features or target.media_columns):
+        target = target.model_copy(update={"features": package.inputs})
+    load, files = partial(_load, stored, target, trust_code, device), stored.files
+    if trust_code and stored.kind in _NAME_CLASSES:
+        folder = stored.source / package.code if package and package.code else stored.path.parent
+        code = SavedCode(stored.source, folder, stored.files, digest_bytes(stored.content))
+        model = code.load(load, takes_images=bool(target.image))
+        files = files or code.files
+    else:
+        model = load()
+    if package and not target.media_columns:
+        model.signature = package.applied_to(model.signature)
+    return model, files
+
+
 def _load(stored: Stored, target: Target, trust_code: bool, device: str) -> Model:
     name = str(stored.path)
     if stored.kind == "function":
@@ -80,7 +104,8 @@ def _load(stored: Stored, target: Target, trust_code: bool, device: str) -> Mode
         )
     if stored.kind == "skops":
         model = adapt_saved(load_skops(stored, trust_code), name, target, device)
-        if b'"lightgbm.' in stored.description:  # Its training parameters can name hosts and files.
+        # Their training parameters can name hosts and files.
+        if any(name in stored.description for name in (b'"lightgbm.', b'"catboost.')):
             model.signature = model.signature._replace(can_retrain=False)
         return model
     warn_of_unheeded(stored.kind, name, target)
@@ -146,6 +171,8 @@ def _load_pickle(path: Path, content: bytes, trust_code: bool) -> Any:
 
 def _load_failure(path: Path, error: BaseException, saved_with: dict[str, str]) -> InputError:
     advice = other_version(saved_with) or " Install what it needs, or save it again."
-    if isinstance(error, ImportError) and (module := str(error.name)) in ("xgboost", "lightgbm"):
-        library(module, str(path))
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        if (module := error.name.partition(".")[0]) in ("xgboost", "lightgbm", "catboost"):
+            library(module, str(path))
+        advice += " If that module is the model's own, put it beside the model's file."
     return InputError(f"{path}: the model does not load ({cause_of(error)}).{advice}")

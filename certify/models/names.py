@@ -7,8 +7,12 @@ import pandas as pd
 
 from certify.errors import SettingError
 from certify.formats.target import Target
+from certify.models.base import Signature
 from certify.tables.spelling import name_key, plain_number
 from certify.text import listed
+
+DRAW = "(random draw)"
+"""The last column that a model gets if it predicts at random: a number between 0 and 1."""
 
 
 class UnnamedClasses(SettingError):
@@ -40,6 +44,18 @@ def input_names(own: Sequence[str] | None, target: Target) -> list[str] | None:
         return None
     same = list(map(exported, own)) == list(map(exported, target.features))
     return list(target.features if same else own)
+
+
+def with_names(signature: Signature, names: Sequence[str]) -> Signature:
+    """Return the signature with these names for its inputs, if it knows only their positions."""
+    if signature.inputs is not None:
+        return signature
+    name = dict[str | int, str | int](enumerate(names))
+    return signature._replace(
+        inputs=list(names),
+        categories={name[at]: values for at, values in signature.categories.items()},
+        ignored=frozenset(name[at] for at in signature.ignored),
+    )
 
 
 def as_stated(frame: pd.DataFrame, target: Target) -> pd.DataFrame:

@@ -44,9 +44,16 @@ class _Source(SourceFileLoader):
 class Code:
     """A file or a folder of code, and the import finder for it while it runs."""
 
+    _fix = (
+        'Put the source and its files in one folder, with "model: FOLDER" and '
+        '"function: module:name".'
+    )
+
     def __init__(self, source: Path, digests: Mapping[Path, str]) -> None:
         self._source, self._is_folder = source, source.is_dir()
         self._root = source.resolve()
+        self._folder = self._root if self._is_folder else None
+        """Where its modules are imported from."""
         self._digests = {path.resolve(): digest for path, digest in digests.items()}
         self._tops = {path.stem for path in source.iterdir()} if self._is_folder else set()
         self._modules: dict[str, ModuleType] = {}
@@ -72,13 +79,18 @@ class Code:
                 f"{name} is no function. Name one, or a method as in {name}.predict.", "function"
             )
 
-        def call(frame: Any) -> Any:
+        return found if is_torch_module(found) else self.running(found, takes_images)
+
+    def running(self, function: Callable[..., Any], takes_images: bool) -> Callable[..., Any]:
+        """Return a function of a data frame that sees these modules, and is held to the digest."""
+
+        def call(frame: Any, *arguments: Any) -> Any:
             if takes_images:
                 self._images = {Path(path).resolve() for path in frame.iloc[:, 0]}
             with self._active():
-                return found(frame)
+                return function(frame, *arguments)
 
-        return found if is_torch_module(found) else call
+        return call
 
     def _import(self, name: str) -> ModuleType:
         path = self._module_file(name)
@@ -133,7 +145,8 @@ class Code:
                 raise self._refusal  # Also if the code caught it.
 
     def _shadows(self, name: str) -> bool:
-        files = (self._root / f"{name}.py", self._root / name / "__init__.py")
+        assert self._folder is not None
+        files = (self._folder / f"{name}.py", self._folder / name / "__init__.py")
         reserved = name in sys.stdlib_module_names or name.startswith("__")
         return name in sys.modules and not reserved and any(map(Path.exists, files))
 
@@ -142,13 +155,14 @@ class Code:
     ) -> ModuleSpec | None:
         if name.partition(".")[0] in sys.stdlib_module_names:
             return None
-        first = [str(self._root)] if self._is_folder else []
+        is_own = self._folder and name.partition(".")[0] in self._tops
+        first = [str(self._folder)] if is_own else []
         spec = PathFinder.find_spec(name, [*first, *sys.path] if path is None else path)
         if spec is None:
             return None
         if spec.origin is None:  # A folder without __init__.py.
             places = list(spec.submodule_search_locations or ())
-            ours = [place for place in places if Path(place).resolve().is_relative_to(self._root)]
+            ours = [place for place in places if self._holds(Path(place).resolve())]
             if not ours:
                 return None
             spec.submodule_search_locations = ours
@@ -160,6 +174,9 @@ class Code:
         if origin.is_relative_to(self._root) or not _is_installed(origin, name):
             self._refuse(f"imports {origin}")
         return None
+
+    def _holds(self, folder: Path) -> bool:
+        return folder.is_relative_to(self._root)
 
     def _own(self, spec: ModuleSpec) -> ModuleSpec:
         self._names.add(spec.name)
@@ -184,7 +201,7 @@ class Code:
             self._refuse(f"reads {path}")
 
     def _is_of_a_library(self, path: Path) -> bool:
-        if _is_of_the_machine(path):
+        if is_of_the_machine(path):
             return True
         modules = [module for name, module in sys.modules.copy().items() if name not in self._names]
         files = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
@@ -197,8 +214,7 @@ class Code:
 
     def _refuse(self, what: str) -> NoReturn:
         self._refusal = InputError(
-            f"{self._source}: the code {what}, which its digest does not cover. Put the source "
-            'and its files in one folder, with "model: FOLDER" and "function: module:name".'
+            f"{self._source}: the code {what}, which its digest does not cover. {self._fix}"
         )
         raise self._refusal
 
@@ -212,7 +228,7 @@ def _machine_folders() -> list[Path]:
     return [Path(str(place)).resolve() for place in (*python, *settings, *windows, *_SYSTEM)]
 
 
-def _is_of_the_machine(path: Path) -> bool:
+def is_of_the_machine(path: Path) -> bool:
     metadata = path.parent.suffix in (".dist-info", ".egg-info")
     return metadata or any(map(path.is_relative_to, _machine_folders()))
 
@@ -223,7 +239,7 @@ def _distributed() -> frozenset[str]:
 
 
 def _is_installed(origin: Path, name: str) -> bool:
-    return _is_of_the_machine(origin) or name.partition(".")[0] in _distributed()
+    return is_of_the_machine(origin) or name.partition(".")[0] in _distributed()
 
 
 @cache

@@ -12,8 +12,11 @@ from certify.errors import InputError
 from certify.files import file_errors
 from certify.text import listed
 
-_SUFFIXES = (".skops", ".pkl", ".pickle", ".joblib", ".onnx", ".ubj", ".pt", ".pth", ".pt2")
-_SHARED_SUFFIXES = (".json", ".txt", ".model", ".bst", ".xgb", ".lgb", ".lgbm")
+_SUFFIXES = (
+    *(".skops", ".pkl", ".pickle", ".joblib", ".onnx", ".ubj", ".cbm"),
+    *(".pt", ".pth", ".pt2"),
+)
+_SHARED_SUFFIXES = (".json", ".txt", ".model", ".bst", ".xgb", ".lgb", ".lgbm", ".cb", ".bin")
 TORCH_FILES = {
     "archive_format": "torch export",
     "constants.pkl": "torchscript",
@@ -65,7 +68,8 @@ def identify(path: Path, content: bytes) -> tuple[str, bytes]:
             raise InputError(f"{path}: this is {what}.")
     raise InputError(
         f"{path}: this is damaged, or no skops, pickle or joblib file, nor one of ONNX, XGBoost, "
-        'LightGBM or torch. Save a fitted pipeline with skops.io.dump(model, "model.skops").'
+        "LightGBM, CatBoost or torch. Save a fitted pipeline with "
+        'skops.io.dump(model, "model.skops").'
     )
 
 
@@ -73,6 +77,8 @@ def _booster_kind(head: bytes) -> str | None:
     head = head.removeprefix(codecs.BOM_UTF8)
     if re.match(rb"tree\r?\nversion=", head):
         return "lightgbm"
+    if re.match(rb'CBM1|\s*\{\s*"(ctr_data|features_info|oblivious_trees)"', head):
+        return "catboost"
     return "xgboost" if re.match(rb'\s*\{(\s*"learner"|.{1,9}learner\{)', head, re.DOTALL) else None
 
 

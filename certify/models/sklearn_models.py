@@ -22,9 +22,10 @@ from certify.bounds.arrays import Floats
 from certify.errors import DoesNotFit, InputError, SettingError
 from certify.formats.target import Target
 from certify.models import lightgbm_models, xgboost_models
-from certify.models.base import MAX_GARBLED_SHARE, Model, Signature, attempt
-from certify.models.boosters import Categories, stated_notes
+from certify.models.base import Model, Signature, attempt
+from certify.models.boosters import Categories, stated_notes, unseen_notice
 from certify.models.names import as_stated, class_name, class_names, input_names
+from certify.models.offsets import Boosting, no_offset_notes
 from certify.models.xgboost_models import missing_values
 from certify.notices import Notice
 from certify.text import quoted
@@ -48,6 +49,15 @@ def branches(step: ColumnTransformer) -> Iterator[tuple[str, Any, list[int]]]:
             chosen = np.atleast_1d(np.asarray(chosen)).tolist()
             by_name = any(isinstance(item, str) for item in chosen)
         yield name, transformer, list(positions.loc[chosen] if by_name else positions.iloc[chosen])
+
+
+def steps_of(estimator: Any) -> list[Any]:
+    """Return the steps that a row goes through, with searches and nested pipelines opened."""
+    if type(estimator).__module__ == "sklearn.model_selection._search":
+        return steps_of(estimator.best_estimator_)
+    if type(estimator) is Pipeline:
+        return [*(step for _, step in estimator.steps[:-1]), *steps_of(estimator.steps[-1][1])]
+    return [estimator]
 
 
 class Trace:
@@ -251,6 +261,7 @@ class SklearnModel(Model):
         own = getattr(estimator, "feature_names_in_", None)
         self._names = None if own is None else list(map(str, own))
         names = input_names(self._names, target) if _renames(estimator) else self._names
+        self._inputs = names
         width = getattr(estimator, "n_features_in_", None)
         inputs: list[Input] = list(range(width or 0) if names is None else names)
         classes = getattr(estimator, "classes_", ())
@@ -265,6 +276,8 @@ class SklearnModel(Model):
         bare = library_of(alone) == "xgboost"
         self._missing = missing_values(alone.get_booster(), target) if bare else []
         self.kind = "xgboost wrapper" if bare else "category columns" if self._as_categories else ""
+        self.boosting: Boosting | None = None
+        """Set for an estimator that ends in a booster."""
         self.signature = Signature(
             task="regression" if self._classes is None else "classification",
             classes=class_names(list(map(class_name, classes)), target),
@@ -281,15 +294,22 @@ class SklearnModel(Model):
         """Return the rows in the form that the estimator was fitted on."""
         if self._missing:
             frame = frame.mask(frame.isin(self._missing))
-        if self.signature.inputs is None:
+        if self._inputs is None:
             if len(self._target.media_columns) == 1 and self.signature.width is None:
                 return frame.iloc[:, 0]  # A vectorizer would take a table's header for its text.
             by_name = self.signature.width is None
             return as_stated(frame, self._target) if by_name else frame.to_numpy()
-        frame = frame.set_axis(list(self.signature.inputs), axis=1)
+        frame = frame.set_axis(self._inputs, axis=1)
         for name, known in self._as_categories.items():
             frame[name] = as_category(frame[name], known)
         return frame.set_axis(self._names or [], axis=1)
+
+    def before_last_step(self, frame: pd.DataFrame) -> Any:
+        """Return the rows as the last step of a pipeline gets them."""
+        rows = self.arguments(frame)
+        for step in steps_of(self.estimator)[:-1]:
+            rows = rows if isinstance(step, str | None) else step.transform(rows)
+        return rows
 
     def inspect(self, frame: pd.DataFrame) -> list[Notice]:
         """Return notices of unknown values, which an encoder could hide by ignoring them."""
@@ -298,6 +318,7 @@ class SklearnModel(Model):
             if any_:
                 attempt(self.predict, frame)
         notes = stated_notes(self._target, self._missing) if self.kind else []
+        notes += no_offset_notes(self.boosting, self._target)
         for encoder, values in received:
             for position, known in enumerate(encoder.categories_[: values.shape[1]]):
                 column, known = values.iloc[:, position].dropna(), pd.Series(known).dropna()
@@ -319,7 +340,7 @@ class SklearnModel(Model):
                         "data",
                     )
                 if share := float((~column.isin(known)).mean()):
-                    notes.append(_unseen(column.name, share))
+                    notes.append(unseen_notice(column.name, share))
         return list(dict.fromkeys(notes))
 
     def predict(self, frame: pd.DataFrame) -> Floats:
@@ -348,13 +369,6 @@ class SklearnModel(Model):
         if model.signature.classes != self.signature.classes:
             raise ValueError("the training data lacks one of the model's classes")
         return model
-
-
-def _unseen(column: object, share: float) -> Notice:
-    """Behind a step that gives an array, a column has only its position for a name."""
-    if share > MAX_GARBLED_SHARE:
-        return Notice("many-unseen-in-encoder", column=str(column), share=round(share, 4))
-    return Notice("few-unseen-in-encoder", column=str(column))
 
 
 def _renames(estimator: Any) -> bool:

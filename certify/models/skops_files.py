@@ -18,6 +18,8 @@ from certify.models.stored import NeedsTrust, Stored
 from certify.text import listed
 
 _BY_MODULE = {
+    "builtins": "range",
+    "certify.models.distributions": "Distribution",
     "collections": "OrderedDict",
     "functools": "partial",
     "numpy": "dtype mean median",
@@ -46,8 +48,12 @@ _BY_MODULE = {
     "sklearn.metrics._regression": (
         "mean_absolute_error mean_squared_error r2_score root_mean_squared_error"
     ),
-    "sklearn.metrics._scorer": "_CurveScorer _PassthroughScorer _Scorer",
+    "sklearn.metrics._scorer": "_CurveScorer _MultimetricScorer _PassthroughScorer _Scorer",
+    "sklearn.model_selection._search_successive_halving": (
+        "HalvingGridSearchCV HalvingRandomSearchCV _SubsampleMetaSplitter"
+    ),
     "sklearn.model_selection._split": (
+        "GroupShuffleSplit LeaveOneGroupOut LeaveOneOut PredefinedSplit StratifiedGroupKFold "
         "GroupKFold KFold RepeatedKFold RepeatedStratifiedKFold ShuffleSplit StratifiedKFold "
         "StratifiedShuffleSplit TimeSeriesSplit"
     ),
@@ -66,6 +72,8 @@ REVIEWED = frozenset(
 
 BOOSTERS = frozenset(
     {
+        "catboost.core.CatBoostClassifier",
+        "catboost.core.CatBoostRegressor",
         "lightgbm.basic.Booster",
         "lightgbm.sklearn.LGBMClassifier",
         "lightgbm.sklearn.LGBMRegressor",
@@ -97,12 +105,15 @@ def unreviewed(types: Iterable[str], schema: bytes) -> list[str]:
 def load_skops(stored: Stored, trust_code: bool) -> Any:
     import skops.io
 
-    types = skops.io.get_untrusted_types(data=stored.content)
-    if not trust_code and (unknown := unreviewed(types, stored.description)):
+    from certify.models.distributions import without_scipy_code
+
+    content, schema = without_scipy_code(stored.content, stored.description)
+    types = skops.io.get_untrusted_types(data=content)
+    if not trust_code and (unknown := unreviewed(types, schema)):
         raise NeedsTrust(
             f"{stored.path}: the model holds {listed(unknown)}, which could run code on this "
             "machine. If you trust its source, add --trust-model-code."
         )
     for name in BOOSTERS.intersection(types):
         library(name.partition(".")[0], str(stored.path))
-    return skops.io.loads(stored.content, trusted=types)
+    return skops.io.loads(content, trusted=types)

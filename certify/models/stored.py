@@ -1,12 +1,14 @@
 """Reads and digests a model's file or folder. The bytes loaded are the bytes digested."""
 
 import posixpath
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from certify.errors import InputError
 from certify.files import digest_bytes, digest_files, read_bytes
 from certify.formats.target import Target
+from certify.models import mlflow_folders
 from certify.models.recognition import identify, is_hugging_face, model_in
 from certify.text import quoted
 
@@ -25,6 +27,8 @@ class Stored(NamedTuple):
     content: bytes
     kind: str
     description: bytes
+    package: mlflow_folders.Package | None = None
+    """What an MLflow folder says about the model."""
 
 
 def read_stored(source: Path, target: Target) -> Stored:
@@ -34,11 +38,20 @@ def read_stored(source: Path, target: Target) -> Stored:
         return Stored(source, files, source, b"", "function", b"")
     if is_hugging_face(files):
         return Stored(source, files, source, b"", "hugging face", b"")
-    path = source / model_in(source, files) if source.is_dir() else source
+    name, package = model_file(source, files) if source.is_dir() else (None, None)
+    path = source / name if name else source
     content = read_bytes(path)
     if files:
         files[path.relative_to(source).as_posix()] = digest_bytes(content)
-    return Stored(source, files, path, content, *identify(path, content))
+    return Stored(source, files, path, content, *identify(path, content), package)
+
+
+def model_file(folder: Path, files: Mapping[str, str]) -> tuple[str, mlflow_folders.Package | None]:
+    """Return the name of the file that holds a folder's model, and what MLflow says about it."""
+    if mlflow_folders.MLMODEL not in files:
+        return model_in(folder, files), None
+    package = mlflow_folders.read(folder, files)
+    return package.file, package
 
 
 def beside(stored: Stored, location: str) -> bytes:

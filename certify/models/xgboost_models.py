@@ -23,11 +23,13 @@ from certify.models.boosters import (
 )
 from certify.models.libraries import library
 from certify.models.names import input_names
+from certify.models.offsets import log_link
 from certify.notices import Notice
 from certify.text import listed
 
 _PLACEHOLDERS = (-99, -999, -9999, -99_999, -999_999)
 """What people commonly give XGBoost as `missing`, and is seldom a real amount."""
+_LOG_LINKS = ("count:poisson", "reg:tweedie", "reg:gamma")
 
 
 class XGBoostModel(Booster):
@@ -47,6 +49,7 @@ class XGBoostModel(Booster):
         super().__init__(target, inputs, booster.num_features(), categories, output, classes)
         self.signature = self.signature._replace(inspects_values=target.missing_value is None)
         self._missing = missing_values(booster, target)
+        self._doubt = offset_doubt(booster)
         best = booster.attr("best_iteration")
         trees = learner["gradient_booster"]["name"] != "gblinear"
         stops = best is not None and trees and target.early_stopping is not False
@@ -72,13 +75,16 @@ class XGBoostModel(Booster):
             return "probabilities"
         return "probabilities" if self._objective == "reg:logistic" and decides else "number"
 
-    def scores(self, matrix: Floats) -> Floats:
+    def scores(self, matrix: Floats, offsets: Floats | None) -> Floats:
         unseen = np.asarray((matrix[:, list(self._categories)] < 0).any(axis=1))
         if len(matrix) == 1 and unseen[0]:  # As XGBoost does. Other rows should not share its fate.
             raise ValueError("the row has a category that the model was not trained on")
         matrix[np.isin(matrix, self._missing) | unseen[:, None]] = np.nan
         rows = library("xgboost", self._name).DMatrix(
-            matrix, feature_types=self._booster.feature_types, enable_categorical=True
+            matrix,
+            base_margin=offsets,
+            feature_types=self._booster.feature_types,
+            enable_categorical=True,
         )
         margins = self._objective == "multi:softmax"
         scores = self._booster.predict(
@@ -107,6 +113,12 @@ class XGBoostModel(Booster):
         return bool(rows.any()) and not np.allclose(
             self._scored(frame[rows]), self._scored(frame[rows].mask(holds[rows])), equal_nan=True
         )
+
+
+def offset_doubt(booster: Any) -> str | None:
+    """Return why it may well need an offset. The file shows no trace of one."""
+    objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
+    return log_link(objective, "base_margin") if objective in _LOG_LINKS else None
 
 
 def _stands_out(values: Floats, number: int) -> bool:
