@@ -18,6 +18,7 @@ from certify.errors import DoesNotFit
 from certify.formats.target_settings import is_url
 from certify.models.base import Model
 from certify.models.contents import Held, tables_in, tables_in_files
+from certify.models.names import DRAW
 from certify.models.opening import reloadable
 from certify.models.worker.model import ModelSource
 from certify.notices import Notice
@@ -173,7 +174,11 @@ def _search(
     model: Model, source: ModelSource | None, members: pd.DataFrame, outsiders: pd.DataFrame
 ) -> _Found:
     """This runs where the model is."""
-    varied = members.nunique().sort_values(ascending=False, kind="stable")
+    varied = (
+        members.drop(columns=DRAW, errors="ignore")
+        .nunique()
+        .sort_values(ascending=False, kind="stable")
+    )
     inputs = [_Input(members[name], outsiders[name]) for name in varied.index[:_MAX_INPUTS]]
     tables: Iterator[Held] = tables_in(model, "the model")
     if source is not None:

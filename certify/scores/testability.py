@@ -11,6 +11,7 @@ from certify.bounds.arrays import Floats, Mask
 from certify.dataset.extras import Bound
 from certify.errors import DoesNotFit, InputError
 from certify.models.base import Model, call
+from certify.models.names import DRAW
 from certify.models.opening import may_run_code, reloadable, restarted
 from certify.notices import Notice
 from certify.scores.batch import Batch, moved
@@ -92,6 +93,8 @@ def unrepeatable_answer(batch: Batch, *, prepared: _Repeat) -> Scores:
         _outputs(batch, model, pd.concat([inputs, prepared.company]))[:size],
         np.vstack([_outputs(batch, model, inputs[row : row + 1]) for row in range(size)]),
     ]
+    if DRAW in inputs:  # In use, each call draws afresh. The draw's later digits are a new one.
+        repeats.append(_outputs(batch, model, inputs.assign(**{DRAW: inputs[DRAW] * 2**26 % 1})))
     if prepared.reloaded is not None:
         repeats.append(_outputs(batch, prepared.reloaded, inputs))
     changed = np.any([_changed(batch, again, first, prepared.usual) for again in repeats], axis=0)
