@@ -161,7 +161,10 @@ def sliced(pieces: Iterable[pa.Table], start: int, stop: int) -> Iterator[pa.Tab
 
 
 class Table(ABC):
-    """A reader implements `_pieces`. This base checks the header and evens out the batches."""
+    """A reader implements `_pieces`. This base finds columns and evens out the batches.
+
+    The columns' names must differ, which `distinct_names` ensures.
+    """
 
     kind: str
     typed = True
@@ -185,14 +188,6 @@ class Table(ABC):
         self.unmatched: list[tuple[str, str]] = []
         """The settings under `read` that name a column which the file lacks."""
         require_columns(name, len(columns))
-        seen = set()
-        for column in columns:
-            if column in seen:
-                raise InputError(
-                    f"{name}: the column name {quoted(column)} occurs twice in the header. "
-                    "Rename or remove one."
-                )
-            seen.add(column)
 
     @abstractmethod
     def _pieces(self, columns: list[str]) -> Iterator[pa.Table]: ...

@@ -266,7 +266,7 @@ class FirstPass:
         self, row: int, first: int, cases: int, as_total: Callable[[int, int], Certainty]
     ) -> Certainty:
         record, sample = self._record(row), self._sample
-        if not cases:
+        if not cases or footers.is_worded_case(record, sample):
             return "no"
         is_foreign = not footers.is_like_cases(record, sample)
         if is_foreign and footers.count_in(record) in (cases, cases - self._cases_before_part):
@@ -345,10 +345,9 @@ class FirstPass:
         """Whether it is a heading below a gap, under which rows such as `Female,45` follow."""
         if not self._follows_gap(row):
             return False
-        record = self._record(row)
+        record, *rest = map(self._record, range(row, len(self._indices)))
         is_heading = len(filled(record)) < len(record) and not any(map(is_number, record))
         is_known = self._sample.agreeing(record) or footers.is_like_cases(record, self._sample)
-        rest = map(self._record, range(row + 1, len(self._indices)))
         is_narrow = [len(filled(other)) < len(other) for other in rest]
         return is_heading and not is_known and bool(is_narrow) and all(is_narrow)
 

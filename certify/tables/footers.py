@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from certify.bounds.arrays import Floats, Ints
 from certify.tables.notation import Notation, is_number
-from certify.tables.records import Record, Sample, filled
+from certify.tables.records import Record, Sample, filled, find_words
 from certify.tables.spelling import MARKERS, NUMBER
 
 Certainty = Literal["yes", "no", "unsure"]
@@ -39,17 +39,9 @@ _REMARK = re.compile(
 _LABELLED = re.compile(r"#|\*|[^\W\d][\w ]{0,40}: ")
 
 
-def may_hold_words(cells: pa.ChunkedArray) -> bool:
-    """Return False if no cell starts with a letter or a space, which is quick to see."""
-    ends = pc.min_max(cells).as_py()
-    return len(cells) > 0 and not (ends["min"] > '"\U0010ffff' and ends["max"] < "A")
-
-
 def named_totals(cells: pa.ChunkedArray) -> Ints:
     """Return the indices of the cells that hold a word such as "Total", alone or with a count."""
-    if not may_hold_words(cells):
-        return np.zeros(0, dtype=int)
-    return np.flatnonzero(pc.match_substring_regex(cells, _AMONG_CASES).to_numpy())
+    return find_words(cells, lambda texts: pc.match_substring_regex(texts, _AMONG_CASES))
 
 
 def could_be_footer(record: Record, *, by_words: bool) -> bool:
@@ -99,6 +91,20 @@ def is_like_cases(record: Record, sample: Sample) -> bool:
     return re.sub(r"\d+", "", text) in {re.sub(r"\d+", "", value) for value in sample.values(at)}
 
 
+def _holds_sentences(values: set[str]) -> bool:
+    return any(len(value.split()) > 2 or _LABELLED.match(value) for value in values)
+
+
+def is_worded_case(record: Record, sample: Sample) -> bool:
+    """Return whether it is a whole case whose text only sounds like a total or a count."""
+    at, text = _label(record)
+    if not text or _TOTAL.match(text) or len(filled(record)) < max(2, len(record)):
+        return False
+    others = (cell.strip() in sample.values(to) for to, cell in enumerate(record) if to != at)
+    is_free_text = at not in sample.numeric | sample.categorical
+    return all(others) or (is_free_text and _holds_sentences(sample.values(at)))
+
+
 def is_remark(record: Record, sample: Sample, *, is_apart: bool, is_short: bool) -> Certainty:
     """Return whether a row that `could_be_footer` is a remark.
 
@@ -107,7 +113,7 @@ def is_remark(record: Record, sample: Sample, *, is_apart: bool, is_short: bool)
     at, text = _label(record)
     if not text or text in MARKERS or sample.agreeing(record) or is_like_cases(record, sample):
         return "no"
-    is_text = any(len(value.split()) > 2 or _LABELLED.match(value) for value in sample.values(at))
+    is_text = _holds_sentences(sample.values(at))
     is_foreign = at in sample.numeric | sample.categorical
     if _REMARK.match(text) and (is_apart or is_short or is_foreign):
         return "yes"

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from certify.bounds.arrays import Ints
-from certify.tables.footers import Certainty, could_be_footer, may_hold_words
+from certify.tables.footers import Certainty, could_be_footer
 from certify.tables.notation import is_decorated, is_number
-from certify.tables.records import Record, Sample, column_of, filled, holds_numbers
+from certify.tables.records import Record, Sample, column_of, filled, find_words, holds_numbers
 
 _DASHES = ("-", "–", "—")
 _UNIT = re.compile(
@@ -190,8 +190,10 @@ class Header:
         """Return the rows that have a name in one of the first named columns."""
         found = np.zeros(cells.num_rows, dtype=bool)
         names = pa.array(sorted(self._telling), pa.string())
+
+        def are_names(texts: pa.Array) -> pa.Array:
+            return pc.is_in(pc.utf8_lower(pc.utf8_trim(texts, _AROUND_NAMES)), names)
+
         for at in [at for at, key in enumerate(self._keys) if key in self._telling][:2]:
-            if may_hold_words(column := cells.column(at)):
-                keys = pc.utf8_lower(pc.utf8_trim(column, _AROUND_NAMES))
-                found |= pc.is_in(keys, names).to_numpy()
+            found[find_words(cells.column(at), are_names)] = True
         return np.flatnonzero(found)

@@ -1,9 +1,10 @@
 """The rows of a text file or a sheet as lists of texts, and what the first cases look like."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from certify.bounds.arrays import Ints
 from certify.tables.files import MAX_LINE
@@ -53,6 +54,18 @@ def records_at(cells: pa.Table, rows: Sequence[int] | Ints) -> list[list[str]]:
 
 def without(cells: pa.Table, rows: Ints) -> pa.Table:
     return cells.filter(~np.isin(np.arange(cells.num_rows), rows)) if len(rows) else cells
+
+
+def find_words(cells: pa.ChunkedArray, test: Callable[[pa.Array], pa.Array]) -> Ints:
+    """Return the indices of the cells that pass a test for certain words, testing few of them."""
+    if 2 * len(pc.unique(cells[:_HEAD_RECORDS])) < _HEAD_RECORDS:
+        distinct = pc.unique(cells)
+        found = distinct.filter(test(distinct))
+        return np.flatnonzero(pc.is_in(cells, found).to_numpy() if len(found) else [])
+    ends = pc.min_max(cells).as_py()
+    if ends["min"] >= "#" and ends["max"] < "A":  # No cell starts with a letter, space or quote.
+        return np.zeros(0, dtype=int)
+    return np.flatnonzero(test(cells).to_numpy())
 
 
 class Sample:

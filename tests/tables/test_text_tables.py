@@ -1,5 +1,6 @@
 """Joined files, footers, stray quotes, spaces, percentages and what statistics programs export."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -7,7 +8,7 @@ import certify
 from certify.errors import InputError, NoHeader
 from certify.formats.target_settings import Reading
 from certify.tables import spreadsheet_layout
-from certify.tables.readers import open_table
+from certify.tables.readers import Extract, open_table
 from tests.support import ACCURACY, RATIO, Rule, scheme
 from tests.table_forms import read, saved, workbook
 
@@ -174,6 +175,12 @@ def test_a_footer_that_the_cases_do_not_bear_out_stops_the_run(project, footer, 
 def test_a_last_case_that_lost_its_values_is_kept(project, first, last):
     rows = "".join(f"{first.format(at)},F,1\n" for at in range(12))
     assert len(read(project.write("d.csv", f"name,sex,p\n{rows}{last}\n"))[1]["p"]) == 13
+
+
+@pytest.mark.parametrize("last", ["total waste of time,0", "too many lines,1", "average film,0"])
+def test_a_last_text_that_sounds_like_a_total_is_a_case(project, last):
+    rows = "".join(f"seen {at} times now,{at % 2}\n" for at in range(12))
+    assert len(read(project.write("d.csv", f"text,y\n{rows}{last}\n"))[1]["y"]) == 13
 
 
 def remarks(separator, changes, rows=100):
@@ -357,6 +364,21 @@ def test_columns_that_nothing_uses_may_have_any_name(project, names, title):
     rows = "".join(f"3,4,{sex},{['no', 'yes'][p]}\n" for sex, p in HALF.to_numpy())
     project.assess(f"{title}{names},sex,p\n{rows}", RATIO, favorable="yes", protected=["sex"])
     assert (project.finding["estimate"], project.report["rows"]) == (0.5, 100)
+
+
+def test_an_unused_name_may_repeat_in_a_frame_and_in_the_training_data(project):
+    frame = pd.concat([HALF, HALF.p.rename("n"), HALF.p.rename("n")], axis=1)
+    train = project.write("train.csv", "sex,n,n,id,ID\nF,1,2,3,4\n")
+    for data in (frame, HALF.assign(n=1, Id=7)):
+        settings = {"data": data, "train_data": train, "prediction": "p", **RECORDED}
+        assert certify.assess(scheme=scheme(RATIO), **settings).findings[0].estimate == 0.5
+
+
+@pytest.mark.parametrize("content", [printed(GAPS, index=False), printed(GAPS)], ids=["", "index"])
+def test_rows_of_a_spaced_table_that_are_set_aside_read_the_same(project, content):
+    table, values = read(project.write("d.txt", content))
+    path, reading = Extract(table, np.ones(12, dtype=bool)).save(project.folder, "aside")
+    assert read(path, **reading.model_dump())[1] == values
 
 
 def test_a_repeated_name_that_a_model_or_an_attribute_uses_is_an_error(project):
