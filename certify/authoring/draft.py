@@ -61,7 +61,9 @@ def render(lines: Iterable[Line], needed_by: Mapping[str, Sequence[str]]) -> str
 def _texts(line: Line, needed_by: Mapping[str, Sequence[str]]) -> Iterator[str]:
     if isinstance(line, str):
         indent = " " * (len(line) - len(line.lstrip()))
-        wrapped = textwrap.wrap(visible(line), _WIDTH, subsequent_indent=indent * 2)
+        wrapped = textwrap.wrap(
+            visible(line), _WIDTH, subsequent_indent=indent * 2, break_on_hyphens=False
+        )
         yield from [f"# {text}" for text in wrapped] or [""]
         return
     remark = visible(line.remark)

@@ -16,6 +16,7 @@ from certify.text import group_name, joined, plural, quoted
 UNMEASURED = "will be inconclusive"
 BLOCKED = "cannot pass, and will be inconclusive unless the model fails"
 FAILS = "will fail"
+_DOCUMENTS = "documents-missing"
 
 
 class Obstacle(NamedTuple):
@@ -54,13 +55,14 @@ def _outlook(
         return UNMEASURED, [problem]
     spec, assumed = scheme.specs[requirement.spec], Assumed.of(rehearsal.setup.target, scheme)
     finding, limit = rehearsal.findings.get(requirement.id), requirement.limit
-    if finding is None:
+    remarks = finding.notices.remarks if finding and finding.verdict == "fail" else []
+    if missing := [item for item in remarks if item.code == _DOCUMENTS]:
+        return FAILS, [*missing]  # Any other failure is a result of the model's, and is not told.
+    if finding is None or finding.verdict == "fail":
         sampled = find_statistic(spec.statistic).sampled
         notices = [item for item in rehearsal.notices if sampled or item.effect != "voids"]
         blocks = blocking(notices if limit else [], assumed)
         return BLOCKED, [*with_ways_out(blocks, assumed)]
-    if finding.verdict == "fail":  # What else fails is a result of the model's.
-        return FAILS, [item for item in finding.notices.remarks if item.code == "documents-missing"]
     if finding.verdict != "inconclusive":
         return BLOCKED, []
     reasons = finding.notices.reasons

@@ -99,6 +99,22 @@ def test_the_flag_lets_check_try_a_model_that_runs_code(project, model):
     assert (result.code, 'needs "city"' in result.err) == (2, True)
 
 
+def test_an_endpoint_is_tried_with_consent(project, stub):
+    settings = {"features": ["x", "city"], "classes": ["no", "yes"], **MEANINGS}
+    project.prepare(DATA, ERRORS, model=f"{stub.url}/invocations", **settings)
+    result = foreseen(project, "--allow-host", stub.url.removeprefix("http://"))
+    sent = {x for request in stub.requests for x in request.x}
+    stub.requests.clear()
+    assert (result.code, len(sent)) == (0, len(DATA))
+
+
+def test_a_doubt_is_told_even_where_the_model_would_fail(project):
+    unaware = {"id": "unaware", "spec": "fairness/unawareness", "at_most": 0}
+    model = pipeline(DATA, ["x", "city", "sex"], unknown="ignore")
+    project.prepare(DATA.assign(city="Z"), unaware, model=model, **MEANINGS)
+    assert "unaware cannot pass" in foreseen(project).out
+
+
 def test_a_previous_model_that_runs_code_is_not_loaded(project, model):
     project.write("old.pkl", pickle.dumps(model))
     regressions = {"id": "broken", "spec": "maintainability/regressions", "at_most": 0.1}
