@@ -16,6 +16,7 @@ from certify.formats.target_settings import ModalityName
 from certify.models.base import Signature
 from certify.models.loading import NeedsTrust, is_hugging_face
 from certify.models.names import UnnamedClasses
+from certify.models.offsets import UnstatedOffset
 from certify.models.opening import open_model
 from certify.tables.base import Table
 from certify.tables.columns import Column
@@ -32,6 +33,8 @@ _PREDICTIONS = "prediction predicted pred yhat"
 _DECISIONS = "decision decided"
 _SCORES = "score scores probability proba prob logit"
 _NOT_OUTPUTS = "credit fico test exam sat"
+_OFFSETS = "offset margin baseline"
+_EXPOSURES = "exposure expo"
 _UNITS = "person customer patient applicant user client subject employee candidate"
 _PROTECTED = (
     "sex gender race ethnicity ethnic age religion disability disabled nationality citizenship "
@@ -145,6 +148,16 @@ def favorable(name: str, values: Sequence[str]) -> str | None:
     if _mentions(name, "no not non") or _mentions(name, _BAD) == _mentions(name, _GOOD):
         return None
     return no if _mentions(name, _BAD) else yes
+
+
+def offset(columns: Mapping[str, Column], inputs: Collection[str]) -> tuple[str, str] | None:
+    """Return the key and the column for a booster's offset, going by the columns' names."""
+    spare = [name for name, item in columns.items() if item.kind == "number" and name not in inputs]
+    for name in spare:
+        is_logarithm = _mentions(name, "log ln") and _mentions(name, _EXPOSURES)
+        if is_logarithm or _mentions(name, _OFFSETS) or name_key(name) == "init_score":
+            return "offset", name
+    return next((("exposure", name) for name in spare if _mentions(name, _EXPOSURES)), None)
 
 
 def unit(columns: Mapping[str, Column]) -> str | None:
@@ -308,6 +321,7 @@ class Preview(NamedTuple):
     unnamed_classes: int = 0
     """How many classes the target has to name."""
     asks_about_zeros: bool = False
+    asks_about_offset: bool = False
     functions: tuple[str, ...] = ()
     """For code, the functions that it defines, the likeliest first."""
     remark: str = ""
@@ -337,6 +351,9 @@ def _preview(model: Path, trust_code: bool) -> Preview:
         except UnnamedClasses as error:
             target = target.model_copy(update={"classes": list(map(str, range(error.count)))})
             found = found._replace(unnamed_classes=error.count)
+        except UnstatedOffset:
+            target = target.model_copy(update={"offset": False})
+            found = found._replace(asks_about_offset=True)
         except InputError as error:
             if "zero_is_missing" in str(error) and not found.asks_about_zeros:
                 target = target.model_copy(update={"zero_is_missing": False})
@@ -366,8 +383,13 @@ def _from_config(folder: Path) -> Preview | None:
         return None
     labels = config.get("id2label")
     names = list(map(str, labels.values())) if isinstance(labels, dict) else ["LABEL_0", "LABEL_1"]
-    if len(names) == 1 or config.get("problem_type") == "regression":
+    if config.get("problem_type") == "regression":
         return Preview(Signature("regression"), modality=modality)
+    if len(names) == 1 and config.get("problem_type"):  # One logit, for the second of two classes.
+        return Preview(Signature("classification", ["0", "1"]), 2, modality=modality)
+    if len(names) == 1:
+        remark = 'It has one output. Add "classes: [a, b]" for b\'s logit, or "task: regression".'
+        return Preview(remark=remark, modality=modality)
     unnamed = all(re.fullmatch(r"LABEL_\d+", name) for name in names)
     return Preview(Signature("classification", names), len(names) * unnamed, modality=modality)
 

@@ -166,6 +166,8 @@ def _roles(
     prediction = guesses.prediction(columns, prefers_scores=rates_scores)
     prediction = None if has_model and prediction in inputs else prediction
     taken = [*media.inputs, *media.annotations] if media else inputs
+    if model.asks_about_offset and (offset := guesses.offset(columns, inputs)):
+        taken = [*taken, offset[1]]
     classes = signature.classes if signature and not model.unnamed_classes else ()
     label, reason = guesses.label(columns, taken, classes, prediction) or (None, "")
     if has_model:

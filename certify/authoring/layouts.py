@@ -4,22 +4,25 @@ Each trial goes through the ordinary reader, so the draft describes what an asse
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from certify.errors import InputError, SeveralSheets
+from certify.errors import InputError, NoHeader, SeveralSheets
 from certify.formats.target_settings import Reading
 from certify.notices import Notice
 from certify.tables.base import Table, as_text
 from certify.tables.columns import Column, profile
+from certify.tables.notation import is_number
 from certify.tables.readers import open_table
-from certify.tables.spelling import is_placeholder
 from certify.text import listed, plural, quoted
 
-_MAX_TITLE_LINES = 10
+_SEPARATORS = ",;\t|:~^\x1f"
+_NAME = re.compile(r"[^\W\d]\w*( \w+)?")
+_REPEAT = re.compile(r" \(\d+ of \d+\)$")
+"""What the reader adds to a name that occurs more than once."""
 _ROWS_FOR_A_VALUE = 5
 """A column holds categories if it has so many rows for each of its values."""
 _SHARE_OF_NOTES = 0.05
@@ -110,111 +113,87 @@ def _likeliest_sheet(
 
 
 def _of_one_sheet(data: Path, stated: Mapping[str, Any], namer: Namer) -> Layout:
-    if "columns" in stated and "title_lines" in stated:
-        return read_with(data, stated)
     try:
         layout = read_with(data, stated)
-    except SeveralSheets:
-        raise
-    except InputError:
-        if other := _without_a_header(data, stated, namer):
-            return other
-        raise
+    except NoHeader as error:
+        unnamed = _unnamed(data, stated, error.title_lines, error.width)
+        if _drops_cases(unnamed) or not _starts_with_a_case(unnamed):
+            raise
+        return _named(data, unnamed, stated, namer)
     if layout.table.typed or "columns" in stated:
         return layout
-    is_split = len(layout.columns) > 1
-    if is_split and not _names_are_values(layout):
-        return layout
-    if other := _without_a_header(data, stated, namer):
-        return other
-    if is_split:
+    if len(layout.columns) == 1 and "separator" not in stated:
+        _require_split(data, *layout.columns.values())
+    recurring, lines = (
+        _recurring_names(layout),
+        (layout.table.reading or Reading()).title_lines or 0,
+    )
+    others = [name for name in layout.columns if name not in recurring]
+    if len(recurring) > 1 or (recurring and not all(map(_NAME.fullmatch, others))):
+        return _named(data, _unnamed(data, stated, lines, len(layout.columns)), stated, namer)
+    if recurring and "title_lines" not in stated:
         raise InputError(
-            f"{data}: the column names {listed(layout.columns, 4)} look like a case, not a header. "
-            "Name the columns with read: {columns: [a, b], title_lines: 0}."
-        )
-    if _is_unsplit(*layout.columns.values()) and "separator" not in stated:
-        raise InputError(
-            f"{data}: it reads as the one column {listed(layout.columns)}, but seems to hold "
-            "several. Save it as CSV, or name its separator with read: {separator: MARK}."
+            f"{data}:{lines + 1}: this could be a case or the header, since {listed(recurring)} is "
+            "a value of its column too. Name the columns with read: {columns: [a, b]}. If it is "
+            f"the header, add read: {{title_lines: {lines}}}."
         )
     return layout
 
 
-def _is_unsplit(column: Column) -> bool:
-    """Whether its name has marks between fields, and its values have as many."""
+def _require_split(data: Path, column: Column) -> None:
+    """Raise if the only column's name has marks between fields, and its values have as many."""
     values = [*(column.counts or ())][:20] or ([column.first_text[1]] if column.first_text else [])
-    counts = {mark: column.name.count(mark) for mark in ",;\t|:~^\x1f" if mark in column.name}
-    return any(all(text.count(mark) == n for text in values) for mark, n in counts.items())
+    counts = {mark: column.name.count(mark) for mark in _SEPARATORS if mark in column.name}
+    if any(all(text.count(mark) == n for text in values) for mark, n in counts.items()):
+        raise InputError(
+            f"{data}: it reads as the one column {quoted(column.name)}, but seems to hold several. "
+            "Save it as CSV, or name its separator with read: {separator: MARK}."
+        )
 
 
 def _is_categorical(column: Column) -> bool:
-    counts = column.counts
-    return bool(counts) and counts is not None and len(counts) * _ROWS_FOR_A_VALUE <= counts.total()
+    counts = column.counts or Counter()
+    return column.kind != "number" and 0 < len(counts) * _ROWS_FOR_A_VALUE <= counts.total()
 
 
-def _names_are_values(layout: Layout) -> bool:
-    """With no column of numbers, the reader cannot tell a first case from a header."""
-    columns = layout.columns.values()
-    if any(column.kind == "number" for column in columns):
-        return False
-    recur = [
-        column.name.strip() in map(str.strip, column.counts or ())
-        for column in columns
-        if _is_categorical(column)
-    ]
-    return 2 * sum(recur) > len(recur)
+def _recurring_names(layout: Layout) -> list[str]:
+    """The names that are values of their own columns, if most are and no word heads numbers.
+
+    With no column of numbers, the reader cannot tell a first case from a header.
+    """
+    written = {name: _REPEAT.sub("", name) for name in layout.columns}
+    for name, column in layout.columns.items():
+        if column.kind == "number" and not is_number(written[name]):
+            return []
+    columns = [column for column in layout.columns.values() if _is_categorical(column)]
+    found = [c.name for c in columns if written[c.name] in map(str.strip, c.counts or ())]
+    return found if 2 * len(found) > len(columns) else []
 
 
-def _without_a_header(data: Path, stated: Mapping[str, Any], namer: Namer) -> Layout | None:
-    """The reading with the fewest title lines under which the first row is a case like the rest."""
-    widest = 0  # The most cells that a line above has filled. A title fills few, a header most.
-    for lines in [stated["title_lines"]] if "title_lines" in stated else range(_MAX_TITLE_LINES):
-        with suppress(InputError):
-            read = {**stated, "title_lines": lines}
-            probe = open_table(data, Reading.model_validate({"units_row": False, **read}))
-            if probe.typed:
-                return None
-            above = widest
-            widest = max(widest, sum(not name.startswith("Unnamed: ") for name in probe.columns))
-            if len(probe.columns) < max(2, 2 * above):
-                continue
-            unnamed = [f"column_{at}" for at in range(1, len(probe.columns) + 1)]
-            layout = read_with(data, {"columns": unnamed, **read})
-            if _drops_cases(layout):
-                return None
-            if "columns" in stated or _starts_with_a_case(layout):
-                return _named(data, layout, stated, namer)
-    return None
+def _unnamed(data: Path, stated: Mapping[str, Any], title_lines: int, width: int) -> Layout:
+    names = [f"column_{at}" for at in range(1, width + 1)]
+    return read_with(data, {**stated, "title_lines": title_lines, "columns": names})
 
 
 def _drops_cases(layout: Layout) -> bool:
-    codes = {Notice.of(note).code for note in layout.table.notes}
-    return "title-lines-could-be-cases" in codes
+    return any(Notice.of(note).code == "title-lines-could-be-cases" for note in layout.table.notes)
 
 
 def _starts_with_a_case(layout: Layout) -> bool:
+    """A header such as `sex, 2019, 2020` has numbers too, but its words are no values."""
     cells = next(layout.table.batches(size=1)).cells
-    first = {name: as_text(cells[name])[0].as_py() or "" for name in layout.columns}
-    if 2 * sum(bool(text.strip()) for text in first.values()) <= len(first):
-        return False
-    recur, numbers = [], 0
-    for name, column in layout.columns.items():
-        numbers += column.kind == "number"
-        if column.kind != "text" or is_placeholder(first[name]) or not first[name].strip():
-            continue
-        if column.mixed and column.first_text and column.first_text[0] == 0:
-            return False  # A word above numbers is a name.
-        if column.counts and _is_categorical(column):
-            recur.append(column.counts[first[name]] > 1)
-    return 2 * sum(recur) >= len(recur) and bool(numbers or recur)
+    recur = [
+        (column.counts or Counter())[first] > 1
+        for name, column in layout.columns.items()
+        if _is_categorical(column) and (first := as_text(cells[name])[0].as_py())
+    ]
+    return 2 * sum(recur) >= len(recur)
 
 
 def _named(data: Path, layout: Layout, stated: Mapping[str, Any], namer: Namer) -> Layout:
     lines, remarks = layout.read["title_lines"], []
     if lines and "title_lines" not in stated:
         remarks.append(f"The cases start below {plural(lines, 'line')} of other text.")
-    if "columns" not in stated:
-        names, source = namer(list(layout.columns.values()))
-        remarks.append(f"The file has no header. {source}")
-        layout = read_with(data, {**layout.read, "columns": names})
-    return replace(layout, remarks=remarks)
+    names, source = namer(list(layout.columns.values()))
+    remarks.append(f"The file has no header. {source}")
+    return replace(read_with(data, {**layout.read, "columns": names}), remarks=remarks)

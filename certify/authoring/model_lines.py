@@ -65,8 +65,22 @@ def format_lines(
         yield Setting("classes", names, "needed: as coded 0, 1, ... in training; check the order")
     if model.asks_about_zeros:
         yield Setting("zero_is_missing", CHOOSE, "needed: true if trained on a sparse matrix")
+    offset = guesses.offset(columns, inputs) if model.asks_about_offset else None
+    if offset:
+        yield Setting(*offset, "needed if it was trained with that; a guess from its name")
+    elif model.asks_about_offset:
+        remark = "needed: the column that training added to the raw score, or false; see exposure"
+        yield Setting("offset", CHOOSE, remark)
+    if "sensitive_features" in model.remark:  # It lists the model's groups.
+        holders = [
+            name
+            for name, column in columns.items()
+            if (values := guesses.values_of(column)) and listed(values) in model.remark
+        ]
+        found = holders[0] if len(holders) == 1 else COLUMN
+        yield Setting("sensitive_features", found, "needed: the column that holds those groups")
     if model.signature and (width := model.signature.width) and not inputs:
-        others = [name for name in columns if name != label]
+        others = [name for name in columns if name not in (label, offset and offset[1])]
         remark = f"its {plural(width, 'input')}, in the order of training"
         yield Setting("features", others if len(others) == width else [COLUMN], remark)
     if missing := [name for name in inputs if name not in columns]:

@@ -48,6 +48,12 @@ def with_stand_in(located: Located) -> Located:
     """Return the target with a stand-in that agrees with all that it says about its model."""
     target = located.target
     table = open_table(located.sources["data"], target.read)
+    further = {"offset": target.offset or [], "sensitive_features": target.sensitive_features}
+    for key, names in (
+        further | {"exposure": [target.exposure] if target.exposure else []}
+    ).items():
+        for name in names:
+            table.require(name, key)
     columns = profile(table)[0]
     label = table.find(target.label) if target.label else None
     signature = _outputs(target, columns[label] if label else None)
