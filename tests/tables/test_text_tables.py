@@ -381,6 +381,15 @@ def test_rows_of_a_spaced_table_that_are_set_aside_read_the_same(project, conten
     assert read(path, **reading.model_dump())[1] == values
 
 
+def test_a_model_is_never_given_percentages_on_a_guessed_scale(project):
+    model = Rule(["x"], lambda rows: (rows.x == "60%") * 1, [0, 1])
+    settings = {"model": model, "data": project.write("d.csv", "x,y\n60%,1\n40%,0\n"), "label": "y"}
+    with pytest.raises(InputError, match="60%"):
+        certify.assess(scheme=scheme(ACCURACY), **settings)
+    report = certify.assess(scheme=scheme(ACCURACY), read={"text": ["x"]}, **settings)
+    assert report.findings[0].estimate == 1
+
+
 def test_a_repeated_name_that_a_model_or_an_attribute_uses_is_an_error(project):
     content = "x,sex,x,sex,p\n1,F,2,M,1\n0,M,3,F,0\n"
     assert '"sex" occurs twice' in project.assess(content, RATIO, **RECORDED).err
