@@ -17,6 +17,7 @@ from certify.tables.base import Table, as_text
 from certify.tables.columns import Column, profile
 from certify.tables.notation import is_number
 from certify.tables.readers import open_table
+from certify.tables.spelling import NUMBER
 from certify.text import listed, plural, quoted
 
 _SEPARATORS = ",;\t|:~^\x1f"
@@ -120,6 +121,12 @@ def _of_one_sheet(data: Path, stated: Mapping[str, Any], namer: Namer) -> Layout
         if _drops_cases(unnamed) or not _starts_with_a_case(unnamed):
             raise
         return _named(data, unnamed, stated, namer)
+    except SeveralSheets:
+        raise
+    except InputError:
+        if below := _below_a_stray_line(data, stated, namer):
+            return below
+        raise
     if layout.table.typed or "columns" in stated:
         return layout
     if len(layout.columns) == 1 and "separator" not in stated:
@@ -129,6 +136,8 @@ def _of_one_sheet(data: Path, stated: Mapping[str, Any], namer: Namer) -> Layout
         (layout.table.reading or Reading()).title_lines or 0,
     )
     others = [name for name in layout.columns if name not in recurring]
+    if "title_lines" in stated and _are_numbers(layout):  # The reader took it on that word.
+        recurring = list(layout.columns)
     if len(recurring) > 1 or (recurring and not all(map(_NAME.fullmatch, others))):
         return _named(data, _unnamed(data, stated, lines, len(layout.columns)), stated, namer)
     if recurring and "title_lines" not in stated:
@@ -138,6 +147,29 @@ def _of_one_sheet(data: Path, stated: Mapping[str, Any], namer: Namer) -> Layout
             f"the header, add read: {{title_lines: {lines}}}."
         )
     return layout
+
+
+def _below_a_stray_line(data: Path, stated: Mapping[str, Any], namer: Namer) -> Layout | None:
+    """The cases below a first line that is too short for a header, if that is what the file has."""
+    if "title_lines" in stated or "columns" in stated:
+        return None
+    try:
+        first = open_table(data, Reading.model_validate({**stated, "title_lines": 0})).columns
+        layout = _of_one_sheet(data, {**stated, "title_lines": 1}, namer)
+    except InputError:
+        return None
+    if "columns" not in layout.read or 2 * len(first) > len(layout.columns) or _drops_cases(layout):
+        return None
+    return replace(layout, remarks=["The first line is no case.", *layout.remarks])
+
+
+def _are_numbers(layout: Layout) -> bool:
+    """Whether each name is a number in its column's range, other than pandas' 0, 1, 2."""
+    names = [_REPEAT.sub("", name) for name in layout.columns]
+    return names != list(map(str, range(len(names)))) and all(
+        re.fullmatch(NUMBER, name) and column.low <= float(name) <= column.high
+        for name, column in zip(names, layout.columns.values(), strict=True)
+    )
 
 
 def _require_split(data: Path, column: Column) -> None:

@@ -107,6 +107,20 @@ def test_a_first_case_of_words_alone_is_not_taken_for_the_header(project):
     assert confirm(project, text)["protected"] == ["column_1"]
 
 
+@pytest.mark.parametrize(
+    ("title", "frame", "flags"),
+    [
+        ("Export\n", DATA[["sex", "city", "y"]], []),
+        ("Export, 2024\n\n", DATA, []),
+        ("Export, by, us\n", DATA[["x", "age"]], ["--read", "title_lines: 1"]),
+    ],
+    ids=["words", "two cells", "numbers"],
+)
+def test_the_first_case_below_a_stray_line_is_kept(project, title, frame, flags):
+    project.write("data.csv", title + frame.to_csv(header=False, index=False))
+    assert "has 300 rows" in draft(project, "data.csv", *flags)
+
+
 def test_a_name_that_is_also_a_value_is_settled_by_the_other_cells(project):
     labels, texts = DATA.y.replace({"yes": "spam"}), [f"Text number {n}, here." for n in DATA.index]
     frame = pd.DataFrame({"spam": labels, "text": texts})
