@@ -14,10 +14,11 @@ from certify.formats.documents import Document
 from certify.formats.target import Target
 from certify.formats.target_settings import ModalityName
 from certify.models.base import Signature
-from certify.models.loading import NeedsTrust, is_hugging_face
+from certify.models.loading import NeedsTrust
 from certify.models.names import UnnamedClasses
 from certify.models.offsets import UnstatedOffset
 from certify.models.opening import open_model
+from certify.models.recognition import is_hugging_face
 from certify.tables.base import Table
 from certify.tables.columns import Column
 from certify.tables.images import ImageFiles
