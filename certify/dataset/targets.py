@@ -263,10 +263,11 @@ def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
         model.signature = model.signature._replace(seed=options.seed)
     boxes = open_table(located.sources[BOXES], Reading()) if BOXES in located.sources else None
     dataset = bind(target, table, model, sources=MediaSources(located.sources.get(IMAGES), boxes))
-    assert dataset.features is not None
+    features = dataset.features
+    assert features is not None
     try:
-        first = next(table.batches(list(dataset.features.inputs)))
-        frame = dataset.features.frame(first.cells)
+        first = next(table.batches(list(features.inputs)))
+        frame = features.frame(first.cells)
         inspected = model.inspect(_to_inspect(model, dataset, table, frame))
         probe(partial(dataset.decide, model), frame)
     except NoPredictions as error:
@@ -277,7 +278,7 @@ def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
             "model",
         ) from error
     dataset = with_bad_values(dataset, model, table, may_stop=not options.is_replay)
-    dataset.notes[:] = after_trials(dataset.notes, dataset.features, model, table, dataset.rows)
+    dataset.notes[:] = after_trials(dataset.notes, features, model, table, dataset.rows)
     dataset.notes.extend([*inspected, *version_notices(facts)])
     dataset.notes.extend(unread_inputs(dataset, model, table))
     dataset.notes.extend(mixed_up_classes(dataset, model, table))
@@ -286,5 +287,5 @@ def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
 
         dataset.notes.append(Notice("endpoint"))
         facts = with_served_model(facts, model)
-    facts = facts.model_copy(update={"name": target.model, "inputs": list(dataset.features.inputs)})
+    facts = facts.model_copy(update={"name": target.model, "inputs": list(features.inputs)})
     return Opened(table, model, facts, dataset, Extras(located.sources, facts, previous))

@@ -21,7 +21,7 @@ def boosting_of(model: SklearnModel) -> Boosting | None:
     if library_of(step) == "xgboost":
         scores = partial(_xgboost, step.predict_proba if is_classifier else step.predict)
         doubt = xgboost_models.offset_doubt(step.get_booster())
-    elif library_of(step) == "lightgbm":
+    elif library_of(step) == "lightgbm" and not (is_classifier and callable(step.objective)):
         scores = partial(lightgbm_models.shifted, step.booster_)
         doubt = lightgbm_models.offset_doubt(step.booster_)
     elif catboost_models.is_catboost(step):

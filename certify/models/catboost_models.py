@@ -219,7 +219,7 @@ class CatBoostModel(Model):
             unseen = int(own[[keys[text] not in known.keys for text in own.index]].sum())
             if known.is_whole:
                 is_protected = any(same_input(name, other) for other in protected)
-                is_renamed = is_protected and known.keys - present
+                is_renamed = is_protected and not known.keys <= present
             else:
                 is_renamed = len(present) > 1 and not known.keys & present
             if unseen and is_renamed:

@@ -159,7 +159,7 @@ class ThresholdModel(_Randomized):
         are_words = [all(map(_is_word, own)) for own in values]
         self._notice = "sensitive-features" if all(are_words) else "sensitive-codes"
         # A column of numbers that the estimator reads too must stay one.
-        known = {
+        known: dict[str | int, Sequence[object]] = {
             column: own
             for column, own, is_word, at in zip(
                 self.further, values, are_words, self._places, strict=True

@@ -63,7 +63,7 @@ def shifted(booster: Any, rows: Any, offsets: Floats) -> Floats:
     if objective == "multiclass":
         return np.asarray(softmax(raw, axis=1))
     if objective == "cross_entropy_lambda":
-        return np.logaddexp(0, raw)
+        return np.asarray(np.logaddexp(0, raw))
     return np.exp(raw) if objective in _LOG_LINKS else raw * np.abs(raw) if "sqrt" in words else raw
 
 

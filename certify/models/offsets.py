@@ -82,8 +82,8 @@ class OffsetModel(FurtherInputs):
         if self._exposure:
             with np.errstate(divide="ignore", invalid="ignore"):
                 offsets = offsets + np.log(columns[:, -1:])
-        known = np.isfinite(offsets).all(axis=1)
-        outputs = np.array(method(own, np.where(known[:, None], offsets, 0.0)), dtype=float)
+        known = np.asarray(np.isfinite(offsets).all(axis=1))
+        outputs = method(own, np.where(known[:, None], offsets, 0.0)).astype(np.float64)
         outputs[~known] = np.nan
         return outputs
 

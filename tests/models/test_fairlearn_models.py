@@ -13,6 +13,7 @@ from fairlearn.reductions import (
     GridSearch,
     SquareLoss,
 )
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -20,7 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import certify
 from certify.bounds.draws import uniform
-from tests.support import ERRORS, VARIANCE, given, scheme
+from tests.support import ERRORS, UNAWARE, VARIANCE, given, scheme
 
 pytestmark = pytest.mark.filterwarnings("ignore:Setting a")
 TRUST = ["--trust-model-code"]
@@ -106,6 +107,14 @@ def test_the_groups_are_an_input_and_a_run_replays(project):
     assert project.finding["estimate"] == pytest.approx((women != men).mean())
     assert (project.finding["verdict"], project.report["setup"]["seeded"]) == ("fail", True)
     assert project.run("replay", "run", "--batch-size", "77", *TRUST).code == 0
+
+
+def test_a_group_that_the_estimator_drops_is_an_input_all_the_same():
+    inputs, keep = DATA[["sex", "x"]], make_column_transformer(("passthrough", ["x"]))
+    model = ThresholdOptimizer(estimator=make_pipeline(keep, stump()))
+    model.fit(inputs, DATA.y, sensitive_features=DATA.sex)
+    report = certify.assess(model=model, data=DATA, protected=["sex"], scheme=scheme(UNAWARE))
+    assert (report.findings[0].estimate, report.setup.model.inputs) == (1, ["sex", "x"])
 
 
 def test_groups_in_doubt_stop_and_unknown_ones_have_no_prediction(project):

@@ -4,6 +4,7 @@ import importlib
 import json
 import pickle
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -105,6 +106,14 @@ def test_an_mlflow_signature_names_the_columns_of_a_matrix(project):
     mlmodel(project, "sklearn", {"age": "long", "x": "double"}, pickled_model="model.skops")
     assert answers(project, DATA, "m") == model.predict(rows).tolist()
     assert project.warnings == ""
+
+
+def test_an_mlflow_signature_says_which_digits_are_text(project):
+    data = DATA.assign(code=np.where(DATA.y == "yes", "10", "20"))
+    model = make_pipeline(FunctionTransformer(partial(np.equal, "10")), LogisticRegression())
+    project.write("m/model.pkl", pickle.dumps(model.fit(data[["code"]], data.y)))
+    mlmodel(project, "sklearn", {"code": "string"}, pickled_model="model.pkl")
+    assert (answers(project, data, "m", flags=TRUST), project.warnings) == (data.y.tolist(), "")
 
 
 @pytest.mark.parametrize(
