@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 import certify
 from certify.auditor import explainers, pool
 from certify.authoring import guesses
-from certify.dataset import targets
+from certify.dataset import numbered_classes
 from certify.explain import media
 from certify.models.limits import current_limits
 from certify.models.loading import LoadedModel, load_model
@@ -54,7 +54,7 @@ def in_this_process(monkeypatch, request):
             return source
         return load_model(source, target, trust_code=trust_code, device=current_limits().device)
 
-    for module in (targets, pool, guesses):
+    for module in (numbered_classes, guesses):
         monkeypatch.setattr(module, "open_model", load)
 
 
