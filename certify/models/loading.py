@@ -16,13 +16,13 @@ from certify.formats.target import Target
 from certify.models.adapting import adapt, adapt_saved, booster, warn_of_unheeded
 from certify.models.base import Model
 from certify.models.libraries import is_torch_module, library, other_version, saved_versions
-from certify.models.recognition import TORCH_FILES, is_hugging_face
+from certify.models.recognition import TORCH_FILES
 from certify.models.saved_code import SavedCode
 from certify.models.skops_files import load_skops
 from certify.models.stored import NeedsTrust, Stored, beside, read_stored
 from certify.text import cause_of
 
-__all__ = ["LoadedModel", "NeedsTrust", "is_hugging_face", "load_model"]
+__all__ = ["LoadedModel", "NeedsTrust", "load_model"]
 
 _NAME_CLASSES = ("pickle", "skops", "torch")
 """These formats hold only the names of their classes and functions, and import them."""
