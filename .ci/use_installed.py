@@ -24,6 +24,7 @@ ASSESS = "assess large.yaml --scheme general"
 MODELS = {
     "onnx": ("model.onnx", b"\x08\x08"),
     "xgboost": ("model.json", b'{"learner": {}}'),
+    "catboost": ("model.cbm", b"CBM1"),
     "lightgbm": ("model.txt", b"tree\nversion=v4\nTree=0\nend of trees\n"),
 }
 

@@ -103,7 +103,9 @@ def gathering(
     started, attached = now(), attached or Attached()
     files = _further_files(located)
     # The training data is opened more than once, so its state is taken before the first time.
-    read = {key: digest_path(path) for key, path in located.paths.items() if key == "train_data"}
+    read: dict[str, str | None] = {
+        key: digest_path(path) for key, path in located.paths.items() if key == "train_data"
+    }
     with (
         located.document.locating(),
         model_scope(options.limits),
