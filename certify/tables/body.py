@@ -20,6 +20,7 @@ from certify.tables.footers import Certainty, Total
 from certify.tables.headers import Header
 from certify.tables.notation import is_number
 from certify.tables.records import Record, filled, records_at, without
+from certify.tables.summaries import summary_rows
 from certify.text import plural
 
 Order = tuple[int, ...] | None
@@ -326,11 +327,14 @@ class FirstPass:
             first, doubted = self._footer_start(
                 start, end, self.cases, self._as_total, by_words=False
             )
-            if doubted is not None:
+            top = self._summary_start(start, first)
+            if doubted is not None and top == first:
                 raise self._footer_error(doubted, end - first, self.cases + first)
             for row in range(max(start, first - _MAX_FOOTER), first):
                 if self._heads_a_summary(row):
                     raise self._footer_error(row, end - row, self.cases + row)
+            if top < first:
+                raise self._footer_error(top, end - top, self.cases + top)
         self.skipped.footer = self._indices[first:].tolist()
 
     def _could_be_case(self, row: int, first: int) -> bool:
@@ -340,6 +344,20 @@ class FirstPass:
         if not footers.could_be_footer(record, by_words=False):
             return True
         return self._is_footer(row, first, self.cases + first, self._as_total) != "yes"
+
+    def _summary_start(self, start: int, end: int) -> int:
+        """Return the first row of a summary that ends above this row, or else that row."""
+
+        def cases(left_out: int) -> Iterator[pa.Table]:
+            pieces = cases_in(self._body.pieces(), self.skipped.indices(), self.skipped.orders)
+            return (cells.filter(at < self._indices[end - left_out]) for at, cells in pieces)
+
+        rows = range(max(start, end - _MAX_FOOTER), end)
+        below_gap = min((end - row for row in rows if self._follows_gap(row)), default=0)
+        top = end - summary_rows(list(map(self._record, rows)), self._sample, cases, below_gap)
+        while start < top < end and footers.is_total_name(self._record(top - 1)):
+            top -= 1
+        return top
 
     def _heads_a_summary(self, row: int) -> bool:
         """Whether it is a heading below a gap, under which rows such as `Female,45` follow."""
@@ -360,7 +378,11 @@ class FirstPass:
             for row in footers.named_totals(cells.column(0))[:100].tolist():
                 rest = self._record(row)[1:]
                 if len(filled(rest)) < len(rest) and all(map(is_number, filled(rest))):
-                    raise self._footer_error(row, 1, self.cases + row)
+                    raise InputError(
+                        f"{self._body.place(int(indices[row]))}: this row could be a total, with "
+                        "more rows below it. Remove it. If it is a case, add read: "
+                        "{footer_rows: 0}."
+                    )
         self._held, self._indices = self._held.slice(rows), self._indices[rows:]
         self.cases += rows
         return cells

@@ -158,13 +158,13 @@ class _Sum:
     """A column's sum under either decimal mark, since that is not settled yet."""
 
     def __init__(self, claimed: str) -> None:
-        self._claimed = {mark: _numbers(pa.array([claimed]), mark) for mark in ".,"}
+        self._claimed = {mark: numbers_in(pa.array([claimed]), mark) for mark in ".,"}
         self._sums = dict.fromkeys(".,", 0.0)
         self._numbers = self.terms = 0
 
     def add(self, cells: pa.ChunkedArray) -> None:
         for mark in self._sums:
-            numbers = _numbers(cells, mark)
+            numbers = numbers_in(cells, mark)
             self._sums[mark] += sum(numbers.tolist())
         self._numbers += len(numbers)
         self.terms += int(np.count_nonzero(numbers))
@@ -181,7 +181,7 @@ class _Sum:
         return any(rows in claimed.tolist() for claimed in self._claimed.values())
 
 
-def _numbers(cells: pa.Array | pa.ChunkedArray, decimal: str) -> Floats:
+def numbers_in(cells: pa.Array | pa.ChunkedArray, decimal: str) -> Floats:
     texts = Notation(decimal, is_plain=False).plain(pc.utf8_trim_whitespace(cells))
     numbers = texts.filter(pc.match_substring_regex(texts, f"^{NUMBER}$"))
     return np.asarray(numbers.cast(pa.float64()).to_numpy(), dtype=float)

@@ -1,5 +1,6 @@
 """The rows of a text file or a sheet as lists of texts, and what the first cases look like."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ Line = tuple[int, list[str]]
 
 _HEAD_RECORDS = 100
 _MIN_CATEGORY_ROWS = 10
+_COMMON_ROWS = 3
 
 
 def filled(record: Record) -> list[str]:
@@ -75,6 +77,7 @@ class Sample:
         self.width = max(map(len, cases), default=0)
         columns = [column_of(cases, at) for at in range(self.width)]
         self._values = list(map(set, columns))
+        self._counts = list(map(Counter, columns))
         self.numeric = {at for at, cells in enumerate(columns) if holds_numbers(cells)}
         self.categorical = {
             at
@@ -84,6 +87,16 @@ class Sample:
 
     def values(self, column: int) -> set[str]:
         return self._values[column] if column < self.width else set()
+
+    def common(self, column: int) -> set[str]:
+        """Return the values that recur, which those of a small table's footer do not."""
+        counts = self._counts[column].items() if column < self.width else ()
+        return {value for value, rows in counts if rows >= _COMMON_ROWS}
+
+    def is_coded(self, column: int) -> bool:
+        """Return whether most of the column's cells hold a value that recurs."""
+        rows = sum(self._counts[column][value] for value in self.common(column))
+        return rows >= _MIN_CATEGORY_ROWS and rows >= 0.8 * self._counts[column].total()
 
     def agreeing(self, record: Record) -> set[int]:
         """Return the columns where the record has a known value, or a number among numbers."""
