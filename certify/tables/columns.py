@@ -150,7 +150,7 @@ class Column:
             if max(len(tally), len(self.counts)) > MAX_VALUES:
                 self.counts = None
         if is_text(values):
-            self.is_written = True
+            self.is_written = self.precision.is_written = True
             if self.kind != "text":
                 self._observe_text(values, int(rows.numbers[0]), typed)
             if self.kind == "text" and not self.has_spaces:
@@ -180,6 +180,8 @@ class Column:
         if self.kind != "number" and all_match(present, f"(?i)^({'|'.join(TRUTH)})$"):
             self.kind = "boolean"
             return
+        if self.integers:
+            self.notation.observe_bare(present)
         others = present[:0] if self.integers else self.notation.observe(present, typed)
         if len(others) or self.kind == "boolean":
             value = (others if len(others) else present)[0]
@@ -222,7 +224,7 @@ def profile(table: Table) -> tuple[dict[str, Column], int]:
         list(in_order(observe, columns.values(), threads))
     if not table.typed:
         _settle_marks(table, [column for column in columns.values() if column.kind == "number"])
-        _measure_again(table, [c for c in columns.values() if c.kind == "number"])
+    _measure_again(table, [c for c in columns.values() if c.kind == "number"])
     return columns, count
 
 
@@ -231,7 +233,7 @@ def _measure_again(table: Table, numeric: list[Column]) -> None:
     marked = [c for c in numeric if not c.notation.is_plain and not c.doubt]
     for column in marked:
         column.low, column.high, column.fractions = np.inf, -np.inf, False
-        column.integers, column.precision = True, Precision()
+        column.integers, column.precision = True, Precision(is_written=True)
     for rows in table.batches([column.name for column in marked]) if marked else ():
         for column in marked:
             column._observe_numbers(column.stored(rows.cells))

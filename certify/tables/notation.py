@@ -17,6 +17,7 @@ _PLAIN = f"^({NUMBER}|[-+]?[iI]nf(inity)?)$"
 _SPACES = " \u00a0\u202f\u2009"
 _TICKS = "'’"
 _PERCENT = f"[{_SPACES}]?%"
+_PLAIN_PERCENT = rf"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+){_PERCENT}$"
 _OTHER = {".": ",", ",": "."}
 _RESPELLED = {",": ".", "−": "-", "%": "e-2"}
 """With an exponent, 7% is the same float as 0.07, which a division does not ensure."""
@@ -80,9 +81,10 @@ class Notation:
     def observe(self, texts: pa.Array, typed: bool) -> pa.Array:
         """Take in distinct texts, and return those that are no numbers."""
         others = texts.filter(pc.invert(pc.match_substring_regex(texts, _PLAIN)))
-        if not typed and self.bare is None:
-            self.bare = _first(_matching(texts, "^[^%]*[1-9][^%]*$"))
-        if typed or (not len(others) and "," in self.ruled_out):
+        if typed:
+            return self._observe_typed(texts, others)
+        self.observe_bare(texts)
+        if not len(others) and "," in self.ruled_out:
             return others
         if len(others):
             self.is_plain = False
@@ -101,6 +103,19 @@ class Notation:
             if mark not in self.ruled_out and not all_match(marked, pattern):
                 fits = pc.match_substring_regex(marked, pattern)
                 self.ruled_out[mark] = marked.filter(pc.invert(fits))[0].as_py()
+        return others.slice(0, 0)
+
+    def observe_bare(self, texts: pa.Array) -> None:
+        self.bare = self.bare or _first(_matching(texts, "^[^%]*[1-9][^%]*$"))
+
+    def _observe_typed(self, texts: pa.Array, others: pa.Array) -> pa.Array:
+        """A format with types has no marks to settle, but may hold percentages as text."""
+        self.observe_bare(texts)
+        if not len(others):
+            return _matching(texts, "[1-9]") if self.percent else others
+        if self.bare or not all_match(others, _PLAIN_PERCENT):
+            return others
+        self.is_plain, self.percent = False, self.percent or _first(others)
         return others.slice(0, 0)
 
     @property

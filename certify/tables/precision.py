@@ -66,6 +66,18 @@ def _is_widened(numbers: Floats) -> Mask:
     return np.asarray(found)
 
 
+def _fits_eight_digits(numbers: Floats) -> Mask:
+    """Whether each is a float32 written with eight digits or decimals, as Stata writes one."""
+    single = _rounded(numbers, np.float32)
+    fits = [np.abs(form - numbers) for form in (to_digits(8, single), single.round(8))]
+    return np.asarray(np.minimum(*fits) <= 1e-15 * np.abs(numbers))
+
+
+def _hides_short_number(numbers: Floats) -> bool:
+    long = numbers[_has_more_digits(7, numbers)]
+    return not _has_more_digits(6, _from_single(long)).all()
+
+
 def unwidened(numbers: Floats) -> Floats:
     """Return the numbers, with what was meant for each that is plainly a float32 in full."""
     numbers = np.array(numbers, dtype=float, ndmin=1)
@@ -96,8 +108,12 @@ class Precision:
 
     declared: int = 64
     """The bits of the file's own type."""
+    is_written: bool = False
+    """Whether the file has the numbers as text."""
     _all_single: bool = True
     _all_half: bool = True
+    _all_eight_digits: bool = True
+    _some_hide_short: bool = False
     _some_long: bool = False
     _some_fine: bool = False
     _some_widened: bool = False
@@ -113,13 +129,19 @@ class Precision:
             # Such as 100000.125, which a float32 holds exactly, is no sign of one.
             inexact = numbers[_is_fine(numbers)] if self._all_single else numbers[:0]
             self._some_long = self._some_long or bool(_has_more_digits(8, inexact).any())
+        if self._all_eight_digits and self.is_written:
+            self._all_eight_digits = bool(_fits_eight_digits(numbers).all())
+            if self._all_eight_digits and not self._some_hide_short:
+                self._some_hide_short = _hides_short_number(numbers)
         self._some_widened = self._some_widened or bool(_is_widened(numbers).any())
 
     @property
     def bits(self) -> int:
         if self._all_half and self._some_fine:
             return 16
-        return min(self.declared, 32 if self._all_single and self._some_long else 64)
+        is_cut_short = self._all_eight_digits and self._some_hide_short
+        is_single = is_cut_short or (self._all_single and self._some_long)
+        return min(self.declared, 32 if is_single else 64)
 
     @property
     def is_exact(self) -> bool:
