@@ -223,9 +223,13 @@ class Table(ABC):
         """Return the values that the target replaces in this column."""
         return self._changes.get(self._sources[column], {})
 
+    def require_unambiguous(self, names: Iterable[str]) -> None:  # noqa: B027
+        """Raise if some row holds one of these columns twice, or under another spelling."""
+
     def notes_about(self, used: Iterable[str]) -> list[Notice]:
         """Return the notes, in which only replacements in the `used` columns are assumptions."""
         keys = set(map(name_key, used))
+        self.require_unambiguous(sorted(keys))
         return [
             Notice(note.code.removeprefix("used-"), **note.values)
             if note.code.startswith("used-value-") and name_key(note.values["column"]) not in keys
@@ -338,6 +342,7 @@ class Table(ABC):
 
     def has(self, column: str) -> bool:
         """Return whether there is such a column, and give it this spelling if so."""
+        self.require_unambiguous([column])
         self.adopt([column])
         return column in self.columns
 

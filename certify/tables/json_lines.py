@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -28,7 +28,14 @@ class JsonTable(Table):
         kinds: defaultdict[str, set[type]] = defaultdict(set)
         present: Counter[str] = Counter()
         rows = 0
-        for _, record in self._records():
+        self._unfit: dict[str, str] = {}
+        """For the `name_key` of each column that cannot be used, the error."""
+        for number, _, record in self._records():
+            for key in record.repeated if isinstance(record, _Repeating) else ():
+                self._unfit.setdefault(
+                    name_key(key),
+                    f"{file}:{number}: the key {quoted(key)} occurs twice. Rename or remove one.",
+                )
             present.update(record.keys())
             for key, value in record.items():
                 kinds[key].add(_kind(value))
@@ -50,15 +57,22 @@ class JsonTable(Table):
 
     def _check_gaps(self, partial: list[str]) -> None:
         spellings = Counter(map(name_key, self.columns))
-        if respelled := [key for key in partial if spellings[name_key(key)] > 1]:
-            raise InputError(
-                f"{self.name}: the key {quoted(respelled[0])} is spelled in another way on some "
-                "lines. Write it in one way."
-            )
+        for key in partial:
+            if spellings[name_key(key)] > 1:
+                self._unfit.setdefault(
+                    name_key(key),
+                    f"{self.name}: the key {quoted(key)} is spelled in another way on some lines. "
+                    "Write it in one way.",
+                )
         if partial:
             self.notes.append(Notice("keys-read-as-blank", count=len(partial), keys=partial))
 
-    def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
+    def require_unambiguous(self, names: Iterable[str]) -> None:
+        for name in names:
+            if error := self._unfit.get(name_key(name)):
+                raise InputError(error)
+
+    def _records(self) -> Iterator[tuple[int, int, dict[str, Any]]]:
         decoder = json.JSONDecoder(object_pairs_hook=_keeping_repeats)
         for number, line in enumerate(self._file.lines(), 1):
             if not line.strip():
@@ -67,18 +81,16 @@ class JsonTable(Table):
                 record = decoder.decode(line)
                 if not isinstance(record, dict):
                     raise ValueError("it is a list or a single value")
-                if isinstance(record, _Repeating):
-                    raise ValueError(f"the key {quoted(record.key)} occurs twice")
             except (ValueError, RecursionError) as error:
                 raise InputError(
                     f"{self._file.source}:{number}: this line is no JSON object "
                     f"({getattr(error, 'msg', error)}). Write each row as one object on one line."
                 ) from error
-            yield len(line), record
+            yield number, len(line), record
 
     def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
         held, size = [], 0
-        for length, record in self._records():
+        for _, length, record in self._records():
             held.append(record)
             if (size := size + length + len(columns)) > _PIECE_SIZE:
                 yield self._piece(held, columns)
@@ -97,14 +109,14 @@ class JsonTable(Table):
 class _Repeating(dict[str, Any]):
     """An object that has a key twice. Within a cell, that is harmless."""
 
-    key: str
+    repeated: list[str]
 
 
 def _keeping_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
         record = _Repeating(record)
-        record.key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        record.repeated = [key for key, n in Counter(key for key, _ in pairs).items() if n > 1]
     return record
 
 

@@ -49,7 +49,8 @@ def open_log(path: Path, reading: Reading) -> Log:
 
 def open_other(source: TableSource, reading: Reading, key: str, names: Iterable[str]) -> Table:
     """Open a further table, such as `train_data`, with its columns spelled as `names`."""
-    table = open_table(source, reading.of(key))
+    table, names = open_table(source, reading.of(key)), list(names)
+    table.require_unambiguous(names)
     table.adopt(names, optional=True)
     return table
 

@@ -102,7 +102,7 @@ def test_json_types_are_settled_over_all_lines(project):
 )
 def test_unusable_json_names_the_cause(project, content, says):
     with pytest.raises(InputError, match=says):
-        read(project.write("d.jsonl", content))
+        read(project.write("d.jsonl", content))[0].notes_about(["a", "sex"])
 
 
 def test_a_folder_gives_its_partitions_and_unites_its_parts_types(project):
