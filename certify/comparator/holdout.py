@@ -90,6 +90,23 @@ def _settings(winner: Located, reading: Reading | None, out: Path) -> dict[str, 
     return settings
 
 
+class _Dumper(yaml.SafeDumper):
+    """Quotes all text that is not ASCII, since bare curly quotes or odd spaces look like slips."""
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        style = '"' if "\n" in text else None if text.isascii() else "'"
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def as_yaml(settings: object) -> bytes:
+    """Return YAML that certify reads back as these settings. No line is wrapped."""
+    text = yaml.dump(settings, None, _Dumper, sort_keys=False, allow_unicode=True, width=np.inf)
+    return text.encode()
+
+
 def write_winner(
     winner: Located,
     data: str,
@@ -101,14 +118,9 @@ def write_winner(
 ) -> str:
     """Write a target for the winner on the rows set aside, and return the command to assess it."""
     settings = _settings(winner, reading, out) | {"data": data}
-    write_file(
-        folder / WINNER, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).encode()
-    )
+    write_file(folder / WINNER, as_yaml(settings))
     if isinstance(scheme, Mapping):
-        write_file(
-            folder / "scheme.yaml",
-            yaml.safe_dump(anchored(scheme), sort_keys=False, allow_unicode=True).encode(),
-        )
+        write_file(folder / "scheme.yaml", as_yaml(anchored(scheme)))
         scheme = out / "scheme.yaml"
     # A bare name that starts with a dash would be read as an option.
     target = f"./{out / WINNER}" if str(out).startswith("-") else out / WINNER
