@@ -22,6 +22,8 @@ _KIN = (
     "nativeamerican americanindian americanindianoralaskanative",
     "nonbinary nb enby",
 )
+_WRAPPED = re.compile(r"""b?['"](.+)['"]|\d+ ?[-.:=)] ?(\D+)""")
+"""A name in quotes, as Python prints bytes, or after its code, as in `2. Female`."""
 _MAX_ABBREVIATION = 4
 _MISSPELT = 0.82
 
@@ -30,6 +32,10 @@ def _letters(name: str) -> str:
     """Without accents, and without what parts two words. Signs stay: `A+` is not `A-`."""
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.casefold()))
     plain = plain.replace(" & ", " and ").rstrip(".")
+    plain = re.sub(
+        r"(?<=\d)\s*(?:[-\u2010-\u2014]|to)\s*(?=\d)", "-", plain
+    )  # A range, as 25 - 34.
+    plain = re.sub(r"(?<=[<>=≤≥])\s+|\s+(?=\+)", "", plain)
     return re.sub(r"(?<=[^\W\d_])[-\u2010–—_/,.'’\s]+(?=[^\W\d_])", "", plain)
 
 
@@ -81,6 +87,10 @@ def doubtful_pairs(names: Sequence[str]) -> Iterator[tuple[str, str]]:
             if text in ("0", "1", "2") and two_valued:
                 yield name, two_valued[0]
             continue
+        if (found := _WRAPPED.fullmatch(name)) and (
+            inner := _letters(found[1] or found[2])
+        ) in known:
+            yield name, known[inner]
         kin[_KINDS.get(text, text.removesuffix("s") if len(text) > 3 else text)].append(name)
         if len(text) <= _MAX_ABBREVIATION and text.isascii() and text.isalpha():
             longer = (other for key, other in words.items() if key[:1] == text[0] and key != text)

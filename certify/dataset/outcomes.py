@@ -42,6 +42,7 @@ NO_OUTCOME = MARKERS | {"?"}
 _FAILURE = re.compile(r"(?i)(err|error|exception|time[ _-]?out|timed[ _-]out)(\W.*)?")
 _NO_LABEL = re.compile(r"(?i)pending|unlabell?ed|tbd")
 _DECISION = re.compile(r"(?i)declined|refused")
+_YES_OR_NO = {"yes": "1", "y": "1", "1": "1", "no": "0", "n": "0", "0": "0"}
 _MISSING_AMOUNT = re.compile(r"-99+|9999+")
 
 
@@ -243,6 +244,8 @@ def bind_classes(
     open_ended = outputs is not None and len(classes.names) < 2
     favorable = [_favorable(wanted, classes, open_ended, target) for wanted in target.favorable]
     favorable = list(dict.fromkeys(favorable))
+    if recorded is not None:
+        _require_one_spelling(recorded, predictions, favorable)
     if scores is not None:
         if len(classes.names) == 1:
             classes.names.append(f"not {favorable[0]}")
@@ -329,6 +332,22 @@ def _bare(name: str) -> str:
     """Without quotes or closing punctuation. Signs stay, since `A+` and `A-` are two outcomes."""
     bare = name.strip("\"' ").rstrip(".,;:!")
     return class_key(bare, [loose_key(bare)] if bare == name else [])
+
+
+def _require_one_spelling(column: Column, outputs: list[str], favorable: list[str]) -> None:
+    """A second spelling of the favorable outcome would count as unfavorable, and hide a gap."""
+    keys = {name: _bare(name) for name in (*outputs, *favorable)}
+    if all(key in _YES_OR_NO or is_placeholder(name) for name, key in keys.items()):
+        keys = {name: _YES_OR_NO.get(key, key) for name, key in keys.items()}
+    wanted = {keys[name]: name for name in favorable}
+    for name in outputs:
+        if name not in favorable and keys[name] and keys[name] in wanted:
+            raise SettingError(
+                f"Column {quoted(column.name)} holds {quoted(name)}, which looks like another "
+                f"spelling of {quoted(wanted[keys[name]])}. Write each outcome in one way, or "
+                "list both under favorable.",
+                "prediction",
+            )
 
 
 def _compare(
