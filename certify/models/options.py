@@ -29,6 +29,8 @@ class RunOptions:
     """Is called with the number of rows done, and their total."""
     is_replay: bool = False
     """Whether a stored run is checked. All the rows that raise are then found, however many."""
+    waive: Callable[[InputError], None] | None = None
+    """To replay a run of 0.1.0: gets each error that it lacked, which is then not raised."""
 
     def __post_init__(self) -> None:
         self.limits.require_valid()

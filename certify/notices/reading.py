@@ -269,6 +269,15 @@ _MODELS = {
         "blocks",
         "same-answers-across-versions",
     ),
+    "modules-not-covered": Wording(
+        "The model runs code from {modules:listed}, which is neither installed nor covered by its "
+        "digest, and so could change unnoticed. Put that code beside the model's file.",
+        "blocks",
+        "same-answers-across-versions",
+    ),
+    "previous-model-modules": Wording(
+        "Together with the modules beside it, the previous model has the digest {sha256}."
+    ),
     "compatible-library-version": Wording(
         "The model was saved with {library} {saved} and run with {used}, which reads such files."
     ),

@@ -13,11 +13,11 @@ from certify.bounds.verdicts import decide, overall
 from certify.engine.findings import derive_finding
 from certify.files import digest_file
 from certify.formats import catalog
-from certify.formats.report import Finding, Notices, Report
+from certify.formats.report import Finding, Notices, Report, Setup
 from certify.runs.differences import differing_values
 from certify.statistics import FindingContext
 from certify.statistics.records import evidence_name
-from certify.text import quoted
+from certify.text import listed, quoted
 
 _OWN_WARNINGS = re.compile(
     r"The model was saved with \S+ \S+ and run with \S+\. Its answers may differ from those that "
@@ -55,6 +55,17 @@ def changed_verdict(stored: Finding, today: Finding) -> dict[str, str]:
     name = stored.requirement
     change = f"{name}: the run says {stored.verdict}, but today's rules say {today.verdict}."
     return {name: " ".join([change, *today.reasons])}
+
+
+def widened_digest(report: Report, today: Setup) -> str | None:
+    """Return a sentence if the model is the run's file, whose digest now covers its modules too."""
+    old, new = report.setup.model, today.model
+    if report.format > 1 or not (old and new) or old.files:
+        return None
+    others = [name for name in new.files if new.files[name] != old.sha256]
+    if len(others) == len(new.files):
+        return None
+    return f"The model's digest now covers {listed(others)} too, and the run's does not."
 
 
 def changed_verdicts(run: Path, report: Report) -> dict[str, str]:

@@ -63,6 +63,8 @@ def _previous(context: PrepareContext) -> Version:
     context.notes += [Notice.of(note).about("previous_model") for note in own]
     context.columns += version.dataset.needed_columns
     context.remarks.append(Notice("compared-with-previous", name=facts.name))
+    if facts.name in facts.files:  # The run's digest of a further file covers only that file.
+        context.remarks.append(Notice("previous-model-modules", sha256=facts.sha256))
     return version
 
 
