@@ -7,6 +7,7 @@ The chance of a decision is no probability of the outcome, so it is not offered 
 
 import re
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -154,6 +155,14 @@ class ThresholdModel(_Randomized):
         super().__init__(thresholder.estimator_, steps, columns, name, target)
         self._classify(target)
         values = [list(dict.fromkeys(column)) for column in zip(*parts, strict=True)]
+        if not target.sensitive_features and any(
+            set(a) & set(b) for a, b in combinations(values, 2)
+        ):
+            raise SettingError(
+                f"The model's groups are {listed(self._groups)}, which do not show the order of "
+                f"{listed(columns)}. List them under sensitive_features, in the order of training.",
+                "model",
+            )
         self._matchers = [Matcher(map(class_name, own)) for own in values]
         self._by_codes = {tuple(map(list.index, values, own)): at for at, own in enumerate(parts)}
         are_words = [all(map(_is_word, own)) for own in values]
@@ -180,7 +189,10 @@ class ThresholdModel(_Randomized):
         """A row of an unknown group has no prediction. Fairlearn would silently give it 0."""
         indices = np.array(self._group_indices(frame))
         if len(frame) == 1 and indices[0] < 0:
-            raise ValueError(f"its groups are {listed(self._groups)}, and the row is in none")
+            raise ValueError(
+                f"its groups are {listed(self._groups)}, and by {listed(self.further)} the row is "
+                "in none; name their columns under sensitive_features, in the order of training"
+            )
         chances = self._thresholder._pmf_predict(
             self._arguments(frame), sensitive_features=np.array(self._groups, dtype=object)[indices]
         )[:, 1]

@@ -127,6 +127,16 @@ def test_groups_in_doubt_stop_and_unknown_ones_have_no_prediction(project):
     assert np.flatnonzero(np.isnan(found)).tolist() == [4, 6]
 
 
+def test_the_order_of_group_columns_with_the_same_values_is_not_guessed(project):
+    data = DATA.assign(old=np.where(DATA.z > 0, "yes", "no"), man=["no", "yes"] * 300)
+    groups = ["old", "man"]
+    model = thresholds(data[groups])
+    with pytest.raises(certify.InputError, match="do not show the order"):
+        predictions(project, model, data, protected=["man", "old"])
+    expected = model.predict(X, sensitive_features=data[groups], random_state=Draws(0))
+    assert predictions(project, model, data, sensitive_features=groups) == expected.tolist()
+
+
 def test_a_model_that_predicts_at_random_is_not_called_repeatable(mixture):
     report = certify.assess(model=mixture, data=DATA, scheme=scheme(given(REPEATS, sample=100)))
     assert report.findings[0].verdict == "fail"
