@@ -303,13 +303,24 @@ const Rules = (() => {
   const GIT_NAMES = [".git", ".gitattributes", ".github", ".gitignore"];
   const isGits = (name) => GIT_NAMES.includes(name.split("/")[0]);
 
+  /** For a model that is one file with modules beside it: those, and the packages that would replace them. */
+  function withModules({ model }) {
+    const names = Object.keys(model?.files ?? {});
+    const modules = names.filter((name) => name.endsWith(".py")).map((name) => name.slice(0, -3).split("/"));
+    if (!modules.length || names.length !== modules.length + 1 || !names.includes(model.name) || model.name.endsWith(".py")) return null;
+    const packages = modules.flatMap((parts) => parts.map((_, at) => [...parts.slice(0, at + 1), "__init__.py"].join("/")));
+    return new Set([...names, ...packages]);
+  }
+
   /** Whether a file's name counts as part of the signed folder. At first, git's own files did. */
   function coverageOf(claim) {
+    const own = withModules(claim);
+    if (own) return (name) => own.has(name);
     const coversGit = +claim.format === 1 || Object.keys(subjectOf(claim).files).some(isGits);
     return (name) => coversGit || !isGits(name);
   }
 
-  const leavesOutGit = (claim) => Object.keys(subjectOf(claim).files).length > 0 && !coverageOf(claim)(".git");
+  const leavesOutGit = (claim) => Object.keys(subjectOf(claim).files).length > 0 && !withModules(claim) && !coverageOf(claim)(".git");
 
   /** `found` is a file's digest, or a Map of the digests of a folder's files. */
   async function requireSubject(claim, found) {
@@ -321,6 +332,7 @@ const Rules = (() => {
       throw new Invalid(message, "other-model");
     };
     if (isFolder && claim.basis.outputs === "endpoint responses") refuse(`${wrong}.`);
+    if (!isFolder && withModules(claim)) refuse("The model was signed with the modules beside it. Choose the folder that holds them all.");
     if (isFolder !== signed.size > 0) refuse(`${wrong}, which is ${isFolder ? "a single file" : "a folder"}.`);
     const changes = isFolder && listingChanges(signed, found);
     if (changes) refuse(`The model's folder is not the signed one (${changes}).`);

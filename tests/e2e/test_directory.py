@@ -27,6 +27,7 @@ from tests.directory_cases import (
     WEIGHTS,
     WITHDRAWN,
     Case,
+    folder,
     redigested,
 )
 from tests.directory_site import (
@@ -629,3 +630,26 @@ def test_names_stay_text_and_fit_a_narrow_screen(runs, visitor):
         assert "\u202e" not in page.inner_text("body")
         assert page.locator("img, b").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+def test_a_pickle_is_checked_with_its_modules_among_other_files(runs, project, officer):
+    signed = {"m.pkl": b"1", "steps.py": b"2"}
+    case = folder("in-force", signed, signed=signed)
+    case.claim |= {"model.name": "m.pkl", "target.model": "m.pkl"}
+    case.statement |= {"subject.0.name": "m.pkl"}
+    officer.host.files = files_of(case, runs)
+    officer.on(case.day)
+
+    def checked(files, only=None):
+        path = write_model(project, runs, files)
+        officer.page.set_input_files("#model" if only else "#folder", path / (only or ""))
+        officer.page.wait_for_selector("#forget")
+        found = officer.check(officer.host.files["c.json"])
+        officer.page.click("#forget")
+        officer.answer()
+        return found
+
+    assert checked({**signed, "train.py": b"3"})[0] == "in-force"
+    assert "Choose the folder that holds them all" in checked(signed, "m.pkl")[1]
+    assert 'changed: "steps.py"' in checked({"steps.py": b"9"})[1]
+    assert 'added: "steps/__init__.py"' in checked({**signed, "steps/__init__.py": b""})[1]
