@@ -27,6 +27,7 @@ from certify.formats.target_settings import Address, Reading, is_url
 from certify.hub import from_hub, hub_name, is_hub_name
 from certify.models.base import Model, NoPredictions, as_amounts, probe
 from certify.models.libraries import other_version, version_notices
+from certify.models.loading import LoadedModel
 from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.tables.base import BATCH_ROWS, Table
@@ -241,6 +242,24 @@ def _to_inspect(model: Model, dataset: Dataset, table: Table, first: pd.DataFram
     return dataset.features.frame(rows.cells)
 
 
+def _open_model(located: Located, table: Table, options: RunOptions) -> tuple[LoadedModel, Target]:
+    """Release 0.1.0 took every booster to have no offset, so a replay of its runs does too."""
+    load = partial(
+        open_with_classes,
+        located.sources["model"],
+        table=table,
+        trust_code=options.trust_model_code,
+    )
+    try:
+        return load(located.target)
+    except SettingError as error:
+        if options.waive is None:
+            raise
+        loaded = load(located.target.model_copy(update={"offset": False}))
+        options.waive(error)
+        return loaded
+
+
 def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
     """Open the target's table and model, and check that they suit each other.
 
@@ -252,11 +271,14 @@ def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
     previous = cache(partial(_open_previous, located, table, options))
     if target.model is None:
         dataset = bind(target, table, None)
-        dataset.notes.extend(mixed_up_classes(dataset, None, table))
+        try:
+            dataset.notes.extend(mixed_up_classes(dataset, None, table))
+        except SettingError as error:
+            if options.waive is None:
+                raise
+            options.waive(error)
         return Opened(table, None, None, dataset, Extras(located.sources, None, previous))
-    (model, facts), target = open_with_classes(
-        located.sources["model"], target, table, trust_code=options.trust_model_code
-    )
+    (model, facts), target = _open_model(located, table, options)
     if target.task == "regression":
         model = as_amounts(model)
     if model.signature.seed is not None:
@@ -280,6 +302,8 @@ def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
     dataset = with_bad_values(dataset, model, table, may_stop=not options.is_replay)
     dataset.notes[:] = after_trials(dataset.notes, features, model, table, dataset.rows)
     dataset.notes.extend([*inspected, *version_notices(facts)])
+    if modules := sorted(model.signature.uncovered_modules):
+        dataset.notes.append(Notice("modules-not-covered", modules=modules))
     dataset.notes.extend(unread_inputs(dataset, model, table))
     dataset.notes.extend(mixed_up_classes(dataset, model, table))
     if facts.is_endpoint:

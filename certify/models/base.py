@@ -59,6 +59,8 @@ class Signature(NamedTuple):
     """Inputs that its file declares as text, whatever their values look like."""
     seed: int | None = None
     """Only for a model that predicts at random: the seed of each row's draw."""
+    uncovered_modules: frozenset[str] = frozenset()
+    """Those that its file imports, and that are neither in its digest nor installed."""
 
     @property
     def gives_floats(self) -> bool:

@@ -171,7 +171,7 @@ class Code:
         origin = Path(spec.origin).resolve()
         if origin in self._digests and origin.suffix != ".pyc":
             return self._own(spec)
-        if origin.is_relative_to(self._root) or not _is_installed(origin, name):
+        if origin.is_relative_to(self._root) or not is_installed(origin, name):
             self._refuse(f"imports {origin}")
         return None
 
@@ -238,7 +238,7 @@ def _distributed() -> frozenset[str]:
     return frozenset({"certify", *packages_distributions()})
 
 
-def _is_installed(origin: Path, name: str) -> bool:
+def is_installed(origin: Path, name: str) -> bool:
     return is_of_the_machine(origin) or name.partition(".")[0] in _distributed()
 
 

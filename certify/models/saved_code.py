@@ -2,6 +2,7 @@
 
 For a folder, the digest covers them already. A single file may lie among other things, so its
 digest gains only the modules that loading imports, and those that they name in any `import`.
+A module that it finds elsewhere is in no digest, so the model's signature names it.
 """
 
 import ast
@@ -15,7 +16,7 @@ from typing import Any
 
 from certify.files import digest_bytes, list_files, read_bytes
 from certify.models.base import Model
-from certify.models.own_code import Code, is_of_the_machine
+from certify.models.own_code import Code, is_installed, is_of_the_machine
 
 
 class SavedCode(Code):
@@ -31,6 +32,7 @@ class SavedCode(Code):
         self._adopted: dict[str, str] = {}
         self._own_digest, self._may_adopt = digest, not self._is_folder
         self._is_digesting = False
+        self._elsewhere: set[str] = set()
 
     @property
     def files(self) -> dict[str, str]:
@@ -43,6 +45,7 @@ class SavedCode(Code):
         with self._active():
             model = load()
         self._may_adopt = False
+        model.signature = model.signature._replace(uncovered_modules=frozenset(self._elsewhere))
         return self._attached(model, takes_images) if self._names else model
 
     def _attached(self, model: Model, takes_images: bool) -> Model:
@@ -61,6 +64,9 @@ class SavedCode(Code):
     ) -> ModuleSpec | None:
         top = name.partition(".")[0]
         if top not in self._tops and not self._names:
+            spec = None if top in sys.stdlib_module_names else PathFinder.find_spec(name, path)
+            if spec and spec.origin and not is_installed(Path(spec.origin).resolve(), name):
+                self._elsewhere.add(top)
             return None
         if top in self._tops and self._may_adopt:
             self._adopt(top)

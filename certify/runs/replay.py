@@ -2,9 +2,10 @@
 
 import logging
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,14 @@ import numpy as np
 from certify.auditor.certifying import AuditDiffers
 from certify.bounds.arrays import Ints, Mask
 from certify.bounds.share import fewest_caught
-from certify.dataset.targets import SOURCE_KEYS, Located
+from certify.dataset.targets import SOURCE_KEYS, Located, Opened
 from certify.engine.findings import derive_finding
-from certify.engine.measuring import Gathered, Narrow, gathering, measure
+from certify.engine.measuring import Gathered, Narrow, WriteEvidence, gathering, measure
 from certify.engine.plan import NO_ROWS, Job, Spot
 from certify.engine.scoring import Progress
 from certify.errors import InputError
 from certify.files import StrPath, lists_git, read_bytes, scratch_folder, write_file
-from certify.formats.report import Attachment, Finding, ModelFacts, Report, Setup
+from certify.formats.report import Attachment, Finding, ModelFacts, Report, Scoring, Setup
 from certify.formats.runs import Dependence, Sample, Tolerance, tolerance_for
 from certify.formats.scheme import ResolvedScheme
 from certify.models.limits import TIMEOUT, ModelLost
@@ -40,7 +41,7 @@ from certify.runs.differences import (
     on_threshold,
     rounding_of,
 )
-from certify.runs.earlier_reports import changed_specs, changed_verdict
+from certify.runs.earlier_reports import changed_specs, changed_verdict, widened_digest
 from certify.runs.rewording import reworded
 from certify.runs.sources import find_sources, other_sources
 from certify.runs.stored import MAX_NAMED, Altered, StoredRun, foreign_pages, open_run
@@ -132,7 +133,10 @@ class Replay:
     sample: Sample | None = None
     """If only some rows were computed again, how many, and what that could have found."""
     outdated: dict[str, str] = field(default_factory=dict)
-    """Those differences that come from a changed spec or rule, by requirement."""
+    """Those differences that come from a changed spec or rule, by requirement.
+
+    One that concerns the whole run is under `(target)` or `(model)`.
+    """
 
     @property
     def is_only_outdated(self) -> bool:
@@ -213,10 +217,12 @@ def replay_run(stored: StoredRun, request: ReplayRequest, options: RunOptions) -
             return replace(job, spot=NO_ROWS)
         return spot_check.narrow(job, seed, drawn) if spot_check else job
 
+    stops: list[InputError] = []
+    options = replace(options, waive=stops.append if stored.report.format == 1 else None)
     try:
         with _gather_again(stored, located, replace(options, seed=setup.seed), narrow) as fresh:
             sample = spot_check.sample if spot_check else None
-            result = _compare(stored, located, fresh, swapped, sample)
+            result = _compare(stored, located, fresh, swapped, sample, stops)
     except InputError as error:
         if isinstance(error, ModelLost) or not (swapped or isinstance(error, AuditDiffers)):
             raise
@@ -239,6 +245,12 @@ def measure_again(
 ) -> tuple[Report, list[str]]:
     """Measure every requirement into `folder`. Return the report, and how the run's differs."""
     was, attached = stored.report, _copy_attachments(stored, folder)
+    if attached.names and was.setup.model and lists_git(was.setup.model.files):
+        raise InputError(
+            f"{stored.path}: its attachments know the model by a digest that covers git's files, "
+            "and a new certificate's does not. Compare or audit the model with this release, and "
+            "assess it again."
+        )
     options = replace(options, is_replay=True)
     report = measure(located, was.setup.scheme, folder, options, was.values is not None, attached)
     differences = list(other_sources(was.setup, report.setup, located))
@@ -268,18 +280,28 @@ def _gather_again(
 ) -> Iterator[Gathered]:
     with scratch_folder() as folder:
         attached, scheme = _copy_attachments(stored, folder), _replayable(stored.report)
-        if (model := stored.report.setup.model) and lists_git(model.files):
-            attached = _AttachedWithGit(folder, attached.names, model)
+        if (model := stored.report.setup.model) and stored.report.format == 1:
+            attached = _AttachedEarlier(folder, attached.names, model)
         options = replace(options, is_replay=True)
         with gathering(located, scheme, folder, options, attached, narrow) as fresh:
             yield fresh
 
 
 @dataclass(frozen=True)
-class _AttachedWithGit(Attachments):
-    """Attachments that know a folder by its digest of release 0.1.0, which covered git's files."""
+class _AttachedEarlier(Attachments):
+    """Attachments that know the model by its digest of release 0.1.0, which may differ today."""
 
     model: ModelFacts
+
+    def judged(self, scheme: ResolvedScheme) -> Mapping[str, WriteEvidence]:
+        """The rows that an audit draws depend on that digest."""
+
+        def write(own: WriteEvidence, located: Located, opened: Opened, *more: Any) -> Scoring:
+            assert opened.model_facts is not None
+            facts = opened.model_facts.model_copy(update={"sha256": self.model.sha256})
+            return own(located, replace(opened, model_facts=facts), *more)
+
+        return {name: partial(write, own) for name, own in super().judged(scheme).items()}
 
     def describe(self, setup: Setup) -> list[Attachment]:
         return super().describe(setup.model_copy(update={"model": self.model}))
@@ -315,7 +337,12 @@ def unconfirmed(setup: Setup) -> dict[str, Dependence]:
 
 
 def _compare(
-    stored: StoredRun, located: Located, fresh: Gathered, swapped: list[str], sample: Sample | None
+    stored: StoredRun,
+    located: Located,
+    fresh: Gathered,
+    swapped: list[str],
+    sample: Sample | None,
+    stops: list[InputError],
 ) -> Replay:
     setup, tolerance = stored.report.setup, tolerance_for(fresh.setup)
     skipped = unconfirmed(setup)
@@ -327,10 +354,15 @@ def _compare(
             found += [difference] if difference else []
             rounded.update(excused.tolist())
     differences = [*swapped, *map(str, found), *stored.alterations]
-    others = [] if swapped else list(other_sources(setup, fresh.setup, located))
     outdated = dict(stored.outdated)
+    if stops:
+        outdated["(target)"] = " ".join(["Today's rules stop on this target.", *map(str, stops)])
+    if change := widened_digest(stored.report, fresh.setup):
+        outdated["(model)"] = change
+        setup = setup.model_copy(update={"model": fresh.setup.model})
+    others = [] if swapped else list(other_sources(setup, fresh.setup, located))
     if stored.report.format == 1 and not differences:
-        for was, now in _findings(stored.report, fresh):
+        for was, now in () if stops else _findings(stored.report, fresh):
             outdated |= changed_verdict(was, now)
     else:
         others += _other_findings(stored.report, fresh, None if differences else tolerance)

@@ -63,7 +63,8 @@ def with_model(project, model, *requirements, rows=(77,)):
     data = people(400)
     data.loc[list(rows), "x"] = 9
     project.write("m.pkl", pickle.dumps(model))
-    project.prepare(data, *requirements or [ERRORS], model="m.pkl", label="y")
+    stated = {"same-answers-across-versions": "Its class is in the tests, which do not change."}
+    project.prepare(data, *requirements or [ERRORS], model="m.pkl", label="y", assumptions=stated)
 
 
 def assess(project, *flags):
@@ -112,6 +113,10 @@ def test_replay_and_issue_keep_the_limits_too(project):
     with_model(project, Sign(bad.note_pid))
     assert assess(project).code == 0
     tight = [*TRUST, "--model-memory", 0.001]
+    certify.keygen("k")
+    addresses = {"body_address": "1 Road", "client_address": "2 Lane", "scope": "Loans"}
+    accepts = ["unseen-in-training", "same-answers-across-versions"]
+    project.write("details.yaml", {**addresses, "accepts": accepts})
     with_model(project, Sign(bad.eat))
     for result in (project.run("replay", "run", *tight), project.issue(*BODY, *tight)):
         assert (result.code, "--model-memory" in result.err) == (2, True)

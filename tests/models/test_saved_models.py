@@ -9,6 +9,8 @@ from functools import partial
 import numpy as np
 import pytest
 import skops.io
+import torch
+from catboost import CatBoostClassifier
 from scipy import stats
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import LogisticRegression
@@ -20,7 +22,7 @@ import certify
 from certify.formats.target import Target
 from certify.models.loading import load_model
 from tests.models.model_files import ANSWERS, answers, fitted, named
-from tests.support import people, pipeline
+from tests.support import ERRORS, people, pipeline
 
 TRUST = ["--trust-model-code"]
 DATA = people(200)
@@ -65,6 +67,28 @@ def test_a_pickle_without_modules_of_its_own_keeps_its_files_digest(project):
     project.write("train.py", "")
     path = project.write("m.pkl", pickle.dumps(pipeline(DATA)))
     assert load_model(path, TARGET, trust_code=True).facts.files == {}
+
+
+def test_a_module_from_elsewhere_blocks_a_pass(project, monkeypatch):
+    expected = with_modules(project, "models/m.pkl", "src")
+    monkeypatch.syspath_prepend(project / "src")
+    lax = {**ERRORS, "at_most": 0.9}
+    assert answers(project, DATA, "models/m.pkl", lax, flags=TRUST) == expected
+    assert project.finding["verdict"] == "inconclusive"
+    assert '"own_steps", which is neither installed' in " ".join(project.finding["reasons"])
+    (project / "models/m.pkl").rename(project / "src/m.pkl")
+    answers(project, DATA, "src/m.pkl", lax, flags=[*TRUST, "--overwrite"])
+    assert project.finding["verdict"] == "pass"
+
+
+def test_a_replay_notices_a_change_in_the_previous_models_modules(project):
+    with_modules(project, "old/m.pkl", "old")
+    regressions = {"id": "errors", "spec": "maintainability/regressions", "at_most": 0.9}
+    settings = {"model": pipeline(DATA), "label": "y", "previous_model": "old/m.pkl"}
+    assert project.assess(DATA, regressions, **settings, flags=TRUST).code == 0
+    assert certify.replay("run", trust_model_code=True).differences == []
+    project.write("old/sizes/unit.py", "UNIT = 2  # The same predictions.\n")
+    assert "remarks" in " ".join(certify.replay("run", trust_model_code=True).differences)
 
 
 def test_a_file_that_the_module_reads_needs_a_folder(project):
@@ -131,17 +155,35 @@ def test_other_mlflow_flavors_load_without_a_flag(project, flavor, name, file):
     assert answers(project, DATA, "m", classes=ANSWERS) == expected
 
 
+def test_mlflows_catboost_flavor(project):
+    model = CatBoostClassifier(iterations=5, verbose=0, thread_count=1, allow_writing_files=False)
+    model.fit(DATA[["x", "city"]], DATA.y, cat_features=["city"])
+    mlmodel(project, "catboost", data="model.cb")
+    model.save_model("m/model.cb")
+    assert answers(project, DATA, "m") == model.predict(DATA[["x", "city"]]).tolist()
+
+
+def test_mlflows_pytorch_flavor(project):
+    module = torch.nn.Linear(1, 2, bias=False)
+    module.weight.data = torch.tensor([[0.0], [1.0]])
+    mlmodel(project, "pytorch", {"x": "double"}, model_data="data")
+    project.write("m/data/pickle_module_info.txt", "mlflow.pytorch.pickle_module")
+    torch.save(module, "m/data/model.pth")
+    assert answers(project, DATA, "m", classes=ANSWERS, flags=TRUST) == named(DATA.x > 0)
+
+
 @pytest.mark.parametrize(
     ("settings", "says"),
     [
         ({"flavor": "spark"}, 'flavors are "python_function" and "spark"'),
         ({"flavor": "sklearn", "loader": "own", "pickled_model": "a.skops"}, "function: module"),
         ({"flavor": "sklearn", "pickled_model": "../a.skops"}, "which the folder lacks"),
+        ({"flavor": "sklearn", "pickled_model": ".git/a.skops"}, "which the folder lacks"),
         ({"flavor": "sklearn"}, "not as MLflow writes it"),
     ],
 )
 def test_an_mlflow_folder_that_cannot_be_loaded_says_why(project, settings, says):
-    for name in ("a.skops", "m/a.skops"):
+    for name in ("a.skops", "m/a.skops", "m/.git/a.skops"):
         project.write(name, skops.io.dumps(pipeline(DATA)))
     mlmodel(project, **settings)
     with pytest.raises(certify.InputError, match=says):
