@@ -9,6 +9,7 @@ from certify.authoring.guesses import MediaGuess, Preview, folder_of
 from certify.dataset.recorded_scores import is_named_as_risk
 from certify.files import path_from
 from certify.tables.columns import Column
+from certify.tables.spelling import value_key
 from certify.text import amount, joined, listed, plural, quoted
 
 
@@ -60,7 +61,7 @@ def format_lines(
     if model.is_torch:
         remark = "needed, in the order of its outputs; or task: regression"
         yield Setting("classes", outcomes or [CHOOSE, CHOOSE], remark)
-    if count := model.unnamed_classes:
+    if count := model.unnamed_classes or _coded_classes(model, outcomes):
         names = outcomes if len(outcomes) == count else list(range(count))
         yield Setting("classes", names, "needed: as coded 0, 1, ... in training; check the order")
     if model.asks_about_zeros:
@@ -85,6 +86,15 @@ def format_lines(
         yield Setting("features", others if len(others) == width else [COLUMN], remark)
     if missing := [name for name in inputs if name not in columns]:
         yield f"The model takes {listed(missing)}, which the data lacks."
+
+
+def _coded_classes(model: Preview, outcomes: Sequence[str]) -> int:
+    """Return the number of outcomes if the model has as many codes from 0, and none is a label."""
+    codes = [str(at) for at in range(len(outcomes))]
+    own = model.signature.classes if model.signature else ()
+    if "sensitive_features" in model.remark:  # Fairlearn's, which did not open without that key.
+        own = ["0", "1"]
+    return len(codes) if list(own) == codes and not {*map(value_key, outcomes)} & {*codes} else 0
 
 
 def media_lines(media: MediaGuess, model: Preview, data: Path, out: Path) -> Iterator[Line]:

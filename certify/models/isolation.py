@@ -5,7 +5,7 @@ order of the calls, and with it the batch size, decides the time but never the r
 """
 
 from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,14 +23,14 @@ class BadValue(NamedTuple):
 
     column: str
     test: Literal["blank", "equal", "at_least", "at_most"]
-    value: object = None
+    value: Any = None
 
     def matches(self, frame: pd.DataFrame) -> Mask:
         cells = frame[self.column]
         if self.test == "blank":
             return cells.isna().to_numpy()
         compare = {"equal": cells.eq, "at_least": cells.ge, "at_most": cells.le}[self.test]
-        return np.asarray(compare(self.value).to_numpy(dtype=bool, na_value=False))  # type: ignore[operator]
+        return np.asarray(compare(self.value).to_numpy(dtype=bool, na_value=False))
 
 
 def bad_values(frame: pd.DataFrame, raised: Mask) -> tuple[list[BadValue], Mask]:

@@ -142,6 +142,16 @@ def test_a_model_of_counts_gets_its_exposure_proposed(project):
     assert project.run("check", "t.yaml").code == 0
 
 
+def test_classes_are_proposed_for_a_model_that_was_trained_on_codes(project):
+    coded = DATA.assign(y=(DATA.y == "yes") * 1)
+    project.write("m.skops", skops.io.dumps(pipeline(coded, INPUTS)))
+    DATA.to_csv("data.csv", index=False)
+    target = confirm(project, draft(project, "data.csv", "--model", "m.skops"))
+    assert (target["classes"], project.run("check", "t.yaml").code) == (["no", "yes"], 0)
+    coded.to_csv("data.csv", index=False)
+    assert "classes" not in confirm(project, draft(project, "data.csv", "--model", "m.skops"))
+
+
 def test_a_pickle_names_the_columns_only_if_it_is_trusted(project):
     DATA.to_csv("data.csv", header=False, index=False)
     project.write("m.pkl", pickle.dumps(pipeline(DATA, INPUTS)))
