@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -18,7 +18,7 @@ from certify.models.names import DRAW, source_column
 from certify.notices import Notice
 from certify.tables.base import Table
 from certify.tables.columns import Column, as_text
-from certify.tables.notation import ISO, DateSpelling, is_decorated, parse
+from certify.tables.notation import ISO, DateSpelling, Notation, is_decorated, parse
 from certify.tables.spelling import MARKERS, Matcher
 from certify.text import listed, plural, quoted, suggestion
 
@@ -260,7 +260,10 @@ def bind_features(
     for name, key in zip(names, keys, strict=True):
         categories = signature.categories.get(key, ())
         is_declared = key in signature.texts and not categories
-        inputs[name] = Feature(columns[name], table.typed, categories, name in texts or is_declared)
+        column = columns[name]
+        if table.typed and column.notation.percent:  # The model was trained on this very text.
+            column = replace(column, kind="text", notation=Notation())
+        inputs[name] = Feature(column, table.typed, categories, name in texts or is_declared)
         _require_readable(inputs[name], table)
         if name in used:
             found = inputs[name].notes(table, is_protected=name in protected)

@@ -12,7 +12,7 @@ from certify.dataset.group_names import doubtful_pairs
 from certify.errors import InputError
 from certify.formats.yaml_text import parse_yaml
 from certify.tables.base import BATCH_ROWS
-from tests.support import RATIO, scheme
+from tests.support import ERRORS, RATIO, Rule, scheme
 from tests.table_forms import read
 
 HALF = pd.DataFrame({"sex": ["Female", "Male"] * 20, "p": [int(n % 4 > 0) for n in range(40)]})
@@ -90,6 +90,13 @@ def test_percentages_are_shares_in_a_format_with_types(project, name):
         WRITERS[name](data, project / name)
     report = assess(project / name if name else data, decision_threshold=0.7)
     assert report.findings[0].estimate == 0.5
+
+
+def test_a_model_gets_percentages_as_a_frame_holds_them():
+    model = Rule(["x"], lambda rows: (rows.x == "70%") * 1, [0, 1])
+    data = HALF.assign(x=np.where(HALF.p, "70%", "44%"))
+    report = certify.assess(model=model, data=data, label="p", scheme=scheme(ERRORS))
+    assert (report.findings[0].estimate, report.findings[0].n) == (0, 40)
 
 
 def test_percentages_beside_bare_numbers_are_refused_wherever_they_stand(project):
