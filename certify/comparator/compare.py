@@ -90,7 +90,7 @@ class Candidates:
             shared = {"data": next(iter(self.opened.values())).table} if self.opened else {}
             with naming(name):
                 self.opened[name] = open_target(
-                    replace(item, sources={**item.sources, **shared}), options
+                    replace(item, sources={**item.sources, **shared}), options, all_rows=False
                 )
         first = next(iter(self.opened.values()))
         if len({item.dataset.outcomes.task for item in self.opened.values()}) > 1:

@@ -260,11 +260,14 @@ def _open_model(located: Located, table: Table, options: RunOptions) -> tuple[Lo
         return loaded
 
 
-def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
+def open_target(
+    located: Located, options: RunOptions = _DEFAULTS, *, all_rows: bool = True
+) -> Opened:
     """Open the target's table and model, and check that they suit each other.
 
     Call it inside `model_scope`, which sets the model's limits and closes it. Without `options`,
-    no model that can run code is loaded.
+    no model that can run code is loaded. Without `all_rows`, some will be kept from the model, so
+    it is not tried on a sample of them.
     """
     target = located.target
     table = open_table(located.sources["data"], target.read)
@@ -299,7 +302,8 @@ def open_target(located: Located, options: RunOptions = _DEFAULTS) -> Opened:
             + (advice or " It must give one output, from columns as in its training."),
             "model",
         ) from error
-    dataset = with_bad_values(dataset, model, table, may_stop=not options.is_replay)
+    if all_rows:
+        dataset = with_bad_values(dataset, model, table, may_stop=not options.is_replay)
     dataset.notes[:] = after_trials(dataset.notes, features, model, table, dataset.rows)
     dataset.notes.extend([*inspected, *version_notices(facts)])
     if modules := sorted(model.signature.uncovered_modules):
