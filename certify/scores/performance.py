@@ -102,13 +102,6 @@ def outcome_probability(batch: Batch, *, outcome: str | None = None) -> Scores:
     return Scores(merits if classes == batch.dataset.favorable else -merits, parts=(sides, SIDES))
 
 
-@register()
-def absolute_error(batch: Batch, *, cap: float) -> Scores:
-    """How far the prediction is off, and at most `cap`. The statistic adds what is cut off."""
-    error = np.abs(batch.predictions - batch.labels)
-    return Scores(np.minimum(error, cap), severity=error)
-
-
 def _review_slices(
     dataset: Dataset, *, slices: Mapping[str, When], tolerance: float | None = None
 ) -> Iterable[Notice]:

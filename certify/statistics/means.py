@@ -10,7 +10,7 @@ from certify.bounds.mean import Scored
 from certify.bounds.share import Bounds
 from certify.formats import descriptions
 from certify.notices import Notice
-from certify.scores.performance import absolute_error
+from certify.scores.regression import absolute_error
 from certify.statistics import records as evidence
 from certify.statistics.base import FindingContext, Measurement, Statistic, statistic
 
