@@ -341,7 +341,7 @@ def _input_names(
     for index, name in enumerate(target.features):
         if table.find(name) is None:
             table.require(name, "features", index)
-    others = [name for name in table.columns if name not in (target.label, target.unit)]
+    others = [name for name in table.columns if name not in target.non_inputs]
     names = [table.find(name) or name for name in target.features] or others
     if signature.width not in (None, len(names)):
         raise SettingError(

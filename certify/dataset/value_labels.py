@@ -107,7 +107,7 @@ def _inputs(target: Target, table: LabelledTable, model: Model | None) -> dict[s
     if model is None or target.medium != "table":
         return {}
     named = model.signature.inputs
-    others = [name for name in table.columns if name not in (target.label, target.unit)]
+    others = [name for name in table.columns if name not in target.non_inputs]
     found = map(table.find, named or target.features or others)
     return {name: named[at] if named else at for at, name in enumerate(found) if name}
 

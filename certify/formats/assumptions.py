@@ -21,6 +21,7 @@ MEANINGS: dict[AssumptionId, str] = {
     "groups-are-distinct": "Groups whose names look alike are different groups.",
     "inputs-as-in-use": "The model was given its inputs as it gets them in real use.",
     "same-answers-across-versions": "Another version of its library gives the same predictions.",
+    "no-larger-weights": "No case could have had a larger sampling weight than those in the data.",
 }
 
 

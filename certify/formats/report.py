@@ -118,7 +118,13 @@ class Independence(Format):
     """How far the rows are fresh and separate observations."""
 
     drawn: int = Field(ge=1)
-    """The rows in use: all of them, or one for each `unit` and those that have none."""
+    """The rows in use. That is all of them, but release 0.1.0 drew one for each `unit`."""
+    units: int | None = Field(default=None, ge=0)
+    """How many values of `unit` they have; none if the target has no such key."""
+    without_unit: int = Field(default=0, ge=0)
+    """Those that lack a value for it."""
+    effective: int | None = Field(default=None, ge=1)
+    """With weights, Kish's effective sample size: of the units, or else of the rows."""
     duplicates: int = Field(ge=0)
     """An estimate of the repeated rows among them that the columns do not explain."""
     in_training: int | None = Field(ge=0)

@@ -204,7 +204,15 @@ class Target(Format):
     favorable_scores: Literal["high", "low"] | None = None
     """`low` if a score is a risk. A decision is then favorable below the threshold."""
     unit: Text | None = None
-    """Rows with one value in this column are not independent, so one of them is drawn."""
+    """Rows with one value in this column are not independent, so together they count once."""
+    weight: Annotated[
+        Literal[False] | Text | None,
+        Field(union_mode="left_to_right"),
+        BeforeValidator(_none_as_false),
+    ] = None
+    """The column of sampling weights. False if a column that looks like them is something else."""
+    max_weight: Number | None = Field(default=None, gt=0)
+    """The largest weight that the sampling could have given a row. Else the largest in the data."""
     train_data: File | None = None
     """The table that the model was trained on, for overlap, privacy and retraining."""
     previous_model: File | None = None
@@ -348,6 +356,16 @@ class Target(Format):
         return self
 
     @model_validator(mode="after")
+    def _weighs_by_its_own_column(self) -> Self:
+        if self.max_weight is not None and not self.weight:
+            reject('max_weight needs "weight: COLUMN". Add it, or remove this.', "max_weight")
+        others = [self.label, self.prediction, self.unit, *self.media_columns]
+        others += [column for item in self.protected for column in item.columns]
+        if self.weight and self.weight in others:
+            reject(f"The column {quoted(self.weight)} has two meanings. Remove one.", "weight")
+        return self
+
+    @model_validator(mode="after")
     def _codes_have_attributes(self) -> Self:
         single = [item for item in self.protected if not item.one_hot]
         for name in self.missing_codes:
@@ -362,6 +380,11 @@ class Target(Format):
     @property
     def medium(self) -> ModalityName:
         return "text" if self.text else "image" if self.image else "table"
+
+    @property
+    def non_inputs(self) -> list[str]:
+        """The columns that a model gets only if it, or `features`, names them."""
+        return [name for name in (self.label, self.unit, self.weight) if name]
 
     @property
     def media_columns(self) -> list[str]:

@@ -41,6 +41,10 @@ class RunOptions:
             choose_device(self.device)
 
     @property
+    def replays_format_1(self) -> bool:
+        return self.waive is not None
+
+    @property
     def limits(self) -> ModelLimits:
         """The part that goes with a model into its worker, here or on a cluster."""
         return ModelLimits(self.model_memory, self.model_timeout, self.allow_host, self.device)

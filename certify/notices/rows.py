@@ -7,6 +7,26 @@ WORDINGS = {
         "One row was drawn for each value of {unit:quoted}, which leaves {drawn:,} in use and "
         "{excluded:,} excluded."
     ),
+    "largest-weight-seen": Wording(
+        "The target states no max_weight, so the bounds take the largest weight in {column:quoted} "
+        "as the largest possible.",
+        "assumes",
+        "no-larger-weights",
+    ),
+    "weightless-rows": Wording(
+        "{column:quoted} gives {rows:plural:row} under {share:percent} of the mean weight, which "
+        "all but leaves them out of the figures.",
+        "assumes",
+        "rewritten-data",
+    ),
+    "attack-on-plain-sample": Wording(
+        "The training data has no column {column:quoted}, so the attack compares it with test rows "
+        "that were drawn by their weights."
+    ),
+    "attack-unweighted": Wording(
+        "The training data has the column {column:quoted} too, so the attack compares the two "
+        "tables as they were sampled, without weights."
+    ),
     "bad-values": Wording(
         "The model raised an exception on every row of a sample that had certain values of "
         "{columns:listed}. All rows with those values count as having no prediction."

@@ -18,6 +18,7 @@ AssumptionId = Literal[
     "groups-are-distinct",
     "inputs-as-in-use",
     "same-answers-across-versions",
+    "no-larger-weights",
 ]
 
 
