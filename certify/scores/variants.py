@@ -206,7 +206,9 @@ def _keys(values: "pd.Series[Any]") -> np.ndarray:
     return np.asarray(np.array([*map(spelling, distinct), ""], dtype=object)[codes])
 
 
-def boosted_classifier(inputs: Floats, is_positive: np.ndarray) -> Any:
+def boosted_classifier(
+    inputs: Floats, is_positive: np.ndarray, weights: Floats | None = None
+) -> Any:
     """Return a boosted classifier in which both kinds of row weigh the same."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
@@ -218,4 +220,4 @@ def boosted_classifier(inputs: Floats, is_positive: np.ndarray) -> Any:
         early_stopping=False,
         class_weight="balanced",
         random_state=0,
-    ).fit(inputs, is_positive)
+    ).fit(inputs, is_positive, sample_weight=weights)
