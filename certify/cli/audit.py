@@ -1,5 +1,6 @@
 """The commands of the auditor."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,8 @@ from typer import Argument, Exit, Option, Typer
 
 from certify.cli import flags
 from certify.cli.terminal import progress_bar, say, table, warn
+from certify.errors import InputError
+from certify.formats.tolerances import ErrorTolerance, read_tolerance, tolerance_words
 from certify.models.options import RunOptions
 from certify.text import plural, visible
 
@@ -24,6 +27,18 @@ Trained = Annotated[
 ]
 
 
+def _tolerance(typed: str | None) -> ErrorTolerance | None:
+    if typed is None:
+        return None
+    value: float | str = typed
+    with suppress(ValueError):
+        value = float(typed)
+    try:
+        return read_tolerance(value)
+    except ValueError as error:
+        raise InputError(f"--tolerance {error}") from error
+
+
 @app.command()
 @flags.run_options("seed", *flags.LOADING, "allow_host")
 def train(
@@ -37,7 +52,8 @@ def train(
         Option(metavar="DIR", help="An audit of the same table to learn from. May be repeated."),
     ] = None,
     tolerance: Annotated[
-        float | None, Option(metavar="AMOUNT", help="For regression: how far off is wrong.")
+        str | None,
+        Option(metavar="AMOUNT", help="For regression: how far off is wrong, like 500 or 10%."),
     ] = None,
     budget: Annotated[int, Option(metavar="K", help="The picks to train for.")] = 50,
     preset: Annotated[
@@ -59,7 +75,7 @@ def train(
             out,
             strategy=strategy,
             settings=choose_settings(preset, state_design, budget, explanations),
-            tolerance=tolerance,
+            tolerance=_tolerance(tolerance),
             audits=judgements or (),
             options=options,
         )
@@ -98,7 +114,7 @@ def _show_picks(audit: "Audit", out: Path) -> None:
     order = ", from the top and skipping none" if audit.certifying else ""
     say(f"Picked {len(audit.picks):,} of {plural(audit.data.rows, 'row')}, {how_picked(audit)}.")
     if audit.task == "regression" and audit.tolerance is not None:
-        say(f"A prediction is wrong if it is off by more than {audit.tolerance:.10g}.")
+        say(f"A prediction is wrong if it is off by more than {tolerance_words(audit.tolerance)}.")
     if audit.certifying and audit.certifying.level == 2:
         say('This audit is about the reasons: only "wrong reasoning", "both" and "unsure" count.')
     say(
@@ -126,10 +142,11 @@ def run(
         ),
     ] = None,
     tolerance: Annotated[
-        float | None,
+        str | None,
         Option(
             metavar="AMOUNT",
-            help="For regression: how far off is wrong. The auditor's if left out.",
+            help="For regression: how far off is wrong, like 500 or 10%. The auditor's if left "
+            "out.",
         ),
     ] = None,
     show_values: flags.ShowValues = False,
@@ -148,7 +165,7 @@ def run(
             strategy=strategy,
             show_values=show_values,
             options=replace(options, progress=progress),
-            tolerance=tolerance,
+            tolerance=_tolerance(tolerance),
         )
     _show_picks(audit, out)
 

@@ -10,6 +10,7 @@ from certify.formats.scheme import ResolvedScheme
 from certify.formats.spec import SAMPLE, Spec
 from certify.formats.target import Protected, Reasoning, Target
 from certify.formats.target_settings import Preprocess
+from certify.formats.tolerances import tolerance_words
 from certify.text import amount, joined
 
 _HEADINGS = {
@@ -105,7 +106,8 @@ def _hazard(hazard: Hazard) -> str:
         harm = _condition(hazard.answer)
     else:
         way, by = ("high", hazard.over_by) if hazard.under_by is None else ("low", hazard.under_by)
-        harm = f"too {way} by over {amount(by or 0)}"
+        size = tolerance_words(by) if isinstance(by, str) else amount(by or 0)
+        harm = f"too {way} by over {size}"
     among = _when(hazard.when) + _when({"the true outcome": hazard.truth} if hazard.truth else {})
     return f"the prediction is {harm}" + (f" where {' and '.join(among)}" if among else "")
 

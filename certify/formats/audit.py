@@ -13,6 +13,7 @@ from certify.formats.scheme import Requirement
 from certify.formats.spec import Task
 from certify.formats.target import Target
 from certify.formats.target_settings import Exhibit, ModalityName, Preprocess
+from certify.formats.tolerances import ErrorTolerance
 
 AUDIT = "audit.json"
 JUDGEMENTS = "judgements.jsonl"
@@ -90,7 +91,7 @@ class Auditor(Format):
     """What the model's predictions are."""
     classes: list[str]
     """The order of its outputs."""
-    tolerance: float | None
+    tolerance: ErrorTolerance | None
     """For regression, how far off was wrong."""
     explains: bool
     """Whether it looks at explanations."""
@@ -211,7 +212,7 @@ class Audit(Format):
     """What the model's predictions are."""
     classes: list[str]
     """The classes that are known without labels."""
-    tolerance: float | None
+    tolerance: ErrorTolerance | None
     """For regression, how far off is wrong."""
     auditor: Auditor | None
     """The trained auditor, if there was one."""

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from certify.formats.base import Format, Number, Text, Texts, reject
+from certify.formats.tolerances import ErrorTolerance
 
 MAX_DECLARED = 100
 
@@ -79,9 +80,12 @@ class Hazard(Format):
     """A condition on the true outcome."""
     answer: Test | None = None
     """The model's predictions that do the harm."""
-    over_by: Annotated[Number, Field(ge=0)] | None = None
-    """For numbers, in place of `answer`: a prediction exceeds the true outcome by over this."""
-    under_by: Annotated[Number, Field(ge=0)] | None = None
+    over_by: ErrorTolerance | None = None
+    """For numbers, in place of `answer`: a prediction exceeds the true outcome by over this.
+
+    It is an amount, or a percentage of the true outcome such as `10%`.
+    """
+    under_by: ErrorTolerance | None = None
     """Likewise, it falls short by more than this."""
 
     @model_validator(mode="after")

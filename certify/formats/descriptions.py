@@ -75,6 +75,8 @@ class Description:
 
     compares_groups: bool = False
     """Whether its cells are protected groups."""
+    needs_groups: bool = True
+    """False if, for a spec that does not need `protected`, all rows can be one group."""
     splits_groups: bool = False
     """Whether each group has one cell for each of the spec's parts."""
     has_parts: bool = False

@@ -23,10 +23,13 @@ from certify.formats.declarations import DECLARATIONS
 from certify.formats.descriptions import Description, description_of
 from certify.formats.documents import describe
 from certify.formats.target_settings import ModalityName
+from certify.formats.tolerances import read_tolerance
 from certify.text import joined, quoted, suggestion
 
 SAMPLE = "sample"
 """The parameter that the engine keeps for itself: at most so many random rows are scored."""
+TOLERANCE = "tolerance"
+"""The number that may also be a percentage, such as `10%`."""
 
 
 @cache
@@ -84,6 +87,11 @@ class Parameter(Format):
                 self.declared(name, value), mode="json", exclude_defaults=True
             )
             return plain
+        if (name, self.type) == (TOLERANCE, "number") and isinstance(value, str):
+            try:
+                return read_tolerance(value)
+            except ValueError as error:
+                raise SettingError(f"{name} {error}") from error
         if self.type in ("number", "whole"):
             return self._number(name, value)
         return self._text(name, value) if self.type == "text" else self._names(name, value)
@@ -267,5 +275,7 @@ class Spec(Format):
 
     def span(self, parameters: Mapping[str, Any]) -> tuple[float, float]:
         """Return the lowest and the highest score that a row can have."""
-        low, high = (float(parameters[end] if isinstance(end, str) else end) for end in self.range)
-        return low, high
+        low, high = (parameters[end] if isinstance(end, str) else end for end in self.range)
+        if isinstance(low, str) or isinstance(high, str):
+            raise SettingError(f"The range of {self.id} needs amounts, and no percentage.", "with")
+        return float(low), float(high)

@@ -217,7 +217,7 @@ _FIT = {
     ),
     "needs-tolerance": Wording(
         "The predictions are numbers, so the scheme must say how far off is wrong. Add "
-        '"with: {{tolerance: ...}}" to the requirement.'
+        '"with: {{tolerance: ...}}" to the requirement, with an amount or a percentage like 10%.'
     ),
     "tolerance-unused": Wording(
         "The predictions are classes, so tolerance does not apply: any other class is wrong."

@@ -16,6 +16,7 @@ from certify.dataset.binding import Dataset
 from certify.errors import DoesNotFit
 from certify.explain.media import NO_GRADIENTS, beside
 from certify.files import scratch_folder
+from certify.formats.tolerances import ErrorTolerance, allowed_error
 from certify.notices import Notice
 from certify.scores.batch import Batch, review_tolerance
 from certify.scores.registry import Scores, each_of, register
@@ -69,7 +70,7 @@ CORRUPTIONS = {
 
 @register(review=review_tolerance, random=True)
 def unsettled_by_corruption(
-    batch: Batch, *, strength: int, tolerance: float | None = None
+    batch: Batch, *, strength: int, tolerance: ErrorTolerance | None = None
 ) -> Scores:
     """For each corruption, 1 where the file, saved again with it, gets another prediction."""
     inputs, white = batch.inputs, batch.dataset.target.preprocess.white or WHITE
@@ -92,7 +93,9 @@ def unsettled_by_corruption(
     return each_of({name: flags.astype(float) for name, flags in changed.items()})
 
 
-def _review_attack(dataset: Dataset, *, tolerance: float | None = None) -> Iterable[Notice]:
+def _review_attack(
+    dataset: Dataset, *, tolerance: ErrorTolerance | None = None
+) -> Iterable[Notice]:
     if dataset.signature is None or dataset.signature.device is None:
         raise DoesNotFit(NO_GRADIENTS)
     return review_tolerance(dataset, tolerance=tolerance)
@@ -106,12 +109,13 @@ def _attack(model: Any, *arguments: Any) -> Floats:
 
 @register(review=_review_attack, random=True)
 def flipped_by_gradients(
-    batch: Batch, *, budget: float, steps: int, tolerance: float | None = None
+    batch: Batch, *, budget: float, steps: int, tolerance: ErrorTolerance | None = None
 ) -> Scores:
     """1 where moving each pixel by at most `budget` levels of 255 changes the prediction."""
     dataset, inputs, answered = batch.dataset, batch.inputs, ~np.isnan(batch.predictions)
     threshold = dataset.target.decision_threshold
-    goal = (tolerance or 0.0, None if threshold is None else (dataset.favorable, threshold))
+    granting = None if threshold is None else (dataset.favorable, threshold)
+    goal = allowed_error(tolerance or 0.0, 1.0), granting, isinstance(tolerance, str)
     found, rows = np.full(batch.size, np.nan), np.flatnonzero(answered)
     seeds = (batch.uniform("random changes") * 2**52).astype(np.int64)
     for start in range(0, len(rows), _AT_ONCE):

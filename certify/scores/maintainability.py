@@ -12,6 +12,7 @@ from certify.dataset.binding import Dataset
 from certify.dataset.extras import Version
 from certify.dataset.trials import MAX_TRIAL_ROWS, responses, spread
 from certify.errors import DoesNotFit
+from certify.formats.tolerances import ErrorTolerance
 from certify.models.base import Model
 from certify.notices import Notice
 from certify.scores.batch import Batch, review_tolerance
@@ -27,7 +28,7 @@ def _uses_previous(dataset: Dataset, against: str | None) -> bool:
 
 
 def _review(
-    dataset: Dataset, *, against: str | None = None, tolerance: float | None = None
+    dataset: Dataset, *, against: str | None = None, tolerance: ErrorTolerance | None = None
 ) -> Iterable[Notice]:
     key = "previous_model" if _uses_previous(dataset, against) else "train_data"
     if getattr(dataset.target, key) is None:
@@ -114,7 +115,11 @@ def _other_version(context: PrepareContext, *, against: str | None = None) -> Ve
 
 @register(review=_review, prepare=Prepare(_other_version), random=True)
 def turned_wrong(
-    batch: Batch, *, prepared: Version, against: str | None = None, tolerance: float | None = None
+    batch: Batch,
+    *,
+    prepared: Version,
+    against: str | None = None,
+    tolerance: ErrorTolerance | None = None,
 ) -> Scores:
     """Among the rows that the earlier version gets right, 1 where the later one is wrong."""
 

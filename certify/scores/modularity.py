@@ -10,6 +10,7 @@ from certify.dataset.extras import Bound
 from certify.dataset.feature_domain import FeatureDomain
 from certify.errors import DoesNotFit
 from certify.formats.declarations import MAX_DECLARED
+from certify.formats.tolerances import ErrorTolerance
 from certify.notices import Notice
 from certify.scores.batch import Batch, review_tolerance
 from certify.scores.preparation import PrepareContext
@@ -51,7 +52,7 @@ def _predictions_without(
     return batch.try_to_predict(frame)
 
 
-def _losses(batch: Batch, predictions: Floats, tolerance: float | None) -> Floats:
+def _losses(batch: Batch, predictions: Floats, tolerance: ErrorTolerance | None) -> Floats:
     before, after = (
         np.where(np.isnan(own) | batch.task.is_wrong(own, batch.labels, tolerance), 0.0, 1.0)
         for own in (batch.predictions, predictions)
@@ -64,7 +65,7 @@ def _could_be_worst(
     groups: Groups,
     rest: list[list[str]],
     fill: str,
-    tolerance: float | None,
+    tolerance: ErrorTolerance | None,
 ) -> list[list[str]]:
     """Leave out the inputs that change far fewer answers than the worst group turns wrong."""
     bound, space = Bound(context.subject.table, context.dataset), context.space
@@ -85,7 +86,7 @@ def _groups(
     *,
     feature_groups: Mapping[str, Sequence[str]],
     fill: str,
-    tolerance: float | None = None,
+    tolerance: ErrorTolerance | None = None,
 ) -> Groups:
     """Add a group for each input outside them. Otherwise declaring some would spare the others."""
     space, groups = context.space, _declared(context, feature_groups)
@@ -114,7 +115,7 @@ def _groups(
 
 @register(review=review_tolerance, prepare=Prepare(_groups), alters=True)
 def lost_accuracy(
-    batch: Batch, *, prepared: Groups, fill: str, tolerance: float | None = None
+    batch: Batch, *, prepared: Groups, fill: str, tolerance: ErrorTolerance | None = None
 ) -> Scores:
     """For each group: 1 where its loss turns a right prediction wrong, and −1 for the reverse."""
     return each_of(

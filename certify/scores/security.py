@@ -7,6 +7,7 @@ import numpy as np
 
 from certify.dataset.declared import present_columns
 from certify.errors import DoesNotFit
+from certify.formats.tolerances import ErrorTolerance, allowed_error
 from certify.notices import Notice
 from certify.scores.batch import Batch, review_tolerance
 from certify.scores.preparation import PrepareContext
@@ -24,7 +25,7 @@ class _Attacker(NamedTuple):
 
 
 def _default_categories(
-    context: PrepareContext, columns: list[str], budget: float, tolerance: float | None
+    context: PrepareContext, columns: list[str], budget: float, tolerance: ErrorTolerance | None
 ) -> int:
     """The budget's share of the categories, and at least one unless the numbers matter too.
 
@@ -51,7 +52,7 @@ def _attacker(
     budget: float,
     columns: Sequence[str] = (),
     categories: int | None = None,
-    tolerance: float | None = None,
+    tolerance: ErrorTolerance | None = None,
 ) -> _Attacker:
     dataset, space = context.dataset, context.space
     named = [c for name in columns for c in present_columns(dataset.target, name, dataset.columns)]
@@ -92,12 +93,12 @@ def flipped_by_attack(
     prepared: _Attacker,
     budget: float,
     queries: int,
-    tolerance: float | None = None,
+    tolerance: ErrorTolerance | None = None,
 ) -> Scores:
     """1 where a search within the budget finds a valid row that gets another prediction."""
     own = batch.predictions
     if batch.is_regression:
-        allowed = own[:, None] + np.array([-1, 1]) * (tolerance or 0)
+        allowed = own[:, None] + np.array([-1, 1]) * allowed_error(tolerance or 0, own[:, None])
     else:
         allowed = own[:, None] == np.arange(len(batch.classes))
     goal = Goal(

@@ -10,6 +10,7 @@ import pandas as pd
 from certify.bounds.arrays import Floats, Mask
 from certify.dataset.extras import Bound
 from certify.errors import DoesNotFit, InputError
+from certify.formats.tolerances import ErrorTolerance
 from certify.models.base import Model, call
 from certify.models.names import DRAW
 from certify.models.opening import may_run_code, reloadable, restarted
@@ -141,7 +142,7 @@ class _Cases:
                 )
             yield at, found
 
-    def failing(self, predictions: Floats, tolerance: float | None) -> Mask:
+    def failing(self, predictions: Floats, tolerance: ErrorTolerance | None) -> Mask:
         batch, other = self._batch, np.arange(len(predictions))
         for at, found in self._named("same_as", self.names):
             other[at] = found
@@ -180,7 +181,9 @@ class _Cases:
         return bool(np.nanmax([-np.inf, *floors]) <= np.nanmin([np.inf, *ceilings]))
 
 
-def _run_cases(context: PrepareContext, *, min_cases: int, tolerance: float | None = None) -> int:
+def _run_cases(
+    context: PrepareContext, *, min_cases: int, tolerance: ErrorTolerance | None = None
+) -> int:
     bound = context.other_table("test_cases", labelled=False)
     if bound.dataset.rows > _MAX_CASES:
         raise InputError(f"{bound.table.name}: at most {_MAX_CASES:,} test cases can be run.")

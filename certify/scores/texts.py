@@ -10,6 +10,7 @@ import pandas as pd
 
 from certify.bounds.arrays import Floats, Mask
 from certify.errors import DoesNotFit
+from certify.formats.tolerances import ErrorTolerance
 from certify.notices import Notice
 from certify.scores.batch import Batch, review_tolerance
 from certify.scores.counterfactuals import MAX_COMBINATIONS
@@ -41,7 +42,9 @@ def mistyped(word: str, kind: float, place: float) -> str:
 
 
 @register(review=review_tolerance, random=True)
-def unsettled_by_typos(batch: Batch, *, rate: float, tolerance: float | None = None) -> Scores:
+def unsettled_by_typos(
+    batch: Batch, *, rate: float, tolerance: ErrorTolerance | None = None
+) -> Scores:
     """1 where one copy of the text with typos gets another prediction. Numbers stay as they are."""
     inputs, copies = batch.inputs, []
     rows = inputs.to_numpy().tolist()

@@ -18,6 +18,7 @@ from certify.dataset.extras import Bound
 from certify.dataset.feature_domain import KEEP, Quantity, typed
 from certify.dataset.tasks import beyond_tolerance
 from certify.errors import DoesNotFit
+from certify.formats.tolerances import ErrorTolerance
 from certify.notices import Notice
 from certify.scores.batch import Batch, moved, review_tolerance
 from certify.scores.predictions import require_favorable
@@ -75,11 +76,11 @@ class PredictionKinds(NamedTuple):
     names: Mapping[float, str]
     """The kinds that occur, by the index of the class. For numbers, 1 is far from the usual."""
     usual: float | None = None
-    tolerance: float = 0.0
+    tolerance: ErrorTolerance = 0.0
 
     @classmethod
     def given(
-        cls, context: PrepareContext, tolerance: float, *further: Floats
+        cls, context: PrepareContext, tolerance: ErrorTolerance, *further: Floats
     ) -> "PredictionKinds":
         """Return the kinds among the scored rows' predictions and any further ones."""
         predictions = np.concatenate(
@@ -120,7 +121,7 @@ class _Surrogate(NamedTuple):
 
 
 def _fit_surrogate(
-    context: PrepareContext, *, leaves: int, tolerance: float | None = None
+    context: PrepareContext, *, leaves: int, tolerance: ErrorTolerance | None = None
 ) -> _Surrogate:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -140,7 +141,7 @@ def _fit_surrogate(
     prepare=Prepare(_fit_surrogate, SetAside(_SURROGATE_ROWS, one_in=3)),
 )
 def agrees_with_surrogate(
-    batch: Batch, *, prepared: _Surrogate, tolerance: float | None = None
+    batch: Batch, *, prepared: _Surrogate, tolerance: ErrorTolerance | None = None
 ) -> Scores:
     """For each kind of prediction, 1 where a small tree fitted on other rows gives it too."""
     foreseen, predictions = prepared.tree.predict(prepared.encoder(batch.inputs)), batch.predictions

@@ -14,6 +14,7 @@ from certify.dataset.feature_domain import KEEP, FeatureDomain, typed
 from certify.errors import DoesNotFit
 from certify.explain.media import beside
 from certify.explain.split_points import split_points
+from certify.formats.tolerances import ErrorTolerance
 from certify.models.base import call
 from certify.notices import Notice
 from certify.scores.preparation import PrepareContext
@@ -98,10 +99,12 @@ def intervals(context: PrepareContext) -> dict[str, Floats]:
     return found
 
 
-def share_changed(context: PrepareContext, altered: pd.DataFrame, tolerance: float | None) -> float:
+def share_changed(
+    context: PrepareContext, altered: pd.DataFrame, tolerance: ErrorTolerance | None
+) -> float:
     """Return the share of the pool's first rows whose prediction changes when altered."""
     before, after = predict(context, context.space.pool[: len(altered)]), predict(context, altered)
-    return float(context.dataset.task.differ(before, after, tolerance).mean())
+    return float(context.dataset.task.differ(after, before, tolerance).mean())
 
 
 def trial_rows(context: PrepareContext) -> pd.DataFrame:
@@ -109,7 +112,7 @@ def trial_rows(context: PrepareContext) -> pd.DataFrame:
 
 
 def unscaled_numbers(
-    context: PrepareContext, columns: Collection[str], tolerance: float | None
+    context: PrepareContext, columns: Collection[str], tolerance: ErrorTolerance | None
 ) -> Iterator[Notice]:
     """Name the numbers that decide answers, but to which the data gives no scale to move by."""
     names = []

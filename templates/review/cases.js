@@ -21,7 +21,8 @@ export function answer(item) {
       el("span", { class: "kind" }, "Its confidence "),
       el("strong", {}, percent(item.confidence)), bar(item.confidence)),
     isNumber() && tolerance !== null && el("p", { class: "tolerance" },
-      el("span", { class: "kind" }, "Wrong if off by more than "), el("strong", {}, tolerance)));
+      el("span", { class: "kind" }, "Wrong if off by more than "), el("strong", {}, tolerance),
+      typeof tolerance === "string" && el("span", { class: "kind" }, " of the true value")));
 }
 
 /** How to read this audit's explanations. */

@@ -107,8 +107,12 @@ def flipped(
     steps: int,
     tolerance: float,
     threshold: Threshold,
+    is_relative: bool = False,
 ) -> Floats:
-    """Return 1 where the prediction changes, and NaN where there is no gradient to follow."""
+    """Return 1 where the prediction changes, and NaN where there is no gradient to follow.
+
+    If `is_relative`, the tolerance is a share of the prediction's size.
+    """
     network, found = model.network, np.zeros(len(frame))
     black, white = map(network.tensor, model.extremes)
     reach = budget * (white - black).abs()
@@ -120,7 +124,8 @@ def flipped(
             high = torch.maximum(image, torch.minimum(image + reach, lightest))
             before = network.scores(network.raw(image))[0].detach()
             with torch.enable_grad():
-                goals = _goals(network, before, tolerance, threshold)
+                room = tolerance * abs(float(before[0])) if is_relative else tolerance
+                goals = _goals(network, before, room, threshold)
                 for goal in goals:
                     result = _reaches(network, image, (low, high), steps, int(seeds[place]), goal)
                     found[place] = 1.0 if result == 1 else found[place] + result
