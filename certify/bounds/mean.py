@@ -1,28 +1,27 @@
-"""Bounds on the mean of bounded scores, by betting (Waudby-Smith and Ramdas, arXiv 2010.09686).
+"""Bounds on the mean of bounded scores: Gaffke's for a fixed sample, and a betting one for a share.
 
 A bet λ on a gain g multiplies a capital of 1 by 1 + λg. If the gains have a mean of at most 0, the
-probability that the capital ever reaches 1/α is at most α.
-
-The bets are constant, and their capitals are mixed equally. So the order of the rows does not
-matter, and the rows need not be alike: the bounds are then on the average of their means.
+probability that the capital ever reaches 1/α is at most α (Waudby-Smith and Ramdas, arXiv
+2010.09686). That holds whenever the sampling stops.
 """
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import ndtri
 
 from certify.bounds.arrays import Floats
+from certify.bounds.gaffke import Gaffke
 from certify.bounds.sample_size import Outlook, normal_outlook
 from certify.bounds.share import Bounds
 from certify.bounds.verdicts import Limit
+from certify.bounds.weighted import Weighted, pooled
 
 _STAKES = 0.9 / 2.0 ** np.arange(8)
 _STEPS = 2**14
-_SPREADS = 0.5 / 2.0 ** np.arange(6)
-"""Each bet is the best for scores with one of these standard deviations, as shares of the range."""
-_MAX_STAKE = 0.9
 
 
 def log_mean(log_capitals: Floats) -> Floats:
@@ -59,6 +58,8 @@ class Scored:
     unknown: int
     displaced: int = 0
     """Further such rows, which could each stand in place of a scored one."""
+    weighted: Weighted | None = None
+    """The same rows one by one on a scale from 0 to 1, if they have weights or units."""
 
     @classmethod
     def of(
@@ -83,10 +84,12 @@ class Scored:
             self.up + other.up,
             self.total + other.total,
             self.unknown + other.unknown,
+            weighted=pooled([self.weighted, other.weighted]),
         )
 
     def displacing(self, rows: int) -> "Scored":
-        return replace(self, displaced=rows)
+        weighted = self.weighted and replace(self.weighted, displaced=rows)
+        return replace(self, displaced=rows, weighted=weighted)
 
     @property
     def n(self) -> int:
@@ -94,48 +97,48 @@ class Scored:
 
     @property
     def mean(self) -> float | None:
+        if self.weighted:
+            return None if self.weighted.mean is None else self._scaled(self.weighted.mean)
         return self.total / self.n if self.n else None
+
+    def _scaled(self, share: float) -> float:
+        return self.low + (self.high - self.low) * share
 
     @property
     def at_top(self) -> int:
         return round(float(self.down[-1]))
 
+    @cached_property
+    def distributions(self) -> tuple[Gaffke, Gaffke]:
+        """Those of 1 minus the lower bound and of the upper bound, on a scale from 0 to 1."""
+        if self.weighted:
+            return self.weighted.low, self.weighted.high
+        return self._distribution(self.down[::-1]), self._distribution(self.up)
+
+    def _distribution(self, counts: Floats) -> Gaffke:
+        places = np.flatnonzero(counts)
+        scores, rows = np.append(places / _STEPS, 1.0), np.append(counts[places], self.unknown)
+        return Gaffke(scores, np.ones(len(scores)), rows, displaced=self.displaced)
+
     def bounds(self, alpha: float) -> Bounds:
-        width, unknown = self.high - self.low, self.unknown + self.displaced
-        down, up = (_without_highest(way, self.displaced) for way in (self.down, self.up[::-1]))
-        return Bounds(
-            self.low + width * _lower(down, unknown, alpha),
-            self.high - width * _lower(up, unknown, alpha),
-        )
+        low, high = self.distributions
+        return Bounds(self._scaled(1 - low.upper(alpha)), self._scaled(high.upper(alpha)))
 
     def outlook(self, rows: int, limit: Limit, alpha: float) -> Outlook | None:
         if self.mean is None or self.displaced:
             return None
-        grid = np.linspace(self.low, self.high, _STEPS + 1)
-        spread = math.sqrt(self.down @ (grid - self.mean) ** 2 / self.n)
-        total = self.n + self.unknown
-        least, most = ((self.total + self.unknown * end) / total for end in (self.low, self.high))
-        # The mixture pays for the bets that miss, and no bet may stake more than the capital.
-        cost = math.log(len(_SPREADS) / 1.5 / alpha)
-        reach = math.sqrt(2 * cost) * spread, cost * (self.high - self.low) / 2
-        return normal_outlook(Bounds(least, most), limit, spread, reach, total / rows)
-
-
-def _without_highest(counts: Floats, rows: int) -> Floats:
-    return np.diff(np.minimum(np.cumsum(counts), max(0, counts.sum() - rows)), prepend=0)
-
-
-def _lower(counts: Floats, unknown: int, alpha: float) -> float:
-    """On a scale from 0 to 1, with the unknown rows at 0."""
-    places = np.flatnonzero(counts)
-    scores, rows = np.append(places / _STEPS, 0.0), np.append(counts[places], unknown)
-    if not (total := rows.sum()):
-        return 0.0
-    bets = math.sqrt(2 * math.log(1 / alpha) / total) / _SPREADS
-
-    def surplus(mean: float) -> float:
-        safe = np.minimum(bets, _MAX_STAKE / mean)
-        return float(log_mean(np.log1p(safe[:, None] * (scores - mean)) @ rows) + math.log(alpha))
-
-    least, most = 1e-12, float(scores @ rows / total)
-    return float(brentq(surplus, least, most)) if most > least and surplus(least) > 0 else 0.0
+        width = self.high - self.low
+        if self.weighted:
+            total, (least, most) = self.weighted.effective, self.weighted.extremes
+            spread, ends = width * math.sqrt(self.weighted.variance * total), (least, most)
+            extremes = Bounds(*map(self._scaled, ends))
+        else:
+            grid, total = np.linspace(self.low, self.high, _STEPS + 1), self.n + self.unknown
+            spread = math.sqrt(self.down @ (grid - self.mean) ** 2 / self.n)
+            extremes = Bounds(
+                *((self.total + self.unknown * end) / total for end in (self.low, self.high))
+            )
+        is_upper = (limit.side == "at_most") == limit.holds(self.mean)
+        unseen = self.high - self.mean if is_upper else self.mean - self.low
+        reach = -float(ndtri(alpha)) * spread, 2 * unseen
+        return normal_outlook(extremes, limit, spread, reach, total / rows)

@@ -3,7 +3,8 @@
 Each rate has a low and a high confidence distribution, whose quantiles are its Clopper-Pearson
 bounds. With A the low one of a group and B the high one of another, the α quantile of A/B bounds
 the ratio of their rates from below, and that of A − B their difference. Upper bounds are the same
-thing with the groups swapped.
+thing with the groups swapped. Where the rows have weights or units, Gaffke's distributions take the
+place of the Beta ones.
 """
 
 from collections.abc import Sequence
@@ -14,10 +15,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
-from scipy.special import betainc, betainccinv, betaincinv, ndtr
+from scipy.special import betainc, betainccinv, betaincinv, ndtr, ndtri
 
 from certify.bounds.arrays import Floats
+from certify.bounds.gaffke import Gaffke
 from certify.bounds.share import Bounds, Count
+from certify.bounds.weighted import opposition
 
 Contrast = Literal["ratio", "gap"]
 
@@ -26,6 +29,7 @@ _SCORES = np.linspace(0.0, 8.0, 161)
 _TAILS = ndtr(-_SCORES)
 _WEIGHTS = np.exp(-0.5 * np.concatenate([_SCORES[:0:-1], _SCORES]) ** 2)
 _WEIGHTS /= _WEIGHTS.sum()
+_LEAST_ALPHA = 1e-10
 
 
 @dataclass(frozen=True)
@@ -62,12 +66,52 @@ class _Beta:
         return np.concatenate([left, betainccinv(self.a, self.b, _TAILS)])
 
 
-def _low(count: Count) -> _Beta:
+@dataclass(frozen=True)
+class _Tabulated:
+    """A Gaffke distribution that is no point, or with a `way` of −1 its mirror image."""
+
+    own: Gaffke
+    way: int
+    is_point = False
+
+    def _at(self, scores: ArrayLike) -> Floats:
+        values = self.own.values(self.way * np.asarray(scores))
+        return values if self.way > 0 else 1 - values
+
+    def _scores(self, values: ArrayLike) -> Floats:
+        return self.way * self.own.normal_scores(values if self.way > 0 else 1 - np.asarray(values))
+
+    @cached_property
+    def spread(self) -> float:
+        return float(np.diff(self._at([-1, 1]))[0] / 2)
+
+    def quantile(self, level: float) -> float:
+        return float(self._at(ndtri(level)))
+
+    def below(self, values: ArrayLike) -> Floats:
+        return np.asarray(ndtr(self._scores(values)))
+
+    def above(self, values: ArrayLike) -> Floats:
+        return np.asarray(ndtr(-self._scores(values)))
+
+    @cached_property
+    def nodes(self) -> Floats:
+        return self._at(np.concatenate([-_SCORES[:0:-1], _SCORES]))
+
+
+_Rate = _Beta | _Tabulated
+
+
+def _low(count: Count) -> _Rate:
+    if count.weighted:
+        return _Beta(0, 1) if count.weighted.low.is_point else _Tabulated(count.weighted.low, -1)
     events, rows = count.least
     return _Beta(events, rows - events + 1)
 
 
-def _high(count: Count) -> _Beta:
+def _high(count: Count) -> _Rate:
+    if count.weighted:
+        return _Beta(1, 0) if count.weighted.high.is_point else _Tabulated(count.weighted.high, 1)
     events, rows = count.most
     return _Beta(events + 1, rows - events)
 
@@ -76,7 +120,7 @@ def _combine(contrast: Contrast, a: float, b: float) -> float:
     return a / b if contrast == "ratio" else a - b
 
 
-def _probability_below(contrast: Contrast, low: _Beta, high: _Beta, value: float) -> float:
+def _probability_below(contrast: Contrast, low: _Rate, high: _Rate, value: float) -> float:
     """P(A/B ≤ value) or P(A − B ≤ value).
 
     The integral runs over the narrower variable, so that the other's CDF is smooth on the nodes.
@@ -89,12 +133,12 @@ def _probability_below(contrast: Contrast, low: _Beta, high: _Beta, value: float
     return float(_WEIGHTS @ high.above((low.nodes - shift) / scale))
 
 
-def _corner(contrast: Contrast, low: _Beta, high: _Beta, level: float) -> float:
+def _corner(contrast: Contrast, low: _Rate, high: _Rate, level: float) -> float:
     """Both variables at their `level` tails. α/2 gives a floor to the α quantile, √α a ceiling."""
     return _combine(contrast, low.quantile(level), high.quantile(1 - level))
 
 
-def _quantile(contrast: Contrast, low: _Beta, high: _Beta, alpha: float) -> float:
+def _quantile(contrast: Contrast, low: _Rate, high: _Rate, alpha: float) -> float:
     if low.is_point or high.is_point:
         return _corner(contrast, low, high, alpha)
     return float(
@@ -108,14 +152,17 @@ def _quantile(contrast: Contrast, low: _Beta, high: _Beta, alpha: float) -> floa
     )
 
 
-def _candidates(variables: list[_Beta], sign: int) -> list[int]:
+def _candidates(variables: list[_Rate], sign: int) -> list[int]:
     """The groups that can be in the extreme pair: the smallest (`sign` 1) or the largest (−1).
 
     A Beta with no more a and no less b is smaller. A group that two others beat in this way is
     never needed, since one of them is free to take its place in any pair.
     """
-    a = sign * np.array([variable.a for variable in variables])
-    b = sign * np.array([variable.b for variable in variables])
+    betas = [variable for variable in variables if isinstance(variable, _Beta)]
+    if len(betas) < len(variables):
+        return list(range(len(variables)))
+    a = sign * np.array([variable.a for variable in betas])
+    b = sign * np.array([variable.b for variable in betas])
     kept: list[int] = []
     for index in np.lexsort((-b, a)):
         if np.count_nonzero(b[kept] >= b[index]) < 2:
@@ -125,6 +172,9 @@ def _candidates(variables: list[_Beta], sign: int) -> list[int]:
 
 def _extreme(contrast: Contrast, counts: Sequence[Count], alpha: float, sign: int) -> float:
     """The smallest (`sign` 1) or largest (−1) lower bound over all ordered pairs of groups."""
+    if opposed := opposition([count.weighted for count in counts if count.weighted]):
+        # A correlation of −r multiplies the variance of the contrast by at most 1 + r.
+        alpha = max(float(ndtr(ndtri(alpha) * np.sqrt(1 + opposed))), min(alpha, _LEAST_ALPHA))
     lows, highs = [_low(count) for count in counts], [_high(count) for count in counts]
     level = alpha / 2 if sign == 1 else alpha**0.5
     firsts = {i: lows[i].quantile(level) for i in _candidates(lows, sign)}

@@ -13,6 +13,8 @@ from scipy.fft import irfft, next_fast_len, rfft
 from scipy.special import betainc, betainccinv, betaincinv
 from scipy.stats import hypergeom
 
+from certify.bounds.weighted import Weighted
+
 _STEPS = 2**16
 
 
@@ -32,6 +34,8 @@ class Count(NamedTuple):
     """Likewise for rows that are no events."""
     displaced: int = 0
     """Further rows that could go either way, and could each stand in place of one of the `n`."""
+    weighted: Weighted | None = None
+    """The same rows one by one, if they have weights or units. The rate and bounds then use it."""
 
     @property
     def total(self) -> int:
@@ -39,7 +43,21 @@ class Count(NamedTuple):
 
     @property
     def rate(self) -> float | None:
+        if self.weighted:
+            return self.weighted.mean
         return self.events / self.n if self.n else None
+
+    @property
+    def effective(self) -> "Count":
+        """A plain count with about the same rate, precision and doubt."""
+        if not self.weighted:
+            return self
+        rate, size = self.weighted.mean or 0.0, self.weighted.effective
+        if self.weighted.variance > 0:
+            size = min(self.n, rate * (1 - rate) / self.weighted.variance)
+        n, (least, most) = round(size), self.weighted.extremes
+        more, fewer = (most - rate) / max(1 - most, 1e-6), (rate - least) / max(least, 1e-6)
+        return Count(round(rate * n), n, 0, round(n * max(0, more)), round(n * max(0, fewer)))
 
     @property
     def least(self) -> tuple[int, int]:
@@ -59,6 +77,7 @@ class Count(NamedTuple):
             events=self.n - self.events,
             stray_events=self.stray_misses,
             stray_misses=self.stray_events,
+            weighted=self.weighted and self.weighted.complement(),
         )
 
 
@@ -71,6 +90,8 @@ class Bounds(NamedTuple):
 
 def share_bounds(count: Count, alpha: float) -> Bounds:
     """Return the two one-sided Clopper-Pearson bounds, with the rows in doubt at their worst."""
+    if count.weighted:
+        return Bounds(*count.weighted.bounds(alpha))
     (few, among), (many, total) = count.least, count.most
     lower = betaincinv(few, among - few + 1, alpha) if few else 0.0
     upper = betainccinv(many + 1, total - many, alpha) if many < total else 1.0

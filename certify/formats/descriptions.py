@@ -203,7 +203,7 @@ MEAN = Description(
     "mean",
     unit="number",
     sentence=_mean,
-    method="Those on means come from a mixture of constant bets (Waudby-Smith and Ramdas).",
+    method="Those on means are Gaffke’s.",
     is_amount=True,
 )
 CONCORDANCE = Description(

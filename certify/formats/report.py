@@ -215,6 +215,8 @@ class Setup(Format):
     """What the predictions can be."""
     independence: Independence
     """Duplicates and overlap."""
+    max_weight: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    """If the rows have weights, the largest possible one: as stated, or else the largest seen."""
     notes: list[Notice]
     """What was noticed while reading the model and the data. It bears on every finding."""
     scoring: dict[str, Scoring]
@@ -352,6 +354,10 @@ class Finding(Format):
     """The other one."""
     n: int = 0
     """The rows behind the estimate."""
+    units: int | None = None
+    """If those rows have weights or units, the independent observations that they make."""
+    effective_n: float | None = None
+    """Then also their effective sample size: so many of equal weight would be as precise."""
     rows_needed: int | None = None
     """The size of a fresh sample that would settle an inconclusive finding four times in five."""
     short_group: GroupValues | None = None

@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
+from certify.bounds.arrays import Ints
 from certify.bounds.sample_size import Outlook
 from certify.bounds.share import Bounds, Count, share_bounds
+from certify.bounds.weighted import Weighted, pooled
 from certify.errors import InputError, SettingError
 from certify.formats.descriptions import DESCRIPTIONS, JUDGED_SHARE, Description
 from certify.formats.report import Group, GroupValues, Scoring, Setup
@@ -19,6 +22,7 @@ from certify.notices import Notice
 from certify.notices.wording import AssumptionId
 from certify.statistics import records as evidence
 from certify.statistics.assumptions import Assumed
+from certify.statistics.sampling import design
 from certify.statistics.streams import MonitoredStream
 from certify.tables.spelling import natural
 from certify.text import joined, quoted, suggestion
@@ -33,7 +37,7 @@ class FindingContext:
     supposed: tuple[AssumptionId, ...] = ()
     """Assumptions that nobody has made, to see what they would change."""
     displaced: int = 0
-    """The rows with no unit. Each could stand in place of its unit's drawn row."""
+    """The rows with no unit. Each could turn the best unit into the worst."""
 
     @property
     def assumed(self) -> Assumed:
@@ -86,6 +90,16 @@ class Measurement:
     outlooks: Sequence[Outlook | None] = ()
     against: tuple[bool, Mapping[str, str | float | None]] | None = None
     """The rows that count against the model: whether they are counted, and their columns."""
+    effective_n: float | None = None
+    """The effective sample size, if the rows have weights or units."""
+    units: int | None = None
+    """Then also the independent observations behind the estimate."""
+
+    def of_cells(self, cells: Iterable[Weighted | None]) -> "Measurement":
+        """Return it with the sizes of the cells behind its estimate, unless the sample is plain."""
+        if (rows := pooled(cells)) is None:
+            return self
+        return replace(self, effective_n=rows.effective, units=len(rows.observations.units))
 
 
 Partial = TypeVar("Partial")
@@ -170,8 +184,14 @@ def find_statistic(name: str) -> Statistic[Any]:
 
 Columns = tuple[str, ...]
 Values = tuple[str | None, ...]
-Tally = Counter[tuple[Columns, Values, str, bool | None]]
-"""Rows by the grouping, their values in it, their status and whether they would be counted."""
+Key = tuple[Columns, Values, str, bool | None]
+
+
+class Tally(Counter[Key]):
+    """Rows by the grouping, their values in it, their status and whether they would be counted."""
+
+    weighted: dict[tuple[Columns, Values], Weighted]
+    """Each cell's rows one by one, if they have weights or units."""
 
 
 @dataclass
@@ -187,11 +207,12 @@ class Cell:
     stray_misses: int = 0
     """Rows that could be further rows here, and no events."""
     displaced: int = 0
+    weighted: Weighted | None = None
 
     @property
     def count(self) -> Count:
         strays = self.stray_events, self.stray_misses
-        return Count(self.events, self.scored, self.failed, *strays, self.displaced)
+        return Count(self.events, self.scored, self.failed, *strays, self.displaced, self.weighted)
 
     def with_strays(self, others: Iterable["Cell"]) -> "Cell":
         """Return this cell, given that any of the others' rows may belong to it."""
@@ -199,6 +220,8 @@ class Cell:
         for other in others:
             cell.stray_events += other.events + other.failed + other.stray_events
             cell.stray_misses += other.scored - other.events + other.failed + other.stray_misses
+            if other.weighted:
+                cell.weighted = pooled([cell.weighted, other.weighted.as_strays()])
         return cell
 
     def describe(self, values: GroupValues, alpha: float, excluded: bool = False) -> Group:
@@ -223,17 +246,49 @@ class Tallying(Statistic[Tally]):
         """Return the sets of evidence columns by which rows are counted."""
 
     def accumulate(self, records: pa.Table, context: FindingContext) -> Tally:
-        tally: Tally = Counter()
-        flags = evidence.would_count(records)
+        tally, flags = Tally(), evidence.would_count(records)
         for columns in self.groupings(context):
             keys = records.select([*columns, "status"]).append_column("counted", flags)
             for cell in keys.group_by(keys.column_names).aggregate([([], "count_all")]).to_pylist():
                 values = tuple(cell[column] for column in columns)
                 tally[columns, values, cell["status"], cell["counted"]] = cell["count_all"]
+        tally.weighted = dict(_weighted_cells(records, self.groupings(context), context))
         return tally
 
     def merge(self, first: Tally, second: Tally) -> Tally:
-        return first + second
+        both = Tally(first + second)
+        both.weighted = dict(first.weighted)
+        for key, rows in second.weighted.items():
+            both.weighted[key] = both.weighted[key] + rows if key in both.weighted else rows
+        return both
+
+
+def _weighted_cells(
+    records: pa.Table, groupings: list[Columns], context: FindingContext
+) -> Iterator[tuple[tuple[Columns, Values], Weighted]]:
+    if (sampled := design(records, context)) is None:
+        return
+    flags = evidence.would_count(records).cast(pa.float64()).to_numpy()
+    is_scored = evidence.has_status(records, evidence.SCORED)
+    is_unlabelled = evidence.has_status(records, evidence.UNLABELLED)
+    scores = np.where(is_scored, flags == 1, np.nan)
+    least, most = (np.where(is_unlabelled & (flags == 1 - end), np.nan, end) for end in (0, 1))
+    places = np.flatnonzero(is_scored | evidence.unknown(records))
+    for columns in groupings:
+        for values, own in _members(records.select(columns).take(places), len(places)):
+            at = places[own]
+            yield (columns, values), sampled.cell(at, scores[at], least[at], most[at])
+
+
+def _members(keys: pa.Table, rows: int) -> Iterator[tuple[Values, Ints]]:
+    """Yield each combination of values with the places of its rows."""
+    if not (names := keys.column_names):
+        yield (), np.arange(rows)
+        return
+    placed = keys.append_column("at", [np.arange(rows)])
+    found = placed.group_by(names, use_threads=False).aggregate([("at", "list")])
+    for values, own in zip(found.select(names).to_pylist(), found["at_list"], strict=True):
+        yield tuple(values.values()), own.values.to_numpy()
 
 
 def cells(tally: Tally, columns: Columns, context: FindingContext) -> dict[Values, Cell]:
@@ -248,6 +303,9 @@ def cells(tally: Tally, columns: Columns, context: FindingContext) -> dict[Value
             cell.failed += rows * (status == "failed")
             cell.stray_events += rows * (status == "unlabelled" and counted is not False)
             cell.stray_misses += rows * (status == "unlabelled" and counted is not True)
+    for values, cell in found.items():
+        if own := tally.weighted.get((columns, values)):
+            cell.weighted = replace(own, displaced=context.displaced)
     order = sorted(found, key=lambda values: [(v is None, natural(v or "")) for v in values])
     return {values: found[values] for values in order}
 

@@ -127,9 +127,9 @@ class _Groups(Tallying):
 
         Like any small group that is not covered, a few block only if they are shown to differ.
         """
-        others, apart = [m.cell.count._replace(stray_events=0, stray_misses=0) for m in kept], []
         if not strays or self._verdict(_counts(kept), context) != "pass":
             return []
+        others, apart = [_without_strays(member.cell.count) for member in kept], []
         for member in strays:
             if member.cell.count.total:
                 is_few = member.cell.rows < SMALL_SHARE * total and any(map(member.may_be, known))
@@ -145,7 +145,9 @@ class _Groups(Tallying):
         context: FindingContext,
     ) -> Measurement:
         compared = [group for group in groups if group.is_compared]
-        scored = sorted((g for g in compared if g.n), key=lambda group: group.rate or 0)
+        scored = sorted(
+            (g for g in compared if g.rate is not None), key=lambda group: group.rate or 0
+        )
         n = sum(group.n or 0 for group in compared)
         if len(scored) < 2:
             return Measurement(None, None, n, groups)
@@ -154,6 +156,7 @@ class _Groups(Tallying):
             obstacle = Notice("no-ratio", counts=context.spec.counts)
             return Measurement(None, None, n, groups, obstacles=[obstacle])
         counts, limit = _counts(kept), context.requirement.limit
+        effective = [count.effective for count in counts]
         return Measurement(
             low / high if self.contrast == "ratio" else high - low,
             self._bounds(counts, context.alpha),
@@ -163,10 +166,11 @@ class _Groups(Tallying):
             highest=scored[-1].group,
             short_group=least_known(compared),
             outlooks=[
-                limit and groups_outlook(self.contrast, counts, context.size, limit, context.alpha)
+                limit
+                and groups_outlook(self.contrast, effective, context.size, limit, context.alpha)
             ],
             against=_disfavored(names, scored[0], context),
-        )
+        ).of_cells(count.weighted for count in counts)
 
 
 @statistic
@@ -225,6 +229,11 @@ class GroupGaps(_Groups):
 
 def _counts(members: Sequence[_Member]) -> list[Count]:
     return [member.cell.count for member in members]
+
+
+def _without_strays(count: Count) -> Count:
+    weighted = count.weighted and count.weighted.without_strays()
+    return count._replace(stray_events=0, stray_misses=0, weighted=weighted)
 
 
 def _own(member: _Member, names: Sequence[str]) -> GroupValues:

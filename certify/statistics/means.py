@@ -1,6 +1,6 @@
 """The mean of scores over the range that the spec declares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,23 +8,30 @@ import pyarrow as pa
 from certify.bounds.arrays import Floats, Mask
 from certify.bounds.mean import Scored
 from certify.bounds.share import Bounds
+from certify.bounds.weighted import Weighted, pooled
 from certify.formats import descriptions
 from certify.notices import Notice
 from certify.scores.regression import absolute_error
 from certify.statistics import records as evidence
 from certify.statistics.base import FindingContext, Measurement, Statistic, statistic
+from certify.statistics.sampling import Design, design
 
 
-def scored_rows(scores: Floats, unknown: Mask, context: FindingContext) -> Scored:
-    """Summarize the scores of the scored rows, beside the number of rows in doubt."""
+def scored_rows(
+    scores: Floats, scored: Mask, unknown: Mask, sampled: Design | None, context: FindingContext
+) -> Scored:
+    """Summarize the scores of a batch's scored rows, beside its rows in doubt."""
+    low, high = context.spec.span(context.requirement.parameters)
     try:
-        return Scored.of(
-            scores, *context.spec.span(context.requirement.parameters), int(unknown.sum())
-        )
+        found = Scored.of(scores[scored], low, high, int(unknown.sum()))
     except ValueError as error:
         raise evidence.BadEvidence(
             f"In the evidence of {context.requirement.id}, {error}."
         ) from error
+    if sampled is None:
+        return found
+    shares, at = np.where(scored, (scores - low) / (high - low), np.nan), scored | unknown
+    return replace(found, weighted=sampled.cell(at, shares[at]))
 
 
 @dataclass(frozen=True)
@@ -38,19 +45,23 @@ class _Excess:
     """The lowest and the highest true outcome of each batch."""
     unlabelled: tuple[Floats, ...] = ()
     """The predictions for the rows that have none."""
+    weighted: Weighted | None = None
+    """The scored rows' excess one by one, if they have weights or units."""
 
     @classmethod
-    def of(cls, records: pa.Table, context: FindingContext) -> "_Excess":
+    def of(cls, records: pa.Table, sampled: Design | None, context: FindingContext) -> "_Excess":
         if context.spec.score != absolute_error.__name__:
             return cls()
         predictions, labels = (records[name].to_numpy() for name in ("prediction", "label"))
         cap, known = context.spec.span(context.requirement.parameters)[1], labels[~np.isnan(labels)]
         excess = np.maximum(np.abs(predictions - labels) - cap, 0)
+        scored = evidence.has_status(records, evidence.SCORED)
         return cls(
-            float(np.nansum(excess[evidence.has_status(records, evidence.SCORED)])),
+            float(np.nansum(excess[scored])),
             float(np.nansum(excess)),
             (known.min(), known.max()) if len(known) else (),
             (predictions[evidence.has_status(records, evidence.UNLABELLED)],),
+            sampled and sampled.cell(scored, excess[scored]),
         )
 
     def __add__(self, other: "_Excess") -> "_Excess":
@@ -59,7 +70,16 @@ class _Excess:
             self.seen + other.seen,
             self.labels + other.labels,
             self.unlabelled + other.unlabelled,
+            pooled([self.weighted, other.weighted]),
         )
+
+    def means(self, cap: float, n: int) -> tuple[float, float]:
+        """Return what to add to the estimate, and to the upper bound."""
+        if self.weighted is None:
+            return self.scored / n, self.most(cap) / n
+        share = self.weighted.heaviest / float(self.weighted.observations.weights.sum())
+        mean = self.weighted.mean or 0.0
+        return mean, mean + (self.most(cap) - self.scored) * share
 
     def most(self, cap: float) -> float:
         """Return the sum where each unlabelled row has the furthest of the known true outcomes."""
@@ -82,22 +102,27 @@ class Mean(Statistic[Summed]):
     averages = True
 
     def accumulate(self, records: pa.Table, context: FindingContext) -> Summed:
-        scores = evidence.scores(records)[evidence.has_status(records, evidence.SCORED)]
-        return scored_rows(scores, evidence.unknown(records), context), _Excess.of(records, context)
+        scored, sampled = evidence.has_status(records, evidence.SCORED), design(records, context)
+        return (
+            scored_rows(
+                evidence.scores(records), scored, evidence.unknown(records), sampled, context
+            ),
+            _Excess.of(records, sampled, context),
+        )
 
     def merge(self, first: Summed, second: Summed) -> Summed:
         return first[0] + second[0], first[1] + second[1]
 
     def measure(self, partial: Summed, context: FindingContext) -> list[Measurement]:
         scored, excess = partial[0].displacing(context.displaced), partial[1]
-        if not scored.n:
+        if scored.mean is None:
             return [Measurement(None, None, 0, obstacles=[Notice("nothing-scored")])]
         limit, (lower, upper) = context.requirement.limit, scored.bounds(context.alpha)
-        added, cut_off = excess.most(scored.high) / scored.n, excess.scored / scored.n
+        cut_off, added = excess.means(scored.high, scored.n)
         room = limit and limit._replace(value=limit.value - added)
         capped = isinstance(context.spec.range[1], str) and scored.at_top
         code = "errors-reach-cap" if excess.labels else "capped"
-        estimate, obstacles = scored.total / scored.n + cut_off, []
+        estimate, obstacles = scored.mean + cut_off, []
         if cut_off and limit and limit.holds(lower) and not limit.holds(estimate):
             obstacles.append(Notice("errors-beyond-cap", cap=scored.high))
         measurement = Measurement(
@@ -109,4 +134,4 @@ class Mean(Statistic[Summed]):
             outlooks=[room and scored.outlook(context.size, room, context.alpha)],
             against=(True, {}) if context.spec.severity else None,
         )
-        return [measurement]
+        return [measurement.of_cells([scored.weighted])]

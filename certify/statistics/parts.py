@@ -21,6 +21,7 @@ from certify.statistics import records as evidence
 from certify.statistics import streams
 from certify.statistics.base import FindingContext, Measurement, Statistic, least_known, statistic
 from certify.statistics.means import scored_rows
+from certify.statistics.sampling import design
 
 
 @dataclass(frozen=True)
@@ -51,14 +52,14 @@ class _Each(Statistic[Parts]):
         return Bounds(self._own_bounds(part, first).lower, self._own_bounds(part, second).upper)
 
     def accumulate(self, records: pa.Table, context: FindingContext) -> Parts:
-        parts = {}
+        parts, sampled = {}, design(records, context)
         for name, scores in evidence.each(records):
             status = evidence.part_status(records, name)
             scored, failed, unlabelled, ungrouped = (
                 ~np.isnan(scores) & pc.equal(status, word).fill_null(False).to_numpy()
                 for word in ("scored", "failed", "unlabelled", evidence.NO_GROUP)
             )
-            known = scored_rows(scores[scored], failed | unlabelled | ungrouped, context)
+            known = scored_rows(scores, scored, failed | unlabelled | ungrouped, sampled, context)
             parts[name] = _Part(known, int(failed.sum()), int(ungrouped.sum()))
         return parts
 
@@ -79,7 +80,7 @@ class _Each(Statistic[Parts]):
             name: self._describe({word: name}, part, partial[name].failed, alpha)
             for name, part in parts.items()
         }
-        if not (scored := [name for name, part in parts.items() if part.n]):
+        if not (scored := [name for name, part in parts.items() if part.mean is not None]):
             obstacle = Notice("no-parts", part=word)
             return [Measurement(None, None, 0, list(groups.values()), obstacles=[obstacle])]
         empty = [name for name in parts if name not in scored]
@@ -110,7 +111,7 @@ class _Each(Statistic[Parts]):
             outlooks=[
                 limit and self._outlook(p, context, limit, len(parts)) for p in parts.values()
             ],
-        )
+        ).of_cells([parts[worst].weighted])
         against = (not higher, {evidence.EACH + worst: float(not higher)})
         return [measurement if self.averages else replace(measurement, against=against)]
 
@@ -128,7 +129,9 @@ class _Each(Statistic[Parts]):
 
 
 def _count(part: Scored) -> Count:
-    return Count(round(part.total), part.n, part.unknown, displaced=part.displaced)
+    return Count(
+        round(part.total), part.n, part.unknown, displaced=part.displaced, weighted=part.weighted
+    )
 
 
 @statistic
@@ -142,7 +145,7 @@ class EachShare(_Each):
     def _outlook(
         self, part: Scored, context: FindingContext, limit: Limit, parts: int
     ) -> Outlook | None:
-        return share_outlook(_count(part), context.size, limit, context.alpha, parts)
+        return share_outlook(_count(part).effective, context.size, limit, context.alpha, parts)
 
 
 @statistic

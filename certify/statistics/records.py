@@ -24,6 +24,9 @@ NO_GROUP = "no_group"
 """The status of a row in a part that it may not belong to, since a column is blank."""
 NO_UNIT, DUPLICATE, IN_TRAINING = FLAGS = ("no_unit", "duplicate", "in_training")
 """Columns that are present only if they are true for some row."""
+WEIGHT, UNIT, UNIT_WEIGHT, PERIOD = "weight", "unit", "unit_weight", "period"
+"""Columns that are present only if the target has the key: the row's sampling weight, the number of
+its unit, the mean weight of all that unit's rows, and the rank of its time."""
 
 NO_RECORDS = pa.table(
     {
@@ -199,6 +202,8 @@ _TYPES: Mapping[str, Sequence[pa.DataType]] = {
     "risk": [pa.float64()],
     "probability": [pa.float64()],
     "asked": [pa.bool_()],
+    **{name: [pa.float64()] for name in (WEIGHT, UNIT_WEIGHT)},
+    **{name: [pa.int64()] for name in (UNIT, PERIOD)},
     **{flag: [pa.bool_()] for flag in FLAGS},
     "prediction": [pa.float64(), pa.string()],
     "label": [pa.float64(), pa.string()],

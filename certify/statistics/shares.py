@@ -35,16 +35,16 @@ class Share(Tallying):
 
     def measure(self, partial: Tally, context: FindingContext) -> list[Measurement]:
         count, limit = cells(partial, (), context).get((), Cell()).count, context.requirement.limit
-        if not count.n:
+        if count.rate is None:
             return [Measurement(None, None, 0, obstacles=[Notice("nothing-scored")])]
         measurement = Measurement(
             count.rate,
             share_bounds(count, context.alpha),
             count.n,
-            outlooks=[limit and share_outlook(count, context.size, limit, context.alpha)],
+            outlooks=[limit and share_outlook(count.effective, context.size, limit, context.alpha)],
             against=(context.spec.better == "lower", {}),
         )
-        return [measurement]
+        return [measurement.of_cells([count.weighted])]
 
 
 @statistic
@@ -65,7 +65,7 @@ class WorstShare(Tallying):
         parts |= {name: cell for (name,), cell in found.items() if name}
         parts = {name: cell.with_strays([unlabelled]) for name, cell in parts.items()}
         groups = [cell.describe({_PART: name}, context.alpha) for name, cell in parts.items()]
-        scored = [group for group in groups if group.n]
+        scored = [group for group in groups if group.rate is not None]
         if not scored:
             return [Measurement(None, None, 0, groups, obstacles=[Notice("nothing-scored")])]
         obstacles = []
@@ -76,7 +76,10 @@ class WorstShare(Tallying):
         counts, limit = [cell.count for cell in parts.values()], context.requirement.limit
         worst = min(scored, key=lambda group: group.rate or 0)
         outlooks = [
-            limit and share_outlook(count, context.size, limit, context.alpha, parts=len(counts))
+            limit
+            and share_outlook(
+                count.effective, context.size, limit, context.alpha, parts=len(counts)
+            )
             for count in counts
         ]
         measurement = Measurement(
@@ -92,7 +95,7 @@ class WorstShare(Tallying):
             outlooks=outlooks,
             against=(False, {"part": worst.group[_PART]}),
         )
-        return [measurement]
+        return [measurement.of_cells(count.weighted for count in counts)]
 
 
 Highest = tuple[float, int]
