@@ -105,7 +105,10 @@ def _is_wrong(pick: Pick, audit: Audit, label: str) -> bool | None:
         if audit.tolerance is None:
             return None
         # In binary, 1.1 − 1.0 is a little more than 0.1.
-        return abs(Decimal(label) - Decimal(pick.prediction)) > Decimal(str(audit.tolerance))
+        allowed = Decimal(str(audit.tolerance).removesuffix("%"))
+        if isinstance(audit.tolerance, str):
+            allowed *= abs(Decimal(label)) / 100
+        return abs(Decimal(label) - Decimal(pick.prediction)) > allowed
     if (found := Matcher(audit.classes).find(label)) is not None:
         return audit.classes[found] != pick.prediction
     named = _named_outcome(audit)

@@ -58,6 +58,7 @@ from certify.formats.audit import (
     Progress,
 )
 from certify.formats.target_settings import Exhibit
+from certify.formats.tolerances import tolerance_words
 from certify.text import joined, plural, shortened
 
 _MAX_WARNINGS, _MAX_REASONS, _MAX_VALUES = 50, 3, 30
@@ -109,7 +110,7 @@ def _facts(judged: JudgedAudit, done: int) -> Facts:
         side = deciding.favorable_scores
         decision = f"{joined(deciding.favorable)}, {decision_words(threshold, side)}"
     if audit.task == "regression" and audit.tolerance is not None:
-        wrong = f"A prediction that is off by more than {audit.tolerance:.10g}"
+        wrong = f"A prediction that is off by more than {tolerance_words(audit.tolerance)}"
     return facts(
         ("Model", audit.model.name if audit.model else "Not examined; its outputs were recorded"),
         ("Pool", line(audit.data.name, f", {plural(audit.data.rows, 'row')}")),

@@ -29,6 +29,7 @@ from certify.formats.audit import (
 )
 from certify.formats.base import now
 from certify.formats.catalog import SchemeSource, load_scheme
+from certify.formats.tolerances import ErrorTolerance
 from certify.models.devices import choose_device
 from certify.models.limits import model_scope
 from certify.models.options import RunOptions
@@ -83,10 +84,10 @@ def run_audit(
     strategy: str | None,
     show_values: bool,
     options: RunOptions,
-    tolerance: float | None = None,
+    tolerance: ErrorTolerance | None = None,
 ) -> Audit:
     """Pick the likeliest errors, and write the audit's folder."""
-    if tolerance is not None and not 0 <= tolerance < math.inf:
+    if isinstance(tolerance, int | float) and not 0 <= tolerance < math.inf:
         raise InputError(f"--tolerance is {tolerance:g}, but must be from 0 up.")
     with new_folder(out) as folder, model_scope(options.limits):
         pool, trained, warnings = _open(target, auditor, budget, options)

@@ -25,6 +25,7 @@ from certify.files import require_absent, write_file
 from certify.formats.audit import ERRORS_AT, SURE, Auditor, Deciding, JudgedAudit, Trial
 from certify.formats.base import now
 from certify.formats.report import is_same_model
+from certify.formats.tolerances import ErrorTolerance
 from certify.models.devices import choose_device
 from certify.models.limits import model_scope
 from certify.models.options import RunOptions
@@ -54,7 +55,7 @@ def train_auditor(
     *,
     strategy: str,
     settings: Settings,
-    tolerance: float | None,
+    tolerance: ErrorTolerance | None,
     audits: Sequence[Path],
     options: RunOptions,
 ) -> Auditor:
@@ -74,7 +75,7 @@ def _train(
     target: Path,
     strategy: str,
     settings: Settings,
-    tolerance: float | None,
+    tolerance: ErrorTolerance | None,
     audits: Sequence[Path],
     options: RunOptions,
 ) -> Auditor:
@@ -82,9 +83,8 @@ def _train(
     with located.document.locating():
         opened = open_target(located, options)
         pool = Pool(located, options, like=opened)
-    if pool.is_regression and (
-        located.target.label if tolerance is None else not 0 <= tolerance < np.inf
-    ):
+    is_invalid = isinstance(tolerance, int | float) and not 0 <= tolerance < np.inf
+    if pool.is_regression and (located.target.label if tolerance is None else is_invalid):
         raise InputError(
             "The predictions are numbers. Say how far off is wrong with --tolerance, from 0 up."
         )
@@ -196,7 +196,7 @@ def _judged(
     predicted: PredictedRows,
     pool: Pool,
     labels: Floats,
-    tolerance: float | None,
+    tolerance: ErrorTolerance | None,
     people: Sequence[JudgedAudit],
     has_rule: bool,
 ) -> Judged:

@@ -19,6 +19,7 @@ from certify.files import read_bytes
 from certify.formats.audit import ERRORS_AT, Answer, Call, JudgedAudit, Judgement, Pick
 from certify.formats.spec import Task
 from certify.formats.target_settings import Exhibit, ModalityName, Span
+from certify.formats.tolerances import ErrorTolerance
 from certify.review.cases import CaseIndex, Explainer
 from certify.tables.spelling import Matcher
 
@@ -37,7 +38,7 @@ class Overview:
     """The true outcomes to offer. Empty for numbers."""
     groups: list[str]
     """The classes, or for numbers the bands of predictions."""
-    tolerance: float | None
+    tolerance: ErrorTolerance | None
     rows: int
     """Those that can be reviewed."""
     picks: int
