@@ -7,6 +7,7 @@ from certify.dossier.numbers import Figures, exact
 from certify.formats import catalog
 from certify.formats.declarations import DECLARATIONS, Condition, Hazard, Rule, When
 from certify.formats.scheme import ResolvedScheme
+from certify.formats.segments import WITHIN
 from certify.formats.spec import SAMPLE, Spec
 from certify.formats.target import Protected, Reasoning, Target
 from certify.formats.target_settings import Preprocess
@@ -160,6 +161,9 @@ def parameter_words(item: Figures, *, defaults: bool = True) -> str:
     """Return a requirement's parameters in words, with or without those at their default."""
     words = [f"by {' × '.join(item.requirement.by)}"] if item.requirement.by else []
     for name, value in item.requirement.parameters.items():
+        if name == WITHIN and isinstance(value, list):
+            words.append(f"within each {' × '.join(map(_division_words, value))}")
+            continue
         parameter = item.spec.parameters[name]
         usual = value == parameter.default or name == SAMPLE
         if name != "by" and parameter.type not in DECLARATIONS and (defaults or not usual):
@@ -168,6 +172,13 @@ def parameter_words(item: Figures, *, defaults: bool = True) -> str:
                 f"{name.replace('_', ' ')} {_all(shown) if isinstance(shown, list) else shown}"
             )
     return ", ".join(words)
+
+
+def _division_words(stored: object) -> str:
+    """A signed requirement may come from a later release, so this does not validate it."""
+    if isinstance(stored, dict) and stored.keys() == {"column", "period"}:
+        return f"{stored['period']} of {stored['column']}"
+    return str(stored)
 
 
 class Section(NamedTuple):

@@ -154,13 +154,15 @@ class Scoring(Format):
     held_out: int = Field(default=0, ge=0)
     """The random rows that served to prepare the measure, and so went unscored."""
     sample: int | None = Field(default=None, ge=1)
-    """If only some random rows were scored, how many."""
+    """If only some random rows were scored, how many; with `within`, at most in each segment."""
     weights: dict[str, Share] = Field(default_factory=dict)
     """For a projection, each part's share in real use. The rest is what no test row covers."""
     weighed_rows: int | None = Field(default=None, ge=1)
     """The rows of real use that those shares come from, unless they are declared."""
     plugin: Plugin | None = None
     """Where the score function comes from, if it is not certify's own."""
+    by_segment: bool = False
+    """Whether a row's score depends on its segment, as with each segment's own median."""
     judged_at_rate: float | None = Field(default=None, ge=0.01, le=1)
     """If an attached audit supplies the evidence, the share of rows that it sent to a person."""
 
@@ -294,6 +296,31 @@ class Group(Format):
         return not self.excluded and None not in self.group.values()
 
 
+class Segment(Format):
+    """The result in one segment of a requirement that has `within`."""
+
+    segment: GroupValues
+    """Its value for each column, as text; null where the data has none."""
+    rows: int
+    """All its rows."""
+    verdict: Verdict | None
+    """Decided on its bounds. What is published has none for a segment of under ten cases."""
+    estimate: float | None
+    """The figure on its scored rows."""
+    lower: float | None
+    """A one-sided bound. The one that declares a failure shares α among the segments."""
+    upper: float | None
+    """The other one."""
+    n: int | None
+    """The rows behind the estimate."""
+    groups: list[Group] = Field(default_factory=list)
+    """Its groups or classes. They are not published."""
+    excluded: bool = False
+    """Whether an assumption lets the requirement pass without it."""
+    withheld: bool = False
+    """Only in what is published: its figures are null, so as not to give away a small cell."""
+
+
 class RowCounts(Format):
     """What became of the data's rows. The numbers add up to all of them."""
 
@@ -368,6 +395,10 @@ class Finding(Format):
     """The group or class with the lowest rate, among those behind the estimate."""
     highest: GroupValues | None = None
     """The group with the highest."""
+    segment: GroupValues | None = None
+    """With `within`, the worst segment. The figures and the groups above are its own."""
+    segments: list[Segment] = Field(default_factory=list)
+    """With `within`, every segment that occurs."""
     row_counts: RowCounts = RowCounts()
     """What became of the rows."""
     reasons: list[str] = Field(default_factory=list)

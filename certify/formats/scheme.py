@@ -28,6 +28,7 @@ from certify.formats.base import (
     reject_repeats,
 )
 from certify.formats.documents import percent_hint
+from certify.formats.segments import WITHIN, Division, divisions
 from certify.formats.spec import Spec
 from certify.text import joined, listed, quoted, suggestion
 
@@ -55,7 +56,7 @@ class Requirement(Format):
     at_most: NumberOrPercent | None = None
     """The limit, for a spec where lower is better."""
     parameters: dict[str, JsonValue] = Field(default_factory=dict, alias="with")
-    """Values for the spec's parameters."""
+    """Values for the spec's parameters. `within` lists columns: it must hold in each segment."""
     clause: Text | None = None
     """The rule, standard or policy that this requirement serves."""
     limit_from: Literal["default", "guideline", "law"] | None = None
@@ -79,6 +80,12 @@ class Requirement(Format):
         names = self.parameters.get("by")
         return [str(name) for name in names] if isinstance(names, list) else []
 
+    @property
+    def within(self) -> list[Division]:
+        """What divides the rows into segments, in each of which a resolved requirement holds."""
+        value = self.parameters.get(WITHIN)
+        return divisions(value) if isinstance(value, list) else []
+
     def resolved(self, spec: Spec) -> Self:
         """Return this requirement with the spec's defaults filled in, if it suits the spec."""
         values = {
@@ -87,8 +94,12 @@ class Requirement(Format):
             if parameter.default is not None
         }
         for name, value in self.parameters.items():
+            if name == WITHIN and name not in spec.parameters:
+                values[name] = _accepted_within(value, values | self.parameters)
+                continue
             if name not in spec.parameters:
-                hint = suggestion(name, spec.parameters) or f" It takes {joined(spec.parameters)}."
+                taken = list(dict.fromkeys([*spec.parameters, WITHIN]))
+                hint = suggestion(name, taken) or f" It takes {joined(taken)}."
                 raise SettingError(
                     f"{spec.id} has no parameter {quoted(name)}.{hint}", "with", name
                 )
@@ -118,6 +129,21 @@ class Requirement(Format):
             raise SettingError(
                 f"{side} is {value:g}, but must be from {low:g} to {high:g}.{hint}", side
             )
+
+
+def _accepted_within(value: JsonValue, parameters: Mapping[str, JsonValue]) -> JsonValue:
+    try:
+        found = divisions(value)
+    except SettingError as error:
+        raise SettingError(str(error), "with", WITHIN) from error
+    by = parameters.get("by")
+    if both := [item.name for item in found if item.name in (by if isinstance(by, list) else [by])]:
+        raise SettingError(
+            f"{quoted(both[0])} is under both by and within, so each segment would have one group. "
+            "Remove it from one.",
+            *("with", WITHIN),
+        )
+    return [item.stored() for item in found]
 
 
 class Ancestor(Format):
@@ -236,7 +262,8 @@ class ResolvedScheme(_SchemeFields):
             if spec is None or spec.id != requirement.spec:
                 reject(f"The spec {quoted(requirement.spec)} is not included.", "specs")
             try:
-                requirement.resolved(spec)
+                if requirement.resolved(spec).within != requirement.within:
+                    raise SettingError(f"{WITHIN} must be a list.")
             except SettingError as error:
                 reject(str(error), "requirements", index)
         return self
@@ -260,7 +287,7 @@ class ResolvedScheme(_SchemeFields):
         found: dict[tuple[str, tuple[str, ...]], Requirement] = {}
         for item in self.requirements:
             by = tuple(sorted(item.by, reverse=True))
-            if item.spec in AUDITED_RATES and by in AUDITED_CATEGORIES:
+            if item.spec in AUDITED_RATES and by in AUDITED_CATEGORIES and not item.within:
                 found.setdefault((item.spec, by), item)
         return found
 

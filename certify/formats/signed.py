@@ -249,6 +249,29 @@ class SignedGroup(Record):
     """Whether its figures are null, or its rate is pooled, so as not to give away a small cell."""
 
 
+class SignedSegment(Record):
+    """The result in one segment of a requirement that has `within`."""
+
+    segment: dict[str, str | None]
+    """Its value for each column, as text; null where the data has none."""
+    rows: int
+    """All its rows."""
+    verdict: Literal["pass", "fail", "inconclusive", "reported"] | None
+    """Decided on its bounds; null for a segment of under ten cases."""
+    estimate: float | None
+    """The figure on its scored rows."""
+    lower: float | None
+    """A one-sided bound. The one that declares a failure shares α among the segments."""
+    upper: float | None
+    """The other one."""
+    n: int | None
+    """The rows behind the estimate."""
+    excluded: bool
+    """Whether an assumption lets the requirement pass without it."""
+    withheld: bool
+    """Whether its figures are null, so as not to give away a small cell."""
+
+
 class SignedRowCounts(OpenRecord):
     """What became of the data's rows. Each further key counts rows that were not scored."""
 
@@ -279,6 +302,10 @@ class SignedFinding(Record):
     """The group or class with the lowest rate, among those behind the estimate."""
     highest: dict[str, str | None] | None
     """The group with the highest."""
+    segment: dict[str, str | None] | None
+    """With `within`, the worst segment that can be named. The figures above are its own."""
+    segments: list[SignedSegment]
+    """With `within`, every segment that occurs."""
     row_counts: SignedRowCounts
     """What became of the rows."""
     reasons: list[str]

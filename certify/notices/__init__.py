@@ -8,14 +8,23 @@ from typing import Any, Self
 
 from pydantic_core import core_schema, to_jsonable_python
 
-from certify.notices import attributes, findings, measures, reading, rows, searches, selection
+from certify.notices import (
+    attributes,
+    findings,
+    measures,
+    reading,
+    rows,
+    searches,
+    segments,
+    selection,
+)
 from certify.notices.wording import AssumptionId, Wording, sentence
 from certify.text import quoted, visible
 
 TEXT = "text"
 """The code of a sentence that has none of its own: a plug-in's, or one stored in format 1."""
 
-TOPICS = (attributes, findings, measures, reading, rows, searches, selection)
+TOPICS = (attributes, findings, measures, reading, rows, searches, selection, segments)
 WORDINGS = {TEXT: Wording("{text}")} | {
     code: wording for topic in TOPICS for code, wording in topic.WORDINGS.items()
 }
