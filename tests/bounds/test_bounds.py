@@ -8,7 +8,8 @@ from scipy import integrate, stats
 
 from certify.bounds.draws import mix, uniform
 from certify.bounds.melded import gap_bounds, ratio_bounds
-from certify.bounds.sample_size import groups_outlook, rows_needed, share_outlook
+from certify.bounds.outlooks import groups_outlook, share_outlook
+from certify.bounds.sample_size import rows_needed
 from certify.bounds.share import Count, lowest_share_bounds, share_bounds
 from certify.bounds.verdicts import Limit, decide, overall
 from tests.simulations import error_rates
@@ -125,7 +126,7 @@ def test_a_fair_model_fails_at_most_five_percent_of_the_time_on_adults_groups(me
 
 
 def test_no_errors_need_59_rows_to_show_five_percent():
-    assert rows_needed([share_outlook(Count(0, 10), 10, Limit("at_most", 0.05), 0.05)]) == 59
+    assert rows_needed([share_outlook(Count(0, 1000), 1000, Limit("at_most", 0.05), 0.05)]) == 59
 
 
 def test_an_estimate_on_the_limit_has_no_rows_needed():
@@ -154,7 +155,7 @@ def test_a_fresh_sample_of_rows_needed_settles_it_about_four_times_in_five(measu
         sizes = [size * count.n // rows for count in seen]
         return error_rates.verdict_rates(measure, sizes, [c.rate for c in seen], 200)[verdict]
 
-    needed = rows_needed([outlook])
+    needed = rows_needed([outlook._replace(is_stated=True)])
     assert chance(needed * 2 // 3) < 0.73 <= chance(needed)
 
 
