@@ -1,0 +1,164 @@
+"""Dependence along a series: how long it lasts, and whether there is any."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtrc, log_ndtr, ndtri_exp
+
+from certify.bounds.arrays import Floats, Ints
+
+MIN_BLOCKS = 8
+"""Fewer blocks cannot show whether they are long enough."""
+
+_SPAN = 4
+"""A block is this many times as long as the longest stretches that resemble their neighbors."""
+_FAINT, _CLEAR, _CERTAIN = 1.0, 2.5, 3.5
+"""Standard errors of a correlation. From faint to clear, blocks grow to their full length."""
+_MIN_STRETCHES = 6
+
+_ALARM = 4.0
+"""Standard errors at which a correlation stands in the way of a pass."""
+_MATERIAL = 0.05
+_WINDOW = 32
+
+
+class Series(NamedTuple):
+    """Some rows' values, each with its place in time. Several rows may share a place."""
+
+    periods: Ints
+    values: Floats
+
+
+class Blocks(NamedTuple):
+    count: int
+    enough: bool
+    """False where the series is too short for its dependence."""
+
+
+def choose_blocks(periods: int, whole: Sequence[Series], cells: Sequence[Series] = ()) -> Blocks:
+    """Return into how many blocks of equal length the periods are to be cut.
+
+    `whole` has series over all the rows, and `cells` those of single groups. Of many cells, some
+    look dependent by chance, so each needs stronger evidence.
+    """
+    length, enough = 1.0, periods >= MIN_BLOCKS
+    for rivals, group in ((len(whole), whole), (len(cells) + 1, cells)):
+        for series in group:
+            own, residuals = _by_period(series)
+            spread = (own[-1] - own[0] + 1) / len(own) if len(own) else 1
+            for stretch, z in _correlations(residuals):
+                z = float(ndtri_exp(rivals * log_ndtr(min(z, 30))))
+                full = _SPAN * stretch * spread
+                length = max(length, full ** np.clip((z - _FAINT) / (_CLEAR - _FAINT), 0, 1))
+                enough &= z < _CERTAIN or periods >= MIN_BLOCKS * full
+    return Blocks(max(periods // round(length), min(periods, MIN_BLOCKS)), bool(enough))
+
+
+def _totals(series: Series) -> tuple[Ints, Floats, Floats]:
+    """The periods that have rows, with the sum and the number of those."""
+    start = series.periods.min(initial=np.iinfo(np.int64).max)
+    counts = np.bincount(series.periods - start)
+    own = np.flatnonzero(counts)
+    sums = np.bincount(series.periods - start, series.values)
+    return own + start, sums[own].astype(float), counts[own].astype(float)
+
+
+def _by_period(series: Series) -> tuple[Ints, Floats]:
+    """The periods that have rows, and how far each is off the mean, all on one scale."""
+    own, sums, counts = _totals(series)
+    if not len(own) or np.ptp(series.values) <= 1e-9 * np.abs(series.values).max():
+        return own, np.zeros(len(own))
+    return own, (sums - counts * sums.sum() / counts.sum()) / np.sqrt(counts)
+
+
+def _correlations(residuals: Floats) -> Iterator[tuple[int, float]]:
+    """Yield lengths of stretches, with the correlation of adjacent ones in standard errors.
+
+    Noise averages out over a long stretch, so a slow drift shows there if not between periods.
+    """
+    running = np.concatenate([[0], np.cumsum(residuals - residuals.sum() / max(1, len(residuals)))])
+    stretch = 1
+    while (count := len(residuals) / stretch) >= _MIN_STRETCHES:
+        sums = running[stretch:] - running[:-stretch]
+        if (variance := np.mean(sums**2)) > 1e-18:
+            excess = np.mean(sums[stretch:] * sums[:-stretch]) / variance + 1 / (count - 1)
+            overlap = (2 + stretch**-2) / 3  # Stretches from every start tell more than one set.
+            yield stretch, float(excess * np.sqrt((count - 1) / overlap))
+        stretch = max(stretch + 1, stretch * 3 // 2)
+
+
+def drifts(series: Series) -> bool:
+    """Return whether near periods are alike beyond chance, over stretches of any length."""
+    sums = _by_period(series)[1]
+    while len(sums) >= _WINDOW // 2:
+        sums = sums - sums.mean()
+        products = np.sort(sums[1:] * sums[:-1])[:-2]  # Rare events meet by chance now and then.
+        if products.sum() > max(_MATERIAL, _ALARM / np.sqrt(len(sums))) * (sums @ sums) > 1e-18:
+            return True
+        sums = sums[: len(sums) // 2 * 2].reshape(-1, 2).sum(axis=1)
+    return False
+
+
+def neighbors_agree(series: Series, segments: Ints | None = None) -> bool:
+    """Return whether near periods are alike beyond chance, a smooth curve and a few steps.
+
+    That tells dependence from errors that merely differ with a column by which the rows are in
+    order. `segments` gives each period a number that never falls. No two of those are compared.
+    """
+    own, sums, counts = _totals(series)
+    segment = np.zeros(len(own), dtype=np.int64) if segments is None else segments[own]
+    for stretch, fewest in ((1, 3), (4, 8), (16, 8)):
+        size = stretch * _WINDOW
+        starts = np.searchsorted(segment, segment, "left")
+        ends = np.searchsorted(segment, segment, "right")
+        first = np.flatnonzero((np.arange(len(own)) - starts) % size == 0)
+        places = first[first + size <= ends[first], None] + np.arange(size)
+        shape = len(places), _WINDOW, stretch
+        means = sums[places].reshape(shape).sum(axis=2) / counts[places].reshape(shape).sum(axis=2)
+        found = np.sort(_window_correlations(means))
+        if len(found) >= fewest:
+            found = found[: -max(1, len(found) // 16, fewest // 4)]  # These may hold a step.
+            if found.mean() > max(_MATERIAL, _ALARM / np.sqrt(_WINDOW * len(found))):
+                return True
+    return False
+
+
+def _window_correlations(windows: Floats) -> Floats:
+    """For each window that varies around its own line, the correlation of neighbors, unbiased."""
+    line = np.arange(_WINDOW) - (_WINDOW - 1) / 2
+    around = windows - windows.mean(axis=1, keepdims=True)
+    around -= np.outer(around @ line / (line @ line), line)
+    squares = (around**2).sum(axis=1)
+    varies = squares > 1e-18 * (windows**2).sum(axis=1)
+    products = (around[:, 1:] * around[:, :-1]).sum(axis=1)
+    return np.asarray(products[varies] / squares[varies] + 2 / _WINDOW)
+
+
+def periods_differ(series: Series) -> bool:
+    """Return whether the rows of one period are alike, beyond what the next period shares."""
+    own, sums, counts = _totals(series)
+    spare = len(series.values) - len(own)
+    if len(own) < 10 or spare < len(own) / 2:
+        return False
+    within = (series.values @ series.values - (sums**2 / counts).sum()) / spare
+    steps = np.sort(np.diff(sums / counts) ** 2 / (1 / counts[1:] + 1 / counts[:-1]))[:-2]
+    ratio = steps.mean() / max(within, 1e-9 * series.values.var(), 1e-18)
+    return bool(ratio > 1.3 and fdtrc(len(steps) / 2, spare, ratio) < 1e-4)
+
+
+def is_pattern(values: Floats, most_kinds: int = 0) -> bool:
+    """Return whether values were laid out rather than observed.
+
+    They were if they turn only a few times, if each run of equal values tells the next, or if
+    those runs are of at most `most_kinds` kinds.
+    """
+    values = np.round(values / max(np.abs(values).max(initial=0), 1e-300), 7)
+    starts = np.flatnonzero(np.diff(values, prepend=np.nan))
+    if np.count_nonzero(np.diff(np.sign(np.diff(values[starts])))) <= 12:
+        return True
+    levels = np.unique(values[starts[1:-1]], return_inverse=True)[1]
+    kinds, runs = np.unique(levels * len(values) + np.diff(starts[1:]), return_inverse=True)
+    successions = len(np.unique(runs[:-1] * len(kinds) + runs[1:]))
+    repeats = len(runs) >= 1.9 * successions and successions <= 1.25 * len(kinds) + 2
+    return repeats or len(kinds) <= most_kinds

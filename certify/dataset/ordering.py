@@ -1,0 +1,96 @@
+"""Which of a table's columns may be times, and by which its rows are sorted."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from certify.bounds.arrays import Floats, Ints
+from certify.dataset.identifiers import name_words
+from certify.tables.base import Rows
+from certify.tables.columns import Column
+from certify.tables.times import holds_times
+
+_PERIODS = "day|week|month|quarter|year|period|hour|step|tag|woche|monat|jahr|jour|mois|dia|mes"
+_DATES = "date|datetime|timestamp|datum|fecha|yyyymm|yyyymmdd|yearmonth|unixtime"
+_CLOCK = re.compile(
+    rf"({_PERIODS}|t|ts|dt|ds|time|timestep|epoch|time (step|stamp|period)|year (week|month))"
+    rf"( (id|idx|index|no|nr|num|number))?|(\w+ )*({_DATES})( \w+)*|(\w+ )+(at|ts)"
+)
+_PERHAPS = re.compile(rf"(\w+ )*({_PERIODS}|time)( \w+)*")
+_RATE = re.compile(r"(\w+ )*(per|since|until|age)( \w+)*")
+_OF_A_THING = re.compile(
+    r"(\w+ )*(birth\w*|born|dob|built|founded|hired?|joined|join|signup|sign up|registered|"
+    r"registration|opened|manufactured?|expiry|expires|expiration|maturity|geburt\w*)( \w+)*"
+)
+_PLACE = re.compile(r"(\w+ )*(lat|latitude|lon|lng|long|longitude|easting|northing)")
+
+
+class TimeColumn(NamedTuple):
+    column: Column
+    is_clock: bool
+    """Whether it seems to say when a row was observed. A date of birth does not."""
+
+
+def time_columns(columns: Sequence[Column]) -> list[TimeColumn]:
+    """Return the columns that are times by their type or their name, the likeliest first."""
+    found = []
+    for column in columns:
+        words = name_words(column.name)
+        is_varied = column.counts is None or len(column.counts) > 2
+        is_clock = holds_times(column) or bool(_CLOCK.fullmatch(words))
+        if is_varied and (is_clock or (_PERHAPS.fullmatch(words) and not _RATE.fullmatch(words))):
+            found.append(TimeColumn(column, is_clock and not _OF_A_THING.fullmatch(words)))
+    return sorted(found, key=lambda item: (not item.is_clock, not holds_times(item.column)))
+
+
+def sortable(column: Column, rows: Rows) -> Floats:
+    """Return the column's numbers, or else codes that rise as new values appear."""
+    if column.kind in ("number", "boolean") and not column.doubt:
+        return column.stored(rows.cells)
+    return column.encode(rows.cells)[0].astype(float)
+
+
+def sorted_segments(keys: Sequence[Floats], rows: int) -> Ints:
+    """Return a number for each row, which rises wherever a key that the rows are sorted by changes.
+
+    Rows are sorted by a key if its equal values stand together, or if it only rises or only falls,
+    within the segments of the keys before it. A key that merely counts the rows does not sort them.
+    """
+    breaks = np.zeros(rows - 1, dtype=bool)
+    left = [np.nan_to_num(key, nan=np.finfo(float).max / 4, posinf=0, neginf=0) for key in keys]
+    left.sort(key=lambda key: np.count_nonzero(np.diff(key)))
+    while True:
+        segments = np.concatenate([[0], np.cumsum(breaks)])
+        at = next((at for at, key in enumerate(left) if _sorts(key, segments)), None)
+        if at is None:
+            return segments
+        breaks |= np.diff(left.pop(at)) != 0
+
+
+def _sorts(key: Floats, segments: Ints) -> bool:
+    steps = np.diff(key)[np.diff(segments) == 0]
+    changes = steps[steps != 0]
+    if not len(changes):
+        return False
+    if 2 * len(changes) <= len(steps) + 1:
+        values = pd.DataFrame({"segment": segments, "key": key}).drop_duplicates()
+        return bool(len(values) == segments[-1] + 1 + len(changes))
+    counts = not (changes % 1).any() or np.allclose(changes, changes[0])
+    return not counts and bool((changes > 0).all() or (changes < 0).all())
+
+
+def places(columns: Sequence[Column]) -> Iterator[Column]:
+    """Yield the columns that hold coordinates."""
+    for column in columns:
+        if column.kind == "number" and _PLACE.fullmatch(name_words(column.name)):
+            yield column
+
+
+def moves_by_small_steps(coordinate: Floats) -> bool:
+    """Return whether most rows are at another place than the row before, but near it."""
+    known = coordinate[np.isfinite(coordinate)]
+    steps = np.diff(known)
+    return 4 * np.count_nonzero(steps) > len(steps) > 0 and bool(np.mean(steps**2) < known.var())

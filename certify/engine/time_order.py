@@ -1,0 +1,174 @@
+"""Finds scores that run in time order, where the target names no `time`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from certify.bounds.arrays import Floats, Ints
+from certify.bounds.serial import Series, drifts, is_pattern, neighbors_agree, periods_differ
+from certify.dataset import ordering
+from certify.dataset.binding import Dataset
+from certify.engine.plan import Job
+from certify.formats.report import Scoring
+from certify.notices import Notice
+from certify.statistics import records as evidence
+from certify.statistics.series import part_series, signed_errors, whole_series
+from certify.tables.base import BATCH_ROWS, Rows, Table, joined_rows
+from certify.tables.times import read_times
+
+_BATCHES = 2
+"""The order of the rows is judged by so many batches from the top of the table."""
+_MIN_PERIODS = 16
+_CYCLE = 60
+"""An input with no more values may be the hour or the week of the year, and is no series."""
+_FEW_KINDS = 16
+
+
+@dataclass(frozen=True)
+class _Time:
+    name: str
+    numbers: Floats
+    is_clock: bool
+    is_input: bool
+
+
+def with_order_notices(
+    scoring: Mapping[str, Scoring], jobs: Iterable[Job], dataset: Dataset, table: Table, run: Path
+) -> dict[str, Scoring]:
+    """Return the scoring, with a notice for each job whose evidence runs in time order."""
+    found, orders = dict(scoring), Orders(dataset, table)
+    for job in () if dataset.target.time else jobs:
+        own, spec = scoring[job.id], job.spec
+        # Timings drift with the machine's load, whatever the rows are.
+        if not (own.problem or job.spot or spec.basis == "machine") and spec.described().sampled:
+            batches = evidence.read_records(
+                run / evidence.evidence_name(job.id), dataset.rows, checked=True
+            )
+            records = pa.concat_tables(batches if orders.times else islice(batches, _BATCHES))
+            scores = [*whole_series(records, spec), *part_series(records)]
+            if notice := orders.notice(records, scores):
+                found[job.id] = own.model_copy(update={"notes": [*own.notes, notice]})
+    return found
+
+
+@dataclass
+class Orders:
+    """The orders in which a table's rows may have come: by each of its times, and as they stand."""
+
+    dataset: Dataset
+    table: Table
+
+    @cached_property
+    def times(self) -> list[_Time]:
+        target, features = self.dataset.target, self.dataset.features
+        meant = {target.label, target.prediction, target.weight, *target.media_columns}
+        columns = [column for name, column in self.dataset.columns.items() if name not in meant]
+        return [
+            _Time(
+                column.name,
+                read_times(self.table, column).numbers,
+                is_clock,
+                bool(features and column.name in features.used),
+            )
+            for column, is_clock in ordering.time_columns(columns)
+        ]
+
+    @cached_property
+    def _top(self) -> Rows:
+        """The first rows, in the columns that they could be sorted by."""
+        columns = self.dataset.columns.values()
+        names = [item.name for item in columns if item.kind != "other" or item.dates.spelling]
+        return joined_rows(list(islice(self.table.batches(names), _BATCHES)))
+
+    def notice(self, records: pa.Table, scores: Iterable[Floats]) -> Notice | None:
+        """Return the first order in which one of these series of the records' scores runs."""
+        units = _units(records)
+        varied = [values for values in scores if len(pd.unique(values[np.isfinite(values)])) > 1]
+        for time in self.times:
+            if any(_runs_in(time, values, units) for values in varied):
+                return Notice("errors-run-in-time", column=time.name)
+        top = records[: _BATCHES * BATCH_ROWS]
+        if any(self._runs_in_rows(top, values[: len(top)], units) for values in varied):
+            return Notice("errors-run-in-row-order")
+        return None
+
+    def _runs_in_rows(self, records: pa.Table, values: Floats, units: Ints | None) -> bool:
+        rows = np.flatnonzero(np.isfinite(values))
+        rows, values = _by_unit(rows, values[rows], units)
+        series = Series(np.arange(len(rows)), _ranked(values))
+        if not neighbors_agree(series) or is_pattern(values, _FEW_KINDS):
+            return False
+        columns = [self.dataset.columns[name] for name in self._top.cells.column_names]
+        for column in ordering.places(columns):  # Neighbors in space are no series in time.
+            if ordering.moves_by_small_steps(ordering.sortable(column, self._top)[rows]):
+                return False
+        keys = [*(ordering.sortable(column, self._top) for column in columns), *_outcomes(records)]
+        segments = ordering.sorted_segments([values, *(key[rows] for key in keys)], len(rows))
+        return neighbors_agree(series, segments)
+
+
+def _units(records: pa.Table) -> Ints | None:
+    if evidence.UNIT not in records.column_names:
+        return None
+    units = records[evidence.UNIT].fill_null(-1).to_numpy()
+    return np.where(units < 0, -1 - np.arange(len(units)), units)
+
+
+def _outcomes(records: pa.Table) -> Iterator[Floats]:
+    """What else the rows may be sorted by: the model's output, and its error."""
+    yield evidence.scores(records)
+    if (errors := signed_errors(records)) is None:
+        yield pd.factorize(records["prediction"].to_numpy())[0].astype(float)
+    else:
+        yield from (records["prediction"].to_numpy(), errors, np.abs(errors))
+
+
+def _ranked(values: Floats) -> Floats:
+    """Ranks, so that a few outliers neither raise an alarm nor hide one."""
+    return np.asarray(pd.Series(values.round(9)).rank(pct=True), dtype=float)
+
+
+def _by_unit(rows: Ints, values: Floats, units: Ints | None) -> tuple[Ints, Floats]:
+    """Each unit's first row among these, and its mean. The bounds allow for the rest."""
+    if units is None:
+        return rows, values
+    index = pd.factorize(units[rows])[0]
+    first = np.unique(index, return_index=True)[1]
+    return rows[first], np.bincount(index, values) / np.bincount(index)
+
+
+def _runs_in(time: _Time, values: Floats, units: Ints | None) -> bool:
+    """Errors may differ smoothly with an input or a date of birth, as with any other trait."""
+    rows = np.flatnonzero(np.isfinite(values + time.numbers))
+    rows = rows[np.argsort(time.numbers[rows], kind="stable")]
+    periods = np.zeros(len(values), dtype=np.int64)
+    periods[rows[1:]] = np.cumsum(np.diff(time.numbers[rows]) > 0)
+    is_observed = time.is_clock and not time.is_input
+    if periods.max() + 1 < (_MIN_PERIODS if is_observed else _CYCLE + 1):
+        return False
+    firsts, means = _by_unit(rows, values[rows], units)
+    series = Series(periods[firsts], _ranked(means))
+    if (
+        neighbors_agree(series)
+        or (is_observed and drifts(series))
+        or (time.is_clock and periods_differ(series))
+    ):
+        return not is_pattern(means)
+    if units is None or not time.is_clock:
+        return False
+    return _move_together(periods[rows], units[rows], _ranked(values[rows])) and not is_pattern(
+        values[rows]
+    )
+
+
+def _move_together(periods: Ints, units: Ints, values: Floats) -> bool:
+    """Whether different units change alike from one period to their next."""
+    means = pd.Series(values).groupby([units, periods]).mean()
+    changes = means.groupby(level=0).diff().dropna()
+    return periods_differ(Series(changes.index.get_level_values(1).to_numpy(), changes.to_numpy()))

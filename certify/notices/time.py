@@ -1,0 +1,53 @@
+"""Notices about errors that run in time order."""
+
+from certify.notices.wording import Wording
+
+_NOT_SHOWN = (
+    "The bounds do not show that the model does as well in later periods, and do not allow for a "
+    "drift that is too slow or too faint to show in this data."
+)
+
+WORDINGS = {
+    "time-periods": Wording(
+        "The bounds rest on {periods:plural:period} of {column:quoted}, each of which counts as "
+        "one observation, since no dependence was found between them. " + _NOT_SHOWN
+    ),
+    "time-blocks": Wording(
+        "The bounds rest on {blocks:plural:block} of about {length:plural:period} of "
+        "{column:quoted}, each of which counts as one observation. " + _NOT_SHOWN
+    ),
+    "time-and-unit": Wording(
+        "The bounds allow both for rows that share a value of {unit:quoted} and for rows that are "
+        "near in time. It takes more units and a longer series to narrow them."
+    ),
+    "too-few-periods": Wording(
+        "{column:quoted} has only {periods:plural:period} here, and it takes {least} to tell "
+        "whether errors run in time order. Name a finer time, or supply a longer series.",
+        "blocks",
+    ),
+    "series-too-short": Wording(
+        "The scores drift or stay alike for so long that the {periods:plural:period} of "
+        "{column:quoted} do not hold {least} independent blocks. Supply a longer series. If the "
+        "model is getting worse, no length will do.",
+        "blocks",
+    ),
+    "audit-ignores-time": Wording(
+        "The bounds of an audit take its rows as independent, and do not allow for their order in "
+        "{column:quoted}.",
+        "blocks",
+        "independent-rows",
+    ),
+    "errors-run-in-time": Wording(
+        "Rows that are near in {column:quoted} have similar scores, so they are no separate cases "
+        'and the bounds are too narrow. Add "time: {column}" to the target.',
+        "blocks",
+        "independent-rows",
+    ),
+    "errors-run-in-row-order": Wording(
+        "Rows that follow each other have similar scores, as in a time series, so they are no "
+        'separate cases and the bounds are too narrow. Add "time: COLUMN" to the target, with a '
+        "column of dates or of the rows' numbers.",
+        "blocks",
+        "independent-rows",
+    ),
+}
