@@ -5,17 +5,15 @@ probability that the capital ever reaches 1/α is at most α (Waudby-Smith and R
 2010.09686). That holds whenever the sampling stops.
 """
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import ndtri
 
 from certify.bounds.arrays import Floats
 from certify.bounds.gaffke import Gaffke
-from certify.bounds.sample_size import Outlook, normal_outlook
+from certify.bounds.outlooks import Outlook, Summary, cell_outlook
 from certify.bounds.share import Bounds
 from certify.bounds.verdicts import Limit
 from certify.bounds.weighted import Weighted, pooled
@@ -124,21 +122,21 @@ class Scored:
         low, high = self.distributions
         return Bounds(self._scaled(1 - low.upper(alpha)), self._scaled(high.upper(alpha)))
 
-    def outlook(self, rows: int, limit: Limit, alpha: float) -> Outlook | None:
-        if self.mean is None or self.displaced:
-            return None
-        width = self.high - self.low
+    @property
+    def summary(self) -> Summary:
         if self.weighted:
-            total, (least, most) = self.weighted.effective, self.weighted.extremes
-            spread, ends = width * math.sqrt(self.weighted.variance * total), (least, most)
-            extremes = Bounds(*map(self._scaled, ends))
-        else:
-            grid, total = np.linspace(self.low, self.high, _STEPS + 1), self.n + self.unknown
-            spread = math.sqrt(self.down @ (grid - self.mean) ** 2 / self.n)
-            extremes = Bounds(
-                *((self.total + self.unknown * end) / total for end in (self.low, self.high))
-            )
-        is_upper = (limit.side == "at_most") == limit.holds(self.mean)
-        unseen = self.high - self.mean if is_upper else self.mean - self.low
-        reach = -float(ndtri(alpha)) * spread, 2 * unseen
-        return normal_outlook(extremes, limit, spread, reach, total / rows)
+            return Summary.of_weighted(self.weighted)
+        if not self.n:
+            return Summary(0.5, 0.0, 1.0, 0.25, self.unknown)
+        rows, mean = (
+            self.n + self.unknown,
+            (self.total / self.n - self.low) / (self.high - self.low),
+        )
+        mean = min(1.0, max(0.0, mean))
+        variance = float(self.down @ (np.linspace(0, 1, _STEPS + 1) - mean) ** 2) / self.n
+        least = max(0.0, mean * self.n - self.displaced) / rows
+        most = min(1.0, (mean * self.n + self.unknown + self.displaced) / rows)
+        return Summary(mean, least, most, variance, rows)
+
+    def outlook(self, rows: int, limit: Limit, alpha: float, parts: int = 1) -> Outlook:
+        return cell_outlook(self.summary, rows, limit, alpha, parts, (self.low, self.high))

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from certify.bounds.arrays import Ints
-from certify.bounds.sample_size import Outlook
+from certify.bounds.outlooks import Outlook
 from certify.bounds.share import Bounds, Count, share_bounds
 from certify.bounds.weighted import Weighted, pooled
 from certify.errors import InputError, SettingError

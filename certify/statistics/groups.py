@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from certify.bounds.melded import Contrast, gap_bounds, ratio_bounds
-from certify.bounds.sample_size import groups_outlook
+from certify.bounds.outlooks import groups_outlook
 from certify.bounds.share import Bounds, Count
 from certify.bounds.verdicts import decide
 from certify.dataset.attributes import SMALL_SHARE
@@ -156,7 +156,6 @@ class _Groups(Tallying):
             obstacle = Notice("no-ratio", counts=context.spec.counts)
             return Measurement(None, None, n, groups, obstacles=[obstacle])
         counts, limit = _counts(kept), context.requirement.limit
-        effective = [count.effective for count in counts]
         return Measurement(
             low / high if self.contrast == "ratio" else high - low,
             self._bounds(counts, context.alpha),
@@ -166,8 +165,7 @@ class _Groups(Tallying):
             highest=scored[-1].group,
             short_group=least_known(compared),
             outlooks=[
-                limit
-                and groups_outlook(self.contrast, effective, context.size, limit, context.alpha)
+                limit and groups_outlook(self.contrast, counts, context.size, limit, context.alpha)
             ],
             against=_disfavored(names, scored[0], context),
         ).of_cells(count.weighted for count in counts)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from certify.bounds.mean import Scored
-from certify.bounds.sample_size import Outlook, share_outlook
+from certify.bounds.outlooks import Outlook, share_outlook
 from certify.bounds.share import Bounds, Count, share_bounds
 from certify.bounds.verdicts import Limit
 from certify.formats import descriptions
@@ -145,7 +145,7 @@ class EachShare(_Each):
     def _outlook(
         self, part: Scored, context: FindingContext, limit: Limit, parts: int
     ) -> Outlook | None:
-        return share_outlook(_count(part).effective, context.size, limit, context.alpha, parts)
+        return share_outlook(_count(part), context.size, limit, context.alpha, parts)
 
 
 @statistic
@@ -160,7 +160,7 @@ class EachMean(_Each):
     def _outlook(
         self, part: Scored, context: FindingContext, limit: Limit, parts: int
     ) -> Outlook | None:
-        return part.outlook(context.size, limit, context.alpha)
+        return part.outlook(context.size, limit, context.alpha, parts)
 
 
 @statistic
@@ -180,5 +180,6 @@ class EachBias(EachMean):
     def _outlook(
         self, part: Scored, context: FindingContext, limit: Limit, parts: int
     ) -> Outlook | None:
-        side = limit if (part.mean or 0) >= 0 else Limit("at_least", -limit.value)
-        return part.outlook(context.size, side, context.alpha)
+        below = part.outlook(context.size, Limit("at_least", -limit.value), context.alpha)
+        above = part.outlook(context.size, limit, context.alpha, 2 * parts)
+        return above._replace(at_least=below.at_least)

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from certify.bounds.sample_size import share_outlook
+from certify.bounds.outlooks import share_outlook
 from certify.bounds.share import Bounds, lowest_share_bounds, share_bounds
 from certify.formats import descriptions
 from certify.notices import Notice
@@ -41,7 +41,7 @@ class Share(Tallying):
             count.rate,
             share_bounds(count, context.alpha),
             count.n,
-            outlooks=[limit and share_outlook(count.effective, context.size, limit, context.alpha)],
+            outlooks=[limit and share_outlook(count, context.size, limit, context.alpha)],
             against=(context.spec.better == "lower", {}),
         )
         return [measurement.of_cells([count.weighted])]
@@ -76,10 +76,7 @@ class WorstShare(Tallying):
         counts, limit = [cell.count for cell in parts.values()], context.requirement.limit
         worst = min(scored, key=lambda group: group.rate or 0)
         outlooks = [
-            limit
-            and share_outlook(
-                count.effective, context.size, limit, context.alpha, parts=len(counts)
-            )
+            limit and share_outlook(count, context.size, limit, context.alpha, parts=len(counts))
             for count in counts
         ]
         measurement = Measurement(
