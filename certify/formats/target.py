@@ -205,6 +205,8 @@ class Target(Format):
     """`low` if a score is a risk. A decision is then favorable below the threshold."""
     unit: Text | None = None
     """Rows with one value in this column are not independent, so together they count once."""
+    time: Text | None = None
+    """The column that says when each row was observed. Blocks of its periods then count once."""
     weight: Annotated[
         Literal[False] | Text | None,
         Field(union_mode="left_to_right"),
@@ -363,6 +365,15 @@ class Target(Format):
         others += [column for item in self.protected for column in item.columns]
         if self.weight and self.weight in others:
             reject(f"The column {quoted(self.weight)} has two meanings. Remove one.", "weight")
+        return self
+
+    @model_validator(mode="after")
+    def _time_has_its_own_column(self) -> Self:
+        others = [self.label, self.prediction, self.weight, *self.media_columns]
+        if self.time and self.time in others:
+            reject(f"The column {quoted(self.time)} has two meanings. Remove one.", "time")
+        if self.time and self.time == self.unit:
+            reject("With time, the rows of one period count together already. Remove unit.", "unit")
         return self
 
     @model_validator(mode="after")

@@ -17,6 +17,7 @@ from certify.notices import (
     searches,
     segments,
     selection,
+    time,
 )
 from certify.notices.wording import AssumptionId, Wording, sentence
 from certify.text import quoted, visible
@@ -24,7 +25,7 @@ from certify.text import quoted, visible
 TEXT = "text"
 """The code of a sentence that has none of its own: a plug-in's, or one stored in format 1."""
 
-TOPICS = (attributes, findings, measures, reading, rows, searches, selection, segments)
+TOPICS = (attributes, findings, measures, reading, rows, searches, selection, segments, time)
 WORDINGS = {TEXT: Wording("{text}")} | {
     code: wording for topic in TOPICS for code, wording in topic.WORDINGS.items()
 }
