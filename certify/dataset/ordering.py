@@ -13,6 +13,9 @@ from certify.tables.base import Rows
 from certify.tables.columns import Column
 from certify.tables.times import holds_times
 
+CYCLE = 60
+"""A column with no more values may be the hour or the week of the year, and so no series."""
+
 _PERIODS = "day|week|month|quarter|year|period|hour|step|tag|woche|monat|jahr|jour|mois|dia|mes"
 _DATES = "date|datetime|timestamp|datum|fecha|yyyymm|yyyymmdd|yearmonth|unixtime"
 _CLOCK = re.compile(
@@ -44,6 +47,23 @@ def time_columns(columns: Sequence[Column]) -> list[TimeColumn]:
         if is_varied and (is_clock or (_PERHAPS.fullmatch(words) and not _RATE.fullmatch(words))):
             found.append(TimeColumn(column, is_clock and not _OF_A_THING.fullmatch(words)))
     return sorted(found, key=lambda item: (not item.is_clock, not holds_times(item.column)))
+
+
+def likely_time(columns: Sequence[Column]) -> str | None:
+    """Return the column to propose as `time`: one that is surely a time, and no short cycle."""
+    for column, is_clock in time_columns(columns):
+        counts = column.counts
+        if is_clock and (counts is None or len(counts) > CYCLE) and not column.dates.broken:
+            is_time = holds_times(column) and not column.dates.doubt(column.name)
+            if is_time or (column.kind == "number" and _is_counter(column)):
+                return column.name
+    return None
+
+
+def _is_counter(column: Column) -> bool:
+    """Whether it holds nearly all whole numbers in its range, which a duration does not."""
+    values = np.inf if column.counts is None else len(column.counts)
+    return not column.fractions and values >= 0.95 * (column.high - column.low)
 
 
 def sortable(column: Column, rows: Rows) -> Floats:

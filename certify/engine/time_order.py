@@ -25,8 +25,6 @@ from certify.tables.times import read_times
 _BATCHES = 2
 """The order of the rows is judged by so many batches from the top of the table."""
 _MIN_PERIODS = 16
-_CYCLE = 60
-"""An input with no more values may be the hour or the week of the year, and is no series."""
 _FEW_KINDS = 16
 
 
@@ -150,7 +148,7 @@ def _runs_in(time: _Time, values: Floats, units: Ints | None) -> bool:
     periods = np.zeros(len(values), dtype=np.int64)
     periods[rows[1:]] = np.cumsum(np.diff(time.numbers[rows]) > 0)
     is_observed = time.is_clock and not time.is_input
-    if periods.max() + 1 < (_MIN_PERIODS if is_observed else _CYCLE + 1):
+    if periods.max() + 1 < (_MIN_PERIODS if is_observed else ordering.CYCLE + 1):
         return False
     firsts, means = _by_unit(rows, values[rows], units)
     series = Series(periods[firsts], _ranked(means))
