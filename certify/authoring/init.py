@@ -12,7 +12,13 @@ from certify.authoring.column_names import name_columns
 from certify.authoring.draft import CHOOSE, FILE, Line, Placeholder, Setting, render
 from certify.authoring.guesses import MediaGuess, Preview, guess_media, preview
 from certify.authoring.layouts import Layout, find_layout, read_with
-from certify.authoring.meaning_lines import content_lines, favorable_line, label_line, people_lines
+from certify.authoring.meaning_lines import (
+    content_lines,
+    favorable_line,
+    label_line,
+    people_lines,
+    weight_lines,
+)
 from certify.authoring.model_lines import format_lines, media_lines, reasoning_line, recorded_lines
 from certify.authoring.needs import PROBABILITIES, Needs, needs_of
 from certify.authoring.scheme_lines import further_settings, misfits
@@ -279,7 +285,7 @@ def _meaning_lines(layout: Layout, model: Preview, roles: _Roles, needs: Needs) 
         if not outcomes and model.signature and not model.unnamed_classes:
             outcomes = list(model.signature.classes)
         yield favorable_line(name or "", outcomes)
-    yield from people_lines(
-        columns, [name for name in (roles.label, roles.prediction) if name], needs
-    )
+    taken = [name for name in (roles.label, roles.prediction) if name]
+    yield from people_lines(columns, taken, needs)
+    yield from weight_lines(columns, taken, roles.inputs)
     yield reasoning_line(roles.media)

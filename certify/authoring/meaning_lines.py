@@ -6,6 +6,7 @@ from certify.authoring import guesses
 from certify.authoring.draft import CHOOSE, COLUMN, Choice, Line, Setting
 from certify.authoring.layouts import Layout
 from certify.authoring.needs import Needs
+from certify.dataset.weights import likely_weights
 from certify.notices import Notice
 from certify.tables.columns import Column
 from certify.text import amount, listed, plural, quoted
@@ -55,6 +56,21 @@ def people_lines(
         yield Setting("unit", unit, "a guess: one person seems to fill several rows")
     else:
         yield Setting("unit", COLUMN, "if one person can fill several rows")
+
+
+def weight_lines(
+    columns: Mapping[str, Column], outcomes: Sequence[str], inputs: Sequence[str]
+) -> Iterator[Line]:
+    """Yield the lines for sampling weights. A run stops at a likely column that is no input."""
+    if name := likely_weights(columns, [*outcomes, *inputs]):
+        remark = f"whether {quoted(name)} holds sampling weights, which a run needs to know"
+        yield Choice("weight", [name, False], remark)
+    elif name := likely_weights(columns, outcomes):
+        yield Setting("weight", name, "if this input of the model also holds sampling weights")
+    else:
+        yield Setting("weight", COLUMN, "if some rows stand for more cases than others")
+    if name:
+        yield Setting("max_weight", CHOOSE, "with weights, the largest that a row could have got")
 
 
 def content_lines(layout: Layout) -> Iterator[Line]:

@@ -7,6 +7,7 @@ from certify.authoring import guesses
 from certify.authoring.draft import CHOOSE, COLUMN, FILE, Choice, Line, Placeholder, Setting
 from certify.authoring.guesses import MediaGuess, Preview, folder_of
 from certify.dataset.recorded_scores import is_named_as_risk
+from certify.dataset.weights import likely_weights
 from certify.files import path_from
 from certify.tables.columns import Column
 from certify.tables.spelling import value_key
@@ -82,6 +83,9 @@ def format_lines(
         yield Setting("sensitive_features", found, "needed: the column that holds those groups")
     if model.signature and (width := model.signature.width) and not inputs:
         others = [name for name in columns if name not in (label, offset and offset[1])]
+        if len(others) > width:
+            weights = likely_weights(columns, [label])
+            others = [name for name in others if name != weights]
         remark = f"its {plural(width, 'input')}, in the order of training"
         yield Setting("features", others if len(others) == width else [COLUMN], remark)
     if missing := [name for name in inputs if name not in columns]:

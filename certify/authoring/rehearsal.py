@@ -15,11 +15,12 @@ from certify.authoring.best_case import at_its_best, has_best_case, is_costly
 from certify.authoring.stand_in import has_known_inputs, with_stand_in
 from certify.bounds.arrays import Mask
 from certify.dataset.targets import Located, Opened
+from certify.dataset.weights import must_state, unstated_weights
 from certify.engine.findings import derive_finding, run_notices
 from certify.engine.measuring import Gathered, gathering
 from certify.engine.plan import Job, make_job
 from certify.engine.scoring import score_batch
-from certify.errors import DoesNotFit
+from certify.errors import DoesNotFit, SettingError
 from certify.files import scratch_folder
 from certify.formats import catalog
 from certify.formats.report import Finding, Setup
@@ -90,6 +91,9 @@ def _rehearse(
         jobs.append(job)
         return at_its_best(job)
 
+    stated = located.target.weight
+    if unloaded == "model" and stated is None:  # Only the model can tell whether it takes them.
+        located = replace(located, target=located.target.model_copy(update={"weight": False}))
     staged = _with_every_row(scheme, kept, list(located.target.documents))
     with (
         scratch_folder() as folder,
@@ -103,6 +107,7 @@ def _rehearse(
         problems |= dict(_unmet(scheme, apart, gathered.opened))
         if unloaded == "model":
             _read_further_tables(located, gathered.opened)
+        unsure = _unsure_weights(gathered.opened) if unloaded == "model" and stated is None else []
         findings = {
             item.id: derive_finding(folder, FindingContext(item, setup))
             for item in staged.requirements
@@ -110,7 +115,7 @@ def _rehearse(
     notices = run_notices(setup)
     if unloaded == "model":
         notices = [item for item in notices if not item.code.startswith(("image-paths", "input"))]
-        notices += _unsure_columns(gathered.opened)
+        notices += [*_unsure_columns(gathered.opened), *unsure]
     unanswered = findings.pop(_EVERY_ROW).row_counts.failed
     return Rehearsal(setup, notices, unanswered, findings, problems, unloaded)
 
@@ -189,6 +194,16 @@ def _read_further_tables(located: Located, opened: Opened) -> None:
             opened.extras.table(key, opened.dataset, opened.model, labelled=False)
         elif key in located.sources:
             profile(open_other(located.sources[key], located.target.read, key, ()))
+
+
+def _unsure_weights(opened: Opened) -> list[Notice]:
+    """Stop as an assessment would, where the target tells that the model does not take them."""
+    target = opened.dataset.target
+    name = unstated_weights(opened.dataset, [opened.table.find(n) or n for n in target.features])
+    if name and has_known_inputs(target):
+        raise SettingError(must_state(name), "weight")
+    unless = "Unless the model takes it, an assessment will stop."
+    return [Notice.of(f"{must_state(name)} {unless}")] if name else []
 
 
 def _unsure_columns(opened: Opened) -> list[Notice]:

@@ -21,7 +21,15 @@ from certify.bounds.draws import mix
 from certify.cores import in_order, usable_cores
 from certify.dataset.binding import Dataset
 from certify.dataset.extras import Bound
-from certify.dataset.independence import Rounding, cell_hashes, combined, could_be_id, hash_texts
+from certify.dataset.independence import (
+    Rounding,
+    cell_hashes,
+    combined,
+    could_be_id,
+    first_in_unit,
+    hash_texts,
+    in_later_units,
+)
 from certify.errors import SettingError
 from certify.files import file_errors, scratch_folder
 from certify.tables.base import BATCH_ROWS, Rows, Table
@@ -188,15 +196,45 @@ class _Cells:
         return numbers[np.isfinite(numbers)]
 
 
-def find_duplicates(dataset: Dataset, table: Table, drawn: Mask) -> Matches:
-    """Return the rows in use that repeat an earlier one."""
+def find_duplicates(
+    dataset: Dataset, table: Table, drawn: Mask, units: Ints | None = None
+) -> Matches:
+    """Return the rows in use that repeat an earlier one.
+
+    With `units`, only the copies in another unit are counted, since a unit counts once. Those
+    within a unit are identified all the same, because they can shift its mean.
+    """
     if dataset.media is not None:
         hashes, telling = _contents(Bound(table, dataset))
         rows = telling & drawn
         rows[np.flatnonzero(rows)[np.unique(hashes[rows], return_index=True)[1]]] = False
-        return Matches(int(rows.sum()), rows)
+        if units is None:
+            return Matches(int(rows.sum()), rows)
+        later = in_later_units(hashes, units, telling & drawn)
+        return Matches(int(later.sum()), later | (drawn & telling & _again(hashes, units, drawn)))
     own = _Cells(table, dataset.columns, {})
-    return _copies(own, drawn, _views(dataset, own, table.columns))
+    views = _views(dataset, own, [name for name in table.columns if name != dataset.target.unit])
+    if units is None:
+        return _copies(own, drawn, views)
+    hashes = [own.of_rows(names) for names in views]
+    found = [_across_units(own, drawn, units, *view) for view in zip(views, hashes, strict=True)]
+    rows = np.logical_or.reduce([item.rows for item in found])
+    if (again := _again(hashes[0], units, drawn)).any():
+        rows |= again & _copies(own, drawn, views[:1]).rows
+    return Matches(max(item.copies for item in found), rows)
+
+
+def _again(hashes: Hashes, units: Ints, drawn: Mask) -> Mask:
+    """The rows that repeat one of their own unit."""
+    return drawn & ~first_in_unit(hashes, units, drawn)
+
+
+def _across_units(
+    own: _Cells, drawn: Mask, units: Ints, names: Sequence[str], hashes: Hashes
+) -> Matches:
+    found = _copies(own, first_in_unit(hashes, units, drawn), [names])
+    repeated = drawn & np.isin(hashes, hashes[found.rows])
+    return found._replace(rows=in_later_units(hashes, units, repeated))
 
 
 def find_overlap(
@@ -343,12 +381,16 @@ def _coarser(
 
 
 def _views(dataset: Dataset, own: _Cells, names: Sequence[str]) -> list[Sequence[str]]:
-    """All the columns, and then those without ids, since a copy may have been given a fresh id."""
+    """All the columns, and then those without ids, since a copy may have been given a fresh id.
+
+    It may have another weight too.
+    """
     used = dataset.features.used if dataset.features else frozenset()
     if len(used) >= _FEW_INPUTS:
         core = [name for name in names if name in used]
     else:
-        core = [n for n in names if n in used or not could_be_id(dataset.columns[n], own.head)]
+        apart = {name for name in names if could_be_id(dataset.columns[name], own.head)}
+        core = [n for n in names if n in used or not (n in apart or n == dataset.target.weight)]
     return [names, core] if 0 < len(core) < len(names) else [names]
 
 

@@ -1,4 +1,4 @@
-"""Finds a column that identifies a person or a thing, and repeats although it is not the `unit`.
+"""Finds a column that identifies a person or a thing, and repeats in more than one `unit`.
 
 A name such as `customer_id` is enough. Under any other name, its content tells: the rows that share
 a value are alike in their outcomes and in what stays the same about a person.
@@ -18,7 +18,9 @@ from certify.dataset.independence import (
     STAND_INS,
     TOLERATED_DUPLICATES,
     cell_hashes,
+    first_in_unit,
     hash_numbers,
+    in_later_units,
     text_hashes,
     without_stand_ins,
 )
@@ -107,22 +109,23 @@ def _ids(table: Table, column: Column) -> tuple[Hashes, Mask]:
     return hashes, without_stand_ins(hashes, present, hash_numbers(np.array(STAND_INS, float)))
 
 
-def find_repeated_ids(dataset: Dataset, table: Table, drawn: Mask) -> RepeatedIds:
+def find_repeated_ids(dataset: Dataset, table: Table, drawn: Mask, units: Ints) -> RepeatedIds:
+    """`units` has a number for each row. An id may repeat among the rows that share one."""
     repeats = np.zeros(dataset.rows, dtype=bool)
-    for column in _identifiers(dataset, table, drawn):
-        hashes, rows = _ids(table, column)
-        rows &= drawn
-        rows[np.flatnonzero(rows)[np.unique(hashes[rows], return_index=True)[1]]] = False
-        if rows.sum() > TOLERATED_DUPLICATES * drawn.sum():
+    for column in _identifiers(dataset, table, drawn, units):
+        hashes, present = _ids(table, column)
+        rows = in_later_units(hashes, units, present & drawn)
+        cases = first_in_unit(hashes, units, drawn) if rows.any() else drawn
+        if (rows & cases).sum() > TOLERATED_DUPLICATES * cases.sum():
             return RepeatedIds(column.name, repeats)
         repeats |= rows
     return RepeatedIds(None, repeats)
 
 
-def _identifiers(dataset: Dataset, table: Table, drawn: Mask) -> Iterator[Column]:
+def _identifiers(dataset: Dataset, table: Table, drawn: Mask, units: Ints) -> Iterator[Column]:
     """The columns that are ids and may repeat: first by their names, then by their content."""
     target, unnamed = dataset.target, []
-    meant = {target.label, target.prediction, target.unit, *target.media_columns}
+    meant = {*target.non_inputs, target.prediction, *target.media_columns}
     meant |= {name for item in target.protected for name in item.columns}
     inputs = dataset.features.used if dataset.features else frozenset()
     for name, column in dataset.columns.items():
@@ -133,14 +136,14 @@ def _identifiers(dataset: Dataset, table: Table, drawn: Mask) -> Iterator[Column
             yield column
         elif column.kind != "other" and _values(column) >= _min_values(column):
             unnamed += [column] if name not in inputs or column.counts is not None else []
-    samples = _samples(dataset, table, drawn, unnamed) if unnamed else {}
+    samples = _samples(dataset, table, drawn, units, unnamed) if unnamed else {}
     for name in sorted(samples, key=lambda name: dataset.columns[name].fractions):
         if _identifies(dataset, table, name, samples[name]):
             yield dataset.columns[name]
 
 
 class _Sample(NamedTuple):
-    """Some rows whose value in one column repeats."""
+    """Some rows whose value in one column repeats, each time in another unit."""
 
     rows: Ints
     ids: Hashes
@@ -157,7 +160,7 @@ def _outcomes(dataset: Dataset, rows: Rows) -> Floats:
 
 
 def _samples(
-    dataset: Dataset, table: Table, drawn: Mask, columns: list[Column]
+    dataset: Dataset, table: Table, drawn: Mask, units: Ints, columns: list[Column]
 ) -> dict[str, _Sample]:
     """Of a column with very many values, all the rows of some. Of any other, random rows."""
     share, parts = _SAMPLE_ROWS / drawn.sum(), {column.name: list[_Sample]() for column in columns}
@@ -173,6 +176,8 @@ def _samples(
     samples = {}
     for name, pieces in parts.items():
         numbers, ids, known = map(np.concatenate, zip(*pieces, strict=True))
+        once = first_in_unit(ids, units[numbers], np.ones(len(ids), dtype=bool))
+        numbers, ids, known = numbers[once], ids[once], known[once]
         _, index, counts = np.unique(ids, return_inverse=True, return_counts=True)
         if np.count_nonzero(counts > 1) >= _min_values(dataset.columns[name]):
             at = np.flatnonzero(counts[index] > 1)[: 2 * _SAMPLE_ROWS]

@@ -1,4 +1,4 @@
-"""Every bound assumes fresh, independent rows. This draws them, and tells rows apart."""
+"""Every bound assumes fresh, independent rows. This finds the units, and tells rows apart."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from certify.bounds.arrays import Floats, Hashes, Mask
+from certify.bounds.arrays import Floats, Hashes, Ints, Mask
 from certify.bounds.draws import mix, uniform
 from certify.dataset.binding import Dataset
 from certify.formats.report import Independence, Setup
@@ -19,6 +19,8 @@ from certify.tables.spelling import MARKERS, is_placeholder, loose_key
 TOLERATED_DUPLICATES = 0.01  # Real data has a few repeats that its columns do not explain.
 STAND_INS = (0, -1, *(sign * (10**digits - 1) for digits in range(1, 13) for sign in (1, -1)))
 """Numbers that often stand in for a missing id."""
+NONE = -1
+"""The unit of a row that has none."""
 
 Rounding = Callable[[Floats], Floats]
 
@@ -48,6 +50,33 @@ def without_stand_ins(hashes: Hashes, present: Mask, stand_ins: Hashes) -> Mask:
     return present & ~np.isin(hashes, values[counts > 2 * most]) if most else present
 
 
+def unit_numbers(table: Table, column: Column) -> Ints:
+    """Return each row's unit, numbered from 0 in the order of their first rows."""
+    hashes, present = text_hashes(table, column)
+    units = np.full(len(hashes), NONE)
+    units[present] = pd.factorize(hashes[present])[0]
+    return units
+
+
+def first_in_unit(hashes: Hashes, units: Ints, among: Mask) -> Mask:
+    """Return those of these rows whose value no earlier one of their unit has."""
+    first = among.copy()
+    first[among] = ~pd.Series(with_units(hashes, units)[among]).duplicated().to_numpy()
+    return first
+
+
+def with_units(hashes: Hashes, units: Ints) -> Hashes:
+    return combined([hashes, units.astype(np.uint64)], len(hashes))
+
+
+def in_later_units(hashes: Hashes, units: Ints, among: Mask) -> Mask:
+    """Return those of these rows whose value an earlier unit has too."""
+    later = among.copy()
+    first = pd.Series(units[among]).groupby(hashes[among]).transform("min").to_numpy()
+    later[among] = units[among] > first
+    return later
+
+
 def rows_without_unit(dataset: Dataset, table: Table) -> Mask:
     if dataset.target.unit is None:
         return np.zeros(dataset.rows, dtype=bool)
@@ -69,6 +98,8 @@ def independence_notices(setup: Setup) -> Iterator[Notice]:
     found, conditions = setup.independence, setup.scheme.conditions
     if left := setup.data.rows - found.drawn:
         yield Notice("one-row-per-unit", unit=setup.target.unit, drawn=found.drawn, excluded=left)
+    if setup.target.weight and setup.target.max_weight is None:
+        yield Notice("largest-weight-seen", column=setup.target.weight)
     yield from copy_notices(found, conditions)
 
 

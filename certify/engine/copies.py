@@ -10,6 +10,7 @@ from certify.dataset.duplicates import find_duplicates, find_media_overlap, find
 from certify.dataset.extras import Bound
 from certify.dataset.identifiers import find_repeated_ids, name_words, names_a_case, names_a_person
 from certify.dataset.independence import text_hashes
+from certify.dataset.sampling import Sampling
 from certify.dataset.targets import Located, Opened, table_facts
 from certify.dataset.value_labels import follow_value_labels
 from certify.formats.report import Independence, TableFacts
@@ -31,16 +32,32 @@ class Copies(NamedTuple):
     """The rows that are copies, by the evidence column that marks them."""
 
 
-def find_copies(located: Located, opened: Opened, drawn: Mask, notes: list[Notice]) -> Copies:
+def find_copies(
+    located: Located,
+    opened: Opened,
+    drawn: Mask,
+    notes: list[Notice],
+    sampling: Sampling | None = None,
+) -> Copies:
     """Find duplicates and overlap with the training data.
 
-    What stands in the way of a verdict, besides the counts, is added to `notes`.
+    What stands in the way of a verdict, besides the counts, is added to `notes`. A caller that has
+    read the `sampling` gives it, so that it is not read again.
     """
     dataset, table, name = opened.dataset, opened.table, located.target.train_data
-    duplicates = find_duplicates(dataset, table, drawn)
-    ids = find_repeated_ids(dataset, table, drawn & ~duplicates.rows)
+    sampling = sampling or Sampling.of(dataset, table)
+    units = sampling.clusters
+    duplicates = find_duplicates(dataset, table, drawn, units if dataset.target.unit else None)
+    ids = find_repeated_ids(dataset, table, drawn & ~duplicates.rows, units)
     notes += [Notice("repeating-id", column=ids.column)] if ids.column else []
-    found = Independence(drawn=int(drawn.sum()), duplicates=duplicates.copies, in_training=None)
+    found = Independence(
+        drawn=int(drawn.sum()),
+        units=sampling.unit_count,
+        without_unit=int(sampling.without_unit.sum()),
+        effective=sampling.effective,
+        duplicates=duplicates.copies,
+        in_training=None,
+    )
     flags = {DUPLICATE: duplicates.rows | ids.rows}
     if "train_data" not in located.sources:
         return Copies(found, None, flags)

@@ -168,6 +168,12 @@ def _with_flags(records: pa.Table, flags: Mapping[str, Mask]) -> pa.Table:
     return records
 
 
+def _with_columns(records: pa.Table, columns: Mapping[str, pa.Array]) -> pa.Table:
+    for name, values in columns.items():
+        records = records.append_column(name, values.take(records["row"].combine_chunks()))
+    return records
+
+
 def collect_evidence(
     plan: Plan,
     model: Model | None,
@@ -177,13 +183,15 @@ def collect_evidence(
     *,
     unmeasured: Sequence[str] = (),
     flags: Mapping[str, Mask] | None = None,
+    columns: Mapping[str, Mapping[str, pa.Array]] | None = None,
     batch_size: int | None = None,
     cluster: ClusterExecutor | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Notice]:
     """Write every requirement's evidence, and return the problems that came up.
 
-    `flags` has, for some of `records.FLAGS`, the rows of the table that it is true for.
+    `flags` has, for some of `records.FLAGS`, the rows of the table that it is true for. `columns`
+    has, by requirement, what else its evidence says about each row, such as its unit and weight.
     """
     problems: dict[str, Notice] = {}
     raised = {name: rows for name, rows in (flags or {}).items() if rows.any()}
@@ -225,7 +233,8 @@ def collect_evidence(
                     problems[requirement] = Notice.of(result)
                     writer.discard(requirement)
                 else:
-                    writer.append(requirement, _with_flags(result, raised))
+                    records = _with_columns(result, columns[requirement] if columns else {})
+                    writer.append(requirement, _with_flags(records, raised))
             done += rows * len(results)
             if done < plan.dataset.rows * len(plan.jobs):
                 report(done // len(plan.jobs), plan.dataset.rows)

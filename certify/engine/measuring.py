@@ -1,16 +1,19 @@
 """The measurement that assessing and replaying share: inputs in, evidence and a report out."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from certify.bounds.arrays import Mask
-from certify.dataset.independence import draw_units, rows_without_unit
+from certify.dataset.independence import draw_units
+from certify.dataset.sampling import Sampling
 from certify.dataset.targets import Located, Opened, open_target
+from certify.dataset.weights import require_weights_stated, weightless_rows
 from certify.engine.cluster import connected
 from certify.engine.copies import find_copies
 from certify.engine.executors import collect_evidence
@@ -19,7 +22,7 @@ from certify.engine.findings import derive_report
 from certify.engine.plan import Job, Plan, make_plan
 from certify.engine.responses import recorded_responses
 from certify.engine.software import software
-from certify.errors import InputError
+from certify.errors import InputError, SettingError
 from certify.files import digest_bytes, digest_path, write_file
 from certify.formats.base import now
 from certify.formats.report import Attachment, FileFacts, Report, Scoring, Setup
@@ -28,7 +31,7 @@ from certify.formats.scheme import ResolvedScheme
 from certify.models.limits import model_scope
 from certify.models.options import RunOptions
 from certify.notices import Notice
-from certify.statistics.records import NO_UNIT
+from certify.statistics.records import NO_UNIT, UNIT, UNIT_WEIGHT, WEIGHT
 
 log = logging.getLogger("certify")
 
@@ -117,18 +120,22 @@ def gathering(
         if options.device == "cuda" and not device:
             log.warning("This target has no torch model, so it is measured on the CPU.")
         notes = list(dataset.notes)
-        drawn = draw_units(dataset, table, options.seed)
+        sampling = _read_sampling(opened, options, notes)
+        drawn = np.ones(dataset.rows, dtype=bool)
+        if options.replays_format_1:  # Its evidence has one row of each unit.
+            drawn = draw_units(dataset, table, options.seed)
         audits = attached.judged(scheme)
-        plan, scoring = make_plan(scheme, opened.subject, drawn, options.seed, audits)
-        copies = find_copies(located, opened, drawn, notes)
+        plan, scoring = make_plan(scheme, opened.subject, drawn, options.seed, audits, sampling)
+        copies = find_copies(located, opened, drawn, notes, sampling)
         notes += attached.notices(opened, drawn)
-        flags = {NO_UNIT: rows_without_unit(dataset, table), **copies.flags}
+        flags = {NO_UNIT: sampling.without_unit, **copies.flags}
         for name, write in audits.items():
             scoring[name] = write(located, opened, plan, scoring[name], folder, flags)
         jobs = (job for job in plan.jobs if job.id not in audits)
         scored = replace(
             plan, jobs=tuple(narrow(job, plan.seed, drawn) if narrow else job for job in jobs)
         )
+        largest = located.target.max_weight or sampling.largest_weight
         problems = collect_evidence(
             scored,
             opened.model,
@@ -137,6 +144,7 @@ def gathering(
             folder,
             unmeasured=[name for name, item in scoring.items() if item.problem],
             flags=flags,
+            columns=_sampling_columns(sampling, scored.jobs, largest),
             batch_size=options.batch_size,
             cluster=cluster,
             progress=options.progress,
@@ -161,6 +169,7 @@ def gathering(
             files=files,
             outcomes=dataset.outcomes,
             independence=copies.independence,
+            max_weight=largest,
             notes=notes,
             scoring=scoring,
         )
@@ -171,6 +180,35 @@ def gathering(
     for key, path in located.paths.items():
         if key in read and digest_path(path) != read[key]:
             raise InputError(f"{path}: the file changed while it was being read. Assess it again.")
+
+
+def _read_sampling(opened: Opened, options: RunOptions, notes: list[Notice]) -> Sampling:
+    dataset = opened.dataset
+    try:
+        require_weights_stated(dataset)
+    except SettingError as error:
+        if options.waive is None:
+            raise
+        options.waive(error)
+    sampling = Sampling.of(dataset, opened.table)
+    if dataset.target.weight and sampling.weights is not None:
+        notes += weightless_rows(dataset.target.weight, sampling.weights)
+    return sampling
+
+
+def _sampling_columns(
+    sampling: Sampling, jobs: Iterable[Job], largest: float | None
+) -> dict[str, dict[str, pa.Array]]:
+    """Where weights do not apply, each row has the largest possible one, as in a plain sample."""
+    columns = {}
+    if sampling.weights is not None:
+        columns[WEIGHT] = pa.array(sampling.weights)
+    if sampling.units is not None:
+        columns[UNIT] = pa.array(sampling.units, mask=sampling.without_unit)
+    if sampling.weights is not None and sampling.units is not None:
+        columns[UNIT_WEIGHT] = pa.array(sampling.cluster_weights[sampling.clusters])
+    equal = {name: pa.repeat(largest, sampling.rows) for name in columns if name != UNIT}
+    return {job.id: columns if job.is_weighted else columns | equal for job in jobs}
 
 
 def _further_files(located: Located) -> dict[str, FileFacts]:

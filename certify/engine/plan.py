@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from certify.bounds.draws import uniform
 from certify.dataset.binding import Dataset
 from certify.dataset.declared import present_columns
 from certify.dataset.extras import Subject
+from certify.dataset.sampling import Sampling
 from certify.errors import DoesNotFit, InputError, SettingError
 from certify.explain.tables import Background
 from certify.formats import catalog
@@ -191,6 +192,10 @@ class Job:
     """The share of the others that is scored. Jobs share one draw, and so their work."""
     spot: Spot | None = None
     model_is_random: bool = False
+    first_rows: Ints | None = field(default=None, compare=False, repr=False)
+    """For each row, the first of its unit. So whole units are held out and sampled."""
+    is_weighted: bool = True
+    """False if all its scores count equally, whatever the rows' weights."""
 
     @property
     def is_seeded(self) -> bool:
@@ -201,13 +206,17 @@ class Job:
         hazards = self.parameters.get("hazards", {}).values()
         return "label" in self.spec.needs or any(item.needs_truth for item in hazards)
 
+    def draws(self, seed: int, purpose: str, rows: Ints) -> Floats:
+        """Return a random number for each row, which the rows of one unit share."""
+        return uniform(seed, purpose, rows if self.first_rows is None else self.first_rows[rows])
+
     def is_held_out(self, seed: int, rows: Ints) -> Mask:
-        return uniform(seed, f"prepare/{self.id}", rows) < self.held_out
+        return self.draws(seed, f"prepare/{self.id}", rows) < self.held_out
 
     def is_scored(self, seed: int, rows: Ints) -> Mask:
         scored = ~self.is_held_out(seed, rows) if self.held_out else np.ones(len(rows), dtype=bool)
         if self.sampled < 1:
-            scored &= uniform(seed, SAMPLE, rows) <= self.sampled
+            scored &= self.draws(seed, SAMPLE, rows) <= self.sampled
         return scored & (self.spot.draws(rows) <= self.spot.share) if self.spot else scored
 
 
@@ -248,12 +257,20 @@ def as_problem(requirement: str) -> Iterator[None]:
 
 
 def make_plan(
-    scheme: ResolvedScheme, subject: Subject, drawn: Mask, seed: int, judged: Collection[str] = ()
+    scheme: ResolvedScheme,
+    subject: Subject,
+    drawn: Mask,
+    seed: int,
+    judged: Collection[str] = (),
+    sampling: Sampling | None = None,
 ) -> tuple[Plan, dict[str, Scoring]]:
     """Return the plan, and what is known of each requirement before the scoring.
 
-    `judged` names the requirements for which people supply what the target may lack.
+    `judged` names the requirements for which people supply what the target may lack. Without a
+    `sampling`, the rows that are drawn count as a plain sample.
     """
+    sampling = sampling or Sampling(len(drawn))
+    first_rows = cache(lambda: None if sampling.units is None else sampling.first_rows(drawn))
     background = cache(lambda: Background(subject.dataset, subject.table, seed))
     scoring: dict[str, Scoring] = {}
 
@@ -277,7 +294,11 @@ def make_plan(
             fitting.append(job)
     for job in fitting:
         with planning(job.id):
-            job, scoring[job.id] = _prepared(job, scoring[job.id], subject, drawn, seed, background)
+            if job.score.prepare or job.parameters.get(SAMPLE) is not None:
+                job = replace(job, first_rows=first_rows())
+                job, scoring[job.id] = _prepared(
+                    job, scoring[job.id], subject, drawn, seed, background, sampling
+                )
             jobs.append(job)
     needed = subject.model is not None and any(job.score.needs_background for job in jobs)
     return Plan(subject.dataset, seed, tuple(jobs), background() if needed else None), scoring
@@ -318,28 +339,29 @@ def _prepared(
     drawn: Mask,
     seed: int,
     background: Callable[[], Background],
+    sampling: Sampling,
 ) -> tuple[Job, Scoring]:
     prepare, sample = job.score.prepare, job.parameters.get(SAMPLE)
-    if prepare is None and sample is None:
-        return job, scoring
     rows = np.arange(len(drawn))
     wanted = prepare.rows(subject.dataset) if prepare else 0
     job = replace(job, held_out=min(0.5, wanted / int(np.count_nonzero(drawn))))
     held_out = drawn & job.is_held_out(seed, rows)
     facts: dict[str, Any] = {"held_out": int(held_out.sum())}
-    if sample is not None and sample < np.count_nonzero(drawn & ~held_out):
-        draws = uniform(seed, SAMPLE, rows)[drawn & ~held_out]
+    is_first = True if job.first_rows is None else job.first_rows == rows
+    if sample is not None and sample < np.count_nonzero(left := drawn & ~held_out & is_first):
+        draws = job.draws(seed, SAMPLE, rows)[left]
         job = replace(job, sampled=float(np.partition(draws, sample - 1)[sample - 1]))
         facts["sample"] = sample
     if prepare is not None:
         context = PrepareContext(
-            subject, seed, held_out, drawn & job.is_scored(seed, rows), background
+            subject, seed, held_out, drawn & job.is_scored(seed, rows), background, sampling
         )
         prepared = with_own(prepare.function, context, job.parameters)
         job = replace(
             job,
             parameters={**job.parameters, "prepared": prepared},
             columns=(*job.columns, *context.columns),
+            is_weighted=context.is_weighted,
         )
         facts |= {
             "notes": [*scoring.notes, *context.notes],

@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from certify.bounds.arrays import Floats, Mask
 from certify.bounds.concordance import Concordance
+from certify.bounds.draws import uniform
+from certify.bounds.quantiles import weighted_median
 from certify.dataset.attributes import SMALL_SHARE, UNKNOWN, codes_of
 from certify.dataset.binding import Dataset
 from certify.errors import DoesNotFit
@@ -73,10 +75,11 @@ def _review_ratings(dataset: Dataset, *, best: str) -> Iterable[Notice]:
 
 
 def _median_rating(context: PrepareContext, *, best: str) -> float:
-    ratings = np.concatenate([_ratings(batch) for batch in context.scored_batches()])
-    if np.isnan(ratings).all():
+    parts = [(_ratings(batch), context.shares_of(batch)) for batch in context.scored_batches()]
+    ratings, shares = map(np.concatenate, zip(*parts, strict=True))
+    if not (known := ~np.isnan(ratings) & (shares > 0)).any():
         raise DoesNotFit(Notice("no-ratings"))
-    median = float(np.nanmedian(ratings))
+    median = weighted_median(ratings[known], shares[known])
     side = "above" if _is_high_best(context.dataset, best) else "below"
     context.notes.append(Notice("median-rating", side=side, median=median))
     return median
@@ -256,7 +259,10 @@ class _Trial:
         self._name = name
         self._encoder = RankingEncoder(context.space, context.dataset.attributes[name].column_names)
         self._inputs = self._encoder(batch.inputs.take(order))
-        self._judges = np.arange(batch.size) < batch.size // 3
+        # Whole units judge, or a guesser that has learned people by heart would seem the best.
+        units = context.sampling.first_rows(context.held_out)[batch.rows.numbers[order]]
+        draws = uniform(context.seed, "proxy trial", units)
+        self._judges = draws < np.sort(draws)[batch.size // 3]
         self._divisions = [groups.take(order) for groups in _divisions(batch, name)]
 
     def groups(self) -> Iterator[_Group]:

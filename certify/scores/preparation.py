@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from certify.bounds.arrays import Ints, Mask
+from certify.bounds.arrays import Floats, Ints, Mask
 from certify.bounds.draws import uniform
 from certify.dataset.binding import Dataset
 from certify.dataset.extras import Bound, Subject
 from certify.dataset.feature_domain import FeatureDomain
+from certify.dataset.sampling import Sampling
 from certify.errors import DoesNotFit
 from certify.explain.tables import Background
 from certify.models.base import Model
@@ -25,10 +26,11 @@ class PrepareContext:
     subject: Subject
     seed: int
     held_out: Mask
-    """The rows that are set aside for this step."""
+    """The rows that are set aside for this step. They are whole units."""
     scored: Mask
     """The rows that will be scored."""
     background: Callable[[], Background]
+    sampling: Sampling
     notes: list[Notice] = field(default_factory=list)
     """What the finding's reader must know. One that blocks keeps it from passing."""
     remarks: list[Notice] = field(default_factory=list)
@@ -39,6 +41,8 @@ class PrepareContext:
     """The rows that those shares come from, unless they are declared."""
     columns: list[str] = field(default_factory=list)
     """Further columns that the score will read."""
+    is_weighted: bool = True
+    """False if the scores stand for other rows than the test data's, so no weight applies."""
 
     @property
     def dataset(self) -> Dataset:
@@ -59,6 +63,10 @@ class PrepareContext:
         if len(numbers) < fewest:
             raise DoesNotFit(Notice("too-few-held-out", rows=len(numbers)))
         return self.batch_of(Bound(self.subject.table, self.dataset), numbers)
+
+    def shares_of(self, batch: Batch) -> Floats:
+        """Return how much each of these test rows counts, by its weight and its unit's size."""
+        return self.sampling.shares[batch.rows.numbers]
 
     def scored_batches(self) -> Iterator[Batch]:
         for rows in self.subject.table.batches(self.dataset.needed_columns):

@@ -2,7 +2,8 @@
 
 A member is a training row, and an outsider is a test row. The attacker knows a row's inputs and
 true outcome. Both attacks compare members with outsiders of the same true outcome, so that another
-balance of classes in training is not taken for a leak.
+balance of classes in training is not taken for a leak. Each unit gives one outsider, so that the
+outsiders are independent.
 """
 
 from dataclasses import dataclass, replace
@@ -69,6 +70,32 @@ def _shuffled(context: PrepareContext, bound: Bound, numbers: Ints) -> _Rows:
     return _Rows(batch, np.argsort(uniform(context.seed, purpose, batch.rows.numbers)))
 
 
+def _comparable(context: PrepareContext, training: Bound) -> Mask:
+    """Return test rows that are independent, and sampled like the training rows.
+
+    The figures are about members, so the test rows' weights do not apply to the scores.
+    """
+    dataset, sampling, name = context.dataset, context.sampling, context.dataset.target.weight
+    in_use, context.is_weighted = context.held_out | context.scored, False
+    if not name or name in training.dataset.columns:
+        context.notes += [Notice("attack-unweighted", column=name)] if name else []
+        return sampling.one_of_each_unit(in_use, context.seed, weighted=False)
+    context.notes.append(Notice("attack-on-plain-sample", column=name))
+    label, classes = dataset.vocabulary.label, None
+    if label and dataset.target.label and not dataset.task.is_numeric:
+        batches = context.subject.table.batches([dataset.target.label])
+        classes = np.concatenate([label.read(rows.cells) for rows in batches])
+    return sampling.plain_sample(in_use, context.seed, classes)
+
+
+def _sides(context: PrepareContext) -> tuple[_Rows, _Rows, _Rows]:
+    """Return the outsiders that the attacker knows, those that are scored, and the members."""
+    training = context.other_table("train_data", labelled=True)
+    rows = _comparable(context, training)
+    known, scored = (_outsiders(context, rows & own) for own in (context.held_out, context.scored))
+    return known, scored, _members(context, training, known, scored)
+
+
 def _outsiders(context: PrepareContext, wanted: Mask) -> _Rows:
     if (count := int(wanted.sum())) < _MIN_ROWS // 2:
         raise DoesNotFit(Notice("too-few-held-out", rows=count))
@@ -82,12 +109,11 @@ def _contents(rows: _Rows) -> Hashes:
     return np.asarray(hashed, dtype=np.uint64)
 
 
-def _members(context: PrepareContext, *outsiders: _Rows) -> _Rows:
+def _members(context: PrepareContext, training: Bound, *outsiders: _Rows) -> _Rows:
     """Return training rows in random order, without the copies that oversampling makes.
 
     An attack would learn those by heart. Inputs that outsiders have too are simply common.
     """
-    training = context.other_table("train_data", labelled=True)
     members = _shuffled(context, training, context.shuffled(training, "members")[:_MAX_MEMBERS])
     contents = _contents(members)
     is_common = np.isin(contents, np.concatenate(list(map(_contents, outsiders))))
@@ -186,8 +212,7 @@ def _places(rows: Ints, batch: Batch) -> tuple[Ints, Mask]:
 def _pair_rows(context: PrepareContext) -> _Pairs:
     from sklearn.tree import DecisionTreeClassifier
 
-    known, outsiders = _outsiders(context, context.held_out), _outsiders(context, context.scored)
-    members = _members(context, known, outsiders)
+    known, outsiders, members = _sides(context)
     edges, fitting = _strata_edges(members), min(_FITTING_ROWS, members.size // 2)
     learned, members = members.part(slice(fitting)), members.part(slice(fitting, None))
     tree = _fit(
@@ -339,8 +364,7 @@ class _Exposure(NamedTuple):
 def _single_out(context: PrepareContext, *, accused: float) -> _Exposure:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    known, outsiders = _outsiders(context, context.held_out), _outsiders(context, context.scored)
-    members = _members(context, known, outsiders)
+    known, outsiders, members = _sides(context)
     attack = _Attack(
         context.seed, _strata_edges(members), _fit_reference(context, known.part(slice(0, None, 2)))
     )

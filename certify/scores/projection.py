@@ -10,6 +10,10 @@ from certify.bounds.arrays import Floats, Mask
 from certify.dataset.attributes import UNKNOWN
 from certify.dataset.binding import Dataset
 from certify.dataset.declared import meets, spelling
+from certify.dataset.extras import Bound
+from certify.dataset.independence import unit_numbers
+from certify.dataset.sampling import Sampling
+from certify.dataset.weights import read_weights
 from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition
 from certify.notices import Notice
@@ -112,9 +116,12 @@ def _fit_kinds(context: PrepareContext, real: Batch, tolerance: float | None) ->
     # As in the bound, a row without a prediction or a true outcome may be a wrong one.
     wrong = test.task.is_wrong(test.predictions, test.labels, tolerance)
     wrong |= np.isnan(test.predictions + test.labels)
+    shares, weights = context.shares_of(test), None
+    if not context.sampling.is_plain and shares.any():
+        weights = np.append(shares / shares.mean(), np.ones(real.size))
     return _Kinds(
         encoder,
-        boosted_classifier(np.vstack([inputs, encoder(real.inputs)]), is_real),
+        boosted_classifier(np.vstack([inputs, encoder(real.inputs)]), is_real, weights),
         boosted_classifier(inputs, wrong) if 0 < wrong.sum() < len(wrong) else None,
         np.zeros(0),
     )
@@ -128,9 +135,22 @@ def _edges(odds: Floats) -> Floats:
     return np.array([np.sqrt(values[at - 1] * values[at]) for at in above if 0 < at < len(values)])
 
 
+def _real_cases(context: PrepareContext, real: Bound) -> Mask:
+    """Return a plain sample of real use, whose table may have the units and weights too."""
+    target, (table, dataset) = context.dataset.target, real
+    unit, weight = (name and table.find(name) for name in (target.unit, target.weight))
+    sampling = Sampling(
+        dataset.rows,
+        unit_numbers(table, dataset.columns[unit]) if unit else None,
+        read_weights(table, dataset.columns[weight]) if weight else None,
+    )
+    return sampling.plain_sample(np.ones(dataset.rows, dtype=bool), context.seed)
+
+
 def _weigh_kinds(context: PrepareContext, tolerance: float | None) -> _Kinds:
     real = context.other_table("deployment_data", labelled=False)
-    order = context.shuffled(real, "deployment")[:_MAX_ROWS]
+    order = context.shuffled(real, "deployment")
+    order = order[_real_cases(context, real)[order]][:_MAX_ROWS]
     if len(order) < _MIN_ROWS:
         raise DoesNotFit(
             Notice("table-too-small", table="deployment_data", least=_MIN_ROWS, rows=len(order))
