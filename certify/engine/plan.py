@@ -51,7 +51,8 @@ def check_spec(spec: Spec) -> None:
         )
     if statistic.better not in (None, spec.better):
         raise SettingError(f"For {statistic.name}, better must be {statistic.better}.", "better")
-    if statistic.compares_groups and "protected" not in spec.needs:
+    needs_groups = statistic.compares_groups and statistic.description.needs_groups
+    if needs_groups and "protected" not in spec.needs:
         raise SettingError(f"{statistic.name} compares groups. Add protected to needs.", "needs")
     if spec.range != (0, 1) and not statistic.averages:
         raise SettingError(f"range applies to a mean, not to {statistic.name}.", "range")
@@ -89,12 +90,12 @@ def require_fit(scheme: ResolvedScheme, requirement: Requirement, dataset: Datas
     for key in _SUPPLIED:
         if key in spec.needs and getattr(target, key) is None:
             raise DoesNotFit(Notice(f"needs-{key}"))
-    if "protected" in spec.needs_for(target.medium):
+    if _reads_groups(spec, target.medium):
         conditions = scheme.conditions
         for name in [*(requirement.by or conditions.attributes), *conditions.required_groups]:
             if name not in dataset.attributes:
                 raise DoesNotFit(Notice("needs-attribute", name=name))
-        if not dataset.attributes:
+        if not dataset.attributes and "protected" in spec.needs:
             raise DoesNotFit(Notice("needs-protected"))
     if "favorable" in spec.needs and not dataset.favorable:
         raise SettingError(
@@ -102,6 +103,10 @@ def require_fit(scheme: ResolvedScheme, requirement: Requirement, dataset: Datas
             f'Add "favorable: ..." with {listed(dataset.outcomes.classes, 20, "or")}.',
             "favorable",
         )
+
+
+def _reads_groups(spec: Spec, medium: ModalityName) -> bool:
+    return "protected" in spec.needs_for(medium) or spec.described().compares_groups
 
 
 def _other_modality(spec: Spec, medium: ModalityName) -> Notice:
@@ -312,7 +317,7 @@ def make_job(scheme: ResolvedScheme, requirement: Requirement, subject: Subject)
     except SettingError as error:
         raise InputError(f"In the spec {spec.id}: {error}") from error
     require_fit(scheme, requirement, dataset)
-    if "protected" in spec.needs_for(dataset.target.medium):
+    if _reads_groups(spec, dataset.target.medium):
         require_groups(scheme, dataset, subject.table)
     compares_groups = find_statistic(spec.statistic).compares_groups
     attributes = tuple(requirement.by or dataset.attributes) if compares_groups else ()

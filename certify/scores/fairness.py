@@ -14,6 +14,7 @@ from certify.bounds.quantiles import weighted_median
 from certify.dataset.attributes import SMALL_SHARE, UNKNOWN, codes_of
 from certify.dataset.binding import Dataset
 from certify.errors import DoesNotFit
+from certify.formats.tolerances import ErrorTolerance
 from certify.notices import Notice
 from certify.scores.batch import SIDES, Batch, chosen_classes, review_tolerance
 from certify.scores.counterfactuals import (
@@ -173,7 +174,7 @@ _MIN_MEMBERS = 5
 
 
 def _review_neighbors(
-    dataset: Dataset, *, by: Sequence[str] = (), tolerance: float | None = None
+    dataset: Dataset, *, by: Sequence[str] = (), tolerance: ErrorTolerance | None = None
 ) -> Iterator[Notice]:
     yield from review_tolerance(dataset, tolerance=tolerance)
     yield from review_recodings(dataset, by or list(dataset.attributes))
@@ -197,7 +198,7 @@ def _index_neighbors(
     prepare=Prepare(_index_neighbors, SetAside(_REFERENCE_ROWS, one_in=3)),
 )
 def same_as_neighbor(
-    batch: Batch, *, prepared: tuple[Encoder, Any, Floats], tolerance: float | None = None
+    batch: Batch, *, prepared: tuple[Encoder, Any, Floats], tolerance: ErrorTolerance | None = None
 ) -> Scores:
     """1 where the most similar of some other rows gets the same prediction."""
     encoder, index, predictions = prepared

@@ -16,6 +16,7 @@ from certify.dataset.sampling import Sampling
 from certify.dataset.weights import read_weights
 from certify.errors import DoesNotFit
 from certify.formats.declarations import Condition
+from certify.formats.tolerances import ErrorTolerance
 from certify.notices import Notice
 from certify.scores.batch import Batch, review_tolerance
 from certify.scores.preparation import PrepareContext
@@ -68,7 +69,7 @@ class _Kinds(NamedTuple):
         ]
 
 
-def _review(dataset: Dataset, *, tolerance: float | None = None) -> Iterator[Notice]:
+def _review(dataset: Dataset, *, tolerance: ErrorTolerance | None = None) -> Iterator[Notice]:
     target = dataset.target
     if not target.deployment_mix and not (target.deployment_data and dataset.features):
         raise DoesNotFit(Notice("needs-real-use" if dataset.features else "needs-deployment-mix"))
@@ -109,7 +110,7 @@ def _outside(context: PrepareContext, batch: Batch) -> Mask:
     return outside
 
 
-def _fit_kinds(context: PrepareContext, real: Batch, tolerance: float | None) -> _Kinds:
+def _fit_kinds(context: PrepareContext, real: Batch, tolerance: ErrorTolerance | None) -> _Kinds:
     encoder, test = Encoder(context.space), context.held_out_batch()
     inputs = encoder(test.inputs)
     is_real = np.repeat([False, True], [test.size, real.size])
@@ -147,7 +148,7 @@ def _real_cases(context: PrepareContext, real: Bound) -> Mask:
     return sampling.plain_sample(np.ones(dataset.rows, dtype=bool), context.seed)
 
 
-def _weigh_kinds(context: PrepareContext, tolerance: float | None) -> _Kinds:
+def _weigh_kinds(context: PrepareContext, tolerance: ErrorTolerance | None) -> _Kinds:
     real = context.other_table("deployment_data", labelled=False)
     order = context.shuffled(real, "deployment")
     order = order[_real_cases(context, real)[order]][:_MAX_ROWS]
@@ -171,7 +172,7 @@ def _weigh_kinds(context: PrepareContext, tolerance: float | None) -> _Kinds:
     return kinds
 
 
-def _weigh(context: PrepareContext, *, tolerance: float | None = None) -> _Kinds | None:
+def _weigh(context: PrepareContext, *, tolerance: ErrorTolerance | None = None) -> _Kinds | None:
     if context.dataset.target.deployment_data:
         return _weigh_kinds(context, tolerance)
     _weigh_groups(context)
@@ -184,7 +185,7 @@ def _rows_to_fit(dataset: Dataset) -> int:
 
 @register(review=_review, prepare=Prepare(_weigh, _rows_to_fit))
 def projected_error(
-    batch: Batch, *, prepared: _Kinds | None, tolerance: float | None = None
+    batch: Batch, *, prepared: _Kinds | None, tolerance: ErrorTolerance | None = None
 ) -> Scores:
     """1 for a wrong prediction, with the part of real use that the row stands for."""
     if prepared is None:
