@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from certify.dossier import scope, sentences
+from certify.dossier import sampling, scope, sentences
 from certify.dossier.blocks import (
     Banner,
     Block,
@@ -49,11 +49,14 @@ def method(setup: Setup) -> Section:
     blocks.append(
         titled(
             "Plausible range.",
-            "Each row of the test data is one case. Another sample of cases would give somewhat "
-            "different figures, so each figure comes with a lower and an upper bound. Each bound "
-            f"on its own holds with {exact(scheme.confidence)} confidence.",
+            sampling.case_words(setup),
+            "Another sample of cases would give somewhat different figures, so each figure comes "
+            "with a lower and an upper bound. Each bound on its own holds with "
+            f"{exact(scheme.confidence)} confidence.",
         )
     )
+    blocks += sampling.method_paragraphs(setup)
+    cases = "rows" if setup.independence.units is None else "units"
     if any(item.limit for item in scheme.requirements):
         blocks.append(
             titled(
@@ -68,10 +71,10 @@ def method(setup: Setup) -> Section:
     blocks += [
         titled(
             "What is assumed.",
-            "The rows are independent of each other, and represent the cases that the model meets "
-            "in real use. The confidence holds per attempt: it is weakened if samples, seeds or "
-            "models were tried until the result looked good, and this dossier cannot show whether "
-            "they were.",
+            f"The {cases} are independent of each other, and represent the cases that the model "
+            "meets in real use. The confidence holds per attempt: it is weakened if samples, seeds "
+            "or models were tried until the result looked good, and this dossier cannot show "
+            "whether they were.",
             _overlap(setup),
         ),
         titled(
@@ -79,7 +82,7 @@ def method(setup: Setup) -> Section:
             "A row that lacks a prediction, a true outcome, a group or a unit counts in the way "
             "that is worst for each bound, unless an assumption beside the verdict says otherwise.",
         ),
-        titled("Conditions on the data.", *_conditions(scheme)),
+        titled("Conditions on the data.", *_conditions(scheme, cases)),
         titled("For statisticians.", *_bounds(setup)),
     ]
     return Section("Method", blocks)
@@ -104,7 +107,7 @@ def _overlap(setup: Setup) -> str:
     )
 
 
-def _conditions(scheme: ResolvedScheme) -> list[str]:
+def _conditions(scheme: ResolvedScheme, cases: str) -> list[str]:
     rules = scheme.conditions
     said = [
         f"At most {exact(rules.max_unlabelled)} of the rows may lack a true outcome where one is "
@@ -115,7 +118,7 @@ def _conditions(scheme: ResolvedScheme) -> list[str]:
     if rules.forbidden_assumptions:
         said.append(f"No verdict may assume {joined(rules.forbidden_assumptions, word='or')}.")
     if rules.min_rows > 1:
-        said.append(f"There must be at least {rules.min_rows:,} rows.")
+        said.append(f"There must be at least {rules.min_rows:,} {cases}.")
     if rows := rules.exclude_groups_under_rows:
         said.append(f"Groups of fewer than {rows:,} rows are not compared.")
     if share := rules.exclude_groups_under_share:
@@ -237,7 +240,6 @@ def assumption_list(assumptions: Sequence[Assumption]) -> list[Block]:
 def choices(report: Report) -> list[Fact]:
     """Return what was assessed, with each of the target's choices that can sway a verdict."""
     setup, target, scheme = report.setup, report.setup.target, report.setup.scheme
-    in_use = f"; {setup.independence.drawn:,} in use, one for each “{target.unit}”"
     medium = f"The {'image' if target.image else 'text'} in {listed(target.media_columns)}"
     protected = "; ".join(map(scope.attribute_words, target.protected))
     facts = [
@@ -246,8 +248,9 @@ def choices(report: Report) -> list[Fact]:
         ("Model", line(_model_words(setup))),
         (
             "Test data",
-            line(setup.data.name, f", {plural(report.rows, 'row')}", target.unit and in_use),
+            line(setup.data.name, f", {plural(report.rows, 'row')}", sampling.unit_words(setup)),
         ),
+        ("Sampling weights", line(sampling.weight_words(setup))),
         ("Model’s input", line(medium if target.media_columns else None)),
         ("Preprocessing", line(scope.preprocess_words(target.preprocess))),
         (

@@ -10,6 +10,7 @@ import certify
 from tests.support import ERRORS, RATIO, Rule, people, reasons, scheme
 
 RECORDED = {"prediction": "p", "label": "y"}
+ADULT = {"prediction": "p", "label": "income", "protected": ["sex", "race"]}
 MODEL = Rule(["x", "z", "w"], lambda rows: np.where(rows.x > 0, "yes", "no"), ["no", "yes"])
 
 
@@ -48,13 +49,53 @@ def test_a_repeating_id_blocks_under_any_name(name, ids, target):
     (finding,) = assess(data, **target).findings
     assert (finding.verdict, reasons(finding)[0]) == ("inconclusive", "repeating-id")
     assert f"unit: {name}" in finding.reasons[0]
-    assert assess(data, **target, unit=name).findings[0].n == 60
+    assert assess(data, **target, unit=name).findings[0].units == 60
     assert assess(data, **target, assumptions={"independent-rows": "Yes."}).verdict == "pass"
 
 
 def test_a_row_number_as_the_unit_does_not_hide_the_person():
     data = panel("patient", range(60)).assign(line=range(720))
     assert "repeating-id" in reasons(assess(data, **RECORDED, unit="line").findings[0])
+
+
+def test_copies_within_a_unit_are_no_duplicates():
+    data = pd.concat([cases(300).assign(who=range(300))] * 4)
+    report = assess(data, **RECORDED, unit="who")
+    (finding,) = report.findings
+    assert (report.verdict, report.setup.independence.duplicates) == ("pass", 0)
+    assert (finding.n, finding.units, finding.estimate) == (1200, 300, pytest.approx(0.1))
+
+
+def test_pasting_a_units_right_rows_cannot_carry_a_pass():
+    data = cases(600).assign(who=np.arange(600) // 2, y="yes", p=["yes", "no"] * 300)
+    pasted = pd.concat([data, *[data[::2]] * 9])
+    (finding,) = assess(pasted, **RECORDED, unit="who").findings
+    assert finding.estimate == pytest.approx(1 / 11)
+    assert (finding.verdict, reasons(finding)[0]) == ("inconclusive", "pass-rests-on-duplicates")
+
+
+@pytest.mark.parametrize("target", [{"model": MODEL, "label": "y"}, RECORDED])
+def test_people_who_are_pasted_under_new_units_and_weights_are_duplicates(target):
+    data = panel("who", range(60)).assign(wt=2)
+    pasted = pd.concat([data, data.assign(who=data.who + 100, wt=1)]).sample(frac=1, random_state=0)
+    report = assess(pasted, **target, unit="who", weight="wt")
+    assert report.setup.independence.duplicates >= 700
+    assert reasons(report.findings[0])[0] == "duplicates"
+
+
+@pytest.mark.parametrize("name", ["patient", "ref"])
+def test_an_id_may_repeat_within_a_unit_but_not_across_units(name):
+    data = panel(name, np.random.default_rng(0).permutation(60))
+    target = {"model": MODEL, "label": "y"}
+    assert assess(data.assign(home=data[name] // 2), **target, unit="home").verdict == "pass"
+    assert "repeating-id" in reasons(assess(data, **target, unit="month").findings[0])
+
+
+def test_every_row_of_a_unit_is_compared_with_the_training_data():
+    data = panel("who", range(60))
+    training = data[data.month == 11].drop(columns="who")
+    report = assess(data, model=MODEL, label="y", unit="who", train_data=training)
+    assert report.setup.independence.in_training == 60
 
 
 def test_categories_and_quantities_that_repeat_are_no_ids():
@@ -70,7 +111,8 @@ def test_categories_and_quantities_that_repeat_are_no_ids():
 @pytest.mark.parametrize(
     ("name", "target"),
     [
-        ("adult/test.csv.gz", {"prediction": "p", "label": "income", "protected": ["sex", "race"]}),
+        ("adult/test.csv.gz", {**ADULT, "weight": False}),
+        ("adult/test.csv.gz", {**ADULT, "weight": "fnlwgt"}),
         (
             "compas.csv",
             {

@@ -1,0 +1,59 @@
+"""What a run's units and weights mean for its figures, in words."""
+
+from collections.abc import Iterator
+
+from certify.dossier.blocks import Paragraph, titled
+from certify.formats.report import Setup
+from certify.text import amount, plural
+
+
+def unit_words(setup: Setup) -> str | None:
+    """Return how the rows make units, to follow their number."""
+    found, name = setup.independence, setup.target.unit
+    if not name:
+        return None
+    if found.units is None:  # A run of release 0.1.0.
+        return f"; {found.drawn:,} in use, one for each “{name}”"
+    lacking = f", and {found.without_unit:,} without one" if found.without_unit else ""
+    return f" for {plural(found.units, 'value')} of “{name}”, each of which counts once{lacking}"
+
+
+def weight_words(setup: Setup) -> str | None:
+    """Return what the target says about weights, with the effective sample size."""
+    target, effective = setup.target, setup.independence.effective
+    if not target.weight or effective is None or setup.max_weight is None:
+        return "None. The target says that no column holds any." if target.weight is False else None
+    largest = "the largest possible" if target.max_weight else "the largest in the data"
+    return (
+        f"Column “{target.weight}”, up to {amount(setup.max_weight)} ({largest}). Effective sample "
+        f"size: {effective:,}."
+    )
+
+
+def case_words(setup: Setup) -> str:
+    if setup.independence.units is None:
+        return "Each row of the test data is one case."
+    return f"The rows that share a value of “{setup.target.unit}” are one case."
+
+
+def method_paragraphs(setup: Setup) -> Iterator[Paragraph]:
+    """Yield the paragraphs of the dossier's method that explain units and weights."""
+    found = setup.independence
+    if found.units is not None:
+        yield titled(
+            "Units.",
+            f"Each value of “{setup.target.unit}” is one unit, such as one person. A figure is "
+            "first worked out for each unit, from all its rows that the figure is about, and then "
+            "averaged over the units. So a unit counts once, however many rows it has, and a rate "
+            "can differ from a count divided by the rows.",
+        )
+    if found.effective is not None:
+        kind = "row" if found.units is None else "unit"
+        yield titled(
+            "Weights.",
+            f"Each row stands for as many cases as its weight in “{setup.target.weight}” says, and "
+            "the figures are for that population. Counts of rows are not weighted.",
+            None if found.units is None else "A unit has the mean weight of its rows.",
+            f"The sample is about as precise as {plural(found.effective, kind)} of equal weight, "
+            "which is its effective sample size. The weights are taken as they were supplied.",
+        )
