@@ -275,12 +275,12 @@ def _weighted_cells(
     least, most = (np.where(is_unlabelled & (flags == 1 - end), np.nan, end) for end in (0, 1))
     places = np.flatnonzero(is_scored | evidence.unknown(records))
     for columns in groupings:
-        for values, own in _members(records.select(columns).take(places), len(places)):
+        for values, own in places_of(records.select(columns).take(places), len(places)):
             at = places[own]
             yield (columns, values), sampled.cell(at, scores[at], least[at], most[at])
 
 
-def _members(keys: pa.Table, rows: int) -> Iterator[tuple[Values, Ints]]:
+def places_of(keys: pa.Table, rows: int) -> Iterator[tuple[Values, Ints]]:
     """Yield each combination of values with the places of its rows."""
     if not (names := keys.column_names):
         yield (), np.arange(rows)
@@ -306,8 +306,12 @@ def cells(tally: Tally, columns: Columns, context: FindingContext) -> dict[Value
     for values, cell in found.items():
         if own := tally.weighted.get((columns, values)):
             cell.weighted = replace(own, displaced=context.displaced)
-    order = sorted(found, key=lambda values: [(v is None, natural(v or "")) for v in values])
-    return {values: found[values] for values in order}
+    return {values: found[values] for values in in_natural_order(found)}
+
+
+def in_natural_order(keys: Iterable[Values]) -> list[Values]:
+    """Sort the values of cells, with the unknown ones last."""
+    return sorted(keys, key=lambda values: [(v is None, natural(v or "")) for v in values])
 
 
 def least_known(groups: Sequence[Group]) -> GroupValues:
