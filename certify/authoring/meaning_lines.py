@@ -6,6 +6,7 @@ from certify.authoring import guesses
 from certify.authoring.draft import CHOOSE, COLUMN, Choice, Line, Setting
 from certify.authoring.layouts import Layout
 from certify.authoring.needs import Needs
+from certify.dataset.ordering import likely_time
 from certify.dataset.weights import likely_weights
 from certify.notices import Notice
 from certify.tables.columns import Column
@@ -35,7 +36,7 @@ def favorable_line(name: str, outcomes: Sequence[str]) -> Line:
 def people_lines(
     columns: Mapping[str, Column], outcomes: Sequence[str], needs: Needs
 ) -> Iterator[Line]:
-    """Yield the protected attributes and the unit, which are none of the columns of `outcomes`."""
+    """Yield the protected attributes, the unit and the time, which are none of `outcomes`."""
     others = {name: column for name, column in columns.items() if name not in outcomes}
     asked = needs.attributes if "protected" in needs.keys else {}
     entries, lacking = guesses.protected(others, asked)
@@ -56,6 +57,10 @@ def people_lines(
         yield Setting("unit", unit, "a guess: one person seems to fill several rows")
     else:
         yield Setting("unit", COLUMN, "if one person can fill several rows")
+    if time := likely_time(list(others.values())):
+        yield Setting("time", time, "a guess: it seems to say when each row was observed")
+    else:
+        yield Setting("time", COLUMN, "if the rows are a series in time, as forecasts are")
 
 
 def weight_lines(

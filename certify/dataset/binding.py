@@ -126,7 +126,7 @@ def _reaches(probabilities: Floats, good: Mask, threshold: float) -> Mask:
 
 
 def _named(target: Target) -> list[str]:
-    names = [name for name in (*target.non_inputs, target.prediction) if name]
+    names = [name for name in (*target.non_inputs, target.prediction, target.time) if name]
     names += [*target.media_columns, *(target.reasoning.mark_columns if target.reasoning else ())]
     return [*names, *(name for item in target.protected for name in item.columns)]
 
@@ -153,8 +153,9 @@ def bind(
         if name := getattr(target, key):
             table.require(name, key)
     if like is None:
-        if target.weight:
-            table.require(target.weight, "weight")
+        for key in ("weight", "time"):
+            if name := getattr(target, key):
+                table.require(name, key)
         require_declared_columns(target, table)
         _require_read_columns(table)
     signature = model.signature if model else None

@@ -125,7 +125,7 @@ def find_repeated_ids(dataset: Dataset, table: Table, drawn: Mask, units: Ints) 
 def _identifiers(dataset: Dataset, table: Table, drawn: Mask, units: Ints) -> Iterator[Column]:
     """The columns that are ids and may repeat: first by their names, then by their content."""
     target, unnamed = dataset.target, []
-    meant = {*target.non_inputs, target.prediction, *target.media_columns}
+    meant = {*target.non_inputs, target.prediction, target.time, *target.media_columns}
     meant |= {name for item in target.protected for name in item.columns}
     inputs = dataset.features.used if dataset.features else frozenset()
     for name, column in dataset.columns.items():

@@ -56,7 +56,7 @@ def method(setup: Setup) -> Section:
         )
     )
     blocks += sampling.method_paragraphs(setup)
-    cases = "rows" if setup.independence.units is None else "units"
+    cases = sampling.independent_words(setup)
     if any(item.limit for item in scheme.requirements):
         blocks.append(
             titled(
@@ -82,7 +82,7 @@ def method(setup: Setup) -> Section:
             "A row that lacks a prediction, a true outcome, a group or a unit counts in the way "
             "that is worst for each bound, unless an assumption beside the verdict says otherwise.",
         ),
-        titled("Conditions on the data.", *_conditions(scheme, cases)),
+        titled("Conditions on the data.", *_conditions(setup)),
         titled("For statisticians.", *_bounds(setup)),
     ]
     return Section("Method", blocks)
@@ -107,8 +107,9 @@ def _overlap(setup: Setup) -> str:
     )
 
 
-def _conditions(scheme: ResolvedScheme, cases: str) -> list[str]:
-    rules = scheme.conditions
+def _conditions(setup: Setup) -> list[str]:
+    rules = setup.scheme.conditions
+    cases = "rows" if setup.independence.units is None else "units"
     said = [
         f"At most {exact(rules.max_unlabelled)} of the rows may lack a true outcome where one is "
         f"needed, and at most {exact(rules.max_train_overlap)} may be in the training data."
@@ -250,6 +251,7 @@ def choices(report: Report) -> list[Fact]:
             "Test data",
             line(setup.data.name, f", {plural(report.rows, 'row')}", sampling.unit_words(setup)),
         ),
+        ("Time", line(target.time and f"Column “{target.time}”")),
         ("Sampling weights", line(sampling.weight_words(setup))),
         ("Model’s input", line(medium if target.media_columns else None)),
         ("Preprocessing", line(scope.preprocess_words(target.preprocess))),

@@ -1,4 +1,4 @@
-"""What a run's units and weights mean for its figures, in words."""
+"""What a run's units, weights and times mean for its figures, in words."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,8 @@ def unit_words(setup: Setup) -> str | None:
     if found.units is None:  # A run of release 0.1.0.
         return f"; {found.drawn:,} in use, one for each “{name}”"
     lacking = f", and {found.without_unit:,} without one" if found.without_unit else ""
-    return f" for {plural(found.units, 'value')} of “{name}”, each of which counts once{lacking}"
+    once = "" if setup.target.time else ", each of which counts once"
+    return f" for {plural(found.units, 'value')} of “{name}”{once}{lacking}"
 
 
 def weight_words(setup: Setup) -> str | None:
@@ -24,13 +25,20 @@ def weight_words(setup: Setup) -> str | None:
     if not target.weight or effective is None or setup.max_weight is None:
         return "None. The target says that no column holds any." if target.weight is False else None
     largest = "the largest possible" if target.max_weight else "the largest in the data"
-    return (
-        f"Column “{target.weight}”, up to {amount(setup.max_weight)} ({largest}). Effective sample "
-        f"size: {effective:,}."
-    )
+    size = "" if target.time else f" Effective sample size: {effective:,}."
+    return f"Column “{target.weight}”, up to {amount(setup.max_weight)} ({largest}).{size}"
+
+
+def independent_words(setup: Setup) -> str:
+    """Return what the bounds take to be independent of each other."""
+    if setup.target.time:
+        return "blocks of periods"
+    return "rows" if setup.independence.units is None else "units"
 
 
 def case_words(setup: Setup) -> str:
+    if setup.target.time:
+        return f"The rows in one block of successive values of “{setup.target.time}” are one case."
     if setup.independence.units is None:
         return "Each row of the test data is one case."
     return f"The rows that share a value of “{setup.target.unit}” are one case."
@@ -39,7 +47,8 @@ def case_words(setup: Setup) -> str:
 def method_paragraphs(setup: Setup) -> Iterator[Paragraph]:
     """Yield the paragraphs of the dossier's method that explain units and weights."""
     found = setup.independence
-    if found.units is not None:
+    has_units = found.units is not None and not setup.target.time
+    if has_units:
         yield titled(
             "Units.",
             f"Each value of “{setup.target.unit}” is one unit, such as one person. A figure is "
@@ -48,12 +57,16 @@ def method_paragraphs(setup: Setup) -> Iterator[Paragraph]:
             "can differ from a count divided by the rows.",
         )
     if found.effective is not None:
-        kind = "row" if found.units is None else "unit"
+        equal = plural(found.effective, "unit" if has_units else "row")
+        size = (
+            f"The sample is about as precise as {equal} "
+            "of equal weight, which is its effective sample size."
+        )
         yield titled(
             "Weights.",
             f"Each row stands for as many cases as its weight in “{setup.target.weight}” says, and "
             "the figures are for that population. Counts of rows are not weighted.",
-            None if found.units is None else "A unit has the mean weight of its rows.",
-            f"The sample is about as precise as {plural(found.effective, kind)} of equal weight, "
-            "which is its effective sample size. The weights are taken as they were supplied.",
+            "A unit has the mean weight of its rows." if has_units else None,
+            None if setup.target.time else size,
+            "The weights are taken as they were supplied.",
         )

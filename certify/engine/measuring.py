@@ -1,7 +1,7 @@
 """The measurement that assessing and replaying share: inputs in, evidence and a report out."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +22,7 @@ from certify.engine.findings import derive_report
 from certify.engine.plan import Job, Plan, make_plan
 from certify.engine.responses import recorded_responses
 from certify.engine.software import software
+from certify.engine.time_order import with_order_notices
 from certify.errors import InputError, SettingError
 from certify.files import digest_bytes, digest_path, write_file
 from certify.formats.base import now
@@ -31,7 +32,8 @@ from certify.formats.scheme import ResolvedScheme
 from certify.models.limits import model_scope
 from certify.models.options import RunOptions
 from certify.notices import Notice
-from certify.statistics.records import NO_UNIT, UNIT, UNIT_WEIGHT, WEIGHT
+from certify.statistics.records import NO_UNIT, PERIOD, UNIT, UNIT_WEIGHT, WEIGHT
+from certify.tables.times import read_periods
 
 log = logging.getLogger("certify")
 
@@ -121,6 +123,8 @@ def gathering(
             log.warning("This target has no torch model, so it is measured on the CPU.")
         notes = list(dataset.notes)
         sampling = _read_sampling(opened, options, notes)
+        largest = located.target.max_weight or sampling.largest_weight
+        columns = _sampling_columns(opened, sampling)
         drawn = np.ones(dataset.rows, dtype=bool)
         if options.replays_format_1:  # Its evidence has one row of each unit.
             drawn = draw_units(dataset, table, options.seed)
@@ -135,7 +139,6 @@ def gathering(
         scored = replace(
             plan, jobs=tuple(narrow(job, plan.seed, drawn) if narrow else job for job in jobs)
         )
-        largest = located.target.max_weight or sampling.largest_weight
         problems = collect_evidence(
             scored,
             opened.model,
@@ -144,12 +147,16 @@ def gathering(
             folder,
             unmeasured=[name for name, item in scoring.items() if item.problem],
             flags=flags,
-            columns=_sampling_columns(sampling, scored.jobs, largest),
+            columns={
+                job.id: columns if job.is_weighted else _weighted_alike(columns, largest)
+                for job in scored.jobs
+            },
             batch_size=options.batch_size,
             cluster=cluster,
             progress=options.progress,
         )
         scoring |= {name: Scoring(problem=text) for name, text in problems.items()}
+        scoring = with_order_notices(scoring, scored.jobs, dataset, table, folder)
         model = opened.model_facts
         if model and model.is_endpoint:
             responses = recorded_responses(folder, scoring, dataset.rows)
@@ -196,10 +203,8 @@ def _read_sampling(opened: Opened, options: RunOptions, notes: list[Notice]) -> 
     return sampling
 
 
-def _sampling_columns(
-    sampling: Sampling, jobs: Iterable[Job], largest: float | None
-) -> dict[str, dict[str, pa.Array]]:
-    """Where weights do not apply, each row has the largest possible one, as in a plain sample."""
+def _sampling_columns(opened: Opened, sampling: Sampling) -> dict[str, pa.Array]:
+    """Return the evidence's columns that say how each row was sampled."""
     columns = {}
     if sampling.weights is not None:
         columns[WEIGHT] = pa.array(sampling.weights)
@@ -207,8 +212,15 @@ def _sampling_columns(
         columns[UNIT] = pa.array(sampling.units, mask=sampling.without_unit)
     if sampling.weights is not None and sampling.units is not None:
         columns[UNIT_WEIGHT] = pa.array(sampling.cluster_weights[sampling.clusters])
-    equal = {name: pa.repeat(largest, sampling.rows) for name in columns if name != UNIT}
-    return {job.id: columns if job.is_weighted else columns | equal for job in jobs}
+    if time := opened.dataset.target.time:
+        columns[PERIOD] = pa.array(read_periods(opened.table, opened.dataset.columns[time]))
+    return columns
+
+
+def _weighted_alike(columns: dict[str, pa.Array], largest: float | None) -> dict[str, pa.Array]:
+    """Give each row the largest possible weight, as it has in a plain sample."""
+    weights = columns.keys() & {WEIGHT, UNIT_WEIGHT}
+    return columns | {name: pa.repeat(largest, len(columns[name])) for name in weights}
 
 
 def _further_files(located: Located) -> dict[str, FileFacts]:
