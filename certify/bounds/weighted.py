@@ -99,6 +99,12 @@ class Weighted:
         return self._observe(self.rows.scores)
 
     @property
+    def units(self) -> int | None:
+        """How many have a scored row, whatever its weight. None if they are blocks of time."""
+        rows = self.rows
+        return None if self.by_rows else len(np.unique(rows.units[~np.isnan(rows.scores)]))
+
+    @property
     def mean(self) -> float | None:
         return self.observations.mean
 

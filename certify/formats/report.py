@@ -273,6 +273,8 @@ class Group(Format):
     """All its rows in use, where each row is in one group."""
     n: int | None
     """Its rows that were scored."""
+    units: int | None = None
+    """If the rows have weights or units, how many units those rows are of. None with `time`."""
     count: int | None
     """Those of them that the spec counts; null for a mean."""
     rate: float | None

@@ -231,6 +231,7 @@ class Cell:
             group=values,
             rows=self.rows,
             n=self.scored,
+            units=self.weighted.units if self.weighted else None,
             count=self.events,
             rate=self.count.rate,
             lower=lower,

@@ -120,6 +120,7 @@ class _Each(Statistic[Parts]):
         return Group(
             group=values,
             n=part.n,
+            units=part.weighted.units if part.weighted else None,
             count=None if self.averages else round(part.total),
             rate=part.mean,
             lower=lower,

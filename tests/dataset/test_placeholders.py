@@ -52,7 +52,7 @@ def test_rows_with_a_code_for_their_unit_do_not_become_one_person(code):
 
 def test_the_unit_0_is_a_unit_among_its_like():
     found = finding(decisions()[400:].assign(who=np.arange(600) // 3), **RECORDED, unit="who")
-    assert (found.verdict, found.n) == ("pass", 200)
+    assert (found.verdict, found.units) == ("pass", 200)
 
 
 def test_guests_with_the_id_0_are_not_one_customer():

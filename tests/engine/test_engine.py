@@ -141,18 +141,14 @@ def test_the_scheme_sets_how_many_labels_and_rows_are_needed(project, blank, con
     assert project.assess(data, ERRORS, label="y", conditions=conditions).code == code
 
 
-def test_a_unit_contributes_one_row_chosen_by_the_seed(project):
+def test_a_unit_counts_once_however_many_rows_it_has(project):
     data = pd.DataFrame({"person": np.arange(1000) // 50, "y": 1, "p": 1})
-    strict, picks = {**ERRORS, "at_most": 0.05}, []
+    strict = {**ERRORS, "at_most": 0.05}
     assert project.assess(data[["y", "p"]], strict, label="y").code == 0
-    for seed in (0, 1):
-        assert (
-            project.assess(data, strict, label="y", unit="person", flags=["--seed", seed]).code == 3
-        )
-        picks.append(project.evidence("errors").query("status == 'scored'").row.tolist())
-        assert [row // 50 for row in picks[-1]] == list(range(20))
-    assert picks[0] != picks[1]
-    assert project.finding["rows_needed"] == 59
+    assert project.assess(data, strict, label="y", unit="person").code == 3
+    assert project.evidence("errors").query("status == 'scored'").unit.equals(data.person)
+    assert project.finding["upper"] == pytest.approx(1 - 0.05 ** (1 / 20))
+    assert project.finding["rows_needed"] == pytest.approx(59 * 50, abs=50)
 
 
 @pytest.mark.parametrize("fresh_ids", [False, True])
