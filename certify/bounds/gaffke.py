@@ -86,7 +86,7 @@ class Gaffke:
         (up, down), center = self._sides, 0.0
         for _ in range(3 if self.displaced else 1):
             counts = self._terms(center)[1]
-            above, below = up @ counts, max(down @ counts, 1e-300)
+            above, below = float(up @ counts), max(float(down @ counts), 1e-300)
             center = float(np.clip(math.log(above / below), -_REACH, _REACH))
         return center, max(math.sqrt((up / above - down / below) ** 2 @ counts), 1e-9)
 
