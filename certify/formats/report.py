@@ -11,6 +11,7 @@ from certify.bounds.verdicts import Verdict
 from certify.files import digest_bytes, digest_listing, without_git
 from certify.formats.assumptions import Assumption
 from certify.formats.base import Digest, Format, Id, Share, reject
+from certify.formats.confusion import Confusion
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.spec import Task
 from certify.formats.target import Target
@@ -140,6 +141,18 @@ class Outcomes(Format):
     """The classes that the model or the data have."""
     favorable: list[str]
     """Those that benefit the person."""
+    positive: list[str] = Field(default_factory=list)
+    """Those that the model is to detect."""
+
+    @property
+    def measured(self) -> list[int]:
+        """The places of the classes that precision, recall, AUC and calibration are about."""
+        return list(map(self.classes.index, self.positive or self.favorable))
+
+    @property
+    def thresholded(self) -> list[int]:
+        """The places of those that a threshold or a recorded score is about."""
+        return list(map(self.classes.index, self.favorable or self.positive))
 
 
 class Scoring(Format):
@@ -253,6 +266,7 @@ class Setup(Format):
             (drawn <= self.data.rows if target.unit else drawn == self.data.rows, "independence"),
             (all(getattr(target, need) for need in needs), "scoring"),
             (bool(self.outcomes.favorable) == bool(target.favorable), "outcomes"),
+            (bool(self.outcomes.positive) == bool(target.positive), "outcomes"),
         ):
             if not holds:
                 reject(f"{key} contradicts the target.", key)
@@ -438,6 +452,8 @@ class Report(Format):
     """What else was noticed, in sentences. The setup and the findings hold it as data."""
     findings: list[Finding]
     """One for each requirement, in the scheme's order."""
+    confusion: Confusion | None = None
+    """For a classifier with true outcomes, if some requirement had every row predicted."""
     setup: Setup
     """What was assessed."""
     evidence: dict[str, Digest]

@@ -28,6 +28,7 @@ from certify.formats.target_settings import (
     ModalityName,
     Preprocess,
     Reading,
+    TableReading,
     is_url,
 )
 from certify.text import quoted
@@ -35,6 +36,7 @@ from certify.text import quoted
 TOP_K = 3
 FURTHER_FILES = ("previous_model", "deployment_data", "test_cases")
 BOXES = "boxes"
+JOIN = "join"
 DOCUMENT = "documents."
 
 _FOR_ONE_MODALITY: dict[tuple[str, ...], ModalityName] = {
@@ -153,6 +155,48 @@ class Reasoning(Format):
         return self
 
 
+class Join(Format):
+    """A second table, whose columns are added to the rows of the data that have the same key."""
+
+    data: File
+    """The second table, in any format."""
+    on: Annotated[
+        list[Text] | dict[Text, Text],
+        Field(min_length=1),
+        BeforeValidator(
+            lambda value: value if isinstance(value, dict) else as_list(value),
+            json_schema_input_type=str | list[str] | dict[str, str],
+        ),
+    ]
+    """The key's column or columns. `{id: person}` if the second table has another name for one."""
+    columns: Texts = Field(default_factory=list)
+    """The columns to take from it. All if left out."""
+    exact: bool = False
+    """Whether keys that differ in letter case or leading zeros are different keys."""
+    read: TableReading = TableReading()
+    """How to read it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _on_read_as_true(cls, data: Any) -> Any:
+        """A program that follows YAML 1.1 reads the key `on` as true, and writes it back so."""
+        if not isinstance(data, dict) or "on" in data:
+            return data
+        return {"on" if str(key).lower() == "true" else key: value for key, value in data.items()}
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        reject_repeats(self.on, "column", "on")
+        reject_repeats(self.keys.values(), "column", "on")
+        reject_repeats(self.columns, "column", "columns")
+        return self
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """Each column of the key, with its name in the second table."""
+        return self.on if isinstance(self.on, dict) else {name: name for name in self.on}
+
+
 class Target(Format):
     """A model, its test data and their meaning. Paths are relative to this file."""
 
@@ -176,6 +220,8 @@ class Target(Format):
     """The column of recorded outputs, in place of `model`."""
     data: File
     """The test table: CSV, Excel, JSON Lines or Parquet."""
+    join: Join | None = None
+    """A second table with further columns, such as protected attributes or late labels."""
     data_description: Text | None = None
     """Where the test data comes from, and why it was chosen."""
     text: Texts = Field(default_factory=list, max_length=2)
@@ -190,6 +236,8 @@ class Target(Format):
     """The column of true outcomes."""
     favorable: Texts = Field(default_factory=list)
     """The outcome, or outcomes, that benefit the person. Never guessed."""
+    positive: Texts = Field(default_factory=list)
+    """The class to detect, which precision, recall, sensitivity, AUC and calibration are about."""
     protected: Annotated[
         list[Protected],
         BeforeValidator(_attributes, json_schema_input_type=str | list[str | Protected]),
@@ -200,9 +248,11 @@ class Target(Format):
     task: Task | None = None
     """Needed only where it cannot be told."""
     decision_threshold: NumberOrPercent | None = None
-    """A decision is favorable when its probability, or its recorded score, is at least this."""
+    """From this probability or score on, a decision is `favorable`, or without that `positive`."""
     favorable_scores: Literal["high", "low"] | None = None
     """`low` if a score is a risk. A decision is then favorable below the threshold."""
+    positive_scores: Literal["high", "low"] | None = None
+    """In its place where no outcome is favorable: `low` if low scores mean `positive`."""
     unit: Text | None = None
     """Rows with one value in this column are not independent, so together they count once."""
     time: Text | None = None
@@ -377,6 +427,21 @@ class Target(Format):
         return self
 
     @model_validator(mode="after")
+    def _one_side_of_the_threshold(self) -> Self:
+        if self.positive_scores and (self.favorable or not self.positive):
+            reject(
+                "positive_scores is for a target with positive and no favorable. Use "
+                "favorable_scores.",
+                "positive_scores",
+            )
+        if self.favorable_scores and self.positive and not self.favorable:
+            reject(
+                "No outcome is favorable. Use positive_scores to say which scores mean positive.",
+                "favorable_scores",
+            )
+        return self
+
+    @model_validator(mode="after")
     def _codes_have_attributes(self) -> Self:
         single = [item for item in self.protected if not item.one_hot]
         for name in self.missing_codes:
@@ -398,6 +463,26 @@ class Target(Format):
         return [name for name in (self.label, self.unit, self.weight) if name]
 
     @property
+    def named_outcomes(self) -> list[str]:
+        """The classes that the target names, as favorable or as positive."""
+        return [*self.favorable, *self.positive]
+
+    @property
+    def threshold_key(self) -> Literal["favorable", "positive"]:
+        """The key that names the outcomes which a threshold or a recorded score is about."""
+        return "positive" if self.positive and not self.favorable else "favorable"
+
+    @property
+    def thresholded(self) -> list[str]:
+        """Those outcomes."""
+        return self.favorable or self.positive
+
+    @property
+    def score_side(self) -> Literal["high", "low"] | None:
+        """Which recorded scores lead to them, if the target says so."""
+        return self.favorable_scores or self.positive_scores
+
+    @property
     def media_columns(self) -> list[str]:
         return [self.image] if self.image else self.text
 
@@ -406,4 +491,5 @@ class Target(Format):
         """The files besides model, data and training data, by key, such as `documents.card`."""
         named = {key: getattr(self, key) for key in FURTHER_FILES if getattr(self, key)}
         named |= {BOXES: self.reasoning.boxes} if self.reasoning and self.reasoning.boxes else {}
+        named |= {JOIN: self.join.data} if self.join else {}
         return named | {DOCUMENT + name: file for name, file in self.documents.items()}

@@ -11,6 +11,7 @@ from pydantic_core import core_schema, to_jsonable_python
 from certify.notices import (
     attributes,
     findings,
+    joins,
     measures,
     reading,
     rows,
@@ -25,7 +26,7 @@ from certify.text import quoted, visible
 TEXT = "text"
 """The code of a sentence that has none of its own: a plug-in's, or one stored in format 1."""
 
-TOPICS = (attributes, findings, measures, reading, rows, searches, selection, segments, time)
+TOPICS = (attributes, findings, joins, measures, reading, rows, searches, selection, segments, time)
 WORDINGS = {TEXT: Wording("{text}")} | {
     code: wording for topic in TOPICS for code, wording in topic.WORDINGS.items()
 }

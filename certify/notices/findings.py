@@ -227,8 +227,16 @@ _FIT = {
         "{classes:listed:20}."
     ),
     "needs-outcome": Wording(
-        'Nothing says which outcome is meant. Add "favorable: ..." to the target, or '
+        'Nothing says which outcome is meant. Add "positive: ..." or "favorable: ..." to the '
+        'target, or "with: {{outcome: ...}}" to the requirement.'
+    ),
+    "needs-positive": Wording(
+        'Nothing says which class is to be detected. Add "positive: ..." to the target, or '
         '"with: {{outcome: ...}}" to the requirement.'
+    ),
+    "threshold-is-about-favorable": Wording(
+        "The decision threshold is about the favorable outcome, {favorable:either}, and not about "
+        "the positive class, {positive:either}."
     ),
     "no-median": Wording("There are too few true outcomes to find their median. Supply more rows."),
     "amounts-as-two-outcomes": Wording(

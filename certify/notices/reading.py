@@ -124,6 +124,12 @@ _OUTCOMES = {
         "low.",
         "blocks",
     ),
+    "score-of-other-class": Wording(
+        "The decision {outcome:quoted} is right less often than a guess would be, so the recorded "
+        "scores seem to point the other way. Say which mean positive, with positive_scores: high "
+        "or low.",
+        "blocks",
+    ),
     "label-marks-missing": Wording(
         "In column {column:quoted}, {outcomes:either} looks like a code for a missing outcome, "
         "which takes rows out of their true class. Leave those cells blank, so that they count in "
