@@ -45,6 +45,7 @@ class Extras:
                 else list(dataset.features.inputs),
                 "protected": [],
                 "unit": None,
+                "join": None,
             }
         )
         table = open_other(self.sources[key], target.read, key, dataset.columns)

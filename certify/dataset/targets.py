@@ -14,6 +14,7 @@ import pandas as pd
 from certify.dataset.binding import Dataset, bind
 from certify.dataset.exceptions import with_bad_values
 from certify.dataset.extras import Extras, Subject, Version
+from certify.dataset.joining import open_data
 from certify.dataset.misreadings import mixed_up_classes, unread_inputs
 from certify.dataset.modalities import MediaSources
 from certify.dataset.numbered_classes import open_with_classes
@@ -22,7 +23,7 @@ from certify.errors import InputError, SettingError
 from certify.files import StrPath, digest_json, file_errors
 from certify.formats.documents import Document
 from certify.formats.report import ModelFacts, TableFacts
-from certify.formats.target import BOXES, DOCUMENT, FURTHER_FILES, Target, split_function
+from certify.formats.target import BOXES, DOCUMENT, FURTHER_FILES, JOIN, Target, split_function
 from certify.formats.target_settings import Address, Reading, is_url
 from certify.hub import from_hub, hub_name, is_hub_name
 from certify.models.base import Model, NoPredictions, as_amounts, probe
@@ -74,14 +75,10 @@ def locate(source: TargetSource, overrides: Mapping[str, Any] | None = None) -> 
     sources = {}
     for key in (*SOURCE_KEYS, *FURTHER_FILES):
         if given.get(key) is not None:
-            value = given[key]
-            is_path = isinstance(value, str | os.PathLike)
-            if not is_path and key not in _MODEL_KEYS and not isinstance(value, pd.DataFrame):
-                raise InputError(
-                    f"{key} must be a path or a pandas DataFrame, not {type(value).__name__}."
-                )
-            sources[key] = _source(os.fspath(value), Path(), key) if is_path else value
-            given[key] = os.fspath(value) if is_path else type(value).__name__
+            sources[key], given[key] = _given(given[key], key)
+    if isinstance(join := given.get(JOIN), Mapping) and join.get("data") is not None:
+        sources[JOIN], name = _given(join["data"], JOIN)
+        given[JOIN] = {**{key: _plain(value) for key, value in join.items()}, "data": name}
     if isinstance(given.get(IMAGES), os.PathLike):
         given[IMAGES] = os.fspath(given[IMAGES])
     if isinstance(rule := given.get("reasoning"), Mapping) and rule.get(BOXES):
@@ -96,11 +93,22 @@ def locate(source: TargetSource, overrides: Mapping[str, Any] | None = None) -> 
         for key in (*SOURCE_KEYS, *FURTHER_FILES):
             if key not in sources and getattr(target, key):
                 sources[key] = _source(getattr(target, key), base, key)
+        if target.join and JOIN not in sources:
+            sources[JOIN] = _path(target.join.data, base, JOIN, "data")
         for name, file in target.documents.items():
             start = Path() if "documents" in given else base
             sources[DOCUMENT + name] = _path(file, start, "documents", name)
         sources |= _media_sources(target, sources["data"], base, given)
     return Located(_with_names(target, sources), sources, document)
+
+
+def _given(value: Any, key: str) -> tuple[Any, str]:
+    """Return what a caller's value stands for, and its name in the target."""
+    if isinstance(value, str | os.PathLike):
+        return _source(os.fspath(value), Path(), key), os.fspath(value)
+    if key not in _MODEL_KEYS and not isinstance(value, pd.DataFrame):
+        raise InputError(f"{key} must be a path or a pandas DataFrame, not {type(value).__name__}.")
+    return value, type(value).__name__
 
 
 def _media_sources(
@@ -128,6 +136,8 @@ def _with_names(target: Target, sources: Mapping[str, Any]) -> Target:
     names["documents"] = {name: names.pop(DOCUMENT + name) for name in target.documents}
     if not target.image_folder:
         names.pop(IMAGES, None)
+    if target.join and JOIN in names:
+        names[JOIN] = target.join.model_copy(update={"data": names[JOIN]})
     if target.reasoning and BOXES in names:
         names["reasoning"] = target.reasoning.model_copy(update={BOXES: names.pop(BOXES)})
     return target.model_copy(update=names)
@@ -270,7 +280,7 @@ def open_target(
     it is not tried on a sample of them.
     """
     target = located.target
-    table = open_table(located.sources["data"], target.read)
+    table = open_data(target, located.sources)
     previous = cache(partial(_open_previous, located, table, options))
     if target.model is None:
         dataset = bind(target, table, None)

@@ -172,6 +172,8 @@ class Table(ABC):
     reading: Reading | None = None
     """How it was read, with the choices that were told from the file."""
     sha256: str | None = None
+    whole: "Table | None" = None
+    """The table that this one is a view of, with fewer rows or columns."""
     _stated: Reading | None = None
 
     def __init__(self, name: str, columns: Sequence[str]) -> None:
@@ -218,6 +220,15 @@ class Table(ABC):
             self.notes.append(Notice("texts-trimmed"))
         if stated.trim or stated.replace or stated.dates:
             self.record(trim=stated.trim, replace=stated.replace, dates=stated.dates)
+
+    def origin(self, column: str) -> "Table":
+        """Return the table whose format and settings say how a column is written.
+
+        That is this one, unless the column was joined from another.
+        """
+        if self.whole is None or (found := self.whole.origin(column)) is self.whole:
+            return self
+        return found
 
     def changes(self, column: str) -> Mapping[str, str | None]:
         """Return the values that the target replaces in this column."""

@@ -5,7 +5,7 @@ Types are never guessed batch by batch, so a row is read the same whatever rows 
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Literal
@@ -212,20 +212,31 @@ def _has_spaces(texts: pa.Array) -> bool:
 def profile(table: Table) -> tuple[dict[str, Column], int]:
     """Return every column's description and the number of rows, and fix the columns' names."""
     table.adopt(table.columns)
-    columns = {name: Column(name, table.name) for name in table.columns}
-    for name, spelling in table.stated.dates.items():
-        if found := table.find(name):
-            columns[found].dates = DateSpelling(spelling)
+    origins = {name: table.origin(name) for name in table.columns}
+    columns = {
+        name: Column(name, table.name if its is table else f"{table.name}, joined with {its.name}")
+        for name, its in origins.items()
+    }
+    files = list(dict.fromkeys(origins.values()))
+    for file in files:
+        for name, spelling in file.stated.dates.items():
+            if (found := table.find(name)) and origins[found] is file:
+                columns[found].dates = DateSpelling(spelling)
     count = 0
     for rows in table.batches():
         count += len(rows.numbers)
-        observe = partial(Column._observe, rows=rows, typed=table.typed)
+        observe = partial(_observe, rows=rows, origins=origins)
         threads = usable_cores() if len(rows.numbers) == BATCH_ROWS else 1
         list(in_order(observe, columns.values(), threads))
-    if not table.typed:
-        _settle_marks(table, [column for column in columns.values() if column.kind == "number"])
+    numeric = [column for column in columns.values() if column.kind == "number"]
+    for file in (file for file in files if not file.typed):
+        _settle_marks(file, [column for column in numeric if origins[column.name] is file])
     _measure_again(table, [c for c in columns.values() if c.kind == "number"])
     return columns, count
+
+
+def _observe(column: Column, rows: Rows, origins: Mapping[str, Table]) -> None:
+    column._observe(rows, origins[column.name].typed)
 
 
 def _measure_again(table: Table, numeric: list[Column]) -> None:

@@ -19,6 +19,7 @@ from certify.tables.base import Table, sliced
 from certify.tables.csv_files import CsvTable
 from certify.tables.files import MAX_FILES, refuse_over_limit
 from certify.tables.frames import FrameTable
+from certify.tables.joined import JoinedTable
 from certify.tables.json_lines import JsonTable
 from certify.tables.live_logs import is_unfinished, open_line
 from certify.tables.ods_files import OdsBook
@@ -135,11 +136,12 @@ class Extract(Table):
     """The chosen rows of another table."""
 
     kind = "in memory"
+    whole: Table
 
     def __init__(self, table: Table, chosen: Mask) -> None:
         super().__init__(table.name, table.columns)
         self.typed, self.reading = table.typed, table.reading
-        self.whole, self._chosen = table, chosen
+        self.whole, self.chosen = table, chosen
 
     def notes_about(self, used: Iterable[str]) -> list[Notice]:
         names = list(used)
@@ -148,10 +150,15 @@ class Extract(Table):
 
     def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
         for rows in self.whole.batches(columns):
-            yield rows.cells.filter(self._chosen[rows.numbers])
+            yield rows.cells.filter(self.chosen[rows.numbers])
 
     def save(self, folder: Path, stem: str) -> tuple[Path, Reading | None]:
-        """Write the cells as they were read. Return the file, and how to read it if it is CSV."""
+        """Write the cells as they were read. Return the file, and how to read it if it is CSV.
+
+        Joined columns are left out, since the same join gives them again.
+        """
+        if isinstance(self.whole, JoinedTable):
+            return Extract(self.whole.first, self.chosen).save(folder, stem)
         pieces = (rows.cells for rows in self.batches())
         first = next(pieces)
         reading = None if self.typed else _as_written(self.reading or Reading())
