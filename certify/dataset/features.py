@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from certify.bounds.arrays import Floats, Ints
 from certify.bounds.draws import uniform
+from certify.dataset.joining import input_notices, own_columns
 from certify.errors import InputError, SettingError
 from certify.formats.target import Target
 from certify.models.base import MAX_GARBLED_SHARE, Signature
@@ -255,15 +256,17 @@ def bind_features(
     for index, name in enumerate(target.read.text):
         if texts[index] is None:
             table.require(name, "read", "text", index)
+    texts += map(table.find, target.join.read.text if target.join else ())
+    notes += input_notices(table, [name for name in names if name in used])
     protected = {table.find(name) for item in target.protected for name in item.columns}
     inputs = {}
     for name, key in zip(names, keys, strict=True):
         categories = signature.categories.get(key, ())
         is_declared = key in signature.texts and not categories
-        column = columns[name]
-        if table.typed and column.notation.percent:  # The model was trained on this very text.
+        column, typed = columns[name], table.origin(name).typed
+        if typed and column.notation.percent:  # The model was trained on this very text.
             column = replace(column, kind="text", notation=Notation())
-        inputs[name] = Feature(column, table.typed, categories, name in texts or is_declared)
+        inputs[name] = Feature(column, typed, categories, name in texts or is_declared)
         _require_readable(inputs[name], table)
         if name in used:
             found = inputs[name].notes(table, is_protected=name in protected)
@@ -341,7 +344,7 @@ def _input_names(
     for index, name in enumerate(target.features):
         if table.find(name) is None:
             table.require(name, "features", index)
-    others = [name for name in table.columns if name not in target.non_inputs]
+    others = [name for name in own_columns(table) if name not in target.non_inputs]
     names = [table.find(name) or name for name in target.features] or others
     if signature.width not in (None, len(names)):
         raise SettingError(

@@ -125,7 +125,7 @@ class Texts(Media):
         names, marks = _input_names(target, signature, table), _mark_columns(target, columns)
         marks = marks and [marks[target.text.index(name)] for name in names]
         inputs: dict[str, Feature] = {
-            name: _Text(columns[name], table.typed, (), True) for name in names
+            name: _Text(columns[name], table.origin(name).typed, (), True) for name in names
         }
         return cls(Features(inputs, frozenset(names)), marks)
 
@@ -167,7 +167,7 @@ class Images(Media):
         notes: list[Notice],
     ) -> Self:
         (name,), marks = _input_names(target, signature, table), _mark_columns(target, columns)
-        feature, boxes = _Image(columns[name], table.typed, (), True), None
+        feature, boxes = _Image(columns[name], table.origin(name).typed, (), True), None
         feature.files = ImageFiles(sources.folder or Path(), table, [feature.column, *marks])
         notes.extend(feature.files.notes(target.preprocess.white))
         if signature.device is None:

@@ -7,11 +7,13 @@ labels are preferred, since they name groups and outcomes.
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from certify.bounds.arrays import Floats
+from certify.dataset.joining import own_columns
 from certify.dataset.missing_codes import stated_codes
 from certify.dataset.trials import MAX_TRIAL_ROWS, response, spread
 from certify.errors import SettingError
@@ -20,6 +22,7 @@ from certify.models.base import Model, attempt
 from certify.notices import Notice
 from certify.tables.base import Table, as_text
 from certify.tables.columns import Column
+from certify.tables.joined import JoinedTable
 from certify.tables.labelled import Form, LabelledTable, ValueLabels
 from certify.tables.readers import Extract
 from certify.tables.spelling import Matcher, is_placeholder
@@ -32,14 +35,26 @@ _ADVICE = "Add read: {{value_labels: {{{}: codes}}}}, or the same with labels."
 
 def settle_value_labels(target: Target, table: Table, model: Model | None) -> None:
     """Choose the form of each labelled column in use."""
-    source = _labelled(table)
-    if source is None:
-        return
-    inputs = _inputs(target, source, model)
+    for source in _labelled(table):
+        _settle(target, source, table, model)
+
+
+def _settle(target: Target, source: LabelledTable, table: Table, model: Model | None) -> None:
+    """`source` is one of the files that `table` is read from."""
+    inputs = _inputs(target, source, model, own_columns(table))
     if model:
         _settle_inputs(source, model, inputs)
     outcomes = [name for name in (target.prediction, target.label) if name and source.has(name)]
-    _settle_outcomes(target, source, model, outcomes)
+    elsewhere = (
+        target.prediction and target.prediction not in outcomes and table.find(target.prediction)
+    )
+    _settle_outcomes(
+        target,
+        source,
+        model,
+        outcomes,
+        _values(table, elsewhere) if elsewhere and target.decision_threshold is None else [],
+    )
     for item in target.protected:
         for name in filter(source.has, item.columns):
             if _is_open(source, name):
@@ -48,21 +63,21 @@ def settle_value_labels(target: Target, table: Table, model: Model | None) -> No
             _check_codes(target, source, name)
     for name in outcomes:
         _check_codes(target, source, name)
-        _check_favorable(target, source, name)
+        _check_named_outcomes(target, source, name)
 
 
 def follow_value_labels(table: Table, columns: Mapping[str, Column]) -> None:
     """Read a further table's labelled columns as those of the test data were read."""
-    source = _labelled(table)
-    for name, column in columns.items():
-        if source and source.has(name) and _is_open(source, name):
+    for source, (name, column) in product(_labelled(table), columns.items()):
+        if source.has(name) and _is_open(source, name):
             usual: Form = "codes" if column.kind == "number" else "labels"
             source.choose(name, _matching(source, name, column.counts or (), on_tie=usual) or usual)
 
 
-def _labelled(table: Table) -> LabelledTable | None:
+def _labelled(table: Table) -> list[LabelledTable]:
     whole = table.whole if isinstance(table, Extract) else table
-    return whole if isinstance(whole, LabelledTable) else None
+    files = [whole.first, whole.second] if isinstance(whole, JoinedTable) else [whole]
+    return [file for file in files if isinstance(file, LabelledTable)]
 
 
 def _is_open(table: LabelledTable, name: str) -> bool:
@@ -102,12 +117,14 @@ def _by_target(table: LabelledTable, name: str) -> Form:
     return _matching(table, name, table.changes(name)) or "labels"
 
 
-def _inputs(target: Target, table: LabelledTable, model: Model | None) -> dict[str, str | int]:
+def _inputs(
+    target: Target, table: LabelledTable, model: Model | None, own: Sequence[str]
+) -> dict[str, str | int]:
     """The columns that the model takes, each with its key in the model's signature."""
     if model is None or target.medium != "table":
         return {}
     named = model.signature.inputs
-    others = [name for name in table.columns if name not in target.non_inputs]
+    others = [name for name in own if name not in target.non_inputs]
     found = map(table.find, named or target.features or others)
     return {name: named[at] if named else at for at, name in enumerate(found) if name}
 
@@ -161,10 +178,14 @@ def _by_trial(
 
 
 def _settle_outcomes(
-    target: Target, table: LabelledTable, model: Model | None, names: Sequence[str]
+    target: Target,
+    table: LabelledTable,
+    model: Model | None,
+    names: Sequence[str],
+    recorded: list[str],
 ) -> None:
-    """The labels must be spelled as the predictions are."""
-    known = list(model.signature.classes) if model else []
+    """The labels must be spelled as the predictions are, which another file may have `recorded`."""
+    known = list(model.signature.classes) if model else recorded
     is_amount = "regression" in (target.task, model and model.signature.task)
     is_scored = target.decision_threshold is not None
     if not model and not is_scored:
@@ -178,33 +199,34 @@ def _settle_outcomes(
             table.choose(name, "codes")
             continue
         usual = _by_target(table, name) if _labels(table, name).is_complete else "codes"
-        form = _matching(table, name, known) or _matching(table, name, target.favorable)
+        form = _matching(table, name, known) or _matching(table, name, target.named_outcomes)
         table.choose(name, form or usual)
         known += [] if model else _values(table, name)
 
 
-def _values(table: LabelledTable, name: str) -> list[str]:
+def _values(table: Table, name: str) -> list[str]:
     batches = table.batches([name])
     return list(
         {v for rows in batches for v in as_text(rows.cells[name]).unique().to_pylist() if v}
     )
 
 
-def _check_favorable(target: Target, table: LabelledTable, name: str) -> None:
-    """`favorable` is signed as it is written, so it must be spelled as the predictions are."""
+def _check_named_outcomes(target: Target, table: LabelledTable, name: str) -> None:
+    """They are signed as they are written, so they must be spelled as the predictions are."""
     if (labels := table.labels_of(name)) is None:
         return
     read, other = labels.codes, labels.labels
     if table.chosen(name) == "labels":
         read, other = other, read
     known = Matcher([*read, *filter(None, table.changes(name).values())])
-    for wanted in target.favorable:
+    for wanted in target.named_outcomes:
+        key = "favorable" if wanted in target.favorable else "positive"
         if wanted in other and known.find(wanted) is None:
             raise SettingError(
-                f"favorable is {quoted(wanted)}, but column {quoted(name)} is read as its "
+                f"{key} is {quoted(wanted)}, but column {quoted(name)} is read as its "
                 f"{table.chosen(name)}, as the predictions are. Write "
-                f"favorable: {quoted(read[other.index(wanted)])}.",
-                "favorable",
+                f"{key}: {quoted(read[other.index(wanted)])}.",
+                key,
             )
 
 

@@ -9,7 +9,7 @@ from certify.formats.declarations import DECLARATIONS, Condition, Hazard, Rule, 
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.segments import WITHIN
 from certify.formats.spec import SAMPLE, Spec
-from certify.formats.target import Protected, Reasoning, Target
+from certify.formats.target import Join, Protected, Reasoning, Target
 from certify.formats.target_settings import Preprocess
 from certify.formats.tolerances import tolerance_words
 from certify.text import amount, joined
@@ -136,12 +136,23 @@ def _entries(kind: str, declared: Any) -> list[str]:
     return [f"{title}: {words[kind](item)}" for title, item in declared.items()]
 
 
+def join_words(join: Join) -> str:
+    keys = (
+        f"“{own}”" + ("" if own == theirs else f" (there “{theirs}”)")
+        for own, theirs in join.keys.items()
+    )
+    taken = f"{_all(join.columns)} from " if join.columns else ""
+    return f"{taken}{join.data}, matched {'exactly ' * join.exact}on {_all(keys)}"
+
+
 def of_target(target: Target, *, briefly: bool = False) -> Iterator[tuple[str, list[str]]]:
     """Yield each heading with its entries, or `briefly` with their titles alone."""
     for kind, heading in _HEADINGS.items():
         if declared := getattr(target, kind):
             titles = briefly and kind not in ("prohibited", "directions")
             yield heading, list(declared) if titles else _entries(kind, declared)
+    if target.join:
+        yield "Joined table", [join_words(target.join)]
     for name, shares in target.deployment_mix.items():
         yield "Mix in real use", [f"{name}: {_all(f'{g} {exact(s)}' for g, s in shares.items())}"]
 
