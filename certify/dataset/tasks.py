@@ -29,6 +29,7 @@ from certify.formats.declarations import Condition
 from certify.formats.report import Outcomes
 from certify.formats.spec import TASK_NAMES, Spec
 from certify.formats.target import Target
+from certify.formats.tolerances import ErrorTolerance, allowed_error
 from certify.models.base import Predictions, Signature
 from certify.notices import Notice
 from certify.tables.base import Table
@@ -106,16 +107,18 @@ class Task(ABC):
         """Return where there is no prediction, or no label."""
         return np.asarray(pd.isna(outcomes))
 
-    def review_tolerance(self, tolerance: float | None) -> list[Notice]:
+    def review_tolerance(self, tolerance: ErrorTolerance | None) -> list[Notice]:
         """Return the caveats of a requirement's tolerance, or raise if one is needed."""
         return [] if tolerance is None else [Notice("tolerance-unused")]
 
     @abstractmethod
-    def differ(self, first: Predictions, second: Predictions, tolerance: float | None) -> Mask:
+    def differ(
+        self, first: Predictions, second: Predictions, tolerance: ErrorTolerance | None
+    ) -> Mask:
         """Return where two predictions differ. It is false where either is missing."""
 
     def is_wrong(
-        self, predictions: Predictions, labels: Predictions, tolerance: float | None
+        self, predictions: Predictions, labels: Predictions, tolerance: ErrorTolerance | None
     ) -> Mask:
         """Return where a prediction is wrong. It is false where it or the label is missing."""
         return self.differ(predictions, labels, tolerance)
@@ -184,15 +187,15 @@ def bind_task(
     return TASKS[name].bind(sources, notes)
 
 
-def beyond_tolerance(first: Floats, second: Floats, tolerance: float) -> Mask:
-    """Return where numbers are further apart than the tolerance.
+def beyond_tolerance(first: Floats, second: Floats, tolerance: ErrorTolerance) -> Mask:
+    """Return where numbers are further apart than the tolerance. A percentage is of the second.
 
     It allows for rounding: in binary, 1.1 − 1.0 is a little more than 0.1. A float32 counts as
     the number that it stands for.
     """
     first, second = unwidened(first), unwidened(second)
     rounding = 2 * np.spacing(np.maximum(np.abs(first), np.abs(second)))
-    return np.asarray(np.abs(first - second) > tolerance + rounding)
+    return np.asarray(np.abs(first - second) > allowed_error(tolerance, second) + rounding)
 
 
 @register_task
@@ -211,7 +214,7 @@ class Classification(Task):
             target, bind_classes(target, sources.signature, label, outputs, notes, sources.known)
         )
 
-    def differ(self, first: Floats, second: Floats, tolerance: float | None) -> Mask:
+    def differ(self, first: Floats, second: Floats, tolerance: ErrorTolerance | None) -> Mask:
         return np.asarray(np.abs(first - second) > 0)
 
     def meeting(self, condition: Condition, outcomes: Floats) -> Mask:
@@ -244,12 +247,12 @@ class Regression(Task):
         recorded = OutcomeColumn(sources.recorded, missing_codes=tuple(codes))
         return replace(task, vocabulary=replace(task.vocabulary, recorded=recorded))
 
-    def review_tolerance(self, tolerance: float | None) -> list[Notice]:
+    def review_tolerance(self, tolerance: ErrorTolerance | None) -> list[Notice]:
         if tolerance is None:
             raise DoesNotFit(Notice("needs-tolerance"))
         return []
 
-    def differ(self, first: Floats, second: Floats, tolerance: float | None) -> Mask:
+    def differ(self, first: Floats, second: Floats, tolerance: ErrorTolerance | None) -> Mask:
         return beyond_tolerance(first, second, tolerance or 0)
 
     def errors(self, predictions: Floats, labels: Floats) -> Floats:

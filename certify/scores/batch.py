@@ -13,6 +13,7 @@ from certify.dataset.declared import one_column
 from certify.dataset.feature_domain import FeatureDomain
 from certify.errors import DoesNotFit
 from certify.explain.tables import Background
+from certify.formats.tolerances import ErrorTolerance
 from certify.models.base import Model, NoPredictions, Predictions, call
 from certify.notices import Notice
 from certify.scores.counterfactuals import predict_combinations
@@ -219,7 +220,9 @@ class Batch:
         return predictions
 
 
-def review_tolerance(dataset: Dataset, *, tolerance: float | None = None) -> Iterable[Notice]:
+def review_tolerance(
+    dataset: Dataset, *, tolerance: ErrorTolerance | None = None
+) -> Iterable[Notice]:
     """Review a score whose only demand is the tolerance that the task needs."""
     return dataset.task.review_tolerance(tolerance)
 

@@ -8,6 +8,7 @@ import numpy as np
 from certify.dataset.binding import Dataset
 from certify.errors import DoesNotFit
 from certify.formats.declarations import When
+from certify.formats.tolerances import ErrorTolerance
 from certify.notices import Notice
 from certify.scores.batch import SIDES, Batch, chosen_classes, review_tolerance
 from certify.scores.conditions import review_when, rows_meeting, unsure_rows
@@ -20,7 +21,7 @@ from certify.text import amount
 
 
 @register(review=review_tolerance)
-def right_prediction(batch: Batch, *, tolerance: float | None = None) -> Scores:
+def right_prediction(batch: Batch, *, tolerance: ErrorTolerance | None = None) -> Scores:
     """1 where the prediction is the true class, or near enough to the true number."""
     wrong = wrong_prediction(batch, tolerance=tolerance)
     return replace(wrong, values=np.logical_not(wrong.values))
@@ -103,7 +104,7 @@ def outcome_probability(batch: Batch, *, outcome: str | None = None) -> Scores:
 
 
 def _review_slices(
-    dataset: Dataset, *, slices: Mapping[str, When], tolerance: float | None = None
+    dataset: Dataset, *, slices: Mapping[str, When], tolerance: ErrorTolerance | None = None
 ) -> Iterable[Notice]:
     for title, when in slices.items():
         review_when(dataset, title, when)
@@ -112,7 +113,7 @@ def _review_slices(
 
 @register(review=_review_slices)
 def right_in_slice(
-    batch: Batch, *, slices: Mapping[str, When], tolerance: float | None = None
+    batch: Batch, *, slices: Mapping[str, When], tolerance: ErrorTolerance | None = None
 ) -> Scores:
     """For each slice, among its rows, 1 where the prediction is right."""
     right = right_prediction(batch, tolerance=tolerance)

@@ -9,6 +9,7 @@ from certify.dataset.binding import Dataset
 from certify.dataset.feature_domain import KEEP
 from certify.errors import DoesNotFit
 from certify.formats.report import Outcomes
+from certify.formats.tolerances import ErrorTolerance
 from certify.notices import Notice
 from certify.scores.batch import SIDES, Batch, chosen_classes, review_tolerance
 from certify.scores.predictions import require_probabilities
@@ -19,7 +20,7 @@ from certify.tables.spelling import Matcher
 
 
 @register(review=review_tolerance)
-def wrong_prediction(batch: Batch, *, tolerance: float | None = None) -> Scores:
+def wrong_prediction(batch: Batch, *, tolerance: ErrorTolerance | None = None) -> Scores:
     """1 where the task finds the prediction wrong: another class, or a number too far off."""
     predictions, labels = batch.predictions, batch.labels
     wrong = batch.task.is_wrong(predictions, labels, tolerance)
@@ -27,13 +28,13 @@ def wrong_prediction(batch: Batch, *, tolerance: float | None = None) -> Scores:
     return Scores(wrong, severity=severity)
 
 
-def _require_scales(context: PrepareContext, *, tolerance: float | None = None) -> None:
+def _require_scales(context: PrepareContext, *, tolerance: ErrorTolerance | None = None) -> None:
     context.notes += unscaled_numbers(context, context.space.used, tolerance)
 
 
 @register(review=review_tolerance, prepare=Prepare(_require_scales), alters=True)
 def unsettled_by_noise(
-    batch: Batch, *, noise: float, swaps: float, tolerance: float | None = None
+    batch: Batch, *, noise: float, swaps: float, tolerance: ErrorTolerance | None = None
 ) -> Scores:
     """1 where one noisy copy of the row gets another prediction."""
     space, noisy = batch.space, batch.inputs
