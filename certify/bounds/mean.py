@@ -18,7 +18,7 @@ from certify.bounds.share import Bounds
 from certify.bounds.verdicts import Limit
 from certify.bounds.weighted import Weighted, pooled
 
-_STAKES = 0.9 / 2.0 ** np.arange(8)
+STAKES = 0.9 / 2.0 ** np.arange(8)
 _STEPS = 2**14
 
 
@@ -34,7 +34,7 @@ def anytime_share_bounds(events: int, n: int, alpha: float) -> Bounds:
 
 def _lowest_share(events: int, n: int, alpha: float) -> float:
     def surplus(share: float) -> float:
-        won = events * np.log1p(_STAKES * (1 - share) / share) + (n - events) * np.log1p(-_STAKES)
+        won = events * np.log1p(STAKES * (1 - share) / share) + (n - events) * np.log1p(-STAKES)
         return float(log_mean(won) + np.log(alpha))
 
     least = 1e-12
