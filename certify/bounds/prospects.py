@@ -41,14 +41,12 @@ class Oversampling(NamedTuple):
     design_effect: float
     """Kish's, for a figure that takes in all groups."""
 
-    def effect_on(self, name: Name) -> tuple[float, float]:
-        """Return the factors on a cell's effective size, and on its heaviest observation."""
-        attributes = [attribute for attribute, _ in next(iter(self.gains))]
-        values = dict(name)
-        gain = 1 / self.design_effect
-        if all(attribute in values for attribute in attributes):
-            gain = self.gains.get(tuple((key, values[key]) for key in attributes), self.others)
-        return gain, gain / self.others
+    def gain(self, name: Name) -> float | None:
+        """Return that of a cell, or None if it takes in rows of several of the groups."""
+        attributes, values = dict(next(iter(self.gains))), dict(name)
+        if not attributes.keys() <= values.keys():
+            return None
+        return self.gains.get(tuple((key, values[key]) for key in attributes), self.others)
 
 
 class Prospect:
@@ -105,7 +103,9 @@ class Prospect:
         """Return the probability that a fresh sample of these rows gives the verdict."""
         shares, sample = self._shares, self._sample
         if oversampling:
-            gains, heavier = np.array([oversampling.effect_on(name) for name in self._names]).T
+            mixed = 1 / oversampling.design_effect
+            gains = np.array([oversampling.gain(name) or mixed for name in self._names])
+            heavier = gains / oversampling.others
             is_count = sample.is_count & (heavier == 1)
             sample = sample._replace(heaviest=sample.heaviest * heavier, is_count=is_count)
             shares = shares * gains

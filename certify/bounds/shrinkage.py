@@ -32,9 +32,9 @@ class Pilot(NamedTuple):
 
 
 def normal_draws(purpose: str, draws: int, columns: int) -> Floats:
-    """Return the same normal quantiles in each column, each time in another fixed order."""
-    order = uniform(0, purpose, np.arange(draws * columns)).reshape(draws, columns).argsort(axis=0)
-    return np.asarray(ndtri((np.arange(draws) + 0.5) / draws)[order])
+    """Return fixed standard normal draws, spread evenly within each column (a Latin hypercube)."""
+    order, within = uniform(0, purpose, np.arange(2 * draws * columns)).reshape(2, draws, columns)
+    return np.asarray(ndtri((order.argsort(axis=0) + within) / draws))
 
 
 def plausible_means(pilot: Pilot, draws: int) -> Floats:
