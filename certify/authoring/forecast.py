@@ -7,7 +7,7 @@ from typing import NamedTuple
 from certify.authoring.best_case import has_best_case, is_costly
 from certify.authoring.rehearsal import Rehearsal
 from certify.engine.verdicts import blocking, with_ways_out
-from certify.formats.report import Finding
+from certify.formats.report import Finding, Group
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.statistics import find_statistic
 from certify.statistics.assumptions import Assumed
@@ -97,10 +97,16 @@ def _too_few(finding: Finding, requirement: Requirement, scheme: ResolvedScheme)
         ]
     )
     among = f" Only {spec.among} count." if spec.among else ""
-    if small := [group for group in groups if (group.n or 0) < least]:
-        sizes = joined(f"{quoted(group_name(item.group))} has {item.n or 0:,}" for item in small)
-        yield f"{start}: each group needs at least {plural(least, 'row')}, and {sizes}.{among}"
-    elif not groups and finding.n < least:
-        yield f"{start}: it needs at least {plural(least, 'row')}, and has {finding.n:,}.{among}"
+    needed = plural(least, "row" if _size(finding) == finding.n else "unit")
+    if small := [group for group in groups if _size(group) < least]:
+        sizes = joined(f"{quoted(group_name(item.group))} has {_size(item):,}" for item in small)
+        yield f"{start}: each group needs at least {needed}, and {sizes}.{among}"
+    elif not groups and _size(finding) < least:
+        yield f"{start}: it needs at least {needed}, and has {_size(finding):,}.{among}"
     else:
         yield f"{start}."
+
+
+def _size(cell: Finding | Group) -> int:
+    """Its independent observations."""
+    return cell.units or cell.n or 0

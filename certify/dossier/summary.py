@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from certify.dossier import scope
+from certify.dossier import sampling, scope
 from certify.dossier.assessment import assumption_list, scope_section
 from certify.dossier.blocks import (
     BREAK,
@@ -54,6 +54,11 @@ class _Rates:
     by: tuple[str, ...]
     requirement: Requirement
     finding: Finding
+    has_units: bool
+    """Whether an individual can have several records."""
+
+    def applicants(self, group: Group) -> int | None:
+        return group.units if self.has_units else group.n
 
     @property
     def title(self) -> str:
@@ -65,11 +70,16 @@ class _Rates:
 
     @property
     def unknown(self) -> int:
-        return self.individuals - sum((group.n or 0) + group.failed for group in self.categories)
+        return self.individuals - self._count(self.categories)
 
     @property
     def individuals(self) -> int:
-        return sum((group.n or 0) + group.failed for group in self.finding.groups)
+        return self._count(self.finding.groups)
+
+    def _count(self, groups: list[Group]) -> int:
+        if self.has_units:
+            return sum(group.units or 0 for group in groups)
+        return sum((group.n or 0) + group.failed for group in groups)
 
     @property
     def doubtful(self) -> list[str]:
@@ -94,8 +104,11 @@ def summary_outline(report: Report) -> Outline:
     report = published_report(report)
     setup, scheme = report.setup, report.setup.scheme
     findings = {finding.requirement: finding for finding in report.findings}
+    has_units = setup.independence.units is not None and any(
+        group.units is not None for finding in report.findings for group in finding.groups
+    )
     tables = [
-        _Rates(AUDITED_RATES[spec], by, requirement, findings[requirement.id])
+        _Rates(AUDITED_RATES[spec], by, requirement, findings[requirement.id], has_units)
         for (spec, by), requirement in scheme.audited.items()
     ]
     return Outline(
@@ -110,7 +123,7 @@ def summary_outline(report: Report) -> Outline:
                 Section(f"{rates.title}: {rates.rate} rates", list(_results(rates, setup)))
                 for rates in tables
             ),
-            _how_to_read(tables, report.warnings),
+            _how_to_read(tables, report),
             *scope_section(scheme, 200),
             _provenance(setup),
         ],
@@ -138,7 +151,6 @@ def _facts(setup: Setup) -> Facts:
     # A page cuts each long piece short, and this text must appear in full.
     about = textwrap.wrap(target.data_description or "", 1000, break_on_hyphens=False)
     stated = Piece("(As stated by the vendor.)", "soft")
-    drawn = f", with one record drawn for each from {setup.data.rows:,}" if target.unit else ""
     threshold, side = target.decision_threshold, target.favorable_scores
     given = "" if threshold is None else f", given {scope.decision_words(threshold, side)}"
     if setup.model is None:
@@ -153,10 +165,21 @@ def _facts(setup: Setup) -> Facts:
         ("Source and explanation of the data", spaced(*about, stated) if about else _NOT_STATED),
         ("Vendor", target.vendor or "Not stated"),
         ("Use of the tool", target.intended_use or "Not stated"),
-        ("Individuals assessed", f"{setup.independence.drawn:,}{drawn}"),
+        ("Individuals assessed", _individuals(setup)),
+        ("Sampling weights", sampling.weight_words(setup) if target.weight else None),
         ("Basis", basis),
         ("Favorable outcome", listed(favorable, word="or") + given if favorable else None),
     )
+
+
+def _individuals(setup: Setup) -> str:
+    found, rows = setup.independence, setup.data.rows
+    if found.units is None:
+        drawn = f", with one record drawn for each from {rows:,}" if setup.target.unit else ""
+        return f"{found.drawn:,}{drawn}"
+    lacking = f", and {plural(found.without_unit, 'record')} that name no individual"
+    named = plural(rows - found.without_unit, "record")
+    return f"{found.units:,}, with {named}{lacking if found.without_unit else ''}"
 
 
 def _results(rates: _Rates, setup: Setup) -> Iterator[Block]:
@@ -173,9 +196,10 @@ def _results(rates: _Rates, setup: Setup) -> Iterator[Block]:
         )
     if any(group.excluded for group in rates.categories):
         share = exact(setup.scheme.conditions.exclude_groups_under_share)
+        whole = f"{rates.individuals:,} individuals" if not rates.has_units else "records"
         yield paragraph(
-            f"Each excluded category holds less than {share} of the {rates.individuals:,} "
-            "individuals in the data, so 6 RCNY 5-301(d) allows leaving it out of the impact "
+            f"Each excluded category holds less than {share} of the {whole} "
+            "in the data, so 6 RCNY 5-301(d) allows leaving it out of the impact "
             "ratios. The rule requires the auditor’s own justification to be published with this "
             "summary; none is given here."
         )
@@ -185,29 +209,33 @@ def _results(rates: _Rates, setup: Setup) -> Iterator[Block]:
 
 def _table(rates: _Rates) -> Table:
     def row(group: Group, ratio: str) -> Row:
-        applicants, count = (WITHHELD if n is None else f"{n:,}" for n in (group.n, group.count))
+        counts = rates.applicants(group), group.n, group.count
+        applicants, records, count = (WITHHELD if n is None else f"{n:,}" for n in counts)
         failed = [BREAK, Piece(f"and {group.failed:,} with no result", "soft")]
         return Row(
             [
                 *(line(shortened(group.group[name] or "", 200)) for name in rates.by),
-                line(applicants, *(failed if group.failed else ())),
+                *([line(applicants)] if rates.has_units else []),
+                line(records, *(failed if group.failed else ())),
                 line(count),
                 line("none" if group.rate is None else rounded(group.rate)),
                 line("excluded" if group.excluded else ratio),
             ]
         )
 
+    counted = "Selected" if rates.rate == "selection" else "Better than the median"
     columns = [
         *(Column("Sex" if name == "sex" else "Race/ethnicity", "category") for name in rates.by),
         Column("Applicants"),
-        Column("Selected" if rates.rate == "selection" else "Better than the median"),
+        *([Column("Records")] if rates.has_units else []),
+        Column(f"Records {counted.lower()}" if rates.has_units else counted),
         Column(f"{rates.rate.capitalize()} rate"),
         Column("Impact ratio"),
     ]
     return Table("", columns, [row(*item) for item in rates.rows], row_headings=len(rates.by))
 
 
-def _how_to_read(tables: list[_Rates], warnings: list[str]) -> Section:
+def _how_to_read(tables: list[_Rates], report: Report) -> Section:
     blocks = [
         paragraph("A category’s", Piece(f"{rate} rate", "strong"), definition)
         for rate, definition in _DEFINITIONS.items()
@@ -222,8 +250,27 @@ def _how_to_read(tables: list[_Rates], warnings: list[str]) -> Section:
             "A category that does not occur in the data is not listed.",
         )
     )
+    if any(rates.has_units for rates in tables):
+        blocks.append(
+            titled(
+                "Several records.",
+                "Each applicant counts once. One with several records enters a rate with the share "
+                "of them that are counted, so a rate can differ from the share of all records.",
+            )
+        )
+    elif report.setup.independence.units is not None:
+        blocks.append(titled("Several records.", "The tables count records, not individuals."))
+    if report.setup.target.weight:
+        blocks.append(
+            titled(
+                "Weights.",
+                "The rates and ratios are weighted, so they estimate those of the population that "
+                "the data was sampled from. The counts are not, so a rate can differ from the "
+                "share that they give.",
+            )
+        )
     shown = {note for rates in tables for note in rates.finding.notes}
-    if further := sum(warning not in shown for warning in warnings):
+    if further := sum(warning not in shown for warning in report.warnings):
         blocks.append(titled(f"The dossier has {plural(further, 'further warning')}."))
     return Section("How to read this", blocks, short=True)
 

@@ -1,7 +1,8 @@
 """Withholding never helps: with no assumption, it turns no finding into a pass.
 
 Each limit is set a hair beyond the bound that the whole table reaches, so any gain at all would
-show as a pass.
+show as a pass. The first table is nearly plain, the second has weights, and the third also has
+three rows in each unit.
 """
 
 from functools import cache
@@ -70,12 +71,16 @@ def whole(seed):
     data["amount"] = data.x + random.normal(0, 0.5, ROWS)
     data["y"] = np.where(data.amount > 0, "yes", "no")
     data["who"] = [f"n{row - row % 2 * (row < 300)}" for row in range(ROWS)]
+    if seed:
+        data["wt"] = random.uniform(1, 4, ROWS) + 2 * (data.y == "no")
+    if seed == 2:
+        data["who"] = [f"n{row // 3}" for row in range(ROWS)]
     return data
 
 
 def assess(data, limits=None, more=(), **changes):
     """The findings of a classifier and of a regressor, by spec."""
-    found = {}
+    found, weight = {}, "wt" if isinstance(data, pd.DataFrame) and "wt" in data else None
     runs = [
         (SPECS, {**TARGET, "model": Lender()}),
         (AMOUNTS, {"label": "amount", "model": Rule(["x", "z", "w"], lambda rows: rows.x)}),
@@ -92,7 +97,9 @@ def assess(data, limits=None, more=(), **changes):
         ]
         rules = scheme(*requirements, *more, conditions={"max_unlabelled": 1})
         own = {key: value for key, value in changes.items() if key != "hazards" or specs is SPECS}
-        report = certify.assess(data=data, scheme=rules, **{"unit": "who", **target, **own})
+        report = certify.assess(
+            data=data, scheme=rules, **{"unit": "who", "weight": weight, **target, **own}
+        )
         found |= {item.spec: item for item in report.findings[: len(specs)]}
     return found
 
@@ -164,6 +171,18 @@ def test_repeating_rows_under_new_units_never_helps(seed, choice, times):
     copies = pd.concat([data.loc[chosen(data[300:], choice)]] * times)
     copies["who"] = [f"c{row}" for row in range(len(copies))]
     assert passing(pd.concat([data, copies]), seed) == []
+
+
+@pytest.mark.parametrize("kind", ["right", "flattering"])
+def test_repeating_rows_within_their_units_never_helps(kind):
+    data = whole(2)
+    assert passing(pd.concat([data, data.loc[chosen(data, (kind, 200, 0))]]), 2) == []
+
+
+def test_rescaling_the_weights_or_stating_a_larger_one_never_helps():
+    data = whole(1)
+    assert passing(data.assign(wt=data.wt * 1024), 1) == []
+    assert passing(data, 1, max_weight=7) == []
 
 
 @pytest.mark.parametrize("seed", range(3))
