@@ -31,6 +31,7 @@ nav:
   - Assessing:
       - Assess a model: assessing.md
       - Resolve an inconclusive finding: assumptions.md
+      - Use a weighted or clustered sample: samples.md
       - Choose or write a scheme: schemes.md
       - Assess a text or image model: media.md
       - Assess a model at a URL: endpoints.md
