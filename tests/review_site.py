@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from playwright.sync_api import expect
 
-from certify.auditor import pool
+from certify.dataset import numbered_classes
 from certify.models.limits import current_limits
 from certify.models.loading import load_model
 from certify.models.options import RunOptions
@@ -27,7 +27,7 @@ def keep_models_here(monkeypatch):
     def load(source, target, *, trust_code):
         return load_model(source, target, trust_code=trust_code, device=current_limits().device)
 
-    monkeypatch.setattr(pool, "open_model", load)
+    monkeypatch.setattr(numbered_classes, "open_model", load)
 
 
 def make_audit(project, *flags, budget=4):

@@ -50,7 +50,7 @@ _PATTERN_ADVICE = {
     DIGEST_PATTERN: "Write a SHA-256 digest as 64 characters from 0-9 and a-f.",
     SPEC_ID_PATTERN: 'Write it as "property/name", in small letters, digits and "-".',
 }
-_PYDANTIC_LABEL = re.compile(r"\[key\]|str|int|float|bool|list|dict")
+_PYDANTIC_LABEL = re.compile(r"\[key\]|str|int|float|bool|list|dict|(function-|literal\[).*")
 """What pydantic puts among the keys for a mapping's key, or for one of a value's possible types."""
 
 _DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -159,6 +159,8 @@ def _problem(kind: str, value: Any, context: Mapping[str, Any]) -> str:
         return f"needs {context['min_length']} or more entries. Add them."
     if kind == "too_long":
         return f"has too many entries. Keep at most {context['max_length']:,}."
+    if kind == "literal_error" and context["expected"] == "False":
+        return f"is {quoted(value)}, but must name a column, or be false."
     if kind == "literal_error":
         choices = ast.literal_eval(f"[{context['expected'].replace(' or ', ', ')}]")
         shown = (quoted(choice) if isinstance(choice, str) else choice for choice in choices)
