@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, Field, JsonValue, model_validator
 
 from certify.formats.assumptions import Assumption
 from certify.formats.base import Digest, Format, Text, reject
-from certify.formats.report import Finding, ModelFacts, Setup, TableFacts
+from certify.formats.report import FileFacts, Finding, ModelFacts, Setup, TableFacts
 from certify.formats.scheme import Requirement
 from certify.formats.spec import Task
 from certify.formats.target import Target
@@ -177,8 +177,8 @@ class Deciding(Format):
         return cls(
             prediction=target.prediction,
             decision_threshold=threshold,
-            favorable=[] if threshold is None else sorted(target.favorable),
-            favorable_scores=None if threshold is None else target.favorable_scores,
+            favorable=[] if threshold is None else sorted(target.thresholded),
+            favorable_scores=None if threshold is None else target.score_side,
             preprocess=target.preprocess,
         )
 
@@ -216,6 +216,8 @@ class Audit(Format):
     """For regression, how far off is wrong."""
     auditor: Auditor | None
     """The trained auditor, if there was one."""
+    joined: FileFacts | None = None
+    """The table that was joined to the pool, if it bears on the picks."""
     picked_at: AwareDatetime
     """When."""
     seed: int = Field(ge=0)
@@ -237,6 +239,10 @@ class Audit(Format):
     @property
     def subject(self) -> Digest | None:
         return (self.model or self.data).sha256
+
+    def has_joined(self, table: FileFacts | None) -> bool:
+        """Return whether this is its joined table, under whichever name."""
+        return (self.joined and self.joined.sha256) == (table and table.sha256)
 
 
 class ByScore(Format):

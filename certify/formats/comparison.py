@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, Field, model_validator
 from certify.bounds.verdicts import Verdict
 from certify.formats.assumptions import Assumption
 from certify.formats.base import Digest, Format, Id, reject
-from certify.formats.report import Finding, GroupValues, ServedModel, TableFacts
+from certify.formats.report import FileFacts, Finding, GroupValues, ServedModel, TableFacts
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.target_settings import Exhibit
 
@@ -26,13 +26,13 @@ class Arm(Format):
     served: ServedModel | None = None
     """For an endpoint, the model that its responses named."""
     draws: int = Field(ge=0)
-    """The rows on which the comparison evaluated it."""
+    """The rows, or with `unit` or `time` the units or blocks, on which it was evaluated."""
     successes: int = Field(ge=0)
-    """Those that went well. A row without a prediction did not."""
+    """Those that went well, with units by their shares. A row without a prediction did not."""
     scored: int
     """The rows that it was really run on, with those scored ahead to fill a batch."""
     estimate: float | None
-    """The requirement's own figure on the drawn rows."""
+    """The requirement's own figure on the drawn rows, with their weights."""
     lower: float
     """A one-sided bound that holds wherever the comparison stopped, whatever is in doubt."""
     upper: float
@@ -152,6 +152,21 @@ class RowHashes(Format):
         return self
 
 
+class Sampled(Format):
+    """How the rows were sampled, if they are no plain sample."""
+
+    weight: str | None
+    """The column of sampling weights."""
+    unit: str | None
+    """The column of units."""
+    time: str | None = None
+    """The column of times."""
+    units: int
+    """The independent observations to compare on: rows, units or blocks of time."""
+    effective: int
+    """So many of equal weight would be as precise."""
+
+
 class Comparison(Format):
     """The result of comparing models on one requirement."""
 
@@ -183,8 +198,12 @@ class Comparison(Format):
     """The scheme with its specs."""
     data: TableFacts
     """The whole table."""
+    joined: FileFacts | None = None
+    """The table that was joined to it."""
     pool: int = Field(ge=1)
     """Its rows that the comparison could draw on."""
+    sampled: Sampled | None = None
+    """Their weights and units."""
     standing_rows: int
     """Those of them on which each candidate was held to the other requirements."""
     holdout: Holdout

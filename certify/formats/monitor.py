@@ -15,6 +15,15 @@ MONITOR = "monitor.json"
 TIMELINE = "timeline.html"
 
 
+class CountedUnits(Format):
+    """The units that a test has bet on since it last started anew."""
+
+    hashes: str = ""
+    """Four bytes for each, in Base64."""
+    skipped: int = Field(default=0, ge=0)
+    """How often one of them has returned."""
+
+
 class Capital(Format):
     """The memory of one sequential test."""
 
@@ -28,26 +37,40 @@ class Capital(Format):
     """For two groups, the rows that wait for a partner, and whether they are the first's."""
     label_free: list[str] = Field(default_factory=list)
     """The parts that need no true outcome, so that late labels add nothing to them."""
+    heaviest: dict[str, float] = Field(default_factory=dict)
+    """With weights, the largest so far in each stream."""
+    units: dict[str, CountedUnits] = Field(default_factory=dict)
+    """With units, those of each stream, or of all pairs of groups together."""
 
 
 class Counts(Format):
-    """The rows of one group, class or part in one batch."""
+    """The rows of one group, class or part in one batch.
 
-    scored: int = 0
-    """Those that are known."""
-    counted: int = 0
+    With weights or units, a row counts by its part in the effective sample size.
+    """
+
+    size: int = 0
+    """How many rows, or else units, are known, whatever their weights."""
+    scored: float = 0
+    """The rows that are known."""
+    counted: float = 0
     """Those of them that the spec counts."""
-    failed: int = 0
+    failed: float = 0
     """Further rows, without a prediction."""
-    may_count: int = 0
+    may_count: float = 0
     """Rows without a true outcome that could be counted here."""
-    may_not_count: int = 0
+    may_not_count: float = 0
     """Those that could belong here, and not be counted."""
-    ungrouped: int = 0
+    ungrouped: float = 0
     """Rows of which a blank cell leaves open whether they belong to this part."""
 
     def __add__(self, other: Self) -> Self:
         return self.model_copy(update={name: rows + getattr(other, name) for name, rows in self})
+
+    def times(self, factor: float) -> Self:
+        """Return the counts with each row counting so much more."""
+        scaled = {name: rows * factor for name, rows in self if name != "size"}
+        return self.model_copy(update=scaled)
 
 
 class Recent(Format):
@@ -67,6 +90,12 @@ class Recent(Format):
     """Those without a true outcome, unless it has none at all."""
     no_unit: int
     """Those without a unit."""
+    heaviest: float = 1
+    """The most that one row or unit counts in `cells`."""
+    is_weighted: bool = False
+    """Whether its weights differ."""
+    has_returning: bool = False
+    """Whether some of its units were in an earlier batch."""
     constant: bool
     """Whether it is large, and all its rows got the same prediction."""
     notices: list[Notice]

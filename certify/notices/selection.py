@@ -22,6 +22,14 @@ _PICKS = {
         "The model gave no prediction for {rows:,} of the {turns:,} rows gone through. They count "
         "against a pass, whatever the judgements."
     ),
+    "picks-not-weighted": Wording(
+        "The picks are the likeliest errors in the whole pool, whatever their {keys:joined}. They "
+        "give no error rate."
+    ),
+    "drawn-by-weight": Wording(
+        "Rows were drawn in proportion to {column:quoted}, so the rate is the weighted one. That "
+        "leaves {rows:plural:row} to go through."
+    ),
     "rate-raised": Wording("So few rows would be drawn that --rate was raised to {rate:.2g}."),
 }
 
@@ -141,6 +149,20 @@ _MONITORS = {
         "By the values that the data records for {attribute:quoted}, recent rows miss the limit. "
         "The target's bands or replacements hide that. Monitor the groups as they are recorded.",
         "blocks",
+    ),
+    "alarm-may-be-hidden-by-returning": Wording(
+        "A recent batch misses the limit. Some of its units had been counted before, so it could "
+        "not raise an alarm. Assess recent rows to check it.",
+        "blocks",
+    ),
+    "alarm-may-be-hidden-by-weights": Wording(
+        "Recent rows miss the limit, but their weights differ too much for an alarm so soon. "
+        "Assess recent rows to check it.",
+        "blocks",
+    ),
+    "prepared-by-segment": Wording(
+        "It measures each segment against that segment's own rows, which a batch does not fix. "
+        "Assess fresh data to check it."
     ),
     "not-row-by-row": Wording("It cannot be followed row by row. Assess fresh data to check it."),
     "too-many-monitored-groups": Wording(
