@@ -263,7 +263,7 @@ class Target(Format):
         BeforeValidator(_none_as_false),
     ] = None
     """The column of sampling weights. False if a column that looks like them is something else."""
-    max_weight: Number | None = Field(default=None, gt=0)
+    max_weight: Number | None = Field(default=None, gt=0, le=1e30)
     """The largest weight that the sampling could have given a row. Else the largest in the data."""
     train_data: File | None = None
     """The table that the model was trained on, for overlap, privacy and retraining."""

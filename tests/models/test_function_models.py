@@ -103,7 +103,7 @@ def test_decisions_on_adult_equal_those_of_the_pipeline_that_it_wraps(project, p
     )
     joblib.dump(model, project / "m/m.joblib")
     settings = {"model": "m", "function": "serve:model.predict", "label": "income"}
-    settings |= {"classes": ["<=50K", ">50K"], "features": columns}
+    settings |= {"classes": ["<=50K", ">50K"], "features": columns, "weight": False}
     assert answers(project, test, **settings) == model.predict(test).tolist()
     backwards = answers(project, test[test.columns[::-1]], ["--batch-size", 997], **settings)
     assert backwards == model.predict(test).tolist()

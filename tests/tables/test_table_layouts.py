@@ -200,6 +200,7 @@ def test_adult_as_published_gives_the_findings_of_the_clean_file(project, public
         "label": "income",
         "favorable": ">50K",
         "protected": ["sex", "race"],
+        "weight": "fnlwgt",
     }
     project.assess((folder / "test.csv.gz").read_bytes(), ERRORS, RATIO, VARIANCE, **target)
     clean = project.report
