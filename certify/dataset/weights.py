@@ -30,7 +30,7 @@ _WEIGHTS = re.compile(
 
 _NEXT_TO_NOTHING = 0.01
 """A row with under this share of the mean weight is as good as left out."""
-_RANGE = 1e-100, 1e100
+_RANGE = 1e-30, 1e30
 """Of the largest weight. Beyond it, sums of squares are 0 or infinite."""
 
 
@@ -79,10 +79,10 @@ def read_weights(table: Table, column: Column, largest: float | None = None) -> 
     name, place = column.name, f"{table.name}: column {quoted(column.name)}"
     column.require_certain()
     if column.kind in ("text", "other", "boolean"):
-        row, value = column.first_text or (0, "no number")
+        row, value = column.first_text or (0, None)
+        held = "no number" if value is None else quoted(value)
         raise InputError(
-            f"{place} must hold sampling weights, but row {row} (from 0) holds {quoted(value)}. "
-            "Correct it."
+            f"{place} must hold sampling weights, but row {row} (from 0) holds {held}. Correct it."
         )
     weights = np.concatenate([column.numbers(rows.cells) for rows in table.batches([name])])
     for faulty, fault in (
