@@ -127,8 +127,8 @@ def mixed_up_classes(dataset: Dataset, model: Model | None, table: Table) -> Ite
         # A binomial test that the class is right less often than by guessing.
         probability = bdtr((true & given).sum(), given.sum(), true.mean())
         if probability < _SIGNIFICANCE / len(classes):
-            code = "classes-mixed-up" if model else "probability-of-other-class"
-            yield Notice(code, outcome=classes[int(index)])
+            of_scores = "probability-of-other-class" if target.favorable else "score-of-other-class"
+            yield Notice("classes-mixed-up" if model else of_scores, outcome=classes[int(index)])
             return
 
 
@@ -137,22 +137,23 @@ def _require_direction(dataset: Dataset, labelled: Rows | None) -> None:
     scores, label, ranking = dataset.vocabulary.scores, dataset.vocabulary.label, None
     if scores is None:
         return
+    target, meant = dataset.target, dataset.outcomes.thresholded[0]
     if label is not None and labelled is not None:
         merits, truths = scores.merits(labelled.cells), label.read(labelled.cells)
-        known, good = ~np.isnan(merits + truths), truths == dataset.favorable[0]
+        known, good = ~np.isnan(merits + truths), truths == meant
         ranking = Concordance.of(merits[known & good], merits[known & ~good])
     lower, upper = ranking.bounds(_SIGNIFICANCE) if ranking else (0, 1)
-    name, outcome = quoted(scores.column.name), quoted(dataset.outcomes.favorable[0])
+    name, outcome = quoted(scores.column.name), quoted(dataset.outcomes.classes[meant])
     if ranking and upper < 0.5 and ranking.estimate < _PLAINLY_REVERSED:
-        side = "high" if scores.is_risk else "low"
+        key, side = target.threshold_key, "high" if scores.is_risk else "low"
         raise SettingError(
             f"In column {name}, the rows whose true outcome is {outcome} have the {side}er score "
             f"in {1 - ranking.estimate:.0%} of pairs. So it seems to be the score or probability "
             f"of {'that' if scores.is_risk else 'the other'} outcome. Write "
-            f'"favorable_scores: {side}", or correct favorable.',
-            "favorable_scores" if dataset.target.favorable_scores else "prediction",
+            f'"{key}_scores: {side}", or correct {key}.',
+            f"{key}_scores" if target.score_side else "prediction",
         )
-    is_open = not dataset.target.favorable_scores and lower <= 0.5
+    is_open = target.favorable and not target.favorable_scores and lower <= 0.5
     if is_open and is_named_as_risk(scores.column.name):
         raise SettingError(
             f"By its name, column {name} may be a risk. Say which scores lead to {outcome}, with "

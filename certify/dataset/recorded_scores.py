@@ -27,7 +27,7 @@ class RecordedScores:
     column: Column
     threshold: float
     is_risk: bool
-    """Whether low scores are the favorable ones."""
+    """Whether low scores lead to the threshold's outcome: the favorable, or else positive one."""
     are_probabilities: bool
     missing_codes: tuple[float, ...] = ()
 
@@ -39,16 +39,16 @@ class RecordedScores:
         )
 
     def merits(self, cells: pa.Table) -> Floats:
-        """Return numbers that rank the rows as the scores do, with the most favorable highest."""
+        """Return numbers that rank the rows as the scores do, highest for that outcome."""
         return -self.numbers(cells) if self.is_risk else self.numbers(cells)
 
     def granted(self, cells: pa.Table) -> Floats:
-        """Return 1 where the decision is favorable, 0 where it is not, and NaN for no score."""
+        """Return 1 where the decision is that outcome, 0 where it is not, and NaN for no score."""
         numbers = self.numbers(cells)
         return np.where(np.isnan(numbers), np.nan, (numbers >= self.threshold) != self.is_risk)
 
     def read(self, cells: pa.Table) -> Floats:
-        """Return the favorable outcome's probability. It is NaN for scores on another scale."""
+        """Return that outcome's probability. It is NaN for scores on another scale."""
         if not self.are_probabilities:
             return np.full(len(cells), np.nan)
         numbers = self.numbers(cells)
@@ -71,16 +71,17 @@ def bind_scores(
         f"decision_threshold is {amount(threshold)}, but column {quoted(column.name)} runs from "
         f"{amount(low)} to {amount(high)}. Give the threshold on that scale"
     )
-    if is_share and not fits and not target.favorable_scores:
+    if is_share and not fits and not target.score_side:
+        key = f"{target.threshold_key}_scores"
         raise SettingError(
-            f'{span}. If it is, add "favorable_scores: high" or "favorable_scores: low".',
+            f'{span}. If it is, add "{key}: high" or "{key}: low".',
             "decision_threshold",
         )
     is_beyond = fits and not is_share and column.kind != "empty"
     if whole and (is_beyond or (0 < threshold < 1 and _are_percentages(column, table, low, high))):
         raise SettingError(f"{span}.", "decision_threshold")
     threshold = float(unwidened(np.array(threshold))[0])
-    is_risk = target.favorable_scores == "low"
+    is_risk = target.score_side == "low"
     return RecordedScores(column, threshold, is_risk, fits and is_share, tuple(codes))
 
 

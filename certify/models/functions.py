@@ -37,9 +37,9 @@ class FunctionModel(Model):
             raise SettingError("A function must give answers or probabilities.", "returns")
         self._function, self._target = function, target
         self._matcher = Matcher(target.classes)
-        # One probability could be that of the second class, or that of the favorable one.
-        self._second_is_favorable = len(target.classes) == 2 and (
-            [self._matcher.find(name) for name in target.favorable] in ([], [1])
+        # One probability could be that of the second class, or of the one that the target names.
+        self._second_is_named = len(target.classes) == 2 and (
+            [self._matcher.find(name) for name in target.thresholded] in ([], [1])
         )
         self.signature = Signature(
             task=task,
@@ -98,16 +98,13 @@ class FunctionModel(Model):
         named = [self._matcher.find(class_name(name)) for name in table.columns]
         if not isinstance(table.columns, pd.RangeIndex) and set(named) == set(range(count)):
             probabilities = probabilities[:, [named.index(at) for at in range(count)]]
-        elif (
-            probabilities.shape[1] == 1
-            and self._second_is_favorable
-            and not _named(table, named, 0)
-        ):
+        elif probabilities.shape[1] == 1 and self._second_is_named and not _named(table, named, 0):
             probabilities = per_class(probabilities)
         if probabilities.shape[1] != count:
             raise SettingError(
                 f"The function must give one probability for each of the {count} classes. A "
-                "single one will do only for the second of two, if that is the favorable one.",
+                "single one will do only for the second of two, if that is the favorable one, or "
+                "else the positive one.",
                 "returns",
             )
         if improper(probabilities).any():

@@ -124,7 +124,7 @@ def _output(objective: str, classes: int, name: str, target: Target) -> Output:
             f"{name}: the model has an objective of its own, so the file does not tell what its "
             'scores mean. Add "task: regression" if they are the predictions, or supply a function.'
         )
-    decides = objective == "cross_entropy" and (target.classes or target.favorable)
+    decides = objective == "cross_entropy" and (target.classes or target.named_outcomes)
     return "probabilities" if decides else "number"
 
 

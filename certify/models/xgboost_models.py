@@ -70,7 +70,7 @@ class XGBoostModel(Booster):
             )
         if self._objective == "binary:hinge":
             return "class"
-        decides = target.classes or target.favorable or self._wrapped_as() == "classifier"
+        decides = target.classes or target.named_outcomes or self._wrapped_as() == "classifier"
         if self._objective.startswith(("binary:", "multi:")):
             return "probabilities"
         return "probabilities" if self._objective == "reg:logistic" and decides else "number"

@@ -114,7 +114,7 @@ def flipped_by_gradients(
     """1 where moving each pixel by at most `budget` levels of 255 changes the prediction."""
     dataset, inputs, answered = batch.dataset, batch.inputs, ~np.isnan(batch.predictions)
     threshold = dataset.target.decision_threshold
-    granting = None if threshold is None else (dataset.favorable, threshold)
+    granting = None if threshold is None else (dataset.outcomes.thresholded, threshold)
     goal = allowed_error(tolerance or 0.0, 1.0), granting, isinstance(tolerance, str)
     found, rows = np.full(batch.size, np.nan), np.flatnonzero(answered)
     seeds = (batch.uniform("random changes") * 2**52).astype(np.int64)

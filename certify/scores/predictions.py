@@ -157,7 +157,7 @@ class BatchPredictions:
         if dataset.vocabulary.recorded and dataset.target.decision_threshold is not None:
             probability = dataset.vocabulary.recorded.read(self.rows.cells)
             self._confidence = np.where(
-                self.predictions == dataset.favorable[0], probability, 1 - probability
+                self.predictions == dataset.outcomes.thresholded[0], probability, 1 - probability
             )
         elif model is not None and model.signature.has_probabilities:
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:  # The work on tensors must import without these.
     from certify.models.neural.adapters import ImageNetwork
 
 Threshold = tuple[list[int], float] | None
-"""The favorable classes, and the probability from which they are granted."""
+"""The classes that a threshold is about, and the probability from which they are predicted."""
 Gain = Callable[[Tensor], Tensor]
 """From a row's scores to a number that is above 0 once the prediction has changed."""
 

@@ -229,7 +229,7 @@ def _classes_of_one_output(config: Any, target: Target) -> list[str]:
     is_logit = target.returns == "logits" or config.problem_type == "multi_label_classification"
     wants_classes = bool(
         target.classes
-        or target.favorable
+        or target.named_outcomes
         or target.task == "classification"
         or target.decision_threshold is not None
     )
@@ -238,7 +238,7 @@ def _classes_of_one_output(config: Any, target: Target) -> list[str]:
             raise SettingError(
                 "The model was saved as one that gives an amount, but the target speaks of "
                 'classes. If its output is really a logit, add "returns: logits". Otherwise remove '
-                "classes, favorable and decision_threshold.",
+                "classes, favorable, positive and decision_threshold.",
                 "model",
             )
         return []
