@@ -51,7 +51,7 @@ def recorded_task(target: Target, prediction: Column, label: Column | None) -> s
     if target.task:
         return target.task
     columns = [prediction] if label is None or label.kind == "empty" else [prediction, label]
-    if target.favorable or prediction.kind != "number":
+    if target.named_outcomes or prediction.kind != "number":
         return "classification"
     if label is not None and label.kind != "empty":
         if label.kind != "number" and label.counts is not None and len(label.counts) <= _MANY:
@@ -182,7 +182,7 @@ class _Classes:
         return OutcomeColumn(column, found)
 
     def find(self, wanted: str) -> int | None:
-        """Letter case matters here, since the favorable outcome is never guessed."""
+        """Letter case matters here, since the outcome that a target names is never guessed."""
         if wanted in self.names:
             return self.names.index(wanted)
         key = code_key if value_key(wanted) in self._twins else value_key
@@ -200,13 +200,13 @@ def bind_classes(
     notes: list[Notice],
     known: Outcomes | None,
 ) -> Vocabulary:
-    """Match the classes of the model, the recorded outputs, the labels and `favorable`."""
+    """Match the classes of the model, the recorded outputs, the labels and the target."""
     source = known or signature
     scores, recorded = (outputs, None) if isinstance(outputs, RecordedScores) else (None, outputs)
     names = list(source.classes) if source else []
     twins = twin_numbers(names).union(*(column.twins for column in (label, recorded) if column))
     classes = _Classes(names, twins, notes)
-    words = set(target.favorable)
+    words = set(target.named_outcomes)
     if label and recorded and label.kind == recorded.kind == "text":
         words |= {text.strip() for text in set(label.counts or ()) & set(recorded.counts or ())} - {
             "?"
@@ -216,17 +216,18 @@ def bind_classes(
         raise SettingError(
             "The model gives no probabilities. Remove decision_threshold.", "decision_threshold"
         )
-    if target.favorable_scores and signature:
+    key = target.threshold_key
+    if target.score_side and signature:
         raise SettingError(
-            "favorable_scores is for scores, but the model gives classes. Remove it, and give "
-            "decision_threshold as the probability of the favorable outcome.",
-            "favorable_scores",
+            f"{key}_scores is for scores, but the model gives classes. Remove it, and give "
+            f"decision_threshold as the probability of the {key} outcome.",
+            f"{key}_scores",
         )
-    if target.favorable_scores and not thresholded:
+    if target.score_side and not thresholded:
         raise SettingError(
-            'To turn scores into decisions, add "decision_threshold: ..." and favorable. If the '
-            "column holds decisions already, remove favorable_scores.",
-            "favorable_scores",
+            f'To turn scores into decisions, add "decision_threshold: ..." and {key}. If the '
+            f"column holds decisions already, remove {key}_scores.",
+            f"{key}_scores",
         )
     decisions = None
     if recorded is not None:
@@ -241,25 +242,28 @@ def bind_classes(
     elif scores and truths:
         notes += _placeholder_notices(target, truths, classes.names, [])
     # Recorded outputs need not show every class: they may be constant, or probabilities.
-    open_ended = outputs is not None and len(classes.names) < 2
-    favorable = [_favorable(wanted, classes, open_ended, target) for wanted in target.favorable]
-    favorable = list(dict.fromkeys(favorable))
-    if recorded is not None:
-        _require_one_spelling(recorded, predictions, favorable)
+    named: dict[str, list[str]] = {}
+    for name in ("favorable", "positive"):
+        open_ended = outputs is not None and len(classes.names) < 2
+        found = [_named(name, item, classes, open_ended, target) for item in getattr(target, name)]
+        named[name] = list(dict.fromkeys(found))
+        if recorded is not None:
+            _require_one_spelling(recorded, predictions, name, named[name])
     if scores is not None:
         if len(classes.names) == 1:
-            classes.names.append(f"not {favorable[0]}")
-        if len(classes.names) != 2 or len(favorable) != 1:
+            classes.names.append(f"not {named[key][0]}")
+        if len(classes.names) != 2 or len(named[key]) != 1:
             raise SettingError(
                 f"One score cannot choose among {listed(classes.names)}. Record the "
                 "decisions themselves, and remove decision_threshold.",
                 "decision_threshold",
             )
-    if len(favorable) == len(classes.names) > 1:
-        raise SettingError(
-            "favorable lists every outcome. Keep those that benefit the person.", "favorable"
-        )
-    outcomes = Outcomes(task="classification", classes=classes.names, favorable=favorable)
+    for name, those in (("favorable", "benefit the person"), ("positive", "are to be detected")):
+        if len(named[name]) == len(classes.names) > 1:
+            raise SettingError(f"{name} lists every outcome. Keep those that {those}.", name)
+    if thresholded and named["positive"] and set(named["positive"]) != set(named[key]):
+        notes.append(Notice("threshold-is-about-favorable", **named))
+    outcomes = Outcomes(task="classification", classes=classes.names, **named)
     return Vocabulary(outcomes, truths, scores or decisions)
 
 
@@ -275,7 +279,7 @@ def _code_notices(
     failures = [name for name in predictions if _FAILURE.fullmatch(name) and name not in true]
     if failures and (truths or len(predictions) - len(failures) > 1):
         yield Notice("output-marks-failure", outputs=failures)
-    both = [name for name in predictions if name in true and name not in target.favorable]
+    both = [name for name in predictions if name in true and name not in target.named_outcomes]
     codes = [name for name in both if _marks_missing(name) or _FAILURE.fullmatch(name)]
     if len(names) - len(codes) < 2:
         codes = [name for name in codes if _only_marks_missing(name, names)]
@@ -289,7 +293,7 @@ def _placeholder_notices(
 ) -> Iterator[Notice]:
     """A word such as `unknown` would count as an unfavorable outcome, and could so close a gap."""
     held = sorted(
-        {names[at] for at in (column.classes or {}).values()} - {*told, *target.favorable}
+        {names[at] for at in (column.classes or {}).values()} - {*told, *target.named_outcomes}
     )
     if codes := [name for name in held if _only_marks_missing(name, names)]:
         yield Notice("placeholder-as-outcome", column=column.column.name, outcomes=codes)
@@ -322,8 +326,8 @@ def _require_decisions(column: Column, label: Column | None) -> None:
             return
     raise SettingError(
         f"Column {quoted(column.name)} holds fractions, not classes. If they are scores or "
-        'probabilities, add "decision_threshold: 0.5" with your own threshold, and favorable. '
-        'For amounts, add "task: regression".',
+        'probabilities, add "decision_threshold: 0.5" with your own threshold, and favorable '
+        'or positive. For amounts, add "task: regression".',
         "prediction",
     )
 
@@ -334,18 +338,20 @@ def _bare(name: str) -> str:
     return class_key(bare, [loose_key(bare)] if bare == name else [])
 
 
-def _require_one_spelling(column: Column, outputs: list[str], favorable: list[str]) -> None:
-    """A second spelling of the favorable outcome would count as unfavorable, and hide a gap."""
-    keys = {name: _bare(name) for name in (*outputs, *favorable)}
+def _require_one_spelling(
+    column: Column, outputs: list[str], setting: str, named: list[str]
+) -> None:
+    """A second spelling of a named outcome would count as another, and could hide a gap."""
+    keys = {name: _bare(name) for name in (*outputs, *named)}
     if all(key in _YES_OR_NO or is_placeholder(name) for name, key in keys.items()):
         keys = {name: _YES_OR_NO.get(key, key) for name, key in keys.items()}
-    wanted = {keys[name]: name for name in favorable}
+    wanted = {keys[name]: name for name in named}
     for name in outputs:
-        if name not in favorable and keys[name] and keys[name] in wanted:
+        if name not in named and keys[name] and keys[name] in wanted:
             raise SettingError(
                 f"Column {quoted(column.name)} holds {quoted(name)}, which looks like another "
                 f"spelling of {quoted(wanted[keys[name]])}. Write each outcome in one way, or "
-                "list both under favorable.",
+                f"list both under {setting}.",
                 "prediction",
             )
 
@@ -388,7 +394,7 @@ def _compare(
             notes.append(Notice("label-marks-missing", column=column.name, outcomes=codes))
 
 
-def _favorable(wanted: str, classes: _Classes, open_ended: bool, target: Target) -> str:
+def _named(key: str, wanted: str, classes: _Classes, open_ended: bool, target: Target) -> str:
     index = classes.find(wanted)
     if index is not None:
         return classes.names[index]
@@ -400,7 +406,7 @@ def _favorable(wanted: str, classes: _Classes, open_ended: bool, target: Target)
     sources += ["the model"] if target.model else []
     hint = suggestion(wanted, classes.names) or " Name one of those."
     raise SettingError(
-        f"favorable is {quoted(wanted)}, but the outcomes in {joined(sources)} are "
+        f"{key} is {quoted(wanted)}, but the outcomes in {joined(sources)} are "
         f"{listed(classes.names, 20)}.{hint}",
-        "favorable",
+        key,
     )

@@ -73,10 +73,10 @@ class Task(ABC):
     @classmethod
     def bind(cls, sources: OutcomeSources, notes: list[Notice]) -> Self:
         """Check the columns of labels and recorded outputs, and return the bound task."""
-        if sources.target.favorable:
-            kind = "numbers" if cls.is_numeric else "not classes"
+        if sources.target.named_outcomes:
+            key, kind = sources.target.threshold_key, "numbers" if cls.is_numeric else "not classes"
             raise SettingError(
-                f"favorable names a class, but the predictions are {kind}. Remove it.", "favorable"
+                f"{key} names a class, but the predictions are {kind}. Remove it.", key
             )
         label, recorded = (
             cls.reader(column) if column else None for column in (sources.label, sources.recorded)

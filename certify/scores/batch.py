@@ -170,7 +170,10 @@ class Batch:
         require_probabilities(self.dataset)
         if vocabulary.recorded is None:
             return self.support(self.inputs, flags)
-        probability, good = vocabulary.recorded.read(self.rows.cells), self.dataset.favorable[0]
+        probability, good = (
+            vocabulary.recorded.read(self.rows.cells),
+            vocabulary.outcomes.thresholded[0],
+        )
         return self._noting_gaps(probability * flags[good] + (1 - probability) * flags[1 - good])
 
     def predict_counterfactuals(self, attributes: Sequence[str] = ()) -> np.ma.MaskedArray:
@@ -237,12 +240,15 @@ def moved(batch: Batch, first: Floats, second: Floats, usual: float = 0.0) -> Ma
 
 
 def chosen_classes(dataset: Dataset, outcome: str | None, *, symmetric: bool = False) -> list[int]:
-    """Return the scheme's `outcome`, or the favorable one. If `symmetric`, either of two does."""
+    """Return the scheme's `outcome`, or else the positive one, or else the favorable one.
+
+    If `symmetric`, either of two does.
+    """
     classes = dataset.outcomes.classes
     if outcome is not None:
         if (found := Matcher(classes).find(outcome)) is None:
             raise DoesNotFit(Notice("unknown-outcome", outcome=outcome, classes=classes))
         return [found]
-    if dataset.favorable or (symmetric and len(classes) == 2):
-        return dataset.favorable or [1]
+    if dataset.outcomes.measured or (symmetric and len(classes) == 2):
+        return dataset.outcomes.measured or [1]
     raise DoesNotFit(Notice("needs-outcome"))

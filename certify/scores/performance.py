@@ -84,6 +84,27 @@ def outcome_found(batch: Batch, *, outcome: str | None = None) -> Scores:
     return Scores(np.isin(batch.predictions, classes), among=due, label_decides=["among"])
 
 
+def _review_positive(dataset: Dataset, *, outcome: str | None = None) -> Iterable[Notice]:
+    """The favorable outcome will not do: where it is `benign`, the two rates would be swapped."""
+    if outcome is None and not dataset.outcomes.positive:
+        raise DoesNotFit(Notice("needs-positive"))
+    return _review_outcome(dataset, outcome=outcome)
+
+
+@register(review=_review_positive)
+def positive_detected(batch: Batch, *, outcome: str | None = None) -> Scores:
+    """Sensitivity: the recall of the positive class."""
+    return outcome_found(batch, outcome=outcome)
+
+
+@register(review=_review_positive)
+def negative_cleared(batch: Batch, *, outcome: str | None = None) -> Scores:
+    """Specificity: among the rows of any other true class, 1 where they are not called positive."""
+    classes = chosen_classes(batch.dataset, outcome)
+    due = ~np.isin(batch.labels, classes)
+    return Scores(~np.isin(batch.predictions, classes), among=due, label_decides=["among"])
+
+
 def _review_ranking(dataset: Dataset, *, outcome: str | None = None) -> Iterable[Notice]:
     if dataset.vocabulary.scores is None:
         require_probabilities(dataset)
@@ -100,7 +121,8 @@ def outcome_probability(batch: Batch, *, outcome: str | None = None) -> Scores:
     if scores is None or (scores.are_probabilities and not scores.is_risk):
         return Scores(batch.probability(classes), parts=(sides, SIDES))
     merits = np.where(np.isnan(batch.predictions), np.nan, scores.merits(batch.rows.cells))
-    return Scores(merits if classes == batch.dataset.favorable else -merits, parts=(sides, SIDES))
+    is_scored = classes == batch.dataset.outcomes.thresholded
+    return Scores(merits if is_scored else -merits, parts=(sides, SIDES))
 
 
 def _review_slices(

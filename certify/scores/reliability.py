@@ -55,7 +55,7 @@ def unsettled_by_noise(
 
 
 def _is_about_own_prediction(outcomes: Outcomes, outcome: str | None) -> bool:
-    return outcome is None and not outcomes.favorable and len(outcomes.classes) > 2
+    return outcome is None and not outcomes.measured and len(outcomes.classes) > 2
 
 
 def _classes(dataset: Dataset, outcome: str | None) -> list[int] | None:
@@ -73,12 +73,12 @@ def deciding_probability(
         return None
     if threshold is None:
         return 0.5
-    if outcome is None or (
-        len(outcomes.favorable) == 1 and Matcher(outcomes.favorable).find(outcome) is not None
-    ):
+    meant = set(outcomes.measured if outcome is None else [Matcher(outcomes.classes).find(outcome)])
+    if meant == set(outcomes.thresholded):
         return threshold
-    # A row at the threshold itself gets the favorable outcome, and so not the other one.
-    return 1 - threshold + 1e-12 if len(outcomes.classes) == 2 else 0.5
+    # A row at the threshold itself gets the threshold's outcome, and so not the other one.
+    is_the_rest = meant == set(range(len(outcomes.classes))) - set(outcomes.thresholded)
+    return 1 - threshold + 1e-12 if is_the_rest else 0.5
 
 
 def _review(dataset: Dataset, *, outcome: str | None = None) -> Iterator[Notice]:
@@ -87,7 +87,7 @@ def _review(dataset: Dataset, *, outcome: str | None = None) -> Iterator[Notice]
     require_probabilities(dataset)
     if (classes := _classes(dataset, outcome)) is None:
         yield Notice("probabilities-of-own-prediction")
-    elif classes != dataset.favorable:
+    elif classes != dataset.outcomes.measured:
         yield Notice("probabilities-of", classes=[dataset.outcomes.classes[at] for at in classes])
 
 

@@ -1,0 +1,112 @@
+"""Counts a classifier's confusion matrix from the evidence."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from certify.bounds.arrays import Ints
+from certify.formats.confusion import Confusion, ConfusionCell
+from certify.formats.report import Setup
+from certify.statistics import records as evidence
+from certify.statistics.base import FindingContext
+from certify.statistics.sampling import design
+from certify.tables.base import BATCH_ROWS
+
+_CELL = ["label", "prediction"]
+_EXCLUDED = evidence.STATUSES[evidence.EXCLUDED]
+_OF_DESIGN = (evidence.WEIGHT, evidence.UNIT, evidence.UNIT_WEIGHT, evidence.PERIOD)
+
+
+def confusion(run: Path, setup: Setup) -> Confusion | None:
+    """Return the matrix, if there are true classes and some evidence has every row's prediction."""
+    classes = setup.outcomes.classes
+    context = next(filter(_covers_all_rows, _contexts(setup)), None)
+    if not (classes and setup.target.label and context):
+        return None
+    path = run / evidence.evidence_name(context.requirement.id)
+    with evidence.reading(path):
+        sums = pd.concat(_sums(records, context) for records in _outcomes(path))
+    cells = sums.groupby(_CELL)[["n", "weight"]].sum().join(_shares(sums, len(classes)))
+    names = [*classes, None]
+    return Confusion(
+        classes=classes,
+        cells=[
+            ConfusionCell(
+                label=names[cell["label"]],
+                prediction=names[cell["prediction"]],
+                n=cell["n"],
+                weight=cell["weight"] if setup.max_weight else None,
+                share=None if np.isnan(cell["share"]) else cell["share"],
+            )
+            for cell in cells.reset_index().to_dict("records")
+        ],
+    )
+
+
+def _contexts(setup: Setup) -> Iterator[FindingContext]:
+    return (FindingContext(item, setup) for item in setup.scheme.requirements)
+
+
+def _covers_all_rows(context: FindingContext) -> bool:
+    scoring = context.scoring
+    is_partial = scoring.problem or scoring.sample or scoring.held_out or scoring.judged_at_rate
+    return not is_partial and context.spec.basis != "machine"
+
+
+def _outcomes(path: Path) -> Iterator[pa.Table]:
+    """The findings have checked the file, so only a few of its columns are read again."""
+    with pq.ParquetFile(path, read_dictionary=["status", *_CELL]) as file:
+        present = [name for name in _OF_DESIGN if name in file.schema_arrow.names]
+        for batch in file.iter_batches(BATCH_ROWS, columns=["row", "status", *_CELL, *present]):
+            excluded = _places(pa.chunked_array([batch["status"]]), [_EXCLUDED]) == 0
+            yield pa.Table.from_batches([batch.filter(~excluded) if excluded.any() else batch])
+
+
+def _places(outcomes: pa.ChunkedArray, classes: list[str]) -> Ints:
+    """Each outcome's place among the classes. A missing one comes after them."""
+    encoded = outcomes.combine_chunks().dictionary_encode()
+    places = pc.index_in(encoded.dictionary.cast(pa.string()), pa.array(classes, pa.string()))
+    return np.asarray(places.take(encoded.indices).fill_null(len(classes)).to_numpy(), np.int64)
+
+
+def _sums(records: pa.Table, context: FindingContext) -> pd.DataFrame:
+    """For each cell and unit: its rows, their weight, and the part of that which gives a share.
+
+    Rows that count by themselves are summed under the unit -1.
+    """
+    classes, sample = context.setup.outcomes.classes, design(records, context)
+    labels, predictions = (_places(records[name], classes) for name in _CELL)
+    if sample is None:
+        codes, n = np.unique(labels * (width := len(classes) + 1) + predictions, return_counts=True)
+        cells = {"label": codes // width, "prediction": codes % width, "unit": -1}
+        return pd.DataFrame({**cells, "n": n, "weight": n, "counted": n, "unit_weight": 1.0})
+    is_alone = sample.by_rows | (sample.units < 0)
+    is_displaced = context.setup.target.unit and "independent-rows" not in context.assumed
+    rows = pd.DataFrame(
+        {
+            "label": labels,
+            "prediction": predictions,
+            "unit": np.where(is_alone, -1, sample.units),
+            "n": 1,
+            "weight": sample.weights,
+            "counted": np.where(bool(is_displaced) & (sample.units < 0), 0, sample.weights),
+            "unit_weight": sample.unit_weights,
+        }
+    )
+    sums = {"n": "sum", "weight": "sum", "counted": "sum", "unit_weight": "first"}
+    return rows.groupby([*_CELL, "unit"], as_index=False).agg(sums)
+
+
+def _shares(sums: pd.DataFrame, none: int) -> "pd.Series[float]":
+    """Within a true class, each unit spreads its own weight over its rows' predictions."""
+    known = sums[(sums["label"] != none) & (sums["prediction"] != none)].reset_index(drop=True)
+    of_unit = known.groupby(["label", "unit"])["counted"].transform("sum")
+    spread = (known["unit_weight"] * known["counted"] / of_unit).fillna(0)
+    masses = known.assign(share=spread.where(known["unit"] >= 0, known["counted"]))
+    cells = masses.groupby(_CELL)["share"].sum()
+    return cells / cells.groupby("label").transform("sum")
