@@ -13,8 +13,10 @@ MIN_BLOCKS = 8
 
 _SPAN = 4
 """A block is this many times as long as the longest stretches that resemble their neighbors."""
-_FAINT, _CLEAR, _CERTAIN = 1.0, 2.5, 3.5
+_FAINT, _CLEAR, _CERTAIN = 1.0, 2.25, 3.25
 """Standard errors of a correlation. From faint to clear, blocks grow to their full length."""
+_HEDGE = 0.6
+"""Unless some dependence is certain, a block is at most this times the root of the periods."""
 _MIN_STRETCHES = 6
 
 _ALARM = 4.0
@@ -46,13 +48,16 @@ def choose_blocks(periods: int, whole: Sequence[Series], cells: Sequence[Series]
     for rivals, group in ((len(whole), whole), (len(cells) + 1, cells)):
         for series in group:
             own, residuals = _by_period(series)
-            spread = (own[-1] - own[0] + 1) / len(own) if len(own) else 1
-            for stretch, z in _correlations(residuals):
-                z = float(ndtri_exp(rivals * log_ndtr(min(z, 30))))
-                full = _SPAN * stretch * spread
-                length = max(length, full ** np.clip((z - _FAINT) / (_CLEAR - _FAINT), 0, 1))
-                enough &= z < _CERTAIN or periods >= MIN_BLOCKS * full
-    return Blocks(max(periods // round(length), min(periods, MIN_BLOCKS)), bool(enough))
+            if not (found := list(_correlations(residuals))):
+                continue
+            stretches, z = np.array(found).T
+            z = ndtri_exp(rivals * log_ndtr(z.clip(-30, 30)))
+            full = _SPAN * stretches * (own[-1] - own[0] + 1) / len(own)
+            wanted = np.max(full ** np.clip((z - _FAINT) / (_CLEAR - _FAINT), 0, 1))
+            is_certain = z >= _CERTAIN
+            length = max(length, wanted if is_certain.any() else min(wanted, _HEDGE * periods**0.5))
+            enough &= bool((MIN_BLOCKS * full[is_certain] <= periods).all())
+    return Blocks(max(periods // round(length), min(periods, MIN_BLOCKS)), enough)
 
 
 def _totals(series: Series) -> tuple[Ints, Floats, Floats]:
@@ -81,10 +86,11 @@ def _correlations(residuals: Floats) -> Iterator[tuple[int, float]]:
     stretch = 1
     while (count := len(residuals) / stretch) >= _MIN_STRETCHES:
         sums = running[stretch:] - running[:-stretch]
-        if (variance := np.mean(sums**2)) > 1e-18:
-            excess = np.mean(sums[stretch:] * sums[:-stretch]) / variance + 1 / (count - 1)
+        if (variance := sums @ sums / len(sums)) > 1e-18:
+            covariance = sums[stretch:] @ sums[:-stretch] / (len(sums) - stretch)
+            excess = covariance / variance + 1 / (count - 1)
             overlap = (2 + stretch**-2) / 3  # Stretches from every start tell more than one set.
-            yield stretch, float(excess * np.sqrt((count - 1) / overlap))
+            yield stretch, float(excess * ((count - 1) / overlap) ** 0.5)
         stretch = max(stretch + 1, stretch * 3 // 2)
 
 
@@ -93,10 +99,12 @@ def drifts(series: Series) -> bool:
     sums = _by_period(series)[1]
     while len(sums) >= _WINDOW // 2:
         sums = sums - sums.mean()
-        products = np.sort(sums[1:] * sums[:-1])[:-2]  # Rare events meet by chance now and then.
-        if products.sum() > max(_MATERIAL, _ALARM / np.sqrt(len(sums))) * (sums @ sums) > 1e-18:
+        # Rare events meet by chance now and then. Leaving out two meetings also lowers the sum.
+        products, count = np.sort(sums[1:] * sums[:-1])[:-2], len(sums)
+        least = max(_MATERIAL, _ALARM / count**0.5 - np.log(count) / count * 2)
+        if products.sum() > least * (sums @ sums) > 1e-18:
             return True
-        sums = sums[: len(sums) // 2 * 2].reshape(-1, 2).sum(axis=1)
+        sums = sums[: count // 2 * 2].reshape(-1, 2).sum(axis=1)
     return False
 
 
@@ -135,27 +143,34 @@ def _window_correlations(windows: Floats) -> Floats:
     return np.asarray(products[varies] / squares[varies] + 2 / _WINDOW)
 
 
-def periods_differ(series: Series) -> bool:
-    """Return whether the rows of one period are alike, beyond what the next period shares."""
+def periods_differ(series: Series, *, from_next: bool) -> bool:
+    """Return whether the rows of one period are alike, as a one-way analysis of variance tells.
+
+    With `from_next`, each period is compared with the next, so that a smooth curve does not count.
+    """
     own, sums, counts = _totals(series)
     spare = len(series.values) - len(own)
     if len(own) < 10 or spare < len(own) / 2:
         return False
     within = (series.values @ series.values - (sums**2 / counts).sum()) / spare
-    steps = np.sort(np.diff(sums / counts) ** 2 / (1 / counts[1:] + 1 / counts[:-1]))[:-2]
-    ratio = steps.mean() / max(within, 1e-9 * series.values.var(), 1e-18)
-    return bool(ratio > 1.3 and fdtrc(len(steps) / 2, spare, ratio) < 1e-4)
+    if from_next:
+        squares = np.diff(sums / counts) ** 2 / (1 / counts[1:] + 1 / counts[:-1])
+    else:
+        squares = counts * (sums / counts - series.values.mean()) ** 2
+    squares = np.sort(squares)[:-2]
+    ratio = squares.mean() / max(within, 1e-9 * series.values.var(), 1e-18)
+    return bool(ratio > 1.3 and fdtrc(len(squares) / (1 + from_next), spare, ratio) < 1e-4)
 
 
-def is_pattern(values: Floats, most_kinds: int = 0) -> bool:
+def is_pattern(values: Floats, most_turns: int = 6, most_kinds: int = 0) -> bool:
     """Return whether values were laid out rather than observed.
 
-    They were if they turn only a few times, if each run of equal values tells the next, or if
-    those runs are of at most `most_kinds` kinds.
+    They were if they turn from rising to falling at most `most_turns` times, if each run of equal
+    values tells the next, or if those runs are of at most `most_kinds` kinds.
     """
     values = np.round(values / max(np.abs(values).max(initial=0), 1e-300), 7)
     starts = np.flatnonzero(np.diff(values, prepend=np.nan))
-    if np.count_nonzero(np.diff(np.sign(np.diff(values[starts])))) <= 12:
+    if np.count_nonzero(np.diff(np.sign(np.diff(values[starts])))) <= most_turns:
         return True
     levels = np.unique(values[starts[1:-1]], return_inverse=True)[1]
     kinds, runs = np.unique(levels * len(values) + np.diff(starts[1:]), return_inverse=True)

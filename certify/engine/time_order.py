@@ -25,11 +25,14 @@ from certify.tables.times import read_times
 _BATCHES = 2
 """The order of the rows is judged by so many batches from the top of the table."""
 _MIN_PERIODS = 16
-_FEW_KINDS = 16
+_FEW = 16
+"""Scores with no more turns, or kinds of runs, down the rows were laid out by hand."""
 
 
 @dataclass(frozen=True)
-class _Time:
+class Time:
+    """A column of times, with a number for each row."""
+
     name: str
     numbers: Floats
     is_clock: bool
@@ -63,12 +66,12 @@ class Orders:
     table: Table
 
     @cached_property
-    def times(self) -> list[_Time]:
+    def times(self) -> list[Time]:
         target, features = self.dataset.target, self.dataset.features
         meant = {target.label, target.prediction, target.weight, *target.media_columns}
         columns = [column for name, column in self.dataset.columns.items() if name not in meant]
         return [
-            _Time(
+            Time(
                 column.name,
                 read_times(self.table, column).numbers,
                 is_clock,
@@ -89,7 +92,7 @@ class Orders:
         units = _units(records)
         varied = [values for values in scores if len(pd.unique(values[np.isfinite(values)])) > 1]
         for time in self.times:
-            if any(_runs_in(time, values, units) for values in varied):
+            if any(runs_in_time(time, values, units) for values in varied):
                 return Notice("errors-run-in-time", column=time.name)
         top = records[: _BATCHES * BATCH_ROWS]
         if any(self._runs_in_rows(top, values[: len(top)], units) for values in varied):
@@ -99,8 +102,7 @@ class Orders:
     def _runs_in_rows(self, records: pa.Table, values: Floats, units: Ints | None) -> bool:
         rows = np.flatnonzero(np.isfinite(values))
         rows, values = _by_unit(rows, values[rows], units)
-        series = Series(np.arange(len(rows)), _ranked(values))
-        if not neighbors_agree(series) or is_pattern(values, _FEW_KINDS):
+        if not runs_in_order(values):
             return False
         columns = [self.dataset.columns[name] for name in self._top.cells.column_names]
         for column in ordering.places(columns):  # Neighbors in space are no series in time.
@@ -108,7 +110,7 @@ class Orders:
                 return False
         keys = [*(ordering.sortable(column, self._top) for column in columns), *_outcomes(records)]
         segments = ordering.sorted_segments([values, *(key[rows] for key in keys)], len(rows))
-        return neighbors_agree(series, segments)
+        return runs_in_order(values, segments)
 
 
 def _units(records: pa.Table) -> Ints | None:
@@ -141,8 +143,17 @@ def _by_unit(rows: Ints, values: Floats, units: Ints | None) -> tuple[Ints, Floa
     return rows[first], np.bincount(index, values) / np.bincount(index)
 
 
-def _runs_in(time: _Time, values: Floats, units: Ints | None) -> bool:
-    """Errors may differ smoothly with an input or a date of birth, as with any other trait."""
+def runs_in_order(values: Floats, segments: Ints | None = None) -> bool:
+    """Return whether values that follow each other, within one segment, are alike."""
+    series = Series(np.arange(len(values)), _ranked(values))
+    return neighbors_agree(series, segments) and not is_pattern(values, _FEW, _FEW)
+
+
+def runs_in_time(time: Time, values: Floats, units: Ints | None = None) -> bool:
+    """Return whether the values of rows that are near in time are alike.
+
+    They may differ smoothly with an input or a date of birth, as they may with any other trait.
+    """
     rows = np.flatnonzero(np.isfinite(values + time.numbers))
     rows = rows[np.argsort(time.numbers[rows], kind="stable")]
     periods = np.zeros(len(values), dtype=np.int64)
@@ -155,7 +166,7 @@ def _runs_in(time: _Time, values: Floats, units: Ints | None) -> bool:
     if (
         neighbors_agree(series)
         or (is_observed and drifts(series))
-        or (time.is_clock and periods_differ(series))
+        or (time.is_clock and periods_differ(series, from_next=not is_observed))
     ):
         return not is_pattern(means)
     if units is None or not time.is_clock:
@@ -169,4 +180,5 @@ def _move_together(periods: Ints, units: Ints, values: Floats) -> bool:
     """Whether different units change alike from one period to their next."""
     means = pd.Series(values).groupby([units, periods]).mean()
     changes = means.groupby(level=0).diff().dropna()
-    return periods_differ(Series(changes.index.get_level_values(1).to_numpy(), changes.to_numpy()))
+    series = Series(changes.index.get_level_values(1).to_numpy(), changes.to_numpy())
+    return periods_differ(series, from_next=True)

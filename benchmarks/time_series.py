@@ -1,0 +1,129 @@
+"""Wrong passes with `time`, and how often errors in time order are noticed without it.
+
+python -m benchmarks.time_series [--runs 2000] [--data FOLDER] [PART...]
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import certify
+from certify.bounds.serial import Series
+from tests.simulations import time_series as simulation
+from tests.simulations.time_series import ar, echo, wave
+
+PROCESSES = {
+    "Independent": ar(0),
+    "AR(1), 0.2": ar(0.2),
+    "AR(1), 0.5": ar(0.5),
+    "AR(1), 0.9": ar(0.9),
+    "AR(1), 0.98": ar(0.98),
+    "AR(1), 0.98, under 90% noise": ar(0.98, part=0.1),
+    "A season of 91 periods, under 50% noise": wave(91, part=0.5),
+    "0.8 with the period seven before": echo(7, 0.8),
+    "20 rows a period, which share 20%": ar(0, part=0.2, rows=20),
+    "The same, and AR(1), 0.9 between periods": ar(0.9, part=0.2, rows=20),
+}
+KINDS = ("class", "tolerance", "mean")
+TABLES = {
+    "Adult": ("adult/test.csv.gz", "income", {"weight": False}),
+    "COMPAS": ("compas.csv", "two_year_recid", {}),
+    "German credit": ("german-credit.csv", "credit", {}),
+    "Connecticut": ("connecticut-bail.csv.gz", "bond", {"unit": "person"}),
+    "California housing": ("california-housing.csv.gz", "median_house_value", {}),
+}
+
+
+def line(*cells: object) -> None:
+    print("|", " | ".join(f"{c:.1%}" if isinstance(c, float) else str(c) for c in cells), "|")
+
+
+def draws(process: simulation.Process, periods: int, kind: str, runs: int) -> list[list[Series]]:
+    random = np.random.default_rng([periods, KINDS.index(kind)])
+    return [process.series(random, periods, kind) for _ in range(runs)]
+
+
+def wrong_passes(runs: int) -> None:
+    """The limit is the true value, so every pass is wrong."""
+    cases = [(kind, periods) for kind in KINDS for periods in (300, 1000)]
+    line("Errors", *(f"{kind}, {periods:,}" for kind, periods in cases))
+    for name, process in PROCESSES.items():
+        rates = []
+        for kind, periods in cases:
+            drawn = draws(process, periods // (5 if process.rows > 1 else 1), kind, runs)
+            rates.append(np.mean([simulation.passes(s, simulation.truth(kind)) for s in drawn]))
+        line(name, *rates)
+
+
+def sound_passes(runs: int) -> None:
+    """Errors are independent, and the limit lies some standard errors above the true rate."""
+    line("Periods", "Standard errors", "Passes with `time`", "Passes without")
+    for periods in (300, 4000):
+        drawn = draws(ar(0), periods, "class", runs // 4)
+        for margin in (3, 6):
+            rate = simulation.RATE
+            limit = rate + margin * np.sqrt(rate * (1 - rate) / periods)
+            ways = (simulation.passes, simulation.passes_by_rows)
+            line(f"{periods:,}", margin, *(np.mean([way(s, limit) for s in drawn]) for way in ways))
+
+
+def noticed(runs: int) -> None:
+    kinds = ("class", "mean")
+    cases = [(how, kind) for how in ("date", "input", "rows") for kind in kinds]
+    line("Errors", *(f"{how}, {kind}" for how, kind in cases))
+    for name, process in PROCESSES.items():
+        count, periods = runs // (1 if name == "Independent" else 20), 2000 // process.rows
+        drawn = {kind: draws(process, periods, kind, count) for kind in kinds}
+        line(name, *(np.mean([simulation.is_noticed(s, h) for s in drawn[k]]) for h, k in cases))
+
+
+def recorded(frame: pd.DataFrame, label: str) -> pd.DataFrame:
+    """The table with a linear model's predictions, and without the rows that have blanks."""
+    frame = frame.dropna()
+    inputs, is_amount = frame.drop(columns=label), frame[label].nunique() > 2
+    texts = list(inputs.select_dtypes(exclude="number"))
+    encode = make_column_transformer((OneHotEncoder(), texts), remainder=StandardScaler())
+    model = make_pipeline(encode, LinearRegression() if is_amount else LogisticRegression())
+    return frame.assign(predicted=model.fit(inputs, frame[label]).predict(inputs))
+
+
+def false_alarms(folder: Path) -> None:
+    line("Table", "As stored", "Shuffled", "By label", "By prediction", "By each other column")
+    for name, (file, label, keys) in TABLES.items():
+        frame = recorded(pd.read_csv(folder / file), label)
+        errors: dict[str, object] = {"id": "e", "spec": "reliability/prediction-errors"}
+        if frame[label].nunique() > 2:
+            errors["with"] = {"tolerance": float(frame[label].std())}
+        scheme = {"id": "order", "version": 1, "title": "Order", "requirements": [errors]}
+        target = {"name": name, "label": label, "prediction": "predicted", **keys}
+        shuffled = frame.sample(frac=1, random_state=0)
+        columns = [label, "predicted", *frame.columns.drop([label, "predicted"])]
+        orders = [frame, shuffled, *(shuffled.sort_values(key, kind="stable") for key in columns)]
+        alarms = []
+        for table in orders:
+            notes = certify.assess({**target, "data": table}, scheme).setup.scoring["e"].notes
+            alarms.append(any(note.code.startswith("errors-run-in") for note in notes))
+        words = ["Alarm" if alarm else "None" for alarm in alarms[:4]]
+        line(name, *words, f"{sum(alarms[4:])} of {len(alarms[4:])}")
+
+
+def main() -> None:
+    parts = {"wrong": wrong_passes, "sound": sound_passes, "noticed": noticed}
+    parser = argparse.ArgumentParser(description="Simulate errors that run in time order.")
+    parser.add_argument("parts", nargs="*", default=[*parts, "tables"])
+    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        false_alarms(arguments.data) if name == "tables" else parts[name](arguments.runs)
+        print()
+
+
+if __name__ == "__main__":
+    main()

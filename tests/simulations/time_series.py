@@ -1,0 +1,111 @@
+"""Simulates scores that run in time order, their bounds over blocks, and the check for them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.signal import lfilter
+from scipy.special import ndtr, ndtri
+
+from certify.bounds.gaffke import Gaffke
+from certify.bounds.serial import Series, choose_blocks
+from certify.engine.time_order import Time, runs_in_order, runs_in_time
+
+ALPHA = 0.05
+RATE = 0.15
+CAP = 4
+MEAN = 2 * (1 - np.exp(-(CAP**2) / 2)) / np.sqrt(2 * np.pi) / CAP + 2 * ndtr(-CAP)
+"""That of min(|Z|, CAP) / CAP, for a standard normal Z."""
+
+
+def autoregressive(random, rho, size):
+    """A stationary AR(1) series of standard normal values."""
+    shocks = random.normal(size=size)
+    shocks[1:] *= np.sqrt(1 - rho**2)
+    return lfilter([1], [1, -rho], shocks)
+
+
+class Process(NamedTuple):
+    """Standard normal errors, of which a part is common to the rows of each period."""
+
+    common: Callable
+    part: float = 1.0
+    """Its share of the variance."""
+    rows: int = 1
+    """The rows in each period."""
+
+    def errors(self, random, periods):
+        common = np.repeat(self.common(random, periods), self.rows)
+        own = random.normal(size=len(common))
+        return np.sqrt(self.part) * common + np.sqrt(1 - self.part) * own
+
+    def series(self, random, periods, kind):
+        """The scores, and then whatever else the evidence shows.
+
+        A score is an error's size up to `CAP` for a `mean`. For a share, it says whether the error
+        is among the worst `RATE`: of a `class`, or beyond a `tolerance`, where its size is seen.
+        """
+        errors, places = self.errors(random, periods), np.repeat(np.arange(periods), self.rows)
+        sizes = np.abs(errors)
+        found = {
+            "class": [errors > ndtri(1 - RATE)],
+            "tolerance": [sizes > ndtri(1 - RATE / 2), sizes],
+            "mean": [np.minimum(sizes / CAP, 1)],
+        }
+        return [Series(places, values.astype(float)) for values in found[kind]]
+
+
+def ar(rho, part=1.0, rows=1):
+    return Process(lambda random, size: autoregressive(random, rho, size), part, rows)
+
+
+def wave(length, part):
+    """A season of this length, which begins anywhere. Its values are spread as normal ones are."""
+
+    def common(random, size):
+        turns = (np.arange(size) / length + random.random()) % 1
+        return ndtri(np.abs(2 * turns - 1).clip(1e-9, 1 - 1e-9))
+
+    return Process(common, part)
+
+
+def echo(lag, rho):
+    """Each period is like the one `lag` before it, and unlike those between."""
+
+    def common(random, size):
+        strands = [autoregressive(random, rho, size // lag + 1) for _ in range(lag)]
+        return np.column_stack(strands).ravel()[:size]
+
+    return Process(common)
+
+
+def truth(kind):
+    return MEAN if kind == "mean" else RATE
+
+
+def holds(scores, blocks, limit):
+    """Whether the upper bound over these blocks of rows is at most the limit."""
+    rows, sums, mean = np.bincount(blocks) * 1.0, np.bincount(blocks, scores), scores.mean()
+    if mean + np.linalg.norm(sums - mean * rows) / len(scores) >= limit:
+        return False  # Within one standard error, which saves computing the bound.
+    pairs, counts = np.unique(sums / rows + 1j * rows, return_counts=True)
+    return Gaffke(pairs.real, pairs.imag, counts * 1.0, rows.max(), 0).above(limit) <= ALPHA
+
+
+def passes(series, limit):
+    """Whether a requirement passes with `time`."""
+    places, scores = series[0]
+    blocks = choose_blocks(places[-1] + 1, series)
+    return blocks.enough and holds(scores, places * blocks.count // (places[-1] + 1), limit)
+
+
+def passes_by_rows(series, limit):
+    return holds(series[0].values, np.arange(len(series[0].values)), limit)
+
+
+def is_noticed(series, how):
+    """Whether the check finds the scores to run in order: by a `date`, an `input` or the `rows`."""
+    if how == "rows":
+        return any(runs_in_order(item.values) for item in series)
+    time = Time("date", series[0].periods * 1.0, is_clock=True, is_input=how == "input")
+    return any(runs_in_time(time, item.values) for item in series)
