@@ -14,7 +14,7 @@ from certify.errors import InputError
 from certify.tables.base import Table, as_text, plain
 from certify.tables.columns import Column
 from certify.tables.notation import ISO, DateSpelling, parse
-from certify.tables.spelling import is_placeholder
+from certify.tables.spelling import NUMBER, is_placeholder
 from certify.text import listed, quoted
 
 _YEAR = r"(?P<year>(?:1[89]|2[01])\d\d)"
@@ -140,6 +140,8 @@ def _readings(texts: list[str], column: Column) -> Iterator[tuple[str, Floats]]:
 
 def _unspelled(texts: list[str]) -> Floats:
     pattern = next((item for item in _NUMBERED if re.fullmatch(item, texts[0])), None)
+    if re.fullmatch(NUMBER, texts[0]) and pattern is None:
+        return np.array([text if re.fullmatch(NUMBER, text) else np.nan for text in texts], float)
     if pattern is None or re.search(_MONTH, texts[0]):
         return _in_any_spelling(texts)
     numbers, words = np.full(len(texts), np.nan), re.sub(r"[\d\s]", "", texts[0]).lower()
