@@ -30,8 +30,8 @@ parameters:
   outcome:
     type: text
     description: >-
-      The outcome that is meant. If left out: the favorable one, or else the second of two, or each
-      row's own answer among more.
+      The outcome that is meant. If left out: the positive one, or else the favorable one, or else
+      the second of two, or each row's own answer among more.
 does_not_show: >-
   That probabilities are right within a bin, for a handful of cases or for each group, or that they
   are useful: giving everyone the overall rate is perfectly calibrated.
