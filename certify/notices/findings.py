@@ -157,6 +157,12 @@ _STATISTICS = {
         "they are recorded, or under a scheme that names the bands in required_groups.",
         "blocks",
     ),
+    "hidden-failure-in-group": Wording(
+        "By the values that the data records, the limit is missed for {group:group}. The target's "
+        "bands or replacements hide that. Assess the groups as they are recorded, or under a "
+        "scheme that names the bands in required_groups.",
+        "blocks",
+    ),
     "hidden-failure": Wording(
         "By the values that the data records, the limit is missed between {lowest:group} and "
         "{highest:group}. The target's bands or replacements hide that. Assess the groups as they "

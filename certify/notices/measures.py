@@ -12,6 +12,27 @@ _PERFORMANCE = {
         "{rows:plural:row} reached the cap of {cap:amount}. The estimate and the upper bound count "
         "those errors in full."
     ),
+    "errors-reach-relative-cap": Wording(
+        "{rows:plural:row} reached the cap of {cap:percent}. The estimate and the upper bound "
+        "count those errors in full."
+    ),
+    "errors-at-zero": Wording(
+        "For {rows:plural:row}, the true value is or may be 0 and the prediction is not, so the "
+        "error has no percentage. The figures count it as the cap. The scheme needs "
+        '"with: {{floor: ...}}", the least amount to divide by, or another measure of error.',
+        "blocks",
+    ),
+    "true-values-equal": Wording(
+        "All the true values are equal, so no model can be shown to beat a constant. Supply rows "
+        "with other true values.",
+        "blocks",
+    ),
+    "spread-of-true-values": Wording(
+        "The spread is {spread:amount}: the true values lie that far from their mean, on average."
+    ),
+    "no-groups-examined": Wording(
+        "The target names no protected attribute, so this shows nothing about any group."
+    ),
     "probabilities-of-own-prediction": Wording(
         "The probabilities are those that the model gives its own prediction."
     ),
