@@ -1,5 +1,7 @@
 """Findings and verdicts as plain sentences."""
 
+import math
+
 from certify.dossier.numbers import Figures, exact, rounded
 from certify.formats.descriptions import CellName, SentenceParts
 from certify.formats.report import Report, Setup
@@ -109,18 +111,19 @@ def way_forward(item: Figures, setup: Setup) -> list[str]:
     ):
         return finding.reasons
     text = "The data cannot tell on which side of the limit the model lies."
-    unit, sample = setup.target.unit, setup.scoring[finding.requirement].sample
+    sample = setup.scoring[finding.requirement].sample
     if finding.rows_needed is not None and sample:
         text += (
             f" The scheme has {plural(sample, 'row')} scored. With its sample raised to about "
             f"{finding.rows_needed:,}, a fresh assessment would probably settle it."
         )
     elif finding.rows_needed is not None:
-        each = f", each with another {quoted(unit)}," if unit else ""
         text += (
-            f" A fresh sample of about {plural(finding.rows_needed, 'row')}{each} would probably "
+            f" A fresh sample of about {_fresh_size(finding.rows_needed, setup)} would probably "
             "settle it. Adding rows to this sample would weaken the guarantee."
         )
+    elif setup.target.unit and setup.target.time:
+        text += " A fresh sample with more units, over more periods, may settle it."
     elif finding.row_counts.failed:
         text += " More rows would not help while the model fails to answer so many."
     elif finding.row_counts.unlabelled or finding.row_counts.no_unit:
@@ -134,3 +137,14 @@ def way_forward(item: Figures, setup: Setup) -> list[str]:
                 kind, name = item.spec.part, quoted(group.group[item.spec.part])
             text += f" The {kind} most short of rows is {name}, with {group.n:,}."
     return [text, *finding.reasons]
+
+
+def _fresh_size(rows: int, setup: Setup) -> str:
+    """More rows help only if they bring more units, or more time."""
+    text, target, units = plural(rows, "row"), setup.target, setup.independence.units
+    if target.time:
+        return f"{text}, with as many in each period as here,"
+    if target.unit and units:
+        needed = math.ceil(rows * units / setup.data.rows)
+        return f"{text}, for {plural(needed, 'value')} of {quoted(target.unit)},"
+    return f"{text}, each with another {quoted(target.unit)}," if target.unit else text
