@@ -1,0 +1,46 @@
+"""The rows that count most against the model, from a requirement's evidence."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+from certify.engine.readings import Reading
+from certify.engine.segments import segment_column
+from certify.formats.report import Case
+from certify.statistics import FindingContext
+from certify.statistics import records as evidence
+from certify.text import amount
+
+MAX_CASES = 5
+
+
+def worst_cases(path: Path, reading: Reading, context: FindingContext) -> list[Case]:
+    """Return the worst rows behind the reading's estimate."""
+    if reading.worst.against is None:
+        return []
+    is_counted, columns = reading.worst.against
+    columns = {**columns, **{segment_column(k): v for k, v in (reading.segment or {}).items()}}
+    cases: list[Case] = []
+    for records in evidence.read_records(path, context.setup.data.rows, checked=True):
+        mask = evidence.has_status(records, evidence.SCORED) & (
+            evidence.counted(records) == is_counted
+        )
+        for name, value in columns.items():
+            matches = pc.is_null(records[name]) if value is None else pc.equal(records[name], value)
+            mask &= matches.fill_null(False).to_numpy()
+        places = np.flatnonzero(mask)
+        if "severity" in records.column_names:  # Those without one sort last, as NaN.
+            places = places[np.argsort(-records["severity"].to_numpy()[places], kind="stable")]
+        cases += [_case(record) for record in records.take(places[:MAX_CASES]).to_pylist()]
+    cases.sort(key=lambda case: (case.severity is None, -(case.severity or 0), case.row))
+    return cases[:MAX_CASES]
+
+
+def _case(record: dict[str, object]) -> Case:
+    shown = {
+        name: amount(value) if isinstance(value := record[name], float) else value
+        for name in ("prediction", "label")
+    }
+    fields = {name: record.get(name) for name in ("row", "score", "severity")}
+    return Case.model_validate({**fields, **shown})

@@ -1,0 +1,176 @@
+"""Reads the evidence again as it might have been, to see what a verdict rests on."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from certify.dataset.group_names import doubtful_pairs
+from certify.engine.readings import Reading, View, read_whole, statistic_of
+from certify.engine.segments import read_segments, segment_column
+from certify.formats.disclosure import MIN_CELL
+from certify.notices import Notice
+from certify.statistics import FindingContext, Measurement
+from certify.statistics import records as evidence
+from certify.statistics.groups import attribute_sets
+from certify.tables.spelling import missing_codes
+
+Renames = Mapping[str, Mapping[str, str | None]]
+"""For columns of the evidence, the values that stand in for some of theirs."""
+
+
+def read(path: Path, context: FindingContext, view: View | None = None) -> Reading:
+    """Measure the evidence, or a view of it, and decide."""
+    return (read_segments if context.requirement.within else read_whole)(path, context, view)
+
+
+def hidden_doubts(path: Path, context: FindingContext, reading: Reading) -> Iterator[Notice]:
+    """A pass must not rest on copied rows, nor on how groups and segments are merged or named."""
+    if statistic_of(context).sampled:
+        for doubts in (_copies, _merges, _second_names, _codes):
+            yield from doubts(path, context, reading)
+
+
+def _copies(path: Path, context: FindingContext, reading: Reading) -> Iterator[Notice]:
+    found = reading.overview.flags
+    flags = [flag for flag in (evidence.IN_TRAINING, evidence.DUPLICATE) if found[flag]]
+    if "independent-rows" in context.assumed:
+        flags = [flag for flag in flags if flag != evidence.DUPLICATE]
+    for count, flag in enumerate(flags, 1):
+        if read(path, context, partial(_without_flagged, flags[:count])).verdict != "pass":
+            kind = "duplicates" if flag == evidence.DUPLICATE else "training-rows"
+            yield Notice(f"pass-rests-on-{kind}", rows=found[flag])
+            break
+
+
+def _without_flagged(flags: list[str], records: pa.Table) -> pa.Table:
+    rows = np.logical_or.reduce([evidence.flagged(records, flag) for flag in flags])
+    return evidence.without(records, rows)
+
+
+def _merges(path: Path, context: FindingContext, reading: Reading) -> Iterator[Notice]:
+    supposing = replace(context, supposed=("groups-missing-at-random",))
+    compared = dict.fromkeys(name for names in attribute_sets(context) for name in names)
+    columns = [(name, evidence.group_column(name), name) for name in compared]
+    columns += [
+        (name, segment_column(name), segment_column(name)) for name in reading.segment or ()
+    ]
+    for name, column, stem in columns:
+        level = 1
+        while (finer := evidence.finer_column(stem, level)) in reading.overview.columns:
+            if _has_the_schemes_bands(name, context):
+                break
+            found = read(path, supposing, partial(_regrouped, column, finer))
+            if found.verdict == "fail":
+                is_group = column == evidence.group_column(name)
+                yield (
+                    _hidden_failure(found.worst)
+                    if is_group
+                    else Notice("hidden-segment-failure", name=name)
+                )
+                return
+            level += 1
+
+
+def _has_the_schemes_bands(name: str, context: FindingContext) -> bool:
+    required = context.setup.scheme.conditions.required_groups.get(name, ())
+    return any(
+        item.attribute == name and item.cuts and len(required) == len(item.cuts) + 1
+        for item in context.setup.target.protected
+    )
+
+
+def _regrouped(column: str, finer: str, records: pa.Table) -> pa.Table:
+    return evidence.with_column(records, column, records[finer])
+
+
+def _hidden_failure(found: Measurement) -> Notice:
+    """A notice is published, so it names no group of a few people."""
+    ends = [group for group in found.groups if group.group in (found.lowest, found.highest)]
+    if any(min(group.n or 0, group.units or MIN_CELL) < MIN_CELL for group in ends):
+        return Notice("hidden-failure-of-few", attributes=list(found.lowest or {}))
+    return Notice("hidden-failure", lowest=found.lowest, highest=found.highest)
+
+
+def _second_names(path: Path, context: FindingContext, reading: Reading) -> Iterator[Notice]:
+    """A ratio can hold in each half of a segment, and not in the whole."""
+    for name, values in _segment_values(reading).items():
+        if "groups-are-distinct" in context.assumed:
+            break
+        pairs = list(doubtful_pairs(values))
+        joined = {segment_column(name): _joined(pairs)}
+        if pairs and read(path, context, partial(_renamed, joined)).verdict == "fail":
+            named = list(dict.fromkeys(value for pair in pairs for value in pair))
+            yield Notice("segments-may-be-one", name=name, values=named)
+
+
+def _joined(pairs: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """One name for all those that the pairs link."""
+    linked: dict[str, set[str]] = {}
+    for first, second in pairs:
+        both = linked.get(first, {first}) | linked.get(second, {second})
+        linked |= dict.fromkeys(both, both)
+    return {name: min(names) for name, names in linked.items()}
+
+
+def _segment_values(reading: Reading) -> dict[str, list[str]]:
+    return {
+        name: list(dict.fromkeys(v for item in reading.segments if (v := item.segment[name])))
+        for name in reading.segment or ()
+    }
+
+
+def _codes(path: Path, context: FindingContext, reading: Reading) -> Iterator[Notice]:
+    if "codes-are-values" in context.assumed or "groups-missing-at-random" in context.assumed:
+        return
+    codes = {name: found for name, found in sorted(_missing_codes(reading, context)) if found}
+    blanked = {column: dict.fromkeys(found) for column, found in codes.items()}
+    if codes and read(path, context, partial(_renamed, blanked)).verdict != "pass":
+        named = list(dict.fromkeys(code for values in codes.values() for code in values))
+        yield Notice("pass-rests-on-group-codes", codes=named)
+        if "codes-are-values" not in context.assumed.forbidden:
+            yield Notice("codes-may-be-groups")
+
+
+def _missing_codes(reading: Reading, context: FindingContext) -> Iterator[tuple[str, list[str]]]:
+    """By their column in the evidence, the groups and segments whose name may say "unknown"."""
+    required = context.setup.scheme.conditions.required_groups
+    groups = [g.group for item in reading.segments or reading.measurements for g in item.groups]
+    for name in {name for names in attribute_sets(context) for name in names}:
+        if evidence.group_column(name) in reading.overview.columns:
+            found = missing_codes({value for group in groups if (value := group.get(name))})
+            own = required.get(name, ())
+            yield evidence.group_column(name), [code for code in found if code not in own]
+    for name, values in _segment_values(reading).items():
+        found = missing_codes(values)
+        yield segment_column(name), [code for code in found if not _is_in_series(code, values)]
+
+
+def _is_in_series(code: str, values: Collection[str]) -> bool:
+    """Site 99 is a real one if there is a site 98."""
+    return code.isdecimal() and str(int(code) - 1) in values
+
+
+def _renamed(renames: Renames, records: pa.Table) -> pa.Table:
+    for name, changes in renames.items():
+        found = pc.index_in(records[name], pa.array(list(changes), pa.string()))
+        new = pa.array(list(changes.values()), pa.string()).take(found)
+        records = evidence.with_column(
+            records, name, pc.if_else(pc.is_valid(found), new, records[name])
+        )
+    return records
+
+
+def unsettled_by(path: Path, context: FindingContext, reading: Reading) -> list[Notice]:
+    """Return the rows in doubt that alone keep the finding from a verdict."""
+    suspected = dict.fromkeys(item.assumption for item in reading.suspects)
+    names = tuple(name for name in suspected if name and name not in context.assumed)
+    for supposed in dict.fromkeys([*((name,) for name in names), names]) if names else ():
+        trial = read(path, replace(context, supposed=supposed), lambda records: records)
+        if trial.verdict != "inconclusive":
+            return [item for item in reading.suspects if item.assumption in supposed]
+    return []
