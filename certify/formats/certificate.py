@@ -34,6 +34,7 @@ from certify.formats.signed import (
     SignedModel,
     SignedOutcomes,
     SignedPlugin,
+    SignedSampling,
     SignedScheme,
     SignedTable,
     SignedTarget,
@@ -224,6 +225,8 @@ class Claim(_ClaimFields):
     """None for recorded outputs."""
     data: SignedTable
     """The test data."""
+    sampling: SignedSampling | None
+    """Its units and weights, or null if it has neither."""
     train_data: SignedTable | None
     """The training data, if it was given."""
     files: dict[str, SignedFile]
@@ -333,12 +336,19 @@ def signed_parts(source: Setup | ClaimV1, findings: Iterable[Finding]) -> dict[s
         "outcomes": SignedOutcomes.of(source.outcomes),
         "model": source.model and SignedModel.of(source.model),
         "data": SignedTable.of(source.data),
+        "sampling": _sampling(source) if isinstance(source, Setup) else None,
         "train_data": source.train_data and SignedTable.of(source.train_data),
         "files": {key: SignedFile.of(file) for key, file in source.files.items()},
         "scheme": SignedScheme.of_scheme(source.scheme),
         "findings": list(map(SignedFinding.of_finding, findings)),
         "attachments": list(map(SignedAttachment.of, source.attachments)),
     }
+
+
+def _sampling(setup: Setup) -> SignedSampling | None:
+    if not (setup.target.unit or setup.target.weight):
+        return None
+    return SignedSampling.of(setup.independence, max_weight=setup.max_weight)
 
 
 def _require_coherent(claim: AnyClaim) -> None:

@@ -150,6 +150,19 @@ class SignedOutcomes(Record):
     """Those that benefit the person."""
 
 
+class SignedSampling(Record):
+    """What the test data's units and weights amount to. The target names their columns."""
+
+    units: int | None
+    """With `unit`, how many there are."""
+    without_unit: int
+    """The rows that have none."""
+    effective: int | None
+    """With `weight`, the effective sample size: of the units, or else of the rows."""
+    max_weight: float | None
+    """Then also the largest weight that the bounds allow for."""
+
+
 class SignedFile(Record):
     """A file or a folder that the assessment read."""
 
