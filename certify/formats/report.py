@@ -320,7 +320,7 @@ class Segment(Format):
     rows: int
     """All its rows."""
     verdict: Verdict | None
-    """Decided on its bounds. What is published has none for a segment of under ten cases."""
+    """Decided on its bounds. None for rows of unknown segment, and where it is withheld."""
     estimate: float | None
     """The figure on its scored rows."""
     lower: float | None
@@ -329,6 +329,8 @@ class Segment(Format):
     """The other one."""
     n: int | None
     """The rows behind the estimate."""
+    units: int | None = None
+    """With `unit`, how many units those rows are of."""
     groups: list[Group] = Field(default_factory=list)
     """Its groups or classes. They are not published."""
     excluded: bool = False

@@ -270,7 +270,7 @@ class SignedSegment(Record):
     rows: int
     """All its rows."""
     verdict: Literal["pass", "fail", "inconclusive", "reported"] | None
-    """Decided on its bounds; null for a segment of under ten cases."""
+    """Decided on its bounds; null for rows of unknown segment, and for under ten cases."""
     estimate: float | None
     """The figure on its scored rows."""
     lower: float | None
