@@ -39,7 +39,7 @@ def scale_for(item: Figures) -> Scale:
     finding, limit = item.finding, item.requirement.limit
     values = [finding.lower, finding.upper, finding.estimate, limit.value if limit else None]
     shown = [value for value in values if value is not None]
-    if item.span != (0, 1):
+    if item.span != (0, 1) or not 0 <= min(shown) <= max(shown) <= 1:
         low, high = min(0, *shown), max(0, *shown)
         step = _round_step(max(1.1 * (high - low), 1e-6))
         return Scale(

@@ -1,5 +1,6 @@
 """One finding of a dossier: its result, its groups, its worst cases and what it leaves open."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -22,17 +23,19 @@ from certify.dossier.blocks import (
     titled,
 )
 from certify.dossier.numbers import WITHHELD, Figures, impact_ratio, reference, rounded
+from certify.dossier.segments import segment_table
 from certify.formats.report import Case, Finding, Group, Report, Setup
 from certify.formats.spec import Spec
 from certify.formats.target_settings import Exhibit
-from certify.text import amount, group_name, shortened
+from certify.text import amount, group_name, plural, shortened
 
 _MAX_VALUES = 40
 
 
 def group_tables(item: Figures, most: int) -> Iterator[Table | Paragraph]:
-    """Yield a table for each set of attributes, with at most `most` groups in each."""
+    """Yield the table of segments, and one for each set of attributes, with at most `most` rows."""
     finding = item.finding
+    yield from segment_table(item, most)
     for attributes, members in groupby(finding.groups, key=lambda group: list(group.group)):
         groups, names = list(members), " × ".join(attributes)
         if shown := _chosen(finding, groups, most):
@@ -43,12 +46,24 @@ def group_tables(item: Figures, most: int) -> Iterator[Table | Paragraph]:
                 "and the highest rates.",
                 soft=True,
             )
+    if any(map(_is_weighted, finding.groups)) and most:
+        yield paragraph(
+            "Counts are of rows. Rates allow for weights and units, so they are not the counts "
+            "over the cases.",
+            soft=True,
+        )
     if item.statistic.has_impact_ratios and finding.groups and most:
         yield paragraph(
             "A group’s impact ratio is its rate over the highest rate among the groups that are "
             "compared.",
             soft=True,
         )
+
+
+def _is_weighted(group: Group) -> bool:
+    if group.count is None or group.rate is None or not group.n:
+        return False
+    return not math.isclose(group.rate, group.count / group.n, abs_tol=1e-9)
 
 
 def _chosen(finding: Finding, groups: list[Group], most: int) -> list[Group]:
@@ -85,6 +100,9 @@ def _table(item: Figures, names: str, groups: list[Group], best: Group | None) -
         columns.append((Column("0% to 100%", "bar"), [_bar(group) for group in groups]))
     rows = [Row(cells) for cells in zip(*(cells for _, cells in columns), strict=True)]
     caption = f"By {names}{f', among {among}' if among else ''}"
+    caption += (
+        f", in the segment {group_name(item.finding.segment)}" if item.finding.segment else ""
+    )
     return Table(caption, [column for column, _ in columns], rows)
 
 
@@ -191,6 +209,9 @@ def _cases(item: Figures, report: Report, cases: list[Case]) -> Iterator[Block]:
     if item.statistic.compares_groups:
         lowest = group_name(item.finding.lowest or {})
         caption = f"Cases in the group {lowest} that do not {item.counts}"
+    caption += (
+        f", in the segment {group_name(item.finding.segment)}" if item.finding.segment else ""
+    )
     columns = [Column("Row (from 0)", "plain"), Column("Model’s prediction", "name")]
     columns += [Column("True outcome", "name")] if target.label else []
     columns += [Column(ranked)] if ranked else []
@@ -290,4 +311,15 @@ def _row_words(item: Figures, setup: Setup) -> str:
         (rows.excluded - scoring.held_out, "not sampled" if scoring.sample else "excluded"),
     )
     rest = "".join(f", {count:,} {words}" for count, words in others if count)
-    return f"Rows: {rows.scored:,} scored{rest}."
+    return f"Rows: {rows.scored:,} scored{rest}.{_size_words(item.finding, setup)}"
+
+
+def _size_words(finding: Finding, setup: Setup) -> str:
+    if finding.effective_n is None:
+        return ""
+    target, size = setup.target, f" Effective sample size: {round(finding.effective_n):,}."
+    if finding.units is None or not (target.unit or target.time):
+        return size
+    return (
+        f" The figure rests on {plural(finding.units, 'unit' if target.unit else 'block')}.{size}"
+    )

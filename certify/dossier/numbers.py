@@ -10,7 +10,7 @@ from certify.formats.descriptions import Description
 from certify.formats.report import Finding, Group
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
-from certify.text import amount
+from certify.text import amount, group_name, quoted
 
 VERDICT_WORDS = {
     "pass": "Pass",
@@ -124,6 +124,22 @@ class Figures:
             return WITHHELD
         lower = self.group_figure(group.lower, ROUND_FLOOR).removesuffix(" points")
         return f"{lower} to {self.group_figure(group.upper, ROUND_CEILING)}"
+
+    @property
+    def worst_segment(self) -> str:
+        """The sentence that says which segment the figures are for; empty without segments."""
+        finding = self.finding
+        count = sum(None not in item.segment.values() for item in finding.segments)
+        if finding.segment is None:
+            is_hidden = finding.withheld and count
+            return "The worst segment has too few cases to be named." if is_hidden else ""
+        name = quoted(group_name(finding.segment))
+        if None in finding.segment.values():
+            return f"The worst result is among the rows with {name}."
+        if count == 1:
+            return f"The only segment is {name}."
+        caveat = ", going by what can be shown," if finding.withheld else ""
+        return f"The worst of {count:,} segments{caveat} is {name}."
 
     @property
     def verdict(self) -> str:

@@ -92,7 +92,9 @@ def _hidden_failure(found: Measurement) -> Notice:
     """A notice is published, so it names no group of a few people."""
     ends = [group for group in found.groups if group.group in (found.lowest, found.highest)]
     if any(min(group.n or 0, group.units or MIN_CELL) < MIN_CELL for group in ends):
-        return Notice("hidden-failure-of-few", attributes=list(found.lowest or {}))
+        return Notice("hidden-failure-of-few", attributes=list(ends[0].group))
+    if not (found.lowest and found.highest):
+        return Notice("hidden-failure-in-group", group=found.lowest or found.highest)
     return Notice("hidden-failure", lowest=found.lowest, highest=found.highest)
 
 

@@ -20,6 +20,7 @@ from certify.notices import Notice
 from certify.statistics import FindingContext
 from certify.statistics import records as evidence
 from certify.statistics.assumptions import Assumed
+from certify.statistics.confusion import confusion
 from certify.statistics.outlooks import outlooks_of
 from certify.statistics.records import evidence_name
 from certify.tables.base import BATCH_ROWS
@@ -139,6 +140,7 @@ def derive_report(run: Path, setup: Setup) -> Report:
         assumptions=assumed.listed(notices),
         warnings=list(dict.fromkeys(str(item) for item in notices if item.effect != "assumes")),
         findings=findings,
+        confusion=confusion(run, setup),
         setup=setup,
         evidence={name: digest_file(run / name) for name in names},
     )

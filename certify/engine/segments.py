@@ -78,10 +78,7 @@ def read_segments(path: Path, context: FindingContext, view: View | None = None)
         (item for item in deciding if _key(item.part) not in left_out),
         key=lambda item: _rank(item.reading, context),
     )
-    segments = [
-        _listed(item, judge.decides(item.part), _key(item.part) in left_out, judge.ignores_blanks)
-        for item in each
-    ]
+    segments = [_listed(item, judge, _key(item.part) in left_out, context) for item in each]
     notes = [*_merged_notes(covered), *_notes(segments, names, context)]
     if not covered:
         nothing = Measurement(None, None, 0, obstacles=[Notice("no-segments", names=names)])
@@ -309,8 +306,8 @@ def _own_segments(
         yield Notice("rows-may-be-a-segment", segments=apart)
 
 
-def _listed(item: _Judged, decides: bool, is_left_out: bool, ignores_blanks: bool) -> Segment:
-    worst = item.reading.worst
+def _listed(item: _Judged, judge: _Judge, is_left_out: bool, context: FindingContext) -> Segment:
+    worst, decides = item.reading.worst, judge.decides(item.part)
     return Segment(
         segment=item.part.values,
         rows=item.part.rows,
@@ -319,8 +316,9 @@ def _listed(item: _Judged, decides: bool, is_left_out: bool, ignores_blanks: boo
         lower=worst.bounds.lower if worst.bounds else None,
         upper=worst.bounds.upper if worst.bounds else None,
         n=worst.n,
+        units=worst.units if context.setup.target.unit else None,
         groups=[group for own in item.reading.measurements for group in own.groups],
-        excluded=is_left_out or (ignores_blanks and not decides),
+        excluded=is_left_out or (judge.ignores_blanks and not decides),
     )
 
 

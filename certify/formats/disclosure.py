@@ -3,56 +3,82 @@
 A cell is a group, class or slice. One with under ten cases is withheld. Totals could give it away
 by subtraction, so a further cell is withheld with it. A finding's bounds depend on every cell, so
 they give way to what its verdict says anyway. No published figure is computed from a small cell
-alone, since even a rounded one sometimes tells.
+alone, since even a rounded one sometimes tells. With units, a case is a unit and not a row.
+
+A segment with a small cell is withheld as a whole, and `withheld_segments` chooses further ones.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from certify.formats.descriptions import Estimate
-from certify.formats.report import Finding, Group, GroupValues, Notices, Report
+from certify.formats.report import Finding, Group, GroupValues, Notices, Report, Segment
 from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.formats.small_cells import MIN_CELL, Key, cases, is_by_outcome, is_small
 from certify.formats.spec import Spec
+from certify.formats.withheld_segments import is_tiny, withheld_segments
 from certify.notices import TEXT, Notice
 from certify.text import group_name, quoted
 
-MIN_CELL = 10
+__all__ = ["MIN_CELL", "TELLING_CODES", "published", "published_report"]
+
 _POOLED_SHARE = 0.05
 """Small cells that are at most this share of a large one are pooled with it for its rate."""
 
-TELLING_CODES = ("empty-groups", "empty-classes", "no-ratio")
+TELLING_CODES = (
+    "empty-groups",
+    "empty-classes",
+    "no-ratio",
+    "constant-in-segment",
+    "segments-unsettled",
+)
 """The notices whose mere presence can tell a small cell's outcome."""
-
-Key = frozenset[tuple[str, str | None]]
 
 
 def published_report(report: Report) -> Report:
     """Return the report as a page for publishing shows it."""
-    findings = published(report.findings, report.setup.scheme)
+    target = report.setup.target
+    findings = published(
+        report.findings, report.setup.scheme, bool(target.time and not target.unit)
+    )
     pairs = zip(report.findings, findings, strict=True)
     dropped = {note for was, now in pairs for note in was.notes if note not in now.notes}
     warnings = [text for text in report.warnings if text not in dropped]
-    return report.model_copy(update={"findings": findings, "warnings": warnings})
+    confusion = report.confusion and report.confusion.published(MIN_CELL)
+    return report.model_copy(
+        update={"findings": findings, "warnings": warnings, "confusion": confusion}
+    )
 
 
-def published(findings: Sequence[Finding], scheme: ResolvedScheme) -> list[Finding]:
-    """Return the findings with their small cells withheld, except where a law demands those."""
+def published(
+    findings: Sequence[Finding], scheme: ResolvedScheme, in_blocks: bool = False
+) -> list[Finding]:
+    """Return the findings with their small cells withheld, except where a law demands those.
+
+    `in_blocks` says that a finding's units are blocks of time, and so no people.
+    """
     requirements = {item.id: item for item in scheme.requirements}
     demanded = {item.id for item in scheme.audited.values()} if scheme.summary else set()
     sizes: dict[Key, int] = defaultdict(int)
     for finding in findings:
-        for group in finding.groups:
+        for group in [] if finding.segments else finding.groups:
             key = _key(group.group, scheme.specs[finding.spec])
             sizes[key] = max(sizes[key], group.rows or 0, (group.n or 0) + group.failed)
-    return [
-        _without_unknown_outcomes(finding)
-        if finding.requirement in demanded
-        else _published(
-            finding, requirements[finding.requirement], scheme.specs[finding.spec], sizes
-        )
-        for finding in findings
-    ]
+    hidden = withheld_segments(findings, scheme)
+
+    def shown(finding: Finding) -> Finding:
+        requirement, spec = requirements[finding.requirement], scheme.specs[finding.spec]
+        if requirement.id in demanded:
+            return _without_unknown_outcomes(finding)
+        if finding.withheld or not spec.described().sampled:
+            return finding
+        if finding.segments:
+            return _in_segments(finding, requirement, spec, hidden[requirement.id])
+        is_few = 0 < cases(finding.n, None if in_blocks else finding.units) < MIN_CELL
+        return _published(finding, requirement, spec, sizes, is_few)
+
+    return list(map(shown, findings))
 
 
 def _key(values: GroupValues, spec: Spec) -> Key:
@@ -70,7 +96,7 @@ def _without_unknown_outcomes(finding: Finding) -> Finding:
     """Local Law 144 demands every category's figures, but only the size of the unknown ones."""
     groups = [
         _withheld(group, hides_size=False)
-        if None in group.group.values() and (group.n or 0) < MIN_CELL
+        if None in group.group.values() and cases(group.n, group.units) < MIN_CELL
         else group
         for group in finding.groups
     ]
@@ -78,23 +104,21 @@ def _without_unknown_outcomes(finding: Finding) -> Finding:
 
 
 def _published(
-    finding: Finding, requirement: Requirement, spec: Spec, sizes: Mapping[Key, int]
+    finding: Finding, requirement: Requirement, spec: Spec, sizes: Mapping[Key, int], is_few: bool
 ) -> Finding:
-    statistic = spec.described()
-    if finding.withheld or not statistic.sampled:
-        return finding
-    by_outcome = statistic.compares_groups and (bool(spec.among) or statistic.splits_groups)
+    statistic, by_outcome = spec.described(), is_by_outcome(spec)
     keys = [_key(group.group, spec) for group in finding.groups]
     small = {
         key
         for key, group in zip(keys, finding.groups, strict=True)
-        if _is_small(group.n or 0, sizes[key], by_outcome)
+        if is_small(group.n or 0, group.units, sizes[key], by_outcome)
     }
-    if not small and not 0 < finding.n < MIN_CELL:
+    if not small and not is_few:
         return finding
 
-    counts = [group.n or 0 for group in finding.groups]
-    adds_up = not statistic.has_parts or sum(counts) == finding.row_counts.scored
+    counts = [cases(group.n, group.units) for group in finding.groups]
+    scored = sum(group.n or 0 for group in finding.groups)
+    adds_up = not statistic.has_parts or scored == finding.row_counts.scored
     pools = _complements(dict(zip(keys, counts, strict=True)), small, sizes) if adds_up else {}
     groups = [
         _withheld(group, by_outcome, _pooled_rate(group, pools.get(key, set()), finding, spec))
@@ -107,21 +131,54 @@ def _published(
         update={
             **_figures(groups, finding, requirement, spec),
             **_sentences(finding, small_groups),
-            "withheld": True,
+            **_without_details(finding),
             "groups": groups,
-            "n": finding.row_counts.scored,
-            "rows_needed": None,
-            "short_group": None,
-            "cases": [],
         }
     )
 
 
-def _is_small(n: int, size: int, by_outcome: bool) -> bool:
-    """Where an outcome selects the rows, those that it leaves out are a cell too."""
-    if by_outcome:
-        return size < MIN_CELL or 0 < n < MIN_CELL or 0 < size - n < MIN_CELL
-    return 0 < n < MIN_CELL
+def _without_details(finding: Finding) -> dict[str, Any]:
+    blank = dict.fromkeys(["rows_needed", "short_group", "effective_n", "units"])
+    return {**blank, "withheld": True, "n": finding.row_counts.scored, "cases": []}
+
+
+def _in_segments(
+    finding: Finding, requirement: Requirement, spec: Spec, hidden: Collection[Key]
+) -> Finding:
+    """Rows of unknown segment move every segment's bounds, so those go with them."""
+    tiny = [item for item in finding.segments if is_tiny(item, spec)]
+    has_bounds = not any(value is None for key in hidden for _, value in key)
+
+    def shown(item: Segment) -> Segment:
+        changes: dict[str, Any] = {} if has_bounds else {"lower": None, "upper": None}
+        if frozenset(item.segment.items()) in hidden:
+            changes = dict.fromkeys(["estimate", "lower", "upper", "n", "units"])
+            changes |= {"groups": [], "withheld": True}
+            changes |= {"verdict": None} if is_tiny(item, spec) else {}
+        return item.model_copy(update=changes)
+
+    segments = list(map(shown, finding.segments))
+    changes: dict[str, Any] = {"segments": [i.model_copy(update={"groups": []}) for i in segments]}
+    if not hidden:
+        return finding.model_copy(update=changes)
+    named = _named(finding, segments, spec)
+    groups = named.groups if named else []
+    changes |= _figures(groups, finding, requirement, spec)
+    changes |= {"estimate": named.estimate} if named and not groups else {}
+    changes |= _sentences(finding, [], {group_name(item.segment) for item in tiny})
+    changes |= {"groups": groups, "segment": named and named.segment}
+    return finding.model_copy(update=changes | _without_details(finding))
+
+
+def _named(finding: Finding, shown: Sequence[Segment], spec: Spec) -> Segment | None:
+    """One with the worst verdict. The choice among those must not rest on a withheld figure."""
+    verdicts = [item.verdict for item in finding.segments if item.segment == finding.segment]
+    sign = 1 if spec.better == "higher" else -1
+    return min(
+        (item for item in shown if item.verdict in verdicts and not item.excluded),
+        key=lambda item: (item.estimate is None, sign * (item.estimate or 0), -item.rows),
+        default=None,
+    )
 
 
 def _complements(
@@ -162,6 +219,8 @@ def _totals(keys: list[Key], sizes: Mapping[Key, int]) -> Iterator[list[Key]]:
 
 def _pooled_rate(group: Group, others: set[Key], finding: Finding, spec: Spec) -> float | None:
     """A large cell's rate together with a few rows of small ones, which hardly move it."""
+    if finding.effective_n is not None:  # Counts do not give a rate with weights or units.
+        return None
     part = _part(group, spec)
     pool = [
         item
@@ -175,7 +234,7 @@ def _pooled_rate(group: Group, others: set[Key], finding: Finding, spec: Spec) -
 
 
 def _withheld(group: Group, hides_size: bool, rate: float | None = None) -> Group:
-    size = {"n": None, "failed": 0} if hides_size else {}
+    size = {"n": None, "units": None, "failed": 0} if hides_size else {}
     blank = {"count": None, "rate": rate, "lower": None, "upper": None, **size}
     return group.model_copy(update={**blank, "withheld": True})
 
@@ -206,9 +265,14 @@ def _estimates(groups: Sequence[Group], spec: Spec) -> Iterator[Estimate]:
         yield from spec.described().estimates(rates, spec.better)
 
 
-def _sentences(finding: Finding, small: Sequence[Group]) -> dict[str, Any]:
-    """Its reasons and notes, without those that would tell what is withheld."""
+def _sentences(
+    finding: Finding, small: Sequence[Group], segments: Collection[str] = ()
+) -> dict[str, Any]:
+    """Its reasons and notes, without those that tell what is withheld or are about `segments`."""
     names = [quoted(group_name(group.group)) for group in small]
+
+    def is_telling(notice: Notice) -> bool:
+        return notice.code in TELLING_CODES or notice.values.get("about") in segments
 
     def kept(notices: list[Notice], sentences: list[str]) -> Iterator[Notice]:
         for notice in notices or map(Notice.of, sentences):
@@ -216,11 +280,11 @@ def _sentences(finding: Finding, small: Sequence[Group]) -> dict[str, Any]:
             names_one = (
                 notice.code == TEXT and "has no" in notice and any(n in notice for n in names)
             )
-            if not (notice.code in TELLING_CODES or names_one or (is_hint and not has_block)):
+            if not (is_telling(notice) or names_one or (is_hint and not has_block)):
                 yield notice
 
     own = finding.notices
-    has_block = any(n.effect != "note" and n.code not in TELLING_CODES for n in own.reasons)
+    has_block = any(n.effect != "note" and not is_telling(n) for n in own.reasons)
     reasons, notes = list(kept(own.reasons, finding.reasons)), list(kept(own.notes, finding.notes))
     if finding.verdict == "inconclusive" and not reasons:
         is_compared = not small or any(group.is_compared for group in small)
