@@ -7,13 +7,16 @@ from typing import Any
 from certify.certifier import wording
 from certify.cli.terminal import say, table, warn
 from certify.dossier import sentences
+from certify.dossier.blocks import Table
 from certify.dossier.numbers import VERDICT_WORDS, Figures, figures_of
+from certify.dossier.segments import segment_table
 from certify.errors import InvalidCertificate
 from certify.formats.report import Report
 from certify.formats.signed import SignedAssumption
 from certify.signing.verification import SchemeMatch, Verification
 from certify.text import joined, visible
 
+_MAX_SEGMENTS = 12
 _UNCHECKED = {
     "model": "that your model is the signed one (--model)",
     "run": "that a run's report and evidence are the signed ones (--run)",
@@ -37,6 +40,15 @@ def _findings_table(items: list[Figures]) -> None:
         for i in items
     ]
     table(["Requirement", "Verdict", "Measured", "Plausible range", "Limit", "Rows"], rows)
+    for item in items:
+        for block in segment_table(item, _MAX_SEGMENTS):
+            if isinstance(block, Table):
+                say()
+                say(visible(f"{item.requirement.id}: {item.worst_segment}"), "  ")
+                headings, *segments = ([visible(text) for text in row] for row in block.texts)
+                table(headings, segments)
+                if more := len(item.finding.segments) - len(segments):
+                    say(f"There are {more:,} more. Shown here are the worst.")
 
 
 def show_report(report: Report) -> None:

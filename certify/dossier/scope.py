@@ -12,7 +12,7 @@ from certify.formats.spec import SAMPLE, Spec
 from certify.formats.target import Join, Protected, Reasoning, Target
 from certify.formats.target_settings import Preprocess
 from certify.formats.tolerances import tolerance_words
-from certify.text import amount, joined
+from certify.text import amount, group_name, joined
 
 _HEADINGS = {
     "prohibited": "Prohibited inputs",
@@ -182,7 +182,8 @@ def parameter_words(item: Figures, *, defaults: bool = True) -> str:
             words.append(
                 f"{name.replace('_', ' ')} {_all(shown) if isinstance(shown, list) else shown}"
             )
-    return ", ".join(words)
+    worst = item.finding.segment if item.finding.segments[1:] and not defaults else None
+    return ", ".join(words) + (f"; worst: {group_name(worst)}" if worst else "")
 
 
 def _division_words(stored: object) -> str:
