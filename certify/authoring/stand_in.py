@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from certify.bounds.arrays import Floats
+from certify.dataset.joining import open_data
 from certify.dataset.outcomes import MAX_CLASSES, NO_OUTCOME
 from certify.dataset.targets import Located
 from certify.formats.report import ModelFacts
@@ -16,7 +17,6 @@ from certify.models.base import Model, Signature
 from certify.models.loading import LoadedModel
 from certify.tables.columns import Column, profile
 from certify.tables.images import read_image
-from certify.tables.readers import open_table
 from certify.tables.spelling import loose_key, merge_spellings
 
 _NAME = "stand-in"
@@ -47,7 +47,7 @@ def has_known_inputs(target: Target) -> bool:
 def with_stand_in(located: Located) -> Located:
     """Return the target with a stand-in that agrees with all that it says about its model."""
     target = located.target
-    table = open_table(located.sources["data"], target.read)
+    table = open_data(target, located.sources)
     further = {"offset": target.offset or [], "sensitive_features": target.sensitive_features}
     for key, names in (
         further | {"exposure": [target.exposure] if target.exposure else []}
