@@ -49,6 +49,10 @@ _TELLING_GROUPS = {
 _NOT_OF_PEOPLE = "housing house building account vehicle car loan"
 _GOOD = "approve approved accept accepted hire hired good grant granted pass selected survived"
 _BAD = "default defaulted recid churn fraud denied rejected reoffend risk"
+_DETECTED = (
+    "malignant positive abnormal cancer tumor tumour disease diseased diabetes diabetic sepsis "
+    "infected sick spam phishing malware toxic defect defective faulty anomaly anomalous"
+)
 _FEW = 50
 _MAX_CLASSES = 20
 
@@ -149,6 +153,19 @@ def favorable(name: str, values: Sequence[str]) -> str | None:
     if _mentions(name, "no not non") or _mentions(name, _BAD) == _mentions(name, _GOOD):
         return None
     return no if _mentions(name, _BAD) else yes
+
+
+def positive(name: str, values: Sequence[str]) -> str | None:
+    """Return the class to detect if the words tell it, as `malignant` does."""
+    told = [value for value in values if value.casefold() in _DETECTED.split()]
+    if len(told) == 1 and (len(values) == 2 or told[0].casefold() != "positive"):
+        return told[0]
+    pair = tuple(value.casefold() for value in values)
+    if pair == ("b", "m") and _mentions(name, "diagnosis"):
+        return values[1]
+    is_flag = pair in (("0", "1"), ("no", "yes"), ("false", "true"))
+    is_named = _mentions(name, _DETECTED) and not _mentions(name, "no not non free")
+    return values[1] if is_flag and is_named else None
 
 
 def offset(columns: Mapping[str, Column], inputs: Collection[str]) -> tuple[str, str] | None:

@@ -17,6 +17,7 @@ from certify.authoring.meaning_lines import (
     favorable_line,
     label_line,
     people_lines,
+    positive_line,
     weight_lines,
 )
 from certify.authoring.model_lines import format_lines, media_lines, reasoning_line, recorded_lines
@@ -68,6 +69,8 @@ class _Roles:
     label: str | None
     reason: str
     has_classes: bool
+    detects: bool = False
+    """Whether one class is to be detected, and none need be favorable."""
 
     @property
     def medium(self) -> ModalityName:
@@ -87,6 +90,7 @@ def init(request: Request) -> None:
     roles = _roles(layout, model, path is not None, request.scheme)
     layout = _tidied(request.data, layout, model, roles, training)
     roles = replace(_roles(layout, model, path is not None, request.scheme), label=roles.label)
+    roles = replace(roles, detects=_detects(layout, model, roles, request.scheme))
     needs = _needs(request.scheme, roles, path is not None)
 
     lines: list[Line] = [
@@ -213,8 +217,25 @@ def _tidied(
     )
 
 
+def _outcomes(layout: Layout, model: Preview, roles: _Roles) -> tuple[str, list[str]]:
+    """Return the name of the column of outcomes, if there is one, and the outcomes."""
+    name = roles.label or (None if roles.is_score else roles.prediction)
+    outcomes = guesses.values_of(layout.columns[name]) if name else []
+    if not outcomes and model.signature and not model.unnamed_classes:
+        outcomes = list(model.signature.classes)
+    return name or "", outcomes
+
+
+def _detects(layout: Layout, model: Preview, roles: _Roles, scheme: ResolvedScheme | None) -> bool:
+    is_asked = scheme and any("favorable" in spec.needs for spec in scheme.specs.values())
+    is_told = roles.has_classes and guesses.positive(*_outcomes(layout, model, roles))
+    return bool(is_told and not is_asked)
+
+
 def _needs(scheme: ResolvedScheme | None, roles: _Roles, has_model: bool) -> Needs:
     needs = needs_of(scheme, roles.medium, roles.has_classes) if scheme else Needs()
+    if roles.detects and "favorable" in needs.keys:
+        needs.keys.setdefault("positive", []).extend(needs.keys.pop("favorable"))
     if not has_model and "deployment_data" in needs.keys:
         needs.keys["deployment_mix"] = needs.keys.pop("deployment_data")
     if not has_model and PROBABILITIES in needs.keys:
@@ -261,14 +282,17 @@ def _source_lines(
 ) -> Iterator[Line]:
     columns = layout.columns
     if path is None:
-        yield from recorded_lines(columns, roles.prediction, roles.is_score, roles.has_classes)
+        yield from recorded_lines(
+            columns, roles.prediction, roles.is_score, roles.has_classes, roles.detects
+        )
     else:
         name = hub_name(path) or path_from(request.out.parent, path)
         yield Setting("model", f"{name}:{function}" if function else name, "what is assessed", True)
         is_code = bool(function or model.functions)
         yield from format_lines(model, is_code, columns, roles.inputs, roles.label)
     if roles.has_classes and not roles.is_score:
-        remark = "favorable when its probability is at least this"
+        meant = "positive" if roles.detects else "favorable"
+        remark = f"{meant} when its probability is at least this"
         yield Setting("decision_threshold", CHOOSE, remark)
     if PROBABILITIES in needs.keys and not (model.signature and model.signature.has_probabilities):
         yield f"The outputs must be probabilities for {joined(needs.keys[PROBABILITIES])}."
@@ -280,11 +304,10 @@ def _meaning_lines(layout: Layout, model: Preview, roles: _Roles, needs: Needs) 
     columns = layout.columns
     yield label_line(roles.label, roles.reason)
     if roles.has_classes:
-        name = roles.label or (None if roles.is_score else roles.prediction)
-        outcomes = guesses.values_of(columns[name]) if name else []
-        if not outcomes and model.signature and not model.unnamed_classes:
-            outcomes = list(model.signature.classes)
-        yield favorable_line(name or "", outcomes)
+        name, outcomes = _outcomes(layout, model, roles)
+        if not roles.detects:
+            yield favorable_line(name, outcomes)
+        yield positive_line(name, outcomes)
     taken = [name for name in (roles.label, roles.prediction) if name]
     yield from people_lines(columns, taken, needs)
     yield from weight_lines(columns, taken, roles.inputs)

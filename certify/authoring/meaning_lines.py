@@ -33,6 +33,13 @@ def favorable_line(name: str, outcomes: Sequence[str]) -> Line:
     return Setting("favorable", CHOOSE, remark + among)
 
 
+def positive_line(name: str, outcomes: Sequence[str]) -> Setting:
+    remark = "the class to detect, for sensitivity, precision and recall"
+    if told := guesses.positive(name, outcomes):
+        return Setting("positive", told, f"{remark}? Going by the words, of {listed(outcomes)}")
+    return Setting("positive", CHOOSE, remark)
+
+
 def people_lines(
     columns: Mapping[str, Column], outcomes: Sequence[str], needs: Needs
 ) -> Iterator[Line]:

@@ -15,7 +15,11 @@ from certify.text import amount, joined, listed, plural, quoted
 
 
 def recorded_lines(
-    columns: Mapping[str, Column], prediction: str | None, is_score: bool, has_classes: bool
+    columns: Mapping[str, Column],
+    prediction: str | None,
+    is_score: bool,
+    has_classes: bool,
+    detects: bool,
 ) -> Iterator[Line]:
     """Yield the lines for a target with no model. A score with classes needs a threshold."""
     yield "Choose one of these two:"
@@ -34,7 +38,10 @@ def recorded_lines(
     if has_classes:
         span = f"{quoted(prediction)} runs from {amount(column.low)} to {amount(column.high)}"
         yield Setting("decision_threshold", CHOOSE, f"needed: the one in use; {span}")
-    if is_named_as_risk(prediction):
+    if detects:
+        remark = "the scores that mean the positive class"
+        yield Choice("positive_scores", ["high", "low"], remark)
+    elif is_named_as_risk(prediction):
         yield Setting("favorable_scores", "low", "a guess from its name: it is a risk")
     else:
         remark = "the scores that benefit the person, which are low ones if they are risks"

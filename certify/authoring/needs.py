@@ -18,6 +18,7 @@ _BY_SCORE = {
 }
 _OF_CLASSES = {"good_score": ["favorable", PROBABILITIES], "reversed_direction": ["favorable"]}
 """What these scores need only where the predictions are classes."""
+_DETECTING = ("positive_detected", "negative_cleared")
 _VERSIONS = {"previous": ["previous_model"], "retrained": ["train_data"]}
 _FOR_A_SUMMARY = ("vendor", "intended_use", "in_use_since", "data_description")
 
@@ -76,7 +77,7 @@ def _keys(
         if is_needed and not given.get(name):
             yield parameter.type
     if "outcome" in spec.parameters and "outcome" not in given and has_classes:
-        yield "favorable"
+        yield "positive" if spec.score in _DETECTING else "favorable"
     if any(isinstance(hazard, dict) and _needs_truth(hazard) for hazard in _hazards(requirement)):
         yield "label"
     if spec.score == "missing_documents":

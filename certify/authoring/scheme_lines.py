@@ -12,6 +12,7 @@ _EXAMPLES: dict[str, tuple[object, str]] = {
     "text": (COLUMN, "the text that the model reads"),
     "image": (COLUMN, "the image files that the model reads"),
     "favorable": (CHOOSE, "the outcome that benefits the person"),
+    "positive": (CHOOSE, "the class to detect"),
     "in_use_since": (Placeholder("YOUR DATE"), "when the model was first put to use"),
     "data_description": (Placeholder("WHAT THE DATA IS"), "its source, and why it was chosen"),
     "previous_model": (FILE, "the version that this one replaces; train_data may do instead"),

@@ -72,7 +72,7 @@ def _outputs(target: Target, label: Column | None) -> Signature:
     counts = {text: n for text, n in spelled if text.strip() not in NO_OUTCOME}
     is_amount = bool(label and label.kind == "number" and not 0 < len(counts) <= _FEW_CLASSES)
     is_amount = is_amount or bool(label and label.fractions)
-    is_amount = is_amount and not (target.classes or target.favorable)
+    is_amount = is_amount and not (target.classes or target.named_outcomes)
     task = target.task or ("regression" if is_amount else "classification")
     if task != "classification":
         return Signature(task)
@@ -81,7 +81,7 @@ def _outputs(target: Target, label: Column | None) -> Signature:
         merged = merge_spellings(counts, lambda text: loose_key(label.tidy(text)))
         classes = [label.tidy(spellings[0]) for spellings in merged[:MAX_CLASSES]]
     if len(classes) < 2:  # The model may know outcomes that the data lacks.
-        classes = list(dict.fromkeys([*classes, *target.favorable, "another", "yet another"]))
+        classes = list(dict.fromkeys([*classes, *target.named_outcomes, "another", "yet another"]))
     return Signature(task, classes, has_probabilities=True, predicts_by_name=True)
 
 

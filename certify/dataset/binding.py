@@ -103,7 +103,7 @@ class Dataset:
 
     def decide_at(self, model: Model, frame: pd.DataFrame, threshold: float) -> Floats:
         probabilities = np.asarray(model.probabilities(frame), dtype=float)
-        good = np.isin(np.arange(probabilities.shape[1]), self.favorable)
+        good = np.isin(np.arange(probabilities.shape[1]), self.outcomes.thresholded)
         granted = _reaches(probabilities, good, threshold)
         likeliest = np.where(good == granted[:, None], probabilities, -1).argmax(axis=1)
         return np.where(np.isfinite(probabilities).all(axis=1), likeliest, np.nan)
@@ -113,7 +113,7 @@ class Dataset:
         if (scores := self.vocabulary.scores) is None:
             return self.vocabulary.recorded.read(rows.cells)
         granted = scores.granted(rows.cells)
-        return granted if self.favorable[0] == 1 else 1 - granted
+        return granted if self.outcomes.thresholded[0] == 1 else 1 - granted
 
 
 def _reaches(probabilities: Floats, good: Mask, threshold: float) -> Mask:

@@ -6,6 +6,7 @@ a value are alike in their outcomes and in what stays the same about a person.
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from certify.dataset.independence import (
     text_hashes,
     without_stand_ins,
 )
+from certify.dataset.joining import join_of, key_ids
 from certify.models.base import as_floats
 from certify.tables.base import Rows, Table
 from certify.tables.columns import Column
@@ -112,12 +114,12 @@ def _ids(table: Table, column: Column) -> tuple[Hashes, Mask]:
 def find_repeated_ids(dataset: Dataset, table: Table, drawn: Mask, units: Ints) -> RepeatedIds:
     """`units` has a number for each row. An id may repeat among the rows that share one."""
     repeats = np.zeros(dataset.rows, dtype=bool)
-    for column in _identifiers(dataset, table, drawn, units):
-        hashes, present = _ids(table, column)
+    found = ((c.name, *_ids(table, c)) for c in _identifiers(dataset, table, drawn, units))
+    for name, hashes, present in chain(filter(None, [key_ids(table)]), found):
         rows = in_later_units(hashes, units, present & drawn)
         cases = first_in_unit(hashes, units, drawn) if rows.any() else drawn
         if (rows & cases).sum() > TOLERATED_DUPLICATES * cases.sum():
-            return RepeatedIds(column.name, repeats)
+            return RepeatedIds(name, repeats)
         repeats |= rows
     return RepeatedIds(None, repeats)
 
@@ -127,6 +129,8 @@ def _identifiers(dataset: Dataset, table: Table, drawn: Mask, units: Ints) -> It
     target, unnamed = dataset.target, []
     meant = {*target.non_inputs, target.prediction, target.time, *target.media_columns}
     meant |= {name for item in target.protected for name in item.columns}
+    if (joined := join_of(table)) and len(joined.keys) == 1:
+        meant.add(table.find(joined.keys[0]))  # The join has told its values apart.
     inputs = dataset.features.used if dataset.features else frozenset()
     for name, column in dataset.columns.items():
         is_unique = column.counts is not None and max(column.counts.values(), default=1) == 1

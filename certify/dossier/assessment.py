@@ -22,6 +22,7 @@ from certify.dossier.blocks import (
     spaced,
     titled,
 )
+from certify.dossier.confusion import confusion_section
 from certify.dossier.finding import Detail, anchor_of, basis_aside, result
 from certify.dossier.numbers import VERDICT_WORDS, Figures, exact, figures_of, rounded
 from certify.formats.assumptions import Assumption
@@ -193,6 +194,7 @@ def outline(report: Report, most: Detail) -> Outline:
             paragraph(DISCLAIMER, pointer, soft=True),
             *scope_section(scheme, most.warnings),
             Section("Findings", results),
+            *confusion_section(report),
             *map(_attached, setup.attachments),
             method(setup),
             *warning_list(report.warnings, most.warnings, REPORT),
@@ -266,6 +268,7 @@ def choices(report: Report) -> list[Fact]:
         ("Protected attributes", line(protected or "None named")),
         ("True outcome", line(f"Column “{target.label}”" if target.label else "Not supplied")),
         ("Favorable outcome", line(_favorable_words(setup))),
+        ("Positive class", line(_positive_words(setup))),
         (
             "Wrong reasons",
             line(scope.reasoning_words(target.reasoning) if target.reasoning else None),
@@ -295,10 +298,22 @@ def _favorable_words(setup: Setup) -> str | None:
     side = setup.target.favorable_scores
     if setup.outcomes.task != "classification":
         return f"{side.capitalize()} scores" if side else None
+    if setup.outcomes.positive and not favorable:
+        return None
     named = listed(favorable, word="or") if favorable else "Not named"
     if threshold is not None:
         return f"{named}, given {scope.decision_words(threshold, side)}"
     return f"{named}, at the model’s own threshold" if favorable else named
+
+
+def _positive_words(setup: Setup) -> str | None:
+    target, positive = setup.target, setup.outcomes.positive
+    named = listed(positive, word="or") if positive else None
+    if not named or target.favorable:
+        return named
+    if target.decision_threshold is None:
+        return f"{named}, at the model’s own threshold"
+    return f"{named}, given {scope.decision_words(target.decision_threshold, target.score_side)}"
 
 
 def _overview(items: list[Figures]) -> Overview:
