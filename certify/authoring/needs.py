@@ -43,7 +43,7 @@ def needs_of(scheme: ResolvedScheme, medium: ModalityName, has_classes: bool) ->
         spec = scheme.specs[item.spec]
         for key in dict.fromkeys(_keys(item, spec, medium, has_classes)):
             needs.keys.setdefault(key, []).append(item.id)
-        if "protected" in spec.needs:
+        if "protected" in spec.needs or spec.described().compares_groups:
             for name in [*(item.by or conditions.attributes), *conditions.required_groups]:
                 needs.attributes[name] = conditions.required_groups.get(name, [])
         if spec.score == "missing_documents":
