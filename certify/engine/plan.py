@@ -15,12 +15,14 @@ from certify.dataset.binding import Dataset
 from certify.dataset.declared import present_columns
 from certify.dataset.extras import Subject
 from certify.dataset.sampling import Sampling
+from certify.dataset.segments import Segments, bind_segments
 from certify.errors import DoesNotFit, InputError, SettingError
 from certify.explain.tables import Background
 from certify.formats import catalog
 from certify.formats.declarations import DECLARATIONS, REQUIRED, names_in
 from certify.formats.report import Scoring
 from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.formats.segments import WITHIN
 from certify.formats.spec import SAMPLE, Spec
 from certify.formats.target_settings import MODALITY_WORDS, ModalityName
 from certify.notices import Notice
@@ -58,6 +60,14 @@ def check_spec(spec: Spec) -> None:
         raise SettingError(f"range applies to a mean, not to {statistic.name}.", "range")
     if SAMPLE in spec.parameters and not statistic.sampled:
         raise SettingError(f"A {statistic.name} must see every row.", "parameters", SAMPLE)
+    if WITHIN in spec.parameters and spec.parameters[WITHIN].type not in (
+        "number",
+        "whole",
+        "text",
+    ):
+        raise SettingError(
+            f"A list under {WITHIN} names segments. Rename it.", "parameters", WITHIN
+        )
     own = {SAMPLE, *spec.range, *(["by"] if statistic.compares_groups else [])}
     for name in spec.parameters:
         if name not in taken and name not in own:
@@ -199,6 +209,9 @@ class Job:
     model_is_random: bool = False
     first_rows: Ints | None = field(default=None, compare=False, repr=False)
     """For each row, the first of its unit. So whole units are held out and sampled."""
+    segments: Segments | None = field(default=None, compare=False, repr=False)
+    sampled_in: Floats | None = field(default=None, compare=False, repr=False)
+    """Each segment has a sample, and so a share, of its own. `sampled` is then the lowest."""
     is_weighted: bool = True
     """False if all its scores count equally, whatever the rows' weights."""
 
@@ -221,8 +234,13 @@ class Job:
     def is_scored(self, seed: int, rows: Ints) -> Mask:
         scored = ~self.is_held_out(seed, rows) if self.held_out else np.ones(len(rows), dtype=bool)
         if self.sampled < 1:
-            scored &= self.draws(seed, SAMPLE, rows) <= self.sampled
+            scored &= self.draws(seed, SAMPLE, rows) <= self._sampled_share(rows)
         return scored & (self.spot.draws(rows) <= self.spot.share) if self.spot else scored
+
+    def _sampled_share(self, rows: Ints) -> Floats | float:
+        if self.segments is None or self.sampled_in is None:
+            return self.sampled
+        return self.sampled_in[self.segments.index[rows]]
 
 
 @dataclass(frozen=True)
@@ -295,6 +313,7 @@ def make_plan(
             job = make_job(scheme, requirement, subject)
             notes = job.score.notes(subject.dataset, job.parameters)
             notes += _rewritten(job, subject)
+            notes += job.segments.notes if job.segments else []
             scoring[job.id] = Scoring(notes=notes, plugin=job.score.plugin)
             fitting.append(job)
     for job in fitting:
@@ -324,9 +343,16 @@ def make_job(scheme: ResolvedScheme, requirement: Requirement, subject: Subject)
     settings, columns = settings_for(spec, requirement, dataset)
     if spec.needs != spec.needs_for(dataset.target.medium):  # The scheme's attributes need terms.
         settings.setdefault("by", scheme.conditions.attributes)
+    segments = None
+    if requirement.within:
+        segments = bind_segments(requirement.within, dataset, subject.table)
+        columns += segments.columns
+        del settings[WITHIN]
     job = Job(requirement.id, spec, find_score(spec.score), settings, attributes, tuple(columns))
     return replace(
-        job, model_is_random=bool(dataset.signature and dataset.signature.seed is not None)
+        job,
+        segments=segments,
+        model_is_random=bool(dataset.signature and dataset.signature.seed is not None),
     )
 
 
@@ -353,7 +379,12 @@ def _prepared(
     held_out = drawn & job.is_held_out(seed, rows)
     facts: dict[str, Any] = {"held_out": int(held_out.sum())}
     is_first = True if job.first_rows is None else job.first_rows == rows
-    if sample is not None and sample < np.count_nonzero(left := drawn & ~held_out & is_first):
+    if sample is not None and job.segments:
+        free = rows[drawn & ~held_out]
+        shares = job.segments.thresholds(free, job.draws(seed, SAMPLE, free), sample)
+        job = replace(job, sampled=float(shares.min()), sampled_in=shares)
+        facts["sample"] = sample if job.sampled < 1 else None
+    elif sample is not None and sample < np.count_nonzero(left := drawn & ~held_out & is_first):
         draws = job.draws(seed, SAMPLE, rows)[left]
         job = replace(job, sampled=float(np.partition(draws, sample - 1)[sample - 1]))
         facts["sample"] = sample
@@ -361,6 +392,7 @@ def _prepared(
         context = PrepareContext(
             subject, seed, held_out, drawn & job.is_scored(seed, rows), background, sampling
         )
+        context.segments = job.segments
         prepared = with_own(prepare.function, context, job.parameters)
         job = replace(
             job,
@@ -373,5 +405,6 @@ def _prepared(
             "remarks": context.remarks,
             "weights": context.weights,
             "weighed_rows": context.weighed_rows,
+            "by_segment": context.by_segment,
         }
     return job, Scoring(**{**dict(scoring), **facts})

@@ -75,22 +75,31 @@ def _review_ratings(dataset: Dataset, *, best: str) -> Iterable[Notice]:
     return []
 
 
-def _median_rating(context: PrepareContext, *, best: str) -> float:
+def _median_rating(context: PrepareContext, *, best: str) -> float | Floats:
+    """With segments, each row gets the median of its own."""
     parts = [(_ratings(batch), context.shares_of(batch)) for batch in context.scored_batches()]
     ratings, shares = map(np.concatenate, zip(*parts, strict=True))
     if not (known := ~np.isnan(ratings) & (shares > 0)).any():
         raise DoesNotFit(Notice("no-ratings"))
-    median = weighted_median(ratings[known], shares[known])
+    ratings, shares = ratings[known], shares[known]
     side = "above" if _is_high_best(context.dataset, best) else "below"
+    if context.segments:
+        members = context.segments.members(np.flatnonzero(context.scored)[known])
+        medians = [weighted_median(ratings[at], shares[at]) if len(at) else 0.0 for at in members]
+        context.by_segment = True
+        context.notes.append(Notice("median-rating-by-segment", side=side))
+        return np.array(medians)[context.segments.index]
+    median = weighted_median(ratings, shares)
     context.notes.append(Notice("median-rating", side=side, median=median))
     return median
 
 
 @register(review=_review_ratings, prepare=Prepare(_median_rating))
-def good_score(batch: Batch, *, prepared: float, best: str) -> Scores:
+def good_score(batch: Batch, *, prepared: float | Floats, best: str) -> Scores:
     """1 where the number, or the favorable outcome's probability, is better than the median."""
     ratings = _ratings(batch)
-    return Scores(ratings > prepared if _is_high_best(batch.dataset, best) else ratings < prepared)
+    median = prepared[batch.rows.numbers] if isinstance(prepared, np.ndarray) else prepared
+    return Scores(ratings > median if _is_high_best(batch.dataset, best) else ratings < median)
 
 
 def _taken(dataset: Dataset, by: Sequence[str]) -> list[str]:

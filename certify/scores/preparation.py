@@ -11,6 +11,7 @@ from certify.dataset.binding import Dataset
 from certify.dataset.extras import Bound, Subject
 from certify.dataset.feature_domain import FeatureDomain
 from certify.dataset.sampling import Sampling
+from certify.dataset.segments import Segments
 from certify.errors import DoesNotFit
 from certify.explain.tables import Background
 from certify.models.base import Model
@@ -41,6 +42,10 @@ class PrepareContext:
     """The rows that those shares come from, unless they are declared."""
     columns: list[str] = field(default_factory=list)
     """Further columns that the score will read."""
+    segments: Segments | None = None
+    """Each row's segment, if the requirement has `within`."""
+    by_segment: bool = False
+    """Whether the step makes a row's score depend on its segment."""
     is_weighted: bool = True
     """False if the scores stand for other rows than the test data's, so no weight applies."""
 
