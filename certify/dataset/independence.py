@@ -1,6 +1,7 @@
 """Every bound assumes fresh, independent rows. This finds the units, and tells rows apart."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from certify.tables.spelling import MARKERS, is_placeholder, loose_key
 TOLERATED_DUPLICATES = 0.01  # Real data has a few repeats that its columns do not explain.
 STAND_INS = (0, -1, *(sign * (10**digits - 1) for digits in range(1, 13) for sign in (1, -1)))
 """Numbers that often stand in for a missing id."""
+_REMEMBERED_IDS = 2**18
 NONE = -1
 """The unit of a row that has none."""
 
@@ -27,12 +29,16 @@ Rounding = Callable[[Floats], Floats]
 
 def text_hashes(table: Table, column: Column) -> tuple[Hashes, Mask]:
     """Return each row's id with all its digits, and whether it has one."""
+
+    @lru_cache(_REMEMBERED_IDS)  # An id comes back in many batches.
+    def read(text: str | None) -> tuple[str, bool]:
+        return loose_key(text or ""), bool(text and not is_placeholder(text))
+
     parts = []
     for rows in table.batches([column.name]):
         indices, texts = column.encode(rows.cells)
-        keys = hash_texts([loose_key(text or "") for text in texts])
-        is_id = np.array([bool(text and not is_placeholder(text)) for text in texts])
-        parts.append((keys[indices], is_id[indices]))
+        keys, is_id = zip(*map(read, texts), strict=True)
+        parts.append((hash_texts(list(keys))[indices], np.array(is_id)[indices]))
     hashes, present = map(np.concatenate, zip(*parts, strict=True))
     return hashes, without_stand_ins(hashes, present, hash_texts(list(map(str, STAND_INS))))
 

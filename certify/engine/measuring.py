@@ -125,11 +125,11 @@ def gathering(
         sampling = _read_sampling(opened, options, notes)
         largest = located.target.max_weight or sampling.largest_weight
         columns = _sampling_columns(opened, sampling)
-        drawn = np.ones(dataset.rows, dtype=bool)
+        drawn, of_drawn = np.ones(dataset.rows, dtype=bool), sampling
         if options.replays_format_1:  # Its evidence has one row of each unit.
-            drawn = draw_units(dataset, table, options.seed)
+            drawn, of_drawn = draw_units(dataset, table, options.seed), Sampling(dataset.rows)
         audits = attached.judged(scheme)
-        plan, scoring = make_plan(scheme, opened.subject, drawn, options.seed, audits, sampling)
+        plan, scoring = make_plan(scheme, opened.subject, drawn, options.seed, audits, of_drawn)
         copies = find_copies(located, opened, drawn, notes, sampling)
         notes += attached.notices(opened, drawn)
         flags = {NO_UNIT: sampling.without_unit, **copies.flags}
