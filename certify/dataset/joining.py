@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from certify.bounds.arrays import Hashes, Mask
-from certify.errors import SettingError
+from certify.errors import InputError, SettingError
 from certify.formats.target import JOIN, Join, Target
 from certify.formats.target_settings import Reading
 from certify.notices import Notice
 from certify.tables.base import Table
-from certify.tables.joined import JoinedTable
-from certify.tables.readers import Extract, open_table
+from certify.tables.frames import FrameTable
+from certify.tables.joined import READ_UNDER_JOIN, JoinedTable
+from certify.tables.readers import Extract, TableSource, open_table
 from certify.text import listed, quoted
 
 
@@ -34,10 +35,7 @@ def with_join(table: Table, target: Target, sources: Mapping[str, Any]) -> Table
     """Return a table of the target's cases, such as a batch, with the joined columns if any."""
     if target.join is None:
         return table
-    second = open_table(sources[JOIN], _reading(target.join, table.stated))
-    for key, name in second.unmatched:
-        if name in getattr(target.join.read, key):
-            second.require(name, JOIN, "read", key, name)
+    second = _open_second(sources[JOIN], target.join, table.stated)
     named = [*target.non_inputs, target.prediction, *target.media_columns]
     named += [name for item in target.protected for name in item.columns]
     joined = JoinedTable(table, second, target.join, filter(None, named))
@@ -50,12 +48,23 @@ def with_join(table: Table, target: Target, sources: Mapping[str, Any]) -> Table
     return joined
 
 
-def _reading(join: Join, first: Reading) -> Reading:
+def _open_second(source: TableSource, join: Join, first: Reading) -> Table:
     """The settings that name a column hold in whichever table has it."""
     own = join.read.model_dump()
     for key in ("replace", "dates", "value_labels"):
         own[key] = getattr(first, key) | own[key]
-    return Reading(**own | {"trim": first.trim or join.read.trim})
+    try:
+        second = open_table(source, Reading(**own | {"trim": first.trim or join.read.trim}))
+    except InputError as error:
+        if "read: {" not in str(error):
+            raise
+        raise SettingError(f"{error} {READ_UNDER_JOIN}", JOIN) from error
+    if isinstance(second, FrameTable):
+        second.name = "the joined DataFrame"
+    for key, name in second.unmatched:
+        if name in getattr(join.read, key):
+            second.require(name, JOIN, "read", key, name)
+    return second
 
 
 def join_of(table: Table) -> JoinedTable | None:

@@ -4,8 +4,8 @@ from certify.notices.wording import Wording
 
 WORDINGS = {
     "join-unmatched": Wording(
-        "The joined table has no match for {rows:plural:row} of the data. They stay, with "
-        "{columns:listed} blank."
+        "The joined table has no match for {rows:plural:row} of the data. They stay, and get no "
+        "values from it."
     ),
     "join-unused": Wording(
         "No row of the data matches {rows:plural:row} of the joined table, which played no part."

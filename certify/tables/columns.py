@@ -19,6 +19,7 @@ from certify.cores import in_order, usable_cores
 from certify.errors import InputError
 from certify.tables.base import BATCH_ROWS, Rows, Table, all_match, is_text, plain
 from certify.tables.base import as_text as as_text
+from certify.tables.joined import READ_UNDER_JOIN
 from certify.tables.notation import DateSpelling, Notation
 from certify.tables.precision import Precision
 from certify.tables.spelling import MARKERS, NUMBER, TRUTH, code_key, plain_number, twin_numbers
@@ -231,6 +232,9 @@ def profile(table: Table) -> tuple[dict[str, Column], int]:
     numeric = [column for column in columns.values() if column.kind == "number"]
     for file in (file for file in files if not file.typed):
         _settle_marks(file, [column for column in numeric if origins[column.name] is file])
+    for column in numeric:
+        if column.doubt and origins[column.name] is not table:
+            column.doubt += f" {READ_UNDER_JOIN}"
     _measure_again(table, [c for c in columns.values() if c.kind == "number"])
     return columns, count
 

@@ -4,7 +4,7 @@ The second table is held in memory, and the first is still read in batches.
 """
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,8 @@ from certify.tables.base import Rows, Table, as_text, joined_rows, plain
 from certify.tables.keys import match
 from certify.tables.spelling import MARKERS, loose_key, name_key
 from certify.text import quoted
+
+READ_UNDER_JOIN = "For the joined table, read goes under join."
 
 _BLANK = pa.array(["", *sorted(MARKERS)])
 
@@ -104,7 +106,7 @@ class JoinedTable(Table):
         self._told = {"first": 0, "second": 0}
         self._taken, self._held = taken, self._read_second(taken)
         self._forms = self._value_labels()
-        self._note_rows(added)
+        self._note_rows()
         both = {own[name_key(name)]: name for name in taken if name not in added}
         self._compare(both, set(map(name_key, named)) | self._asked)
         self._collect_notes()
@@ -199,10 +201,10 @@ class JoinedTable(Table):
                 )
         return rows._replace(cells=cells)
 
-    def _note_rows(self, added: Sequence[str]) -> None:
+    def _note_rows(self) -> None:
         partners, firsts = self._matches.partners, self._matches.firsts
         if rows := int(self.unmatched_rows.sum()):
-            self.notes.append(Notice("join-unmatched", rows=rows, columns=added or self._taken))
+            self.notes.append(Notice("join-unmatched", rows=rows))
         if rows := int((~np.isin(firsts, partners) | (firsts < 0)).sum()):
             self.notes.append(Notice("join-unused", rows=rows))
         if rows := int(((firsts >= 0) & (firsts != np.arange(len(firsts)))).sum()):

@@ -17,15 +17,16 @@ import pyarrow.compute as pc
 
 from certify.bounds.arrays import Hashes, Ints, Mask
 from certify.errors import SettingError
-from certify.tables.base import BATCH_ROWS, Table, as_text, plain
-from certify.tables.notation import DateSpelling
-from certify.tables.spelling import MARKERS
+from certify.tables.base import BATCH_ROWS, Table, all_match, as_text, is_text, plain
+from certify.tables.notation import ISO, DateSpelling, parse
+from certify.tables.spelling import MARKERS, plain_number
 from certify.text import quoted
 
 _NO_KEY = pa.array(["", "?", "-", "unknown", "Unknown", "UNKNOWN", *sorted(MARKERS)])
 _BETWEEN = "\x1f"
 _EXPONENT = r"^-?[1-9]([.,][0-9]+)?[eE]\+[0-9]{1,3}$"
 _WORKBOOK_DIGITS = 15
+_PLAIN = rf"^(0|[1-9][0-9]{{0,{_WORKBOOK_DIGITS - 1}}})$"
 _SHOWN_DIGITS = range(3, 7)
 """So many digits before an exponent are what is left of a number that was cut to fit a cell."""
 _ON = ("join", "on")
@@ -69,18 +70,22 @@ class _KeyColumn:
     dates: DateSpelling | None = None
     seen: set[str] = field(default_factory=set)
 
-    def spelling(self) -> DateSpelling:
+    def spelling(self, usual: str | None = None) -> DateSpelling:
         """Return how the column spells dates, if it holds any."""
         stated = {self.table.find(name): form for name, form in self.table.stated.dates.items()}
-        dates = DateSpelling(stated.get(self.name))
+        dates = DateSpelling(stated.get(self.name, usual))
         for rows in self.table.batches([self.name]):
-            dates.observe(plain(rows.cells[self.name]))
-            if dates.fitting == []:
+            dates.observe(values := plain(rows.cells[self.name]))
+            if dates.fitting == [] or not is_text(values):
                 break
         return dates
 
     def read(self, cells: pa.Table, *, exact: bool) -> _Keys:
-        texts = self._texts(plain(cells[self.name]))
+        values = plain(cells[self.name])
+        is_exact = not (self.dates or pa.types.is_floating(values.type))
+        if is_exact and all_match(texts := as_text(values), _PLAIN):  # The usual key.
+            return _Keys(texts, texts)
+        texts = self._texts(values)
         texts = pc.if_else(pc.is_in(texts, _NO_KEY[:1] if exact else _NO_KEY), None, texts)
         for sign, pattern in {
             "zeros": r"^0[0-9]+$|^[0-9]+\.[0-9]*0$",
@@ -96,11 +101,17 @@ class _KeyColumn:
     def _texts(self, values: pa.Array) -> pa.Array:
         if pa.types.is_floating(values.type):
             values = self._whole_numbers(values)
+        elif pa.types.is_decimal(values.type):
+            written = as_text(values).to_pylist()
+            values = pa.array([text and plain_number(text) for text in written], pa.string())
         texts = _replace(as_text(values), "[\u200b\u2060\ufeff]", "")
         texts = pc.utf8_trim_whitespace(texts)
         if self.dates:
             distinct = pc.unique(texts)
-            days = pa.array(self.dates.canonical(distinct.to_pylist()), pa.string())
+            moments = parse(distinct.to_pylist(), self.dates.spelling or ISO)
+            moments = moments.dt.tz_convert(None) if moments.dt.tz else moments
+            days = pa.array(moments, from_pandas=True).cast(pa.timestamp("us"), safe=False)
+            days = _replace(as_text(days), r"( 00:00:00)?\.0+$", "")
             return days.take(pc.index_in(texts, distinct))
         if _any(texts, long := rf"^[1-9][0-9]{{{_WORKBOOK_DIGITS},}}[.,]0+$"):
             raise self.lost_digits(texts.filter(pc.match_substring_regex(texts, long))[0].as_py())
@@ -180,7 +191,11 @@ def _ambiguous(table: Table, spellings: Sequence[str], other: Table, key: str) -
 
 
 def _settle_dates(own: _KeyColumn, theirs: _KeyColumn) -> None:
-    if not ((second := theirs.spelling()).spelling and (first := own.spelling()).spelling):
+    first, second = own.spelling(), theirs.spelling()
+    if first.spelling or second.spelling:  # Then `2024-01-31T09:00` is surely a moment too.
+        first = first if first.spelling else own.spelling(ISO)
+        second = second if second.spelling else theirs.spelling(ISO)
+    if not (first.spelling and second.spelling):
         return
     for column, dates in ((own, first), (theirs, second)):
         if doubt := dates.doubt(column.name):

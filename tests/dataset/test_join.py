@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -146,6 +147,8 @@ def test_rows_with_no_match_count_like_blanks(moved, requirement, reason):
         (["NA", "x", "unknown"], ["NA", "x", "unknown"], [None, 2, None]),
         (["1.000", "2"], ["1", "2"], [None, 2]),
         (pd.to_datetime(["2024-01-31", "2024-02-01"]), ["01/02/2024", "31/01/2024"], [2, 1]),
+        (pd.to_datetime(["2024-01-01 10:00+01:00"]), ["2024-01-01T09:00:00Z"], [1]),
+        ([Decimal("7.000"), Decimal("0.000")], [0, 7], [2, 1]),
         (pd.Categorical(["b", "a"]), ["a", "b"], [2, 1]),
     ],
 )
@@ -254,6 +257,8 @@ def test_two_sheets_of_one_workbook_are_joined(project):
     table = opened(project, "book.xlsx", "book.xlsx", {"read": {"sheet": "b"}}, read={"sheet": "a"})
     assert column(table, "sex") == ["m", "f"]
     assert codes(table)["join-respelled"] == {"rows": 2}
+    with pytest.raises(InputError, match="read goes under join"):
+        opened(project, "book.xlsx", "book.xlsx", read={"sheet": "a"})
 
 
 def test_value_labels_of_the_second_table_follow_the_predictions(project):
