@@ -32,6 +32,8 @@ nav:
       - Assess a model: assessing.md
       - Resolve an inconclusive finding: assumptions.md
       - Use a weighted or clustered sample: samples.md
+      - Join a second table: joining.md
+      - Assess a model that detects something: positive.md
       - Choose or write a scheme: schemes.md
       - Assess a text or image model: media.md
       - Assess a model at a URL: endpoints.md

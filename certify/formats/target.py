@@ -383,8 +383,11 @@ class Target(Format):
                 "wrong. Name the column of true outcomes as label, or remove it.",
                 "label",
             )
-        if self.decision_threshold is not None and not self.favorable:
-            reject('decision_threshold needs "favorable: ...". Add it.', "decision_threshold")
+        if self.decision_threshold is not None and not self.thresholded:
+            reject(
+                'decision_threshold needs "favorable: ..." or "positive: ...". Add one.',
+                "decision_threshold",
+            )
         if self.model and not 0 <= (self.decision_threshold or 0) <= 1:
             reject(
                 "For a model, decision_threshold is a probability. Give one from 0 to 1.",
