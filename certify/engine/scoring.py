@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from certify.bounds.arrays import Floats, Mask
 from certify.engine.plan import Job, Plan, as_problem
+from certify.engine.segments import segment_column
 from certify.errors import DoesNotFit
 from certify.models.base import Model
 from certify.scores.batch import Batch
@@ -60,8 +61,18 @@ def score_batch(
             places = pa.array(np.cumsum(scored) - 1, mask=~wanted)
             columns = {name: values.take(places) for name, values in columns.items()}
         head = {"row": rows.numbers, "status": records.names(statuses, records.STATUSES)}
-        results[job.id] = pa.table({**head, **columns})
+        results[job.id] = pa.table({**head, **columns, **_segment_columns(job, rows)})
     return results
+
+
+def _segment_columns(job: Job, rows: Rows) -> dict[str, pa.Array]:
+    """Rows that are not scored have these too, so that no segment vanishes."""
+    columns = {}
+    for name, divisions in job.segments.values.items() if job.segments else ():
+        own = segment_column(name)
+        for level, values in enumerate(divisions):
+            columns[records.finer_column(own, level) if level else own] = values.take(rows.numbers)
+    return columns
 
 
 def _or_first(rows: Mask) -> Mask:
