@@ -21,10 +21,10 @@ from certify.formats.report import Report, Setup
 from certify.formats.runs import REPORT
 from certify.text import plural, shortened
 
-_MAX_COLUMNS = 6
-"""More do not fit on a page, so each class then lists its most common mistakes."""
+_MAX_COLUMNS, _MAX_HEADINGS = 4, 50
+"""More classes, or more characters in their names, do not fit side by side on a page."""
 _MAX_CLASSES = 50
-_MAX_MISTAKES = 3
+_MAX_MISTAKES = 4
 _MAX_NAME = 40
 
 Cells = Mapping[str | None, Mapping[str | None, ConfusionCell]]
@@ -43,7 +43,7 @@ def confusion_section(report: Report) -> list[Block]:
     cells: dict[str | None, dict[str | None, ConfusionCell]] = defaultdict(dict)
     for cell in matrix.cells:
         cells[cell.label][cell.prediction] = cell
-    fits = len(matrix.classes) <= _MAX_COLUMNS
+    fits = len(matrix.classes) <= _MAX_COLUMNS and len("".join(matrix.classes)) <= _MAX_HEADINGS
     blocks = [*(_grid if fits else _listing)(matrix, cells), _legend(matrix, report.setup)]
     return [Section("Confusion matrix", blocks, "confusion", short=fits)]
 
@@ -102,7 +102,7 @@ def _grid(matrix: Confusion, cells: Cells) -> list[Block]:
 
 
 def _listing(matrix: Confusion, cells: Cells) -> list[Block]:
-    """The classes with the most mistakes come first."""
+    """Each class with its most common mistakes. Those with the most come first."""
     mistakes = {
         label: sorted(
             (cell for cell in row.values() if label is None or cell.prediction != label),

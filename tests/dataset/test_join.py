@@ -17,7 +17,7 @@ from certify.errors import InputError
 from certify.files import digest_file
 from certify.tables.columns import profile
 from certify.tables.readers import Extract, Span
-from tests.support import ACCURACY, RATIO, Rule, reasons, scheme
+from tests.support import ACCURACY, RATIO, Rule, people, pipeline, reasons, scheme
 
 ON_ID = {"data": "people.csv", "on": "id"}
 MEANING = {"label": "y", "favorable": 1, "protected": ["sex"]}
@@ -339,3 +339,32 @@ def test_a_slip_under_join_names_its_line(project, join, message):
 def test_recorded_outputs_must_be_in_the_file_that_is_the_subject(project):
     result = project.assess(split(project, cases(6), "p"), ACCURACY, join=ON_ID, label="y")
     assert (result.code, "Give that table as data" in result.err) == (2, True)
+
+
+def test_a_key_that_repeats_in_the_data_is_a_repeating_id_under_any_name():
+    frame = (
+        cases().rename(columns={"id": "ref"}).assign(ref=lambda rows: rows.ref // 2, n=range(600))
+    )
+    join = {"data": frame[["ref", "sex"]].drop_duplicates("ref"), "on": "ref"}
+    settings = {"data": frame.drop(columns="sex"), "prediction": "p", "join": join, **MEANING}
+    assert "repeating-id" in reasons(certify.assess(settings, scheme(ACCURACY)).findings[0])
+    assert certify.assess(settings, scheme(ACCURACY), unit="ref").verdict == "pass"
+
+
+def test_check_sees_the_joined_columns_of_a_model_that_it_does_not_load(project):
+    project.write("model.pkl", pickle.dumps(None))
+    data = split(project, cases(60), "sex", "y")
+    project.prepare(data, ACCURACY, model="model.pkl", join=ON_ID, **MEANING)
+    assert project.run("check", "target.yaml").code == 0
+
+
+def test_the_training_data_has_its_own_labels_and_needs_no_join(project):
+    test, training = (people(400, seed).assign(id=range(seed, 800, 2)) for seed in (0, 1))
+    project.write("train.csv", training)
+    inference = {"id": "members", "spec": "privacy/membership-inference"}
+    settings = {"model": pipeline(training), "train_data": "train.csv", "label": "y"}
+    project.assess(test, inference, **settings)
+    merged = project.finding
+    project.assess(split(project, test, "y"), inference, join=ON_ID, **settings)
+    assert merged["estimate"] is not None
+    assert project.finding == merged
