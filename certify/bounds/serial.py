@@ -16,7 +16,8 @@ _SPAN = 4
 _FAINT, _CLEAR, _CERTAIN = 1.0, 2.25, 3.25
 """Standard errors of a correlation. From faint to clear, blocks grow to their full length."""
 _HEDGE = 0.6
-"""Unless some dependence is certain, a block is at most this times the root of the periods."""
+"""Chance alone would often give long blocks. So they are at most twice as long as the dependence
+that is certain asks for, or else this times the root of the periods."""
 _MIN_STRETCHES = 6
 
 _ALARM = 4.0
@@ -54,9 +55,9 @@ def choose_blocks(periods: int, whole: Sequence[Series], cells: Sequence[Series]
             z = ndtri_exp(rivals * log_ndtr(z.clip(-30, 30)))
             full = _SPAN * stretches * (own[-1] - own[0] + 1) / len(own)
             wanted = np.max(full ** np.clip((z - _FAINT) / (_CLEAR - _FAINT), 0, 1))
-            is_certain = z >= _CERTAIN
-            length = max(length, wanted if is_certain.any() else min(wanted, _HEDGE * periods**0.5))
-            enough &= bool((MIN_BLOCKS * full[is_certain] <= periods).all())
+            certain = full[z >= _CERTAIN].max(initial=0)
+            length = max(length, min(wanted, max(2 * certain, _HEDGE * periods**0.5)))
+            enough &= bool(MIN_BLOCKS * certain <= periods)
     return Blocks(max(periods // round(length), min(periods, MIN_BLOCKS)), enough)
 
 

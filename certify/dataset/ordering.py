@@ -42,7 +42,7 @@ def time_columns(columns: Sequence[Column]) -> list[TimeColumn]:
     found = []
     for column in columns:
         words = name_words(column.name)
-        is_varied = column.counts is None or len(column.counts) > 2
+        is_varied = not column.doubt and (column.counts is None or len(column.counts) > 2)
         is_clock = holds_times(column) or bool(_CLOCK.fullmatch(words))
         if is_varied and (is_clock or (_PERHAPS.fullmatch(words) and not _RATE.fullmatch(words))):
             found.append(TimeColumn(column, is_clock and not _OF_A_THING.fullmatch(words)))

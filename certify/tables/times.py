@@ -20,7 +20,7 @@ from certify.text import listed, quoted
 _YEAR = r"(?P<year>(?:1[89]|2[01])\d\d)"
 _PART = r"(?P<part>\d{1,3})"
 _MONTH = r"(?i:\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b)"
-_NUMBERED = (rf"\D*{_YEAR}\D+{_PART}\D*", rf"\D*{_PART}\D+{_YEAR}\D*", r"[^\W\d]\D*(?P<part>\d+)")
+_NUMBERED = (rf"\D*{_YEAR}\D+{_PART}\D*", rf"\D*{_PART}\D+{_YEAR}\D*", r"[^\W\d]\D*(?P<part>\d{1,15})")
 """As in `2024-W05`, `Q1 2024` and `week 5`."""
 _FURTHER_SPELLINGS = (
     *("%b-%y", "%b %y", "%b %d", "%d-%b", "%b", "%B", "%y-%m-%d", "%y/%m/%d", "%G-W%V-%u"),
@@ -28,9 +28,11 @@ _FURTHER_SPELLINGS = (
 )
 _YEAR_LAST = rf"\d\d?\.{_YEAR}|[0-3]?\d[0-3]\d(19[5-9]\d|20[1-9]\d)"
 """Numbers that are not in the order of the times that they spell: `03.2024` and `31012024`."""
+_ENDING = r"/\d{4}-\d\d-\d\d$|(?<=[\dM]) (UTC|[A-Z]{1,3}T)$"
+"""The last day of a week, as pandas writes it, or the name of a time zone."""
 _PERIOD = re.compile(
     r"(?i)(19|20)\d\d([-/][01]\d|[-/ _]?[wmq]\d\d?)|(q[1-4][-/ ]?|[01]?\d/)(19|20)\d\d"
-    rf"|{_MONTH}[- ](19|20)\d\d"
+    rf"|{_MONTH}[- ](19|20)\d\d|[-\d]{{10}}/[-\d]{{10}}"
 )
 
 
@@ -72,9 +74,9 @@ def read_times(table: Table, column: Column) -> Times:
 def read_periods(table: Table, column: Column) -> Ints:
     """Return the rank of each row's time, from 0. Raise unless every row's is certain."""
     name = column.name
-    numbers, spellings = read_times(table, column)
     if column.kind == "number" and not column.dates.stated:
         column.require_certain()
+    numbers, spellings = read_times(table, column)
     if len(unread := np.flatnonzero(np.isnan(numbers))):
         text = as_text(table.pick(unread[:1], [name]).cells[name])[0].as_py()
         content = f"holds {quoted(text)}" if text and text.strip() else "is blank"
@@ -111,10 +113,8 @@ def _spells_dates(column: Column, values: pa.Array) -> bool:
 
 def _read_texts(texts: list[str], column: Column) -> Times:
     """Read distinct texts in the way that fits most of them."""
-    if column.dates.stated and column.dates.fitting != []:
-        return Times(_seconds(parse(texts, column.dates.stated)))
     if column.kind == "number":  # A number has lost the zero that its date began with.
-        texts = [text.zfill(8) if text.isdigit() else text for text in texts]
+        texts = [text.zfill(8) if len(text) == 7 and text.isdigit() else text for text in texts]
     readings = dict(_readings(texts, column))
     unread = {name: int(np.isnan(numbers).sum()) for name, numbers in readings.items()}
     best = [name for name in readings if unread[name] == min(unread.values())]
@@ -153,7 +153,8 @@ def _unspelled(texts: list[str]) -> Floats:
 
 def _in_any_spelling(texts: list[str]) -> Floats:
     """Read the dates whose day cannot be taken for their month."""
-    numbers = _seconds(parse([re.sub(r"\s*(UTC|GMT)$", "Z", text) for text in texts], ISO))
+    texts = [re.sub(_ENDING, "", text) for text in texts]
+    numbers = _seconds(parse(texts, ISO))
     named = [
         at
         for at in np.flatnonzero(np.isnan(numbers))
