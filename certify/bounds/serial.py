@@ -17,7 +17,7 @@ _FAINT, _CLEAR, _CERTAIN = 1.0, 2.25, 3.25
 """Standard errors of a correlation. From faint to clear, blocks grow to their full length."""
 _HEDGE = 0.6
 """Chance alone would often give long blocks. So they are at most twice as long as the dependence
-that is certain asks for, or else this times the root of the periods."""
+that is certain asks for, or else hold this times the root of all the rows."""
 _MIN_STRETCHES = 6
 
 _ALARM = 4.0
@@ -46,6 +46,7 @@ def choose_blocks(periods: int, whole: Sequence[Series], cells: Sequence[Series]
     look dependent by chance, so each needs stronger evidence.
     """
     length, enough = 1.0, periods >= MIN_BLOCKS
+    hedge = _HEDGE * periods / max([1, *(len(series.values) for series in whole)]) ** 0.5
     for rivals, group in ((len(whole), whole), (len(cells) + 1, cells)):
         for series in group:
             own, residuals = _by_period(series)
@@ -56,7 +57,7 @@ def choose_blocks(periods: int, whole: Sequence[Series], cells: Sequence[Series]
             full = _SPAN * stretches * (own[-1] - own[0] + 1) / len(own)
             wanted = np.max(full ** np.clip((z - _FAINT) / (_CLEAR - _FAINT), 0, 1))
             certain = full[z >= _CERTAIN].max(initial=0)
-            length = max(length, min(wanted, max(2 * certain, _HEDGE * periods**0.5)))
+            length = max(length, min(wanted, max(2 * certain, hedge)))
             enough &= bool(MIN_BLOCKS * certain <= periods)
     return Blocks(max(periods // round(length), min(periods, MIN_BLOCKS)), enough)
 
