@@ -32,6 +32,7 @@ nav:
       - Assess a model: assessing.md
       - Resolve an inconclusive finding: assumptions.md
       - Use a weighted or clustered sample: samples.md
+      - Assess a series in time: time.md
       - Join a second table: joining.md
       - Assess a model that detects something: positive.md
       - Choose or write a scheme: schemes.md

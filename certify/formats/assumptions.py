@@ -12,7 +12,10 @@ from certify.text import joined, quoted, suggestion
 MEANINGS: dict[AssumptionId, str] = {
     "labels-missing-at-random": "Rows without a true outcome are like the others.",
     "groups-missing-at-random": "Rows whose group is not recorded are like the others.",
-    "independent-rows": "Rows that repeat, share an id or have no unit are separate cases.",
+    "independent-rows": (
+        "Rows that repeat, share an id, follow each other in time or have no unit are separate "
+        "cases."
+    ),
     "rewritten-data": "What the target replaces or leaves out in the data is right.",
     "unseen-in-training": "The model was not trained on the test cases.",
     "modelled-shift": "Real use differs from the test data only in the ways that were modelled.",
