@@ -30,6 +30,12 @@ class Member:
     def is_known(self) -> bool:
         return None not in self.values.values()
 
+    @property
+    def mass(self) -> float:
+        """With weights or units, what its cases weigh together. Else 0."""
+        side = self.cell.weighted.high if self.cell.weighted else None
+        return 0.0 if side is None else float(side.weights @ side.counts)
+
     def may_be(self, other: "Member") -> bool:
         return all(value in (None, other.values[name]) for name, value in self.values.items())
 
@@ -63,8 +69,15 @@ class Coverage:
         conditions, total = context.setup.scheme.conditions, sum(m.cell.rows for m in members)
         strays = cls.strays_among(members, context)
         known = [_with_strays(member, strays) for member in members if member.is_known]
-        kept = [m for m in known if not is_excluded(_own(m, names), m.reach, conditions, total)]
-        large = [m for m in kept if not _is_small(_own(m, names), m.reach, conditions, total)]
+        mass = sum(member.mass for member in members)
+
+        def size(member: Member) -> tuple[GroupValues, int, Conditions, float]:
+            """A group is no small share of the data if it is none of the weights or the units."""
+            whole = min(total, member.reach * mass / member.mass) if member.mass else total
+            return _own(member, names), member.reach, conditions, whole
+
+        kept = [member for member in known if not is_excluded(*size(member))]
+        large = [member for member in kept if not _is_small(*size(member))]
         would_help: list[AssumptionId] = ["groups-missing-at-random"] if strays else []
         if len(large) < len(kept) and "small-groups-not-covered" not in context.assumed:
             would_help.append("small-groups-not-covered")
@@ -132,7 +145,7 @@ def _is_required(values: GroupValues, conditions: Conditions) -> bool:
     )
 
 
-def is_excluded(values: GroupValues, size: int, conditions: Conditions, rows: int) -> bool:
+def is_excluded(values: GroupValues, size: int, conditions: Conditions, rows: float) -> bool:
     """Return whether the scheme leaves a group of this size out of the comparison."""
     if None in values.values() and conditions.exclude_unknown_groups:
         return True
@@ -141,7 +154,7 @@ def is_excluded(values: GroupValues, size: int, conditions: Conditions, rows: in
     return (is_few or is_rare) and not _is_required(values, conditions)
 
 
-def _is_small(values: GroupValues, size: int, conditions: Conditions, rows: int) -> bool:
+def _is_small(values: GroupValues, size: int, conditions: Conditions, rows: float) -> bool:
     return size < SMALL_SHARE * rows and not _is_required(values, conditions)
 
 
