@@ -72,6 +72,12 @@ class Sampling:
         # Rounding must not lift a mean above the largest weight.
         return means if self.weights is None else np.minimum(means, self.weights.max())
 
+    def unit_weights(self, copies: Mask) -> Floats:
+        """Return for each row its unit's mean weight, which copies of a row do not shift."""
+        kept = pd.Series(self.weights).mask(copies).groupby(self.clusters).transform("mean")
+        means = np.where(kept.isna(), self.cluster_weights[self.clusters], kept)
+        return np.minimum(means, self.largest_weight or 1)
+
     @property
     def effective(self) -> int | None:
         """Kish's effective sample size, if there are weights."""

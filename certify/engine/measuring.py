@@ -32,7 +32,7 @@ from certify.formats.scheme import ResolvedScheme
 from certify.models.limits import model_scope
 from certify.models.options import RunOptions
 from certify.notices import Notice
-from certify.statistics.records import NO_UNIT, PERIOD, UNIT, UNIT_WEIGHT, WEIGHT
+from certify.statistics.records import DUPLICATE, NO_UNIT, PERIOD, UNIT, UNIT_WEIGHT, WEIGHT
 from certify.tables.times import read_periods
 
 log = logging.getLogger("certify")
@@ -131,6 +131,8 @@ def gathering(
         audits = attached.judged(scheme)
         plan, scoring = make_plan(scheme, opened.subject, drawn, options.seed, audits, of_drawn)
         copies = find_copies(located, opened, drawn, notes, sampling)
+        if WEIGHT in columns and UNIT in columns:
+            columns[UNIT_WEIGHT] = pa.array(sampling.unit_weights(copies.flags[DUPLICATE]))
         notes += attached.notices(opened, drawn)
         flags = {NO_UNIT: sampling.without_unit, **copies.flags}
         for name, write in audits.items():
@@ -210,8 +212,6 @@ def _sampling_columns(opened: Opened, sampling: Sampling) -> dict[str, pa.Array]
         columns[WEIGHT] = pa.array(sampling.weights)
     if sampling.units is not None:
         columns[UNIT] = pa.array(sampling.units, mask=sampling.without_unit)
-    if sampling.weights is not None and sampling.units is not None:
-        columns[UNIT_WEIGHT] = pa.array(sampling.cluster_weights[sampling.clusters])
     if time := opened.dataset.target.time:
         columns[PERIOD] = pa.array(read_periods(opened.table, opened.dataset.columns[time]))
     return columns

@@ -10,7 +10,7 @@ from sklearn import metrics
 
 import certify
 from tests.applicants import DATA, SOUND, TRAINING, applicants, finding, measure, model
-from tests.support import ERRORS, given, reasons, scheme
+from tests.support import ERRORS, RATIO, given, groups, reasons, scheme
 
 PRECISION = {"id": "precision", "spec": "performance/precision", "at_least": 0.7}
 RECORDED = {"prediction": "p", "label": "y", "favorable": 1}
@@ -86,6 +86,14 @@ def test_each_unit_counts_once_whatever_the_seed_and_the_order():
     assert (second.lower, second.upper) == pytest.approx((first.lower, first.upper))
     target["scheme"] = scheme(ERRORS, conditions={"min_rows": 101})
     assert reasons(certify.assess(data=data, **target).findings[0]) == ["too-few-rows"]
+
+
+@pytest.mark.parametrize(("weight", "verdict"), [(1, "pass"), (4, "inconclusive")])
+def test_a_group_with_few_rows_but_much_weight_is_not_left_out_as_small(weight, verdict):
+    data = groups(a=(1800, 2000), b=(1800, 2000), c=(21, 30)).sample(frac=1, random_state=0)
+    target = {"data": data.assign(wt=np.where(data.g == "c", weight, 1)), "weight": "wt"}
+    rules = scheme(RATIO, conditions={"exclude_groups_under_share": 0.02})
+    assert certify.assess(scheme=rules, protected=["g"], **target, **RECORDED).verdict == verdict
 
 
 def test_what_is_held_out_or_sampled_is_whole_units(project):
