@@ -2,8 +2,10 @@
 
 Given the probabilities, a band's events are a sum of independent trials. Clopper-Pearson bounds
 hold for their average probability, but for the case of one event (Mattner and Tasto, 2015).
+Rows with weights or units are bounded in `weighted_calibration`.
 """
 
+from abc import ABC, abstractmethod
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
@@ -11,13 +13,15 @@ import numpy as np
 from scipy.special import betaincinv
 
 from certify.bounds.arrays import Floats, Ints, Mask
+from certify.bounds.outlooks import Summary
+from certify.bounds.share import Count
 
 _EDGES = (0.0, 0.01, *(step / 20 for step in range(1, 20)), 0.99, 1.0)
 _MIN_ROWS = 10
 """Fewer rows than this are judged only as part of a wider band."""
 _NEGLIGIBLE_GAP = 0.001
 """Without it, one surprise would stand out among probabilities of exactly 0 or 1."""
-_FEW_UNANSWERED = 0.005
+FEW_UNANSWERED = 0.005
 """A larger share of rows without a probability could be a narrow band by themselves."""
 
 Band = tuple[int, int]
@@ -33,6 +37,68 @@ def bin_edges(threshold: float | None) -> tuple[Floats, list[Band]]:
     return edges, [(0, split), (split, len(edges) - 1)]
 
 
+class Bands:
+    """Every series of neighboring bins that lies on one side of the threshold."""
+
+    def __init__(self, threshold: float | None) -> None:
+        self.edges, self.sides = bin_edges(threshold)
+        self.all: list[Band] = [
+            band for low, high in self.sides for band in combinations(range(low, high + 1), 2)
+        ]
+        self.starts, self.stops = np.array(self.all).T
+
+    def places(self, probabilities: Floats) -> Ints:
+        """Return each probability's bin."""
+        return self.edges[1:-1].searchsorted(probabilities, "right")
+
+    def by_bin(self, places: Ints, values: Floats | Mask) -> Floats:
+        return np.bincount(places, values, len(self.edges) - 1).astype(float)
+
+    def sums(self, bins: Floats) -> Floats:
+        """Return each band's sum of its bins' values."""
+        passed = np.append(0, np.cumsum(bins))
+        return np.asarray(passed[self.stops] - passed[self.starts])
+
+
+class Excess(NamedTuple):
+    """Bounds on each band's excess of events, and in a second row on its excess of misses."""
+
+    most: Floats
+    """From above."""
+    least: Floats
+    """From below, at the strict level."""
+    suspected: Floats
+    """The same, where the rows in doubt raise it."""
+
+
+class Outcomes(ABC):
+    """What a sample shows of each band."""
+
+    bands: Bands
+    estimates: Floats
+    scored: Floats
+    rows: Floats
+    """The rows that are known to lie in each band."""
+    many_unanswered: int
+    """The rows without a probability, unless they are too few to be a band by themselves."""
+    bin_sizes: Floats
+    """How much of the sample lies in each bin, in rows of the average weight."""
+    unplaced_size: float
+    """How much more could lie in any."""
+
+    @abstractmethod
+    def excess(self, alpha: float, strict: float) -> Excess:
+        """Return the bounds, with the rows in doubt counted in the worst way."""
+
+    @abstractmethod
+    def stated(self, at: int) -> float:
+        """Return the mean probability of one band's scored rows."""
+
+    @abstractmethod
+    def summary(self, at: int) -> Summary:
+        """Return one band's share of events, which is `stated` plus its gap."""
+
+
 class Bins(NamedTuple):
     """Counts and sums for each bin, or for each band."""
 
@@ -42,82 +108,82 @@ class Bins(NamedTuple):
     """The sum of those rows' probabilities."""
     unlabelled: Floats
     unlabelled_stated: Floats
-    unitless: Floats
-    """Rows that may or may not count, since they have no unit."""
 
     @property
     def rows(self) -> Floats:
         return self.events + self.misses + self.unlabelled
 
 
-class Gaps:
-    """Every band that lies on one side of the threshold, with bounds on outcome minus probability.
+class CountedOutcomes(Outcomes):
+    """Those of a plain sample, beside `unanswered` rows that have no probability."""
 
-    A band decides on a pass if it is a whole side, if it has `least_rows`, or if chance does not
-    explain its gap. Rows in doubt only ever add to those bands, and widen their bounds.
+    def __init__(self, bands: Bands, bins: Bins, unanswered: int = 0) -> None:
+        self.bands, self._unanswered = bands, unanswered
+        self._sums = own = Bins(*map(bands.sums, bins))
+        self.scored, self.rows = own.events + own.misses, own.rows
+        self.estimates = (own.events - own.stated) / np.maximum(self.scored, 1)
+        self.bin_sizes, self.unplaced_size = bins.rows, unanswered
+        self.many_unanswered = unanswered if unanswered > FEW_UNANSWERED * bins.rows.sum() else 0
+
+    def excess(self, alpha: float, strict: float) -> Excess:
+        return Excess(
+            self._bounds(self._unanswered, alpha, from_above=True, raised=True),
+            self._bounds(self._unanswered, strict, from_above=False, raised=False),
+            self._bounds(self.many_unanswered, strict, from_above=False, raised=True),
+        )
+
+    def _bounds(self, strays: int, alpha: float, *, from_above: bool, raised: bool) -> Floats:
+        own, edges = self._sums, self.bands.edges
+        low, high = edges[self.bands.starts], edges[self.bands.stops]
+        rows, stated, found = own.rows + strays, own.stated + own.unlabelled_stated, []
+        for count, total, least, most in (
+            (own.events, stated, low, high),
+            (own.misses, own.rows - stated, 1 - high, 1 - low),
+        ):
+            seen = count + own.unlabelled + strays if raised else count
+            mean = (total + strays * (least if raised else most)) / np.maximum(rows, 1)
+            share = (
+                1 - _lower(rows - seen, rows, alpha) if from_above else _lower(seen, rows, alpha)
+            )
+            found.append(share - mean.clip(least, most))
+        return np.array(found)
+
+    def stated(self, at: int) -> float:
+        return float(self._sums.stated[at] / self.scored[at])
+
+    def summary(self, at: int) -> Summary:
+        doubted = int(self._sums.unlabelled[at]) + self._unanswered
+        return Summary.of_count(Count(int(self._sums.events[at]), int(self.scored[at]), doubted))
+
+
+class Gaps:
+    """Every band with bounds on outcome minus probability.
+
+    A band decides on a pass if it is a whole side, if it has one of so many `parts` of the sample,
+    or if chance does not explain its gap. Rows in doubt only ever add to those bands, and widen
+    their bounds.
     """
 
-    def __init__(
-        self,
-        bins: Bins,
-        threshold: float | None,
-        least_rows: float,
-        *,
-        unanswered: int,
-        displaced: int,
-        alpha: float,
-    ) -> None:
-        self.edges, self._sides = bin_edges(threshold)
-        self.bands: list[Band] = [
-            band for low, high in self._sides for band in combinations(range(low, high + 1), 2)
-        ]
-        self._starts, self._stops = np.array(self.bands).T
-        sums = np.cumsum(np.pad(np.array(bins), ((0, 0), (1, 0))), axis=1)
-        self.sums = own = Bins(*(sums[:, self._stops] - sums[:, self._starts]))
-        self._bin_rows, self._least_rows, self._displaced = bins.rows, least_rows, displaced
-        self.scored = own.events + own.misses
-        self.estimates = (own.events - own.stated) / np.maximum(self.scored, 1)
+    def __init__(self, outcomes: Outcomes, parts: int, alpha: float) -> None:
+        bands, placed = outcomes.bands, outcomes.rows
+        self.edges, self._sides, self.bands = bands.edges, bands.sides, bands.all
+        self._starts, self._stops = bands.starts, bands.stops
+        self.scored, self.estimates = outcomes.scored, outcomes.estimates
+        self._bin_rows, self._least_rows = outcomes.bin_sizes, outcomes.bin_sizes.sum() / parts
 
-        self.upper, self.lower = self._extremes(unanswered, alpha, widest=True) * [[1], [-1]]
-        strict = alpha / (2 * len(self.bands))
-        surest = self._extremes(unanswered, strict, widest=False)
-        self.shown = surest.max(axis=0) * (self.scored >= _MIN_ROWS)
+        excess = outcomes.excess(alpha, alpha / (2 * len(self.bands)))
+        self.upper, self.lower = excess.most * [[1], [-1]]
+        self.shown = excess.least.max(axis=0) * (self.scored >= _MIN_ROWS)
         """A lower bound on each band's absolute gap. They hold all at once."""
 
-        many = unanswered if unanswered > _FEW_UNANSWERED * bins.rows.sum() else 0
-        placed = own.rows + own.unitless
-        is_odd = self._extremes(many, strict, widest=False, at_worst=True).max(axis=0)
-        is_odd = (is_odd > _NEGLIGIBLE_GAP) & (placed + many >= _MIN_ROWS)
+        is_odd = excess.suspected.max(axis=0) > _NEGLIGIBLE_GAP
+        is_odd &= placed + outcomes.many_unanswered >= _MIN_ROWS
         below, above = (placed[self.bands.index(self._sides[end])] for end in (0, -1))
         is_side = (placed == np.where(self._starts < self._sides[0][1], below, above)) & (
             placed > 0
         )
-        self.deciding: Mask = is_odd | is_side | (placed + unanswered >= least_rows)
-
-    def _extremes(
-        self, unanswered: int, alpha: float, *, widest: bool, at_worst: bool = False
-    ) -> Floats:
-        """Bound each band's excess of events, and of misses: from above if `widest`, else below.
-
-        The rows in doubt loosen the bound, except that `at_worst` has them raise a lower one.
-        """
-        own, low, high = self.sums, self.edges[self._starts], self.edges[self._stops]
-        strays, stated = own.unitless + unanswered, own.stated + own.unlabelled_stated
-        found = []
-        for seen, others, total, least, most in (
-            (own.events, own.misses, stated, low, high),
-            (own.misses, own.events, own.rows - stated, 1 - high, 1 - low),
-        ):
-            if widest or at_worst:
-                gone = np.minimum(others, self._displaced)
-                count, total = seen + own.unlabelled + strays, total + strays * least - gone * most
-            else:
-                gone = np.minimum(seen, self._displaced)
-                count, total = seen - gone, total + strays * most - gone * least
-            rows = own.rows + strays - gone
-            share = 1 - _lower(rows - count, rows, alpha) if widest else _lower(count, rows, alpha)
-            found.append(share - (total / np.maximum(rows, 1)).clip(least, most))
-        return np.array(found)
+        sizes = bands.sums(outcomes.bin_sizes) + outcomes.unplaced_size
+        self.deciding: Mask = is_odd | is_side | (sizes >= self._least_rows * (1 - 1e-12))
 
     @property
     def reach(self) -> Floats:

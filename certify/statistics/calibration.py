@@ -1,16 +1,17 @@
 """The largest gap between outcomes and their probabilities, over bands of probability."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import add
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from certify.bounds.calibration import Bins, Gaps, bin_edges
-from certify.bounds.sample_size import Outlook, share_outlook
-from certify.bounds.share import Bounds, Count
-from certify.bounds.verdicts import Limit
+from certify.bounds.calibration import Bands, Bins, CountedOutcomes, Gaps, Outcomes
+from certify.bounds.outlooks import Outlook
+from certify.bounds.share import Bounds
+from certify.bounds.units import UnitRows
+from certify.bounds.weighted_calibration import Forecasts, WeightedOutcomes
 from certify.formats import descriptions
 from certify.formats.report import Group
 from certify.notices import Notice
@@ -18,6 +19,7 @@ from certify.scores.batch import SIDES
 from certify.scores.reliability import deciding_probability
 from certify.statistics import records as evidence
 from certify.statistics.base import FindingContext, Measurement, Statistic, least_known, statistic
+from certify.statistics.unit_rows import unit_rows
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class _Binned:
     """The rows without a probability, which could be in any bin."""
     failed: int
     """Those of them that have a true outcome."""
+    rows: list[tuple[Forecasts, UnitRows]]
+    """The batches' rows one by one, if they have weights or units."""
 
 
 @statistic
@@ -39,25 +43,31 @@ class EachBand(Statistic[_Binned]):
     averages = True
 
     def accumulate(self, records: pa.Table, context: FindingContext) -> _Binned:
-        (edges, _), probabilities = bin_edges(_threshold(context)), evidence.scores(records)
+        bands, probabilities = Bands(_threshold(context)), evidence.scores(records)
         if ((probabilities < 0) | (probabilities > 1)).any():
             raise evidence.BadEvidence(
                 f"In the evidence of {context.requirement.id}, a score is no probability."
             )
-        places, is_placed = edges[1:-1].searchsorted(probabilities, "right"), probabilities >= 0
+        places, is_placed = bands.places(probabilities), probabilities >= 0
         came_true = pc.equal(records["part"], SIDES[1]).fill_null(False).to_numpy()
         scored, unknown = evidence.has_status(records, evidence.SCORED), evidence.unknown(records)
-        unitless = evidence.has_status(records, evidence.EXCLUDED) & is_placed
-        unitless &= evidence.NO_UNIT in records.column_names and (
-            records[evidence.NO_UNIT].fill_null(False).to_numpy()
-        )
         stated, blank = np.nan_to_num(probabilities), unknown & is_placed
         each = (scored & came_true, scored & ~came_true, scored * stated, blank, blank * stated)
-        size = len(edges) - 1
+        rows = []
+        if sample := unit_rows(records, context):
+            unitless = evidence.has_status(records, evidence.EXCLUDED)
+            unitless &= evidence.NO_UNIT in records.column_names and (
+                records[evidence.NO_UNIT].fill_null(False).to_numpy()
+            )
+            at = np.flatnonzero((scored | unknown) & (sample.weights > 0))
+            outcomes = np.where(scored, came_true, np.nan)
+            forecasts = Forecasts(probabilities[at], outcomes[at], probabilities[unitless])
+            rows.append((forecasts, sample.taking(at)))
         return _Binned(
-            Bins(*(np.bincount(places, own, size).astype(float) for own in (*each, unitless))),
+            Bins(*(bands.by_bin(places, own) for own in each)),
             int((unknown & ~is_placed).sum()),
             int(evidence.has_status(records, evidence.FAILED).sum()),
+            rows,
         )
 
     def merge(self, first: _Binned, second: _Binned) -> _Binned:
@@ -65,21 +75,15 @@ class EachBand(Statistic[_Binned]):
             Bins(*map(add, first.bins, second.bins)),
             first.unanswered + second.unanswered,
             first.failed + second.failed,
+            first.rows + second.rows,
         )
 
     def measure(self, partial: _Binned, context: FindingContext) -> list[Measurement]:
-        bins, limit = partial.bins, context.requirement.limit
-        if not (bins.events + bins.misses).any():
+        outcomes, limit = _outcomes(partial, context), context.requirement.limit
+        if not outcomes.scored.any():
             return [Measurement(None, None, 0, obstacles=[Notice("nothing-scored")])]
         bands = context.requirement.parameters.get("bands")
-        gaps = Gaps(
-            bins if context.displaced else bins._replace(unitless=0 * bins.unitless),
-            _threshold(context),
-            bins.rows.sum() / (bands if isinstance(bands, int) else 10),
-            unanswered=partial.unanswered + max(0, context.displaced - int(bins.unitless.sum())),
-            displaced=context.displaced,
-            alpha=context.alpha,
-        )
+        gaps = Gaps(outcomes, bands if isinstance(bands, int) else 10, context.alpha)
         groups = {at: _describe(gaps, at, partial.failed, context) for at in gaps.partition()}
         worst = max(
             (at for at in groups if gaps.scored[at]),
@@ -87,7 +91,6 @@ class EachBand(Statistic[_Binned]):
         )
         estimate, reach = float(abs(gaps.estimates[worst])), gaps.reach * gaps.deciding
         lower, upper = max(0.0, float(gaps.shown.max())), float(reach.max())
-        is_open = bool(limit and not limit.holds(upper))
         unsettled = [own for at, own in groups.items() if limit and not limit.holds(reach[at])]
         measurement = Measurement(
             estimate,
@@ -97,12 +100,24 @@ class EachBand(Statistic[_Binned]):
             highest=groups[worst].group,
             short_group=least_known(unsettled) if unsettled else None,
             outlooks=[
-                _outlook(gaps, at, partial.unanswered, context)
+                _outlook(outcomes, at, context)
                 for at in {*groups, int(reach.argmax())}
-                if is_open and gaps.deciding[at]
+                if gaps.deciding[at]
             ],
         )
+        if isinstance(outcomes, WeightedOutcomes):
+            effective, units = outcomes.sizes(worst)
+            measurement = replace(measurement, effective_n=effective, units=units)
         return [measurement]
+
+
+def _outcomes(partial: _Binned, context: FindingContext) -> Outcomes:
+    bands = Bands(_threshold(context))
+    if not partial.rows:
+        return CountedOutcomes(bands, partial.bins, partial.unanswered)
+    forecasts = Forecasts(*map(np.concatenate, zip(*(own for own, _ in partial.rows), strict=True)))
+    sample = UnitRows.joined([own for _, own in partial.rows])
+    return WeightedOutcomes(bands, forecasts, sample, context.displaced)
 
 
 def _threshold(context: FindingContext) -> float | None:
@@ -128,15 +143,10 @@ def _describe(gaps: Gaps, at: int, failed: int, context: FindingContext) -> Grou
     )
 
 
-def _outlook(gaps: Gaps, at: int, unanswered: int, context: FindingContext) -> Outlook | None:
+def _outlook(outcomes: Outcomes, at: int, context: FindingContext) -> Outlook | None:
     """The band's share of events is held to its mean probability, plus or minus the limit."""
-    limit, rows = context.requirement.limit, int(gaps.scored[at])
-    if limit is None or not rows:
+    if (limit := context.requirement.limit) is None or not outcomes.scored[at]:
         return None
-    own, stated = gaps.sums, float(gaps.sums.stated[at]) / rows
-    doubted = int(own.unlabelled[at] + own.unitless[at]) + unanswered
-    sides = (Limit("at_most", stated + limit.value), Limit("at_least", stated - limit.value))
-    possible = [side for side in sides if 0 < side.value < 1] or [Limit("at_least", 1e-9)]
-    side = possible[0 if gaps.estimates[at] >= 0 else -1]
-    count = Count(int(own.events[at]), rows, doubted)
-    return share_outlook(count, context.size, side, context.alpha, 2 * len(gaps.bands))
+    stated = outcomes.stated(at)
+    ends, parts = (stated - limit.value, stated + limit.value), 2 * len(outcomes.bands.all)
+    return Outlook([outcomes.summary(at)], context.size, context.alpha, *ends, parts=parts)

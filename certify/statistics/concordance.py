@@ -1,60 +1,80 @@
 """How well the scores rank the rows of one part above those of the other."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from certify.bounds.arrays import Floats
-from certify.bounds.concordance import Concordance
+from certify.bounds.arrays import Mask
+from certify.bounds.concordance import EITHER, NEGATIVE, POSITIVE, Concordance, Ranked
+from certify.bounds.outlooks import cell_outlook
+from certify.bounds.units import UnitRows
 from certify.formats import descriptions
 from certify.notices import Notice
 from certify.scores.batch import SIDES
 from certify.statistics import records as evidence
 from certify.statistics.base import FindingContext, Measurement, Statistic, statistic
+from certify.statistics.unit_rows import unit_rows
 
-Sides = tuple[list[Floats], list[Floats], int, int]
-"""The scores of the positive and the negative rows, and how many rows could be either: for want
-of a true outcome, and for want of a group."""
+
+@dataclass(frozen=True)
+class _Rankings:
+    """The batches' rows. Those of a plain sample are counted by their score."""
+
+    rows: list[Ranked]
+    samples: list[UnitRows]
+    """Their units and weights, if they have any."""
+    ungrouped: int
 
 
 @statistic
-class Ranking(Statistic[Sides]):
+class Ranking(Statistic[_Rankings]):
+    """A row could be on either side if it lacks its true outcome, or its group."""
+
     description = descriptions.CONCORDANCE
     counts_rows = False
 
-    def accumulate(self, records: pa.Table, context: FindingContext) -> Sides:
-        asked = records.filter(evidence.asked(records))
-        negative, positive = (
-            evidence.scores(asked.filter(pc.equal(asked["part"], side))) for side in SIDES
-        )
-        if len(negative) + len(positive) != len(asked):
+    def accumulate(self, records: pa.Table, context: FindingContext) -> _Rankings:
+        asked, scores = evidence.asked(records), evidence.scores(records)
+        negative, positive = (asked & _has(records, "part", side) for side in SIDES)
+        if (asked & ~negative & ~positive).any():
             raise evidence.BadEvidence(
                 f"The evidence of {context.requirement.id} lacks rows' parts."
             )
-        unlabelled = int(evidence.has_status(records, evidence.UNLABELLED).sum())
-        ungrouped = sum(
-            pc.sum(pc.equal(records[name], evidence.NO_GROUP)).as_py() or 0
-            for name in evidence.status_columns(records)[1:]
-        )
-        return [positive], [negative], unlabelled, ungrouped
+        ungrouped = np.zeros(len(records), dtype=bool)
+        for name in evidence.status_columns(records)[1:]:
+            ungrouped |= _has(records, name, evidence.NO_GROUP)
+        either = evidence.has_status(records, evidence.UNLABELLED)
+        if not context.setup.scheme.conditions.exclude_unknown_groups:
+            either = either | ungrouped
+        if (sample := unit_rows(records, context)) is None:
+            tally = Ranked.tally(scores[positive], scores[negative], int(either.sum()))
+            return _Rankings([tally], [], int(ungrouped.sum()))
+        at = np.flatnonzero(asked | either)
+        sides = np.where(either, EITHER, np.where(positive, POSITIVE, NEGATIVE))
+        rows = Ranked(scores[at], sides[at], np.ones(len(at)))
+        return _Rankings([rows], [sample.taking(at)], int(ungrouped.sum()))
 
-    def merge(self, first: Sides, second: Sides) -> Sides:
-        positive, negative = first[0] + second[0], first[1] + second[1]
-        return positive, negative, first[2] + second[2], first[3] + second[3]
+    def merge(self, first: _Rankings, second: _Rankings) -> _Rankings:
+        rows, samples = first.rows + second.rows, first.samples + second.samples
+        return _Rankings(rows, samples, first.ungrouped + second.ungrouped)
 
-    def measure(self, partial: Sides, context: FindingContext) -> list[Measurement]:
-        positive, negative = map(np.concatenate, partial[:2])
-        n = int(np.isfinite(positive).sum() + np.isfinite(negative).sum())
-        ungrouped, notes = partial[3], []
+    def measure(self, partial: _Rankings, context: FindingContext) -> list[Measurement]:
+        rows = Ranked(*map(np.concatenate, zip(*partial.rows, strict=True)))
+        n = round(rows.counts @ (np.isfinite(rows.scores) & (rows.sides != EITHER)))
+        ungrouped, notes = partial.ungrouped, []
         if ungrouped and context.setup.scheme.conditions.exclude_unknown_groups:
             ungrouped, notes = 0, [Notice("ranked-without-ungrouped", rows=ungrouped)]
         elif ungrouped:
             notes = [Notice("ranked-with-ungrouped", rows=ungrouped)]
-        found = Concordance.of(positive, negative, partial[2] + ungrouped, context.displaced)
+        if partial.samples:
+            found = Concordance.of_units(rows, UnitRows.joined(partial.samples), context.displaced)
+        else:
+            found = Concordance.of_tally(rows)
         if found is None:
             return [Measurement(None, None, n, obstacles=[Notice("nothing-to-rank")])]
         limit = context.requirement.limit
-        outlook = limit and found.outlook(context.size, limit, context.alpha)
         return [
             Measurement(
                 found.estimate,
@@ -62,6 +82,14 @@ class Ranking(Statistic[Sides]):
                 n,
                 notes=notes,
                 would_help=["groups-missing-at-random"] if ungrouped else [],
-                outlooks=[outlook],
+                outlooks=[
+                    limit and cell_outlook(found.summary, context.size, limit, context.alpha)
+                ],
+                effective_n=found.effective if partial.samples else None,
+                units=found.units if partial.samples else None,
             )
         ]
+
+
+def _has(records: pa.Table, column: str, value: str) -> Mask:
+    return np.asarray(pc.equal(records[column], value).fill_null(False).to_numpy(), dtype=bool)

@@ -6,8 +6,9 @@ import pytest
 from scipy.special import expit
 from scipy.stats import binom
 
-from certify.bounds.calibration import Bins, Gaps, bin_edges
-from certify.bounds.share import Count, share_bounds, weighted_bounds
+from certify.bounds.calibration import Bands, Bins, CountedOutcomes, Gaps
+from certify.bounds.projection import Projection
+from certify.bounds.share import Count, share_bounds
 from tests.applicants import DATA, PRICES, SOUND, applicants, finding, measure, model, pricer
 from tests.support import reasons
 
@@ -81,15 +82,14 @@ def test_a_few_blanks_leave_a_calibrated_model_its_pass():
 
 def test_a_calibrations_bounds_are_wrong_in_at_most_one_run_in_twenty():
     """The outcome occurs 10 points more often than stated below 20%, and else as stated."""
-    random, (edges, _) = np.random.default_rng(0), bin_edges(0.5)
+    random, bands = np.random.default_rng(0), Bands(0.5)
     wrong = np.zeros(2)
     for _ in range(400):
         chances = random.random(1500)
         came_true = random.random(1500) < chances + 0.1 * (chances < 0.2)
-        places = edges.searchsorted(chances) - 1
-        each = (came_true, ~came_true, chances, *[0 * chances] * 3)
-        bins = Bins(*(np.bincount(places, own, len(edges) - 1) for own in each))
-        gaps = Gaps(bins, 0.5, 150, unanswered=0, displaced=0, alpha=0.05)
+        each = (came_true, ~came_true, chances, 0 * chances, 0 * chances)
+        bins = Bins(*(bands.by_bin(bands.places(chances), own) for own in each))
+        gaps = Gaps(CountedOutcomes(bands, bins), 10, 0.05)
         wrong += gaps.reach[gaps.deciding].max() < 0.1, gaps.shown.max() > 0.1
     assert (wrong <= 20).all()
 
@@ -133,7 +133,7 @@ def test_errors_in_a_group_that_is_common_in_real_use_cannot_be_blanked_away(col
 
 
 def test_the_weighted_bound_of_one_share_is_clopper_pearsons():
-    assert weighted_bounds([Count(70, 1000)], [1], 0.05) == pytest.approx(
+    assert Projection([Count(70, 1000)], [1]).bounds(0.05) == pytest.approx(
         share_bounds(Count(70, 1000), 0.05), abs=1e-4
     )
 
@@ -141,7 +141,7 @@ def test_the_weighted_bound_of_one_share_is_clopper_pearsons():
 def test_a_weighted_share_is_covered_by_enumeration():
     sizes, weights = (3, 12), (0.7, 0.3)
     pairs = [(a, b) for a in range(4) for b in range(13)]
-    upper = np.array([weighted_bounds(list(map(Count, p, sizes)), weights, 0.05)[1] for p in pairs])
+    upper = np.array([Projection(list(map(Count, p, sizes)), weights).upper(0.05) for p in pairs])
     for rates in np.random.default_rng(0).random((300, 2)):
         chances = binom.pmf(pairs, sizes, rates).prod(axis=1)
         assert chances[upper < rates @ weights].sum() <= 0.05

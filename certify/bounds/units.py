@@ -1,0 +1,92 @@
+"""Rows with weights and units, for figures in which one unit takes part in several cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from certify.bounds.arrays import Floats, Ints, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class UnitRows:
+    """Each row's unit and weights. In every cell that it has rows in, a unit counts once."""
+
+    units: Ints
+    weights: Floats
+    unit_weights: Floats
+    heaviest: float = 1.0
+    """The largest weight that a row could have."""
+    by_rows: bool = False
+    """Whether a unit weighs as much as its rows in a cell, and not its own weight."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["UnitRows"]) -> "UnitRows":
+        columns = zip(*((own.units, own.weights, own.unit_weights) for own in parts), strict=True)
+        units, weights, unit_weights = map(np.concatenate, columns)
+        return replace(parts[0], units=units, weights=weights, unit_weights=unit_weights)
+
+    def taking(self, at: Mask | Ints) -> "UnitRows":
+        own = self.units[at], self.weights[at], self.unit_weights[at]
+        return UnitRows(*own, self.heaviest, self.by_rows)
+
+    @cached_property
+    def index(self) -> Ints:
+        """Each row's unit, numbered from 0."""
+        return np.unique(self.units, return_inverse=True)[1]
+
+    @cached_property
+    def _sizes(self) -> Ints:
+        return np.bincount(self.index)
+
+    @property
+    def is_alone(self) -> Mask:
+        """The rows whose unit has no other."""
+        return np.asarray(self._sizes[self.index] == 1)
+
+    @property
+    def is_clustered(self) -> bool:
+        return len(self._sizes) < len(self.units)
+
+    def totals(self, values: Floats) -> Floats:
+        """Return each unit's sum of its rows' values."""
+        return np.bincount(self.index, values, len(self._sizes)).astype(float, copy=False)
+
+    def masses(self, cell: Mask) -> Floats:
+        """Return what each row weighs in the cell, with 0 for the rows outside it."""
+        weights = self.weights * cell
+        if self.by_rows:
+            return weights
+        totals = self.totals(weights)[self.index]
+        return np.asarray(self.unit_weights * (weights / np.where(totals > 0, totals, 1)))
+
+    def observe(self, at: Ints, scores: Floats) -> tuple[Floats, Floats]:
+        """Return the mean score and the weight of each unit that has some of these rows."""
+        index, weights = self.index[at], self.weights[at]
+        totals = np.bincount(index, weights).astype(float, copy=False)
+        units = np.flatnonzero(totals)
+        means = np.bincount(index, weights * scores)[units] / totals[units]
+        return means, (totals if self.by_rows else self._unit_weights)[units]
+
+    @cached_property
+    def _unit_weights(self) -> Floats:
+        return np.asarray(self.totals(self.unit_weights) / self._sizes)
+
+    def unseen(self, weights: Floats) -> float:
+        """Return the most that a further unit could weigh, in a cell whose units weigh so much."""
+        return float(weights.max(initial=self.heaviest))
+
+
+def best_units(gains: Floats, usual: Floats, count: int) -> Ints:
+    """Return the units that gain most beyond what is usual for their weight, but none below it."""
+    merits = gains - usual
+    helping = np.flatnonzero((merits >= -1e-9 * np.abs(usual)) & ((gains != 0) | (usual != 0)))
+    if len(helping) <= count:
+        return helping
+    return helping[np.argpartition(-merits[helping], count)[:count]]
+
+
+def kish(weights: Floats) -> float:
+    """Return how many observations of equal weight are as precise as these."""
+    return float(1 / ((weights / weights.sum()) ** 2).sum()) if weights.any() else 0.0
