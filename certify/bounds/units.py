@@ -62,7 +62,12 @@ class UnitRows:
         return np.asarray(self.unit_weights * (weights / np.where(totals > 0, totals, 1)))
 
     def observe(self, at: Ints, scores: Floats) -> tuple[Floats, Floats]:
-        """Return the mean score and the weight of each unit that has some of these rows."""
+        """Return the mean score and the weight of each unit that has some of these rows.
+
+        Each of them has a weight above 0.
+        """
+        if not self.is_clustered:
+            return scores, (self.weights if self.by_rows else self.unit_weights)[at]
         index, weights = self.index[at], self.weights[at]
         totals = np.bincount(index, weights).astype(float, copy=False)
         units = np.flatnonzero(totals)

@@ -123,7 +123,7 @@ def _outcomes(partial: _Binned, context: FindingContext) -> Outcomes:
 def _threshold(context: FindingContext) -> float | None:
     outcome, setup = context.requirement.parameters.get("outcome"), context.setup
     threshold = setup.target.decision_threshold
-    if threshold is not None and setup.target.favorable_scores == "low":
+    if threshold is not None and setup.target.score_side == "low":
         threshold = 1 - threshold + 2e-12  # A risk at the threshold itself is unfavorable.
     return deciding_probability(
         setup.outcomes, threshold, None if outcome is None else str(outcome)

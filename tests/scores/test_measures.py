@@ -4,11 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from scipy.stats import binom
+from scipy.stats import beta, binom
 
 from certify.bounds.calibration import Bands, Bins, CountedOutcomes, Gaps
+from certify.bounds.gaffke import Gaffke
 from certify.bounds.projection import Projection
 from certify.bounds.share import Count, share_bounds
+from certify.bounds.units import UnitRows
+from certify.bounds.weighted_calibration import Forecasts, WeightedOutcomes
+from certify.statistics.sampling import Design
 from tests.applicants import DATA, PRICES, SOUND, applicants, finding, measure, model, pricer
 from tests.support import reasons
 
@@ -94,6 +98,41 @@ def test_a_calibrations_bounds_are_wrong_in_at_most_one_run_in_twenty():
     assert (wrong <= 20).all()
 
 
+def test_weights_undo_the_gap_that_oversampling_makes_and_show_one_that_it_hides():
+    """Cases with the outcome were drawn four times as often: 20% of real use are half the rows."""
+    data = stated((0.2, 4000, 2000)).assign(w=lambda rows: np.where(rows.y == "yes", 1, 4))
+    found = calibration(data, 0.05, weight="w")
+    assert (found.verdict, found.estimate) == ("pass", pytest.approx(0, abs=1e-12))
+    assert found.effective_n == pytest.approx(10_000**2 / 34_000)
+    found = calibration(data.assign(p=0.48), 0.05, weight="w")
+    assert (found.verdict, found.estimate) == ("fail", pytest.approx(0.28))
+
+
+def test_a_calibration_counts_each_unit_once():
+    """One person has 2,000 rows that are as stated, and 100 have a row that is far off."""
+    data = stated((0.3, 2000, 600), (0.3, 100, 70)).assign(id=lambda rows: rows.id.clip(1999))
+    found = calibration(data, unit="id")
+    assert (found.verdict, found.estimate) == ("fail", pytest.approx(0.4 * 100 / 101))
+    assert (found.n, found.effective_n) == (2100, pytest.approx(101))
+
+
+def test_a_rare_band_that_is_off_is_not_hidden_by_heavy_rows_elsewhere():
+    data = stated(*CALIBRATED, (0.47, 60, 6)).assign(w=np.repeat([200, 1], [8000, 60]))
+    assert calibration(data, weight="w").verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("rows", [8, 300, 9000])
+def test_a_weighted_bands_bound_is_gaffkes(rows):
+    random, bands = np.random.default_rng(0), Bands(None)
+    chances, weights = random.uniform(0.3, 0.4, rows), random.lognormal(0, 1, rows)
+    outcomes = 1.0 * (random.random(rows) < chances)
+    sample = UnitRows(np.arange(rows), weights, weights, weights.max())
+    found = WeightedOutcomes(bands, Forecasts(chances, outcomes, np.zeros(0)), sample)
+    exact = Gaffke((outcomes - chances + 0.4) / 1.1, weights, np.ones(rows), weights.max())
+    upper = found.upper(bands.all.index((7, 9)), 0.05)
+    assert exact.above((upper + 0.4) / 1.1) == pytest.approx(0.05, rel=0.04)
+
+
 # Projection
 
 PROJECTION = "reliability/projected-errors"
@@ -145,6 +184,35 @@ def test_a_weighted_share_is_covered_by_enumeration():
     for rates in np.random.default_rng(0).random((300, 2)):
         chances = binom.pmf(pairs, sizes, rates).prod(axis=1)
         assert chances[upper < rates @ weights].sum() <= 0.05
+
+
+def test_a_sampled_mix_is_bounded_as_its_sampled_weights_are():
+    """Of 200 rows of real use, 6 are of a kind that the test lacks."""
+    random = np.random.default_rng(0)
+    shares = random.dirichlet([120, 74, 7], 40_000)
+    rates = np.column_stack([random.beta([11, 31], [190, 20], (40_000, 2)), np.ones(40_000)])
+    upper = Projection([Count(10, 200), Count(30, 50)], [0.6, 0.37], 200).upper(0.05)
+    assert ((shares * rates).sum(axis=1) > upper).mean() == pytest.approx(0.05, abs=0.005)
+
+
+def test_parts_that_share_their_units_are_no_more_precise_than_one():
+    errors, ones = np.arange(100) < 20, np.ones(100)
+    cell = Design(np.arange(100), ones, ones, 1.0, False).cell(np.arange(100), errors)
+    found = Projection([Count(20, 100, weighted=cell)] * 4, [0.25] * 4)
+    expected = beta.ppf(0.05, 20, 81), beta.isf(0.05, 21, 80)
+    assert found.bounds(0.05) == pytest.approx(expected, abs=2e-4)
+    assert found.effective == pytest.approx(100)
+
+
+def test_a_projection_takes_each_groups_weighted_rate():
+    """A tenth of the rows are wrong. In group a they weigh 9, which makes them half of it."""
+    data = pd.DataFrame({"g": ["a", "b"] * 1000, "y": ["yes", "yes", "no", "no"] * 500})
+    wrong = data.index < 200
+    data = data.assign(p=data.y.mask(wrong, data.y.shift(-2)), w=1 + 8 * (wrong & (data.g == "a")))
+    target = {"protected": ["g"], "deployment_mix": {"g": {"a": 0.75, "b": 0.25}}, "weight": "w"}
+    found = finding(PROJECTION, "p", {"at_most": 0.2}, data=data, **target)
+    assert (found.verdict, found.estimate) == ("fail", pytest.approx(0.75 * 0.5 + 0.25 * 0.1))
+    assert found.effective_n == pytest.approx(1 / (0.75**2 / 360 + 0.25**2 / 1000))
 
 
 # Performance
