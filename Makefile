@@ -28,6 +28,7 @@ bench: install
 	$(BIN)/python -m benchmarks.error_rates
 	$(BIN)/python -m benchmarks.mean_bounds
 	$(BIN)/python -m benchmarks.time_series
+	$(BIN)/python -m benchmarks.figure_bounds
 	$(BIN)/python -m benchmarks.comparing
 	$(BIN)/python -m benchmarks.monitoring
 	$(BIN)/python -m benchmarks.explanations

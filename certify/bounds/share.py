@@ -1,21 +1,13 @@
-"""Bounds on a share (Clopper and Pearson, 1934), on the lowest of several, and on a weighted sum.
-
-The upper bound is the 1 − α quantile of Σ wᵢBᵢ, with Bᵢ ~ Beta(xᵢ + 1, nᵢ − xᵢ), or 1 where
-xᵢ = nᵢ. It can only rise when a row is put in doubt, and a part without rows counts in full.
-"""
+"""Bounds on a share (Clopper and Pearson, 1934), and on the lowest of several."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
-from scipy.special import betainc, betainccinv, betaincinv
+from scipy.special import betainccinv, betaincinv
 from scipy.stats import hypergeom
 
 from certify.bounds.weighted import Weighted
-
-_STEPS = 2**16
 
 
 class Count(NamedTuple):
@@ -107,29 +99,6 @@ def lowest_share_bounds(counts: Sequence[Count], alpha: float) -> Bounds:
         min(share_bounds(count, alpha).lower for count in counts),
         min(share_bounds(count, alpha / len(counts)).upper for count in counts),
     )
-
-
-def weighted_bounds(counts: Sequence[Count], weights: Sequence[float], alpha: float) -> Bounds:
-    """Bound the whole's share. What the weights leave of 1 could go either way."""
-    rest = max(0.0, 1 - sum(weights))
-    misses = _upper([count.complement() for count in counts], weights, alpha) + rest
-    return Bounds(max(0.0, 1 - misses), min(1.0, _upper(counts, weights, alpha) + rest))
-
-
-def _upper(counts: Sequence[Count], weights: Sequence[float], alpha: float) -> float:
-    """Each term is rounded up on a grid, so the quantile is never too low."""
-    certain, total = 0.0, np.ones(1)
-    for count, weight in zip(counts, weights, strict=True):
-        events, rows = count.most
-        if events == rows or not weight:
-            certain += weight
-            continue
-        shares = (np.arange(np.ceil(weight * _STEPS) + 1) / (weight * _STEPS)).clip(max=1)
-        term = np.diff(betainc(events + 1, rows - events, shares), prepend=0)
-        size = len(total) + len(term) - 1
-        padded = next_fast_len(size, real=True)
-        total = irfft(rfft(total, padded) * rfft(term, padded), padded)[:size]
-    return certain + int(np.count_nonzero(np.cumsum(total) < 1 - alpha)) / _STEPS
 
 
 def fewest_caught(rows: int, checked: int, confidence: float) -> int:

@@ -189,7 +189,7 @@ WORST_SHARE = Description(
 PROJECTED_SHARE = Description(
     "projected_share",
     sentence=lambda said: f"in real use, a projected {_share(said)}",
-    method="Those on projections are melded from each kind’s Clopper-Pearson bounds.",
+    method="Those on projections are melded from each kind’s own bounds and its share of real use.",
 )
 CHECK = Description(
     "check",
@@ -210,7 +210,7 @@ CONCORDANCE = Description(
     "concordance",
     unit="number",
     sentence=_mean,
-    method="Those on a ranking are Hoeffding’s, for as many pairs as the smaller side has rows.",
+    method="Those on a ranking are Gaffke’s in its two-sample form, which rests on simulations.",
 )
 
 GROUP_GAP = Description(
@@ -258,7 +258,8 @@ EACH_BAND = replace(
     EACH_BIAS,
     name="each_band",
     method="Those on calibration are Clopper-Pearson bounds on each band’s outcomes, given its "
-    "probabilities. They cover more bands than are listed.",
+    "probabilities, or Gaffke’s where rows have weights or units. They cover more bands than are "
+    "listed.",
 )
 
 DESCRIPTIONS = {

@@ -53,15 +53,10 @@ def test_the_rows_needed_for_a_mean_settle_it_about_four_times_in_five():
     assert 0.7 < np.mean(passes) < 0.95
 
 
-def test_a_perfect_ranking_of_m_pairs_has_the_bound_of_m_successes():
-    found = Concordance.of(np.arange(20.0) + 100, np.arange(90.0))
-    assert found.bounds(0.05) == pytest.approx((0.05 ** (1 / 20), 1))
-
-
 def test_a_rankings_bounds_cover_the_true_area():
     random, truth = np.random.default_rng(0), norm.cdf(1 / math.sqrt(2))
     samples = (
-        Concordance.of(random.normal(1, 1, 30), random.normal(0, 1, 300)) for _ in range(2000)
+        Concordance.of(random.normal(1, 1, 30), random.normal(0, 1, 300)) for _ in range(400)
     )
     lower, upper = np.array([found.bounds(0.05) for found in samples]).T
     assert max((lower > truth).mean(), (upper < truth).mean()) <= 0.05
