@@ -269,7 +269,7 @@ def _cells(highs: Floats, lows: Floats) -> tuple[Ints, Floats]:
     cells = np.cumsum(np.append(False, crosses[1:] | crosses[:-1]))
     high, low = (_sums(cells, own, 0) for own in (highs, lows))
     beaten = np.cumsum(lows) - lows / 2 - (np.cumsum(low) - low)[cells]
-    ties = _sums(cells, highs * beaten, 0) / np.maximum(high * low, 1e-300)
+    ties = _sums(cells, highs * beaten, 0) / np.where(high * low > 0, high * low, 1)
     return cells, ties.clip(0, 1)
 
 
