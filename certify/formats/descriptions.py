@@ -15,6 +15,8 @@ CellName = Mapping[str, str | None]
 """The values that name a group, a class or a slice, such as `{"sex": "Female"}`."""
 Rates = Sequence[tuple[float, CellName]]
 """The cells of one table, each with its rate or its mean."""
+ALL_ROWS: CellName = {"rows": "all"}
+"""The one cell of a statistic that can do without groups."""
 
 
 @dataclass(frozen=True)
@@ -152,6 +154,19 @@ def _mean(said: SentenceParts) -> str:
     return f"the {said.counts} is {_in_words(said.estimate)}"
 
 
+def _bias(said: SentenceParts, unit: str = "") -> str:
+    cell, way = (said.lowest, "low") if said.lowest else (said.highest, "high")
+    found = f"the predictions are too {way} by {said.estimate}{unit}, on average"
+    if cell == ALL_ROWS:
+        return f"over all rows, {found}"
+    return f"in the group {group_name(cell)}, which is furthest off, {found}"
+
+
+def _each_bias(rates: Rates, better: str) -> Iterator[Estimate]:
+    for rate, cell in rates:
+        yield Estimate(-rate, lowest=cell) if rate < 0 else Estimate(rate, highest=cell)
+
+
 def _each_rate(rates: Rates, better: str) -> Iterator[Estimate]:
     for rate, cell in rates:
         yield Estimate(rate, lowest=cell) if better == "higher" else Estimate(rate, highest=cell)
@@ -261,6 +276,33 @@ EACH_BAND = replace(
     "probabilities, or Gaffke’s where rows have weights or units. They cover more bands than are "
     "listed.",
 )
+R_SQUARED = Description(
+    "r_squared",
+    unit="number",
+    sentence=_mean,
+    method="Those on R² invert Gaffke’s test for the ratio of the two squared errors.",
+)
+GROUP_BIAS = Description(
+    "group_bias",
+    unit="number",
+    sentence=_bias,
+    method=MEAN.method,
+    is_amount=True,
+    compares_groups=True,
+    takes_worst_cell=True,
+    has_means=True,
+    is_distance=True,
+    estimates=_each_bias,
+)
+RELATIVE_BIAS = replace(
+    GROUP_BIAS,
+    name="relative_bias",
+    unit="percent",
+    sentence=lambda said: _bias(said, " of the spread"),
+    method="Those on a relative bias are Gaffke’s, with a fifth of α for the spread.",
+    is_amount=False,
+    needs_groups=False,
+)
 
 DESCRIPTIONS = {
     item.name: item
@@ -268,6 +310,7 @@ DESCRIPTIONS = {
         *(SHARE, WORST_SHARE, EACH_SHARE, CHECK),
         *(GROUP_RATIO, GROUP_GAP, GROUP_GAPS, JUDGED_SHARE),
         *(MEAN, EACH_MEAN, EACH_BIAS, EACH_BAND, PROJECTED_SHARE, CONCORDANCE),
+        *(R_SQUARED, GROUP_BIAS, RELATIVE_BIAS),
     )
 }
 """In the order in which a dossier gives their methods. Registering a statistic adds its own."""

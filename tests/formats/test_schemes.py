@@ -28,6 +28,7 @@ SHIPPED = [
     "nist-ai-rmf",
     "nyc-ll144",
     "nyc-ll144-scoring",
+    "regression",
     "text",
 ]
 AUDITED = {"favorable": 1, "protected": ["sex", "race"]}

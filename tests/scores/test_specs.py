@@ -84,6 +84,7 @@ PLANTED = {
     "fairness/protected-variance": Case(0.05, SOUND, BIASED),
     "fairness/proxy-strength": Case(0.7, SOUND, model(lambda rows: rows.x, ["x", "zone"])),
     "fairness/scoring-rate-ratio": Case(0.8, GOOD_PRICES, LOW_FOR_WOMEN, {}, PRICES),
+    "fairness/signed-bias": Case(1, GOOD_PRICES, LOW_FOR_WOMEN, {"cap": 20}, PRICES),
     "fairness/unawareness": Case(0, model(lambda rows: rows.x, ["x"]), BIASED),
     "legality/prohibited-influence": Case(
         0.01,
@@ -107,7 +108,12 @@ PLANTED = {
     "performance/auc": Case(0.8, SOUND, model(lambda rows: rows.x + 3 * rows.a)),
     "performance/mean-error": Case(2, GOOD_PRICES, LOW_FOR_WOMEN, {"cap": 20}, PRICES),
     "performance/precision": Case(0.8, SOUND, LAX),
+    "performance/r-squared": Case(0.25, GOOD_PRICES, pricer(lambda rows: rows.x), {}, PRICES),
+    "performance/relative-bias": Case(0.25, GOOD_PRICES, LOW_FOR_WOMEN, {}, PRICES),
+    "performance/relative-error": Case(0.2, GOOD_PRICES, LOW_FOR_WOMEN, {"floor": 5}, PRICES),
     "performance/recall": Case(0.8, SOUND, STRICT),
+    "performance/sensitivity": Case(0.8, SOUND, LAX, target={"positive": "no"}),
+    "performance/specificity": Case(0.8, SOUND, STRICT, target={"positive": "no"}),
     "performance/worst-class-recall": Case(0.8, SOUND, LAX),
     "performance/worst-slice": Case(
         0.75,

@@ -36,7 +36,7 @@ SPECS = {
     "reliability/projected-errors": {},
     "modularity/unavailable-inputs": {},
 }
-AMOUNTS = {"performance/mean-error": {"cap": 10}}
+AMOUNTS = {"performance/mean-error": {"cap": 10}, "performance/r-squared": {}}
 TARGET = {
     "label": "y",
     "favorable": "yes",
@@ -122,6 +122,7 @@ def passing(data, seed, **changes):
 
 def test_every_statistic_is_tried_and_its_limit_is_only_just_missed():
     tried = {catalog.specs()[spec].statistic for spec in SPECS | AMOUNTS}
+    tried |= {"group_bias", "relative_bias"}  # See tests/scores/test_predicted_numbers.py.
     assert tried | {"each_bias"} == set(REGISTERED)  # No shipped spec uses that each_mean.
     assert passing(whole(0), 0) == []
     nearly = {
