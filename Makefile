@@ -27,12 +27,9 @@ bench: install
 	$(BIN)/python -m benchmarks.bad_rows
 	$(BIN)/python -m benchmarks.error_rates
 	$(BIN)/python -m benchmarks.mean_bounds
-<<<<<<< Updated upstream
 	$(BIN)/python -m benchmarks.time_series
 	$(BIN)/python -m benchmarks.figure_bounds
-=======
 	$(BIN)/python -m benchmarks.regression
->>>>>>> Stashed changes
 	$(BIN)/python -m benchmarks.comparing
 	$(BIN)/python -m benchmarks.monitoring
 	$(BIN)/python -m benchmarks.explanations
