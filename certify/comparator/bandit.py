@@ -6,6 +6,9 @@ the best arm, and there are K − 1 of those, so each test gets α/(K − 1). No
 since a chain of ε-steps could add up. One is only paused while the leader holds that proof against
 it.
 
+With weights, each gain is multiplied by its row's share of the largest weight. The gains then
+average at most 0 wherever the weighted figure is more than ε worse, so the guarantee is the same.
+
 Thompson sampling's stopping rule has no guarantee: of close models it often names the wrong one.
 """
 
@@ -21,7 +24,10 @@ from certify.bounds.mean import log_mean
 
 Pull = Callable[[int, int, int], Floats]
 """Scores an arm on the shuffled rows from `start` up to `stop`: 1 for a success and 0 for a
-failure, or NaN for a row that the spec asks no arm about."""
+failure, or NaN for a row that the spec asks no arm about. In elimination, a row may stand for a
+whole unit, with its share of successes."""
+Weigh = Callable[[int, int], Floats]
+"""Gives the weights, from 0 to 1, of shuffled rows that have been scored."""
 Pick = Callable[[int, Ints], Floats]
 """The same, for the shuffled rows at these places, which ascend."""
 
@@ -50,7 +56,9 @@ class BanditResult:
         self.history.append((self.rows, self.draws.tolist(), float(figure)))
 
 
-def eliminate(pull: Pull, arms: int, rows: int, *, epsilon: float, alpha: float) -> BanditResult:
+def eliminate(
+    pull: Pull, arms: int, rows: int, *, epsilon: float, alpha: float, weigh: Weigh | None = None
+) -> BanditResult:
     """Run paired elimination until an arm wins or the rows run out.
 
     The history's figure is the leader's weakest proof, as a share of what is needed.
@@ -59,7 +67,7 @@ def eliminate(pull: Pull, arms: int, rows: int, *, epsilon: float, alpha: float)
     needed = np.log((arms - 1) / alpha)
     capital = np.zeros((arms, arms, len(BETS)))
     peak = np.where(np.eye(arms, dtype=bool), np.inf, 0.0)
-    leader = 0
+    leader, (successes, earned, weighed) = 0, np.zeros((3, arms))
     while result.rows < rows and result.winner is None:
         active = np.flatnonzero((peak[leader] < needed) | (np.arange(arms) == leader))
         start, stop = (
@@ -67,17 +75,21 @@ def eliminate(pull: Pull, arms: int, rows: int, *, epsilon: float, alpha: float)
             min(rows, result.rows + int(np.clip(result.rows // 10, 16, 1024))),
         )
         outcomes = np.array([pull(int(arm), start, stop) for arm in active])
-        outcomes = outcomes[:, ~np.isnan(outcomes).any(axis=0)]
-        result.rows = stop
+        asked = ~np.isnan(outcomes).any(axis=0)
+        outcomes = outcomes[:, asked]
+        weights = (weigh(start, stop) if weigh else np.ones(stop - start))[asked]
+        successes[active] += outcomes.sum(axis=1)
+        earned[active] += outcomes @ weights
+        weighed[active] += weights.sum()
+        result.rows, result.successes = stop, successes.round().astype(np.int64)
         result.draws[active] += outcomes.shape[1]
-        result.successes[active] += outcomes.sum(axis=1).astype(np.int64)
 
-        gains = outcomes[:, None] - outcomes[None, :] + epsilon
+        gains = (outcomes[:, None] - outcomes[None, :] + epsilon) * weights
         pairs = np.ix_(active, active)
         capital[pairs] += np.log1p(gains[..., None] * BETS).sum(axis=2)
         peak = np.maximum(peak, log_mean(capital))
 
-        rates = result.successes / np.maximum(result.draws, 1)
+        rates = earned / np.where(weighed > 0, weighed, 1)
         proven = (peak >= needed).all(axis=1)
         leader = int(np.argmax(rates + 2 * proven))
         result.record(min(1.0, peak[leader].min() / needed))

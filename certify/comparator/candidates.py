@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from certify.bounds.anytime import anytime_bounds
 from certify.bounds.arrays import Mask
-from certify.bounds.mean import anytime_share_bounds
 from certify.bounds.share import Bounds, Count
 from certify.comparator.bandit import BanditResult
 from certify.comparator.scorer import Candidate, CandidateScorer, Outcome
@@ -117,9 +117,12 @@ class SchemeAssessor:
 
 
 def conditions_of(
-    opened: Opened, copies: Copies, pool: Mask, no_unit: Mask, scheme: ResolvedScheme
+    opened: Opened, copies: Copies, pool: Mask, units: int, scheme: ResolvedScheme
 ) -> Iterator[Notice]:
-    """Yield a notice for each of the scheme's conditions that these rows miss, with no audit."""
+    """Yield a notice for each of the scheme's conditions that these rows miss, with no audit.
+
+    `units` is how many independent observations they make.
+    """
     conditions, dataset, blank = scheme.conditions, opened.dataset, np.zeros(len(pool), dtype=bool)
     label, spec = dataset.vocabulary.label, scheme.specs[scheme.requirements[0].spec]
     if label and "label" in spec.needs:
@@ -129,8 +132,8 @@ def conditions_of(
     yield from copy_notices(copies.independence, conditions)
     if (share := float(blank[pool].mean())) > conditions.max_unlabelled:
         yield Notice("too-many-unlabelled", share=share, most=conditions.max_unlabelled)
-    if (rows := int((pool & ~no_unit).sum())) < conditions.min_rows:
-        yield Notice("too-few-rows", least=conditions.min_rows, rows=rows)
+    if units < conditions.min_rows:
+        yield Notice("too-few-rows", least=conditions.min_rows, rows=units)
     if conditions.min_audited:
         yield Notice("too-few-audited", least=conditions.min_audited, judged=0)
 
@@ -165,13 +168,10 @@ def _decide(
 ) -> tuple[Bounds, Decided]:
     spec, alpha = measured.candidate.plan.jobs[0].spec, scheme.alpha
     count = successes if spec.better == "higher" else successes.complement()
-    bounds = Bounds(
-        anytime_share_bounds(*count.least, alpha).lower,
-        anytime_share_bounds(*count.most, alpha).upper,
-    )
+    bounds = anytime_bounds(count, alpha)
     unknown = count.unknown + count.stray_events + count.stray_misses
     return bounds, reach_verdict(
-        bounds if count.n else None,
+        None if count.rate is None else bounds,
         scheme.requirements[0].limit,
         spec,
         Rows(count.events, unknown, measured.is_constant),
@@ -209,9 +209,16 @@ def describe_arm(
     opened, rows = measured.opened, scorer.tally(arm)
     assert opened.model_facts is not None
     successes, draws = int(result.successes[arm]), int(result.draws[arm])
-    # Thompson sampling scores rows ahead, so any of its failures may be one of those unanswered.
-    count, unanswered = scorer.count(arm), min(rows[Outcome.UNANSWERED], draws - successes)
-    count = count._replace(events=successes, n=draws - unanswered)
+    count, is_higher = scorer.count(arm), measured.candidate.plan.jobs[0].spec.better == "higher"
+    if count.weighted:
+        raced = scorer.count(arm, unanswered_fail=True)
+    else:
+        # Thompson sampling scores rows ahead, so any of its failures may be an unanswered row.
+        unanswered, raced = (
+            min(rows[Outcome.UNANSWERED], draws - successes),
+            Count(successes, draws),
+        )
+        count = count._replace(events=successes, n=draws - unanswered)
     assumed = Assumed.of(opened.dataset.target, scheme)
     bounds, (verdict, blocks) = _decide(measured, count, scheme)
     if verdict == "pass":
@@ -221,7 +228,6 @@ def describe_arm(
     notices += [CONSTANT] if measured.is_constant else []
     if rows[Outcome.UNANSWERED]:
         notices.append(Notice("unanswered-in-comparison", rows=rows[Outcome.UNANSWERED]))
-    is_higher = measured.candidate.plan.jobs[0].spec.better == "higher"
     return Arm(
         model=measured.model,
         name=measured.name,
@@ -230,7 +236,7 @@ def describe_arm(
         draws=draws,
         successes=successes,
         scored=sum(rows) - rows[Outcome.UNSEEN],
-        estimate=(successes if is_higher else draws - successes) / draws if draws else None,
+        estimate=(raced if is_higher else raced.complement()).rate,
         lower=bounds.lower,
         upper=bounds.upper,
         verdict=verdict,

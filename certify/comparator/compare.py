@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from certify.bounds.arrays import Ints, Mask
+from certify.bounds.draws import uniform
+from certify.bounds.serial import MIN_BLOCKS
 from certify.comparator import holdout, report, selection
 from certify.comparator.candidates import (
     CopySearches,
@@ -24,8 +27,11 @@ from certify.comparator.candidates import (
 from certify.comparator.holdout import hash_rows
 from certify.comparator.report import render_comparison
 from certify.comparator.scorer import Candidate, CandidateScorer
-from certify.dataset.independence import draw_units, rows_without_unit
+from certify.comparator.units import in_time_order, shuffle
+from certify.dataset.joined_files import joined_facts
+from certify.dataset.sampling import Sampling
 from certify.dataset.targets import Located, Opened, TargetSource, open_target, with_model
+from certify.dataset.weights import require_weights_stated
 from certify.dossier.assessment import assumed
 from certify.dossier.html import framed
 from certify.engine.exhibits import exhibits
@@ -33,22 +39,34 @@ from certify.engine.messages import naming, require_text, unrepeated_warnings
 from certify.engine.plan import make_plan
 from certify.engine.scoring import Progress
 from certify.engine.software import software
+from certify.engine.time_order import Orders
 from certify.engine.verdicts import with_ways_out
 from certify.errors import DoesNotFit, InputError
 from certify.explain.tables import Background
 from certify.files import StrPath, new_folder, write_file
 from certify.formats.base import now
 from certify.formats.catalog import SchemeSource, load_scheme
-from certify.formats.comparison import COMPARISON, Comparison, Elimination, Example, Step, Thompson
+from certify.formats.comparison import (
+    COMPARISON,
+    Comparison,
+    Elimination,
+    Example,
+    Sampled,
+    Step,
+    Thompson,
+)
 from certify.formats.runs import DOSSIER
 from certify.formats.scheme import Requirement, ResolvedScheme
+from certify.formats.target import JOIN, Target
 from certify.models.limits import TIMEOUT, model_scope
 from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.statistics import find_statistic
 from certify.statistics.assumptions import Assumed
+from certify.statistics.records import UNIT
 from certify.tables.readers import Extract
-from certify.text import listed, quoted, suggestion
+from certify.tables.times import read_periods
+from certify.text import joined, listed, quoted, suggestion
 
 MAX_MODELS = 50
 ASSESSED_ROWS = 20_000
@@ -98,16 +116,38 @@ class Candidates:
                 "The models mix classifiers and regressors. Compare one kind at a time."
             )
         self.first, self.table, self._dataset = first, first.table, first.dataset
-        self._order, self.aside = holdout.split(
-            draw_units(first.dataset, first.table, options.seed), share, options.seed
-        )
+        for name, opened in self.opened.items():
+            with naming(name):
+                require_weights_stated(opened.dataset)
+        self._sampling = Sampling.of(first.dataset, first.table)
+        target = first.dataset.target
+        if target.time:
+            periods = read_periods(first.table, first.dataset.columns[target.time])
+            self._units, self.aside = in_time_order(self._sampling, periods, share)
+            rows = self._units.rows
+            self._assessed = rows[
+                np.argsort(uniform(options.seed, "compare", rows))[:ASSESSED_ROWS]
+            ]
+        else:
+            self._units, self.aside = shuffle(
+                self._sampling, target.max_weight, share, options.seed
+            )
+            self._assessed = self._units.first(ASSESSED_ROWS)
+        self._order = self._units.rows
+
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether a target file could name the table that is joined, if there is one."""
+        return all(not item.target.join or JOIN in item.paths for item in self._located.values())
 
     def _among(self, rows: Ints) -> Mask:
         return np.isin(np.arange(self._dataset.rows), rows)
 
     def _candidate(self, name: str) -> Candidate:
         opened, pool = self.opened[name], self._among(self._order)
-        plan, scoring = make_plan(self._own, opened.subject, pool, self._options.seed)
+        plan, scoring = make_plan(
+            self._own, opened.subject, pool, self._options.seed, sampling=self._sampling
+        )
         (result,) = scoring.values()
         if result.problem:
             raise DoesNotFit(f"{name} cannot be compared on this requirement. {result.problem}")
@@ -131,18 +171,53 @@ class Candidates:
             used |= software(item.dataset, item.model_facts.kind if item.model_facts else None)
         return used
 
+    def _cut_into_blocks(self, scorer: CandidateScorer) -> list[Notice]:
+        """Make blocks of time the units. Return a notice if the series is too short for that.
+
+        How long errors stay alike shows only in the whole series, so every row is scored first.
+        """
+        periods, arms = len(self._units), range(len(self.opened))
+        for arm in arms:
+            scorer.reach(arm, range(periods))
+        blocks = self._units.blocks_for(list(map(scorer.outcomes, arms)))
+        self._units = self._units.in_blocks(blocks.count)
+        scorer.regroup(self._units)
+        code = "too-few-periods" if periods < MIN_BLOCKS else "series-too-short"
+        notice = Notice(code, column=self._dataset.target.time, periods=periods, least=MIN_BLOCKS)
+        return [] if blocks.enough else [notice]
+
+    def _time_order(self, orders: Orders, scorer: CandidateScorer, arm: int) -> list[Notice]:
+        """Return a notice if its outcomes run in time order, though the target names no time."""
+        rows, sampling = self._dataset.rows, self._sampling
+        if self._dataset.target.time:
+            return []
+        scores = np.full(rows, np.nan)
+        scores[self._order] = scorer.outcomes(arm)
+        columns = {"score": scores, **dict.fromkeys(("prediction", "label"), pa.nulls(rows))}
+        columns |= {} if sampling.units is None else {UNIT: sampling.clusters}
+        return list(filter(None, [orders.notice(pa.table(columns), [scores])]))
+
     def _measure(
-        self, candidates: Sequence[Candidate], scorer: CandidateScorer, no_unit: Mask
+        self,
+        candidates: Sequence[Candidate],
+        scorer: CandidateScorer,
+        no_unit: Mask,
+        obstacles: Sequence[Notice],
     ) -> Iterator[MeasuredCandidate]:
-        sample = Extract(self.table, self._among(self._order[:ASSESSED_ROWS]))
+        sample = Extract(self.table, self._among(self._assessed))
         others = SchemeAssessor(sample, self._rest, self._options)
         pool, searches = self._among(self._order), CopySearches()
+        units = len(self._order if self._units.by_rows else self._units) - int(
+            (pool & no_unit).sum()
+        )
+        orders = Orders(self._dataset, self.table)
         names = short_names(list(self.opened))
         for index, (model, opened) in enumerate(self.opened.items()):
             located, candidate = self._located[model], candidates[index]
             copies, notes = searches.of(located, opened, pool)
-            conditions = conditions_of(opened, copies, pool, no_unit, self._own)
+            conditions = conditions_of(opened, copies, pool, units, self._own)
             notices = [*opened.dataset.notes, *notes, *conditions, *candidate.notes]
+            notices += [*obstacles, *self._time_order(orders, scorer, index)]
             yield MeasuredCandidate(
                 model,
                 names[index],
@@ -154,22 +229,38 @@ class Candidates:
                 others.of(located, opened),
             )
 
+    def _sampled(self) -> Sampled | None:
+        target, weights = self._dataset.target, self._units.unit_weights
+        if self._units.is_plain:
+            return None
+        return Sampled(
+            weight=target.weight or None,
+            unit=target.unit,
+            time=target.time,
+            units=len(self._units),
+            effective=round(weights.sum() ** 2 / np.square(weights).sum()) if weights.any() else 0,
+        )
+
     def compare(
         self, rule: Elimination | Thompson, simulations: int, show_values: bool
     ) -> Comparison:
         """Run the method, and assess each candidate on the rest of the scheme."""
-        options, pool, started = self._options, len(self._order), now()
+        options, started = self._options, now()
         candidates = list(map(self._candidate, self.opened))
         assumed = Assumed.of(self._dataset.target, self._scheme)
-        no_unit = rows_without_unit(self._dataset, self.table) & ("independent-rows" not in assumed)
+        no_unit = self._sampling.without_unit & ("independent-rows" not in assumed)
         excused = "labels-missing-at-random" in assumed
         scorer = CandidateScorer(
-            self.table, self._order, candidates, options.progress, no_unit, excused
+            self.table, self._units, candidates, options.progress, no_unit, excused
         )
+        obstacles = self._cut_into_blocks(scorer) if self._units.by_rows else []
+        units = self._units
         result, reasons = selection.run_method(
-            rule, scorer, len(candidates), pool, options.seed, self._scheme.alpha
+            rule, scorer, len(candidates), len(units), options.seed, self._scheme.alpha
         )
-        measured = list(self._measure(candidates, scorer, no_unit))
+        if obstacles:
+            result.winner, reasons = None, obstacles
+        measured = list(self._measure(candidates, scorer, no_unit, obstacles))
         arms = [
             describe_arm(item, scorer, result, index, self._own)
             for index, item in enumerate(measured)
@@ -181,7 +272,7 @@ class Candidates:
         reliability = None
         if isinstance(rule, Thompson) and simulations:
             reliability = selection.reliability(
-                rule, result, pool, simulations, options.seed, options.device
+                rule, result, len(units), simulations, options.seed, options.device
             )
         winner, requirement = (
             None if result.winner is None else arms[result.winner],
@@ -203,15 +294,18 @@ class Candidates:
             software=self._software(),
             scheme=self._scheme,
             data=self.first.data_facts,
-            pool=pool,
-            standing_rows=min(pool, ASSESSED_ROWS) if self._rest.requirements else 0,
+            joined=joined_facts(self.table),
+            pool=len(units.rows),
+            sampled=self._sampled(),
+            standing_rows=len(self._assessed) if self._rest.requirements else 0,
             holdout=holdout.store_holdout(self.first, self.aside, None)[0],
             compared_rows=hash_rows(
-                list(self.opened.values()), self._order[: max(result.rows, ASSESSED_ROWS)]
+                list(self.opened.values()),
+                units.first(max(units.starts[result.rows], ASSESSED_ROWS)),
             ),
             reliability=reliability,
             history=[
-                Step(rows=rows, draws=draws, figure=figure)
+                Step(rows=int(units.starts[rows]), draws=draws, figure=figure)
                 for rows, draws, figure in result.history
             ],
             examples=examples,
@@ -299,15 +393,17 @@ def run_comparison(
     named = _named(request.models)
     require_text([*named, out, scheme])
     located = {name: with_model(target, model, settings) for name, model in named.items()}
+    _require_countable(rule, next(iter(located.values())).target)
     with new_folder(Path(out)) if out else nullcontext() as folder, unrepeated_warnings():
         with next(iter(located.values())).document.locating(), model_scope(options.limits):
             candidates = Candidates(located, resolved, chosen, request.set_aside, options)
             comparison = candidates.compare(rule, request.simulations, request.show_values)
         kept, reading = holdout.store_holdout(candidates.first, candidates.aside, folder)
         winner, command = comparison.winning_arm, None
-        if out and folder and kept.file and winner and winner.sha256:
+        if out and folder and kept.file and winner and winner.sha256 and candidates.is_on_disk:
             command = holdout.write_winner(
                 located[winner.model],
+                candidates.table,
                 kept.file,
                 reading,
                 scheme,
@@ -320,6 +416,20 @@ def run_comparison(
             write_file(folder / COMPARISON, comparison.to_json())
             write_file(folder / DOSSIER, render_comparison(comparison))
     return ShownComparison(**dict(comparison))
+
+
+def _require_countable(rule: Elimination | Thompson, target: Target) -> None:
+    if target.time and target.unit:
+        raise InputError(
+            "With both time and unit, rows depend on each other in two ways, and no sequential "
+            "test allows for that. Assess each model, and set the runs side by side with certify "
+            "diff."
+        )
+    if isinstance(rule, Thompson) and (target.weight or target.time):
+        raise InputError(
+            "Thompson sampling counts every draw as one success or one failure, so it cannot honor "
+            f"the target's {'weight' if target.weight else 'time'}. Use --method elimination."
+        )
 
 
 def _named(models: Sequence[StrPath] | Mapping[str, Any]) -> dict[str, Any]:
@@ -345,11 +455,18 @@ def _comparable(scheme: ResolvedScheme, wanted: str) -> Requirement:
     comparable = [
         name
         for name, item in by_id.items()
-        if find_statistic(scheme.specs[item.spec].statistic).is_per_row
+        if find_statistic(scheme.specs[item.spec].statistic).is_per_row and not item.within
     ]
     if wanted not in by_id:
         hint = suggestion(wanted, by_id) or f" It has {listed(by_id, 30)}."
         raise InputError(f"The scheme has no requirement {quoted(wanted)}.{hint}")
+    if within := by_id[wanted].within:
+        raise InputError(
+            f"Models cannot be compared on {quoted(wanted)}: it must hold within each "
+            f"{joined(map(str, within))}, so its figure is the worst segment's, and no share of "
+            "all rows. Compare on a requirement without within. The result shows how each model "
+            f"stands on {quoted(wanted)} too."
+        )
     if wanted not in comparable:
         spec = scheme.specs[by_id[wanted].spec]
         choice = (

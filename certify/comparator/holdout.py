@@ -20,12 +20,13 @@ from certify.bounds.arrays import Floats, Hashes, Ints, Mask
 from certify.bounds.draws import uniform
 from certify.dataset.binding import Dataset
 from certify.dataset.independence import cell_hashes, combined, could_be_id, hash_texts, text_hashes
+from certify.dataset.joining import join_of
 from certify.dataset.targets import Located, Opened, table_facts
 from certify.errors import InputError
 from certify.files import digest_bytes, digest_file, path_from, write_file
 from certify.formats.catalog import SchemeSource, anchored
 from certify.formats.comparison import Comparison, Holdout, RowHashes
-from certify.formats.target import BOXES, DOCUMENT
+from certify.formats.target import BOXES, DOCUMENT, JOIN, Join
 from certify.formats.target_settings import OTHER_TABLES, Reading, TableReading
 from certify.hub import hub_name
 from certify.notices import Notice
@@ -35,12 +36,16 @@ from certify.tables.readers import Extract
 WINNER = "winner.yaml"
 
 
-def split(drawn: Mask, share: float, seed: int) -> tuple[Ints, Mask]:
-    """Return the comparison's rows in a random order, and the rows that are set aside."""
+def require_share(share: float) -> None:
     if not 0 <= share < 1:
         raise InputError(
             f"--set-aside is {share:g}, but must be a share from 0 to under 1, like 0.3."
         )
+
+
+def split(drawn: Mask, share: float, seed: int) -> tuple[Ints, Mask]:
+    """Return the comparison's rows or units in a random order, and those that are set aside."""
+    require_share(share)
     rows = np.flatnonzero(drawn)
     rows = rows[np.argsort(uniform(seed, "compare", rows), kind="stable")]
     count = int(share * len(rows))
@@ -73,16 +78,34 @@ def _reading(winner: Located, copy: Reading | None) -> Reading:
     return (copy or Reading()).model_copy(update={"text": was.text, "dates": was.dates, **others})
 
 
-def _settings(winner: Located, reading: Reading | None, out: Path) -> dict[str, Any]:
+def _join(winner: Located, table: Table) -> Join | None:
+    """The joined table stays as it is, so it keeps the settings that the copy no longer needs."""
+    join, joined = winner.target.join, join_of(table)
+    if join is None or joined is None:
+        return None
+    read, was = join.read.model_dump(), winner.target.read
+    for key in ("replace", "value_labels"):
+        shared = {
+            name: value for name, value in getattr(was, key).items() if joined.second.find(name)
+        }
+        read[key] = shared | read[key]
+    return join.model_copy(
+        update={"read": TableReading(**read | {"trim": was.trim or read["trim"]})}
+    )
+
+
+def _settings(winner: Located, table: Table, reading: Reading | None, out: Path) -> dict[str, Any]:
     """The target, with every file named as it is found from `out`."""
-    read = _reading(winner, reading)
-    settings = winner.target.model_copy(update={"read": read}).model_dump(exclude_defaults=True)
+    own = {"read": _reading(winner, reading), JOIN: _join(winner, table)}
+    settings = winner.target.model_copy(update=own).model_dump(exclude_defaults=True)
     if "train_data" not in winner.paths:
         settings.pop("train_data", None)
     for key, path in winner.paths.items():
         name = hub_name(path) or path_from(out, path)
         if key == BOXES:
             settings["reasoning"][BOXES] = name
+        elif key == JOIN:
+            settings[JOIN]["data"] = name
         elif key.startswith(DOCUMENT):
             settings["documents"][key.removeprefix(DOCUMENT)] = name
         else:
@@ -109,6 +132,7 @@ def as_yaml(settings: object) -> bytes:
 
 def write_winner(
     winner: Located,
+    table: Table,
     data: str,
     reading: Reading | None,
     scheme: SchemeSource,
@@ -117,7 +141,7 @@ def write_winner(
     trust: bool,
 ) -> str:
     """Write a target for the winner on the rows set aside, and return the command to assess it."""
-    settings = _settings(winner, reading, out) | {"data": data}
+    settings = _settings(winner, table, reading, out) | {"data": data}
     write_file(folder / WINNER, as_yaml(settings))
     if isinstance(scheme, Mapping):
         write_file(folder / "scheme.yaml", as_yaml(anchored(scheme)))

@@ -117,6 +117,8 @@ def effort(comparison: Comparison) -> str:
         sum(a.scored for a in arms),
         comparison.pool * len(arms),
     )
+    if comparison.sampled and (comparison.sampled.unit or comparison.sampled.time):
+        draws = scored  # One draw evaluates all the rows of a unit.
     ahead = f" (the models were run on {scored:,} rows)" if scored != draws else ""
     besides = comparison.standing_rows * len(arms)
     return (
@@ -124,6 +126,29 @@ def effort(comparison: Comparison) -> str:
         "scoring every model on every row."
         + (f" Checking the other requirements took {besides:,} more." if besides else "")
     )
+
+
+def sample_words(comparison: Comparison) -> str | None:
+    """Return how weights and units were counted, or None for a plain sample."""
+    if (sampled := comparison.sampled) is None:
+        return None
+    sentences = []
+    if sampled.time:
+        sentences.append(
+            f"The rows form {plural(sampled.units, 'block')} of {quoted(sampled.time)}, each of "
+            "which is one observation."
+        )
+    elif sampled.unit:
+        sentences.append(
+            f"The rows form {plural(sampled.units, 'unit')} of {quoted(sampled.unit)}, and each "
+            "counts once."
+        )
+    if sampled.weight:
+        sentences.append(
+            f"The figures are weighted by {quoted(sampled.weight)}, with an effective sample size "
+            f"of {sampled.effective:,}."
+        )
+    return " ".join(sentences)
 
 
 def warnings(comparison: Comparison) -> list[str]:
@@ -142,7 +167,8 @@ def summary(comparison: Comparison) -> list[str]:
         if comparison.cautions
         else []
     )
-    return [headline(comparison), assurance(comparison), *cautions, effort(comparison)]
+    sample = filter(None, [sample_words(comparison)])
+    return [headline(comparison), assurance(comparison), *cautions, *sample, effort(comparison)]
 
 
 def render_comparison(comparison: Comparison) -> bytes:
@@ -193,6 +219,7 @@ def _facts(comparison: Comparison, compared: Figures) -> Facts:
         ("Compared on", question),
         ("Scheme", line(scheme.title, f", version {scheme.version}")),
         ("Data", data),
+        ("Sample", sample_words(comparison)),
     )
 
 
@@ -424,19 +451,20 @@ def _method(comparison: Comparison, spec: Spec) -> Section:
         )
     else:
         method = (
-            "Paired elimination puts the same shuffled rows to the models. One wins when, against "
+            "Paired elimination puts the same rows to the models. One wins when, against "
             "each of the others, a betting test has rejected that it is more than "
             f"{exact(rule.epsilon)} of the rows worse. A model is paused while the leader holds "
             "that proof against it."
         )
     digests = [*((arm.name, arm.sha256) for arm in comparison.arms), ("Data", data.sha256)]
+    digests += [("Joined table", comparison.joined.sha256)] if comparison.joined else []
     blocks: list[Block] = [
         paragraph(method),
         paragraph(
-            "Rows are assumed to be independent and to represent real use. In the choice of a "
-            "winner, a row that a model gives no prediction for counts against it. A row with no "
-            "true outcome or no unit counts against the winner, unless an assumption says "
-            "otherwise."
+            "Rows, or their units, are assumed to be independent and to represent real use. In the "
+            "choice of a winner, a row that a model gives no prediction for counts against it. A "
+            "row with no true outcome or no unit counts against the winner, unless an assumption "
+            "says otherwise."
         ),
         Box("caveat", [does_not_show(spec)]),
         facts(

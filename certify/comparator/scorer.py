@@ -1,7 +1,7 @@
-"""Scores candidates on shuffled rows as a comparison asks for them, and on no others."""
+"""Scores candidates on shuffled units as a comparison asks for them, and on no others."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from certify.bounds.arrays import Floats, Ints, Mask
 from certify.bounds.share import Count
+from certify.comparator.units import Units
 from certify.dataset.independence import hash_texts
 from certify.engine.plan import Plan
 from certify.engine.scoring import Progress, score_batch
@@ -47,6 +48,9 @@ class Outcome(IntEnum):
 _FOR_THE_RACE = np.array([np.nan, 1, 0, 0, *[np.nan] * 5])
 _AT_LEAST = np.array([0, 1, 0, 0, 0, 1, 0, 0, 0])
 _AT_MOST = np.array([1, 1, 0, 0, 1, 1, 0, 1, 1])
+_LEAST = np.array([np.nan, 1, 0, 0, np.nan, np.nan, 0, 0, np.nan])
+_MOST = np.array([np.nan, 1, 0, 1, np.nan, 1, np.nan, 1, np.nan])
+"""For a bound on an arm's own figure. NaN where the worst case is that the row does not count."""
 _BY_PREDICTION = (wrong_prediction, right_prediction)
 """With these scores, two equal predictions fare alike whatever the true outcome is."""
 
@@ -67,43 +71,64 @@ class CandidateScorer:
     def __init__(
         self,
         table: Table,
-        order: Ints,
+        units: Units,
         candidates: Sequence[Candidate],
         progress: Progress | None,
         no_unit: Mask,
         excuses_labels: bool,
     ) -> None:
         """`no_unit` has the table's rows that are in doubt for lack of a unit."""
-        self._table, self._order, self._candidates = table, order, candidates
+        self._table, self._order, self._candidates = table, units.rows, candidates
+        self._units, self._weights = units, np.zeros(len(units))
         self._progress, self._reached = progress, 0
         self._no_unit, self._excuses_labels = no_unit, excuses_labels
         self._columns = [name for item in candidates for name in item.plan.columns]
         self._window = range(0)
         self._held: Rows | None = None
-        self._outcomes = np.zeros((len(candidates), len(order)), dtype=np.int8)
+        self._outcomes = np.zeros((len(candidates), len(units.rows)), dtype=np.int8)
         self._unlabelled_predictions = np.zeros(self._outcomes.shape, dtype=np.uint64)
 
-    def _rows(self, places: Ints) -> Rows:
+    def _rows(self, positions: Ints) -> Rows:
         """Some of the shuffled rows. One window of them is in memory at a time."""
-        start, stop = int(places[0]), int(places[-1]) + 1
+        start, stop = int(positions[0]), int(positions[-1]) + 1
         if self._held is None or start not in self._window or stop > self._window.stop:
             self._window = range(start, start + max(stop - start, 2 * BATCH_ROWS))
             self._held = self._table.pick(self._order[start : self._window.stop], self._columns)
-        numbers = self._order[places]
+        numbers = self._order[positions]
         return Rows(numbers, self._held.cells.take(np.searchsorted(self._held.numbers, numbers)))
 
     def pick(self, arm: int, places: Ints) -> Floats:
-        """Return 1 for a success, 0 for a failure or no prediction, and NaN for any other row."""
-        candidate, done = self._candidates[arm], 0
-        for rows in in_batches(self._rows(places), candidate.plan.dataset.batch_rows):
-            self._score(arm, rows, places[done : done + len(rows.numbers)])
-            done += len(rows.numbers)
-        self._reached = max(self._reached, int(places[-1]) + 1)
+        """Return each unit's share of successes, or NaN if none of its rows counts.
+
+        A row without a prediction is a failure.
+        """
+        positions, done = self._units.positions(places)[0], 0
+        unseen = positions[self._outcomes[arm, positions] == Outcome.UNSEEN]
+        while done < len(unseen):
+            some = self._rows(unseen[done : done + BATCH_ROWS])
+            for rows in in_batches(some, self._candidates[arm].plan.dataset.batch_rows):
+                self._score(arm, rows, unseen[done : done + len(rows.numbers)])
+                done += len(rows.numbers)
+        self._reached = max(self._reached, int(positions[-1]) + 1)
         if self._progress:
             self._progress(self._reached, len(self._order))
-        return np.asarray(_FOR_THE_RACE[self._outcomes[arm, places]])
+        values = _FOR_THE_RACE[self._outcomes[arm, positions]]
+        means, self._weights[places] = self._units.means(places, values)
+        return means
 
-    def _score(self, arm: int, rows: Rows, places: Ints) -> None:
+    def outcomes(self, arm: int) -> Floats:
+        """Return each row's success or failure by position, with NaN for any other row."""
+        return np.asarray(_FOR_THE_RACE[self._outcomes[arm]])
+
+    def regroup(self, units: Units) -> None:
+        """Go on with other units of the same rows."""
+        self._units, self._weights = units, np.zeros(len(units))
+
+    def weights(self, start: int, stop: int) -> Floats:
+        """Return the weights of units that were just scored, as shares of the largest."""
+        return self._weights[start:stop]
+
+    def _score(self, arm: int, rows: Rows, positions: Ints) -> None:
         candidate = self._candidates[arm]
         job, every = candidate.plan.jobs[0], np.ones(len(rows.numbers), dtype=bool)
         records = score_batch(candidate.plan, candidate.model, rows, every, together=True)[job.id]
@@ -111,27 +136,32 @@ class CandidateScorer:
             raise records
         outcomes = _outcomes(records, job.spec.better, self._excuses_labels)
         outcomes[self._no_unit[rows.numbers]] = Outcome.NO_UNIT
-        self._outcomes[arm, places] = outcomes
+        self._outcomes[arm, positions] = outcomes
         if (blank := outcomes == Outcome.UNLABELLED).any() and job.score.function in _BY_PREDICTION:
             said = records["prediction"].filter(blank).to_pylist()
             hashes = hash_texts(list(map(str, said)))
             hashes[[item is None for item in said]] = 0
-            self._unlabelled_predictions[arm, places[blank]] = hashes
+            self._unlabelled_predictions[arm, positions[blank]] = hashes
         candidate.answers.update(pc.unique(records["prediction"].drop_null())[:2].to_pylist())
         candidate.worst = _worst(candidate.worst, records.filter(outcomes == Outcome.FAILURE))
 
     def reach(self, arm: int, places: range) -> None:
-        """Score those of these rows that the candidate has not seen."""
-        unseen = places.start + np.flatnonzero(self._outcomes[arm, places.start : places.stop] == 0)
+        """Score those of these units that the candidate has not seen."""
+        firsts = self._units.starts[places.start : places.stop]
+        unseen = places.start + np.flatnonzero(self._outcomes[arm, firsts] == Outcome.UNSEEN)
         for start in range(0, len(unseen), BATCH_ROWS):
             self.pick(arm, unseen[start : start + BATCH_ROWS])
 
+    def _seen(self, arm: int, stop: int | None, without: Mask | None) -> Ints:
+        """Each row's outcome up to a unit's place. The rows to do `without` count as unseen."""
+        outcomes = self._outcomes[arm, : self._units.starts[-1 if stop is None else stop]]
+        if without is None:
+            return outcomes
+        return np.where(without[self._order[: len(outcomes)]], int(Outcome.UNSEEN), outcomes)
+
     def tally(self, arm: int, stop: int | None = None, without: Mask | None = None) -> list[int]:
-        """Count the rows of each `Outcome`, up to a place and `without` some rows."""
-        outcomes = self._outcomes[arm, :stop]
-        if without is not None:
-            outcomes = outcomes[~without[self._order[:stop]]]
-        return list(map(int, np.bincount(outcomes, minlength=len(Outcome))))
+        """Count the rows of each `Outcome`, up to a unit's place and `without` some rows."""
+        return list(map(int, np.bincount(self._seen(arm, stop, without), minlength=len(Outcome))))
 
     def count(
         self,
@@ -144,7 +174,7 @@ class CandidateScorer:
         """Return the successes, with the rows in doubt as an assessment counts them."""
         rows = self.tally(arm, stop, without)
         failing = rows[Outcome.UNANSWERED] * unanswered_fail
-        return Count(
+        count = Count(
             rows[Outcome.SUCCESS],
             rows[Outcome.SUCCESS] + rows[Outcome.FAILURE] + failing,
             rows[Outcome.UNANSWERED] - failing + rows[Outcome.UNLABELLED],
@@ -152,6 +182,23 @@ class CandidateScorer:
             rows[Outcome.FAILURE_IF_ASKED],
             rows[Outcome.NO_UNIT],
         )
+        if self._units.is_plain:
+            return count
+        outcomes = self._seen(arm, stop, without)
+        at = np.flatnonzero(outcomes)
+        own = outcomes[at]
+        own[(own == Outcome.UNANSWERED) & unanswered_fail] = Outcome.FAILURE
+        known = np.where(own <= Outcome.FAILURE, _FOR_THE_RACE[own], np.nan)
+        cell = self._units.cell(at, known, _LEAST[own], _MOST[own])
+        return count._replace(weighted=replace(cell, displaced=count.displaced))
+
+    def draws(self, arm: int) -> tuple[int, int]:
+        """Return the successes and the draws among all the units that have been scored."""
+        count = self.count(arm, unanswered_fail=True)
+        if count.weighted is None:
+            return count.events, count.n
+        scores = count.weighted.observations.scores
+        return round(float(scores.sum())), len(scores)
 
     @property
     def lacks_labels(self) -> bool:
@@ -170,18 +217,27 @@ class CandidateScorer:
         asked = (seen != Outcome.UNSEEN) & (seen != Outcome.UNANSWERED) & ~left_out
         return bool((left_out.any(axis=0) & asked.any(axis=0)).any())
 
-    def worst_differences(self, arm: int, rival: int, places: range) -> Floats:
-        """On each row that is asked about, the least by which `arm` can have done better."""
+    def worst_gains(self, arm: int, rival: int, places: range, epsilon: float) -> Floats:
+        """On each unit that is asked about, the least that a bet on `arm` can have gained."""
         for each in (arm, rival):
             self.reach(each, places)
-        own, theirs = self._outcomes[[arm, rival], places.start : places.stop]
-        differences = _AT_LEAST[own] - _AT_MOST[theirs]
-        said, answered = self._unlabelled_predictions[[arm, rival], places.start : places.stop]
+        units = np.arange(places.start, places.stop)
+        positions, index = self._units.positions(units)
+        pair = np.ix_([arm, rival], positions)
+        (own, theirs), (said, answered) = self._outcomes[pair], self._unlabelled_predictions[pair]
+        differences = (_AT_LEAST[own] - _AT_MOST[theirs]).astype(float)
         differences[(said == answered) & (said != 0)] = 0
         is_sure = own < Outcome.SUCCESS_IF_ASKED
         differences = np.where(is_sure, differences, np.minimum(differences, 0))
-        is_asked = (own != Outcome.NOT_ASKED) | (theirs != Outcome.NOT_ASKED)
-        return np.asarray(differences[is_asked], dtype=float)
+        differences[(own == Outcome.NOT_ASKED) & (theirs == Outcome.NOT_ASKED)] = np.nan
+        means, weights = self._units.means(units, differences)
+        # A tie that may not be asked about must not thin out its unit's losses.
+        is_open = np.isin(own, (Outcome.SUCCESS_IF_ASKED, Outcome.FAILURE_IF_ASKED))
+        without_ties = np.where(is_open & (differences == 0), np.nan, differences)
+        means = np.fmin(means, self._units.means(units, without_ties)[0])
+        no_unit = index[own == Outcome.NO_UNIT]
+        means[no_unit], weights[no_unit] = -1, 1
+        return np.asarray(((means + epsilon) * weights)[~np.isnan(means)])
 
     def is_constant(self, arm: int, rows: int) -> bool:
         """Return whether its first predictions are all alike.

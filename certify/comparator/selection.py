@@ -9,8 +9,10 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from certify.bounds.arrays import Floats
-from certify.bounds.mean import anytime_share_bounds, log_mean
+from certify.bounds.anytime import anytime_bounds
+from certify.bounds.arrays import Floats, Ints
+from certify.bounds.draws import uniform
+from certify.bounds.mean import log_mean
 from certify.comparator.bandit import BETS, BanditResult, Rule, eliminate, thompson
 from certify.comparator.scorer import CandidateScorer
 from certify.errors import InputError
@@ -42,7 +44,7 @@ def confirm(
     capital = {rival: np.zeros(len(BETS)) for rival in range(arms) if rival != winner}
     for places in _batches(rows):
         for rival in list(capital):
-            gains = scorer.worst_differences(winner, rival, places) + epsilon
+            gains = scorer.worst_gains(winner, rival, places, epsilon)
             capital[rival] += np.log1p(np.outer(gains, BETS)).sum(axis=0)
             if log_mean(capital[rival]) >= needed:
                 del capital[rival]
@@ -67,8 +69,9 @@ def select_unpaired(
         for arm in arms:
             scorer.reach(arm, places)
             count = scorer.count(arm, places.stop, unanswered_fail=True)
-            lower.append(anytime_share_bounds(*count.least, alpha / len(arms)).lower)
-            upper.append(anytime_share_bounds(*count.most, alpha / len(arms)).upper)
+            bounds = anytime_bounds(count, alpha / len(arms))
+            lower.append(bounds.lower)
+            upper.append(bounds.upper)
         leader, result.rows = int(np.argmax(lower)), max(result.rows, places.stop)
         if lower[leader] + epsilon >= max(np.delete(upper, leader)):
             result.winner = leader
@@ -121,17 +124,22 @@ def run_method(
 ) -> tuple[BanditResult, list[Notice]]:
     """Run the bandit, and return its result and a notice for each doubt that withdrew a winner.
 
-    `alpha` is the scheme's.
+    `alpha` is the scheme's. Where the data has units, `rows` counts those.
     """
 
     def pull(arm: int, start: int, stop: int) -> Floats:
         return scorer.pick(arm, np.arange(start, stop))
 
+    def trials(arm: int, places: Ints) -> Floats:
+        """A Beta posterior takes 0 or 1, so a unit succeeds with its share as the probability."""
+        shares = scorer.pick(arm, places)
+        return np.where(np.isnan(shares), np.nan, uniform(seed, "compare/trial", places) < shares)
+
     if isinstance(rule, Thompson):
-        result, epsilon = thompson(scorer.pick, arms, rows, _bandit_rule(rule), seed), EPSILON
+        result, epsilon = thompson(trials, arms, rows, _bandit_rule(rule), seed), EPSILON
     else:
         epsilon, alpha = rule.epsilon, 1 - rule.confidence
-        result = eliminate(pull, arms, rows, epsilon=epsilon, alpha=alpha)
+        result = eliminate(pull, arms, rows, epsilon=epsilon, alpha=alpha, weigh=scorer.weights)
     in_doubt, is_paired = scorer.lacks_labels or scorer.lacks_units, isinstance(rule, Elimination)
     if not in_doubt and not (is_paired and scorer.asks_apart):
         return result, []
@@ -142,7 +150,7 @@ def run_method(
     if scorer.asks_apart:
         proposed, proof = None, select_unpaired(scorer, result, rows, epsilon, alpha)
     for arm in range(arms):
-        result.successes[arm], result.draws[arm] = scorer.count(arm, unanswered_fail=True)[:2]
+        result.successes[arm], result.draws[arm] = scorer.draws(arm)
     result.record(proof if is_paired else result.history[-1][2])
     causes = {"unsettled-by-labels": scorer.lacks_labels, "unsettled-by-units": scorer.lacks_units}
     is_withdrawn = proposed is not None and result.winner is None

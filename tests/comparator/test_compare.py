@@ -120,7 +120,7 @@ def test_no_candidate_ever_sees_a_row_or_a_person_that_is_set_aside(project, sav
         **TARGET,
     )
     aside = getattr(pd, f"read_{saved}")(project / f"c/set-aside.{saved}")
-    assert (result.winner, len(aside), len(seen)) == ("a", 180, 420)
+    assert (result.winner, len(aside), len(seen)) == ("a", 360, 420)
     assert seen.isdisjoint(aside.person)
     assert list(aside) == list(data)
     assert "a wins" in result._repr_html_()
