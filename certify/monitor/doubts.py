@@ -19,6 +19,7 @@ from certify.formats.monitor import Counts, Recent
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
 from certify.formats.target import Target
+from certify.monitor.segments import UNRECORDED
 from certify.notices import Notice
 from certify.statistics import find_statistic
 from certify.statistics.assumptions import Assumed
@@ -29,6 +30,10 @@ RECENT_ROWS = 2000
 """A doubt about a batch stands until so many further rows have been taken."""
 UNKNOWN = Bounds(-math.inf, math.inf)
 """A test that has raised no alarm shows nothing."""
+_LOOKS = 20
+"""Batches that are judged by themselves are many, so each gets this much smaller a share of α."""
+
+Cells = dict[tuple[str | None, ...], Counts]
 
 
 def with_batch(recent: Sequence[Recent], latest: Recent) -> list[Recent]:
@@ -66,10 +71,12 @@ class Counting:
 
     def estimate(self, batch: Recent, fewest: int = 1) -> float | None:
         """Return the figure on the known rows of the cells that have at least so many."""
-        return self._figure([batch], lambda c: (c.events / c.n,) * 2 if c.n >= fewest else None)
+        cells = {key: cell for key, cell in batch.cells.items() if cell.size >= fewest}
+        large = batch.model_copy(update={"cells": cells})
+        return self._figure([large], lambda c: (c.events / c.n,) * 2 if c.n else None)
 
     def has_small_cell(self, batch: Recent) -> bool:
-        return any(0 < cell.scored < MIN_CELL for cell in batch.cells.values())
+        return any(0 < cell.size < MIN_CELL for cell in batch.cells.values())
 
     def misses_at_best(self, batch: Recent) -> bool:
         """Return whether its figure misses the limit even if all rows in doubt favor the model."""
@@ -86,13 +93,17 @@ class Counting:
         for batch in batches:
             found |= {"units"} if self._displaced([batch]) else set()
             for key, cell in batch.cells.items():
-                is_stray = self._compares_groups and None in json.loads(key)[1]
-                if is_stray and self._ignores_strays:
+                columns, values = json.loads(key)
+                is_stray, is_unplaced = (
+                    self._compares_groups and None in values,
+                    UNRECORDED in columns,
+                )
+                if (is_stray and self._ignores_strays) or (is_unplaced and self._ignores_unplaced):
                     continue
                 own = self._excused(cell)
                 found |= {"answers"} if own.failed else set()
                 found |= {"labels"} if own.may_count or own.may_not_count else set()
-                found |= {"groups"} if own.ungrouped or is_stray else set()
+                found |= {"groups"} if own.ungrouped or is_stray or is_unplaced else set()
         return sorted(found)
 
     def decide(
@@ -118,9 +129,24 @@ class Counting:
             if (causes := self.causes(batches)) and self._misses_at_worst(batches)
             for cause in causes
         ]
+        hiding = hiding or list(self._hidden_by_sampling(recent))
         hiding += self._hidden_by_merging(recent)
         hiding += self._hidden_by_codes(recent)
         return with_ways_out(self.decide(UNKNOWN, recent, 0, *hiding).blocks, self.assumed)
+
+    def _hidden_by_sampling(self, recent: Sequence[Recent]) -> Iterator[Notice]:
+        """The test passes over units that return, and bets little on rows of a small weight."""
+
+        def misses(batches: Sequence[Recent]) -> bool:
+            cells = {key for batch in batches for key in batch.cells}
+            return bool(cells) and self._misses_at_worst(batches, _LOOKS * len(cells))
+
+        if any(misses([item]) for item in recent if item.has_returning):
+            yield Notice("alarm-may-be-hidden-by-returning")
+        weighted = [item for item in recent if item.is_weighted]
+        apart = [item for item in weighted if not item.has_returning]
+        if any(map(misses, (apart, apart[-1:]))):
+            yield Notice("alarm-may-be-hidden-by-weights")
 
     def _hidden_by_codes(self, recent: Sequence[Recent]) -> Iterator[Notice]:
         """A group such as `NA` may be rows whose group is not recorded."""
@@ -182,19 +208,25 @@ class Counting:
         return (min if better == "higher" else max)(found, default=None)
 
     def _tables(self, batches: Sequence[Recent], at_worst: bool) -> Iterator[list[Count]]:
-        """For each set of attributes, its cells with the rows that may belong to them."""
-        tables: dict[str, dict[tuple[str | None, ...], Counts]] = defaultdict(dict)
+        """For each segment and set of attributes, its cells with the rows that may be theirs."""
+        tables: dict[tuple[str, ...], Cells] = defaultdict(dict)
         for batch in batches:
             for key, cell in batch.cells.items():
                 columns, values = json.loads(key)
-                table = tables[str(columns)]
+                table = tables[*columns]
                 table[*values] = table.get(tuple(values), Counts()) + self._excused(cell)
         displaced = self._displaced(batches)
-        for table in tables.values():
-            ignores = self._compares_groups and self._ignores_strays
+        ignores = self._compares_groups and self._ignores_strays
+        for columns, table in tables.items():
+            unplaced = {} if self._ignores_unplaced else tables.get((UNRECORDED, *columns[1:]), {})
+            if UNRECORDED in columns:  # These rows may be a whole segment that has been blanked.
+                if self._ignores_unplaced or not at_worst:
+                    continue
+                unplaced = {}
             strays = {k: cell for k, cell in table.items() if None in k and not ignores}
+            others = [*strays.items(), *unplaced.items()]
             counts = [
-                _count(cell, [strays[k] for k in strays if _may_be(k, values)], displaced)
+                _count(cell, [other for k, other in others if _may_be(k, values)], displaced)
                 for values, cell in table.items()
                 if None not in values
             ]
@@ -217,8 +249,14 @@ class Counting:
         is_excluded = self.scheme.conditions.exclude_unknown_groups
         return is_excluded or "groups-missing-at-random" in self.assumed
 
-    def _displaced(self, batches: Sequence[Recent]) -> int:
-        return sum(item.no_unit for item in batches) * ("independent-rows" not in self.assumed)
+    @property
+    def _ignores_unplaced(self) -> bool:
+        """Whether the rows whose segment is not recorded are left out."""
+        return "groups-missing-at-random" in self.assumed
+
+    def _displaced(self, batches: Sequence[Recent]) -> float:
+        rows = sum(item.no_unit * item.heaviest for item in batches)
+        return rows * ("independent-rows" not in self.assumed)
 
     def _excused(self, cell: Counts) -> Counts:
         names = ["may_count", "may_not_count"] if "labels-missing-at-random" in self.assumed else []
@@ -239,13 +277,14 @@ def _may_be(stray: Sequence[str | None], values: Sequence[str | None]) -> bool:
     return all(own in (None, other) for own, other in zip(stray, values, strict=True))
 
 
-def _count(cell: Counts, strays: Sequence[Counts], displaced: int) -> Count:
+def _count(cell: Counts, strays: Sequence[Counts], displaced: float) -> Count:
+    """With weights or units, the count holds fractions of rows."""
     stray = sum(strays, Counts())
-    return Count(
-        cell.counted,
-        cell.scored,
+    may_count = stray.may_count + stray.failed + stray.counted
+    may_not_count = stray.may_not_count + stray.failed + stray.scored - stray.counted
+    doubts = (
         cell.failed + cell.ungrouped,
-        cell.may_count + stray.may_count + stray.failed + stray.counted,
-        cell.may_not_count + stray.may_not_count + stray.failed + stray.scored - stray.counted,
-        displaced,
+        cell.may_count + may_count,
+        cell.may_not_count + may_not_count,
     )
+    return Count._make((cell.counted, cell.scored, *doubts, displaced, None))

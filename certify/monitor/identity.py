@@ -12,6 +12,7 @@ from certify.bounds.arrays import Hashes, Ints, Mask
 from certify.bounds.draws import mix
 from certify.dataset.binding import Dataset
 from certify.dataset.independence import row_hashes
+from certify.dataset.joining import join_of
 from certify.dataset.media import Images
 from certify.files import digest_bytes
 from certify.formats.monitor import SeenBatch
@@ -66,13 +67,20 @@ def _image_hashes(table: Table, media: Images) -> Hashes:
 
 
 def _content_hashes(table: Table, dataset: Dataset) -> Hashes:
-    """Hash each row. An image counts by its content, since names are reused and files renamed."""
+    """Hash each row. An image counts by its content, since names are reused and files renamed.
+
+    What a joined table can supply is left out, since that table grows.
+    """
     target = dataset.target
     apart = [
         target.label,
         target.image,
         *(target.reasoning.mark_columns if target.reasoning else ()),
     ]
+    if joined := join_of(table):
+        apart += [
+            name for name in table.columns if joined.second.find(name) and name not in joined.keys
+        ]
     columns = [dataset.columns[name] for name in sorted(table.columns) if name not in apart]
     hashes = row_hashes(table, columns)
     if isinstance(dataset.modality, Images):

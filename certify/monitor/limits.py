@@ -1,32 +1,36 @@
 """The sequential test of one requirement's limit.
 
 The limit becomes streams of gains that average at most 0 while it holds: one for each share, or one
-for each ordered pair of groups. The statistic's `stream` says which.
+for each ordered pair of groups. The statistic's `stream` says which. With `within`, each segment
+has streams of its own. A gain is multiplied by its weight, as a share of the largest.
 """
 
 import itertools
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from certify.bounds.alarms import Bank, Stream, Unused, pair_up
-from certify.bounds.arrays import Ints, Mask
+from certify.bounds.alarms import Bank, Stream
+from certify.bounds.arrays import Floats, Mask
 from certify.bounds.share import Bounds
 from certify.engine.plan import Job
 from certify.errors import DoesNotFit
 from certify.formats.disclosure import MIN_CELL
 from certify.formats.monitor import Capital, Counts, Reading, Recent
 from certify.monitor.doubts import UNKNOWN, Counting
+from certify.monitor.pairs import Pairs
+from certify.monitor.sampling import Observations, SampleMemory, observations, with_positions
+from certify.monitor.segments import UNRECORDED, Segment, segments
 from certify.notices import Notice
 from certify.statistics import records as evidence
-from certify.statistics.groups import is_excluded
-from certify.statistics.streams import Fact, GroupPairs, Shares, members, statuses
+from certify.statistics.coverage import is_excluded
+from certify.statistics.streams import Fact, GroupPairs, Shares, members, scored_counts, statuses
 from certify.text import group_name
 
 MAX_GROUPS = 60
@@ -64,7 +68,10 @@ class LimitTest:
         self._needed = sum(item.limit is not None for item in scheme.requirements) / scheme.alpha
         self._bank = Bank(stored.rows, dict(stored.held))
         self._group_rows, self._label_free = Counter(stored.group_rows), set(stored.label_free)
-        self._unused = {name: Unused(*rest) for name, rest in stored.unused.items()}
+        self._memory = SampleMemory(stored, counting.target)
+        self._pairs = Pairs(stored, self._memory)
+        self._segments: set[Segment] = set()
+        self._weights: list[Floats] = []
         self._details: dict[str, str] = {}
         self._paired: set[str] = set()
         self._cells: dict[str, Counts] = {}
@@ -97,11 +104,11 @@ class LimitTest:
         records = records.filter(in_use if late is None else in_use & late)
         # As in an assessment, a group's size includes rows that the spec does not ask about.
         sized = records.filter(~evidence.has_status(records, evidence.UNLABELLED))
-        for names in self._groupings:
-            found = members(sized, list(map(evidence.group_column, names)))
-            self._group_rows.update({key: len(at) for key, (_, at) in found.items()})
+        for (segment, own), names in itertools.product(segments(sized), self._groupings):
+            found = members(own, list(map(evidence.group_column, names)))
+            self._group_rows.update({segment.key(key): len(at) for key, (_, at) in found.items()})
         if len(known := records.filter(self._is_known(records))):
-            self._test(known)
+            self._test(with_positions(known))
 
     def finish(self, start: int, notices: Sequence[Notice]) -> Taken:
         """End the batch, and return what it has brought.
@@ -135,17 +142,14 @@ class LimitTest:
         return Taken(self._capital(), alarm, reading, batch if is_used else None)
 
     def _capital(self) -> Capital:
-        unused = {
-            name: (rest.first, list(rest.values))
-            for name, rest in self._unused.items()
-            if rest.values
-        }
         return Capital(
             rows=self._bank.rows,
             held=self._bank.capital,
             group_rows=dict(self._group_rows),
-            unused=unused,
+            unused=self._pairs.unused,
             label_free=sorted(self._label_free),
+            heaviest=self._memory.heaviest,
+            units=self._memory.units,
         )
 
     def _give_up_gains(self) -> None:
@@ -161,15 +165,25 @@ class LimitTest:
         for name, status in (("unanswered", evidence.FAILED), ("unlabelled", evidence.UNLABELLED)):
             self._rows[name] += int(evidence.has_status(records, status).sum())
         self._predictions.update(pc.unique(records["prediction"].drop_null())[:2].to_pylist())
-        for key, cell in self._stream.cells(records, self._groupings) if len(records) else ():
-            self._cells[key] = self._cells.get(key, Counts()) + cell
-        if len(scored := records.filter(evidence.has_status(records, evidence.SCORED))):
-            counted = evidence.counted(scored)
-            for name, columns in self._finer_groupings(scored):
-                for key, (values, at) in members(scored, columns).items():
-                    cell = Counts(scored=len(at), counted=int(counted[at].sum()))
-                    if None not in values:
-                        self._finer[name][key] = self._finer[name].get(key, Counts()) + cell
+        if evidence.WEIGHT in records.column_names:
+            every = np.arange(len(records))
+            self._weights.append(observations(with_positions(records), every, every * 0.0).weights)
+        for segment, own in segments(records) if len(records) else ():
+            self._segments.add(segment)
+            for key, cell in self._stream.cells(own, self._groupings):
+                self._cells[segment.key(key)] = self._cells.get(segment.key(key), Counts()) + cell
+            scored = own.filter(evidence.has_status(own, evidence.SCORED))
+            if len(scored) and segment.column != UNRECORDED:
+                self._tally_finer(scored, segment)
+
+    def _tally_finer(self, scored: pa.Table, segment: Segment) -> None:
+        counted = evidence.counted(scored)
+        for name, columns in self._finer_groupings(scored):
+            cells = self._finer[name]
+            for key, (values, at) in members(scored, columns).items():
+                if None not in values:
+                    cell = scored_counts(scored, at, counted[at])
+                    cells[segment.key(key)] = cells.get(segment.key(key), Counts()) + cell
 
     def _finer_groupings(self, records: pa.Table) -> Iterator[tuple[str, list[str]]]:
         """Each set of columns, with one attribute divided more finely than the target has it."""
@@ -182,8 +196,8 @@ class LimitTest:
 
     def _summed_up(self, start: int, notices: Sequence[Notice]) -> Recent:
         rows, cells, notices = self._rows, dict(self._cells), list(notices)
-        for names in self._groupings:
-            left_out = self._left_out(names)
+        for segment, names in itertools.product(sorted(self._segments), self._groupings):
+            left_out = self._left_out(names, segment)
             cells = {key: cell for key, cell in cells.items() if key not in left_out}
             for code, is_known in (("unknown", False), ("small", True)):
                 own = {k: g for k, g in left_out.items() if (None not in g.values()) == is_known}
@@ -194,14 +208,19 @@ class LimitTest:
         if waits:  # For its labels. Until they come, it says nothing either way.
             blank = {"may_count": 0, "may_not_count": 0}
             cells = {key: cell.model_copy(update=blank) for key, cell in cells.items()}
+        weights = np.concatenate([np.zeros(0), *self._weights])
+        scale = float(weights.sum() / np.square(weights).sum()) if len(weights) else 1.0
         return Recent(
             start=start,
             rows=rows["all"] + rows["no_unit"],
-            cells={key: cell for key, cell in cells.items() if cell != Counts()},
-            finer=self._finer,
+            cells=_effective(cells, scale),
+            finer={name: _effective(own, scale) for name, own in self._finer.items()},
             unanswered=rows["unanswered"],
             unlabelled=0 if waits else rows["unlabelled"],
             no_unit=rows["no_unit"],
+            heaviest=float(weights.max()) * scale if len(weights) else 1.0,
+            is_weighted=len(np.unique(weights)) > 1 or self._memory.is_uneven,
+            has_returning=self._memory.has_returning,
             constant=len(self._predictions) == 1 and rows["all"] >= _CONSTANT_FROM,
             notices=[notice for notice in notices if notice.effect != "note"],
         )
@@ -218,7 +237,7 @@ class LimitTest:
         if isinstance(self._stream, Shares):
             streams = self._shares(records, self._stream)
         elif isinstance(self._stream, GroupPairs):
-            streams = self._pairs(records, self._stream)
+            streams = self._group_pairs(records, self._stream)
         else:
             self._highest = max(self._highest, float(evidence.scores(records).max()))
             self._bank.rows += len(records)
@@ -237,45 +256,66 @@ class LimitTest:
         higher, level = self._job.spec.better == "higher", self._limit.value if self._limit else 0.0
         level = 1 - level if higher else level
         streams = {}
-        for share in stream.shares(records, self._job.spec):
-            self._label_free |= {share.key} if share.label_free else set()
-            if len(share.positions) and not (self._is_late and share.key in self._label_free):
-                self._details[share.key] = share.detail
-                streams[share.key] = Stream(share.positions, share.bad - level, level)
+        for segment, own in _recorded(records):
+            for share in stream.shares(own, self._job.spec):
+                key = (segment.column or "") + share.key
+                self._label_free |= {key} if share.label_free else set()
+                if not len(share.positions) or (self._is_late and key in self._label_free):
+                    continue
+                found = observations(own, share.positions, share.bad)
+                if found.units is not None:
+                    is_new, starts_anew = self._memory.admit(key, found.units)
+                    found = found.where(is_new)
+                    if starts_anew:
+                        self._bank.capital.pop(key, None)
+                weights = self._memory.relative(key, found.weights)
+                self._details[key] = segment.detail(share.detail)
+                streams[key] = Stream(found.positions, weights * (found.scores - level), level)
         return streams
 
-    def _pairs(self, records: pa.Table, stream: GroupPairs) -> dict[str, Stream]:
-        favorable, streams = evidence.counted(records).astype(float), {}
+    def _group_pairs(self, records: pa.Table, stream: GroupPairs) -> dict[str, Stream]:
+        streams = {}
         scale, slack = stream.line(self._limit.value if self._limit else 0.0)
-        for names in self._groupings:
-            groups = self._compared(records, names)
+        for (segment, own), names in itertools.product(
+            _recorded(self._of_new_units(records)), self._groupings
+        ):
+            groups = self._compared(own, names, segment)
             for first, second in itertools.combinations(groups, 2) if self._limit else ():
-                positions = np.sort(np.concatenate([groups[first][1], groups[second][1]]))
-                is_first, both = np.isin(positions, groups[first][1]), first + second
-                at, pairs, self._unused[both] = pair_up(
-                    is_first, favorable[positions], self._unused.get(both, Unused())
+                at, pairs, weights = self._pairs.of(
+                    {key: groups[key][1] for key in (first, second)}
                 )
-                if len(at):
+                if len(at) or self._memory.has_returning:
                     self._paired.add(str(names))
                 for low, high, column in ((first, second, 0), (second, first, 1)):
                     gains = scale * pairs[:, 1 - column] - pairs[:, column] - slack
-                    streams[low + high] = Stream(positions[at], gains, 1 + slack)
-                    self._details[low + high] = f"for {groups[low][0]} against {groups[high][0]}"
+                    streams[low + high] = Stream(at, weights * gains, 1 + slack)
+                    detail = f"for {groups[low][0]} against {groups[high][0]}"
+                    self._details[low + high] = segment.detail(detail)
         return streams
 
-    def _groups(self, names: list[str]) -> dict[str, dict[str, str | None]]:
-        """Every group of these attributes that has had a row so far."""
-        columns = list(map(evidence.group_column, names))
-        found = {key: json.loads(key) for key in sorted(self._group_rows)}
+    def _of_new_units(self, records: pa.Table) -> pa.Table:
+        """Pairs of groups are many, so they share one memory of units."""
+        if evidence.UNIT not in records.column_names:
+            return records
+        units, index = np.unique(records[evidence.UNIT].to_numpy(), return_inverse=True)
+        is_new, starts_anew = self._memory.admit("", units.view(np.uint64))
+        if starts_anew:
+            self._bank.capital.clear()
+            self._pairs.clear()
+        return records.filter(is_new[index])
+
+    def _groups(self, names: list[str], segment: Segment) -> dict[str, dict[str, str | None]]:
+        """Every group of these attributes that has had a row in the segment so far."""
+        columns = [*filter(None, [segment.column]), *map(evidence.group_column, names)]
+        start = json.dumps([columns])[:-1]
         return {
-            key: dict(zip(names, values, strict=True))
-            for key, (own, values) in found.items()
-            if own == columns
+            key: dict(zip(names, json.loads(key)[1][-len(names) :], strict=True))
+            for key in sorted(key for key in self._group_rows if key.startswith(start))
         }
 
-    def _left_out(self, names: list[str]) -> dict[str, dict[str, str | None]]:
+    def _left_out(self, names: list[str], segment: Segment) -> dict[str, dict[str, str | None]]:
         """The groups that the scheme excludes, by their sizes so far."""
-        groups = self._groups(names)
+        groups = self._groups(names, segment)
         rows = sum(self._group_rows[key] for key in groups)
         return {
             key: group
@@ -283,14 +323,19 @@ class LimitTest:
             if is_excluded(group, self._group_rows[key], self._conditions, rows)
         }
 
-    def _compared(self, records: pa.Table, names: list[str]) -> dict[str, tuple[str, Ints]]:
+    def _compared(
+        self, records: pa.Table, names: list[str], segment: Segment
+    ) -> dict[str, tuple[str, Observations]]:
         """A group that these rows lack is kept, since its unused rows may still find partners."""
-        found = members(records, list(map(evidence.group_column, names)))
-        left_out, compared = self._left_out(names), {}
-        for key, group in self._groups(names).items():
+        present = members(records, list(map(evidence.group_column, names)))
+        found = {segment.key(key): item for key, item in present.items()}
+        left_out, compared = self._left_out(names, segment), {}
+        favorable = evidence.counted(records).astype(float)
+        for key, group in self._groups(names, segment).items():
             values, at = found.get(key, (list(group.values()), np.zeros(0, dtype=np.int64)))
             if key not in left_out and None not in values:
-                compared[key] = group_name(dict(zip(names, values, strict=True))), at
+                name = group_name(dict(zip(names, values, strict=True)))
+                compared[key] = name, observations(records, at, favorable[at])
         if (groups := len(compared)) > MAX_GROUPS:
             raise DoesNotFit(
                 Notice(
@@ -298,3 +343,18 @@ class LimitTest:
                 )
             )
         return compared
+
+
+def _recorded(records: pa.Table) -> Iterator[tuple[Segment, pa.Table]]:
+    return ((segment, own) for segment, own in segments(records) if segment.column != UNRECORDED)
+
+
+def _effective(cells: Mapping[str, Counts], scale: float) -> dict[str, Counts]:
+    """Return weighted cells as rows of equal precision. No cell gets more rows than it has."""
+    found = {}
+    for key, cell in cells.items():
+        columns, values = json.loads(key)
+        is_certain = cell.scored and None not in values and UNRECORDED not in columns
+        if cell != Counts():
+            found[key] = cell.times(min(scale, cell.size / cell.scored) if is_certain else scale)
+    return found

@@ -5,16 +5,17 @@ counted either wholly or not at all, and giving it again is always safe.
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
 from certify.bounds.arrays import Mask
 from certify.dataset.binding import Dataset
+from certify.dataset.joining import with_join
 from certify.dataset.targets import Located, locate, with_model
 from certify.engine.messages import naming, require_text, unrepeated_warnings
-from certify.errors import InputError
+from certify.errors import InputError, SettingError
 from certify.files import locked, require_file, write_file
 from certify.formats.base import now
 from certify.formats.catalog import SchemeSource, load_scheme
@@ -43,6 +44,10 @@ _FIXED_SETTINGS = (
     "favorable_scores",
     "prediction",
     "unit",
+    "weight",
+    "join",
+    "positive",
+    "positive_scores",
     "reasoning",
     "text",
     "image",
@@ -67,6 +72,7 @@ def monitor(
     `notify` gets a line on what was done with each batch.
     """
     located, resolved = locate(target), load_scheme(scheme)
+    _require_no_time(located)
     require_text([*batches, *candidates])
     for path in batches:
         if not path.is_dir():
@@ -74,6 +80,18 @@ def monitor(
     with model_scope(options.limits):
         models = _open_models(target, located, resolved, candidates, options)
         return _add_batches(located.target, resolved, models, batches, folder, notify)
+
+
+def _require_no_time(located: Located) -> None:
+    with located.document.locating():
+        if located.target.time:
+            raise SettingError(
+                "The monitor cannot honor time: how long errors stay alike shows only in a whole "
+                "series, and it tests rows as they come. Assess the growing series again. Or "
+                "replace time with unit, and name a column of periods that are long enough to be "
+                "independent, such as weeks.",
+                "time",
+            )
 
 
 def _open_models(
@@ -84,7 +102,8 @@ def _open_models(
     options: RunOptions,
 ) -> list[MonitoredModel]:
     with located.document.locating():  # The target's data may be the live log too.
-        shared = {"data": open_log(located.sources["data"], located.target.read).table}
+        table = open_log(located.sources["data"], located.target.read).table
+        shared = {"data": with_join(table, located.target, located.sources)}
 
     def on_shared(item: Located) -> Located:
         return replace(item, sources={**item.sources, **shared})
@@ -140,7 +159,7 @@ def _open_state(
         return Monitor(release=VERSION, target=target, scheme=scheme, deployed=watched)
     state = read_state(folder)
     was, is_now = state.target.model_dump(), target.model_dump()
-    changed = [key for key in _FIXED_SETTINGS if was.get(key) != is_now.get(key)]
+    changed = [key for key in _FIXED_SETTINGS if _setting(was, key) != _setting(is_now, key)]
     is_other = state.scheme.digest != scheme.digest
     may_be_revised = state.release != VERSION and state.scheme.id == scheme.id
     changed += ["scheme"] if is_other and not may_be_revised else []
@@ -153,6 +172,14 @@ def _open_state(
     return with_revised_scheme(state, scheme) if is_other else state
 
 
+def _setting(target: Mapping[str, object], key: str) -> object:
+    """To say that no column holds weights changes nothing, nor does a later file to join."""
+    value = target.get(key)
+    if key == "join" and isinstance(value, dict):
+        return value["on"]
+    return (value or None) if key == "weight" else value
+
+
 def _add_file(
     state: Monitor, models: Sequence[MonitoredModel], path: Path, notify: Callable[[str], None]
 ) -> Monitor:
@@ -161,6 +188,8 @@ def _add_file(
     if not has_rows(table):
         notify(f"{path}: skipped, since it has no rows.")
         return state
+    with naming(str(path)):
+        table = models[0].joined(table)
     datasets = _bind(models, table, path)
     hashes, rows = hash_rows(table, datasets[0]), datasets[0].rows
 
@@ -263,7 +292,9 @@ class _Batch:
         return found._replace(notes=[*notices[0], *found.notes])
 
     def warn(self, notes: list[Notice]) -> list[str]:
-        warnings = list(dict.fromkeys(str(item) for item in notes if item.effect != "assumes"))
+        # The joined table serves every batch, so most of its rows are for others.
+        shown = (item for item in notes if item.effect != "assumes" and item.code != "join-unused")
+        warnings = list(dict.fromkeys(map(str, shown)))
         for text in warnings:
             log.warning("%s: %s", self.path, text)
         return warnings

@@ -17,9 +17,11 @@ from certify.errors import DoesNotFit
 from certify.formats.base import now
 from certify.formats.monitor import Alarm, Capital, Event, Monitor, Reading, Recommendation, Watched
 from certify.formats.scheme import ResolvedScheme
+from certify.formats.target import Target
 from certify.monitor.doubts import Counting, with_batch
 from certify.monitor.limits import LimitTest
 from certify.monitor.models import MonitoredModel, Records
+from certify.monitor.sampling import SampleMemory, observations, with_positions
 from certify.notices import Notice
 from certify.statistics import find_statistic
 from certify.statistics import records as evidence
@@ -38,12 +40,16 @@ _SIGNS: dict[Direction, int] = {"better": 1, "worse": -1}
 class ChallengerTest:
     """Shows candidates to be better or, given negated differences, worse."""
 
-    def __init__(self, stored: Capital, alpha: float) -> None:
+    def __init__(self, stored: Capital, alpha: float, target: Target | None = None) -> None:
         self._bank, self._alpha = Bank(stored.rows, dict(stored.held)), alpha
+        self._memory = SampleMemory(stored, target)
 
     @property
     def capital(self) -> Capital:
-        return Capital(rows=self._bank.rows, held=self._bank.capital)
+        bank, memory = self._bank, self._memory
+        return Capital(
+            rows=bank.rows, held=bank.capital, heaviest=memory.heaviest, units=memory.units
+        )
 
     def forget(self, candidate: str, but: Container[str] = ()) -> None:
         """Drop a candidate's evidence, except on the requirements in `but`."""
@@ -51,6 +57,20 @@ class ChallengerTest:
             owner, requirement = json.loads(name)
             if owner == candidate and requirement not in but:
                 del self._bank.capital[name]
+                self._memory.forget(name)
+
+    def gains(self, key: Pairing, records: pa.Table, differences: Floats) -> Floats:
+        """Return what to `observe`: each new unit's weighted mean, at one of its rows."""
+        name, at = json.dumps(key), np.flatnonzero(~np.isnan(differences))
+        found = observations(records, at, differences[at])
+        if found.units is not None:
+            is_new, starts_anew = self._memory.admit(name, found.units)
+            found = found.where(is_new)
+            if starts_anew:
+                self._bank.capital.pop(name, None)
+        gains = np.full(len(records), np.nan)
+        gains[found.positions] = found.scores * self._memory.relative(name, found.weights)
+        return gains
 
     def observe(self, differences: Mapping[Pairing, Floats]) -> None:
         """Take in paired differences, one for each row, with NaN for a row not asked about."""
@@ -80,7 +100,9 @@ class ChallengerTest:
 
 def _challenger_tests(state: Monitor) -> dict[Direction, ChallengerTest]:
     return {
-        direction: ChallengerTest(state.contests.get(direction, Capital()), state.scheme.alpha)
+        direction: ChallengerTest(
+            state.contests.get(direction, Capital()), state.scheme.alpha, state.target
+        )
         for direction in _SIGNS
     }
 
@@ -277,27 +299,13 @@ def advance(
     watched = [state.deployed, *(known[model.name] for model in models[1:])]
     limits = [_LimitTests(state, *pair) for pair in zip(watched, models, strict=True)]
     challenges, jobs = _challenger_tests(state), models[0].jobs
-    shares = [name for name, job in jobs.items() if find_statistic(job.spec.statistic).is_per_row]
+    pooled = [item.id for item in state.scheme.requirements if item.id in jobs and not item.within]
+    shares = [name for name in pooled if find_statistic(jobs[name].spec.statistic).is_per_row]
     for records in parts:
         for tests, own in zip(limits, records, strict=True):
             tests.observe(own, batch)
-        outcomes = [
-            {
-                name: evidence.successes(part.filter(_is_new(part, batch)), jobs[name].spec.better)
-                for name, part in own.items()
-                if name in shares and not isinstance(part, DoesNotFit)
-            }
-            for own in records
-        ]
-        differences = {
-            (model.name, name): own[name] - outcomes[0][name]
-            for model, own in zip(models[1:], outcomes[1:], strict=True)
-            for name in own.keys() & outcomes[0].keys()
-        }
-        for direction, challenge in challenges.items():
-            challenge.observe(
-                {key: _SIGNS[direction] * values for key, values in sorted(differences.items())}
-            )
+        if len(models) > 1:
+            _challenge(challenges, models, records, shares, batch)
 
     deployed, *results = (
         tests.result(batch, own) for tests, own in zip(limits, batch.notices, strict=True)
@@ -328,6 +336,36 @@ def advance(
     ]
     state = _updated(state, deployed, list(known.values()), challenges, events)
     return BatchResult(state, limits[0].readings, notes)
+
+
+def _challenge(
+    challenges: Mapping[Direction, ChallengerTest],
+    models: Sequence[MonitoredModel],
+    records: Sequence[Records],
+    shares: Sequence[str],
+    batch: BatchInfo,
+) -> None:
+    """Compare each candidate with the deployed model on one part of a batch."""
+    differences: dict[Pairing, tuple[pa.Table, Floats]] = {}
+    for name in shares:
+        if not isinstance(deployed := records[0].get(name), pa.Table):
+            continue
+        is_new, better = _is_new(deployed, batch), models[0].jobs[name].spec.better
+        rows = with_positions(deployed.filter(is_new))
+        if "independent-rows" not in models[0].assumed:  # They show nothing either way.
+            rows = evidence.without(rows, evidence.flagged(rows, evidence.NO_UNIT))
+        theirs = evidence.successes(rows, better)
+        for model, own in zip(models[1:], records[1:], strict=True):
+            if isinstance(part := own.get(name), pa.Table):
+                successes = evidence.successes(part.filter(is_new), better)
+                differences[model.name, name] = rows, successes - theirs
+    for direction, challenge in challenges.items():
+        challenge.observe(
+            {
+                key: challenge.gains(key, rows, _SIGNS[direction] * values)
+                for key, (rows, values) in sorted(differences.items())
+            }
+        )
 
 
 def _recommend(

@@ -285,17 +285,24 @@ def _events(state: Monitor) -> Section:
 
 
 def _method(state: Monitor) -> Section:
-    unit = state.target.unit
+    unit, weight = state.target.unit, state.target.weight or None
     method = paragraph(
         "Each limit has a test that may be looked at after every row. While all limits hold and "
-        "rows are independent, the chance that an alarm is ever raised against this version of the "
-        f"model is at most {exact(state.scheme.alpha)}. The same goes for ever recommending a "
-        "substitute that is no better. A row with no prediction, true outcome, group or unit "
-        "raises no alarm. If such rows could hide one, the limit is in doubt. The figures here "
-        "leave out groups and batches with fewer than ten rows.",
+        "rows or units are independent, the chance that an alarm is ever raised against this "
+        f"version of the model is at most {exact(state.scheme.alpha)}. The same goes for ever "
+        "recommending a substitute that is no better. A row with no prediction, true outcome, "
+        "group or unit raises no alarm. If such rows could hide one, the limit is in doubt. The "
+        "figures here leave out groups and batches with fewer than ten rows.",
         unit
-        and f"One row is drawn for each value of {unit} within a batch, so values that return in "
-        "later batches make a false alarm likelier than that.",
+        and f"The rows that share a value of {unit} count once, by their mean in the first batch "
+        "that has them. If most units of a batch have been counted, the test starts anew with it.",
+        weight
+        and f"The figures are weighted by {weight}."
+        + (
+            ""
+            if state.target.max_weight
+            else " The largest weight so far stands for the largest possible."
+        ),
     )
     caveat = titled(
         "What this does not show.",

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from certify.bounds.arrays import Floats, Ints
+from certify.bounds.arrays import Floats, Ints, Mask
 from certify.formats.monitor import Counts
 from certify.formats.spec import Spec
 from certify.statistics import records as evidence
@@ -92,11 +92,12 @@ class PartShares(Shares):
     def cells(
         self, records: pa.Table, groupings: Sequence[Sequence[str]]
     ) -> Iterator[tuple[str, Counts]]:
+        every = np.arange(len(records))
         for name, scores in evidence.each(records):
             status = statuses(evidence.part_status(records, name))
             status[np.isnan(scores)] = ""
             counted = np.where(status == "scored", scores, np.nan)
-            yield json.dumps([["each"], [name]]), _counts(status, counted)
+            yield json.dumps([["each"], [name]]), _counts(records, every, status, counted)
 
     def shares(self, records: pa.Table, spec: Spec) -> Iterator[ShareRows]:
         unlabelled = evidence.has_status(records, evidence.UNLABELLED)
@@ -178,17 +179,31 @@ def _cells_by(records: pa.Table, columns: list[str]) -> Iterator[tuple[str, Coun
     status = statuses(records["status"])
     counted = evidence.would_count(records).cast(pa.float64()).to_numpy()
     for key, (_, at) in members(records, columns).items():
-        yield key or "[[], []]", _counts(status[at], counted[at])
+        yield key or "[[], []]", _counts(records, at, status[at], counted[at])
 
 
-def _counts(status: np.ndarray, counted: Floats) -> Counts:
-    """`counted` is 1 or 0, and NaN where that is not known."""
+def scored_counts(records: pa.Table, at: Ints, counted: Mask) -> Counts:
+    """Return the counts of some scored records, of which those `counted` are."""
+    return _counts(records, at, np.full(len(at), "scored"), counted.astype(float))
+
+
+def _counts(records: pa.Table, at: Ints, status: np.ndarray, counted: Floats) -> Counts:
+    """Count the records `at`. `counted` is 1 or 0 for each, and NaN where that is not known."""
     scored, unlabelled = status == "scored", status == "unlabelled"
+    failed, ungrouped = status == "failed", status == evidence.NO_GROUP
+    parts, size = np.ones(len(at)), int(scored.sum())
+    if evidence.WEIGHT in records.column_names:
+        parts = records[evidence.WEIGHT].to_numpy()[at] * (scored | unlabelled | failed | ungrouped)
+    if evidence.UNIT in records.column_names:  # A unit's rows in the cell share its weight.
+        index = np.unique(records[evidence.UNIT].to_numpy()[at], return_inverse=True)[1]
+        totals, size = np.bincount(index, parts)[index], len(np.unique(index[scored]))
+        parts *= records[evidence.UNIT_WEIGHT].to_numpy()[at] / np.where(totals > 0, totals, 1)
     return Counts(
-        scored=int(scored.sum()),
-        counted=int((scored & (counted == 1)).sum()),
-        failed=int((status == "failed").sum()),
-        may_count=int((unlabelled & (counted != 0)).sum()),
-        may_not_count=int((unlabelled & (counted != 1)).sum()),
-        ungrouped=int((status == evidence.NO_GROUP).sum()),
+        size=size,
+        scored=float(parts[scored].sum()),
+        counted=float(parts[scored & (counted == 1)].sum()),
+        failed=float(parts[failed].sum()),
+        may_count=float(parts[unlabelled & (counted != 0)].sum()),
+        may_not_count=float(parts[unlabelled & (counted != 1)].sum()),
+        ungrouped=float(parts[ungrouped].sum()),
     )
