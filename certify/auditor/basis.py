@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from certify.auditor import store
-from certify.auditor.certifying import has_own_score, over_the_limit, wrong_rows
+from certify.auditor.certifying import has_own_score, known_errors, over_the_limit
 from certify.auditor.pool import Pool
 from certify.auditor.standing import with_people
 from certify.bounds.arrays import Ints, Mask
@@ -96,11 +96,11 @@ def _with_pool(located: Located, pool: Pool) -> Located:
 def _by_score(gathered: Gathered, mode: Certifying) -> tuple[Ints, ByScore | None]:
     """Return the rows that labels or rule call wrong, and their finding if they are too many."""
     setup, name = gathered.setup, mode.requirement.id
-    wrong, rows = wrong_rows(gathered.folder, name, gathered.opened, mode)
+    errors = known_errors(gathered.folder, name, gathered.opened, mode)
     (requirement,) = setup.scheme.requirements
-    note = over_the_limit(mode, len(wrong), rows, requirement.at_most)
+    note = over_the_limit(mode, errors, requirement.at_most)
     if note is None:
-        return wrong, None
+        return errors.rows, None
     scoring = {name: Scoring(notes=[*setup.scoring[name].notes, note])}
     findings = []
     for judged in (0, setup.scheme.conditions.min_audited):
@@ -108,7 +108,7 @@ def _by_score(gathered: Gathered, mode: Certifying) -> tuple[Ints, ByScore | Non
         findings.append(
             derive_finding(gathered.folder, FindingContext(requirement, own)).without_rows()
         )
-    return wrong, ByScore(unaudited=findings[0], audited=findings[1])
+    return errors.rows, ByScore(unaudited=findings[0], audited=findings[1])
 
 
 def renew_basis(
@@ -156,6 +156,7 @@ def open_pool(target: Path, audit: Audit, options: RunOptions) -> Pool:
     if (
         not is_same_model(facts, audit.model)
         or pool.opened.data_facts.sha256 != audit.data.sha256
+        or not audit.has_joined(pool.joined(audit.auditor))
         or Deciding.of(located.target) != audit.deciding
     ):
         raise InputError(

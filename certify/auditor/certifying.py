@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +17,10 @@ import pyarrow as pa
 from certify.auditor.draws import draw_turns, has_rule, require_judgeable, with_judgements
 from certify.auditor.pool import Pool
 from certify.bounds.arrays import Ints, Mask
+from certify.bounds.weighted import Weighted, WeightedRows
 from certify.dataset.binding import Dataset
-from certify.dataset.independence import draw_units, rows_without_unit
+from certify.dataset.independence import rows_without_unit
+from certify.dataset.sampling import Sampling
 from certify.dataset.targets import Located, Opened
 from certify.engine.executors import collect_evidence
 from certify.engine.exhibits import marked_rows
@@ -80,10 +83,12 @@ def write_evidence(
     scoring: Scoring,
     folder: Path,
     flags: Mapping[str, Mask] | None = None,
+    drawn: Mask | None = None,
+    columns: Mapping[str, pa.Array] | None = None,
 ) -> Scoring:
     """Draw an audit's rows again, and write its judgements as the requirement's evidence.
 
-    `plan`, `scoring` and `flags` are what the requirement would have had without the audit.
+    The other arguments are what the requirement would have had without the audit.
     """
     flags = flags or {evidence.NO_UNIT: rows_without_unit(opened.dataset, opened.table)}
     judged, limit = attached.judged, attached.limit
@@ -101,6 +106,11 @@ def write_evidence(
             f"that {audit.data.name} names now. Restore them, or draw again."
         )
     pool = Pool(located, RunOptions(seed=audit.seed), like=opened)
+    if not audit.has_joined(pool.joined(audit.auditor)):
+        raise AuditDiffers(
+            f"The audit for {quoted(name)} was drawn with another joined table. Assess with the "
+            "target that it was drawn from, or draw again."
+        )
     turns = draw_turns(pool, mode, audit.auditor, audit.seed)
     asked = turns.filter(turns["asked"].to_numpy() & ~evidence.has_status(turns, evidence.FAILED))
     same_settings = (audit.task, audit.tolerance) == (
@@ -121,13 +131,18 @@ def write_evidence(
     plan = replace(plan, jobs=tuple(job for job in plan.jobs if job.id == name)).unsampled()
     turns = with_judgements(turns, judged, _wrong_by_score(sorted(judged.judged), opened, plan))
     if plan.jobs and would_pass(turns, mode, attached.alpha, limit):
-        drawn = draw_units(opened.dataset, opened.table, plan.seed)
+        drawn = np.ones(opened.dataset.rows, dtype=bool) if drawn is None else drawn
         if problems := collect_evidence(
-            plan, opened.model, opened.table, drawn, folder, flags=flags
+            plan,
+            opened.model,
+            opened.table,
+            drawn,
+            folder,
+            flags=flags,
+            columns={name: columns or {}},
         ):
             return Scoring(problem=problems[name])
-        wrong, rows = wrong_rows(folder, name, opened, mode)
-        if note := over_the_limit(mode, len(wrong), rows, limit):
+        if note := over_the_limit(mode, known_errors(folder, name, opened, mode), limit):
             return Scoring(notes=[*scoring.notes, note])
     write_turns(turns, opened.dataset.rows, flags, name, folder)
     return judged_scoring(scoring, judged)
@@ -143,15 +158,24 @@ def would_pass(turns: pa.Table, mode: Certifying, alpha: float, limit: float | N
     return limit is not None and standing(turns, mode.rate, alpha, limit).bounds.upper <= limit
 
 
-def over_the_limit(mode: Certifying, wrong: int, rows: int, limit: float | None) -> Notice | None:
+class KnownErrors(NamedTuple):
+    """What the labels or the rule find."""
+
+    rows: Ints
+    among: int
+    rate: float
+    """With the rows' weights, and each unit counted once."""
+
+
+def over_the_limit(mode: Certifying, errors: KnownErrors, limit: float | None) -> Notice | None:
     """Return a notice if the labels or the rule find more errors than the limit allows.
 
     Whoever has the labels could draw again until a draw passes by luck, so they come first.
     """
-    if limit is None or not rows or wrong / rows <= limit:
+    if limit is None or errors.rate <= limit:
         return None
     code = f"audit-set-aside-by-{'labels' if mode.level == 1 else 'rule'}"
-    return Notice(code, requirement=mode.requirement.id, wrong=wrong, rows=rows)
+    return Notice(code, requirement=mode.requirement.id, wrong=len(errors.rows), rows=errors.among)
 
 
 def _same_picks(judged: JudgedAudit, asked: pa.Table) -> bool:
@@ -170,20 +194,23 @@ def _same_picks(judged: JudgedAudit, asked: pa.Table) -> bool:
         return False
 
 
-def wrong_rows(
-    folder: Path, requirement: str, opened: Opened, mode: Certifying
-) -> tuple[Ints, int]:
+def known_errors(folder: Path, requirement: str, opened: Opened, mode: Certifying) -> KnownErrors:
     """Return the errors in evidence that no audit supplied, and how many rows they are among.
 
     Images with nothing to annotate are not among those, so they cannot thin out the errors.
     """
-    wrong, rows, path = [], 0, folder / evidence.evidence_name(requirement)
+    wrong, among, path = [], [], folder / evidence.evidence_name(requirement)
     annotated = marked_rows(opened.dataset, opened.table) & (mode.level == 2)
     for part in evidence.read_records(path, opened.dataset.rows):
         numbers = part["row"].to_numpy()
-        wrong.append(numbers[evidence.successes(part, "lower") == 0])
-        rows += int((evidence.asked(part) | (evidence.unknown(part) & ~annotated[numbers])).sum())
-    return np.concatenate(wrong), rows
+        wrong.append(evidence.successes(part, "lower") == 0)
+        among.append(evidence.asked(part) | (evidence.unknown(part) & ~annotated[numbers]))
+    is_wrong, at = np.concatenate(wrong), np.flatnonzero(np.concatenate(among))
+    sampling = Sampling.of(opened.dataset, opened.table)
+    units, scores = sampling.clusters[at], is_wrong[at].astype(float)
+    weights = np.ones(len(at)) if sampling.weights is None else sampling.weights[at]
+    rows = WeightedRows(units, weights, sampling.cluster_weights[units], scores, scores, scores)
+    return KnownErrors(np.flatnonzero(is_wrong), len(at), Weighted((rows,)).mean or 0.0)
 
 
 def _wrong_by_score(rows: list[int], opened: Opened, plan: Plan) -> list[int]:

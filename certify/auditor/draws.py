@@ -9,10 +9,12 @@ import pyarrow as pa
 from certify.auditor.explainers import NO_COLUMNS
 from certify.auditor.pool import UNTOLD_TASK, Pool
 from certify.auditor.saved import screen_of
+from certify.bounds.arrays import Mask
 from certify.bounds.draws import uniform
 from certify.bounds.few_labels import inclusion_probabilities
 from certify.dataset.binding import Dataset
 from certify.dataset.independence import draw_units
+from certify.dataset.sampling import Sampling
 from certify.errors import DoesNotFit, SettingError
 from certify.files import digest_json
 from certify.formats.audit import ERRORS_AT, Auditor, Certifying, Deciding, JudgedAudit
@@ -26,9 +28,31 @@ from certify.statistics.judged import DETAIL, WITHDRAWN
 MIN_ASKED = 30
 
 
+def eligible_rows(pool: Pool, seed: int) -> Mask:
+    """Draw rows that are a plain sample of real use, so that their judgements need no weights.
+
+    A unit gives one random row, whose chance of an error is the unit's error rate. With weights,
+    that row is drawn by its weight, and is kept in proportion to its unit's.
+    """
+    dataset, target = pool.dataset, pool.dataset.target
+    if not target.weight:
+        return draw_units(dataset, pool.table, seed)
+    sampling = Sampling.of(dataset, pool.table)
+    if sampling.without_unit.any():
+        raise SettingError(
+            f"Row {sampling.without_unit.argmax()} (from 0) has no unit, and a draw by weight "
+            "needs every row's, since a unit has the mean weight of its rows. Supply them.",
+            "unit",
+        )
+    drawn = sampling.one_of_each_unit(np.ones(dataset.rows, dtype=bool), seed, weighted=True)
+    heaviest = target.max_weight or sampling.largest_weight or 1.0
+    draws = uniform(seed, "audit/weight", np.arange(dataset.rows))
+    return np.asarray(drawn & (draws * heaviest < sampling.cluster_weights[sampling.clusters]))
+
+
 def sufficient_rate(rate: float, budget: int, pool: Pool) -> float:
     """Return the rate, raised until it asks about 30 rows, so that no draw comes out empty."""
-    rows = int(draw_units(pool.dataset, pool.table, 0).sum())
+    rows = max(1, int(eligible_rows(pool, 0).sum()))
     return 1.0 if budget < MIN_ASKED else min(1.0, max(rate, MIN_ASKED / rows))
 
 
@@ -43,12 +67,14 @@ def require_judgeable(pool: Pool, mode: Certifying) -> None:
     """Raise if the requirement lacks anything but a label or a rule, which people replace."""
     given: dict[str, Any] = dict(mode.requirement.parameters)
     dataset, target = pool.dataset, pool.dataset.target
+    if mode.requirement.within:
+        raise DoesNotFit(Notice("segments-not-judged"))
     if mode.level == 1:
         has_no_use = list(review_tolerance(dataset, **given))
         if (
             has_no_use
             and target.prediction
-            and not (target.task or target.favorable)
+            and not (target.task or target.named_outcomes)
             and dataset.columns[target.prediction].kind == "number"
         ):
             raise SettingError(UNTOLD_TASK, "prediction")
@@ -70,9 +96,11 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
     learned = auditor and auditor.model_dump(
         mode="json", include={"screen", "embedding", "classes"}
     )
-    target = pool.dataset.target.model_dump(
-        mode="json", include={"read", "unit"}, exclude_defaults=True
-    )
+    weighting = ["weight", "max_weight"] if pool.dataset.target.weight else []
+    keys = {"read", "unit", *weighting}
+    target = pool.dataset.target.model_dump(mode="json", include=keys, exclude_defaults=True)
+    if (join := pool.dataset.target.join) and (joined := pool.joined(auditor)):
+        target["join"] = [join.model_dump(mode="json", exclude={"data"}), joined.sha256]
     seed = int(
         digest_json(
             [
@@ -90,7 +118,7 @@ def draw_turns(pool: Pool, mode: Certifying, auditor: Auditor | None, seed: int)
         )[:13],
         16,
     )
-    rows = np.flatnonzero(draw_units(pool.dataset, pool.table, seed))
+    rows = np.flatnonzero(eligible_rows(pool, seed))
     order = rows[np.argsort(uniform(seed, "audit/order", rows), kind="stable")][: mode.rows]
 
     screen = screen_of(auditor) if auditor else None

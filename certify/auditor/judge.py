@@ -9,6 +9,7 @@ from certify.auditor import store
 from certify.auditor.basis import renew_basis
 from certify.auditor.judgements import is_outcome, judgement_of, read_sheet, require_two_outcomes
 from certify.auditor.pool import UNTOLD_TASK
+from certify.dataset.joining import open_data
 from certify.dataset.outcomes import recorded_task
 from certify.dataset.targets import locate
 from certify.errors import InputError, SettingError
@@ -19,7 +20,6 @@ from certify.formats.runs import DOSSIER
 from certify.formats.target_settings import Reading
 from certify.models.options import RunOptions
 from certify.tables.columns import as_text, profile
-from certify.tables.readers import open_table
 from certify.text import quoted
 
 
@@ -62,7 +62,9 @@ def _from_labels(path: Path, audit: Audit, at: datetime) -> list[Judgement]:
     located = locate(path)
     forms = (audit.data.read or Reading()).value_labels
     reading = located.target.read.model_copy(update={"value_labels": forms})
-    table, column = open_table(located.sources["data"], reading), located.target.label
+    target = located.target.model_copy(update={"read": reading})
+    with located.document.locating():
+        table, column = open_data(target, located.sources), target.label
     if (
         column is None
         or column == audit.deciding.prediction

@@ -22,18 +22,21 @@ from certify.auditor.learning.tables import TableEmbedding
 from certify.bounds.arrays import Floats, Ints
 from certify.dataset.features import Feature, label_as_input
 from certify.dataset.independence import could_be_id
+from certify.dataset.joined_files import joined_facts
+from certify.dataset.joining import join_of, open_data
 from certify.dataset.numbered_classes import open_with_classes
 from certify.dataset.targets import Located, Opened, open_target
 from certify.dataset.tasks import Classification, Regression
 from certify.dataset.value_labels import settle_value_labels
 from certify.errors import InputError, SettingError
+from certify.formats.audit import Auditor
+from certify.formats.report import FileFacts
 from certify.models.limits import require_none_lost
 from certify.models.loading import LoadedModel
 from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.scores.predictions import BatchPredictions
 from certify.tables.base import Rows, Table, in_batches
-from certify.tables.readers import open_table
 from certify.tables.spelling import Matcher
 from certify.text import listed
 
@@ -51,6 +54,7 @@ class WithoutLabels(Table):
             table.sha256,
         )
         self.notes, self.files, self._table = table.notes, table.files, table
+        self.whole = table
 
     def notes_about(self, used: Iterable[str]) -> list[Notice]:
         return self._table.notes_about(name for name in used if name != self._hidden)
@@ -86,7 +90,7 @@ class Pool:
     def __init__(self, located: Located, options: RunOptions, like: Opened | None = None) -> None:
         """`like` is the same target already opened, which saves loading the model again."""
         target, sources = located.target, dict(located.sources)
-        table = like.table if like else open_table(sources["data"], target.read)
+        table = like.table if like else open_data(target, sources)
         if like and like.model and like.model_facts:
             sources["model"] = LoadedModel(like.model, like.model_facts)
         elif target.model:
@@ -130,12 +134,20 @@ class Pool:
         return [
             name
             for name, column in self.dataset.columns.items()
-            if name not in (target.prediction, target.unit, *self._no_features)
+            if name not in (target.prediction, target.unit, target.weight, *self._no_features)
             and (
                 name in self.dataset.needed_columns
                 or not (column.kind == "other" or column.doubt or could_be_id(column, head))
             )
         ]
+
+    def joined(self, auditor: Auditor | None) -> FileFacts | None:
+        """Return the joined table if it bears on which rows are picked. Late labels do not."""
+        table, dataset = join_of(self.table), self.dataset
+        used = [*dataset.target.non_inputs, *(dataset.features.inputs if dataset.features else ())]
+        if table and (auditor or any(table.adds(name) or table.fills(name) for name in used)):
+            return joined_facts(table)
+        return None
 
     def also_show(self, embedding: TableEmbedding) -> list[str]:
         """Add the columns that an auditor learned from, and return those that this table lacks."""
@@ -157,7 +169,10 @@ class Pool:
         rows = rows.where(answered)
         columns = [self.dataset.columns[name] for name in self.context_columns]
         context = pd.DataFrame(
-            {c.name: Feature(c, self.table.typed, (), False).values(rows.cells) for c in columns},
+            {
+                c.name: Feature(c, self.table.origin(c.name).typed, (), False).values(rows.cells)
+                for c in columns
+            },
             index=pd.RangeIndex(len(rows.numbers)),
         )
         return PredictedRows(rows, context, decided[answered], outputs)

@@ -15,6 +15,7 @@ from certify.auditor.saved import read_auditor
 from certify.auditor.standing import Draw
 from certify.auditor.store import write_audit
 from certify.dataset.targets import locate
+from certify.dataset.weights import require_weights_stated
 from certify.errors import InputError
 from certify.files import new_folder, path_from
 from certify.formats.audit import (
@@ -29,12 +30,14 @@ from certify.formats.audit import (
 )
 from certify.formats.base import now
 from certify.formats.catalog import SchemeSource, load_scheme
+from certify.formats.scheme import ResolvedScheme
 from certify.formats.tolerances import ErrorTolerance
 from certify.models.devices import choose_device
 from certify.models.limits import model_scope
 from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.statistics import records as evidence
+from certify.statistics.assumptions import Assumed
 from certify.text import listed, quoted
 
 MAX_PICKS = 20_000
@@ -62,6 +65,7 @@ def _audit(pool: Pool, picks: list[Pick], options: RunOptions, **fields: Any) ->
         medium=pool.dataset.target.medium,
         media_columns=pool.dataset.target.media_columns,
         data=pool.opened.data_facts,
+        joined=pool.joined(fields["auditor"]),
         deciding=Deciding.of(pool.dataset.target),
         task=pool.dataset.outcomes.task,
         classes=pool.classes,
@@ -110,6 +114,8 @@ def run_audit(
         sampler = PoolSampler(pool, options.seed)
         numbers = pick(pool, trained, strategy, budget, device, options, warnings, sampler)
         described = describe(pool, numbers, {}, show_values=show_values)
+        if keys := [key for key in ("weight", "time") if getattr(pool.dataset.target, key)]:
+            warnings.append(Notice("picks-not-weighted", keys=keys))
         if len(numbers) < budget:
             warnings.append(Notice("small-pool", rows=len(numbers)))
         unlearned: dict[str, object] = {
@@ -132,6 +138,19 @@ def run_audit(
         cases = stored_cases(pool, described.predicted, sampler.parts, trained)
         write_audit(folder, audit, described, cases, _origin(out, target))
     return audit
+
+
+def _require_drawable(pool: Pool, scheme: ResolvedScheme) -> None:
+    """Stop before anyone judges rows that could not give a pass."""
+    target = pool.dataset.target
+    require_weights_stated(pool.dataset)
+    if target.time and "independent-rows" not in Assumed.of(target, scheme):
+        raise InputError(
+            "The bounds of a drawn audit take its rows as independent, so it cannot honor the "
+            "target's time. Have the outcomes of whole periods recorded, and assess those. Or "
+            "replace time with unit, and name a column of periods that are long enough to be "
+            "independent, such as weeks."
+        )
 
 
 def start_certifying(
@@ -160,6 +179,7 @@ def start_certifying(
         raise InputError(f"--rate is {rate:g}, but must be from 0.01 to 1.")
     with new_folder(out) as folder, model_scope(options.limits):
         pool, trained, warnings = _open(target, auditor, budget, options)
+        _require_drawable(pool, resolved)
         if (needed := sufficient_rate(rate, budget, pool)) > rate:
             warnings.append(Notice("rate-raised", rate=needed))
             rate = needed
@@ -173,6 +193,8 @@ def start_certifying(
         require_judgeable(pool, mode)
         trained = trained and trained.model_copy(update={"picker": None, "media_embedding": None})
         turns = draw_turns(pool, mode, trained, options.seed)
+        if weight := pool.dataset.target.weight:
+            warnings.append(Notice("drawn-by-weight", column=weight, rows=len(turns)))
         if pool.unanswered:
             warnings.append(Notice("unanswered-in-draw", rows=pool.unanswered, turns=len(turns)))
         wanted = turns["row"].to_numpy()[
