@@ -40,6 +40,7 @@ from certify.dossier.blocks import (
 )
 from certify.dossier.finding import basis_aside
 from certify.dossier.numbers import WITHHELD, Figures
+from certify.dossier.segments import segment_table
 from certify.formats.certificate import Claim, page_of
 from certify.formats.registry import STATUS_FILE, TRUST_FILE, Change, StatusList
 from certify.formats.report import Group
@@ -75,6 +76,7 @@ _TOLD_ELSEWHERE: tuple[FactKey, ...] = (
     "model",
     "basis",
     "data",
+    "sampling",
     "attempts",
     "limits",
     "not covered",
@@ -278,6 +280,7 @@ def _finding(claim: Claim, item: Figures) -> Panel:
             soft=True,
         ),
         *(paragraph(note, soft=True) for note in wording.notes_of(claim, [finding])),
+        *segment_table(item, _MAX_GROUPS),
         *([_groups(item)] if finding.groups else []),
     ]
     title = spaced(item.question, basis_aside(item.spec))
@@ -308,6 +311,7 @@ def _basis(facts: Mapping[FactKey, str]) -> Section:
     basis = facts["basis"]
     lines = [
         line("Test data: ", facts["data"], "."),
+        *([line("Sample: ", facts["sampling"], ".")] if "sampling" in facts else []),
         line(basis[0].upper(), basis[1:].rstrip("."), "."),
         *([line(facts["attempts"])] if "attempts" in facts else []),
     ]

@@ -13,7 +13,7 @@ from certify.dossier import scope
 from certify.dossier.numbers import Figures, exact
 from certify.formats.assumptions import MEANINGS
 from certify.formats.certificate import AnyClaim, Basis, Claim, ClaimV1
-from certify.formats.report import Finding, Group, RowCounts, ServedModel
+from certify.formats.report import Finding, Group, RowCounts, Segment, ServedModel
 from certify.formats.runs import Dependence, Sample, Tolerance
 from certify.formats.scheme import Ancestor, Requirement, ResolvedScheme
 from certify.formats.signed import (
@@ -25,7 +25,7 @@ from certify.formats.signed import (
 )
 from certify.formats.spec import Parameter, Spec
 from certify.formats.target import Protected, Target
-from certify.text import joined, listed, plural
+from certify.text import amount, joined, listed, plural
 
 _SKIPPED: dict[Dependence, str] = {
     "machine": "Not replayed, since it depends on the machine",
@@ -45,7 +45,9 @@ FactKey = Literal[
     "intended use",
     "subject",
     "data",
+    "sampling",
     "favorable",
+    "positive",
     "protected",
     "scheme",
     "extends",
@@ -141,6 +143,7 @@ def figures(claim: Claim) -> list[Figures]:
 def _finding(signed: SignedFinding) -> Finding:
     parts: dict[str, Any] = {
         "groups": [Group(**dict(group)) for group in signed.groups],
+        "segments": [Segment(**dict(segment)) for segment in signed.segments],
         "row_counts": RowCounts.model_construct(**signed.row_counts.model_dump()),
     }
     return Finding.model_construct(**dict(signed) | parts)
@@ -251,13 +254,31 @@ def _seed_words(claim: Claim) -> str:
     return str(seed) if own is None else f"{seed}; the issuer's own was {own}"
 
 
+def _sampling_words(claim: Claim) -> str:
+    """Return what counts as one observation, and how the rows are weighted."""
+    target, sampling, parts = claim.target, claim.sampling, []
+    if sampling and sampling.units is not None:
+        lacking = plural(sampling.without_unit, "row")
+        parts.append(f"{plural(sampling.units, 'unit')} by {target.unit}")
+        parts += [f"{lacking} without one"] if sampling.without_unit else []
+    if sampling and sampling.effective is not None and sampling.max_weight is not None:
+        parts.append(
+            f"weighted by {target.choices.get('weight')}, up to {amount(sampling.max_weight)}"
+        )
+        if "time" not in target.choices:
+            parts.append(f"effective sample size {sampling.effective:,}")
+    if time := target.choices.get("time"):
+        parts.append(f"in blocks of time by {time}")
+    return "; ".join(parts)
+
+
 def _choices(target: SignedTarget) -> Iterator[ClaimFact]:
     """Yield the declarations in words, and every other choice as a target would state it."""
     named = {"prediction": target.prediction, "label": target.label, "unit": target.unit}
     plain = [f"{key}: {value}" for key, value in named.items() if value]
     for key, value in target.choices.items():
-        if key == SERVED_MODEL:
-            continue  # The basis states it.
+        if key in (SERVED_MODEL, "positive"):
+            continue  # Each has a fact of its own.
         if worded := _declared(key, value):
             for heading, entries in worded:
                 yield ClaimFact("declaration", heading, "; ".join(entries))
@@ -291,7 +312,7 @@ def keyed_facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> lis
     """Return what the claim states. `trusted` says that the reader knows who holds the key."""
     target, scheme, basis, decision = claim.target, claim.scheme, claim.basis, claim.decision
     role = "a certification body" if decision else "the vendor"
-    side = target.choices.get("favorable_scores")
+    side = target.choices.get("favorable_scores") or target.choices.get("positive_scores")
     threshold = (
         ""
         if target.decision_threshold is None
@@ -299,6 +320,8 @@ def keyed_facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> lis
     )
     protected = [Protected.model_construct(**dict(item)) for item in target.protected]
     favorable = listed(claim.outcomes.favorable) + threshold if target.favorable else None
+    named = target.choices.get("positive")
+    positive = named and listed(map(str, named if isinstance(named, list) else [named]))
     rules = scheme_of(claim)
     lines: list[tuple[FactKey, str, str | None]] = [
         ("id", "Id", claim.id),
@@ -314,7 +337,13 @@ def keyed_facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> lis
             f"{claim.data.name}, {plural(claim.data.rows, 'row')}, supplied by the "
             f"{basis.data_supplied_by}",
         ),
+        ("sampling", "Sample", _sampling_words(claim)),
         ("favorable", "Favorable", favorable),
+        (
+            "positive",
+            "Positive class",
+            f"{positive}{'' if favorable else threshold}" if positive else None,
+        ),
         ("protected", "Protected", "; ".join(map(scope.attribute_words, protected))),
         (
             "scheme",

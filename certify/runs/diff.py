@@ -25,6 +25,7 @@ from certify.formats.runs import (
     SettingChange,
 )
 from certify.formats.scheme import loosenings
+from certify.formats.target import JOIN
 from certify.runs.differences import Rounding, unequal_rows
 from certify.runs.stored import StoredRun, foreign_pages, open_run
 from certify.statistics.records import EXCLUDED, evidence_name, has_status, read_records
@@ -120,13 +121,21 @@ def _question(setup: Setup, name: str) -> object:
     groups = [
         (item.attribute, item.cuts)
         for item in target.protected
-        if "protected" in needs and item.attribute in (requirement.by or [item.attribute])
+        if ("protected" in needs or spec.described().compares_groups)
+        and item.attribute in (requirement.by or [item.attribute])
     ]
     kinds: list[str] = [item.type for item in spec.parameters.values() if item.type in DECLARATIONS]
     kinds += ["reasoning"] if spec.score == "wrong_reasons" else []
     declared = [getattr(target, kind) for kind in kinds]
     label = target.label if "label" in needs or "hazards" in kinds else None
-    return spec, requirement.parameters, favorable, groups, label, declared
+    classes = setup.outcomes.classes
+    about = (
+        sorted(classes[at] for at in setup.outcomes.measured)
+        if "outcome" in spec.parameters
+        else None
+    )
+    counted = target.weight or None, target.unit
+    return spec, requirement.parameters, favorable, about, groups, label, declared, counted
 
 
 def _trend(was: Finding, now: Finding, better: Literal["lower", "higher"]) -> str:
@@ -185,6 +194,11 @@ def _cautions(before: StoredRun, after: StoredRun) -> Iterator[str]:
             "bounds. So warnings, assumptions and bounds can change with no change in the model."
         )
     old, new = before.report.setup, after.report.setup
+    if any(item.independence.drawn < item.data.rows for item in (old, new)):
+        yield "A run of release 0.1.0 has one drawn row of each unit, and later runs use every row."
+    joined = [item.files[JOIN].sha256 if JOIN in item.files else None for item in (old, new)]
+    if joined[0] != joined[1]:
+        yield "The joined table differs, so a figure can change without any change in the model."
     if new.assessed_at < old.assessed_at:
         yield "The run given second is the older one."
     if any(loosenings(new.scheme, old.scheme)):

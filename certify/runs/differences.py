@@ -27,6 +27,9 @@ from certify.tables.base import Table, in_batches
 from certify.text import group_name, joined, plural, quoted
 
 _FIRST = 10
+_SAMPLING = (evidence.WEIGHT, evidence.UNIT, evidence.UNIT_WEIGHT, evidence.PERIOD)
+_OF_THE_TABLE = (*FLAGS, *_SAMPLING)
+"""The columns that need no model, and that a replay has for every row."""
 
 Form = Callable[[pa.Table, pa.Table], pa.Table]
 """Gets a run's records and today's for the same rows. Returns today's in the run's format."""
@@ -112,7 +115,8 @@ class RowDifference:
 
     def __str__(self) -> str:
         old, new = self.stored.slice(0, 1), self.fresh.slice(0, 1)
-        name = next(name for name in _columns(old, new) if _unequal(old, new, name, self.rounding))
+        names = sorted(_columns(old, new), key=lambda name: name not in _SAMPLING)
+        name = next(name for name in names if _unequal(old, new, name, self.rounding))
         was, now = (_shown(part.to_pylist()[0].get(name)) for part in (old, new))
         return (
             f"{self.requirement}: the evidence differs in {plural(self.count, 'row')}, first in "
@@ -132,7 +136,7 @@ def differing_rows(
     """Compare the rows that both files have, and keep at least `keep` of those that differ.
 
     For a row that is due but was not computed again, it can tell only that the run left it out, or
-    flagged it otherwise.
+    gave it another flag, weight, unit or period.
     """
     count, olds, news = 0, [], []
     for old, new in zip(read_records(*stored), read_records(*fresh), strict=False):
@@ -140,7 +144,7 @@ def differing_rows(
         old = old.slice(0, size)
         new = form(old, new.slice(0, size))
         skipped = unchecked(new["row"].to_numpy())
-        flags = [name for name in _columns(old, new) if name in evidence.FLAGS]
+        flags = [name for name in _columns(old, new) if name in _OF_THE_TABLE]
         evaded = [has_status(old, EXCLUDED), *(_unequal(old, new, f, rounding) for f in flags)]
         differs = np.where(skipped, np.logical_or.reduce(evaded), unequal_rows(old, new, rounding))
         if len(places := np.flatnonzero(differs)[: max(0, max(keep, _FIRST) - count)]):
@@ -197,6 +201,8 @@ def _unequal(old: pa.Table, new: pa.Table, name: str, rounding: Rounding) -> Mas
         return np.ones(len(old), dtype=bool)
     if pa.types.is_floating(old[name].type):
         was, now, tolerance = old[name].to_numpy(), new[name].to_numpy(), rounding.tolerance
+        if name in _SAMPLING:  # Weights may have any scale, and no model rounds them.
+            tolerance = Tolerance(relative=1e-12, absolute=0)
         close = np.isclose(was, now, tolerance.relative, tolerance.absolute, equal_nan=True)
         close |= np.abs(was - now) <= rounding.inherited(new, name)
         return ~np.asarray(close, dtype=bool)
@@ -274,7 +280,7 @@ def on_threshold(
             (records,) = score_batch(shifted, model, part, np.ones(size, dtype=bool)).values()
             if not isinstance(records, DoesNotFit):
                 old, new = stored.slice(start, size), plain(records)
-                for flag in (name for name in fresh.column_names if name in FLAGS):
+                for flag in (name for name in fresh.column_names if name in _OF_THE_TABLE):
                     new = new.append_column(flag, fresh[flag].slice(start, size))
                 explained[start : start + size] |= ~unequal_rows(old, form(old, new), wider)
         start += size

@@ -9,14 +9,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from certify.bounds.mean import Scored
 from certify.bounds.verdicts import decide, overall
 from certify.engine.findings import derive_finding
 from certify.files import digest_file
 from certify.formats import catalog
+from certify.formats.descriptions import CONCORDANCE, MEAN
 from certify.formats.report import Finding, Notices, Report, Setup
 from certify.runs.differences import differing_values
 from certify.statistics import FindingContext
-from certify.statistics.records import evidence_name
+from certify.statistics.records import SCORED, evidence_name, has_status, read_records, scores
 from certify.text import listed, quoted
 
 _OWN_WARNINGS = re.compile(
@@ -28,6 +32,8 @@ _OWN_WARNINGS = re.compile(
     r"about [\d,]+ rows? beyond chance\."
 )
 """The warnings of format 1 that repeat no note."""
+_ROUNDING = 0.002
+"""A margin under this share of the upper bound may come from a grid."""
 
 
 def changed_specs(report: Report) -> dict[str, str]:
@@ -96,13 +102,35 @@ def miscounts(run: Path, report: Report) -> Iterator[str]:
         )
         stored = report.findings[index]
         statistic = context.spec.described()
-        if asked.id not in changed or (statistic.stable_bounds and statistic.sampled):
-            old, new = _lasting(stored, derive_finding(run, context), context)
+        is_lasting = statistic == MEAN or (statistic.stable_bounds and statistic.sampled)
+        if asked.id not in changed or is_lasting:
+            derived = derive_finding(run, context)
+            derived = _within_cap(run, derived, context) if statistic == MEAN else derived
+            old, new = _lasting(stored, derived, context)
             yield from differing_values(old, new, place)
+            if statistic in (MEAN, CONCORDANCE) and not stored.row_counts.failed:
+                yield from _too_tight(stored, derived, place)
         if not _verdict_follows(stored, context):
             yield f"{place}.verdict is {quoted(stored.verdict)}, which its bounds do not give"
     if report.format == 1:
         yield from _stray_sentences(report)
+
+
+def _within_cap(run: Path, derived: Finding, context: FindingContext) -> Finding:
+    """Return a mean of the scores as they are. Today's adds what a cap has cut off the errors."""
+    if derived.estimate is None:
+        return derived
+    path, span = (
+        run / evidence_name(derived.requirement),
+        context.spec.span(context.requirement.parameters),
+    )
+    parts = read_records(path, context.setup.data.rows)
+    scored = Scored.of(
+        np.concatenate([scores(part)[has_status(part, SCORED)] for part in parts]), *span
+    )
+    return derived.model_copy(
+        update={"estimate": scored.mean, **scored.bounds(context.alpha)._asdict()}
+    )
 
 
 def _lasting(stored: Finding, derived: Finding, context: FindingContext) -> list[dict[str, Any]]:
@@ -123,6 +151,20 @@ def _lasting(stored: Finding, derived: Finding, context: FindingContext) -> list
         of_groups |= {"lower", "upper", "excluded"}
     include: dict[str, Any] = {**dict.fromkeys(keys, True), "groups": {"__all__": of_groups}}
     return [item.model_dump(mode="json", include=include) for item in (stored, derived)]
+
+
+def _too_tight(stored: Finding, derived: Finding, place: str) -> Iterator[str]:
+    """No earlier bound was much nearer to the estimate than today's, which are the tighter ones."""
+    for key in ("lower", "upper"):
+        old, new = getattr(stored, key), getattr(derived, key)
+        if old is None or new is None or derived.estimate is None:
+            continue
+        margin = new - derived.estimate
+        if (
+            abs(margin) > _ROUNDING * (derived.upper or 0)
+            and (old - derived.estimate) / margin < 0.5
+        ):
+            yield f"{place}.{key} is {old:.10g}, which is tighter than any release gives"
 
 
 def _verdict_follows(finding: Finding, context: FindingContext) -> bool:

@@ -234,6 +234,9 @@ def replay_run(stored: StoredRun, request: ReplayRequest, options: RunOptions) -
             "depends on them, so that is done now."
         )
         return replay_run(stored, replace(request, sample=None), options)
+    options = replace(options, waive=None)
+    if result and not result.sample and setup.independence.drawn < setup.data.rows:
+        result = _with_outdated(result, _on_every_row(stored, located, options))
     if result and setup.seeded and second_seed is not None and second_seed != setup.seed:
         others = _under_another_seed(stored, located, replace(options, seed=second_seed))
         return replace(result, differences=others)
@@ -262,7 +265,7 @@ def measure_again(
                 f"{old.requirement}: the run says {old.verdict}, but measured on this machine it "
                 f"is {new.verdict}."
             )
-        elif options.seed != was.setup.seed:
+        elif report.setup.seeded and options.seed != was.setup.seed:
             differences.append(_depends_on_seed(old, new, was.setup.seed, options.seed))
         else:
             differences += changed_verdict(old, new).values()
@@ -458,10 +461,22 @@ def _other_notes(stored: Report, fresh: Gathered) -> Iterator[str]:
         yield f"In the report, {difference}."
 
 
+def _on_every_row(stored: StoredRun, located: Located, options: RunOptions) -> dict[str, str]:
+    """Return the verdicts that change once all rows count, and not one that was drawn per unit."""
+    options, found = replace(options, seed=stored.report.setup.seed), dict[str, str]()
+    with _gather_again(stored, located, options, _untimed) as fresh:
+        for was, now in _findings(stored.report, fresh):
+            found |= changed_verdict(was, now)
+    return {name: f"{text} Every row of a unit counts now." for name, text in found.items()}
+
+
+def _untimed(job: Job, seed: int, drawn: Mask) -> Job:
+    return replace(job, spot=NO_ROWS) if job.spec.basis == "machine" else job
+
+
 def _under_another_seed(stored: StoredRun, located: Located, options: RunOptions) -> list[str]:
     def seeded_only(job: Job, seed: int, drawn: Mask) -> Job:
-        depends = job.is_seeded or not drawn.all()
-        return job if depends and job.spec.basis != "machine" else replace(job, spot=NO_ROWS)
+        return _untimed(job, seed, drawn) if job.is_seeded else replace(job, spot=NO_ROWS)
 
     with _gather_again(stored, located, options, seeded_only) as fresh:
         return list(other_sources(stored.report.setup, fresh.setup, located)) or [

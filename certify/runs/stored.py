@@ -27,6 +27,14 @@ from certify.runs.rewording import (
     worded_anew,
     worded_as_stored,
 )
+from certify.statistics.records import (
+    PERIOD,
+    UNIT,
+    UNIT_WEIGHT,
+    WEIGHT,
+    evidence_name,
+    read_records,
+)
 from certify.tables.spelling import loose_key
 from certify.text import listed, quoted
 
@@ -75,6 +83,7 @@ def open_run(path: Path) -> StoredRun:
     try:
         _check_scheme(report)
         _check_target(report.setup)
+        _check_sampling(path, report)
         attachments = Attachments(path, attached).describe(report.setup)
         setup = report.setup.model_copy(update={"attachments": attachments})
         is_earlier = report.format == 1 or changed_specs(report)
@@ -159,11 +168,33 @@ def _check_target(setup: Setup) -> None:
         facts = getattr(setup, key)
         if facts is not None and facts.name != getattr(setup.target, key):
             raise SettingError(f"The report has two names for its {key}.")
-    if set(map(loose_key, setup.outcomes.favorable)) != set(map(loose_key, setup.target.favorable)):
-        raise SettingError("The report has two different favorable outcomes.")
+    for key in ("favorable", "positive"):
+        found, named = (
+            set(map(loose_key, getattr(own, key))) for own in (setup.outcomes, setup.target)
+        )
+        if found != named:
+            raise SettingError(f"The report has two different {key} outcomes.")
+    if setup.target.max_weight not in (None, setup.max_weight):
+        raise SettingError("The report has two different largest weights.")
+    if bool(setup.target.weight) != (setup.max_weight is not None):
+        raise SettingError("The report says both that its rows have weights and that they do not.")
     for name, version in setup.software.items():  # No replay can confirm these.
         if not re.fullmatch(r"[\w.-]{1,40} [\w.+!-]{1,60}", f"{name} {version}"):
             raise SettingError(f"The report's software {quoted(name)} is no library and version.")
+
+
+def _check_sampling(run: Path, report: Report) -> None:
+    """Raise unless the evidence has the weights, units and periods that the target names."""
+    setup, target = report.setup, report.setup.target
+    named = {WEIGHT: target.weight, UNIT: target.unit and report.format > 1, PERIOD: target.time}
+    named[UNIT_WEIGHT] = named[WEIGHT] and named[UNIT]
+    for name, scoring in setup.scoring.items():
+        if scoring.problem or scoring.judged_at_rate:
+            continue
+        present = next(read_records(run / evidence_name(name), setup.data.rows)).column_names
+        for column, is_named in named.items():
+            if bool(is_named) != (column in present):
+                raise SettingError(f"The evidence of {name} and the target disagree on {column}.")
 
 
 def _check_scheme(report: Report) -> None:

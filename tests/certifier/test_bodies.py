@@ -8,7 +8,7 @@ import yaml
 import certify
 from certify.files import digest_files
 from certify.scores.registry import REGISTERED
-from tests.support import BODY, ERRORS, blocks, given, people, pipeline, scheme, unlimited
+from tests.support import BODY, ERRORS, ROOT, blocks, given, people, pipeline, scheme, unlimited
 
 
 def claim():
@@ -44,17 +44,25 @@ def test_it_signs_only_the_assumptions_that_it_accepts(project, stated, missing)
     assert (project / "run/certificate.json").exists() != bool(missing)
 
 
-def two_rows_each(project, requirement=ERRORS):
-    """The model is right on the rows that seed 0 draws, and wrong on each person's other row."""
-    data = pd.DataFrame({"person": np.arange(400) // 2, "y": 1, "p": 1})
-    project.assess(data, requirement, label="y", unit="person")
-    data["p"] = (project.evidence("errors").status == "scored").astype(int)
-    assert project.assess(data, requirement, label="y", unit="person").code == 0
+def lucky_sample(project, requirement=ERRORS):
+    """The model is right on the half of the rows that seed 0 samples, and wrong on the others."""
+    spec = yaml.safe_load((ROOT / "properties/reliability/prediction-errors.yaml").read_text())
+    sample = {"type": "whole", "default": 200, "description": "The rows to score."}
+    project.write(
+        "own.yaml", spec | {"id": "reliability/sampled", "parameters": {"sample": sample}}
+    )
+    data = pd.DataFrame({"y": [1] * 400, "p": 1})
+    project.prepare(data, label="y")
+    own = scheme(requirement | {"spec": "reliability/sampled"}, specs=["own.yaml"])
+    certify.assess("target.yaml", project.write("scheme.yaml", own), out="run")
+    project.write("data.csv", data.assign(p=(project.evidence("errors").status == "scored") * 1))
+    report = certify.assess("target.yaml", "scheme.yaml", out="run", overwrite=True)
+    assert report.verdict in ("pass", "reported")
     assert project.finding["estimate"] == 0
 
 
-def test_a_lucky_draw_of_one_row_for_each_unit_is_not_signed(project):
-    two_rows_each(project)
+def test_a_verdict_that_depends_on_the_seed_is_not_signed(project):
+    lucky_sample(project)
     before = digest_files(project / "run")
     assert project.run("replay", "run").code == 0
     assert project.run("replay", "run", "--seed", 1).code == 1
@@ -64,13 +72,13 @@ def test_a_lucky_draw_of_one_row_for_each_unit_is_not_signed(project):
 
 
 def test_it_signs_the_figures_of_its_own_draw_and_keeps_the_vendors_run(project):
-    two_rows_each(project, unlimited(ERRORS))
+    lucky_sample(project, unlimited(ERRORS))
     assessed_at = project.report["setup"]["assessed_at"]
     assert project.issue("--out", "declaration.json").code == 0
     assert project.issue(*BODY, "--seed", 7).code == 0
     signed = claim()
     assert (signed.seed, signed.basis.issuer_seed) == (7, 7)
-    # Each of 200 people's drawn rows is wrong with probability 1/2. This is six deviations.
+    # Each of the 200 sampled rows is wrong with probability 1/2. This is six deviations.
     assert (
         signed.findings[0].estimate == project.finding["estimate"] == pytest.approx(0.5, abs=0.22)
     )
