@@ -6,12 +6,8 @@ Sizes count the data's rows, of which each part (a group, a class) keeps its sha
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
-from certify.bounds.outlooks import Outlook, Summary, cell_outlook, groups_outlook, share_outlook
+from certify.bounds.outlooks import Outlook
 from certify.bounds.prospects import power_of_all, prospects
-from certify.bounds.share import Bounds
-from certify.bounds.verdicts import Limit
-
-__all__ = ["Outlook", "groups_outlook", "normal_outlook", "rows_needed", "share_outlook"]
 
 POWER = 0.8
 MAX_ROWS = 10**9
@@ -38,15 +34,3 @@ def smallest_size(power: Callable[[int], float], least: int = 1) -> int | None:
             return None
         short, enough = enough, min(bisect_left(sizes, 4 * sizes[enough]), len(sizes) - 1)
     return sizes[bisect_left(sizes, True, short + 1, enough, key=lambda n: power(n) >= POWER)]
-
-
-def normal_outlook(
-    extremes: Bounds, limit: Limit, spread: float, reach: tuple[float, float], share: float
-) -> Outlook:
-    """Return the outlook for a mean whose bound lies a/√n + b/n from it, with (a, b) as `reach`."""
-    middle, half = sum(extremes) / 2, max(reach[1] / 2, 3 * spread, 1e-6)
-    half += abs(limit.value - middle) + extremes.upper - middle
-    least, most = (0.5 + (end - middle) / (2 * half) for end in extremes)
-    variance = ((reach[0] + 0.842 * spread) / 2.487 / (2 * half)) ** 2
-    cell, span = Summary(0.5, least, most, variance, share), (middle - half, middle + half)
-    return cell_outlook(cell, 1, limit, 0.05, span=span)._replace(is_stated=True)

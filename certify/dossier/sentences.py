@@ -34,7 +34,11 @@ def headline(report: Report) -> str:
 
 
 def finding_sentence(item: Figures) -> str:
-    """Return what was measured, with the bound that decides and the limit."""
+    """Return what was measured and where, with the bound that decides and the limit."""
+    return f"{item.worst_segment} {_result(item)}".lstrip()
+
+
+def _result(item: Figures) -> str:
     if item.finding.estimate is None and not item.finding.withheld:
         return "This could not be measured."
     rule = (
@@ -51,7 +55,8 @@ def finding_sentence(item: Figures) -> str:
 
 def remarks(item: Figures, setup: Setup) -> list[str]:
     sample = setup.scoring[item.requirement.id].sample
-    sampled = [f"This is from a random sample of {plural(sample, 'row')}."] if sample else []
+    each = " in each segment that has more" if item.finding.segments else ""
+    sampled = [f"This is from a random sample of {plural(sample, 'row')}{each}."] if sample else []
     return [*sampled, *item.finding.remarks]
 
 

@@ -1,0 +1,1 @@
+"""Says, before the data is collected, how many rows a scheme needs."""
