@@ -30,6 +30,7 @@ bench: install
 	$(BIN)/python -m benchmarks.time_series
 	$(BIN)/python -m benchmarks.figure_bounds
 	$(BIN)/python -m benchmarks.regression
+	$(BIN)/python -m benchmarks.planning
 	$(BIN)/python -m benchmarks.comparing
 	$(BIN)/python -m benchmarks.monitoring
 	$(BIN)/python -m benchmarks.explanations

@@ -29,6 +29,7 @@ nav:
       - Certification bodies: bodies.md
       - Compliance officers: officers.md
   - Assessing:
+      - Plan a sample: planning.md
       - Assess a model: assessing.md
       - Resolve an inconclusive finding: assumptions.md
       - Use a weighted or clustered sample: samples.md
