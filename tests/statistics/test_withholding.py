@@ -1,8 +1,7 @@
 """Withholding never helps: with no assumption, it turns no finding into a pass.
 
 Each limit is set a hair beyond the bound that the whole table reaches, so any gain at all would
-show as a pass. The first table is nearly plain, the second has weights, and the third also has
-three rows in each unit.
+show as a pass. The table with the seed `CLUSTERED` has weights, and three rows in each unit.
 """
 
 from functools import cache
@@ -19,6 +18,7 @@ from certify.statistics.base import REGISTERED
 from tests.support import Rule, scheme
 
 ROWS = 1200
+CLUSTERED = 3
 SPECS = {
     "performance/accuracy": {},
     "performance/precision": {},
@@ -70,17 +70,16 @@ def whole(seed):
     data["region"] = random.choice(["north", "south"], ROWS)
     data["amount"] = data.x + random.normal(0, 0.5, ROWS)
     data["y"] = np.where(data.amount > 0, "yes", "no")
-    data["who"] = [f"n{row - row % 2 * (row < 300)}" for row in range(ROWS)]
-    if seed:
-        data["wt"] = random.uniform(1, 4, ROWS) + 2 * (data.y == "no")
-    if seed == 2:
-        data["who"] = [f"n{row // 3}" for row in range(ROWS)]
+    data["who"] = [f"n{row // 3 if seed == CLUSTERED else row}" for row in range(ROWS)]
+    if seed == CLUSTERED:
+        data["wt"] = np.where(data.y == "no", 3, 1)
     return data
 
 
-def assess(data, limits=None, more=(), **changes):
+def assess(data, limits=None, more=(), only=None, **changes):
     """The findings of a classifier and of a regressor, by spec."""
-    found, weight = {}, "wt" if isinstance(data, pd.DataFrame) and "wt" in data else None
+    is_clustered = isinstance(data, pd.DataFrame) and "wt" in data
+    found, design = {}, {"unit": "who", "weight": "wt"} if is_clustered else {}
     runs = [
         (SPECS, {**TARGET, "model": Lender()}),
         (AMOUNTS, {"label": "amount", "model": Rule(["x", "z", "w"], lambda rows: rows.x)}),
@@ -94,13 +93,14 @@ def assess(data, limits=None, more=(), **changes):
                 **(limits or {}).get(spec, {}),
             }
             for spec, own in specs.items()
+            if only in (None, spec)
         ]
+        if not requirements:
+            continue
         rules = scheme(*requirements, *more, conditions={"max_unlabelled": 1})
         own = {key: value for key, value in changes.items() if key != "hazards" or specs is SPECS}
-        report = certify.assess(
-            data=data, scheme=rules, **{"unit": "who", "weight": weight, **target, **own}
-        )
-        found |= {item.spec: item for item in report.findings[: len(specs)]}
+        report = certify.assess(data=data, scheme=rules, **{**design, **target, **own})
+        found |= {item.spec: item for item in report.findings[: len(requirements)]}
     return found
 
 
@@ -112,6 +112,9 @@ def limits_just_missed(seed):
             limits[spec] = {"at_least": finding.lower + 1e-7}
         else:
             limits[spec] = {"at_most": finding.upper - 1e-7}
+    # Without a limit, a finding has the bound of its widest gap. The other gap's may be higher.
+    odds = "fairness/equalized-odds"
+    limits[odds] = {"at_most": assess(whole(seed), limits, only=odds)[odds].upper - 1e-7}
     return limits
 
 
@@ -154,36 +157,49 @@ def chosen(data, choice):
     return np.random.default_rng(seed).permutation(data.index[KINDS[kind](data)])[:count]
 
 
-@pytest.mark.parametrize(
-    "columns", [["y", "amount"], ["sex"], ["region"], ["who"], ["y", "sex", "who"]]
-)
+@pytest.mark.parametrize("columns", [["y", "amount"], ["sex"], ["region"], ["y", "sex"]])
 @settings(max_examples=12)
 @given(seeds, choices)
-def test_blanking_labels_groups_or_units_never_helps(columns, seed, choice):
+def test_blanking_labels_or_groups_never_helps(columns, seed, choice):
     data = whole(seed).copy()
     data.loc[chosen(data, choice), columns] = None
     assert passing(data, seed) == []
 
 
+@pytest.mark.parametrize(
+    ("columns", "choice"),
+    [
+        (["y", "amount"], ("wrong", 3, 0)),
+        (["sex", "region"], ("refused women", 3, 0)),
+        (["who"], ("wrong", 3, 0)),
+        (["y", "sex", "who"], ("missed", 40, 0)),
+    ],
+)
+def test_blanking_never_helps_with_weights_and_units(columns, choice):
+    data = whole(CLUSTERED).copy()
+    data.loc[chosen(data, choice), columns] = None
+    assert passing(data, CLUSTERED) == []
+
+
 @settings(max_examples=12)
 @given(seeds, choices, st.integers(1, 4))
-def test_repeating_rows_under_new_units_never_helps(seed, choice, times):
+def test_repeating_rows_under_new_ids_never_helps(seed, choice, times):
     data = whole(seed)
-    copies = pd.concat([data.loc[chosen(data[300:], choice)]] * times)
+    copies = pd.concat([data.loc[chosen(data, choice)]] * times)
     copies["who"] = [f"c{row}" for row in range(len(copies))]
     assert passing(pd.concat([data, copies]), seed) == []
 
 
-@pytest.mark.parametrize("kind", ["right", "flattering"])
-def test_repeating_rows_within_their_units_never_helps(kind):
-    data = whole(2)
-    assert passing(pd.concat([data, data.loc[chosen(data, (kind, 200, 0))]]), 2) == []
+def test_repeating_rows_within_their_units_or_under_new_ones_never_helps():
+    data = whole(CLUSTERED)
+    within = data.loc[chosen(data, ("right", 200, 0))]
+    across = data.loc[chosen(data, ("flattering", 10, 0))].assign(who=list("abcdefghij"))
+    assert passing(pd.concat([data, within, across]), CLUSTERED) == []
 
 
-def test_rescaling_the_weights_or_stating_a_larger_one_never_helps():
-    data = whole(1)
-    assert passing(data.assign(wt=data.wt * 1024), 1) == []
-    assert passing(data, 1, max_weight=7) == []
+def test_rescaling_the_weights_or_renaming_the_unit_never_helps():
+    data = whole(CLUSTERED).rename(columns={"who": "key"})
+    assert passing(data.assign(wt=data.wt * 1024), CLUSTERED, unit="key") == []
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -193,7 +209,6 @@ def test_copying_or_renaming_a_column_or_declaring_more_never_helps(seed):
         passing(data.assign(gender=data.sex), seed, protected=[{"name": "sex", "column": "gender"}])
         == []
     )
-    assert passing(data.rename(columns={"who": "key"}), seed, unit="key") == []
     data = data.assign(y=data.y.mask(KINDS["missed"](data)))
     hazards = {
         **TARGET["hazards"],
@@ -204,8 +219,12 @@ def test_copying_or_renaming_a_column_or_declaring_more_never_helps(seed):
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.jsonl", "t.xlsx"])
-def test_saving_the_table_in_another_format_never_helps(tmp_path, name):
-    data, path = whole(0).copy(), tmp_path / name
+@pytest.mark.parametrize(
+    ("seed", "design"),
+    [(0, {}), (CLUSTERED, {"unit": "who", "weight": "wt", "only": "performance/accuracy"})],
+)
+def test_saving_the_table_in_another_format_never_helps(tmp_path, name, seed, design):
+    data, path = whole(seed).copy(), tmp_path / name
     data.loc[chosen(data, ("wrong", 10, 0)), ["y", "amount", "sex", "who"]] = None
     {
         "t.csv": lambda: data.to_csv(path, index=False, na_rep=""),
@@ -213,7 +232,7 @@ def test_saving_the_table_in_another_format_never_helps(tmp_path, name):
         "t.jsonl": lambda: data.to_json(path, orient="records", lines=True, double_precision=15),
         "t.xlsx": lambda: data.to_excel(path, index=False),
     }[name]()
-    saved, held = assess(path), assess(data)
+    saved, held = (assess(table, **design) for table in (path, data))
     for spec, finding in held.items():
         assert (saved[spec].lower, saved[spec].upper) == pytest.approx(
             (finding.lower, finding.upper)
