@@ -314,7 +314,7 @@ def _divisions(batch: Batch, name: str) -> list[pa.DictionaryArray]:
 def _promise(group: _Group, found: Concordance) -> float:
     """The trial's figure, less what luck may have added. A finer group has to show more."""
     if group.division:
-        return found.bounds(0.25).lower
+        return found.lower(0.01)
     return found.estimate - math.sqrt(found.estimate * (1 - found.estimate) / found.pairs)
 
 
