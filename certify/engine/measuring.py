@@ -38,7 +38,10 @@ from certify.tables.times import read_periods
 log = logging.getLogger("certify")
 
 
-WriteEvidence = Callable[[Located, Opened, Plan, Scoring, Path, Mapping[str, Mask]], Scoring]
+WriteEvidence = Callable[
+    [Located, Opened, Plan, Scoring, Path, Mapping[str, Mask], Mask, Mapping[str, pa.Array]],
+    Scoring,
+]
 Narrow = Callable[[Job, int, Mask], Job]
 """Gets a job, the seed and the rows drawn, and may leave some of the job's rows unscored."""
 
@@ -136,7 +139,9 @@ def gathering(
         notes += attached.notices(opened, drawn)
         flags = {NO_UNIT: sampling.without_unit, **copies.flags}
         for name, write in audits.items():
-            scoring[name] = write(located, opened, plan, scoring[name], folder, flags)
+            scoring[name] = write(
+                located, opened, plan, scoring[name], folder, flags, drawn, columns
+            )
         jobs = (job for job in plan.jobs if job.id not in audits)
         scored = replace(
             plan, jobs=tuple(narrow(job, plan.seed, drawn) if narrow else job for job in jobs)
