@@ -163,6 +163,15 @@ def dask(tmp_path_factory):
         yield address, workers
 
 
+def test_a_cluster_gives_the_local_run_of_a_joined_table(project, dask, caplog):
+    data = people(3000).assign(id=range(3000))
+    project.write("late.csv", data[["id", "sex", "y"]][:20:-1])
+    first, join = data[["id", "x"]].assign(p=data.y), {"data": "late.csv", "on": "id"}
+    project.prepare(first, ERRORS, RATIO, join=join, label="y", favorable="yes", protected="sex")
+    assert assess("spread", scheduler=dask[0], batch_size=700) == assess("local")
+    assert "sent to the cluster" not in caplog.text
+
+
 def test_a_cluster_gives_the_local_run_also_when_a_worker_is_killed(project, dask, caplog):
     address, workers = dask
     model = pipeline(people(seed=1), ["x", "city", "sex"])
