@@ -162,15 +162,28 @@ def pooled(cells: Iterable[Weighted | None]) -> Weighted | None:
 def opposition(cells: Sequence[Weighted]) -> float:
     """Return how negative the correlation between two cells' means may be, from 0 to 1.
 
-    They are correlated only through the units that they share. Two standard errors are added.
+    They are correlated only through the units that they share. Two standard errors are added. A
+    unit with a row in doubt may lie further from the mean by the whole range of scores.
     """
-    each = [cell.observations for cell in cells if cell.variance > 0]
-    if len(each) < 2:
+    varied = [cell for cell in cells if cell.variance > 0]
+    if len(varied) < 2:
         return 0.0
-    units = np.unique(np.concatenate([own.units for own in each]), return_inverse=True)[1]
-    places = np.repeat(np.arange(len(each)), [len(own.units) for own in each])
-    scaled = np.concatenate([own.residuals / np.linalg.norm(own.residuals) for own in each])
-    residuals = csr_array((scaled, (places, units)))
-    squares = residuals.power(2)
-    worst = triu(2 * (squares @ squares.T).sqrt() - residuals @ residuals.T, k=1)
+    entries = []
+    for place, cell in enumerate(varied):
+        own, rows, scale = cell.observations, cell.rows, np.sqrt(cell.variance)
+        at = np.flatnonzero(np.isnan(rows.scores) & (rows.units >= 0))
+        unsure, first, index = np.unique(rows.units[at], return_index=True, return_inverse=True)
+        weights = (
+            np.bincount(index, rows.weights[at]) if cell.by_rows else rows.unit_weights[at[first]]
+        )
+        units = np.append(own.units, unsure)
+        seen = np.append(own.residuals, np.zeros(len(unsure)))
+        room = np.append(np.zeros(len(own.units)), weights / own.weights.sum())
+        entries.append((np.full(len(units), place), units, seen / scale, room / scale))
+    places, units, seen, room = map(np.concatenate, zip(*entries, strict=True))
+    columns = np.unique(units, return_inverse=True)[1]
+    residuals, reach = (csr_array((own, (places, columns))) for own in (seen, np.abs(seen) + room))
+    sizes, squares = abs(residuals), reach.power(2)
+    negative = reach @ reach.T - sizes @ sizes.T - residuals @ residuals.T
+    worst = triu(2 * (squares @ squares.T).sqrt() + negative, k=1)
     return float(np.clip(worst.data.max(initial=0), 0, 1))
