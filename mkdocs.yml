@@ -37,6 +37,7 @@ nav:
       - Join a second table: joining.md
       - Assess a model that detects something: positive.md
       - Choose or write a scheme: schemes.md
+      - Judge by site, job or period: segments.md
       - Assess a text or image model: media.md
       - Assess a model at a URL: endpoints.md
       - Export documents, and run in CI: documents.md
