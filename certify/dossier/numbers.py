@@ -138,8 +138,9 @@ class Figures:
             return f"The worst result is among the rows with {name}."
         if count == 1:
             return f"The only segment is {name}."
-        caveat = ", going by what can be shown," if finding.withheld else ""
-        return f"The worst of {count:,} segments{caveat} is {name}."
+        if finding.withheld:
+            return f"Of {count:,} segments, the worst that can be shown is {name}."
+        return f"The worst of {count:,} segments is {name}."
 
     @property
     def verdict(self) -> str:

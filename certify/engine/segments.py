@@ -94,8 +94,8 @@ def read_segments(path: Path, context: FindingContext, view: View | None = None)
     suspects = [notice for item in covered for notice in item.reading.suspects]
     suspects += [Notice("unsettled-by-segments")] if blank and not judge.ignores_blanks else []
     hints = []
-    if unsettled[1:]:
-        hints.append(Notice("segments-unsettled", segments=[i.part.values for i in unsettled]))
+    if short := [item.part.values for item in unsettled if not item.reading.blocks]:
+        hints.append(Notice("segments-unsettled", segments=short))
     if unsettled and all(_key(item.part) in small for item in unsettled):
         hints.append(Notice("unsettled-by-small-segments"))
     return replace(
