@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from certify.bounds.arrays import Floats, Ints, Mask
 from certify.engine.plan import Job, Plan
 from certify.engine.scoring import score_batch
+from certify.engine.segments import segment_column
 from certify.errors import DoesNotFit
 from certify.formats.report import Finding, Group
 from certify.formats.runs import DOUBLE_PRECISION, Tolerance
@@ -136,7 +137,7 @@ def differing_rows(
     """Compare the rows that both files have, and keep at least `keep` of those that differ.
 
     For a row that is due but was not computed again, it can tell only that the run left it out, or
-    gave it another flag, weight, unit or period.
+    gave it another flag, weight, unit, period or segment.
     """
     count, olds, news = 0, [], []
     for old, new in zip(read_records(*stored), read_records(*fresh), strict=False):
@@ -144,7 +145,7 @@ def differing_rows(
         old = old.slice(0, size)
         new = form(old, new.slice(0, size))
         skipped = unchecked(new["row"].to_numpy())
-        flags = [name for name in _columns(old, new) if name in _OF_THE_TABLE]
+        flags = [name for name in _columns(old, new) if name in _OF_THE_TABLE or _is_segment(name)]
         evaded = [has_status(old, EXCLUDED), *(_unequal(old, new, f, rounding) for f in flags)]
         differs = np.where(skipped, np.logical_or.reduce(evaded), unequal_rows(old, new, rounding))
         if len(places := np.flatnonzero(differs)[: max(0, max(keep, _FIRST) - count)]):
@@ -157,6 +158,10 @@ def differing_rows(
         return None
     old, new = pa.concat_tables(olds), pa.concat_tables(news)
     return RowDifference(requirement, count, old, new, rounding)
+
+
+def _is_segment(column: str) -> bool:
+    return column.startswith(segment_column(""))
 
 
 def as_it_is(old: pa.Table, new: pa.Table) -> pa.Table:
