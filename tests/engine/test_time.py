@@ -1,0 +1,224 @@
+"""`time` makes blocks of periods the units, and errors in time order block a pass without it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from scipy.stats import beta
+from sklearn.metrics import roc_auc_score
+
+import certify
+from certify.bounds.weighted import Weighted, WeightedRows
+from tests.simulations.time_series import autoregressive
+from tests.support import ERRORS, RATIO, Rule, given, groups, reasons, scheme
+
+MEAN = {"id": "mean", "spec": "performance/mean-error", "at_most": 9, "with": {"cap": 20}}
+SPREAD = 3.3 * np.sqrt(np.pi / 2)
+"""Normal errors with this standard deviation have a mean size of 3.3."""
+
+
+def forecast(rho=0.9, days=2000, seed=0):
+    random = np.random.default_rng(seed)
+    dates, y = pd.date_range("2018-01-01", periods=days), random.normal(100, 20, days)
+    errors = SPREAD * autoregressive(random, rho, days)
+    return pd.DataFrame({"date": dates.strftime("%Y-%m-%d"), "y": y, "p": y + errors})
+
+
+def decisions(wrong, **columns):
+    random = np.random.default_rng(1)
+    y = random.integers(0, 2, len(wrong))
+    return pd.DataFrame({"y": y, "p": y ^ wrong, "x": random.normal(size=len(y)), **columns})
+
+
+def assessed(data, requirement=MEAN, **keys):
+    target = {"name": "Model", "data": data, "label": "y", **keys}
+    if "model" not in keys:
+        target["prediction"] = "p"
+    return certify.assess(target, scheme(requirement)).findings[0]
+
+
+def remark(finding):
+    return finding.notices.remarks[0]
+
+
+def shuffled(frame):
+    return frame.sample(frac=1, random_state=0)
+
+
+def test_a_forecast_with_autocorrelated_errors_no_longer_passes_below_its_true_error():
+    calm = min(
+        (forecast(0.97, seed=seed) for seed in range(20)), key=lambda f: abs(f.p - f.y).mean()
+    )
+    strict = {**MEAN, "at_most": 3.2}
+    assumed = assessed(calm, strict, assumptions={"independent-rows": "So we say."})
+    assert (assumed.verdict, assumed.upper < 3.2) == ("pass", True)
+    blocked = assessed(calm, strict)
+    assert (blocked.verdict, reasons(blocked)[0]) == ("inconclusive", "errors-run-in-time")
+    assert 'Add "time: date"' in blocked.reasons[0]
+    assert "independent-rows" in blocked.reasons[1]
+    assert assessed(calm, strict, time="date").upper > 3.3
+
+
+def test_with_time_every_row_counts_and_their_order_does_not_matter():
+    data = forecast()
+    found, again = (assessed(frame, time="date") for frame in (data, shuffled(data)))
+    assert (found.verdict, found.n) == ("pass", 2000)
+    assert found.estimate == pytest.approx(abs(data.p - data.y).mean())
+    assert (again.lower, again.upper) == pytest.approx((found.lower, found.upper))
+
+    count = remark(found).values["blocks"]
+    assert found.units == count < 2000 / 19  # (1 + 0.9) / (1 - 0.9) periods stay alike.
+    sizes, ones = abs(data.p - data.y).to_numpy() / 20, np.ones(2000)
+    rows = WeightedRows(np.arange(2000) * count // 2000, ones, ones, sizes, sizes, sizes)
+    assert found.upper == pytest.approx(20 * Weighted((rows,), 1, True).bounds(0.05)[1], rel=1e-3)
+
+
+def test_without_dependence_each_period_is_one_observation():
+    wrong = np.arange(100) % 5 == 0
+    found = assessed(decisions(np.repeat(wrong, 5), day=np.arange(500) // 5), ERRORS, time="day")
+    count = found.units
+    assert (found.estimate, found.n) == (pytest.approx(0.2), 500)
+    assert (count, remark(found).code) == (100, "time-periods")
+    assert found.upper == pytest.approx(beta.ppf(0.95, 21, 80), abs=1e-4)
+
+
+def test_a_series_that_is_too_short_is_inconclusive_and_says_why():
+    data = forecast(0, 1000)
+    worsening = data.assign(p=data.p + np.linspace(0, 6, 1000))
+    assert reasons(assessed(worsening, {**MEAN, "at_most": 19}, time="date")) == [
+        "series-too-short"
+    ]
+    years = assessed(data.assign(year=data.date.str[:4]), {**MEAN, "at_most": 19}, time="year")
+    assert reasons(years) == ["too-few-periods"]
+
+
+def test_the_groups_own_dependence_sets_the_blocks():
+    drift = autoregressive(np.random.default_rng(0), 0.9, 1000) > 0
+    data = pd.DataFrame({"day": np.tile(np.arange(1000), 2), "g": np.repeat(["a", "b"], 1000)})
+    data = data.assign(p=np.concatenate([drift, ~drift]) * 1, y=1)
+    found = assessed(data, RATIO, time="day", protected=["g"], favorable=1)
+    assert remark(found).values["length"] > 19
+
+
+def panel(common, stores=150, days=200):
+    random = np.random.default_rng(0)
+    store, day = np.divmod(np.arange(stores * days), days)
+    own = np.concatenate([autoregressive(random, 0.8, days) for _ in range(stores)])
+    errors = random.normal(size=stores)[store] + own + common * random.normal(size=days)[day]
+    y = random.normal(100, 20, len(day))
+    return pd.DataFrame({"store": store, "day": day, "y": y, "p": y + errors})
+
+
+def test_a_panel_has_the_margins_of_its_units_and_of_its_blocks():
+    data, trusting = panel(1, 40, 100), {"independent-rows": "Only to see each bound alone."}
+    units = assessed(data, unit="store", assumptions=trusting)
+    blocks = assessed(data, time="day", assumptions=trusting)
+    both = assessed(data, unit="store", time="day")
+    margin = np.hypot(units.upper - units.estimate, blocks.upper - blocks.estimate)
+    assert (both.verdict, both.estimate) == ("pass", pytest.approx(units.estimate))
+    assert both.upper == pytest.approx(both.estimate + margin, rel=1e-3)
+
+
+def test_units_alone_do_for_their_own_series_but_not_for_days_that_they_share():
+    assert assessed(panel(0, 40, 100), unit="store").verdict == "pass"
+    assert reasons(assessed(panel(1, 40, 100), unit="store"))[0] == "errors-run-in-time"
+
+
+def test_a_run_with_time_is_stored_shown_signed_and_replayed(project):
+    assert project.assess(forecast(), MEAN, label="y", time="date").code == 0
+    assert project.evidence("mean").period.tolist() == list(range(2000))
+    assert f"{project.finding['units']} blocks of about" in project.dossier
+    assert "do not show that the model does as well in later periods" in project.dossier
+    assert project.run("replay", "run").code == project.issue().code == project.verify().code == 0
+
+
+def test_blocks_hold_under_weights_and_for_a_ranking():
+    random, day = np.random.default_rng(0), np.arange(3000) // 3
+    y, skill = random.integers(0, 2, 3000), 2 + autoregressive(random, 0.9, 1000)[day]
+    p = expit(skill * (y - 0.5) + random.normal(size=3000))
+    data = pd.DataFrame({"day": day, "y": y, "p": p, "w": random.uniform(1, 3, 3000)})
+    auc = {"id": "auc", "spec": "performance/auc", "at_least": 0.5}
+    found = assessed(data, auc, time="day", weight="w", favorable=1, decision_threshold=0.5)
+    assert found.estimate == pytest.approx(roc_auc_score(y, p, sample_weight=data.w))
+    assert remark(found).values["length"] > 10
+
+
+def test_a_time_that_is_blank_or_absent_stops_the_run(project):
+    data = forecast(days=50)
+    result = project.assess(
+        data.assign(date=data.date.mask(data.index == 7)), MEAN, label="y", time="date"
+    )
+    assert (result.code, "row 7 (from 0) is blank" in result.err) == (2, True)
+    result = project.assess(data, MEAN, label="y", time="Dates")
+    assert (result.code, 'Did you mean "date"' in result.err) == (2, True)
+
+
+def test_errors_are_followed_along_a_time_that_is_shuffled_numbered_or_an_input():
+    data = shuffled(forecast())
+    numbered = data.assign(date=data.index).rename(columns={"date": "t"})
+    model = Rule(["t", "p"], lambda frame: frame.p.to_numpy())
+    for found, column in (
+        (assessed(data.rename(columns={"date": "seen"})), "seen"),
+        (assessed(numbered), "t"),
+        (assessed(numbered, model=model, task="regression"), "t"),
+    ):
+        assert found.notices.reasons[0].values == {"column": column}
+
+
+def test_errors_are_followed_down_the_rows_also_within_each_store():
+    data = forecast().drop(columns="date").assign(id=np.arange(2000))
+    for frame in (data, data.assign(store=np.repeat(list("badc"), 500))):
+        assert reasons(assessed(frame))[0] == "errors-run-in-row-order"
+
+
+def test_errors_beyond_a_tolerance_are_followed_by_their_sizes():
+    assert reasons(assessed(forecast(), given(ERRORS, tolerance=50)))[0] == "errors-run-in-time"
+
+
+def test_bad_days_block_a_pass_although_they_come_in_no_order():
+    random = np.random.default_rng(0)
+    wrong = random.random(3000) < np.repeat(random.beta(1, 6, 100), 30)
+    found = assessed(shuffled(decisions(wrong, day=np.arange(3000) // 30)), ERRORS)
+    assert "errors-run-in-time" in reasons(found)
+
+
+def test_errors_may_differ_with_a_date_of_birth_or_with_a_time_that_is_an_input():
+    random = np.random.default_rng(0)
+    days = random.integers(0, 20_000, 5000)
+    dates = (pd.Timestamp("1950-01-01") + pd.to_timedelta(days, "D")).strftime("%Y-%m-%d")
+    wrong = random.random(5000) < days / 50_000
+    assert assessed(decisions(wrong, date_of_birth=dates), ERRORS).verdict == "pass"
+    model = Rule(["time", "p"], lambda frame: frame.p.to_numpy(), [0, 1])
+    assert assessed(decisions(wrong, time=days), ERRORS, model=model).verdict == "pass"
+
+
+@pytest.mark.parametrize("keys", [["y"], ["p"], ["error"], ["x"], ["site"], ["site", "error"]])
+def test_a_sorted_table_of_independent_rows_passes(keys):
+    random = np.random.default_rng(0)
+    x, site = random.normal(size=3000), random.integers(0, 150, 3000)
+    error = np.sin(20 * x) + random.normal(0, 2, 150)[site] + random.normal(0, 0.3, 3000)
+    data = pd.DataFrame({"x": x, "site": site, "y": 10 * x, "p": 10 * x + error, "error": error})
+    found = assessed(data.sort_values(keys).drop(columns="error"))
+    assert not [code for code in reasons(found) if code.startswith("errors-run")]
+
+
+def test_a_table_in_order_of_place_passes():
+    route = np.random.default_rng(5).normal(0, 0.02, 2000).cumsum()
+    assert assessed(forecast().drop(columns="date").assign(latitude=route)).verdict == "pass"
+
+
+def test_tables_that_were_laid_out_by_hand_pass():
+    rows, dates = np.arange(2000), pd.date_range("2020-01-01", periods=2000)
+    for wrong in (rows < 200, rows % 100 < 10):
+        assert assessed(decisions(wrong, date=dates), ERRORS).verdict == "pass"
+    many = groups(**{f"g{at}": (250 + at, 300 + at) for at in range(30)})
+    assert assessed(many, RATIO, protected=["g"], favorable=1).verdict == "pass"
+
+
+def test_init_proposes_the_time_and_not_a_date_of_birth(project):
+    data = forecast(days=100)
+    project.write("series.csv", data)
+    project.write("people.csv", data.rename(columns={"date": "birth_date"}))
+    for name, proposal in (("series", "date "), ("people", "COLUMN ")):
+        assert project.run("init", f"{name}.csv", "--out", f"{name}.yaml").code == 0
+        assert f"# time: {proposal}" in (project / f"{name}.yaml").read_text()
