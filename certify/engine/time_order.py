@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +18,9 @@ from certify.formats.report import Scoring
 from certify.notices import Notice
 from certify.statistics import records as evidence
 from certify.statistics.series import part_series, signed_errors, whole_series
-from certify.tables.base import BATCH_ROWS, Rows, Table, joined_rows
+from certify.tables.base import BATCH_ROWS, Rows, Table
 from certify.tables.times import read_times
 
-_BATCHES = 2
-"""The order of the rows is judged by so many batches from the top of the table."""
 _MIN_PERIODS = 16
 _FEW = 16
 """Scores with no more turns, or kinds of runs, down the rows were laid out by hand."""
@@ -51,7 +48,7 @@ def with_order_notices(
             batches = evidence.read_records(
                 run / evidence.evidence_name(job.id), dataset.rows, checked=True
             )
-            records = pa.concat_tables(batches if orders.times else islice(batches, _BATCHES))
+            records = pa.concat_tables(batches) if orders.times else next(batches)
             scores = [*whole_series(records, spec), *part_series(records)]
             if notice := orders.notice(records, scores):
                 found[job.id] = own.model_copy(update={"notes": [*own.notes, notice]})
@@ -85,7 +82,7 @@ class Orders:
         """The first rows, in the columns that they could be sorted by."""
         columns = self.dataset.columns.values()
         names = [item.name for item in columns if item.kind != "other" or item.dates.spelling]
-        return joined_rows(list(islice(self.table.batches(names), _BATCHES)))
+        return next(self.table.batches(names))
 
     def notice(self, records: pa.Table, scores: Iterable[Floats]) -> Notice | None:
         """Return the first order in which one of these series of the records' scores runs."""
@@ -94,7 +91,7 @@ class Orders:
         for time in self.times:
             if any(runs_in_time(time, values, units) for values in varied):
                 return Notice("errors-run-in-time", column=time.name)
-        top = records[: _BATCHES * BATCH_ROWS]
+        top = records[:BATCH_ROWS]  # So many are enough to judge the order of the rows.
         if any(self._runs_in_rows(top, values[: len(top)], units) for values in varied):
             return Notice("errors-run-in-row-order")
         return None
