@@ -36,6 +36,7 @@ nav:
       - Assess a series in time: time.md
       - Join a second table: joining.md
       - Assess a model that detects something: positive.md
+      - Assess a model that predicts numbers: regression.md
       - Choose or write a scheme: schemes.md
       - Judge by site, job or period: segments.md
       - Assess a text or image model: media.md

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from certify.formats import catalog
 from certify.formats.declarations import REQUIRED
-from certify.formats.spec import Parameter, Spec
+from certify.formats.spec import TOLERANCE, Parameter, Spec
 
 INTRODUCTION = """\
 # Specs
@@ -28,6 +28,7 @@ BASES = {
 
 def _parameter(name: str, parameter: Parameter) -> str:
     kind = " or ".join(f"`{choice}`" for choice in parameter.choices) or parameter.type
+    kind += " or percentage" if name == TOLERANCE else ""
     default = "required" if parameter.required else parameter.default
     return f"| `{name}` | {kind} | {'' if default is None else default} | {parameter.description} |"
 
