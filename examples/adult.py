@@ -4,9 +4,14 @@
 
 The files are at https://archive.ics.uci.edu/dataset/2/adult (Becker and Kohavi). Copies with a
 header line work too.
+
+The column fnlwgt says how many people each row stands for. It is the weight and no input, so the
+figures are about the population that the census sampled. No weight in either file reaches the
+stated max_weight.
 """
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -33,6 +38,8 @@ train_data: train.csv
 label: income
 favorable: ">50K"
 protected: [sex, race]
+weight: fnlwgt
+max_weight: 1500000
 """
 
 SCHEME = """\
@@ -66,7 +73,7 @@ def train(rows: pd.DataFrame) -> Pipeline:
     return model.fit(inputs, rows["income"])
 
 
-def write_inputs(description: str, folder: str) -> Path:
+def write_inputs(description: str, folder: str, no_inputs: Sequence[str] = ()) -> Path:
     """Read the command line, and write the tables and the trained model to a new folder."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("train", type=Path, help="adult.data")
@@ -81,12 +88,12 @@ def write_inputs(description: str, folder: str) -> Path:
     out.mkdir(parents=True)
     training.to_csv(out / "train.csv", index=False)
     test.to_csv(out / "test.csv", index=False)
-    skops.io.dump(train(training), out / "model.skops")
+    skops.io.dump(train(training.drop(columns=list(no_inputs))), out / "model.skops")
     return out
 
 
 def main() -> None:
-    out = write_inputs("Train a pipeline on Adult, and assess it.", "adult")
+    out = write_inputs("Train a pipeline on Adult, and assess it.", "adult", ["fnlwgt"])
     (out / "target.yaml").write_text(TARGET)
     (out / "scheme.yaml").write_text(SCHEME)
 

@@ -5,6 +5,9 @@
 This writes what a vendor would supply, and then runs one command:
 
     certify assess baseline/target.yaml --scheme baseline --out baseline/run
+
+Unlike the one in adult.py, this pipeline takes the sampling weight fnlwgt as an input, as many
+published ones do. The target declares it irrelevant, and every row counts equally.
 """
 
 import subprocess

@@ -6,6 +6,9 @@ The data is the Connecticut Department of Correction's list of people held befor
 https://data.ct.gov/d/b674-jy6w. As in the paper, each model treats a bond amount as a class, and a
 row counts as unfair when its predicted amounts have a variance of 200 or more. The facility is no
 input here: women and men are held apart, so it would count as gender.
+
+A person has a row for each offense. With person as the unit, every row is used, and each person
+counts once.
 """
 
 import argparse
@@ -84,10 +87,10 @@ def main() -> None:
         )
         print(f"{method}: draws", {arm.name: arm.draws for arm in result.arms})
         print(result, f"Dossier: {out / method / 'dossier.html'}\n", sep="\n")
-    print("Scoring every row, the share of unfair rows is:")
+    print("Scoring every row, the share of a person's rows that are unfair is, on average:")
     for path in files:
-        report = certify.assess(target, SCHEME, model=path)
-        print(f"  {path.name} {report.findings[0].estimate:.1%}")
+        found = certify.assess(target, SCHEME, model=path, out=out / path.stem).findings[0]
+        print(f"  {path.name} {found.estimate:.1%} ({found.n:,} rows of {found.units:,} people)")
 
 
 if __name__ == "__main__":

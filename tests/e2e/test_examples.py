@@ -16,6 +16,7 @@ import skops.io
 import transformers
 from fairlearn import metrics
 from huggingface_hub import hf_hub_download
+from sklearn.metrics import mean_absolute_percentage_error, r2_score, zero_one_loss
 
 import certify
 from tests.support import ERRORS, ROOT, scheme
@@ -72,35 +73,57 @@ def test_adult_as_published_agrees_with_fairlearn_and_fails_four_fifths(project,
         "out/model.skops", trusted=skops.io.get_untrusted_types(file="out/model.skops")
     )
     truth, predicted = data.income == ">50K", model.predict(data) == ">50K"
+
+    def by(measure, groups):
+        return measure(truth, predicted, sensitive_features=groups, sample_weight=data.fnlwgt)
+
     expected = {
-        "wrong-predictions": (truth != predicted).mean(),
-        "four-fifths": metrics.demographic_parity_ratio(
-            truth, predicted, sensitive_features=data.sex
-        ),
-        "equal-opportunity": metrics.equal_opportunity_difference(
-            truth, predicted, sensitive_features=data.sex
-        ),
-        "sex-and-race": metrics.demographic_parity_ratio(
-            truth, predicted, sensitive_features=data[["sex", "race"]]
-        ),
+        "wrong-predictions": zero_one_loss(truth, predicted, sample_weight=data.fnlwgt),
+        "four-fifths": by(metrics.demographic_parity_ratio, data.sex),
+        "equal-opportunity": by(metrics.equal_opportunity_difference, data.sex),
+        "sex-and-race": by(metrics.demographic_parity_ratio, data[["sex", "race"]]),
     }
     findings = {finding.requirement: finding for finding in report.findings}
     assert {name: findings[name].estimate for name in expected} == pytest.approx(expected)
     assert (findings["four-fifths"].verdict, report.warnings) == ("fail", [])
+    kish = data.fnlwgt.sum() ** 2 / (data.fnlwgt**2.0).sum()
+    assert findings["wrong-predictions"].effective_n == pytest.approx(kish)
 
 
 def test_the_connecticut_winner_agrees_with_scoring_every_row(project, public_data):
     run_example("connecticut.py", public_data / "connecticut-bail.csv.gz")
     rows, unfair = pd.read_csv("out/test.csv"), {}
     values = list(itertools.product(rows.race.unique(), rows.gender.unique()))
-    rows = rows.drop_duplicates("person")
     for path in (project / "out").glob("*.skops"):
         model = skops.io.load(path, trusted=skops.io.get_untrusted_types(file=path))
         bails = [model.predict(rows.assign(race=race, gender=gender)) for race, gender in values]
-        unfair[f"out/{path.name}"] = (np.var(bails, axis=0) >= 200).mean()
+        people = pd.Series(np.var(bails, axis=0) >= 200).groupby(rows.person).mean()
+        unfair[f"out/{path.name}"] = people.mean()
+        found = certify.load_report(f"out/{path.stem}").findings[0]
+        assert (found.n, found.units) == (len(rows), len(people))
+        assert found.estimate == pytest.approx(people.mean())
     for method in ("thompson", "elimination"):
         stored = json.loads((project / f"out/{method}/comparison.json").read_text())
         assert stored["winner"] == min(unfair, key=unfair.get)
+
+
+def test_california_passes_the_regression_scheme_with_scikit_learns_figures(project, public_data):
+    run_example("california.py", public_data / "california-housing.csv.gz")
+    report, data, path = (
+        certify.load_report("out/run"),
+        pd.read_csv("out/test.csv"),
+        "out/model.skops",
+    )
+    model = skops.io.load(path, trusted=skops.io.get_untrusted_types(file=path))
+    truth, predicted = data.median_house_value, model.predict(data[model.feature_names_in_])
+    expected = {
+        "performance-floor": r2_score(truth, predicted),
+        "bias": abs((predicted - truth).mean()) / (truth - truth.mean()).abs().mean(),
+        "relative-error": mean_absolute_percentage_error(truth, predicted),
+        "far-off": ((predicted - truth).abs() > truth / 2).mean(),
+    }
+    assert {item.requirement: item.estimate for item in report.findings} == pytest.approx(expected)
+    assert (report.verdict, report.setup.scheme.ancestry[0].id) == ("pass", "regression")
 
 
 def test_adult_is_assessed_on_all_thirteen_properties(project, public_data):
