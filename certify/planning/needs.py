@@ -14,6 +14,7 @@ from certify.statistics.coverage import is_excluded
 from certify.text import plural
 
 _Kept = tuple[tuple[int, ...], ...]
+_WORTH_ANOTHER_PILOT = 0.05
 _UNSEEN = "The pilot has no scored row of some group, class or slice. Use a larger pilot."
 
 
@@ -73,10 +74,8 @@ class Need:
         if self.obstacles or not self.outlooks or self.rows:
             return [self.unknown] if self.unknown else list(map(str, self.obstacles))
         members = self._prospects(MAX_ROWS, None)
-        is_stated = all(item.is_stated for item in self.outlooks)
         if any(item.verdict == "fail" for item in members):
-            source = "The stated rates miss" if is_stated else "The pilot points to a miss of"
-            return [f"{source} the limit. More rows would only make the failure certain."]
+            return [_missed(self.chance_met)]
         if any(item.is_unseen for item in members):
             return [_UNSEEN]
         if self.sample and (scored := smallest_size(lambda rows: self._power(rows, None))):
@@ -125,6 +124,17 @@ class Need:
             return not is_excluded(dict(name), int(rows + luck * math.sqrt(rows)), conditions, 1)
 
         return tuple(at for at, group in enumerate(outlook.groups) if is_compared(*group))
+
+
+def _missed(chance_met: float | None) -> str:
+    if chance_met is None:
+        return "The figure misses the limit. More rows would only make the failure certain."
+    if chance_met < _WORTH_ANOTHER_PILOT:
+        return "The pilot misses the limit. More rows would only make the failure certain."
+    return (
+        f"The pilot misses the limit, but leaves a chance of {chance_met:.0%} that the model meets "
+        "it. A larger pilot would tell."
+    )
 
 
 def _narrowed(outlook: Outlook, kept: Sequence[int]) -> Outlook:

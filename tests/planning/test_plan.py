@@ -145,7 +145,9 @@ def test_each_segment_has_a_sample_of_its_own(project):
     assert stated(project, {"noise": 0}, each, segments={"site": 10})["rows_needed"] > 590
 
 
-@pytest.mark.parametrize(("rate", "reason"), [(0.4, "miss the limit"), (0.3, "so near the limit")])
+@pytest.mark.parametrize(
+    ("rate", "reason"), [(0.4, "misses the limit"), (0.3, "so near the limit")]
+)
 def test_no_size_will_do_for_a_rate_that_is_not_within_the_limit(project, rate, reason):
     plan = stated(project, {"errors": rate, "ratio": 0.5}, ERRORS, RATIO, UNAWARE, groups=HALVES)
     assert plan["rows_needed"] is None
@@ -217,6 +219,14 @@ def test_a_pilots_segments_each_need_their_rows(project):
     data = decisions(0.2, a=(500, 1000), b=(500, 1000), c=(500, 1000), d=(500, 1000))
     pooled = pilot(project, data, ERRORS, label="y")["rows_needed"]
     assert 4 * pooled < pilot(project, data, given(ERRORS, within=["g"]), label="y")["rows_needed"]
+
+
+def test_a_pilot_that_misses_the_limit_says_how_sure_that_is(project):
+    (unsure,) = pilot(project, decisions(0.35, a=(10, 20)), ERRORS, label="y")["requirements"]
+    assert unsure["chance_met"] == pytest.approx(stats.beta.cdf(0.3, 7.5, 13.5), abs=0.03)
+    assert "A larger pilot would tell" in unsure["reasons"][0]
+    (sure,) = pilot(project, decisions(0.5, a=(100, 200)), ERRORS, label="y")["requirements"]
+    assert (sure["rows_needed"], sure["chance_met"]) == (None, 0)
 
 
 def test_what_blocks_a_pilot_at_any_size_is_said(project):
