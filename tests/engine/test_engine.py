@@ -148,7 +148,8 @@ def test_a_unit_counts_once_however_many_rows_it_has(project):
     assert project.assess(data, strict, label="y", unit="person").code == 3
     assert project.evidence("errors").query("status == 'scored'").unit.equals(data.person)
     assert project.finding["upper"] == pytest.approx(1 - 0.05 ** (1 / 20))
-    assert project.finding["rows_needed"] == pytest.approx(59 * 50, abs=50)
+    # A perfect model needs 59 units, but 20 do not show that it is perfect.
+    assert 59 * 50 < project.finding["rows_needed"] < 4 * 59 * 50
 
 
 @pytest.mark.parametrize("fresh_ids", [False, True])
