@@ -19,7 +19,6 @@ from certify.auditor.pool import Pool
 from certify.bounds.arrays import Ints, Mask
 from certify.bounds.weighted import Weighted, WeightedRows
 from certify.dataset.binding import Dataset
-from certify.dataset.independence import rows_without_unit
 from certify.dataset.sampling import Sampling
 from certify.dataset.targets import Located, Opened
 from certify.engine.executors import collect_evidence
@@ -82,15 +81,14 @@ def write_evidence(
     plan: Plan,
     scoring: Scoring,
     folder: Path,
-    flags: Mapping[str, Mask] | None = None,
-    drawn: Mask | None = None,
-    columns: Mapping[str, pa.Array] | None = None,
+    flags: Mapping[str, Mask],
+    drawn: Mask,
+    columns: Mapping[str, pa.Array],
 ) -> Scoring:
     """Draw an audit's rows again, and write its judgements as the requirement's evidence.
 
     The other arguments are what the requirement would have had without the audit.
     """
-    flags = flags or {evidence.NO_UNIT: rows_without_unit(opened.dataset, opened.table)}
     judged, limit = attached.judged, attached.limit
     audit, mode = judged.audit, judged.audit.certifying
     assert mode is not None
@@ -131,7 +129,6 @@ def write_evidence(
     plan = replace(plan, jobs=tuple(job for job in plan.jobs if job.id == name)).unsampled()
     turns = with_judgements(turns, judged, _wrong_by_score(sorted(judged.judged), opened, plan))
     if plan.jobs and would_pass(turns, mode, attached.alpha, limit):
-        drawn = np.ones(opened.dataset.rows, dtype=bool) if drawn is None else drawn
         if problems := collect_evidence(
             plan,
             opened.model,
@@ -139,7 +136,7 @@ def write_evidence(
             drawn,
             folder,
             flags=flags,
-            columns={name: columns or {}},
+            columns={name: columns},
         ):
             return Scoring(problem=problems[name])
         if note := over_the_limit(mode, known_errors(folder, name, opened, mode), limit):

@@ -37,7 +37,7 @@ def sampling_columns(
 
     A unit is a hash that is the same in every batch. A row that has none gets one of its own.
     """
-    columns = {NO_UNIT: sampling.without_unit}
+    columns: dict[str, np.ndarray] = {NO_UNIT: sampling.without_unit}
     if not sampling.is_plain:
         columns[WEIGHT] = np.ones(dataset.rows) if sampling.weights is None else sampling.weights
         columns[UNIT_WEIGHT] = sampling.cluster_weights[sampling.clusters]

@@ -153,3 +153,13 @@ def test_with_equal_weights_the_bounds_are_those_of_a_plain_share(displaced):
     lower = anytime_share_bounds(30 - displaced, 200, 0.05).lower
     upper = anytime_share_bounds(30 + displaced, 200, 0.05).upper
     assert anytime_bounds(count, 0.05) == pytest.approx((lower, upper))
+
+
+def test_precision_is_compared_by_weights_and_units_with_rows_in_doubt():
+    """Each model is asked about other rows. Some rows weigh nothing, and some have no label."""
+    data = oversampled(4000).assign(who=np.arange(4000) % 2000 + 1)
+    data = data.assign(w=data.w.where(data.index % 97 > 0, 0), y=data.y.where(data.index % 500 > 0))
+    precision = {"id": "errors", "spec": "performance/precision", "at_least": 0.5}
+    result = compare(data, precision, weight="w", unit="who", positive=1)
+    assert result.winner == "a"
+    assert all(arm.lower < arm.estimate < arm.upper for arm in result.arms)

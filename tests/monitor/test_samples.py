@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.tree import DecisionTreeClassifier
 
 from tests.monitor.logs import ARGUMENTS, RECORDED, STRICT, log, state_of
-from tests.support import FLOOR, RATIO, ROOT, given
+from tests.support import FLOOR, GAP, RATIO, ROOT, given
 
 
 def monitor(project, *batches, flags=()):
@@ -189,3 +189,17 @@ def test_a_state_of_release_0_1_0_with_units_goes_on(project):
     arguments = ["--scheme", "visits-scheme.yaml", "--state", "state"]
     result = project.run("monitor", "visits.yaml", "visits.csv", "worse.csv", *arguments)
     assert (result.code, state_of(project)["rows"], list(details(project))) == (1, 1200, ["errors"])
+
+
+def test_late_labels_count_by_weight_and_unit_in_every_kind_of_stream(project):
+    rows = log(3000, 0.05, denied=0.95).assign(who=np.arange(3000) // 2 + 1, at=range(3000))
+    rows["w"] = 1 + rows.index % 2 - (rows.index % 100 == 0)
+    slices = {"id": "slices", "spec": "performance/worst-slice", "at_least": 0.9}
+    settings = {"weight": "w", "unit": "who", "slices": {"late": {"at": {"at_least": 1000}}}}
+    project.prepare(rows[:200], STRICT, GAP, FLOOR, slices, **settings, **RECORDED)
+    assert monitor(project, rows.drop(columns="y")).code == 0
+    assert monitor(project, rows).code == 1
+    assert (sorted(details(project)), state_of(project)["rows"]) == (
+        ["errors", "floor", "gap", "slices"],
+        3000,
+    )
