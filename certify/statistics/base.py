@@ -23,6 +23,7 @@ from certify.notices.wording import AssumptionId
 from certify.statistics import records as evidence
 from certify.statistics.assumptions import Assumed
 from certify.statistics.sampling import design
+from certify.statistics.strata import WeightRanges, merged_ranges, stratum_shares
 from certify.statistics.streams import MonitoredStream
 from certify.tables.spelling import natural
 from certify.text import joined, quoted, suggestion
@@ -192,6 +193,8 @@ class Tally(Counter[Key]):
 
     weighted: dict[tuple[Columns, Values], Weighted]
     """Each cell's rows one by one, if they have weights or units."""
+    weights: dict[Columns, WeightRanges]
+    """For each grouping, the range of the weights in each protected group."""
 
 
 @dataclass
@@ -254,6 +257,9 @@ class Tallying(Statistic[Tally]):
                 values = tuple(cell[column] for column in columns)
                 tally[columns, values, cell["status"], cell["counted"]] = cell["count_all"]
         tally.weighted = dict(_weighted_cells(records, self.groupings(context), context))
+        tally.weights = {
+            columns: _weight_ranges(records, columns) for columns in self.groupings(context)
+        }
         return tally
 
     def merge(self, first: Tally, second: Tally) -> Tally:
@@ -261,7 +267,33 @@ class Tallying(Statistic[Tally]):
         both.weighted = dict(first.weighted)
         for key, rows in second.weighted.items():
             both.weighted[key] = both.weighted[key] + rows if key in both.weighted else rows
+        both.weights = {
+            columns: merged_ranges(own, second.weights[columns])
+            for columns, own in first.weights.items()
+        }
         return both
+
+
+def _group_columns(columns: Columns) -> list[str]:
+    return [name for name in columns if name.startswith(evidence.group_column(""))]
+
+
+def _weight_ranges(records: pa.Table, columns: Columns) -> WeightRanges:
+    """Rows that the spec does not ask about count too, since they show how the sample was drawn."""
+    names, present = _group_columns(columns), records.column_names
+    if not names or evidence.WEIGHT not in present:
+        return {}
+    used = records.select([*names, evidence.WEIGHT]).filter(
+        ~evidence.has_status(records, evidence.EXCLUDED)
+    )
+    found = used.group_by(names).aggregate([(evidence.WEIGHT, "min"), (evidence.WEIGHT, "max")])
+    return {
+        tuple(row[name] for name in names): (
+            row[f"{evidence.WEIGHT}_min"],
+            row[f"{evidence.WEIGHT}_max"],
+        )
+        for row in found.to_pylist()
+    }
 
 
 def _weighted_cells(
@@ -304,9 +336,12 @@ def cells(tally: Tally, columns: Columns, context: FindingContext) -> dict[Value
             cell.failed += rows * (status == "failed")
             cell.stray_events += rows * (status == "unlabelled" and counted is not False)
             cell.stray_misses += rows * (status == "unlabelled" and counted is not True)
+    # A row with no unit could belong to any group, with any weight.
+    strata = {} if context.displaced else stratum_shares(tally.weights.get(columns, {}))
     for values, cell in found.items():
         if own := tally.weighted.get((columns, values)):
-            cell.weighted = replace(own, displaced=context.displaced)
+            heaviest = own.heaviest * strata.get(values[: len(_group_columns(columns))], 1.0)
+            cell.weighted = replace(own, heaviest=heaviest, displaced=context.displaced)
     return {values: found[values] for values in in_natural_order(found)}
 
 
