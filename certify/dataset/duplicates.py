@@ -216,10 +216,10 @@ def find_duplicates(
     views = _views(dataset, own, [name for name in table.columns if name != dataset.target.unit])
     if units is None:
         return _copies(own, drawn, views)
-    hashes = [own.of_rows(names) for names in views]
-    found = [_across_units(own, drawn, units, *view) for view in zip(views, hashes, strict=True)]
+    each = [own.of_rows(names) for names in views]
+    found = [_across_units(own, drawn, units, *view) for view in zip(views, each, strict=True)]
     rows = np.logical_or.reduce([item.rows for item in found])
-    if (again := _again(hashes[0], units, drawn)).any():
+    if (again := _again(each[0], units, drawn)).any():
         rows |= again & _copies(own, drawn, views[:1]).rows
     return Matches(max(item.copies for item in found), rows)
 

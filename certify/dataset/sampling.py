@@ -68,7 +68,7 @@ class Sampling:
     @cached_property
     def cluster_weights(self) -> Floats:
         """The mean weight of each cluster's rows."""
-        means = np.bincount(self.clusters, self.shares)
+        means = np.bincount(self.clusters, self.shares).astype(float)
         # Rounding must not lift a mean above the largest weight.
         return means if self.weights is None else np.minimum(means, self.weights.max())
 
@@ -83,7 +83,7 @@ class Sampling:
         """Kish's effective sample size, if there are weights."""
         if self.weights is None:
             return None
-        return round(self.cluster_weights.sum() ** 2 / np.square(self.cluster_weights).sum())
+        return round(float(self.cluster_weights.sum() ** 2 / np.square(self.cluster_weights).sum()))
 
     def first_rows(self, among: Mask) -> Ints:
         """Return for each row the first of its unit among these rows, or else itself.
