@@ -152,7 +152,7 @@ class CandidateScorer:
         for start in range(0, len(unseen), BATCH_ROWS):
             self.pick(arm, unseen[start : start + BATCH_ROWS])
 
-    def _seen(self, arm: int, stop: int | None, without: Mask | None) -> Ints:
+    def _seen(self, arm: int, stop: int | None, without: Mask | None) -> np.ndarray:
         """Each row's outcome up to a unit's place. The rows to do `without` count as unseen."""
         outcomes = self._outcomes[arm, : self._units.starts[-1 if stop is None else stop]]
         if without is None:
@@ -223,7 +223,7 @@ class CandidateScorer:
             self.reach(each, places)
         units = np.arange(places.start, places.stop)
         positions, index = self._units.positions(units)
-        pair = np.ix_([arm, rival], positions)
+        pair = np.ix_(np.array([arm, rival]), positions)
         (own, theirs), (said, answered) = self._outcomes[pair], self._unlabelled_predictions[pair]
         differences = (_AT_LEAST[own] - _AT_MOST[theirs]).astype(float)
         differences[(said == answered) & (said != 0)] = 0

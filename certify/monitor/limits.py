@@ -167,7 +167,9 @@ class LimitTest:
         self._predictions.update(pc.unique(records["prediction"].drop_null())[:2].to_pylist())
         if evidence.WEIGHT in records.column_names:
             every = np.arange(len(records))
-            self._weights.append(observations(with_positions(records), every, every * 0.0).weights)
+            self._weights.append(
+                observations(with_positions(records), every, np.zeros(len(every))).weights
+            )
         for segment, own in segments(records) if len(records) else ():
             self._segments.add(segment)
             for key, cell in self._stream.cells(own, self._groupings):
