@@ -12,7 +12,7 @@ not_law:
   - >-
     For normally distributed values, a bias of 25% of the spread is 0.2 standard deviations, which
     Cohen calls a small effect.
-  - Both limits, the confidence level and the validity are certify's defaults.
+  - These two limits, the confidence level and the validity are certify's defaults.
 not_covered:
   Any law or standard: No legal duty is checked.
   The size of errors: >-

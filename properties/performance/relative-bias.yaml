@@ -3,8 +3,9 @@ version: 1
 property: performance
 title: Predicted numbers are neither too high nor too low
 question: >-
-  Are the predictions too high or too low on average? Each protected group is judged by itself. If
-  the target names no protected attribute, all rows are judged together.
+  By what share of the true values' spread are the predictions too high or too low, on average? Each
+  protected group is judged by itself. If the target names no protected attribute, all rows are
+  judged together.
 method: >-
   This is the mean of prediction minus true value, in the group where it is furthest from 0. It is
   given as a share of the spread, which is how far all the true values lie from their mean, on
