@@ -4,7 +4,7 @@ import math
 
 from certify.dossier.numbers import Figures, exact, rounded
 from certify.formats.descriptions import CellName, SentenceParts
-from certify.formats.report import Report, Setup
+from certify.formats.report import Group, Report, Setup
 from certify.text import group_name, plural, quoted
 
 _WITHHELD = (
@@ -141,7 +141,20 @@ def way_forward(item: Figures, setup: Setup) -> list[str]:
             if item.statistic.has_parts:
                 kind, name = item.spec.part, quoted(group.group[item.spec.part])
             text += f" The {kind} most short of rows is {name}, with {group.n:,}."
+            text += _for_a_small_group(item, group)
     return [text, *finding.reasons]
+
+
+def _for_a_small_group(item: Figures, group: Group) -> str:
+    """A sample that is drawn in proportion needs very many rows to have enough of a rare group."""
+    table = [other for other in item.finding.groups if list(other.group) == list(group.group)]
+    share = (group.rows or 0) / max(1, sum(other.rows or 0 for other in table))
+    if not item.statistic.compares_groups or share >= 0.5 / len(table):
+        return ""
+    return (
+        " Far fewer rows may do if the small groups are oversampled, and the target names the "
+        'sampling weights as "weight". "certify plan" says how many of each group.'
+    )
 
 
 def _fresh_size(rows: int, setup: Setup) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
+from certify.bounds.melded import Contrast
 from certify.bounds.outlooks import Name, Outlook, Summary, cell_outlook
 from certify.bounds.verdicts import Limit
 from certify.dataset.attributes import SMALL_SHARE
@@ -20,7 +21,10 @@ from certify.statistics.coverage import is_excluded
 from certify.tables.spelling import loose_key
 from certify.text import joined, listed, quoted, suggestion
 
-_NEED_A_PILOT = ("each_band", "projected_share")
+_CONTRASTS: dict[str, Contrast] = {"group_ratio": "ratio", "group_gap": "gap", "group_gaps": "gap"}
+_BIASES = ("each_bias", "group_bias")
+_OF_ONE_CELL = ("share", "worst_share", "each_share", "mean", "each_mean", "concordance")
+_STATABLE = (*_CONTRASTS, *_BIASES, *_OF_ONE_CELL)
 _IN_CLASSES = ("worst_share", "group_gaps")
 """Each of their entries is about the rows of one true outcome."""
 _MAX_CELLS = 20_000
@@ -37,7 +41,7 @@ def take_as_stated(rates: Rates, scheme: ResolvedScheme) -> Basis:
                 f"The scheme has no requirement {quoted(name)}.{hint}", "rates", name
             )
     sized = [item for item in scheme.requirements if _is_sized(item, scheme.specs[item.spec])]
-    stated = [item for item in sized if scheme.specs[item.spec].statistic not in _NEED_A_PILOT]
+    stated = [item for item in sized if scheme.specs[item.spec].statistic in _STATABLE]
     if missing := [item.id for item in stated if item.id not in rates.rates]:
         raise SettingError(
             f"No rate is stated for {listed(missing, 30)}. Add a line for each, like "
@@ -75,7 +79,8 @@ class _Stated:
 
     @property
     def span(self) -> tuple[float, float]:
-        return self.spec.span(self.requirement.parameters)
+        low, high = self.spec.span(self.requirement.parameters)
+        return -high if self.spec.statistic == "group_bias" else low, high
 
     def need(self) -> Need:
         entries, limit = self.rates.rates[self.requirement.id], self.requirement.limit
@@ -204,15 +209,15 @@ class _Stated:
         whole = cell_outlook(
             self._cell(entry, place, share), 1, limit, self.scheme.alpha, span=self.span
         )
-        if statistic == "each_bias":
+        if statistic in _BIASES:
             low, high = self.span
-            yield whole._replace(at_least=(-limit.value - low) / (high - low))
-        elif not sets:
+            whole = whole._replace(at_least=(-limit.value - low) / (high - low))
+        if not sets:
             yield whole
         for groups in sets:
             yield whole._replace(
                 cells=[self._cell(entry, (*place, *name), share * own) for name, own in groups],
-                contrast="ratio" if statistic == "group_ratio" else "gap",
+                contrast=_CONTRASTS.get(statistic),
                 groups=[(name, share * own) for name, own in groups],
                 kind=tuple(dict(groups[0][0])),
             )

@@ -29,20 +29,37 @@ def _described(
     """Among many measurements, a class is like the same class in the others."""
     if not item.outlooks and item.estimate is None:
         yield None
+    if (together := _of_each_group(item, context)) is not None:
+        yield _with_groups(together, item.groups, context, has_unknown=False)
+        return
     for place, outlook in enumerate(item.outlooks):
         if outlook and outlook.contrast:
-            yield _with_groups(outlook, item.groups, context)
+            yield _with_groups(outlook, item.groups, context, has_unknown=True)
         else:
             yield outlook and outlook._replace(kind=place if is_one_of_many else None)
 
 
-def _with_groups(outlook: Outlook, groups: Sequence[Group], context: FindingContext) -> Outlook:
-    """The rows of unknown group must also pass as a group of their own, unless they are few."""
+def _of_each_group(item: Measurement, context: FindingContext) -> Outlook | None:
+    """Return the outlooks as one, if they hold each protected group to the same limit."""
+    known = [outlook for outlook in item.outlooks if outlook and not outlook.contrast]
+    compared = [group for group in item.groups if group.is_compared and group.rows]
+    attributes = {own.attribute for own in context.setup.target.protected}
+    if len(known) < 2 or not len(known) == len(item.outlooks) == len(compared):
+        return None
+    if not attributes.issuperset(compared[0].group):
+        return None
+    return known[0]._replace(cells=[cell for outlook in known for cell in outlook.cells])
+
+
+def _with_groups(
+    outlook: Outlook, groups: Sequence[Group], context: FindingContext, *, has_unknown: bool
+) -> Outlook:
+    """With `has_unknown`, rows of unknown group must pass as a group too, unless they are few."""
     attributes = [item.attribute for item in context.setup.target.protected]
     many = SMALL_SHARE * sum(group.rows or 0 for group in groups)
     unknown = [
         group
-        for group in groups
+        for group in (groups if has_unknown else ())
         if not (group.is_compared or group.excluded) and group.n and (group.rows or 0) >= many
     ]
     members = [*(group for group in groups if group.is_compared), *unknown]

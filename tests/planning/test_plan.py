@@ -229,6 +229,21 @@ def test_a_pilot_that_misses_the_limit_says_how_sure_that_is(project):
     assert (sure["rows_needed"], sure["chance_met"]) == (None, 0)
 
 
+def test_a_bias_by_group_needs_its_rows_in_the_smallest_group(project):
+    """Showing a bias of 0 to be within 0.1 takes (z(0.95) + z(0.9))² / 0.1² = 856 rows at sd 1."""
+    bias = {"id": "bias", "spec": "fairness/signed-bias", "at_most": 0.1, "with": {"cap": 5}}
+    groups = {"g": {"a": 0.9, "b": 0.1}}
+    plan = stated(project, {"bias": {"rate": 0, "sd": 1}}, bias, groups=groups)
+    assert 856 <= plan["proportional"]["groups"][1]["rows_needed"] <= 1100
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"g": random.permutation(["a"] * 9000 + ["b"] * 1000)})
+    data = data.assign(y=random.normal(10, 3, len(data)), error=random.normal(0, 1, len(data)))
+    data["p"] = data.y + data.error - data.groupby("g").error.transform("mean")
+    plan = pilot(project, data.drop(columns="error"), bias, label="y", protected=["g"])
+    assert 856 <= plan["proportional"]["groups"][1]["rows_needed"] <= 1712
+    assert plan["oversampled"]["rows_needed"] < plan["rows_needed"] / 2
+
+
 def test_what_blocks_a_pilot_at_any_size_is_said(project):
     plan = pilot(project, decisions(a=(100, 100), b=(100, 100)), RATIO, **BY_G)
     assert (plan["rows_needed"], plan["requirements"][0]["status"]) == (None, "no size")
