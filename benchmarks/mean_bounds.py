@@ -1,16 +1,13 @@
-"""How often a bound on a mean or a ranking lies on the wrong side of the truth.
+"""How often a bound on a mean lies on the wrong side of the truth.
 
 python -m benchmarks.mean_bounds [--runs 2000]
 """
 
 import argparse
-import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.stats import norm
 
-from certify.bounds.concordance import Concordance
 from certify.bounds.mean import Scored
 from certify.bounds.share import Bounds
 
@@ -28,14 +25,9 @@ def _paired(random: np.random.Generator, n: int) -> Bounds:
     return Scored.of(random.choice([-1.0, 0, 1], n, p=[0.05, 0.85, 0.1]), -1, 1).bounds(ALPHA)
 
 
-def _ranking(random: np.random.Generator, n: int) -> Bounds:
-    return Concordance.of(random.normal(1, 1, n), random.normal(0, 1, 3 * n)).bounds(ALPHA)
-
-
 CASES: dict[str, tuple[Sampler, float]] = {
     "`mean` of skewed errors": (_skewed, 0.05),
     "`mean` of paired differences": (_paired, 0.05),
-    "`concordance`": (_ranking, float(norm.cdf(1 / math.sqrt(2)))),
 }
 
 
@@ -47,7 +39,7 @@ def misses(case: str, size: int, runs: int) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Simulate bounds on means and rankings.")
+    parser = argparse.ArgumentParser(description="Simulate bounds on means.")
     parser.add_argument("--runs", type=int, default=2000)
     runs = parser.parse_args().runs
     print("| Statistic |", " | ".join(f"{size:,}" for size in SIZES), "|")
