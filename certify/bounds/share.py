@@ -40,18 +40,6 @@ class Count(NamedTuple):
         return self.events / self.n if self.n else None
 
     @property
-    def effective(self) -> "Count":
-        """A plain count with about the same rate, precision and doubt."""
-        if not self.weighted:
-            return self
-        rate, size = self.weighted.mean or 0.0, self.weighted.effective
-        if self.weighted.variance > 0:
-            size = min(self.n, rate * (1 - rate) / self.weighted.variance)
-        n, (least, most) = round(size), self.weighted.extremes
-        more, fewer = (most - rate) / max(1 - most, 1e-6), (rate - least) / max(least, 1e-6)
-        return Count(round(rate * n), n, 0, round(n * max(0, more)), round(n * max(0, fewer)))
-
-    @property
     def least(self) -> tuple[int, int]:
         """The events and the rows, where the rows in doubt make the rate lowest."""
         events = max(0, self.events - self.displaced)
