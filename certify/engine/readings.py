@@ -172,7 +172,7 @@ def decide(
         for item in measurements
     ]
     each = [(own.verdict, item) for own, item in zip(decided, measurements, strict=True)]
-    verdict, worst = min(each, key=lambda pair: rank(*pair, context))
+    verdict, worst = min(each, key=lambda pair: rank(pair[0], pair[1], context))
     helping = [name for item in measurements for name in item.would_help]
     helping += ["labels-missing-at-random"] if overview.statuses["unlabelled"] else []
     helping += ["independent-rows"] if overview.statuses["no_unit"] else []

@@ -67,7 +67,7 @@ def withheld_segments(findings: Sequence[Finding], scheme: ResolvedScheme) -> di
             for finding in divided
         }
     hidden: set[Key] = set()
-    found = {}
+    found: dict[str, set[Key]] = {}
     for compares in (False, True):  # A segment's groups add up to it, so they go if it does.
         alike = [f for f in divided if scheme.specs[f.spec].described().compares_groups == compares]
         hidden = _chosen(alike, scheme, hidden)
