@@ -31,7 +31,7 @@ from certify.comparator.units import in_time_order, shuffle
 from certify.dataset.joined_files import joined_facts
 from certify.dataset.sampling import Sampling
 from certify.dataset.targets import Located, Opened, TargetSource, open_target, with_model
-from certify.dataset.weights import require_weights_stated
+from certify.dataset.weights import require_weights_stated, weightless_rows
 from certify.dossier.assessment import assumed
 from certify.dossier.html import framed
 from certify.engine.exhibits import exhibits
@@ -197,6 +197,13 @@ class Candidates:
         columns |= {} if sampling.units is None else {UNIT: sampling.clusters}
         return list(filter(None, [orders.notice(pa.table(columns), [scores])]))
 
+    def _weight_notices(self) -> Iterator[Notice]:
+        target, weights = self._dataset.target, self._sampling.weights
+        if target.weight and weights is not None:
+            yield from weightless_rows(target.weight, weights)
+            if target.max_weight is None:
+                yield Notice("largest-weight-seen", column=target.weight)
+
     def _measure(
         self,
         candidates: Sequence[Candidate],
@@ -217,6 +224,7 @@ class Candidates:
             copies, notes = searches.of(located, opened, pool)
             conditions = conditions_of(opened, copies, pool, units, self._own)
             notices = [*opened.dataset.notes, *notes, *conditions, *candidate.notes]
+            notices += self._weight_notices()
             notices += [*obstacles, *self._time_order(orders, scorer, index)]
             yield MeasuredCandidate(
                 model,

@@ -122,13 +122,15 @@ class MonitoredModel:
         return dataset
 
     def copies(self, table: Table, dataset: Dataset) -> list[Notice]:
-        """Return notices of duplicates in a batch. Training rows count, since they are real use."""
+        """Return notices of a batch's weights and duplicates. Training rows are real use too."""
         sources = {key: item for key, item in self._located.sources.items() if key != "train_data"}
         located, notices = replace(self._located, sources=sources), list[Notice]()
         opened = replace(self._opened, table=table, dataset=dataset)
         sampling = Sampling.of(dataset, table)
         if dataset.target.weight and sampling.weights is not None:
             notices += weightless_rows(dataset.target.weight, sampling.weights)
+            if dataset.target.max_weight is None:
+                notices.append(Notice("largest-weight-seen", column=dataset.target.weight))
         found = find_copies(located, opened, np.ones(dataset.rows, dtype=bool), notices, sampling)
         notices += copy_notices(found.independence, self._conditions)
         return [notice for notice in notices if notice.assumption != "unseen-in-training"]

@@ -44,6 +44,7 @@ def test_weights_decide_the_winner():
     result = compare(oversampled(), weight="w")
     assert (result.winner, result.sampled.weight) == ("a", "w")
     assert 'weighted by "w", with an effective sample size' in str(result)
+    assert "no-larger-weights" in [item.id for item in result.assumptions]
 
 
 def test_a_weighted_figure_is_scikit_learns():

@@ -37,6 +37,7 @@ def test_the_weighted_rate_decides_an_alarm(project, errors, weights, code):
     rows = weighted(log(4000, errors), *weights)
     project.prepare(rows[:100], STRICT, weight="w", **RECORDED)
     assert monitor(project, rows).code == code
+    assert [item["id"] for item in state_of(project)["assumptions"]] == ["no-larger-weights"]
     expected = 1 - accuracy_score(rows.y, rows.p, sample_weight=rows.w)
     assert estimate(project, "errors") == pytest.approx(expected)
 
