@@ -21,6 +21,8 @@ from certify.statistics.series import part_series, signed_errors, whole_series
 from certify.tables.base import BATCH_ROWS, Rows, Table
 from certify.tables.times import read_times
 
+_MAX_SEGMENTS = 20
+"""The order within so many segments is looked at, the largest ones."""
 _MIN_PERIODS = 16
 _FEW = 16
 """Scores with no more turns, or kinds of runs, down the rows were laid out by hand."""
@@ -49,10 +51,21 @@ def with_order_notices(
                 run / evidence.evidence_name(job.id), dataset.rows, checked=True
             )
             records = pa.concat_tables(batches) if orders.times else next(batches)
-            scores = [*whole_series(records, spec), *part_series(records)]
+            whole = whole_series(records, spec)
+            scores = [*whole, *part_series(records), *_in_segments(whole, job)]
             if notice := orders.notice(records, scores):
                 found[job.id] = own.model_copy(update={"notes": [*own.notes, notice]})
     return found
+
+
+def _in_segments(series: list[Floats], job: Job) -> Iterator[Floats]:
+    """Each segment has bounds of its own, and the others' rows could drown its series."""
+    if job.segments is None:
+        return
+    index = job.segments.index[: len(series[0])]
+    sizes = np.bincount(index)
+    for code in np.argsort(-sizes, kind="stable")[:_MAX_SEGMENTS] if len(sizes) > 1 else ():
+        yield from (np.where(index == code, values, np.nan) for values in series)
 
 
 @dataclass

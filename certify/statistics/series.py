@@ -27,6 +27,8 @@ def whole_series(records: pa.Table, spec: Spec) -> list[Floats]:
     elif "counted" in records.column_names and find_statistic(spec.statistic).counts_rows:
         values = evidence.counted(records).astype(float)
     found = [values]
+    if spec.statistic in (descriptions.GROUP_BIAS.name, descriptions.RELATIVE_BIAS.name):
+        found = [errors] if (errors := signed_errors(records)) is not None else found
     # Errors beyond a tolerance can be too rare to show that they come in spells. Their sizes do.
     if "label" in spec.needs and len(np.unique(values[scored][:1000])) <= 2:
         found += [np.abs(errors)] if (errors := signed_errors(records)) is not None else []

@@ -222,3 +222,11 @@ def test_init_proposes_the_time_and_not_a_date_of_birth(project):
     for name, proposal in (("series", "date "), ("people", "COLUMN ")):
         assert project.run("init", f"{name}.csv", "--out", f"{name}.yaml").code == 0
         assert f"# time: {proposal}" in (project / f"{name}.yaml").read_text()
+
+
+def test_a_segments_own_series_is_not_drowned_by_the_other_rows():
+    series, others = forecast(days=500), forecast(0, 10_000, seed=1)
+    places = np.concatenate([np.arange(500) * 20 + 0.5, np.arange(10_000)])
+    data = pd.concat([series.assign(site="a"), others.assign(site="b")]).iloc[places.argsort()]
+    found = assessed(data.drop(columns="date"), given(MEAN, cap=20, within=["site"]))
+    assert "errors-run-in-row-order" in reasons(found)
