@@ -89,6 +89,19 @@ def test_each_statistic_gives_a_segment_the_figures_of_its_rows_alone(sampling):
         assert (found.estimate, getattr(found, side), found.n) == pytest.approx(expected), own.spec
 
 
+def test_errors_that_run_in_time_at_one_site_block_a_pass_until_time_is_named():
+    random, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=200)
+    data = pd.DataFrame({"site": np.tile(list("ABCDEFGHIJ"), 200), "date": days.repeat(10)})
+    spells = np.repeat(np.arange(20) % 2, random.multinomial(200, [0.083, 0.017] * 10) * 10) == 1
+    is_wrong = np.where(data.site == "A", spells, random.random(2000) < 0.15)
+    data["y"] = random.integers(0, 2, 2000)
+    data["p"] = data.y ^ is_wrong
+    assert report_of(data, ERRORS).verdict == "pass"
+    assert reasons(judged(data, ERRORS))[0] == "errors-run-in-time"
+    alone = report_of(data[data.site == "A"], ERRORS, time="date").findings[0]
+    assert judged(data, ERRORS, time="date").segments[0].upper == pytest.approx(alone.upper)
+
+
 def test_several_columns_give_the_combinations_that_occur_and_dates_are_cut_into_periods():
     days = {"A": ["31/03/2024", "01/04/2024"], "B": ["15/01/2024", "31/03/2024"]}
     rows = [(site, day, n % 2, n % 2) for site in days for day in days[site] for n in range(30)]
