@@ -79,7 +79,7 @@ def main() -> None:
     for case, (population, pilots) in CASES.items():
         for pilot in (None, *pilots):
             print(f"| {case} | {row(population, pilot, scale)} |", flush=True)
-    print(f"\n{oversampling(round(150 * scale))}")
+    print(f"\n{oversampling(round(400 * scale))}")
 
 
 if __name__ == "__main__":

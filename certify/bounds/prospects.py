@@ -95,7 +95,7 @@ class Prospect:
         chosen = np.resize(deserving, draws)
         self._lows, self._highs = lows[chosen], highs[chosen]
         self._shares = expected / np.array([outlook.rows for outlook in outlooks])[owners]
-        self._unsure = unsure
+        self._unsure, self._is_plain = unsure, bool(counts.all() and (least == most).all())
         self._size_noise = normal_draws("fresh size", draws, len(cells))
         self._noise = normal_draws("fresh mean", draws, len(cells))
 
@@ -104,8 +104,11 @@ class Prospect:
         shares, sample = self._shares, self._sample
         if oversampling:
             mixed = 1 / oversampling.design_effect
-            gains = np.array([oversampling.gain(name) or mixed for name in self._names])
-            heavier = gains / oversampling.others
+            own = [oversampling.gain(name) for name in self._names]
+            gains = np.array([gain or mixed for gain in own])
+            # Groups that alone set their rows' weights are compared as if they had none.
+            are_strata = bool(self._limit.contrast) and all(own) and self._is_plain
+            heavier = np.ones(len(gains)) if are_strata else gains / oversampling.others
             is_count = sample.is_count & (heavier == 1)
             sample = sample._replace(heaviest=sample.heaviest * heavier, is_count=is_count)
             shares = shares * gains

@@ -65,9 +65,9 @@ def oversampled_passes(
     most_errors: float,
     random: np.random.Generator,
 ) -> bool:
-    """Whether a weighted sample meets both the four-fifths rule and a limit on its errors."""
+    """Whether a weighted sample meets a limit on its errors, and its strata the four-fifths rule."""
     each = [np.full(size, weight) for size, weight in zip(sizes, weights, strict=True)]
-    groups = [weighted_count(random.random(len(own)) < rate, own, max(weights)) for own in each]
+    groups = [Count(int(random.binomial(size, rate)), size) for size in sizes]
     wrong = weighted_count(random.random(sum(sizes)) < errors, np.concatenate(each), max(weights))
     return share_bounds(wrong, ALPHA).upper <= most_errors and FOUR_FIFTHS.holds(
         ratio_bounds(groups, ALPHA).lower
