@@ -65,7 +65,7 @@ def oversampled_passes(
     most_errors: float,
     random: np.random.Generator,
 ) -> bool:
-    """Whether a weighted sample meets a limit on its errors, and its strata the four-fifths rule."""
+    """Whether a weighted sample meets a limit on errors, and its strata the four-fifths rule."""
     each = [np.full(size, weight) for size, weight in zip(sizes, weights, strict=True)]
     groups = [Count(int(random.binomial(size, rate)), size) for size in sizes]
     wrong = weighted_count(random.random(sum(sizes)) < errors, np.concatenate(each), max(weights))
