@@ -98,7 +98,8 @@ def mean_gains(cell: Weighted, most: float) -> Gains:
             return sums
         # A unit's mean is at most its highest row, whichever of its rows belong.
         raised = np.divide(sums, own, out=np.full(len(own), np.inf), where=known)
-        return np.where(sums > 0, np.minimum(raised, tops - value), sums / full) * sizes
+        each = np.where(sums > 0, np.minimum(raised, tops - value), sums / full)
+        return np.asarray(each * sizes)
 
     counted = (own if cell.by_rows else sizes)[known]
     mean = float(np.average(means, weights=counted)) if known.any() else most

@@ -23,7 +23,6 @@ from certify.statistics.base import (
     statistic,
 )
 from certify.statistics.coverage import Coverage, Member, too_many
-from certify.statistics.coverage import is_excluded as is_excluded
 from certify.statistics.records import group_column
 
 
