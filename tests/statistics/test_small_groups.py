@@ -34,7 +34,9 @@ def test_the_smallest_races_have_too_few_rows_and_the_dossier_names_the_way_out(
     for item in unsettled:
         assert item.short_group["race"] in ("Native", "Other")
         assert reasons(item) == ["unsettled-by-small-groups", "assumption-lifts"]
-    assert "small-groups-not-covered" in report._repr_html_()
+    dossier = report._repr_html_()
+    assert "small-groups-not-covered" in dossier
+    assert "if the small groups are oversampled" in dossier
 
 
 def test_it_passes_for_the_larger_races_if_someone_answers_for_leaving_out_the_others():
