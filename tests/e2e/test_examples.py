@@ -86,7 +86,7 @@ def test_adult_as_published_agrees_with_fairlearn_and_fails_four_fifths(project,
     findings = {finding.requirement: finding for finding in report.findings}
     assert {name: findings[name].estimate for name in expected} == pytest.approx(expected)
     assert (findings["four-fifths"].verdict, report.warnings) == ("fail", [])
-    kish = data.fnlwgt.sum() ** 2 / (data.fnlwgt**2.0).sum()
+    kish = data.fnlwgt.sum() ** 2.0 / (data.fnlwgt**2.0).sum()
     assert findings["wrong-predictions"].effective_n == pytest.approx(kish)
 
 
