@@ -1,51 +1,48 @@
-"""How often a bound on a mean lies on the wrong side of the truth.
+"""How often Gaffke's bound lies on the wrong side of the truth, and how wide it is.
 
 python -m benchmarks.mean_bounds [--runs 2000]
 """
 
 import argparse
-from collections.abc import Callable
+import math
 
 import numpy as np
 
 from certify.bounds.mean import Scored
-from certify.bounds.share import Bounds
+from tests.simulations import means
 
-ALPHA = 0.05
-SIZES = (20, 100, 1000, 5000)
-
-Sampler = Callable[[np.random.Generator, int], Bounds]
+SIZES = (5, 20, 100, 1000, 5000)
 
 
-def _skewed(random: np.random.Generator, n: int) -> Bounds:
-    return Scored.of(random.beta(0.2, 3.8, n), 0, 1).bounds(ALPHA)
+def width(rows: int, runs: int) -> float:
+    """The upper bound's mean distance from the estimate, in standard errors."""
+    random, reaches = np.random.default_rng(rows), []
+    for _ in range(runs):
+        scores = random.beta(0.5, 4.5, rows)
+        reaches.append(Scored.of(scores, 0, 1).bounds(means.ALPHA).upper - scores.mean())
+    return float(np.mean(reaches)) / math.sqrt(0.1 * 0.9 / 6 / rows)
 
 
-def _paired(random: np.random.Generator, n: int) -> Bounds:
-    return Scored.of(random.choice([-1.0, 0, 1], n, p=[0.05, 0.85, 0.1]), -1, 1).bounds(ALPHA)
-
-
-CASES: dict[str, tuple[Sampler, float]] = {
-    "`mean` of skewed errors": (_skewed, 0.05),
-    "`mean` of paired differences": (_paired, 0.05),
-}
-
-
-def misses(case: str, size: int, runs: int) -> float:
-    """The share of samples on the worse of the two sides."""
-    (sample, truth), random = CASES[case], np.random.default_rng([0, size])
-    lower, upper = np.array([sample(random, size) for _ in range(runs)]).T
-    return float(max((lower > truth).mean(), (upper < truth).mean()))
+def row(title: str, shares: list[float]) -> None:
+    print(f"| {title} |", " | ".join(f"{share:.1%}" for share in shares), "|", flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Simulate bounds on means.")
+    parser = argparse.ArgumentParser(description="Simulate bounds on means and weighted groups.")
     parser.add_argument("--runs", type=int, default=2000)
     runs = parser.parse_args().runs
-    print("| Statistic |", " | ".join(f"{size:,}" for size in SIZES), "|")
+    for rows in (1000, 5000):
+        print(f"{rows:,} skewed errors: {width(rows, 50):.2f} standard errors")
+    for units in (100, 120):
+        print(f"{units} units pass {means.passes_with_units(units, runs):.1%} of the time")
+    print("| Scores |", " | ".join(f"{size:,}" for size in SIZES), "|")
     print("|---" * (len(SIZES) + 1) + "|")
-    for case in CASES:
-        print(f"| {case} |", " | ".join(f"{misses(case, n, runs):.2%}" for n in SIZES), "|")
+    for case in means.MEANS:
+        row(case, [means.wrong_bounds(case, size, runs) for size in SIZES])
+    for at, case in enumerate(means.PAIRS):
+        contrast = ("ratio", "gap")[at % 2]
+        shares = [means.wrong_passes(case, contrast, size, runs) for size in SIZES]
+        row(f"A {contrast} between groups: {case.lower()}", shares)
 
 
 if __name__ == "__main__":

@@ -75,7 +75,6 @@ class Outcomes(ABC):
     """What a sample shows of each band."""
 
     bands: Bands
-    estimates: Floats
     scored: Floats
     rows: Floats
     """The rows that are known to lie in each band."""
@@ -85,6 +84,11 @@ class Outcomes(ABC):
     """How much of the sample lies in each bin, in rows of the average weight."""
     unplaced_size: float
     """How much more could lie in any."""
+
+    @property
+    @abstractmethod
+    def estimates(self) -> Floats:
+        """Each band's mean outcome minus its mean probability."""
 
     @abstractmethod
     def excess(self, alpha: float, strict: float) -> Excess:
@@ -121,9 +125,12 @@ class CountedOutcomes(Outcomes):
         self.bands, self._unanswered = bands, unanswered
         self._sums = own = Bins(*map(bands.sums, bins))
         self.scored, self.rows = own.events + own.misses, own.rows
-        self.estimates = (own.events - own.stated) / np.maximum(self.scored, 1)
         self.bin_sizes, self.unplaced_size = bins.rows, unanswered
         self.many_unanswered = unanswered if unanswered > FEW_UNANSWERED * bins.rows.sum() else 0
+
+    @property
+    def estimates(self) -> Floats:
+        return np.asarray((self._sums.events - self._sums.stated) / np.maximum(self.scored, 1))
 
     def excess(self, alpha: float, strict: float) -> Excess:
         return Excess(

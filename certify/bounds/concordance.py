@@ -98,7 +98,7 @@ class _Pairs:
 
     def __call__(self, draws: Floats) -> Expansion:
         highs, lows, either = (
-            own @ draws for own in (self.high.totals, self.low.totals, self.unsided)
+            float(own @ draws) for own in (self.high.totals, self.low.totals, self.unsided)
         )
         # Rows of either side make the most pairs where they even the two sides out.
         part = min(1.0, max(0.0, (lows - highs + either) / (2 * either))) if either else 0.0

@@ -79,8 +79,8 @@ def cell_outlook(
 ) -> Outlook:
     """Return the outlook for one mean. The limit is on the scale of `span`."""
     level = (limit.value - span[0]) / (span[1] - span[0])
-    sides = (level, None) if limit.side == "at_least" else (None, level)
-    return Outlook([cell], rows, alpha, *sides, parts=parts)
+    least, most = (level, None) if limit.side == "at_least" else (None, level)
+    return Outlook([cell], rows, alpha, least, most, parts=parts)
 
 
 def share_outlook(count: Count, rows: int, limit: Limit, alpha: float, parts: int = 1) -> Outlook:

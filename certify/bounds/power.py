@@ -118,4 +118,4 @@ def _candidates(moments: Moments, sign: int, z: float) -> tuple[Moments, Floats]
         return moments, np.arange(groups, dtype=float)
     reach = sign * moments.mean + 0.85 * z * np.sqrt(moments.variance)
     places = np.argpartition(reach, _CANDIDATES, axis=-1)[..., :_CANDIDATES]
-    return Moments(*(np.take_along_axis(own, places, -1) for own in moments)), places * 1.0
+    return Moments(*(np.take_along_axis(own, places, -1) for own in moments)), places.astype(float)

@@ -61,7 +61,10 @@ class _Mix:
         value, portions = float(shares @ means), weights / totals[parts]
         own = shares[parts] * portions
         moves = own * (scores - means[parts])
-        each = [np.bincount(observations, v, size) for v in (moves, -2 * moves * portions, own)]
+        each: list[Floats] = [
+            np.bincount(observations, v, size).astype(float)
+            for v in (moves, -2 * moves * portions, own)
+        ]
         if self.sampled:
             moves = (np.append(means, 0) - value) / real.sum()
             added = moves, -2 * moves / real.sum(), np.full(len(real), 1 / real.sum())
@@ -113,8 +116,10 @@ class _Side(NamedTuple):
         """Add one more observation at its worst to each part, with this share of its weight."""
         parts = np.arange(len(shares))
         further = 0 * parts if self.is_shared else parts
-        added = _Entries(len(self.counts) + further, parts, 0.0 * parts, self.unseen * unseen)
-        entries = _Entries(*map(np.append, self.entries, added))
+        added = _Entries(
+            len(self.counts) + further, parts, np.zeros(len(parts)), self.unseen * unseen
+        )
+        entries = _Entries._make(map(np.append, self.entries, added))
         counts = np.append(self.counts, np.ones(further.max() + 1))
         families = np.zeros(len(counts), dtype=np.int64)
         families[entries.observations] = 0 if self.is_shared else entries.parts

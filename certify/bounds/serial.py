@@ -1,6 +1,7 @@
 """Dependence along a series: how long it lasts, and whether there is any."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,8 @@ class Series(NamedTuple):
     values: Floats
 
 
-class Blocks(NamedTuple):
+@dataclass(frozen=True)
+class Blocks:
     count: int
     enough: bool
     """False where the series is too short for its dependence."""
@@ -170,7 +172,7 @@ def is_pattern(values: Floats, most_turns: int = 6, most_kinds: int = 0) -> bool
     They were if they turn from rising to falling at most `most_turns` times, if each run of equal
     values tells the next, or if those runs are of at most `most_kinds` kinds.
     """
-    values = np.round(values / max(np.abs(values).max(initial=0), 1e-300), 7)
+    values = (values / max(float(np.abs(values).max(initial=0)), 1e-300)).round(7)
     starts = np.flatnonzero(np.diff(values, prepend=np.nan))
     if np.count_nonzero(np.diff(np.sign(np.diff(values[starts])))) <= most_turns:
         return True

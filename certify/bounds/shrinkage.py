@@ -55,7 +55,7 @@ def plausible_means(pilot: Pilot, draws: int) -> Floats:
     precisions = alike / (errors + scatters)
     totals = np.maximum(_pool_sums(precisions, pools), _TINY)
     fitted = _pool_sums(precisions * means, pools) / totals
-    members = np.maximum(_pool_sums(alike[None] * 1.0, pools), 1)
+    members = np.maximum(_pool_sums(alike[None].astype(float), pools), 1)
     terms = np.log(errors + scatters) + np.log(totals) / members
     fits = -0.5 * (alike * terms + precisions * (means - fitted) ** 2).sum(axis=1)
     mass = np.cumsum(np.exp(fits - fits.max()))

@@ -113,4 +113,6 @@ def moves_by_small_steps(coordinate: Floats) -> bool:
     """Return whether most rows are at another place than the row before, but near it."""
     known = coordinate[np.isfinite(coordinate)]
     steps = np.diff(known)
-    return 4 * np.count_nonzero(steps) > len(steps) > 0 and bool(np.mean(steps**2) < known.var())
+    return 4 * int(np.count_nonzero(steps)) > len(steps) > 0 and bool(
+        np.mean(steps**2) < known.var()
+    )

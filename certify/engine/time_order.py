@@ -190,5 +190,5 @@ def _move_together(periods: Ints, units: Ints, values: Floats) -> bool:
     """Whether different units change alike from one period to their next."""
     means = pd.Series(values).groupby([units, periods]).mean()
     changes = means.groupby(level=0).diff().dropna()
-    series = Series(changes.index.get_level_values(1).to_numpy(), changes.to_numpy(float))
+    series = Series(changes.index.get_level_values(1).to_numpy(), np.asarray(changes, dtype=float))
     return periods_differ(series, from_next=True)

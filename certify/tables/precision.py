@@ -66,6 +66,16 @@ def _is_widened(numbers: Floats) -> Mask:
     return np.asarray(found)
 
 
+def _spells_single(numbers: Floats) -> Mask:
+    """Whether each is a float32 written with nine digits or more, and not only near one."""
+    found = _is_single(numbers, _FIFTEEN_DIGITS)
+    near = ~found & _is_single(numbers, _NINE_DIGITS)
+    own, single = numbers[near], _rounded(numbers[near], np.float32)
+    misses = [np.abs(to_digits(digits, single) - own) for digits in range(9, 15)]
+    found[near] = np.min(misses, axis=0) <= 1e-15 * np.abs(own)
+    return found
+
+
 def _fits_eight_digits(numbers: Floats) -> Mask:
     """Whether each is a float32 written with eight digits or decimals, as Stata writes one."""
     single = _rounded(numbers, np.float32)
@@ -125,7 +135,7 @@ class Precision:
             self._all_half = bool(_is_half(numbers).all())
             self._some_fine |= bool(_is_fine(_rounded(numbers, np.float32)).any())
         if self._all_single and self.declared == 64:
-            self._all_single = bool(_is_single(numbers, _NINE_DIGITS).all())
+            self._all_single = bool(_spells_single(numbers).all())
             # Such as 100000.125, which a float32 holds exactly, is no sign of one.
             inexact = numbers[_is_fine(numbers)] if self._all_single else numbers[:0]
             self._some_long = self._some_long or bool(_has_more_digits(8, inexact).any())

@@ -20,7 +20,11 @@ from certify.text import listed, quoted
 _YEAR = r"(?P<year>(?:1[89]|2[01])\d\d)"
 _PART = r"(?P<part>\d{1,3})"
 _MONTH = r"(?i:\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b)"
-_NUMBERED = (rf"\D*{_YEAR}\D+{_PART}\D*", rf"\D*{_PART}\D+{_YEAR}\D*", r"[^\W\d]\D*(?P<part>\d{1,15})")
+_NUMBERED = (
+    rf"\D*{_YEAR}\D+{_PART}\D*",
+    rf"\D*{_PART}\D+{_YEAR}\D*",
+    r"[^\W\d]\D*(?P<part>\d{1,15})",
+)
 """As in `2024-W05`, `Q1 2024` and `week 5`."""
 _FURTHER_SPELLINGS = (
     *("%b-%y", "%b %y", "%b %d", "%d-%b", "%b", "%B", "%y-%m-%d", "%y/%m/%d", "%G-W%V-%u"),

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from certify.bounds.serial import MIN_BLOCKS, Series, choose_blocks, is_pattern
+from certify.bounds.serial import MIN_BLOCKS, Blocks, Series, choose_blocks, is_pattern
 from tests.simulations import time_series as simulation
 from tests.simulations.time_series import ar, echo
 
@@ -29,12 +29,12 @@ def test_a_slow_drift_under_heavy_noise_gets_long_blocks():
 
 
 def test_scores_that_never_differ_keep_single_periods():
-    assert choose_blocks(100, [Series(np.arange(100), np.full(100, 0.1))]) == (100, True)
+    assert choose_blocks(100, [Series(np.arange(100), np.full(100, 0.1))]) == Blocks(100, True)
 
 
 def test_a_trend_is_too_long_for_any_blocks():
     values = np.linspace(0, 1, 1000) + np.random.default_rng(0).normal(0, 0.2, 1000)
-    assert choose_blocks(1000, [Series(np.arange(1000), values)]) == (MIN_BLOCKS, False)
+    assert choose_blocks(1000, [Series(np.arange(1000), values)]) == Blocks(MIN_BLOCKS, False)
 
 
 def test_groups_that_drift_in_opposite_ways_get_blocks():

@@ -115,3 +115,9 @@ def test_training_rows_are_found_in_a_narrower_copy(form, scale, decimals, tmp_p
     tables = {"data": frame.assign(p=1), "train_data": saved(frame[:150], form, tmp_path)}
     report = certify.assess(scheme=scheme(ACCURACY), prediction="p", label="y", **tables)
     assert report.setup.independence.in_training == 150
+
+
+def test_numbers_that_only_lie_near_a_float32_stay_as_they_are():
+    numbers, precision = np.array([1000000.001, 999999.999, 1000000.002]), Precision()
+    precision.observe(numbers)
+    assert precision.meant(numbers).tolist() == numbers.tolist()
