@@ -17,12 +17,14 @@ from certify.engine.plan import Job
 from certify.formats.report import Scoring
 from certify.notices import Notice
 from certify.statistics import records as evidence
-from certify.statistics.series import part_series, signed_errors, whole_series
+from certify.statistics.series import cell_rows, part_series, signed_errors, whole_series
 from certify.tables.base import BATCH_ROWS, Rows, Table
 from certify.tables.times import read_times
 
 _MAX_SEGMENTS = 20
 """The order within so many segments is looked at, the largest ones."""
+_MAX_CELLS = 10
+"""And within so many groups of each attribute, or classes."""
 _MIN_PERIODS = 16
 _FEW = 16
 """Scores with no more turns, or kinds of runs, down the rows were laid out by hand."""
@@ -53,6 +55,7 @@ def with_order_notices(
             records = pa.concat_tables(batches) if orders.times else next(batches)
             whole = whole_series(records, spec)
             scores = [*whole, *part_series(records), *_in_segments(whole, job)]
+            scores += _in_cells(whole[0], records)
             if notice := orders.notice(records, scores):
                 found[job.id] = own.model_copy(update={"notes": [*own.notes, notice]})
     return found
@@ -66,6 +69,14 @@ def _in_segments(series: list[Floats], job: Job) -> Iterator[Floats]:
     sizes = np.bincount(index)
     for code in np.argsort(-sizes, kind="stable")[:_MAX_SEGMENTS] if len(sizes) > 1 else ():
         yield from (np.where(index == code, values, np.nan) for values in series)
+
+
+def _in_cells(values: Floats, records: pa.Table) -> Iterator[Floats]:
+    """So has each group or class, and one's errors can rise just as another's fall."""
+    for rows in cell_rows(records, _MAX_CELLS):
+        own = np.full(len(values), np.nan)
+        own[rows] = values[rows]
+        yield own
 
 
 @dataclass

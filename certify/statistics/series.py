@@ -62,12 +62,12 @@ def part_series(records: pa.Table) -> list[Floats]:
     return sorted(found, key=lambda values: np.isnan(values).sum())[:MAX_CELLS]
 
 
-def cell_rows(records: pa.Table) -> Iterator[Ints]:
+def cell_rows(records: pa.Table, most: int = MAX_CELLS) -> Iterator[Ints]:
     """Yield the rows of each of the largest groups and classes."""
     for name in records.column_names:
         if name == "part" or name.startswith(evidence.group_column("")):
             names = records[name].cast(pa.string()).combine_chunks()
             codes = names.dictionary_encode().indices.fill_null(-1).to_numpy()
             sizes = np.bincount(codes[codes >= 0])
-            for code in np.argsort(-sizes, kind="stable")[:MAX_CELLS] if len(sizes) > 1 else ():
+            for code in np.argsort(-sizes, kind="stable")[:most] if len(sizes) > 1 else ():
                 yield np.flatnonzero(codes == code)

@@ -100,6 +100,21 @@ def test_the_groups_own_dependence_sets_the_blocks():
     assert remark(found).values["length"] > 19
 
 
+@pytest.mark.parametrize(
+    ("order", "code"), [(["day"], "errors-run-in-time"), ([], "errors-run-in-row-order")]
+)
+def test_groups_that_drift_in_opposite_ways_block_a_pass_without_time(order, code):
+    random = np.random.default_rng(0)
+    group, drift = random.choice(["a", "b"], 1500), autoregressive(random, 0.95, 1500)
+    y = random.normal(100, 20, 1500)
+    data = pd.DataFrame({"g": group, "y": y, "day": np.arange(1500)})[["g", "y", *order]]
+    bias = {"id": "bias", "spec": "fairness/signed-bias", "at_most": 1, "with": {"cap": 4}}
+    opposed = data.assign(p=y + np.where(group == "a", drift, -drift))
+    assert reasons(assessed(opposed, bias, protected=["g"]))[0] == code
+    steady = data.assign(p=y + random.normal(size=1500))
+    assert assessed(steady, bias, protected=["g"]).verdict == "pass"
+
+
 def panel(common, stores=150, days=200):
     random = np.random.default_rng(0)
     store, day = np.divmod(np.arange(stores * days), days)
