@@ -14,7 +14,8 @@ from certify.statistics.coverage import is_excluded
 from certify.text import plural
 
 _Kept = tuple[tuple[int, ...], ...]
-_WORTH_ANOTHER_PILOT = 0.05
+_WORTH_TELLING = 0.05
+"""Cells that are not shrunk together, as bands of probability, make any smaller chance too low."""
 _UNSEEN = "The pilot has no scored row of some group, class or slice. Use a larger pilot."
 
 
@@ -34,6 +35,8 @@ class Need:
     """What keeps it from a pass at any size."""
     unknown: str | None = None
     """Why no size can be told, although one may exist."""
+    pilot_fails: bool = False
+    """Whether the pilot's own bounds show that the limit is missed."""
     sample: int | None = None
     smallest_segment: float = 1.0
     """Its share of the rows. Each segment has a sample of its own, and this one fills its last."""
@@ -50,12 +53,13 @@ class Need:
 
     @property
     def chance_met(self) -> float | None:
-        if self.obstacles or not self.outlooks or any(item.is_stated for item in self.outlooks):
+        if self.obstacles or not self.outlooks or self._is_stated:
             return None
         members = self._prospects(self._scored(self.rows or MAX_ROWS), None)
         if not members or any(item.is_unseen for item in members):
             return None
-        return round(math.prod(item.chance_met for item in members), 2)
+        chance = round(math.prod(item.chance_met for item in members), 2)
+        return chance if chance >= _WORTH_TELLING or self.pilot_fails else None
 
     @property
     def status(self) -> Literal["sized", "any size", "no size", "unknown"]:
@@ -63,7 +67,8 @@ class Need:
             return "sized"
         if not self.reasons:
             return "any size"
-        return "unknown" if self.reasons[0] in (self.unknown, _UNSEEN) else "no size"
+        is_unknown = self.reasons[0] in (self.unknown, _UNSEEN, _unsettled(self.chance_met))
+        return "unknown" if is_unknown else "no size"
 
     def power(self, rows: int, oversampling: Oversampling | None = None) -> float:
         return self._power(self._scored(rows), oversampling)
@@ -75,7 +80,10 @@ class Need:
             return [self.unknown] if self.unknown else list(map(str, self.obstacles))
         members = self._prospects(MAX_ROWS, None)
         if any(item.verdict == "fail" for item in members):
-            return [_missed(self.chance_met)]
+            if not (self._is_stated or self.pilot_fails):
+                return [_unsettled(self.chance_met)]
+            what = "figure" if self._is_stated else "pilot"
+            return [f"The {what} misses the limit. More rows would only make the failure certain."]
         if any(item.is_unseen for item in members):
             return [_UNSEEN]
         if self.sample and (scored := smallest_size(lambda rows: self._power(rows, None))):
@@ -89,7 +97,13 @@ class Need:
                 "The rows that lack a prediction, a true outcome, a group or a unit use up the "
                 "room that the limit leaves. More rows of the same kind would not help."
             ]
+        if not self._is_stated:
+            return [_unsettled(self.chance_met)]
         return ["The figure lies so near the limit that more rows would not help."]
+
+    @property
+    def _is_stated(self) -> bool:
+        return any(item.is_stated for item in self.outlooks)
 
     def _scored(self, rows: int) -> float:
         return min(rows - self.held_out(rows), (self.sample or rows) / self.smallest_segment)
@@ -126,14 +140,11 @@ class Need:
         return tuple(at for at, group in enumerate(outlook.groups) if is_compared(*group))
 
 
-def _missed(chance_met: float | None) -> str:
-    if chance_met is None:
-        return "The figure misses the limit. More rows would only make the failure certain."
-    if chance_met < _WORTH_ANOTHER_PILOT:
-        return "The pilot misses the limit. More rows would only make the failure certain."
+def _unsettled(chance_met: float | None) -> str:
+    chance = f" The chance that the model meets it is {chance_met:.0%}." if chance_met else ""
     return (
-        f"The pilot misses the limit, but leaves a chance of {chance_met:.0%} that the model meets "
-        "it. A larger pilot would tell."
+        "The pilot's figure is not within the limit, but that may be its own noise."
+        f"{chance} A larger pilot would tell."
     )
 
 

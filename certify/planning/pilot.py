@@ -76,6 +76,7 @@ def _need(requirement: Requirement, gathered: Gathered) -> Need:
     return replace(
         need,
         outlooks=[_of_scored(item, scored) for item in outlooks],
+        pilot_fails=finding.verdict == "fail",
         sample=job.parameters.get(SAMPLE),
         smallest_segment=min(segments, default=context.rows) / context.rows,
         held_out=held_out,

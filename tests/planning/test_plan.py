@@ -225,8 +225,20 @@ def test_a_pilot_that_misses_the_limit_says_how_sure_that_is(project):
     (unsure,) = pilot(project, decisions(0.35, a=(10, 20)), ERRORS, label="y")["requirements"]
     assert unsure["chance_met"] == pytest.approx(stats.beta.cdf(0.3, 7.5, 13.5), abs=0.03)
     assert "A larger pilot would tell" in unsure["reasons"][0]
+    assert shown(project).startswith("No size can be told for errors.")
     (sure,) = pilot(project, decisions(0.5, a=(100, 200)), ERRORS, label="y")["requirements"]
-    assert (sure["rows_needed"], sure["chance_met"]) == (None, 0)
+    assert (sure["rows_needed"], sure["chance_met"], sure["status"]) == (None, 0, "no size")
+
+
+def test_a_small_pilot_does_not_condemn_true_probabilities(project):
+    """In bands of 40 rows, chance alone gives gaps of well over 0.05."""
+    random = np.random.default_rng(0)
+    scores = random.uniform(size=400)
+    data = pd.DataFrame({"p": scores, "y": (random.uniform(size=400) < scores) * 1})
+    calibration = {"id": "calibration", "spec": "reliability/calibration", "at_most": 0.05}
+    plan = pilot(project, data, calibration, label="y", favorable=1, decision_threshold=0.5)
+    (own,) = plan["requirements"]
+    assert (own["status"], own["chance_met"]) == ("unknown", None)
 
 
 def test_a_bias_by_group_needs_its_rows_in_the_smallest_group(project):
