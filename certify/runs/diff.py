@@ -103,13 +103,20 @@ def _findings(before: Report, after: Report) -> Iterator[FindingChange]:
         {item.requirement: item.without_rows() for item in report.findings}
         for report in (before, after)
     )
+    first, second = before.setup, after.setup
+    # Another joined table gives the same rows other labels or groups.
+    is_rejoined = first.data.sha256 == second.data.sha256 and _joined(first) != _joined(second)
     for name in dict.fromkeys([*new, *old]):
         was, now, change = old.get(name), new.get(name), {"trend": "not comparable"}
-        if was and now and _question(before.setup, name) == _question(after.setup, name):
-            change["trend"] = _trend(was, now, after.setup.scheme.specs[now.spec].better)
+        if was and now and not is_rejoined and _question(first, name) == _question(second, name):
+            change["trend"] = _trend(was, now, second.scheme.specs[now.spec].better)
         yield FindingChange.model_validate(
             {"requirement": name, "before": was, "after": now, **change}
         )
+
+
+def _joined(setup: Setup) -> str | None:
+    return setup.files[JOIN].sha256 if JOIN in setup.files else None
 
 
 def _question(setup: Setup, name: str) -> object:
@@ -134,7 +141,8 @@ def _question(setup: Setup, name: str) -> object:
         if "outcome" in spec.parameters
         else None
     )
-    counted = target.weight or None, target.unit
+    join = target.join and (target.join.keys, sorted(target.join.columns), target.join.exact)
+    counted = target.weight or None, target.unit, target.time, join
     return spec, requirement.parameters, favorable, about, groups, label, declared, counted
 
 
@@ -196,8 +204,7 @@ def _cautions(before: StoredRun, after: StoredRun) -> Iterator[str]:
     old, new = before.report.setup, after.report.setup
     if any(item.independence.drawn < item.data.rows for item in (old, new)):
         yield "A run of release 0.1.0 has one drawn row of each unit, and later runs use every row."
-    joined = [item.files[JOIN].sha256 if JOIN in item.files else None for item in (old, new)]
-    if joined[0] != joined[1]:
+    if _joined(old) != _joined(new):
         yield "The joined table differs, so a figure can change without any change in the model."
     if new.assessed_at < old.assessed_at:
         yield "The run given second is the older one."

@@ -84,6 +84,27 @@ def test_another_label_is_another_question(project):
     assert found["findings"][0]["trend"] == "not comparable"
 
 
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"positive": 0},
+        {"weight": "w"},
+        {"unit": "id"},
+        {"time": "id"},
+        {"join": {"data": "late.csv", "on": {"id": "other"}}},
+        {"join": {"data": "easy.csv", "on": "id"}},
+    ],
+)
+def test_rows_that_are_counted_or_joined_otherwise_are_not_compared(project, other):
+    data = right(320).sample(frac=1, random_state=0).assign(id=range(400), w=[1, 2] * 200)
+    data[["id", "y"]].assign(other=data.id).to_csv(project / "late.csv", index=False)
+    data[["id"]].assign(y=data.p).to_csv(project / "easy.csv", index=False)
+    recall = {"id": "recall", "spec": "performance/recall", "at_least": 0.5}
+    usual = {"label": "y", "positive": 1, "join": {"data": "late.csv", "on": "id"}}
+    runs = ((data.drop(columns="y"), [recall], usual | own) for own in ({}, other))
+    assert two_runs(project, *runs)["findings"][0]["trend"] == "not comparable"
+
+
 def test_markdown_keeps_text_literal_and_an_altered_run_is_named(project):
     two_runs(project, *((right(380), [ERRORS], {"label": "y", "name": n}) for n in ("a", "<b>|*")))
     project.write("new/dossier.html", "Pass")
