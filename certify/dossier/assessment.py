@@ -134,6 +134,9 @@ def _bounds(setup: Setup) -> list[str]:
     used = {spec.statistic for spec in setup.scheme.specs.values()}
     if any(scoring.judged_at_rate for scoring in setup.scoring.values()):
         used.add(JUDGED_SHARE.name)
+    if setup.target.weight or setup.target.time or setup.independence.units is not None:
+        instead = "With weights, units or blocks, as here, Gaffke’s replace Clopper-Pearson bounds."
+        return [*methods(used), instead]
     return methods(used)
 
 

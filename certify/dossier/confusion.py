@@ -74,7 +74,9 @@ def _figure(cell: ConfusionCell | None, matrix: Confusion) -> Line:
     if cell is None:
         return line(Piece(f"under {MIN_CELL}", "aside") if matrix.withheld else "0")
     is_right = cell.label is not None and cell.label == cell.prediction
-    count = Piece(f"{'about ' * matrix.withheld}{cell.n:,}", "strong" if is_right else "plain")
+    # Without a share, it may hold withheld mistakes.
+    rough = "up to about " if is_right and cell.share is None else "about "
+    count = Piece(f"{rough * matrix.withheld}{cell.n:,}", "strong" if is_right else "plain")
     if cell.share is None:
         return line(count)
     return spaced(count, Piece(f"({cell.share:.{0 if matrix.withheld else 1}%})", "aside"))

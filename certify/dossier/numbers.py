@@ -126,6 +126,12 @@ class Figures:
         return f"{lower} to {self.group_figure(group.upper, ROUND_CEILING)}"
 
     @property
+    def is_segment_withheld(self) -> bool:
+        """Whether the finding's segment has no figure. It then need not be the worst."""
+        finding = self.finding
+        return any(own.withheld for own in finding.segments if own.segment == finding.segment)
+
+    @property
     def worst_segment(self) -> str:
         """The sentence that says which segment the figures are for; empty without segments."""
         finding = self.finding
@@ -138,6 +144,8 @@ class Figures:
             return f"The worst result is among the rows with {name}."
         if count == 1:
             return f"The only segment is {name}."
+        if self.is_segment_withheld:
+            return f"Which of {count:,} segments is the worst is withheld."
         if finding.withheld:
             return f"Of {count:,} segments, the worst that can be shown is {name}."
         return f"The worst of {count:,} segments is {name}."

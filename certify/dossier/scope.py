@@ -183,7 +183,9 @@ def parameter_words(item: Figures, *, defaults: bool = True) -> str:
                 f"{name.replace('_', ' ')} {_all(shown) if isinstance(shown, list) else shown}"
             )
     worst = item.finding.segment if item.finding.segments[1:] and not defaults else None
-    return ", ".join(words) + (f"; worst: {group_name(worst)}" if worst else "")
+    if not worst or item.is_segment_withheld:
+        return ", ".join(words)
+    return f"{', '.join(words)}; worst{' shown' * item.finding.withheld}: {group_name(worst)}"
 
 
 def _division_words(stored: object) -> str:

@@ -141,6 +141,7 @@ def test_a_weighted_run_with_units_is_signed_with_its_choices_and_replays(projec
     assert not project.report["setup"]["seeded"]
     # Fifty units weigh 1.5 and fifty 3.5, and 250² / 725 is 86.2.
     assert "Effective sample size: 86." in project.dossier
+    assert "Gaffke’s replace Clopper-Pearson" in project.dossier
     assert (project.run("replay", "run").code, project.issue().code) == (0, 0)
     assert "weight: wt" in " ".join(project.verify().out.split())
 

@@ -79,6 +79,18 @@ def test_where_sites_make_up_regions_a_small_site_withholds_all_sites():
     assert not regions.withheld
 
 
+def test_no_segment_is_called_the_worst_if_its_figure_is_withheld(project):
+    """The largest site stands for the finding, although it is the best."""
+    data = errors(A=(9, 900), B=(20, 200), C=(0, 2))
+    assumptions = {"small-groups-not-covered": "Too few."}
+    by_region = given(ERRORS, within=["region"])
+    project.assess(
+        data.assign(region="East"), BY_SITE, by_region, label="y", assumptions=assumptions
+    )
+    assert "Which of 3 segments is the worst is withheld." in project.dossier
+    assert "; worst" not in project.dossier
+
+
 def test_many_rows_of_a_few_people_are_a_small_cell():
     data = hires(A=((10, 30), (200, 400)))
     data["person"] = [row % 3 if sex == "F" else row + 3 for row, sex in enumerate(data.sex)]

@@ -76,7 +76,7 @@ def test_what_is_published_is_the_same_whatever_the_small_cell_holds():
     for report in reports:
         assert shown(report)[1:] == [
             ["a", "about 180 (90%)", "about 20 (10%)"],
-            ["b", "under 10", "about 100"],
+            ["b", "under 10", "up to about 100"],
         ]
 
 
