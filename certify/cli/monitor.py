@@ -47,7 +47,12 @@ def monitor(
     ]
     table(["Requirement", "State", "Latest figure", "Limit", "Rows used"], rows)
     say()
-    lines = [f"{name}: {reason}" for name, reason in result.unwatched.items()]
+    lines = [
+        f"{alarm.requirement}: The evidence is strongest {alarm.detail}."
+        for alarm in result.alarms
+        if alarm.detail
+    ]
+    lines += [f"{name}: {reason}" for name, reason in result.unwatched.items()]
     lines += [f"{name}: {' '.join(reasons)}" for name, reasons in result.doubts.items()]
     lines += [
         f"Candidate {item.model}: {timeline.standing(item)}."

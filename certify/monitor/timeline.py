@@ -230,6 +230,8 @@ def _details(track: Track, state: Monitor) -> Iterator[Block]:
     item, name = track.latest, track.latest.requirement.id
     if item.explanation:
         yield paragraph(item.explanation)
+    if within := " × ".join(own.name for own in item.requirement.within):
+        yield paragraph(f"This is tested within each {within}. The figure is that of the worst.")
     if alarm := track.alarm:
         where = f"; the evidence is strongest {alarm.detail}" if alarm.detail else ""
         yield callout(
