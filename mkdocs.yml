@@ -28,13 +28,14 @@ nav:
       - Vendors: vendors.md
       - Certification bodies: bodies.md
       - Compliance officers: officers.md
-  - Assessing:
+  - Preparing a sample:
       - Plan a sample: planning.md
-      - Assess a model: assessing.md
-      - Resolve an inconclusive finding: assumptions.md
       - Use a weighted or clustered sample: samples.md
       - Assess a series in time: time.md
       - Join a second table: joining.md
+  - Assessing:
+      - Assess a model: assessing.md
+      - Resolve an inconclusive finding: assumptions.md
       - Assess a model that detects something: positive.md
       - Assess a model that predicts numbers: regression.md
       - Choose or write a scheme: schemes.md
