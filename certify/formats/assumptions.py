@@ -25,6 +25,7 @@ MEANINGS: dict[AssumptionId, str] = {
     "inputs-as-in-use": "The model was given its inputs as it gets them in real use.",
     "same-answers-across-versions": "Another version of its library gives the same predictions.",
     "no-larger-weights": "No case could have had a larger sampling weight than those in the data.",
+    "units-count-equally": "The units are real, and one with more rows matters no more.",
 }
 
 

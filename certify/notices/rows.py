@@ -19,6 +19,12 @@ WORDINGS = {
         "assumes",
         "rewritten-data",
     ),
+    "pass-rests-on-units": Wording(
+        "The requirement {requirement:quoted} is met only because each value of {unit:quoted} "
+        "counts once. Over the rows, the figure misses the limit.",
+        "assumes",
+        "units-count-equally",
+    ),
     "attack-on-plain-sample": Wording(
         "The training data has no column {column:quoted}, so the attack compares it with test rows "
         "that were drawn by their weights."

@@ -37,6 +37,11 @@ WORDINGS = {
         "blocks",
         "independent-rows",
     ),
+    "time-misses-order": Wording(
+        "The scores run in an order that the target's time, {column:quoted}, does not follow.",
+        "blocks",
+        "independent-rows",
+    ),
     "errors-run-in-time": Wording(
         "Rows that are near in {column:quoted} have similar scores, so they are no separate cases "
         'and the bounds are too narrow. Add "time: {column}" to the target.',

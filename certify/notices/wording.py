@@ -19,6 +19,7 @@ AssumptionId = Literal[
     "inputs-as-in-use",
     "same-answers-across-versions",
     "no-larger-weights",
+    "units-count-equally",
 ]
 
 
