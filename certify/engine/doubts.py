@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from certify.bounds.verdicts import Limit
 from certify.dataset.group_names import doubtful_pairs
 from certify.engine.readings import Reading, View, read_whole, statistic_of
 from certify.engine.segments import read_segments, segment_column
@@ -33,6 +34,26 @@ def hidden_doubts(path: Path, context: FindingContext, reading: Reading) -> Iter
     if statistic_of(context).sampled:
         for doubts in (_copies, _merges, _second_names, _codes):
             yield from doubts(path, context, reading)
+
+
+def rests_on_units(path: Path, context: FindingContext, reading: Reading) -> Iterator[Notice]:
+    """The target chooses the units, and a few large ones could hold all the wrong rows."""
+    limit, unit = context.requirement.limit, context.setup.target.unit
+    if limit and evidence.UNIT in reading.overview.columns and statistic_of(context).sampled:
+        by_rows = read(path, context, _without_units)
+        if by_rows.verdict == "fail" or _misses(by_rows, limit) > _misses(reading, limit):
+            yield Notice("pass-rests-on-units", requirement=context.requirement.id, unit=unit)
+
+
+def _misses(reading: Reading, limit: Limit) -> int:
+    """A pass can have some too, where a small group is not covered."""
+    figures = (item.estimate for item in reading.to_pass)
+    return sum(figure is not None and not limit.holds(figure) for figure in figures)
+
+
+def _without_units(records: pa.Table) -> pa.Table:
+    dropped = (evidence.UNIT, evidence.UNIT_WEIGHT)
+    return records.select([name for name in records.column_names if name not in dropped])
 
 
 def _copies(path: Path, context: FindingContext, reading: Reading) -> Iterator[Notice]:

@@ -10,9 +10,9 @@ from certify.bounds.sample_size import rows_needed
 from certify.bounds.verdicts import overall
 from certify.cores import in_order, usable_cores
 from certify.engine.cases import worst_cases
-from certify.engine.doubts import hidden_doubts, read, unsettled_by
+from certify.engine.doubts import hidden_doubts, read, rests_on_units, unsettled_by
 from certify.engine.readings import Reading, run_notices
-from certify.engine.verdicts import with_ways_out
+from certify.engine.verdicts import blocking, with_ways_out
 from certify.files import digest_file
 from certify.formats.disclosure import TELLING_CODES
 from certify.formats.report import Finding, Notices, Report, RowCounts, Setup
@@ -43,13 +43,15 @@ def derive_finding(run: Path, context: FindingContext) -> Finding:
     with evidence.reading(path):
         reading = read(path, context)
         verdict, worst, blocks, hints = reading.verdict, reading.worst, reading.blocks, []
-        if verdict == "pass" and (blocks := list(hidden_doubts(path, context, reading))):
-            verdict = "inconclusive"
+        made = list(rests_on_units(path, context, reading)) if verdict == "pass" else []
+        if verdict == "pass":
+            blocks = [*hidden_doubts(path, context, reading), *blocking(made, context.assumed)]
+            verdict = "inconclusive" if blocks else verdict
         elif verdict == "inconclusive" and not blocks:
             hints = unsettled_by(path, context, reading)
         cases = worst_cases(path, reading, context)
 
-    reasons, notes = [], [*scoring.notes, *_notes(reading, context)]
+    reasons, notes = [], [*scoring.notes, *_notes(reading, context), *made]
     if verdict == "inconclusive":
         reasons = with_ways_out([*blocks, *hints, *reading.hints], context.assumed)
     else:
