@@ -63,7 +63,7 @@ from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.statistics import find_statistic
 from certify.statistics.assumptions import Assumed
-from certify.statistics.records import UNIT
+from certify.statistics.records import PERIOD, UNIT
 from certify.tables.readers import Extract
 from certify.tables.times import read_periods
 from certify.text import joined, listed, quoted, suggestion
@@ -187,15 +187,15 @@ class Candidates:
         return [] if blocks.enough else [notice]
 
     def _time_order(self, orders: Orders, scorer: CandidateScorer, arm: int) -> list[Notice]:
-        """Return a notice if its outcomes run in time order, though the target names no time."""
+        """Return notices if its outcomes run in a time order that the target does not name."""
         rows, sampling = self._dataset.rows, self._sampling
-        if self._dataset.target.time:
-            return []
         scores = np.full(rows, np.nan)
         scores[self._order] = scorer.outcomes(arm)
         columns = {"score": scores, **dict.fromkeys(("prediction", "label"), pa.nulls(rows))}
         columns |= {} if sampling.units is None else {UNIT: sampling.clusters}
-        return list(filter(None, [orders.notice(pa.table(columns), [scores])]))
+        if time := self._dataset.target.time:
+            columns[PERIOD] = read_periods(self.table, self._dataset.columns[time])
+        return orders.notices(pa.table(columns), [scores])
 
     def _weight_notices(self) -> Iterator[Notice]:
         target, weights = self._dataset.target, self._sampling.weights

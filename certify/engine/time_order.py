@@ -1,8 +1,9 @@
-"""Finds scores that run in time order, where the target names no `time`."""
+"""Finds scores that run in time order, where the target names no `time` or an unrelated one."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,8 @@ _MAX_SEGMENTS = 20
 _MAX_CELLS = 10
 """And within so many groups of each attribute, or classes."""
 _MIN_PERIODS = 16
+_SAME_ORDER = 0.9
+"""The rank correlation from which two orders count as one."""
 _FEW = 16
 """Scores with no more turns, or kinds of runs, down the rows were laid out by hand."""
 
@@ -45,19 +48,19 @@ def with_order_notices(
 ) -> dict[str, Scoring]:
     """Return the scoring, with a notice for each job whose evidence runs in time order."""
     found, orders = dict(scoring), Orders(dataset, table)
-    for job in () if dataset.target.time else jobs:
+    for job in jobs:
         own, spec = scoring[job.id], job.spec
         # Timings drift with the machine's load, whatever the rows are.
         if not (own.problem or job.spot or spec.basis == "machine") and spec.described().sampled:
             batches = evidence.read_records(
                 run / evidence.evidence_name(job.id), dataset.rows, checked=True
             )
-            records = pa.concat_tables(batches) if orders.times else next(batches)
+            records = pa.concat_tables(batches) if orders.needs_all_rows else next(batches)
             whole = whole_series(records, spec)
             scores = [*whole, *part_series(records), *_in_segments(whole, job)]
             scores += _in_cells(whole[0], records)
-            if notice := orders.notice(records, scores):
-                found[job.id] = own.model_copy(update={"notes": [*own.notes, notice]})
+            if notices := orders.notices(records, scores):
+                found[job.id] = own.model_copy(update={"notes": [*own.notes, *notices]})
     return found
 
 
@@ -89,7 +92,7 @@ class Orders:
     @cached_property
     def times(self) -> list[Time]:
         target, features = self.dataset.target, self.dataset.features
-        meant = {target.label, target.prediction, target.weight, *target.media_columns}
+        meant = {target.label, target.prediction, target.weight, target.time, *target.media_columns}
         columns = [column for name, column in self.dataset.columns.items() if name not in meant]
         return [
             Time(
@@ -108,17 +111,37 @@ class Orders:
         names = [item.name for item in columns if item.kind != "other" or item.dates.spelling]
         return next(self.table.batches(names))
 
-    def notice(self, records: pa.Table, scores: Iterable[Floats]) -> Notice | None:
-        """Return the first order in which one of these series of the records' scores runs."""
-        units = _units(records)
+    @property
+    def needs_all_rows(self) -> bool:
+        return bool(self.times or self.dataset.target.time)
+
+    def notices(self, records: pa.Table, scores: Iterable[Floats]) -> list[Notice]:
+        """Return the first order in which one of these series of the records' scores runs.
+
+        Naming a time that has nothing to do with that order must not end the search.
+        """
         varied = [values for values in scores if len(pd.unique(values[np.isfinite(values)])) > 1]
+        if not (name := self.dataset.target.time):
+            return list(islice(self._runs(records, varied), 1))
+        named = Time(name, records[evidence.PERIOD].to_numpy().astype(float), True, False)
+        found = next(self._runs(records, varied, named), None)
+        if found is None or any(runs_in_time(named, values, _units(records)) for values in varied):
+            return []
+        return [Notice("time-misses-order", column=name), found]
+
+    def _runs(
+        self, records: pa.Table, varied: list[Floats], named: Time | None = None
+    ) -> Iterator[Notice]:
+        units = _units(records)
         for time in self.times:
-            if any(runs_in_time(time, values, units) for values in varied):
-                return Notice("errors-run-in-time", column=time.name)
+            is_open = not named or (time.is_clock and not _follows(named, time.numbers))
+            if is_open and any(runs_in_time(time, values, units) for values in varied):
+                yield Notice("errors-run-in-time", column=time.name)
+        if named and _follows(named, np.arange(len(records), dtype=float)):
+            return
         top = records[:BATCH_ROWS]  # So many are enough to judge the order of the rows.
         if any(self._runs_in_rows(top, values[: len(top)], units) for values in varied):
-            return Notice("errors-run-in-row-order")
-        return None
+            yield Notice("errors-run-in-row-order")
 
     def _runs_in_rows(self, records: pa.Table, values: Floats, units: Ints | None) -> bool:
         rows = np.flatnonzero(np.isfinite(values))
@@ -132,6 +155,12 @@ class Orders:
         keys = [*(ordering.sortable(column, self._top) for column in columns), *_outcomes(records)]
         segments = ordering.sorted_segments([values, *(key[rows] for key in keys)], len(rows))
         return runs_in_order(values, segments)
+
+
+def _follows(time: Time, order: Floats) -> bool:
+    """Whether blocks of this time are about the same as blocks in that order."""
+    rows = pd.DataFrame({"time": time.numbers, "order": order})[:: 1 + len(order) // BATCH_ROWS]
+    return not abs(rows.corr("spearman").to_numpy()[0, 1]) < _SAME_ORDER
 
 
 def _units(records: pa.Table) -> Ints | None:

@@ -115,6 +115,15 @@ def test_groups_that_drift_in_opposite_ways_block_a_pass_without_time(order, cod
     assert assessed(steady, bias, protected=["g"]).verdict == "pass"
 
 
+def test_naming_an_unrelated_time_does_not_lift_the_block():
+    data = forecast().assign(batch=np.random.default_rng(0).integers(0, 500, 2000))
+    for frame in (shuffled(data), data.drop(columns="date")):
+        assert reasons(assessed(frame, time="batch"))[0] == "time-misses-order"
+    assert assessed(data.assign(p=forecast(0).p), time="batch").verdict == "pass"
+    coarse = data.assign(part=np.arange(2000) // 150)
+    assert assessed(coarse, {**MEAN, "at_most": 15}, time="part").verdict == "pass"
+
+
 def panel(common, stores=150, days=200):
     random = np.random.default_rng(0)
     store, day = np.divmod(np.arange(stores * days), days)
