@@ -1,6 +1,7 @@
 """Targets: what is assessed, and what the data's columns mean."""
 
 import re
+from collections.abc import Sized
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
@@ -75,6 +76,12 @@ def _function(text: str) -> str:
 
 def _none_as_false(value: object) -> object:
     return False if value is not None and str(value).lower() in ("false", "no", "none") else value
+
+
+def _some_key(columns: Sized) -> Sized:
+    if not len(columns):
+        raise ValueError("names no column. Give the one that both tables have.")
+    return columns
 
 
 File = Annotated[Text, AfterValidator(_with_slashes)]
@@ -162,7 +169,7 @@ class Join(Format):
     """The second table, in any format."""
     on: Annotated[
         list[Text] | dict[Text, Text],
-        Field(min_length=1),
+        AfterValidator(_some_key),
         BeforeValidator(
             lambda value: value if isinstance(value, dict) else as_list(value),
             json_schema_input_type=str | list[str] | dict[str, str],

@@ -283,7 +283,8 @@ def _gather_again(
 ) -> Iterator[Gathered]:
     with scratch_folder() as folder:
         attached, scheme = _copy_attachments(stored, folder), _replayable(stored.report)
-        if (model := stored.report.setup.model) and stored.report.format == 1:
+        model = stored.report.setup.model
+        if model and (stored.report.format == 1 or lists_git(model.files)):
             attached = _AttachedEarlier(folder, attached.names, model)
         options = replace(options, is_replay=True)
         with gathering(located, scheme, folder, options, attached, narrow) as fresh:

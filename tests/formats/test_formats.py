@@ -53,7 +53,7 @@ def test_everything_shipped_passes_check_and_its_schema(project):
 def test_shipped_schemes_with_limits_have_a_performance_floor():
     for shipped in catalog.schemes().values():
         limited = {item.spec for item in shipped.requirements if item.limit}
-        assert not limited or "performance/worst-class-recall" in limited
+        assert not limited or limited & {"performance/worst-class-recall", "performance/r-squared"}
 
 
 @pytest.mark.parametrize("kind", MODELS)

@@ -208,6 +208,7 @@ def test_every_spec_works_on_texts_or_says_why_not():
         train_data=training,
         test_cases=DATA[:10].assign(expect=DATA.y),
         favorable="good",
+        positive="good",
         protected=["g"],
         terms={"sex": [["he", "she"]]},
         slices={"a": {"g": "a"}},
