@@ -1,7 +1,7 @@
 """Reads a target's sampling weights, and finds a column of them that the target does not name."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 import numpy as np
 
@@ -54,15 +54,20 @@ def unstated_weights(dataset: Dataset, inputs: Collection[str]) -> str | None:
     return likely_weights(dataset.columns, taken)
 
 
-def require_weights_stated(dataset: Dataset) -> None:
+def require_weights_stated(dataset: Dataset, matters: Callable[[str], bool] = bool) -> None:
     """Stop at a column that looks like sampling weights, unless the model takes it.
 
-    A function that is given every column is not known to take any.
+    A function that is given every column is not known to take any. `matters` tells whether a
+    column could move any figure.
     """
     signature, features = dataset.signature, dataset.features
     is_told = signature and (signature.inputs or signature.width or signature.device)
     inputs = features.used if features and (is_told or dataset.target.features) else ()
-    if dataset.target.weight is None and (name := unstated_weights(dataset, inputs)):
+    if (
+        dataset.target.weight is None
+        and (name := unstated_weights(dataset, inputs))
+        and matters(name)
+    ):
         raise SettingError(must_state(name), "weight")
 
 

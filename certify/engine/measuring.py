@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,9 @@ from certify.formats.scheme import ResolvedScheme
 from certify.models.limits import model_scope
 from certify.models.options import RunOptions
 from certify.notices import Notice
+from certify.scores.privacy import ATTACKS
 from certify.statistics.records import DUPLICATE, NO_UNIT, PERIOD, UNIT, UNIT_WEIGHT, WEIGHT
+from certify.tables.readers import open_other
 from certify.tables.times import read_periods
 
 log = logging.getLogger("certify")
@@ -125,7 +128,7 @@ def gathering(
         if options.device == "cuda" and not device:
             log.warning("This target has no torch model, so it is measured on the CPU.")
         notes = list(dataset.notes)
-        sampling = _read_sampling(opened, options, notes)
+        sampling = _read_sampling(located, opened, scheme, options, notes)
         largest = located.target.max_weight or sampling.largest_weight
         columns = _sampling_columns(opened, sampling)
         drawn, of_drawn = np.ones(dataset.rows, dtype=bool), sampling
@@ -196,10 +199,26 @@ def gathering(
             raise InputError(f"{path}: the file changed while it was being read. Assess it again.")
 
 
-def _read_sampling(opened: Opened, options: RunOptions, notes: list[Notice]) -> Sampling:
+def _weights_matter(located: Located, opened: Opened, scheme: ResolvedScheme, name: str) -> bool:
+    """They move no check, and no attack on training rows that were sampled with the same column."""
+    specs = [scheme.specs[item.spec] for item in scheme.requirements]
+    scores = {spec.score for spec in specs if spec.described().sampled}
+    if specs and scores <= ATTACKS and "train_data" in located.sources:
+        source, read = located.sources["train_data"], located.target.read
+        return name not in open_other(source, read, "train_data", opened.table.columns).columns
+    return bool(scores) or not specs
+
+
+def _read_sampling(
+    located: Located,
+    opened: Opened,
+    scheme: ResolvedScheme,
+    options: RunOptions,
+    notes: list[Notice],
+) -> Sampling:
     dataset = opened.dataset
     try:
-        require_weights_stated(dataset)
+        require_weights_stated(dataset, partial(_weights_matter, located, opened, scheme))
     except SettingError as error:
         if options.waive is None:
             raise

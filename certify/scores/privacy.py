@@ -417,3 +417,7 @@ def exposed_member(batch: Batch, *, prepared: _Exposure) -> Scores:
         unlabelled=paired & prepared.unlabelled[places],
         label_decides=["values"],
     )
+
+
+ATTACKS = frozenset({membership_advantage.__name__, exposed_member.__name__})
+"""The scores whose figures are about the training rows."""

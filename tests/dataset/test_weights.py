@@ -64,6 +64,15 @@ def test_a_column_that_cannot_be_weights_or_that_the_model_takes_stops_nothing()
         assess(model=pipeline(DATA, ["x"]), label="y")
 
 
+def test_weights_stop_an_attack_only_if_the_training_rows_were_sampled_otherwise():
+    training = people(200, seed=1)
+    attack = scheme({"id": "attack", "spec": "privacy/membership-inference"})
+    target = {"model": pipeline(training, ["x"]), "data": DATA, "label": "y", "scheme": attack}
+    assert certify.assess(train_data=training.assign(wt=DATA.wt), **target).verdict == "reported"
+    with pytest.raises(InputError, match="looks like sampling weights"):
+        certify.assess(train_data=training, **target)
+
+
 def test_check_agrees_with_assess_about_a_function_that_it_may_not_load(project):
     project.write("code.py", "def predict(rows): return ['yes'] * len(rows)")
     settings = {"model": "code.py:predict", "label": "y", "classes": ["no", "yes"]}
