@@ -200,13 +200,13 @@ def gathering(
 
 
 def _weights_matter(located: Located, opened: Opened, scheme: ResolvedScheme, name: str) -> bool:
-    """They move no check, and no attack on training rows that were sampled with the same column."""
+    """They move no attack on training rows that were sampled with the same column."""
     specs = [scheme.specs[item.spec] for item in scheme.requirements]
     scores = {spec.score for spec in specs if spec.described().sampled}
-    if specs and scores <= ATTACKS and "train_data" in located.sources:
+    if scores and scores <= ATTACKS and "train_data" in located.sources:
         source, read = located.sources["train_data"], located.target.read
         return name not in open_other(source, read, "train_data", opened.table.columns).columns
-    return bool(scores) or not specs
+    return True
 
 
 def _read_sampling(
