@@ -325,7 +325,7 @@ def test_saved_rows_leave_the_joined_columns_out(project):
         ({"data": "peple.csv"}, 'Did you mean "people.csv"'),
         ({"columns": ["sexx"]}, 'Did you mean "sex"'),
         ({"read": {"replace": {"sexx": {"a": "b"}}}}, 'people.csv has no column "sexx"'),
-        ({"on": []}, "needs 1 or more"),
+        ({"on": []}, "names no column"),
     ],
 )
 def test_a_slip_under_join_names_its_line(project, join, message):
