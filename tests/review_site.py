@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from certify.dataset import numbered_classes
 from certify.models.limits import current_limits
-from certify.models.loading import load_model
+from certify.models.loading import LoadedModel, load_model
 from certify.models.options import RunOptions
 from certify.review.opening import open_review
 from certify.review.server import listen, serving
@@ -25,6 +25,8 @@ def keep_models_here(monkeypatch):
     """A worker takes seconds to start."""
 
     def load(source, target, *, trust_code):
+        if isinstance(source, LoadedModel):
+            return source
         return load_model(source, target, trust_code=trust_code, device=current_limits().device)
 
     monkeypatch.setattr(numbered_classes, "open_model", load)
