@@ -15,6 +15,7 @@ import psutil
 import pytest
 from sklearn.pipeline import Pipeline
 
+from certify.models.base import _PlainOutput
 from certify.review.server import MAX_BYTES, application, listen, serving
 from tests.review_site import image_audit, keep_models_here, make_audit, served, stored, table_audit
 from tests.support import ERRORS, people
@@ -236,7 +237,7 @@ def test_the_link_is_on_standard_output_even_while_the_model_answers(project, mo
     answering, printed, predict = Event(), Event(), Pipeline.predict
 
     def slowly(*given):
-        if current_thread() is not main_thread() and sys.stdout is sys.stderr:
+        if current_thread() is not main_thread() and isinstance(sys.stdout, _PlainOutput):
             answering.set()
             printed.wait(60)
         return predict(*given)
