@@ -8,12 +8,12 @@ Vlassis and Thomas (arXiv 2607.08415) prove that it holds at every sample size.
 
 import cmath
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.interpolate import PchipInterpolator
 from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtr, ndtri, ndtri_exp
 
@@ -131,7 +131,9 @@ class Gaffke:
         return places[first], scores
 
     @cached_property
-    def _curves(self) -> tuple[PchipInterpolator, PchipInterpolator]:
+    def _curves(self) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:
+        from scipy.interpolate import PchipInterpolator
+
         return PchipInterpolator(*self._table), PchipInterpolator(*self._table[::-1])
 
     def normal_scores(self, values: ArrayLike) -> Floats:

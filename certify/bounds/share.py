@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from scipy.special import betainccinv, betaincinv
-from scipy.stats import hypergeom
 
 from certify.bounds.weighted import Weighted
 
@@ -91,6 +90,7 @@ def lowest_share_bounds(counts: Sequence[Count], alpha: float) -> Bounds:
 
 def fewest_caught(rows: int, checked: int, confidence: float) -> int:
     """Return the fewest bad rows of which a sample holds one, with this confidence."""
+    from scipy.stats import hypergeom
 
     def is_caught(bad: int) -> bool:
         return bool(hypergeom.pmf(0, rows, bad, checked) <= 1 - confidence)
