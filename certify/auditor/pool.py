@@ -22,8 +22,7 @@ from certify.auditor.learning.tables import TableEmbedding
 from certify.bounds.arrays import Floats, Ints
 from certify.dataset.features import Feature, label_as_input
 from certify.dataset.independence import could_be_id
-from certify.dataset.joined_files import joined_facts
-from certify.dataset.joining import join_of, open_data
+from certify.dataset.joining import join_of, joined_facts, open_data
 from certify.dataset.numbered_classes import open_with_classes
 from certify.dataset.targets import Located, Opened, open_target
 from certify.dataset.tasks import Classification, Regression

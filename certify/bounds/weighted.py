@@ -13,6 +13,7 @@ from scipy.sparse import csr_array, triu
 
 from certify.bounds.arrays import Floats, Ints
 from certify.bounds.gaffke import Gaffke
+from certify.bounds.units import kish
 
 
 class WeightedRows(NamedTuple):
@@ -116,8 +117,7 @@ class Weighted:
     @property
     def effective(self) -> float:
         """Kish's effective sample size: so many equal observations would be as precise."""
-        weights = self.observations.weights
-        return float(1 / ((weights / weights.sum()) ** 2).sum()) if len(weights) else 0.0
+        return kish(self.observations.weights)
 
     def _distribution(self, scores: Floats) -> Gaffke:
         _, means, weights = self._observe(scores)

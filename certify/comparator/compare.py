@@ -28,7 +28,7 @@ from certify.comparator.holdout import hash_rows
 from certify.comparator.report import render_comparison
 from certify.comparator.scorer import Candidate, CandidateScorer
 from certify.comparator.units import in_time_order, shuffle
-from certify.dataset.joined_files import joined_facts
+from certify.dataset.joining import joined_facts
 from certify.dataset.sampling import Sampling
 from certify.dataset.targets import Located, Opened, TargetSource, open_target, with_model
 from certify.dataset.weights import require_weights_stated, weightless_rows

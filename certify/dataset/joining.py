@@ -1,12 +1,14 @@
 """Opens a target's data with the second table that it joins, and says what that means for it."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from certify.bounds.arrays import Hashes, Mask
 from certify.errors import InputError, SettingError
+from certify.formats.report import FileFacts
 from certify.formats.target import JOIN, Join, Target
 from certify.formats.target_settings import Reading
 from certify.notices import Notice
@@ -116,3 +118,11 @@ def input_notices(table: Table, inputs: Iterable[str]) -> Iterator[Notice]:
         yield Notice("joined-inputs-blank", columns=added, rows=rows)
     elif names:
         yield Notice("joined-inputs", columns=names)
+
+
+def joined_facts(table: Table) -> FileFacts | None:
+    """Return the name and the digest of the table that is joined to this one, if any."""
+    joined = join_of(table)
+    if joined is None:
+        return None
+    return FileFacts(name=Path(joined.second.name).name, sha256=joined.second.sha256)
