@@ -13,6 +13,12 @@ WORDINGS = {
         "assumes",
         "no-larger-weights",
     ),
+    "weights-by-group": Wording(
+        "All rows of a group have the same weight, so the bounds take it as the largest possible "
+        "in that group.",
+        "assumes",
+        "no-larger-weights",
+    ),
     "weightless-rows": Wording(
         "{column:quoted} gives {rows:plural:row} under {share:percent} of the mean weight, which "
         "all but leaves them out of the figures.",

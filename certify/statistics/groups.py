@@ -73,7 +73,7 @@ class _Groups(Tallying):
         return replace(
             result,
             obstacles=[*covered.obstacles(context, verdict, as_own_group), *result.obstacles],
-            notes=covered.notes,
+            notes=[*covered.notes, *_own_weights(covered.kept, context)],
             would_help=covered.would_help,
         )
 
@@ -163,6 +163,13 @@ class GroupGaps(_Groups):
                     replace(result, obstacles=[*result.obstacles, *lacking], against=None)
                 )
         return measurements
+
+
+def _own_weights(members: Sequence[Member], context: FindingContext) -> list[Notice]:
+    """No `max_weight` vouches for a smaller largest weight within one group."""
+    largest = context.setup.max_weight or 0
+    lighter = any(m.cell.weighted and m.cell.weighted.heaviest < largest for m in members)
+    return [Notice("weights-by-group")] if lighter else []
 
 
 def _counts(members: Sequence[Member]) -> list[Count]:

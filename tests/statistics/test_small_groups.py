@@ -50,6 +50,7 @@ def test_it_passes_for_all_races_on_a_third_of_the_rows_if_the_small_ones_are_ov
     report = under_general(dict.fromkeys(ADULT, 1000), weight="w", max_weight=14)
     assert report.verdict == "pass"
     assert not any(group.excluded for group in report.findings[2].groups)
+    assert "no-larger-weights" in [item.id for item in report.assumptions]
 
 
 def test_where_weights_vary_within_groups_any_group_may_hide_a_row_of_the_largest():
