@@ -13,8 +13,8 @@ import pandas as pd
 from certify.bounds.drift import BLOCK, DriftTest
 from certify.formats.drift import Measure
 from certify.formats.scheme import MAX_DRIFT
-from certify.monitor.drift import shares_for_test
-from certify.monitor.drift_measures import (
+from certify.monitoring.drift import shares_for_test
+from certify.monitoring.drift_measures import (
     ReferenceSample,
     bin_count,
     bins_of,

@@ -17,7 +17,7 @@ from pathlib import Path
 import skops.io
 import yaml
 
-from tests.monitor.logs import CALLS, ROWS, lengthen
+from tests.monitoring.logs import CALLS, ROWS, lengthen
 from tests.support import people, pipeline
 
 TARGET = {

@@ -15,9 +15,9 @@ from certify.formats.registry import Issued, Product
 from certify.formats.report import Finding
 from certify.formats.setup import ServedModel, serves_another
 from certify.formats.target import Target
-from certify.monitor import drift_summary
-from certify.monitor.certified import changed_settings
-from certify.monitor.storage import read_state
+from certify.monitoring import drift_summary
+from certify.monitoring.certified import changed_settings
+from certify.monitoring.storage import read_state
 from certify.signing.rules import understood_scheme
 from certify.text import joined, plural, quoted
 

@@ -41,10 +41,10 @@ def monitor(
     """Raise an alarm when production rows show that a limit no longer holds."""
     from certify.dossier.assessment import assumed
     from certify.formats.monitor import TIMELINE
-    from certify.monitor import summary
-    from certify.monitor.certified import CertificateFiles
-    from certify.monitor.drift_summary import drift_lines
-    from certify.monitor.run import monitor
+    from certify.monitoring import summary
+    from certify.monitoring.certified import CertificateFiles
+    from certify.monitoring.drift_summary import drift_lines
+    from certify.monitoring.run import monitor
 
     limits = CertificateFiles(certificate, key, trust, status) if certificate else scheme
     if limits is None or (certificate and scheme):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.certifier.registries import DB, history, issued
-from tests.monitor.logs import ARGUMENTS, RECORDED, STRICT, log, state_of
+from tests.monitoring.logs import ARGUMENTS, RECORDED, STRICT, log, state_of
 from tests.support import (
     BODY,
     ERRORS,

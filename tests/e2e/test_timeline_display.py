@@ -1,7 +1,7 @@
 """The monitor's timeline, as a browser shows it."""
 
 from tests.e2e.display import PHONE, display_faults
-from tests.monitor.logs import ARGUMENTS, RECORDED, STRICT, log
+from tests.monitoring.logs import ARGUMENTS, RECORDED, STRICT, log
 from tests.support import FLOOR, GAP, RATIO
 
 

@@ -9,7 +9,7 @@ import certify
 from certify import files
 from certify.errors import InputError
 from certify.models.git_paths import require_no_git_paths
-from certify.monitor.storage import read_state, write_state
+from certify.monitoring.storage import read_state, write_state
 from tests.support import BODY, ERRORS, people, pipeline
 
 GIT = [".git/HEAD", ".gitattributes", ".github/workflows/ci.yml", ".gitignore"]

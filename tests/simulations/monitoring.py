@@ -10,9 +10,9 @@ from certify.bounds.alarms import Bank, Stream, Unused, pair_up
 from certify.formats.catalog import load_scheme
 from certify.formats.monitor import Capital
 from certify.formats.target import Target
-from certify.monitor.doubts import Counting
-from certify.monitor.limits import LimitTest
-from certify.monitor.state import ChallengerTest
+from certify.monitoring.doubts import Counting
+from certify.monitoring.limits import LimitTest
+from certify.monitoring.state import ChallengerTest
 from certify.scores.batch import SIDES
 from certify.statistics.streams import TrueValues
 

@@ -12,7 +12,7 @@ import numpy as np
 from certify.bounds.alarms import Unused, pair_up
 from certify.bounds.arrays import Floats, Ints
 from certify.formats.monitor import Capital
-from certify.monitor.sampling import Observations, SampleMemory
+from certify.monitoring.sampling import Observations, SampleMemory
 
 _WEIGHTS = " weights"
 

@@ -12,9 +12,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from certify.files import digest_json
-from certify.monitor.storage import read_state
-from certify.monitor.timeline import render_timeline
-from tests.monitor.logs import ARGUMENTS, RECORDED, STRICT, alarmed, log, monitor
+from certify.monitoring.storage import read_state
+from certify.monitoring.timeline import render_timeline
+from tests.monitoring.logs import ARGUMENTS, RECORDED, STRICT, alarmed, log, monitor
 from tests.support import (
     ERRORS,
     FLOOR,
@@ -491,7 +491,7 @@ def test_a_hazard_that_needs_no_label_does_not_wait_for_one_nor_count_twice(proj
 def test_after_an_upgrade_only_the_revised_requirements_start_afresh(project, monkeypatch):
     project.prepare(log(100), STRICT, RATIO, **RECORDED)
     assert alarmed(monitor(project, log(500, 0.4, 1))) == ["errors"]
-    monkeypatch.setattr("certify.monitor.run.VERSION", "a later one")
+    monkeypatch.setattr("certify.monitoring.run.VERSION", "a later one")
     project.prepare(log(100), STRICT, {**RATIO, "at_least": 0.7}, **RECORDED)
     result = monitor(project, log(200, seed=2))
     assert (alarmed(result), used(result, "errors"), used(result, "ratio")) == (
@@ -504,7 +504,7 @@ def test_after_an_upgrade_only_the_revised_requirements_start_afresh(project, mo
 def test_rows_from_before_a_revised_limit_are_not_shown_as_meeting_it(project, monkeypatch):
     project.prepare(log(100), STRICT, **RECORDED)
     assert monitor(project, log(500, 0.4, 1)).code == 1
-    monkeypatch.setattr("certify.monitor.run.VERSION", "a later one")
+    monkeypatch.setattr("certify.monitoring.run.VERSION", "a later one")
     project.prepare(log(100), {**STRICT, "at_most": 0.1}, **RECORDED)
     said = words(monitor(project, log(200, seed=2)).out)
     assert "at most 10% 200 " in said

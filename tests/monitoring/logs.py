@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from certify.files import digest_json
-from certify.monitor.storage import read_state, write_state
+from certify.monitoring.storage import read_state, write_state
 from tests.support import (
     ERRORS,
 )

@@ -29,8 +29,8 @@ from certify.models.base import Model
 from certify.models.language.base import Request, completions
 from certify.models.language.endpoint import CONTROL
 from certify.models.options import RunOptions
-from certify.monitor.sampling import sampling_columns
-from certify.monitor.segments import segment_columns
+from certify.monitoring.sampling import sampling_columns
+from certify.monitoring.segments import segment_columns
 from certify.notices import Notice
 from certify.scores.reasoning import wrong_reasons
 from certify.statistics import find_statistic

@@ -13,7 +13,7 @@ from certify.dossier.plots import Axis, plot, round_axis
 from certify.formats.drift import Drift, DriftTests, Measure, Subject
 from certify.formats.monitor import Monitor
 from certify.formats.scheme import MAX_DRIFT
-from certify.monitor.drift_measures import is_small
+from certify.monitoring.drift_measures import is_small
 from certify.text import joined, listed, plural, quoted
 
 _LATEST, _MAX_SHOWN = 100, 12

@@ -8,7 +8,7 @@ import pytest
 import skops.io
 import yaml
 
-from tests.monitor.logs import state_of
+from tests.monitoring.logs import state_of
 from tests.support import people, pipeline
 
 SIGNED = ["--certificate", "run/certificate.json"]

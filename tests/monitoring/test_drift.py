@@ -10,8 +10,8 @@ from scipy.stats import binom, binomtest
 from certify.bounds.drift import DriftTest, Shares, edges, reference_shares
 from certify.formats.catalog import load_scheme
 from certify.formats.scheme import Conditions, loosenings
-from certify.monitor.drift_measures import ReferenceSample
-from tests.monitor.logs import ARGUMENTS, RECORDED, monitor
+from certify.monitoring.drift_measures import ReferenceSample
+from tests.monitoring.logs import ARGUMENTS, RECORDED, monitor
 from tests.support import ERRORS, people, pipeline, scheme
 
 

@@ -20,7 +20,7 @@ from certify.formats.monitor import Counts, Recent
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
 from certify.formats.target import Target
-from certify.monitor.segments import UNRECORDED
+from certify.monitoring.segments import UNRECORDED
 from certify.notices import Notice
 from certify.statistics import find_statistic
 from certify.statistics.assumptions import Assumed

@@ -17,9 +17,9 @@ from certify.formats.disclosure import MIN_CELL
 from certify.formats.drift import Drift, DriftTests, Measure
 from certify.formats.monitor import Capital, Event, Monitor
 from certify.models.base import Model
-from certify.monitor.drift_measures import sort_rows, take_reference, tally
-from certify.monitor.drift_summary import history, latest, names, tolerance
-from certify.monitor.sampling import SampleMemory, sampling_columns
+from certify.monitoring.drift_measures import sort_rows, take_reference, tally
+from certify.monitoring.drift_summary import history, latest, names, tolerance
+from certify.monitoring.sampling import SampleMemory, sampling_columns
 from certify.statistics.records import UNIT
 from certify.tables.base import Table
 

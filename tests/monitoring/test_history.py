@@ -1,7 +1,7 @@
 """A monitor that has been called thousands of times."""
 
-from certify.monitor.timeline import _thinned
-from tests.monitor.logs import ARGUMENTS, CALLS, RECORDED, ROWS, STRICT, lengthen, log, state_of
+from certify.monitoring.timeline import _thinned
+from tests.monitoring.logs import ARGUMENTS, CALLS, RECORDED, ROWS, STRICT, lengthen, log, state_of
 
 
 def test_an_early_batch_is_still_known_after_thousands(project):

@@ -10,7 +10,7 @@ from fairlearn.metrics import demographic_parity_ratio
 from sklearn.metrics import accuracy_score
 from sklearn.tree import DecisionTreeClassifier
 
-from tests.monitor.logs import ARGUMENTS, RECORDED, STRICT, log, state_of
+from tests.monitoring.logs import ARGUMENTS, RECORDED, STRICT, log, state_of
 from tests.support import FLOOR, GAP, RATIO, ROOT, given
 
 

@@ -10,7 +10,7 @@ from certify.formats.disclosure import MIN_CELL
 from certify.formats.monitor import Alarm, Monitor, Reading, SeenBatch, Watched, is_about_use
 from certify.formats.report import Finding
 from certify.formats.scheme import Requirement
-from certify.monitor.drift_summary import names as drift_names
+from certify.monitoring.drift_summary import names as drift_names
 from certify.text import listed, plural
 
 NOT_APPLICABLE = "Not applicable"

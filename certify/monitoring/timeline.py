@@ -39,8 +39,8 @@ from certify.dossier.plots import Axis, plot, round_axis
 from certify.dossier.scope import short_name
 from certify.formats.disclosure import MIN_CELL
 from certify.formats.monitor import Monitor
-from certify.monitor.drift_summary import drift_section
-from certify.monitor.summary import (
+from certify.monitoring.drift_summary import drift_section
+from certify.monitoring.summary import (
     NOT_APPLICABLE,
     WHY_NOT_APPLICABLE,
     Sample,

@@ -25,17 +25,17 @@ from certify.engine.readings import decisions
 from certify.errors import DoesNotFit
 from certify.formats.disclosure import MIN_CELL
 from certify.formats.monitor import Capital, Counts, Reading, Recent
-from certify.monitor.doubts import UNKNOWN, Counting
-from certify.monitor.many_groups import ALL_PAIRS_UP_TO, GroupChoice
-from certify.monitor.pairs import Pairs
-from certify.monitor.sampling import (
+from certify.monitoring.doubts import UNKNOWN, Counting
+from certify.monitoring.many_groups import ALL_PAIRS_UP_TO, GroupChoice
+from certify.monitoring.pairs import Pairs
+from certify.monitoring.sampling import (
     Observations,
     SampleMemory,
     drawn_rows,
     observations,
     with_positions,
 )
-from certify.monitor.segments import UNRECORDED, Segment, in_parts, segments
+from certify.monitoring.segments import UNRECORDED, Segment, in_parts, segments
 from certify.notices import Notice
 from certify.statistics import records as evidence
 from certify.statistics.coverage import MAX_COMPARED, is_excluded

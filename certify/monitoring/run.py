@@ -28,14 +28,14 @@ from certify.formats.target import Target
 from certify.models.language.keeping import current_replies, keeping_replies
 from certify.models.limits import model_scope, require_none_lost
 from certify.models.options import RunOptions
-from certify.monitor.certified import CertificateFiles, open_certified
-from certify.monitor.drift import with_drift, with_reference
-from certify.monitor.identity import BatchIdentity, copy_of, hash_rows
-from certify.monitor.models import MonitoredModel, Records
-from certify.monitor.state import BatchInfo, BatchResult, advance, enroll, with_revised_scheme
-from certify.monitor.storage import read_state, write_state
-from certify.monitor.summary import headline
-from certify.monitor.timeline import render_timeline
+from certify.monitoring.certified import CertificateFiles, open_certified
+from certify.monitoring.drift import with_drift, with_reference
+from certify.monitoring.identity import BatchIdentity, copy_of, hash_rows
+from certify.monitoring.models import MonitoredModel, Records
+from certify.monitoring.state import BatchInfo, BatchResult, advance, enroll, with_revised_scheme
+from certify.monitoring.storage import read_state, write_state
+from certify.monitoring.summary import headline
+from certify.monitoring.timeline import render_timeline
 from certify.notices import Notice
 from certify.tables.base import Table
 from certify.tables.readers import Span, has_rows, open_log

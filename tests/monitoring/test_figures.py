@@ -8,7 +8,7 @@ from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 from certify.formats.catalog import load_scheme
 from certify.formats.monitor import is_about_use
 from certify.statistics import find_statistic
-from tests.monitor.logs import RECORDED, alarmed, log, monitor
+from tests.monitoring.logs import RECORDED, alarmed, log, monitor
 from tests.support import ERRORS, RATIO, people, pipeline
 
 AMOUNTS = {"label": "y", "task": "regression", "protected": ["g"]}

@@ -19,10 +19,10 @@ from certify.formats.base import now
 from certify.formats.monitor import Alarm, Capital, Event, Monitor, Reading, Recommendation, Watched
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.target import Target
-from certify.monitor.doubts import Counting, with_batch
-from certify.monitor.limits import LimitTest
-from certify.monitor.models import MonitoredModel, Records
-from certify.monitor.sampling import SampleMemory, observations, with_positions
+from certify.monitoring.doubts import Counting, with_batch
+from certify.monitoring.limits import LimitTest
+from certify.monitoring.models import MonitoredModel, Records
+from certify.monitoring.sampling import SampleMemory, observations, with_positions
 from certify.notices import Notice
 from certify.statistics import find_statistic
 from certify.statistics import records as evidence
