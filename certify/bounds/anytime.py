@@ -5,10 +5,10 @@ largest weight. Those gains average 0 at the true weighted mean, and none is bel
 """
 
 import numpy as np
-from scipy.optimize import brentq
 
 from certify.bounds.gaffke import Gaffke
 from certify.bounds.mean import STAKES, anytime_share_bounds, log_mean
+from certify.bounds.roots import find_root
 from certify.bounds.share import Bounds, Count
 
 _NEARLY_ONE = 1 - 1e-12
@@ -37,4 +37,4 @@ def _upper(side: Gaffke, alpha: float) -> float:
         gains = weights * (mean - scores) / (1 - mean)
         return float(log_mean(np.log1p(np.outer(STAKES, gains)) @ counts) + np.log(alpha))
 
-    return float(brentq(surplus, 0, _NEARLY_ONE)) if surplus(_NEARLY_ONE) > 0 else 1.0
+    return find_root(surplus, 0, _NEARLY_ONE) if surplus(_NEARLY_ONE) > 0 else 1.0

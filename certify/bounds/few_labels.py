@@ -10,10 +10,10 @@ of row more than others. So the bets come from the lowest probability that any r
 """
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import betaincinv
 
 from certify.bounds.arrays import Floats, Mask
+from certify.bounds.roots import find_root
 from certify.bounds.share import Bounds
 
 # Stored audits are derived again with these, so they must never change.
@@ -181,7 +181,7 @@ class FewLabels:
             return 1.0
         if surplus(0) >= 0:
             return 0.0
-        return min(1.0, float(brentq(surplus, 0, 1, xtol=_PRECISION)) + 2 * _PRECISION)
+        return min(1.0, find_root(surplus, 0, 1, xtol=_PRECISION) + 2 * _PRECISION)
 
     def _log_capital(self, terms: Floats, rate: float) -> Floats:
         """After each row, what an equal mixture of bets on a mean under `rate` has made of 1."""

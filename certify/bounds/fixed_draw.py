@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import ndtri
 
 from certify.bounds.arrays import Floats, Ints, Mask
 from certify.bounds.gaffke import Gaffke
+from certify.bounds.roots import find_root
 from certify.bounds.share import Bounds
 
 _LEAST_DOUBT = 0.15
@@ -120,7 +120,7 @@ def floor_for_pass(
     least = np.log(_LEAST_FLOOR)
     if excess(0) > 0:
         return 1.0
-    return float(np.exp(least if excess(least) <= 0 else brentq(excess, least, 0, xtol=1e-3)))
+    return float(np.exp(least if excess(least) <= 0 else find_root(excess, least, 0, xtol=1e-3)))
 
 
 def floors_for_limit(risks: Floats, priorities: Floats, limit: float, alpha: float) -> Floats:

@@ -14,10 +14,10 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtr, ndtri, ndtri_exp
 
 from certify.bounds.arrays import Floats
+from certify.bounds.roots import find_root
 
 _CERTAIN = 40.0
 """The normal score that stands for a probability of 1."""
@@ -113,7 +113,7 @@ class Gaffke:
             if abs(far) > _REACH:
                 return float(self._value(far))
             near, step = far, 2 * step
-        return float(self._value(brentq(excess, near, far, xtol=1e-7 * spread)))
+        return float(self._value(find_root(excess, near, far, xtol=1e-7 * spread)))
 
     @cached_property
     def _table(self) -> tuple[Floats, Floats]:
@@ -170,7 +170,7 @@ def _log_tail(gains: Floats, counts: Floats) -> float:
         return float(counts @ (1 / (1 - expit(odds) * gains) - 1)) - 1
 
     reach = math.log(counts.sum() + 2) + 1
-    saddle = float(expit(brentq(slope, -reach, reach, xtol=1e-11)))
+    saddle = float(expit(find_root(slope, -reach, reach, xtol=1e-11)))
     rates, shapes = np.append(gains / (1 - saddle * gains), -1 / saddle), np.append(counts, 1.0)
     width = 1 / math.sqrt(shapes @ rates**2)
     exponent = _Exponent(rates * width, shapes)

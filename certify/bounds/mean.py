@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
 
 from certify.bounds.arrays import Floats
 from certify.bounds.gaffke import Gaffke
 from certify.bounds.outlooks import Outlook, Summary, cell_outlook
+from certify.bounds.roots import find_root
 from certify.bounds.share import Bounds
 from certify.bounds.verdicts import Limit
 from certify.bounds.weighted import Weighted, pooled
@@ -38,7 +38,7 @@ def _lowest_share(events: int, n: int, alpha: float) -> float:
         return float(log_mean(won) + np.log(alpha))
 
     least = 1e-12
-    return float(brentq(surplus, least, events / n)) if events and surplus(least) > 0 else 0.0
+    return find_root(surplus, least, events / n) if events and surplus(least) > 0 else 0.0
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 from scipy.special import betainc, betainccinv, betaincinv, ndtr, ndtri
 
 from certify.bounds.arrays import Floats
 from certify.bounds.gaffke import Gaffke
+from certify.bounds.roots import find_root
 from certify.bounds.share import Bounds, Count
 from certify.bounds.weighted import opposition
 
@@ -142,14 +142,12 @@ def _corner(contrast: Contrast, low: _Rate, high: _Rate, level: float) -> float:
 def _quantile(contrast: Contrast, low: _Rate, high: _Rate, alpha: float) -> float:
     if low.is_point or high.is_point:
         return _corner(contrast, low, high, alpha)
-    return float(
-        brentq(
-            lambda value: _probability_below(contrast, low, high, value) - alpha,
-            _corner(contrast, low, high, alpha / 4),
-            _corner(contrast, low, high, 0.5),
-            xtol=1e-14,
-            rtol=1e-10,
-        )
+    return find_root(
+        lambda value: _probability_below(contrast, low, high, value) - alpha,
+        _corner(contrast, low, high, alpha / 4),
+        _corner(contrast, low, high, 0.5),
+        xtol=1e-14,
+        rtol=1e-10,
     )
 
 

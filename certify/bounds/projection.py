@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 from scipy.special import betainc
 
 from certify.bounds.arrays import Floats, Ints
@@ -204,6 +203,8 @@ class Projection:
 
 def _convolved(counts: Sequence[Count], weights: Sequence[float], alpha: float) -> float:
     """The upper bound for a plain sample. Each term is rounded up, so it is never too low."""
+    from scipy.fft import irfft, next_fast_len, rfft
+
     certain, total = 0.0, np.ones(1)
     for count, weight in zip(counts, weights, strict=True):
         events, rows = count.most

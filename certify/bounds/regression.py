@@ -10,11 +10,11 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import ndtri
 
 from certify.bounds.arrays import Floats
 from certify.bounds.gaffke import normal_score
+from certify.bounds.roots import find_root
 from certify.bounds.weighted import Weighted
 
 _GRID = 2.0**13
@@ -54,7 +54,7 @@ class Gains(NamedTuple):
         for _ in range(_DOUBLINGS):
             far = min(near + step, self.most)
             if surplus(far) >= 0:
-                return float(brentq(surplus, near, far, xtol=1e-8 * step))
+                return find_root(surplus, near, far, xtol=1e-8 * step)
             near, step = far, 2 * step
         return self.most
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.fft import dct
 from scipy.special import chdtrc, fdtrc, log_ndtr, ndtr, ndtri, ndtri_exp, stdtrit
 
 from certify.bounds.arrays import Floats, Ints
@@ -104,6 +103,8 @@ def _faint_drift(series: Series) -> float:
 
 def _power(series: Series) -> Floats:
     """The variance in each cosine wave, slowest first. Independent rows give 1 on average."""
+    from scipy.fft import dct
+
     residuals = _by_period(series)[1]
     if not residuals.any():
         return np.zeros(0)

@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, triu
 
 from certify.bounds.arrays import Floats, Ints
 from certify.bounds.gaffke import Gaffke
@@ -170,6 +169,8 @@ def opposition(cells: Sequence[Weighted]) -> float:
     They are correlated only through the units that they share. Two standard errors are added. A
     unit with a row in doubt may lie further from the mean by the whole range of scores.
     """
+    from scipy.sparse import csr_array, triu
+
     varied = [cell for cell in cells if cell.bounded and cell.variance > 0]
     if len(varied) < 2:
         return 0.0
