@@ -236,10 +236,9 @@ def origin_words(scheme: ResolvedScheme) -> str:
 
 
 def ancestry_words(scheme: ResolvedScheme) -> str:
-    ours = [item.as_ancestor for item in catalog.schemes().values()] if scheme.ancestry else []
     return ", which extends ".join(
         f"{item.id} version {item.version} "
-        f"({'ships with certify' if item in ours else 'as claimed'})"
+        f"({'ships with certify' if catalog.is_current(item) else 'as claimed'})"
         for item in scheme.ancestry
     )
 

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, MutableMapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from certify.errors import InputError, SettingError
 from certify.files import StrPath, shipped
@@ -24,6 +25,7 @@ from certify.formats.scheme import (
     restated,
 )
 from certify.formats.spec import Spec, Taxonomy
+from certify.formats.yaml_text import parse_yaml
 from certify.text import folded, joined, quoted, suggestion
 
 SchemeSource = StrPath | Mapping[str, Any]
@@ -40,11 +42,30 @@ def taxonomy() -> Taxonomy:
     return Document.from_yaml(shipped("properties") / "taxonomy.yaml").parse(Taxonomy)
 
 
+class _ShippedSpecs(Mapping[str, Spec]):
+    """A spec's id is its path, so its file is read only when the spec is needed."""
+
+    def __init__(self) -> None:
+        paths = sorted(shipped("properties").glob("*/*.yaml"))
+        self._paths = {f"{path.parent.name}/{path.stem}": path for path in paths}
+        self._read: dict[str, Spec] = {}
+
+    def __getitem__(self, name: str) -> Spec:
+        if name not in self._read:
+            self._read[name] = Document.from_yaml(self._paths[name]).parse(Spec)
+        return self._read[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+
 @cache
-def specs() -> dict[str, Spec]:
+def specs() -> Mapping[str, Spec]:
     """Return the shipped specs by id."""
-    paths = sorted(shipped("properties").glob("*/*.yaml"))
-    return {spec.id: spec for spec in (Document.from_yaml(path).parse(Spec) for path in paths)}
+    return _ShippedSpecs()
 
 
 @cache
@@ -61,6 +82,13 @@ def _shipped_files() -> dict[str, Path]:
 @cache
 def _shipped_scheme(name: str) -> ResolvedScheme:
     return _resolve(Document.from_yaml(_shipped_files()[name])).model_copy(update={"shipped": True})
+
+
+@cache
+def _shipped_title(name: str) -> str:
+    """Only this key is read, since resolving every scheme takes longer than a small run."""
+    (entry,) = re.findall(rb"(?m)^title:.*\n(?: .*\n)*", _shipped_files()[name].read_bytes())
+    return cast(dict[str, str], parse_yaml(entry, name)[0])["title"]
 
 
 def _shipped_version(name: str, as_in: ResolvedScheme | None) -> ResolvedScheme:
@@ -165,8 +193,8 @@ def _is_file(path: Path) -> bool:
         return False
 
 
-def _known_specs(scheme: Scheme, folder: Path, inherited: Mapping[str, Spec]) -> dict[str, Spec]:
-    known = {**specs(), **inherited}
+def _known_specs(scheme: Scheme, folder: Path, inherited: Mapping[str, Spec]) -> Mapping[str, Spec]:
+    known = ChainMap(dict(inherited), cast(MutableMapping[str, Spec], specs()))
     for index, name in enumerate(scheme.specs):
         if not _is_file(folder / name):
             message = f"There is no file {quoted(name)}. Give its path from the scheme's folder."
@@ -190,10 +218,11 @@ def _requirement(
 ) -> Requirement:
     if inherited := earlier.get(entry.id):
         return restated(entry, inherited, known[inherited.spec])
-    hint = suggestion(entry.id, earlier)
     if entry.id.casefold() in map(str.casefold, earlier):
+        hint = suggestion(entry.id, earlier)
         raise SettingError(f"The id {quoted(entry.id)} is all but an inherited one.{hint}", "id")
     if not entry.spec:
+        hint = suggestion(entry.id, earlier)
         hint = hint and f" Or is this an inherited requirement?{hint}"
         raise SettingError(f'spec is missing. Add a line "spec: ...".{hint}', "spec")
     if entry.spec not in known:
@@ -205,8 +234,12 @@ def _requirement(
 
 def is_shipped(name: Ancestor) -> bool:
     """Return whether this release or an earlier one came with exactly that scheme."""
-    is_current = name.id in _shipped_files() and name == _shipped_scheme(name.id).as_ancestor
-    return is_current or name in released.schemes()
+    return is_current(name) or name in released.schemes()
+
+
+def is_current(name: Ancestor) -> bool:
+    """Return whether this release comes with exactly that scheme."""
+    return name.id in _shipped_files() and name == _shipped_scheme(name.id).as_ancestor
 
 
 def outdated(scheme: ResolvedScheme) -> list[Requirement]:
@@ -226,15 +259,17 @@ def vetted(scheme: ResolvedScheme) -> ResolvedScheme:
             require_own_id(spec)
     if is_shipped(scheme.as_ancestor):
         return scheme.model_copy(update={"shipped": True})
-    for ours in schemes().values():
-        for key in ("id", "title"):
-            if _letters(getattr(scheme, key)) == _letters(getattr(ours, key)):
+    for name in _shipped_files():
+        for key, ours in (("id", name), ("title", _shipped_title(name))):
+            if _letters(getattr(scheme, key)) == _letters(ours):
                 raise SettingError(
                     f"The {key} {quoted(getattr(scheme, key))} is reserved for a shipped scheme, "
                     f"and this one differs from it. Choose another {key}.",
                     key,
                 )
-        _require_true_descent(scheme, ours)
+        # An ancestor that is exactly one shipped scheme cannot pass for another.
+        if any(item.id == name or not is_current(item) for item in scheme.ancestry):
+            _require_true_descent(scheme, _shipped_scheme(name))
     if scheme.summary:
         _require_whole_audit(scheme)
     return scheme.model_copy(update={"shipped": False})
@@ -245,8 +280,8 @@ def _require_true_descent(scheme: ResolvedScheme, ours: ResolvedScheme) -> None:
     digests = {ours.digest, *(item.sha256 for item in released.schemes() if item.id == ours.id)}
     for ancestor in scheme.ancestry:
         if _letters(ancestor.id) == _letters(ours.id) or ancestor.sha256 in digests:
-            is_current = ancestor == ours.as_ancestor
-            parent = ours if is_current else released.rebuilt(ancestor, scheme.specs)
+            is_ours = ancestor == ours.as_ancestor
+            parent = ours if is_ours else released.rebuilt(ancestor, scheme.specs)
             if parent is None:
                 raise SettingError(f"{claim}, but not as any known release has it. Assess again.")
             for loosening in loosenings(scheme, parent):
@@ -257,7 +292,7 @@ def _require_whole_audit(scheme: ResolvedScheme) -> None:
     """The summary says that it follows the rule, so the scheme must."""
     conditions, rates = scheme.conditions, {spec for spec, _ in scheme.audited}
     complete = rates and len(scheme.audited) == len(rates) * len(AUDITED_CATEGORIES)
-    allowed = schemes()["nyc-ll144"].conditions.exclude_groups_under_share
+    allowed = _shipped_scheme("nyc-ll144").conditions.exclude_groups_under_share
     excludes_more = (
         conditions.exclude_groups_under_rows or conditions.exclude_groups_under_share > allowed
     )
@@ -272,8 +307,8 @@ def _require_whole_audit(scheme: ResolvedScheme) -> None:
 
 def require_own_id(spec: Spec) -> None:
     """Refuse a spec that has a shipped spec's id, or a lookalike, and other content."""
-    ours = _reserved_specs().get(_letters(spec.id), spec)
-    if ours.model_dump() != spec.model_dump():
+    ours = _reserved_ids().get(_letters(spec.id))
+    if ours and specs()[ours].model_dump() != spec.model_dump():
         raise SettingError(
             f"The id {quoted(spec.id)} is reserved for a shipped spec, and this one differs from "
             "it. Choose another id.",
@@ -282,8 +317,8 @@ def require_own_id(spec: Spec) -> None:
 
 
 @cache
-def _reserved_specs() -> dict[str, Spec]:
-    return {_letters(name): spec for name, spec in specs().items()}
+def _reserved_ids() -> dict[str, str]:
+    return {_letters(name): name for name in specs()}
 
 
 def _letters(name: str) -> str:

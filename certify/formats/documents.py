@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from functools import lru_cache
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
@@ -193,9 +194,12 @@ def percent_hint(value: float, most: float) -> str:
 
 def key_form(key: object) -> object:
     """Return a key without what may vary: letter case, spaces, hyphens and underscores."""
-    if not isinstance(key, str):
-        return key
-    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", key[:100]).casefold()) or key
+    return (_bare(key[:100]) or key) if isinstance(key, str) else key
+
+
+@lru_cache(maxsize=1000)
+def _bare(key: str) -> str:
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", key).casefold())
 
 
 def respelled(value: Any, annotation: Any, lines: Mapping[Keys, int], keys: Keys = ()) -> Any:
@@ -230,7 +234,8 @@ def _alternatives(annotation: Any) -> Iterator[Any]:
 
 
 def _known(word: str, known: Iterable[object]) -> str:
-    found = [item for item in known if isinstance(item, str) and key_form(item) == key_form(word)]
+    form = key_form(word)
+    found = [item for item in known if isinstance(item, str) and key_form(item) == form]
     return found[0] if len(found) == 1 else word
 
 

@@ -378,7 +378,7 @@ class Review:
         """Start the first explanation and load the specs, since each can take seconds."""
         self._presenter.prepare_any()
         if self._stopping_rule:
-            catalog.specs()
+            dict(catalog.specs())
 
     def learn(self) -> None:
         """Reorder the queue by all the judgements so far. Only one thread may call this."""
