@@ -71,23 +71,21 @@ def table(
 @contextmanager
 def progress_bar(activity: str) -> Iterator[Callable[[int, int], None]]:
     """Yield a callback for the rows done and their total. Only a terminal shows the bar."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    bar = Progress(
-        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    )
+    bar = Progress(*columns, console=Console(stderr=True), transient=True)
     task = bar.add_task("Reading", total=None)
 
     def advance(done: int, total: int) -> None:
         bar.update(task, description=activity, completed=done, total=total)
 
-    if bar.disable:
+    with bar:
         yield advance
-    else:
-        with bar:
-            yield advance
 
 
 def ask(prompt: str = "Passphrase of the key, or PIN of its token: ") -> str:

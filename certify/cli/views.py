@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from certify.certifier import wording
 from certify.cli.terminal import say, table, warn
@@ -13,8 +13,10 @@ from certify.dossier.segments import segment_table
 from certify.errors import InvalidCertificate
 from certify.formats.report import Report
 from certify.formats.signed import SignedAssumption
-from certify.signing.verification import SchemeMatch, Verification
 from certify.text import joined, visible
+
+if TYPE_CHECKING:
+    from certify.signing.verification import SchemeMatch, Verification
 
 _MAX_SEGMENTS = 12
 _UNCHECKED = {
@@ -92,12 +94,12 @@ def _show_list(heading: str, texts: list[str]) -> None:
         say(f"- {visible(text)}", "  ")
 
 
-def _match_words(match: SchemeMatch) -> str:
+def _match_words(match: "SchemeMatch") -> str:
     earlier = " with shipped schemes and specs as they were at signing. Some have newer versions"
     return f"{match.id} version {match.version}{'' if match.current else ',' + earlier}"
 
 
-def show_verification(result: Verification) -> None:
+def show_verification(result: "Verification") -> None:
     """Print what a valid certificate states, and what was and was not checked."""
     claim = wording.as_shown(result.claim)
     outputs = claim.basis.outputs
@@ -145,7 +147,7 @@ def invalid_json(error: InvalidCertificate) -> dict[str, Any]:
     return {"valid": False, "id": error.id, "role": error.role, "checked": [], "reason": str(error)}
 
 
-def verification_json(result: Verification, refusal: InvalidCertificate | None) -> dict[str, Any]:
+def verification_json(result: "Verification", refusal: InvalidCertificate | None) -> dict[str, Any]:
     """Return what `verify --json` prints for a genuine file. `valid` goes with the exit code 0."""
     claim = result.claim.model_dump(mode="json")
     keys = (

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from certify.bounds.arrays import Floats, Mask
 from certify.errors import InputError, SettingError
@@ -58,6 +57,8 @@ class Region(NamedTuple):
 
 def spread(heat: Floats, shape: tuple[int, ...]) -> Floats:
     """Return the heat map at the size of the model's view."""
+    from PIL import Image
+
     image = Image.fromarray(heat.astype(np.float32))
     return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR), dtype=float)
 

@@ -8,11 +8,10 @@ instruction. Its rows are separate cases of one kind of prompt, and the run list
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array
 
 from certify.bounds.arrays import Hashes, Ints, Mask
 from certify.bounds.draws import uniform
@@ -26,6 +25,9 @@ from certify.tables.base import Table
 from certify.tables.columns import Column
 from certify.tables.words import words_of
 from certify.text import folded, quoted
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _SAMPLE = 1000
 """So many random prompts are each compared with all the others."""
@@ -143,7 +145,9 @@ class _Shared(NamedTuple):
         return (question if len(question) >= _MIN_QUESTION else _words(sentences)) - self.words
 
 
-def _matrix(rows: Sequence[set[str]], places: Mapping[str, int]) -> csr_array:
+def _matrix(rows: Sequence[set[str]], places: Mapping[str, int]) -> "csr_array":
+    from scipy.sparse import csr_array
+
     found = [[places[word] for word in words if word in places] for words in rows]
     starts = np.cumsum([0, *map(len, found)])
     indices = np.array([place for row in found for place in row], dtype=np.int64)

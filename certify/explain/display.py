@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from certify.bounds.arrays import Floats, Mask
 from certify.dataset.annotations import Region, spread
@@ -59,6 +58,8 @@ def picture(
     model: Any, path: str, heat: Floats | None, region: Region | None, white: int | None
 ) -> bytes:
     """Return a JPEG. A model whose preprocessing is unknown is taken to see the whole image."""
+    from PIL import Image
+
     image, follows = read_image(Path(path)), hasattr(model, "follow")
     view = to_image(model.view(image) if follows else to_pixels(image, white)).convert("RGB")
     width, height = (max(1, round(_SIDE * side / max(view.size))) for side in view.size)

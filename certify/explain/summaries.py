@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 from certify.bounds.arrays import Floats, Ints
 from certify.bounds.draws import uniform
@@ -81,6 +80,8 @@ def word_embeddings(vectors: Any) -> Floats:
 
 def small_image(path: str, white: int | None) -> Floats:
     """Return an image's colors from 0 to 1, on a small square."""
+    from PIL import Image
+
     image = eight_bits(read_image(Path(path)), white).convert("RGB")
     return np.asarray(np.array(image.resize((_SIDE, _SIDE), Image.Resampling.BOX)) / 255)
 

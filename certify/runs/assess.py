@@ -20,7 +20,6 @@ from certify.formats.target_settings import is_url
 from certify.models.language.keeping import keeping_replies
 from certify.models.limits import TIMEOUT
 from certify.models.options import RunOptions
-from certify.runs.attachments import Attachments, audited_replies, copy_attachments, dated_by_audits
 from certify.runs.export import check_exports, require_outside, write_exports
 from certify.runs.results import shown
 
@@ -107,6 +106,15 @@ def run_assessment(
     require_outside(exports, None if out is None else Path(out), located.paths.values())
 
     def measured(folder: Path) -> Report:
+        if attach in ((), []):
+            return measure(located, resolved, folder, options, show_values)
+        from certify.runs.attachments import (
+            Attachments,
+            audited_replies,
+            copy_attachments,
+            dated_by_audits,
+        )
+
         attached = copy_attachments(
             attach, folder, located.paths.get("model" if located.target.model else "data")
         )

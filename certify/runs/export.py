@@ -13,7 +13,6 @@ from certify.errors import InputError
 from certify.files import read_bytes, write_file
 from certify.formats import runs
 from certify.formats.report import Report
-from certify.runs.stored import ASSESS_AGAIN, Altered, open_run
 
 log = logging.getLogger("certify")
 
@@ -27,6 +26,8 @@ _FORMATS: dict[str, Callable[[Report], bytes]] = {
 
 def export_run(run: Path, paths: Sequence[Path], *, overwrite: bool = False) -> Report:
     """Export a stored run. Raise `Altered` unless every figure follows from its evidence."""
+    from certify.runs.stored import ASSESS_AGAIN, Altered, open_run
+
     check_exports(paths, overwrite)
     stored = open_run(run)
     if stored.alterations:

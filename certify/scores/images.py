@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 from scipy.special import ndtri
 
 from certify.bounds.arrays import Floats
@@ -52,6 +51,8 @@ def _contrast(pixels: Pixels, strength: int, draws: Draws) -> Any:
 
 
 def _compression(pixels: Pixels, strength: int, draws: Draws) -> Any:
+    from PIL import Image
+
     content = io.BytesIO()
     to_image(pixels).save(content, "JPEG", quality=(70, 50, 30, 20, 10)[strength - 1])
     return to_pixels(Image.open(content))

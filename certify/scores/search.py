@@ -19,7 +19,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
 
 from certify.bounds.arrays import Floats, Ints, Mask
 from certify.dataset.feature_domain import KEEP
@@ -247,6 +246,8 @@ class Search:
 
     def _distances(self, rows: Ints) -> Floats:
         """From each row to each example, in scaled numbers."""
+        from scipy.spatial.distance import cdist
+
         own = self._region.start[rows, : self._numbers]
         examples = self._examples()[:, : self._numbers]
         if not own.size or not examples.size:

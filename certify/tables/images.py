@@ -6,12 +6,11 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
 
 from certify.errors import InputError
 from certify.files import digest_bytes, digest_file, digest_json
@@ -19,6 +18,9 @@ from certify.notices import Notice
 from certify.tables.base import Table
 from certify.tables.columns import Column
 from certify.text import plural, quoted
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 MAX_PIXELS = 50_000_000
 MAX_BYTES = 200_000_000
@@ -31,8 +33,10 @@ Pixels = NDArray[np.float32]
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path) -> "Iterator[Image.Image]":
     """Open an image within the limits on size, reading only its header."""
+    from PIL import Image
+
     too_large = InputError(
         f"{path}: an image has at most {MAX_PIXELS:,} pixels and {MAX_BYTES:,} bytes. Scale it "
         "down."
@@ -53,13 +57,15 @@ def opened(path: Path) -> Iterator[Image.Image]:
         ) from error
 
 
-def is_deep(image: Image.Image) -> bool:
+def is_deep(image: "Image.Image") -> bool:
     """Return whether the image has more than 8 bits for each value."""
     return image.mode.startswith("I")
 
 
-def read_image(path: Path) -> Image.Image:
+def read_image(path: Path) -> "Image.Image":
     """Return the image as RGB, or as gray with 8 or 16 bits, rotated as its EXIF data says."""
+    from PIL import ImageOps
+
     with opened(path) as image:
         upright = ImageOps.exif_transpose(image)
         return upright if is_deep(upright) or upright.mode == "L" else upright.convert("RGB")
@@ -72,19 +78,21 @@ def digest_pixels(path: Path) -> str:
     return digest_bytes(str(values.shape).encode() + values.tobytes())
 
 
-def to_pixels(image: Image.Image, white: int | None = None) -> Pixels:
+def to_pixels(image: "Image.Image", white: int | None = None) -> Pixels:
     """Return the image's values from 0 to 1. `white` is the highest one in a 16-bit image."""
     values = np.asarray(image, dtype=np.float32) / ((white or WHITE) if is_deep(image) else 255)
     return np.atleast_3d(values).clip(0, 1)
 
 
-def to_image(pixels: Pixels, white: int | None = None) -> Image.Image:
+def to_image(pixels: Pixels, white: int | None = None) -> "Image.Image":
     """Return the pixels as an image, with 16 bits if `white` is given."""
+    from PIL import Image
+
     values = np.round(pixels.clip(0, 1) * (white or 255)).astype(np.uint16 if white else np.uint8)
     return Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
 
 
-def eight_bits(image: Image.Image, white: int | None) -> Image.Image:
+def eight_bits(image: "Image.Image", white: int | None) -> "Image.Image":
     """Return the image with 8 bits. Pillow's own conversion turns all values above 255 white."""
     return to_image(to_pixels(image, white)) if is_deep(image) else image
 

@@ -11,7 +11,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict
 
 from certify.errors import InputError
@@ -46,6 +45,8 @@ class Journal:
     """One command's finished calls. Only one process has it at a time."""
 
     def __init__(self, command: object) -> None:
+        from filelock import FileLock, Timeout
+
         folder = journal_folder()
         self.path = folder / f"{digest_json(command)[:32]}.jsonl"
         self._lock = FileLock(self.path.with_suffix(".lock"), thread_local=False)
