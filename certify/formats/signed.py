@@ -481,7 +481,7 @@ class SignedScheme(OpenRecord):
     """A model that misses a limit passes with a probability of at most 1 minus this."""
     valid_for_days: int = Field(default=365, ge=1, le=1826)
     """How long a signed statement lasts, counted from the assessment."""
-    conditions: SignedConditions = SignedConditions.model_construct()
+    conditions: SignedConditions = SignedConditions()
     """What the data must be like."""
     requirements: list[SignedRequirement] = Field(min_length=1)
     """Each gives one finding."""
