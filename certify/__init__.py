@@ -1,7 +1,8 @@
 """Statistically sound, signed and replayable assessments of machine-learning models.
 
 The names in `__all__` are the whole public interface. They load on first use, so that verifying a
-certificate does not pay for pandas.
+certificate does not pay for pandas. No submodule may have one of these names, since importing it
+would take the name's place.
 """
 
 from importlib import import_module
@@ -10,10 +11,20 @@ from typing import TYPE_CHECKING, Any
 from certify.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from certify.auditor.functions import (
+        audit,
+        audit_draw,
+        audit_judge,
+        audit_next,
+        audit_train,
+        load_audit,
+    )
     from certify.certifier.issue import issue
     from certify.comparator.compare import compare
     from certify.diagnosis.diagnose import diagnose
     from certify.errors import CertifyError, DoesNotFit, InputError, InvalidCertificate, Refused
+    from certify.monitoring.functions import load_monitor, monitor
+    from certify.planning.plan import plan
     from certify.runs.assess import assess
     from certify.runs.replay import replay
     from certify.runs.results import load_report
@@ -34,12 +45,21 @@ __all__ = [
     "Scores",
     "__version__",
     "assess",
+    "audit",
+    "audit_draw",
+    "audit_judge",
+    "audit_next",
+    "audit_train",
     "compare",
     "diagnose",
     "issue",
     "keygen",
+    "load_audit",
+    "load_monitor",
     "load_report",
+    "monitor",
     "pack",
+    "plan",
     "replay",
     "score",
     "unpack",
@@ -55,12 +75,21 @@ _HOMES = {
     "Refused": "errors",
     "Scores": "scores.registry",
     "assess": "runs.assess",
+    "audit": "auditor.functions",
+    "audit_draw": "auditor.functions",
+    "audit_judge": "auditor.functions",
+    "audit_next": "auditor.functions",
+    "audit_train": "auditor.functions",
     "compare": "comparator.compare",
     "diagnose": "diagnosis.diagnose",
     "issue": "certifier.issue",
     "keygen": "signing.signers",
+    "load_audit": "auditor.functions",
+    "load_monitor": "monitoring.functions",
     "load_report": "runs.results",
+    "monitor": "monitoring.functions",
     "pack": "submissions.pack",
+    "plan": "planning.plan",
     "replay": "runs.replay",
     "score": "scores.registry",
     "unpack": "submissions.unpack",

@@ -43,6 +43,11 @@ def missing_extra(need: str, extra: str, error: ImportError) -> InputError:
     )
 
 
+def no_verdict(what: str, instead: str) -> TypeError:
+    """For `if result:` on a result that neither passes nor fails, which would always hold."""
+    return TypeError(f"{what} has no verdict, so it is neither true nor false. {instead}")
+
+
 class DoesNotFit(CertifyError):
     """A requirement cannot be measured on this target, so its finding is inconclusive."""
 

@@ -3,7 +3,8 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 # Control characters, lone surrogates, and the marks that reorder text on screen.
 _UNSAFE = re.compile(
@@ -93,3 +94,21 @@ def group_name(group: Mapping[str, str | None]) -> str:
         else:
             parts.append(shortened(value))
     return ", ".join(parts)
+
+
+class TextTable(NamedTuple):
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def __str__(self) -> str:
+        rows = [list(map(visible, row)) for row in (self.headings, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+Printout = Sequence[str | TextTable]
+"""The lines and tables that a command prints, and that its result prints as in Python."""
+
+
+def printed(parts: Printout) -> str:
+    return "\n".join(visible(part) if isinstance(part, str) else str(part) for part in parts)

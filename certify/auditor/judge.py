@@ -10,6 +10,7 @@ from certify.auditor import store
 from certify.auditor.basis import renew_basis
 from certify.auditor.faults import Faults
 from certify.auditor.judgements import (
+    Sheet,
     both_notes,
     is_outcome,
     judgement_of,
@@ -17,6 +18,7 @@ from certify.auditor.judgements import (
     known_outcomes,
     read_sheet,
     require_two_outcomes,
+    sheet_name,
 )
 from certify.auditor.outcome_audits import renew_standing
 from certify.auditor.pool import UNTOLD_TASK
@@ -54,7 +56,7 @@ class Outcome(NamedTuple):
 
 def judge(
     folder: Path,
-    sheet: Path | None,
+    sheet: Sheet | None,
     reviewer: str | None,
     labels: Path | None,
     options: RunOptions | None = None,
@@ -62,21 +64,22 @@ def judge(
     """Store what has changed in a sheet, or the judgements that a target's labels give."""
     before, at = store.read_audit(folder), now()
     audit = before.audit
-    if sheet and reviewer and reviewer.strip() and not labels:
+    if sheet is not None and reviewer and reviewer.strip() and not labels:
         given = read_sheet(sheet, audit, reviewer.strip(), at, before.standing)
     elif labels and audit.question:
         raise InputError(f"{folder}: people must judge replies. Give a sheet with --reviewer.")
-    elif labels and not sheet and not reviewer:
+    elif labels and sheet is None and not reviewer:
         given = _from_labels(labels, audit, at)
     else:
         raise InputError("Give either a sheet with --reviewer NAME, or --labels TARGET.")
     if not given:
-        raise InputError(f"{sheet or labels}: no pick is judged there. Fill in at least one.")
+        place = labels if sheet is None else sheet_name(sheet)
+        raise InputError(f"{place}: no pick is judged there. Fill in at least one.")
     options, target = options or RunOptions(), store.find_target(folder) or labels
     renew_basis(folder, audit, options, target)
     with locked(folder):
         earlier = store.read_audit(folder)
-        name = known_name(given[0].reviewer, earlier.judgements) if sheet else given[0].reviewer
+        name = given[0].reviewer if labels else known_name(given[0].reviewer, earlier.judgements)
         given = [item.model_copy(update={"reviewer": name}) for item in given]
         imported = store.read_imported(folder, earlier)
         new, warnings = _changes(given, imported, earlier)

@@ -24,6 +24,7 @@ from certify.tables.readers import open_table
 from certify.tables.spelling import NUMBER, Matcher, group_key, loose_key, plain_number
 from certify.text import folded, joined, listed, quoted, suggestion
 
+Sheet = Path | pd.DataFrame
 CALLS: tuple[Call, ...] = get_args(Call)
 _NEW = re.compile(r"(?i)^new\s*:\s*(?=\S)")
 
@@ -209,12 +210,16 @@ def write_sheet(
     return text.getvalue().encode("utf-8-sig")
 
 
+def sheet_name(sheet: Sheet) -> str:
+    return "DataFrame" if isinstance(sheet, pd.DataFrame) else str(sheet)
+
+
 def read_sheet(
-    path: Path, audit: Audit, reviewer: str, at: datetime, earlier: Iterable[Judgement]
+    sheet: Sheet, audit: Audit, reviewer: str, at: datetime, earlier: Iterable[Judgement]
 ) -> list[Judgement]:
     """All of the sheet's judgements, or an error. Rows that were left blank are not judged."""
     picks, found = {str(pick.row): pick for pick in audit.picks}, dict[int, Judgement]()
-    records = list(_records(path))
+    records, name = list(_records(sheet)), sheet_name(sheet)
     written = (cells["true outcome"] for cells in records)
     declared = (_NEW.sub("", text) for text in written if _NEW.match(text))
     named = [*(item.label for item in earlier), *(x for x in declared if is_outcome(x, audit))]
@@ -225,7 +230,7 @@ def read_sheet(
         pick = picks.get(plain_number(cells["row"]))
         if pick is None or cells[_ID] not in ("", audit.id):
             raise InputError(
-                f"{path}: row {quoted(cells['row'])} is no pick of this audit. Use the sheet from "
+                f"{name}: row {quoted(cells['row'])} is no pick of this audit. Use the sheet from "
                 "its folder."
             )
         label = cells["true outcome"].removeprefix("'") or None
@@ -241,14 +246,14 @@ def read_sheet(
                     'it "unsure".'
                 )
         except SettingError as error:
-            raise InputError(f"{path}: for row {pick.row}, {error}") from error
+            raise InputError(f"{name}: for row {pick.row}, {error}") from error
         if call is None and cells["note"]:
             raise InputError(
-                f'{path}: row {pick.row} has a note but no judgement. Add one, such as "unsure".'
+                f'{name}: row {pick.row} has a note but no judgement. Add one, such as "unsure".'
             )
         if call is not None:
             if pick.row in found:
-                raise InputError(f"{path}: row {pick.row} is judged twice. Remove one line.")
+                raise InputError(f"{name}: row {pick.row} is judged twice. Remove one line.")
             found[pick.row] = Judgement(
                 row=pick.row,
                 judgement=call,
@@ -260,13 +265,14 @@ def read_sheet(
     return list(found.values())
 
 
-def _records(path: Path) -> Iterator[dict[str, str]]:
-    table, wanted = open_table(path, Reading(footer_rows=0)), [*_OWN[:4], _ID]
+def _records(sheet: Sheet) -> Iterator[dict[str, str]]:
+    table, wanted = open_table(sheet, Reading(footer_rows=0)), [*_OWN[:4], _ID]
     table.require_unambiguous(wanted)
     present = {folded(name): name for name in table.columns if folded(name) in wanted}
     if "row" not in present or present.keys().isdisjoint(_OWN[1:3]):
         raise InputError(
-            f'{path}: a sheet needs the columns "row" and "judgement". Keep its header.'
+            f'{sheet_name(sheet)}: a sheet needs the columns "row" and "judgement". Keep its '
+            "header."
         )
     for rows in table.batches(list(present.values())):
         columns = [as_text(rows.cells[name]).to_pylist() for name in present.values()]

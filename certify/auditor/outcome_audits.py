@@ -11,12 +11,13 @@ from certify.auditor import store
 from certify.auditor.basis import open_pool as open_audited
 from certify.auditor.basis import with_pool
 from certify.auditor.cases import stored_cases
+from certify.auditor.origins import AuditTarget, keep_origin, located_of
 from certify.auditor.outcome_design import MIN_LOOK, Drawn, Known, figures_for, plan_looks
 from certify.auditor.outcome_evidence import given_outcomes
 from certify.auditor.outcome_standing import judgements_digest, read_standing
 from certify.auditor.picking import describe, require_any
 from certify.auditor.pool import UNTOLD_TASK, Pool
-from certify.auditor.run import new_audit, open_pool, origin_of
+from certify.auditor.run import new_audit, open_pool
 from certify.auditor.standing import with_people
 from certify.auditor.start import require_independent
 from certify.dataset.binding import JudgedRows
@@ -45,7 +46,7 @@ log = logging.getLogger("certify")
 
 
 def start_outcomes(
-    target: Path,
+    target: AuditTarget,
     out: Path,
     *,
     scheme: SchemeSource,
@@ -54,7 +55,7 @@ def start_outcomes(
     options: RunOptions,
 ) -> tuple[Audit, Progress]:
     """Draw rows for all the requirements that need labels, and write the audit's folder."""
-    resolved, located = load_scheme(scheme), locate(target)
+    resolved, located = load_scheme(scheme), located_of(target)
     if located.target.task == GENERATION or is_url(located.target.model):
         raise InputError(
             "For a language model or an endpoint, a draw settles one requirement. Name it with "
@@ -100,7 +101,8 @@ def start_outcomes(
         )
         _assess(folder, JudgedAudit(audit=audit, judgements=[]), located, pool, served, options)
         cases = stored_cases(pool, described.predicted, [], None)
-        progress = store.write_audit(folder, audit, described, cases, origin_of(out, target))
+        origin = keep_origin(folder, out, target)
+        progress = store.write_audit(folder, audit, described, cases, origin)
     assert progress is not None
     return audit, progress
 

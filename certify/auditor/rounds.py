@@ -157,8 +157,7 @@ def _with_reasons(
     if audit.model is None and target is None:
         return None
     try:
-        if (path := target or store.find_target(folder)) is None:
-            raise InputError("The audit's target is no longer where it was. Give it with --target.")
+        path = target or store.require_target(folder, audit)
         with model_scope(options.limits):
             pool = open_pool(path, audit, options)
             described = describe(pool, rows, {}, show_values=audit.show_values)

@@ -10,16 +10,16 @@ import pandas as pd
 
 from certify.auditor.cases import PoolSampler, StoredCases, stored_cases
 from certify.auditor.learning import strategies
+from certify.auditor.origins import AuditTarget, keep_origin, located_of
 from certify.auditor.picking import candidates, describe, pick, require_budget
 from certify.auditor.pool import Pool
-from certify.auditor.saved import picker_of, read_auditor
+from certify.auditor.saved import ONE_MODEL, picker_of, read_auditor
 from certify.auditor.search import Search, checked_aim, device_for, judgements_at_start
 from certify.auditor.store import write_audit
 from certify.bounds.arrays import Ints
-from certify.dataset.targets import locate
 from certify.errors import InputError
-from certify.files import new_folder, path_from
-from certify.formats.audit import Aim, Audit, Deciding, Origin, Pick
+from certify.files import new_folder
+from certify.formats.audit import Aim, Audit, Deciding, Pick
 from certify.formats.auditor import Auditor
 from certify.formats.base import now
 from certify.formats.generation import GENERATION
@@ -32,10 +32,17 @@ from certify.notices import Notice
 
 
 def open_pool(
-    target: Path, auditor: Path | None, budget: int, options: RunOptions, *, for_draw: bool = False
+    target: AuditTarget,
+    auditor: Path | None,
+    budget: int,
+    options: RunOptions,
+    *,
+    for_draw: bool = False,
 ) -> tuple[Pool, Auditor | None, list[Notice]]:
     require_budget(budget)
-    located = locate(target)
+    located = located_of(target)
+    if auditor:
+        located.require_files(["model"], ONE_MODEL)
     with located.document.locating():
         pool = Pool(located, options, for_draw=for_draw)
     if auditor and located.target.task == GENERATION:
@@ -67,12 +74,8 @@ def new_audit(pool: Pool, picks: list[Pick], options: RunOptions, **fields: Any)
     )
 
 
-def origin_of(out: Path, target: Path) -> Origin:
-    return Origin(target=[path_from(out, target), str(target.absolute())])
-
-
 def run_audit(
-    target: Path,
+    target: AuditTarget,
     out: Path,
     *,
     budget: int,
@@ -151,7 +154,7 @@ def run_audit(
             show_values=show_values,
             warnings=list(map(str, warnings)),
         )
-        write_audit(folder, audit, described, cases, origin_of(out, target))
+        write_audit(folder, audit, described, cases, keep_origin(folder, out, target))
     return audit
 
 

@@ -22,6 +22,8 @@ from certify.formats.target_settings import MODALITY_WORDS
 from certify.notices import Notice
 from certify.text import quoted
 
+ONE_MODEL = "An auditor works only with the model file for which it was trained."
+
 
 def stored(picker: Picker) -> Learner:
     """Return a trained strategy in the form that an auditor's file holds."""
@@ -106,6 +108,6 @@ def read_auditor(path: Path, pool: Pool, warnings: list[Notice]) -> Auditor:
         )
     if absent := pool.also_show(screen_of(auditor)[1]):
         warnings.append(Notice("pool-lacks-columns", columns=absent))
-    if auditor.data.sha256 == pool.opened.data_facts.sha256:
+    if auditor.data.sha256 and auditor.data.sha256 == pool.opened.data_facts.sha256:
         warnings.append(Notice("auditor-knows-pool"))
     return auditor

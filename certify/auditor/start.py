@@ -23,6 +23,7 @@ from certify.auditor.draws import (
     with_picks_counted,
 )
 from certify.auditor.explainers import PredictedRows
+from certify.auditor.origins import AuditTarget, keep_origin, located_of
 from certify.auditor.picking import Described, describe
 from certify.auditor.pool import Pool
 from certify.auditor.replies import (
@@ -34,12 +35,11 @@ from certify.auditor.replies import (
     require_drawable,
     usual_rate,
 )
-from certify.auditor.run import new_audit, open_pool, origin_of
+from certify.auditor.run import new_audit, open_pool
 from certify.auditor.standing import Draw
 from certify.auditor.store import write_audit
 from certify.bounds.fixed_draw import sequential_needs_fewer
 from certify.dataset.judges import open_judge
-from certify.dataset.targets import locate
 from certify.dataset.weights import require_weights_stated
 from certify.engine.calls import make_calls
 from certify.errors import DoesNotFit, InputError, SettingError
@@ -80,7 +80,7 @@ def require_independent(pool: Pool, scheme: ResolvedScheme) -> None:
 
 
 def start_certifying(
-    target: Path,
+    target: AuditTarget,
     out: Path,
     *,
     scheme: SchemeSource,
@@ -118,7 +118,7 @@ def start_certifying(
             resolved, eligible[requirement], rate, budget, options.seed, warnings, design
         )
         trained = trained and trained.model_copy(update={"picker": None, "media_embedding": None})
-        located = locate(target)
+        located = located_of(target)
         with located.document.locating():
             if located.target.task == GENERATION:
                 mode, turns, described, cases = _draw_replies(pool, request, replies)
@@ -140,7 +140,8 @@ def start_certifying(
             warnings=list(map(str, warnings)),
         )
         draw = Draw(turns, make_basis(located, pool, resolved, audit, turns, options))
-        progress = write_audit(folder, audit, described, cases, origin_of(out, target), draw)
+        origin = keep_origin(folder, out, target)
+        progress = write_audit(folder, audit, described, cases, origin, draw)
     assert progress is not None
     return audit, progress
 

@@ -219,6 +219,15 @@ def find_target(folder: Path) -> Path | None:
     return next((place for place in places if place.is_file()), None)
 
 
+def require_target(folder: Path, audit: Audit) -> Path:
+    """Return the audit's target file, or raise to say why there is none."""
+    if path := find_target(folder):
+        return path
+    if not (audit.data.sha256 and (audit.model is None or audit.model.identity)):
+        raise InputError("The audit is of an estimator or a DataFrame, and only files are kept.")
+    raise InputError("The audit's target is no longer where it was. Give it with --target.")
+
+
 def find_faults(folder: Path, judged: JudgedAudit) -> Faults | None:
     return FaultFinder(judged.audit, read_cases(folder)).find(judged) if judged.standing else None
 

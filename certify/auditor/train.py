@@ -13,13 +13,14 @@ from certify.auditor.learning.patterns import find_patterns
 from certify.auditor.learning.settings import PRESETS, Settings
 from certify.auditor.learning.strategies import compare_on_held_out
 from certify.auditor.learning.tables import TableEmbedding
+from certify.auditor.origins import AuditTarget, located_of
 from certify.auditor.pool import Pool
-from certify.auditor.saved import stored
+from certify.auditor.saved import ONE_MODEL, stored
 from certify.auditor.store import read_audit
 from certify.bounds.arrays import Floats
 from certify.bounds.draws import uniform
 from certify.dataset.independence import draw_units
-from certify.dataset.targets import Opened, locate, open_target
+from certify.dataset.targets import Opened, open_target
 from certify.errors import InputError
 from certify.files import require_absent, write_file
 from certify.formats.audit import ERRORS_AT, SURE, Deciding, JudgedAudit
@@ -51,7 +52,7 @@ def choose_settings(preset: str, state: str | None, budget: int, explanation: bo
 
 
 def train_auditor(
-    target: Path,
+    target: AuditTarget,
     out: Path,
     *,
     strategy: str,
@@ -73,14 +74,18 @@ def train_auditor(
 
 
 def _train(
-    target: Path,
+    target: AuditTarget,
     strategy: str,
     settings: Settings,
     tolerance: ErrorTolerance | None,
     audits: Sequence[Path],
     options: RunOptions,
 ) -> Auditor:
-    located, seed = locate(target), options.seed
+    located, seed = located_of(target), options.seed
+    name = located.document.name
+    located.require_files(["model"], ONE_MODEL)
+    if audits:
+        located.require_files(["data"], "So nothing shows that the judgements are of its rows.")
     with located.document.locating():
         opened = open_target(located, options)
         pool = Pool(located, options, like=opened)
@@ -111,7 +116,7 @@ def _train(
     numbers = np.argsort(-(priority + tiebreak), kind="stable")[:count]
     if not len(numbers):
         raise InputError(
-            f"{target}: no row is judged, so there is nothing to learn from. Add label or "
+            f"{name}: no row is judged, so there is nothing to learn from. Add label or "
             "reasoning to the target, or give --judgements."
         )
     plain = pool.predict(pool.table.pick(numbers))
@@ -119,7 +124,7 @@ def _train(
     judged = _judged(predicted, pool, labels[predicted.rows.numbers], tolerance, people, has_rule)
     if not judged.known.any():
         raise InputError(
-            f"{target}: no row has both a prediction and a sure judgement, so there is nothing "
+            f"{name}: no row has both a prediction and a sure judgement, so there is nothing "
             "to learn from."
         )
     columns = (

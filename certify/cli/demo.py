@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from certify.cli import flags
-from certify.cli.terminal import say
+from certify.cli.terminal import say, show
 from certify.models.options import RunOptions
 
 
@@ -17,8 +17,9 @@ def demo(
     options: RunOptions,
 ) -> None:
     """Compare, audit, assess, sign and verify two models on synthetic data."""
+    from certify.auditor.printouts import auditor_printout
     from certify.authoring.demo import demo
-    from certify.cli import audit, compare, views
+    from certify.cli import compare, views
     from certify.formats.auditor import Auditor
     from certify.formats.comparison import Comparison
     from certify.formats.report import Report
@@ -31,7 +32,7 @@ def demo(
         elif isinstance(step, Comparison):
             compare.show_comparison(step)
         elif isinstance(step, Auditor):
-            audit.show_auditor(step)
+            show(auditor_printout(step))
         else:
             views.show_verification(step)
         say()

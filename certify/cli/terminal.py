@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TextIO
 
 from certify.errors import InputError
-from certify.text import visible
+from certify.text import Printout, visible
 
 _STYLES = {"Pass": "bold green", "Fail": "bold red", "Inconclusive": "bold yellow"}
 
@@ -66,6 +66,15 @@ def table(
     with console.capture() as drawn:
         console.print(grid)
     print("\n".join(line.rstrip() for line in drawn.get().splitlines()), flush=True)
+
+
+def show(parts: Printout) -> None:
+    """Print lines and tables to standard output."""
+    for part in parts:
+        if isinstance(part, str):
+            say(visible(part), "  " * part.startswith("- "))
+        else:
+            table(*part)
 
 
 @contextmanager

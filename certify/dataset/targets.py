@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -60,6 +60,24 @@ class Located:
     def paths(self) -> dict[str, Path]:
         return {key: value for key, value in self.sources.items() if isinstance(value, Path)}
 
+    @property
+    def in_memory(self) -> list[str]:
+        """The keys that stand for an estimator or a DataFrame, which has no digest."""
+        return [key for key, own in self.sources.items() if not isinstance(own, Path | Address)]
+
+    def require_files(self, keys: Container[str], why: str) -> None:
+        """Raise if one of these keys stands for an object in memory."""
+        for key in (key for key in self.in_memory if key in keys):
+            how = (
+                'skops.io.dump(model, "model.skops")'
+                if key in _MODEL_KEYS
+                else f'frame.to_parquet("{key}.parquet")'
+            )
+            raise InputError(
+                f"{key} is an object in memory, which has no digest. {why} Save it, as with "
+                f"{how}, and give that file."
+            )
+
 
 def locate(source: TargetSource, overrides: Mapping[str, Any] | None = None) -> Located:
     """Parse a target, apply the overrides, and find the files that it names.
@@ -88,9 +106,7 @@ def locate(source: TargetSource, overrides: Mapping[str, Any] | None = None) -> 
         given["reasoning"] = {**rule, BOXES: str(rule[BOXES])}
     if isinstance(documents := given.get("documents"), Mapping):
         given["documents"] = {name: str(path) for name, path in documents.items()}
-    if given and isinstance(document.data, dict):
-        lines = {keys: n for keys, n in document.lines.items() if not keys or keys[0] not in given}
-        document = replace(document, data={**document.data, **given}, lines=lines)
+    document = document.overridden(given)
     target = document.parse(Target)
     with document.locating():
         for key in (*SOURCE_KEYS, *FURTHER_FILES):

@@ -10,7 +10,7 @@ from certify.diagnosis.slices import find_slices
 from certify.diagnosis.thresholds import sweep_thresholds, why_no_sweep
 from certify.dossier.html import framed, render
 from certify.engine.scoring import Progress
-from certify.errors import InputError
+from certify.errors import InputError, no_verdict
 from certify.files import StrPath, list_files, new_folder, write_file
 from certify.formats import runs
 from certify.formats.base import now
@@ -31,6 +31,9 @@ class ShownDiagnosis(Diagnosis):
 
     __str__ = __repr__
 
+    def __bool__(self) -> bool:
+        raise no_verdict("A diagnosis", "Test the run's report.")
+
     def _repr_html_(self) -> str:
         return framed(self._page)
 
@@ -49,6 +52,7 @@ def diagnose(
     model_memory: float | None = None,
     model_timeout: float = TIMEOUT,
     allow_host: str | None = None,
+    progress: Progress | None = None,
 ) -> Diagnosis:
     """Find leads for mending the model of a stored run. They are no evidence, and never signed.
 
@@ -62,6 +66,7 @@ def diagnose(
         model_memory=model_memory,
         model_timeout=model_timeout,
         allow_host=allow_host,
+        progress=progress,
     )
     moved = {"model": model, "data": data, "train_data": train_data}
     return run_diagnosis(Path(run), None if out is None else Path(out), moved, options, overwrite)

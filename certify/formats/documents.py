@@ -83,6 +83,13 @@ class Document:
                 f"{path}: this is not valid JSON ({error}). Restore the file from a copy."
             ) from error
 
+    def overridden(self, given: Mapping[str, Any]) -> "Document":
+        """Return the document with these keys set, which then have no line."""
+        if not (given and isinstance(self.data, dict)):
+            return self
+        lines = {keys: n for keys, n in self.lines.items() if not keys or keys[0] not in given}
+        return Document(self.name, {**self.data, **given}, lines)
+
     def place(self, keys: Keys) -> str:
         """Return `file:line` for the value under these keys, or for the nearest one above it."""
         loosely = {tuple(map(key_form, at)): line for at, line in self.lines.items()}

@@ -1,10 +1,12 @@
 """How far a predicted number may be off: by an amount, or by a percentage such as `10%`."""
 
 import math
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
+from certify.errors import InputError
 from certify.formats.base import percentage
 from certify.text import quoted
 
@@ -20,6 +22,17 @@ def read_tolerance(value: object) -> float | str:
     if value < 0:
         raise ValueError(f"is {value:g}, but must be at least 0.")
     return float(value)
+
+
+def given_tolerance(value: float | str | None) -> float | str | None:
+    """Read `--tolerance`, where an amount may come as text."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = float(value)
+    try:
+        return None if value is None else read_tolerance(value)
+    except ValueError as error:
+        raise InputError(f"--tolerance {error}") from error
 
 
 ErrorTolerance = Annotated[

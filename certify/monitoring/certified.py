@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from certify.dataset.targets import Located, Opened
 from certify.errors import InputError, InvalidCertificate
-from certify.files import digest_path
+from certify.files import StrPath, digest_path
+from certify.formats.catalog import SchemeSource
 from certify.formats.certificate import AnyClaim, Claim
 from certify.formats.checklist import CHECKLIST
 from certify.formats.scheme import ResolvedScheme
@@ -33,6 +34,24 @@ class CertificateFiles(NamedTuple):
     key: Path | None = None
     trust: Path | None = None
     status: Path | None = None
+
+
+def limits_from(
+    scheme: SchemeSource | None,
+    certificate: StrPath | None,
+    key: StrPath | None,
+    trust: StrPath | None,
+    status: StrPath | None,
+) -> SchemeSource | CertificateFiles:
+    """Return the scheme or the certificate, whichever was given."""
+    if certificate and scheme is None:
+        checks = (Path(own) if own else None for own in (key, trust, status))
+        return CertificateFiles(Path(certificate), *checks)
+    if certificate or scheme is None:
+        raise InputError("Say where the limits come from, with either --scheme or --certificate.")
+    if key or trust or status:
+        raise InputError("--key, --trust and --status check a certificate. Give --certificate.")
+    return scheme
 
 
 @dataclass(frozen=True)

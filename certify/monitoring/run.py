@@ -7,14 +7,18 @@ counted either wholly or not at all, and giving it again is always safe.
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from certify.bounds.arrays import Mask
 from certify.dataset.binding import Dataset
 from certify.dataset.candidates import with_model, without_judges
 from certify.dataset.joining import with_join
-from certify.dataset.targets import Located, locate
+from certify.dataset.targets import Located, TargetSource, locate
 from certify.engine.calls import announce_total
 from certify.engine.messages import naming, require_text, unrepeated_warnings
 from certify.errors import InputError, SettingError
@@ -24,7 +28,7 @@ from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.generation import GENERATION
 from certify.formats.monitor import MONITOR, TIMELINE, Monitor, SeenBatch
 from certify.formats.scheme import ResolvedScheme
-from certify.formats.target import Target
+from certify.formats.target import JOIN, Target
 from certify.models.language.keeping import current_replies, keeping_replies
 from certify.models.limits import model_scope, require_none_lost
 from certify.models.options import RunOptions
@@ -69,20 +73,43 @@ _FIXED_SETTINGS = (
 log = logging.getLogger("certify")
 
 
-def monitor(
-    target: Path,
-    batches: Sequence[Path],
+class BatchSource(NamedTuple):
+    """A batch as it was given. A DataFrame has the name that its caller chose."""
+
+    rows: Path | pd.DataFrame
+    given_name: str = "DataFrame"
+
+    @property
+    def name(self) -> str:
+        return self.rows.name if isinstance(self.rows, Path) else self.given_name
+
+    @property
+    def folder(self) -> Path:
+        """Where its images are, unless the target says otherwise."""
+        return self.rows.parent if isinstance(self.rows, Path) else Path()
+
+    def __str__(self) -> str:
+        return str(self.rows) if isinstance(self.rows, Path) else self.given_name
+
+
+def run_monitor(
+    target: TargetSource,
+    batches: Sequence[BatchSource],
     scheme: SchemeSource | CertificateFiles,
     folder: Path,
     candidates: Sequence[str],
     options: RunOptions,
     notify: Callable[[str], None],
+    settings: Mapping[str, Any] | None = None,
 ) -> Monitor:
     """Add the batches to the state in `folder`, and return the new state.
 
     `notify` gets a line on what was done with each batch.
     """
-    located, certified = locate(target), None
+    located, certified = locate(target, settings), None
+    located.require_files(
+        located.sources.keys() - {JOIN}, "So a later call could not tell that it is still the same."
+    )
     if isinstance(scheme, CertificateFiles):
         certified = open_certified(scheme, located)
         resolved = certified.scheme
@@ -90,15 +117,20 @@ def monitor(
         resolved = load_scheme(scheme)
     _require_no_time(located)
     require_text([*batches, *candidates])
-    for path in batches:
+    for path in _paths(batches):
         if not path.is_dir():
             require_file(path)
-    with keeping_replies("monitor", folder, *batches), model_scope(options.limits):
-        models = _open_models(target, located, resolved, candidates, options)
+    with keeping_replies("monitor", folder, *_paths(batches)), model_scope(options.limits):
+        with_candidate = partial(with_model, target, settings=settings)
+        models = _open_models(located, resolved, candidates, with_candidate, options)
         if certified:
             certified.require_opened(models[0].opened, models[0].served)
             notify(str(certified))
         return _add_batches(located, resolved, models, batches, folder, notify, bool(certified))
+
+
+def _paths(batches: Sequence[BatchSource]) -> list[Path]:
+    return [item.rows for item in batches if isinstance(item.rows, Path)]
 
 
 def _require_no_time(located: Located) -> None:
@@ -114,10 +146,10 @@ def _require_no_time(located: Located) -> None:
 
 
 def _open_models(
-    target: Path,
     located: Located,
     resolved: ResolvedScheme,
     candidates: Sequence[str],
+    with_candidate: Callable[[str], Located],
     options: RunOptions,
 ) -> list[MonitoredModel]:
     with located.document.locating():  # The target's data may be the live log too.
@@ -132,7 +164,7 @@ def _open_models(
         models = [MonitoredModel(name, on_shared(located), resolved, options)]
         for candidate in dict.fromkeys(candidates):
             with naming(candidate):
-                own = on_shared(with_model(target, candidate))
+                own = on_shared(with_candidate(candidate))
                 models.append(MonitoredModel(candidate, own, resolved, options))
     for model in models:
         if model.task != models[0].task:
@@ -147,23 +179,22 @@ def _add_batches(
     located: Located,
     scheme: ResolvedScheme,
     models: Sequence[MonitoredModel],
-    batches: Sequence[Path],
+    batches: Sequence[BatchSource],
     folder: Path,
     notify: Callable[[str], None],
     is_certified: bool,
 ) -> Monitor:
     target, data = located.target, located.paths.get("data")
-    is_log = data is not None and any(path.samefile(data) for path in batches)
+    is_log = data is not None and any(path.samefile(data) for path in _paths(batches))
     with locked(folder):
         state = enroll(_open_state(folder, target, scheme, models[0]), models[0], models[1:])
         state = with_reference(state, models[0].opened, is_log, is_certified)
         stored = None
         try:
-            for path in batches:
-                state = _add_file(state, models, path, notify)
+            for source in batches:
+                state = _add_batch(state, models, source, notify)
                 require_none_lost()
-                write_state(folder, state)
-                stored = state
+                state = stored = write_state(folder, state)
         except InputError:
             if state.alarms:
                 log.warning("%s", headline(state))
@@ -208,39 +239,44 @@ def _setting(target: Mapping[str, object], key: str) -> object:
     return (value or None) if key == "weight" else value
 
 
-def _add_file(
-    state: Monitor, models: Sequence[MonitoredModel], path: Path, notify: Callable[[str], None]
+def _add_batch(
+    state: Monitor,
+    models: Sequence[MonitoredModel],
+    source: BatchSource,
+    notify: Callable[[str], None],
 ) -> Monitor:
-    """Count a file's rows. Of a log that has grown, those that were counted before are left out."""
-    table, is_open_ended = open_log(path, state.target.read.of("batches"))
+    """Count a batch's rows. Of a log that has grown, those counted before are left out."""
+    table, is_open_ended = open_log(source.rows, state.target.read.of("batches"))
     if not has_rows(table):
-        notify(f"{path}: skipped, since it has no rows.")
+        notify(f"{source}: skipped, since it has no rows.")
         return state
-    with naming(str(path)):
+    with naming(str(source)):
         table = models[0].joined(table)
-    datasets = _bind(models, table, path)
+    datasets = _bind(models, table, source)
     hashes, rows = hash_rows(table, datasets[0]), datasets[0].rows
 
     def part(start: int, stop: int) -> _Batch:
         identity = hashes.identity(start, stop)
         if stop - start == rows:
-            return _Batch(path, table, models, datasets, identity)
+            return _Batch(source, table, models, datasets, identity)
         span = Span(table, start, stop)
-        return _Batch(path, span, models, _bind(models, span, path), identity)
+        return _Batch(source, span, models, _bind(models, span, source), identity)
 
     counted = 0
     if not _find(state, hashes.identity()):
-        for start, seen in list(hashes.counted_start(path.name, state.batches)):
+        for start, seen in list(hashes.counted_start(source.name, state.batches)):
             identity = hashes.identity(start, start + seen.rows)
             counted = start + seen.rows
             if identity.content != seen.content:
                 continue  # Its last value was counted before it was complete.
             if not identity.agrees_with(seen):
-                log.warning("%s: labels that were counted have changed, and stay as counted.", path)
+                log.warning(
+                    "%s: labels that were counted have changed, and stay as counted.", source
+                )
             elif (identity.labelled & ~identity.counted(seen)).any():
                 state = _add_labels(state, part(start, counted), seen, notify)
     if counted:
-        notify(f"{path}: skipped the first {plural(counted, 'row')}, which had been counted.")
+        notify(f"{source}: skipped the first {plural(counted, 'row')}, which had been counted.")
     if counted == rows:
         return state
     batch = part(counted, rows)
@@ -251,12 +287,12 @@ def _add_file(
     return _add_rows(state, batch, before_last, notify)
 
 
-def _bind(models: Sequence[MonitoredModel], table: Table, path: Path) -> list[Dataset]:
-    with naming(str(path)):
-        datasets = [models[0].bind(table, path.parent)]
+def _bind(models: Sequence[MonitoredModel], table: Table, source: BatchSource) -> list[Dataset]:
+    with naming(str(source)):
+        datasets = [models[0].bind(table, source.folder)]
         for model in models[1:]:
             with naming(model.name):
-                datasets.append(model.bind(table, path.parent))
+                datasets.append(model.bind(table, source.folder))
     return datasets
 
 
@@ -274,11 +310,11 @@ def _add_rows(
     alike = [seen for seen in state.batches if seen.content == identity.content]
     state, readings, notes = batch.observe(state.model_copy(update={"rows": start + rows}), start)
     model = batch.models[0].opened.model
-    state = with_drift(state, model, batch.table, batch.datasets[0], batch.path.name)
+    state = with_drift(state, model, batch.table, batch.datasets[0], batch.source.name)
     if alike and not identity.agrees_with(alike[-1]):
         notes.append(Notice("batch-relabelled", batch=alike[-1].name))
     seen = SeenBatch(
-        name=batch.path.name,
+        name=batch.source.name,
         content=identity.content,
         before_last=before_last,
         copy_of=copy_of(identity, batch.models[0].opened),
@@ -289,7 +325,7 @@ def _add_rows(
         seen_at=now(),
         readings=readings,
     )
-    notify(f"{batch.path}: counted as rows {start:,} to {start + rows - 1:,}.")
+    notify(f"{batch.source}: counted as rows {start:,} to {start + rows - 1:,}.")
     return state.model_copy(
         update={"batches": [*state.batches, seen], "warnings": batch.warn(notes)}
     )
@@ -297,9 +333,9 @@ def _add_rows(
 
 @dataclass(frozen=True)
 class _Batch:
-    """One file, with a dataset for each model. The deployed one comes first."""
+    """One batch, with a dataset for each model. The deployed one comes first."""
 
-    path: Path
+    source: BatchSource
     table: Table
     models: Sequence[MonitoredModel]
     datasets: Sequence[Dataset]
@@ -326,7 +362,7 @@ class _Batch:
             announce_total(needed.values(), is_exact=True)
         copies = self.models[0].copies(self.table, self.datasets[0])
         notices = [[*self.datasets[n].notes, *copies] for n in included]
-        info = BatchInfo(self.path.name, start, self.datasets[0].rows, notices, late)
+        info = BatchInfo(self.source.name, start, self.datasets[0].rows, notices, late)
         found = advance(state, [self.models[n] for n in included], records(), info)
         return found._replace(notes=[*notices[0], *found.notes])
 
@@ -335,7 +371,7 @@ class _Batch:
         shown = (item for item in notes if item.effect != "assumes" and item.code != "join-unused")
         warnings = list(dict.fromkeys(map(str, shown)))
         for text in warnings:
-            log.warning("%s: %s", self.path, text)
+            log.warning("%s: %s", self.source, text)
         return warnings
 
 
@@ -346,11 +382,12 @@ def _add_labels(
     identity, counted = batch.identity, batch.identity.counted(seen)
     late = identity.labelled & ~counted
     if identity.labels() in seen.labels or not late.any():
-        notify(f"{batch.path}: skipped, since these rows were already counted as {seen.name}.")
+        notify(f"{batch.source}: skipped, since these rows were already counted as {seen.name}.")
         return state
     if seen.start < state.deployed.since:
         notify(
-            f"{batch.path}: skipped, since another model was deployed for the rows of {seen.name}."
+            f"{batch.source}: skipped, since another model was deployed for the rows of "
+            f"{seen.name}."
         )
         return state
     state, fresh, notes = batch.observe(state, seen.start, late)
@@ -362,6 +399,6 @@ def _add_labels(
             "readings": readings,
         }
     )
-    notify(f"{batch.path}: counted {plural(int(late.sum()), 'new label')} for {seen.name}.")
+    notify(f"{batch.source}: counted {plural(int(late.sum()), 'new label')} for {seen.name}.")
     batches = [updated if item is seen else item for item in state.batches]
     return state.model_copy(update={"batches": batches, "warnings": batch.warn(notes)})

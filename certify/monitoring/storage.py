@@ -18,10 +18,11 @@ def _digest(data: dict[str, object]) -> str:
     return digest_json({key: value for key, value in data.items() if key != "digest"})
 
 
-def write_state(folder: Path, state: Monitor) -> None:
-    """Replace the stored state, and seal it with a digest."""
+def write_state(folder: Path, state: Monitor) -> Monitor:
+    """Replace the stored state, and return it as it was sealed with a digest."""
     sealed = state.model_copy(update={"digest": _digest(json.loads(state.to_json()))})
     write_file(folder / MONITOR, sealed.to_json(), replace=True)
+    return sealed
 
 
 def read_state(folder: Path) -> Monitor:

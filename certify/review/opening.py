@@ -78,11 +78,7 @@ def _explainer(
     try:
         with ExitStack() as opening:
             opening.enter_context(_tolerant_scope(options))
-            if (path := target or store.find_target(folder)) is None:
-                raise InputError(
-                    "The audit's target is no longer where it was. Give it with --target."
-                )
-            pool = open_pool(path, audit, options)
+            pool = open_pool(target or store.require_target(folder, audit), audit, options)
             explainer = Explainer(pool, case_index.rows)
             opening.callback(explainer.close)
             stack.enter_context(opening.pop_all())

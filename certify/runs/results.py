@@ -21,6 +21,9 @@ class ShownReport(Report):
 
     __str__ = __repr__
 
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
+
     def _repr_html_(self) -> str:
         return framed(render_dossier(self))
 

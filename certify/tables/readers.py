@@ -43,9 +43,9 @@ class Log(NamedTuple):
     """Whether the last row has no line break yet, so that its last value may still grow."""
 
 
-def open_log(path: Path, reading: Reading) -> Log:
+def open_log(source: Path | pd.DataFrame, reading: Reading) -> Log:
     """Open a table that may still be written to, without a last line that is half written."""
-    return _open(path, reading, is_log=True)
+    return _open(source, reading, is_log=True)
 
 
 def open_other(source: TableSource, reading: Reading, key: str, names: Iterable[str]) -> Table:
