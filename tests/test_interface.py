@@ -4,6 +4,7 @@ Add to these lists with each release, and never take anything out of them.
 """
 
 import inspect
+import pkgutil
 
 import pytest
 import typer.main
@@ -11,12 +12,16 @@ import yaml
 
 import certify
 from certify import cli
+from certify.auditor.results import ListedFault
+from certify.formats.auditor import Auditor
 from certify.formats.schemas import MODELS
+from certify.formats.target import Target
 from certify.scores.registry import REGISTERED
-from tests.support import ROOT, people, pipeline, scheme
+from tests.support import ERRORS, RATIO, ROOT, groups, people, pipeline, scheme, unlimited
 
 LOADS = "device='auto' trust_model_code=False model_memory=None model_timeout=1800.0"
 RUNS = f"{LOADS} allow_host=None"
+MOVED = "model=None data=None train_data=None"
 REPLAYS = (
     f"model=None data=None train_data=None sample=None seed=None {RUNS} batch_size=None "
     "scheduler=None"
@@ -31,12 +36,29 @@ SIGNATURES = {
     "value_remaining=None percentile=None prior_successes=None prior_failures=None "
     f"simulations=500 show_values=False seed=0 {RUNS} progress=None settings",
     "load_report": "run *",
-    "replay": f"run * {REPLAYS} progress=None",
+    "replay": f"run * {REPLAYS} progress=None ask_again=False",
+    "plan": f"target=None scheme='general' * seed=0 {RUNS} batch_size=None progress=None settings",
+    "diagnose": f"run * out=None {MOVED} overwrite=False seed=0 {RUNS} progress=None",
+    "monitor": "target=None batches=() * state scheme=None certificate=None key=None trust=None "
+    f"status=None candidate=() seed=0 {RUNS} settings",
+    "load_monitor": "state *",
+    "audit": "target=None * budget out auditor=None strategy=None reward=None planned=None "
+    f"policy=None tolerance=None show_values=False seed=0 {RUNS} progress=None settings",
+    "audit_draw": "target=None scheme='general' * out requirement=None auditor=None design=None "
+    f"rate=None budget=5000 show_values=False seed=0 {RUNS} settings",
+    "audit_judge": f"folder sheet=None * reviewer=None labels=None {LOADS}",
+    "audit_next": f"folder * budget reward=None planned=None target=None {RUNS}",
+    "audit_train": "target=None * out strategy='agent' judgements=() tolerance=None budget=50 "
+    f"preset='default' state_design=None explanations=True seed=0 {RUNS} settings",
+    "load_audit": "folder *",
+    "pack": f"run * out {MOVED}",
+    "unpack": "file * out max_size=20.0 max_files=200000 max_expansion=100.0",
     "keygen": "out * passphrase=None token=None",
     "issue": "run * key issuer out=None role='vendor' evaluator=None decided_by=None details=None "
-    f"registry=None supersedes=None directory=None passphrase=None {REPLAYS}",
+    f"registry=None supersedes=None directory=None passphrase=None {REPLAYS} "
+    "report=False renamed=False checklist=None",
     "verify": "certificate * key=None trust=None status=None model=None run=None dossier=None "
-    "scheme=None at=None",
+    "scheme=None at=None report=False",
     "score": "function=None * random=False",
     "Scores": "values * counted=None among=None severity=None",
     "Batch.probability": "self classes *",
@@ -53,33 +75,44 @@ REPLAY_FLAGS = f"--model --data --train-data --sample {RUN_FLAGS} --batch-size -
 # Arguments come first, in order. "!" is required, "+" may be repeated, and "?" takes no value.
 COMMANDS = {
     "demo": f"--out {LOAD_FLAGS}",
-    "init": "DATA! --model --out",
-    "check": "FILE!+",
+    "init": "DATA! --model --out --train-data --scheme --read --trust-model-code?",
+    "check": f"FILE!+ --scheme {RUN_FLAGS} --batch-size",
+    "plan": f"TARGET! --scheme! --json? {RUN_FLAGS} --batch-size",
+    "checklist": "TARGET! --scheme! --out --keep",
     "list": "KIND! --json?",
     "schema": "FORMAT!",
     "assess": "TARGET! --scheme! --out! --attach+ --export+ --overwrite? --show-values? "
     f"{RUN_FLAGS} --batch-size --scheduler",
-    "replay": f"RUN! {REPLAY_FLAGS}",
+    "diagnose": f"RUN! --out! --model --data --train-data --overwrite? {RUN_FLAGS}",
+    "replay": f"RUN! {REPLAY_FLAGS} --ask-again?",
+    "pack": "RUN! --out! --model --data --train-data",
+    "unpack": "FILE! --out! --max-size --max-files --max-expansion",
     "diff": "EARLIER! LATER! --markdown? --json?",
     "export": "SOURCE! --out!+ --key --trust --status --directory --overwrite?",
     "compare": "TARGET! --scheme! --requirement! --model!+ --out! --method --set-aside --epsilon "
     "--confidence --burn-in --monte-carlo-draws --value-remaining --percentile --prior-successes "
     f"--prior-failures --simulations --show-values? {RUN_FLAGS}",
-    "monitor": f"TARGET! BATCH!+ --scheme! --state! --candidate+ {RUN_FLAGS}",
+    "monitor": f"TARGET! BATCH!+ --scheme --state! --candidate+ {RUN_FLAGS} --certificate --key "
+    "--trust --status",
     "audit train": "TARGET! --out! --strategy --judgements+ --tolerance --budget --preset "
     f"--state-design --explanations? --no-explanations? {RUN_FLAGS}",
     "audit run": "TARGET! --budget! --out! --auditor --strategy --tolerance --show-values? "
     f"--reward --planned --policy {RUN_FLAGS}",
-    "audit next": "DIR! --budget! --reward --planned --target --device",
-    "audit draw": "TARGET! --scheme! --requirement! --out! --auditor --rate --budget "
-    f"--show-values? {RUN_FLAGS}",
-    "audit judge": "DIR! SHEET --reviewer --labels",
+    "audit next": f"DIR! --budget! --reward --planned --target {RUN_FLAGS}",
+    "audit draw": "TARGET! --scheme! --requirement --out! --auditor --rate --budget "
+    f"--design --show-values? {RUN_FLAGS}",
+    "audit judge": "DIR! SHEET --reviewer --labels --device --trust-model-code? --model-memory "
+    "--model-timeout",
     "review": f"DIR! --target --port --reviewer {RUN_FLAGS}",
     "keygen": "--out! --token",
     "issue": "RUN! --key! --issuer! --out --role --evaluator --decided-by --details --registry "
-    f"--supersedes --directory {REPLAY_FLAGS}",
-    "verify": "CERTIFICATE! --key --trust --status --model --run --dossier --scheme --at --json?",
-    "registry list": "--registry! --json?",
+    f"--supersedes --directory {REPLAY_FLAGS} --report? --checklist --renamed?",
+    "verify": "CERTIFICATE! --key --trust --status --model --run --dossier --scheme --at --json? "
+    "--report?",
+    "registry list": "--registry! --json? --within",
+    "registry visit": "ID! --registry! --reason --monitor --next --by",
+    "registry nonconformity": "ID! --registry! --due! --reason --monitor --by",
+    "registry close": "ID! --registry! --reason! --number --monitor --by",
     "registry history": "ID --registry! --json?",
     "registry suspend": "ID! --registry! --reason --alarm --by",
     "registry reinstate": "ID! --registry! --reason! --by",
@@ -92,7 +125,8 @@ COMMANDS = {
 }
 
 FORMATS = (
-    "audit changes comparison details monitor report scheme spec statement status target trust"
+    "audit changes comparison details monitor report scheme spec statement status target trust "
+    "auditor-details checklist diagnosis statement-1 submission"
 )
 
 
@@ -114,6 +148,17 @@ def test_the_names_and_formats_remain():
     assert {*names, *errors, "__version__"} <= set(certify.__all__)
     assert all(issubclass(getattr(certify, name), certify.CertifyError) for name in errors)
     assert set(FORMATS.split()) <= set(MODELS)
+
+
+def test_no_submodule_can_take_the_place_of_a_name():
+    submodules = {item.name for item in pkgutil.iter_modules(certify.__path__)}
+    assert "monitoring" in submodules
+    assert submodules.isdisjoint(certify.__all__)
+
+
+@pytest.mark.parametrize("name", [name for name, own in SIGNATURES.items() if "settings" in own])
+def test_no_parameter_hides_a_key_of_targets(name):
+    assert set(inspect.signature(getattr(certify, name)).parameters).isdisjoint(Target.model_fields)
 
 
 @pytest.mark.parametrize("name", SIGNATURES)
@@ -172,7 +217,7 @@ def test_results_keep_their_attributes():
     assert not lacking(verified, "claim fingerprint checked not_checked on status_list")
     assert not lacking(
         certify.replay(stored / "run"),
-        "reproduced differences rows compared skipped tolerance on_threshold sample",
+        "reproduced differences rows compared skipped tolerance on_threshold sample replies",
     )
     compared = certify.compare(
         stored / "target.yaml",
@@ -181,6 +226,48 @@ def test_results_keep_their_attributes():
     )
     assert not lacking(compared, "winner cautions arms")
     assert not lacking(compared.arms[0], "model draws")
+
+
+def test_audits_monitors_and_auditors_keep_their_attributes():
+    stored = ROOT / "tests/stored/format-1"
+    for folder in ("audit", "drawn"):
+        audit = certify.load_audit(stored / folder)
+        assert not lacking(audit, "picks warnings folder sheet judgements errors faults")
+        assert not lacking(audit, "verdict findings finished")
+        assert not lacking(audit.judgements[0], "row judgement label note reviewer at")
+    assert not lacking(ListedFault, "description size judged errors")
+    state = certify.load_monitor(stored / "monitoring")
+    assert not lacking(state, "rows alarms doubts drift unwatched recommendations batches")
+    assert {"judged", "patterns", "trial"} <= set(Auditor.model_fields)
+
+
+def test_plans_diagnoses_and_submissions_keep_their_attributes(project):
+    rates = {"rates": {"ratio": 0.5}, "groups": {"sex": 2}}
+    plan = certify.plan(rates, scheme(RATIO))
+    assert not lacking(plan, "rows_needed units_needed requirements proportional oversampled notes")
+    assert not lacking(
+        plan.requirements[0], "requirement rows_needed units_needed reasons chance_met status"
+    )
+    assert not lacking(plan.proportional, "rows_needed units_needed groups")
+    assert not lacking(plan.proportional.groups[0], "share rows_needed weight")
+    project.assess(groups(a=(20, 40)), ERRORS, label="y")
+    diagnosis = certify.diagnose("run")
+    assert not lacking(diagnosis, "findings thresholds sweep no_sweep")
+    with pytest.raises(TypeError, match="no verdict"):
+        bool(diagnosis)
+    assert not lacking(certify.pack("run", out="run.zip"), "files libraries")
+    assert not lacking(certify.unpack("run.zip", out="body"), "run target scheme lacks consents")
+
+
+@pytest.mark.parametrize(
+    ("limit", "verdict"),
+    [(0.9, "pass"), (0.5, "inconclusive"), (0.1, "fail"), (None, "reported")],
+)
+def test_a_report_is_true_only_for_a_pass(limit, verdict):
+    errors = unlimited(ERRORS) if limit is None else {**ERRORS, "at_most": limit}
+    data = groups(a=(100, 200)).assign(y=[0, 1] * 100)
+    report = certify.assess(scheme=scheme(errors), data=data, prediction="p", label="y")
+    assert (report.verdict, bool(report)) == (verdict, verdict == "pass")
 
 
 def test_a_batch_keeps_its_attributes(project, monkeypatch):
