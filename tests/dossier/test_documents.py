@@ -315,8 +315,11 @@ def test_a_character_that_no_font_has_is_named_and_the_rest_is_kept(project):
 def test_the_documents_page(project):
     settings = {"label": "y", "favorable": "yes", "protected": ["sex"]}
     project.prepare(people(3000), model=pipeline(people(seed=1)), **settings)
-    step = yaml.safe_load(blocks("docs/documents.md", "yaml")[0])["steps"][0]
-    assert project.run(*shlex.split(step["run"])[1:]).code == 0
+    steps = yaml.safe_load(blocks("docs/vendors.md", "yaml")[0])["jobs"]["assess"]["steps"]
+    (command,) = (step["run"] for step in steps if step.get("run", "").startswith("certify"))
+    assert project.run(*shlex.split(command)[1:]).code == 0
+    assert all((project / name).is_file() for name in steps[-1]["with"]["path"].split())
+    (project / "ci").rename(project / "run")
     for name in ("junit.xml", "summary.md"):
         (project / name).unlink()
     certify.keygen("body")

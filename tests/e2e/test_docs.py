@@ -123,8 +123,23 @@ def test_the_python_page_runs_and_names_the_whole_interface(vendor):
     names = {"pipeline": skops.io.load("model.skops"), "test": vendor.data}
     for block in blocks("docs/python.md", "python"):
         exec(block, names)
+    assert (names["state"].rows, len(names["audit"].judgements)) == (1000, 100)
+    assert names["drawn"].verdict == names["report"].verdict == "pass"
     for name in set(certify.__all__) - {"__version__"}:
         assert f"`{getattr(certify, name).__name__}" in (ROOT / "docs/python.md").read_text()
+
+
+def test_the_check_for_pytest_fails_unless_the_model_passes(vendor):
+    names = {}
+    exec(blocks("docs/vendors.md", "python")[0], names)
+    check = names["test_the_model_meets_the_scheme"]
+    check()
+    vendor.write("test.csv", vendor.data[:150])
+    with pytest.raises(AssertionError, match=r"^Inconclusive"):
+        check()
+    shutil.copy("biased.yaml", "target.yaml")
+    with pytest.raises(AssertionError, match="four-fifths: fail"):
+        check()
 
 
 def test_the_reference_of_commands_has_every_flag():
