@@ -20,7 +20,7 @@ from certify.explain.tables import make_explainer
 from certify.models.limits import ModelLimits, model_scope
 from certify.models.sklearn_models import SklearnModel
 from certify.models.worker import protocol
-from certify.models.worker.client import memory_here
+from certify.models.worker.watchdog import memory_here
 from certify.scores.registry import REGISTERED, Scores
 from tests import misbehaving as bad
 from tests.misbehaving import Sign, all_ended, noted_pids

@@ -1,17 +1,11 @@
-"""The caller's side of a worker: remote objects, calls on them, and limits on time and memory.
-
-Memory is watched rather than capped with `RLIMIT_AS`. CUDA and thread pools reserve far more
-addresses than they use, and a model could mistake a refused allocation for a bad row.
-"""
+"""The caller's side of a worker: remote objects, and calls on them."""
 
 import contextlib
-import itertools
 import logging
 import os
 import pickle
 import signal
 import threading
-import time
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,98 +15,14 @@ from typing import Any
 import psutil
 
 from certify.files import scratch_folder
-from certify.models.limits import MEMORY_SHARE, OUT_OF_MEMORY, ModelLimits, ModelLost
+from certify.models.limits import OUT_OF_MEMORY, ModelLimits, ModelLost
 from certify.models.worker import output, processes, protocol, server
+from certify.models.worker.watchdog import Watchdog
 from certify.text import quoted, without_controls
 
 log = logging.getLogger("certify")
 
-_POLL_SECONDS = 0.02
-_POLLS_PER_SEARCH = 50  # Finding a process's children means reading every process.
-_GIGABYTE = 1e9
-
 _ADVICE = "Check that the file is whole and the libraries are those it was saved with."
-
-
-class Watchdog:
-    """Kills a worker that exceeds its limit on time or memory."""
-
-    def __init__(self, pid: int, limits: ModelLimits) -> None:
-        self._processes = [psutil.Process(pid)]
-        self._timeout = limits.timeout
-        self._memory = limits.memory or MEMORY_SHARE * memory_here() / _GIGABYTE
-        self._done = threading.Event()
-        self.timed_call: object = None
-        """A new object for each call that is timed, and None between them."""
-        self.breach: str | None = None
-        self.peak_share = 0.0
-        threading.Thread(target=self._watch, daemon=True, name="certify watchdog").start()
-
-    def stop(self) -> None:
-        """Stop watching, and kill the worker and whatever it has started."""
-        self._done.set()
-        self._find_children()
-        for process in self._processes:
-            with contextlib.suppress(psutil.Error):
-                process.kill()
-
-    def _watch(self) -> None:
-        call, waited, last = None, 0.0, time.monotonic()
-        for poll in itertools.count(1):
-            if self._done.wait(_POLL_SECONDS):
-                return
-            now, current = time.monotonic(), self.timed_call
-            # A longer gap means that we were suspended, which is not the model's doing.
-            waited = waited + min(now - last, 1.0) if current and current is call else 0.0
-            call, last = current, now
-            if not poll % _POLLS_PER_SEARCH:
-                self._find_children()
-            if breach := self._breach(waited):
-                self.breach = breach
-                self.stop()
-
-    def _breach(self, waited: float) -> str | None:
-        if waited > self._timeout:
-            return (
-                f"took more than {self._timeout:g} s, and was stopped. If it needs longer, raise "
-                "--model-timeout."
-            )
-        share = sum(map(_resident, self._processes)) / (self._memory * _GIGABYTE)
-        self.peak_share = max(self.peak_share, share)
-        if share > 1:
-            return (
-                f"used more than {self._memory:.3g} GB of memory, and was stopped. If it needs "
-                "more, raise --model-memory."
-            )
-        return None
-
-    def _find_children(self) -> None:
-        with contextlib.suppress(psutil.Error):
-            self._processes = [self._processes[0], *self._processes[0].children(recursive=True)]
-
-
-def memory_here(root: Path = Path("/")) -> int:
-    """Return the machine's bytes of memory, or a container's limit if that is lower."""
-    limits = [int(psutil.virtual_memory().total)]
-    with contextlib.suppress(OSError, ValueError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            if controllers and "memory" not in controllers.split(","):
-                continue
-            own = Path(group.lstrip("/"))
-            name = "memory.limit_in_bytes" if controllers else "memory.max"
-            for level in (own, *own.parents):
-                with contextlib.suppress(OSError, ValueError):  # No limit is written "max".
-                    file = root / "sys/fs/cgroup" / controllers / level / name
-                    limits.append(int(file.read_text()))
-    return min(limits)
-
-
-def _resident(process: psutil.Process) -> int:
-    try:
-        return int(process.memory_info().rss)
-    except psutil.Error:
-        return 0
 
 
 class Worker:
@@ -158,9 +68,9 @@ class Worker:
         if not self._finalizer.alive:
             raise self.lost or self._lose(activity, "had been closed already. Open it again.")
         content = pickle.dumps(request, pickle.HIGHEST_PROTOCOL)
-        self._watchdog.timed_call = object() if timed else None
         try:
-            result, error = self._exchange(content)
+            with self._watchdog.call(timed):
+                result, error = self._exchange(content)
         except (EOFError, OSError) as cause:
             status = self._process.end()
             raise self._lose(activity, self._watchdog.breach or _ending(status)) from cause
@@ -169,8 +79,6 @@ class Worker:
         except BaseException:  # Its reply would be taken for that of the next call.
             self.close()
             raise
-        finally:
-            self._watchdog.timed_call = None
         if isinstance(error, MemoryError):
             raise self._lose(activity, OUT_OF_MEMORY)
         if isinstance(error, SystemExit):
