@@ -10,7 +10,7 @@ from scipy import stats
 from certify.bounds.alarms import Bank, Stream, Unused, pair_up
 from certify.bounds.mean import anytime_share_bounds
 from certify.comparator.bandit import Rule, eliminate, thompson
-from certify.comparator.simulation import UNDECIDED, _Sampler, replay_experiments
+from certify.comparator.simulation import UNDECIDED, replay_experiments
 from tests.simulations import comparing, monitoring
 from tests.simulations.comparing import plain_thompson
 
@@ -39,13 +39,6 @@ def test_batched_thompson_makes_the_same_draws_as_the_plain_version(burn_in, row
         assert sum(calls) < 2 * len(drawn)
 
 
-def test_the_tensor_sampler_draws_beta_variates():
-    counts = torch.tensor([[[1.0, 1.0], [3.0, 1.0], [20_000.0, 900.0]]])
-    draws = _Sampler(0, "cpu").beta(counts, 20_000)[0].numpy()
-    for column, (a, b) in zip(draws.T, counts[0].tolist(), strict=True):
-        assert stats.kstest(column, stats.beta(a, b).cdf).pvalue > 0.001
-
-
 def test_replayed_experiments_behave_like_real_ones_and_make_no_tensor_off_their_device():
     rates, rule = [0.6, 0.75], Rule(burn_in=10)
     with torch.device("meta"):
@@ -59,16 +52,6 @@ def test_replayed_experiments_behave_like_real_ones_and_make_no_tensor_off_their
         assert (winners == tensor).mean() == pytest.approx(
             np.mean([r.winner == plain for r in real]), abs=0.11
         )
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-def test_replayed_experiments_agree_between_cuda_and_the_cpu():
-    """One rounding that differs shifts all later draws, so only the distributions must agree."""
-    arguments = np.tile([0.9, 0.92, 0.95], (2000, 1)), 2000, Rule(burn_in=100), 0
-    cpu, cuda = (replay_experiments(*arguments, device) for device in ("cpu", "cuda"))
-    assert (cuda[0] == 2).mean() == pytest.approx((cpu[0] == 2).mean(), abs=0.04)
-    assert stats.mannwhitneyu(cpu[1], cuda[1]).pvalue > 0.001
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ kept = needs("numpy") | needs("scipy") | needs("torch")
 for module, names in packages_distributions().items():
     if module != "certify" and kept.isdisjoint(n.lower().replace("_", "-") for n in names):
         sys.modules.setdefault(module, None)
-for module in ("pydantic", "pandas", "cryptography", "shap", "sklearn", "PIL"):
+for module in ("pydantic", "pandas", "cryptography", "jsonschema", "shap", "sklearn", "PIL"):
     assert sys.modules[module] is None, module
 runpy.run_module("benchmarks.gpu", run_name="__main__")
 """

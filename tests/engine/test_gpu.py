@@ -41,6 +41,11 @@ def test_the_scripts_work_stays_on_its_device_and_wrong_results_are_caught(capsy
     assert capsys.readouterr().out.count("DIFFER") == 10
 
 
+def test_torch_trains_the_agents_policy_as_well_as_numpy():
+    job = gpu.policy(small=True)
+    assert job.gap(job.run("cpu"), job.run("cpu:0")) <= job.allowed  # Only "cpu" takes numpy.
+
+
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 def test_cuda_agrees_with_the_cpu_on_the_scripts_work():

@@ -12,17 +12,16 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy.special import expit
-from scipy.stats import ks_2samp
 from torch import nn
 
 from certify.auditor.learning.cases import Cases, Judged
 from certify.auditor.learning.episodes import Simulator
-from certify.auditor.learning.policy import WEIGHTS
+from certify.auditor.learning.policy import FIRST, REWARDS, Reward
 from certify.auditor.learning.sequential import SequentialAgent
 from certify.auditor.learning.settings import Settings
 from certify.auditor.learning.strategies import train
 from certify.comparator.bandit import Rule
-from certify.comparator.simulation import replay_experiments
+from certify.comparator.simulation import Experiments, replay_experiments
 from certify.explain.grad_cam import find_layer, heats
 from certify.models.neural.network import TABLE_ROWS, Network, place
 
@@ -35,11 +34,6 @@ def largest_gap(ours: np.ndarray, theirs: np.ndarray) -> float:
 
 def mean_gap(ours: np.ndarray, theirs: np.ndarray) -> float:
     return float(np.abs(ours - theirs).mean())
-
-
-def distribution_gap(ours: np.ndarray, theirs: np.ndarray) -> float:
-    """The largest Kolmogorov–Smirnov distance of any column."""
-    return float(ks_2samp(ours, theirs, method="asymp").statistic.max())
 
 
 class Job(NamedTuple):
@@ -67,34 +61,46 @@ def auditor(small: bool) -> Job:
     return Job(f"The auditor's training on {count:,} cases", run, mean_gap, 0.05)
 
 
-def episodes(small: bool) -> Job:
-    """One rounding that differs changes all later picks, so only the mean return must agree."""
-    rows, width, count, steps = (500, 12, 128, 20) if small else (5000, 200, 1024, 200)
+def policy(small: bool) -> Job:
+    """The whole training for each reward, and then fresh episodes under the trained weights.
+
+    One rounding that differs changes all later picks, so only the mean returns must agree.
+    """
+    rows, width, count, steps = (2000, 12, 128, 20) if small else (5000, 200, 1024, 200)
     random = np.random.default_rng(0)
     holds = random.random((rows, width)) < random.uniform(0.03, 0.5, width)
     traits = SimpleNamespace(weights=np.full(width, 1 / width), holds=holds)
-    risks = random.random(rows) ** 4 / 2
-    priors = SequentialAgent.build(traits, risks, budget=steps, policy="greedy", seed=0).priors
+    risks, features = random.random(rows) ** 4 / 2, holds.astype(float)
+    chance = np.where(holds[:, 0], 1 - risks, risks)
+    cases = Cases(np.column_stack([1 - chance, chance]), chance > 0.5, features, features / 2)
+
+    def mean_reward(reward: Reward, device: str) -> float:
+        settings = {"budget": steps, "reward": reward, "seed": 0, "device": device}
+        agent = SequentialAgent.build(traits, risks, cases, policy="learned", **settings)
+        if not agent.weights.any():  # It has learned nothing.
+            return np.nan
+        simulator = Simulator(agent.priors, steps, reward, np.random.default_rng(1), device)
+        returns = simulator.play(simulator.plant(count), np.tile(agent.weights, (count, 1)))
+        return float(returns.mean()) / steps / (FIRST if reward == "faults" else 1)
 
     def run(device: str) -> np.ndarray:
-        simulator = Simulator(priors, steps, "errors", np.random.default_rng(0), device)
-        returns = simulator.play(simulator.plant(count), np.zeros((count, WEIGHTS)))
-        return np.array([float(returns.mean()) / steps])
+        return np.array([mean_reward(reward, device) for reward in REWARDS])
 
-    return Job(f"The agent's {count:,} episodes of {steps} picks", run, largest_gap, 0.03)
+    return Job(f"The training of the agent's policy on {rows:,} rows", run, largest_gap, 0.03)
 
 
 def bandit(small: bool) -> Job:
-    """One rounding that differs shifts all later draws, so only the distributions must agree."""
+    """Every winner, every number of draws, and Beta draws from many posteriors must be equal."""
     runs, rows, burn_in = (200, 100, 20) if small else (5000, 2000, 1400)
-    rates = np.tile([0.9, 0.92, 0.95], (runs, 1))
+    arguments = np.tile([0.9, 0.92, 0.95], (runs, 1)), rows, Rule(burn_in=burn_in), 0
 
     def run(device: str) -> np.ndarray:
-        return np.column_stack(replay_experiments(rates, rows, Rule(burn_in=burn_in), 0, device))
+        experiments, each = Experiments(*arguments, device), torch.arange(runs, device=device)
+        counts = torch.stack([each % rows, each // 7 % rows])[:, None]
+        draws = experiments.samples(experiments.start() + counts, each, each, 8)
+        return np.append(replay_experiments(*arguments, device), draws.cpu().numpy())
 
-    # Two samples of one distribution are further apart than this once in a thousand times.
-    allowed = np.sqrt(-np.log(0.001 / 2) / runs)
-    return Job(f"The bandit's simulations, {runs:,} experiments", run, distribution_gap, allowed)
+    return Job(f"The bandit's simulations, {runs:,} experiments", run, largest_gap, 0)
 
 
 def _networks(module: nn.Module, devices: set[str]) -> dict[str, Network]:
@@ -149,7 +155,7 @@ def jobs(small: bool, device: str) -> list[Job]:
     devices = {"cpu", device}
     return [
         auditor(small),
-        episodes(small),
+        policy(small),
         bandit(small),
         counterfactuals(small, devices),
         grad_cam(small, devices),
