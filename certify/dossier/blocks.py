@@ -1,8 +1,8 @@
 """The blocks that every page and PDF is made of.
 
 Code builds these blocks and holds all the wording; templates only lay them out.
-`templates/blocks.html` knows every kind. `templates/pdf/blocks.typ` knows those of the assessment's
-dossier and the printed certificate, which are the ones down to `Section`.
+`templates/blocks.html` knows every kind, or the file that does. `templates/pdf/blocks.typ` knows
+those of the assessment's dossier and the printed certificate, which are the ones down to `Section`.
 """
 
 from collections.abc import Iterable, Sequence

@@ -57,6 +57,7 @@ def _environment() -> jinja2.Environment:
         finalize=printable,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # It costs more than it saves on the few pages of a command.
     )
     environment.globals.update(
         kind_of=lambda block: type(block).__name__,
