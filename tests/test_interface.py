@@ -135,7 +135,7 @@ def lacking(thing, names):
 
 
 def commands(command=None, words=()):
-    command = command or typer.main.get_command(cli.app)
+    command = command or typer.main.get_command(cli.application())
     if not hasattr(command, "commands"):
         return {" ".join(words): command}
     found = (commands(own, (*words, name)) for name, own in command.commands.items())

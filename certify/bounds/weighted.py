@@ -169,8 +169,6 @@ def opposition(cells: Sequence[Weighted]) -> float:
     They are correlated only through the units that they share. Two standard errors are added. A
     unit with a row in doubt may lie further from the mean by the whole range of scores.
     """
-    from scipy.sparse import csr_array, triu
-
     varied = [cell for cell in cells if cell.bounded and cell.variance > 0]
     if len(varied) < 2:
         return 0.0
@@ -187,7 +185,11 @@ def opposition(cells: Sequence[Weighted]) -> float:
         room = np.append(np.zeros(len(own.units)), weights / own.weights.sum())
         entries.append((np.full(len(units), place), units, seen / scale, room / scale))
     places, units, seen, room = map(np.concatenate, zip(*entries, strict=True))
-    columns = np.unique(units, return_inverse=True)[1]
+    distinct, columns = np.unique(units, return_inverse=True)
+    if len(distinct) == len(units):  # No two cells share a unit.
+        return 0.0
+    from scipy.sparse import csr_array, triu
+
     residuals, reach = (csr_array((own, (places, columns))) for own in (seen, np.abs(seen) + room))
     sizes, squares = abs(residuals), reach.power(2)
     negative = reach @ reach.T - sizes @ sizes.T - residuals @ residuals.T

@@ -208,10 +208,6 @@ def meaning_of(item: SignedAssumption) -> str | None:
     return next((text for name, text in MEANINGS.items() if name == item.id), None)
 
 
-def assumption_words(item: SignedAssumption) -> str:
-    return " ".join(filter(None, [meaning_of(item), item.reason, f"({item.id})"]))
-
-
 def reliance_words(claim: Claim) -> str | None:
     """Return the sentence on assumptions that follows the outcome wherever that is shown."""
     if not claim.assumptions:

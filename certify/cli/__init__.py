@@ -9,34 +9,11 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
-from certify.cli import (
-    assess,
-    audit,
-    check,
-    checklist,
-    compare,
-    demo,
-    diagnose,
-    diff,
-    export,
-    init,
-    issue,
-    keygen,
-    list_shipped,
-    monitor,
-    pack,
-    plan,
-    registry,
-    replay,
-    review,
-    schema,
-    unpack,
-    verify,
-)
 from certify.cli.terminal import WarningHandler, complain, say
 from certify.errors import CertifyError, Refused
 from certify.models.limits import ModelLimits, model_scope
@@ -44,38 +21,32 @@ from certify.version import VERSION
 
 DEFECT = 70
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for command in (
-    demo.demo,
-    init.init,
-    check.check,
-    plan.plan,
-    checklist.checklist,
-    assess.assess,
-    diagnose.diagnose,
-    replay.replay,
-    diff.diff,
-    compare.compare,
-    monitor.monitor,
-    review.review,
-    pack.pack,
-    unpack.unpack,
-    keygen.keygen,
-    issue.issue,
-    verify.verify,
-    export.export,
-):
-    app.command()(command)
-app.add_typer(audit.app, name="audit")
-app.add_typer(registry.app, name="registry")
-app.command("list")(list_shipped.list_shipped)
-app.command()(schema.schema)
+_COMMANDS = (
+    "demo", "init", "check", "plan", "checklist", "assess", "diagnose", "replay", "diff", "compare",
+    "monitor", "review", "pack", "unpack", "keygen", "issue", "verify", "export", "audit",
+    "registry", "list", "schema",
+)  # fmt: skip
+"""Each is a function in the module of the same name, or that module's `app` of subcommands."""
+
+
+def application(only: str | None = None) -> typer.Typer:
+    """Return the command line. If `only` names a command, the others are not loaded."""
+    app = typer.Typer(
+        callback=_certify,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name in [name for name in _COMMANDS if name == only] or _COMMANDS:
+        home = "list_shipped" if name == "list" else name
+        module = import_module(f"certify.cli.{home}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(getattr(module, home))
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -84,7 +55,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _certify(
     version: Annotated[
         bool,
@@ -102,9 +72,8 @@ def run(arguments: Sequence[str]) -> int:
     log, handler = logging.getLogger("certify"), WarningHandler()
     log.addHandler(handler)
     try:
-        with model_scope(
-            ModelLimits()
-        ):  # For a command that sets no limits of its own, such as check.
+        app = application(next(iter(arguments), None))
+        with model_scope(ModelLimits()):  # For a command that sets no limits, such as check.
             app(list(arguments), prog_name="certify")
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else DEFECT

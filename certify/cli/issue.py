@@ -75,7 +75,8 @@ def issue(
     from certify.certifier.basis import basis_words
     from certify.certifier.bias_audit import summary_paths
     from certify.certifier.issue import IssueRequest, sign_run
-    from certify.certifier.wording import assumption_words, outcome
+    from certify.certifier.wording import outcome
+    from certify.formats.assumptions import assumption_words
     from certify.formats.certificate import Statement
     from certify.runs.replay import ReplayRequest
     from certify.signing.envelope import unchecked_payload
@@ -107,5 +108,5 @@ def issue(
             say(f"Summary for publishing: {page}")
     say(f"Id: {claim.id}")
     for item in claim.assumptions:
-        say(f"Assumed: {visible(assumption_words(item))}", "  ")
+        say(f"Assumed: {visible(assumption_words(item.id, item.reason))}", "  ")
     say(f"Basis: {basis_words(claim)}", "  ")

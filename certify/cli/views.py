@@ -4,18 +4,18 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from certify.certifier import wording
 from certify.cli.terminal import say, table, warn
 from certify.dossier import first_screen, scope, sentences
 from certify.dossier.blocks import Table
 from certify.dossier.numbers import VERDICT_WORDS, Figures, figures_of
 from certify.dossier.segments import segment_table
 from certify.errors import InvalidCertificate
+from certify.formats.assumptions import Assumption, assumption_words
 from certify.formats.report import Report
-from certify.formats.signed import SignedAssumption
 from certify.text import joined, visible
 
 if TYPE_CHECKING:
+    from certify.formats.signed import SignedAssumption
     from certify.signing.verification import SchemeMatch, Verification
 
 _MAX_SEGMENTS = 12
@@ -79,12 +79,13 @@ def show_report(report: Report) -> None:
     for reason, names in unanswered.items():
         say(visible(f"{joined(names, 3)}: {reason}"), "  ")
     say(f"{VERDICT_WORDS[report.verdict]}. {sentences.headline(report)}")
-    _show_assumptions(map(SignedAssumption.of, report.assumptions))
+    _show_assumptions(report.assumptions)
 
 
-def _show_assumptions(assumptions: Iterable[SignedAssumption]) -> None:
+def _show_assumptions(assumptions: "Iterable[Assumption | SignedAssumption]") -> None:
     for item in assumptions:
-        say(f"Assumed: {visible(' '.join(wording.assumption_words(item).split()))}", "  ")
+        words = assumption_words(item.id, item.reason)
+        say(f"Assumed: {visible(' '.join(words.split()))}", "  ")
 
 
 def _show_list(heading: str, texts: list[str]) -> None:
@@ -101,6 +102,8 @@ def _match_words(match: "SchemeMatch") -> str:
 
 def show_verification(result: "Verification") -> None:
     """Print what a valid certificate states, and what was and was not checked."""
+    from certify.certifier import wording
+
     claim = wording.as_shown(result.claim)
     outputs = claim.basis.outputs
     reliance = wording.reliance_words(claim) or ""

@@ -3,7 +3,6 @@
 from certify.dossier.assessment import outline
 from certify.dossier.finding import Detail
 from certify.dossier.html import render
-from certify.dossier.summary import summary_outline
 from certify.formats.report import Report
 from certify.formats.runs import DOSSIER, SUMMARY
 
@@ -15,8 +14,12 @@ DETAILS = (Detail(60, 5, 100), Detail(12, 3, 50), Detail(4, 1, 20), Detail(0, 0,
 
 def render_pages(report: Report) -> dict[str, bytes]:
     """Return a run's pages by file name."""
-    summary = {SUMMARY: render(summary_outline(report))} if report.setup.scheme.summary else {}
-    return {DOSSIER: render_dossier(report), **summary}
+    pages = {DOSSIER: render_dossier(report)}
+    if report.setup.scheme.summary:
+        from certify.dossier.summary import summary_outline
+
+        pages[SUMMARY] = render(summary_outline(report))
+    return pages
 
 
 def render_dossier(report: Report) -> bytes:

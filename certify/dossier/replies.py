@@ -27,8 +27,7 @@ from certify.dossier.numbers import Figures
 from certify.formats.generation import ANSWER, DETAIL, REPLY, Decoding, Match
 from certify.formats.report import Case, Report
 from certify.formats.setup import Setup
-from certify.formats.signed import system_digest
-from certify.formats.target import Target
+from certify.formats.target import Target, system_digest
 from certify.text import group_name, listed, plural, visible
 
 _MATCHES: dict[Match, str] = {

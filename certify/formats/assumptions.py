@@ -45,6 +45,12 @@ class Assumption(Format):
         return MEANINGS[self.id]
 
 
+def assumption_words(name: str, reason: str) -> str:
+    """Return an assumption in full. One that a later release added has no meaning here."""
+    meaning = [text for known, text in MEANINGS.items() if known == name]
+    return " ".join([*meaning, reason, f"({name})"])
+
+
 def _known(names: object) -> object:
     """Validate the assumptions that a list or a mapping names, with advice for a misspelt one."""
     known = get_args(AssumptionId)

@@ -17,7 +17,7 @@ from certify.formats.generation import GENERATION
 from certify.formats.report import Finding
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.setup import ServedModel
-from certify.formats.target import FURTHER_FILES, Target
+from certify.formats.target import FURTHER_FILES, Target, system_digest
 from certify.formats.target_settings import ENDPOINT
 from certify.text import quoted
 
@@ -33,10 +33,6 @@ SERVED_MODEL = "served_model"
 """The key of `target.choices` that says which model an endpoint's responses named."""
 SYSTEM_SHA256, DECODING = "system_sha256", "decoding"
 """Its keys for a language model. The system prompt may be a secret, so only its digest is there."""
-
-
-def system_digest(target: Target) -> str | None:
-    return digest_bytes(target.system.encode()) if target.system else None
 
 
 class Record(Format):

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from certify.files import digest_bytes
 from certify.formats.assumptions import Reasons
 from certify.formats.base import (
     Format,
@@ -447,3 +448,7 @@ class Target(Format):
         named |= {JOIN: self.join.data} if self.join else {}
         named |= {key: split_function(own.model or "")[0] for key, own in self.local_judges.items()}
         return named | {DOCUMENT + name: file for name, file in self.documents.items()}
+
+
+def system_digest(target: Target) -> str | None:
+    return digest_bytes(target.system.encode()) if target.system else None

@@ -26,8 +26,8 @@ from certify.formats.runs import (
 )
 from certify.formats.scheme import loosenings
 from certify.formats.setup import Setup
-from certify.formats.signed import SYSTEM_SHA256, system_digest
-from certify.formats.target import JOIN
+from certify.formats.signed import SYSTEM_SHA256
+from certify.formats.target import JOIN, system_digest
 from certify.runs.differences import Rounding, unequal_rows
 from certify.runs.stored import StoredRun, foreign_pages, open_run
 from certify.statistics.records import EXCLUDED, evidence_name, has_status, read_records

@@ -6,9 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from certify.dossier.junit import render_junit
-from certify.dossier.markdown import MARK, render_markdown
-from certify.dossier.pdf import render_dossier_pdf
 from certify.errors import InputError
 from certify.files import read_bytes, write_file
 from certify.formats import runs
@@ -17,11 +14,7 @@ from certify.formats.report import Report
 log = logging.getLogger("certify")
 
 # The PDF comes last, since it alone can fail for want of a font.
-_FORMATS: dict[str, Callable[[Report], bytes]] = {
-    ".xml": render_junit,
-    ".md": render_markdown,
-    ".pdf": render_dossier_pdf,
-}
+_FORMATS = (".xml", ".md", ".pdf")
 
 
 def export_run(run: Path, paths: Sequence[Path], *, overwrite: bool = False) -> Report:
@@ -83,7 +76,14 @@ def require_outside(paths: Sequence[Path], run: Path | None, inputs: Iterable[Pa
 
 def write_exports(report: Report, paths: Sequence[Path], overwrite: bool) -> None:
     """Write the report to each path, in the format that its suffix names."""
-    for suffix, render in _FORMATS.items():
+    if not paths:
+        return
+    from certify.dossier.junit import render_junit
+    from certify.dossier.markdown import render_markdown
+    from certify.dossier.pdf import render_dossier_pdf
+
+    renderers = (render_junit, render_markdown, render_dossier_pdf)
+    for suffix, render in zip(_FORMATS, renderers, strict=True):
         for path in paths:
             if path.suffix.lower() == suffix:
                 write_export(path, partial(render, report), overwrite)
@@ -113,6 +113,8 @@ def _require_free(path: Path, overwrite: bool) -> None:
 
 
 def is_export(content: bytes) -> bool:
+    from certify.dossier.markdown import MARK
+
     if content.startswith(b"%PDF"):
         return f"<pdf:Keywords>{MARK}<".encode() in content
     comment = f"<!-- {MARK} -->".encode()

@@ -7,14 +7,13 @@ rows in doubt. For its bets, only a loss must have a bound, so a large error cou
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from certify.bounds.arrays import Floats, Ints, Mask
-from certify.formats.monitor import Counts
 from certify.scores.batch import SIDES
 from certify.scores.regression import absolute_error, relative_error
 from certify.statistics import records as evidence
@@ -31,6 +30,9 @@ from certify.statistics.streams import (
     statuses,
 )
 from certify.text import quoted
+
+if TYPE_CHECKING:
+    from certify.formats.monitor import Counts
 
 _SEVERITY_PER_SCORE = {absolute_error.__name__: 1, relative_error.__name__: 100}
 """These scores are capped, and their severity is the whole error."""
@@ -108,7 +110,7 @@ class PartMeans(Mean):
 
     def cells(
         self, records: pa.Table, groupings: Sequence[Sequence[str]]
-    ) -> Iterator[tuple[str, Counts]]:
+    ) -> "Iterator[tuple[str, Counts]]":
         for name, status, values in self._parts(records):
             cell = counts_of(records, np.arange(len(records)), status, values)
             yield json.dumps([["each"], [name]]), cell
@@ -184,7 +186,7 @@ class Calibration(_TwoSided):
 
     def cells(
         self, records: pa.Table, groupings: Sequence[Sequence[str]]
-    ) -> Iterator[tuple[str, Counts]]:
+    ) -> "Iterator[tuple[str, Counts]]":
         status, values = statuses(records["status"]), 0.5 + self._gaps(records) / 2
         for name, at in self._bands(records):
             yield json.dumps([["band"], [name]]), counts_of(records, at, status[at], values[at])
@@ -284,8 +286,10 @@ class Rankings(_WithTerms):
 
     def cells(
         self, records: pa.Table, groupings: Sequence[Sequence[str]]
-    ) -> Iterator[tuple[str, Counts]]:
+    ) -> "Iterator[tuple[str, Counts]]":
         """The rows of the rarer side, which sets the precision, each with its rank in the other."""
+        from certify.formats.monitor import Counts
+
         status, scores = statuses(records["status"]), evidence.scores(records)
         for name in evidence.status_columns(records)[1:] if not self.terms.skips_ungrouped else ():
             status[statuses(records[name]) == evidence.NO_GROUP] = evidence.NO_GROUP

@@ -8,19 +8,21 @@ import heapq
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from certify.bounds.arrays import Floats, Ints, Mask
-from certify.formats.monitor import Counts
 from certify.formats.scheme import Requirement
 from certify.formats.spec import Spec
 from certify.statistics import records as evidence
 from certify.tables.spelling import loose_key
 from certify.text import quoted
+
+if TYPE_CHECKING:
+    from certify.formats.monitor import Counts
 
 Ends = tuple[float, float]
 """A cell's rate where it is the lower of two, and where it is the higher."""
@@ -96,12 +98,12 @@ class MonitoredStream:
 
     def cells(
         self, records: pa.Table, groupings: Sequence[Sequence[str]]
-    ) -> Iterator[tuple[str, Counts]]:
+    ) -> "Iterator[tuple[str, Counts]]":
         """Yield each cell's key and counts. `groupings` are the sets of attributes to compare."""
         for names in groupings or [[]]:
             yield from self._cells_by(records, list(map(evidence.group_column, names)))
 
-    def _cells_by(self, records: pa.Table, columns: list[str]) -> Iterator[tuple[str, Counts]]:
+    def _cells_by(self, records: pa.Table, columns: list[str]) -> "Iterator[tuple[str, Counts]]":
         status, values = statuses(records["status"]), self.values(records)
         for key, (_, at) in members(records, columns).items():
             yield key or ALL_ROWS, counts_of(records, at, status[at], values[at])
@@ -133,7 +135,7 @@ class ClassShares(Shares):
 
     def cells(
         self, records: pa.Table, groupings: Sequence[Sequence[str]]
-    ) -> Iterator[tuple[str, Counts]]:
+    ) -> "Iterator[tuple[str, Counts]]":
         return self._cells_by(records, ["part"])
 
     def shares(self, records: pa.Table, kept: dict[str, float], better: str) -> Iterator[ShareRows]:
@@ -153,7 +155,7 @@ class PartShares(Shares):
 
     def cells(
         self, records: pa.Table, groupings: Sequence[Sequence[str]]
-    ) -> Iterator[tuple[str, Counts]]:
+    ) -> "Iterator[tuple[str, Counts]]":
         every = np.arange(len(records))
         for name, scores in evidence.each(records):
             status = statuses(evidence.part_status(records, name))
@@ -213,7 +215,7 @@ class Fact(MonitoredStream):
 
     def cells(
         self, records: pa.Table, groupings: Sequence[Sequence[str]]
-    ) -> Iterator[tuple[str, Counts]]:
+    ) -> "Iterator[tuple[str, Counts]]":
         return iter(())
 
 
@@ -244,7 +246,7 @@ def _bad(records: pa.Table, better: str) -> Floats:
     return 1 - evidence.successes(records, better)
 
 
-def scored_counts(records: pa.Table, at: Ints, values: Floats) -> Counts:
+def scored_counts(records: pa.Table, at: Ints, values: Floats) -> "Counts":
     """Return the counts of some scored records, which have these values."""
     return counts_of(records, at, np.full(len(at), "scored"), values)
 
@@ -261,8 +263,10 @@ def parts_of(records: pa.Table, at: Ints, in_use: Mask) -> Floats:
     return parts
 
 
-def counts_of(records: pa.Table, at: Ints, status: np.ndarray, values: Floats) -> Counts:
+def counts_of(records: pa.Table, at: Ints, status: np.ndarray, values: Floats) -> "Counts":
     """Count the records `at`, given each one's status and value."""
+    from certify.formats.monitor import Counts
+
     scored, unlabelled = status == "scored", status == "unlabelled"
     failed, ungrouped = status == "failed", status == evidence.NO_GROUP
     parts, size = parts_of(records, at, scored | unlabelled | failed | ungrouped), int(scored.sum())

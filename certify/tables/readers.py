@@ -14,7 +14,6 @@ from certify.bounds.arrays import Mask
 from certify.files import file_errors, list_files, require_file
 from certify.formats.target_settings import OTHER_TABLES, Reading
 from certify.notices import Notice
-from certify.tables.arrow_files import ArrowTable
 from certify.tables.base import Table, sliced
 from certify.tables.csv_files import CsvTable
 from certify.tables.files import MAX_FILES, refuse_over_limit
@@ -22,9 +21,7 @@ from certify.tables.frames import FrameTable
 from certify.tables.joined import JoinedTable
 from certify.tables.json_lines import JsonTable
 from certify.tables.live_logs import is_unfinished, open_line
-from certify.tables.ods_files import OdsBook
 from certify.tables.parquet import ParquetTable
-from certify.tables.r_files import open_r_file
 from certify.tables.sheets import SheetTable
 from certify.tables.signatures import Kind, format_of
 from certify.tables.snapshots import Snapshot
@@ -117,10 +114,16 @@ def _read(file: Snapshot, kind: Kind, stated: Reading) -> Table:
 
             return JsonTable(file, stated) if stated.is_earlier else open_lm_eval_log(file)
         case "arrow":
+            from certify.tables.arrow_files import ArrowTable
+
             return ArrowTable(file)
         case "r":
+            from certify.tables.r_files import open_r_file
+
             return open_r_file(file, stated)
         case "ods":
+            from certify.tables.ods_files import OdsBook
+
             return SheetTable(file, OdsBook, stated)
         case "xlsx":
             from certify.tables.xlsx_files import XlsxBook

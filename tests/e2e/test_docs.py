@@ -156,7 +156,7 @@ def test_the_reference_of_commands_has_every_flag():
         flags = {flag for item in command.params for flag in item.opts if flag.startswith("--")}
         assert flags <= set(re.findall(r"--[\w-]+", usage)), name
 
-    check(typer.main.get_command(cli.app), "certify")
+    check(typer.main.get_command(cli.application()), "certify")
 
 
 def test_the_assessing_page(vendor):
