@@ -38,10 +38,12 @@ def in_order(
     items: Iterable[Item],
     threads: int,
     abort: Callable[[], None] = lambda: None,
+    further: int = 0,
 ) -> Iterator[Result]:
     """Yield what `map` would, computed on several threads and only a few items ahead.
 
-    If the caller stops early, `abort` should end whatever the threads are waiting for.
+    If the caller stops early, `abort` should end whatever the threads are waiting for. While one
+    item takes long, the other threads may get `further` more items ahead.
     """
     if threads < 2:
         yield from map(function, items)
@@ -50,7 +52,7 @@ def in_order(
     try:
         for item in items:
             waiting.append(pool.submit(copy_context().run, function, item))
-            while waiting and (len(waiting) > 2 * threads or waiting[0].done()):
+            while waiting and (len(waiting) > 2 * threads + further or waiting[0].done()):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

@@ -1,11 +1,12 @@
 """How many cores a run uses."""
 
 import os
+from threading import Event
 from unittest import mock
 
 import joblib
 
-from certify.cores import usable_cores
+from certify.cores import in_order, usable_cores
 
 
 def test_cores_stay_within_a_containers_quota_and_the_users_wish(monkeypatch, tmp_path):
@@ -26,3 +27,14 @@ def test_cores_stay_within_a_containers_quota_and_the_users_wish(monkeypatch, tm
     assert [cores_under(quota, "cpu/cpu.cfs_quota_us") for quota in (400000, -1)] == [4, 16]
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     assert cores_under("250000 100000") == 2
+
+
+def test_other_items_go_on_behind_one_that_takes_long():
+    last_began = Event()
+
+    def work(item):
+        if item == 9:
+            last_began.set()
+        return item if item else last_began.wait(20)
+
+    assert list(in_order(work, range(10), 2, further=5)) == [True, *range(1, 10)]

@@ -137,11 +137,13 @@ class LocalExecutor:
                 part = replace(plan, jobs=work.jobs, background=background)
                 return len(work.drawn), score_batch(part, own, work.rows, work.drawn)
 
+        # No core should idle behind a long search while the batch's other jobs wait.
+        further = len(job_groups(plan.jobs)) - 1
         # Each call of a model redirects standard output, and threads would restore it in any order.
         with redirect_stdout(sys.stderr):
             try:
                 yield from in_order(
-                    score_work, works, self.cores, pool.abort if pool else lambda: None
+                    score_work, works, self.cores, pool.abort if pool else lambda: None, further
                 )
             finally:
                 if pool:

@@ -24,6 +24,7 @@ from sklearn.svm import LinearSVC, LinearSVR
 
 from certify.bounds.arrays import Floats, Ints
 from certify.models.base import Model
+from certify.models.memory_order import by_columns
 from certify.models.sklearn_models import SklearnModel, branches, steps_of
 
 _ONE_TO_ONE = (
@@ -207,8 +208,9 @@ class FinalStep:
             for step in self._encoders:
                 data = step.transform(data)
         methods = ("decision_function", "predict_proba", "predict")
-        method = next(getattr(self._last, name) for name in methods if hasattr(self._last, name))
-        outputs = np.asarray(method(data), dtype=float).reshape(len(frame), -1)
+        method = next(name for name in methods if hasattr(self._last, name))
+        outputs = by_columns(self._last, method, len(frame))(data)
+        outputs = np.asarray(outputs, dtype=float).reshape(len(frame), -1)
         encoded = np.ascontiguousarray(data.toarray() if sparse.issparse(data) else data, float)
         return encoded.reshape(len(frame), len(self._owners)), outputs
 

@@ -7,6 +7,7 @@ import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TextIO
 
@@ -91,9 +92,7 @@ class Model(ABC):
 
     def seconds(self, frame: pd.DataFrame) -> float:
         """Return how long one call of `predict` takes."""
-        start = time.perf_counter()
-        self.predict(frame)
-        return time.perf_counter() - start
+        return seconds_of(self.predict, frame)
 
     def retrained(self, frame: pd.DataFrame, labels: Floats, seed: int) -> "Model":
         """Return a model that is trained anew in the same way. The classes stay the same."""
@@ -119,6 +118,19 @@ class Model(ABC):
 
 
 Method = Callable[[pd.DataFrame], Predictions]
+
+
+is_timed = ContextVar("is_timed", default=False)
+"""While this holds, an adapter must not make its model faster than it is in use."""
+
+
+def seconds_of(method: Method, frame: pd.DataFrame) -> float:
+    token, start = is_timed.set(True), time.perf_counter()
+    try:
+        method(frame)
+        return time.perf_counter() - start
+    finally:
+        is_timed.reset(token)
 
 
 class NoPredictions(Exception):

@@ -24,6 +24,7 @@ from certify.formats.target import Target
 from certify.models import lightgbm_models, xgboost_models
 from certify.models.base import Model, Signature, attempt
 from certify.models.boosters import Categories, stated_notes, unseen_notice
+from certify.models.memory_order import by_columns
 from certify.models.names import as_stated, class_name, class_names, input_names
 from certify.models.offsets import Boosting, no_offset_notes
 from certify.models.xgboost_models import missing_values
@@ -344,7 +345,7 @@ class SklearnModel(Model):
         return list(dict.fromkeys(notes))
 
     def predict(self, frame: pd.DataFrame) -> Floats:
-        predictions = np.asarray(self.estimator.predict(self.arguments(frame)))
+        predictions = np.asarray(self._answer("predict", frame))
         if predictions.ndim == 2 and predictions.shape[1] == 1:
             predictions = predictions[:, 0]
         if self._classes is None:
@@ -353,7 +354,10 @@ class SklearnModel(Model):
         return np.where(indices < 0, np.nan, indices)
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
-        return np.asarray(self.estimator.predict_proba(self.arguments(frame)), dtype=float)
+        return np.asarray(self._answer("predict_proba", frame), dtype=float)
+
+    def _answer(self, method: str, frame: pd.DataFrame) -> Any:
+        return by_columns(self.estimator, method, len(frame))(self.arguments(frame))
 
     def retrained(self, frame: pd.DataFrame, labels: Floats, seed: int) -> Model:
         fresh = clone(self.estimator)

@@ -4,7 +4,6 @@ A model may keep its predictions, and the other requirements have put the same r
 So each timed call has rows that are new to it.
 """
 
-import time
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from certify.bounds.arrays import Floats
 from certify.bounds.draws import uniform
 from certify.dataset.binding import Dataset
 from certify.formats.target_settings import is_url
-from certify.models.base import Model, attempt
+from certify.models.base import Model, attempt, seconds_of
 from certify.models.opening import may_run_code, reloadable
 from certify.models.worker.model import WorkerModel
 from certify.notices import Notice
@@ -77,9 +76,7 @@ class _Timing(NamedTuple):
 def _probability_seconds(model: Model, frame: pd.DataFrame) -> float:
     if isinstance(model, WorkerModel):
         return float(model.remote.apply("answering", _probability_seconds, frame))
-    start = time.perf_counter()
-    model.probabilities(frame)
-    return time.perf_counter() - start
+    return seconds_of(model.probabilities, frame)
 
 
 def _seconds(dataset: Dataset, model: Model, frame: pd.DataFrame) -> float:
