@@ -14,11 +14,13 @@ _PASSED = re.compile(
     r"|CUDA_|CUBLAS_|CUDNN_|NVIDIA_|TORCH_|PYTORCH_)\w*"
 )
 _SECRET = re.compile(r"TOKEN(?!IZER)|SECRET|PASS|KEY|CREDENTIAL|AUTH")
+_DEFAULTS = {"KMP_DUPLICATE_LIB_OK": "True", "KMP_INIT_AT_FORK": "FALSE"}
+"""Importing scikit-learn sets these, and a change would cost a new fork server and its imports."""
 
 
 def worker_environment() -> dict[str, str]:
     """Return the environment variables that a worker may have."""
-    return {
+    return _DEFAULTS | {
         name: value
         for name, value in os.environ.items()
         if _PASSED.fullmatch(name) and not _SECRET.search(name)
