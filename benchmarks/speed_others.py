@@ -1,15 +1,10 @@
-"""Three rows of the table of speeds: explanations, a Thompson comparison, and verification.
+"""The table of speeds' rows for explanations, comparisons and verification."""
 
-python -m benchmarks.speed_others [../shared/data] [--only level_2|thompson|verify]
-"""
-
-import argparse
 import itertools
 import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from statistics import median
@@ -18,13 +13,16 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import shap
+import skops.io
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 import certify
-from benchmarks.timing import Row, wall
+from benchmarks.speed_tables import TARGET
+from benchmarks.timing import Row, cpu_seconds, wall
 from certify.comparator import holdout
 from certify.comparator.bandit import Rule, value_remaining
 from certify.explain.tables import BACKGROUND_ROWS
@@ -136,6 +134,32 @@ def thompson(data: Path, work: Path) -> Row:
     )
 
 
+def many_models(data: Path, work: Path) -> Row:
+    """CPU time of whole commands under the scheme `general`, with the default settings.
+
+    The trees are each fitted to their own sample, so that few drop out early.
+    """
+    training = adult.read_adult(data / "adult/train.csv.gz")
+    adult.read_adult(data / "adult/test.csv.gz").to_csv(work / "test.csv", index=False)
+    (work / "target.yaml").write_text(TARGET.format(source="", data="test.csv"))
+    texts = list(training.drop(columns="income").select_dtypes(exclude="number"))
+    encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+    encode = make_column_transformer((encoder, texts), remainder="passthrough")
+    for number in range(50):
+        model = make_pipeline(encode, DecisionTreeClassifier(max_depth=6, random_state=0))
+        rows = training.sample(5000, random_state=number)
+        model.fit(rows.drop(columns="income"), rows["income"])
+        skops.io.dump(model, work / f"{number}.skops")
+
+    def seconds(models: int) -> float:
+        command = [sys.executable, "-m", "certify", "compare", "target.yaml"]
+        command += ["--scheme=general", "--requirement=wrong-predictions", f"--out=of-{models}"]
+        return cpu_seconds([*command, *(f"--model={at}.skops" for at in range(models))], work)
+
+    what = "CPU time of `compare` on 50 small models"
+    return Row(what, "The same on 5", seconds(50), seconds(5), "At most 12× the time")
+
+
 def verify(data: Path, work: Path) -> Row:
     """Whole commands, in turns; medians of 15. Ours is the slower of two ways to verify.
 
@@ -157,18 +181,3 @@ def verify(data: Path, work: Path) -> Row:
         turns = [[wall(command)[0] for command in commands] for _ in range(15)]
     *ours, theirs = np.median(turns, axis=0)
     return Row("`certify verify`", '`python -c "import pandas"`', max(ours), theirs, "Faster")
-
-
-def main() -> None:
-    benchmarks = {function.__name__: function for function in (level_2, thompson, verify)}
-    parser = argparse.ArgumentParser(description="Time three jobs beside their peers.")
-    parser.add_argument("data", type=Path, nargs="?", default=Path("../shared/data"))
-    parser.add_argument("--only", choices=benchmarks)
-    arguments = parser.parse_args()
-    for name in [arguments.only] if arguments.only else benchmarks:
-        with tempfile.TemporaryDirectory() as work:
-            print(benchmarks[name](arguments.data, Path(work)), flush=True)
-
-
-if __name__ == "__main__":
-    main()

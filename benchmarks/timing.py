@@ -1,4 +1,4 @@
-"""Wall time and peak memory of a whole command, and a row of the table of speeds."""
+"""Wall time, CPU time and peak memory of a whole command, and a row of the table of speeds."""
 
 import subprocess
 import time
@@ -50,3 +50,21 @@ def wall(
     if process.returncode not in codes or "Traceback" in errors:
         raise SystemExit(f"{command} failed:\n{errors}")
     return time.perf_counter() - start, peak
+
+
+def cpu_seconds(command: Sequence[str], cwd: Path) -> float:
+    """Of all its processes. Workers are no children that it waits for, so they are read alive."""
+    used = {}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=cwd, **quiet) as process:
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                errors = process.communicate(timeout=0.1)[1]
+                break
+            with suppress(psutil.Error):
+                first = psutil.Process(process.pid)
+                for item in (first, *first.children(recursive=True)):
+                    used[item.pid] = sum(item.cpu_times()[:2])
+    if process.returncode not in FINE or "Traceback" in errors:
+        raise SystemExit(f"{command} failed:\n{errors}")
+    return sum(used.values())
