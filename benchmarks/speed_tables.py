@@ -96,7 +96,7 @@ def recorded(work: Path) -> Row:
     data = "log-1000000.csv"
     turns = [(assess(work, data, BY_GROUP)[0], script(work, FAIRLEARN, data, 0)) for _ in range(3)]
     ours, theirs = np.median(turns, axis=0)
-    return Row("1M recorded decisions", "`MetricFrame`, no bounds", ours, theirs, "5× faster")
+    return Row("1M recorded decisions", "`MetricFrame`, no bounds", ours, theirs, "6× faster")
 
 
 def bootstrapped(work: Path) -> Row:

@@ -15,6 +15,7 @@ from certify.formats.generation import GENERATION
 from certify.formats.report import Case
 from certify.statistics import FindingContext
 from certify.statistics import records as evidence
+from certify.statistics.codes import is_among
 from certify.text import amount
 
 MAX_CASES = 5
@@ -27,23 +28,35 @@ def worst_cases(path: Path, reading: Reading, context: FindingContext) -> list[C
     is_counted, columns = reading.worst.against
     columns = {**columns, **{segment_column(k): v for k, v in (reading.segment or {}).items()}}
     cases, task = list[Case](), context.setup.outcomes.task
-    for records in evidence.read_records(path, context.setup.data.rows, checked=True):
+    for records in evidence.read_records(path, context.setup.data.rows, checked=True, coded=True):
         mask = evidence.has_status(records, evidence.SCORED) & (
             evidence.counted(records) == is_counted
         )
         mask &= matching(records, columns)
         places = np.flatnonzero(mask)
         if "severity" in records.column_names:  # Those without one sort last, as NaN.
-            places = places[np.argsort(-records["severity"].to_numpy()[places], kind="stable")]
+            severities = records["severity"].to_numpy()
+            if len(cases) == MAX_CASES:
+                places = places[severities[places] > _severity(cases[-1])]
+            places = places[np.argsort(-severities[places], kind="stable")]
         cases += [_case(record, task) for record in records.take(places[:MAX_CASES]).to_pylist()]
-    cases.sort(key=lambda case: (case.severity is None, -(case.severity or 0), case.row))
-    return cases[:MAX_CASES]
+        cases = sorted(cases, key=lambda case: (-_severity(case), case.row))[:MAX_CASES]
+        if len(cases) == MAX_CASES and _severity(cases[-1]) >= reading.overview.severest:
+            break  # No later row can be worse.
+    return cases
+
+
+def _severity(case: Case) -> float:
+    return -np.inf if case.severity is None else case.severity
 
 
 def matching(records: pa.Table, columns: Mapping[str, str | float | None]) -> Mask:
     """Return the rows that have these values."""
     mask = np.ones(len(records), dtype=bool)
     for name, value in columns.items():
+        if isinstance(value, str):
+            mask &= is_among(records[name], [value])
+            continue
         matches = pc.is_null(records[name]) if value is None else pc.equal(records[name], value)
         mask &= matches.fill_null(False).to_numpy()
     return mask

@@ -273,11 +273,10 @@ def _is_in_series(code: str, values: Collection[str]) -> bool:
 
 def _renamed(renames: Renames, records: pa.Table) -> pa.Table:
     for name, changes in renames.items():
-        found = pc.index_in(records[name], pa.array(list(changes), pa.string()))
+        old = records[name].cast(pa.string())
+        found = pc.index_in(old, pa.array(list(changes), pa.string()))
         new = pa.array(list(changes.values()), pa.string()).take(found)
-        records = evidence.with_column(
-            records, name, pc.if_else(pc.is_valid(found), new, records[name])
-        )
+        records = evidence.with_column(records, name, pc.if_else(pc.is_valid(found), new, old))
     return records
 
 

@@ -23,6 +23,7 @@ from certify.notices import Notice
 from certify.notices.wording import AssumptionId
 from certify.statistics import FindingContext, Measurement, Statistic, find_statistic
 from certify.statistics import records as evidence
+from certify.statistics.codes import distinct_rows, is_among, replaced
 from certify.statistics.judged import JudgedShare
 from certify.statistics.time_blocks import in_time
 
@@ -50,6 +51,7 @@ class Overview:
     unknown: int = 0
     failed_rows: list[int] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
+    severest: float = -np.inf
 
     @classmethod
     def of_all(cls, parts: Iterable["Overview"]) -> "Overview":
@@ -62,6 +64,7 @@ class Overview:
             total.unknown += part.unknown
             total.failed_rows = sorted(total.failed_rows + part.failed_rows)[:MAX_FAILED_ROWS]
             total.columns = part.columns
+            total.severest = max(total.severest, part.severest)
         return total
 
     def is_constant(self, context: FindingContext) -> bool:
@@ -103,16 +106,20 @@ def statistic_of(context: FindingContext) -> Statistic[Any]:
     return in_time(JudgedShare() if is_judged else find_statistic(context.spec.statistic), context)
 
 
-def batches(path: Path, context: FindingContext, view: View | None) -> Iterator[pa.Table]:
+def batches(
+    path: Path, context: FindingContext, view: View | None, coded: bool = False
+) -> Iterator[pa.Table]:
     """Yield the evidence, or a view of it. A view is for evidence that has been read before."""
-    found = evidence.read_records(path, context.setup.data.rows, checked=view is not None)
+    rows = context.setup.data.rows
+    found = evidence.read_records(path, rows, checked=view is not None, coded=coded)
     return map(view, found) if view else found
 
 
 def read_whole(path: Path, context: FindingContext, view: View | None = None) -> Reading:
     """Measure all rows together, and decide."""
     statistic, overview = statistic_of(context), Overview()
-    observed = (observe(part, context, overview) for part in batches(path, context, view))
+    parts = batches(path, context, view, statistic.takes_codes)
+    observed = (observe(part, context, overview) for part in parts)
     total = reduce(statistic.merge, (statistic.accumulate(part, context) for part in observed))
     measurements = statistic.measure(
         total, replace(context, displaced=overview.statuses["no_unit"])
@@ -130,8 +137,10 @@ def decisions(records: pa.Table, spec: Spec, target: Target) -> pa.ChunkedArray:
     by_answer = spec.inputs == ["prompt"] or spec.property.split(".")[0] == "fairness"
     if by_answer and evidence.ANSWER in records.column_names:
         is_complete = pc.equal(records[evidence.REPLY_STATE].cast(pa.string()), "complete")
-        found = records[evidence.ANSWER] if target.match else pc.if_else(is_complete, found, None)
-    return found.filter(~evidence.has_status(records, evidence.EXCLUDED)).drop_null()
+        replies = pc.if_else(is_complete, found.cast(pa.string()), None)
+        found = records[evidence.ANSWER] if target.match else replies
+    excluded = evidence.has_status(records, evidence.EXCLUDED)
+    return (found.filter(~excluded) if excluded.any() else found).drop_null()
 
 
 def observe(records: pa.Table, context: FindingContext, overview: Overview) -> pa.Table:
@@ -142,15 +151,17 @@ def observe(records: pa.Table, context: FindingContext, overview: Overview) -> p
         overview.predictions.update(pc.unique(predictions)[:MAX_CLASSES].to_pylist())
     overview.counted += int(evidence.counted(records).sum())
     overview.flags.update({f: int(evidence.flagged(records, f).sum()) for f in evidence.FLAGS})
-    failed = records["row"].filter(evidence.has_status(records, evidence.FAILED))
-    overview.failed_rows += failed[: MAX_FAILED_ROWS - len(overview.failed_rows)].to_pylist()
+    failed = records["row"].to_numpy()[evidence.has_status(records, evidence.FAILED)]
+    overview.failed_rows += failed[: MAX_FAILED_ROWS - len(overview.failed_rows)].tolist()
+    if "severity" in records.column_names:
+        severest = np.fmax.reduce(records["severity"].to_numpy(), initial=overview.severest)
+        overview.severest = float(severest)
 
     no_unit = evidence.flagged(records, evidence.NO_UNIT)
     no_unit &= "independent-rows" not in assumed and statistic_of(context).sampled
     statuses = records["status"].filter(~no_unit) if no_unit.any() else records["status"]
-    overview.statuses.update(
-        {e["values"]: e["counts"] for e in pc.value_counts(statuses).to_pylist()}
-    )
+    for (status,), rows in distinct_rows([statuses]):
+        overview.statuses[status] += rows
     overview.statuses["no_unit"] += int(no_unit.sum())
 
     excused = ["unlabelled"] if "labels-missing-at-random" in assumed else []
@@ -163,7 +174,7 @@ def observe(records: pa.Table, context: FindingContext, overview: Overview) -> p
 def restated(records: pa.Table, old: list[str], new: str) -> pa.Table:
     """Return the records with another status in place of these, in each of their parts too."""
     for name in evidence.status_columns(records) if old else ():
-        status = pc.if_else(pc.is_in(records[name], pa.array(old)), new, records[name])
+        status = replaced(records[name], is_among(records[name], old), new)
         records = evidence.with_column(records, name, status)
     return records
 

@@ -64,6 +64,7 @@ def score_batch(
         plan.dataset, model, rows.where(kept), plan.background, plan.shift, together
     )
     results: Results = {}
+    groups = _Groups(plan.dataset, rows)
     for job, wanted, used in zip(plan.jobs, each, in_use, strict=True):
         scored = kept.copy()
         scored[kept] = _or_first(wanted[kept])
@@ -73,42 +74,56 @@ def score_batch(
         try:
             with as_problem(job.id):
                 status, columns = _score(job, own, scored[kept], plan.seed)
+                columns |= groups.columns(job, scored)
         except DoesNotFit as problem:
             results[job.id] = problem
             continue
-        statuses = np.full(len(drawn), float(records.EXCLUDED))
-        statuses[wanted] = status[wanted[scored]]
+        statuses = status
         if not wanted.all():
+            statuses = np.full(len(drawn), records.EXCLUDED, dtype=float)
+            statuses[wanted] = status[wanted[scored]]
             places = pa.array(np.cumsum(scored) - 1, mask=~wanted)
             columns = {name: values.take(places) for name, values in columns.items()}
         if judged:
             statuses[used & ~wanted] = records.NOT_APPLICABLE
-            columns |= _with_rows_not_drawn(job, plan.dataset, rows, columns)
+            columns |= _statuses_of_rows_not_drawn(columns)
+            # They keep their groups, so that no group vanishes.
+            columns |= groups.columns(job, np.ones_like(drawn))
         head = {"row": rows.numbers, "status": records.names(statuses, records.STATUSES)}
         results[job.id] = pa.table({**head, **columns, **_segment_columns(job, rows)})
     return results
 
 
-def _with_rows_not_drawn(
-    job: Job, dataset: Dataset, rows: Rows, columns: dict[str, pa.Array]
-) -> dict[str, pa.Array]:
-    """Rows that an audit did not draw keep their groups, so that no group vanishes."""
-    statuses = {
+def _statuses_of_rows_not_drawn(columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    """Those of the parts, for the rows that an audit did not draw."""
+    return {
         name: values.cast(pa.string()).fill_null(records.STATUSES[records.NOT_APPLICABLE])
         for name, values in columns.items()
         if name.startswith(records.PART_STATUS)
     }
-    return statuses | _group_columns(job, dataset, rows)
 
 
-def _group_columns(job: Job, dataset: Dataset, rows: Rows) -> dict[str, pa.Array]:
-    columns = {}
-    for name in job.attributes:
-        attribute = dataset.attributes[name]
-        columns[records.group_column(name)] = attribute.names(rows)
+class _Groups:
+    """The groups of a batch's rows, found once for all the jobs that score the same rows."""
+
+    def __init__(self, dataset: Dataset, rows: Rows) -> None:
+        self._dataset, self._rows = dataset, rows
+        self._known: dict[tuple[str, bytes], dict[str, pa.Array]] = {}
+
+    def columns(self, job: Job, among: Mask) -> dict[str, pa.Array]:
+        columns = {}
+        for name in job.attributes:
+            if (key := (name, among.tobytes())) not in self._known:
+                self._known[key] = self._find(name, self._rows.where(among))
+            columns |= self._known[key]
+        return columns
+
+    def _find(self, name: str, rows: Rows) -> dict[str, pa.Array]:
+        attribute = self._dataset.attributes[name]
+        columns = {records.group_column(name): attribute.names(rows)}
         for level, groups in enumerate(attribute.finer(rows), 1):
             columns[records.finer_column(name, level)] = groups
-    return columns
+        return columns
 
 
 def _segment_columns(job: Job, rows: Rows) -> dict[str, pa.Array]:
@@ -174,7 +189,7 @@ def _score(
         columns[records.AFTER + name] = batch.task.store(found.after)
         if found.before is not None:
             columns[records.BEFORE + name] = batch.task.store(found.before)
-    return status, columns | _group_columns(job, batch.dataset, batch.rows)
+    return status, columns
 
 
 def _part_statuses(scores: Scores, status: Floats, answered: Floats) -> dict[str, pa.Array]:

@@ -24,6 +24,7 @@ from certify.notices import Notice
 from certify.notices.wording import AssumptionId
 from certify.statistics import records as evidence
 from certify.statistics.assumptions import Assumed
+from certify.statistics.codes import distinct_rows
 from certify.statistics.sampling import design
 from certify.statistics.strata import WeightRanges, drawn_shares, merged_ranges, stratum_shares
 from certify.statistics.streams import MonitoredStream
@@ -141,6 +142,8 @@ class Statistic(ABC, Generic[Partial]):
     """False where the scores themselves are used, and may be any number."""
     averages = False
     """Whether the scores must lie in the spec's range."""
+    takes_codes = False
+    """Whether statuses, groups and classes may come as dictionary arrays, which is faster."""
 
     @property
     def name(self) -> str:
@@ -267,6 +270,8 @@ class Cell:
 
 
 class Tallying(Statistic[Tally]):
+    takes_codes = True
+
     @abstractmethod
     def groupings(self, context: FindingContext) -> list[Columns]:
         """Return the sets of evidence columns by which rows are counted."""
@@ -274,10 +279,9 @@ class Tallying(Statistic[Tally]):
     def accumulate(self, records: pa.Table, context: FindingContext) -> Tally:
         tally, flags = Tally(), evidence.would_count(records)
         for columns in self.groupings(context):
-            keys = records.select([*columns, "status"]).append_column("counted", flags)
-            for cell in keys.group_by(keys.column_names).aggregate([([], "count_all")]).to_pylist():
-                values = tuple(cell[column] for column in columns)
-                tally[columns, values, cell["status"], cell["counted"]] = cell["count_all"]
+            keys = [*(records[name] for name in columns), records["status"], flags]
+            for (*values, status, counted), rows in distinct_rows(keys):
+                tally[columns, tuple(values), status, counted] += rows
         tally.weighted = dict(_weighted_cells(records, self.groupings(context), context))
         tally.weights, tally.chances = (
             {columns: _ranges(records, columns, name) for columns in self.groupings(context)}

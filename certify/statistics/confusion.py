@@ -7,18 +7,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from certify.bounds.arrays import Ints
+from certify.bounds.arrays import Floats, Ints
 from certify.formats.confusion import Confusion, ConfusionCell
 from certify.formats.setup import Setup
 from certify.statistics import records as evidence
 from certify.statistics.base import FindingContext
+from certify.statistics.codes import encoded
 from certify.statistics.sampling import design
-from certify.tables.base import BATCH_ROWS
 
 _CELL = ["label", "prediction"]
-_EXCLUDED = evidence.STATUSES[evidence.EXCLUDED]
 _OF_DESIGN = (evidence.WEIGHT, evidence.UNIT, evidence.UNIT_WEIGHT, evidence.PERIOD)
 
 
@@ -30,7 +28,8 @@ def confusion(run: Path, setup: Setup) -> Confusion | None:
         return None
     path = run / evidence.evidence_name(context.requirement.id)
     with evidence.reading(path):
-        sums = pd.concat(_sums(records, context) for records in _outcomes(path))
+        parts = [_sums(records, context) for records in _outcomes(path, setup.data.rows)]
+    sums = pd.DataFrame({name: np.concatenate([own[name] for own in parts]) for name in parts[0]})
     cells = sums.groupby(_CELL)[["n", "weight"]].sum().join(_shares(sums, len(classes)))
     names = [*classes, None]
     return Confusion(
@@ -58,23 +57,22 @@ def _covers_all_rows(context: FindingContext) -> bool:
     return not is_partial and context.spec.basis != "machine"
 
 
-def _outcomes(path: Path) -> Iterator[pa.Table]:
+def _outcomes(path: Path, rows: int) -> Iterator[pa.Table]:
     """The findings have checked the file, so only a few of its columns are read again."""
-    with pq.ParquetFile(path, read_dictionary=["status", *_CELL]) as file:
-        present = [name for name in _OF_DESIGN if name in file.schema_arrow.names]
-        for batch in file.iter_batches(BATCH_ROWS, columns=["row", "status", *_CELL, *present]):
-            excluded = _places(pa.chunked_array([batch["status"]]), [_EXCLUDED]) == 0
-            yield pa.Table.from_batches([batch.filter(~excluded) if excluded.any() else batch])
+    columns = ["status", *_CELL, *_OF_DESIGN]
+    for records in evidence.read_records(path, rows, checked=True, coded=True, columns=columns):
+        excluded = evidence.has_status(records, evidence.EXCLUDED)
+        yield records.filter(~excluded) if excluded.any() else records
 
 
 def _places(outcomes: pa.ChunkedArray, classes: list[str]) -> Ints:
     """Each outcome's place among the classes. A missing one comes after them."""
-    encoded = outcomes.combine_chunks().dictionary_encode()
-    places = pc.index_in(encoded.dictionary.cast(pa.string()), pa.array(classes, pa.string()))
-    return np.asarray(places.take(encoded.indices).fill_null(len(classes)).to_numpy(), np.int64)
+    codes, values = encoded(outcomes)
+    places = pc.index_in(values.cast(pa.string()), pa.array(classes, pa.string()))
+    return np.append(places.fill_null(len(classes)).to_numpy(), np.int64(len(classes))).take(codes)
 
 
-def _sums(records: pa.Table, context: FindingContext) -> pd.DataFrame:
+def _sums(records: pa.Table, context: FindingContext) -> dict[str, Ints | Floats]:
     """For each cell and unit: its rows, their weight, and the part of that which gives a share.
 
     Rows that count by themselves are summed under the unit -1.
@@ -83,8 +81,8 @@ def _sums(records: pa.Table, context: FindingContext) -> pd.DataFrame:
     labels, predictions = (_places(records[name], classes) for name in _CELL)
     if sample is None:
         codes, n = np.unique(labels * (width := len(classes) + 1) + predictions, return_counts=True)
-        cells = {"label": codes // width, "prediction": codes % width, "unit": -1}
-        return pd.DataFrame({**cells, "n": n, "weight": n, "counted": n, "unit_weight": 1.0})
+        cells = {"label": codes // width, "prediction": codes % width, "unit": np.full(len(n), -1)}
+        return {**cells, "n": n, "weight": n, "counted": n, "unit_weight": np.ones(len(n))}
     is_alone = sample.by_rows | (sample.units < 0)
     is_displaced = context.setup.target.unit and "independent-rows" not in context.assumed
     rows = pd.DataFrame(
@@ -99,7 +97,8 @@ def _sums(records: pa.Table, context: FindingContext) -> pd.DataFrame:
         }
     )
     sums = {"n": "sum", "weight": "sum", "counted": "sum", "unit_weight": "first"}
-    return rows.groupby([*_CELL, "unit"], as_index=False).agg(sums)
+    summed = rows.groupby([*_CELL, "unit"], as_index=False).agg(sums)
+    return {name: summed[name].to_numpy() for name in summed.columns}
 
 
 def _shares(sums: pd.DataFrame, none: int) -> "pd.Series[float]":

@@ -1,6 +1,6 @@
 """Evidence: one record for each row of the data, with all that a finding is derived from."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from certify.bounds.arrays import Floats, Mask
 from certify.errors import InputError
 from certify.files import require_file
+from certify.statistics.codes import is_among, replaced
 from certify.tables.base import BATCH_ROWS
 from certify.text import quoted
 
@@ -71,7 +72,7 @@ def names(indices: Floats, known: Sequence[str]) -> pa.Array:
 
 
 def has_status(records: pa.Table, status: int) -> Mask:
-    return np.asarray(pc.equal(records["status"], STATUSES[status]).to_numpy(), dtype=bool)
+    return is_among(records["status"], [STATUSES[status]])
 
 
 def scores(records: pa.Table) -> Floats:
@@ -113,7 +114,7 @@ def status_columns(records: pa.Table) -> list[str]:
 def without(records: pa.Table, rows: Mask) -> pa.Table:
     """Return the same records, with these rows excluded."""
     for name in status_columns(records) if rows.any() else ():
-        records = with_column(records, name, pc.if_else(rows, STATUSES[EXCLUDED], records[name]))
+        records = with_column(records, name, replaced(records[name], rows, STATUSES[EXCLUDED]))
     return records
 
 
@@ -199,6 +200,7 @@ def reading(path: Path) -> Iterator[None]:
         raise BadEvidence(f"{path}: this is not readable evidence ({quoted(error)}).") from error
 
 
+_CODED = pa.dictionary(pa.int32(), pa.string())
 _TYPES: Mapping[str, Sequence[pa.DataType]] = {
     "row": [pa.int64()],
     "score": [pa.float64()],
@@ -218,18 +220,29 @@ _TYPES: Mapping[str, Sequence[pa.DataType]] = {
 }
 
 
-def read_records(path: Path, rows: int, *, checked: bool = False) -> Iterator[pa.Table]:
+def read_records(
+    path: Path,
+    rows: int,
+    *,
+    checked: bool = False,
+    coded: bool = False,
+    columns: Collection[str] | None = None,
+) -> Iterator[pa.Table]:
     """Yield the records in batches of one fixed size, checked to cover each row exactly once.
 
-    Their values are checked too, unless the caller has `checked` them in an earlier pass.
+    Their values are checked too, unless the caller has `checked` them in an earlier pass. It may
+    then ask for only some `columns`, of which it gets those that exist. With `coded`, statuses,
+    groups and classes come as dictionary arrays.
     """
     require_file(path)
     start = 0
-    with reading(path), pq.ParquetFile(path) as file:
-        for batch in file.iter_batches(BATCH_ROWS):
-            if len(set(batch.column_names)) < batch.num_columns:
-                raise BadEvidence(f"{path}: a column occurs twice.")
-            records = plain(pa.Table.from_batches([batch]))
+    with reading(path), _open(path) as file:
+        present = file.schema_arrow.names
+        if len(set(present)) < len(present):
+            raise BadEvidence(f"{path}: a column occurs twice.")
+        wanted = columns and [name for name in present if name == "row" or name in columns]
+        for batch in _in_one_size(file.iter_batches(BATCH_ROWS, columns=wanted)):
+            records = plain(batch, coded)
             if not np.array_equal(records["row"].to_numpy(), np.arange(start, start + len(batch))):
                 raise BadEvidence(f"{path}: rows are missing or out of order after row {start}.")
             if not checked:
@@ -240,6 +253,34 @@ def read_records(path: Path, rows: int, *, checked: bool = False) -> Iterator[pa
         raise BadEvidence(f"{path}: it has {start:,} rows, but the data has {rows:,}.")
 
 
+def _open(path: Path) -> pq.ParquetFile:
+    """All readers decode alike, so that a replay compares the very values that a finding counts."""
+    metadata = pq.read_metadata(path)
+    few = [at for at, name in enumerate(metadata.schema.names) if _has_few_values(name)]
+    return pq.ParquetFile(path, metadata=metadata, read_dictionary=few)
+
+
+def _has_few_values(column: str) -> bool:
+    is_named = column in ("status", "part", "prediction", "label")
+    return is_named or column.startswith((PART_STATUS, group_column("")))
+
+
+def _in_one_size(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Arrow cuts a batch in pieces wherever a dictionary changes."""
+    pieces, size = [], 0
+    for batch in batches:
+        for column in batch.columns:
+            if pa.types.is_dictionary(column.type):
+                column.validate(full=True)
+        pieces.append(batch)
+        if (size := size + len(batch)) >= BATCH_ROWS:
+            held = pa.Table.from_batches(pieces)
+            yield held[:BATCH_ROWS].combine_chunks()
+            pieces, size = held[BATCH_ROWS:].to_batches(), size - BATCH_ROWS
+    if size:
+        yield pa.Table.from_batches(pieces).combine_chunks()
+
+
 def kind_of(column: str) -> str:
     """Return the name of the plain column that a part's column is like, or else its own."""
     if column.startswith((BEFORE, AFTER)):
@@ -247,23 +288,26 @@ def kind_of(column: str) -> str:
     return "score" if column.startswith(EACH) else column
 
 
-def plain(records: pa.Table) -> pa.Table:
+def plain(records: pa.Table, coded: bool = False) -> pa.Table:
     """Return the records in the usual types, since another program may have stored others."""
     columns = {}
     for name, values in zip(records.column_names, records.columns, strict=True):
         allowed = _TYPES.get(kind_of(name), [pa.string()])
-        columns[name] = values if values.type in allowed else values.cast(allowed[-1])
+        is_kept = values.type in allowed or (
+            coded and values.type == _CODED and _has_few_values(name)
+        )
+        columns[name] = values if is_kept else values.cast(allowed[-1])
     return pa.table(columns)
 
 
 def _check(records: pa.Table, path: Path) -> None:
-    if not pc.all(pc.is_in(records["status"], pa.array(STATUSES))).as_py():
+    if not is_among(records["status"], STATUSES).all():
         raise BadEvidence(f"{path}: a row has an unknown status.")
     for name in status_columns(records)[1:]:
-        known = pc.is_in(records[name], pa.array([*STATUSES, NO_GROUP]))
-        if not pc.all(pc.or_(known, has_status(records, EXCLUDED))).as_py():
+        known = is_among(records[name], [*STATUSES, NO_GROUP])
+        if not (known | has_status(records, EXCLUDED)).all():
             raise BadEvidence(f"{path}: a row has an unknown status in a part.")
-    values = scores(records)[has_status(records, SCORED)]
+    values = scores(records)
     valid = np.isfinite(values) if "counted" in records.column_names else np.isin(values, (0, 1))
-    if not valid.all():
+    if (has_status(records, SCORED) & ~valid).any():
         raise BadEvidence(f"{path}: a scored row has no valid score.")
