@@ -138,7 +138,7 @@ def test_the_check_for_pytest_fails_unless_the_model_passes(vendor):
     with pytest.raises(AssertionError, match=r"^Inconclusive"):
         check()
     shutil.copy("biased.yaml", "target.yaml")
-    with pytest.raises(AssertionError, match="four-fifths: fail"):
+    with pytest.raises(AssertionError, match="four-fifths: Fail"):
         check()
 
 
