@@ -118,10 +118,12 @@ def shortfalls(
     contenders: Sequence[int],
     alpha: float,
     seed: int,
+    floor: float = 0.0,
 ) -> dict[int, float]:
     """Return for each contender the most by which another one's figure can be better.
 
-    The worst of the tables gives a model's figure. 0 says that no other contender is better.
+    The worst of the tables gives a model's figure. 0 says that no other contender is better. No
+    result is below `floor`, so a negative one can show by how much a contender leads.
     """
     models, random = len(tables[0]), np.random.default_rng([seed, 3])
     levels, draws = _levels(models, alpha), draws_needed(models, alpha)
@@ -130,7 +132,7 @@ def shortfalls(
         model: min(_ceiling(contrast, table[model], levels[1] / len(tables)) for table in tables)
         for model in contenders
     }
-    found = dict.fromkeys(contenders, 0.0)
+    found = dict.fromkeys(contenders, floor)
     for table in tables:
         low, high = _draw_rates(table, draws, random)
         for model in contenders:

@@ -147,8 +147,31 @@ def widening(alpha: float, factor: float) -> tuple[float, float]:
 
     It is taken at the smaller α, and its margin is then multiplied by the second number.
     """
-    errors = min(-float(ndtri(alpha)) * factor**0.5, _FARTHEST)
+    errors = _errors(alpha, factor)
     return min(alpha, float(ndtr(-min(errors, _COMPUTED)))), max(1.0, errors / _COMPUTED)
+
+
+def _errors(alpha: float, factor: float) -> float:
+    return min(-float(ndtri(alpha)) * factor**0.5, _FARTHEST)
+
+
+def stricter(alpha: float, factor: float) -> float:
+    """Return the α at which a test for independent rows allows for so many times the variance."""
+    return min(alpha, float(ndtr(-_errors(alpha, factor))))
+
+
+def stretch_for(alpha: float, factor: float) -> float:
+    """Return how many times as wide a margin at this α must be for that."""
+    return max(1.0, _errors(alpha, factor) / _errors(alpha, 1)) if alpha < 0.5 else 1.0
+
+
+def in_blocks(rate: float, blocks: float, alpha: float) -> tuple[float, float]:
+    """Return the bounds on a share that is the same in so many blocks.
+
+    They allow for a spell that all of those have missed.
+    """
+    seen = alpha ** (1 / blocks)
+    return rate * seen, 1 - (1 - rate) * seen
 
 
 def _totals(series: Series) -> tuple[Ints, Floats, Floats]:

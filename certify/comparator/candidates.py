@@ -75,6 +75,8 @@ class Choice:
     notices: list[Notice]
     used: Ints
     """The rows that had a part in it."""
+    cautions: list[Notice]
+    """What speaks against relying on a winner, whichever it is."""
     history: list[Step] = field(default_factory=list)
     examples: list[Example] = field(default_factory=list)
     reliability: Reliability | None = None

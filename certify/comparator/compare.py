@@ -78,9 +78,10 @@ def _compare(pool: Pool, rule: Method, request: ComparisonRequest) -> Comparison
         examples = [item.model_copy(update={"answers": [], "label": None}) for item in examples]
     pool.dataset.modality.require_unchanged()
     winner = None if choice.winner is None else choice.arms[choice.winner]
+    own = cautions(winner, choice.arms, pool.scheme, request.requirement) if winner else []
     return Comparison(
         winner=winner.model if winner else None,
-        cautions=cautions(winner, choice.arms, pool.scheme, request.requirement) if winner else [],
+        cautions=[*own, *map(str, choice.cautions)] if winner else [],
         reasons=list(map(str, with_ways_out(choice.reasons, pool.assumed))),
         assumptions=pool.assumed.listed(choice.notices),
         arms=choice.arms,

@@ -8,12 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from certify.bounds.paired import GroupRows, GroupTable, shortfalls
+from certify.bounds.serial import stretch_for
 from certify.bounds.weighted import Weighted, WeightedRows
 from certify.comparator.candidates import CONSTANT, Choice, Evidence, SchemeResult
 from certify.comparator.pool import Pool
+from certify.comparator.series import SeriesCheck
 from certify.comparator.usefulness import left_out
 from certify.dataset.candidates import served_model, settings_digest
 from certify.engine.readings import Overview, observe
+from certify.engine.time_order import in_cells
 from certify.errors import DoesNotFit, InputError
 from certify.formats.comparison import Arm, PairedBounds
 from certify.formats.disclosure import published
@@ -24,6 +27,7 @@ from certify.statistics.base import Cell
 from certify.statistics.coverage import Coverage, Member
 from certify.statistics.groups import GroupContrast
 from certify.statistics.records import UNIT
+from certify.statistics.series import whole_series
 from certify.text import joined
 
 MAX_ROWS = 200_000
@@ -102,6 +106,7 @@ class GroupComparison:
     def __init__(self, pool: Pool, statistic: GroupContrast, rule: PairedBounds) -> None:
         self._pool, self._statistic, self._rule = pool, statistic, rule
         self._rows = pool.units.first(MAX_ROWS)
+        self._series = SeriesCheck(pool)
         self._results: list[SchemeResult] = []
         self._evidence: list[Evidence] = []
         self._groups: list[_Groups] = []
@@ -115,11 +120,33 @@ class GroupComparison:
             if progress := pool.options.progress:
                 progress(len(self._rows) * len(self._results) // len(pool.opened), len(self._rows))
 
-    def _shortfalls(self, groups: Sequence[_Groups], contenders: Sequence[int]) -> dict[int, float]:
+    def _shortfalls(
+        self, groups: Sequence[_Groups], contenders: Sequence[int], floor: float = 0.0
+    ) -> dict[int, float]:
         if not (tables := list(_side_by_side(groups))):
             return {}
         alpha, seed = 1 - self._rule.confidence, self._pool.options.seed
-        return shortfalls(self._statistic.contrast, tables, contenders, alpha, seed)
+        return shortfalls(self._statistic.contrast, tables, contenders, alpha, seed, floor)
+
+    def _wins_as_series(self, winner: int, contenders: Sequence[int]) -> bool:
+        """Whether it still wins with margins that allow for the order of the rows."""
+        rivals = [index for index in contenders if index != winner]
+        if self._series.is_waived or not rivals:
+            return True
+        own, *others = (
+            whole_series(self._evidence[index].records, self._pool.spec)[0]
+            for index in (winner, *rivals)
+        )
+        leads, records = [own - other for other in others], self._evidence[winner].records
+        cells = [values for lead in leads for values in in_cells(lead, records)]
+        found = self._series.of(np.sort(self._rows), leads, cells)
+        if found.notices or found.factor == 1:
+            return not found.notices
+        best, *figures = (self._figure(self._groups[index]) for index in (winner, *rivals))
+        behind = max(figures) - best
+        stretch = stretch_for(1 - self._rule.confidence, found.factor)
+        most = behind + (self._rule.epsilon - behind) / stretch
+        return self._shortfalls(self._groups, contenders, most)[winner] <= most
 
     def _unsettled_by(self, contenders: Sequence[int]) -> list[Notice]:
         """Return the doubts without which there would be a winner."""
@@ -185,8 +212,17 @@ class GroupComparison:
         reasons = []
         if contenders and winner is None:
             reasons = self._unsettled_by(contenders) if found else [Notice("no-groups-to-compare")]
+        if winner is not None and not self._wins_as_series(winner, contenders):
+            winner, reasons = None, [Notice("group-winner-rests-on-order")]
         notices = [notice for own in (*self._results, *standings) for notice in own.notices]
-        return Choice(arms=arms, winner=winner, reasons=reasons, notices=notices, used=self._rows)
+        return Choice(
+            arms=arms,
+            winner=winner,
+            reasons=reasons,
+            notices=notices,
+            used=self._rows,
+            cautions=self._series.cautions(),
+        )
 
     def _figure(self, groups: _Groups) -> float:
         """Return the estimate among the groups that are covered, so that higher is better."""

@@ -154,6 +154,13 @@ def _bandit_rule(rule: Thompson) -> Rule:
     return Rule(rule.burn_in, rule.monte_carlo_draws, rule.percentile, rule.value_remaining, prior)
 
 
+def proof_for(rule: Elimination | Thompson, race: Race, alpha: float) -> tuple[float, float]:
+    """Return the ε and the α with which a winner is proved. `alpha` is the scheme's."""
+    if isinstance(rule, Thompson):
+        return EPSILON, alpha
+    return rule.epsilon, (1 - rule.confidence) * race.share
+
+
 def run_method(
     rule: Elimination | Thompson,
     scorer: CandidateScorer,
@@ -178,10 +185,10 @@ def run_method(
         shares = scorer.pick(contenders[arm], places)
         return np.where(np.isnan(shares), np.nan, uniform(seed, "compare/trial", places) < shares)
 
+    epsilon, alpha = proof_for(rule, race, alpha)
     if isinstance(rule, Thompson):
-        result, epsilon = thompson(trials, arms, rows, _bandit_rule(rule), seed), EPSILON
+        result = thompson(trials, arms, rows, _bandit_rule(rule), seed)
     else:
-        epsilon, alpha = rule.epsilon, (1 - rule.confidence) * race.share
         result = eliminate(pull, arms, rows, epsilon=epsilon, alpha=alpha, weigh=scorer.weights)
     result = race.of_all_arms(result)
     in_doubt, is_paired = scorer.lacks_labels or scorer.lacks_units, isinstance(rule, Elimination)

@@ -4,25 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from certify.bounds.serial import MIN_BLOCKS
 from certify.comparator import selection
 from certify.comparator.candidates import Choice, CopySearches, SchemeResult
 from certify.comparator.pool import ASSESSED_ROWS, Pool
 from certify.comparator.scorer import Candidate, CandidateScorer
+from certify.comparator.series import SeriesCheck
 from certify.comparator.usefulness import is_fairness, left_out
 from certify.comparator.verdicts import MeasuredCandidate, conditions_of, describe_arm
 from certify.engine.plan import make_plan
 from certify.engine.scoring import Progress
-from certify.engine.time_order import Orders
 from certify.errors import DoesNotFit
 from certify.explain.tables import Background
 from certify.formats.comparison import Elimination, Step, Thompson
 from certify.notices import Notice
-from certify.statistics.records import PERIOD, UNIT
 from certify.tables.readers import Extract
-from certify.tables.times import read_periods
 
 
 def _candidate(pool: Pool, name: str) -> Candidate:
@@ -41,6 +38,7 @@ class ShareComparison:
     def __init__(self, pool: Pool, progress: Progress | None) -> None:
         self._pool, self._arms = pool, range(len(pool.opened))
         self._candidates = [_candidate(pool, name) for name in pool.opened]
+        self._series = SeriesCheck(pool)
         self._no_unit = pool.sampling.without_unit & ("independent-rows" not in pool.assumed)
         excused = "labels-missing-at-random" in pool.assumed
         self._scorer = CandidateScorer(
@@ -65,17 +63,6 @@ class ShareComparison:
         notice = Notice(code, column=pool.dataset.target.time, periods=periods, least=MIN_BLOCKS)
         return [] if blocks.enough else [notice]
 
-    def _time_order(self, orders: Orders, arm: int) -> list[Notice]:
-        """Return notices if its outcomes run in a time order that the target does not name."""
-        pool, rows = self._pool, self._pool.dataset.rows
-        scores = np.full(rows, np.nan)
-        scores[pool.order] = self._scorer.outcomes(arm)
-        columns = {"score": scores, **dict.fromkeys(("prediction", "label"), pa.nulls(rows))}
-        columns |= {} if pool.sampling.units is None else {UNIT: pool.sampling.clusters}
-        if time := pool.dataset.target.time:
-            columns[PERIOD] = read_periods(pool.table, pool.dataset.columns[time])
-        return orders.notices(pa.table(columns), [scores])
-
     def _left_out(self, standings: Sequence[SchemeResult]) -> list[str | None]:
         # A language model that ignores its prompt is as steady and as discreet as it is fair.
         if not (is_fairness(self._pool.spec) or self._pool.spec.inputs == ["prompt"]):
@@ -94,14 +81,15 @@ class ShareComparison:
         obstacles: Sequence[Notice],
     ) -> Iterator[MeasuredCandidate]:
         pool, searches = self._pool, CopySearches()
-        rows, orders = pool.among(pool.order), Orders(pool.dataset, pool.table)
+        rows = pool.among(pool.order)
         units = len(pool.order if pool.units.by_rows else pool.units)
         units -= int((rows & self._no_unit).sum())
         for arm, (model, opened) in enumerate(pool.opened.items()):
             copies, notes = searches.of(pool.located[model], opened, rows)
             conditions = conditions_of(opened, copies, rows, units, pool.own)
             notices = [*opened.dataset.notes, *notes, *conditions, *self._candidates[arm].notes]
-            notices += [*pool.weight_notices(), *obstacles, *self._time_order(orders, arm)]
+            notices += [*pool.weight_notices(), *obstacles]
+            notices += self._series.of(pool.order, [self._scorer.outcomes(arm)]).notices
             yield MeasuredCandidate(
                 model,
                 pool.names[arm],
@@ -127,12 +115,15 @@ class ShareComparison:
         result, reasons = selection.run_method(rule, scorer, race, options.seed, pool.scheme.alpha)
         if obstacles:
             result.winner, reasons = None, obstacles
+        proof = selection.proof_for(rule, race, pool.scheme.alpha)
+        if result.winner is not None and not self._series.confirms(scorer, result, race, *proof):
+            result.winner, reasons = None, [Notice("winner-rests-on-order")]
         measured = list(self._measure(standings, excluded, obstacles))
         most = min(len(units), int(np.searchsorted(units.starts, ASSESSED_ROWS)))
         # Where a loser is not run on those rows anyway, its verdict is not worth them.
         settled = self._arms if pool.rest.requirements else [result.winner]
         arms = [
-            describe_arm(item, scorer, result, arm, pool.own, most * (arm in settled))
+            describe_arm(item, scorer, self._series, result, arm, pool.own, most * (arm in settled))
             for arm, item in enumerate(measured)
         ]
         reliability = None
@@ -144,6 +135,7 @@ class ShareComparison:
             arms=arms,
             winner=result.winner,
             reasons=reasons,
+            cautions=self._series.cautions(),
             notices=[
                 notice for item in measured for notice in (*item.notices, *item.on_scheme.notices)
             ],

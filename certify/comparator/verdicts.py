@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from certify.bounds.anytime import anytime_bounds
 from certify.bounds.arrays import Mask
+from certify.bounds.serial import in_blocks, stricter
 from certify.bounds.share import Bounds, Count
 from certify.comparator.bandit import BanditResult
 from certify.comparator.candidates import CONSTANT, SchemeResult
 from certify.comparator.scorer import Candidate, CandidateScorer, Outcome
+from certify.comparator.series import SeriesCheck
 from certify.dataset.candidates import served_model, settings_digest
 from certify.dataset.independence import copy_notices
 from certify.dataset.targets import Opened
 from certify.engine.copies import Copies
 from certify.engine.exhibits import marked_rows
+from certify.engine.time_order import Dependence
 from certify.engine.verdicts import Decided, Rows, reach_verdict, with_ways_out
 from certify.formats.comparison import Arm
 from certify.formats.scheme import ResolvedScheme
@@ -64,9 +68,11 @@ class MeasuredCandidate:
 
 
 def _decide(
-    measured: MeasuredCandidate, successes: Count, scheme: ResolvedScheme
+    measured: MeasuredCandidate, successes: Count, scheme: ResolvedScheme, factor: float = 1.0
 ) -> tuple[Bounds, Decided]:
-    spec, alpha = measured.candidate.plan.jobs[0].spec, scheme.alpha
+    """The bounds allow for `factor` times the variance of independent rows."""
+    spec = measured.candidate.plan.jobs[0].spec
+    alpha = scheme.alpha if factor == 1 else stricter(scheme.alpha, factor)
     count = successes if spec.better == "higher" else successes.complement()
     bounds = anytime_bounds(count, alpha)
     unknown = count.unknown + count.stray_events + count.stray_misses
@@ -105,6 +111,7 @@ def _settle(
     scheme: ResolvedScheme,
     count: Count,
     units: int,
+    factor: float = 1.0,
 ) -> bool:
     """Score more of the first units while that may bring a verdict. Return whether it did so.
 
@@ -112,7 +119,7 @@ def _settle(
     """
     stop, start = 0, scorer.scored(arm)
     while stop < units:
-        verdict, blocks = _decide(measured, count, scheme)[1]
+        verdict, blocks = _decide(measured, count, scheme, factor)[1]
         if count.n and (verdict != "inconclusive" or blocks):
             break
         stop = min(units, stop + max(32, stop // 4))
@@ -122,9 +129,29 @@ def _settle(
     return scorer.scored(arm) > start
 
 
+def _passes_as_series(
+    measured: MeasuredCandidate,
+    scorer: CandidateScorer,
+    arm: int,
+    scheme: ResolvedScheme,
+    units: int,
+    found: Dependence,
+) -> bool:
+    if found.blocks:
+        scorer.reach(arm, range(units))
+    _settle(measured, scorer, arm, scheme, scorer.count(arm), units, found.factor)
+    count, limit = scorer.count(arm), scheme.requirements[0].limit
+    if found.blocks and limit:
+        rate = (count if found.spec.better == "higher" else count.complement()).rate
+        if not all(map(limit.holds, in_blocks(rate or 0.0, found.blocks, scheme.alpha))):
+            return False
+    return _decide(measured, count, scheme, found.factor)[1].verdict == "pass"
+
+
 def describe_arm(
     measured: MeasuredCandidate,
     scorer: CandidateScorer,
+    series: SeriesCheck,
     result: BanditResult,
     arm: int,
     scheme: ResolvedScheme,
@@ -149,11 +176,17 @@ def describe_arm(
         count = count._replace(events=successes, n=draws - unanswered)
     scored = scorer.scored(arm)
     if _settle(measured, scorer, arm, scheme, count, units):
+        count = scorer.count(arm)
+    holds = partial(_passes_as_series, measured, scorer, arm, scheme, units)
+    is_passing = _decide(measured, count, scheme)[1].verdict == "pass"
+    rests_on_order = is_passing and not series.allows(scorer, [arm], holds)
+    if scorer.scored(arm) > scored:
         count, raced = scorer.count(arm), scorer.count(arm, unanswered_fail=True)
     assumed = Assumed.of(opened.dataset.target, scheme)
     bounds, (verdict, blocks) = _decide(measured, count, scheme)
     if verdict == "pass":
         blocks = list(_rests_on_copies(measured, scorer, arm, scheme, assumed))
+        blocks += [Notice("verdict-rests-on-order")] if rests_on_order else []
         verdict = "inconclusive" if blocks else verdict
     notices = [*measured.notices, *measured.on_scheme.notices]
     notices += [CONSTANT] if measured.is_constant else []

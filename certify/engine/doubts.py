@@ -106,6 +106,8 @@ def _dependence(path: Path, context: FindingContext, reading: Reading) -> Iterat
     elif series and not (
         _survives(path, context, series.factor) and _passes_in_blocks(path, context, series.blocks)
     ):
+        if named := context.setup.target.time:
+            yield Notice("time-misses-series", column=named)
         if series.column:
             yield Notice("series-without-time", column=series.column)
         else:
@@ -131,7 +133,8 @@ def _passes_in_blocks(path: Path, context: FindingContext, blocks: int | None) -
 
     def timed(records: pa.Table) -> pa.Table:
         periods = records["row"].to_numpy().astype(np.int64) * blocks // setup.data.rows
-        return records.append_column(evidence.PERIOD, pa.array(periods))
+        others = [name for name in records.column_names if name != evidence.PERIOD]
+        return records.select(others).append_column(evidence.PERIOD, pa.array(periods))
 
     target = setup.target.model_copy(update={"time": "row"})
     in_time = replace(context, setup=setup.model_copy(update={"target": target}))

@@ -28,6 +28,7 @@ from certify.dataset import ordering
 from certify.dataset.binding import Dataset
 from certify.engine.plan import Job
 from certify.formats.setup import Inflation, PossibleDependence, Scoring
+from certify.formats.spec import Spec
 from certify.notices import Notice
 from certify.statistics import records as evidence
 from certify.statistics.series import cell_rows, part_series, signed_errors, whole_series
@@ -134,16 +135,13 @@ def with_order_notices(
             )
             records = pa.concat_tables(batches) if orders.needs_all_rows else next(batches)
             whole = whole_series(records, spec)
-            scores = [*whole, *part_series(records), *_in_segments(whole, job)]
-            scores += _in_cells(whole[0], records)
-            if notices := orders.notices(records, scores):
-                found[job.id] = own.model_copy(update={"notes": [*own.notes, *notices]})
+            cells = [*part_series(records), *_in_segments(whole, job), *in_cells(whole[0], records)]
+            is_fitted = bool(job.held_out) and not job.reads_labels
+            shown = Dependence(orders, records, whole, cells, spec, is_fitted)
+            if shown.notices:
+                found[job.id] = own.model_copy(update={"notes": [*own.notes, *shown.notices]})
             else:
-                cells = scores[len(whole) :]
-                update = {
-                    "inflation": orders.inflation(records, whole, cells, job),
-                    "series": orders.possible_dependence(records, whole, cells, job),
-                }
+                update = {"inflation": shown.inflation, "series": shown.series}
                 found[job.id] = own.model_copy(update=update)
     return found
 
@@ -158,8 +156,8 @@ def _in_segments(series: list[Floats], job: Job) -> Iterator[Floats]:
         yield from (np.where(index == code, values, np.nan) for values in series)
 
 
-def _in_cells(values: Floats, records: pa.Table) -> Iterator[Floats]:
-    """So has each group or class, and one's errors can rise just as another's fall."""
+def in_cells(values: Floats, records: pa.Table) -> Iterator[Floats]:
+    """Yield each large group's or class's values. One's errors can rise as another's fall."""
     for rows in cell_rows(records, _MAX_CELLS):
         own = np.full(len(values), np.nan)
         own[rows] = values[rows]
@@ -206,12 +204,27 @@ class Orders:
         ]
 
     @cached_property
-    def _timed_course(self) -> Course | None:
-        found = (Course.along(time, self._head) for time in self.times if time.is_clock)
-        return max(filter(None, found), key=lambda c: (c.is_plain, c.periods.max()), default=None)
+    def _timed_courses(self) -> list[tuple[Time, Course]]:
+        """The plainest and finest first."""
+        found = [(t, c) for t in self.times if t.is_clock and (c := Course.along(t, self._head))]
+        return sorted(found, key=lambda item: (not item[1].is_plain, -item[1].periods.max()))
 
-    def _course(self, records: pa.Table) -> Course | None:
-        timed = self._timed_course
+    def _is_covered(self, time: Time, course: Course, named: Time) -> bool:
+        """Whether blocks of the named time allow for this one, as for the hours of its days."""
+        rows = np.arange(len(time.numbers), dtype=float)
+        if course.periods.max() < ordering.CYCLE and not _follows(time, rows):
+            own = Course.along(named, self._head)
+            if own and own.is_plain:
+                return True
+        return _follows(named, time.numbers)
+
+    def course(self, records: pa.Table) -> Course | None:
+        """Return the order in which the table is a series, unless the target's time follows it."""
+        named = _named(name, records) if (name := self.dataset.target.time) else None
+        unnamed = (
+            c for t, c in self._timed_courses if not (named and self._is_covered(t, c, named))
+        )
+        timed = next(unnamed, None)
         if timed and timed.is_plain:
             return timed
         head, units = records[:_HEAD], _units(records)
@@ -220,17 +233,18 @@ class Orders:
         columns = [item[rows] for item in (*self._head, _predictions(head))]
         if running := list(filter(_runs_on, columns)):
             segments = self._sorted_segments(head, rows, np.zeros(len(rows)))
-            if segments is not None and any(_runs_on(item, segments) for item in running):
+            if segments is None or (named and _leads(named, rows, segments)):
+                return timed
+            if any(_runs_on(item, segments) for item in running):
                 return Course(None, np.arange(len(records)), is_plain=True)
         return timed
 
-    def possible_dependence(
-        self, records: pa.Table, whole: Sequence[Floats], cells: Sequence[Floats], job: Job
-    ) -> PossibleDependence | None:
-        """Return what a pass has to allow for, if the table is a series and names no time."""
-        if self.dataset.target.time or not (course := self._course(records)):
-            return None
-        return course.allowing(whole, cells, _units(records), in_spells="label" in job.spec.needs)
+    def records(self, units: Ints | None, periods: Ints | None = None) -> pa.Table:
+        """Return records for scores that are no single model's, such as differences."""
+        blank = pa.nulls(self.dataset.rows)
+        columns = {"score": blank.cast(pa.float64()), "prediction": blank, "label": blank}
+        known = {evidence.UNIT: units, evidence.PERIOD: periods}
+        return pa.table(columns | {name: own for name, own in known.items() if own is not None})
 
     @property
     def needs_all_rows(self) -> bool:
@@ -282,7 +296,7 @@ class Orders:
         return ordering.sorted_segments([values, *(key[rows] for key in keys)], len(rows))
 
     def inflation(
-        self, records: pa.Table, whole: Sequence[Floats], cells: Sequence[Floats], job: Job
+        self, records: pa.Table, whole: Sequence[Floats], cells: Sequence[Floats], is_fitted: bool
     ) -> Inflation | None:
         """Return the most that a dependence too faint for a notice adds to the variance."""
         units, top = _units(records), records[:BATCH_ROWS]
@@ -293,7 +307,7 @@ class Orders:
             return max(inflation_in_time(time, values, units, rivals) for values, rivals in tried)
 
         times, by_rows = [time for time in self.times if time.is_clock], True
-        if job.held_out and not job.reads_labels:  # It scores by a function fitted to the inputs.
+        if is_fitted:
             times = [time for time in times if not time.is_input]
         if name := self.dataset.target.time:
             named = _named(name, records)
@@ -318,6 +332,64 @@ class Orders:
             return 1.0
         means = np.bincount(segments, values) / np.bincount(segments)
         return inflation_in_order((values - means[segments]).round(9), rivals)
+
+
+@dataclass
+class Dependence:
+    """What the order of a table's rows says about some scores. Every command asks this class."""
+
+    orders: Orders
+    records: pa.Table
+    whole: Sequence[Floats]
+    """Series over all the rows, with NaN for a row that has no score."""
+    cells: Sequence[Floats]
+    """Those of single groups, classes, parts or segments."""
+    spec: Spec
+    is_fitted: bool = False
+    """Whether the scores come from a function that was fitted to the inputs."""
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        """The order in which the scores plainly run, if any."""
+        return self.orders.notices(self.records, [*self.whole, *self.cells])
+
+    @cached_property
+    def inflation(self) -> Inflation | None:
+        """The fainter dependence that they show."""
+        return self.orders.inflation(self.records, self.whole, self.cells, self.is_fitted)
+
+    @cached_property
+    def course(self) -> Course | None:
+        return self.orders.course(self.records)
+
+    @cached_property
+    def series(self) -> PossibleDependence | None:
+        """The dependence that they cannot rule out, if the table is a series."""
+        units, in_spells = _units(self.records), "label" in self.spec.needs
+        return self.course and self.course.allowing(
+            self.whole, self.cells, units, in_spells=in_spells
+        )
+
+    @property
+    def factor(self) -> float:
+        """How many times the variance of independent rows is to be allowed for."""
+        return max(item.factor if item else 1.0 for item in (self.inflation, self.series))
+
+    @property
+    def blocks(self) -> int | None:
+        return self.series.blocks if self.series else None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the table is plainly a series."""
+        return bool(self.course and self.course.is_plain)
+
+
+def _leads(time: Time, rows: Ints, segments: Ints) -> bool:
+    """Whether these rows are in order of the time, at least within each segment."""
+    steps = np.diff(time.numbers[rows])[np.diff(segments) == 0]
+    in_order = _follows(time, np.arange(len(time.numbers), dtype=float))
+    return in_order or bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _named(name: str, records: pa.Table) -> Time:

@@ -46,6 +46,42 @@ WORDINGS = {
         "blocks",
         "independent-rows",
     ),
+    "time-misses-series": Wording(
+        "The table shows a series that the target's time, {column:quoted}, does not follow.",
+        "blocks",
+        "independent-rows",
+    ),
+    "winner-rests-on-order": Wording(
+        "The rows look like a series, in which a model may lead for a spell by chance. Once that "
+        'is allowed for, none is shown to be the best. Add "time: COLUMN" to the target, or supply '
+        "a longer series.",
+        "blocks",
+        "independent-rows",
+    ),
+    "group-winner-rests-on-order": Wording(
+        "The rows look like a series, in which a model may lead for a spell by chance. Once that "
+        "is allowed for, none is shown to be the best. Supply a longer series, or assess each "
+        'model with "time: COLUMN".',
+        "blocks",
+        "independent-rows",
+    ),
+    "verdict-rests-on-order": Wording(
+        "The rows look like a series, " + _SPELLS + 'Add "time: COLUMN" to the target.',
+        "blocks",
+        "independent-rows",
+    ),
+    "compared-within-series": Wording(
+        "The rows are a series, but were set aside at random. The verdicts on its other "
+        "requirements, and an assessment on the rows set aside, may be too kind. Assess the winner "
+        'on later rows, with "time: COLUMN".'
+    ),
+    "alarm-may-be-hidden-by-order": Wording(
+        "Recent rows look like a series, so errors may come in spells, and a calm between two says "
+        'little. Assess the series with "time: COLUMN". To monitor it, name as "unit" a column of '
+        "periods that are long enough to be independent, such as weeks.",
+        "blocks",
+        "independent-rows",
+    ),
     "errors-run-in-time": Wording(
         "Rows that are near in {column:quoted} have similar scores, so they are no separate cases "
         'and the bounds are too narrow. Add "time: {column}" to the target.',

@@ -297,6 +297,27 @@ def test_a_table_that_shows_a_series_must_pass_as_one(name):
     assert assessed(data, {**ERRORS, "at_most": 0.5}).verdict == "pass"
 
 
+@pytest.mark.parametrize("name", ["working days", "shuffled", "an input runs on", "in each store"])
+def test_naming_an_unrelated_time_does_not_hide_that_a_table_is_a_series(name):
+    data, code = SERIES[name]
+    data = data.assign(batch=np.random.default_rng(0).permutation(300))
+    narrow = {**ERRORS, "at_most": assessed(data, ERRORS, time="batch").upper + 0.005}
+    trusted = assessed(data, narrow, time="batch", assumptions={"independent-rows": "We say."})
+    found = assessed(data, narrow, time="batch")
+    assert (trusted.verdict, found.verdict) == ("pass", "inconclusive")
+    assert {"time-misses-series", code} <= {*reasons(found)}
+
+
+def test_the_right_time_covers_its_hours_and_the_series_of_each_store():
+    hours = pd.date_range("2020-01-01", periods=300, freq="h")
+    for data in (
+        calm(date=hours, hour=hours.hour, load=WANDERING),
+        calm(date=np.tile(DAYS[:100], 3), load=WANDERING, store=np.repeat(list("bac"), 100)),
+    ):
+        target = {"name": "Model", "data": data, "label": "y", "prediction": "p", "time": "date"}
+        assert certify.assess(target, scheme(ERRORS)).setup.scoring["errors"].series is None
+
+
 @pytest.mark.parametrize("key", ["x", "age", "income", "y", "birth_date", "date"])
 def test_people_with_dates_keep_a_narrow_pass_in_any_order(key):
     random = np.random.default_rng(0)
