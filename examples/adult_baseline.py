@@ -12,6 +12,7 @@ published ones do. The target declares it irrelevant, and every row counts equal
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 from adult import write_inputs
@@ -70,11 +71,15 @@ def vendors_cases() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def main() -> None:
-    out = write_inputs("Assess a pipeline on Adult on all thirteen properties.", "baseline")
+def write_target(out: Path) -> None:
     vendors_cases().to_csv(out / "cases.csv", index=False)
     (out / "card.md").write_text(CARD)
     (out / "target.yaml").write_text(TARGET)
+
+
+def main() -> None:
+    out = write_inputs("Assess a pipeline on Adult on all thirteen properties.", "baseline")
+    write_target(out)
     command = ["assess", out / "target.yaml", "--scheme", "baseline", "--out", out / "run"]
     sys.exit(subprocess.run([sys.executable, "-m", "certify", *command], check=False).returncode)
 

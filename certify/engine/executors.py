@@ -64,17 +64,20 @@ class _Replica:
 class _ReplicaPool:
     """Lends out replicas of a model, and loads more while work waits and cores and memory last."""
 
-    def __init__(self, model: WorkerModel, background: Background | None, cores: int) -> None:
+    def __init__(
+        self, model: WorkerModel, background: Background | None, cores: int, works: int
+    ) -> None:
         self._all = [_Replica(model, background, cores)]
         self._free, self._changed = list(self._all), Condition()
         self._cores, self._count, self._ended = cores, 1, False
+        self._most = min(cores, works)
         self._due = time.monotonic() + PATIENCE
 
     @contextmanager
     def taken(self) -> Iterator[_Replica]:
         replica = self._take() or self._open()
         try:
-            if replica.threads != (share := self._cores // self._count):
+            if replica.threads != (share := self._share()):
                 replica.model.use_threads(share)
                 replica.threads = share
             yield replica
@@ -82,6 +85,14 @@ class _ReplicaPool:
             with self._changed:
                 self._free.append(replica)
                 self._changed.notify()
+
+    def _share(self) -> int:
+        """Return a replica's threads. The replicas still to come count too.
+
+        A long job keeps its threads, and they spin while they wait for one that has no core.
+        """
+        fitting = filter(self._all[0].model.leaves_room_for, range(1, self._most + 1))
+        return self._cores // max([self._count, *fitting])
 
     def _take(self) -> _Replica | None:
         first = self._all[0].model
@@ -123,10 +134,11 @@ class LocalExecutor:
 
     cores: int
 
-    def score(self, plan: Plan, model: Model | None, works: Iterable[Work]) -> Scored:
+    def score(self, plan: Plan, model: Model | None, works: Iterable[Work], size: int) -> Scored:
         """Yield each work's rows and results, in order. `can_replicate` must hold for the model."""
+        groups, batches = len(job_groups(plan.jobs)), -(-plan.dataset.rows // size)
         pool = (
-            _ReplicaPool(model, plan.background, self.cores)
+            _ReplicaPool(model, plan.background, self.cores, groups * batches)
             if isinstance(model, WorkerModel)
             else None
         )
@@ -138,7 +150,7 @@ class LocalExecutor:
                 return len(work.drawn), score_batch(part, own, work.rows, work.drawn)
 
         # No core should idle behind a long search while the batch's other jobs wait.
-        further = len(job_groups(plan.jobs)) - 1
+        further = groups - 1
         # Each call of a model redirects standard output, and threads would restore it in any order.
         with redirect_stdout(sys.stderr):
             try:
@@ -226,7 +238,7 @@ def collect_evidence(
             part = replace(plan, jobs=shared)
             left = tuple(job for job in left if job.score.timed or job.score.plugin)
             each = works(part, job_groups(shared))
-            yield from LocalExecutor(cores).score(part, model, each)
+            yield from LocalExecutor(cores).score(part, model, each, size)
         for work in works(replace(plan, jobs=left), [left]) if left else ():
             own = replace(plan, jobs=work.jobs)
             yield len(work.drawn), score_batch(own, model, work.rows, work.drawn)

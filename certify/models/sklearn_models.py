@@ -260,9 +260,10 @@ class SklearnModel(Model):
         self._target = target = target or Target(name=name, data=name, model=name)
         _require_usable(estimator, name)
         own = getattr(estimator, "feature_names_in_", None)
-        self._names = None if own is None else list(map(str, own))
-        names = input_names(self._names, target) if _renames(estimator) else self._names
-        self._inputs = names
+        fitted = None if own is None else list(map(str, own))
+        names = input_names(fitted, target) if _renames(estimator) else fitted
+        self._names = pd.Index(fitted or [])
+        self._inputs = None if names is None else pd.Index(names)
         width = getattr(estimator, "n_features_in_", None)
         inputs: list[Input] = list(range(width or 0) if names is None else names)
         classes = getattr(estimator, "classes_", ())
@@ -303,7 +304,7 @@ class SklearnModel(Model):
         frame = frame.set_axis(self._inputs, axis=1)
         for name, known in self._as_categories.items():
             frame[name] = as_category(frame[name], known)
-        return frame.set_axis(self._names or [], axis=1)
+        return frame.set_axis(self._names, axis=1)
 
     def before_last_step(self, frame: pd.DataFrame) -> Any:
         """Return the rows as the last step of a pipeline gets them."""

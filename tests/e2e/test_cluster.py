@@ -81,6 +81,17 @@ def test_replicas_give_the_bytes_that_one_core_gives(project, three_cores, monke
     assert certify.replay("alone")
 
 
+@pytest.mark.parametrize(("batch_size", "threads"), [(100, [1, 3]), (1000, [])])
+def test_the_first_job_leaves_cores_for_those_to_come(project, monkeypatch, batch_size, threads):
+    project.prepare(people(1000), ERRORS, model=pipeline(people(seed=1), ["x"]), label="y")
+    monkeypatch.setattr(executors, "usable_cores", lambda: 3)
+    monkeypatch.setattr(executors, "PATIENCE", 1000)
+    given_threads = []
+    monkeypatch.setattr(WorkerModel, "use_threads", lambda _, count: given_threads.append(count))
+    assess("run", batch_size=batch_size)
+    assert given_threads == threads
+
+
 def test_a_replica_that_dies_ends_the_run_and_all_the_others(project, three_cores):
     data = people(3000)
     data.loc[2500, "x"] = 99
