@@ -14,7 +14,7 @@ from benchmarks import speed_others, speed_tables
 from certify.cores import usable_cores
 
 TABLES = ("recorded", "bootstrapped", "with_model", "variance", "growth")
-OTHERS = ("level_2", "thompson", "many_models", "verify")
+OTHERS = ("level_2", "baseline", "thompson", "many_models", "verify")
 
 
 def main() -> None:

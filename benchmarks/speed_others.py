@@ -1,4 +1,4 @@
-"""The table of speeds' rows for explanations, comparisons and verification."""
+"""The table of speeds' rows for explanations, a whole scheme, comparisons and verification."""
 
 import itertools
 import json
@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 from statistics import median
 from unittest import mock
@@ -30,6 +31,7 @@ from examples import adult, connecticut
 
 STORED = Path(__file__).parent.parent / "tests/stored/format-1"
 PEER_ROWS = 40
+BASELINE_SECONDS = 60
 INMATES = [*connecticut.CODED, "age"]
 
 
@@ -73,6 +75,28 @@ def level_2(data: Path, work: Path) -> Row:
         ours / len(test),
         theirs / PEER_ROWS,
         "100× faster",
+    )
+
+
+def baseline(data: Path, work: Path) -> Row:
+    """The inputs of examples/adult_baseline.py. Training the model is not timed."""
+    with mock.patch.dict(sys.modules, adult=adult):  # As a script, it finds that beside itself.
+        import_module("examples.adult_baseline").write_target(work)
+    training, test = (adult.read_adult(data / f"adult/{n}.csv.gz") for n in ("train", "test"))
+    training.to_csv(work / "train.csv", index=False)
+    test.to_csv(work / "test.csv", index=False)
+    skops.io.dump(adult.train(training), work / "model.skops")
+    command = [sys.executable, "-m", "certify", "assess", work / "target.yaml"]
+    seconds, _ = wall([*command, "--scheme", "baseline", "--out", work / "run"])
+    scoring = json.loads((work / "run/report.json").read_text())["setup"]["scoring"]
+    unmeasured = [name for name, item in scoring.items() if item.get("problem")]
+    assert unmeasured == ["model-card"], unmeasured  # Only an evaluator can answer that one.
+    return Row(
+        f"Adult under `baseline`, {len(scoring)} requirements",
+        "The time allowed",
+        seconds,
+        BASELINE_SECONDS,
+        f"Under {BASELINE_SECONDS} s on two cores",
     )
 
 
