@@ -249,9 +249,7 @@ def with_judgements(
     scored = turns["asked"].to_numpy() & ~failed & np.isin(rows, list(judged.judged))
     errors = ERRORS_AT[judged.audit.for_one_limit.level]
     wrong = np.isin(rows, [*judged.rows_called([*errors, "unsure"]), *wrong_anyway])
-    status = pa.array(
-        np.where(scored, "scored", np.where(failed, "failed", "not_applicable")), pa.string()
-    )
+    status = pa.array(["not_applicable", "scored", "failed"]).take(scored + 2 * failed)
     turns = turns.set_column(turns.column_names.index("status"), "status", status)
     turns = turns.append_column("score", evidence.numbers(np.where(scored, wrong, np.nan)))
     details = {WITHDRAWN: scored & ~wrong & np.isin(rows, list(judged.withdrawn(errors)))}
@@ -261,7 +259,9 @@ def with_judgements(
     if not unsure_fails:
         sure = np.isin(rows, [*judged.rows_called(errors), *wrong_anyway])
         details[UNSURE] = scored & wrong & ~sure
-    marks = np.select(list(details.values()), list(details), "")
-    if (marks == "").all():
+    marks = np.select(list(details.values()), list(range(len(details))), -1)
+    if (marks < 0).all():
         return turns
-    return turns.append_column(DETAIL, pa.array(marks, mask=marks == ""))
+    return turns.append_column(
+        DETAIL, pa.array(list(details)).take(pa.array(marks, mask=marks < 0))
+    )

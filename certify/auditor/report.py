@@ -40,7 +40,12 @@ _LIFTED_BY_JUDGING = (
     "pass-rests-on-duplicates",
     "pass-rests-on-training-rows",
 )
-_SHOWN_NOTES = ("audit-set-aside-by-labels", "audit-set-aside-by-rule", "errors-withdrawn")
+_SHOWN_NOTES = (
+    "audit-set-aside-by-labels",
+    "audit-set-aside-by-rule",
+    "errors-withdrawn",
+    "judged-unsure",
+)
 
 
 class Agreement(NamedTuple):

@@ -157,7 +157,7 @@ def heat_map_name(row: int) -> str:
 def _intact(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, KeyError, ValueError, TypeError, pa.ArrowException) as error:
+    except (OSError, LookupError, ValueError, TypeError, pa.ArrowException) as error:
         raise InputError(f"{path}: this is missing or damaged. Restore it from a copy.") from error
 
 
@@ -258,10 +258,12 @@ def render(
     return render_audit(judged, faults, progress, shown, exhibits, exchanges), progress
 
 
-def progress_of(folder: Path, draw: Draw, judged: JudgedAudit) -> Progress:
+def progress_of(
+    folder: Path, draw: Draw, judged: JudgedAudit, earlier: Progress | None = None
+) -> Progress:
     """Return the draw's progress, and blame the folder's file if its turns are damaged."""
     try:
         with _intact(folder / TURNS):
-            return draw.progress(judged)
+            return draw.progress(judged, earlier)
     except BadEvidence as error:
         raise InputError(f"{folder / TURNS}: this is damaged. Restore it from a copy.") from error

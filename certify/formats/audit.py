@@ -473,7 +473,7 @@ class JudgedAudit(Format):
         wanted = set(calls)
         return {item.row for item in self.standing if item.judgement in wanted}
 
-    @property
+    @cached_property
     def judged(self) -> set[int]:
         return {item.row for item in self.standing}
 

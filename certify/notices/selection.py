@@ -64,6 +64,10 @@ _AUDITS = {
         "For {requirement}, the judgement of {rows:plural:row} was later changed in the model's "
         "favor. The bounds allow for either judgement. If that keeps it from a verdict, draw again."
     ),
+    "judged-unsure": Wording(
+        'The estimate leaves out {rows:plural:row} judged "unsure". The bounds allow for either '
+        "answer, so that counts against a pass."
+    ),
     "unsure-resolved": Wording(
         "For {requirement}, the judgement of {rows:plural:row} was later changed in the model's "
         'favor, from "unsure".'

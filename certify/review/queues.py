@@ -1,25 +1,20 @@
-"""Which case comes next, and in certifying mode when to stop."""
+"""Which case comes next, and why."""
 
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from certify.auditor import store
 from certify.auditor.report import next_rows
 from certify.auditor.search import Choice
 from certify.bounds.arrays import Ints, Mask
 from certify.bounds.draws import uniform
-from certify.dossier.numbers import exact
-from certify.formats.audit import Certifying, JudgedAudit, Progress
+from certify.formats.audit import JudgedAudit
 from certify.review.cases import CaseIndex
-from certify.review.views import Bound
-from certify.text import plural
 
 SECOND_OPINION_EVERY = 5
 HELD_SECONDS = 120
@@ -32,7 +27,6 @@ _LIKELIEST = {
     "errors": "It is the likeliest error left.",
     "faults": "It is a likely error, and may show another fault.",
 }
-_POINTS = 30
 
 
 class Turn(NamedTuple):
@@ -167,66 +161,3 @@ class Queue:
             ]:
                 if self._showable[place := self._case_index.places[int(row)]]:
                     yield Turn(place, "It needs a second opinion.")
-
-
-def instructions(mode: Certifying) -> str:
-    """Return the sentences that tell a reviewer what a certifying audit settles."""
-    if mode.replies:
-        return (
-            f"This settles {mode.requirement.id}: at most {exact(mode.requirement.at_most or 0)} "
-            f'"{mode.replies.question.against}". Replies come in the drawn order, and none can be '
-            'skipped. "Unsure" counts against the model.'
-        )
-    what, other = ("predictions", "reasoning") if mode.level == 1 else ("reasoning", "prediction")
-    return (
-        f"This settles {mode.requirement.id}: at most {exact(mode.requirement.at_most or 0)} wrong "
-        f'{what}. Cases come in the drawn order, and none can be skipped. "Unsure" counts against '
-        f'the model. "Wrong {other}" alone does not count here.'
-    )
-
-
-class StoppingRule:
-    """Follows a certifying audit's bound, which tells when enough rows are judged."""
-
-    def __init__(self, folder: Path, mode: Certifying) -> None:
-        self._folder, self._mode, self._draw = folder, mode, store.read_draw(folder)
-        self._latest: tuple[JudgedAudit, Progress] | None = None
-
-    def progress(self, judged: JudgedAudit) -> Progress:
-        latest = self._latest
-        if latest is None or latest[0] is not judged:
-            latest = self._latest = judged, store.progress_of(self._folder, self._draw, judged)
-        return latest[1]
-
-    def bound(self, progress: Progress) -> Bound:
-        own, limit = progress.by_judgements, self._mode.requirement.at_most or 0.0
-        lower, upper = own.lower or 0.0, 1.0 if own.upper is None else own.upper
-        look = progress.next_look and self._mode.picks_by_look[progress.next_look.number - 1]
-        return Bound(
-            own.n, own.estimate, lower, upper, limit, progress.finding.verdict, look or None
-        )
-
-    def waiting(self, judged: JudgedAudit, queue: Queue, reviewer: str) -> str | None:
-        """Return why some judgements do not count yet, if an earlier row holds them back."""
-        if (row := self._draw.waits_for(judged)) is None:
-            return None
-        rows = [pick.row for pick in judged.audit.picks]
-        if not (later := len(judged.judged.intersection(rows[rows.index(row) :]))):
-            return None
-        return (
-            f"{plural(later, 'judged row')} {'is' if later == 1 else 'are'} not in the chart yet. "
-            f"Rows count in the drawn order, so it waits for row {row}. "
-            + queue.whereabouts(row, reviewer)
-        )
-
-    def trail(self, judged: JudgedAudit) -> list[Bound]:
-        """Return the bound after each of some evenly spaced judgements, the last among them."""
-        now, bounds = self.bound(self.progress(judged)), []
-        steps = [end - before for end in self._mode.picks_by_look for before in (1, 0)]
-        counts = np.unique([*np.linspace(0, now.judgements, _POINTS).astype(int), *steps])
-        for count in counts[counts < now.judgements]:
-            rows = {pick.row for pick in judged.audit.picks[:count]}
-            lines = [item for item in judged.judgements if item.row in rows]
-            earlier = JudgedAudit(audit=judged.audit, judgements=lines)
-            bounds.append(self.bound(store.progress_of(self._folder, self._draw, earlier)))
-        return [*bounds, now]

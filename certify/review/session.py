@@ -34,7 +34,7 @@ from certify.formats import catalog
 from certify.formats.audit import ERRORS_AT, Answer, Call, JudgedAudit, Judgement
 from certify.formats.base import now
 from certify.formats.runs import DOSSIER
-from certify.review import looks, queues, views
+from certify.review import queues, stopping, views
 from certify.review.cases import CaseIndex, Explainer
 from certify.review.drafts import Drafts
 from certify.review.journal import Journal
@@ -71,7 +71,7 @@ class Review:
         explainer: Explainer | None,
         warnings: list[str],
         device: str,
-        assess: looks.Assess,
+        assess: stopping.Assess,
     ) -> None:
         self._folder, self._case_index, self._audit = folder, case_index, case_index.audit
         self._explainer, self._warnings = explainer, warnings
@@ -79,14 +79,11 @@ class Review:
         self._presenter = CasePresenter(folder, case_index, explainer)
         self._showable = self._presenter.showable
         self._queue = Queue(case_index, self._showable)
-        self._stopping_rule: queues.StoppingRule | looks.LookRule | None = None
-        self._instructions: str | None = None
+        self._stopping_rule: stopping.StoppingRule | stopping.LookRule | None = None
         if mode := self._audit.for_one_limit:
-            self._stopping_rule = queues.StoppingRule(folder, mode)
-            self._instructions = queues.instructions(mode)
+            self._stopping_rule = stopping.StoppingRule(folder, mode)
         elif self._audit.for_outcomes:
-            self._stopping_rule = looks.LookRule(folder, assess)
-            self._instructions = looks.instructions(self._audit)
+            self._stopping_rule = stopping.LookRule(folder, assess)
         self._drafts = Drafts()
         self._going_on: set[str] = set()
         self._search: Search | None = None
@@ -113,7 +110,7 @@ class Review:
             tolerance=audit.tolerance,
             rows=int(self._showable.sum()),
             picks=len(audit.picks),
-            certifying=self._instructions,
+            certifying=stopping.instructions(audit),
             needs_number=is_number and audit.for_outcomes is not None,
             needs_class=judgements.lacks_outcome(audit, "wrong prediction"),
             question=audit.question,

@@ -1,6 +1,6 @@
 """An error rate from a few judged rows, which were drawn with known probabilities."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,15 @@ from certify.formats.setup import Look
 from certify.notices import Notice
 from certify.statistics import records as evidence
 from certify.statistics.base import FindingContext, Measurement, Statistic
-from certify.statistics.looks import LOOK, PRIORITY, Side, bounds_so_far, samples_at, unbroken_run
+from certify.statistics.looks import (
+    LOOK,
+    PRIORITY,
+    Sample,
+    Side,
+    bounds_so_far,
+    samples_at,
+    unbroken_run,
+)
 
 _COLUMNS = ["turn", "risk", "probability", "asked", "status", "score"]
 DETAIL, WITHDRAWN = "detail", "withdrawn error"
@@ -38,6 +46,8 @@ class Standing(NamedTuple):
     remarks: tuple[Notice, ...] = ()
     to_next_look: int = 0
     """The judgements that a fixed draw's next look still lacks."""
+    unsure: int = 0
+    """The `judgements` that the estimate leaves out."""
 
 
 def _marked(turns: pa.Table, column: str, value: object) -> Mask:
@@ -55,113 +65,158 @@ def standing(
 
     Those are the rows with no prediction, judged unsure, with an error that was withdrawn, or
     excluded for having no unit. The last count twice, since each could stand in place of its unit's
-    drawn row.
+    drawn row. The estimate leaves out all but the withdrawn, which count as they are judged now.
 
-    The bounds are the tightest ever reached, so later judgements can carry the estimate past one.
-    It then moves with the estimate: no rate passes a limit that it is seen to exceed.
+    The bounds are the tightest ever reached, so later judgements can carry the rate past one. It
+    then moves with that rate: none passes a limit that it is seen to exceed, if only by "unsure".
     """
-    turns = turns.sort_by("turn")
-    if not np.array_equal(turns["turn"].to_numpy(), np.arange(len(turns))):
+    order = np.argsort(numbers := turns["turn"].to_numpy(), kind="stable")
+    if not np.array_equal(numbers[order], np.arange(len(turns))):
         raise ValueError("the turns have gaps or repeats")
-    turns = turns.filter(
-        ~evidence.has_status(turns, evidence.EXCLUDED) | _marked(turns, evidence.NO_UNIT, True)
-    )
+    kept = ~evidence.has_status(turns, evidence.EXCLUDED) | _marked(turns, evidence.NO_UNIT, True)
+    turns = turns.take(order[kept[order]])
     no_unit = evidence.has_status(turns, evidence.EXCLUDED)
     unknown = evidence.has_status(turns, evidence.FAILED) | no_unit
-    in_doubt = unknown | _marked(turns, DETAIL, WITHDRAWN) | _marked(turns, DETAIL, UNSURE)
+    unsure = _marked(turns, DETAIL, UNSURE) & ~unknown
+    in_doubt = unknown | unsure | _marked(turns, DETAIL, WITHDRAWN)
     errors = np.where(evidence.has_status(turns, evidence.SCORED), evidence.scores(turns), np.nan)
     risks, probabilities, asked = (
         turns[name].to_numpy() for name in ("risk", "probability", "asked")
     )
     if bool(looks) != (LOOK in turns.column_names):
         raise ValueError("the turns are of another design than the audit")
+    rows = _Rows(risks, probabilities, asked, errors, unknown, no_unit, unsure, in_doubt)
     if looks:
-        return _of_looks(turns, errors, unknown, in_doubt, no_unit, looks, alpha)
+        return _of_looks(rows, samples_at(turns, looks, alpha))
     if JUDGE in turns.column_names:
-        return _of_replies(turns, errors, unknown, in_doubt, rate, alpha, limit)
-    floor = lowest_probability(rate)
-    known = FewLabels(
-        *(part[~unknown] for part in (risks, probabilities, asked, errors)), floor=floor
-    )
-    used_up, estimate = bool(known.rows == (~unknown).sum()), known.estimate
-    if estimate is None:
+        words = _marked(turns, JUDGE, FLAGGED), _marked(turns, JUDGE, NO_WORD)
+        return _of_replies(rows, *words, rate, alpha, limit)
+    return _of_sequence(rows, lowest_probability(rate), alpha, limit)
+
+
+class _Rows(NamedTuple):
+    """The turns in their random order."""
+
+    risks: Floats
+    probabilities: Floats
+    asked: Mask
+    errors: Floats
+    """NaN where nobody has judged, and 1 where a reviewer was unsure."""
+    unknown: Mask
+    """No judgement can tell: it has no prediction, or no unit."""
+    no_unit: Mask
+    unsure: Mask
+    in_doubt: Mask
+
+    def side(self, taken: float) -> Side:
+        """Return the rows with each one in doubt `taken` as right, 0, or as wrong, 1."""
+        return Side(
+            np.where(self.unknown, taken, self.risks),
+            np.where(self.in_doubt, taken, self.errors),
+            np.where(self.no_unit, 2.0 * taken - 1, 0.0),
+        )
+
+    def before(self, count: int) -> Mask:
+        """Return so many of the first rows that are not unknown."""
+        return np.asarray(~self.unknown & (np.cumsum(~self.unknown) <= count))
+
+    def standing(
+        self, run: Mask, chances: Floats, rate_of: Callable[[Floats], float], bounds: Bounds
+    ) -> Standing:
+        """Add the estimate to the bounds. `rate_of` gives the rate that some errors show.
+
+        The unsure rows of the `run` are taken to be wrong as often as its others.
+        """
+        sure, highest = run & ~self.unsure, rate_of(self.errors)
+        estimate: float | None = highest
+        if not sure.any():
+            estimate = None
+        elif (run & self.unsure).any():
+            lowest = rate_of(np.where(self.unsure, 0, self.errors))
+            share = float(np.average(self.errors[sure], weights=1 / chances[sure]))
+            estimate = lowest + share * (highest - lowest)
+        return Standing(
+            estimate,
+            Bounds(min(bounds.lower, estimate or 0.0), max(bounds.upper, highest)),
+            int(run.sum()),
+            used_up=False,
+            without_unit=int(self.no_unit.sum()),
+            unsure=int((run & self.unsure).sum()),
+        )
+
+    def sides(self) -> tuple[float, ...]:
+        return (0.0, 1.0) if self.in_doubt.any() else (0.0,)
+
+
+def _of_sequence(rows: _Rows, floor: float, alpha: float, limit: float | None) -> Standing:
+    whole = ~rows.unknown
+
+    def known(errors: Floats) -> FewLabels:
+        parts = rows.risks, rows.probabilities, rows.asked, errors
+        return FewLabels(*(part[whole] for part in parts), floor=floor)
+
+    so_far = known(rows.errors)
+    used_up = bool(so_far.rows == whole.sum())
+    if not so_far.labels:
         return Standing(None, Bounds(0.0, 1.0), 0, used_up)
     each = [
-        FewLabels(
-            np.where(unknown, taken, risks),
-            probabilities,
-            asked,
-            np.where(in_doubt, taken, errors),
-            floor=floor,
-            shifts=np.where(no_unit, 2.0 * taken - 1, 0.0),
-        ).bounds(alpha, limit)
-        for taken in ((0, 1) if in_doubt.any() else (0,))
+        FewLabels(risks, rows.probabilities, rows.asked, errors, floor=floor, shifts=shifts).bounds(
+            alpha, limit
+        )
+        for risks, errors, shifts in map(rows.side, rows.sides())
     ]
-    bounds = Bounds(min(each[0].lower, estimate), max(each[-1].upper, estimate))
-    return Standing(estimate, bounds, known.labels, used_up, int(no_unit.sum()))
+    return rows.standing(
+        rows.before(so_far.rows) & rows.asked,
+        rows.probabilities,
+        lambda errors: known(errors).estimate or 0.0,
+        Bounds(each[0].lower, each[-1].upper),
+    )._replace(used_up=used_up)
 
 
-def _of_looks(
-    turns: pa.Table,
-    errors: Floats,
-    unknown: Mask,
-    in_doubt: Mask,
-    no_unit: Mask,
-    looks: Sequence[Look],
-    alpha: float,
-) -> Standing:
+def _of_looks(rows: _Rows, samples: list[Sample]) -> Standing:
     """An error that was undone waits, but is not forgotten."""
-    risks, samples = turns["risk"].to_numpy(), samples_at(turns, looks, alpha)
-    waiting = np.isnan(errors) & ~unknown
-    if not (
-        ((risks >= 0) & (risks <= 1)).all() and np.isin(errors[~np.isnan(errors)], (0, 1)).all()
-    ):
+    risks, judged = rows.risks, ~np.isnan(rows.errors)
+    if not (((risks >= 0) & (risks <= 1)).all() and np.isin(rows.errors[judged], (0, 1)).all()):
         raise ValueError("a risk is not from 0 to 1, or a judgement is not 0 or 1")
+    waiting, whole = ~judged & ~rows.unknown, ~rows.unknown
     lacking = [int((sample.asked & waiting).sum()) for sample in samples]
     to_next, (run, chances) = next(filter(None, lacking), 0), unbroken_run(samples, waiting)
-    if not (judgements := int((run & ~unknown).sum())):
+    if not (run & whole).any():
         return Standing(None, Bounds(0.0, 1.0), 0, not to_next, to_next_look=to_next)
-    estimate = float(Side(risks, errors).terms(run, chances)[~unknown].mean().clip(0, 1))
-    lower, upper = (
-        Side(
-            np.where(unknown, taken, risks),
-            np.where(in_doubt, taken, errors),
-            np.where(no_unit, 2.0 * taken - 1, 0.0),
-        )
-        for taken in (0.0, 1.0)
-    )
-    found = bounds_so_far(samples, waiting, lower, upper)
-    bounds = Bounds(min(found.lower, estimate), max(found.upper, estimate))
-    return Standing(estimate, bounds, judgements, not to_next, int(no_unit.sum()), (), to_next)
+    return rows.standing(
+        run & whole,
+        chances,
+        lambda errors: float(Side(risks, errors).terms(run, chances)[whole].mean().clip(0, 1)),
+        bounds_so_far(samples, waiting, rows.side(0.0), rows.side(1.0)),
+    )._replace(used_up=not to_next, to_next_look=to_next)
 
 
 def _of_replies(
-    turns: pa.Table,
-    errors: Floats,
-    unknown: Mask,
-    in_doubt: Mask,
-    rate: float,
-    alpha: float,
-    limit: float | None,
+    rows: _Rows, flagged: Mask, no_word: Mask, rate: float, alpha: float, limit: float | None
 ) -> Standing:
-    flagged, asked = _marked(turns, JUDGE, FLAGGED), turns["asked"].to_numpy()
-    whole = ~unknown
-    known = with_judge(flagged[whole], asked[whole], errors[whole], unknown[whole], rate)
-    used_up, estimate = bool(known.rows == (~unknown).sum()), known.estimate
-    if estimate is None:
+    whole, asked = ~rows.unknown, rows.asked
+
+    def known(errors: Floats) -> FewLabels:
+        return with_judge(flagged[whole], asked[whole], errors[whole], rows.unknown[whole], rate)
+
+    so_far = known(rows.errors)
+    used_up = bool(so_far.rows == whole.sum())
+    if not so_far.labels:
         return Standing(None, Bounds(0.0, 1.0), 0, used_up)
     each = [
-        judged_bounds(
-            flagged, asked, np.where(in_doubt, taken, errors), unknown, rate, alpha, limit
-        )
-        for taken in ((0, 1) if in_doubt.any() else (0,))
+        judged_bounds(flagged, asked, side.errors, rows.unknown, rate, alpha, limit)
+        for side in map(rows.side, rows.sides())
     ]
-    bounds = Bounds(min(each[0].lower, estimate), max(each[-1].upper, estimate))
-    reached = np.flatnonzero(whole)[: known.rows]
-    reached = reached[~_marked(turns, JUDGE, NO_WORD)[reached]]
-    is_shown = len(reached) and known.labels >= MIN_CELL
-    remarks = tuple(_judge_errors(flagged[reached], errors[reached])) if is_shown else ()
-    return Standing(estimate, bounds, known.labels, used_up, remarks=remarks)
+    reached = rows.before(so_far.rows)
+    rated, sure = reached & ~no_word, np.where(rows.unsure, np.nan, rows.errors)
+    is_shown = rated.any() and so_far.labels >= MIN_CELL
+    remarks = tuple(_judge_errors(flagged[rated], sure[rated])) if is_shown else ()
+    return rows.standing(
+        reached & asked,
+        rows.probabilities,
+        lambda errors: known(errors).estimate or 0.0,
+        Bounds(each[0].lower, each[-1].upper),
+    )._replace(used_up=used_up, without_unit=0, remarks=remarks)
 
 
 def _judge_errors(flagged: Mask, errors: Floats) -> Iterator[Notice]:
@@ -177,7 +232,7 @@ def _judge_errors(flagged: Mask, errors: Floats) -> Iterator[Notice]:
 
 def unsettled(so_far: Standing, limit: float | None) -> Iterator[Notice]:
     """Yield what the judgements still lack."""
-    if so_far.estimate is None:
+    if not so_far.judgements:
         yield Notice("nothing-scored" if so_far.used_up else "nothing-judged")
     elif limit is not None and so_far.bounds.lower <= limit < so_far.bounds.upper:
         if so_far.to_next_look:
@@ -187,6 +242,11 @@ def unsettled(so_far: Standing, limit: float | None) -> Iterator[Notice]:
             yield Notice(code, judgements=so_far.judgements)
         if so_far.without_unit:
             yield Notice("drawn-rows-without-unit", rows=so_far.without_unit)
+
+
+def left_out(so_far: Standing) -> list[Notice]:
+    """Return what a reader must know of the estimate."""
+    return [Notice("judged-unsure", rows=so_far.unsure)] if so_far.unsure else []
 
 
 class JudgedShare(Statistic[pa.Table]):
@@ -214,15 +274,16 @@ class JudgedShare(Statistic[pa.Table]):
             raise evidence.BadEvidence(
                 f"The evidence of {context.requirement.id} is malformed: {error}."
             ) from error
-        obstacles = list(unsettled(so_far, limit))
+        obstacles, notes = list(unsettled(so_far, limit)), left_out(so_far)
         if so_far.estimate is None:
-            return [Measurement(None, None, 0, obstacles=obstacles)]
+            return [Measurement(None, None, so_far.judgements, obstacles=obstacles, notes=notes)]
         return [
             Measurement(
                 so_far.estimate,
                 so_far.bounds,
                 so_far.judgements,
                 obstacles=obstacles,
+                notes=notes,
                 remarks=list(so_far.remarks),
                 against=(True, {}),
             )

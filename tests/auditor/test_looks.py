@@ -104,6 +104,27 @@ def test_rows_in_doubt_give_neither_a_pass_nor_a_failure(project, ends, rounds):
     assert result.code == 3
 
 
+@pytest.mark.parametrize("design", ["fixed", "sequential"])
+def test_the_estimate_leaves_unsure_rows_out_and_the_bounds_do_not(project, design):
+    """Of ten rows, one is wrong and five are unsure: 20% of the sure ones, and at most 60%."""
+    classes(project, 100)
+    draw(project, "--design", design, "--rate", 1)
+    assert "leaves out 1 row judged" in said(judge(project, ["unsure"]))
+    assert finding(project)["estimate"] is None
+    result = judge(project, np.resize(["unsure"] * 5 + [WRONG] + ["right"] * 4, 100))
+    own = finding(project)
+    assert (result.code, own["verdict"], own["n"]) == (3, "inconclusive", 100)
+    assert own["estimate"] == pytest.approx(0.2)
+    assert own["lower"] < 0.1 < 0.6 < own["upper"]
+    for text in (said(result), " ".join(own["notes"])):
+        assert 'The estimate leaves out 50 rows judged "unsure"' in text
+
+
+def test_unsure_rows_after_a_look_take_its_pass_away(project, ends):
+    assert judge(project, ["right"] * ends[0] + ["unsure"] * (ends[1] - ends[0] - 1)).code == 3
+    assert finding(project)["estimate"] == pytest.approx(0, abs=0.1)
+
+
 def test_unsure_fails_a_sequential_draw_only_as_release_0_1_0_is_replayed(project):
     classes(project, 600)
     draw(project, "--design", "sequential")
