@@ -12,6 +12,7 @@ from hypothesis import settings
 
 from certify.auditor.learning import strategies
 from certify.models.worker import processes
+from certify.scores.registry import load_shipped
 from tests.local_worker import start_worker
 from tests.support import ROOT, Project
 
@@ -21,6 +22,7 @@ settings.load_profile("seeded")
 
 def pytest_configure():
     gc.set_threshold(100_000)  # As the command does.
+    load_shipped()  # Tests replace and copy what is registered.
 
 
 def pytest_collection_finish():

@@ -104,6 +104,8 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Threads that spin while they wait make torch many times slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # certify has no use for pydantic's plug-ins, and the search reads every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Imports leave no garbage, but at the usual threshold the collector would keep looking.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

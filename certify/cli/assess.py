@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from certify.cli import flags
+from certify.cli.loading import importing
 from certify.cli.terminal import progress_bar, say
 from certify.models.options import RunOptions
 
@@ -33,9 +34,10 @@ def assess(
     options: RunOptions,
 ) -> None:
     """Measure a model, judge it by a scheme, and write the dossier."""
-    from certify.cli import views
-    from certify.formats.runs import DOSSIER, SUMMARY
-    from certify.runs.assess import run_assessment
+    with importing():
+        from certify.cli import views
+        from certify.formats.runs import DOSSIER, SUMMARY
+        from certify.runs.assess import run_assessment
 
     with progress_bar("Scoring rows") as progress:
         report = run_assessment(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from certify.cli import flags
+from certify.cli.loading import importing
 from certify.cli.terminal import complain, progress_bar, say
 from certify.errors import InputError
 from certify.models.options import RunOptions
@@ -29,8 +30,9 @@ def check(
     options: RunOptions,
 ) -> None:
     """Validate specs, schemes, targets, details and trust files."""
-    from certify.authoring.check import check
-    from certify.formats.catalog import load_scheme
+    with importing():
+        from certify.authoring.check import check
+        from certify.formats.catalog import load_scheme
 
     resolved = None if scheme is None else load_scheme(scheme)
     is_valid, is_clear = True, True

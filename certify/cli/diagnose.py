@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from certify.cli import flags
+from certify.cli.loading import importing
 from certify.cli.terminal import progress_bar, say
 from certify.models.options import RunOptions
 
@@ -25,8 +26,9 @@ def diagnose(
     options: RunOptions,
 ) -> None:
     """Find leads for mending a run's model: drivers of gaps, thresholds and weak slices."""
-    from certify.diagnosis.diagnose import run_diagnosis
-    from certify.formats.diagnosis import DIAGNOSIS_PAGE
+    with importing():
+        from certify.diagnosis.diagnose import run_diagnosis
+        from certify.formats.diagnosis import DIAGNOSIS_PAGE
 
     moved = {"model": model, "data": data, "train_data": train_data}
     with progress_bar("Trying thresholds") as progress:

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from certify.cli import flags
+from certify.cli.loading import importing
 from certify.cli.terminal import progress_bar, say
 from certify.models.options import RunOptions
 from certify.text import plural
@@ -27,10 +28,11 @@ def replay(
     options: RunOptions,
 ) -> None:
     """Compute a run again from model and data, and compare row by row."""
-    from certify.certifier import basis
-    from certify.formats.runs import read_report
-    from certify.runs.replay import ReplayRequest, replay_folder
-    from certify.runs.stored import ASSESS_AGAIN
+    with importing():
+        from certify.certifier import basis
+        from certify.formats.runs import read_report
+        from certify.runs.replay import ReplayRequest, replay_folder
+        from certify.runs.stored import ASSESS_AGAIN
 
     request = ReplayRequest(
         model=model, data=data, train_data=train_data, sample=sample, seed=seed, ask_again=ask_again

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from certify.cli import flags
+from certify.cli.loading import importing
 from certify.cli.terminal import say
 from certify.errors import InvalidCertificate
 
@@ -41,8 +42,9 @@ def verify(
 
     A genuine report is no certificate. It exits 1 if its run failed, and otherwise 3.
     """
-    from certify.cli import views
-    from certify.signing.verification import NotACertificate, verify
+    with importing():
+        from certify.cli import views
+        from certify.signing.verification import NotACertificate, verify
 
     try:
         result = verify(

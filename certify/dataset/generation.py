@@ -10,8 +10,6 @@ import pyarrow as pa
 from certify.bounds.arrays import Floats, Mask
 from certify.dataset.outcomes import Vocabulary
 from certify.dataset.prompts import requests_for, texts_of
-from certify.dataset.references import RecordedReplies, References
-from certify.dataset.replies import Reply, is_right, read_reply
 from certify.dataset.tasks import OutcomeSources, Task, register_task
 from certify.formats.generation import GENERATION, REPLY_STATES
 from certify.formats.setup import Outcomes
@@ -33,6 +31,8 @@ class Generation(Task):
 
     @classmethod
     def bind(cls, sources: OutcomeSources, notes: list[Notice]) -> Self:
+        from certify.dataset.references import RecordedReplies, References
+
         target, table, columns = sources.target, sources.table, sources.columns
         match, choices = target.match, [columns[name] for name in target.choices]
         finish = columns[target.finish_reason] if target.finish_reason else None
@@ -54,6 +54,8 @@ class Generation(Task):
         return [*self.target.media_columns, *filter(None, [self.target.finish_reason])]
 
     def predict(self, model: Model, frame: pd.DataFrame) -> Predictions:
+        from certify.dataset.replies import read_reply
+
         options = frame[self.target.choices].fillna("").to_numpy().tolist()
         found = np.full(len(frame), None, dtype=object)
         for at, completion in completions(model, requests_for(self.target, frame)):
@@ -61,6 +63,8 @@ class Generation(Task):
         return found
 
     def states(self, predictions: Predictions) -> Floats:
+        from certify.dataset.replies import Reply
+
         found = [REPLY_STATES.index(p.state) if isinstance(p, Reply) else None for p in predictions]
         return np.array(found, dtype=float)
 
@@ -73,6 +77,8 @@ class Generation(Task):
     def is_wrong(
         self, predictions: Predictions, labels: Predictions, tolerance: ErrorTolerance | None
     ) -> Mask:
+        from certify.dataset.replies import is_right
+
         match = self.target.match
         return self._where(predictions, labels, lambda reply, own: not is_right(reply, own, match))
 

@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,6 @@ from certify.dataset.extras import Extras, Subject, Version
 from certify.dataset.joining import open_data
 from certify.dataset.misreadings import mixed_up_classes, unread_inputs
 from certify.dataset.modalities import MediaSources
-from certify.dataset.numbered_classes import open_with_classes
 from certify.dataset.offset_columns import require_offset_stated
 from certify.dataset.trials import after_trials, spread
 from certify.errors import InputError, SettingError
@@ -31,12 +30,14 @@ from certify.hub import from_hub, hub_name, is_hub_name
 from certify.models.base import Model, NoPredictions, as_amounts, probe
 from certify.models.language.keeping import kept_for
 from certify.models.libraries import other_version, version_notices
-from certify.models.loading import LoadedModel
 from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.tables.base import BATCH_ROWS, Table
 from certify.tables.readers import open_table
 from certify.text import quoted, suggestion
+
+if TYPE_CHECKING:
+    from certify.models.loading import LoadedModel
 
 TargetSource = StrPath | Mapping[str, Any] | None
 SOURCE_KEYS = ("model", "data", "train_data")
@@ -278,8 +279,12 @@ def _to_inspect(model: Model, dataset: Dataset, table: Table, first: pd.DataFram
     return dataset.features.frame(rows.cells)
 
 
-def _open_model(located: Located, table: Table, options: RunOptions) -> tuple[LoadedModel, Target]:
+def _open_model(
+    located: Located, table: Table, options: RunOptions
+) -> tuple["LoadedModel", Target]:
     """Release 0.1.0 took every booster to have no offset, so a replay of its runs does too."""
+    from certify.dataset.numbered_classes import open_with_classes
+
     load = partial(
         open_with_classes,
         located.sources["model"],
@@ -318,7 +323,7 @@ def _about_files(model: Model, facts: ModelFacts) -> list[Notice]:
 
 
 def _tried(
-    dataset: Dataset, loaded: LoadedModel, table: Table, options: RunOptions, all_rows: bool
+    dataset: Dataset, loaded: "LoadedModel", table: Table, options: RunOptions, all_rows: bool
 ) -> Dataset:
     """Return the dataset with what calls of the model show about the way it reads its inputs."""
     (model, facts), features = loaded, dataset.features
@@ -376,6 +381,8 @@ def open_target(
     features = dataset.features
     assert features is not None
     if dataset.modality.trial_rows:
+        from certify.models.loading import LoadedModel
+
         dataset = _tried(dataset, LoadedModel(model, facts), table, options, all_rows)
     else:
         dataset.notes.extend(_about_files(model, facts))

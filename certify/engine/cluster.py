@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from socket import gethostname
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +24,11 @@ from certify.engine.software import software
 from certify.errors import CertifyError, InputError, missing_extra
 from certify.files import digest_file
 from certify.models.base import Model
-from certify.models.worker.model import ModelSource, WorkerModel
 from certify.tables.base import Rows, Table
 from certify.text import cause_of
+
+if TYPE_CHECKING:
+    from certify.models.worker.model import ModelSource, WorkerModel
 
 log = logging.getLogger("certify")
 
@@ -40,20 +42,20 @@ class ClusterRun:
     """What all the batches of one run have in common."""
 
     plan: Plan
-    source: ModelSource | None
+    source: "ModelSource | None"
     table: Table | None
     """None where each batch brings its rows."""
     files: dict[Path, str]
     versions: dict[str, object]
 
 
-def versions(plan: Plan, source: ModelSource | None) -> dict[str, object]:
+def versions(plan: Plan, source: "ModelSource | None") -> dict[str, object]:
     """Return the version of each library and plug-in, which every worker must have too."""
     plugins = {job.id: job.score.plugin for job in plan.jobs if job.score.plugin}
     return {**software(plan.dataset, source.facts.kind if source else None), **plugins}
 
 
-_opened: dict[tuple[str, int], tuple[ClusterRun, WorkerModel | None]] = {}
+_opened: "dict[tuple[str, int], tuple[ClusterRun, WorkerModel | None]]" = {}
 """By run and thread."""
 _verified: dict[str, set[Path]] = {}
 _verifying = threading.Lock()
@@ -85,7 +87,7 @@ def release(run_id: str) -> None:
             model.close()
 
 
-def _open(run_id: str, run: ClusterRun) -> tuple[ClusterRun, WorkerModel | None]:
+def _open(run_id: str, run: ClusterRun) -> "tuple[ClusterRun, WorkerModel | None]":
     for name, own in versions(run.plan, run.source).items():
         if own != run.versions.get(name):
             raise InputError(f"it has {name} {own}, but the run has {run.versions.get(name)}.")
@@ -184,6 +186,8 @@ class ClusterExecutor:
         self, plan: Plan, model: Model | None, table: Table, drawn: Mask, size: int
     ) -> Iterator[tuple[int, Results]]:
         """Yield each batch's rows and results, in order. Dask retries a lost worker's batches."""
+        from certify.models.worker.model import WorkerModel
+
         source = model.source if isinstance(model, WorkerModel) else None
         if model is not None and source is None:
             raise InputError(

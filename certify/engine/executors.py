@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Condition
+from typing import TYPE_CHECKING, cast
 
 import pyarrow as pa
 
@@ -17,12 +18,14 @@ from certify.engine.cluster import ClusterExecutor, can_send
 from certify.engine.plan import Job, Plan
 from certify.engine.scoring import Progress, Results, Work, score_batch
 from certify.errors import DoesNotFit
-from certify.explain.tables import Background
 from certify.models.base import Model
-from certify.models.worker.model import WorkerModel
 from certify.notices import Notice
 from certify.statistics.records import UNIT_WEIGHT, WEIGHT, RecordWriter
 from certify.tables.base import Table
+
+if TYPE_CHECKING:
+    from certify.explain.tables import Background
+    from certify.models.worker.model import WorkerModel
 
 Scored = Generator[tuple[int, Results], None, None]
 """For each batch and group of jobs: the number of its rows, and its results."""
@@ -42,7 +45,11 @@ def can_replicate(model: Model | None) -> bool:
 
     torch and ONNX use all cores by themselves, and an endpoint sets its own pace.
     """
-    return model is None or (isinstance(model, WorkerModel) and not model.has_own_threads)
+    if model is None:
+        return True
+    from certify.models.worker.model import WorkerModel
+
+    return isinstance(model, WorkerModel) and not model.has_own_threads
 
 
 def job_groups(jobs: Iterable[Job]) -> list[tuple[Job, ...]]:
@@ -56,8 +63,8 @@ def job_groups(jobs: Iterable[Job]) -> list[tuple[Job, ...]]:
 
 @dataclass
 class _Replica:
-    model: WorkerModel
-    background: Background | None
+    model: "WorkerModel"
+    background: "Background | None"
     threads: int
 
 
@@ -65,7 +72,7 @@ class _ReplicaPool:
     """Lends out replicas of a model, and loads more while work waits and cores and memory last."""
 
     def __init__(
-        self, model: WorkerModel, background: Background | None, cores: int, works: int
+        self, model: "WorkerModel", background: "Background | None", cores: int, works: int
     ) -> None:
         self._all = [_Replica(model, background, cores)]
         self._free, self._changed = list(self._all), Condition()
@@ -138,8 +145,8 @@ class LocalExecutor:
         """Yield each work's rows and results, in order. `can_replicate` must hold for the model."""
         groups, batches = len(job_groups(plan.jobs)), -(-plan.dataset.rows // size)
         pool = (
-            _ReplicaPool(model, plan.background, self.cores, groups * batches)
-            if isinstance(model, WorkerModel)
+            _ReplicaPool(cast("WorkerModel", model), plan.background, self.cores, groups * batches)
+            if model is not None
             else None
         )
 

@@ -41,7 +41,6 @@ from certify.models.language.keeping import KeptModel
 from certify.models.limits import model_scope
 from certify.models.options import RunOptions
 from certify.notices import Notice
-from certify.scores.privacy import ATTACKS
 from certify.statistics.records import DUPLICATE, NO_UNIT, PERIOD, UNIT, UNIT_WEIGHT, WEIGHT
 from certify.tables.readers import open_other
 from certify.tables.times import read_periods
@@ -235,7 +234,11 @@ def _weights_matter(located: Located, opened: Opened, scheme: ResolvedScheme, na
     """They move no attack on training rows that were sampled with the same column."""
     specs = [scheme.specs[item.spec] for item in scheme.requirements]
     scores = {spec.score for spec in specs if spec.described().sampled}
-    if scores and scores <= ATTACKS and "train_data" in located.sources:
+    if not (scores and "train_data" in located.sources):
+        return True
+    from certify.scores.privacy import ATTACKS
+
+    if scores <= ATTACKS:
         source, read = located.sources["train_data"], located.target.read
         return name not in open_other(source, read, "train_data", opened.table.columns).columns
     return True

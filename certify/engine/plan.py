@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from certify.dataset.extras import Subject
 from certify.dataset.sampling import Sampling
 from certify.dataset.segments import Segments, bind_segments
 from certify.errors import DoesNotFit, InputError, SettingError
-from certify.explain.tables import Background
 from certify.formats import catalog
 from certify.formats.declarations import DECLARATIONS, REQUIRED, names_in
 from certify.formats.scheme import Requirement, ResolvedScheme
@@ -26,7 +25,6 @@ from certify.formats.setup import Scoring
 from certify.formats.spec import SAMPLE, Spec
 from certify.formats.target_settings import MODALITY_WORDS, ModalityName
 from certify.notices import Notice
-from certify.scores.judged import flagged_by_judge, judging_of
 from certify.scores.predictions import NEEDS_MODEL, RoundingShift
 from certify.scores.preparation import PrepareContext
 from certify.scores.registry import ScoreFunction, find_score, with_own
@@ -34,6 +32,9 @@ from certify.statistics import find_statistic
 from certify.tables.base import Table
 from certify.tables.spelling import loose_key
 from certify.text import cause_of, joined, listed, quoted, suggestion
+
+if TYPE_CHECKING:
+    from certify.explain.tables import Background
 
 log = logging.getLogger("certify")
 
@@ -256,7 +257,7 @@ class Plan:
     dataset: Dataset
     seed: int
     jobs: tuple[Job, ...]
-    background: Background | None = None
+    background: "Background | None" = None
     """The rows that explanations and altered rows draw on, if a job needs them."""
     shift: RoundingShift | None = None
 
@@ -300,7 +301,7 @@ def make_plan(
     """
     sampling = sampling or Sampling(len(drawn))
     first_rows = cache(lambda: None if sampling.units is None else sampling.first_rows(drawn))
-    background = cache(lambda: Background(subject.dataset, subject.table, seed))
+    background = cache(lambda: _background(subject, seed))
     scoring: dict[str, Scoring] = {}
 
     @contextmanager
@@ -350,7 +351,9 @@ def make_job(scheme: ResolvedScheme, requirement: Requirement, subject: Subject)
     settings, columns = settings_for(spec, requirement, dataset)
     if spec.needs != spec.needs_for(dataset.target.medium):  # The scheme's attributes need terms.
         settings.setdefault("by", scheme.conditions.attributes)
-    if spec.score == flagged_by_judge.__name__:
+    if spec.score == "flagged_by_judge":
+        from certify.scores.judged import judging_of
+
         settings["judging"] = judging = judging_of(scheme, requirement, dataset.target)
         columns += judging.columns(dataset)
     segments = None
@@ -373,13 +376,19 @@ def _rewritten(job: Job, subject: Subject) -> list[Notice]:
     return [note for note in notes if note.effect == "assumes" and note not in listed]
 
 
+def _background(subject: Subject, seed: int) -> "Background":
+    from certify.explain.tables import Background
+
+    return Background(subject.dataset, subject.table, seed)
+
+
 def _prepared(
     job: Job,
     scoring: Scoring,
     subject: Subject,
     drawn: Mask,
     seed: int,
-    background: Callable[[], Background],
+    background: "Callable[[], Background]",
     sampling: Sampling,
 ) -> tuple[Job, Scoring]:
     prepare, sample = job.score.prepare, job.parameters.get(SAMPLE)

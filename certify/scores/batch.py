@@ -1,7 +1,7 @@
 """The `Batch` that a score function gets, and the comparison of its predictions."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,15 @@ from certify.dataset.binding import Dataset
 from certify.dataset.declared import one_column
 from certify.dataset.feature_domain import FeatureDomain
 from certify.errors import DoesNotFit
-from certify.explain.tables import Background
 from certify.formats.tolerances import ErrorTolerance
 from certify.models.base import Model, NoPredictions, Predictions, call
 from certify.notices import Notice
 from certify.scores.counterfactuals import predict_combinations
 from certify.scores.predictions import BatchPredictions, require_favorable, require_probabilities
 from certify.tables.spelling import Matcher
+
+if TYPE_CHECKING:
+    from certify.explain.tables import Background
 
 SIDES = ["negative", "positive"]
 """The parts of a ranking."""
@@ -92,7 +94,7 @@ class Batch:
         return self.background.space
 
     @property
-    def background(self) -> Background:
+    def background(self) -> "Background":
         return self._shared.background
 
     def column(self, name: str) -> "pd.Series[Any]":

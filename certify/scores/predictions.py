@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,13 @@ import pandas as pd
 from certify.bounds.arrays import Floats, Mask
 from certify.dataset.binding import Dataset
 from certify.errors import DoesNotFit
-from certify.explain.tables import Background
 from certify.formats.runs import Tolerance
 from certify.models.base import Model, Predictions, attempt, call
 from certify.notices import Notice
 from certify.tables.base import Rows
+
+if TYPE_CHECKING:
+    from certify.explain.tables import Background
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class BatchPredictions:
         dataset: Dataset,
         model: Model | None,
         rows: Rows,
-        background: Background | None = None,
+        background: "Background | None" = None,
         shift: RoundingShift | None = None,
         together: bool = False,
     ) -> None:
@@ -97,7 +100,7 @@ class BatchPredictions:
         return self.model
 
     @property
-    def background(self) -> Background:
+    def background(self) -> "Background":
         if self._background is None:
             raise ValueError("this score must be registered with alters=True or explains=True")
         return self._background

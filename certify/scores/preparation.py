@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,12 +14,14 @@ from certify.dataset.feature_domain import FeatureDomain
 from certify.dataset.sampling import Sampling
 from certify.dataset.segments import Segments
 from certify.errors import DoesNotFit
-from certify.explain.tables import Background
 from certify.formats.checklist import Answer
 from certify.models.base import Model
 from certify.notices import Notice
 from certify.scores.batch import Batch
 from certify.scores.predictions import NEEDS_MODEL, BatchPredictions
+
+if TYPE_CHECKING:
+    from certify.explain.tables import Background
 
 _MIN_ROWS = 10
 
@@ -31,7 +34,7 @@ class PrepareContext:
     """The rows that are set aside for this step. They are whole units."""
     scored: Mask
     """The rows that will be scored."""
-    background: Callable[[], Background]
+    background: "Callable[[], Background]"
     sampling: Sampling
     notes: list[Notice] = field(default_factory=list)
     """What the finding's reader must know. One that blocks keeps it from passing."""

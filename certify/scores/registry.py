@@ -5,10 +5,13 @@ Only the entry point with the name that a spec asks for is ever imported.
 
 import inspect
 import json
+import pkgutil
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
+from importlib import import_module
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, overload
 
 import numpy as np
@@ -22,6 +25,7 @@ from certify.notices import Notice
 from certify.text import cause_of, joined, quoted, suggestion
 
 GROUP = "certify.scores"
+_MOST_USED = ("fairness", "reliability", "performance")
 
 
 def offered() -> list[str]:
@@ -184,6 +188,15 @@ Function = TypeVar("Function", bound=Callable[..., Scores])
 REGISTERED: dict[str, ScoreFunction] = {}
 
 
+def load_shipped(until: str | None = None) -> None:
+    """Register the shipped scores, or only as many of their modules as it takes to find one."""
+    modules = [item.name for item in pkgutil.iter_modules([str(Path(__file__).parent)])]
+    for module in dict.fromkeys([*_MOST_USED, *modules]):
+        if until in REGISTERED:
+            return
+        import_module(f"certify.scores.{module}")
+
+
 def register(
     *,
     review: Reviewer | None = None,
@@ -229,11 +242,14 @@ def score(
 
     Set `random` if it calls `Batch.uniform`.
     """
+    load_shipped()  # So that a name of theirs is refused.
     add = register(random=random)
     return add if function is None else add(function)
 
 
 def find_score(name: str) -> ScoreFunction:
+    if name not in REGISTERED:
+        load_shipped(until=name)
     if name not in REGISTERED:
         load(name)
     if name not in REGISTERED:

@@ -3,8 +3,18 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
-from tests.support import ROOT
+from tests.support import ROOT, groups
+
+NOT_FOR_A_SMALL_RUN = """
+PIL cryptography filelock httpx joblib jsonschema openpyxl psutil rich.progress shap sklearn torch
+scipy.linalg scipy.optimize scipy.sparse scipy.spatial scipy.stats typst
+certify.auditor certify.certifier certify.comparator certify.monitoring certify.signing
+certify.cli.audit certify.dataset.answers certify.dossier.pdf certify.explain.tables
+certify.formats.audit certify.formats.certificate certify.formats.monitor certify.models.loading
+certify.runs.stored certify.scores.privacy certify.tables.ods_files
+"""
 
 BARE = """
 import re, runpy, sys
@@ -71,3 +81,38 @@ def test_no_library_loads_unasked_and_telemetry_is_off_before_onnx_runtime_does(
     """
     environment = {**os.environ, "ORT_DISABLE_TELEMETRY": "0"}
     assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"set()\n1\n"
+
+
+def test_a_small_run_on_recorded_outputs_loads_and_reads_only_what_it_needs(project):
+    project.prepare(
+        groups(a=(60, 100), b=(50, 100)),
+        {"id": "ratio", "spec": "fairness/impact-ratio", "at_least": 0.1},
+        {"id": "errors", "spec": "reliability/prediction-errors", "at_most": 0.2},
+        label="y",
+        favorable=1,
+        protected=["g"],
+    )
+    script = """if True:
+        import atexit, sys
+        from certify.cli import main
+        opened = []
+        sys.addaudithook(lambda event, details: event == "open" and opened.append(details[0]))
+        atexit.register(lambda: print(*sys.modules, *opened, sep="\\n"))
+        main()
+    """
+    arguments = ["assess", "target.yaml", "--scheme", "scheme.yaml", "--out", "run"]
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments],
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        capture_output=True,
+        text=True,
+    )
+    assert (project / "run/dossier.html").is_file(), done.stderr
+    seen = set(done.stdout.splitlines())
+    assert {"pandas", "certify.scores.fairness"} <= seen
+    assert seen & set(NOT_FOR_A_SMALL_RUN.split()) == set()
+    paths = [Path(name) for name in seen]
+    specs = {path.stem for path in paths if path.parent.parent == ROOT / "properties"}
+    assert specs == {"impact-ratio", "prediction-errors"}
+    layouts = {path.name for path in paths if path.is_relative_to(ROOT / "templates")}
+    assert layouts == {"page.html", "page.css", "blocks.html"}

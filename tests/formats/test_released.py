@@ -104,3 +104,17 @@ def test_a_users_scheme_still_matches_after_its_shipped_spec_has_changed(project
     assert (result.code, "Some have newer versions" in " ".join(result.out.split())) == (0, True)
     project.write("scheme.yaml", scheme({**ERRORS, "at_most": 0.2}))
     assert project.verify("--scheme", "scheme.yaml").code == 1
+
+
+def test_a_shipped_spec_is_in_the_file_that_its_id_names():
+    assert [spec.id for spec in catalog.specs().values()] == list(catalog.specs())
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("schemes/*.yaml")))
+@pytest.mark.parametrize("key", ["id", "title"])
+def test_every_shipped_id_and_title_is_reserved(name, key):
+    theirs = yaml.safe_load((ROOT / f"schemes/{name}.yaml").read_bytes())[key]
+    errors = {"id": "errors", "spec": "reliability/prediction-errors", "at_most": 0.5}
+    own = {"id": "own", "version": 1, "title": "Own", "requirements": [errors]}
+    with pytest.raises(InputError, match=f"The {key} .* is reserved"):
+        catalog.load_scheme(own | {key: theirs})

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from threading import RLock
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -32,10 +33,12 @@ from certify.models.language.base import (
     completions,
     requests_in,
 )
-from certify.models.language.journal import Journal
 from certify.models.language.recording import OWN, Key, Recorded, as_csv, has_seed, request_key
 from certify.models.limits import ModelLost
 from certify.text import quoted
+
+if TYPE_CHECKING:
+    from certify.models.language.journal import Journal
 
 log = logging.getLogger("certify")
 
@@ -77,8 +80,10 @@ class Replies:
         self.journal: Journal | None = None
         self._command = command
 
-    def open_journal(self) -> Journal | None:
+    def open_journal(self) -> "Journal | None":
         if self.journal is None and self.asks and self._command is not None:
+            from certify.models.language.journal import Journal
+
             self.journal = Journal(self._command)
         return self.journal
 
