@@ -1,36 +1,25 @@
 """How many cores to use, and a way to use them that keeps results in order."""
 
-import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
-from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_CGROUP = Path("/sys/fs/cgroup")
-_QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
-
 
 def usable_cores() -> int:
     """Return how many cores to use, within a container's quota and OMP_NUM_THREADS."""
-    limits = [os.cpu_count() or 1]  # joblib knows the rest too, but is slow to import.
-    if hasattr(os, "sched_getaffinity"):
-        limits.append(len(os.sched_getaffinity(0)))
-    for names in _QUOTA_FILES:
-        with suppress(OSError, ValueError):  # No such file, or "max".
-            words = " ".join((_CGROUP / name).read_text("ascii") for name in names).split()
-            quota, period = map(int, words)
-            limits += [math.ceil(quota / period)] if quota > 0 and period > 0 else []
-    for name in ("OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT"):
-        with suppress(KeyError, ValueError):
-            limits.append(int(os.environ[name]))
-    return max(1, min(limits))
+    from joblib import cpu_count  # It imports numpy.
+
+    cores: int = cpu_count()
+    with suppress(KeyError, ValueError):
+        cores = min(cores, int(os.environ["OMP_NUM_THREADS"]))
+    return max(1, cores)
 
 
 def in_order(

@@ -9,22 +9,19 @@ import joblib
 from certify.cores import in_order, usable_cores
 
 
-def test_cores_stay_within_a_containers_quota_and_the_users_wish(monkeypatch, tmp_path):
-    def cores_under(quota, name="cpu.max"):
-        (tmp_path / name).write_text(f"{quota}\n")
+def test_cores_stay_within_a_containers_quota_and_the_users_wish(monkeypatch):
+    def cores_under(quota):
         with (
-            mock.patch("os.cpu_count", return_value=32),
+            mock.patch("os.cpu_count", return_value=16),
             mock.patch("os.sched_getaffinity", return_value=range(16), create=True),
-            mock.patch("certify.cores._CGROUP", tmp_path),
+            mock.patch("os.path.exists", lambda path: path == "/sys/fs/cgroup/cpu.max"),
+            mock.patch("builtins.open", mock.mock_open(read_data=quota)),
         ):
             return usable_cores()
 
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert usable_cores() == joblib.cpu_count() <= os.cpu_count()
-    assert (cores_under("250000 100000"), cores_under("max 100000")) == (3, 16)
-    (tmp_path / "cpu").mkdir()
-    (tmp_path / "cpu/cpu.cfs_period_us").write_text("100000\n")
-    assert [cores_under(quota, "cpu/cpu.cfs_quota_us") for quota in (400000, -1)] == [4, 16]
+    assert (cores_under("max 100000"), cores_under("250000 100000")) == (16, 3)
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     assert cores_under("250000 100000") == 2
 

@@ -238,7 +238,8 @@ def collect_evidence(
         if cluster and (sent := tuple(filter(can_send, left))):
             part, left = replace(plan, jobs=sent), tuple(job for job in left if not can_send(job))
             yield from cluster.score(part, model, table, drawn, size)
-        cores = usable_cores()
+        has_calls = model is not None or plan.dataset.target.judge or plan.dataset.target.judges
+        cores = usable_cores() if has_calls or plan.dataset.rows > size else 1
         # A timing needs the machine to itself, and a plug-in need not be safe in threads.
         shared = tuple(job for job in left if not (job.score.timed or job.score.plugin))
         if cores > 1 and shared and can_replicate(model):

@@ -12,7 +12,6 @@ from certify.bounds.arrays import Floats, Ints, Mask
 from certify.dataset.declared import spelling
 from certify.dataset.feature_domain import KEEP, FeatureDomain, typed
 from certify.errors import DoesNotFit
-from certify.explain.media import beside
 from certify.explain.split_points import split_points
 from certify.formats.tolerances import ErrorTolerance
 from certify.models.base import call
@@ -86,6 +85,8 @@ def predict(context: PrepareContext, frame: pd.DataFrame) -> Floats:
 
 def intervals(context: PrepareContext) -> dict[str, Floats]:
     """Return a value from each interval between splits, for each number that trees split."""
+    from certify.explain.media import beside
+
     space, found = context.space, {}
     points = beside(context.model, split_points, space.pool, list(space.quantities))
     for name, thresholds in points.items():
