@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +90,17 @@ def assess(work: Path, data: str, requirements: str, memory: bool = False) -> tu
 
 def script(work: Path, code: str, *arguments: object) -> float:
     return wall([sys.executable, "-c", code, *arguments], work)[0]
+
+
+def startup(work: Path) -> Row:
+    """In turns, and the medians of seven. So few rows take little more than the start."""
+    with (work / "log-100000.csv").open() as log:
+        (work / "log-1000.csv").write_text("".join(islice(log, 1 + 1000)))
+    turns = [
+        (assess(work, "log-1000.csv", BY_GROUP)[0], script(work, "import pandas")) for _ in range(7)
+    ]
+    ours, theirs = np.median(turns, axis=0)
+    return Row("1,000 recorded decisions", "`import pandas`", ours, theirs, "Under 2×")
 
 
 def recorded(work: Path) -> Row:
