@@ -16,7 +16,7 @@ from certify.auditor.certifying import (
     scoring_of_replies,
     write_turns,
 )
-from certify.auditor.pool import Pool
+from certify.auditor.pool import Pool, reopen_pool
 from certify.auditor.standing import with_people
 from certify.bounds.arrays import Ints, Mask
 from certify.dataset.independence import rows_without_unit
@@ -26,12 +26,12 @@ from certify.engine.findings import derive_finding
 from certify.engine.measuring import Attached, Gathered, WriteEvidence, gathering
 from certify.engine.messages import without_warnings
 from certify.engine.plan import NO_ROWS, Job, Plan
-from certify.errors import CertifyError, InputError
+from certify.errors import CertifyError
 from certify.files import locked, scratch_folder, write_file
 from certify.formats import catalog
-from certify.formats.audit import BASIS, Audit, Basis, ByScore, Certifying, Deciding
+from certify.formats.audit import BASIS, Audit, Basis, ByScore, Certifying
 from certify.formats.scheme import ResolvedScheme
-from certify.formats.setup import Scoring, is_same_model
+from certify.formats.setup import Scoring
 from certify.formats.target_settings import is_url
 from certify.models.limits import model_scope
 from certify.models.loading import LoadedModel
@@ -156,7 +156,7 @@ def renew_basis(
         if stored and is_ours and stored.target == located.target:
             return
         with model_scope(options.limits):
-            pool = open_pool(path, audit, options)
+            pool = reopen_pool(path, audit, options)
             scheme = _todays(stored.setup.scheme if stored else None, audit.for_one_limit)
             basis = make_basis(located, pool, scheme, audit, store.read_turns(folder), options)
     except CertifyError as error:
@@ -174,22 +174,3 @@ def _todays(scheme: ResolvedScheme | None, mode: Certifying) -> ResolvedScheme:
         return scheme.model_copy(update=parts)
     names = {"id": "audit", "version": 1, "title": "The audit's requirement"}
     return ResolvedScheme.model_validate({**names, "confidence": mode.confidence, **parts})
-
-
-def open_pool(target: Path, audit: Audit, options: RunOptions) -> Pool:
-    """Open an audit's pool, and raise unless the model and the data are those audited."""
-    located = locate(target)
-    with located.document.locating():
-        pool = Pool(located, replace(options, seed=audit.seed), for_draw=True)
-    facts = pool.opened.model_facts
-    if (
-        not is_same_model(facts, audit.model)
-        or pool.opened.data_facts.sha256 != audit.data.sha256
-        or not audit.has_joined(pool.joined(audit.auditor))
-        or Deciding.of(located.target) != audit.deciding
-    ):
-        raise InputError(
-            f"{target}: its model, data or decision threshold is not the one that was audited. "
-            "Give the right one with --target."
-        )
-    return pool

@@ -29,6 +29,7 @@ from certify.tables.notation import parse
 from certify.tables.words import as_texts
 
 _VERSION = {b"certify.format": b"1"}
+_UNKNOWN_RISK = 0.2
 _ROLES = b"certify.columns"
 _FRAMES = {
     "values": "value.",
@@ -66,6 +67,11 @@ class StoredCases:
     """The values and dates that may describe a slice, the most promising first. None for all."""
     text_columns: list[str] = field(default_factory=list)
     """The columns of free text."""
+
+    @property
+    def starting_risk(self) -> Floats:
+        """The same guess stands in wherever nothing tells the risk."""
+        return np.where(np.isnan(self.risk), _UNKNOWN_RISK, self.risk)
 
     def take(self, places: Ints) -> "StoredCases":
         """Return the cases at these places, in this order."""

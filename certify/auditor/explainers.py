@@ -257,9 +257,7 @@ class MediaCaseExplainer(CaseExplainer):
                 f"{self._table.name}: no row could be explained, since the model refuses their "
                 "variants. Make it answer those, or use --strategy least-confidence."
             )
-        return MediaEmbedding.fit(
-            predicted.embeddings[np.isfinite(predicted.embeddings).all(axis=(1, 2))]
-        )
+        return MediaEmbedding.fit(predicted.embeddings)
 
     def exhibits(self, rows: Rows) -> dict[int, Exhibit]:
         assert self._model is not None

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from certify.auditor import store
-from certify.auditor.basis import open_pool as open_audited
 from certify.auditor.basis import with_pool
 from certify.auditor.cases import stored_cases
 from certify.auditor.origins import AuditTarget, keep_origin, located_of
@@ -16,7 +15,7 @@ from certify.auditor.outcome_design import MIN_LOOK, Drawn, Known, figures_for, 
 from certify.auditor.outcome_evidence import given_outcomes
 from certify.auditor.outcome_standing import judgements_digest, read_standing
 from certify.auditor.picking import describe, require_any
-from certify.auditor.pool import UNTOLD_TASK, Pool
+from certify.auditor.pool import UNTOLD_TASK, Pool, reopen_pool
 from certify.auditor.run import new_audit, open_pool
 from certify.auditor.standing import with_people
 from certify.auditor.start import require_independent
@@ -182,7 +181,7 @@ def renew_standing(
         located, digest = locate(path), judgements_digest(judged, stored.scheme)
         if (stored.judgements, stored.sources) != (digest, _sources(located)):
             with model_scope(options.limits):
-                pool = open_audited(path, judged.audit, options)
+                pool = reopen_pool(path, judged.audit, options)
                 _assess(folder, judged, located, pool, stored.scheme, options)
     except CertifyError as error:
         log.warning("The audit's target was not assessed again. %s", error)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from certify.auditor.judgements import has_two_outcomes
 from certify.auditor.outcome_evidence import looks_around, rows_read, taken_back
+from certify.auditor.report import USED_UP, settled
 from certify.bounds.verdicts import overall
 from certify.dossier import sentences
 from certify.dossier.numbers import Figures
@@ -101,11 +102,9 @@ def _stands(finding: Finding, stored: OutcomeStanding) -> str:
 def _ending(judged: JudgedAudit, findings: list[Finding], verdict: str) -> str | None:
     """Return why to stop judging now, if there is a reason."""
     if verdict != "inconclusive":
-        seed = judged.audit.seed
         return (
-            f"It is settled: {verdict}. Stop judging, and give this folder to certify assess "
-            f"--attach{f', with --seed {seed}' if seed else ''}. That makes the findings that can "
-            "be signed, also for the requirements that need no labels."
+            f"{settled(judged.audit, verdict)}. That makes the findings that can be signed, also "
+            "for the requirements that need no labels."
         )
     codes = {
         item.requirement: {reason.code for reason in item.notices.reasons}
@@ -119,10 +118,7 @@ def _ending(judged: JudgedAudit, findings: list[Finding], verdict: str) -> str |
     ):
         return None
     if any("looks-used-up" in own for own in codes.values()):
-        return (
-            "The sheet is used up, and it is not settled. That would take a new draw with a larger "
-            "--budget, or more rows."
-        )
+        return USED_UP
     return (
         f"More judgements would not settle {joined(codes)}. Mend the cause. The judgements stay "
         "good unless that changes the model, the table, or its groups, units or weights."

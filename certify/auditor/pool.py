@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -25,13 +26,14 @@ from certify.dataset.generation import Generation
 from certify.dataset.independence import could_be_id
 from certify.dataset.joining import join_of, joined_facts, open_data
 from certify.dataset.numbered_classes import open_with_classes
-from certify.dataset.targets import Located, Opened, open_target
+from certify.dataset.targets import Located, Opened, locate, open_target
 from certify.dataset.tasks import Classification, Regression
 from certify.dataset.value_labels import settle_value_labels
 from certify.errors import InputError, SettingError
+from certify.formats.audit import Audit, Deciding
 from certify.formats.auditor import Auditor
 from certify.formats.generation import GENERATION
-from certify.formats.setup import FileFacts
+from certify.formats.setup import FileFacts, is_same_model
 from certify.models.limits import require_none_lost
 from certify.models.loading import LoadedModel
 from certify.models.options import RunOptions
@@ -239,3 +241,22 @@ class Pool:
 
     def prediction_text(self, prediction: float) -> str:
         return self.dataset.task.show(prediction)
+
+
+def reopen_pool(target: Path, audit: Audit, options: RunOptions) -> Pool:
+    """Open an audit's pool, and raise unless the model and the data are those audited."""
+    located = locate(target)
+    with located.document.locating():
+        pool = Pool(located, replace(options, seed=audit.seed), for_draw=True)
+    facts = pool.opened.model_facts
+    if (
+        not is_same_model(facts, audit.model)
+        or pool.opened.data_facts.sha256 != audit.data.sha256
+        or not audit.has_joined(pool.joined(audit.auditor))
+        or Deciding.of(located.target) != audit.deciding
+    ):
+        raise InputError(
+            f"{target}: its model, data or decision threshold is not the one that was audited. "
+            "Give the right one with --target."
+        )
+    return pool

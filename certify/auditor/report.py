@@ -31,6 +31,10 @@ _HEADINGS = {
 }
 _FEW_ROWS, _MAX_PAIRS, _MAX_ANSWERS = 30, 10, 50
 NO_RATE = "The rows were picked for being likely errors, so this is no error rate."
+USED_UP = (
+    "The sheet is used up, and it is not settled. That would take a new draw with a larger "
+    "--budget, or more rows."
+)
 _ROWS_WAIT = ("nothing-judged", "judge-more", "judge-to-look", "sheet-used-up")
 _LIFTED_BY_JUDGING = (
     "nothing-judged",
@@ -306,17 +310,21 @@ def next_rows(judged: JudgedAudit) -> list[int]:
     return sorted(rows, key=done.__contains__)
 
 
+def settled(audit: Audit, verdict: str) -> str:
+    """Return what to do once there is a verdict, without the full stop."""
+    seed = f", with --seed {audit.seed}" if audit.seed else ""
+    return (
+        f"It is settled: {verdict}. Stop judging, and give this folder to certify assess "
+        f"--attach{seed}"
+    )
+
+
 def ending(judged: JudgedAudit, progress: Progress) -> str | None:
     """Return why to stop judging now, if there is a reason."""
     if progress.worded:
         return progress.worded.ending
-    verdict, seed = progress.finding.verdict, judged.audit.seed
-    if verdict != "inconclusive":
-        return (
-            f"It is settled: {verdict}. Stop judging, and give this folder to certify assess "
-            f"--attach{f', with --seed {seed}' if seed else ''}, which makes the finding that can "
-            "be signed."
-        )
+    if (verdict := progress.finding.verdict) != "inconclusive":
+        return f"{settled(judged.audit, verdict)}, which makes the finding that can be signed."
     codes = {reason.code for reason in progress.finding.notices.reasons}
     waiting = set(next_rows(judged)) - (set() if "too-few-audited" in codes else judged.judged)
     if waiting and judging_helps(progress):
@@ -324,10 +332,7 @@ def ending(judged: JudgedAudit, progress: Progress) -> str | None:
     if progress.finding is not progress.by_judgements:
         return "It is not settled, and more judgements cannot make it pass. Assess on more rows."
     if "sheet-used-up" in codes or judging_helps(progress):
-        return (
-            "The sheet is used up, and it is not settled. That would take a new draw with a larger "
-            "--budget, or more rows."
-        )
+        return USED_UP
     return (
         "It is not settled, and more judgements would not help. Mend the cause. If that changes "
         "only the target file, the judgements stay good."

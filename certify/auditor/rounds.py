@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from certify.auditor import store
-from certify.auditor.basis import open_pool
 from certify.auditor.judgements import read_sheet
 from certify.auditor.picking import describe, require_budget
+from certify.auditor.pool import reopen_pool
 from certify.auditor.search import Search, checked_aim, judgements_left
 from certify.bounds.arrays import Ints
 from certify.errors import CertifyError, InputError
@@ -62,7 +62,7 @@ def add_round(
             return Added(judged, _finish(folder, judged), [], [f"{stopped}finishes that round."])
         aim = checked_aim(judged.audit.aim, reward, planned)
         _require_handed_in(folder, judged)
-        audit = judged.audit.model_copy(update={"aim": aim})
+        audit = judged.audit.model_copy(update={"aim": aim, "format": 2})
         cases = store.read_all_cases(folder, judged)
         taken = judged.judged | {pick.row for pick in audit.picks}
         if len(taken) == len(cases.rows):
@@ -159,7 +159,7 @@ def _with_reasons(
     try:
         path = target or store.require_target(folder, audit)
         with model_scope(options.limits):
-            pool = open_pool(path, audit, options)
+            pool = reopen_pool(path, audit, options)
             described = describe(pool, rows, {}, show_values=audit.show_values)
             pool.dataset.modality.require_unchanged()
     except CertifyError as error:

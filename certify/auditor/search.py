@@ -28,7 +28,6 @@ from certify.text import joined, quoted
 USUALLY_PLANNED, USUALLY_MORE = 200, 50
 """Without a plan, the agent expects so many judgements in all, and so many after a later round."""
 _HOPED_ROUNDS = 3
-_UNKNOWN_RISK = 0.2
 _PEERS, _RAISED = 200, 0.1
 
 
@@ -102,7 +101,7 @@ class Choice:
 
     def is_like_errors(self, row: int) -> bool:
         """Return whether the judgements have raised a row above those that began at its risk."""
-        place, before = np.searchsorted(self._cases.rows, row), _risks(self._cases)
+        place, before = np.searchsorted(self._cases.rows, row), self._cases.starting_risk
         # Rows that began lower would stay below it without any error, so they are no peers.
         higher = np.flatnonzero(before >= before[place])
         peers = higher[before[higher] <= np.sort(before[higher])[:_PEERS][-1]]
@@ -141,7 +140,7 @@ class Search:
     ) -> "Search":
         """Take the agent that the folder holds, or make one, and store it if it has weights."""
         cases = cases.take(np.argsort(cases.rows))
-        traits, risks = traits_of(cases, source), _risks(cases)
+        traits, risks = traits_of(cases, source), cases.starting_risk
         agent = _stored(folder / AGENT, traits, risks)
         if agent is None or agent.reward != aim.reward:
             policy = aim.policy or DEFAULT_POLICY
@@ -192,10 +191,6 @@ class Search:
             allowed=None if allowed is None else np.isin(known, allowed),
         )
         return Choice(self._cases, plan)
-
-
-def _risks(cases: StoredCases) -> Floats:
-    return np.where(np.isnan(cases.risk), _UNKNOWN_RISK, cases.risk)
 
 
 def _paper_cases(cases: StoredCases, source: Audit | Pool) -> Cases:

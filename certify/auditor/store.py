@@ -34,6 +34,7 @@ from certify.formats.audit import (
     ORIGIN,
     SHEET,
     SHOWN,
+    TURNS,
     Answer,
     Audit,
     Basis,
@@ -51,8 +52,6 @@ from certify.formats.documents import Document, Parsed, parse_json
 from certify.formats.runs import DOSSIER
 from certify.formats.target_settings import Exhibit
 from certify.statistics.records import BadEvidence
-
-TURNS = "turns.parquet"
 
 
 def read_audit(folder: Path) -> JudgedAudit:

@@ -1,5 +1,6 @@
 """Train an auditor on the rows that have a label, a verdict by rule, or a person's judgement."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -36,6 +37,8 @@ from certify.text import joined, quoted
 
 MAX_ROWS = 20_000
 
+log = logging.getLogger("certify")
+
 
 def choose_settings(preset: str, state: str | None, budget: int, explanation: bool) -> Settings:
     """Return a preset's settings, changed by the flags."""
@@ -43,6 +46,8 @@ def choose_settings(preset: str, state: str | None, budget: int, explanation: bo
         raise InputError(
             f"The preset is {quoted(preset)}, but must be {joined(PRESETS, word='or')}."
         )
+    if state and PRESETS[preset].estimator:
+        log.warning("--state-design has no effect without --preset paper, which alone has a state.")
     changes = {
         "budget": budget,
         "explanation": explanation,
@@ -217,8 +222,10 @@ def _judged(
         # Left unknown, exempt rows would look like the worst errors, and fill the picks.
         levels[2] = np.where(attributions.exempt, 0, attributions.broken)
     for item in people:
-        sure = np.isin(predicted.rows.numbers, list(item.rows_called(SURE)))
         for level, judgements in ERRORS_AT.items():
+            # A label column says nothing about the reasons.
+            looked = (j for j in item.standing if level == 1 or j.is_by_a_person)
+            sure = np.isin(predicted.rows.numbers, [j.row for j in looked if j.judgement in SURE])
             wrong = np.isin(predicted.rows.numbers, list(item.rows_called(judgements)))
             levels[level] = np.fmax(levels[level], np.where(sure, wrong, np.nan))
     return Judged(

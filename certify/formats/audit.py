@@ -28,6 +28,7 @@ ORIGIN = "origin.json"
 BASIS = "basis.json"
 SHEET = "sheet.csv"
 CASES = "cases.parquet"
+TURNS = "turns.parquet"
 EXHIBITS = "exhibits.json"
 EXCHANGES = "exchanges.json"
 AGENT = "agent.npz"
@@ -160,8 +161,8 @@ class Round(Format):
 class Audit(Format):
     """The rows that were picked from one pool."""
 
-    format: Literal[1] = 1
-    """The version of this file's layout."""
+    format: Literal[1, 2] = 2
+    """The version of this file's layout. Format 1 has no rounds, looks, replies or outcomes."""
     id: str
     """Ties a sheet to this audit."""
     name: str

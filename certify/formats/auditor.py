@@ -47,8 +47,8 @@ class Trial(Format):
 class Auditor(Format):
     """What `audit train` writes. It is plain JSON, so loading it can run no code."""
 
-    format: Literal[1] = 1
-    """The version of this file's layout."""
+    format: Literal[1, 2] = 2
+    """The version of this file's layout. In format 1, every agent holds a Q-network."""
     strategy: str
     """How it picks."""
     model: ModelFacts | None

@@ -28,8 +28,6 @@ from certify.text import folded, quoted
 log = logging.getLogger("certify")
 
 _MAX_COMPARED = 100
-_UNKNOWN_RISK = 0.2
-
 _MAX_WAITING = 200
 
 _LETTER = r"[^\W_\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]"
@@ -45,7 +43,7 @@ class CaseIndex:
         self.audit, self.cases, self.exchanges = audit, cases, exchanges or {}
         self.rows = cases.rows
         self.places = dict(zip(cases.rows.tolist(), range(len(cases.rows)), strict=True))
-        self.risk = np.where(np.isnan(cases.risk), _UNKNOWN_RISK, cases.risk)
+        self.risk = cases.starting_risk
         self.groups, self.group_of = self._grouped()
         self._cells = pd.concat([cases.identifiers, cases.values], axis=1)
         self._texts = audit.media_columns if audit.medium == "text" else []

@@ -8,8 +8,9 @@ from pathlib import Path
 from threading import Event, Thread
 
 from certify.auditor import store
-from certify.auditor.basis import open_pool, renew_basis
+from certify.auditor.basis import renew_basis
 from certify.auditor.outcome_audits import renew_standing
+from certify.auditor.pool import reopen_pool
 from certify.auditor.rounds import under_review
 from certify.errors import CertifyError, InputError
 from certify.formats.audit import Audit
@@ -78,7 +79,7 @@ def _explainer(
     try:
         with ExitStack() as opening:
             opening.enter_context(_tolerant_scope(options))
-            pool = open_pool(target or store.require_target(folder, audit), audit, options)
+            pool = reopen_pool(target or store.require_target(folder, audit), audit, options)
             explainer = Explainer(pool, case_index.rows)
             opening.callback(explainer.close)
             stack.enter_context(opening.pop_all())

@@ -36,8 +36,7 @@ from certify.formats.base import now
 from certify.formats.runs import DOSSIER
 from certify.review import queues, stopping, views
 from certify.review.cases import CaseIndex, Explainer
-from certify.review.drafts import Drafts
-from certify.review.journal import Journal
+from certify.review.journal import Drafts, Journal
 from certify.review.queues import Order, Queue, Turn
 from certify.review.views import CasePresenter, group_statistics
 from certify.text import joined, quoted, visible

@@ -138,7 +138,7 @@ def _without_values(judged: JudgedAudit) -> JudgedAudit:
         return numbered.get((item.row, item.reviewer)) if item.judgement else None
 
     return JudgedAudit(
-        audit=judged.audit.model_copy(update={"auditor": auditor, "picks": picks}),
+        audit=judged.audit.model_copy(update={"auditor": auditor, "picks": picks, "format": 2}),
         judgements=[
             item.model_copy(
                 update={

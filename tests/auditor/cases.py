@@ -9,7 +9,7 @@ from certify.auditor.learning.cases import Cases, Judged
 from certify.auditor.learning.strategies import PRESETS, Settings
 
 NAN = np.nan
-QUICK = Settings(budget=8, episodes=16, warm_up=64)
+QUICK = Settings(budget=8)
 PAPER = replace(PRESETS["paper"], budget=8, episodes=64, warm_up=800, target_every=100, bins=4)
 
 

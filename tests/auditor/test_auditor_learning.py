@@ -12,7 +12,7 @@ from certify.auditor.learning.agent import Task, learn
 from certify.auditor.learning.cases import Cases, Judged, judged_cases, rewards
 from certify.auditor.learning.encoding import Encoding, margin, masked
 from certify.auditor.learning.networks import fit_curve
-from certify.auditor.learning.strategies import train
+from certify.auditor.learning.strategies import load, train
 from certify.errors import InputError
 from tests.auditor.cases import NAN, PAPER, QUICK, picks, priced, sliced, three_cases
 
@@ -57,7 +57,7 @@ def test_q_reaches_the_discounted_sum_of_rewards():
     """Two picks that each earn 1. The state is 0 before the first, and 1 before the second."""
     ones = torch.ones(40, 1)
     transitions = agent.Transitions(torch.zeros(40).long(), ones, torch.zeros(1, 1), 0, ones[0])
-    task = Task(transitions, ones, torch.zeros(40))
+    task = Task(transitions, ones)
     settings = replace(PAPER, budget=2, episodes=128, update_every=1, target_every=32, discount=0.5)
     weights = learn(task, ones[:, 0], settings, np.random.default_rng(0), "cpu")
     q = task.q(
@@ -114,6 +114,16 @@ def test_level_2_errors_are_found_where_every_prediction_is_right():
     assert key.level2_only[picks(train("agent", *reasoned(0), settings=QUICK, seed=0), pool)].all()
 
 
+def test_the_default_agent_trains_no_q_network_and_loads_beside_one(monkeypatch):
+    monkeypatch.delattr(agent, "learn")
+    cases, judged = sliced(100, 0)
+    picker = train("agent", cases, judged, settings=QUICK, seed=0)
+    header, arrays = picker.save()
+    assert not any(name.startswith("q.") for name in arrays)
+    loaded = load(header, arrays | {"q.out.weight": np.zeros((32, 1))})
+    assert loaded.risk(cases).tolist() == picker.risk(cases).tolist()
+
+
 @pytest.mark.parametrize("state", ["confidence", "static"])
 def test_the_papers_agent_finds_large_regression_errors(state):
     pool, key = priced(500, 1)
@@ -140,7 +150,7 @@ def test_without_explanation_attributions_change_nothing(settings):
 
 def test_a_regression_has_no_confusion_state():
     with pytest.raises(InputError, match="needs classes"):
-        train("agent", *priced(50, 0), settings=replace(QUICK, state="confusion"), seed=0)
+        train("agent", *priced(50, 0), settings=replace(PAPER, state="confusion"), seed=0)
 
 
 LEARNERS = [("agent", QUICK), ("agent", replace(PAPER, episodes=8)), ("network", QUICK)]

@@ -101,7 +101,7 @@ def test_the_monitor_starts_afresh_for_a_new_version_and_stops_within_a_call(pro
 
 
 def test_an_audit_is_of_one_version(project, stub, assess):
-    from certify.auditor.basis import open_pool
+    from certify.auditor.pool import reopen_pool
     from certify.auditor.store import read_audit
     from certify.models.limits import model_scope
     from certify.models.options import RunOptions
@@ -112,10 +112,10 @@ def test_an_audit_is_of_one_version(project, stub, assess):
     assert project.run("audit", "run", "target.yaml", *flags).code == 0
     audit, options = read_audit(project / "a").audit, RunOptions(allow_host="127.0.0.1")
     with model_scope(options.limits):
-        assert open_pool(project / "target.yaml", audit, options).model
+        assert reopen_pool(project / "target.yaml", audit, options).model
         stub.behave = as_version("2")
         with pytest.raises(certify.InputError, match="not the one that was audited"):
-            open_pool(project / "target.yaml", audit, options)
+            reopen_pool(project / "target.yaml", audit, options)
 
 
 def test_no_cluster_calls_an_endpoint_so_one_client_sees_every_version(stub):

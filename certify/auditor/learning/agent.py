@@ -19,7 +19,7 @@ from torch.nn.functional import mse_loss
 
 from certify.auditor.learning import networks
 from certify.auditor.learning.cases import Cases, Judged, error_probabilities, rewards
-from certify.auditor.learning.encoding import CLIP, Encoding, entries, uncertainty
+from certify.auditor.learning.encoding import CLIP, Encoding, entries
 from certify.auditor.learning.networks import apply_curve, fit_curve
 from certify.auditor.learning.picker import Arrays, Batch, Picker, array, shortlist, under, within
 from certify.auditor.learning.settings import Settings
@@ -95,12 +95,10 @@ class Task:
     transitions: Transitions
     actions: Tensor
     """(cases, width)"""
-    priors: Tensor
-    """(cases,) the part of Q that the network does not have to learn."""
 
     def q(self, weights: networks.Weights, states: Tensor, cases: Tensor) -> Tensor:
         """Return the (n, m) values of picking each of m cases in each of n states."""
-        return self.priors[cases] + networks.q_values(weights, states, self.actions[cases])
+        return networks.q_values(weights, states, self.actions[cases])
 
 
 def learn(
@@ -184,6 +182,8 @@ def _due(taken: int, more: int, every: int) -> int:
 
 @dataclass(eq=False)
 class Agent(Picker):
+    """What the strategy `agent` learns with the preset `paper`."""
+
     strategy = "agent"
 
     settings: Settings
@@ -192,10 +192,9 @@ class Agent(Picker):
     """The learned state: that of all the training cases."""
     unit: Floats
     """What each column of a state is divided by."""
-    levels: list[networks.Level]
     weights: Arrays
     curve: Floats
-    """From Q to a probability of error, where there is no estimator."""
+    """From Q to a probability of error."""
 
     @classmethod
     def train(
@@ -206,34 +205,15 @@ class Agent(Picker):
         start = Means(encoding).add(cases, judged.truth).value()
         unit = np.sqrt((entries(cases, settings, judged.truth) ** 2).mean(axis=0))
         unit = np.where(unit > 0, unit, 1) * np.sqrt(encoding.group_count)
-        agent = cls(settings, encoding, start, unit, [], {}, np.zeros(2))
-        priors = np.zeros(len(cases))
-        if settings.estimator:
-            inputs = encoding.inputs(cases)
-            agent.levels, priors = networks.fit(
-                inputs, uncertainty(cases), judged.levels, rng, device
-            )
-        task = agent._task(cases, device, priors=priors, truth=judged.truth)
+        agent = cls(settings, encoding, start, unit, {}, np.zeros(2))
+        task = agent._task(cases, device, judged.truth)
         earned = networks.tensor(rewards(cases, judged, settings), device)
         agent.weights = learn(task, earned, settings, rng, device)
-        if not settings.estimator:
-            agent.curve = fit_curve(agent.scores(cases, device), error_probabilities(judged))
+        agent.curve = fit_curve(agent.scores(cases, device), error_probabilities(judged))
         return agent
 
-    def _estimate(self, cases: Cases, device: str) -> Floats:
-        return networks.probabilities(
-            self.levels, self.encoding.inputs(cases), uncertainty(cases), device
-        )
-
-    def _task(
-        self, cases: Cases, device: str, priors: Floats | None = None, truth: Floats | None = None
-    ) -> Task:
-        if self.settings.estimator:
-            priors = self._estimate(cases, device) if priors is None else priors
-            # Given the features again, Q would learn by heart what the estimator took care not to.
-            actions = priors[:, None].astype(np.float32)
-        else:
-            priors, actions = np.zeros(len(cases)), self.encoding.inputs(cases)
+    def _task(self, cases: Cases, device: str, truth: Floats | None = None) -> Task:
+        actions = self.encoding.inputs(cases)
         scaled = (entries(cases, self.settings, truth) / self.unit).clip(-CLIP, CLIP)
         transitions = Transitions(
             groups=networks.tensor(self.encoding.groups(cases), device),
@@ -242,7 +222,7 @@ class Agent(Picker):
             start_count=1.0,
             moving=networks.tensor(moving(self.encoding), device),
         )
-        return Task(transitions, networks.tensor(actions, device), networks.tensor(priors, device))
+        return Task(transitions, networks.tensor(actions, device))
 
     def scores(self, cases: Cases, device: str) -> Floats:
         """Return each case's Q-value in the learned state."""
@@ -252,8 +232,6 @@ class Agent(Picker):
         return networks.floats(task.q(networks.on_device(self.weights, device), state, every)[0])
 
     def probabilities(self, cases: Cases, device: str) -> Floats:
-        if self.settings.estimator:
-            return self._estimate(cases, device)
         return apply_curve(self.curve, self.scores(cases, device))
 
     def _pick(self, blocks: Iterable[Batch], budget: int, seed: int, device: str) -> Ints:
@@ -300,28 +278,14 @@ class Agent(Picker):
 
     def arrays(self) -> Arrays:
         arrays = under("encoding", self.encoding.save()) | under("q", self.weights)
-        for index, level in enumerate(self.levels):
-            arrays |= under(f"estimator{index}", level.save())
-        levels = np.array([len(self.levels)], dtype=np.int64)
-        return arrays | {
-            "start": self.start,
-            "unit": self.unit,
-            "curve": self.curve,
-            "levels": levels,
-        }
+        return arrays | {"start": self.start, "unit": self.unit, "curve": self.curve}
 
     @classmethod
     def restore(cls, arrays: Arrays, settings: Settings) -> Self:
         encoding = Encoding.load(within("encoding", arrays), settings)
         start = array(arrays, "start", encoding.group_count, len(moving(encoding)))
         unit = array(arrays, "unit", start.shape[1])
-        (count,) = array(arrays, "levels", 1, kind="i")
-        if (unit <= 0).any() or count not in ((1, 2) if settings.estimator else (0,)):
+        if (unit <= 0).any():
             raise ValueError("The agent does not fit its settings.")
-        levels = [
-            networks.Level.load(within(f"estimator{index}", arrays), encoding.width)
-            for index in range(count)
-        ]
-        shapes = networks.shapes(start.size, 1 if settings.estimator else encoding.width)
-        weights = networks.checked(within("q", arrays), shapes)
-        return cls(settings, encoding, start, unit, levels, weights, array(arrays, "curve", 2))
+        weights = networks.checked(within("q", arrays), networks.shapes(start.size, encoding.width))
+        return cls(settings, encoding, start, unit, weights, array(arrays, "curve", 2))

@@ -16,15 +16,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
+from certify.auditor.learning.traits import Condition, figure, shown
 from certify.bounds.arrays import Floats, Ints, Mask
-from certify.text import shortened, visible
 
 _MAX_VALUES = 30
 _FEW_NUMBERS = 12
 _ROWS_FOR_A_CUT = 8
 _MAX_CUTS = 24
-
-Condition = tuple[str, Mask]
 
 _ALPHA = 0.05
 _MAX_CONDITIONS = 3
@@ -38,7 +36,7 @@ Bits = NDArray[np.uint64]
 def conditions(frame: pd.DataFrame) -> Iterator[Condition]:
     """Yield plain conditions on each column, as words with the rows that meet them."""
     for label, column in frame.items():
-        name = _shown(label)
+        name = shown(label)
         texts = column.astype(object).map(str).str.strip()
         blank = (column.isna() | (texts == "")).to_numpy(dtype=bool)
         numbers = _numbers(texts.mask(blank))
@@ -48,10 +46,6 @@ def conditions(frame: pd.DataFrame) -> Iterator[Condition]:
             yield from _on_numbers(name, numbers)
         yield f"{name} is blank", blank
         yield f"{name} is not blank", ~blank
-
-
-def _shown(value: object) -> str:
-    return visible(shortened(str(value), 60))
 
 
 def _numbers(texts: "pd.Series[Any]") -> Floats | None:
@@ -67,8 +61,8 @@ def _on_values(name: str, texts: "pd.Series[Any]") -> Iterator[Condition]:
     codes, values = pd.factorize(texts, sort=True)
     counts = np.bincount(codes[codes >= 0])
     common = np.argsort(-counts, kind="stable")[:_MAX_VALUES]
-    yield from ((f"{name} is {_shown(values[code])}", codes == code) for code in common)
-    yield from ((f"{name} is not {_shown(values[code])}", codes != code) for code in common)
+    yield from ((f"{name} is {shown(values[code])}", codes == code) for code in common)
+    yield from ((f"{name} is not {shown(values[code])}", codes != code) for code in common)
 
 
 def _on_numbers(name: str, numbers: Floats) -> Iterator[Condition]:
@@ -76,12 +70,12 @@ def _on_numbers(name: str, numbers: Floats) -> Iterator[Condition]:
     values = np.unique(finite)
     cuts = values[:-1]
     if len(values) <= _FEW_NUMBERS and all(float(f"{value:.6g}") == value for value in values):
-        yield from ((f"{name} is {_figure(value)}", numbers == value) for value in values)
+        yield from ((f"{name} is {figure(value)}", numbers == value) for value in values)
     else:
         cuts = _round_cuts(finite)
     for cut in cuts:
-        yield f"{name} over {_figure(cut)}", numbers > cut
-        yield f"{name} up to {_figure(cut)}", numbers <= cut
+        yield f"{name} over {figure(cut)}", numbers > cut
+        yield f"{name} up to {figure(cut)}", numbers <= cut
 
 
 def _round_cuts(numbers: Floats) -> Floats:
@@ -99,11 +93,6 @@ def _round_cuts(numbers: Floats) -> Floats:
     steps = powers * np.where(room >= 5 * powers, 5, 1)
     cuts = np.round(quantiles[:-1] / steps) * steps
     return np.unique([float(f"{cut:.12g}") for cut in cuts])
-
-
-def _figure(value: float) -> str:
-    """Write a number in full, so that the words select the same rows. A year gets no comma."""
-    return f"{value + 0.0:{',' if abs(value) >= 10_000 else ''}.12g}"
 
 
 class Pattern(NamedTuple):

@@ -1,4 +1,4 @@
-"""What can be chosen about the agent, and the two presets."""
+"""What can be chosen about the agent, and the two presets. An auditor stores every field."""
 
 import math
 from dataclasses import dataclass, fields
@@ -23,13 +23,14 @@ class Settings:
     unmasked: bool = True
     """Whether a case also shows its margin, its unmasked features and its ranked attributions."""
     estimator: bool = True
-    """Whether Q builds on a cross-validated probability of error, or learns from nothing."""
+    """Whether the agent learns a probability of error, and not the paper's state and Q."""
     bins: int = 10
     """Regression: how many quantiles of the prediction stand in for classes."""
     graded: bool = False
     """Regression: whether the reward is |error| ** exponent, or 1 for an error."""
     exponent: float = 2.5
 
+    # These are for Double DQN.
     episodes: int = 64
     parallel: int = 32
     """Episodes that run side by side."""

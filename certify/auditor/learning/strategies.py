@@ -42,8 +42,10 @@ HELD_OUT = 0.3
 MIN_CASES, MIN_ERRORS = 30, 4
 
 
-def _strategy_class(strategy: str) -> Any:
+def _strategy_class(strategy: str, settings: Settings = PRESETS["default"]) -> Any:
     module, name = _CLASSES[_known(strategy)]
+    if strategy == "agent" and settings.estimator:
+        module, name = "estimator", "Estimator"
     return getattr(import_module(f"certify.auditor.learning.{module}"), name)
 
 
@@ -78,7 +80,7 @@ def train(
     device: str = "cpu",
 ) -> Picker:
     """Train a strategy on the cases of which anything is known. A rule needs no cases."""
-    kind = _strategy_class(strategy)
+    kind = _strategy_class(strategy, settings)
     if issubclass(kind, Rule):
         rule: Rule = kind(settings)
         if cases is not None:
@@ -98,8 +100,9 @@ def load(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Picke
     if not isinstance(settings, Mapping) or set(settings) != {f.name for f in fields(Settings)}:
         raise ValueError("The auditor's settings are missing or malformed.")
     try:
-        kind = _strategy_class(str(header.get("strategy")))
-        picker: Picker = kind.restore(dict(arrays), Settings(**settings))
+        chosen = Settings(**settings)
+        kind = _strategy_class(str(header.get("strategy")), chosen)
+        picker: Picker = kind.restore(dict(arrays), chosen)
     except InputError as error:
         raise ValueError(str(error)) from None
     return picker

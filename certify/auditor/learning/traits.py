@@ -84,7 +84,7 @@ def _usable(found: Iterable[Condition], most: float = _SHARES[1]) -> Family:
             yield words, holds
 
 
-def _shown(value: object) -> str:
+def shown(value: object) -> str:
     return visible(shortened(str(value), 60))
 
 
@@ -100,7 +100,7 @@ def of_predictions(names: Sequence[str], codes: Ints) -> Family:
 
 def of_columns(frame: pd.DataFrame) -> Iterator[Family]:
     """Yield a family of conditions for each column."""
-    return (_usable(_on_column(_shown(name), column)) for name, column in frame.items())
+    return (_usable(_on_column(shown(name), column)) for name, column in frame.items())
 
 
 def _on_column(name: str, column: "pd.Series[Any]") -> Family:
@@ -123,15 +123,15 @@ def _on_column(name: str, column: "pd.Series[Any]") -> Family:
 def _on_values(name: str, codes: Ints, values: Any) -> Family:
     common = _commonest(codes)
     for turn, code in enumerate(common):
-        yield f"{name} is {_shown(values[code])}", codes == code
+        yield f"{name} is {shown(values[code])}", codes == code
         if turn == 1 and 2 * (codes == common[0]).sum() > len(codes):
-            yield f"{name} is not {_shown(values[common[0]])}", codes != common[0]
+            yield f"{name} is not {shown(values[common[0]])}", codes != common[0]
     counts = np.bincount(codes + 1)
     is_rare = counts[codes + 1] < max(_MIN_ROWS, _SHARES[0] * len(codes))
     yield f"{name} has a rare value", is_rare & (codes >= 0)
 
 
-def _figure(value: float) -> str:
+def figure(value: float) -> str:
     """Write a number in full, so that the words select the same rows. A year gets no comma."""
     return f"{value + 0.0:{',' if abs(value) >= 10_000 else ''}.15g}"
 
@@ -141,7 +141,7 @@ def _on_numbers(name: str, numbers: Any) -> Family:
     common = np.argsort(-counts, kind="stable")[:_FEW_NUMBERS]
     if len(values) > _FEW_NUMBERS:  # One that stands out, such as 0 or 40 hours a week.
         common = common[counts[common] >= max(_COMMON_NUMBER * len(numbers), 3 * np.median(counts))]
-    exact = ((f"{name} is {_figure(float(str(v)))}", numbers == v) for v in values[common])
+    exact = ((f"{name} is {figure(float(str(v)))}", numbers == v) for v in values[common])
     ranges = of_ranges(numbers, f"{name} ")
     if len(values) <= _FEW_NUMBERS:
         return chain(exact, ranges)
@@ -171,8 +171,8 @@ def _between(
 
 def _band(low: float, high: float, is_whole: bool) -> str:
     if not is_whole:
-        return f"over {_figure(low)} up to {_figure(high)}"
-    first, last = _figure(low + 1), _figure(high)
+        return f"over {figure(low)} up to {figure(high)}"
+    first, last = figure(low + 1), figure(high)
     return f"exactly {last}" if first == last else f"from {first} to {last}"
 
 
@@ -187,9 +187,9 @@ def of_ranges(numbers: Any, before: str, unit: str = "") -> Family:
         is_whole = bool((known % 1 == 0).all() and np.abs(known).max(initial=0) < 1e15)
         for low, high in _between(known, rounded, "right"):
             if low is None:
-                words, holds = f"up to {_figure(high)}", numbers <= high
+                words, holds = f"up to {figure(high)}", numbers <= high
             elif high is None:
-                words, holds = f"over {_figure(low)}", numbers > low
+                words, holds = f"over {figure(low)}", numbers > low
             else:
                 words, holds = _band(low, high, is_whole), (low < numbers) & (numbers <= high)
             yield before + words + unit, holds
@@ -221,7 +221,7 @@ def of_attributions(shares: pd.DataFrame, is_regression: bool) -> list[Family]:
     """`shares` has each input's signed percentage of its row's attributions."""
     if shares.columns.empty:
         return []
-    names, values = list(map(_shown, shares)), shares.to_numpy()
+    names, values = list(map(shown, shares)), shares.to_numpy()
     sizes = np.abs(values)
     main = np.where(sizes.any(axis=1), sizes.argmax(axis=1), -1)
     up, down = "speaks for the prediction", "speaks against the prediction"
