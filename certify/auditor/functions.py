@@ -248,8 +248,9 @@ def _target(target: TargetSource, settings: Mapping[str, Any]) -> AuditTarget:
 def _path(given: object, key: str) -> Path:
     if isinstance(given, str | os.PathLike):
         return Path(given)
-    kinds = {ShownAudit: "an audit. Give its folder", ShownAuditor: "an auditor. Give its file"}
-    raise InputError(f"{key} must be a path, not {kinds.get(type(given), type(given).__name__)}.")
+    if isinstance(given, ShownAudit | ShownAuditor):
+        raise InputError(f"{key} must be a path, not a result. Give the path that was its out.")
+    raise InputError(f"{key} must be a path, not {type(given).__name__}.")
 
 
 def _optional(given: object, key: str) -> Path | None:

@@ -1,7 +1,7 @@
 """The monitor's public Python functions."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -76,13 +76,17 @@ def _sources(batches: Batches) -> list[BatchSource]:
             raise InputError("A mapping of batches must hold DataFrames. Give files as a list.")
         found = [BatchSource(rows, str(name)) for name, rows in batches.items()]
     else:
-        is_one = isinstance(batches, str | pd.DataFrame) or not isinstance(batches, Iterable)
-        found = list(map(_source, [batches] if is_one else batches))
+        found = list(map(_source, _each(batches)))
     if not found:
         raise InputError(
             "There is no batch. Give files or DataFrames, or read the state with load_monitor."
         )
     return found
+
+
+def _each(given: object) -> Sequence[Any]:
+    """A DataFrame and a pipeline can be iterated over too, but each is one item."""
+    return list(given) if isinstance(given, list | tuple | Iterator) else [given]
 
 
 def _source(batch: object) -> BatchSource:
@@ -94,7 +98,7 @@ def _source(batch: object) -> BatchSource:
 
 
 def _candidates(given: object) -> list[str]:
-    each = given if isinstance(given, list | tuple) else [given]
+    each = _each(given)
     if not all(isinstance(item, str | os.PathLike) for item in each):
         raise InputError(
             "A candidate must be a file, so that a later call can tell that it is still the same. "

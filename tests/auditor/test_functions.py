@@ -101,7 +101,7 @@ def test_an_auditor_is_trained_on_a_dataframe(project, model):
         bool(auditor)
     audit = certify.audit(**target, data=people(200, 5), auditor="auditor.json", budget=5, out="a")
     assert (audit.strategy, audit.warnings) == ("ranker", [])
-    with pytest.raises(certify.InputError, match="Give its file"):
+    with pytest.raises(certify.InputError, match="a path, not a result"):
         certify.audit("target.yaml", auditor=auditor, budget=5, out="b")
 
 
