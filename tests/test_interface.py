@@ -17,7 +17,7 @@ from certify.formats.auditor import Auditor
 from certify.formats.schemas import MODELS
 from certify.formats.target import Target
 from certify.scores.registry import REGISTERED
-from tests.support import ERRORS, RATIO, ROOT, groups, people, pipeline, scheme, unlimited
+from tests.support import ERRORS, RATIO, ROOT, Rule, groups, people, pipeline, scheme, unlimited
 
 LOADS = "device='auto' trust_model_code=False model_memory=None model_timeout=1800.0"
 RUNS = f"{LOADS} allow_host=None"
@@ -255,6 +255,8 @@ def test_plans_diagnoses_and_submissions_keep_their_attributes(project):
     assert not lacking(diagnosis, "findings thresholds sweep no_sweep")
     with pytest.raises(TypeError, match="no verdict"):
         bool(diagnosis)
+    with pytest.raises(certify.InputError, match="must be a folder"):
+        certify.diagnose(certify.load_report("run"))
     assert not lacking(certify.pack("run", out="run.zip"), "files libraries")
     assert not lacking(certify.unpack("run.zip", out="body"), "run target scheme lacks consents")
 
@@ -268,6 +270,20 @@ def test_a_report_is_true_only_for_a_pass(limit, verdict):
     data = groups(a=(100, 200)).assign(y=[0, 1] * 100)
     report = certify.assess(scheme=scheme(errors), data=data, prediction="p", label="y")
     assert (report.verdict, bool(report)) == (verdict, verdict == "pass")
+
+
+def test_a_comparison_is_true_only_with_a_winner():
+    data = people(600).assign(y=lambda rows: (rows.x > 0) * 1)
+    right = Rule(["x"], lambda rows: (rows.x > 0) * 1, [0, 1])
+    wrong = Rule(["x"], lambda rows: (rows.x < 0) * 1, [0, 1])
+    for rows, winner in ((600, "right"), (6, None)):
+        compared = certify.compare(
+            {"data": data[:rows], "label": "y"},
+            scheme(ERRORS),
+            requirement="errors",
+            models={"right": right, "wrong": wrong},
+        )
+        assert (compared.winner, bool(compared)) == (winner, winner is not None)
 
 
 def test_a_batch_keeps_its_attributes(project, monkeypatch):

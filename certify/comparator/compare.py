@@ -317,6 +317,9 @@ class ShownComparison(Comparison):
 
     __str__ = __repr__
 
+    def __bool__(self) -> bool:
+        return self.winner is not None
+
     def _repr_html_(self) -> str:
         return framed(render_comparison(self))
 

@@ -1,5 +1,6 @@
 """Diagnose a stored run."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -59,6 +60,8 @@ def diagnose(
     With `out`, `diagnosis.json` and `diagnosis.html` are written to that folder. `model`, `data`
     and `train_data` name the run's files if they have moved.
     """
+    if not isinstance(run, str | os.PathLike):
+        raise InputError("run must be a folder. Store the run with out=, and give that path.")
     options = RunOptions(
         seed=seed,
         device=device,

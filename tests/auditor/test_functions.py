@@ -91,6 +91,19 @@ def test_a_draw_is_judged_until_it_is_finished(project, requirement, flipped, ve
     assert (ours.verdict, ours.upper) == (assessed.verdict, assessed.upper)
 
 
+def test_the_sheet_of_a_language_model_holds_its_replies(project):
+    replies = pd.DataFrame({"q": [f"Ask {n}" for n in range(300)]}).assign(
+        r=lambda own: own.q + "\nYes"
+    )
+    target = {"task": "generation", "prompt": "q", "prediction": "r"}
+    limit = scheme({"id": "refusals", "spec": "usability/over-refusal", "at_most": 0.2})
+    audit = certify.audit_draw(
+        target, limit, data=project.write("log.csv", replies), requirement="refusals", out="a"
+    )
+    assert list(audit.sheet.reply) == list(replies.r[audit.sheet.row])
+    assert certify.audit_judge("a", audit.sheet.assign(judgement="answered"), **BY)
+
+
 def test_an_auditor_is_trained_on_a_dataframe(project, model):
     target = {"model": "model.skops", "label": "y"}
     auditor = certify.audit_train(**target, data=DATA, strategy="ranker", out="auditor.json")
