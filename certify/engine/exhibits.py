@@ -1,15 +1,19 @@
 """Rows of texts or images as a dossier shows them, with their explanations and annotations."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from certify.bounds.arrays import Mask
 from certify.dataset.binding import Dataset
 from certify.errors import DoesNotFit
-from certify.explain.media import MediaExplainer, method_for
 from certify.formats.target_settings import Exhibit
 from certify.models.base import Model
 from certify.scores.predictions import BatchPredictions
 from certify.tables.base import Rows, Table, in_batches
+
+if TYPE_CHECKING:
+    from certify.explain.media import MediaExplainer
 
 
 def marked_rows(dataset: Dataset, table: Table) -> Mask:
@@ -23,7 +27,7 @@ def marked_rows(dataset: Dataset, table: Table) -> Mask:
 
 
 def exhibits(
-    dataset: Dataset, model: Model, rows: Rows, seed: int, explainer: MediaExplainer | None = None
+    dataset: Dataset, model: Model, rows: Rows, seed: int, explainer: "MediaExplainer | None" = None
 ) -> dict[int, Exhibit]:
     """Return the rows as shown, by number. `explainer` may have explained them already."""
     shown: dict[int, Exhibit] = {}
@@ -33,8 +37,10 @@ def exhibits(
 
 
 def _of_batch(
-    dataset: Dataset, model: Model, rows: Rows, seed: int, explainer: MediaExplainer | None
+    dataset: Dataset, model: Model, rows: Rows, seed: int, explainer: "MediaExplainer | None"
 ) -> dict[int, Exhibit]:
+    from certify.explain.media import MediaExplainer, method_for
+
     media, shared = dataset.media, BatchPredictions(dataset, model, rows)
     assert media is not None
     frame, nothing = shared.frame, [None] * len(rows.numbers)
