@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import fdtrc
 
 from certify.bounds.arrays import Floats, Hashes, Ints
-from certify.bounds.draws import mix
 
 _SIGNIFICANCE = 1e-4
 
@@ -26,7 +25,8 @@ def intraclass_correlation(clusters: Hashes, values: Floats, is_amount: bool) ->
     Values that are no amounts are categories, each with an indicator of its own.
     """
     known = np.isfinite(values)
-    _, index, sizes = np.unique(clusters[known], return_inverse=True, return_counts=True)
+    index = _numbered(clusters[known])
+    sizes = np.bincount(index)
     values, rows, count = values[known], len(index), len(sizes)
     if count < 2 or rows == count:
         return 0.0
@@ -42,11 +42,20 @@ def intraclass_correlation(clusters: Hashes, values: Floats, is_amount: bool) ->
     return float((between - within) / (between + (size - 1) * within))
 
 
+def _numbered(keys: Hashes) -> Ints:
+    """Each key's place among the distinct ones. Small keys need no sorting for that."""
+    if not len(keys) or keys.min() < 0 or keys.max() > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)[1]
+    small = keys.astype(np.int64)
+    return np.asarray(np.cumsum(np.bincount(small) > 0)[small] - 1)
+
+
 def _squares(index: Ints, values: Floats, is_amount: bool) -> float:
     """The sum of squared distances from each cluster's own mean."""
     sizes = np.bincount(index)
     if is_amount:
         return float(((values - (np.bincount(index, values) / sizes)[index]) ** 2).sum())
-    pairs = mix(index.astype(np.uint64)) ^ values.astype(np.uint64)
-    _, first, counts = np.unique(pairs, return_index=True, return_counts=True)
-    return float(len(index) - (counts**2 / sizes[index[first]]).sum())
+    kinds = _numbered(values.astype(np.uint64))
+    pairs = _numbered((index * (kinds.max() + 1) + kinds).astype(np.uint64))
+    counts = np.bincount(pairs)
+    return float(len(index) - (np.bincount(index, counts[pairs]) / sizes).sum())

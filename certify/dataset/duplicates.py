@@ -5,8 +5,8 @@ Only a repeat of a rare row suggests that it was pasted, or taken from the train
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -25,6 +25,7 @@ from certify.dataset.independence import (
     cell_hashes,
     combined,
     could_be_id,
+    count_values,
     first_in_unit,
     hash_texts,
     in_later_units,
@@ -44,6 +45,7 @@ _SINGLE_DIGITS = 6
 _MAX_SINGLE_WHOLE = 2**24
 _MET = 0.01  # The least share of a column's cells whose values the other table must have too.
 _SHORT_RANGE = 120
+_TRIED_COLUMNS = 4, 32
 
 
 class Matches(NamedTuple):
@@ -98,15 +100,28 @@ def find_duplicates(
     if dataset.media is not None:
         return equal_contents(*_contents(Bound(table, dataset)), drawn, units)
     own = _Cells(table, dataset.columns, {})
-    views = _views(dataset, own, [name for name in table.columns if name != dataset.target.unit])
+    every = _views(dataset, own, [name for name in table.columns if name != dataset.target.unit])
+    views = [names for names in every if not _few_tell_apart(own, drawn, names)]
+    if not views:
+        return Matches(0, np.zeros(len(drawn), dtype=bool))
     if units is None:
         return _copies(own, drawn, views)
     each = [own.of_rows(names) for names in views]
     found = [_across_units(own, drawn, units, *view) for view in zip(views, each, strict=True)]
     rows = np.logical_or.reduce([item.rows for item in found])
-    if (again := _again(each[0], units, drawn)).any():
+    if views[0] == every[0] and (again := _again(each[0], units, drawn)).any():
         rows |= again & _copies(own, drawn, views[:1]).rows
     return Matches(max(item.copies for item in found), rows)
+
+
+def _few_tell_apart(own: _Cells, drawn: Mask, names: Sequence[str]) -> bool:
+    """Whether a few of many columns prove that no row in use repeats another."""
+    varied = sorted(names, key=lambda name: -count_values(own.columns[name]))
+    for size in (size for size in _TRIED_COLUMNS if 4 * size <= len(names)):
+        with _tallied(own, drawn, [varied[:size]]) as (tally,):
+            if all((part["copies"] == 1).all() for part in tally.parts()):
+                return True
+    return False
 
 
 def equal_contents(hashes: Hashes, telling: Mask, drawn: Mask, units: Ints | None) -> Matches:
@@ -289,10 +304,9 @@ def _views(dataset: Dataset, own: _Cells, names: Sequence[str]) -> list[Sequence
     return [names, core] if 0 < len(core) < len(names) else [names]
 
 
-def _copies(
-    own: _Cells, drawn: Mask, views: Sequence[Sequence[str]], others: Sequence[Hashes] | None = None
-) -> Matches:
-    """In any view, the rows in use that repeat each other, or else that are among the others."""
+@contextmanager
+def _tallied(own: _Cells, drawn: Mask, views: Sequence[Sequence[str]]) -> Iterator[list[Distinct]]:
+    """For each view, the distinct rows in use. The first view has the columns of all."""
 
     def hashed(rows: Rows) -> list[Counted]:
         cells = {name: own.hashes(rows.cells, name) for name in views[0]}
@@ -306,6 +320,14 @@ def _copies(
         for parts in in_order(hashed, own.table.batches(views[0]), threads):
             for tally, part in zip(tallies, parts, strict=True):
                 tally.add(part)
+        yield tallies
+
+
+def _copies(
+    own: _Cells, drawn: Mask, views: Sequence[Sequence[str]], others: Sequence[Hashes] | None = None
+) -> Matches:
+    """In any view, the rows in use that repeat each other, or else that are among the others."""
+    with _tallied(own, drawn, views) as tallies:
         found = [
             _among_rare(own, names, tally, None if others is None else others[at])
             for at, (names, tally) in enumerate(zip(views, tallies, strict=True))

@@ -6,20 +6,24 @@ names count, since `prompt_copies` reads the content.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from certify.bounds.agreement import intraclass_correlation
 from certify.bounds.arrays import Floats, Hashes, Ints, Mask
 from certify.bounds.draws import uniform
+from certify.cores import in_order, usable_cores
 from certify.dataset.binding import Dataset
 from certify.dataset.independence import (
     STAND_INS,
     TOLERATED_DUPLICATES,
     cell_hashes,
+    count_values,
     first_in_unit,
     hash_numbers,
     in_later_units,
@@ -28,7 +32,7 @@ from certify.dataset.independence import (
 )
 from certify.dataset.joining import join_of, key_ids
 from certify.models.base import as_floats
-from certify.tables.base import Rows, Table
+from certify.tables.base import BATCH_ROWS, Rows, Table, in_groups, joined_rows
 from certify.tables.columns import Column
 from certify.tables.spelling import is_placeholder
 
@@ -63,17 +67,13 @@ def name_words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
-def _values(column: Column) -> float:
-    return np.inf if column.counts is None else len(column.counts)
-
-
 def names_a_person(column: Column) -> bool:
     """Return whether a column identifies a person.
 
     With few values, `email` says yes or no, and `household_number` is a count.
     """
     least = _MIN_PEOPLE if _ANY_ID.fullmatch(name_words(column.name)) else _MIN_VALUES
-    return _may_name_a_person(column) and _values(column) >= least
+    return _may_name_a_person(column) and count_values(column) >= least
 
 
 def _may_name_a_person(column: Column) -> bool:
@@ -87,7 +87,7 @@ def names_a_case(column: Column, rows: int) -> bool:
     `loan_id` does, if few rows share a value. `branch_id` does not.
     """
     words = name_words(column.name)
-    is_varied = words in _ID.split("|") or _values(column) >= rows / 3
+    is_varied = words in _ID.split("|") or count_values(column) >= rows / 3
     return bool(_ANY_ID.fullmatch(words)) and is_varied
 
 
@@ -96,11 +96,13 @@ def _min_values(column: Column) -> int:
     return _MIN_PEOPLE if _may_name_a_person(column) else _MIN_VALUES
 
 
-def _filled(column: Column, rows: Rows) -> Mask:
+def _filled(column: Column, cells: pa.Table) -> Mask:
     if column.kind in ("number", "boolean"):
-        return ~np.isnan(column.numbers(rows.cells))
-    indices, texts = column.encode(rows.cells)
-    return np.array([text is not None and not is_placeholder(text) for text in texts])[indices]
+        return ~np.isnan(column.stored(cells))
+    indices, texts = column.encode(cells)
+    return np.array([text is not None and not is_placeholder(text) for text in texts], bool)[
+        indices
+    ]
 
 
 def _ids(table: Table, column: Column) -> tuple[Hashes, Mask]:
@@ -108,7 +110,8 @@ def _ids(table: Table, column: Column) -> tuple[Hashes, Mask]:
     if column.kind != "number" or max(-column.low, column.high) > _LARGEST_HASHED:
         return text_hashes(table, column)
     parts = [
-        (cell_hashes(column, r.cells), _filled(column, r)) for r in table.batches([column.name])
+        (cell_hashes(column, r.cells), _filled(column, r.cells))
+        for r in table.batches([column.name])
     ]
     hashes, present = map(np.concatenate, zip(*parts, strict=True))
     return hashes, without_stand_ins(hashes, present, hash_numbers(np.array(STAND_INS, float)))
@@ -142,14 +145,18 @@ def _identifiers(dataset: Dataset, table: Table, drawn: Mask, units: Ints) -> It
         if names_a_person(column) or (name not in inputs and names_a_case(column, dataset.rows)):
             yield column
         elif target.medium == "prompt":
-            is_source = _SOURCE.fullmatch(name_words(name)) and _values(column) >= _MIN_VALUES
+            is_source = _SOURCE.fullmatch(name_words(name)) and count_values(column) >= _MIN_VALUES
             yield from [column] if is_source else []
-        elif column.kind != "other" and _values(column) >= _min_values(column):
+        elif column.kind != "other" and count_values(column) >= _min_values(column):
             unnamed += [column] if name not in inputs or column.counts is not None else []
-    samples = _samples(dataset, table, drawn, units, unnamed) if unnamed else {}
-    for name in sorted(samples, key=lambda name: dataset.columns[name].fractions):
-        if _identifies(dataset, table, name, samples[name]):
-            yield dataset.columns[name]
+
+    def identifying(names: Sequence[str]) -> list[Column]:
+        samples = _samples(dataset, table, drawn, units, names)
+        return [dataset.columns[n] for n, own in samples if _identifies(dataset, table, n, own)]
+
+    groups = in_groups([c.name for c in sorted(unnamed, key=lambda column: column.fractions)])
+    threads = usable_cores() if len(groups) > 1 and dataset.rows >= BATCH_ROWS else 1
+    yield from chain.from_iterable(in_order(identifying, groups, threads))
 
 
 class _Sample(NamedTuple):
@@ -170,29 +177,42 @@ def _outcomes(dataset: Dataset, rows: Rows) -> Floats:
 
 
 def _samples(
-    dataset: Dataset, table: Table, drawn: Mask, units: Ints, columns: list[Column]
-) -> dict[str, _Sample]:
+    dataset: Dataset, table: Table, drawn: Mask, units: Ints, names: Sequence[str]
+) -> Iterator[tuple[str, _Sample]]:
     """Of a column with very many values, all the rows of some. Of any other, random rows."""
-    share, parts = _SAMPLE_ROWS / drawn.sum(), {column.name: list[_Sample]() for column in columns}
+    share, columns = _SAMPLE_ROWS / drawn.sum(), [dataset.columns[name] for name in names]
+    # A date's hash can depend on the time zones in its batch, so whole batches are hashed.
+    parts = {c.name: list[_Sample]() for c in columns if c.counts is None or c.dates.spelling}
     outcomes = [name for name in (dataset.target.label, dataset.target.prediction) if name]
-    for rows in table.batches([*parts, *outcomes, *dataset.task.columns]):
+    picked, their_outcomes = [], []
+    for rows in table.batches([*names, *outcomes, *dataset.task.columns]):
         used, known = drawn[rows.numbers], _outcomes(dataset, rows)
-        draws = uniform(0, "repeated ids", rows.numbers)
-        for column in columns:
+        is_random = uniform(0, "repeated ids", rows.numbers) <= share
+        if few := [name for name in names if name not in parts]:
+            picked.append(Rows(rows.numbers, rows.cells.select(few)).where(is_random & used))
+            their_outcomes.append(known[is_random & used])
+        for column in (column for column in columns if column.name in parts):
             ids = cell_hashes(column, rows.cells)
-            wanted = (draws if column.counts is not None else ids / 2.0**64) <= share
-            at = np.flatnonzero(wanted & used & _filled(column, rows))
+            wanted = is_random if column.counts is not None else ids / 2.0**64 <= share
+            at = np.flatnonzero(wanted & used)
+            at = at[_filled(column, rows.cells.select([column.name]).take(at))]
             parts[column.name].append(_Sample(rows.numbers[at], ids[at], known[at]))
-    samples = {}
-    for name, pieces in parts.items():
-        numbers, ids, known = map(np.concatenate, zip(*pieces, strict=True))
-        once = first_in_unit(ids, units[numbers], np.ones(len(ids), dtype=bool))
-        numbers, ids, known = numbers[once], ids[once], known[once]
-        _, index, counts = np.unique(ids, return_inverse=True, return_counts=True)
-        if np.count_nonzero(counts > 1) >= _min_values(dataset.columns[name]):
-            at = np.flatnonzero(counts[index] > 1)[: 2 * _SAMPLE_ROWS]
-            samples[name] = _Sample(numbers[at], ids[at], known[at])
-    return samples
+    random = joined_rows(picked) if picked else None
+    for column in columns:
+        if column.name in parts:
+            numbers, ids, known = map(np.concatenate, zip(*parts[column.name], strict=True))
+            at = np.arange(len(ids))
+        else:
+            assert random is not None
+            numbers, ids = random.numbers, cell_hashes(column, random.cells)
+            known = np.concatenate(their_outcomes)
+            at = np.flatnonzero(_filled(column, random.cells))
+        at = at[first_in_unit(ids[at], units[numbers[at]], np.ones(len(at), dtype=bool))]
+        _, index, counts = np.unique(ids[at], return_inverse=True, return_counts=True)
+        if np.count_nonzero(counts > 1) >= _min_values(column):
+            again = np.flatnonzero(counts[index] > 1)[: 2 * _SAMPLE_ROWS]
+            at = at[again]
+            yield column.name, _Sample(numbers[at], index[again].astype(np.uint64), known[at])
 
 
 def _identifies(dataset: Dataset, table: Table, name: str, sample: _Sample) -> bool:
@@ -202,6 +222,8 @@ def _identifies(dataset: Dataset, table: Table, name: str, sample: _Sample) -> b
     if max(alike) < (_TELLING if is_input else _ALIKE if dataset.features is None else -np.inf):
         return False
     traits = [column for item in dataset.target.protected for column in item.columns]
+    if max(alike) < _ALIKE and _no_trait_is_fixed(dataset, table, traits, sample):
+        return False
     meant = (name, dataset.target.label, dataset.target.prediction)
     others = sorted(dataset.features.used) if dataset.features else list(dataset.columns)
     others = [other for other in others if other not in meant][:_MAX_COMPARED]
@@ -225,6 +247,17 @@ def _identifies(dataset: Dataset, table: Table, name: str, sample: _Sample) -> b
     )
 
 
+def _no_trait_is_fixed(
+    dataset: Dataset, table: Table, traits: Sequence[str], sample: _Sample
+) -> bool:
+    """Whether some vary, and none stays the same. This spares comparing all the inputs."""
+    if not traits:
+        return False
+    found = _correlations(dataset.columns, table.pick(sample.rows, traits), sample.ids)
+    correlations = [correlation for _, correlation in found]
+    return bool(correlations) and not any(item >= _FIXED for item in correlations)
+
+
 def _correlations(
     columns: Mapping[str, Column], rows: Rows, ids: Hashes
 ) -> Iterator[tuple[str, float]]:
@@ -237,10 +270,8 @@ def _correlations(
         elif column.kind == "other" and not column.dates.spelling:
             continue
         else:
-            values = np.unique(cell_hashes(column, rows.cells), return_inverse=True)[1].astype(
-                float
-            )
-        if len(np.unique(values)) > 1:
+            values = pd.factorize(cell_hashes(column, rows.cells))[0].astype(float)
+        if len(pd.unique(values)) > 1:
             yield name, intraclass_correlation(ids, values, is_amount)
 
 

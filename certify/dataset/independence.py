@@ -67,6 +67,8 @@ def unit_numbers(table: Table, column: Column) -> Ints:
 def first_in_unit(hashes: Hashes, units: Ints, among: Mask) -> Mask:
     """Return those of these rows whose value no earlier one of their unit has."""
     first = among.copy()
+    if (units[1:] > units[:-1]).all():
+        return first
     first[among] = ~pd.Series(with_units(hashes, units)[among]).duplicated().to_numpy()
     return first
 
@@ -121,11 +123,14 @@ def copy_notices(found: Independence, conditions: Conditions) -> Iterator[Notice
         yield Notice("training-overlap", share=share, most=conditions.max_train_overlap)
 
 
+def count_values(column: Column) -> float:
+    return np.inf if column.counts is None else len(column.counts)
+
+
 def could_be_id(column: Column, head: pa.Table) -> bool:
-    distinct = len(column.encode(head)[1]) == head.num_rows
-    if column.counts is not None:
-        distinct = distinct and max(column.counts.values(), default=1) == 1
-    return distinct and not column.fractions
+    if column.fractions or max((column.counts or {}).values(), default=1) > 1:
+        return False
+    return len(column.encode(head)[1]) == int(head.num_rows)
 
 
 def hash_texts(texts: list[str]) -> Hashes:

@@ -23,6 +23,8 @@ from certify.tables.spelling import name_key
 from certify.text import listed, quoted, suggestion
 
 BATCH_ROWS = 32_768
+COLUMNS_AT_ONCE = 16
+"""Work on each column of a wide table reads so many together, which bounds its memory."""
 
 _REPEAT = re.compile(r"(?s)(.*) \(\d+ of \d+\)")
 
@@ -40,7 +42,11 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Return the cells as one array of a basic type, with any dictionary decoded."""
-    values = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    values = cells
+    if isinstance(cells, pa.ChunkedArray):  # Combining would copy even a single chunk.
+        values = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    if values.type == pa.string():
+        return values
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
     if getattr(values.type, "extension_name", None) == "arrow.uuid":
@@ -57,6 +63,8 @@ def is_text(values: pa.Array) -> bool:
 def as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Return the cells as text. NaN becomes null."""
     values = plain(cells)
+    if values.type == pa.string():
+        return values
     if pa.types.is_boolean(values.type):
         return pc.if_else(values, "True", "False")
     if pa.types.is_floating(values.type):
@@ -69,6 +77,10 @@ def as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
         return pa.array([None if v is None else str(v) for v in values.to_pylist()], pa.string())
     except (OverflowError, ValueError):  # Python has no such value, as for the year 10,000.
         return pa.array(printed(values), pa.string())
+
+
+def in_groups(names: Sequence[str]) -> list[Sequence[str]]:
+    return [names[at : at + COLUMNS_AT_ONCE] for at in range(0, len(names), COLUMNS_AT_ONCE)]
 
 
 def all_match(values: pa.Array, pattern: str) -> bool:
@@ -336,8 +348,9 @@ class Table(ABC):
         If the names are `optional`, one that fits several columns is passed over.
         """
         wanted = list(names)
-        self._settled.update(set(wanted) & set(self.columns))
-        for name in wanted:
+        present = set(wanted) & set(self.columns)
+        self._settled.update(present)
+        for name in (name for name in wanted if name not in present):
             try:
                 column = self.find(name)
             except InputError:

@@ -103,7 +103,7 @@ def _in_order(piece: pa.Table, start: int, changes: Sequence[tuple[int, Order]])
 def _blank_rows(cells: pa.Table) -> Ints:
     """Return the indices of the blank rows. Most others are ruled out by their first cell."""
     rows = None
-    for column in cells.columns:
+    for column in cells.itercolumns():
         values = column if rows is None else column.take(rows)
         blank = pc.or_(pc.equal(values, ""), pc.utf8_is_space(values))
         found = np.flatnonzero(blank.to_numpy())

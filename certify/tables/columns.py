@@ -5,7 +5,7 @@ Types are never guessed batch by batch, so a row is read the same whatever rows 
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Literal
@@ -17,7 +17,8 @@ import pyarrow.compute as pc
 from certify.bounds.arrays import Floats, Ints
 from certify.cores import in_order, usable_cores
 from certify.errors import InputError
-from certify.tables.base import BATCH_ROWS, Rows, Table, all_match, is_text, plain
+from certify.tables.bare_numbers import BareNumbers, bare_numbers
+from certify.tables.base import BATCH_ROWS, Rows, Table, all_match, in_groups, is_text, plain
 from certify.tables.base import as_text as as_text
 from certify.tables.joined import READ_UNDER_JOIN
 from certify.tables.notation import DateSpelling, Notation
@@ -27,6 +28,7 @@ from certify.text import quoted
 
 MAX_VALUES = 10_000
 
+_FIRST = 100
 _INTEGER = r"^-?[0-9]{1,15}$"
 _ABSENT = pa.array(["", *sorted(MARKERS)])
 
@@ -112,6 +114,8 @@ class Column:
         """Return the numbers with all the digits that the file has, as a model gets them in use."""
         values = plain(cells[self.name])
         if is_text(values):
+            if self.kind == "number" and self.notation.is_plain and (bare := bare_numbers(values)):
+                return bare.numbers
             values = pc.utf8_trim_whitespace(values)
             values = pc.if_else(pc.is_in(values, _ABSENT), None, values)
             if self.kind == "boolean":
@@ -135,29 +139,28 @@ class Column:
                 f"{row} (from 0) holds {quoted(value)}. Correct it, or leave it blank."
             )
 
-    def _observe(self, rows: Rows, typed: bool) -> None:
-        values = plain(rows.cells[self.name])
+    def _observe(self, rows: Rows, typed: bool, tallies: list[pa.StructArray]) -> None:
+        """Take in some rows. `tallies` holds the counts that are not yet in `counts`."""
+        values = distinct = plain(rows.cells[self.name])
         is_opaque = isinstance(values.type, pa.BaseExtensionType) or "binary" in str(values.type)
         if is_opaque or pa.types.is_nested(values.type):
             self.kind, self.counts = "other", None
             return
         if self.counts is not None:
-            tally = pc.value_counts(values)
-            if len(tally) <= MAX_VALUES:
-                texts = as_text(tally.field("values")).to_pylist()
-                for text, count in zip(texts, tally.field("counts").to_pylist(), strict=True):
-                    if text and text.strip():
-                        self.counts[text] += count
-            if max(len(tally), len(self.counts)) > MAX_VALUES:
+            tallies.append(tally := pc.value_counts(values))
+            distinct = tally.field("values")
+            if len(tally) > MAX_VALUES:
                 self.counts = None
+            if self.counts is None or sum(map(len, tallies)) > 4 * MAX_VALUES:
+                self._count(tallies)
         if is_text(values):
             self.is_written = self.precision.is_written = True
-            if self.kind != "text":
-                self._observe_text(values, int(rows.numbers[0]), typed)
+            if self.kind != "text" and not self._observe_bare(distinct, typed):
+                self._observe_text(values, distinct, int(rows.numbers[0]), typed)
             if self.kind == "text" and not self.has_spaces:
-                self.has_spaces = _has_spaces(values)
+                self.has_spaces = _has_spaces(distinct)
             if self.kind == "text" or self.dates.stated:
-                self.dates.observe(values)
+                self.dates.observe(distinct)
         elif pa.types.is_boolean(values.type):
             self.kind = "boolean"
         elif any(
@@ -167,13 +170,47 @@ class Column:
             if pa.types.is_floating(values.type):
                 is_half = pa.types.is_float16(rows.cells[self.name].type)
                 self.precision.declared = 16 if is_half else values.type.bit_width
-            self._observe_numbers(self.stored(rows.cells))
+            self._observe_numbers(self.stored(pa.table([distinct], [self.name])))
         elif not pa.types.is_null(values.type):
             self.kind = "other"
             self.dates.observe(values)
 
-    def _observe_text(self, values: pa.Array, start: int, typed: bool) -> None:
-        distinct = pc.utf8_trim_whitespace(pc.unique(values).fill_null(""))
+    def _count(self, tallies: list[pa.StructArray]) -> None:
+        """Move the tallies into `counts`."""
+        if self.counts is not None and tallies:
+            texts = pa.concat_arrays([as_text(tally.field("values")) for tally in tallies])
+            found = pc.dictionary_encode(texts, null_encoding="encode")
+            rows = np.concatenate([tally.field("counts").to_numpy() for tally in tallies])
+            sums = np.bincount(found.indices.to_numpy(), rows).astype(np.int64).tolist()
+            pairs = zip(found.dictionary.to_numpy(zero_copy_only=False), sums, strict=True)
+            self.counts.update({text: count for text, count in pairs if text and text.strip()})
+            if len(self.counts) > MAX_VALUES:
+                self.counts = None
+        tallies.clear()
+
+    def _observe_bare(self, values: pa.Array, typed: bool) -> bool:
+        """Do what `_observe_text` would, if all are bare numbers. Return whether they are."""
+        if self.kind not in ("empty", "number") or not self.notation.is_plain:
+            return False
+        bare = bare_numbers(values)
+        if bare is None or (bare.longest > 15 and self.integers and not bare.has_point):
+            return False
+        is_filled = ~np.isnan(bare.numbers)
+        self.integers &= bool(is_filled.all()) and not bare.has_point
+        self.codes |= bare.has_leading_zero
+        for part in (values[:_FIRST], values):
+            if not self._knows_notation(bare, typed):
+                self.notation.observe(part.filter(is_filled[: len(part)]), typed)
+        self._observe_numbers(bare.numbers)
+        return True
+
+    def _knows_notation(self, bare: BareNumbers, typed: bool) -> bool:
+        """Whether these numbers can show nothing new about the marks."""
+        is_settled = typed or not bare.has_point or "," in self.notation.ruled_out
+        return is_settled and self.notation.bare is not None
+
+    def _observe_text(self, values: pa.Array, distinct: pa.Array, start: int, typed: bool) -> None:
+        distinct = pc.utf8_trim_whitespace(pc.unique(distinct).fill_null(""))
         present = distinct.filter(pc.invert(pc.is_in(distinct, _ABSENT)))
         self.integers &= all_match(distinct, _INTEGER)
         if not len(present):
@@ -200,7 +237,7 @@ class Column:
         numbers = numbers[np.isfinite(numbers)]
         self.low = float(numbers.min(initial=self.low))
         self.high = float(numbers.max(initial=self.high))
-        self.fractions |= bool((numbers % 1).any())
+        self.fractions |= bool((numbers != np.floor(numbers)).any())
         self.precision.observe(numbers)
 
 
@@ -223,12 +260,12 @@ def profile(table: Table) -> tuple[dict[str, Column], int]:
         for name, spelling in file.stated.dates.items():
             if (found := table.find(name)) and origins[found] is file:
                 columns[found].dates = DateSpelling(spelling)
-    count = 0
-    for rows in table.batches():
-        count += len(rows.numbers)
-        observe = partial(_observe, rows=rows, origins=origins)
-        threads = usable_cores() if len(rows.numbers) == BATCH_ROWS else 1
-        list(in_order(observe, columns.values(), threads))
+    # Replacements are noted in the order in which their columns are read.
+    changed = [name for name in columns if table.changes(name)]
+    first, *others = in_groups([name for name in columns if name not in changed]) or [[]]
+    observe = partial(_observe, table, columns, origins)
+    count = observe([*changed, *first], usable_cores())
+    list(in_order(observe, others, usable_cores() if count >= BATCH_ROWS else 1))
     numeric = [column for column in columns.values() if column.kind == "number"]
     for file in (file for file in files if not file.typed):
         _settle_marks(file, [column for column in numeric if origins[column.name] is file])
@@ -239,8 +276,26 @@ def profile(table: Table) -> tuple[dict[str, Column], int]:
     return columns, count
 
 
-def _observe(column: Column, rows: Rows, origins: Mapping[str, Table]) -> None:
-    column._observe(rows, origins[column.name].typed)
+def _observe(
+    table: Table,
+    columns: Mapping[str, Column],
+    origins: Mapping[str, Table],
+    names: Sequence[str],
+    threads: int = 1,
+) -> int:
+    """Take in all rows of some columns, and return their number."""
+    count, tallies = 0, {name: list[pa.StructArray]() for name in names}
+
+    def observe(rows: Rows, name: str) -> None:
+        columns[name]._observe(rows, origins[name].typed, tallies[name])
+
+    for rows in table.batches(names):
+        count += len(rows.numbers)
+        is_full = len(rows.numbers) == BATCH_ROWS
+        list(in_order(partial(observe, rows), names, threads if is_full else 1))
+    for name in names:
+        columns[name]._count(tallies[name])
+    return count
 
 
 def _measure_again(table: Table, numeric: list[Column]) -> None:

@@ -127,28 +127,28 @@ class CsvTable(GridTable):
             "or read: {footer_rows: N}."
         )
 
-    def _body_pieces(self, columns: list[str], start: int = 0) -> Iterator[pa.Table]:
+    def _body_pieces(self, start: int = 0) -> Iterator[pa.Table]:
         first = next(self._body(), None)
         if first is None:
             return
         if self._regular:
             try:
-                for piece in self._read_with_arrow(columns, first[0] - 1):
+                for piece in self._read_with_arrow(first[0] - 1):
                     yield piece
                     start += piece.num_rows
                 return
             except (pa.ArrowInvalid, UnicodeError):
                 self._regular = False
-        for piece in super()._body_pieces(columns, start):
+        for piece in super()._body_pieces(start):
             self._check(piece)
             yield piece
 
-    def _read_with_arrow(self, columns: list[str], skipped: int) -> Iterator[pa.Table]:
+    def _read_with_arrow(self, skipped: int) -> Iterator[pa.Table]:
         # Arrow reads ahead on its own threads, so it gets a stream that needs no Python.
         with damage_errors(self.name):
             packing = "gzip" if is_gzipped(self._file.path) else None
             stream = pa.input_stream(str(self._file.path), compression=packing)
-        for batch in self._reader(stream, columns, skipped):
+        for batch in self._reader(stream, self._names, skipped):
             self._check(piece := self._without_nulls(pa.Table.from_batches([batch])))
             yield piece
 
@@ -177,7 +177,7 @@ class CsvTable(GridTable):
     def _check(self, piece: pa.Table) -> None:
         """A stray quote swallows rows, which shows as a line break in a value."""
         is_new = self._dropped is None and not self._quotes_checked
-        if is_new and any(map(_has_line_break, piece.columns)):
+        if is_new and self._file.has_quotes and any(map(_has_line_break, piece.columns)):
             self._check_quotes()
 
     def _check_quotes(self) -> None:

@@ -194,6 +194,7 @@ class TextFile:
 
     def __init__(self, file: Snapshot, stated: Encoding | None) -> None:
         self.source, self.path = file, file.path
+        self.has_quotes = False
         with damage_errors(file):
             found = self._scan(stated)
         self.encoding = stated or found
@@ -203,10 +204,13 @@ class TextFile:
         """Return the encoding. This reads the whole file, and so checks its size."""
         content = blocks(self.path, self.source)
         first = next(content, b"")
-        is_utf16 = detect_encoding(first[:2]) == "utf-16"
+        is_utf16 = not first[:2].isascii() and detect_encoding(first[:2]) == "utf-16"
         if b"\0" in first and not is_utf16 and stated != "utf-16":
             raise self._not_text()
-        found = set(map(detect_encoding, chain([first], content)))
+        found = set()
+        for block in chain([first], content):
+            found.add("utf-8" if block.isascii() else detect_encoding(block))
+            self.has_quotes = self.has_quotes or b'"' in block
         return "utf-16" if is_utf16 else "utf-8" if found == {"utf-8"} else "windows-1252"
 
     def _not_text(self) -> InputError:

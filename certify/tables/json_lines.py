@@ -13,6 +13,7 @@ from certify.notices import Notice
 from certify.tables.arrow_types import encodable
 from certify.tables.base import Table
 from certify.tables.files import TextFile, damage_errors, require_columns, require_rows
+from certify.tables.parsed import Parsed
 from certify.tables.snapshots import Snapshot
 from certify.tables.spelling import MARKERS, name_key
 from certify.text import quoted
@@ -46,6 +47,7 @@ class JsonTable(Table):
         with damage_errors(file):
             self._schema = pa.schema({key: _type(found) for key, found in kinds.items()})
         super().__init__(str(file), list(kinds))
+        self._parsed = Parsed(kinds)
         self.record(encoding=self._file.encoding)
         self.notes += self._file.notes
         self.notes += [
@@ -89,7 +91,10 @@ class JsonTable(Table):
             yield number, len(line), record
 
     def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
-        held, size = [], 0
+        return self._parsed.pieces(columns, self._parse)
+
+    def _parse(self) -> Iterator[pa.Table]:
+        columns, held, size = self._schema.names, [], 0
         for _, length, record in self._records():
             held.append(record)
             if (size := size + length + len(columns)) > _PIECE_SIZE:

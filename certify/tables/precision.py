@@ -15,6 +15,8 @@ _NINE_DIGITS = 5e-9
 """The most that writing so many digits can change a number, as a share of it."""
 _SHORT = 11
 """A number with more digits than this was not typed, or rounded on purpose."""
+_FIRST = 100
+"""So many numbers rule most types out, and spare the others those tests."""
 _COARSE = 1024
 """Multiples of one in so many can be exact: eighths, or the shares of a forest's votes."""
 
@@ -131,6 +133,10 @@ class Precision:
     def observe(self, numbers: Floats) -> None:
         """Take in some of the column's finite numbers."""
         numbers = numbers[numbers != np.floor(numbers)]
+        for part in filter(len, (numbers[:_FIRST], numbers[_FIRST:])):
+            self._observe_fractions(part)
+
+    def _observe_fractions(self, numbers: Floats) -> None:
         if self._all_half:
             self._all_half = bool(_is_half(numbers).all())
             self._some_fine |= bool(_is_fine(_rounded(numbers, np.float32)).any())

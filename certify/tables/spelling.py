@@ -31,6 +31,8 @@ _MISSING_NUMBER = re.compile(r"-1|-9+|99+")
 
 def is_placeholder(text: str) -> bool:
     """Return whether it is a word that people and programs write where they have no value."""
+    if text[-1:].isdigit():
+        return False
     return text.strip() in MARKERS or bool(_PLACEHOLDER.fullmatch(folded(text)))
 
 
@@ -83,6 +85,8 @@ def class_key(text: str, twins: Collection[str]) -> str:
 
 def loose_key(text: str) -> str:
     """Return `value_key` without letter case and spacing."""
+    if text.isascii() and text.isalnum() and text[0].isalpha():  # Most are, and this is quick.
+        return TRUTH.get(key := text.lower(), key)
     return folded(value_key(text))
 
 

@@ -17,9 +17,10 @@ from certify.errors import InputError, NoHeader
 from certify.formats.target_settings import Reading
 from certify.notices import Notice
 from certify.tables.base import Table, distinct_names
-from certify.tables.body import Body, FirstPass, Order, Skipped, cases_in
+from certify.tables.body import Body, FirstPass, Order, Skipped
 from certify.tables.files import require_columns
 from certify.tables.headers import Header, find_header, first_full, is_rule, is_units, lacks_header
+from certify.tables.parsed import Parsed
 from certify.tables.records import Line as Line
 from certify.tables.records import Sample, head_of
 from certify.tables.records import filled as filled
@@ -56,6 +57,7 @@ class GridTable(Table):
         widths = {len(record) for record in cases if self._header.sample.agreeing(record)}
         self._fields = max(*widths, len(names)) if len(widths) == 1 else len(names)
         """More than the columns where every row ends in a separator, but the header does not."""
+        self._parsed = Parsed(self._names)
         self._dropped: Ints | None = None
         self._orders: dict[int, Order] = {}
         self._misfits: dict[int, InputError] = {}
@@ -162,10 +164,9 @@ class GridTable(Table):
     def _place(self, index: int) -> str:
         return f"{self.name}:{next(islice(self._body(), index, None))[0]}"
 
-    def _body_pieces(self, columns: list[str], start: int = 0) -> Iterator[pa.Table]:
+    def _body_pieces(self, start: int = 0) -> Iterator[pa.Table]:
         """Each record of the body from `start`. One of another width must prove to be no case."""
         width, held, size = len(self._names), [], 0
-        places = {name: at for at, name in enumerate(self._names)}
         for index, (line, record) in enumerate(islice(self._body(), start, None), start):
             if len(record) != self._fields or len(record) != width:
                 fits = len(record) == self._fields or self._header.has_same_names(record)
@@ -177,18 +178,13 @@ class GridTable(Table):
             held.append(record)
             size += width + len("".join(record)) // 100
             if size >= _PIECE_CELLS:
-                yield _piece(held, columns, places)
+                yield _piece(held, self._names)
                 held, size = [], 0
         if held:
-            yield _piece(held, columns, places)
+            yield _piece(held, self._names)
 
     def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
-        if self._dropped is None:
-            pieces = self._first_pass()
-        else:
-            whole = self._body_pieces(self._names if self._orders else columns)
-            pieces = (cells for _, cells in cases_in(whole, self._dropped, self._orders))
-        return (piece.select(columns) for piece in pieces)
+        return self._parsed.pieces(columns, self._first_pass)
 
     def _records_of(self, rows: Ints) -> Ints:
         """Where in the body these rows are, with the records that were left out counted in."""
@@ -199,7 +195,7 @@ class GridTable(Table):
     def _first_pass(self) -> Iterator[pa.Table]:
         body = Body(
             self.name,
-            lambda: self._body_pieces(self._names),
+            self._body_pieces,
             self._place,
             self._misfits,
             self._header,
@@ -249,6 +245,6 @@ class GridTable(Table):
         return between
 
 
-def _piece(records: list[list[str]], columns: list[str], places: dict[str, int]) -> pa.Table:
-    cells = ([record[at] for record in records] for at in map(places.__getitem__, columns))
+def _piece(records: list[list[str]], columns: list[str]) -> pa.Table:
+    cells = ([record[at] for record in records] for at in range(len(columns)))
     return pa.table([pa.array(column, pa.string()) for column in cells], names=columns)
