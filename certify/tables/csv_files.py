@@ -201,9 +201,15 @@ class CsvTable(GridTable):
         """Arrow gives null for a bare `NA`, which is a blank among quoted texts."""
         if not self._dialect.na_columns:
             return cells
+        names, columns = cells.column_names, cells.columns
+        if not any(column.null_count for column in columns):
+            return cells
         blank = {name for at, name in enumerate(self._names) if at in self._dialect.na_columns}
-        names = cells.column_names
-        return pa.table([cells[n].fill_null("" if n in blank else "NA") for n in names], names)
+        filled = [
+            column.fill_null("" if name in blank else "NA") if column.null_count else column
+            for name, column in zip(names, columns, strict=True)
+        ]
+        return pa.table(filled, names)
 
     def _reader(
         self, stream: object, columns: list[str], skipped: int

@@ -50,6 +50,8 @@ def head_of(records: Iterator[Line], title_lines: int | None) -> list[Line]:
 
 
 def records_at(cells: pa.Table, rows: Sequence[int] | Ints) -> list[list[str]]:
+    if not len(rows):
+        return []
     columns = cells.take(np.asarray(rows, dtype=int)).columns
     return list(map(list, zip(*(column.to_pylist() for column in columns), strict=True)))
 
