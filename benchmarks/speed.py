@@ -13,7 +13,7 @@ import certify
 from benchmarks import speed_others, speed_tables
 from certify.cores import usable_cores
 
-TABLES = ("startup", "recorded", "bootstrapped", "with_model", "variance", "growth")
+TABLES = ("startup", "recorded", "bootstrapped", "with_model", "variance", "growth", "wide")
 OTHERS = ("level_2", "baseline", "thompson", "many_models", "verify")
 
 

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import skops.io
 
 from benchmarks.timing import Row, wall
@@ -137,3 +138,35 @@ def growth(work: Path) -> Row:
     work_done = f"10M recorded decisions ({much / 1e6:.0f} MB, {much / little:.2f}×)"
     target = "At most 11× the time, 1.5× the memory"
     return Row(work_done, f"1M ({little / 1e6:.0f} MB)", large, small, target)
+
+
+def _unused(rows: int, count: int) -> pd.DataFrame:
+    """Of every ten columns, four hold whole numbers, three decimals and three short texts."""
+    random = np.random.default_rng(0)
+    words = np.array(["north", "south", "east", "west", "gold", "silver", "basic", "plus", "web"])
+    codes = np.char.add("K", np.arange(5000).astype(str))
+    kinds = [
+        lambda: random.poisson(3, rows),
+        lambda: random.integers(18, 90, rows),
+        lambda: random.integers(2, size=rows),
+        lambda: random.integers(MILLION, size=rows),
+        lambda: random.lognormal(5, 1, rows).round(2),
+        lambda: random.random(rows).round(3),
+        lambda: np.where(random.random(rows) < 0.1, np.nan, random.normal(size=rows).round(4)),
+        lambda: random.choice(words[:4], rows),
+        lambda: random.choice(words, rows),
+        lambda: random.choice(codes, rows),
+    ]
+    return pd.DataFrame({f"x{at}": kinds[at % len(kinds)]() for at in range(count)})
+
+
+def wide(work: Path) -> Row:
+    log, figures = pd.read_csv(work / "log-100000.csv"), []
+    for count in (50, 500):
+        log.join(_unused(len(log), count)).to_csv(work / "log-wide.csv", index=False)
+        seconds = np.median([assess(work, "log-wide.csv", BY_GROUP)[0] for _ in range(3)])
+        figures.append((seconds, assess(work, "log-wide.csv", BY_GROUP, memory=True)[1]))
+    (few, little), (many, much) = figures
+    work_done = f"100,000 decisions, 500 unused columns ({much / 1e6:.0f} MB, {much / little:.2f}×)"
+    target = "At most 2× the time, 1.5× the memory"
+    return Row(work_done, f"50 of them ({little / 1e6:.0f} MB)", many, few, target)

@@ -79,6 +79,13 @@ def digest_file(path: Path) -> str:
             return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def file_state(path: Path) -> tuple[int, ...]:
+    """Return what the system changes whenever the file is written or replaced."""
+    with file_errors(path, "read it"):
+        status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def without_git(digests: Mapping[str, str]) -> dict[str, str]:
     return {name: digests[name] for name in digests if name.partition("/")[0] not in GIT_NAMES}
 

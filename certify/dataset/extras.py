@@ -1,7 +1,7 @@
 """The target's further tables and its previous model, opened only when a score asks for them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -35,6 +35,14 @@ class Extras:
     open_previous: Callable[[], tuple[Version, ModelFacts]]
     trust_code: bool = False
     """Whether a judge may run code."""
+    _opened: dict[str, Table] = field(default_factory=dict)
+
+    def open(self, key: str, dataset: Dataset) -> Table:
+        """Return a further table, which is opened once so that all steps read the same rows."""
+        if key not in self._opened:
+            source, read = self.sources[key], dataset.target.read
+            self._opened[key] = open_other(source, read, key, dataset.columns)
+        return self._opened[key]
 
     def table(self, key: str, dataset: Dataset, model: Model, *, labelled: bool) -> Bound:
         """Return a table of the same inputs as the test data, with or without true outcomes."""
@@ -50,7 +58,7 @@ class Extras:
                 "join": None,
             }
         )
-        table = open_other(self.sources[key], target.read, key, dataset.columns)
+        table = self.open(key, dataset).for_one_use()
         try:
             bound = bind(target, table, model, like=dataset)
         except SettingError as error:

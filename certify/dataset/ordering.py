@@ -1,7 +1,7 @@
 """Which of a table's columns may be times, by which it is sorted, and what shows a series."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -75,21 +75,24 @@ def sortable(column: Column, rows: Rows) -> Floats:
     return column.encode(rows.cells)[0].astype(float)
 
 
-def sorted_segments(keys: Sequence[Floats], rows: int) -> Ints:
+def sorted_segments(keys: Callable[[], Iterable[Floats]], rows: int) -> Ints:
     """Return a number for each row, which rises wherever a key that the rows are sorted by changes.
 
     Rows are sorted by a key if its equal values stand together, or if it only rises or only falls,
     within the segments of the keys before it. A key that merely counts the rows does not sort them.
+    `keys` yields them anew for each round, so that those of a wide table need not all be held.
     """
     breaks = np.zeros(rows - 1, dtype=bool)
-    left = [np.nan_to_num(key, nan=np.finfo(float).max / 4, posinf=0, neginf=0) for key in keys]
-    left.sort(key=lambda key: np.count_nonzero(np.diff(key)))
     while True:
-        segments = np.concatenate([[0], np.cumsum(breaks)])
-        at = next((at for at, key in enumerate(left) if _sorts(key, segments)), None)
-        if at is None:
+        segments, best, fewest = np.concatenate([[0], np.cumsum(breaks)]), None, rows
+        for given in keys():
+            key = np.nan_to_num(given, nan=np.finfo(float).max / 4, posinf=0, neginf=0)
+            changes = np.diff(key) != 0
+            if (count := int(changes.sum())) < fewest and _sorts(key, segments):
+                best, fewest = changes, count
+        if best is None:
             return segments
-        breaks |= np.diff(left.pop(at)) != 0
+        breaks |= best
 
 
 def _sorts(key: Floats, segments: Ints) -> bool:

@@ -25,7 +25,7 @@ from certify.notices import Notice
 from certify.statistics.records import DUPLICATE, IN_TRAINING
 from certify.tables.base import Table
 from certify.tables.columns import Column, profile
-from certify.tables.readers import notes_on, open_other
+from certify.tables.readers import notes_on
 
 _FEW = 0.01
 """So few of the rows may share a unit with the training data, if no pass rests on them."""
@@ -82,8 +82,7 @@ def find_copies(
         columns, facts = bound.columns, table_facts(other, name, bound)
         overlap = find_media_overlap(Bound(table, dataset), drawn, Bound(other, bound))
     else:
-        source = located.sources["train_data"]
-        other = open_other(source, dataset.target.read, "train_data", table.columns)
+        other = opened.extras.open("train_data", dataset).for_one_use()
         follow_value_labels(other, dataset.columns)
         columns, rows = profile(other)
         facts = table_facts(other, name, rows)

@@ -30,7 +30,7 @@ from certify.engine.scoring import Progress
 from certify.engine.software import software
 from certify.engine.time_order import with_order_notices
 from certify.errors import InputError, SettingError
-from certify.files import digest_bytes, digest_path, write_file
+from certify.files import digest_bytes, digest_path, file_state, write_file
 from certify.formats.base import now
 from certify.formats.generation import GENERATION
 from certify.formats.report import Report
@@ -42,7 +42,6 @@ from certify.models.limits import model_scope
 from certify.models.options import RunOptions
 from certify.notices import Notice
 from certify.statistics.records import DUPLICATE, NO_UNIT, PERIOD, UNIT, UNIT_WEIGHT, WEIGHT
-from certify.tables.readers import open_other
 from certify.tables.times import read_periods
 
 log = logging.getLogger("certify")
@@ -128,10 +127,6 @@ def gathering(
     """Write the evidence into `folder`. The model stays loaded until the block ends."""
     started, attached = now(), attached or Attached()
     files = _further_files(located)
-    # The training data is opened more than once, so its state is taken before the first time.
-    read: dict[str, str | None] = {
-        key: digest_path(path) for key, path in located.paths.items() if key == "train_data"
-    }
     with (
         located.document.locating(),
         model_scope(options.limits),
@@ -224,9 +219,14 @@ def gathering(
         setup = setup.model_copy(update={"attachments": attached.describe(setup)})
         yield Gathered(folder, setup, opened, scored, drawn)
     dataset.modality.require_unchanged()
-    read |= {"data": table.sha256, **{key: file.sha256 for key, file in files.items()}}
+    tables = {"data": table}
+    if "train_data" in located.sources:
+        tables["train_data"] = opened.extras.open("train_data", dataset)
+    read = {key: item.sha256 for key, item in tables.items()}
+    read |= {key: file.sha256 for key, file in files.items()}
     for key, path in located.paths.items():
-        if key in read and digest_path(path) != read[key]:
+        is_untouched = key in tables and tables[key].copied_state == file_state(path)
+        if key in read and not is_untouched and digest_path(path) != read[key]:
             raise InputError(f"{path}: the file changed while it was being read. Assess it again.")
 
 
@@ -239,8 +239,7 @@ def _weights_matter(located: Located, opened: Opened, scheme: ResolvedScheme, na
     from certify.scores.privacy import ATTACKS
 
     if scores <= ATTACKS:
-        source, read = located.sources["train_data"], located.target.read
-        return name not in open_other(source, read, "train_data", opened.table.columns).columns
+        return name not in opened.extras.open("train_data", opened.dataset).columns
     return True
 
 

@@ -1,9 +1,9 @@
 """Finds series and scores that run in order, where the target names no `time` or another one."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, lru_cache
+from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Self
@@ -32,7 +32,7 @@ from certify.formats.spec import Spec
 from certify.notices import Notice
 from certify.statistics import records as evidence
 from certify.statistics.series import cell_rows, part_series, signed_errors, whole_series
-from certify.tables.base import BATCH_ROWS, Rows, Table
+from certify.tables.base import BATCH_ROWS, Table, in_groups
 from certify.tables.times import read_times
 
 _MAX_SEGMENTS = 20
@@ -187,21 +187,36 @@ class Orders:
         ]
 
     @cached_property
-    def _top(self) -> Rows:
-        """The first rows, in the columns that they could be sorted by."""
+    def _keys(self) -> list[str]:
+        """The columns that the rows could be sorted by."""
         columns = self.dataset.columns.values()
-        names = [item.name for item in columns if item.kind != "other" or item.dates.spelling]
-        return next(self.table.batches(names))
+        return [item.name for item in columns if item.kind != "other" or item.dates.spelling]
+
+    @cached_property
+    def _top(self) -> Callable[[Sequence[str], int], list[Floats]]:
+        """Returns so many first values of some columns. A narrow table's are read only once."""
+        table, columns = self.table, self.dataset.columns
+
+        @lru_cache(4)
+        def read(names: Sequence[str], size: int) -> list[Floats]:
+            rows = next(table.batches(names, size))
+            return [ordering.sortable(columns[name], rows) for name in names]
+
+        return read
+
+    def _firsts(self, names: Iterable[str], size: int) -> Iterator[Floats]:
+        return (key for group in in_groups(tuple(names)) for key in self._top(group, size))
 
     @cached_property
     def _head(self) -> list[Floats]:
         """The first values of the columns that could run on from row to row."""
         outcomes = self.dataset.target.label, self.dataset.target.prediction
-        return [
-            ordering.sortable(column, self._top)[:_HEAD].copy()
+        names = (
+            name
             for name, column in self.dataset.columns.items()
             if column.kind in ("number", "boolean") or (name in outcomes and column.kind != "other")
-        ]
+        )
+        return list(self._firsts(names, _HEAD))
 
     @cached_property
     def _timed_courses(self) -> list[tuple[Time, Course]]:
@@ -288,12 +303,18 @@ class Orders:
 
     def _sorted_segments(self, records: pa.Table, rows: Ints, values: Floats) -> Ints | None:
         """The runs of these rows that tie in all that they are sorted by. None if that is place."""
-        columns = [self.dataset.columns[name] for name in self._top.cells.column_names]
-        for column in ordering.places(columns):  # Neighbors in space are no series in time.
-            if ordering.moves_by_small_steps(ordering.sortable(column, self._top)[rows]):
-                return None
-        keys = [*(ordering.sortable(column, self._top) for column in columns), *_outcomes(records)]
-        return ordering.sorted_segments([values, *(key[rows] for key in keys)], len(rows))
+        size = _HEAD if rows.max(initial=0) < _HEAD else BATCH_ROWS
+        places = (column.name for column in ordering.places(list(self.dataset.columns.values())))
+        # Neighbors in space are no series in time.
+        if any(ordering.moves_by_small_steps(key[rows]) for key in self._firsts(places, size)):
+            return None
+        outcomes = list(_outcomes(records))
+
+        def keys() -> Iterator[Floats]:
+            yield values
+            yield from (key[rows] for key in chain(self._firsts(self._keys, size), outcomes))
+
+        return ordering.sorted_segments(keys, len(rows))
 
     def inflation(
         self, records: pa.Table, whole: Sequence[Floats], cells: Sequence[Floats], is_fitted: bool

@@ -1,13 +1,14 @@
 """The `Table`: a source of batches that can be read more than once, and need not fit in memory."""
 
+import copy
 import re
 from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -184,6 +185,8 @@ class Table(ABC):
     reading: Reading | None = None
     """How it was read, with the choices that were told from the file."""
     sha256: str | None = None
+    copied_state: tuple[int, ...] | None = None
+    """The state of its file, if the rows and `sha256` come from a private copy of all of it."""
     whole: "Table | None" = None
     """The table that this one is a view of, with fewer rows or columns."""
     _stated: Reading | None = None
@@ -296,6 +299,15 @@ class Table(ABC):
             yield _rows(start, held, len(names))
         elif not start:
             raise InputError(f"{self.name}: the table has no rows. Supply the test cases.")
+
+    def for_one_use(self) -> Self:
+        """Return a table of the same parsed cells, whose notes and choices stay its own."""
+        deque(self._pieces([self._sources[name] for name in self.columns[:1]]), maxlen=0)
+        own = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, list | dict | set):
+                setattr(own, name, copy.copy(value))
+        return own
 
     def shared(self) -> "tuple[Table, dict[Path, str]] | None":
         """Return a copy that another machine can read parts of, and its files' digests by path.

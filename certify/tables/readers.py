@@ -11,7 +11,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from certify.bounds.arrays import Mask
-from certify.files import file_errors, list_files, require_file
+from certify.files import file_errors, file_state, list_files, require_file
 from certify.formats.target_settings import OTHER_TABLES, Reading
 from certify.notices import Notice
 from certify.tables.base import Table, sliced
@@ -85,7 +85,7 @@ def _open_file(path: Path, stated: Reading, is_log: bool) -> Log:
         path.open("rb").close()
     if (kind := format_of(path)) == "parquet":
         return Log(ParquetTable(path))
-    file = Snapshot(path)
+    state, file = file_state(path), Snapshot(path)
     rest = open_line(file) if kind in ("csv", "jsonl") else b""
     is_cut = bool(rest) and (
         file.is_growing or (is_log and is_unfinished(file, stated, is_json=kind == "jsonl"))
@@ -93,7 +93,7 @@ def _open_file(path: Path, stated: Reading, is_log: bool) -> Log:
     if is_cut:
         file.drop_last(len(rest))
     table = _read(file, kind, stated)
-    table.sha256 = file.sha256
+    table.sha256, table.copied_state = file.sha256, None if is_cut else state
     table.notes += [Notice("unfinished-line")] * is_cut
     return Log(table, is_open_ended=bool(rest) and not is_cut)
 

@@ -1,7 +1,7 @@
 """One fixed state of a file that another program may be writing.
 
-A table is read many times, and each pass must see the rows whose digest is recorded. So most files
-are copied first. Parquet cannot grow and may be huge, so it is read in place under a `Stamp`.
+Each pass over a table must see the rows whose digest is recorded. So most files are copied first.
+Parquet cannot grow and may be huge, so it is read in place under a `Stamp`.
 """
 
 import hashlib

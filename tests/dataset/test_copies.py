@@ -296,3 +296,21 @@ def test_a_large_training_table_meets_one_amount_by_chance_and_that_is_no_overla
     test, train = cases(3000).drop(columns=["z", "w"]), cases(200_000, seed=1)
     report = assess(test, **RECORDED, train_data=train)
     assert (report.verdict, report.assumptions) == ("pass", [])
+
+
+def beside_noise(data):
+    noise = np.random.default_rng(2).integers(500, size=(len(data), 40))
+    return pd.concat([pd.DataFrame(noise).add_prefix("n"), data.reset_index(drop=True)], axis=1)
+
+
+def test_pasted_rows_are_found_among_many_unused_columns():
+    data = beside_noise(cases(600))
+    assert assess(data, **RECORDED).setup.independence.duplicates == 0
+    pasted = pd.concat([data, data[:70]]).assign(line=range(670))
+    assert assess(pasted, **RECORDED).setup.independence.duplicates == 70
+
+
+def test_a_repeating_id_is_found_among_many_unused_columns():
+    data = beside_noise(panel("ref", range(7000, 7060)))
+    (finding,) = assess(data, model=MODEL, label="y").findings
+    assert "unit: ref" in finding.reasons[0]
