@@ -7,10 +7,11 @@ Vlassis and Thomas (arXiv 2607.08415) prove that it holds at every sample size.
 """
 
 import cmath
+import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +30,7 @@ _TABLE_END = 7.0
 _STEP = 0.4
 _DEPTHS = (_STEP * np.arange(1, 16)).tolist()
 _POWERS = np.arange(1, 21)
+_EXPONENTS, _ONE = _POWERS.astype(complex), np.array(1 + 0j)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +72,16 @@ class Gaffke:
             counts[-1] += self.displaced
         return gains, counts
 
+    @cached_property
+    def _known(self) -> dict[float, float]:
+        """A finding bounds one cell again at another α, and in each reading of its evidence."""
+        figures = [self.scores, self.weights, self.counts, [self.heaviest, self.displaced]]
+        return _known_scores(hashlib.sha256(np.concatenate(figures).tobytes()).digest())
+
     def _score(self, odds: float) -> float:
-        return normal_score(*self._terms(odds))
+        if odds not in self._known:
+            self._known[odds] = normal_score(*self._terms(odds))
+        return self._known[odds]
 
     def _value(self, odds: ArrayLike) -> Floats:
         return np.asarray(self._floor + (1 - self._floor) * expit(odds))
@@ -100,12 +110,10 @@ class Gaffke:
         """Return the upper bound."""
         if self.is_point:
             return 1.0
-        (center, spread), wanted, known = self._guess, -float(ndtri(alpha)), dict[float, float]()
+        (center, spread), wanted = self._guess, -float(ndtri(alpha))
 
         def excess(odds: float) -> float:
-            if odds not in known:
-                known[odds] = self._score(odds) - wanted
-            return known[odds]
+            return self._score(odds) - wanted
 
         near, step = center + wanted * spread, spread / 2
         way = 1 if excess(near) < 0 else -1
@@ -146,6 +154,12 @@ class Gaffke:
         """Return the quantile at each normal score, read from a table."""
         first, *_, last = self._table[1]
         return self._value(self._curves[1](np.clip(scores, first, last)))
+
+
+@lru_cache(maxsize=2048)
+def _known_scores(digest: bytes) -> dict[float, float]:
+    """Return where the distributions with this digest keep their normal scores, by log odds."""
+    return {}
 
 
 def normal_score(gains: Floats, counts: Floats) -> float:
@@ -201,15 +215,17 @@ class _Exponent:
     def _split(self, radius: float) -> None:
         rates, shapes = self._all
         is_small = np.abs(rates) * radius < 0.5
-        self._radius, self._rates, self._shapes = radius, rates[~is_small], shapes[~is_small]
         small, terms = rates[is_small] * radius, shapes[is_small]
-        moments = np.array([np.multiply(terms, small, out=terms).sum() for _ in _POWERS])
-        self._series = np.array([moments / _POWERS, moments])
+        moments = np.array([np.add.reduce(terms := terms * small) for _ in range(len(_POWERS))])
+        # They are complex already, since converting them would take most of each step's time.
+        self._radius, self._series = radius, np.array([moments / _POWERS, moments], complex)
+        self._rates, self._shapes = (own[~is_small].astype(complex) for own in self._all)
 
     def at(self, w: complex) -> tuple[complex, complex]:
         """Return its value, and its derivative by log w."""
         if abs(w) > self._radius:
             self._split(2 * abs(w))
-        value, rise = self._series @ (w / self._radius) ** _POWERS
-        rest = 1 - w * self._rates
-        return value - self._shapes @ np.log(rest), rise + self._shapes @ (1 / rest - 1)
+        value, rise = self._series.dot((w / self._radius) ** _EXPONENTS).tolist()
+        rest = _ONE - w * self._rates
+        logs, inverses = self._shapes.dot(np.log(rest)), self._shapes.dot(_ONE / rest - _ONE)
+        return value - logs, rise + inverses

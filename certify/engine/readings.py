@@ -115,9 +115,14 @@ def batches(
     return map(view, found) if view else found
 
 
+def for_view(context: FindingContext, view: View | None) -> FindingContext:
+    """A view is read for its verdict and its figure, and its groups are listed nowhere."""
+    return replace(context, needs_group_bounds=False) if view else context
+
+
 def read_whole(path: Path, context: FindingContext, view: View | None = None) -> Reading:
     """Measure all rows together, and decide."""
-    statistic, overview = statistic_of(context), Overview()
+    context, statistic, overview = for_view(context, view), statistic_of(context), Overview()
     parts = batches(path, context, view, statistic.takes_codes)
     observed = (observe(part, context, overview) for part in parts)
     total = reduce(statistic.merge, (statistic.accumulate(part, context) for part in observed))

@@ -64,7 +64,8 @@ class _Judged(NamedTuple):
 
 def read_segments(path: Path, context: FindingContext, view: View | None = None) -> Reading:
     """Measure each segment, and return the reading of the worst with what all of them show."""
-    context, names = _without_own_attributes(context), [i.name for i in context.requirement.within]
+    context = _without_own_attributes(readings.for_view(context, view))
+    names = [item.name for item in context.requirement.within]
     parts = _accumulate(readings.batches(path, context, view), names, context)
     overview = Overview.of_all(part.overview for part in parts.values())
     judge = _Judge(parts, overview, context)
@@ -186,7 +187,10 @@ class _Judge:
         )
         self._count = sum(part.is_known for part in parts.values())
         strict = scheme.model_copy(update={"confidence": 1 - scheme.alpha / max(1, self._count)})
-        self._failing = replace(context, setup=context.setup.model_copy(update={"scheme": strict}))
+        setup = context.setup.model_copy(update={"scheme": strict})
+        self._failing = replace(context, setup=setup, needs_group_bounds=False)
+        # With a time, the groups' bounds are widened only if there is a figure.
+        self._alone = replace(context, needs_figure=bool(context.setup.target.time))
 
     def decides(self, part: _Part) -> bool:
         """Rows of unknown segment give no verdict of their own, unless it is a plain fact."""
@@ -201,7 +205,7 @@ class _Judge:
             pairs = zip(own, self._measure(part, strays, self._failing), strict=True)
             own = [_sharing_alpha(*pair, self._count, context) for pair in pairs]
         if strays:
-            pairs = zip(own, self._measure(part, [], context), strict=True)
+            pairs = zip(own, self._measure(part, [], self._alone), strict=True)
             own = [_with_own_cells(*pair) for pair in pairs]
         overview = Overview.of_all(item.overview for item in (part, *strays))
         rows = Rows(part.overview.counted, overview.unknown, self._is_constant)

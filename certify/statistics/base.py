@@ -44,6 +44,10 @@ class FindingContext:
     """The rows with no unit. Each could turn the best unit into the worst."""
     bounded: bool = True
     """False to get only estimates from rows with weights or units, whose bounds are slow."""
+    needs_figure: bool = True
+    """If false, a comparison of groups may give only its groups and its notes."""
+    needs_group_bounds: bool = True
+    """If false, it may leave out each group's own bounds, on which no verdict rests."""
 
     @property
     def assumed(self) -> Assumed:
@@ -252,9 +256,9 @@ class Cell:
                 cell.weighted = pooled([cell.weighted, other.weighted.as_strays()])
         return cell
 
-    def describe(self, values: GroupValues, alpha: float, excluded: bool = False) -> Group:
-        """Return the cell as a report lists it, with its rate and bounds."""
-        lower, upper = share_bounds(self.count, alpha)
+    def describe(self, values: GroupValues, alpha: float | None, excluded: bool = False) -> Group:
+        """Return the cell as a report lists it, with its rate and, given an α, its bounds."""
+        lower, upper = (None, None) if alpha is None else share_bounds(self.count, alpha)
         return Group(
             group=values,
             rows=self.rows,

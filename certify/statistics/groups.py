@@ -71,14 +71,16 @@ class GroupContrast(Tallying):
             return self._verdict([*others, member.cell.count], context)
 
         covered = Coverage.of(names, members, context, verdict)
-        groups = [
-            m.cell.describe(m.values, context.alpha, not covered.includes(m)) for m in members
-        ]
+        alpha = context.alpha if context.needs_group_bounds else None
+        groups = [m.cell.describe(m.values, alpha, not covered.includes(m)) for m in members]
+        notes = [*covered.notes, *_own_weights(covered.kept)]
+        if not context.needs_figure:
+            return Measurement(None, None, 0, groups, notes=notes)
         result = self._figures(names, covered.kept, self._marked(groups, covered, context), context)
         return replace(
             result,
             obstacles=[*covered.obstacles(context, verdict, as_own_group), *result.obstacles],
-            notes=[*covered.notes, *_own_weights(covered.kept)],
+            notes=notes,
             would_help=covered.would_help,
         )
 
