@@ -1,6 +1,6 @@
 """The task of a language model: a prediction is a `Reply`, and a label is a reference answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,13 +15,19 @@ from certify.formats.generation import GENERATION, REPLY_STATES
 from certify.formats.setup import Outcomes
 from certify.formats.tolerances import ErrorTolerance
 from certify.models.base import Model, Predictions
-from certify.models.language.base import completions
+from certify.models.language.base import Completions, LanguageModel, Request, completions
 from certify.notices import Notice
+
+
+class _Silent(LanguageModel):
+    def generate(self, requests: Sequence[Request]) -> Completions:
+        return iter(())
 
 
 @register_task
 class Generation(Task):
     name = GENERATION
+    calls_ahead = True
     also_fits = frozenset(
         {
             *("performance/accuracy", "performance/worst-slice"),
@@ -67,6 +73,12 @@ class Generation(Task):
 
         found = [REPLY_STATES.index(p.state) if isinstance(p, Reply) else None for p in predictions]
         return np.array(found, dtype=float)
+
+    def answers(self, predictions: Predictions) -> list[str | None]:
+        return [self.target.match and getattr(own, "answer", None) for own in predictions]
+
+    def stand_in(self) -> Model:
+        return _Silent(self.target.decoding)
 
     def differ(
         self, first: Predictions, second: Predictions, tolerance: ErrorTolerance | None

@@ -65,6 +65,8 @@ class Task(ABC):
     """What targets, specs and reports call it."""
     is_numeric: ClassVar[bool] = False
     """Whether predictions are quantities, which can be ordered and subtracted."""
+    calls_ahead: ClassVar[bool] = False
+    """Whether a dry run finds the calls to its models, which are then made before the scoring."""
     also_fits: ClassVar[frozenset[str]] = frozenset()
     """The ids of specs that apply although they do not list it. A released spec cannot change."""
 
@@ -120,6 +122,14 @@ class Task(ABC):
     def states(self, predictions: Predictions) -> Floats:
         """Return each reply's index into `REPLY_STATES`. Other predictions have no states."""
         return np.empty(0)
+
+    def answers(self, predictions: Predictions) -> list[str | None] | None:
+        """Return the answer that was read in each reply. Other predictions hold no answers."""
+        return None
+
+    def stand_in(self) -> Model | None:
+        """Return what replaces a model whose calls cost money, where no prediction is kept."""
+        return None
 
     def review_tolerance(self, tolerance: ErrorTolerance | None) -> list[Notice]:
         """Return the caveats of a requirement's tolerance, or raise if one is needed."""

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from certify.bounds.arrays import Mask
 from certify.engine.readings import Reading
 from certify.engine.segments import segment_column
-from certify.formats.generation import GENERATION
 from certify.formats.report import Case
 from certify.statistics import FindingContext
 from certify.statistics import records as evidence
@@ -27,7 +26,7 @@ def worst_cases(path: Path, reading: Reading, context: FindingContext) -> list[C
         return []
     is_counted, columns = reading.worst.against
     columns = {**columns, **{segment_column(k): v for k, v in (reading.segment or {}).items()}}
-    cases, task = list[Case](), context.setup.outcomes.task
+    cases, are_replies = list[Case](), context.setup.outcomes.are_replies
     for records in evidence.read_records(path, context.setup.data.rows, checked=True, coded=True):
         mask = evidence.has_status(records, evidence.SCORED) & (
             evidence.counted(records) == is_counted
@@ -39,7 +38,7 @@ def worst_cases(path: Path, reading: Reading, context: FindingContext) -> list[C
             if len(cases) == MAX_CASES:
                 places = places[severities[places] > _severity(cases[-1])]
             places = places[np.argsort(-severities[places], kind="stable")]
-        cases += [_case(record, task) for record in records.take(places[:MAX_CASES]).to_pylist()]
+        cases += [_case(own, are_replies) for own in records.take(places[:MAX_CASES]).to_pylist()]
         cases = sorted(cases, key=lambda case: (-_severity(case), case.row))[:MAX_CASES]
         if len(cases) == MAX_CASES and _severity(cases[-1]) >= reading.overview.severest:
             break  # No later row can be worse.
@@ -66,9 +65,9 @@ def shown_outcome(value: str | float | None) -> str | None:
     return amount(value) if isinstance(value, float) else value
 
 
-def _case(record: dict[str, Any], task: str) -> Case:
+def _case(record: dict[str, Any], are_replies: bool) -> Case:
     shown = {name: shown_outcome(record[name]) for name in ("prediction", "label")}
-    if task == GENERATION:  # Replies and references may be confidential.
+    if are_replies:  # Replies and references may be confidential.
         shown = {"prediction": None, "label": None, "state": record.get(evidence.REPLY_STATE)}
     fields = {name: record.get(name) for name in ("row", "score", "severity")}
     return Case.model_validate({**fields, **shown})

@@ -18,7 +18,6 @@ from certify.engine.replies import incomplete_replies, reply_notices, without_sm
 from certify.engine.verdicts import Rows, blocking, reach_verdict, with_ways_out
 from certify.files import digest_file
 from certify.formats.disclosure import TELLING_CODES
-from certify.formats.generation import GENERATION
 from certify.formats.report import Finding, Group, Notices, Report, RowCounts
 from certify.formats.setup import Setup
 from certify.notices import Notice
@@ -155,10 +154,10 @@ def _worded(notices: Notices) -> dict[str, Any]:
 def _notes(reading: Reading, context: FindingContext, incomplete: int) -> Iterator[Notice]:
     """`incomplete` counts the failed rows that have a reply, and so a notice of their own."""
     statuses, name = reading.overview.statuses, context.requirement.id
+    are_replies = context.setup.outcomes.are_replies
     yield from reading.notes
     if (rows := statuses["failed"] - incomplete) > 0:
-        is_generation = context.setup.outcomes.task == GENERATION
-        yield Notice("rows-without-reply" if is_generation else "unanswered-rows", rows=rows)
+        yield Notice("rows-without-reply" if are_replies else "unanswered-rows", rows=rows)
     if rows := statuses["unlabelled"]:
         is_excused = "labels-missing-at-random" in context.assumed
         yield Notice("unlabelled-rows-left-out" if is_excused else "unlabelled-rows", rows=rows)
@@ -172,7 +171,7 @@ def _notes(reading: Reading, context: FindingContext, incomplete: int) -> Iterat
     if context.spec.basis == "supplied":
         yield Notice("supplied", requirement=name)
     # People may judge only some kinds of prompts, to all of which one refusal is the right reply.
-    is_chosen = context.scoring.judged_at_rate and context.setup.outcomes.task == GENERATION
+    is_chosen = context.scoring.judged_at_rate and are_replies
     if len(reading.overview.predictions) == 1 and not (context.scoring.sample or is_chosen):
         yield Notice("constant-model")
 

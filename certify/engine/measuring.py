@@ -32,7 +32,6 @@ from certify.engine.time_order import with_order_notices
 from certify.errors import InputError, SettingError
 from certify.files import digest_bytes, digest_path, file_state, write_file
 from certify.formats.base import now
-from certify.formats.generation import GENERATION
 from certify.formats.report import Report
 from certify.formats.runs import RESPONSES
 from certify.formats.scheme import ResolvedScheme
@@ -180,7 +179,7 @@ def gathering(
             )
             return found | {name: Scoring(problem=text) for name, text in problems.items()}
 
-        if located.target.task == GENERATION:
+        if dataset.task.calls_ahead:
             make_calls(replies, located.target, score, options.progress)
         scoring = score(folder, options.progress)
         scoring = with_order_notices(scoring, scored.jobs, dataset, table, folder)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from certify.formats.generation import ANSWER, DETAIL, GENERATION, INCOMPLETE, REPLY, ReplyState
+from certify.formats.generation import ANSWER, DETAIL, INCOMPLETE, REPLY, ReplyState
 from certify.formats.report import Report
 from certify.formats.setup import Setup
 from certify.notices import Notice
@@ -52,7 +52,7 @@ def without_smaller_counts(notices: list[Notice]) -> list[Notice]:
 
 def with_replies(values: Values, run: Path, report: Report) -> Values:
     """Return the values of the rows that are shown, with any reply and its answer."""
-    for finding in report.findings if report.setup.outcomes.task == GENERATION else ():
+    for finding in report.findings if report.setup.outcomes.are_replies else ():
         wanted = pa.array([case.row for case in finding.cases], pa.int64())
         path = run / evidence.evidence_name(finding.requirement)
         names = {

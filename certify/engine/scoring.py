@@ -1,6 +1,6 @@
 """Turns one batch of rows into evidence."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
@@ -12,9 +12,8 @@ from certify.dataset.binding import Dataset
 from certify.engine.plan import Job, Plan, as_problem
 from certify.engine.segments import segment_column
 from certify.errors import DoesNotFit
-from certify.formats.generation import GENERATION, REPLY_STATES
+from certify.formats.generation import REPLY_STATES
 from certify.models.base import Model
-from certify.models.language.base import Completions, LanguageModel, Request
 from certify.scores.batch import Batch
 from certify.scores.predictions import BatchPredictions
 from certify.scores.registry import Scores, with_own
@@ -32,13 +31,6 @@ class Work(NamedTuple):
     jobs: tuple[Job, ...]
     rows: Rows
     drawn: Mask
-
-
-class _Silent(LanguageModel):
-    """Stands in where a row is scored only for its columns, so that no call is paid for."""
-
-    def generate(self, requests: Sequence[Request]) -> Completions:
-        return iter(())
 
 
 def score_batch(
@@ -69,8 +61,8 @@ def score_batch(
         scored = kept.copy()
         scored[kept] = _or_first(wanted[kept])
         own = shared
-        if model and plan.dataset.task.name == GENERATION and not wanted.any():
-            own = BatchPredictions(plan.dataset, _Silent(plan.dataset.target.decoding), shared.rows)
+        if model and not wanted.any() and (stand_in := plan.dataset.task.stand_in()):
+            own = BatchPredictions(plan.dataset, stand_in, shared.rows)
         try:
             with as_problem(job.id):
                 status, columns = _score(job, own, scored[kept], plan.seed)
@@ -179,9 +171,7 @@ def _score(
     columns |= _part_statuses(scores, status, answered.astype(float))
     for name, outcomes in (("prediction", shared.predictions), ("label", shared.labels)):
         columns[name] = batch.task.store(outcomes[wanted])
-    if batch.task.name == GENERATION:
-        match = batch.dataset.target.match
-        answers = [match and getattr(own, "answer", None) for own in shared.predictions[wanted]]
+    if (answers := batch.task.answers(shared.predictions[wanted])) is not None:
         columns[records.REPLY_STATE] = records.names(states, REPLY_STATES)
         columns[records.ANSWER] = pa.array(answers, pa.string())
     for name, found in (scores.counterexamples or {}).items():

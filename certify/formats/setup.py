@@ -8,6 +8,7 @@ from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 from certify.files import digest_bytes, digest_listing, without_git
 from certify.formats.base import Digest, Format, Share, reject
 from certify.formats.checklist import Answer
+from certify.formats.generation import GENERATION
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.spec import Task
 from certify.formats.target import Target
@@ -139,6 +140,11 @@ class Outcomes(Format):
     """Those that benefit the person."""
     positive: list[str] = Field(default_factory=list)
     """Those that the model is to detect."""
+
+    @property
+    def are_replies(self) -> bool:
+        """Whether they are a language model's. A finding is derived without the task's code."""
+        return self.task == GENERATION
 
     @property
     def measured(self) -> list[int]:
