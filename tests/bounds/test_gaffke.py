@@ -54,6 +54,14 @@ def test_with_weights_it_is_the_quantile_of_the_reweighted_mean():
     assert found.effective == pytest.approx(weights.sum() ** 2 / (weights**2).sum())
 
 
+def test_distributions_that_differ_in_one_figure_share_no_result():
+    scores, ones, counts = np.array([0.0, 1.0]), np.ones(2), np.array([30.0, 10.0])
+    for displaced in (0, 2):
+        own = Gaffke(scores, ones, counts, displaced=displaced)
+        assert own.above(0.4) == pytest.approx(beta.sf(0.4, 11 + displaced, 30 - displaced))
+    assert Gaffke(scores, ones, counts, heaviest=3).above(0.4) > 2 * beta.sf(0.4, 11, 30)
+
+
 def test_the_scale_of_the_weights_does_not_matter():
     scores, weights = [0, 1, 0, 0.5], np.array([1, 2, 3, 4])
     for scale in (1e-200, 1e200):
