@@ -138,6 +138,17 @@ def test_regression_and_recorded_outputs_can_be_audited(project):
 
 
 @pytest.mark.usefixtures("short_trial")
+def test_judgements_from_labels_teach_nothing_about_reasons(audited):
+    pick(audited)
+    audited.run("audit", "judge", "a", "--labels", "target.yaml")
+    flags = ("--judgements", "a", "--state-design", "static", "--out", "auditor")
+    assert "has no effect" in audited.run("audit", "train", "target.yaml", *flags).err
+    auditor = json.loads((audited / "auditor").read_text())
+    parts = {name.partition(".")[0] for name in auditor["picker"]["arrays"]}
+    assert (auditor["format"], parts) == (2, {"encoding", "estimator0", "levels"})
+
+
+@pytest.mark.usefixtures("short_trial")
 def test_judgements_are_only_ever_added_and_can_be_trained_on(audited):
     audited.write("target.yaml", (audited / "target.yaml").read_text().replace("label: y\n", ""))
     assert "nothing to learn from" in audited.run("audit", "train", "target.yaml", "--out", "x").err
