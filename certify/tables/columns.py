@@ -264,7 +264,7 @@ def profile(table: Table) -> tuple[dict[str, Column], int]:
     changed = [name for name in columns if table.changes(name)]
     first, *others = in_groups([name for name in columns if name not in changed]) or [[]]
     observe = partial(_observe, table, columns, origins)
-    count = observe([*changed, *first], usable_cores())
+    count = observe([*changed, *first], in_threads=True)
     list(in_order(observe, others, usable_cores() if count >= BATCH_ROWS else 1))
     numeric = [column for column in columns.values() if column.kind == "number"]
     for file in (file for file in files if not file.typed):
@@ -281,7 +281,7 @@ def _observe(
     columns: Mapping[str, Column],
     origins: Mapping[str, Table],
     names: Sequence[str],
-    threads: int = 1,
+    in_threads: bool = False,
 ) -> int:
     """Take in all rows of some columns, and return their number."""
     count, tallies = 0, {name: list[pa.StructArray]() for name in names}
@@ -291,8 +291,8 @@ def _observe(
 
     for rows in table.batches(names):
         count += len(rows.numbers)
-        is_full = len(rows.numbers) == BATCH_ROWS
-        list(in_order(partial(observe, rows), names, threads if is_full else 1))
+        threads = usable_cores() if in_threads and len(rows.numbers) == BATCH_ROWS else 1
+        list(in_order(partial(observe, rows), names, threads))
     for name in names:
         columns[name]._count(tallies[name])
     return count
