@@ -75,8 +75,8 @@ class Gaffke:
     @cached_property
     def _known(self) -> dict[float, float]:
         """A finding bounds one cell again at another α, and in each reading of its evidence."""
-        figures = [self.scores, self.weights, self.counts, [self.heaviest, self.displaced]]
-        return _known_scores(hashlib.sha256(np.concatenate(figures).tobytes()).digest())
+        figures = np.r_[self.scores, self.weights, self.counts, self.heaviest, self.displaced]
+        return _known_scores(hashlib.sha256(figures.tobytes()).digest())
 
     def _score(self, odds: float) -> float:
         if odds not in self._known:

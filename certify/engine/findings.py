@@ -1,7 +1,8 @@
 """Derives each requirement's finding, and the report, from the evidence and the setup alone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -178,9 +179,13 @@ def _notes(reading: Reading, context: FindingContext, incomplete: int) -> Iterat
 
 def derive_report(run: Path, setup: Setup) -> Report:
     """Return the report of a run whose evidence is complete."""
-    context = [FindingContext(item, setup) for item in setup.scheme.requirements]
+    steps: list[Callable[[], Any]] = [
+        partial(derive_finding, run, FindingContext(item, setup))
+        for item in setup.scheme.requirements
+    ]
+    steps.append(partial(confusion, run, setup))
     threads = usable_cores() if setup.data.rows > BATCH_ROWS else 1
-    findings = list(in_order(partial(derive_finding, run), context, threads))
+    *findings, matrix = in_order(call, steps, threads)
     assumed = Assumed.of(setup.target, setup.scheme)
     ignored = [name for name in setup.target.assumptions if name in assumed.forbidden]
     notices = [
@@ -201,7 +206,7 @@ def derive_report(run: Path, setup: Setup) -> Report:
         assumptions=assumed.listed(notices),
         warnings=list(dict.fromkeys(str(item) for item in notices if item.effect != "assumes")),
         findings=findings,
-        confusion=confusion(run, setup),
+        confusion=matrix,
         setup=setup,
         evidence={name: digest_file(run / name) for name in names},
     )

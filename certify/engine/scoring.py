@@ -103,7 +103,7 @@ class _Groups:
         self._known: dict[tuple[str, bytes], dict[str, pa.Array]] = {}
 
     def columns(self, job: Job, among: Mask) -> dict[str, pa.Array]:
-        columns = {}
+        columns: dict[str, pa.Array] = {}
         for name in job.attributes:
             if (key := (name, among.tobytes())) not in self._known:
                 self._known[key] = self._find(name, self._rows.where(among))

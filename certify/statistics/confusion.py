@@ -58,7 +58,7 @@ def _covers_all_rows(context: FindingContext) -> bool:
 
 
 def _outcomes(path: Path, rows: int) -> Iterator[pa.Table]:
-    """The findings have checked the file, so only a few of its columns are read again."""
+    """A finding checks the file, so only a few of its columns are read again."""
     columns = ["status", *_CELL, *_OF_DESIGN]
     for records in evidence.read_records(path, rows, checked=True, coded=True, columns=columns):
         excluded = evidence.has_status(records, evidence.EXCLUDED)
