@@ -116,6 +116,8 @@ def find_duplicates(
 
 def _few_tell_apart(own: _Cells, drawn: Mask, names: Sequence[str]) -> bool:
     """Whether a few of many columns prove that no row in use repeats another."""
+    if any(own.columns[name].numbers_the_rows(len(drawn)) for name in names):
+        return True
     varied = sorted(names, key=lambda name: -count_values(own.columns[name]))
     for size in (size for size in _TRIED_COLUMNS if 4 * size <= len(names)):
         with _tallied(own, drawn, [varied[:size]]) as (tally,):

@@ -140,6 +140,7 @@ def _identifiers(dataset: Dataset, table: Table, drawn: Mask, units: Ints) -> It
     inputs = dataset.features.used if dataset.features else frozenset()
     for name, column in dataset.columns.items():
         is_unique = column.counts is not None and max(column.counts.values(), default=1) == 1
+        is_unique = is_unique or column.numbers_the_rows(dataset.rows)
         if name in meant or is_unique or column.kind in ("empty", "boolean"):
             continue
         if names_a_person(column) or (name not in inputs and names_a_case(column, dataset.rows)):

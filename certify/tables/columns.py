@@ -29,6 +29,9 @@ from certify.text import quoted
 MAX_VALUES = 10_000
 
 _FIRST = 100
+"""So many numbers mostly settle a notation, and spare the others the search for marks."""
+_HUGE = 2**40
+"""From here on, neighboring whole numbers can be taken for each other."""
 _INTEGER = r"^-?[0-9]{1,15}$"
 _ABSENT = pa.array(["", *sorted(MARKERS)])
 
@@ -62,6 +65,13 @@ class Column:
     dates: DateSpelling = field(default_factory=DateSpelling)
     doubt: str | None = None
     """Why its numbers cannot be read with certainty."""
+    rising: int = 0
+    """How many numbers were seen, as long as each was higher than all before it."""
+
+    def numbers_the_rows(self, rows: int) -> bool:
+        """Return whether each row has a higher whole number than the last, and none is huge."""
+        is_whole = self.kind == "number" and not self.fractions and not self.doubt
+        return is_whole and self.rising == rows and max(-self.low, self.high) < _HUGE
 
     def encode(self, cells: pa.Table) -> tuple[Ints, list[str | None]]:
         """Return each row's index into the distinct spellings, and those. Blank is None."""
@@ -235,6 +245,8 @@ class Column:
     def _observe_numbers(self, numbers: Floats) -> None:
         self.kind = "number"
         numbers = numbers[np.isfinite(numbers)]
+        rises = (numbers[:1] > self.high).all() and (numbers[1:] > numbers[:-1]).all()
+        self.rising = self.rising + len(numbers) if rises else 0
         self.low = float(numbers.min(initial=self.low))
         self.high = float(numbers.max(initial=self.high))
         self.fractions |= bool((numbers != np.floor(numbers)).any())
@@ -303,7 +315,7 @@ def _measure_again(table: Table, numeric: list[Column]) -> None:
     marked = [c for c in numeric if not c.notation.is_plain and not c.doubt]
     for column in marked:
         column.low, column.high, column.fractions = np.inf, -np.inf, False
-        column.integers, column.precision = True, Precision(is_written=True)
+        column.integers, column.precision, column.rising = True, Precision(is_written=True), 0
     for rows in table.batches([column.name for column in marked]) if marked else ():
         for column in marked:
             column._observe_numbers(column.stored(rows.cells))

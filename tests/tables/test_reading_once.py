@@ -4,6 +4,7 @@ import gc
 import pickle
 import tempfile
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from certify.bounds.agreement import intraclass_correlation
 from certify.formats.target_settings import Reading
 from certify.tables import columns, parsed
 from certify.tables.bare_numbers import bare_numbers
+from certify.tables.base import BATCH_ROWS
 from certify.tables.columns import profile
 from certify.tables.readers import open_table
 
@@ -66,7 +68,8 @@ def test_a_wide_table_is_described_as_without_the_quick_way(tmp_path, monkeypatc
     frame.to_csv(path := tmp_path / "wide.csv", index=False)
     quick = profile(open_table(path, Reading()))[0]
     monkeypatch.setattr(columns, "bare_numbers", lambda texts: None)
-    assert quick == profile(open_table(path, Reading()))[0]
+    slow = profile(open_table(path, Reading()))[0]
+    assert all(replace(slow[name], rising=0) == replace(quick[name], rising=0) for name in frame)
     assert all(quick[name].counts == Counter(filter(None, frame[name])) for name in frame)
 
 
@@ -92,3 +95,20 @@ def test_one_use_of_a_table_leaves_no_trace_in_the_next(tmp_path):
     assert profile(second)[0]["b"].counts == {"z": 1, "y": 1}
     assert [note.code for note in second.notes] == ["blank-rows", "used-value-replaced"]
     assert not second.reading.dates
+
+
+@pytest.mark.parametrize("kind", [str, float])
+def test_only_a_column_that_rises_in_every_row_numbers_the_rows(kind):
+    line = np.arange(BATCH_ROWS + 5)
+    frame = pd.DataFrame(
+        {
+            "line": line,
+            "twice": np.maximum(line, 1),
+            "twice_across_batches": line - (line >= BATCH_ROWS),
+            "twice_at_the_end": np.minimum(line, line[-2]),
+            "blank": np.where(line == 9, np.nan, line),
+            "huge": line + 2**45,
+        }
+    )
+    found, rows = profile(open_table(frame.astype(kind), Reading()))
+    assert [name for name, column in found.items() if column.numbers_the_rows(rows)] == ["line"]
