@@ -47,6 +47,7 @@ class _Store:
                     writer.close()
                     buffered.close()
         self._held = [pa.concat_tables(self._held).combine_chunks()] if self._held else []
+        pa.default_memory_pool().release_unused()  # What the parser read ahead.
 
     def read(self, places: list[int]) -> Iterator[pa.Table]:
         """Yield the columns at these places, which must rise."""
@@ -55,7 +56,9 @@ class _Store:
             with file_errors(Path("TMPDIR"), _ACTION), pa.OSFile(str(self._path)) as file:
                 reader = pa.ipc.open_file(file, options=options)
                 for at in range(reader.num_record_batches):
-                    yield pa.Table.from_batches([reader.get_batch(at)])
+                    # Arrow reserves room for all columns, which only a copy lets go of.
+                    cells = [pa.concat_arrays([own]) for own in reader.get_batch(at).columns]
+                    yield pa.table(cells, schema=reader.schema)
         for piece in self._held:
             yield piece.select(places)
 
