@@ -13,14 +13,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from certify.bounds.arrays import Floats
+from certify.bounds.arrays import Floats, Mask
 from certify.tables.footers import numbers_in
 from certify.tables.notation import is_number
 from certify.tables.records import Record, Sample, filled
 from certify.tables.summaries import Cases
 
 _STATISTICS = ("mean", "median", "sum", "count")
-_ABOUT = re.compile(r"(?i)\b(mean|average|avg|median|sum|total|count|of|for)\b|[():]")
+_NAMES = "mean|average|avg|median|sum|total|count"
+_ABOUT = re.compile(rf"(?i)\b({_NAMES}|of|for)\b|[():]")
 _MAX_KEYS = 2
 _CHANCE = 1 / 400
 """Rows are doubted only if cases would hold their numbers more rarely than this."""
@@ -29,6 +30,9 @@ _CHANCE_OF_ONE = 1 / 250
 _NEAR = 12
 """So many of the nearest cases tell how densely the cases lie around a number."""
 _MIN_ROWS, _MAX_COLUMNS = 5, 8
+_ODD = 0.02
+"""A last case is taken to do this often what no case above it does."""
+_MIN_ORDERED, _HEAD = 20, 2000
 
 _Group = tuple[tuple[int, str], ...]
 """The columns that name a group, each with its value."""
@@ -47,6 +51,11 @@ class _Claim:
     below: int = 0
     above: int = 0
     near: Floats = field(default_factory=lambda: np.zeros(0))
+    head: Floats = field(default_factory=lambda: np.zeros(0))
+    """The first cases' numbers."""
+    last: float = math.nan
+    rises: int = 0
+    falls: int = 0
 
     def add(self, cells: pa.ChunkedArray) -> None:
         numbers = _numbers(cells, self.decimal)
@@ -58,7 +67,26 @@ class _Claim:
         near = np.concatenate([self.near, numbers])
         if len(near) > _NEAR:
             near = near[np.argpartition(np.abs(near - self.number), _NEAR)[:_NEAR]]
-        self.near = near
+        self.near, self.head = near, np.concatenate([self.head, numbers[: _HEAD - len(self.head)]])
+        steps = np.diff(numbers, prepend=self.last)
+        self.rises += int((steps > 0).sum())
+        self.falls += int((steps < 0).sum())
+        self.last = float(numbers[-1]) if len(numbers) else self.last
+
+    @property
+    def breaks_order(self) -> bool:
+        """Whether the cases are sorted by this column, and the number does not follow them."""
+        back = self.number < self.last if self.rises else self.number > self.last
+        return back and not min(self.rises, self.falls) and self.rises + self.falls >= _MIN_ORDERED
+
+    def chance_beside(self, other: "_Claim", chance: float) -> float:
+        """Return how often a case with the other's number has this one. They may be near copies."""
+        if self.rows != other.rows or not (np.ptp(self.head) and np.ptp(other.head)):
+            return 1.0 if self.number == other.number else math.sqrt(chance)
+        theirs = other.head == other.number
+        both = int((theirs & (self.head == self.number)).sum())
+        left = 1 - float(np.corrcoef(self.head, other.head)[0, 1]) ** 2
+        return min(1.0, max(chance / max(left, 1e-12) ** 0.5, both / max(1, int(theirs.sum()))))
 
     def chance_alone(self, statistic: str) -> float | None:
         """Like `chance`, but lower where the cases lie far apart for their digits."""
@@ -88,6 +116,45 @@ _Claims = Mapping[int, _Claim]
 """Those of one row, by their columns."""
 
 
+class _Oddity:
+    """How unlike the cases a last row is, whatever its numbers are."""
+
+    def __init__(self, record: Record, sample: Sample) -> None:
+        self._group, self._rows = _group(record, sample), 0
+        blank = [at for at, cell in enumerate(record) if not cell.strip() and sample.values(at)]
+        self._blanks = dict.fromkeys(blank[:_MAX_COLUMNS], 0)
+        self._is_member: bool | None = None
+        self._changes = 0
+        cells = ((at, record[at].strip()) for at, _ in self._group)
+        self._is_worded = any(
+            cell not in sample.common(at) and re.search(rf"(?i)\b({_NAMES})\b", cell)
+            for at, cell in cells
+        )
+
+    def watching(self, cases: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        for cells in cases:
+            self._rows += len(cells)
+            for at in self._blanks:
+                self._blanks[at] += int(_is(cells, at, "").sum())
+            if self._group and self._changes <= 2 and len(cells):
+                own = np.all([_is(cells, at, name) for at, name in self._group], axis=0)
+                self._changes += int((own[1:] != own[:-1]).sum())
+                self._changes += self._is_member not in (None, bool(own[0]))
+                self._is_member = bool(own[-1])
+            yield cells
+
+    @property
+    def chance(self) -> float:
+        """About how often a last case has such a name, such blanks, or such a place."""
+        blank = (min(self._blanks.values(), default=self._rows) + 1) / (self._rows + 1)
+        is_apart = 0 < self._changes <= 2 and not self._is_member and self._rows >= _MIN_ORDERED
+        return _ODD if self._is_worded or is_apart else max(blank, _ODD)
+
+
+def _is(cells: pa.Table, at: int, text: str) -> Mask:
+    return np.asarray(pc.equal(pc.utf8_trim_whitespace(cells.column(at)), text).to_numpy(), bool)
+
+
 def group_mean_rows(last: Sequence[Record], sample: Sample, cases: Cases) -> int:
     """Return how many of the `last` rows each give a statistic of a group, or of all cases."""
     claims: dict[_Group, _Claims] = {}
@@ -103,13 +170,16 @@ def group_mean_rows(last: Sequence[Record], sample: Sample, cases: Cases) -> int
         claims[group] = {at: claim for at, claim in found.items() if claim}
     claims = claims if len(claims) > 1 else {}
     alone = dict(_claims_alone(last[-1], sample)) if last else {}
-    if claims or alone:
-        _tally([*claims.items(), *alone.items()], cases(max(1, len(claims))))
+    if not (claims or alone):
+        return 0
+    oddity = _Oddity(last[-1], sample)
+    _tally([*claims.items(), *alone.items()], oddity.watching(cases(max(1, len(claims)))))
     if claims and alone:  # One pass serves both, so the rows that it left out are added.
         columns = map(pa.array, zip(*last[-len(claims) : -1], strict=True))
-        _tally(list(alone.items()), [pa.table({str(at): c for at, c in enumerate(columns)})])
+        left_out = pa.table({str(at): c for at, c in enumerate(columns)})
+        _tally(list(alone.items()), oddity.watching([left_out]))
     rows = list(claims.values())
-    found_alone = int(any(map(_sums_up_alone, alone.values())))
+    found_alone = int(any(_sums_up_alone(row, oddity.chance) for row in alone.values()))
     return next((size for size in range(len(rows), 1, -1) if _sum_up(rows[:size])), found_alone)
 
 
@@ -140,17 +210,19 @@ def _is_a_cases_code(cell: str, at: int, sample: Sample) -> bool:
     return len(sample.common(at)) == 2 and cell in sample.common(at) and sample.is_coded(at)
 
 
-def _sums_up_alone(row: _Claims) -> bool:
+def _sums_up_alone(row: _Claims, oddity: float) -> bool:
     """Whether its columns hold their means or sums, by more than chance."""
-    chances: dict[float, float] = {}
-    others = 0
+    agreeing = []
     for claim in row.values():
         found = [chance for name in ("mean", "sum") if (chance := claim.chance_alone(name))]
-        others += not found
-        chances |= {claim.number: min(found)} if found else {}
-    first, second, *_ = *sorted(chances.values()), 1.0, 1.0
-    # Columns may be near copies of each other. One that disagrees may be the row's number.
-    return bool(first * second**0.5 * 100**others <= _CHANCE_OF_ONE)
+        agreeing += [(min(found), claim)] if found else []
+    if not agreeing:
+        return False
+    (first, rarest), *rest = sorted(agreeing, key=lambda item: item[0])
+    second = min((claim.chance_beside(rarest, chance) for chance, claim in rest), default=1.0)
+    oddity = min(oddity, _ODD) if any(claim.breaks_order for _, claim in agreeing) else oddity
+    # A column that disagrees may be the row's number.
+    return bool(first * second * oddity * 100 ** (len(row) - len(agreeing)) <= _CHANCE_OF_ONE)
 
 
 def _group(record: Record, sample: Sample) -> _Group:

@@ -108,3 +108,40 @@ def test_a_last_case_with_one_number_at_the_mean_is_a_case(project):
     last = {"sex": "Male", "race": "a", "p": round(FINE.p.mean(), 4), "age": 79}
     data = pd.concat([FINE.drop(columns="y"), pd.DataFrame([last])])
     assert rows_read(project.write("d.csv", data)) == 201
+
+
+def coarse():
+    """Each of 21 scores is as common as the others, so one case in 21 is at its group's mean."""
+    random, scale = np.random.default_rng(1), np.arange(40, 61).repeat(10) / 100
+    scores = {name: np.r_[random.permutation(scale), random.permutation(scale)] for name in "pq"}
+    cases = pd.DataFrame({"sex": np.repeat(["Female", "Male"], 210), **scores})
+    return cases.assign(id=[f"A{row}" for row in range(420)]).sample(frac=1, random_state=0)
+
+
+COARSE, AT_MEAN = coarse(), {"sex": "Female", "p": 0.5}
+SCORES = COARSE[["sex", "p"]]
+LAST_ROWS = {
+    "worded": (SCORES, {**AT_MEAN, "sex": "Mean (Female)"}, True),
+    "no name": (SCORES, {"p": 0.5}, True),
+    "no id": (COARSE[["id", "sex", "p"]], AT_MEAN, True),
+    "apart from its group": (SCORES.sort_values("sex"), AT_MEAN, True),
+    "out of order": (SCORES.sort_values("p"), AT_MEAN, True),
+    "two scores": (COARSE[["sex", "p", "q"]], {**AT_MEAN, "q": 0.5}, True),
+    "like any case": (SCORES, AT_MEAN, False),
+    "with its group": (SCORES.sort_values("sex"), {**AT_MEAN, "sex": "Male"}, False),
+    "a copied score": (SCORES.assign(q=SCORES.p + 0.1), {**AT_MEAN, "q": 0.6}, False),
+    "no id, not at the mean": (COARSE[["id", "sex", "p"]], {**AT_MEAN, "p": 0.55}, False),
+    "blank like others": (SCORES.assign(note=["", "late"] * 210), AT_MEAN, False),
+}
+
+
+@pytest.mark.parametrize("name", LAST_ROWS)
+def test_a_mean_with_the_cases_digits_stops_the_run_if_the_row_is_odd_too(project, name):
+    cases, last, stops = LAST_ROWS[name]
+    data = pd.concat([cases, pd.DataFrame([last])])
+    path = project.write("d.csv", data.to_csv(index=False, float_format="%.2f"))
+    if stops:
+        with pytest.raises(InputError, match="footer_rows: 1}"):
+            rows_read(path)
+    else:
+        assert rows_read(path) == 421
