@@ -36,13 +36,26 @@ def read(path: Path, context: FindingContext, view: View | None = None) -> Readi
 def hidden_doubts(path: Path, context: FindingContext, reading: Reading) -> Iterator[Notice]:
     """A pass must not rest on copied or dependent rows, nor on how groups are merged or named."""
     if statistic_of(context).sampled:
-        for doubts in (_copies, _dependence, _merges, _second_names, _codes):
+        for doubts in (_copies, _unitless_groups, _dependence, _merges, _second_names, _codes):
             yield from doubts(path, context, reading)
 
 
 def assumed_by_pass(path: Path, context: FindingContext, reading: Reading) -> list[Notice]:
     """Return the assumptions that a pass makes by itself."""
-    return [*_rests_on_units(path, context, reading), *_unrecorded(context, reading)]
+    whole = _with_unitless(path, context, reading) or reading
+    return [*_rests_on_units(path, context, reading), *_unrecorded(context, whole)]
+
+
+def _with_unitless(path: Path, context: FindingContext, reading: Reading) -> Reading | None:
+    """Rows with no unit are in doubt in every other group, and so make up none of their own."""
+    if not (reading.overview.statuses["no_unit"] and any(item.groups for item in reading.to_pass)):
+        return None
+    return read(path, context, lambda records: records.drop_columns(evidence.NO_UNIT))
+
+
+def _unitless_groups(path: Path, context: FindingContext, reading: Reading) -> Iterator[Notice]:
+    if (whole := _with_unitless(path, context, reading)) and whole.verdict != "pass":
+        yield Notice("pass-rests-on-missing-units", rows=reading.overview.statuses["no_unit"])
 
 
 def _unrecorded(context: FindingContext, reading: Reading) -> Iterator[Notice]:

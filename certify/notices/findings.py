@@ -81,6 +81,12 @@ _ROWS_IN_DOUBT = {
         "settled. Supply their groups.",
         assumption="groups-missing-at-random",
     ),
+    "pass-rests-on-missing-units": Wording(
+        "With the groups of the {rows:plural:row} that have no unit, the limit is not shown to "
+        "hold. Supply their units.",
+        "blocks",
+        "independent-rows",
+    ),
     "unsettled-by-units": Wording(
         "Rows with no unit count in the worst way. If each were a unit of its own, this would be "
         "settled. Supply their units.",

@@ -126,6 +126,17 @@ def test_blanking_an_unsettled_group_lists_an_assumption(requirement, small, oth
     assert assess(blanked, requirement, conditions=forbidding, **BY_G).verdict == "inconclusive"
 
 
+def test_blanking_a_small_groups_units_does_not_hide_it():
+    data = groups(a=(3000, 5000), b=(3000, 5000), c=(8, 40))
+    data["who"] = (data.index // 2 + 1).where(data.g != "c")
+    (named,) = assess(data, RATIO, unit="who", **BY_G).findings
+    assert (named.verdict, reasons(named)[0]) == ("inconclusive", "pass-rests-on-missing-units")
+    unsettled = data.replace({"g": {"c": ""}}).assign(p=data.p.mask(data.index >= 10_030, 1))
+    blanked = assess(unsettled.drop(index=range(10_010, 10_030)), RATIO, unit="who", **BY_G)
+    assert blanked.verdict == "pass"
+    assert "small-groups-not-covered" in [item.id for item in blanked.assumptions]
+
+
 def test_blanking_a_class_that_is_never_predicted_lists_an_assumption():
     def assessed(label, **more):
         data = cells((3000, "a", 0, 0), (3000, "a", 1, 1), (60, "a", label, 1))
