@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from certify.dataset.candidates import model_marks
 from certify.dataset.checklist import Documents, asks, read_form
 from certify.dataset.targets import locate
 from certify.errors import InputError
@@ -34,10 +35,12 @@ class Written(NamedTuple):
 
 
 def write_form(target: Path, scheme: ResolvedScheme, out: Path, keep: Path | None) -> Written:
-    """Write a form for the documents as they are now, with the answers in `keep` that hold."""
+    """Write a form for this model and these documents, with the answers in `keep` that hold."""
     if not (asked := scheme.checklist):
         raise InputError(f"The scheme {scheme.id} has no checklist items, so it needs no form.")
-    documents = Documents(locate(target, {CHECKLIST: None}).sources)
+    located = locate(target, {CHECKLIST: None})
+    documents = Documents(located.sources)
+    (model,) = model_marks(located.target, located.sources.get("model"), None)
     earlier = read_form(keep) if keep else Checklist(items={})
     lines = [_HEAD, _line("evaluator", earlier.evaluator), "items:"]
     kept, cited = 0, []
@@ -46,12 +49,18 @@ def write_form(target: Path, scheme: ResolvedScheme, out: Path, keep: Path | Non
         item, old = Item.model_validate(given), earlier.items.get(requirement.id)
         if (
             old
+            and earlier.model == model
             and asks(old, item.question, item.only_if)
             and earlier.digests.get(old.document) == documents.digests.get(old.document)
         ):
             item, kept = old, kept + bool(old.answer)
         cited.append(item.document)
         lines += _item(requirement, item)
+    lines += [
+        "",
+        "# The model that you answer for. Leave this line as it is.",
+        _line("model", model),
+    ]
     if documents.digests:
         lines += ["", "# The documents that you read. Leave these lines as they are.", "digests:"]
         lines += [f'  {name}: "{digest}"' for name, digest in documents.digests.items()]

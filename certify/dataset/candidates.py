@@ -8,11 +8,11 @@ from typing import Any
 
 from certify.dataset.targets import Located, Opened, TargetSource, locate
 from certify.errors import InputError
-from certify.files import digest_json
+from certify.files import digest_json, digest_path
 from certify.formats.documents import Document
 from certify.formats.generation import GENERATION
 from certify.formats.judging import Judge
-from certify.formats.setup import ServedModel
+from certify.formats.setup import ModelFacts, ServedModel
 from certify.formats.spec import Spec
 from certify.formats.target import Target
 from certify.formats.target_settings import is_url
@@ -98,6 +98,23 @@ def settings_digest(target: Target) -> str | None:
     decoding = target.decoding.model_dump(mode="json", exclude_defaults=True)
     url = target.model if is_url(target.model) else None
     return digest_json([url, name, target.function, target.system, decoding])
+
+
+def model_marks(target: Target, source: object, facts: ModelFacts | None) -> list[str]:
+    """Return the digests by which a checklist may name this model. It is written with the first.
+
+    They need no model to be loaded. Recorded outputs have only their name and vendor.
+    """
+    own: list[object] = []
+    if target.model is None:
+        own = [[target.name, target.vendor]]
+    elif is_url(target.model):
+        own = [target.model]
+    elif isinstance(source, Path):
+        own = [digest_path(source)]
+    elif facts and facts.sha256:  # A comparison has loaded it, perhaps with modules beside it.
+        own = [facts.sha256, *facts.files.values()]
+    return [digest_json([item, target.function, settings_digest(target)]) for item in own]
 
 
 def served_model(opened: Opened) -> ServedModel | None:

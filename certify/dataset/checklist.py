@@ -1,9 +1,9 @@
-"""Holds an evaluator's form against the scheme's questions and the target's documents."""
+"""Holds an evaluator's form against the scheme's questions, the documents and the model."""
 
 import codecs
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -59,6 +59,7 @@ class Documents:
 
     def __init__(self, sources: Mapping[str, Any]) -> None:
         self._sources = sources
+        self._marks: list[str] | None = None
 
     def path(self, name: str) -> Path | None:
         found = self._sources.get(DOCUMENT + name)
@@ -82,8 +83,13 @@ class Documents:
             raise InputError(f"{CHECKLIST} must be the path of a form. See certify checklist.")
         return None if path is None else read_form(path)
 
-    def answer(self, requirement: str, question: str, only_if: str | None) -> Answer:
-        """Return the answer to an item. Raise `DoesNotFit` unless it is complete and holds."""
+    def answer(
+        self, requirement: str, question: str, only_if: str | None, marks: Callable[[], list[str]]
+    ) -> Answer:
+        """Return the answer to an item. Raise `DoesNotFit` unless it is complete and holds.
+
+        `marks` gives the digests that stand for the model. It is asked once.
+        """
         if (form := self._form) is None:
             raise DoesNotFit(Notice("needs-checklist"))
         if (item := form.items.get(requirement)) is None:
@@ -99,6 +105,9 @@ class Documents:
             raise DoesNotFit(Notice("item-document-missing", name=name))
         if form.digests.get(name) != self.digests.get(name):
             raise DoesNotFit(Notice("item-document-changed", name=name))
+        self._marks = marks() if self._marks is None else self._marks
+        if form.model not in self._marks:
+            raise DoesNotFit(Notice("item-other-model"))
         return Answer(
             result=result,
             evaluator=" ".join(form.evaluator.split()),

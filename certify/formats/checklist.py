@@ -54,6 +54,8 @@ class Checklist(Format):
     """The name of the person who answers."""
     items: dict[Id, Item]
     """By the requirement's id."""
+    model: Digest | None = None
+    """Stands for the model that the answers are about. They hold for no other."""
     digests: dict[Id, Digest] = Field(default_factory=dict)
     """The SHA-256 of each document as it was read. A change voids the answers that cite it."""
 

@@ -25,6 +25,10 @@ WORDINGS = {
     "item-document-changed": Wording(
         f"The document {{name:quoted}} is not the one that the form was written for. {_AGAIN}"
     ),
+    "item-other-model": Wording(
+        'The form was written for another model. Write a new one with "certify checklist", and '
+        "have it answered for this model."
+    ),
     "item-document-missing": Wording(
         "The document {name:quoted} is missing, empty or only a placeholder, so it cannot back the "
         'answer. List the real one in the target, as "documents: {{{name}: FILE}}", and write the '

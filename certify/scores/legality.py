@@ -1,12 +1,14 @@
 """Inputs that must not be used, and documents that must exist or that an evaluator must read."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from certify.bounds.arrays import Floats
 from certify.dataset.binding import Dataset
+from certify.dataset.candidates import model_marks
 from certify.notices import Notice
 from certify.scores.batch import Batch, moved
 from certify.scores.counterfactuals import Substitution, review_values
@@ -69,7 +71,9 @@ def _find_answer(
     context: PrepareContext, *, question: str, document: str, only_if: str | None = None
 ) -> bool:
     """`document` is only the form's proposal."""
-    context.answer = context.subject.extras.documents.answer(context.requirement, question, only_if)
+    extras, target = context.subject.extras, context.dataset.target
+    marks = partial(model_marks, target, extras.sources.get("model"), extras.facts)
+    context.answer = extras.documents.answer(context.requirement, question, only_if, marks)
     return context.answer.result == "not met"
 
 

@@ -4,12 +4,13 @@ import hashlib
 import json
 
 import pytest
+import skops.io
 import yaml
 
 import certify
 from certify.dataset.checklist import is_placeholder
 from certify.formats import catalog
-from tests.support import ERRORS, groups, scheme
+from tests.support import ERRORS, groups, people, pipeline, scheme
 
 RISKS = {
     "id": "risks",
@@ -105,6 +106,28 @@ def test_a_changed_document_voids_its_answers_and_a_new_form_keeps_the_others(fo
     assert "kept 1 answer" in write_form(form, "--keep", "checklist.yaml", "--out", "new.yaml").out
     items = yaml.safe_load((form / "new.yaml").read_text("utf-8"))["items"]
     assert (items["risks"]["answer"], items["pictures"]["remark"]) == ("", MET["remark"])
+
+
+def test_answers_hold_for_no_other_model(form):
+    fill(form)
+    form.prepare(DATA, RISKS, PICTURES, checklist="checklist.yaml", name="Another", **TARGET)
+    assert (assess(form, "renamed").code, (form / "checklist.yaml").unlink()) == (3, None)
+
+    first, second = (pipeline(people(200, seed)) for seed in (1, 2))
+    keys = {"checklist": "checklist.yaml", **TARGET}
+    form.prepare(people(200), RISKS, PICTURES, model=first, **keys)
+    write_form(form)
+    fill(form)
+    assert assess(form, "first").code == 0
+    form.write("second.skops", skops.io.dumps(second))
+    rules, models = scheme(RISKS, ERRORS), ["model.skops", "second.skops"]
+    arms = certify.compare("target.yaml", rules, requirement="errors", models=models).arms
+    assert [arm.others[0].verdict for arm in arms] == ["pass", "inconclusive"]
+
+    form.prepare(people(200), RISKS, PICTURES, model=second, **keys)
+    assert (assess(form).code, verdicts(form)) == (3, ["inconclusive"] * 2)
+    assert "written for another model" in form.report["findings"][0]["reasons"][0]
+    assert "kept 0 answers" in write_form(form, "--keep", "checklist.yaml", "--out", "new.yaml").out
 
 
 def test_a_document_that_says_todo_can_be_found_wanting_but_never_met(form):
