@@ -26,6 +26,8 @@ class Stream(NamedTuple):
     positions: Ints
     gains: Floats
     max_loss: float
+    inflation: float = 1.0
+    """With so many times the variance of independent gains, they show that many times less."""
 
 
 def bets_for(max_loss: float) -> Floats:
@@ -51,13 +53,13 @@ class Bank:
     def feed(self, rows: int, streams: Mapping[str, Stream]) -> Floats:
         """Bet on these rows, and return the total capital after each."""
         changes, before = np.zeros(rows), self.total
-        for name, (positions, gains, max_loss) in streams.items():
+        for name, (positions, gains, max_loss, inflation) in streams.items():
             bets = bets_for(max_loss)
             held = np.array(self.capital.get(name, np.zeros(len(bets))))
             times = self.rows + np.concatenate([[0], positions + 1, [rows]]).astype(np.int64)
             paid = -np.diff(_to_come(times)) / len(streams) / len(bets)
             # A ← (A + paid)(1 + λ·gain), solved for all rows at once and in logarithms.
-            growth = np.cumsum(np.log1p(np.outer(np.append(0, gains), bets)), axis=0)
+            growth = np.cumsum(np.log1p(np.outer(np.append(0, gains), bets)), axis=0) / inflation
             with np.errstate(divide="ignore"):
                 stakes = np.vstack([np.log(held), np.log(paid[:-1, None]) - growth[:-1]])
             path = np.exp(

@@ -1,22 +1,24 @@
 """Ties a monitor's state to a certificate, and words what it shows about the certified model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from certify.certifier.new_rows import reach_of
 from certify.dossier.numbers import Figures
 from certify.dossier.scope import short_name
 from certify.errors import InputError
 from certify.formats.base import day_of
 from certify.formats.certificate import AnyClaim
-from certify.formats.monitor import MONITOR, Monitor, Watched, is_about_use
+from certify.formats.monitor import MONITOR, Monitor, SeenBatch, Watched, is_about_use
 from certify.formats.registry import Issued, Product
 from certify.formats.report import Finding
 from certify.formats.setup import ServedModel, serves_another
 from certify.formats.target import Target
 from certify.monitoring import drift_summary
 from certify.monitoring.certified import changed_settings
+from certify.monitoring.doubts import RECENT_ROWS
 from certify.monitoring.storage import read_state
 from certify.signing.rules import understood_scheme
 from certify.text import joined, plural, quoted
@@ -108,6 +110,23 @@ class Evidence:
             + f" It did not test {joined(untested)}." * bool(untested)
             + tie
         )
+
+    def reach_words(self, fresh: Sequence[SeenBatch], earlier: Iterable[SeenBatch]) -> str:
+        """Name the limits that new rows say too little of, or raise if more rows are needed.
+
+        The state keeps the counts of recent rows only, so beyond those a gap is only named.
+        """
+        reach, rows = reach_of(self.state, fresh, earlier), sum(batch.rows for batch in fresh)
+        unsettled = [*reach.left_open, *reach.without_rows]
+        if unsettled and (not reach.ruled_out or (reach.left_open and rows < RECENT_ROWS)):
+            raise InputError(
+                f"{self.place}: with {plural(rows, 'new row')}, a plain breach of "
+                f"{self._names(reach.left_open or unsettled)} could have gone unnoticed. Monitor "
+                "more rows, with their true outcomes and groups."
+            )
+        idle = {*self.state.unwatched, *self.state.deployed.untested(self.state.scheme)}
+        names = [name for name in unsettled if name not in idle]
+        return f" The new rows were too few to test {self._names(names)}." if names else ""
 
     def _changed_terms(self, claim: AnyClaim) -> Iterator[str]:
         """Yield what else in the scheme could keep a certified limit from raising an alarm."""

@@ -100,15 +100,15 @@ def _clean(
     earlier: Iterable[Visit | Nonconformity | Closure],
     since: Issued | Nonconformity,
 ) -> str:
-    """Word a clean state. It needs a batch from after `since` that no `earlier` state had."""
+    """Word a clean state. It needs enough rows from after `since` that no `earlier` state had."""
     words = evidence.clean_words(entry.issued, open_signed(registry, entry.issued)[0].claim)
-    seen = {
-        key
+    before = [
+        batch
         for event in earlier
         if event.document
         for batch in Monitor.model_validate_json(registry.document(event.document)).batches
-        for key in _contents(batch)
-    }
+    ]
+    seen = {key for batch in before for key in _contents(batch)}
     state = evidence.state
     own = [batch for batch in state.batches if batch.start >= state.deployed.since]
     if not (fresh := [batch for batch in own if _contents(batch) - seen]):
@@ -116,13 +116,13 @@ def _clean(
             f"{evidence.place}: it has seen nothing new since an earlier visit or nonconformity. "
             "Monitor newer rows."
         )
-    if fresh[-1].seen_at < since.at:
+    if not (fresh := [batch for batch in fresh if batch.seen_at >= since.at]):
         what = "certificate" if isinstance(since, Issued) else "nonconformity"
         raise InputError(
             f"{evidence.place}: it has seen no new rows since the {what} was recorded. Monitor "
             "newer rows."
         )
-    return words
+    return words + evidence.reach_words(fresh, before)
 
 
 def _contents(batch: SeenBatch) -> set[tuple[str, str]]:

@@ -134,16 +134,21 @@ def with_order_notices(
                 run / evidence.evidence_name(job.id), dataset.rows, checked=True
             )
             records = pa.concat_tables(batches) if orders.needs_all_rows else next(batches)
-            whole = whole_series(records, spec)
-            cells = [*part_series(records), *_in_segments(whole, job), *in_cells(whole[0], records)]
-            is_fitted = bool(job.held_out) and not job.reads_labels
-            shown = Dependence(orders, records, whole, cells, spec, is_fitted)
+            shown = dependence_of(orders, records, job)
             if shown.notices:
                 found[job.id] = own.model_copy(update={"notes": [*own.notes, *shown.notices]})
             else:
                 update = {"inflation": shown.inflation, "series": shown.series}
                 found[job.id] = own.model_copy(update=update)
     return found
+
+
+def dependence_of(orders: "Orders", records: pa.Table, job: Job) -> "Dependence":
+    """Return what the order of the rows says about a job's records."""
+    whole = whole_series(records, job.spec)
+    cells = [*part_series(records), *_in_segments(whole, job), *in_cells(whole[0], records)]
+    is_fitted = bool(job.held_out) and not job.reads_labels
+    return Dependence(orders, records, whole, cells, job.spec, is_fitted)
 
 
 def _in_segments(series: list[Floats], job: Job) -> Iterator[Floats]:

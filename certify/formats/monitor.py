@@ -91,6 +91,17 @@ class Counts(Format):
         return self.model_copy(update=scaled)
 
 
+class Spells(Format):
+    """How far the rows of one batch may depend on each other."""
+
+    factor: float = Field(default=1, ge=1)
+    """How many times the variance of independent rows is allowed for."""
+    blocks: int | None = Field(default=None, ge=1)
+    """The independent blocks that they make up, where they are few and plainly a series."""
+    is_series: bool = False
+    """Whether the batch is plainly a series, or its scores run in order."""
+
+
 class Recent(Format):
     """What a recent batch leaves in doubt about one requirement."""
 
@@ -114,6 +125,8 @@ class Recent(Format):
     """Whether its weights differ."""
     has_returning: bool = False
     """Whether some of its units were in an earlier batch."""
+    spells: Spells = Spells()
+    """What the order of its rows shows."""
     constant: bool
     """Whether it is large, and all its rows got the same prediction."""
     notices: list[Notice]

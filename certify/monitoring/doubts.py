@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from certify.bounds.serial import in_blocks, stretch_for
 from certify.bounds.share import Bounds, Count, share_bounds
 from certify.dataset.attributes import SMALL_SHARE
 from certify.engine.doubts import doubted_codes
 from certify.engine.verdicts import Decided, Rows, reach_verdict, with_ways_out
 from certify.formats.disclosure import MIN_CELL
-from certify.formats.monitor import Counts, Recent
+from certify.formats.monitor import Counts, Recent, Spells
 from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.spec import Spec
 from certify.formats.target import Target
@@ -148,7 +149,41 @@ class Counting:
         hiding = hiding or list(self._hidden_by_sampling(recent))
         hiding += self._hidden_by_merging(recent)
         hiding += self._hidden_by_codes(recent)
+        hiding += self._hidden_by_order(recent)
         return with_ways_out(self.decide(UNKNOWN, recent, 0, *hiding).blocks, self.assumed)
+
+    def worst_figure(self, batches: Sequence[Recent]) -> float | None:
+        """Return the worst figure that their known rows leave open, or None if they give none.
+
+        The bounds allow for the order of the rows.
+        """
+        stream, better, alpha = self.stream, self.spec.better, self.scheme.alpha
+        if stream is None or not (rows := sum(item.rows for item in batches)):
+            return None
+        is_waived = "independent-rows" in self.assumed
+        spells = [(item.rows, Spells() if is_waived else item.spells) for item in batches]
+        factor = stretch_for(alpha, sum(size * own.factor for size, own in spells) / rows) ** 2
+        blocks = sum(own.blocks or size for size, own in spells)
+        leaves_out = stream.has_groups and "small-groups-not-covered" in self.assumed
+        least = max(stream.least_share, SMALL_SHARE * leaves_out)
+
+        def ends(count: Count) -> Ends:
+            rate, size = min(1.0, count.events / count.n), count.n / factor
+            low, high = share_bounds(Count._make((rate * size, size, 0, 0, 0, 0, None)), alpha)
+            lowest, highest = in_blocks(rate, blocks, alpha)
+            return min(low, lowest), max(high, highest)
+
+        figures = []
+        for counts in self._tables(batches, at_worst=False):
+            fewest = least * sum(count.n for count in counts)
+            figures += stream.figures([ends(c) for c in counts if c.n and c.n >= fewest], better)
+        return (min if better == "higher" else max)(figures, default=None)
+
+    def _hidden_by_order(self, recent: Sequence[Recent]) -> Iterator[Notice]:
+        """In a series, the rows must show that the limit holds, as they must for a pass."""
+        is_series = any(item.spells.is_series for item in recent)
+        if is_series and self._misses(self.worst_figure(recent)):
+            yield Notice("alarm-may-be-hidden-by-order")
 
     def _hidden_by_sampling(self, recent: Sequence[Recent]) -> Iterator[Notice]:
         """The test passes over units that return, and bets little on rows of a small weight."""

@@ -21,6 +21,7 @@ from certify.dataset.joining import with_join
 from certify.dataset.targets import Located, TargetSource, locate
 from certify.engine.calls import announce_total
 from certify.engine.messages import naming, require_text, unrepeated_warnings
+from certify.engine.time_order import Orders
 from certify.errors import InputError, SettingError
 from certify.files import locked, require_file, write_file
 from certify.formats.base import now
@@ -362,7 +363,8 @@ class _Batch:
             announce_total(needed.values(), is_exact=True)
         copies = self.models[0].copies(self.table, self.datasets[0])
         notices = [[*self.datasets[n].notes, *copies] for n in included]
-        info = BatchInfo(self.source.name, start, self.datasets[0].rows, notices, late)
+        orders = [Orders(self.datasets[n], self.table) for n in included]
+        info = BatchInfo(self.source.name, start, self.datasets[0].rows, notices, orders, late)
         found = advance(state, [self.models[n] for n in included], records(), info)
         return found._replace(notes=[*notices[0], *found.notes])
 

@@ -5,6 +5,7 @@ good model to be better is at most α, however many join or are retrained on the
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Literal, NamedTuple
@@ -14,6 +15,7 @@ import pyarrow as pa
 
 from certify.bounds.alarms import Bank, Stream
 from certify.bounds.arrays import Floats, Mask
+from certify.engine.time_order import Orders
 from certify.errors import DoesNotFit
 from certify.formats.base import now
 from certify.formats.monitor import Alarm, Capital, Event, Monitor, Reading, Recommendation, Watched
@@ -23,10 +25,12 @@ from certify.monitoring.doubts import Counting, with_batch
 from certify.monitoring.limits import LimitTest
 from certify.monitoring.models import MonitoredModel, Records
 from certify.monitoring.sampling import SampleMemory, observations, with_positions
+from certify.monitoring.series import factor_of_lead, spells_in
 from certify.notices import Notice
 from certify.statistics import find_statistic
 from certify.statistics import records as evidence
 from certify.statistics.assumptions import Assumed
+from certify.tables.base import BATCH_ROWS
 from certify.text import listed
 
 Pairing = tuple[str, str]
@@ -73,8 +77,13 @@ class ChallengerTest:
         gains[found.positions] = found.scores * self._memory.relative(name, found.weights)
         return gains
 
-    def observe(self, differences: Mapping[Pairing, Floats]) -> None:
-        """Take in paired differences, one for each row, with NaN for a row not asked about."""
+    def observe(
+        self, differences: Mapping[Pairing, Floats], factors: Mapping[Pairing, float] | None = None
+    ) -> None:
+        """Take in paired differences, one for each row, with NaN for a row not asked about.
+
+        `factors` has the inflation of those that may depend on each other.
+        """
         usable = {
             key: ~np.isnan(values)
             for key, values in differences.items()
@@ -84,7 +93,12 @@ class ChallengerTest:
             return
         used = np.logical_or.reduce(list(usable.values()))
         streams = {
-            json.dumps(key): Stream(np.flatnonzero(mask[used]), differences[key][mask], 1.0)
+            json.dumps(key): Stream(
+                np.flatnonzero(mask[used]),
+                differences[key][mask],
+                1.0,
+                (factors or {}).get(key, 1.0),
+            )
             for key, mask in usable.items()
         }
         self._bank.feed(int(used.sum()), streams)
@@ -272,6 +286,8 @@ class BatchInfo(NamedTuple):
     rows: int
     notices: Sequence[Sequence[Notice]]
     """What was noticed about it, for each model."""
+    orders: Sequence[Orders]
+    """The orders in which its rows may have come, for each model."""
     late: Mask | None
     """If it was counted before, the rows whose labels are new."""
 
@@ -283,6 +299,7 @@ class _LimitTests:
         self._watched, self._model = watched, model
         self.problems, self.watches = dict(model.problems), dict[str, LimitTest]()
         self.readings: dict[str, Reading] = {}
+        self._parts: dict[str, list[pa.Table]] = defaultdict(list)
         for item in state.scheme.requirements:
             try:
                 if item.id in model.jobs:
@@ -292,25 +309,29 @@ class _LimitTests:
             except DoesNotFit as problem:
                 self.problems[item.id] = Notice.of(problem)
 
-    def observe(self, records: Records, batch: BatchInfo) -> None:
+    def observe(self, records: Records, batch: BatchInfo, orders: Orders) -> None:
         for name in [name for name in self.watches if name in records]:
             try:
                 if isinstance(part := records[name], DoesNotFit):
                     raise part
                 late = None if batch.late is None else _is_new(part, batch)
                 self.watches[name].observe(part, late)
+                if orders.needs_all_rows or sum(map(len, self._parts[name])) < BATCH_ROWS:
+                    self._parts[name].append(part)
             except DoesNotFit as problem:
                 self.problems[name] = Notice.of(problem)
                 del self.watches[name]
 
-    def result(self, batch: BatchInfo, notices: Sequence[Notice]) -> Watched:
+    def result(self, batch: BatchInfo, notices: Sequence[Notice], orders: Orders) -> Watched:
         watched = self._watched
         tests, recent, alarms = dict(watched.tests), dict(watched.recent), list(watched.alarms)
         for name, watch in self.watches.items():
             taken = watch.finish(batch.start, [*notices, *self._model.notes[name]])
             tests[name], self.readings[name] = taken.capital, taken.reading
             if taken.recent:
-                recent[name] = with_batch(recent.get(name, ()), taken.recent)
+                spells = spells_in(orders, self._parts[name], self._model.jobs[name])
+                latest = taken.recent.model_copy(update={"spells": spells})
+                recent[name] = with_batch(recent.get(name, ()), latest)
             if taken.alarm and name not in (alarm.requirement for alarm in alarms):
                 alarms.append(
                     Alarm(
@@ -351,13 +372,14 @@ def advance(
     pooled = [item.id for item in state.scheme.requirements if item.id in jobs and not item.within]
     shares = [name for name in pooled if find_statistic(jobs[name].spec.statistic).is_per_row]
     for records in parts:
-        for tests, own in zip(limits, records, strict=True):
-            tests.observe(own, batch)
+        for tests, own, orders in zip(limits, records, batch.orders, strict=True):
+            tests.observe(own, batch, orders)
         if len(models) > 1:
             _challenge(challenges, models, records, shares, batch)
 
     deployed, *results = (
-        tests.result(batch, own) for tests, own in zip(limits, batch.notices, strict=True)
+        tests.result(batch, own, orders)
+        for tests, own, orders in zip(limits, batch.notices, batch.orders, strict=True)
     )
     for item in results:
         shown = {
@@ -408,12 +430,18 @@ def _challenge(
             if isinstance(part := own.get(name), pa.Table):
                 successes = evidence.successes(part.filter(is_new), better)
                 differences[model.name, name] = rows, successes - theirs
+    factors = {
+        key: factor_of_lead(batch.orders[0], rows, batch.start, values, models[0].jobs[key[1]])
+        for key, (rows, values) in differences.items()
+        if "independent-rows" not in models[0].assumed
+    }
     for direction, challenge in challenges.items():
         challenge.observe(
             {
                 key: challenge.gains(key, rows, _SIGNS[direction] * values)
                 for key, (rows, values) in sorted(differences.items())
-            }
+            },
+            factors,
         )
 
 

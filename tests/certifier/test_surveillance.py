@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import yaml
 
+from certify.bounds.verdicts import Limit
+from certify.certifier.new_rows import plain_breach
 from tests.certifier.registries import DB, history, issued
 from tests.support import ROOT, in_days, people
 
@@ -110,6 +112,34 @@ def test_old_rows_in_a_new_state_show_neither_a_visit_nor_a_correction(body):
     again = watch(body, "again", people(seed=4))
     for action in ("visit", "close"):
         assert "nothing new" in record(body, action, "--reason", "Fine", *again).err
+
+
+def test_rows_that_could_not_have_shown_a_breach_make_no_clean_visit(body):
+    few = watch(body, "state", people(1, seed=4))
+    assert "with 1 new row, a plain breach" in " ".join(record(body, "visit", *few).err.split())
+    assert record(body, "visit", *watch(body, "state", people(seed=5))).code == 0
+    record(body, "nonconformity", "--reason", "Complaints", "--due", "30")
+    more = watch(body, "state", people(12, seed=6))  # The 2,000 earlier rows do not count again.
+    for action in ("visit", "close"):
+        assert "12 new rows" in " ".join(
+            record(body, action, "--reason", "Fine", *more).err.split()
+        )
+    assert len(history(body)) == 3
+
+
+def test_one_more_label_does_not_make_a_batch_new(body):
+    rows = people(seed=4)
+    first = watch(body, "state", rows.assign(y=rows.y.where(rows.index > 0)))
+    assert record(body, "visit", *first).code == 0
+    assert "unnoticed" in record(body, "visit", *watch(body, "state", rows)).err
+
+
+@pytest.mark.parametrize(
+    ("side", "limit", "breach"),
+    [("at_most", 0.2, 0.3), ("at_least", 0.8, 0.7), ("at_most", 0, 0.01), ("at_least", 1, 0.99)],
+)
+def test_a_plain_breach_is_half_as_far_again_from_perfect(side, limit, breach):
+    assert plain_breach(Limit(side, limit), 1).value == pytest.approx(breach)
 
 
 def test_the_certified_test_rows_show_no_visit(body):
