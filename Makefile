@@ -30,6 +30,8 @@ bench: install
 	$(BIN)/python -m benchmarks.error_rates
 	$(BIN)/python -m benchmarks.mean_bounds
 	$(BIN)/python -m benchmarks.time_series
+	$(BIN)/python -m benchmarks.series_in_use
+	$(BIN)/python -m benchmarks.summary_rows
 	$(BIN)/python -m benchmarks.figure_bounds
 	$(BIN)/python -m benchmarks.regression
 	$(BIN)/python -m benchmarks.planning

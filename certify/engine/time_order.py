@@ -391,10 +391,10 @@ class Dependence:
     @cached_property
     def series(self) -> PossibleDependence | None:
         """The dependence that they cannot rule out, if the table is a series."""
+        if self.course is None:
+            return None
         units, in_spells = _units(self.records), "label" in self.spec.needs
-        return self.course and self.course.allowing(
-            self.whole, self.cells, units, in_spells=in_spells
-        )
+        return self.course.allowing(self.whole, self.cells, units, in_spells=in_spells)
 
     @property
     def factor(self) -> float:
