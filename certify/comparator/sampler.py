@@ -30,7 +30,7 @@ def philox(seed: int, *counter: Tensor) -> Tensor:
 
     The counter's four words are int64 tensors, which are broadcast against each other.
     """
-    a, b, c, d = torch.broadcast_tensors(*counter)
+    a, b, c, d = torch.broadcast_tensors(*counter)  # type: ignore[no-untyped-call]
     keys = [seed % WORD, seed // WORD]
     for _ in range(_ROUNDS):
         (c, d), (a, b) = _half_round(a, 0, d, keys[1]), _half_round(c, 1, b, keys[0])
@@ -85,17 +85,17 @@ class Posteriors:
         self.start = torch.asarray([0, most + 1], device=device)
 
     def means(self, places: Tensor) -> Tensor:
-        wins, losses = self._shapes.take(places)
+        wins, losses = self._shapes.take(places).unbind()
         return wins / (wins + losses)
 
     def ranks(self, places: Tensor, picks: Tensor) -> Tensor:
         """Return numbers that rise with `draws`, in fewer operations."""
-        wins, losses = self._roots(places, picks)
+        wins, losses = self._roots(places, picks).unbind()
         return wins / losses
 
     def draws(self, places: Tensor, picks: Tensor) -> Tensor:
         roots = self._roots(places, picks)
-        wins, losses = (roots * roots).mul_(roots)
+        wins, losses = (roots * roots).mul_(roots).unbind()
         return wins / (wins + losses)
 
     def _roots(self, places: Tensor, picks: Tensor) -> Tensor:

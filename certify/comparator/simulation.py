@@ -118,7 +118,7 @@ def replay_experiments(
         after = experiments.advance(places, runs, steps)
         places, made = after[-1], made + len(steps)
         if may_stop:
-            each = (axis.flatten() for axis in torch.broadcast_tensors(runs, steps[:, None]))
+            each = runs.repeat(len(steps)), steps.repeat_interleave(len(runs))
             named = experiments.winners(torch.cat(after, dim=2), *each).view(len(steps), -1)
             first = torch.where(named == UNDECIDED, made, steps[:, None]).amin(dim=0)
             winner = named.gather(0, (first - steps[0])[None])[0]
