@@ -152,8 +152,8 @@ def _of_sequence(rows: _Rows, floor: float, alpha: float, limit: float | None) -
     whole = ~rows.unknown
 
     def known(errors: Floats) -> FewLabels:
-        parts = rows.risks, rows.probabilities, rows.asked, errors
-        return FewLabels(*(part[whole] for part in parts), floor=floor)
+        risks, probabilities = rows.risks[whole], rows.probabilities[whole]
+        return FewLabels(risks, probabilities, rows.asked[whole], errors[whole], floor=floor)
 
     so_far = known(rows.errors)
     used_up = bool(so_far.rows == whole.sum())
