@@ -31,7 +31,7 @@ from certify.dataset.independence import (
     in_later_units,
 )
 from certify.errors import SettingError
-from certify.tables.base import BATCH_ROWS, Rows, Table
+from certify.tables.base import BATCH_ROWS, Rows, Table, in_groups
 from certify.tables.columns import Column
 from certify.tables.precision import to_digits
 from certify.text import listed
@@ -80,7 +80,12 @@ class _Cells:
 
     @cached_property
     def head(self) -> pa.Table:
-        return next(self.table.batches(size=_HEAD_ROWS)).cells
+        cells: dict[str, pa.ChunkedArray] = {}
+        for names in in_groups(self.table.columns):
+            first = next(self.table.batches(names, _HEAD_ROWS)).cells
+            first = first.take(np.arange(first.num_rows))  # A slice would hold on to all rows.
+            cells |= dict(zip(names, first.columns, strict=True))
+        return pa.table(cells)
 
     def numbers(self, name: str) -> Floats:
         """Return the finite numbers among a column's first rows."""

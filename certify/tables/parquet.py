@@ -23,7 +23,7 @@ from certify.files import digest_file, digest_listing
 from certify.notices import Notice
 from certify.tables import files as limits
 from certify.tables.arrow_types import workable
-from certify.tables.base import BATCH_ROWS, Table, distinct_names, sliced
+from certify.tables.base import BATCH_ROWS, COLUMNS_AT_ONCE, Table, distinct_names, sliced
 from certify.tables.files import blocks, damage_errors, is_gzipped
 from certify.tables.snapshots import Stamp, scratch_file
 from certify.text import listed, quoted
@@ -266,7 +266,11 @@ def _try_chunks(file: pq.ParquetFile) -> None:
 
     With `pre_buffer`, starting to read looks at the description of every chunk.
     """
-    next(file.iter_batches(1), None)
+    groups, count = range(file.num_row_groups), file.metadata.num_columns
+    is_flat = not any(map(pa.types.is_nested, file.schema_arrow.types))
+    step = COLUMNS_AT_ONCE if is_flat else count  # The chunks that are tried are held in memory.
+    for at in range(0, count, step or 1):
+        next(file.reader.iter_batches(1, groups, list(range(count)[at : at + step])), None)
 
 
 def _coded_texts(metadata: pq.FileMetaData) -> set[str]:
