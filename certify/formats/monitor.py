@@ -288,6 +288,8 @@ class Monitor(Format):
     """The units and the largest weight that those have met."""
     batches: list[SeenBatch] = Field(default_factory=list)
     """In the order counted."""
+    batch_columns: list[list[str]] = Field(default_factory=list)
+    """Each set of columns that batches have had, to recognize one that has gained more."""
     events: list[Event] = Field(default_factory=list)
     """In the order in which they happened."""
     digest: Digest | None = None

@@ -68,8 +68,8 @@ def _image_hashes(table: Table, media: Images) -> Hashes:
     return np.array([int(digest[:16], 16) for digest in digests], dtype=np.uint64)
 
 
-def _content_hashes(table: Table, dataset: Dataset) -> Hashes:
-    """Hash each row. An image counts by its content, since names are reused and files renamed.
+def content_columns(table: Table, dataset: Dataset) -> list[str]:
+    """Return the columns by which rows are recognized.
 
     What a joined table can supply is left out, since that table grows.
     """
@@ -83,8 +83,12 @@ def _content_hashes(table: Table, dataset: Dataset) -> Hashes:
         apart += [
             name for name in table.columns if joined.second.find(name) and name not in joined.keys
         ]
-    columns = [dataset.columns[name] for name in sorted(table.columns) if name not in apart]
-    hashes = row_hashes(table, columns)
+    return [name for name in sorted(table.columns) if name not in apart]
+
+
+def _content_hashes(table: Table, dataset: Dataset, columns: Sequence[str]) -> Hashes:
+    """Hash each row. An image counts by its content, since names are reused and files renamed."""
+    hashes = row_hashes(table, [dataset.columns[name] for name in columns])
     if isinstance(dataset.modality, Images):
         return mix(hashes) ^ _image_hashes(table, dataset.modality)
     return hashes
@@ -142,8 +146,8 @@ def copy_of(identity: BatchIdentity, opened: Opened) -> str | None:
     return opened.data_facts.sha256 if is_copy else None
 
 
-def hash_rows(table: Table, dataset: Dataset) -> RowHashes:
-    content = _content_hashes(table, dataset)
+def hash_rows(table: Table, dataset: Dataset, columns: Sequence[str] = ()) -> RowHashes:
+    content = _content_hashes(table, dataset, columns or content_columns(table, dataset))
     labelled, whole = np.zeros(len(content), dtype=bool), content
     if label := dataset.vocabulary.label:
         labelled = ~dataset.task.is_missing(label.read_all(table))

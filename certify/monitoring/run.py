@@ -35,7 +35,13 @@ from certify.models.limits import model_scope, require_none_lost
 from certify.models.options import RunOptions
 from certify.monitoring.certified import CertificateFiles, open_certified
 from certify.monitoring.drift import with_drift, with_reference
-from certify.monitoring.identity import BatchIdentity, copy_of, hash_rows
+from certify.monitoring.identity import (
+    BatchIdentity,
+    RowHashes,
+    content_columns,
+    copy_of,
+    hash_rows,
+)
 from certify.monitoring.models import MonitoredModel, Records
 from certify.monitoring.state import BatchInfo, BatchResult, advance, enroll, with_revised_scheme
 from certify.monitoring.storage import read_state, write_state
@@ -254,7 +260,10 @@ def _add_batch(
     with naming(str(source)):
         table = models[0].joined(table)
     datasets = _bind(models, table, source)
-    hashes, rows = hash_rows(table, datasets[0]), datasets[0].rows
+    columns, rows = content_columns(table, datasets[0]), datasets[0].rows
+    hashes = _hashes(state, source.name, table, datasets[0], columns)
+    if columns not in state.batch_columns:
+        state = state.model_copy(update={"batch_columns": [*state.batch_columns, columns]})
 
     def part(start: int, stop: int) -> _Batch:
         identity = hashes.identity(start, stop)
@@ -286,6 +295,22 @@ def _add_batch(
         return _add_labels(state, batch, seen_as, notify)
     before_last = hashes.identity(counted, rows - 1).content if is_open_ended else None
     return _add_rows(state, batch, before_last, notify)
+
+
+def _hashes(
+    state: Monitor, name: str, table: Table, dataset: Dataset, columns: list[str]
+) -> RowHashes:
+    """Hash the rows. Columns that were added since they were counted are left out."""
+
+    def is_known(own: RowHashes) -> bool:
+        return bool(_find(state, own.identity()) or any(own.counted_start(name, state.batches)))
+
+    hashes = hash_rows(table, dataset)
+    fewer = [own for own in state.batch_columns if own and set(own) < set(columns)]
+    if not fewer or is_known(hashes):
+        return hashes
+    others = (hash_rows(table, dataset, own) for own in reversed(fewer))
+    return next((own for own in others if own.identity().is_varied and is_known(own)), hashes)
 
 
 def _bind(models: Sequence[MonitoredModel], table: Table, source: BatchSource) -> list[Dataset]:

@@ -76,6 +76,17 @@ def test_of_a_dataframe_that_grows_only_the_new_rows_count(recorded, form):
     assert monitor(form(log(500, seed=1))).rows == 1000
 
 
+def test_a_further_column_does_not_make_rows_new(recorded):
+    frame = timed(log(500))
+    wider = frame.reset_index().assign(checked=True)
+    batches = (frame[:200], wider[:200], wider, wider[200:], frame, wider.assign(p=1 - frame.p))
+    assert [monitor(batch).rows for batch in batches] == [200, 200, 500, 500, 500, 1000]
+
+
+def test_batches_of_few_kinds_are_told_apart_by_a_further_column(recorded):
+    assert monitor([log(5), log(5).assign(day=2), log(5).assign(day=3)]).rows == 15
+
+
 def test_labels_may_come_later(recorded):
     frame = timed(log(300, errors=0.5))
     assert not monitor(frame.drop(columns="y")).alarms
