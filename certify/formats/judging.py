@@ -4,10 +4,11 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from certify.errors import SettingError
 from certify.formats.base import Format, Text, Texts, reject
 from certify.formats.declarations import When
 from certify.formats.scheme import Requirement
-from certify.formats.target_settings import Endpoint, is_url
+from certify.formats.target_settings import JUDGE_TOKEN_VARIABLE, Address, Endpoint, is_url
 
 
 class Judge(Format):
@@ -40,6 +41,16 @@ class Judge(Format):
             reject("rubric and endpoint are for a judge whose model is a URL. Remove them.")
         if self.column in self.when:
             reject("The judge's word cannot choose the prompts. Name another column.", "when")
+        return self
+
+    @model_validator(mode="after")
+    def _url_holds_no_secret(self) -> Self:
+        """The URL is stored and signed, even if the judge is never called."""
+        if self.model and is_url(self.model):
+            try:
+                Address.parse(self.model, JUDGE_TOKEN_VARIABLE)
+            except SettingError as error:
+                reject(str(error), *error.keys)
         return self
 
     def named(self, file: str, function: str | None) -> Self:

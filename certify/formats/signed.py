@@ -29,6 +29,15 @@ _NOT_CHOICES = {
 """The target's keys that describe, name files, or say how to load them. The claim has the files'
 digests and the assumptions elsewhere. Any other key counts as a choice, so it is published."""
 
+_OF_A_JUDGE = {"rubric", "endpoint"}
+_UNPUBLISHED_PARTS: dict[str, Any] = {
+    "judge": _OF_A_JUDGE,
+    "judges": {"__all__": _OF_A_JUDGE},
+    "join": {"read"},
+}
+"""Only the target's digest covers these parts of a choice. What a judge is told may be a secret,
+and the values that `read` replaces may name people."""
+
 SERVED_MODEL = "served_model"
 """The key of `target.choices` that says which model an endpoint's responses named."""
 SYSTEM_SHA256, DECODING = "system_sha256", "decoding"
@@ -159,12 +168,7 @@ class SignedTarget(Record):
     def of_target(cls, target: Target, served: ServedModel | None = None) -> Self:
         stated = target.model_dump(mode="json", exclude_defaults=True)
         named = {*cls.model_fields, *_NOT_CHOICES} - {"choices", "sha256"}
-        unsaid = {
-            "rubric",
-            "endpoint",
-        }  # What a judge is told may be a secret, and decides nothing.
-        hidden: dict[str, Any] = {"judge": unsaid, "judges": {"__all__": unsaid}}
-        shown = target.model_dump(mode="json", exclude_defaults=True, exclude=hidden)
+        shown = target.model_dump(mode="json", exclude_defaults=True, exclude=_UNPUBLISHED_PARTS)
         choices = {key: value for key, value in shown.items() if key not in named}
         choices |= {SERVED_MODEL: served.model_dump()} if served else {}
         if target.task == GENERATION and target.model:

@@ -177,12 +177,12 @@ class Address:
     port: int
 
     @classmethod
-    def parse(cls, url: str) -> Self:
+    def parse(cls, url: str, token_variable: str = TOKEN_VARIABLE) -> Self:
         """Check a model's URL. No message quotes it, since a faulty one may hold a secret."""
         if re.search(r"[@?#;]", url):
             raise SettingError(
                 "The model's URL holds credentials or a query, which would be stored and "
-                f"published. Remove them, and put a token in {TOKEN_VARIABLE}.",
+                f"published. Remove them, and put a token in {token_variable}.",
                 "model",
             )
         try:

@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 from io import BytesIO
 
+import pandas as pd
 import pytest
 import yaml
 from pydantic import BaseModel, create_model
@@ -185,3 +186,24 @@ def test_publishing_names_a_certificate_in_format_1_whose_file_has_a_small_cell(
     claim = StatementV1.model_validate(edited(statement, changes)).predicate
     publish._warn_of_small_cells([Published(claim, b"", "")])
     assert claim.id in caplog.text
+
+
+def test_how_a_joined_table_is_read_is_bound_and_not_published():
+    def signed(**read):
+        join = {"data": "people.csv", "on": "email", "read": read}
+        return SignedTarget.of_target(Target(name="N", prediction="p", data="d.csv", join=join))
+
+    plain, mended = signed(), signed(replace={"email": {"jon@example.org": "john@example.org"}})
+    assert mended.choices == plain.choices == {"join": {"data": "people.csv", "on": ["email"]}}
+    assert mended.sha256 != plain.sha256
+
+
+@pytest.mark.parametrize("url", ["https://me:hunter2@example.org/", "https://example.org/?hunter2"])
+@pytest.mark.parametrize("key", ["judge", "judges"])
+def test_a_secret_in_the_url_of_a_judge_that_is_never_called_reaches_no_run(project, key, url):
+    judge = {key: {"model": url} if key == "judge" else {"errors": {"model": url}}}
+    replies = pd.DataFrame({"p": ["a", "b"] * 50, "y": ["a", "b"] * 50})
+    result = project.assess(replies, ERRORS, task="generation", label="y", match="exact", **judge)
+    assert (result.code, (project / "run").exists()) == (2, False)
+    assert "CERTIFY_JUDGE_TOKEN" in result.err
+    assert "hunter2" not in result.out + result.err
