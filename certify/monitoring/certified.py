@@ -144,7 +144,10 @@ def changed_settings(claim: AnyClaim, target: Target) -> list[str]:
     """Return the signed settings that can sway a verdict, and in which the target differs."""
     was, now = _deciding(claim.target), _deciding(target)
     changed = [key for key in was if was[key] != now.get(key)]
-    return changed + [key for key in now if key not in was and not _is_unsaid(claim, key, now[key])]
+    changed += [key for key in now if key not in was and not _is_unsaid(claim, key, now[key])]
+    if changed or not isinstance(claim, Claim) or claim.target.sha256 in _digests(target, claim):
+        return changed
+    return [f"a key such as {joined(_UNPUBLISHED)}, which the certificate covers only by a digest"]
 
 
 def _require_settings(files: CertificateFiles, claim: AnyClaim, target: Target) -> None:
@@ -153,12 +156,6 @@ def _require_settings(files: CertificateFiles, claim: AnyClaim, target: Target) 
             files,
             f"The target differs from the certified one in {joined(changed)}. Use the target file "
             "that was assessed.",
-        )
-    if isinstance(claim, Claim) and claim.target.sha256 not in _digests(target, claim):
-        raise _refusal(
-            files,
-            f"The target differs from the certified one in a key such as {joined(_UNPUBLISHED)}, "
-            "which the certificate covers only by a digest. Use the target file that was assessed.",
         )
 
 

@@ -172,6 +172,14 @@ def test_drift_or_a_doubt_alone_is_a_nonconformity_and_no_clean_visit(body):
     assert "city" in history(body)[1]["reason"]
 
 
+def test_a_clean_visit_needs_the_settings_that_only_the_targets_digest_covers(body):
+    target = yaml.safe_load((body / "target.yaml").read_text())
+    body.write("target.yaml", target | {"read": {"replace": {"y": {"maybe": "yes"}}}})
+    result = record(body, "visit", *watch(body, "reread", people(seed=4)))
+    assert result.code == 2
+    assert "covers only by a digest" in " ".join(result.err.split())
+
+
 def test_a_clean_visit_needs_the_certified_model_and_limits(body):
     scheme = (body / "scheme.yaml").read_text()
     body.write("scheme.yaml", scheme.replace("at_least: 0.8", "at_least: 0.1"))
