@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from certify.comparator.holdout import as_yaml
 from certify.dataset.targets import Located, locate, with_names
 from certify.files import path_from, write_file
 from certify.formats.audit import Origin
+from certify.formats.yaml_text import as_yaml
 from certify.hub import hub_name
 
 TARGET = "target.yaml"

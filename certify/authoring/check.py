@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from certify.errors import InputError, SettingError
 from certify.formats import catalog
 from certify.formats.base import Format
-from certify.formats.certificate import AuditorDetails, Details
 from certify.formats.checklist import Checklist
+from certify.formats.details import AuditorDetails, Details
 from certify.formats.documents import Document, key_form
 from certify.formats.generation import GENERATION
 from certify.formats.registry import Trust

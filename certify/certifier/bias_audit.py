@@ -13,8 +13,7 @@ from certify.dossier.summary import KIND, Signer, summary_outline
 from certify.errors import InputError, Refused
 from certify.files import digest_bytes, read_bytes, write_file
 from certify.formats import runs
-from certify.formats.bias_audit import BiasAudit
-from certify.formats.certificate import AuditorDetails
+from certify.formats.details import AuditorDetails, BiasAudit
 from certify.formats.report import Report
 from certify.formats.scheme import AUDITED_CATEGORIES
 from certify.runs.export import is_export

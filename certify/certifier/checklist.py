@@ -5,8 +5,8 @@ from pathlib import Path
 from certify.certifier.recorder import ClericalRefusal
 from certify.errors import InputError
 from certify.files import StrPath, digest_file
-from certify.formats.certificate import same_person
 from certify.formats.checklist import CHECKLIST
+from certify.formats.details import same_person
 from certify.formats.setup import Setup
 from certify.text import listed, quoted
 

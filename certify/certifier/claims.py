@@ -13,18 +13,15 @@ from certify.formats.certificate import (
     CLAIM_TYPE,
     CLOCK_SKEW,
     REPORT_TYPE,
-    AuditorDetails,
     Basis,
     Claim,
-    Decision,
-    Details,
     Role,
     Statement,
     attested,
     kind_of,
     signed_parts,
-    unaccepted,
 )
+from certify.formats.details import AuditorDetails, Decision, Details, unaccepted
 from certify.formats.disclosure import published_report
 from certify.formats.report import Report
 from certify.formats.signed import SignedAssumption, SignedAuditor, SignedDecision, SignedPlugin

@@ -25,15 +25,8 @@ from certify.files import (
 from certify.formats import runs
 from certify.formats.assumptions import Assumption
 from certify.formats.base import now
-from certify.formats.certificate import (
-    AuditorDetails,
-    Basis,
-    Decision,
-    Details,
-    directory_url,
-    outputs_of,
-    same_person,
-)
+from certify.formats.certificate import Basis, directory_url, outputs_of
+from certify.formats.details import AuditorDetails, Decision, Details, same_person
 from certify.formats.documents import Document
 from certify.formats.report import Report
 from certify.formats.signed import SignedAuditor, SignedDecision

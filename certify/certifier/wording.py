@@ -23,9 +23,9 @@ from certify.formats.signed import (
     SYSTEM_SHA256,
     SignedAssumption,
     SignedFinding,
-    SignedSpec,
     SignedTarget,
 )
+from certify.formats.signed_scheme import SignedSpec
 from certify.formats.spec import Parameter, Spec
 from certify.formats.target import Protected, Target
 from certify.text import amount, listed, plural

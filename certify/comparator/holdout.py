@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 from scipy.special import bdtrc
 
 from certify.bounds.arrays import Floats, Hashes, Ints, Mask
@@ -28,6 +27,7 @@ from certify.formats.catalog import SchemeSource, anchored
 from certify.formats.comparison import Comparison, Holdout, RowHashes
 from certify.formats.target import BOXES, DOCUMENT, JOIN, Join
 from certify.formats.target_settings import OTHER_TABLES, Reading, TableReading, is_url
+from certify.formats.yaml_text import as_yaml
 from certify.hub import hub_name
 from certify.models.options import RunOptions
 from certify.notices import Notice
@@ -112,23 +112,6 @@ def _settings(winner: Located, table: Table, reading: Reading | None, out: Path)
         else:
             settings[key] = name
     return settings
-
-
-class _Dumper(yaml.SafeDumper):
-    """Quotes all text that is not ASCII, since bare curly quotes or odd spaces look like slips."""
-
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        style = '"' if "\n" in text else None if text.isascii() else "'"
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
-
-
-def as_yaml(settings: object) -> bytes:
-    """Return YAML that certify reads back as these settings. No line is wrapped."""
-    text = yaml.dump(settings, None, _Dumper, sort_keys=False, allow_unicode=True, width=np.inf)
-    return text.encode()
 
 
 def write_winner(

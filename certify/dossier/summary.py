@@ -30,8 +30,7 @@ from certify.dossier.blocks import (
     titled,
 )
 from certify.dossier.numbers import VERDICT_WORDS, WITHHELD, exact, rounded
-from certify.formats.bias_audit import BiasAudit
-from certify.formats.certificate import AuditorDetails
+from certify.formats.details import AuditorDetails, BiasAudit
 from certify.formats.disclosure import published_report
 from certify.formats.report import Group, Report
 from certify.formats.setup import Setup

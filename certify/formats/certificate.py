@@ -9,12 +9,10 @@ from pydantic import Field, StringConstraints, model_validator
 
 from certify.bounds.verdicts import Verdict, decide, overall
 from certify.errors import InputError
-from certify.formats.assumptions import AssumptionIds
 from certify.formats.base import Digest, Format, Moment, Text, day_of, reject
-from certify.formats.bias_audit import BiasAudit
 from certify.formats.bundle import Subject
+from certify.formats.details import Decision, same_person, unaccepted
 from certify.formats.disclosure import published
-from certify.formats.generation import GENERATION
 from certify.formats.report import Finding
 from certify.formats.runs import REPORT, RESPONSES, Sample, Tolerance
 from certify.formats.scheme import ResolvedScheme
@@ -39,12 +37,12 @@ from certify.formats.signed import (
     SignedOutcomes,
     SignedPlugin,
     SignedSampling,
-    SignedScheme,
     SignedTable,
     SignedTarget,
 )
+from certify.formats.signed_scheme import SignedScheme
 from certify.formats.target import Target
-from certify.text import folded, listed, quoted
+from certify.text import listed, quoted
 
 CLAIM_TYPE: Final = "urn:ml-certify:certificate:v1"
 """The same in every format, since other tools select by it. The claim says which format it has."""
@@ -62,8 +60,6 @@ CertificateId = Annotated[
 DirectoryUrl = Annotated[str, StringConstraints(pattern=DIRECTORY_PATTERN)]
 Role = Literal["vendor", "body", "auditor"]
 Kind = Literal["certificate", "declaration", "audit report", "report"]
-Supplier = Literal["vendor", "body", "third party"]
-AuditSupplier = Literal["client", "vendor", "auditor", "third party"]
 Outputs = Literal["model file", "endpoint responses", "recorded outputs"]
 
 
@@ -95,87 +91,6 @@ def directory_url(text: str) -> str:
 def page_of(certificate_id: str) -> str:
     """Return where a certificate's page is in a public directory."""
     return f"certificates/{certificate_id}.html"
-
-
-class Details(Format):
-    """What ISO/IEC 17065 asks a body's certificate to state, besides the issuer's name."""
-
-    format: Literal[1] = 1
-    """The version of this file's layout."""
-    body_address: Text
-    """The certification body's address."""
-    client_name: Text | None = None
-    """Who the certificate is granted to. The target's vendor if left out."""
-    client_address: Text
-    """The client's address."""
-    scope: Text
-    """What is certified, and for which use."""
-    data_supplied_by: Supplier = "vendor"
-    """Who chose the test data."""
-    accepts: AssumptionIds = Field(default_factory=list)
-    """The run's assumptions that the body accepts. It signs no run that has others."""
-
-
-class AuditorDetails(Format):
-    """What an independent auditor's report states, besides the issuer's name."""
-
-    format: Literal[1] = 1
-    """The version of this file's layout."""
-    auditor_address: Text
-    """The auditor's address."""
-    independence: Text
-    """Why you are independent of the client and the vendor. It is published as your own word."""
-    client_name: Text
-    """Who the audit is for, such as the employer that uses the model."""
-    client_address: Text
-    """The client's address."""
-    scope: Text | None = None
-    """What was audited, and for which use."""
-    data_supplied_by: AuditSupplier = "client"
-    """Who chose the test data."""
-    accepts: AssumptionIds = Field(default_factory=list)
-    """The run's assumptions that the auditor accepts. It signs no run that has others."""
-    bias_audit: BiasAudit | None = None
-    """What the summary for Local Law 144 states besides. It is due if the scheme has one."""
-
-
-def unaccepted(
-    assumed: Iterable[str], accepts: Iterable[str], supplier: str, task: str
-) -> list[str]:
-    """Return the assumptions that the issuer has yet to accept.
-
-    A body or an auditor that supplied the rows knows that the model was not trained on them. It
-    cannot know that of a language model, which may have learned from any public text.
-    """
-    is_known = supplier in ("body", "auditor") and task != GENERATION
-    accepted = {*accepts, *(["unseen-in-training"] if is_known else [])}
-    return [name for name in assumed if name not in accepted]
-
-
-class Decision(Format):
-    """Who stands behind a body's signature."""
-
-    evaluator: Text
-    """Who evaluated the model."""
-    decided_by: Text
-    """Who reviewed the evaluation and decided."""
-    details: Details
-    """Names, addresses and scope."""
-
-    @model_validator(mode="after")
-    def _two_people(self) -> Self:
-        if same_person(self.evaluator, self.decided_by):
-            reject("The evaluator must not be the one who decides.", "decided_by")
-        return self
-
-
-def same_person(first: str, second: str) -> bool:
-    """Return whether two names have the same words, whatever their case, order and punctuation."""
-
-    def words(name: str) -> list[str]:
-        return sorted("".join(c if c.isalnum() else " " for c in folded(name)).split())
-
-    return words(first) == words(second)
 
 
 class Basis(Format):

@@ -14,9 +14,10 @@ from pydantic_core import core_schema
 from certify.formats import catalog
 from certify.formats.audit import Audit
 from certify.formats.base import Format
-from certify.formats.certificate import AuditorDetails, Details, Statement, StatementV1
+from certify.formats.certificate import Statement, StatementV1
 from certify.formats.checklist import Checklist
 from certify.formats.comparison import Comparison
+from certify.formats.details import AuditorDetails, Details
 from certify.formats.diagnosis import Diagnosis
 from certify.formats.monitor import Monitor
 from certify.formats.registry import StatusStatement, Trust

@@ -1,4 +1,4 @@
-"""Reads YAML as plain data, with the line of every key.
+"""Reads YAML as plain data, with the line of every key, and writes YAML that reads back alike.
 
 Only what is plainly a number, `true`, `false` or `null` stops being text. So `yes`, `no`, `07` and
 dates stay as they were typed, which YAML 1.1 would silently turn into something else.
@@ -7,6 +7,7 @@ PyYAML parses the text as it stands. Where that gives something other than what 
 meant, `yaml_slips` names the line and the cause, and the file is refused.
 """
 
+import math
 import re
 import unicodedata
 from pathlib import Path
@@ -171,3 +172,21 @@ def _plain(text: str) -> object:
     number = SpelledFloat(text)
     number.text = text
     return number
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes text that could be read as something else, or that looks like a slip when bare."""
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        is_bare = text.isascii() and _plain(text) == text
+        style = '"' if re.search("[\n\x85\u2028\u2029]", text) else None if is_bare else "'"
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def as_yaml(settings: object) -> bytes:
+    """Return YAML that certify reads back as these settings. No line is wrapped."""
+    text = yaml.dump(settings, None, _Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
+    return text.encode()

@@ -21,7 +21,7 @@ from certify.formats.documents import Document, Parsed, parse_json, require_exac
 from certify.formats.registry import STATUS_TYPE, Change, StatusList, StatusStatement
 from certify.formats.runs import PAGES, PUBLISHED
 from certify.formats.scheme import ResolvedScheme, loosenings
-from certify.formats.signed import SignedScheme
+from certify.formats.signed_scheme import SignedScheme
 from certify.signing.envelope import UnknownKey, unseal
 from certify.signing.keys import Anchor
 from certify.text import quoted, visible

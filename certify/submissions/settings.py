@@ -4,11 +4,8 @@ Both come from the run's report, and every path in them is chosen here. So they 
 assessed, and name nothing outside their folder.
 """
 
-import re
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from certify.dataset.targets import with_names
 from certify.errors import InputError
@@ -17,24 +14,12 @@ from certify.formats import catalog
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.submission import SCHEME, TARGET
 from certify.formats.target import Target
+from certify.formats.yaml_text import as_yaml
 from certify.submissions import layout
 
 
-class _Dumper(yaml.SafeDumper):
-    """Quotes every text that could be read as something else."""
-
-    def text(self, value: str) -> yaml.Node:
-        style = None if re.fullmatch(r"[A-Za-z][\w ./-]*", value, re.ASCII) else "'"
-        return self.represent_scalar("tag:yaml.org,2002:str", value, style)
-
-
-_Dumper.add_representer(str, _Dumper.text)
-
-
 def _write(path: Path, data: dict[str, Any]) -> None:
-    data = {"format": 1, **data}
-    text = yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**6)
-    write_file(path, text.encode())
+    write_file(path, as_yaml({"format": 1, **data}))
 
 
 def write_target(folder: Path, target: Target) -> None:

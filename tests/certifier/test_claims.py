@@ -17,7 +17,8 @@ from certify.certifier import publish
 from certify.certifier.directory import Published
 from certify.formats.certificate import Statement, StatementV1
 from certify.formats.scheme import Requirement, ResolvedScheme
-from certify.formats.signed import SignedRequirement, SignedScheme, SignedSpec, SignedTarget
+from certify.formats.signed import SignedTarget
+from certify.formats.signed_scheme import SignedRequirement, SignedScheme, SignedSpec
 from certify.formats.spec import Spec
 from certify.formats.target import Target
 from certify.signing import keys

@@ -13,7 +13,7 @@ import certify
 from certify.certifier.wording import origin
 from certify.formats import catalog
 from certify.formats.certificate import Claim
-from certify.formats.signed import SignedScheme
+from certify.formats.signed_scheme import SignedScheme
 from tests.dossier.exports import printed, read, squeezed
 from tests.support import BODY, ERRORS, groups
 

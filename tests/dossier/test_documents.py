@@ -18,7 +18,7 @@ from certify.certifier import document
 from certify.dossier.markdown import markdown_text, render_markdown
 from certify.dossier.pages import render_dossier
 from certify.dossier.pdf import render_dossier_pdf
-from certify.formats.certificate import Decision, Details
+from certify.formats.details import Decision, Details
 from certify.formats.target_settings import Preprocess
 from certify.text import visible
 from tests.dossier.exports import (

@@ -18,7 +18,8 @@ from certify.formats import catalog
 from certify.formats.certificate import statement_model
 from certify.formats.registry import StatusList, Trust
 from certify.formats.scheme import ResolvedScheme
-from certify.formats.signed import SignedScheme, SignedTarget
+from certify.formats.signed import SignedTarget
+from certify.formats.signed_scheme import SignedScheme
 from certify.formats.target import Target
 from certify.signing import keys, verification
 from tests.directory_cases import (

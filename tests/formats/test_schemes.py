@@ -14,7 +14,7 @@ from certify.dossier import scope
 from certify.errors import InputError, InvalidCertificate
 from certify.formats import catalog
 from certify.formats.scheme import Conditions, ResolvedScheme, loosenings
-from certify.formats.signed import SignedScheme
+from certify.formats.signed_scheme import SignedScheme
 from certify.signing import rules
 from tests.bias_audits import AUDITED, applicants, assess, child, summary, tables
 from tests.support import ERRORS, RATIO, ROOT, given, groups, scheme, unlimited

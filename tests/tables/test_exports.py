@@ -7,10 +7,9 @@ import pandas as pd
 import pytest
 
 import certify
-from certify.comparator.holdout import as_yaml
 from certify.dataset.group_names import doubtful_pairs
 from certify.errors import InputError
-from certify.formats.yaml_text import parse_yaml
+from certify.formats.yaml_text import as_yaml, parse_yaml
 from certify.tables.base import BATCH_ROWS
 from tests.support import ERRORS, RATIO, Rule, scheme
 from tests.table_forms import read
@@ -151,8 +150,12 @@ def test_feather_may_hold_a_categorical_of_periods_or_intervals(project, values)
 
 
 @pytest.mark.parametrize(
-    "text", ["“good”", "bad\u00a0", "\u00a0", "a\u00a0\nb", "Müller's", "word " * 16 + "q1:sex"]
+    "text",
+    [
+        *("“good”", "bad\u00a0", "\u00a0", "a\u00a0\nb", "Müller's", "word " * 16 + "q1:sex"),
+        *("1e5", "tRue", "a\u2028b", "a\x85b"),
+    ],
 )
-def test_the_winners_target_reads_back_whatever_its_text(text):
+def test_a_written_target_reads_back_whatever_its_text(text):
     settings = {"favorable": text, "read": {"replace": {text: {text: "x"}}}}
     assert parse_yaml(as_yaml(settings), "winner.yaml")[0] == settings
