@@ -205,6 +205,8 @@ class SeenBatch(Format):
     """Its file's name."""
     content: Digest
     """A digest of its values other than the labels, whatever the file's format."""
+    checksum: int | None = None
+    """A sum over the same values, by which a longer log that holds these rows is found quickly."""
     before_last: Digest | None = None
     """The same digest without the last row, if that row may not have been written in full."""
     copy_of: Digest | None = None

@@ -4,8 +4,7 @@ import base64
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -22,7 +21,8 @@ from certify.tables.base import Table
 
 _MIN_DISTINCT = 20  # With fewer kinds of row, two batches could differ in their order alone.
 _RECENT_NAMES = 10
-"""A log is also recognized if it was renamed from one of so many names, as in a rotation."""
+"""The batches of so many names are tried even without a matching checksum. A batch of 0.1.0 has
+none, and one whose last value was cut short has another."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,11 @@ class BatchIdentity:
     _whole_rows: Hashes
     is_varied: bool
     """Whether it has so many kinds of row that no other batch equals it by chance."""
+
+    @property
+    def could_recur(self) -> bool:
+        """Whether it is so short that other rows could well equal it, unless they have ids."""
+        return len(self.labelled) < _MIN_DISTINCT
 
     def labels(self, among: Mask | None = None) -> str:
         """Return the digest of the labelled rows, or of those `among`."""
@@ -94,7 +99,8 @@ def _content_hashes(table: Table, dataset: Dataset, columns: Sequence[str]) -> H
     return hashes
 
 
-class RowHashes(NamedTuple):
+@dataclass(frozen=True)
+class RowHashes:
     """What a file's rows hold, without and with their labels."""
 
     content: Hashes
@@ -109,6 +115,14 @@ class RowHashes(NamedTuple):
         order = np.argsort(content, kind="stable") if varied else np.arange(len(content))
         return BatchIdentity(_digest(content, varied), labelled, order, whole, varied)
 
+    @cached_property
+    def _sums(self) -> Hashes:
+        return np.append(np.uint64(0), np.cumsum(self.content))
+
+    def checksum(self, start: int, stop: int) -> int:
+        """Return a number that is equal for equal rows, and takes no time however many they are."""
+        return (int(self._sums[stop]) - int(self._sums[start])) % 2**32
+
     def counted_start(
         self, name: str, batches: Sequence[SeenBatch]
     ) -> Iterator[tuple[int, SeenBatch]]:
@@ -116,12 +130,15 @@ class RowHashes(NamedTuple):
         recent = list(dict.fromkeys(seen.name for seen in reversed(batches)))[:_RECENT_NAMES]
         names, start = {name, *recent}, 0
         identity_of = cache(self.identity)  # Thousands of batches can have one name and size.
+        is_log = False  # Whether it starts with rows that no other file has by chance.
         for seen in batches:
             stop = start + seen.rows
-            if stop > len(self.content) or seen.name not in names:
+            if stop > len(self.content):
+                continue
+            if seen.name not in names and seen.checksum != self.checksum(start, stop):
                 continue
             identity = identity_of(start, stop)
-            if identity.content == seen.content:
+            if is_equal := identity.content == seen.content:
                 # The same batch with other labels is new rows. A log with a corrected label is not.
                 is_same = seen.rows < len(self.content) and (
                     identity.is_varied or identity.agrees_with(seen)
@@ -133,9 +150,9 @@ class RowHashes(NamedTuple):
                     and seen.before_last == identity_of(start, stop - 1).content
                 )
             # Rows of few kinds could start another file by chance.
-            if is_same and (seen.name == name or identity.is_varied):
+            if is_same and (seen.name == name or identity.is_varied or (is_log and is_equal)):
                 yield start, seen
-                start = stop
+                start, is_log = stop, is_log or identity.is_varied
 
 
 def copy_of(identity: BatchIdentity, opened: Opened) -> str | None:

@@ -294,7 +294,7 @@ def _add_batch(
     if (not counted or batch.identity.is_varied) and (seen_as := _find(state, batch.identity)):
         return _add_labels(state, batch, seen_as, notify)
     before_last = hashes.identity(counted, rows - 1).content if is_open_ended else None
-    return _add_rows(state, batch, before_last, notify)
+    return _add_rows(state, batch, hashes.checksum(counted, rows), before_last, notify)
 
 
 def _hashes(
@@ -330,7 +330,11 @@ def _find(state: Monitor, identity: BatchIdentity) -> SeenBatch | None:
 
 
 def _add_rows(
-    state: Monitor, batch: "_Batch", before_last: str | None, notify: Callable[[str], None]
+    state: Monitor,
+    batch: "_Batch",
+    checksum: int,
+    before_last: str | None,
+    notify: Callable[[str], None],
 ) -> Monitor:
     start, rows, identity = state.rows, batch.datasets[0].rows, batch.identity
     alike = [seen for seen in state.batches if seen.content == identity.content]
@@ -342,6 +346,7 @@ def _add_rows(
     seen = SeenBatch(
         name=batch.source.name,
         content=identity.content,
+        checksum=checksum,
         before_last=before_last,
         copy_of=copy_of(identity, batch.models[0].opened),
         labels=[identity.labels()] if identity.labelled.any() else [],
@@ -410,6 +415,12 @@ def _add_labels(
     late = identity.labelled & ~counted
     if identity.labels() in seen.labels or not late.any():
         notify(f"{batch.source}: skipped, since these rows were already counted as {seen.name}.")
+        if identity.could_recur and isinstance(batch.source.rows, pd.DataFrame):
+            log.warning(  # From Python, nothing else shows unless the result is printed.
+                "%s: skipped, since its few rows equal some that were counted. If they are new, "
+                "add a column with a time or an id.",
+                batch.source,
+            )
         return state
     if seen.start < state.deployed.since:
         notify(

@@ -73,4 +73,5 @@ def plan_sample(
 def _document(target: TargetSource, settings: Mapping[str, Any]) -> Document:
     if isinstance(target, str | os.PathLike):
         return Document.from_yaml(Path(target)).overridden(settings)
-    return Document("target", {**(target if isinstance(target, Mapping) else {}), **settings})
+    is_keys = target is None or isinstance(target, Mapping)  # `locate` refuses anything else.
+    return Document("target", {**(target or {}), **settings} if is_keys else {})

@@ -76,6 +76,20 @@ def test_of_a_dataframe_that_grows_only_the_new_rows_count(recorded, form):
     assert monitor(form(log(500, seed=1))).rows == 1000
 
 
+@pytest.mark.parametrize("step", [25, 3])
+def test_a_log_that_has_a_new_name_each_day_counts_once(recorded, step):
+    frame = timed(log(400))
+    result = monitor({f"day {day}": frame[: 40 + day * step] for day in range(13)})
+    assert [batch.rows for batch in result.batches] == [40, *[step] * 12]
+
+
+def test_a_few_rows_that_could_be_new_are_not_skipped_in_silence(recorded, caplog):
+    monitor([log(300), log(300)])
+    assert "skipped" not in caplog.text
+    monitor({"first": log(2), "second": log(2)})
+    assert "second: skipped" in caplog.text
+
+
 def test_a_further_column_does_not_make_rows_new(recorded):
     frame = timed(log(500))
     wider = frame.reset_index().assign(checked=True)
