@@ -126,7 +126,7 @@ def _columns(item: Any) -> list[np.ndarray]:
             return _columns(item.detach().cpu().to_dense().float().numpy())
     if hasattr(type(item), "tocsr") and item.shape[-1] <= _MAX_COLUMNS:
         return _columns(item.tocsr()[: 10**7 // max(1, item.shape[-1])].toarray())
-    if isinstance(item, pd.Series | pd.Index | pd.DataFrame):
+    if isinstance(item, pd.Series | pd.Index | pd.DataFrame) and len(item):
         frame = item.to_frame(index=False) if isinstance(item, pd.Index) else pd.DataFrame(item)
         indices = isinstance(frame.index, pd.MultiIndex) and _columns(frame.index)
         return [*(indices or ()), *(column.to_numpy() for _, column in frame.items())]

@@ -160,6 +160,15 @@ def test_rows_of_whole_numbers_and_words_are_found_and_other_peoples_are_not():
         assert stored(linear, training, data).verdict == verdict
 
 
+@pytest.mark.parametrize("kept", [None, FEW[:0], FEW.x[:0], pd.Index([])])
+def test_an_empty_table_on_a_model_holds_no_rows(kept):
+    linear = LogisticRegression().fit(FEW[["x"]].to_numpy(), FEW.y)
+    linear.background_ = kept
+    target = {"train_data": FEW, "data": DATA[:400], "features": ["x"]}
+    found = finding(STORED["spec"], linear, {"at_most": 0}, **target)
+    assert (found.verdict, found.estimate) == ("pass", 0)
+
+
 def test_texts_that_a_model_looks_up_are_found():
     data, training = (
         pd.DataFrame({"text": [f"{word} number {n}" for n in range(60)], "y": ["yes", "no"] * 30})
