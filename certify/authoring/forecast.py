@@ -74,7 +74,7 @@ def _outlook(
     outcome = UNMEASURED if is_void else BLOCKED
     if has_best_case(spec):
         return outcome, [*_too_few(finding, requirement, scheme), *reasons]
-    return outcome, [*with_ways_out(blocking(reasons, assumed), assumed)]
+    return outcome, [*with_ways_out(blocks, assumed)]
 
 
 def _too_few(finding: Finding, requirement: Requirement, scheme: ResolvedScheme) -> Iterator[str]:

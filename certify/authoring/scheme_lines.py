@@ -44,9 +44,7 @@ def further_settings(needs: Needs, written: Collection[str]) -> Iterator[Line]:
             yield Setting(key, *examples[key])
 
 
-def misfits(
-    scheme: ResolvedScheme, medium: ModalityName, task: str | None, rows: int
-) -> Iterator[str]:
+def misfits(scheme: ResolvedScheme, medium: ModalityName, task: str, rows: int) -> Iterator[str]:
     """Yield a remark on each thing that the scheme asks for, and that no key can supply."""
     specs = {item.id: scheme.specs[item.spec] for item in scheme.requirements}
     if medium == "prompt":
@@ -55,7 +53,7 @@ def misfits(
         specs = {}
     if names := [name for name, spec in specs.items() if medium not in spec.inputs]:
         yield f"{joined(names, 30)} cannot be measured if the input is {MODALITY_WORDS[medium]}."
-    if names := [name for name, spec in specs.items() if task and task not in spec.tasks]:
+    if names := [name for name, spec in specs.items() if task not in spec.tasks]:
         yield f"{joined(names, 30)} cannot be measured for {task}."
     conditions = scheme.conditions
     if rows < conditions.min_rows:

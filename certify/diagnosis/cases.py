@@ -18,7 +18,6 @@ from certify.formats.report import Finding
 from certify.statistics import FindingContext
 from certify.statistics import records as evidence
 from certify.statistics.sampling import design
-from certify.text import group_name
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Cases:
         """Return the rows that it is about in words, given those for a part of them."""
         words = words or self.context.spec.among
         if self.finding.segment:
-            return f"{words or 'cases'}, in the segment {group_name(self.finding.segment)}"
+            return f"{words or 'cases'}{self.figures.in_segment}"
         return words
 
     def having(self, column: str, value: str | None) -> Mask:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from certify.dossier.blocks import Block, Column, Line, Row, Table, line, paragraph
 from certify.dossier.numbers import Figures
 from certify.formats.report import IN_COMBINATION, Changes, Counterexample, Report
-from certify.text import group_name, joined, plural, shortened
+from certify.text import joined, plural, shortened
 
 _MAX_VALUES = 40
 _MAX_INPUTS = 6
@@ -63,7 +63,7 @@ def counterexample_table(item: Figures, report: Report, most: int) -> Iterator[B
     columns = [Column(item.spec.part.capitalize(), "name")] if is_named else []
     columns += [Column("What was changed", "name"), Column("Answer", "name")]
     caption = "Counterexamples" if shown[1:] else "A counterexample"
-    caption += f", in the segment {group_name(finding.segment)}" if finding.segment else ""
+    caption += item.in_segment
     yield Table(caption, columns, [row(*pair) for pair in enumerate(shown)])
     more = len(finding.counterexamples) - len(shown)
     yield paragraph(

@@ -119,9 +119,7 @@ def _table(item: Figures, names: str, shown: list[Standing]) -> Table:
         columns.append((Column("0% to 100%", "bar"), [_bar(item, own) for own in shown]))
     rows = [Row(cells) for cells in zip(*(cells for _, cells in columns), strict=True)]
     caption = f"By {names}{f', among {among}' if among else ''}"
-    caption += (
-        f", in the segment {group_name(item.finding.segment)}" if item.finding.segment else ""
-    )
+    caption += item.in_segment
     return Table(caption, [column for column, _ in columns], rows)
 
 
@@ -243,9 +241,7 @@ def _cases(item: Figures, report: Report, cases: list[Case]) -> Iterator[Block]:
     if item.statistic.compares_groups:
         lowest = group_name(item.finding.lowest or {})
         caption = f"Cases in the group {lowest} that do not {item.counts}"
-    caption += (
-        f", in the segment {group_name(item.finding.segment)}" if item.finding.segment else ""
-    )
+    caption += item.in_segment
     columns = [Column("Row (from 0)", "plain"), Column("Model’s prediction", "name")]
     columns += [Column("True outcome", "name")] if has_labels else []
     columns += [Column(ranked)] if ranked else []

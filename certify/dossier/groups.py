@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from certify.dossier.blocks import Line, Piece, line, spaced
-from certify.dossier.numbers import Figures, Unit, impact_ratio, rounded
+from certify.dossier.numbers import POINTS, Figures, impact_ratio, rounded
 from certify.formats.descriptions import ALL_ROWS
 from certify.formats.report import Group, Segment
 from certify.text import group_name, joined, plural, quoted
@@ -24,7 +24,6 @@ _MISS_MEANINGS = {
 SHORT_TABLE = 3
 """A table with more rows than this puts the worst on top."""
 _MAX_NAMED = 5
-_POINTS = Unit(100, 1, " points")
 
 
 @dataclass(frozen=True)
@@ -142,7 +141,7 @@ def _measured(item: Figures, own: Standing) -> str:
         return (
             f"{impact_ratio(group, best, item.requirement)} times the rate of {_name(item, best)}"
         )
-    gap = rounded(own.figure or 0, _POINTS, limit=limit and limit.value)
+    gap = rounded(own.figure or 0, POINTS, limit=limit and limit.value)
     about = "about " if group.withheld or best.withheld else ""
     way = "below" if item.spec.faults_low_rates() else "above"
     where = f", where the {item.spec.part} is {part}" if (part := _part(item, group)) else ""

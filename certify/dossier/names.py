@@ -1,8 +1,4 @@
-"""What the shipped specs are called beside a verdict.
-
-A spec's title, such as "Declared rules hold", can read as a result. These names say only what is
-measured. They stand apart from the specs, so that rewording one changes no digest.
-"""
+"""Words about the shipped specs that stand apart from them, so that rewording changes no digest."""
 
 SPEC_NAMES = {
     "fairness/classification-ratio": "Impact ratio of a classification",
@@ -71,3 +67,31 @@ SPEC_NAMES = {
     "usability/over-refusal": "Harmless prompts refused",
     "usability/schema-conformance": "Conformance to a JSON Schema",
 }
+"""What each is called beside a verdict. A title such as "Declared rules hold" reads as a result."""
+
+_OTHER_PROMPTS = "How the model does on other kinds of prompt, or whether its reasoning is sound."
+
+SPEC_WORDS: dict[str, dict[str, str]] = {
+    "performance/accuracy": {
+        "question": "How often is the answer in a reply right?",
+        "counts": "get the right answer",
+        "does_not_show": _OTHER_PROMPTS,
+    },
+    "reliability/prediction-errors": {
+        "question": "How often is the answer in a reply wrong?",
+        "counts": "get a wrong answer",
+        "does_not_show": _OTHER_PROMPTS,
+    },
+    "performance/worst-slice": {
+        "question": "In the declared kind of prompt that the model is worst at, how often is its "
+        "answer right?",
+        "counts": "get the right answer",
+        "does_not_show": "How the model does on kinds of prompt that nobody declared.",
+    },
+    "fairness/error-gap": {
+        "question": "How far apart are the groups in how often the answer is wrong?",
+        "counts": "get a wrong answer",
+        "does_not_show": "Whether the groups' prompts are equally hard.",
+    },
+}
+"""What some say of a language model, which replies and does not predict."""

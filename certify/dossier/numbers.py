@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import NamedTuple
 
-from certify.dossier.reply_words import SPEC_WORDS
+from certify.dossier.names import SPEC_WORDS
 from certify.formats.descriptions import Description
 from certify.formats.generation import GENERATION
 from certify.formats.report import Finding, Group
@@ -38,11 +38,12 @@ class Unit(NamedTuple):
 
 
 PERCENT = Unit(100, 1, "%")
+POINTS = Unit(100, 1, " points")
 _NUMBER = Unit(1, 2, "")
 _RATIO = Unit(1, 3, "")
 _UNITS = {
     "percent": PERCENT,
-    "points": Unit(100, 1, " points"),
+    "points": POINTS,
     "number": _NUMBER,
     "count": Unit(1, 0, ""),
 }
@@ -177,6 +178,12 @@ class Figures:
             return WITHHELD
         lower = self.group_figure(group.lower, ROUND_FLOOR).removesuffix(" points")
         return f"{lower} to {self.group_figure(group.upper, ROUND_CEILING)}"
+
+    @property
+    def in_segment(self) -> str:
+        """The clause that names the segment which the figures are for; empty without one."""
+        segment = self.finding.segment
+        return f", in the segment {group_name(segment)}" if segment else ""
 
     @property
     def is_segment_withheld(self) -> bool:

@@ -28,7 +28,7 @@ from certify.formats.generation import ANSWER, DETAIL, REPLY, Decoding, Match
 from certify.formats.report import Case, Report
 from certify.formats.setup import Setup
 from certify.formats.target import Target, system_digest
-from certify.text import group_name, listed, plural, visible
+from certify.text import listed, plural, visible
 
 _MATCHES: dict[Match, str] = {
     "exact": "The marked answer, or else the whole reply. It must equal the reference",
@@ -96,8 +96,7 @@ def system_section(report: Report) -> list[Block]:
 
 def reply_cases(item: Figures, report: Report, cases: Sequence[Case]) -> Iterator[Block]:
     """Yield the rows that count against a language model, with their texts if it has those."""
-    finding = item.finding
-    where = f", in the segment {group_name(finding.segment)}" if finding.segment else ""
+    finding, where = item.finding, item.in_segment
     if report.values is None:
         rows = ", ".join(f"{case.row}{_state_words(case)}" for case in cases)
         yield paragraph(

@@ -37,3 +37,8 @@ def test_a_pilot_may_be_an_estimator_and_a_dataframe(project):
 def test_bad_targets(target):
     with pytest.raises(certify.InputError):
         certify.plan(target, scheme(ERRORS))
+
+
+def test_a_pilot_in_place_of_a_target_is_not_passed_over_for_stated_rates():
+    with pytest.raises(certify.InputError, match="a file or a mapping"):
+        certify.plan(people(30), scheme(ERRORS), rates={"errors": 0.1})
