@@ -12,11 +12,11 @@ from certify.formats.documents import Document
 from certify.formats.target import Target
 from certify.formats.target_settings import ModalityName
 from certify.models.base import Signature
-from certify.models.loading import NeedsTrust
 from certify.models.names import UnnamedClasses
 from certify.models.offsets import UnstatedOffset
 from certify.models.opening import open_model
 from certify.models.recognition import is_hugging_face, writes_text
+from certify.models.stored import NeedsTrust
 
 _UNOPENED = "The model can run code, so it was not opened. It needs --trust-model-code."
 _USUAL_NAMES = ("predict", "score", "predict_proba")

@@ -32,8 +32,8 @@ from certify.formats.scheme import Requirement, ResolvedScheme
 from certify.formats.setup import Setup
 from certify.formats.spec import TASK_NAMES, Spec
 from certify.models.language.keeping import keeping_replies
-from certify.models.loading import NeedsTrust
 from certify.models.options import RunOptions
+from certify.models.stored import NeedsTrust
 from certify.notices import Notice
 from certify.scores.batch import Batch
 from certify.scores.registry import ScoreFunction, Scores

@@ -193,8 +193,8 @@ class Explainer:
     ) -> Floats:
         """Return, for each row, one signed value for each input; NaN where it cannot be explained.
 
-        `answers` are the rows' own: the index of a class, or the number. `rows` are their numbers
-        in the table, which seed the draws.
+        `predictions` are the rows' own: the index of a class, or the number. `rows` are their
+        numbers in the table, which seed the draws.
         """
         predictions, rows = np.asarray(predictions, dtype=float), np.asarray(rows)
         values = np.full(frame.shape, np.nan)
@@ -222,9 +222,8 @@ def make_explainer(
 ) -> Explainer:
     """Build an explainer, whose cost grows with the rows of the background.
 
-    `background` holds the model's inputs in its order.
-
-        With `split`, its rows are in random order and are dealt into many small backgrounds.
+    `background` holds the model's inputs in its order. With `split`, its rows are in random order
+    and are dealt into many small backgrounds.
     """
     background = background.reset_index(drop=True)
     background = background[~np.isnan(call(model.predict, background))]

@@ -23,8 +23,6 @@ from certify.models.skops_files import load_skops
 from certify.models.stored import NeedsTrust, Stored, beside, read_stored
 from certify.text import cause_of
 
-__all__ = ["LoadedModel", "NeedsTrust", "load_model"]
-
 _NAME_CLASSES = ("pickle", "skops", "torch")
 """These formats hold only the names of their classes and functions, and import them."""
 

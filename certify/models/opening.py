@@ -11,7 +11,7 @@ from certify.formats.target_settings import Address
 from certify.models.base import Model
 from certify.models.limits import current_limits
 from certify.models.loading import LoadedModel, load_model
-from certify.models.worker.model import WorkerModel
+from certify.models.worker.model import WorkerModel, load_in_worker
 
 _HASH_SEED = "PYTHONHASHSEED"
 
@@ -25,8 +25,6 @@ def open_model(source: object, target: Target, *, trust_code: bool) -> LoadedMod
 
         return connect(source, target)
     if isinstance(source, Path):
-        from certify.models.worker.model import load_in_worker
-
         return load_in_worker(source, target, trust_code, current_limits())
     return load_model(source, target, trust_code=trust_code, device=current_limits().device)
 

@@ -28,8 +28,8 @@ from certify.formats.scheme import ResolvedScheme
 from certify.formats.setup import Attachment, ModelFacts, Scoring, Setup
 from certify.models.language.keeping import keeping_replies
 from certify.models.limits import TIMEOUT, ModelLost
-from certify.models.loading import NeedsTrust
 from certify.models.options import RunOptions, require_seed
+from certify.models.stored import NeedsTrust
 from certify.runs.attachments import Attachments, attached_audits
 from certify.runs.differences import (
     Rounding,

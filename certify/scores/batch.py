@@ -258,3 +258,9 @@ def chosen_classes(dataset: Dataset, outcome: str | None, *, symmetric: bool = F
     if dataset.outcomes.measured or (symmetric and len(classes) == 2):
         return dataset.outcomes.measured or [1]
     raise DoesNotFit(Notice("needs-outcome"))
+
+
+def review_outcome(dataset: Dataset, *, outcome: str | None = None) -> Iterable[Notice]:
+    """Review a score whose only demand is an outcome to measure."""
+    chosen_classes(dataset, outcome)
+    return []

@@ -18,7 +18,7 @@ from certify.errors import DoesNotFit
 from certify.formats.tolerances import ErrorTolerance
 from certify.notices import Notice
 from certify.scores.attribute_effects import by_attribute
-from certify.scores.batch import SIDES, Batch, chosen_classes, review_tolerance
+from certify.scores.batch import SIDES, Batch, chosen_classes, review_outcome, review_tolerance
 from certify.scores.counterfactuals import (
     essential_count,
     review_combinations,
@@ -39,12 +39,7 @@ def favorable_decision(batch: Batch) -> Scores:
     return Scores(batch.is_favorable(batch.predictions), severity=np.where(merited, 1.0, np.nan))
 
 
-def _review_outcome(dataset: Dataset, *, outcome: str | None = None) -> Iterable[Notice]:
-    chosen_classes(dataset, outcome)
-    return []
-
-
-@register(review=_review_outcome)
+@register(review=review_outcome)
 def given_outcome(batch: Batch, *, outcome: str | None = None) -> Scores:
     """1 where the prediction is this outcome, whether or not that is favorable."""
     return Scores(np.isin(batch.predictions, chosen_classes(batch.dataset, outcome)))

@@ -10,7 +10,7 @@ from certify.errors import DoesNotFit
 from certify.formats.declarations import When
 from certify.formats.tolerances import ErrorTolerance
 from certify.notices import Notice
-from certify.scores.batch import SIDES, Batch, chosen_classes, review_tolerance
+from certify.scores.batch import SIDES, Batch, chosen_classes, review_outcome, review_tolerance
 from certify.scores.conditions import review_when, rows_meeting, unsure_rows
 from certify.scores.predictions import require_probabilities
 from certify.scores.preparation import PrepareContext
@@ -65,12 +65,7 @@ def class_recall(batch: Batch, *, prepared: float | None = None) -> Scores:
     )
 
 
-def _review_outcome(dataset: Dataset, *, outcome: str | None = None) -> Iterable[Notice]:
-    chosen_classes(dataset, outcome)
-    return []
-
-
-@register(review=_review_outcome)
+@register(review=review_outcome)
 def outcome_came_true(batch: Batch, *, outcome: str | None = None) -> Scores:
     """Precision: among the rows with this prediction or none, 1 where the outcome is true."""
     classes, predictions = chosen_classes(batch.dataset, outcome), batch.predictions
@@ -81,7 +76,7 @@ def outcome_came_true(batch: Batch, *, outcome: str | None = None) -> Scores:
     )
 
 
-@register(review=_review_outcome)
+@register(review=review_outcome)
 def outcome_found(batch: Batch, *, outcome: str | None = None) -> Scores:
     """Recall: among the rows that truly have the outcome, 1 where they are given it."""
     classes = chosen_classes(batch.dataset, outcome)
@@ -93,7 +88,7 @@ def _review_positive(dataset: Dataset, *, outcome: str | None = None) -> Iterabl
     """The favorable outcome will not do: where it is `benign`, the two rates would be swapped."""
     if outcome is None and not dataset.outcomes.positive:
         raise DoesNotFit(Notice("needs-positive"))
-    return _review_outcome(dataset, outcome=outcome)
+    return review_outcome(dataset, outcome=outcome)
 
 
 @register(review=_review_positive)

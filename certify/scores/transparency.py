@@ -1,7 +1,7 @@
 """Scores for transparency: faithful explanations, a simple surrogate, and declared directions.
 
-Each row is swept along the input's values. A first look at the whole table finds the places where
-any prediction turns back, and those are then tried on every row, since a dip can be very narrow.
+For a direction, each row is swept along the input's values. A first look at the whole table finds
+where any prediction turns back. Those places are tried on every row, since a dip can be narrow.
 """
 
 from collections.abc import Iterator, Mapping

@@ -147,9 +147,8 @@ def _no_kernel(*arguments: object, **options: object) -> NoReturn:
 def without_hub() -> Iterator[None]:
     """Keep the hub offline in the block.
 
-    Kernels stay off afterwards, since some load at a model's first call.
-
-        A folder's model has a process of its own, so no other model loses them.
+    Kernels stay off afterwards, since some load at a model's first call. A folder's model has a
+    process of its own, so no other model loses them.
     """
     os.environ["USE_HUB_KERNELS"] = "NO"
     kernels = importlib.import_module("transformers.integrations.hub_kernels")
