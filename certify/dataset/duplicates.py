@@ -46,6 +46,9 @@ _MAX_SINGLE_WHOLE = 2**24
 _MET = 0.01  # The least share of a column's cells whose values the other table must have too.
 _SHORT_RANGE = 120
 _TRIED_COLUMNS = 4, 32
+_MOSTLY_RARE = 0.5
+_NATURAL_REPEATS = 5  # A table that has no row so often may have had its repeats removed.
+_NOISE = 1.5  # Three standard deviations of the square root of a count.
 
 
 class Matches(NamedTuple):
@@ -55,6 +58,8 @@ class Matches(NamedTuple):
     """Those that were identified. Up to 11,000 distinct rows are."""
     detectable: float = 1.0
     """The share of distinct rows that are rare enough for a copy to be noticed."""
+    beyond_chance: bool = False
+    """Whether the rows that are not rare, taken together, match too often."""
 
 
 @dataclass(frozen=True)
@@ -179,8 +184,33 @@ def find_overlap(
     found = _copies(own, drawn, views, [other.of_rows(names) for names in views])
     if met and (met != core or any(coarse[name] is not roundings[name] for name in met)):
         more = _copies(rough, drawn, [met], [rough_other.of_rows(met)])
-        return Matches(max(found.copies, more.copies), found.rows | more.rows, found.detectable)
-    return found
+        found = Matches(max(found.copies, more.copies), found.rows | more.rows, found.detectable)
+    if found.detectable >= _MOSTLY_RARE:
+        return found
+    names = [
+        name
+        for name in _columns_that_meet(own, other, shared, dataset.rows)
+        if name != dataset.target.weight and not could_be_id(dataset.columns[name], own.head)
+    ]
+    too_many = bool(names) and match_beyond_chance(own.of_rows(names)[drawn], other.of_rows(names))
+    return found._replace(beyond_chance=too_many)
+
+
+def match_beyond_chance(own: Hashes, others: Hashes) -> bool:
+    """Whether too many distinct rows are among the others just once, for a separate sample.
+
+    A row's number of copies in a separate sample is Poisson, at a rate of its own. Whatever the
+    rates, the rows with no, one and two copies then obey once² ≤ 2 · never · twice. This is the
+    inequality behind Chao's (1987) lower bound on the size of a population.
+    """
+    kinds, counts = np.unique(others, return_counts=True)
+    if counts.max(initial=0) < _NATURAL_REPEATS:
+        return False
+    own = np.unique(own)
+    met = counts[np.isin(kinds, own)]
+    never, once, twice = len(own) - len(met), int((met == 1).sum()), int((met == 2).sum())
+    most = math.sqrt(2) * (math.sqrt(never + 1) + _NOISE) * (math.sqrt(twice + 1) + _NOISE)
+    return math.sqrt(once) - _NOISE > math.sqrt(most)
 
 
 def _columns_that_meet(own: _Cells, other: _Cells, names: Sequence[str], rows: int) -> list[str]:

@@ -90,7 +90,10 @@ def find_copies(
         overlap = find(dataset, table, drawn, other, columns)
     notes += [Notice("pretraining-unchecked")] if is_generation else []
     notes += notes_on(other, "train_data")
-    notes += [Notice("overlap-undetectable")] if overlap.detectable < _DETECTABLE else []
+    if overlap.beyond_chance:
+        notes.append(Notice("overlap-beyond-chance"))
+    elif overlap.detectable < _DETECTABLE:
+        notes.append(Notice("overlap-undetectable"))
     flags[IN_TRAINING] = overlap.rows | _shared_units(opened, drawn, other, columns, notes)
     return Copies(found.model_copy(update={"in_training": overlap.copies}), facts, flags)
 

@@ -69,6 +69,12 @@ WORDINGS = {
         "assumes",
         "unseen-in-training",
     ),
+    "overlap-beyond-chance": Wording(
+        "More of the test rows equal a training row than chance explains, so the model seems to "
+        "have been trained on them. Supply rows that it was not trained on.",
+        "blocks",
+        "unseen-in-training",
+    ),
     "units-unchecked": Wording(
         "The training data has no column {column:quoted}, so it was not checked whether the model "
         "was trained on other rows of these units.",

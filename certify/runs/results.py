@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from certify.dossier import sentences
+from certify.dossier.assessment import assumed
 from certify.dossier.html import framed
 from certify.dossier.numbers import VERDICT_WORDS, figures_of
 from certify.dossier.pages import render_dossier
@@ -14,6 +15,7 @@ from certify.formats.report import Report
 class ShownReport(Report):
     def __repr__(self) -> str:
         lines = [f"{VERDICT_WORDS[self.verdict]}. {sentences.headline(self)}"]
+        lines += assumed(self.assumptions)
         for item in figures_of(self.findings, self.setup.scheme, self.setup.outcomes.task):
             said = sentences.in_full(item, self.setup)
             lines.append(f"- {item.requirement.id}: {item.verdict}. {said}")

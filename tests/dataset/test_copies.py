@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import certify
+from certify.dataset.duplicates import match_beyond_chance
 from tests.support import ERRORS, RATIO, Rule, people, reasons, scheme
 
 RECORDED = {"prediction": "p", "label": "y"}
@@ -201,6 +202,38 @@ def test_training_data_that_cannot_show_overlap_leaves_it_assumed():
         train_data=data.rename(columns=lambda name: name if name == "y" else f"old_{name}"),
     )
     assert [item.id for item in report.assumptions] == ["unseen-in-training"]
+
+
+def coarse(rows, seed):
+    """Few columns of small whole numbers, so that hardly any row is rare."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame({"x": random.integers(-20, 20, rows), "z": random.poisson(3, rows)})
+    table["w"] = random.geometric(0.5, rows)
+    return table.assign(y=np.where((table.x > 0) ^ (random.random(rows) < 0.05), "yes", "no"))
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(2500), slice(200, None)])
+def test_overlap_is_found_although_hardly_any_row_is_rare(rows):
+    everything = coarse(6000, 0)
+    target = {"model": MODEL, "label": "y", "train_data": everything[rows]}
+    (finding,) = assess(everything[:2500], **target).findings
+    assert finding.verdict == "inconclusive"
+    assert "overlap-beyond-chance" in reasons(finding)
+
+
+@pytest.mark.parametrize("prepare", [lambda rows: rows, pd.DataFrame.drop_duplicates])
+def test_rows_that_match_the_training_data_by_chance_are_only_assumed_unseen(prepare):
+    report = assess(coarse(2500, 0), model=MODEL, label="y", train_data=prepare(coarse(6000, 1)))
+    assert report.verdict == "pass"
+    assert [item.id for item in report.assumptions] == ["unseen-in-training"]
+    assert str(report).splitlines()[1].startswith("Assumed: The model was not trained on")
+
+
+def test_separate_samples_do_not_match_beyond_chance_where_the_inequality_is_tight():
+    random = np.random.default_rng(0)
+    for _ in range(200):
+        own, others = random.integers(0, 1000, 1000), random.integers(0, 1000, 1500)
+        assert not match_beyond_chance(own, np.append(others, [-1] * 5))
 
 
 def test_people_who_are_in_the_training_data_block_without_a_unit_too():
