@@ -43,7 +43,7 @@ _CACHED_ROWS = 8192
 def can_replicate(model: Model | None) -> bool:
     """Return whether replicas of the model would speed up scoring.
 
-    torch and ONNX use all cores by themselves, and an endpoint sets its own pace.
+    torch uses all cores by itself, and an endpoint sets its own pace.
     """
     if model is None:
         return True

@@ -81,6 +81,20 @@ def test_replicas_give_the_bytes_that_one_core_gives(project, three_cores, monke
     assert certify.replay("alone")
 
 
+def test_an_onnx_model_runs_on_one_thread_and_so_gets_replicas(project, three_cores, monkeypatch):
+    from tests.models.model_files import as_onnx
+
+    as_onnx(pipeline(people(seed=1), ["x", "city"]), people()[["x", "city"]])
+    project.prepare(people(3000), ERRORS, model="m.onnx", label="y")
+    alone, copies, replica = assess("alone", batch_size=100), [], WorkerModel.replica
+    three_cores()
+    monkeypatch.setattr(
+        WorkerModel, "replica", lambda self: copies.append(replica(self)) or copies[-1]
+    )
+    assert assess("together", batch_size=100) == alone
+    assert copies
+
+
 @pytest.mark.parametrize(("batch_size", "threads"), [(100, [1, 3]), (1000, [])])
 def test_the_first_job_leaves_cores_for_those_to_come(project, monkeypatch, batch_size, threads):
     project.prepare(people(1000), ERRORS, model=pipeline(people(seed=1), ["x"]), label="y")

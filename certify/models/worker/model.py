@@ -82,7 +82,7 @@ class WorkerModel(Model):
 
     @property
     def has_own_threads(self) -> bool:
-        return bool(self.signature.device or not self.source or self.source.facts.kind == "onnx")
+        return bool(self.signature.device or not self.source)
 
     def replica(self) -> "WorkerModel":
         """Load the same model in a further worker."""
