@@ -26,6 +26,7 @@ from certify.scores.judged import Judging, flags_of, review_prompts, rows_to_jud
 from certify.scores.predictions import BatchPredictions
 from certify.statistics.judged import FINE, FLAGGED, JUDGE, NO_WORD
 from certify.tables.base import in_batches
+from certify.tables.replacements import without_personal_values
 
 _ENOUGH_ROWS, _ENOUGH_CASES = 500, 25
 
@@ -49,7 +50,9 @@ def require_drawable(opened: Opened, requirement: Requirement, judging: Judging)
             "row's. Supply them.",
             "unit",
         )
-    rewritten = table.notes_about(judging.columns(dataset))
+    rewritten = without_personal_values(
+        table.notes_about(judging.columns(dataset)), dataset.named_values
+    )
     return [*review_prompts(dataset, judging), *(n for n in rewritten if n.effect == "assumes")]
 
 

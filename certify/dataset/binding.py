@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from certify.bounds.arrays import Floats, Mask
-from certify.dataset.attributes import Attribute, bind_attribute
+from certify.dataset.attributes import Attribute, Categories, bind_attribute
 from certify.dataset.carriers import Carried, Carriers
 from certify.dataset.declared import require_declared_columns
 from certify.dataset.features import Features
@@ -28,6 +28,7 @@ from certify.notices import Notice
 from certify.tables.base import Rows, Table
 from certify.tables.columns import Column, profile
 from certify.tables.precision import meant_probabilities, unwidened
+from certify.tables.replacements import without_personal_values
 
 MODALITIES: dict[str, type[Modality]] = {"table": Tabular, "prompt": Prompts, **MEDIA_MODALITIES}
 _DEFAULTS = RunOptions()
@@ -105,6 +106,18 @@ class Dataset:
         names += [name for item in self.attributes.values() for name in item.needed_columns]
         names += [*self.task.columns, *(column.name for column in self.modality.marks)]
         return list(dict.fromkeys([*names, *(self.features.inputs if self.features else ())]))
+
+    @property
+    def named_values(self) -> dict[str, list[str]]:
+        """The columns of groups and outcomes, each with those of its values that a run names."""
+        target = self.target
+        outcomes = () if self.outcomes.are_replies else (target.label, target.prediction)
+        named = {name: self.outcomes.classes for name in outcomes if name}
+        for item in self.attributes.values():
+            groups = item.groups if isinstance(item, Categories) else []
+            named |= dict.fromkeys(item.column_names, groups)
+        # Any number of rows with one amount or age may be one unit's.
+        return {name: values for name, values in named.items() if values or not target.unit}
 
     def carried(self, name: str) -> Carried:
         """Return how an attribute or a column reaches a model that reads a table's columns."""
@@ -214,5 +227,6 @@ def bind(
         carriers = like.carriers if like else None
         carriers = carriers or Carriers(target, columns, attributes, features, count, table)
     used = [*_named(target), *(features.inputs if features else ())]
-    notes[:0] = table.notes_about(used)[:read]
-    return Dataset(target, count, columns, task, attributes, modality, carriers, notes, signature)
+    bound = Dataset(target, count, columns, task, attributes, modality, carriers, notes, signature)
+    notes[:0] = without_personal_values(table.notes_about(used)[:read], bound.named_values)
+    return bound

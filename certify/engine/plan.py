@@ -30,6 +30,7 @@ from certify.scores.preparation import PrepareContext
 from certify.scores.registry import ScoreFunction, find_score, with_own
 from certify.statistics import find_statistic
 from certify.tables.base import Table
+from certify.tables.replacements import without_personal_values
 from certify.tables.spelling import loose_key
 from certify.text import cause_of, joined, listed, quoted, suggestion
 
@@ -372,7 +373,9 @@ def make_job(scheme: ResolvedScheme, requirement: Requirement, subject: Subject)
 def _rewritten(job: Job, subject: Subject) -> list[Notice]:
     """The values that the target replaces in columns which only this job reads."""
     listed = [note for note in subject.dataset.notes if note.effect == "assumes"]
-    notes = subject.table.notes_about(job.columns)
+    segments = dict.fromkeys(job.segments.columns if job.segments else (), ())
+    named = {**segments, **subject.dataset.named_values}
+    notes = without_personal_values(subject.table.notes_about(job.columns), named)
     return [note for note in notes if note.effect == "assumes" and note not in listed]
 
 

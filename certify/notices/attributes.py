@@ -3,6 +3,14 @@
 from certify.notices.wording import Wording
 
 _REPLACED = "As the target asks, {old:quoted} in column {column:quoted} was read as"
+_COUNTED = {
+    "values-replaced": "The target replaces {count:plural:value} of column {column:quoted}",
+    "values-replaced-by": (
+        "The target replaces {count:plural:value} of column {column:quoted} with {new:quoted}"
+    ),
+    "values-blanked": "The target blanks {count:plural:value} of column {column:quoted}",
+}
+_IN_ROWS = ", in {rows:plural:row}."
 
 _TABLES = {
     "value-replaced": Wording(_REPLACED + " {new:quoted} in {rows:plural:row}."),
@@ -13,6 +21,11 @@ _TABLES = {
     "used-value-blanked": Wording(
         _REPLACED + " blank in {rows:plural:row}.", "assumes", "rewritten-data"
     ),
+    **{code: Wording(text + _IN_ROWS) for code, text in _COUNTED.items()},
+    **{
+        f"used-{code}": Wording(text + _IN_ROWS, "assumes", "rewritten-data")
+        for code, text in _COUNTED.items()
+    },
     "texts-trimmed": Wording("As the target asks, spaces around texts were removed."),
     "column-respelled": Wording("The column {column:quoted} was taken as {name:quoted}."),
 }

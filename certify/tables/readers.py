@@ -22,6 +22,7 @@ from certify.tables.joined import JoinedTable
 from certify.tables.json_lines import JsonTable
 from certify.tables.live_logs import is_unfinished, open_line
 from certify.tables.parquet import ParquetTable
+from certify.tables.replacements import without_personal_values
 from certify.tables.sheets import SheetTable
 from certify.tables.signatures import Kind, format_of
 from certify.tables.snapshots import Snapshot
@@ -55,7 +56,7 @@ def open_other(source: TableSource, reading: Reading, key: str, names: Iterable[
 
 def notes_on(table: Table, key: str) -> list[Notice]:
     """Return the notes on a further table. They are complete once all its rows are read."""
-    return [Notice.of(note).about(key) for note in table.notes]
+    return without_personal_values(Notice.of(note).about(key) for note in table.notes)
 
 
 def _open(source: Path | pd.DataFrame, reading: Reading, *, is_log: bool) -> Log:
