@@ -119,6 +119,8 @@ class Recent(Format):
     """Those without a true outcome, unless it has none at all."""
     no_unit: int
     """Those without a unit."""
+    with_unitless: dict[str, Counts] = Field(default_factory=dict)
+    """If there are any, the `cells` with each of those as a unit of its own."""
     heaviest: float = 1
     """The most that one row or unit counts in `cells`."""
     is_weighted: bool = False

@@ -143,7 +143,7 @@ class Counting:
         hiding = [
             Notice(f"alarm-may-be-hidden-by-{cause}")
             for batches in (recent, *([item] for item in recent[:-1]), recent[1:][-1:])
-            if (causes := self.causes(batches)) and self._misses_at_worst(batches)
+            if (causes := self.causes(batches)) and self._may_hide(batches)
             for cause in causes
         ]
         hiding = hiding or list(self._hidden_by_sampling(recent))
@@ -178,6 +178,16 @@ class Counting:
             fewest = least * sum(count.n for count in counts)
             figures += stream.figures([ends(c) for c in counts if c.n and c.n >= fewest], better)
         return (min if better == "higher" else max)(figures, default=None)
+
+    def _may_hide(self, batches: Sequence[Recent]) -> bool:
+        """Rows with no unit are in doubt in every cell, and may also make up one of their own."""
+        if self._misses_at_worst(batches):
+            return True
+        whole = [
+            item.model_copy(update={"cells": item.with_unitless or item.cells, "no_unit": 0})
+            for item in batches
+        ]
+        return bool(self._displaced(batches)) and self._misses_at_worst(whole)
 
     def _hidden_by_order(self, recent: Sequence[Recent]) -> Iterator[Notice]:
         """In a series, the rows must show that the limit holds, as they must for a pass."""

@@ -95,7 +95,8 @@ class LimitTest:
         self._weights: list[Floats] = []
         self._details: dict[str, str] = {}
         self._paired: set[str] = set()
-        self._cells: dict[str, Counts] = {}
+        self._cells: dict[str, Counts] = defaultdict(Counts)
+        self._with_unitless: dict[str, Counts] = defaultdict(Counts)
         self._finer: dict[str, dict[str, Counts]] = defaultdict(dict)
         self._rows: Counter[str] = Counter()
         self._predictions: set[object] = set()
@@ -116,19 +117,20 @@ class LimitTest:
         self._is_late = late is not None
         if (cases := evidence.counted(records)).any() and not self._first_case:
             self._first_case = Crossing(int(records["row"].to_numpy()[cases][0]), "")
-        if "independent-rows" not in self._counting.assumed:
-            no_unit = evidence.flagged(records, evidence.NO_UNIT)
-            self._rows["no_unit"] += int(no_unit.sum())
-            records = evidence.without(records, no_unit)
         in_use = ~evidence.has_status(records, evidence.EXCLUDED)
-        self._tally(records.filter(in_use))
-        records = records.filter(in_use if late is None else in_use & late)
+        no_unit = evidence.flagged(records, evidence.NO_UNIT)
+        no_unit &= "independent-rows" not in self._counting.assumed
+        self._rows["no_unit"] += int(no_unit.sum())
+        cells = self._tally(records.filter(in_use & ~no_unit))
+        for key, cell in self._cells_of(records.filter(in_use)) if no_unit.any() else cells:
+            self._with_unitless[key] += cell
+        is_new = in_use if late is None else in_use & late
         # As in an assessment, a group's size includes rows that the spec does not ask about.
-        sized = records.filter(~evidence.has_status(records, evidence.UNLABELLED))
+        sized = records.filter(is_new & ~evidence.has_status(records, evidence.UNLABELLED))
         for (segment, own), names in itertools.product(self._divided(sized), self._groupings):
             found = members(own, list(map(evidence.group_column, names)))
             self._group_rows.update({segment.key(key): len(at) for key, (_, at) in found.items()})
-        if len(known := records.filter(self._is_known(records))):
+        if len(known := records.filter(is_new & ~no_unit & self._is_known(records))):
             self._test(with_positions(known))
 
     def finish(self, start: int, notices: Sequence[Notice]) -> Taken:
@@ -182,7 +184,14 @@ class LimitTest:
             self._bank.capital[name] = np.minimum(held, self._stored.held.get(name, 0.0)).tolist()
         self._evidence = self._bank.total / self._needed if self._limit else 0.0
 
-    def _tally(self, records: pa.Table) -> None:
+    def _cells_of(self, records: pa.Table) -> Iterator[tuple[str, Counts]]:
+        for segment, own in self._divided(records):
+            self._segments.add(segment)
+            for key, cell in self._stream.cells(own, self._groupings):
+                yield segment.key(key), cell
+
+    def _tally(self, records: pa.Table) -> list[tuple[str, Counts]]:
+        """Count the records, and return their cells."""
         self._rows["all"] += len(records)
         self._rows["used"] += int(self._is_known(records).sum())
         self._rows["asked"] += int(evidence.asked(records).sum())
@@ -196,13 +205,13 @@ class LimitTest:
             self._weights.append(
                 observations(with_positions(records), every, np.zeros(len(every))).weights
             )
-        for segment, own in self._divided(records):
-            self._segments.add(segment)
-            for key, cell in self._stream.cells(own, self._groupings):
-                self._cells[segment.key(key)] = self._cells.get(segment.key(key), Counts()) + cell
-            scored = own.filter(evidence.has_status(own, evidence.SCORED))
-            if len(scored) and segment.column != UNRECORDED:
+        for segment, own in self._recorded(records) if self._groupings else ():
+            if len(scored := own.filter(evidence.has_status(own, evidence.SCORED))):
                 self._tally_finer(scored, segment)
+        cells = list(self._cells_of(records))
+        for key, cell in cells:
+            self._cells[key] += cell
+        return cells
 
     def _tally_finer(self, scored: pa.Table, segment: Segment) -> None:
         for name, columns in self._finer_groupings(scored):
@@ -222,19 +231,22 @@ class LimitTest:
                     yield name, [column, *others]
 
     def _summed_up(self, start: int, notices: Sequence[Notice]) -> Recent:
-        rows, cells, notices = self._rows, dict(self._cells), list(notices)
+        rows, excluded, notices = self._rows, set[str](), list(notices)
         for segment, names in itertools.product(sorted(self._segments), self._groupings):
             left_out = self._left_out(names, segment)
-            cells = {key: cell for key, cell in cells.items() if key not in left_out}
+            excluded.update(left_out)
             for code, is_known in (("unknown", False), ("small", True)):
                 own = {k: g for k, g in left_out.items() if (None not in g.values()) == is_known}
                 if size := sum(self._group_rows[key] for key in own):
                     groups = list(own.values())
                     notices.append(Notice(f"{code}-groups-left-out", groups=groups, rows=size))
         waits = not rows["labelled"] and not rows["asked"]
-        if waits:  # For its labels. Until they come, it says nothing either way.
-            blank = {"may_count": 0, "may_not_count": 0}
-            cells = {key: cell.model_copy(update=blank) for key, cell in cells.items()}
+        # A batch that waits for its labels says nothing either way until they come.
+        blank = {"may_count": 0, "may_not_count": 0} if waits else {}
+        cells, with_unitless = (
+            {key: cell.model_copy(update=blank) for key, cell in own.items() if key not in excluded}
+            for own in (self._cells, self._with_unitless if rows["no_unit"] else {})
+        )
         weights = np.concatenate([np.zeros(0), *self._weights])
         scale = float(weights.sum() / np.square(weights).sum()) if len(weights) else 1.0
         return Recent(
@@ -245,6 +257,7 @@ class LimitTest:
             unanswered=rows["unanswered"],
             unlabelled=0 if waits else rows["unlabelled"],
             no_unit=rows["no_unit"],
+            with_unitless=_effective(with_unitless, scale),
             heaviest=float(weights.max()) * scale if len(weights) else 1.0,
             is_weighted=len(np.unique(weights)) > 1 or self._memory.is_uneven,
             has_returning=self._memory.has_returning,

@@ -26,6 +26,7 @@ from tests.support import (
     groups,
     people,
     pipeline,
+    scheme,
 )
 
 AT_RANDOM = {"labels-missing-at-random": "A random third is looked up."}
@@ -462,6 +463,36 @@ def test_rows_without_a_unit_and_pasted_rows_raise_a_doubt_and_no_alarm(project)
     few = numbered(log(40, 0)).assign(p=lambda few: few.p.where(few.index >= 10, 1 - few.p))
     result = monitor(project, pd.concat([few.assign(z=few.x**2)] * 25))
     assert (result.code, "independent-rows" in result.out) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("favored", "conditions", "code"),
+    [
+        (8, {}, 3),
+        (24, {}, 0),
+        (8, {"exclude_groups_under_rows": 40}, 3),
+        (8, {"exclude_groups_under_rows": 41}, 0),
+    ],
+)
+def test_a_small_group_whose_rows_all_lack_a_unit_is_not_overlooked(
+    project, favored, conditions, code
+):
+    rows = groups(a=(3000, 5000), b=(3000, 5000), c=(favored, 40))
+    rows = rows.assign(who=(rows.index + 1).where(rows.g != "c")).sample(frac=1, random_state=0)
+    project.prepare(rows, RATIO, unit="who", **RECORDED)
+    project.write("scheme.yaml", scheme(RATIO, conditions=conditions))
+    result = monitor(project, rows)
+    assert (result.code, "no unit" in str(result.state["doubts"])) == (code, code == 3)
+
+
+def test_a_small_segment_whose_rows_all_lack_a_unit_is_not_overlooked(project):
+    rows = log(4000, 0.02, 1)
+    rows = rows.assign(site=np.where(rows.index % 100, "north", "south"))
+    is_north = rows.site == "north"
+    rows = rows.assign(who=(rows.index + 1).where(is_north), p=rows.p.where(is_north, 1 - rows.y))
+    project.prepare(rows, {**STRICT, "with": {"within": ["site"]}}, unit="who", **RECORDED)
+    result = monitor(project, rows)
+    assert (result.code, "no unit" in str(result.state["doubts"])) == (3, True)
 
 
 def test_the_timeline_withholds_a_small_group_and_a_small_batch(project):
