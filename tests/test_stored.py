@@ -1,10 +1,11 @@
-"""What was stored in each format version still opens. The fixtures are never made again."""
+"""What was stored in each format version still opens. The fixtures are never made again.
+
+These tests use what every folder in tests/stored has.
+"""
 
 import json
 import shlex
-import shutil
 from base64 import b64decode
-from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
@@ -13,30 +14,15 @@ import pytest
 import certify
 from certify.models.options import RunOptions
 from certify.review.opening import open_review
-from tests.support import ROOT
-
-DAYS = {"format-1": "2026-12-25"}
-"""For each folder in tests/stored, the day on which it was signed."""
-
-BOUNDARY = -2.0577252 / 4.277584
-"""By its coefficients, model.onnx says "yes" above this x."""
+from tests.stored_files import FORMATS, open_stored, picked, read, registry
 
 
-@pytest.fixture(params=sorted(path.name for path in (ROOT / "tests/stored").iterdir()))
-def stored(project, request):
-    shutil.copytree(ROOT / "tests/stored" / request.param, project.folder, dirs_exist_ok=True)
-    project.checks = {"trust": "trust.json", "status": "status.json", "at": DAYS[request.param]}
-    project.data = pd.read_csv("test.csv")
-    project.wrong = (project.data.x > BOUNDARY) != (project.data.y == "yes")
-    return project
+@pytest.fixture(params=FORMATS)
+def stored(project, monkeypatch, request):
+    return open_stored(project, monkeypatch, request.param)
 
 
-def read(path):
-    return json.loads(Path(path).read_text("utf-8"))
-
-
-def picked(folder):
-    return [pick["row"] for pick in read(f"{folder}/audit.json")["picks"]]
+only_in_format_1 = pytest.mark.parametrize("stored", ["format-1"], indirect=True)
 
 
 def test_its_certificates_keep_their_standing(stored):
@@ -47,6 +33,7 @@ def test_its_certificates_keep_their_standing(stored):
         certify.verify("withdrawn.json", **stored.checks)
 
 
+@only_in_format_1
 def test_its_run_opens_and_only_the_requirement_with_a_changed_spec_needs_a_new_assessment(stored):
     assert certify.load_report("run").verdict == "pass"
     result = certify.replay("run")
@@ -60,6 +47,7 @@ def test_its_run_opens_and_only_the_requirement_with_a_changed_spec_needs_a_new_
     assert stored.run("check", "target.yaml", "trust.json").code == 0
 
 
+@only_in_format_1
 def test_its_run_is_compared_with_a_new_assessment(stored):
     assert stored.run("assess", "target.yaml", "--scheme", "general", "--out", "new").code == 0
     changes = json.loads(stored.run("diff", "run", "new", "--json").out)
@@ -71,27 +59,23 @@ def test_its_run_is_compared_with_a_new_assessment(stored):
     assert "altered" not in " ".join(changes["cautions"])
 
 
-def test_its_run_is_not_signed_again_under_a_changed_spec(stored, monkeypatch):
-    day = datetime.fromisoformat(stored.checks["at"] + "T23:00Z")
-    monkeypatch.setattr("certify.certifier.issue.now", lambda: day)
+@only_in_format_1
+def test_its_run_is_not_signed_again_under_a_changed_spec(stored):
     result = stored.issue("--out", "again.json")
     assert (result.code, "protected-variance: its spec has changed" in result.err) == (1, True)
     assert certify.verify("run/certificate.json", run="run", **stored.checks)
 
 
 def test_its_registry_is_whole_and_takes_further_events(stored):
-    def registry(*arguments):
-        return stored.run("registry", *arguments, "--registry", "registry.db")
-
-    assert registry("check", "--status", "status.json").code == 0
-    events = json.loads(registry("history", "--json").out)
-    assert " ".join(event["action"] for event in events) == (
-        "refuse issue add-key retire-key issue supersede withdraw suspend reinstate publish"
+    assert registry(stored, "check", "--status", "status.json").code == 0
+    events = json.loads(registry(stored, "history", "--json").out)
+    assert " ".join(event["action"] for event in events[:9]) == (
+        "refuse issue add-key retire-key issue supersede withdraw suspend reinstate"
     )
-    assert registry("withdraw", events[4]["certificate"], "--reason", "A test").code == 0
-    assert [row["status"] for row in json.loads(registry("list", "--json").out)] == [
-        "withdrawn"
-    ] * 2
+    assert events[-1]["action"] == "publish"
+    assert registry(stored, "withdraw", events[4]["certificate"], "--reason", "A test").code == 0
+    listed = json.loads(registry(stored, "list", "--json").out)
+    assert [row["status"] for row in listed] == ["withdrawn"] * 2
 
 
 def test_a_users_scheme_and_spec_still_judge(stored):
@@ -107,7 +91,7 @@ def test_its_audit_keeps_its_judgements_undo_and_answer_and_takes_more(stored):
     with open_review(stored / "audit", RunOptions(), background=False) as review:
         assert review.overview().warnings == []
         assert review.judged.judged == {*rows[:5], 0}  # The sixth pick's was undone.
-        assert review.state("Team A").errors == stored.wrong[rows[:5]].sum() == 2
+        assert review.state("Team A").errors == stored.wrong[rows[:5]].sum() > 0
         assert [item.relies_on for item in review.judged.standing_answers] == ["x"]
         assert review.undo("Team A").judged == 5
     sheet = pd.read_csv("audit/sheet.csv", encoding="utf-8-sig").assign(judgement="unsure")

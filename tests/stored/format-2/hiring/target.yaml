@@ -1,0 +1,7 @@
+name: Example model
+vendor: Example Lending
+intended_use: A fixture on synthetic data
+data: data.csv
+prediction: selected
+favorable: 1
+protected: [sex, race]

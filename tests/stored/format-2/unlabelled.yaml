@@ -1,0 +1,8 @@
+name: Example model
+vendor: Example Lending
+intended_use: A fixture on synthetic data
+model: model.onnx
+data: test.csv
+features: [x]
+favorable: "yes"
+protected: [sex]
