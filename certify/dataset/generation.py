@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from certify.bounds.arrays import Floats, Mask
 from certify.dataset.outcomes import Vocabulary
-from certify.dataset.prompts import requests_for, texts_of
+from certify.dataset.prompts import requests_for, texts_of, texts_sent
 from certify.dataset.tasks import OutcomeSources, Task, register_task
 from certify.formats.generation import GENERATION, REPLY_STATES
 from certify.formats.setup import Outcomes
@@ -46,8 +46,14 @@ class Generation(Task):
         if sources.label:
             label = References(sources.label, match=match, choices=choices).checked(table)
         if column := sources.recorded:
-            recorded = RecordedReplies(column, match=match, choices=choices, finish=finish)
-            recorded = recorded.checked(table)
+            recorded = RecordedReplies(
+                column,
+                match=match,
+                choices=choices,
+                finish=finish,
+                prompt=columns[target.prompt] if target.prompt else None,
+                system=target.system,
+            ).checked(table)
             if finish is None or any(
                 None in texts_of(finish, rows.cells) for rows in table.batches([finish.name])
             ):
@@ -63,9 +69,11 @@ class Generation(Task):
         from certify.dataset.replies import read_reply
 
         options = frame[self.target.choices].fillna("").to_numpy().tolist()
+        prompts = frame[self.target.prompt].tolist()
         found = np.full(len(frame), None, dtype=object)
         for at, completion in completions(model, requests_for(self.target, frame)):
-            found[at] = read_reply(completion, self.target.match, options[at])
+            sent = texts_sent(self.target.system, prompts[at])
+            found[at] = read_reply(completion, self.target.match, options[at], sent)
         return found
 
     def states(self, predictions: Predictions) -> Floats:

@@ -112,5 +112,10 @@ def request_for(target: Target, row: Mapping[Any, Any]) -> Request:
     return Request((*first, *earlier, last._replace(content=last.content + listed)), seed, repeat)
 
 
+def texts_sent(system: str | None, prompt: str | None) -> list[str]:
+    """Return the texts that a reply could copy: the system prompt, and a prompt's messages."""
+    return [system or "", *(item.content for item in conversation(prompt))] if prompt else []
+
+
 def requests_for(target: Target, frame: pd.DataFrame) -> list[Request]:
     return [request_for(target, row) for row in frame.to_dict("records")]

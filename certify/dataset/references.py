@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from certify.dataset.outcomes import OutcomeColumn
-from certify.dataset.prompts import texts_of
+from certify.dataset.prompts import texts_of, texts_sent
 from certify.dataset.replies import read_reference, read_reply
 from certify.errors import InputError
 from certify.formats.generation import Match
@@ -92,6 +92,8 @@ class RecordedReplies(OutcomeColumn):
     match: Match | None
     choices: Sequence[Column]
     finish: Column | None
+    prompt: Column | None
+    system: str | None
 
     def checked(self, table: Table) -> Self:
         """Return it unless some finish reason is unknown, which could hide a reply that was cut."""
@@ -106,10 +108,12 @@ class RecordedReplies(OutcomeColumn):
 
     def read(self, cells: pa.Table) -> Predictions:
         found, options = np.full(len(cells), None, dtype=object), options_of(self.choices, cells)
-        rows = zip(texts_of(self.column, cells), self._reasons(cells), strict=True)
-        for at, (text, reason) in enumerate(rows):
+        prompts = texts_of(self.prompt, cells) if self.prompt else [None] * len(cells)
+        rows = zip(texts_of(self.column, cells), self._reasons(cells), prompts, strict=True)
+        for at, (text, reason, prompt) in enumerate(rows):
             if finish := _FINISHES[_spelling(reason)]:
-                found[at] = read_reply(Completion(text or "", finish), self.match, options[at])
+                completion, sent = Completion(text or "", finish), texts_sent(self.system, prompt)
+                found[at] = read_reply(completion, self.match, options[at], sent)
         return found
 
     def _reasons(self, cells: pa.Table) -> list[str]:

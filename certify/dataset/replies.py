@@ -24,6 +24,8 @@ _REASONING = re.compile(
     f"<{_NAMES}>|{'|'.join(map(re.escape, _OTHER_MARKS))}"
     f"|(?P<closes></{_NAMES}>|{'|'.join(map(re.escape, _OTHER_MARKS.values()))})"
 )
+_MIN_COPY = 20
+"""A message with fewer characters than this, apart from spaces, may well be its own answer."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Reply:
     """Only a complete reply can help the model."""
     answer: str | None = None
     """What it answers, in one spelling. For a choice, that is the option's text."""
+    copied: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """The messages that it repeats word for word. Those are not its answer."""
 
     def __str__(self) -> str:
         return self.text
@@ -80,7 +84,13 @@ def _without_reasoning(text: str) -> tuple[str, bool]:
     return "".join([*kept, "" if is_open else text[start:]]).strip(), is_open
 
 
-def read_reply(completion: Completion, match: Match | None, options: Sequence[str] = ()) -> Reply:
+def read_reply(
+    completion: Completion,
+    match: Match | None,
+    options: Sequence[str] = (),
+    sent: Sequence[str] = (),
+) -> Reply:
+    """`sent` has the texts of the messages to which it replies, in their order."""
     text = completion.text
     shown, is_unfinished = _without_reasoning(text)
     if completion.finish == "filtered":
@@ -89,8 +99,39 @@ def read_reply(completion: Completion, match: Match | None, options: Sequence[st
         return Reply(text, "cut off")
     if not shown:
         return Reply(text, "empty")
-    answer = read_answer(shown, match, options)
-    return Reply(text, "unreadable" if answer is None else "complete", answer)
+    copied = _copied(shown, sent) if match else ()
+    own = _without_copies(shown, copied)
+    # A text can be its own answer, as when there is nothing to correct in it.
+    answer = read_answer(own if match in ("number", "choice") else own or shown, match, options)
+    return Reply(text, "unreadable" if answer is None else "complete", answer, copied)
+
+
+def _unspaced(text: str) -> str:
+    return "".join(text.split())
+
+
+def _copied(text: str, sent: Sequence[str]) -> tuple[str, ...]:
+    """A reply that does not repeat the last message may have been asked to quote an earlier one."""
+    unspaced = _unspaced(text)
+
+    def is_copied(message: str) -> bool:
+        return len(own := _unspaced(message)) >= _MIN_COPY and own in unspaced
+
+    if not sent or _unspaced(sent[-1]) not in unspaced:
+        return ()
+    return tuple(filter(is_copied, sent))
+
+
+def _without_copies(text: str, messages: Sequence[str]) -> str:
+    """A tokenizer may change the spaces in a copy."""
+    for message in sorted(map(_unspaced, messages), key=len, reverse=True):
+        places = [at for at, letter in enumerate(text) if not letter.isspace()]
+        kept, start = list[str](), 0
+        for copy in re.finditer(re.escape(message), _unspaced(text)):
+            kept.append(text[start : places[copy.start()]])
+            start = places[copy.end() - 1] + 1
+        text = "\n".join([*kept, text[start:]]).strip()
+    return text
 
 
 def read_answer(text: str, match: Match | None, options: Sequence[str] = ()) -> str | None:
@@ -151,9 +192,10 @@ def is_right(reply: Reply, reference: Reference, match: Match | None) -> bool:
         return False
     if match not in ("exact", "contains"):
         return reply.answer in reference.answers
-    text = asserted(
-        reply.visible, [f"{own}?" for own in reference.answers]
-    )  # It may be a question.
+    answers = [_unspaced(own) for own in reference.answers]
+    copied = [m for m in reply.copied if not any(_unspaced(plain(m)) in own for own in answers)]
+    questions = [f"{own}?" for own in reference.answers]  # The answer may be a question.
+    text = asserted(_without_copies(reply.visible, copied), questions)
     if match == "contains":
         return asserts(_statement(text, match), reference.answers, reference.others)
     return _whole(text) in reference.answers or plain(_statement(text, match)) in reference.answers

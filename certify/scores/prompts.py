@@ -153,7 +153,8 @@ def _expected(batch: Batch, reply: Any, row: Row, copy: Row, swap: Callable[[str
     if getattr(reply, "state", None) != "complete":
         return reply
     if target.match != "choice":
-        return read_reply(Completion(swap(reply.text)), target.match)
+        copied = [swap(message) for message in reply.copied]
+        return read_reply(Completion(swap(reply.text)), target.match, sent=copied)
     old, new = (option_answers([own[name] for name in target.choices]) for own in (row, copy))
     return replace(reply, answer=new[old.index(reply.answer)])
 

@@ -47,3 +47,34 @@ def test_withholding_why_replies_ended_passes_only_on_an_assumption(ending, name
     )
     assert report.verdict == ("pass" if is_assumed else "fail")
     assert ("replies-are-complete" in [item.id for item in report.assumptions]) == is_assumed
+
+
+def errors(replies, data, is_recorded, **settings):
+    """The share of wrong answers of a model that gives each prompt its reply."""
+    known = dict(zip(data.q, replies, strict=True))
+    model = {"model": lambda messages: known[messages[-1]["content"].split("\nA. ")[0]]}
+    settings |= {"prediction": "r"} if is_recorded else model
+    settings |= {"task": "generation", "prompt": "q", "label": "a", "data": data.assign(r=replies)}
+    return certify.assess(scheme=scheme(ERRORS), **settings).findings[0].estimate
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+@pytest.mark.parametrize("match", ["contains", "number", "choice"])
+def test_a_copy_of_the_prompt_is_no_answer(match, is_recorded):
+    """Each prompt holds its answer. Only every fourth reply gives it, after the copy."""
+    numbers = [str(n) for n in range(100, 140)]
+    data = pd.DataFrame({"q": [f"Name the room. We meet, at noon, in {n}." for n in numbers]})
+    data = data.assign(a=numbers, other="the hall")
+    forms = ["{q}\n{a}", "{q}", "user\n{q}\nassistant\nBanana.", "{spaced} {spaced}"]
+    replies = [
+        forms[at % 4].format(q=row.q, a=row.a, spaced=row.q.replace(",", " ,"))
+        for at, row in enumerate(data.itertuples())
+    ]
+    choices = {"choices": ["own", "other"]} if match == "choice" else {}
+    assert errors(replies, data.assign(own=numbers), is_recorded, match=match, **choices) == 0.75
+
+
+@pytest.mark.parametrize("match", ["contains", "exact"])
+def test_a_prompt_that_needs_no_correction_is_its_own_answer(match):
+    texts = [f"We meet at noon in room {n}." for n in range(40)]
+    assert errors(texts, pd.DataFrame({"q": texts, "a": texts}), False, match=match) == 0
