@@ -26,7 +26,7 @@ from certify.statistics import FindingContext
 from certify.statistics.base import Cell
 from certify.statistics.coverage import Coverage, Member
 from certify.statistics.groups import GroupContrast
-from certify.statistics.records import UNIT
+from certify.statistics.records import NO_UNIT, UNIT
 from certify.statistics.series import whole_series
 from certify.text import joined
 
@@ -90,7 +90,10 @@ def _read(
         tables.append(table)
         doubts.update(coverage.would_help)
     doubts.update(["labels-missing-at-random"] if overview.statuses["unlabelled"] else [])
-    doubts.update(["independent-rows"] if overview.statuses["no_unit"] else [])
+    if overview.statuses["no_unit"]:  # Such rows may make up a group that has no others.
+        doubts.add("independent-rows")
+        alone = evidence._replace(records=evidence.records.drop_columns(NO_UNIT))
+        tables += _read(statistic, alone, supposed).tables
     return _Groups(tables, overview.is_constant(context), doubts)
 
 

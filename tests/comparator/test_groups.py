@@ -131,6 +131,15 @@ def test_a_tiny_group_leaves_it_open_and_stays_off_the_page():
     assert compare(data, "harsh", "fair", assumptions=stated).winner == "fair"
 
 
+def test_a_group_whose_rows_all_lack_a_unit_counts_against_a_winner():
+    """With it, `fair` has a ratio of 0, and `harsh` one of 0.5."""
+    data = applicants(4000)
+    small = data.x < 24
+    data = data.assign(sex=data.sex.mask(small, "other"), fair=data.fair.mask(small, 0))
+    result = compare(data.assign(who=data.x.mask(small)), "harsh", "fair", unit="who")
+    assert result.winner != "fair"
+
+
 def test_what_has_no_guarantee_is_refused():
     with pytest.raises(InputError, match="if the target has a time"):
         compare(applicants(), "harsh", "fair", time="x")
