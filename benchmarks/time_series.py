@@ -17,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import certify
 from certify.bounds.serial import Series
-from certify.engine.time_order import Course, Time
+from certify.statistics.in_order import Course, Time
 from tests.simulations import time_series as simulation
 from tests.simulations.time_series import ar, echo, wave
 

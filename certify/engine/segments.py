@@ -25,8 +25,7 @@ from certify.formats.report import Group, GroupValues, Segment
 from certify.notices import Notice
 from certify.statistics import FindingContext, Measurement
 from certify.statistics import records as evidence
-from certify.statistics.base import Values
-from certify.tables.spelling import natural
+from certify.statistics.base import Values, in_natural_order
 from certify.text import group_name
 
 _SORTED_BATCHES = 16
@@ -142,8 +141,7 @@ def _accumulate(
         part.partial = added(part.partial, observed)
         if not part.is_known:
             part.in_doubt = added(part.in_doubt, _in_doubt(observed, context))
-    order = sorted(parts, key=lambda key: [(v is None, natural(v or "")) for v in key])
-    return {key: parts[key] for key in order}
+    return {key: parts[key] for key in in_natural_order(parts)}
 
 
 def _pieces(batches: Iterator[pa.Table], columns: list[str]) -> Iterator[tuple[Values, pa.Table]]:

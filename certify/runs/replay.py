@@ -21,7 +21,6 @@ from certify.engine.plan import NO_ROWS, Job
 from certify.engine.scoring import Progress
 from certify.errors import InputError
 from certify.files import StrPath, lists_git, read_bytes, scratch_folder, write_file
-from certify.formats.generation import GENERATION
 from certify.formats.report import Finding, Report
 from certify.formats.runs import Dependence, Sample, Tolerance, tolerance_for
 from certify.formats.scheme import ResolvedScheme
@@ -271,7 +270,7 @@ def measure_again(
                 f"{old.requirement}: the run says {old.verdict}, but measured on this machine it "
                 f"is {new.verdict}."
             )
-        elif was.setup.model and was.setup.target.task == GENERATION:
+        elif was.setup.model and was.setup.outcomes.are_replies:
             seed = f" (seed {options.seed})" if report.setup.seeded else ""
             differences.append(
                 f"{old.requirement}: the run says {old.verdict}, but on fresh replies{seed} it is "
@@ -367,7 +366,7 @@ def _compare(
     for name, scoring in fresh.setup.scoring.items():
         problem = scoring.problem or setup.scoring[name].problem
         if not problem and skipped.get(name) != "machine":
-            may_excuse = not swapped and setup.target.task != GENERATION
+            may_excuse = not (swapped or fresh.setup.outcomes.are_replies)
             difference, excused = _compare_rows(stored, fresh, name, tolerance, may_excuse)
             found += [difference] if difference else []
             rounded.update(excused.tolist())

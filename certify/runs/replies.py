@@ -9,7 +9,6 @@ import pandas as pd
 from certify.dataset.targets import Located, open_target
 from certify.engine.calls import has_replies, make_calls
 from certify.formats import runs
-from certify.formats.generation import GENERATION
 from certify.formats.setup import Setup
 from certify.models.base import Model, Predictions
 from certify.models.language.base import Request, signature_for
@@ -59,7 +58,7 @@ def serves_another_now(stored: StoredRun, located: Located, options: RunOptions)
     from certify.models.language.endpoint import CONTROL
 
     setup = stored.report.setup
-    is_chat = setup.model and setup.model.is_endpoint and setup.target.task == GENERATION
+    is_chat = setup.model and setup.model.is_endpoint and setup.outcomes.are_replies
     if not (is_chat and setup.model) or (recorded_replies(stored) or {}).get(OWN):
         return []
     with model_scope(options.limits), keeping_replies() as replies:

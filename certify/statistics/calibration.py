@@ -5,7 +5,6 @@ from operator import add
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from certify.bounds.calibration import Bands, Bins, CountedOutcomes, Gaps, Outcomes
 from certify.bounds.outlooks import Outlook
@@ -20,6 +19,7 @@ from certify.scores.reliability import deciding_probability
 from certify.statistics import mean_streams
 from certify.statistics import records as evidence
 from certify.statistics.base import FindingContext, Measurement, Statistic, least_known, statistic
+from certify.statistics.codes import is_among
 from certify.statistics.sampling import design_of_units
 
 
@@ -51,7 +51,7 @@ class EachBand(Statistic[_Binned]):
                 f"In the evidence of {context.requirement.id}, a score is no probability."
             )
         places, is_placed = bands.places(probabilities), probabilities >= 0
-        came_true = pc.equal(records["part"], SIDES[1]).fill_null(False).to_numpy()
+        came_true = is_among(records["part"], [SIDES[1]])
         scored, unknown = evidence.has_status(records, evidence.SCORED), evidence.unknown(records)
         stated, blank = np.nan_to_num(probabilities), unknown & is_placed
         each = (scored & came_true, scored & ~came_true, scored * stated, blank, blank * stated)

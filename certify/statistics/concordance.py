@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from certify.bounds.arrays import Mask
 from certify.bounds.concordance import EITHER, NEGATIVE, POSITIVE, Concordance, Ranked
 from certify.bounds.outlooks import cell_outlook
 from certify.bounds.units import Design
@@ -16,6 +14,7 @@ from certify.scores.batch import SIDES
 from certify.statistics import mean_streams
 from certify.statistics import records as evidence
 from certify.statistics.base import FindingContext, Measurement, Statistic, statistic
+from certify.statistics.codes import is_among
 from certify.statistics.sampling import design_of_units
 
 
@@ -39,14 +38,14 @@ class Ranking(Statistic[_Rankings]):
 
     def accumulate(self, records: pa.Table, context: FindingContext) -> _Rankings:
         asked, scores = evidence.asked(records), evidence.scores(records)
-        negative, positive = (asked & _has(records, "part", side) for side in SIDES)
+        negative, positive = (asked & is_among(records["part"], [side]) for side in SIDES)
         if (asked & ~negative & ~positive).any():
             raise evidence.BadEvidence(
                 f"The evidence of {context.requirement.id} lacks rows' parts."
             )
         ungrouped = np.zeros(len(records), dtype=bool)
         for name in evidence.status_columns(records)[1:]:
-            ungrouped |= _has(records, name, evidence.NO_GROUP)
+            ungrouped |= is_among(records[name], [evidence.NO_GROUP])
         either = evidence.has_status(records, evidence.UNLABELLED)
         if not context.setup.scheme.conditions.exclude_unknown_groups:
             either = either | ungrouped
@@ -91,7 +90,3 @@ class Ranking(Statistic[_Rankings]):
                 units=found.units if partial.samples else None,
             )
         ]
-
-
-def _has(records: pa.Table, column: str, value: str) -> Mask:
-    return np.asarray(pc.equal(records[column], value).fill_null(False).to_numpy(), dtype=bool)

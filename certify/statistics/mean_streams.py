@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from certify.bounds.arrays import Floats, Ints, Mask
 from certify.scores.batch import SIDES
 from certify.scores.regression import absolute_error, relative_error
 from certify.statistics import records as evidence
+from certify.statistics.codes import is_among
 from certify.statistics.streams import (
     ALL_ROWS,
     POSITION,
@@ -315,8 +315,7 @@ class Rankings(_WithTerms):
 
 
 def _is_on_side(records: pa.Table, side: str) -> Mask:
-    found = pc.equal(records["part"].cast(pa.string()), side).fill_null(False)
-    return np.asarray(found.to_numpy(), dtype=bool)
+    return is_among(records["part"], [side])
 
 
 def _if_scored(records: pa.Table, values: Floats) -> Floats:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from certify.bounds.mean import Scored
 from certify.bounds.outlooks import Outlook, share_outlook
@@ -27,6 +26,7 @@ from certify.statistics.base import (
     marked,
     statistic,
 )
+from certify.statistics.codes import is_among
 from certify.statistics.means import scored_rows
 from certify.statistics.sampling import design
 
@@ -63,7 +63,7 @@ class _Each(Statistic[Parts]):
         for name, scores in evidence.each(records):
             status = evidence.part_status(records, name)
             scored, failed, unlabelled, ungrouped = (
-                ~np.isnan(scores) & pc.equal(status, word).fill_null(False).to_numpy()
+                ~np.isnan(scores) & is_among(status, [word])
                 for word in ("scored", "failed", "unlabelled", evidence.NO_GROUP)
             )
             known = scored_rows(scores, scored, failed | unlabelled | ungrouped, sampled, context)

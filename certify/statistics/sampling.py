@@ -73,9 +73,5 @@ def shares(sampled: Design | None, rows: Mask) -> Floats:
     """Return how much each of these rows counts in their rate. Together they make 1, or else 0."""
     if sampled is None:
         return np.full(rows.sum(), 1 / max(1, rows.sum()))
-    weights = sampled.weights[rows]
-    if not sampled.by_rows:
-        index = np.unique(sampled.units[rows], return_inverse=True)[1]
-        totals = np.bincount(index, weights)[index]
-        weights = weights * sampled.unit_weights[rows] / np.where(totals > 0, totals, 1)
+    weights = sampled.masses(rows)[rows]
     return np.asarray(weights / (weights.sum() or 1))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from certify.bounds.arrays import Floats, Ints, Mask
 from certify.formats import descriptions
@@ -12,6 +11,7 @@ from certify.formats.spec import Spec
 from certify.scores.batch import SIDES
 from certify.statistics import records as evidence
 from certify.statistics.base import find_statistic
+from certify.statistics.codes import is_among
 
 MAX_CELLS = 50
 """Of more groups or parts, only the largest are looked at. The others are too small to tell."""
@@ -22,7 +22,7 @@ def whole_series(records: pa.Table, spec: Spec) -> list[Floats]:
     scored = evidence.has_status(records, evidence.SCORED)
     values = evidence.scores(records)
     if spec.statistic in (descriptions.CONCORDANCE.name, descriptions.EACH_BAND.name):
-        is_positive = pc.equal(records["part"], SIDES[1]).fill_null(False).to_numpy()
+        is_positive = is_among(records["part"], [SIDES[1]])
         values = _surprises(values, is_positive, scored, spec)
     elif "counted" in records.column_names and find_statistic(spec.statistic).counts_rows:
         values = evidence.counted(records).astype(float)

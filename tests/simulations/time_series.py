@@ -10,7 +10,7 @@ from scipy.special import bdtr, ndtr, ndtri
 from certify.bounds.gaffke import Gaffke
 from certify.bounds.serial import Series, choose_blocks, widening
 from certify.dataset.ordering import runs_on
-from certify.engine.time_order import (
+from certify.statistics.in_order import (
     Course,
     Time,
     inflation_in_order,
