@@ -31,7 +31,7 @@ from certify.files import path_from, require_absent, write_file
 from certify.formats.documents import Document
 from certify.formats.generation import GENERATION
 from certify.formats.scheme import ResolvedScheme
-from certify.formats.target import split_function
+from certify.formats.target import FOR_SIGNING, split_function
 from certify.formats.target_settings import CHAT, Address, Endpoint, ModalityName, Reading, is_url
 from certify.formats.yaml_text import parse_yaml
 from certify.hub import from_hub, hub_name, is_hub_name
@@ -117,8 +117,7 @@ def init(request: Request) -> None:
     lines: list[Line] = [
         *_HEAD,
         Setting("name", _name(path or request.data), "the model's name for readers", True),
-        Setting("vendor", Placeholder("YOUR COMPANY"), "for signing"),
-        Setting("intended_use", Placeholder("WHAT IT IS FOR"), "for signing"),
+        *(Setting(key, Placeholder(words), "for signing") for key, words in FOR_SIGNING.items()),
         "",
         *_data_lines(request, layout, stated, training),
         "",

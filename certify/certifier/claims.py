@@ -25,6 +25,7 @@ from certify.formats.details import AuditorDetails, Decision, Details, unaccepte
 from certify.formats.disclosure import published_report
 from certify.formats.report import Report
 from certify.formats.signed import SignedAssumption, SignedAuditor, SignedDecision, SignedPlugin
+from certify.formats.target import FOR_SIGNING
 from certify.notices import TEXT
 from certify.statistics.assumptions import Assumed
 from certify.text import joined, listed, plural, shortened, visible
@@ -57,8 +58,10 @@ def require_signable(report: Report, now: datetime, *, as_report: bool = False) 
                 f"The {what} was in memory, so nobody could check what was assessed. Save it to a "
                 "file, and assess that."
             )
-    if missing := [key for key in ("vendor", "intended_use") if not getattr(setup.target, key)]:
+    if missing := [key for key in FOR_SIGNING if not getattr(setup.target, key)]:
         raise Refused(f"Signing needs {joined(missing)} in the target. Add that, and assess again.")
+    if left := [words for key, words in FOR_SIGNING.items() if getattr(setup.target, key) == words]:
+        raise Refused(f"The target still says {listed(left)}. Fill that in, and assess again.")
     if setup.assessed_at > now + CLOCK_SKEW:
         raise Refused(
             f"The run is dated {setup.assessed_at:%Y-%m-%d %H:%M}, in the future. Check the clocks."

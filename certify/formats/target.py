@@ -41,6 +41,8 @@ FURTHER_FILES = ("previous_model", "deployment_data", "test_cases", "checklist")
 BOXES = "boxes"
 JOIN = "join"
 DOCUMENT = "documents."
+FOR_SIGNING = {"vendor": "YOUR COMPANY", "intended_use": "WHAT IT IS FOR"}
+"""The keys that a signed run must have, with the words that stand for them in a draft."""
 
 _FOR_ONE_MODALITY: dict[tuple[str, ...], ModalityName] = {
     ("terms",): "text",

@@ -201,8 +201,9 @@ def test_a_body_needs_two_people_its_details_and_the_model(project):
         ("y,p\n" + "1,0\n0,1\n" * 20, {}, "failed"),
         ("y,p\n1,1\n0,0\n", {}, "inconclusive"),
         ("y,p\n" + "1,1\n0,0\n" * 20, {"vendor": None}, "vendor"),
+        ("y,p\n" + "1,1\n0,0\n" * 20, {"vendor": "YOUR COMPANY"}, 'still says "YOUR COMPANY"'),
     ],
-    ids=["failed", "inconclusive", "no vendor"],
+    ids=["failed", "inconclusive", "no vendor", "a draft's vendor"],
 )
 def test_issue_refuses(project, data, settings, says):
     project.assess(data, ERRORS, label="y", **settings)
