@@ -29,7 +29,6 @@ nav:
   - Guides by role:
       - Vendors: vendors.md
       - Certification bodies: bodies.md
-      - Submissions: submissions.md
       - Compliance officers: officers.md
       - Auditors under Local Law 144: local-law-144.md
   - Preparing a sample:
@@ -55,6 +54,7 @@ nav:
   - Certifying:
       - Sign and verify: certificates.md
       - Sign a report: reports.md
+      - Submissions: submissions.md
       - Replay a run, or diff two: replay.md
       - Manage keys and trust: keys.md
       - Keep a registry: registry.md
