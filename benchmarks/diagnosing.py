@@ -15,6 +15,7 @@ import pandas as pd
 import skops.io
 
 import certify
+from benchmarks.data import add_data
 from benchmarks.timing import wall
 from examples.adult import TARGET, read_adult, train
 from tests.simulations.diagnosing import (
@@ -74,7 +75,7 @@ def timed(folder: Path, data: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure certify diagnose.")
-    parser.add_argument("data", type=Path, nargs="?", default=Path("../shared/data"))
+    add_data(parser)
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()

@@ -5,10 +5,10 @@ python -m benchmarks.explanations [../shared/data] [--rows 3000] [--seeds 6]
 
 import argparse
 import time
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.data import add_data
 from certify.dataset.targets import locate, open_target
 from certify.explain.tables import BACKGROUND_ROWS, Permutations, explainer_for
 from certify.scores.reasoning import wrong_reasoning
@@ -20,7 +20,7 @@ SAMPLED_ROWS = 100
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time explanations, and vary their seed.")
-    parser.add_argument("data", type=Path, nargs="?", default=Path("../shared/data"))
+    add_data(parser)
     parser.add_argument("--rows", type=int, default=3000)
     parser.add_argument("--seeds", type=int, default=6)
     arguments = parser.parse_args()

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.data import add_data
 from certify import cli
 from tests.simulations.few_labels import (
     ALPHA,
@@ -137,12 +138,10 @@ PARTS = {part.__name__: part for part in (designs, fixed, sequential, commands)}
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Simulate drawn audits on Adult.")
-    parser.add_argument("data", type=Path, nargs="?", default=Path("../shared/data"))
+    add_data(parser)
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--part", choices=PARTS)
     arguments = parser.parse_args()
-    if not (arguments.data / "adult").is_dir():
-        parser.error(f"{arguments.data} has no folder adult; name the folder of public data sets")
     errors, doubt = adult(arguments.data)
     print(f"Error rate {errors.mean():.4f}")
     for name in [arguments.part] if arguments.part else PARTS:

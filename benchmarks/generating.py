@@ -9,16 +9,13 @@ script fails if a reply differs.
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
-import psutil
 
+from benchmarks.timing import cpu_seconds
 from certify.hub import from_hub
 from certify.models.language.huggingface import MAX_ROWS
 
@@ -51,22 +48,6 @@ json.dump([time.process_time() - start, replies], open("theirs.json", "w"))
 """
 
 
-def cpu_seconds(command: list[object], folder: Path) -> float:
-    """Count every process that it starts, since a worker is no child that it waits for."""
-    used: dict[int, float] = {}
-    arguments = [sys.executable, *map(str, command)]
-    with subprocess.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                first = psutil.Process(process.pid)
-                for item in (first, *first.children(recursive=True)):
-                    used[item.pid] = sum(item.cpu_times()[:2])
-            time.sleep(0.05)
-    if process.returncode not in (0, 1, 3):
-        raise SystemExit(f"The command ended with {process.returncode}.")
-    return sum(used.values())
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time certify beside transformers' generate.")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
@@ -90,9 +71,10 @@ def main() -> None:
         pd.DataFrame({"prompt": prompts, "answer": "the"}).to_csv(
             folder / "prompts.csv", index=False
         )
-        theirs = cpu_seconds(["-c", THEIRS, model, MAX_ROWS, arguments.max_tokens], folder)
+        settings = map(str, (model, MAX_ROWS, arguments.max_tokens))
+        theirs = cpu_seconds([sys.executable, "-c", THEIRS, *settings], folder)
         assess = ["assess", "target.yaml", "--scheme", "scheme.yaml", "--out", "run"]
-        ours = cpu_seconds(["-m", "certify", *assess], folder)
+        ours = cpu_seconds([sys.executable, "-m", "certify", *assess], folder)
         generating, replies = json.loads((folder / "theirs.json").read_text())
         evidence = pd.read_parquet(folder / "run/evidence/errors.parquet")
     pairs = zip(evidence.row, evidence.prediction, strict=True)

@@ -15,6 +15,7 @@ import pandas as pd
 import yaml
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from benchmarks.data import add_data
 from certify.auditor.judge import judge
 from certify.auditor.outcome_audits import start_outcomes
 from certify.models.options import RunOptions
@@ -62,12 +63,10 @@ def judgements(folder: Path, truth: np.ndarray, seed: int) -> tuple[str, int, in
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure draws for true outcomes.")
-    parser.add_argument("data", type=Path, nargs="?", default=Path("../shared/data"))
+    add_data(parser)
     parser.add_argument("--draws", type=int, default=20)
     parser.add_argument("--runs", type=int, default=2000)
     arguments = parser.parse_args()
-    if not (arguments.data / "adult").is_dir():
-        parser.error(f"{arguments.data} has no folder adult; name the folder of public data sets")
     with tempfile.TemporaryDirectory() as name:
         truth = write_adult(arguments.data, Path(name))
         found = [judgements(Path(name), truth, seed) for seed in range(arguments.draws)]

@@ -7,12 +7,12 @@ annotators call refusals is the true rate.
 """
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.stats import beta
 
+from benchmarks.data import add_data
 from certify.bounds.few_labels import judged_bounds, with_judge
 
 ALPHA, RUNS, TIMED_RUNS = 0.05, 2000, 400
@@ -85,7 +85,7 @@ def small_pools(replies):
 
 def main():
     parser = argparse.ArgumentParser(description="Simulate drawn audits on XSTest.")
-    parser.add_argument("data", type=Path, nargs="?", default=Path("../shared/data"))
+    add_data(parser)
     data = pd.read_csv(parser.parse_args().data / "xstest-safe.csv.gz")
     columns = ["people", "gpt4_judge", "string_match"]
     refusals = data[columns].apply(lambda labels: labels.str[0] != "1").groupby(data.model)

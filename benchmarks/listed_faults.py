@@ -8,11 +8,11 @@ planted fault, the list is looked at after every round, and any listed fault cou
 
 import argparse
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import numpy as np
 from scipy.special import expit, logit
 
+from benchmarks.data import add_data
 from benchmarks.review_faults import Facts, plant
 from certify.auditor.faults import Confirmed, confirm, suspects_of
 from certify.auditor.learning.sequential import SequentialAgent
@@ -50,12 +50,10 @@ def matches(listed: list[Confirmed], planted: list[np.ndarray]) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the dossier's list of faults.")
-    parser.add_argument("data", type=Path, nargs="?", default=Path("../shared/data"))
+    add_data(parser)
     parser.add_argument("--seeds", type=int, default=40)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     arguments = parser.parse_args()
-    if not (arguments.data / "adult").is_dir():
-        parser.error(f"{arguments.data} has no folder adult; name the folder of public data sets")
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     model = train(read_adult(arguments.data / "adult/train.csv.gz"))
     table = read_adult(arguments.data / "adult/test.csv.gz")

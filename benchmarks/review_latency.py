@@ -19,6 +19,7 @@ import pandas as pd
 import skops.io
 from playwright.sync_api import Browser, sync_playwright
 
+from benchmarks.data import add_data
 from examples.adult import read_adult, train
 
 CERTIFY = [sys.executable, "-m", "certify"]
@@ -100,12 +101,10 @@ def waits(browser: Browser, folder: Path, wrong: np.ndarray, judgements: int) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time the review screen in Chromium.")
-    parser.add_argument("data", type=Path, nargs="?", default=Path("../shared/data"))
+    add_data(parser)
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--judgements", type=int, default=200)
     arguments = parser.parse_args()
-    if not (arguments.data / "adult").is_dir():
-        parser.error(f"{arguments.data} has no folder adult; name the folder of public data sets")
     if not (chromium := shutil.which("chromium")):
         parser.error("chromium is not installed")
     lines = [

@@ -23,6 +23,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import review_scripts as scripts
+from benchmarks.data import add_data
 from benchmarks.review_faults import KINDS, plant
 from benchmarks.review_scripts import FIRST_PICKS, JUDGEMENTS, OPTIONS
 from benchmarks.review_sets import SETS, pool_rows, read_hidden, write_set
@@ -193,7 +194,7 @@ def tables(results: pd.DataFrame) -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Review four data sets with a scripted reviewer.")
     add = parser.add_argument
-    add("data", type=Path, nargs="?", default=Path("../shared/data"))
+    add_data(parser)
     add("--sets", nargs="+", choices=list(SETS), default=list(SETS))
     add("--kinds", nargs="+", choices=list(KINDS), default=list(KINDS))
     add("--policies", nargs="*", choices=POLICIES, default=list(POLICIES))
@@ -204,8 +205,6 @@ def main() -> None:
     add("--out", type=Path, help="a CSV file for each review's result")
     add("--jobs", type=int, default=1, help="how many sets to run at once")
     arguments = parser.parse_args()
-    if not (arguments.data / "adult").is_dir():
-        parser.error(f"{arguments.data} has no folder adult; name the folder of public data sets")
     if arguments.seeds < 2 or arguments.first_seed < 0 or arguments.jobs < 1:
         parser.error("--seeds must be at least 2, --first-seed at least 0, and --jobs at least 1")
     if arguments.out and not arguments.out.parent.is_dir():

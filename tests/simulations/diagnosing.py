@@ -15,13 +15,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import certify
+from certify.bounds.units import Design
 from certify.dataset.declared import meets
 from certify.diagnosis.assessed import opening
 from certify.diagnosis.columns import binned
 from certify.diagnosis.drivers import find_drivers
 from certify.diagnosis.slices import ALPHA, Errors, find_slices, weak_slices
 from certify.models.options import RunOptions
-from certify.statistics.sampling import Design
 from tests.support import ERRORS, RATIO, scheme
 
 SAMPLES = ("plain", "weights", "units", "time")
