@@ -18,6 +18,12 @@ describes every spec that ships with certify. You can also [add your own](plugin
 Each entry gives the question that the spec answers, its [statistic](statistics.md), and what it
 does not show. *Needs* lists the keys that the [target](targets.md) must have. If it includes
 `model`, recorded outputs are not enough. A scheme sets a spec's parameters under `with`.
+
+Where `outcome` is the favorable one if left out, a performance spec first takes the target's
+[`positive`](positive.md). With a [`unit`](samples.md#units), `sample` counts units. In place of a
+`label`, [people can judge a sample](judged-outcomes.md) for most specs.
+
+*SAFAAI Levels* 1, 2 and 3 are wrong predictions, wrong reasons, and errors in real use.
 """
 
 BASES = {
