@@ -1,4 +1,4 @@
-"""What `certify verify` and the browser must both answer. Each answer is stated by hand."""
+"""What `certify verify` and the browser must both answer. No answer is computed."""
 
 import base64
 import hashlib

@@ -6,26 +6,17 @@ units.
 """
 
 import json
-import shutil
-from datetime import timedelta
 
 import pytest
 
 import certify
-from tests.support import BODY, ROOT
+from tests.runs.earlier import earlier_runs
+from tests.support import BODY
 
 
 @pytest.fixture
 def earlier(project, monkeypatch):
-    shutil.copytree(ROOT / "tests/earlier_runs", project.folder, dirs_exist_ok=True)
-
-    def choose(name):
-        (project / name).rename(project / "run")
-        next_day = certify.load_report("run").setup.assessed_at + timedelta(days=1)
-        monkeypatch.setattr("certify.certifier.issue.now", lambda: next_day)
-        return next_day.date().isoformat()
-
-    return choose
+    return earlier_runs("tests/earlier_runs", project, monkeypatch)
 
 
 @pytest.mark.parametrize("name", ["sound", "bias-audit"])

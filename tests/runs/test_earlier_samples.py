@@ -5,27 +5,17 @@ which one was drawn. `census` has a column fnlwgt. `forecast` has a mean of erro
 """
 
 import json
-import shutil
-from datetime import timedelta
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import certify
+from tests.runs.earlier import earlier_runs
 
 
 @pytest.fixture
 def earlier(project, monkeypatch):
-    shutil.copytree(Path(__file__).with_name("release_0_1_0"), project.folder, dirs_exist_ok=True)
-
-    def choose(name):
-        (project / name).rename(project / "run")
-        next_day = certify.load_report("run").setup.assessed_at + timedelta(days=1)
-        monkeypatch.setattr("certify.certifier.issue.now", lambda: next_day)
-        return next_day.date().isoformat()
-
-    return choose
+    return earlier_runs("tests/runs/release_0_1_0", project, monkeypatch)
 
 
 @pytest.mark.parametrize(

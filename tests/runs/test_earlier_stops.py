@@ -1,24 +1,14 @@
 """Runs that release 0.1.0 wrote, of targets that this release stops on or digests otherwise."""
 
-import shutil
-from datetime import timedelta
-from pathlib import Path
-
 import pytest
 
 import certify
+from tests.runs.earlier import earlier_runs
 
 
 @pytest.fixture
 def earlier(project, monkeypatch):
-    shutil.copytree(Path(__file__).with_name("release_0_1_0"), project.folder, dirs_exist_ok=True)
-
-    def choose(name):
-        (project / name).rename(project / "run")
-        next_day = certify.load_report("run").setup.assessed_at + timedelta(days=1)
-        monkeypatch.setattr("certify.certifier.issue.now", lambda: next_day)
-
-    return choose
+    return earlier_runs("tests/runs/release_0_1_0", project, monkeypatch)
 
 
 def test_a_poisson_booster_replays_and_is_not_signed(project, earlier):
