@@ -15,7 +15,7 @@ from certify.comparator.pool import Pool
 from certify.comparator.series import SeriesCheck
 from certify.comparator.usefulness import left_out
 from certify.dataset.candidates import served_model, settings_digest
-from certify.engine.readings import Overview, observe
+from certify.engine.readings import UNSETTLED_BY, Overview, observe
 from certify.engine.time_order import in_cells
 from certify.errors import DoesNotFit, InputError
 from certify.formats.comparison import Arm, PairedBounds
@@ -33,12 +33,6 @@ from certify.text import joined
 MAX_ROWS = 200_000
 MAX_GROUPS = 100
 
-_DOUBTS: dict[AssumptionId, str] = {
-    "small-groups-not-covered": "unsettled-by-small-groups",
-    "groups-missing-at-random": "unsettled-by-groups",
-    "labels-missing-at-random": "unsettled-by-labels",
-    "independent-rows": "unsettled-by-units",
-}
 _NO_ROWS = Weighted((WeightedRows(np.zeros(0, dtype=np.int64), *np.zeros((5, 0))),))
 
 Key = tuple[str | None, ...]
@@ -159,11 +153,11 @@ class GroupComparison:
             found = self._shortfalls(groups, contenders).values()
             return any(shortfall <= self._rule.epsilon for shortfall in found)
 
-        names = [name for name in _DOUBTS if any(name in own.doubts for own in self._groups)]
+        names = [name for name in UNSETTLED_BY if any(name in own.doubts for own in self._groups)]
         if not (names and settles(*names)):
             return []
         alone = next((name for name in names if names[1:] and settles(name)), None)
-        return [Notice(_DOUBTS[name]) for name in ([alone] if alone else names)]
+        return [Notice(UNSETTLED_BY[name]) for name in ([alone] if alone else names)]
 
     def _arm(
         self, index: int, standing: SchemeResult, why: str | None, shortfall: float | None

@@ -29,11 +29,11 @@ from certify.statistics.time_blocks import in_time
 
 MAX_FAILED_ROWS = 20
 
-_UNSETTLED_BY: dict[AssumptionId, str] = {
-    "labels-missing-at-random": "unsettled-by-labels",
-    "groups-missing-at-random": "unsettled-by-groups",
-    "independent-rows": "unsettled-by-units",
+UNSETTLED_BY: dict[AssumptionId, str] = {
     "small-groups-not-covered": "unsettled-by-small-groups",
+    "groups-missing-at-random": "unsettled-by-groups",
+    "labels-missing-at-random": "unsettled-by-labels",
+    "independent-rows": "unsettled-by-units",
 }
 
 View = Callable[[pa.Table], pa.Table]
@@ -217,7 +217,7 @@ def decide(
         blocks=list(dict.fromkeys(block for item in decided for block in item.blocks)),
         notes=[note for item in measurements for note in item.notes],
         to_pass=measurements,
-        suspects=[Notice(_UNSETTLED_BY[name]) for name in dict.fromkeys(helping)],
+        suspects=[Notice(UNSETTLED_BY[name]) for name in dict.fromkeys(helping)],
     )
 
 
