@@ -300,3 +300,14 @@ def test_a_batch_keeps_its_attributes(project, monkeypatch):
     own = scheme({"id": "own", "spec": spec["id"]}, specs=["spec.yaml"])
     certify.assess(scheme=own, model=pipeline(people()), data=people(50), label="y")
     assert missing == [[]]
+
+
+@pytest.mark.parametrize("name", ["testability/repeatability", "usability/imperfect-inputs"])
+def test_a_users_spec_on_a_shipped_score_needs_no_parameter_that_came_later(project, name):
+    spec = yaml.safe_load((ROOT / f"properties/{name}.yaml").read_text())
+    own = {"id": f"{spec['property']}/house-rule", "title": "House rule", "method": "Our own."}
+    parameters = {"sample": {**spec["parameters"]["sample"], "default": 10}}
+    project.write("spec.yaml", {**spec, **own, "parameters": parameters})
+    asked = scheme({"id": "own", "spec": own["id"]}, specs=["spec.yaml"])
+    report = certify.assess(scheme=asked, model=pipeline(people()), data=people(50), label="y")
+    assert (report.findings[0].n, report.findings[0].estimate) == (10, 0)

@@ -74,7 +74,7 @@ def _reloaded(context: PrepareContext, usual: float, loads: int) -> Model | None
     return copy
 
 
-def _prepare_repeats(context: PrepareContext, *, loads: int) -> _Repeat:
+def _prepare_repeats(context: PrepareContext, *, loads: int = 5) -> _Repeat:
     rows = np.flatnonzero(context.scored)[:_COMPANY]
     batch = context.batch_of(Bound(context.subject.table, context.dataset), rows)
     known = ~np.isnan(batch.predictions)

@@ -59,7 +59,7 @@ def _response(
     return "neither" if np.isnan(result).any() else "answer"
 
 
-def _count_refusals(context: PrepareContext, *, refusals: float) -> Flaws:
+def _count_refusals(context: PrepareContext, *, refusals: float = 0.9) -> Flaws:
     """Put every flaw into every input equally often, since refusing them all is no way to cope."""
     if not context.space.used:
         raise DoesNotFit(Notice("no-input-used"))
