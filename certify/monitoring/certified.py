@@ -13,7 +13,7 @@ from certify.formats.certificate import AnyClaim, Claim
 from certify.formats.checklist import CHECKLIST
 from certify.formats.scheme import ResolvedScheme
 from certify.formats.setup import ServedModel
-from certify.formats.signed import SERVED_MODEL, SignedTarget
+from certify.formats.signed import SERVED_MODEL, SYSTEM_SHA256, SignedTarget
 from certify.formats.target import DOCUMENT, FURTHER_FILES, Target
 from certify.formats.target_settings import is_url
 from certify.signing.rules import understood_scheme
@@ -146,7 +146,7 @@ def changed_settings(claim: AnyClaim, target: Target) -> list[str]:
     changed = [key for key in was if was[key] != now.get(key)]
     changed += [key for key in now if key not in was and not _is_unsaid(claim, key, now[key])]
     if changed or not isinstance(claim, Claim) or claim.target.sha256 in _digests(target, claim):
-        return changed
+        return ["system" if key == SYSTEM_SHA256 else key for key in changed]
     return [f"a key such as {joined(_UNPUBLISHED)}, which the certificate covers only by a digest"]
 
 
