@@ -32,7 +32,7 @@ def without_personal_values(
         if old and (new or not values["new"]):
             kept.append(note)
             continue
-        shown = {key: values[key] for key in ("column", "about") if key in values}
+        shown: dict[str, str] = {key: values[key] for key in ("column", "about") if key in values}
         code = note.code.replace("value-", "values-")
         if new and values["new"]:
             code, shown = f"{code}-by", shown | {"new": values["new"]}
