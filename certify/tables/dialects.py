@@ -116,7 +116,8 @@ def detect(lines: Sequence[str], stated: Reading, title_lines: int | None) -> Di
 
     def with_separator(separator: str) -> Dialect:
         dialect = _plain(separator, lines, stated)
-        records = dialect.split(lines, strict=False) if dialect.quoted else ()
+        may_be_padded = dialect.quoted and any(' "' in line for line in lines)
+        records = dialect.split(lines, strict=False) if may_be_padded else ()
         padded = any(re.match(' +"', cell) for _, record in records for cell in record)
         return _with_row_names(replace(dialect, padded=padded), lines, stated, title_lines)
 

@@ -163,7 +163,7 @@ class Header:
         ]
         rough = Sample(rows)
         cases = [record for record in rows if not self._is_like(record, rough)]
-        self.sample = Sample(cases)
+        self.sample = rough if len(cases) == len(rows) else Sample(cases)
         values = {_key(cell) for record in cases for cell in record}
         self._telling = self._words - values
         """The names that no case has as a value."""
@@ -202,10 +202,11 @@ class Header:
         """Return the rows that have a name in one of the first named columns."""
         found = np.zeros(cells.num_rows, dtype=bool)
         names = pa.array(sorted(self._telling), pa.string())
+        are_letters = all(name[0].isalpha() for name in self._telling)
 
         def are_names(texts: pa.Array) -> pa.Array:
             return pc.is_in(pc.utf8_lower(pc.utf8_trim(texts, _AROUND_NAMES)), names)
 
         for at in [at for at, key in enumerate(self._keys) if key in self._telling][:2]:
-            found[find_words(cells.column(at), are_names)] = True
+            found[find_words(cells.column(at), are_names, are_letters=are_letters)] = True
         return np.flatnonzero(found)

@@ -60,14 +60,20 @@ def without(cells: pa.Table, rows: Ints) -> pa.Table:
     return cells.filter(~np.isin(np.arange(cells.num_rows), rows)) if len(rows) else cells
 
 
-def find_words(cells: pa.ChunkedArray, test: Callable[[pa.Array], pa.Array]) -> Ints:
-    """Return the indices of the cells that pass a test for certain words, testing few of them."""
+def find_words(
+    cells: pa.ChunkedArray, test: Callable[[pa.Array], pa.Array], *, are_letters: bool = True
+) -> Ints:
+    """Return the indices of the cells that pass a test for certain words, testing few of them.
+
+    `are_letters` says that each word begins with one, as `#` and `2nd` do not.
+    """
     if 2 * len(pc.unique(cells[:_HEAD_RECORDS])) < _HEAD_RECORDS:
         distinct = pc.unique(cells)
         found = distinct.filter(test(distinct))
         return np.flatnonzero(pc.is_in(cells, found).to_numpy() if len(found) else [])
     ends = pc.min_max(cells).as_py()
-    if ends["min"] >= "#" and ends["max"] < "A":  # No cell starts with a letter, space or quote.
+    # No cell starts with a letter, a space or a quote.
+    if are_letters and ends["min"] >= "#" and ends["max"] < "A":
         return np.zeros(0, dtype=int)
     return np.flatnonzero(test(cells).to_numpy())
 

@@ -8,6 +8,7 @@ import hashlib
 import os
 import weakref
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -80,12 +81,14 @@ class Snapshot:
         """Return the digest of the first `size` bytes, and pass them to `take`."""
         digest = hashlib.sha256()
         file.seek(0)
-        while size:
-            if not (block := file.read(min(size, _BLOCK_BYTES))):
-                raise changed(self.origin)
-            digest.update(block)
-            take(block)
-            size -= len(block)
+        with ThreadPoolExecutor(1) as pool:  # Hashing takes about as long as copying.
+            while size:
+                if not (block := file.read(min(size, _BLOCK_BYTES))):
+                    raise changed(self.origin)
+                hashing = pool.submit(digest.update, block)
+                take(block)
+                hashing.result()
+                size -= len(block)
         return digest.hexdigest()
 
     def tail(self, most: int) -> bytes:

@@ -53,7 +53,8 @@ class GridTable(Table):
         self._header = Header(names, [record for _, record in below])
         self._below_header = self._skip_units(below)
         cases = [record for line, record in below if line > self._above]
-        self._header = Header(names, [item for item in cases if item not in self._below_header])
+        if self._below_header:
+            self._header = Header(names, [item for item in cases if item not in self._below_header])
         widths = {len(record) for record in cases if self._header.sample.agreeing(record)}
         self._fields = max(*widths, len(names)) if len(widths) == 1 else len(names)
         """More than the columns where every row ends in a separator, but the header does not."""

@@ -112,3 +112,9 @@ def test_only_a_column_that_rises_in_every_row_numbers_the_rows(kind):
     )
     found, rows = profile(open_table(frame.astype(kind), Reading()))
     assert [name for name, column in found.items() if column.numbers_the_rows(rows)] == ["line"]
+
+
+def test_a_repeated_header_is_no_case_though_its_names_begin_like_numbers(tmp_path):
+    part = "#,2nd try,sex\n" + "".join(f"{row},{row * 7},{'FM'[row % 2]}\n" for row in range(200))
+    (path := tmp_path / "joined.csv").write_text(part * 2)
+    assert cells(open_table(path, Reading()), ["sex"]) == {"sex": ["F", "M"] * 200}
