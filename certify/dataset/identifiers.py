@@ -19,6 +19,7 @@ from certify.bounds.arrays import Floats, Hashes, Ints, Mask
 from certify.bounds.draws import uniform
 from certify.cores import in_order, usable_cores
 from certify.dataset.binding import Dataset
+from certify.dataset.fixed_columns import Pairs, count_fixed, is_comparable
 from certify.dataset.independence import (
     STAND_INS,
     TOLERATED_DUPLICATES,
@@ -27,6 +28,7 @@ from certify.dataset.independence import (
     first_in_unit,
     hash_numbers,
     in_later_units,
+    spelling_hashes,
     text_hashes,
     without_stand_ins,
 )
@@ -96,23 +98,21 @@ def _min_values(column: Column) -> int:
     return _MIN_PEOPLE if _may_name_a_person(column) else _MIN_VALUES
 
 
-def _filled(column: Column, cells: pa.Table) -> Mask:
+def _hashed(column: Column, cells: pa.Table) -> tuple[Hashes, Mask]:
+    """Each row's value in the column, and whether it has one."""
     if column.kind in ("number", "boolean"):
-        return ~np.isnan(column.stored(cells))
+        numbers = column.stored(cells)
+        return hash_numbers(numbers), ~np.isnan(numbers)
     indices, texts = column.encode(cells)
-    return np.array([text is not None and not is_placeholder(text) for text in texts], bool)[
-        indices
-    ]
+    is_filled = np.array([text is not None and not is_placeholder(text) for text in texts], bool)
+    return spelling_hashes(column, texts)[indices], is_filled[indices]
 
 
 def _ids(table: Table, column: Column) -> tuple[Hashes, Mask]:
-    """Each row's value in the column, and whether it has one."""
+    """The same for the whole table, in which stand-ins are no values."""
     if column.kind != "number" or max(-column.low, column.high) > _LARGEST_HASHED:
         return text_hashes(table, column)
-    parts = [
-        (cell_hashes(column, r.cells), _filled(column, r.cells))
-        for r in table.batches([column.name])
-    ]
+    parts = [_hashed(column, rows.cells) for rows in table.batches([column.name])]
     hashes, present = map(np.concatenate, zip(*parts, strict=True))
     return hashes, without_stand_ins(hashes, present, hash_numbers(np.array(STAND_INS, float)))
 
@@ -151,13 +151,28 @@ def _identifiers(dataset: Dataset, table: Table, drawn: Mask, units: Ints) -> It
         elif column.kind != "other" and count_values(column) >= _min_values(column):
             unnamed += [column] if name not in inputs or column.counts is not None else []
 
-    def identifying(names: Sequence[str]) -> list[Column]:
+    def examined(names: Sequence[str]) -> list[tuple[str, bool | _Suspect]]:
         samples = _samples(dataset, table, drawn, units, names)
-        return [dataset.columns[n] for n, own in samples if _identifies(dataset, table, n, own)]
+        return [(name, _identifies(dataset, table, name, own)) for name, own in samples]
 
     groups = in_groups([c.name for c in sorted(unnamed, key=lambda column: column.fractions)])
     threads = usable_cores() if len(groups) > 1 and dataset.rows >= BATCH_ROWS else 1
-    yield from chain.from_iterable(in_order(identifying, groups, threads))
+    suspects = {}
+    for name, found in chain.from_iterable(in_order(examined, groups, threads)):
+        if isinstance(found, _Suspect):
+            suspects[name] = found
+        elif found:
+            yield dataset.columns[name]
+    others = {name: column for name, column in dataset.columns.items() if name not in meant}
+    counts = count_fixed(table, others, {name: own.pairs for name, own in suspects.items()})
+    yield from (dataset.columns[n] for n, own in suspects.items() if counts[n] >= own.least)
+
+
+class _Suspect(NamedTuple):
+    """A column that is an id if it fixes at `least` so many others, among however many."""
+
+    pairs: Pairs
+    least: int
 
 
 class _Sample(NamedTuple):
@@ -193,10 +208,9 @@ def _samples(
             picked.append(Rows(rows.numbers, rows.cells.select(few)).where(is_random & used))
             their_outcomes.append(known[is_random & used])
         for column in (column for column in columns if column.name in parts):
-            ids = cell_hashes(column, rows.cells)
+            ids, is_filled = _hashed(column, rows.cells)
             wanted = is_random if column.counts is not None else ids / 2.0**64 <= share
-            at = np.flatnonzero(wanted & used)
-            at = at[_filled(column, rows.cells.select([column.name]).take(at))]
+            at = np.flatnonzero(wanted & used & is_filled)
             parts[column.name].append(_Sample(rows.numbers[at], ids[at], known[at]))
     random = joined_rows(picked) if picked else None
     for column in columns:
@@ -205,9 +219,8 @@ def _samples(
             at = np.arange(len(ids))
         else:
             assert random is not None
-            numbers, ids = random.numbers, cell_hashes(column, random.cells)
-            known = np.concatenate(their_outcomes)
-            at = np.flatnonzero(_filled(column, random.cells))
+            numbers, (ids, is_filled) = random.numbers, _hashed(column, random.cells)
+            known, at = np.concatenate(their_outcomes), np.flatnonzero(is_filled)
         at = at[first_in_unit(ids[at], units[numbers[at]], np.ones(len(at), dtype=bool))]
         _, index, counts = np.unique(ids[at], return_inverse=True, return_counts=True)
         if np.count_nonzero(counts > 1) >= _min_values(column):
@@ -216,7 +229,7 @@ def _samples(
             yield column.name, _Sample(numbers[at], index[again].astype(np.uint64), known[at])
 
 
-def _identifies(dataset: Dataset, table: Table, name: str, sample: _Sample) -> bool:
+def _identifies(dataset: Dataset, table: Table, name: str, sample: _Sample) -> bool | _Suspect:
     is_amount = dataset.task.is_numeric
     alike = [intraclass_correlation(sample.ids, values, is_amount) for values in sample.outcomes.T]
     is_input = dataset.features is not None and name in dataset.features.used
@@ -237,15 +250,27 @@ def _identifies(dataset: Dataset, table: Table, name: str, sample: _Sample) -> b
     varied = [fixed[other] for other in others if other in fixed]
     is_most = 2 * sum(varied) > len(varied) and (sum(varied) > 1 or max(alike) >= _ALIKE)
     has_trait = any(fixed.get(trait) for trait in traits)
-    if is_input:  # The model may have been given it because it tells the outcome.
-        return is_most and not _is_quantity(dataset, name, rows, sample)
     # A county fixes its statistics and a score its grade, but neither fixes anybody's sex.
     may_be_person = has_trait or not any(trait in fixed for trait in traits)
-    return (
-        (is_most and (may_be_person or (dataset.features is not None and max(alike) >= _ALIKE)))
-        or (has_trait and max(alike) >= _ALIKE)
-        or (alike[2] >= _TELLING and not _is_quantity(dataset, name, rows, sample))
-    )
+    is_alike = max(alike) >= _ALIKE
+    if is_input:  # The model may have been given it because it tells the outcome.
+        is_id = is_most and not _is_quantity(dataset, name, rows, sample)
+    else:
+        is_id = (
+            (is_most and (may_be_person or (dataset.features is not None and is_alike)))
+            or (has_trait and is_alike)
+            or (alike[2] >= _TELLING and not _is_quantity(dataset, name, rows, sample))
+        )
+    column = dataset.columns[name]
+    is_suspect = has_trait or (may_be_person and is_alike and not is_input)
+    if is_id or not is_suspect or column.fractions:
+        return is_id
+    is_ordered = column.kind == "number" and not column.doubt
+    ids = column.stored(rows.cells) if is_ordered else sample.ids.astype(float)
+    # A category has few values, and often comes with a name and a broader category.
+    has_many = count_values(column) ** 2 >= dataset.rows
+    least = (1 if max(alike) >= _FIXED else 2) if has_many else 3
+    return _Suspect(Pairs.among(sample.rows, ids), least)
 
 
 def _no_trait_is_fixed(
@@ -268,7 +293,7 @@ def _correlations(
         is_amount = column.kind == "number" and column.fractions
         if is_amount:
             values = column.numbers(rows.cells)
-        elif column.kind == "other" and not column.dates.spelling:
+        elif not is_comparable(column):
             continue
         else:
             values = pd.factorize(cell_hashes(column, rows.cells))[0].astype(float)

@@ -142,12 +142,19 @@ def cell_hashes(column: Column, cells: pa.Table, rounding: Rounding = np.asarray
     if column.kind in ("number", "boolean"):
         return hash_numbers(rounding(column.stored(cells)))
     indices, texts = column.encode(cells)
+    return spelling_hashes(column, texts, rounding)[indices]
+
+
+def spelling_hashes(
+    column: Column, texts: list[str | None], rounding: Rounding = np.asarray
+) -> Hashes:
+    """Return the same for the distinct spellings of a column that holds no numbers."""
     texts = column.dates.canonical(texts)
     keys = ["nan" if text is None or text.strip() in MARKERS else loose_key(text) for text in texts]
     hashes = hash_texts(keys)
     numbers = pd.to_numeric(np.array(keys, dtype=object), errors="coerce").astype(float)
     numeric = ~np.isnan(numbers) | (np.array(keys, dtype=object) == "nan")
-    return np.where(numeric, hash_numbers(rounding(numbers)), hashes)[indices]
+    return np.where(numeric, hash_numbers(rounding(numbers)), hashes)
 
 
 def hash_numbers(numbers: np.ndarray) -> Hashes:

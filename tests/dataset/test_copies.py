@@ -347,3 +347,39 @@ def test_a_repeating_id_is_found_among_many_unused_columns():
     data = beside_noise(panel("ref", range(7000, 7060)))
     (finding,) = assess(data, model=MODEL, label="y").findings
     assert "unit: ref" in finding.reasons[0]
+
+
+def visits(ids):
+    """Sixty people in twelve visits. The output stays, but a tenth of the errors come at random."""
+    data = panel("ref", ids).reset_index(drop=True)
+    is_wrong = np.random.default_rng(3).random(720) < 0.1
+    return data.assign(y=np.where((data.x > 0) ^ is_wrong, "yes", "no"))
+
+
+@pytest.mark.parametrize("ids", [range(7000, 7060), [f"r{number}" for number in range(60)]])
+@pytest.mark.parametrize("noise", [20, 70])
+def test_no_number_of_unrelated_columns_or_inputs_hides_an_id(ids, noise):
+    unrelated = pd.DataFrame(np.random.default_rng(2).normal(size=(720, noise))).add_prefix("n")
+    data = unrelated.join(visits(ids))
+    model = Rule([*unrelated, *"xzw"], MODEL.predict, ["no", "yes"])
+    for target in (RECORDED, {"model": model, "label": "y"}):
+        assert "unit: ref" in assess(data, **target).findings[0].reasons[0]
+    unlabelled = {"model": model, "favorable": "yes", "protected": ["sex"]}
+    (finding,) = assess(data, {**RATIO, "at_least": 0.1}, **unlabelled).findings
+    assert "unit: ref" in finding.reasons[0]
+
+
+def test_one_trait_and_an_output_that_stay_the_same_show_a_person():
+    data = beside_noise(visits(range(7000, 7060)).drop(columns=["x", "z", "sex"]))
+    assert "unit: ref" in assess(data, **RECORDED).findings[0].reasons[0]
+
+
+def test_a_score_or_a_reason_that_fixes_a_few_of_many_columns_is_no_id():
+    data = beside_noise(cases(2000))
+    score = (data.x * 20).apply(np.ceil)
+    graded = data.assign(score=score, grade=score // 8, limit=score // 4 * 100, cube=score**3)
+    assert assess(graded, **RECORDED).verdict == "pass"
+    code = np.random.default_rng(1).integers(6, size=2000) * 2 + (data.x > 0)
+    reason = "reason " + code.astype(str)
+    coded = data.assign(code=code, reason=reason).join(pd.get_dummies(reason))
+    assert assess(coded, **RECORDED).verdict == "pass"
