@@ -1,6 +1,6 @@
 """How a candidate stands on a whole scheme, since the best on one requirement may be useless."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import pyarrow as pa
 from certify.bounds.arrays import Ints, Mask
 from certify.comparator.sentences import requirement_names
 from certify.comparator.usefulness import Correlation, correlation, is_performance
+from certify.dataset.sampling import Sampling
 from certify.dataset.targets import Located, Opened
 from certify.engine.copies import Copies, find_copies
 from certify.engine.findings import derive_report, run_notices
@@ -24,9 +25,8 @@ from certify.formats.target_settings import is_url
 from certify.models.loading import LoadedModel
 from certify.models.options import RunOptions
 from certify.notices import Notice
-from certify.scores.registry import find_score
 from certify.statistics import FindingContext
-from certify.statistics.records import IN_TRAINING, evidence_name, read_records
+from certify.statistics.records import evidence_name, read_records
 from certify.tables.base import Table
 from certify.text import listed, quoted
 
@@ -39,13 +39,33 @@ class CopySearches:
     def __init__(self) -> None:
         self._found: dict[frozenset[str], tuple[Copies, list[Notice]]] = {}
 
-    def of(self, located: Located, opened: Opened, rows: Mask) -> tuple[Copies, list[Notice]]:
-        """Return the copies among these rows, and the notices about them."""
+    def of(
+        self,
+        located: Located,
+        opened: Opened,
+        rows: Mask,
+        notes: list[Notice],
+        sampling: Sampling,
+    ) -> Copies:
+        """Do as `find_copies` does. The rows must be the same in every call."""
         assert opened.dataset.features is not None
         if (used := opened.dataset.features.used) not in self._found:
-            notes: list[Notice] = []
-            self._found[used] = find_copies(located, opened, rows, notes), notes
-        return self._found[used]
+            own: list[Notice] = []
+            self._found[used] = find_copies(located, opened, rows, own, sampling), own
+        copies, found = self._found[used]
+        notes += found
+        return copies
+
+
+def combined(first: Sequence[Notice], further: Iterable[Notice]) -> list[Notice]:
+    """Add the notices about a part of the rows, but for those that only count anew."""
+
+    def subject(notice: Notice) -> str:
+        values = notice.values.items()
+        return repr([notice.code, *(i for i in values if not isinstance(i[1], int | float))])
+
+    said = set(map(subject, first))
+    return [*first, *(notice for notice in further if subject(notice) not in said)]
 
 
 class Evidence(NamedTuple):
@@ -75,8 +95,6 @@ class Choice:
     notices: list[Notice]
     used: Ints
     """The rows that had a part in it."""
-    cautions: list[Notice]
-    """What speaks against relying on a winner, whichever it is."""
     history: list[Step] = field(default_factory=list)
     examples: list[Example] = field(default_factory=list)
     reliability: Reliability | None = None
@@ -91,9 +109,10 @@ def _result(folder: Path, report: Report) -> SchemeResult:
         requirement = next(item for item in setup.scheme.requirements if item.id == name)
         related = correlation(evidence.records, FindingContext(requirement, setup))
     notes = [note for item in report.findings for note in item.notices.notes]
+    notes = [note for note in notes if note.code not in TELLING_CODES]
     return SchemeResult(
         [item.without_rows() for item in report.findings],
-        [*run_notices(setup), *(note for note in notes if note.code not in TELLING_CODES)],
+        combined(setup.notes, [*run_notices(setup), *notes]),
         related,
         evidence,
     )
@@ -102,51 +121,34 @@ def _result(folder: Path, report: Report) -> SchemeResult:
 class SchemeAssessor:
     """Ordinary assessments of the candidates on some of the rows."""
 
-    def __init__(self, rows: Table, scheme: ResolvedScheme, options: RunOptions) -> None:
-        self._rows, self._scheme, self._options = rows, scheme, options
+    def __init__(
+        self, rows: Table, scheme: ResolvedScheme, options: RunOptions, doubts: Sequence[Notice]
+    ) -> None:
+        """`doubts` bear on each requirement that is measured on a sample."""
+        self._rows, self._scheme, self._options, self._doubts = rows, scheme, options, doubts
         self._searches = CopySearches()
 
-    def of(self, located: Located, opened: Opened) -> SchemeResult:
-        """Assess one candidate."""
+    def of(self, located: Located, opened: Opened, notes: Sequence[Notice]) -> SchemeResult:
+        """Assess one candidate. `notes` were made on more rows, and may not show in these."""
         assert opened.model is not None
         assert opened.model_facts is not None
         scheme, options = self._scheme, self._options
-        if not scheme.requirements:
-            return SchemeResult([], [])
         model = LoadedModel(opened.model, opened.model_facts)
         own = replace(located, sources={**located.sources, "data": self._rows, "model": model})
         # Only the simulations use the GPU then, and an assessment would warn that it does not.
         is_idle = options.device == "cuda" and not opened.model.signature.device
         options = replace(options, progress=None, device="auto" if is_idle else options.device)
-        # Only a score that prepares something can read the training data itself.
-        scores = (find_score(scheme.specs[item.spec].score) for item in scheme.requirements)
-        shares = "train_data" in own.sources and not any(score.prepare for score in scores)
-        if shares and (result := self._sharing_a_search(own, options)):
-            return result
-        with scratch_folder() as folder, gathering(own, scheme, folder, options) as found:
-            return _result(folder, derive_report(folder, found.setup))
-
-    def _sharing_a_search(self, located: Located, options: RunOptions) -> SchemeResult | None:
-        """Return the result, or None if a pass may rest on training rows, which are not flagged."""
-        target = located.target.model_copy(update={"train_data": None})
-        sources = {key: source for key, source in located.sources.items() if key != "train_data"}
-        alone = replace(located, target=target, sources=sources)
         with (
             scratch_folder() as folder,
-            gathering(alone, self._scheme, folder, options) as gathered,
+            gathering(own, scheme, folder, options, search=self._searches.of) as found,
         ):
-            opened, setup = gathered.opened, gathered.setup
-            whole = replace(opened, extras=replace(opened.extras, sources=located.sources))
-            copies, notes = self._searches.of(located, whole, gathered.drawn)
-            found = {
-                "target": located.target,
-                "independence": copies.independence,
-                "train_data": copies.train_data,
-                "notes": list(dict.fromkeys([*setup.notes, *notes])),
-            }
-            report = derive_report(folder, setup.model_copy(update=found))
-            passes = any(item.verdict == "pass" for item in report.findings)
-            return None if passes and copies.flags[IN_TRAINING].any() else _result(folder, report)
+            setup, scoring = found.setup, dict(found.setup.scoring)
+            for job in found.plan.jobs:
+                if job.spec.described().sampled and job.spec.basis != "machine":
+                    doubted = [*scoring[job.id].notes, *self._doubts]
+                    scoring[job.id] = scoring[job.id].model_copy(update={"notes": doubted})
+            update = {"notes": combined(notes, setup.notes), "scoring": scoring}
+            return _result(folder, derive_report(folder, setup.model_copy(update=update)))
 
 
 def short_names(models: Sequence[str]) -> list[str]:

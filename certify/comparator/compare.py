@@ -31,6 +31,7 @@ from certify.formats.catalog import SchemeSource, load_scheme
 from certify.formats.comparison import (
     COMPARISON,
     Comparison,
+    Holdout,
     Method,
     PairedBounds,
     Thompson,
@@ -41,6 +42,7 @@ from certify.formats.target import Target
 from certify.models.language.keeping import Replies, keeping_replies
 from certify.models.limits import TIMEOUT, model_scope
 from certify.models.options import RunOptions
+from certify.notices import Notice
 from certify.statistics import find_statistic
 from certify.statistics.groups import GroupContrast
 from certify.text import joined, listed, quoted, suggestion
@@ -79,9 +81,11 @@ def _compare(pool: Pool, rule: Method, request: ComparisonRequest) -> Comparison
     pool.dataset.modality.require_unchanged()
     winner = None if choice.winner is None else choice.arms[choice.winner]
     own = cautions(winner, choice.arms, pool.scheme, request.requirement) if winner else []
+    is_split = pool.is_series and bool(pool.aside.any()) and not pool.dataset.target.time
+    own += [str(Notice("compared-within-series"))] if winner and is_split else []
     return Comparison(
         winner=winner.model if winner else None,
-        cautions=[*own, *map(str, choice.cautions)] if winner else [],
+        cautions=own,
         reasons=list(map(str, with_ways_out(choice.reasons, pool.assumed))),
         assumptions=pool.assumed.listed(choice.notices),
         arms=choice.arms,
@@ -97,7 +101,7 @@ def _compare(pool: Pool, rule: Method, request: ComparisonRequest) -> Comparison
         pool=len(pool.order),
         sampled=pool.sampled(),
         standing_rows=len(pool.assessed) if pool.rest.requirements else 0,
-        holdout=holdout.store_holdout(pool.first, pool.aside, None)[0],
+        holdout=Holdout(rows=int(pool.aside.sum()), file=None, sha256=None, from_series=is_split),
         compared_rows=holdout.hash_rows(list(pool.opened.values()), choice.used),
         reliability=choice.reliability,
         history=choice.history,
@@ -202,7 +206,7 @@ def run_comparison(
             if pool.is_language:
                 _announce_calls(replies, pool, rule)
             comparison = _compare(pool, rule, request)
-        kept, reading = holdout.store_holdout(pool.first, pool.aside, folder)
+        kept, reading = holdout.store_holdout(comparison.holdout, pool.first, pool.aside, folder)
         winner, command = comparison.winning_arm, None
         if out and folder and kept.file and winner and pool.can_be_named(winner):
             command = holdout.write_winner(
@@ -215,6 +219,7 @@ def run_comparison(
                 Path(out),
                 options,
             )
+        command = None if kept.from_series else command
         comparison = comparison.model_copy(update={"holdout": kept, "command": command})
         if folder:
             write_file(folder / COMPARISON, comparison.to_json())

@@ -10,7 +10,7 @@ import pyarrow as pa
 from certify.bounds.paired import GroupRows, GroupTable, shortfalls
 from certify.bounds.serial import stretch_for
 from certify.bounds.weighted import Weighted, WeightedRows
-from certify.comparator.candidates import CONSTANT, Choice, Evidence, SchemeResult
+from certify.comparator.candidates import CONSTANT, Choice, Evidence, SchemeResult, combined
 from certify.comparator.pool import Pool
 from certify.comparator.series import SeriesCheck
 from certify.comparator.usefulness import left_out
@@ -165,7 +165,7 @@ class GroupComparison:
         pool, own = self._pool, self._results[index]
         (model, opened), (finding,) = list(pool.opened.items())[index], own.findings
         assert opened.model_facts is not None
-        notices = [*own.notices, *standing.notices]
+        notices = combined(own.notices, standing.notices)
         notices += [CONSTANT] if self._groups[index].is_constant else []
         return Arm(
             model=model,
@@ -211,14 +211,14 @@ class GroupComparison:
             reasons = self._unsettled_by(contenders) if found else [Notice("no-groups-to-compare")]
         if winner is not None and not self._wins_as_series(winner, contenders):
             winner, reasons = None, [Notice("group-winner-rests-on-order")]
-        notices = [notice for own in (*self._results, *standings) for notice in own.notices]
+        pairs = zip(self._results, standings, strict=True)
+        notices = [notice for a, b in pairs for notice in combined(a.notices, b.notices)]
         return Choice(
             arms=arms,
             winner=winner,
             reasons=reasons,
             notices=notices,
             used=self._rows,
-            cautions=self._series.cautions(),
         )
 
     def _figure(self, groups: _Groups) -> float:

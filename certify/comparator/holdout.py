@@ -56,16 +56,16 @@ def split(drawn: Mask, share: float, seed: int) -> tuple[Ints, Mask]:
 
 
 def store_holdout(
-    opened: Opened, aside: Mask, folder: Path | None
+    holdout: Holdout, opened: Opened, aside: Mask, folder: Path | None
 ) -> tuple[Holdout, Reading | None]:
     if folder is None or not aside.any():
-        return Holdout(rows=int(aside.sum()), file=None, sha256=None), None
+        return holdout, None
     rows, dataset = Extract(opened.table, aside), opened.dataset
     path, reading = rows.save(folder, "set-aside")
     rows.sha256 = digest_file(path)
     dataset = replace(dataset, modality=dataset.modality.for_part(rows))
     digest = table_facts(rows, path.name, dataset).sha256
-    return Holdout(rows=int(aside.sum()), file=path.name, sha256=digest), reading
+    return holdout.model_copy(update={"file": path.name, "sha256": digest}), reading
 
 
 def _reading(winner: Located, copy: Reading | None) -> Reading:

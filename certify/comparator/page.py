@@ -146,6 +146,7 @@ def _next_step(comparison: Comparison) -> Section:
     fails = winner and "fail" in (winner.verdict, *(item.verdict for item in winner.others))
     model = "the winner" if winner and not fails else "the model that you choose"
     rows = f"the {plural(aside, 'row')} set aside" if aside else "fresh rows"
+    rows = "later rows of the series" if comparison.holdout.from_series else rows
     blocks: list[Block] = [
         paragraph(
             "The winner fails the scheme, so mend it or choose another model." if fails else None,

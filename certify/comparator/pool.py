@@ -2,19 +2,24 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from certify.bounds.arrays import Ints, Mask
 from certify.bounds.draws import uniform
-from certify.comparator.candidates import SchemeAssessor, SchemeResult, short_names
+from certify.comparator.candidates import CopySearches, SchemeAssessor, SchemeResult, short_names
 from certify.comparator.units import in_time_order, shuffle
+from certify.dataset.independence import copy_notices
 from certify.dataset.sampling import Sampling
 from certify.dataset.targets import Located, Opened, open_target
 from certify.dataset.weights import require_weights_stated, weightless_rows
+from certify.engine.copies import Copies
 from certify.engine.exhibits import exhibits
 from certify.engine.messages import naming
 from certify.engine.software import software
+from certify.engine.time_order import Orders
 from certify.errors import InputError
 from certify.formats.comparison import Arm, Example, Sampled
 from certify.formats.generation import GENERATION
@@ -74,6 +79,31 @@ class Pool:
             self.units, self.aside = shuffle(self.sampling, target.max_weight, share, options.seed)
             self.assessed = self.units.first(ASSESSED_ROWS)
         self.order, self.assumed = self.units.rows, Assumed.of(target, scheme)
+        self.orders, self._searches = Orders(self.dataset, self.table), CopySearches()
+
+    @cached_property
+    def records(self) -> pa.Table:
+        """Each row's unit and period, as `orders` takes them."""
+        time = self.dataset.target.time
+        periods = read_periods(self.table, self.dataset.columns[time]) if time else None
+        units = None if self.sampling.units is None else self.sampling.clusters
+        return self.orders.records(units, periods)
+
+    @cached_property
+    def is_series(self) -> bool:
+        """Whether the table is plainly a series that the target does not allow for.
+
+        A random part of it, such as the rows set aside, may no longer look like one.
+        """
+        course = None if "independent-rows" in self.assumed else self.orders.course(self.records)
+        return bool(course and course.is_plain)
+
+    def copies(self, model: str) -> tuple[Copies, list[Notice]]:
+        """Return the copies among the rows to compare on, and all notices about model and data."""
+        opened, rows = self.opened[model], self.among(self.order)
+        notes = list(opened.dataset.notes)
+        copies = self._searches.of(self.located[model], opened, rows, notes, self.sampling)
+        return copies, [*notes, *copy_notices(copies.independence, self.scheme.conditions)]
 
     @property
     def is_language(self) -> bool:
@@ -90,12 +120,20 @@ class Pool:
 
     def assess(self, scheme: ResolvedScheme, rows: Ints) -> Iterator[SchemeResult]:
         """Assess each candidate in turn on some of the rows."""
-        assessor = SchemeAssessor(Extract(self.table, self.among(rows)), scheme, self.options)
+        is_part = len(rows) < self.dataset.rows
+        doubts = [Notice("measured-within-series")] if is_part and self.is_series else []
+        assessor = SchemeAssessor(
+            Extract(self.table, self.among(rows)), scheme, self.options, doubts
+        )
         for model, opened in self.opened.items():
-            yield assessor.of(self.located[model], opened)
+            # Copies are rarer in a part. Among all the rows, the assessment finds them itself.
+            notes = self.copies(model)[1] if len(rows) < len(self.order) else opened.dataset.notes
+            yield assessor.of(self.located[model], opened, notes)
 
     def standings(self) -> list[SchemeResult]:
         """Return how each candidate stands on the scheme's other requirements."""
+        if not self.rest.requirements:
+            return [SchemeResult([], []) for _ in self.opened]
         return [item._replace(evidence=None) for item in self.assess(self.rest, self.assessed)]
 
     def with_values(self, example: Example) -> Example:

@@ -122,6 +122,12 @@ class CandidateScorer:
         """Return each row's success or failure by position, with NaN for any other row."""
         return np.asarray(_FOR_THE_RACE[self._outcomes[arm]])
 
+    def rate_by_rows(self, arm: int) -> float:
+        """Return the weighted share of successes among the scored rows, whatever their units."""
+        outcomes = self.outcomes(arm)
+        known = ~np.isnan(outcomes)
+        return float(np.average(outcomes[known], weights=self._units.weights[known]))
+
     def regroup(self, units: Units) -> None:
         """Go on with other units of the same rows."""
         self._units, self._weights = units, np.zeros(len(units))
@@ -154,6 +160,9 @@ class CandidateScorer:
         unseen = places.start + np.flatnonzero(self._outcomes[arm, firsts] == Outcome.UNSEEN)
         for start in range(0, len(unseen), BATCH_ROWS):
             self.pick(arm, unseen[start : start + BATCH_ROWS])
+
+    def score_all(self, arm: int) -> None:
+        self.reach(arm, range(len(self._units)))
 
     def _seen(self, arm: int, stop: int | None, without: Mask | None) -> np.ndarray:
         """Each row's outcome up to a unit's place. The rows to do `without` count as unseen."""

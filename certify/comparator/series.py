@@ -6,10 +6,8 @@ that model may only have had a good spell.
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from certify.bounds.arrays import Floats, Ints
 from certify.bounds.serial import in_blocks, stricter
@@ -17,22 +15,13 @@ from certify.comparator import selection
 from certify.comparator.bandit import BanditResult
 from certify.comparator.pool import Pool
 from certify.comparator.scorer import CandidateScorer
-from certify.engine.time_order import Dependence, Orders
-from certify.notices import Notice
-from certify.tables.times import read_periods
+from certify.engine.time_order import Dependence
 
 
 class SeriesCheck:
     def __init__(self, pool: Pool) -> None:
-        self._pool, self._orders = pool, Orders(pool.dataset, pool.table)
+        self._pool = pool
         self.is_waived = "independent-rows" in pool.assumed
-
-    @cached_property
-    def _records(self) -> pa.Table:
-        pool, time = self._pool, self._pool.dataset.target.time
-        periods = read_periods(pool.table, pool.dataset.columns[time]) if time else None
-        units = None if pool.sampling.units is None else pool.sampling.clusters
-        return self._orders.records(units, periods)
 
     def of(self, rows: Ints, whole: Sequence[Floats], cells: Sequence[Floats] = ()) -> Dependence:
         """Return what the order says about series that have a value for each of these rows."""
@@ -43,13 +32,7 @@ class SeriesCheck:
             return every
 
         own, parts = list(map(placed, whole)), list(map(placed, cells))
-        return Dependence(self._orders, self._records, own, parts, self._pool.spec)
-
-    def cautions(self) -> list[Notice]:
-        """A random part of a series, such as the rows set aside, may no longer look like one."""
-        is_split = not (self.is_waived or self._pool.dataset.target.time)
-        course = self._orders.course(self._records) if is_split else None
-        return [Notice("compared-within-series")] if course and course.is_plain else []
+        return Dependence(self._pool.orders, self._pool.records, own, parts, self._pool.spec)
 
     def allows(
         self,

@@ -7,7 +7,7 @@ import numpy as np
 
 from certify.bounds.serial import MIN_BLOCKS
 from certify.comparator import selection
-from certify.comparator.candidates import Choice, CopySearches, SchemeResult
+from certify.comparator.candidates import Choice, SchemeResult, combined
 from certify.comparator.pool import ASSESSED_ROWS, Pool
 from certify.comparator.scorer import Candidate, CandidateScorer
 from certify.comparator.series import SeriesCheck
@@ -47,7 +47,7 @@ class ShareComparison:
 
     def score_all(self) -> None:
         for arm in self._arms:
-            self._scorer.reach(arm, range(len(self._pool.units)))
+            self._scorer.score_all(arm)
 
     def _cut_into_blocks(self) -> list[Notice]:
         """Make blocks of time the units. Return a notice if the series is too short for that.
@@ -80,14 +80,14 @@ class ShareComparison:
         excluded: Sequence[str | None],
         obstacles: Sequence[Notice],
     ) -> Iterator[MeasuredCandidate]:
-        pool, searches = self._pool, CopySearches()
+        pool = self._pool
         rows = pool.among(pool.order)
         units = len(pool.order if pool.units.by_rows else pool.units)
         units -= int((rows & self._no_unit).sum())
         for arm, (model, opened) in enumerate(pool.opened.items()):
-            copies, notes = searches.of(pool.located[model], opened, rows)
-            conditions = conditions_of(opened, copies, rows, units, pool.own)
-            notices = [*opened.dataset.notes, *notes, *conditions, *self._candidates[arm].notes]
+            copies, notes = pool.copies(model)
+            conditions = conditions_of(opened, rows, units, pool.own)
+            notices = [*notes, *conditions, *self._candidates[arm].notes]
             notices += [*pool.weight_notices(), *obstacles]
             notices += self._series.of(pool.order, [self._scorer.outcomes(arm)]).notices
             yield MeasuredCandidate(
@@ -135,9 +135,10 @@ class ShareComparison:
             arms=arms,
             winner=result.winner,
             reasons=reasons,
-            cautions=self._series.cautions(),
             notices=[
-                notice for item in measured for notice in (*item.notices, *item.on_scheme.notices)
+                notice
+                for item in measured
+                for notice in combined(item.notices, item.on_scheme.notices)
             ],
             used=units.first(max(units.starts[result.rows], ASSESSED_ROWS)),
             history=[

@@ -11,11 +11,10 @@ from certify.bounds.arrays import Mask
 from certify.bounds.serial import in_blocks, stricter
 from certify.bounds.share import Bounds, Count
 from certify.comparator.bandit import BanditResult
-from certify.comparator.candidates import CONSTANT, SchemeResult
+from certify.comparator.candidates import CONSTANT, SchemeResult, combined
 from certify.comparator.scorer import Candidate, CandidateScorer, Outcome
 from certify.comparator.series import SeriesCheck
 from certify.dataset.candidates import served_model, settings_digest
-from certify.dataset.independence import copy_notices
 from certify.dataset.targets import Opened
 from certify.engine.copies import Copies
 from certify.engine.exhibits import marked_rows
@@ -31,7 +30,7 @@ from certify.statistics.records import DUPLICATE, IN_TRAINING
 
 
 def conditions_of(
-    opened: Opened, copies: Copies, pool: Mask, units: int, scheme: ResolvedScheme
+    opened: Opened, pool: Mask, units: int, scheme: ResolvedScheme
 ) -> Iterator[Notice]:
     """Yield a notice for each of the scheme's conditions that these rows miss, with no audit.
 
@@ -43,7 +42,6 @@ def conditions_of(
         blank |= dataset.task.is_missing(label.read_all(opened.table))
     if dataset.media and find_score(spec.score).function is wrong_reasons:
         blank |= ~marked_rows(dataset, opened.table)
-    yield from copy_notices(copies.independence, conditions)
     if (share := float(blank[pool].mean())) > conditions.max_unlabelled:
         yield Notice("too-many-unlabelled", share=share, most=conditions.max_unlabelled)
     if units < conditions.min_rows:
@@ -102,6 +100,22 @@ def _rests_on_copies(
             if _decide(measured, scorer.count(arm, without=without), scheme)[1].verdict != "pass":
                 yield Notice(f"pass-rests-on-{kind}", rows=int(rows.sum()))
                 return
+
+
+def _rests_on_units(
+    measured: MeasuredCandidate, scorer: CandidateScorer, arm: int, scheme: ResolvedScheme
+) -> Iterator[Notice]:
+    """The target chooses the units, and a few large ones could hold all the wrong rows."""
+    requirement, unit = scheme.requirements[0], measured.opened.dataset.target.unit
+    if unit and requirement.limit:
+        if "units-count-equally" in scheme.conditions.forbidden_assumptions:
+            scorer.score_all(arm)
+        rate, is_higher = (
+            scorer.rate_by_rows(arm),
+            scheme.specs[requirement.spec].better == "higher",
+        )
+        if not requirement.limit.holds(rate if is_higher else 1 - rate):
+            yield Notice("pass-rests-on-units", requirement=requirement.id, unit=unit)
 
 
 def _settle(
@@ -180,6 +194,8 @@ def describe_arm(
     holds = partial(_passes_as_series, measured, scorer, arm, scheme, units)
     is_passing = _decide(measured, count, scheme)[1].verdict == "pass"
     rests_on_order = is_passing and not series.allows(scorer, [arm], holds)
+    if is_passing:
+        measured.notices.extend(_rests_on_units(measured, scorer, arm, scheme))
     if scorer.scored(arm) > scored:
         count, raced = scorer.count(arm), scorer.count(arm, unanswered_fail=True)
     assumed = Assumed.of(opened.dataset.target, scheme)
@@ -188,7 +204,7 @@ def describe_arm(
         blocks = list(_rests_on_copies(measured, scorer, arm, scheme, assumed))
         blocks += [Notice("verdict-rests-on-order")] if rests_on_order else []
         verdict = "inconclusive" if blocks else verdict
-    notices = [*measured.notices, *measured.on_scheme.notices]
+    notices = combined(measured.notices, measured.on_scheme.notices)
     notices += [CONSTANT] if measured.is_constant else []
     if rows[Outcome.UNANSWERED]:
         notices.append(Notice("unanswered-in-comparison", rows=rows[Outcome.UNANSWERED]))

@@ -110,9 +110,6 @@ def _ignores_names(model: Model, frame: pd.DataFrame) -> bool:
         return _same(responses(model, frame), responses(model, renamed))
 
 
-_TRIED_ROWS = 2000
-
-
 def settle_dates(features: Features, model: Model, table: Table, notes: list[Notice]) -> None:
     for name, item in features.inputs.items():
         unknown = name in features.used and not item.is_text and not item.categories
@@ -143,7 +140,7 @@ def settle_dates(features: Features, model: Model, table: Table, notes: list[Not
 def _try_forms(
     undecided: dict[str, Feature], features: Features, model: Model, table: Table
 ) -> None:
-    cells = next(table.batches(list(features.inputs), _TRIED_ROWS)).cells
+    cells = next(table.batches(list(features.inputs), MAX_TRIAL_ROWS)).cells
     complete = ~features.frame(cells).isna().any(axis=1).to_numpy()
     cells = cells.filter(complete) if complete.any() else cells
 

@@ -17,7 +17,7 @@ from certify.dataset.targets import Located, Opened, open_target
 from certify.dataset.weights import require_weights_stated, weightless_rows
 from certify.engine.calls import has_replies, make_calls, replies_for
 from certify.engine.cluster import connected
-from certify.engine.copies import find_copies
+from certify.engine.copies import Copies, find_copies
 from certify.engine.counterexamples import changed_values
 from certify.engine.executors import collect_evidence, columns_of_jobs
 from certify.engine.exhibits import exhibits
@@ -52,6 +52,8 @@ WriteEvidence = Callable[
 ]
 Narrow = Callable[[Job, int, Mask], Job]
 """Gets a job, the seed and the rows drawn, and may leave some of the job's rows unscored."""
+Search = Callable[[Located, Opened, Mask, list[Notice], Sampling], Copies]
+"""Stands in for `find_copies`, where several models can share one search."""
 
 
 class Attached:
@@ -122,6 +124,7 @@ def gathering(
     options: RunOptions,
     attached: Attached | None = None,
     narrow: Narrow | None = None,
+    search: Search = find_copies,
 ) -> Iterator[Gathered]:
     """Write the evidence into `folder`. The model stays loaded until the block ends."""
     started, attached = now(), attached or Attached()
@@ -149,7 +152,7 @@ def gathering(
         served = [item for item in served_by(scheme, dataset) if given and item not in audits]
         others = scheme.only(item.id for item in scheme.requirements if item.id not in served)
         plan, scoring = make_plan(others, opened.subject, drawn, options.seed, audits, of_drawn)
-        copies = find_copies(located, opened, drawn, notes, sampling)
+        copies = search(located, opened, drawn, notes, sampling)
         if WEIGHT in columns and UNIT in columns:
             columns[UNIT_WEIGHT] = pa.array(sampling.unit_weights(copies.flags[DUPLICATE]))
         notes += attached.notices(opened, drawn)

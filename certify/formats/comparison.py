@@ -162,6 +162,8 @@ class Holdout(Format):
     """Their file in the comparison's folder, if that was stored."""
     sha256: Digest | None
     """Its digest, which also covers any images that it names."""
+    from_series: bool = False
+    """Whether they were drawn at random from a series, so that they cannot show a pass."""
 
 
 class RowHashes(Format):

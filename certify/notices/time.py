@@ -71,9 +71,20 @@ WORDINGS = {
         "independent-rows",
     ),
     "compared-within-series": Wording(
-        "The rows are a series, but were set aside at random. The verdicts on its other "
-        "requirements, and an assessment on the rows set aside, may be too kind. Assess the winner "
-        'on later rows, with "time: COLUMN".'
+        "The rows are a series, but were set aside at random, so those cannot show a pass. Assess "
+        'the winner on later rows, with "time: COLUMN".'
+    ),
+    "measured-within-series": Wording(
+        "The rows are a series, and this was measured on a random part, which may hide that errors "
+        'come in spells. Name the time of the series, as "time: COLUMN".',
+        "blocks",
+        "independent-rows",
+    ),
+    "set-aside-from-series": Wording(
+        "The comparison drew these rows at random from a series, which may hide that errors come "
+        'in spells. Assess later rows, with "time: COLUMN".',
+        "blocks",
+        "independent-rows",
     ),
     "alarm-may-be-hidden-by-order": Wording(
         "Recent rows look like a series, so errors may come in spells, and a calm between two says "

@@ -292,7 +292,7 @@ def _is_set_aside(comparison: Comparison, data: TableFacts) -> bool:
 def _by_digest(comparison: Comparison, data: TableFacts) -> list[Notice]:
     """Return what blocks a pass, as far as the digests tell without a look at the rows."""
     if _is_set_aside(comparison, data):
-        return []
+        return [Notice("set-aside-from-series")] if comparison.holdout.from_series else []
     if data.sha256 and data.sha256 == comparison.data.sha256:
         return [Notice("chosen-on-these-rows", others=len(comparison.arms) - 1)]
     return [Notice("compared-rows-unknown")] if comparison.compared_rows is None else []

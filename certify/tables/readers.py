@@ -145,7 +145,7 @@ def has_rows(table: Table) -> bool:
 
 
 class Extract(Table):
-    """The chosen rows of another table."""
+    """The chosen rows of another table, with its notes and what `replace` changed in them."""
 
     kind = "in memory"
     whole: Table
@@ -154,6 +154,10 @@ class Extract(Table):
         super().__init__(table.name, table.columns)
         self.typed, self.reading = table.typed, table.reading
         self.whole, self.chosen = table, chosen
+        self.notes += table.notes
+
+    def changes(self, column: str) -> Mapping[str, str | None]:
+        return self.whole.changes(self._sources[column])
 
     def notes_about(self, used: Iterable[str]) -> list[Notice]:
         names = list(used)
@@ -163,6 +167,16 @@ class Extract(Table):
     def _pieces(self, columns: list[str]) -> Iterator[pa.Table]:
         for rows in self.whole.batches(columns):
             yield rows.cells.filter(self.chosen[rows.numbers])
+
+    def _cells(self, columns: list[str], part: tuple[int, int] | None = None) -> Iterator[pa.Table]:
+        names = {self._sources[name]: name for name in columns}
+        for rows in self.whole.batches(list(names)):
+            own = rows.where(self.chosen[rows.numbers])
+            parts = [own.cells] if own.replaced is None else [own.cells, own.replaced]
+            yield pa.table(
+                [column for item in parts for column in item.columns],
+                names=[names[name] for item in parts for name in item.column_names],
+            )
 
     def save(self, folder: Path, stem: str) -> tuple[Path, Reading | None]:
         """Write the cells as they were read. Return the file, and how to read it if it is CSV.
@@ -188,15 +202,11 @@ class Extract(Table):
 
 
 class Span(Extract):
-    """Consecutive rows of another table, with its notes and with what `replace` changed in them."""
+    """Consecutive rows of another table."""
 
     def __init__(self, table: Table, start: int, stop: int) -> None:
         super().__init__(table, np.arange(stop) >= start)
         self._start, self._stop = start, stop
-        self.notes += table.notes
-
-    def changes(self, column: str) -> Mapping[str, str | None]:
-        return self.whole.changes(self._sources[column])
 
     def _cells(self, columns: list[str], part: tuple[int, int] | None = None) -> Iterator[pa.Table]:
         return sliced(self.whole._cells(columns), self._start, self._stop)
