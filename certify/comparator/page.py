@@ -90,11 +90,9 @@ def _banner(comparison: Comparison) -> Banner:
 def _facts(comparison: Comparison, compared: Figures) -> Facts:
     scheme, parameters = comparison.scheme, scope.parameter_words(compared)
     pool, aside = comparison.pool, comparison.holdout.rows
-    repeats = comparison.data.rows - pool - aside
     data = line(
         comparison.data.name,
         f": {plural(pool, 'row')} to compare on, and {aside:,} set aside",
-        f"; the other {repeats:,} repeat a unit" if repeats > 0 else None,
     )
     return facts(
         ("Settings", parameters),

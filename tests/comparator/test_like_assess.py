@@ -87,7 +87,9 @@ def test_people_who_repeat_beyond_the_assessed_rows_block_a_pass(monkeypatch):
 def test_a_pass_that_rests_on_equal_units_is_withheld_if_the_scheme_forbids_that():
     """One of 1,501 sites has half of the rows, and all the errors."""
     data, site = people(), np.maximum(np.arange(3000), 1499)
-    data = data.assign(site=site, a=data.y.to_numpy() ^ (site == 1499)).sample(frac=1, random_state=0)
+    data = data.assign(site=site, a=data.y.to_numpy() ^ (site == 1499)).sample(
+        frac=1, random_state=0
+    )
     run = partial(compare, data, {**ERRORS, "at_most": 0.1}, unit="site", set_aside=0)
     assert verdicts(run()) == ["pass"]
     result = run(conditions={"forbidden_assumptions": ["units-count-equally"]})
