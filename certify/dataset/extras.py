@@ -44,6 +44,9 @@ class Extras:
             self._opened[key] = open_other(source, read, key, dataset.columns)
         return self._opened[key]
 
+    def is_open(self, key: str) -> bool:
+        return key in self._opened
+
     def table(self, key: str, dataset: Dataset, model: Model, *, labelled: bool) -> Bound:
         """Return a table of the same inputs as the test data, with or without true outcomes."""
         assert dataset.features is not None

@@ -222,7 +222,7 @@ def gathering(
         yield Gathered(folder, setup, opened, scored, drawn)
     dataset.modality.require_unchanged()
     tables = {"data": table}
-    if "train_data" in located.sources:
+    if opened.extras.is_open("train_data"):
         tables["train_data"] = opened.extras.open("train_data", dataset)
     read = {key: item.sha256 for key, item in tables.items()}
     read |= {key: file.sha256 for key, file in files.items()}

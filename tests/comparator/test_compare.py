@@ -252,10 +252,10 @@ def test_a_winner_that_was_trained_on_these_rows_gets_a_caution_and_no_pass():
 
 
 def test_candidates_share_a_search_of_the_training_data_and_each_feels_it(monkeypatch):
-    from certify.engine import copies
+    from certify.dataset import extras
 
-    opened, original = [], copies.open_other
-    monkeypatch.setattr(copies, "open_other", lambda *a: opened.append(a) or original(*a))
+    opened, original = [], extras.open_other
+    monkeypatch.setattr(extras, "open_other", lambda *a: opened.append(a) or original(*a))
     data, models = people(1000), {name: cut_at(-0.5 + int(name) / 100) for name in "0123"}
     both = scheme(ERRORS, {**ERRORS, "id": "other"})
     for train, verdict in ((data, "inconclusive"), (people(1000, seed=1), "pass")):
