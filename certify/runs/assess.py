@@ -66,7 +66,7 @@ def assess(
         scheduler=scheduler,
         progress=progress,
     )
-    return run_assessment(
+    report = run_assessment(
         target,
         scheme,
         options,
@@ -77,6 +77,7 @@ def assess(
         show_values=show_values,
         settings=settings,
     )
+    return shown(report)
 
 
 def run_assessment(
@@ -142,7 +143,7 @@ def run_assessment(
     except InputError as error:
         kept = "" if out is None else f" The run is complete in {out}, for certify export."
         raise InputError(f"{error} The verdict is {report.verdict}.{kept}") from error
-    return shown(report)
+    return report
 
 
 def _require_replaceable(out: Path, exports: Sequence[Path]) -> None:
