@@ -13,7 +13,7 @@ from certify.bounds.arrays import Floats, Ints, Mask
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"(?:[^\W{_HAN}]|[\u0300-\u036f\u0900-\u0dff])"
-_WORD = re.compile(rf"[{_HAN}]|{_LETTER}+(?:['’]{_LETTER}+)*")
+_WORD = rf"[{_HAN}]|{_LETTER}+(?:['’]{_LETTER}+)*"
 _MARKED = re.compile(r"\*([^*]+)\*")
 _TEXTS_AT_ONCE = 10_000
 
@@ -42,7 +42,7 @@ def words_of(texts: Sequence[str]) -> list[Word]:
     return [
         Word(part, *found.span(), found[0])
         for part, text in enumerate(texts)
-        for found in _WORD.finditer(text)
+        for found in re.finditer(_WORD, text)
     ]
 
 
@@ -63,7 +63,7 @@ def word_counts(texts: Sequence[str]) -> tuple[Any, list[str]]:
             pa.array(texts[start : start + _TEXTS_AT_ONCE], pa.large_string())
         )
         pieces = split.flatten().dictionary_encode()
-        words = [_WORD.findall(piece) for piece in pieces.dictionary.to_pylist()]
+        words = [re.findall(_WORD, piece) for piece in pieces.dictionary.to_pylist()]
         found = [places.setdefault(word.casefold(), len(places)) for own in words for word in own]
         parts.append(
             counted(pieces.indices.to_numpy(), split.value_lengths().to_numpy(), len(words))
