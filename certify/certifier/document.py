@@ -265,7 +265,7 @@ def _entry(item: Figures, name: str, requirement: str | None, most: _Length) -> 
     first, *rest = line(name) if most.brief else full.name
     apart = [Piece(" "), Piece(requirement, "soft")] if requirement else []
     cut = [replace(piece, text=shortened(piece.text, letters)) for piece in (first, *apart, *rest)]
-    return replace(full, name=cut, question=shortened(item.question, letters))
+    return full._replace(name=cut, question=shortened(item.question, letters))
 
 
 def _caveats(

@@ -75,8 +75,7 @@ class Extras:
         return Documents(self.sources)
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(NamedTuple):
     """All that is assessed."""
 
     dataset: Dataset

@@ -7,7 +7,7 @@ To add a task, subclass `Task` and decorate it with `register_task`. A target th
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -38,8 +38,7 @@ from certify.tables.precision import unwidened
 from certify.text import quoted
 
 
-@dataclass(frozen=True)
-class OutcomeSources:
+class OutcomeSources(NamedTuple):
     """What a task is bound to."""
 
     target: Target

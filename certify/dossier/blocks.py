@@ -76,8 +76,7 @@ def plain(pieces: Line) -> str:
     return "".join(piece.text for piece in pieces)
 
 
-@dataclass(frozen=True)
-class Paragraph:
+class Paragraph(NamedTuple):
     line: Line
     soft: bool = False
     role: Literal["actions", "alert", "callout", "caveat", "outcome", "status", "why"] | None = None
@@ -97,21 +96,18 @@ def titled(title: str, *pieces: Piece | str | None) -> Paragraph:
     return paragraph(Piece(title, "strong"), *pieces)
 
 
-@dataclass(frozen=True)
-class Subheading:
+class Subheading(NamedTuple):
     text: str
     aside: str | None = None
 
 
-@dataclass(frozen=True)
-class Bullets:
+class Bullets(NamedTuple):
     lines: list[Line]
     role: Literal["assumptions"] | None = None
     """What the list holds, if it has a look of its own. This is its anchor too."""
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(NamedTuple):
     facts: list[Fact]
     wide: bool = False
     """Whether two stand side by side."""
@@ -130,8 +126,7 @@ def facts(*pairs: tuple[str, Line | str | None]) -> Facts:
     )
 
 
-@dataclass(frozen=True)
-class Banner:
+class Banner(NamedTuple):
     verdict: Verdict
     word: str
     line: Line
@@ -139,8 +134,7 @@ class Banner:
     """The verdict whose color the box takes, if not its own."""
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One requirement in the overview."""
 
     name: Line
@@ -155,15 +149,13 @@ class Entry:
     """What stands beneath it, such as the groups that miss the limit."""
 
 
-@dataclass(frozen=True)
-class Overview:
+class Overview(NamedTuple):
     headings: Sequence[str]
     """Those of an entry's five columns."""
     sections: list[tuple[str | None, list[Entry]]]
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     """A label on a chart. Places are percentages of the chart's width."""
 
     at: float
@@ -171,8 +163,7 @@ class Mark:
     anchor: str = "middle"
 
 
-@dataclass(frozen=True)
-class Chart:
+class Chart(NamedTuple):
     """An estimate with its bounds and its limit."""
 
     description: str
@@ -185,8 +176,7 @@ class Chart:
     hatched: tuple[float, float] | None
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(NamedTuple):
     """A rate with its bounds, from 0 to 100."""
 
     lower: float
@@ -197,8 +187,7 @@ class Bar:
     misses: bool = False
 
 
-@dataclass(frozen=True)
-class Interval:
+class Interval(NamedTuple):
     """An estimate with its bounds in a column of plots. Places are percentages of its width."""
 
     lower: float
@@ -206,15 +195,13 @@ class Interval:
     upper: float
 
 
-@dataclass(frozen=True)
-class Weights:
+class Weights(NamedTuple):
     """Labels with small bars, whose lengths run from -1 to 1."""
 
     items: list[tuple[Line, float]]
 
 
-@dataclass(frozen=True)
-class LineChart:
+class LineChart(NamedTuple):
     """A line through points. Places are percentages, with y downward as in SVG."""
 
     description: str
@@ -222,8 +209,7 @@ class LineChart:
     points: list[tuple[float, float]]
 
 
-@dataclass(frozen=True)
-class Dot:
+class Dot(NamedTuple):
     """A point of a plot, with its bounds in both directions."""
 
     x: Interval
@@ -232,8 +218,7 @@ class Dot:
     filled: bool
 
 
-@dataclass(frozen=True)
-class Plot:
+class Plot(NamedTuple):
     """A chart with two labelled axes. Places are percentages, with y downward as in SVG."""
 
     description: str
@@ -255,8 +240,7 @@ class Plot:
     """Shaded stretches of the x axis."""
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     heading: str
     role: Literal["plain", "name", "category", "phrase", "soft", "number", "bar", "plot"] = "number"
     """A `name` and a `category` may break anywhere, and a `phrase` stays on one line."""
@@ -271,8 +255,7 @@ class Column:
 Cell = Line | Bar | Interval | Weights | LineChart | None
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     cells: Sequence[Cell]
     values: Line | None = None
     """The row's feature values, shown below it."""
@@ -282,8 +265,7 @@ class Row:
     """Whether a line parts the row from its exhibit."""
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     caption: str
     columns: list[Column]
     rows: list[Row]
@@ -299,8 +281,7 @@ class Table:
         ]
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     """All about one finding."""
 
     anchor: str
@@ -314,8 +295,7 @@ class Result:
     limits: list[Paragraph]
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     title: str
     blocks: "Sequence[Block]"
     anchor: str | None = None
@@ -323,8 +303,7 @@ class Section:
     """Whether it should stay on one page."""
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(NamedTuple):
     """Blocks that share a background, a color, a grid or a printed page."""
 
     role: Literal["plain", "brief", "callout", "caveat", "cards", "next", "short"]
@@ -338,8 +317,7 @@ def callout(*pieces: Piece | str | None, tone: Verdict | None = None) -> Box:
     return Box("callout", [paragraph(*pieces)], tone)
 
 
-@dataclass(frozen=True)
-class Panel:
+class Panel(NamedTuple):
     """One requirement under a heading with a badge, where a `Result` would be too much."""
 
     title: Line
@@ -349,16 +327,14 @@ class Panel:
     compact: bool = False
 
 
-@dataclass(frozen=True)
-class Collapsed:
+class Collapsed(NamedTuple):
     """Blocks that show when the reader opens them."""
 
     summary: str
     blocks: "Sequence[Block]"
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     text: str
 
 
@@ -375,21 +351,18 @@ class Validity(NamedTuple):
     last_day: str
 
 
-@dataclass(frozen=True)
-class Status:
+class Status(NamedTuple):
     """Whether a certificate is in force."""
 
     validity: Validity
     blocks: "Sequence[Block]"
 
 
-@dataclass(frozen=True)
-class History:
+class History(NamedTuple):
     events: list[tuple[Line, list[Paragraph]]]
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(NamedTuple):
     """One certificate in the directory's index."""
 
     validity: Validity
@@ -404,13 +377,11 @@ class Listing:
     id: str
 
 
-@dataclass(frozen=True)
-class Listings:
+class Listings(NamedTuple):
     entries: list[Listing]
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(NamedTuple):
     """A field for words and a choice of states, hidden until the script has run."""
 
     label: str
@@ -419,15 +390,13 @@ class Search:
     states: dict[str, str]
 
 
-@dataclass(frozen=True)
-class DropZones:
+class DropZones(NamedTuple):
     """Places to drop files on, side by side, and hidden until the script has run."""
 
     zones: list[Section]
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(NamedTuple):
     """An empty place that a script fills."""
 
     anchor: str
@@ -440,8 +409,7 @@ Block = (
 )
 
 
-@dataclass(frozen=True)
-class Outline:
+class Outline(NamedTuple):
     """A whole document."""
 
     title: str

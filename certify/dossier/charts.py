@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from certify.dossier.blocks import Chart, LineChart, Mark
 from certify.dossier.numbers import Figures, Unit, exact
@@ -15,8 +15,7 @@ _LETTER = 7.5
 _MAX_POINTS = 300
 
 
-@dataclass(frozen=True)
-class Scale:
+class Scale(NamedTuple):
     """Positions are percentages of the picture's width, so that text keeps its size."""
 
     low: float
@@ -99,8 +98,7 @@ def _ticks(scale: Scale, unit: Unit) -> list[Mark]:
     ]
 
 
-@dataclass(frozen=True)
-class Series:
+class Series(NamedTuple):
     """Values to plot. Their coordinates run from 0 to 100, with y downward as in SVG."""
 
     xs: Sequence[float]

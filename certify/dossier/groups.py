@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from certify.dossier.blocks import Line, Piece, line, spaced
 from certify.dossier.numbers import POINTS, Figures, impact_ratio, rounded
@@ -26,8 +27,7 @@ SHORT_TABLE = 3
 _MAX_NAMED = 5
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(NamedTuple):
     """One group, held against the limit."""
 
     group: Group

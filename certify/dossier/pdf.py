@@ -5,7 +5,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -132,8 +132,8 @@ def _as_data(value: object, files: dict[str, bytes]) -> Any:
             except ValueError as error:
                 raise InputError(_DAMAGED) from error
         return _as_data(shown, files)
-    if is_dataclass(value):
-        own = {field.name: getattr(value, field.name) for field in fields(value)}
+    if is_dataclass(value) or hasattr(value, "_asdict"):
+        own = value._asdict() if hasattr(value, "_asdict") else vars(value)
         return _as_data({"block": type(value).__name__, **own}, files)
     if isinstance(value, dict):
         return {key: _as_data(item, files) for key, item in value.items()}

@@ -19,8 +19,7 @@ ALL_ROWS: CellName = {"rows": "all"}
 """The one cell of a statistic that can do without groups."""
 
 
-@dataclass(frozen=True)
-class SentenceParts:
+class SentenceParts(NamedTuple):
     """What a finding's sentence is made from. Numbers come rounded, and with their unit."""
 
     estimate: str

@@ -1,7 +1,8 @@
 """The largest gap between outcomes and their probabilities, over bands of probability."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,8 +24,7 @@ from certify.statistics.codes import is_among
 from certify.statistics.sampling import design_of_units
 
 
-@dataclass(frozen=True)
-class _Binned:
+class _Binned(NamedTuple):
     bins: Bins
     unanswered: int
     """The rows without a probability, which could be in any bin."""

@@ -1,6 +1,6 @@
 """How well the scores rank the rows of one part above those of the other."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +18,7 @@ from certify.statistics.codes import is_among
 from certify.statistics.sampling import design_of_units
 
 
-@dataclass(frozen=True)
-class _Rankings:
+class _Rankings(NamedTuple):
     """The batches' rows. Those of a plain sample are counted by their score."""
 
     rows: list[Ranked]

@@ -7,6 +7,7 @@ the known groups in the way that is worst for each bound. They may also be a gro
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from certify.dataset.attributes import SMALL_SHARE
 from certify.formats.report import GroupValues
@@ -19,8 +20,7 @@ from certify.tables.spelling import loose_key
 MAX_COMPARED = 2000
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     values: GroupValues
     cell: Cell
     reach: int = 0

@@ -246,8 +246,7 @@ def _hashes(keys: pa.Array) -> Hashes:
     return np.where(keys.is_valid().to_numpy(zero_copy_only=False), hashes, np.uint64(0))
 
 
-@dataclass(frozen=True)
-class _Twins:
+class _Twins(NamedTuple):
     """Checks the keys that differ only in their spelling."""
 
     own: Sequence[_KeyColumn]
