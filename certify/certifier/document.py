@@ -101,6 +101,7 @@ class _Length(NamedTuple):
 _LENGTHS = (
     _Length(10.5, 400, 60, False, 20, None),
     _Length(9.5, 400, 60, False, 20, None),
+    _Length(8.5, 400, 60, False, 20, None),
     _Length(8.5, 300, 60, True, 10, None),
     _Length(8.5, 300, 60, True, 10, _CORE | _SCOPE),
     _Length(9, 200, 60, True, 6, _CORE),
