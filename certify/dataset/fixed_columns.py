@@ -83,7 +83,7 @@ def is_comparable(column: Column) -> bool:
 def _ranks(column: Column, cells: pa.Table) -> Floats:
     """Those of numbers, with NaN for a blank. Any other values get codes in no order."""
     if column.kind == "number":
-        return pd.Series(column.stored(cells)).rank().to_numpy()
+        return np.asarray(pd.Series(column.stored(cells)).rank(), dtype=float)
     return pd.factorize(cell_hashes(column, cells))[0].astype(float)
 
 
