@@ -124,7 +124,7 @@ class Recorder:
         for entry in ledger.certificates(lineage):
             if entry.status in ("suspended", "withdrawn"):
                 name, last = entry.issued.certificate, entry.changes[-1]
-                yield f"Its {name} was {entry.status} on {last.day}: {last.reason}"
+                yield f"The certificate {name} was {entry.status} on {last.day}: {last.reason}"
 
     def review(self, application: Application, key: keys.PublicKey) -> bytes | None:
         """Return what was signed for this before, if anything, or raise if nothing may be."""

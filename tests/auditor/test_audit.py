@@ -264,7 +264,7 @@ def test_skipping_a_row_stops_the_count_and_doubt_goes_against_the_model(unlabel
     attach(unlabelled)
     assert unlabelled.finding["n"] == 5
     assert judge(unlabelled, ["unsure"] * 400).code == attach(unlabelled).code == 3
-    assert (unlabelled.finding["lower"], unlabelled.finding["upper"]) == (0, 1)
+    assert [unlabelled.finding[key] for key in ("estimate", "upper", "n")] == [None, None, 400]
     judge(unlabelled, calls)
     attach(unlabelled)
     assert (
