@@ -29,6 +29,8 @@ GAP = {"id": "gap", "spec": "fairness/equal-opportunity", "at_most": 0.1}
 VARIANCE = {"id": "variance", "spec": "fairness/protected-variance", "at_most": 0.05}
 UNAWARE = {"id": "unaware", "spec": "fairness/unawareness", "at_most": 0}
 
+TOLD = {"inputs-as-in-use": "A perfect toy model reads a copy of the label."}
+
 BODY = [
     "--role",
     "body",

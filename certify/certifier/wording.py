@@ -12,6 +12,7 @@ from pydantic import JsonValue, TypeAdapter
 from certify.certifier.basis import attempts_words, basis_words, seed_words
 from certify.dossier import checklist, scope
 from certify.dossier.numbers import Figures, exact
+from certify.dossier.protected import protected_words
 from certify.formats import catalog
 from certify.formats.assumptions import MEANINGS
 from certify.formats.certificate import AnyClaim, Claim, ClaimV1, Outputs, Role
@@ -97,8 +98,8 @@ class Origin(NamedTuple):
 ORIGINS = {
     "shipped": Origin("ships with certify", None),
     "own": Origin(
-        "home-made scheme",
-        "The scheme is home-made, not one that ships with certify, so read what it asks.",
+        "the assessor’s own scheme",
+        "The scheme is the assessor’s own, not one that ships with certify, so read what it asks.",
     ),
     "unknown": Origin(
         "unknown scheme",
@@ -418,7 +419,7 @@ def keyed_facts(claim: Claim, fingerprint: str, *, trusted: bool = False) -> lis
             "Positive class",
             f"{positive}{'' if favorable else threshold}" if positive else None,
         ),
-        ("protected", "Protected", "; ".join(map(scope.attribute_words, protected))),
+        ("protected", "Protected", protected_words(protected, figures(claim), target.choices)),
         (
             "scheme",
             "Scheme",

@@ -63,6 +63,8 @@ class Dataset:
     """Rows with one of these are not given to the model, and count as having no prediction."""
     judged: JudgedRows | None = None
     """If present, only its rows are scored, and its outcomes take the place of any labels."""
+    label_copies: tuple[str, ...] = ()
+    """The inputs that tell the model the true outcome."""
 
     @property
     def has_labels(self) -> bool:

@@ -124,6 +124,13 @@ def find_duplicates(
     return Matches(max(item.copies for item in found), rows)
 
 
+def first_of_equal_rows(dataset: Dataset, table: Table, drawn: Mask) -> Mask:
+    """Return the rows in use that repeat no earlier one, however common they are."""
+    own = _Cells(table, dataset.columns, {})
+    hashes = own.of_rows(_views(dataset, own, table.columns)[-1])
+    return first_in_unit(hashes, np.zeros(len(drawn), dtype=np.int64), drawn)
+
+
 def _few_tell_apart(own: _Cells, drawn: Mask, names: Sequence[str]) -> bool:
     """Whether a few of many columns prove that no row in use repeats another."""
     if any(own.columns[name].numbers_the_rows(len(drawn)) for name in names):

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from certify.dataset.binding import Dataset, bind
 from certify.dataset.exceptions import with_bad_values
 from certify.dataset.extras import Extras, Subject, Version
 from certify.dataset.joining import open_data
+from certify.dataset.label_copies import label_copies
 from certify.dataset.misreadings import mixed_up_classes, unread_inputs
 from certify.dataset.modalities import MediaSources
 from certify.dataset.offset_columns import require_offset_stated
@@ -348,7 +349,8 @@ def _tried(
     dataset.notes.extend(mixed_up_classes(dataset, model, table))
     with options.newer_rule():
         require_offset_stated(dataset, model, table)
-    return dataset
+    copies = label_copies(dataset, model, table)
+    return replace(dataset, label_copies=copies) if copies else dataset
 
 
 def open_target(

@@ -98,6 +98,11 @@ def _overlap(setup: Setup) -> str:
             "No training data was supplied, so it was not checked whether the model was trained on "
             "these rows."
         )
+    if any(note.code == "overlap-beyond-chance" for note in setup.notes):
+        return (
+            "More of the test rows equal a training row than chance explains. Most rows are common "
+            "ones, so it cannot be told how many the model was trained on."
+        )
     if not rows:
         return (
             "The test data was compared with the training data, and no overlap beyond chance was "
@@ -106,7 +111,8 @@ def _overlap(setup: Setup) -> str:
     return (
         f"About {plural(rows, 'row')} of the test data "
         f"({rounded(rows / setup.independence.drawn)}) also occurred in the training data, beyond "
-        "what chance explains. A pass has to hold without them too."
+        "what chance explains. Only rare rows can be counted so. A pass has to hold without them "
+        "too."
     )
 
 

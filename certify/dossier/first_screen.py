@@ -20,7 +20,8 @@ from certify.dossier.blocks import (
 )
 from certify.dossier.finding import anchor_of, basis_aside
 from certify.dossier.groups import missing_groups
-from certify.dossier.numbers import VERDICT_WORDS, Figures
+from certify.dossier.numbers import VERDICT_WORDS, Figures, figures_of
+from certify.dossier.protected import DECLARED, protected_words
 from certify.formats import catalog
 from certify.formats.generation import GENERATION
 from certify.formats.report import Report
@@ -255,7 +256,8 @@ def choices(report: Report) -> tuple[list[Fact], list[Fact]]:
     """Return the choices that stand beside the verdict, and the rest of what was assessed."""
     setup, target, scheme = report.setup, report.setup.target, report.setup.scheme
     medium = f"The {'image' if target.image else 'text'} in {listed(target.media_columns)}"
-    protected = "; ".join(map(scope.attribute_words, target.protected))
+    declared = target.model_dump(mode="json", include={*DECLARED, "text", "prompt"})
+    protected = protected_words(target.protected, figures_of(report.findings, scheme), declared)
     has_replies = setup.outcomes.task == GENERATION
     inputs = [("Model’s input", line(medium if target.media_columns else None))]
     facts = [

@@ -6,10 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.bounds.arrays import Mask
-from certify.dataset.duplicates import find_duplicates, find_media_overlap, find_overlap
+from certify.dataset.duplicates import (
+    find_duplicates,
+    find_media_overlap,
+    find_overlap,
+    first_of_equal_rows,
+)
 from certify.dataset.extras import Bound
 from certify.dataset.identifiers import find_repeated_ids, name_words, names_a_case, names_a_person
-from certify.dataset.independence import text_hashes
+from certify.dataset.independence import TOLERATED_DUPLICATES, text_hashes
 from certify.dataset.prompt_copies import (
     find_prompt_overlap,
     prompt_column,
@@ -60,6 +65,13 @@ def find_copies(
     else:
         duplicates = find_duplicates(dataset, table, drawn, stated)
     ids = find_repeated_ids(dataset, table, drawn & ~duplicates.rows, units)
+    is_copied = duplicates.copies > TOLERATED_DUPLICATES * drawn.sum()
+    if ids.column and is_copied and dataset.modality.reads_columns and not is_generation:
+        # The copies void the bounds already, and those of common rows make an age look like an id.
+        column = dataset.columns.get(ids.column)
+        if column and not (names_a_person(column) or names_a_case(column, dataset.rows)):
+            distinct = first_of_equal_rows(dataset, table, drawn & ~duplicates.rows)
+            ids = ids._replace(column=find_repeated_ids(dataset, table, distinct, units).column)
     notes += [Notice("repeating-id", column=ids.column)] if ids.column else []
     if is_generation:
         found_in_prompts = review_templates(dataset, table, drawn & ~duplicates.rows, units)

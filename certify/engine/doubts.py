@@ -41,9 +41,10 @@ def hidden_doubts(path: Path, context: FindingContext, reading: Reading) -> Iter
 
 
 def assumed_by_pass(path: Path, context: FindingContext, reading: Reading) -> list[Notice]:
-    """Return the assumptions that a pass makes by itself."""
+    """Return the assumptions that a pass makes by itself, and whether it needs the weights."""
     whole = _with_unitless(path, context, reading) or reading
-    return [*_rests_on_units(path, context, reading), *_unrecorded(context, whole)]
+    design = [*_rests_on_units(path, context, reading), *_rests_on_weights(path, context, reading)]
+    return [*design, *_unrecorded(context, whole)]
 
 
 def _with_unitless(path: Path, context: FindingContext, reading: Reading) -> Reading | None:
@@ -82,6 +83,22 @@ def _rests_on_units(path: Path, context: FindingContext, reading: Reading) -> It
         by_rows = read(path, context, _without_units)
         if by_rows.verdict == "fail" or misses(by_rows, limit) > misses(reading, limit):
             yield Notice("pass-rests-on-units", requirement=context.requirement.id, unit=unit)
+
+
+def _rests_on_weights(path: Path, context: FindingContext, reading: Reading) -> Iterator[Notice]:
+    """Weights are there to move a figure, but no table shows that they are right."""
+    limit, setup = context.requirement.limit, context.setup
+    is_weighted = evidence.WEIGHT in reading.overview.columns and statistic_of(context).sampled
+    if limit and is_weighted and not context.scoring.judged_at_rate:
+        plain = replace(context, setup=setup.model_copy(update={"max_weight": None}))
+        if misses(read(path, plain, _without_weights), limit) > misses(reading, limit):
+            name, column = context.requirement.id, setup.target.weight
+            yield Notice("pass-rests-on-weights", requirement=name, column=column)
+
+
+def _without_weights(records: pa.Table) -> pa.Table:
+    dropped = (evidence.WEIGHT, evidence.UNIT_WEIGHT)
+    return records.select([name for name in records.column_names if name not in dropped])
 
 
 def misses(reading: Reading, limit: Limit) -> int:

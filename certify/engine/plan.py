@@ -315,12 +315,14 @@ def make_plan(
                 log.warning("%s cannot be measured: %s", name, problem)
             scoring[name] = Scoring(problem=Notice.of(problem))
 
-    fitting, jobs = [], []
+    fitting, jobs, copies = [], [], subject.dataset.label_copies
     for requirement in scheme.requirements:  # All that is missing is said before any long work.
         with planning(requirement.id):
             job = make_job(scheme, requirement, subject)
             notes = job.score.notes(subject.dataset, job.parameters)
             notes += _rewritten(job, subject)
+            if job.reads_labels:
+                notes += [Notice("input-copies-label", column=name) for name in copies]
             notes += job.segments.notes if job.segments else []
             scoring[job.id] = Scoring(notes=notes, plugin=job.score.plugin)
             fitting.append(job)

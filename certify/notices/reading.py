@@ -219,6 +219,10 @@ _INPUTS = {
         "The data lacks {values:,} of the values that the model knows for {column:quoted}, so "
         "their influence cannot show. Supply rows with those values."
     ),
+    "input-copies-label": _doubt(
+        "The model's input {column:quoted} matches the true outcome one to one, so the model is "
+        "told what it should predict. In real use that is not known. Train it without that column."
+    ),
     "input-in-other-case": _doubt(
         "Column {column:quoted} sways the model only once its letter case is changed. Write the "
         "values as they were in training."

@@ -31,6 +31,10 @@ WORDINGS = {
         "assumes",
         "units-count-equally",
     ),
+    "pass-rests-on-weights": Wording(
+        "The requirement {requirement:quoted} is met only with the weights in {column:quoted}. "
+        "Without them, the figure misses the limit. Ask how they were made."
+    ),
     "attack-on-plain-sample": Wording(
         "The training data has no column {column:quoted}, so the attack compares it with test rows "
         "that were drawn by their weights."
@@ -50,11 +54,14 @@ WORDINGS = {
         "independent-rows",
     ),
     "too-many-duplicates": Wording(
-        "{share:.1%} of the rows are duplicates, and the scheme allows {most:percent}.", "voids"
+        "{share:.1%} of the rows are duplicates, counting only those too rare to repeat by chance. "
+        "The scheme allows {most:percent}.",
+        "voids",
     ),
     "training-overlap": Wording(
-        "{share:.1%} of the rows are also in the training data, and the scheme allows "
-        "{most:percent}. Supply rows that the model was not trained on.",
+        "{share:.1%} of the rows are also in the training data, counting only those too rare to "
+        "match by chance. The scheme allows {most:percent}. Supply rows that the model was not "
+        "trained on.",
         "voids",
     ),
     "overlap-unchecked": Wording(

@@ -71,7 +71,7 @@ def test_paper_and_terminal_lead_with_client_and_scope_and_claim_nothing_of_a_mo
     paper, terminal = printed(export(recorded)), squeezed(recorded.verify().out)
     for text in (paper, terminal):
         assert squeezed("recorded outputs meet the scheme's limits. No model was examined.") in text
-        assert squeezed("The scheme is home-made") in text
+        assert squeezed("The scheme is the assessor’s own") in text
         assert "modelmeets" not in text
         assert text.index("ClientVendor,2LaneScopeLoans") < text.index("IssuerIssuer")
     assert "The recorded outputs meet" in (recorded / "run/dossier.html").read_text()

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import certify
-from tests.support import RATIO, Rule, scheme
+from tests.support import RATIO, TOLD, Rule, scheme
 
 
 def applicants(rows=2000):
@@ -21,6 +21,7 @@ def compare(data, *names, requirements=(RATIO,), **settings):
     classes = sorted(set(data.y))
     models = {name: Rule([name, "x"], lambda frame: frame.iloc[:, 0], classes) for name in names}
     target = {"data": data, "label": "y", "favorable": 1, "protected": ["sex"], "set_aside": 0}
+    settings["assumptions"] = TOLD | settings.get("assumptions", {})
     return certify.compare(
         None,
         scheme(*requirements),

@@ -14,7 +14,7 @@ import certify
 from certify.comparator import candidates, pool
 from tests.simulations.series_in_use import MODELS, rivals
 from tests.simulations.time_series import ar
-from tests.support import ERRORS, RATIO, Rule, scheme
+from tests.support import ERRORS, RATIO, TOLD, Rule, scheme
 
 LOOSE = {**ERRORS, "id": "loose", "at_most": 0.6}
 GROUPS = {"protected": ["g"], "favorable": 1}
@@ -31,6 +31,7 @@ def people(rows=3000):
 def compare(data, *requirements, models=MODELS, conditions=None, **settings):
     chosen = scheme(*requirements, conditions=conditions or {})
     own = {"requirement": requirements[0]["id"], "models": models, "data": data, "label": "y"}
+    settings["assumptions"] = TOLD | settings.get("assumptions", {})
     return certify.compare(None, chosen, **own, **settings)
 
 

@@ -16,7 +16,7 @@ from certify.bounds.share import Count
 from certify.bounds.weighted import Weighted, WeightedRows
 from certify.comparator.bandit import eliminate
 from certify.errors import InputError
-from tests.support import ERRORS, Rule, given, scheme
+from tests.support import ERRORS, TOLD, Rule, given, scheme
 
 
 def cases(a_wrong, b_wrong, **columns):
@@ -68,7 +68,8 @@ def test_each_unit_counts_once_with_all_its_rows(method):
 
 def test_many_rows_of_a_few_units_prove_nothing():
     person = np.arange(3000) // 500
-    result = compare(cases(person < 0, person < 2, who=person + 1), unit="who", set_aside=0)
+    data = cases(person < 0, person < 2, who=person + 1)
+    result = compare(data, unit="who", set_aside=0, assumptions=TOLD)
     assert (result.winner, result.arms[0].verdict) == (None, "inconclusive")
 
 
@@ -90,7 +91,9 @@ def test_with_time_the_latest_periods_are_set_aside_and_each_counts_once(project
 
 def test_a_lead_that_comes_in_one_long_spell_is_no_proof():
     spell = np.arange(3000) < 700
-    result = compare(cases(spell & False, spell, day=np.arange(3000) // 5), time="day")
+    result = compare(
+        cases(spell & False, spell, day=np.arange(3000) // 5), time="day", assumptions=TOLD
+    )
     assert result.winner is None
 
 

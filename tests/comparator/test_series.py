@@ -5,7 +5,7 @@ import pytest
 
 from tests.simulations.series_in_use import compare, daily, rivals, rivals_on_groups
 from tests.simulations.time_series import ar
-from tests.support import ERRORS, RATIO
+from tests.support import ERRORS, RATIO, TOLD
 
 INDEPENDENT = {"assumptions": {"independent-rows": "We say."}}
 
@@ -29,8 +29,11 @@ def test_one_spell_of_a_series_names_no_winner(method):
 def test_a_calm_series_gives_no_narrow_pass():
     data, narrow = one_spell(), {**ERRORS, "at_most": 0.06}
     data = data.assign(b=1 - data.y)
-    assert compare(data, narrow, **INDEPENDENT).arms[0].verdict == "pass"
-    arm = compare(data, narrow).arms[0]
+    assert (
+        compare(data, narrow, assumptions=TOLD | INDEPENDENT["assumptions"]).arms[0].verdict
+        == "pass"
+    )
+    arm = compare(data, narrow, assumptions=TOLD).arms[0]
     assert (arm.verdict, "look like a series" in arm.reasons[0]) == ("inconclusive", True)
 
 

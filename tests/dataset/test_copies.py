@@ -8,6 +8,7 @@ import pytest
 
 import certify
 from certify.dataset.duplicates import match_beyond_chance
+from certify.dossier.pages import render_dossier
 from tests.support import ERRORS, RATIO, Rule, people, reasons, scheme
 
 RECORDED = {"prediction": "p", "label": "y"}
@@ -216,9 +217,11 @@ def coarse(rows, seed):
 def test_overlap_is_found_although_hardly_any_row_is_rare(rows):
     everything = coarse(6000, 0)
     target = {"model": MODEL, "label": "y", "train_data": everything[rows]}
-    (finding,) = assess(everything[:2500], **target).findings
+    report = assess(everything[:2500], **target)
+    (finding,) = report.findings
     assert finding.verdict == "inconclusive"
     assert "overlap-beyond-chance" in reasons(finding)
+    assert b"it cannot be told how many the model was" in render_dossier(report)
 
 
 @pytest.mark.parametrize("prepare", [lambda rows: rows, pd.DataFrame.drop_duplicates])
@@ -383,3 +386,22 @@ def test_a_score_or_a_reason_that_fixes_a_few_of_many_columns_is_no_id():
     reason = "reason " + code.astype(str)
     coded = data.assign(code=code, reason=reason).join(pd.get_dummies(reason))
     assert assess(coded, **RECORDED).verdict == "pass"
+
+
+@pytest.mark.parametrize("fresh_ids", [False, True])
+def test_resampled_rows_are_called_copies_and_no_trait_is_taken_for_an_id(fresh_ids):
+    random = np.random.default_rng(0)
+    few = pd.DataFrame({"age": random.integers(20, 50, 60)})
+    few = few.assign(band=few.age // 10, **{c: random.poisson(0.3, 60) for c in "abcdef"})
+    few = few.assign(y=random.integers(0, 2, 60), p=random.integers(0, 2, 60))
+    data = few.sample(3000, replace=True, random_state=0)
+    data = data.assign(id=range(3000)) if fresh_ids else data
+    (finding,) = assess(data, **RECORDED).findings
+    assert "duplicates" in reasons(finding)
+    assert "repeating-id" not in reasons(finding)
+
+
+def test_a_share_of_overlap_says_that_it_counts_only_rare_rows():
+    data = cases(400)
+    report = assess(data, model=MODEL, label="y", train_data=data)
+    assert "counting only those too rare to match by chance" in report.warnings[0]

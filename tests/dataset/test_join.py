@@ -284,6 +284,7 @@ def test_a_model_that_names_no_inputs_gets_no_joined_column(project):
 
 def test_a_joined_input_blocks_a_pass_only_where_it_is_blank():
     frame = cases()
+    frame.loc[0, "y"] = 1 - frame.y[0]  # So the input `p` is no copy of the label.
     model = Rule(["p", "sex"], lambda rows: rows.p.to_numpy(), [0, 1])
 
     def assessed(first, second, **join):

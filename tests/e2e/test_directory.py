@@ -377,14 +377,14 @@ def test_every_page_marks_recorded_outputs_and_a_home_made_scheme(runs, visitor)
     digest = recorded["predicate"]["data"]["sha256"]
     recorded = edited(recorded, {"subject.0.digest.sha256": digest})
     listed = visitor.open("index.html", directory([recorded])).inner_text(".entries")
-    assert "Home-made scheme" in listed
+    assert "The assessor’s own scheme" in listed
     assert "Recorded outputs only" in listed
     public = visitor.open(PAGE).inner_text(".outcome")
     assert visitor.page.locator("h1 + .facts dt").all_inner_texts() == ["Client", "Scope"]
     visitor.open(f"verify.html#{ID}")
     for text in (public, visitor.answer()[1]):
         assert "recorded outputs meet the scheme's limits. No model was examined." in text
-        assert "The scheme is home-made" in text
+        assert "The scheme is the assessor’s own" in text
 
     borrowed = variant(runs["model"], {"scheme.shipped": True})
     public = visitor.open(PAGE, directory([borrowed])).inner_text(".outcome")

@@ -16,7 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import certify
-from tests.support import scheme
+from tests.support import TOLD, scheme
 
 UPDATE = {"id": "update", "spec": "maintainability/regressions", "at_most": 0.05}
 INPUTS = ["u", "v"]
@@ -120,7 +120,7 @@ def test_a_stable_recipe_passes():
 def test_so_does_one_that_learns_exactly_the_same_again():
     train, test = (rows.assign(u=np.sign(rows.u), y=(rows.u > 0) * 1) for rows in (TRAIN, TEST))
     model = DecisionTreeClassifier().fit(train[INPUTS], train.y)
-    found = finding(model, data=test, train_data=train)
+    found = finding(model, data=test, train_data=train, assumptions=TOLD)
     assert (found.verdict, found.estimate) == ("pass", 0)
 
 
