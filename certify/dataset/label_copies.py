@@ -6,7 +6,7 @@ departs from the label in some row.
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -52,9 +52,9 @@ def _copied_classes(
     dataset: Dataset, label: OutcomeColumn, inputs: list[Column], table: Table
 ) -> Iterator[str]:
     assert label.classes is not None
-    sizes = Counter[int]()
+    sizes, counts = Counter[int](), label.column.counts or Counter[str]()
     for text, index in label.classes.items():
-        sizes[index] += (label.column.counts or {}).get(text, 0)
+        sizes[index] += counts[text]
     wanted = sorted(filter(None, sizes.values()), reverse=True)
     suspects = [item for item in inputs if _has_such_counts(item, wanted, dataset.rows)]
     pairs = {item.name: _Pairs() for item in suspects}
@@ -115,7 +115,7 @@ def _copied_amounts(
         known = np.isfinite(truths) & np.isfinite(values)
         return truths[known], values[known]
 
-    def on_a_line(names: list[str], rows: Rows) -> list[str]:
+    def on_a_line(names: Sequence[str], rows: Rows) -> list[str]:
         return [name for name in names if _on_a_line(*amounts(name, rows.cells))]
 
     for names in in_groups(numeric):
