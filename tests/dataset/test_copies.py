@@ -389,14 +389,11 @@ def test_a_score_or_a_reason_that_fixes_a_few_of_many_columns_is_no_id():
 
 
 @pytest.mark.parametrize("fresh_ids", [False, True])
-def test_resampled_rows_are_called_copies_and_no_trait_is_taken_for_an_id(fresh_ids):
-    random = np.random.default_rng(0)
-    few = pd.DataFrame({"age": random.integers(20, 50, 60)})
-    few = few.assign(band=few.age // 10, **{c: random.poisson(0.3, 60) for c in "abcdef"})
-    few = few.assign(y=random.integers(0, 2, 60), p=random.integers(0, 2, 60))
+def test_resampled_rows_are_called_copies_and_an_age_is_no_id(public_data, fresh_ids):
+    few = pd.read_csv(public_data / "compas.csv").sample(60, random_state=4)
     data = few.sample(3000, replace=True, random_state=0)
     data = data.assign(id=range(3000)) if fresh_ids else data
-    (finding,) = assess(data, **RECORDED).findings
+    (finding,) = assess(data, prediction="predicted_recid", label="two_year_recid").findings
     assert "duplicates" in reasons(finding)
     assert "repeating-id" not in reasons(finding)
 
