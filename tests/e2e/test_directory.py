@@ -745,7 +745,7 @@ def test_search_among_many(runs, visitor):
         ("ostergard lodz", "", 1),
         ("mortgages prescreening", "", 1),
         ("loans", "", 199),
-        ("home-made", "", 200),
+        ("assessor's own", "", 200),
         ("test", "", 200),
         (".*", "", 0),
         ("", "withdrawn", 1),

@@ -183,7 +183,7 @@ def test_a_model_without_column_names_gets_its_inputs_in_the_targets_order(proje
     rows = people(300)[["x", "age"]].assign(y=lambda frame: frame.x.gt(0).astype(int))
     model = DecisionTreeClassifier().fit(rows[["x", "age"]].to_numpy(), rows.y)
     project.prepare(rows, STRICT, model=model, label="y")
-    result = monitor(project, rows[["age", "y", "x"]], rows.assign(id=range(300)))
+    result = monitor(project, rows[["age", "y", "x"]][:150], rows.assign(id=range(300))[150:])
     assert [batch["readings"]["errors"]["estimate"] for batch in result.state["batches"]] == [0, 0]
 
 
