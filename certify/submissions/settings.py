@@ -28,7 +28,7 @@ def write_target(folder: Path, target: Target) -> None:
 
 
 def write_scheme(folder: Path, scheme: ResolvedScheme) -> str | None:
-    """Write the scheme and its home-made specs. Return a sentence if it is not quite the run's."""
+    """Write the scheme and its own specs. Return a sentence if it is not quite the run's."""
     derived = {"specs", "ancestry", "shipped"}
     data = scheme.model_dump(mode="json", exclude_defaults=True, exclude=derived)
     if parent := next(filter(catalog.is_shipped, scheme.ancestry), None):

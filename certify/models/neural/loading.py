@@ -161,7 +161,7 @@ def without_hub() -> Iterator[None]:
         constants["HF_HUB_OFFLINE"] = before
 
 
-_MIN_TRANSFORMERS = "5.18"
+_MIN_TRANSFORMERS = "5.5"
 _SAFELY = {"local_files_only": True, "trust_remote_code": False}
 
 
