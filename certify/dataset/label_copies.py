@@ -37,6 +37,8 @@ def label_copies(dataset: Dataset, model: Model, table: Table) -> tuple[str, ...
     label, features = dataset.vocabulary.label, dataset.features
     if label is None or features is None or not dataset.modality.reads_columns:
         return ()
+    if label.classes is None and not dataset.task.is_numeric:
+        return ()
     inputs = [dataset.columns[name] for name in features.inputs if name in features.used]
     find = _copied_amounts if label.classes is None else _copied_classes
     if not (copies := tuple(find(dataset, label, inputs, table))):

@@ -271,6 +271,7 @@ def test_value_labels_of_the_second_table_follow_the_predictions(project):
 
 def test_a_model_that_names_no_inputs_gets_no_joined_column(project):
     frame, seen = cases(60), set()
+    frame.loc[0, "y"] = 1 - frame.y[0]  # So the input `p` is no copy of the label.
 
     def predict(rows):
         seen.update(rows.columns)
